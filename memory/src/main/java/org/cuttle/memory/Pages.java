@@ -1,0 +1,50 @@
+package org.cuttle.memory;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * One aligned, zeroed allocation. The collector frees it once no view of it is reachable, so no
+ * view can ever point at unmapped memory.
+ *
+ * @param buffer the same bytes as a plain direct buffer, where one can hold them. The JDK's
+ *     gathering I/O makes garbage for each segment-backed buffer, and none for these.
+ */
+record Pages(MemorySegment segment, @Nullable ByteBuffer buffer, boolean huge) {
+  /** A multiple of every ordinary page size in use: 4, 16 and 64 KiB. */
+  static final int ALIGNMENT = 64 * 1024;
+
+  private static final Logger LOG = LoggerFactory.getLogger(Cluster.class);
+
+  static Pages allocate(long bytes, HugePages mode) {
+    if (mode != HugePages.OFF) {
+      try {
+        return new Pages(HugeMapping.map(bytes), null, true);
+      } catch (IOException e) {
+        if (mode == HugePages.REQUIRED) {
+          throw new UncheckedIOException(e.getMessage(), e);
+        }
+        LOG.warn("{} Using ordinary pages.", e.getMessage());
+      }
+    }
+    if (bytes > Integer.MAX_VALUE - 2 * ALIGNMENT) {
+      return new Pages(Arena.ofAuto().allocate(bytes, ALIGNMENT), null, false);
+    }
+    ByteBuffer padded = ByteBuffer.allocateDirect((int) bytes + ALIGNMENT);
+    int skip = (int) (-MemorySegment.ofBuffer(padded).address() & (ALIGNMENT - 1));
+    ByteBuffer aligned = padded.slice(skip, (int) bytes);
+    return new Pages(MemorySegment.ofBuffer(aligned), aligned, false);
+  }
+
+  ByteBuffer view(long offset, int length) {
+    return buffer == null
+        ? segment.asSlice(offset, length).asByteBuffer()
+        : buffer.slice(Math.toIntExact(offset), length);
+  }
+}
