@@ -1,0 +1,14 @@
+/** The messenger. Add a transport's module beside it; it is found by itself. */
+module org.cuttle {
+  requires static transitive org.jspecify;
+  requires transitive org.cuttle.memory;
+  requires org.agrona;
+  requires org.slf4j;
+
+  exports org.cuttle;
+  exports org.cuttle.transport;
+  exports org.cuttle.transport.fault;
+  exports org.cuttle.transport.memory;
+
+  uses org.cuttle.transport.TransportProvider;
+}

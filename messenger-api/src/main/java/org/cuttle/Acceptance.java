@@ -1,0 +1,227 @@
+package org.cuttle;
+
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ProtocolException;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import org.cuttle.frame.CorruptFrameException;
+import org.cuttle.frame.Greeting;
+import org.cuttle.frame.Header;
+import org.cuttle.frame.Refusal;
+import org.cuttle.frame.Token;
+import org.cuttle.transport.Driver;
+import org.cuttle.transport.Incoming;
+import org.cuttle.worker.Timer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The acceptor's side of one handshake: HELLO in, WELCOME out, SYNC in, SYNC out. Nothing changes
+ * until the dialler's SYNC, so a stale, broken or foreign HELLO leaves every session as it was.
+ * Owned by its worker.
+ */
+final class Acceptance implements Wire.Owner {
+  private final Station station;
+  private final Engine engine;
+  private final Wire wire;
+  private final Timer timeout;
+  private Address remote;
+  private @Nullable Greeting hello;
+
+  /** The connection that the HELLO was for, and how many links it had had by then. */
+  private @Nullable Connection welcomed;
+
+  private long linksAtWelcome;
+
+  @SuppressWarnings("NullAway") // The wire stores this reference, and open() sets the address.
+  private Acceptance(Station station, String scheme) {
+    this.station = station;
+    this.engine = station.engine;
+    this.wire = new Wire(station, scheme, this);
+    this.timeout = station.worker.newTimer(this::onTimeout);
+  }
+
+  static void start(Station station, String scheme, Incoming incoming) {
+    Driver driver;
+    try {
+      driver = station.driver(scheme);
+    } catch (IOException e) {
+      incoming.discard();
+      station.engine.strangers.warn("Cannot accept a " + scheme + " link: " + e.getMessage());
+      return;
+    }
+    new Acceptance(station, scheme).open(driver, incoming);
+  }
+
+  void abort() {
+    finish();
+    wire.close();
+  }
+
+  @Override
+  public void admit(Header header) throws ProtocolException {
+    if (header.kind != (hello == null ? Header.HELLO : Header.SYNC)) {
+      throw new ProtocolException("it does not follow Cuttle's handshake");
+    }
+  }
+
+  @Override
+  public void onFrame(Header header, ByteBuffer bytes, int frontAt) throws IOException {
+    ByteBuffer body = Wire.body(header, bytes, frontAt);
+    if (hello != null) {
+      onSync(hello, body);
+      return;
+    }
+    try {
+      hello = Greeting.decode(body);
+    } catch (ProtocolException e) {
+      refuse(new Refusal(Refusal.REJECTED, Lifecycle.describe(e)));
+      return;
+    }
+    welcomed = find(hello);
+    if (vet(hello, welcomed)) {
+      linksAtWelcome = welcomed == null ? 0 : welcomed.lifecycle.status.links.get();
+      int agreed =
+          (hello.flags() & Greeting.LOSSLESS)
+              | (peerAddress(hello) == null ? 0 : Greeting.SYMMETRIC);
+      wire.send(Header.WELCOME, station.greeting(hello.token(), agreed).encode());
+    }
+  }
+
+  @Override
+  public void onFailure(IOException cause) {
+    finish();
+    if (cause instanceof ProtocolException
+        || cause instanceof CorruptFrameException
+        || cause instanceof SocketTimeoutException) {
+      station.reportRefusal(remote.toString(), Lifecycle.describe(cause));
+    }
+  }
+
+  private void open(Driver driver, Incoming incoming) {
+    try {
+      wire.bind(incoming.open(driver, wire));
+    } catch (IOException e) {
+      engine.strangers.warn("Cannot accept a " + wire.scheme + " link: " + e.getMessage());
+      return;
+    }
+    remote = Address.of(wire.scheme, wire.remoteAddress());
+    timeout.fireAt(station.worker.nowNanos() + engine.settings.handshakeNanos);
+    station.add(this);
+  }
+
+  private void onSync(Greeting hello, ByteBuffer positions) throws IOException {
+    Connection found = find(hello);
+    if (!vet(hello, found)) {
+      return;
+    }
+    if (found != null
+        && found.lifecycle.status.links.get() != (found == welcomed ? linksAtWelcome : 0)) {
+      refuse(new Refusal(Refusal.BUSY, "another link got there first"));
+      return;
+    }
+    Token token = tokenOf(hello);
+    if (found != null) {
+      found.lifecycle.join(token);
+    }
+    Connection connection = found == null || found.lifecycle.hasEnded() ? create(hello) : found;
+    if (connection == null) {
+      refuse(new Refusal(Refusal.BUSY, "it is dialling this way too"));
+      return;
+    }
+    finish();
+    connection.lifecycle.join(token);
+    wire.gather().addControl(Header.SYNC, connection.lifecycle.leaveLink());
+    connection.lifecycle.onLinked(wire, hello, hello.has(Greeting.LOSSLESS), positions);
+    wire.write();
+  }
+
+  /** Returns the connection that has this session, or else that stands for this peer. */
+  private @Nullable Connection find(Greeting hello) {
+    Connection found = engine.directory.byToken(tokenOf(hello));
+    Address peerAddress = peerAddress(hello);
+    return found != null || peerAddress == null || hello.has(Greeting.RESUMING)
+        ? found
+        : engine.directory.byAddress(peerAddress);
+  }
+
+  /** Refuses the link, and returns false, unless it may have {@code found} or a new connection. */
+  private boolean vet(Greeting hello, @Nullable Connection found) {
+    Policy policy = engine.settings.acceptPolicy(hello.type());
+    if (found != null && found.station != station) {
+      refuse(new Refusal(Refusal.WRONG_WORKER, found.station.index, "another worker has it"));
+    } else if (found != null && found.lifecycle.hasEnded()) {
+      refuse(new Refusal(Refusal.BUSY, "the session is ending"));
+    } else if (found != null && outranks(found, hello)) {
+      refuse(new Refusal(Refusal.BUSY, "it is dialling this way too"));
+    } else if (found == null && hello.has(Greeting.RESUMING)) {
+      refuse(new Refusal(Refusal.UNKNOWN_SESSION, "it does not know the session"));
+    } else if (found == null && engine.isClosing()) {
+      refuse(new Refusal(Refusal.BUSY, "it is shutting down"));
+    } else if (found == null && hello.has(Greeting.LOSSLESS) && !policy.lossless) {
+      String text = "a lossless session was asked for, but its policy for type '%s' is %s";
+      refuse(new Refusal(Refusal.REJECTED, text.formatted(hello.type(), policy)));
+    } else {
+      return true;
+    }
+    return false;
+  }
+
+  /** When both ends dial at once, both let the link of the higher instance number win. */
+  private boolean outranks(Connection found, Greeting hello) {
+    return found.lifecycle.isGreeting() && engine.instance > hello.instance();
+  }
+
+  /** Returns a new connection, or null if another worker has just made one for this peer. */
+  private @Nullable Connection create(Greeting hello) {
+    Policy policy = engine.settings.acceptPolicy(hello.type());
+    Address peerAddress = peerAddress(hello);
+    if (peerAddress == null) {
+      return engine.directory.add(new Connection(station, policy, remote, null));
+    }
+    Connection made = new Connection(station, policy, peerAddress, new Target(peerAddress, null));
+    return engine.directory.addPeer(made) == made ? made : null;
+  }
+
+  /** Returns where to dial the peer, if the session is one that either end may dial. */
+  private @Nullable Address peerAddress(Greeting hello) {
+    if (!hello.has(Greeting.SYMMETRIC)
+        || !hello.has(Greeting.LOSSLESS)
+        || hello.instance() == engine.instance
+        || engine.settings.acceptPolicy(hello.type()).role != Policy.Role.PEER) {
+      return null;
+    }
+    try {
+      Address said = Address.parse(hello.address());
+      engine.transports.schemesFor(said);
+      InetAddress host = said.literal();
+      boolean wildcard = host != null && host.isAnyLocalAddress();
+      return wildcard ? new Address(said.scheme(), remote.host(), said.port()) : said;
+    } catch (IllegalArgumentException cannotBeDialled) {
+      return null;
+    }
+  }
+
+  private Token tokenOf(Greeting hello) {
+    return hello.instance() == engine.instance ? hello.token().twin() : hello.token();
+  }
+
+  private void refuse(Refusal refusal) {
+    finish();
+    if (refusal.reason() == Refusal.REJECTED) {
+      station.reportRefusal(remote.toString(), refusal.text());
+    }
+    wire.gather().addControl(Header.REFUSE, refusal.encode());
+    wire.closeAfterPeer();
+  }
+
+  private void onTimeout() {
+    long millis = engine.settings.handshakeNanos / 1_000_000;
+    wire.onFailure(new SocketTimeoutException("no handshake within " + millis + " ms"));
+  }
+
+  private void finish() {
+    timeout.cancel();
+    station.remove(this);
+  }
+}

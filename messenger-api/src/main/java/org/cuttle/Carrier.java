@@ -1,0 +1,188 @@
+package org.cuttle;
+
+import java.io.IOException;
+import java.net.ProtocolException;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import org.cuttle.frame.Greeting;
+import org.cuttle.frame.Header;
+import org.cuttle.session.Gather;
+import org.cuttle.session.Session;
+import org.cuttle.worker.Flush;
+import org.cuttle.worker.Timer;
+import org.cuttle.worker.Worker;
+
+/**
+ * Runs a session over one wire: feeds it, writes for it, and keeps the link alive. A connection has
+ * one at a time, and a new one for each link. Owned by its worker.
+ */
+final class Carrier implements Wire.Owner {
+  /** GOODBYE's reason: the connection was closed. */
+  static final int CLOSED = 0;
+
+  /** GOODBYE's reason: the whole messenger is stopping, and may be started again. */
+  static final int SHUTDOWN = 1;
+
+  /** How long an acknowledgement waits for a message to travel with. */
+  private static final long ACK_DELAY_NANOS = 2_000_000;
+
+  private static final long MIN_KEEPALIVE_NANOS = 10_000_000;
+
+  /** Rounds written in one pass, after which the worker's other links get their turn. */
+  private static final int WRITE_BUDGET = 4;
+
+  final Wire wire;
+  private final Lifecycle lifecycle;
+  private final Session session;
+  private final Worker worker;
+  private final Flush flush;
+  private final Timer liveness;
+  private final Timer ackDelay;
+  private final long silenceNanos;
+  private final long keepaliveNanos;
+  private final long startNanos;
+  private long lastSentNanos;
+  private boolean ackDue;
+  private boolean keepaliveDue;
+  private boolean stopped;
+
+  Carrier(Lifecycle lifecycle, Station station, Session session, Wire wire, Greeting peer) {
+    this.lifecycle = lifecycle;
+    this.session = session;
+    this.wire = wire;
+    this.worker = station.worker;
+    this.flush = worker.newFlush(this::flush);
+    this.liveness = worker.newTimer(this::checkLiveness);
+    this.ackDelay = worker.newTimer(this::onAckDelayOver);
+    this.silenceNanos = station.engine.settings.silenceNanos;
+    this.keepaliveNanos = Math.max(MIN_KEEPALIVE_NANOS, peer.silenceMillis() * 1_000_000L / 4);
+    this.startNanos = worker.nowNanos();
+    this.lastSentNanos = startNanos;
+  }
+
+  void start() {
+    wire.handTo(this);
+    checkLiveness();
+    flush.request();
+  }
+
+  void requestFlush() {
+    flush.request();
+  }
+
+  /** Lets go of the wire, which the caller then closes or mutes. */
+  void stop() {
+    stopped = true;
+    liveness.cancel();
+    ackDelay.cancel();
+  }
+
+  /** Sends the last acknowledgements and a farewell, unless the link is stuck inside a frame. */
+  void sayGoodbye(int reason) {
+    stop();
+    if (wire.isBlocked()) {
+      wire.close();
+    } else {
+      session.addAcks(wire.gather());
+      wire.gather().addControl(Header.GOODBYE, reason);
+      wire.closeAfterPeer();
+    }
+  }
+
+  @Override
+  public void admit(Header header) throws ProtocolException {
+    if (header.kind != Header.KEEPALIVE && header.kind != Header.GOODBYE) {
+      session.admit(header);
+    }
+  }
+
+  @Override
+  public void onFrame(Header header, ByteBuffer bytes, int frontAt) throws ProtocolException {
+    if (header.kind == Header.GOODBYE) {
+      lifecycle.onGoodbye(header.type);
+    } else if (header.kind != Header.KEEPALIVE) {
+      session.onFrame(header, bytes, frontAt);
+    }
+  }
+
+  @Override
+  public ByteBuffer landing(Header fragment, int length) {
+    return session.landing(fragment, length);
+  }
+
+  @Override
+  public void onLanded(Header fragment, int length) throws IOException {
+    session.onLanded(fragment, length);
+  }
+
+  @Override
+  public void onActivity() {
+    flush.request();
+  }
+
+  @Override
+  public void onFailure(IOException cause) {
+    lifecycle.onLinkFailed(cause);
+  }
+
+  private void flush() {
+    try {
+      if (!stopped && !wire.isBlocked()) {
+        writeRounds();
+      }
+    } catch (IOException | RuntimeException e) {
+      wire.onFailure(Wire.asFailure(e));
+    }
+    if (!stopped) {
+      lifecycle.afterFlush();
+    }
+  }
+
+  private void writeRounds() throws IOException {
+    session.onWritten();
+    for (int round = 0; ackDue || keepaliveDue || session.mayHaveOutput(); round++) {
+      if (round == WRITE_BUDGET) {
+        flush.request();
+        return;
+      }
+      Gather gather = wire.gather();
+      session.fill(gather, worker.nowNanos());
+      if (ackDue) {
+        session.addAcks(gather);
+      }
+      if (keepaliveDue && gather.isEmpty()) {
+        gather.addControl(Header.KEEPALIVE, 0);
+      }
+      ackDue = false;
+      keepaliveDue = false;
+      lastSentNanos = gather.isEmpty() ? lastSentNanos : worker.nowNanos();
+      if (!wire.write()) {
+        return;
+      }
+      session.onWritten();
+    }
+    if (session.mayOweAck()) {
+      ackDelay.fireBy(worker.nowNanos() + ACK_DELAY_NANOS);
+    }
+  }
+
+  private void onAckDelayOver() {
+    ackDue = true;
+    flush.request();
+  }
+
+  private void checkLiveness() {
+    long now = worker.nowNanos();
+    long deadAt = Math.max(startNanos, wire.lastHeardNanos()) + silenceNanos;
+    if (now >= deadAt) {
+      wire.onFailure(new SocketTimeoutException("silent for " + silenceNanos / 1_000_000 + " ms"));
+      return;
+    }
+    if (now >= lastSentNanos + keepaliveNanos) {
+      lastSentNanos = now;
+      keepaliveDue = true;
+      flush.request();
+    }
+    liveness.fireAt(Math.min(deadAt, lastSentNanos + keepaliveNanos));
+  }
+}

@@ -1,0 +1,231 @@
+package org.cuttle;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
+import org.cuttle.frame.Header;
+import org.cuttle.session.Parcel;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The handle on one peer. It takes messages before, between and after links, until it ends. Any
+ * thread may call any method, and only those that take a time-out to wait for can block.
+ *
+ * <p>{@code send} has copied the caller's bytes by the time it returns. {@code lend} borrows them.
+ * A message over the size limit of either end throws {@link IllegalArgumentException}.
+ */
+public final class Connection implements AutoCloseable {
+  private static final ThreadLocal<Envelope> SPARE = ThreadLocal.withInitial(() -> new Envelope(0));
+
+  final Station station;
+  final Policy policy;
+  final Outbox outbox;
+  final Delivery delivery;
+  final Requests requests;
+  final Lifecycle lifecycle;
+
+  private final Address address;
+  private volatile @Nullable Object attachment;
+
+  /** Makes a connection to {@code address}. It dials only if it is given a {@code target}. */
+  @SuppressWarnings("NullAway") // The parts store this reference, and use it only later.
+  Connection(Station station, Policy policy, Address address, @Nullable Target target) {
+    this.station = station;
+    this.policy = policy;
+    this.address = address;
+    this.outbox = new Outbox(this);
+    this.delivery = new Delivery(this);
+    this.requests = new Requests(this);
+    this.lifecycle = new Lifecycle(this, target);
+  }
+
+  /** Sends {@code data} at normal priority. */
+  public SendResult send(int type, byte[] data) {
+    return sendAndClear(spare().type(type).data(data));
+  }
+
+  /**
+   * Sends the remaining bytes of {@code data} at normal priority, and leaves its position alone.
+   */
+  public SendResult send(int type, ByteBuffer data) {
+    return sendAndClear(spare().type(type).data(data));
+  }
+
+  /** Sends {@code data} at normal priority. */
+  public SendResult send(int type, MemorySegment data) {
+    return sendAndClear(spare().type(type).data(data));
+  }
+
+  /** Sends a message. If it is never acknowledged, {@link Dispatcher#onUndelivered} says so. */
+  public SendResult send(Envelope message) {
+    return outbox.offer(seal(message, null));
+  }
+
+  /** Sends a message. If it is accepted, {@code receipt} learns its fate. */
+  public SendResult send(Envelope message, Receipt receipt) {
+    return outbox.offer(seal(message, requireNonNull(receipt)));
+  }
+
+  /**
+   * Sends a message, waiting up to {@code timeout} for room. It suits virtual threads.
+   *
+   * @throws IllegalStateException on a worker, which must not block
+   */
+  public SendResult sendBlocking(Envelope message, Duration timeout) throws InterruptedException {
+    station.engine.checkMayBlock();
+    long start = System.nanoTime();
+    long patience = Settings.nanos(timeout);
+    while (true) {
+      long seen = outbox.roomCount();
+      SendResult result = send(message);
+      if (result != SendResult.BACK_PRESSURED
+          || !outbox.awaitRoom(seen, patience - (System.nanoTime() - start))) {
+        return result;
+      }
+    }
+  }
+
+  /**
+   * Sends a message without copying its data. If it is accepted, the data must stay valid and
+   * unchanged until {@code receipt} is called. Data that was written in place, into a chunk of
+   * {@link Messenger#memory()}'s send Cluster, goes to an RDMA device as it is.
+   *
+   * <p>Memory that a worker cannot safely read is copied after all: the heap, a confined arena, or
+   * a mapped file.
+   */
+  public SendResult lend(Envelope message, Receipt receipt) {
+    Parcel parcel = seal(message, requireNonNull(receipt));
+    message.lendData();
+    return outbox.offer(parcel);
+  }
+
+  /** Sends a received message on as it is. Data larger than a chunk is shared, not copied. */
+  public SendResult forward(Message message) {
+    return sendAndClear(
+        spare()
+            .type(message.type())
+            .priority(message.priority())
+            .front(message.front())
+            .data(message.data()));
+  }
+
+  /**
+   * Sends a request, and returns its reply, which the caller must close. The request survives a
+   * resume. Cancelling the future, or its time-out, drops the request if it has not started, and
+   * drops a reply that comes later.
+   *
+   * <p>The future fails with {@link java.util.concurrent.TimeoutException}, {@link
+   * RequestFailedException}, {@link BackPressureException}, or an {@link IOException} that says why
+   * the session ended. It completes on the worker, or on the dispatch executor if there is one.
+   */
+  public CompletableFuture<RetainedMessage> request(Envelope request, Duration timeout) {
+    return requests.start(request, timeout);
+  }
+
+  /**
+   * Waits until the first handshake is done. Sending need not wait for that.
+   *
+   * @throws IOException if the connection ends first or the time runs out, with the last cause
+   */
+  public Connection awaitConnected(Duration timeout) throws IOException, InterruptedException {
+    station.engine.checkMayBlock();
+    lifecycle.status.awaitConnected(timeout);
+    return this;
+  }
+
+  /**
+   * Runs {@code task} on this connection's worker, after whatever this thread has sent before.
+   *
+   * @throws RejectedExecutionException if the worker's queue is full, or the messenger is closed
+   */
+  public void execute(Runnable task) {
+    station.execute(requireNonNull(task));
+  }
+
+  /**
+   * Runs {@code task} on this connection's worker after {@code delay}, unless the future is
+   * cancelled or the messenger closes first. It is refused as by {@link #execute}.
+   */
+  public Future<?> schedule(Runnable task, Duration delay) {
+    return station.schedule(requireNonNull(task), Settings.nanos(delay));
+  }
+
+  /** Returns the address that was dialled, or the one that the peer listens on or dialled from. */
+  public Address address() {
+    return address;
+  }
+
+  /** Returns who the peer is, once the handshake is done. */
+  public Optional<Peer> peer() {
+    return Optional.ofNullable(lifecycle.status.peer);
+  }
+
+  /** Returns the scheme of the current link, such as {@code rdma}, if there is a link. */
+  public Optional<String> transport() {
+    return Optional.ofNullable(lifecycle.status.transport);
+  }
+
+  /** Returns how many links there have been since the first. */
+  public long reconnects() {
+    return Math.max(0, lifecycle.status.links.get() - 1);
+  }
+
+  /** Returns whether the connection still takes messages. */
+  public boolean isOpen() {
+    return outbox.isOpen();
+  }
+
+  /** Keeps an object of the application's with this connection. */
+  public void attach(@Nullable Object attachment) {
+    this.attachment = attachment;
+  }
+
+  /** Returns the attached object. */
+  public @Nullable Object attachment() {
+    return attachment;
+  }
+
+  /**
+   * Ends the connection in order: it takes no more messages, and those it has accepted get until
+   * the close time-out to be acknowledged. Returns at once; {@link Dispatcher#onClosed} follows.
+   */
+  @Override
+  public void close() {
+    lifecycle.requestClose(false);
+  }
+
+  /**
+   * Ends the connection now. Unacknowledged messages are reported, and {@code onClosed} follows.
+   */
+  public void markDown() {
+    lifecycle.requestClose(true);
+  }
+
+  @Override
+  public String toString() {
+    Peer peer = lifecycle.status.peer;
+    return peer == null ? address.toString() : "'" + peer.name() + "' at " + address;
+  }
+
+  private static Parcel seal(Envelope message, @Nullable Receipt receipt) {
+    return message.seal(Header.MESSAGE, message.priority().stream(false), receipt);
+  }
+
+  private Envelope spare() {
+    return station.worker.isCurrent() ? station.spare : SPARE.get();
+  }
+
+  private SendResult sendAndClear(Envelope spare) {
+    try {
+      return send(spare);
+    } finally {
+      spare.clear();
+    }
+  }
+}

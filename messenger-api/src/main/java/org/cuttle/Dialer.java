@@ -1,0 +1,233 @@
+package org.cuttle;
+
+import java.io.IOException;
+import java.net.ConnectException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
+import org.cuttle.frame.Greeting;
+import org.cuttle.frame.Refusal;
+import org.cuttle.transport.Driver;
+import org.cuttle.transport.TransportUnavailableException;
+import org.cuttle.worker.Timer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Finds a link for a connection: resolves its name, tries each route in turn, backs off when all
+ * fail, and looks for the way back to a better transport. Owned by its worker.
+ */
+final class Dialer implements Attempt.Outcome {
+  private static final long FIRST_BACKOFF_NANOS = 5_000_000;
+  private static final long MAX_BACKOFF_NANOS = 2_000_000_000;
+
+  /** A transport that has failed is left alone for this long, doubling each time it fails again. */
+  private static final long FIRST_HOLD_DOWN_NANOS = 1_000_000_000;
+
+  /** A link that lasts this long clears its transport's record. */
+  private static final long MAX_HOLD_DOWN_NANOS = 60_000_000_000L;
+
+  /** A lossy connection retries a handshake that broke midway, but only so often. */
+  private static final int MAX_LOSSY_ROUNDS = 8;
+
+  private static final int MAX_ADDRESSES = 8;
+  private static final int MAX_REDIRECTS = 4;
+
+  private record Route(String scheme, InetSocketAddress address) {}
+
+  private final Lifecycle lifecycle;
+  private final Connection connection;
+  private final Station station;
+  private final Target target;
+  private final Timer timer;
+
+  /** Best first. */
+  private final List<String> schemes;
+
+  private final ArrayDeque<Route> routes = new ArrayDeque<>(0);
+  private @Nullable Attempt attempt;
+  private int workerHint = Driver.ANY_WORKER;
+
+  /** Changes with each round and each stop, so that a late answer from the resolver is dropped. */
+  private int round;
+
+  private int failedRounds;
+  private int redirects;
+  private boolean everStarted;
+
+  private long holdDownNanos;
+  private long heldDownUntilNanos;
+  private long onBestSinceNanos = Timer.NEVER;
+
+  Dialer(Lifecycle lifecycle, Connection connection, Target target) {
+    this.lifecycle = lifecycle;
+    this.connection = connection;
+    this.station = connection.station;
+    this.target = target;
+    this.timer = station.worker.newTimer(this::startRound);
+    this.schemes = station.engine.transports.schemesFor(target.address());
+  }
+
+  /** Returns whether a link of this end's is up and in its handshake. */
+  boolean isGreeting() {
+    return attempt != null && attempt.hasOpened();
+  }
+
+  /** The session has no link. Jitter spreads out peers that all lost theirs at once. */
+  void redial() {
+    stop();
+    if (onBestSinceNanos != Timer.NEVER) {
+      holdDownNanos = now() - onBestSinceNanos >= MAX_HOLD_DOWN_NANOS ? 0 : holdDownNanos;
+      onBestSinceNanos = Timer.NEVER;
+      holdDown();
+    }
+    timer.fireAt(now() + (everStarted ? backoffNanos() : 0));
+    everStarted = true;
+  }
+
+  void stop() {
+    round++;
+    timer.cancel();
+    routes.clear();
+    if (attempt != null) {
+      attempt.abort();
+      attempt = null;
+    }
+  }
+
+  /** The session has a link, whichever end dialled it. */
+  void onLinked(Wire wire, Greeting peer) {
+    stop();
+    everStarted = true;
+    failedRounds = 0;
+    workerHint = peer.worker();
+    if (wire.scheme.equals(schemes.getFirst())) {
+      onBestSinceNanos = now();
+    } else if (lifecycle.isLossless()
+        && peer.listensOn(schemes.getFirst())
+        && station.engine.transports.mayWork(schemes.getFirst())) {
+      timer.fireAt(Math.max(heldDownUntilNanos, now() + FIRST_HOLD_DOWN_NANOS));
+    }
+  }
+
+  @Override
+  public void onSynced(Wire wire, Greeting welcome, ByteBuffer positions) {
+    attempt = null;
+    lifecycle.onLinked(wire, welcome, connection.policy.lossless, positions);
+  }
+
+  @Override
+  public void onRefused(Refusal refusal) {
+    attempt = null;
+    IOException cause = new ConnectException("it refused: " + refusal.text());
+    if (refusal.reason() == Refusal.WRONG_WORKER && redirects++ < MAX_REDIRECTS) {
+      workerHint = refusal.worker();
+      dialNext();
+    } else if (refusal.reason() == Refusal.WRONG_WORKER || refusal.reason() == Refusal.BUSY) {
+      retryLater(cause, !lifecycle.isLossless());
+    } else if (lifecycle.isLinked()) {
+      retryLater(cause, false); // Someone else has that port on the other transport.
+    } else if (refusal.reason() == Refusal.UNKNOWN_SESSION && lifecycle.isEstablished()) {
+      lifecycle.onRemoteReset();
+    } else {
+      lifecycle.onDialFailed(cause, true);
+    }
+  }
+
+  @Override
+  public void onFailed(IOException cause, boolean hadOpened) {
+    attempt = null;
+    Route failed = routes.remove();
+    if (schemes.size() > 1 && failed.scheme().equals(schemes.getFirst())) {
+      holdDown();
+      station.engine.transports.reportFallback(failed.scheme(), cause);
+    }
+    if (!routes.isEmpty()) {
+      dialNext();
+    } else if (hadOpened && !lifecycle.isLossless() && failedRounds < MAX_LOSSY_ROUNDS) {
+      retryLater(cause, false);
+    } else {
+      boolean hopeless = cause instanceof TransportUnavailableException && schemes.size() == 1;
+      retryLater(cause, true, !lifecycle.isLossless() || (hopeless && !lifecycle.isEstablished()));
+    }
+  }
+
+  private void startRound() {
+    int thisRound = ++round;
+    redirects = 0;
+    InetAddress literal = target.address().literal();
+    if (literal != null) {
+      onResolved(List.of(literal));
+      return;
+    }
+    station.engine.resolve(
+        target.address().host(),
+        station.worker,
+        (addresses, failure) -> {
+          if (round == thisRound) {
+            if (failure == null) {
+              onResolved(addresses);
+            } else {
+              retryLater(failure, true, !lifecycle.isLossless());
+            }
+          }
+        });
+  }
+
+  private void onResolved(List<InetAddress> addresses) {
+    List<String> order = new ArrayList<>(schemes);
+    if (lifecycle.isLinked()) {
+      order = order.subList(0, 1);
+    } else if (now() < heldDownUntilNanos && order.size() > 1) {
+      order.removeFirst();
+    }
+    routes.clear();
+    for (String scheme : order) {
+      for (InetAddress address : addresses.subList(0, Math.min(addresses.size(), MAX_ADDRESSES))) {
+        routes.add(new Route(scheme, new InetSocketAddress(address, target.address().port())));
+      }
+    }
+    if (connection.policy.role == Policy.Role.PEER) {
+      station.engine.directory.alias(Address.of("", routes.element().address()), connection);
+    }
+    dialNext();
+  }
+
+  private void dialNext() {
+    Route route = routes.element();
+    attempt = new Attempt(connection, target.type(), this);
+    attempt.dial(route.scheme(), route.address(), workerHint);
+  }
+
+  /** Goes round again without telling the application, for as long as the trouble looks brief. */
+  private void retryLater(IOException cause, boolean limited) {
+    boolean exhausted = failedRounds >= MAX_LOSSY_ROUNDS;
+    retryLater(cause, exhausted, exhausted && limited);
+  }
+
+  private void retryLater(IOException cause, boolean report, boolean forGood) {
+    routes.clear();
+    if (lifecycle.isLinked()) {
+      timer.fireAt(Math.max(heldDownUntilNanos, now() + FIRST_HOLD_DOWN_NANOS));
+    } else if (!report || lifecycle.onDialFailed(cause, forGood)) {
+      failedRounds++;
+      timer.fireAt(now() + backoffNanos());
+    }
+  }
+
+  private void holdDown() {
+    holdDownNanos = Math.clamp(holdDownNanos * 2, FIRST_HOLD_DOWN_NANOS, MAX_HOLD_DOWN_NANOS);
+    heldDownUntilNanos = now() + holdDownNanos;
+  }
+
+  private long backoffNanos() {
+    long ceiling = Math.min(FIRST_BACKOFF_NANOS << Math.min(failedRounds, 20), MAX_BACKOFF_NANOS);
+    return station.engine.jitter(ceiling / 4, ceiling);
+  }
+
+  private long now() {
+    return station.worker.nowNanos();
+  }
+}

@@ -1,0 +1,54 @@
+package org.cuttle;
+
+import java.io.IOException;
+
+/**
+ * The application's callbacks. By default they run on the connection's worker and must not block;
+ * see {@link Messenger.Builder#dispatchOn}. Either way, the calls for one connection never overlap.
+ * An exception from one is logged, and the connection goes on.
+ */
+@FunctionalInterface
+public interface Dispatcher {
+  /** A message or a request arrived. It is valid for this call, unless it is retained. */
+  void onMessage(Connection connection, Message message);
+
+  /** A connection from {@link Messenger#connect} has a new session. */
+  default void onConnected(Connection connection) {}
+
+  /** A peer has dialled this messenger. This comes before its first message. */
+  default void onAccepted(Connection connection) {}
+
+  /** A send was pushed back, and its queue has drained to half its limit. */
+  default void onWritable(Connection connection) {}
+
+  /** A lossless connection has lost its link. It keeps taking messages, and nothing is lost. */
+  default void onInterrupted(Connection connection, IOException cause) {}
+
+  /** A lossless connection is on a new link, which may be of another transport. */
+  default void onResumed(Connection connection) {}
+
+  /**
+   * A dial failed before there was a session, or the peer turned it down. A lossless connection
+   * that may yet succeed keeps dialling and does not report it again; any other ends.
+   */
+  default void onRefused(Connection connection, IOException cause) {}
+
+  /** A fault has ended the connection. */
+  default void onReset(Connection connection, IOException cause) {}
+
+  /**
+   * The peer no longer has the session: it restarted, or gave the session up. Every unacknowledged
+   * message is reported and none is sent again. The {@link Policy} says whether the connection
+   * ends.
+   */
+  default void onRemoteReset(Connection connection) {}
+
+  /**
+   * A message without a {@link Receipt} will never be acknowledged, because its session ended or
+   * its deadline passed. It is valid for this call, and may be retained or sent again.
+   */
+  default void onUndelivered(Connection connection, Message message, Fate fate) {}
+
+  /** The connection has ended, for whatever reason. This is the last call for it. */
+  default void onClosed(Connection connection) {}
+}

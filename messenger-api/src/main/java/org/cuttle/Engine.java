@@ -1,0 +1,252 @@
+package org.cuttle;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BiConsumer;
+import java.util.random.RandomGenerator;
+import java.util.stream.Stream;
+import org.agrona.concurrent.NanoClock;
+import org.cuttle.buffer.BlockPool;
+import org.cuttle.buffer.Budget;
+import org.cuttle.buffer.Shelf;
+import org.cuttle.frame.Token;
+import org.cuttle.memory.Cluster;
+import org.cuttle.memory.MemoryManager;
+import org.cuttle.transport.Driver;
+import org.cuttle.transport.TransportContext;
+import org.cuttle.worker.QuietLog;
+import org.cuttle.worker.Worker;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** What a messenger's workers share. Its time and randomness are passed in. Any thread. */
+final class Engine {
+  private static final Logger LOG = LoggerFactory.getLogger(Messenger.class);
+  private static final Address SELF = new Address(Transports.SELF, "127.0.0.1", 1);
+
+  final Settings settings;
+  final NanoClock clock;
+  final long instance;
+  final MemoryManager memory;
+  final Shelf sendChunks;
+  final BlockPool pool = new BlockPool();
+  final Budget bulk;
+  final Transports transports;
+  final Listeners listeners;
+  final Directory directory = new Directory();
+  final List<Station> stations = new ArrayList<>();
+  final @Nullable Callbacks callbacks;
+
+  // Each kind of warning has an allowance of its own, so that strangers cannot drown the rest.
+  final QuietLog warnings;
+  final QuietLog strangers;
+  final QuietLog callbackFailures;
+
+  private final RandomGenerator random;
+  private final @Nullable Budget throttle;
+  private final Map<String, Budget> throttles = new HashMap<>();
+  private final long[] readChunks;
+  private final AtomicInteger nextStation = new AtomicInteger();
+  private final Set<Station> drained = new HashSet<>();
+  private volatile boolean closing;
+  private @Nullable Connection self;
+
+  /** Binds the addresses. No worker runs until the caller runs or steps it. */
+  @SuppressWarnings("NullAway") // The stations read only the fields that are set before them.
+  Engine(Settings settings, NanoClock clock, RandomGenerator random) throws IOException {
+    this.settings = settings;
+    this.clock = clock;
+    this.random = random;
+    this.instance = random.nextLong();
+    this.warnings = new QuietLog(LOG, clock);
+    this.strangers = new QuietLog(LOG, clock);
+    this.callbackFailures = new QuietLog(LOG, clock);
+    this.callbacks =
+        settings.executor == null ? null : new Callbacks(settings.executor, callbackFailures);
+    this.memory = new MemoryManager(fill(settings.receiveBytes), fill(settings.sendBytes));
+    this.sendChunks = new Shelf(memory.send());
+    this.bulk = new Budget(settings.bulkBytes, Budget.MAX_MESSAGES);
+    this.throttle = settings.throttle == null ? null : budget(settings.throttle);
+    settings.throttles.forEach((type, limit) -> throttles.put(type, budget(limit)));
+    this.transports =
+        new Transports(
+            settings.transports,
+            new TransportContext(
+                memory,
+                settings.workers,
+                settings.sourceAddress,
+                settings.trafficClass,
+                Duration.ofNanos(settings.handshakeNanos)));
+    this.listeners = new Listeners(settings, transports);
+
+    // A new Cluster hands out its chunks in order, so these are adjacent.
+    Cluster receive = memory.receive();
+    int readBytes = Settings.READ_BUFFER_BYTES;
+    this.readChunks = new long[settings.workers * readBytes / settings.chunkSize];
+    receive.take((long) settings.workers * readBytes, readChunks);
+    for (int i = 0; i < settings.workers; i++) {
+      ByteBuffer readBuffer = receive.view(receive.base() + (long) i * readBytes, readBytes);
+      stations.add(new Station(this, i, readBuffer));
+    }
+    try {
+      listeners.bindAll(stations.getFirst());
+    } catch (IOException | RuntimeException e) {
+      stations.getFirst().stopListening();
+      stations.getFirst().worker.close();
+      throw e;
+    }
+  }
+
+  Connection connect(Target target, Policy policy) {
+    if (policy.role == Policy.Role.SERVER) {
+      throw new IllegalArgumentException(
+          "Cannot dial " + target.address() + ": a " + policy + " never dials");
+    }
+    if (target.address().port() == 0) {
+      throw new IllegalArgumentException("Cannot dial " + target.address() + ": it has no port");
+    }
+    // Opening a transport can be slow, so it happens here and not on a worker.
+    transports.schemesFor(target.address()).forEach(transports::mayWork);
+    return dial(stationFor(Driver.ANY_WORKER), target, policy);
+  }
+
+  synchronized Connection self() {
+    Station station = stations.getFirst();
+    if (self == null) {
+      station.worker.post(() -> listenToSelf(station));
+    }
+    if (self == null || !self.isOpen()) {
+      boolean lossless = settings.acceptPolicy(settings.type).lossless;
+      Policy policy = lossless ? Policy.losslessClient() : Policy.lossyClient();
+      self = dial(station, new Target(SELF, null), policy);
+    }
+    return self;
+  }
+
+  Station stationFor(int workerHint) {
+    int index = workerHint < 0 ? nextStation.getAndIncrement() : workerHint;
+    return stations.get(Math.floorMod(index, stations.size()));
+  }
+
+  /** Looks a name up on a virtual thread, and gives {@code worker} the addresses or the failure. */
+  void resolve(
+      String host, Worker worker, BiConsumer<List<InetAddress>, @Nullable IOException> then) {
+    Thread.startVirtualThread(
+        () -> {
+          try {
+            List<InetAddress> addresses = settings.resolver.resolve(host);
+            worker.post(() -> then.accept(addresses, null));
+          } catch (IOException e) {
+            worker.post(() -> then.accept(List.of(), e));
+          }
+        });
+  }
+
+  Token newToken() {
+    synchronized (random) {
+      return Token.random(random);
+    }
+  }
+
+  long jitter(long least, long bound) {
+    synchronized (random) {
+      return random.nextLong(least, bound);
+    }
+  }
+
+  @Nullable Mailbox newMailbox() {
+    return callbacks == null ? null : new Mailbox(callbacks);
+  }
+
+  List<Budget> throttlesFor(String peerType) {
+    return Stream.of(throttles.get(peerType), throttle).filter(Objects::nonNull).toList();
+  }
+
+  boolean isOnWorker() {
+    for (int i = 0; i < stations.size(); i++) {
+      if (stations.get(i).worker.isCurrent()) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void checkMayBlock() {
+    if (isOnWorker()) {
+      throw new IllegalStateException(
+          "A worker must not block. Use the form that does not wait, or dispatch on an executor.");
+    }
+  }
+
+  boolean isClosing() {
+    return closing;
+  }
+
+  synchronized void beginClose() {
+    if (!closing) {
+      closing = true;
+      directory.snapshot().forEach(Connection::close);
+      stations.forEach(station -> station.worker.post(station::shutDown));
+    }
+  }
+
+  synchronized void onDrained(Station station) {
+    if (drained.add(station) && drained.size() == stations.size()) {
+      stations.forEach(each -> each.worker.post(each::finish));
+    }
+  }
+
+  /** Called once, after the last worker has stopped. */
+  void free() {
+    memory.receive().release(readChunks, readChunks.length);
+    pool.close();
+  }
+
+  private synchronized Connection dial(Station station, Target target, Policy policy) {
+    if (closing) {
+      throw new IllegalStateException("The messenger '" + settings.name + "' is closed");
+    }
+    Connection made = new Connection(station, policy, target.address(), target);
+    Connection connection =
+        policy.role == Policy.Role.PEER ? directory.addPeer(made) : directory.add(made);
+    if (connection == made) {
+      station.worker.post(made.lifecycle::dial);
+    }
+    return connection;
+  }
+
+  private static void listenToSelf(Station station) {
+    try {
+      station.listen(SELF.scheme(), new InetSocketAddress(SELF.literal(), SELF.port()));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private Cluster fill(int bytes) throws IOException {
+    try {
+      return Cluster.allocate(settings.chunkSize, bytes / settings.chunkSize, settings.hugePages);
+    } catch (UncheckedIOException e) {
+      throw requireNonNull(e.getCause());
+    }
+  }
+
+  private static Budget budget(Settings.Limit limit) {
+    return new Budget(limit.bytes(), limit.messages());
+  }
+}

@@ -1,0 +1,84 @@
+package org.cuttle;
+
+import static java.util.Objects.requireNonNull;
+
+import org.cuttle.session.Parcel;
+import org.cuttle.session.ReceiveStream;
+import org.cuttle.worker.Worker;
+import org.jspecify.annotations.Nullable;
+
+/** The one message object of a worker. It points at each message in turn, for one callback. */
+final class LandedMessage extends Message {
+  private final Worker worker;
+  private @Nullable Connection connection;
+  private @Nullable Parcel parcel;
+  private @Nullable ReceiveStream stream;
+  private @Nullable Hold hold;
+  private int epoch;
+  private long serial;
+
+  LandedMessage(Worker worker) {
+    this.worker = worker;
+  }
+
+  /** Points at a message. It has no stream if it is this end's own, coming back undelivered. */
+  LandedMessage open(Connection connection, Parcel parcel, @Nullable ReceiveStream stream) {
+    this.connection = connection;
+    this.parcel = parcel;
+    this.stream = stream;
+    this.epoch = connection.outbox.epoch();
+    serial++;
+    return this;
+  }
+
+  /** Ends the callback. Returns the hold, with one reference for the caller, if it was retained. */
+  @Nullable Hold finish() {
+    Hold taken = hold;
+    hold = null;
+    parcel = null;
+    return taken;
+  }
+
+  /** Ends the callback, when nothing needs to be added to the hold. */
+  void close() {
+    Hold taken = finish();
+    if (taken != null) {
+      taken.release();
+    }
+  }
+
+  @Override
+  public Connection connection() {
+    parcel();
+    return requireNonNull(connection);
+  }
+
+  @Override
+  public RetainedMessage retain() {
+    Parcel contents = parcel();
+    if (hold == null) {
+      hold = new Hold(connection(), epoch, contents, stream);
+    }
+    return new RetainedMessage(hold.retain());
+  }
+
+  @Override
+  Parcel parcel() {
+    Parcel contents = parcel;
+    if (contents == null || !worker.isCurrent()) {
+      throw new IllegalStateException(
+          "A message is valid only during its callback. Call retain() to keep it.");
+    }
+    return contents;
+  }
+
+  @Override
+  int epoch() {
+    return epoch;
+  }
+
+  @Override
+  long serial() {
+    return serial;
+  }
+}

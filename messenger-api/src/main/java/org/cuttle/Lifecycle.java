@@ -1,0 +1,441 @@
+package org.cuttle;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.EOFException;
+import java.io.IOException;
+import java.net.ProtocolException;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import java.util.Objects;
+import java.util.function.BiConsumer;
+import org.cuttle.frame.CorruptFrameException;
+import org.cuttle.frame.Greeting;
+import org.cuttle.frame.Token;
+import org.cuttle.session.Parcel;
+import org.cuttle.session.Session;
+import org.cuttle.worker.Signal;
+import org.cuttle.worker.Timer;
+import org.cuttle.worker.Worker;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A connection's state machine: which session it has, which link carries it, and what each fault
+ * does. docs/guarantees.md has its diagram. Owned by its worker, but for the requests.
+ */
+final class Lifecycle {
+  private static final Logger LOG = LoggerFactory.getLogger(Connection.class);
+
+  /** Damage on so many links in a row, with nothing delivered between, is in the message itself. */
+  private static final int MAX_FRUITLESS_LINKS = 32;
+
+  /** Queued messages are checked against their deadlines no more often than this. */
+  private static final long EXPIRY_GRAIN_NANOS = 10_000_000;
+
+  private enum Phase {
+    OPEN,
+    DRAINING,
+    ENDED,
+    FINISHED
+  }
+
+  final Status status;
+  private final Connection connection;
+  private final Station station;
+  private final Worker worker;
+  private final Settings settings;
+  private final Signal review;
+  private final Timer giveUp;
+  private final Timer expiry;
+  private final @Nullable Dialer dialer;
+
+  private volatile boolean markedDown;
+  private Phase phase = Phase.OPEN;
+  private long closeByNanos = Timer.NEVER;
+  private Session session;
+  private @Nullable Carrier carrier;
+
+  /** The link that the session is leaving for a better one. */
+  private @Nullable Wire retiring;
+
+  private Token token;
+  private boolean lossless;
+
+  /** Whether this session has been up. From then on it can only be resumed, never started. */
+  private boolean established;
+
+  private boolean dialledByUser;
+  private boolean refusalReported;
+  private @Nullable IOException lastCause;
+  private long progressAtLastDamage;
+  private int fruitlessLinks;
+
+  @SuppressWarnings("NullAway") // The parts store this reference, and use it only later.
+  Lifecycle(Connection connection, @Nullable Target target) {
+    this.connection = connection;
+    this.station = connection.station;
+    this.worker = station.worker;
+    this.settings = station.engine.settings;
+    this.status = new Status(connection);
+    this.review = worker.newSignal(this::review);
+    this.giveUp = worker.newTimer(this::onTimeUp);
+    this.expiry = worker.newTimer(this::expireMessages);
+    this.dialer = target == null ? null : new Dialer(this, connection, target);
+    this.lossless = connection.policy.lossless;
+    this.token = station.engine.newToken();
+    this.session = newSession();
+  }
+
+  // Requests, from any thread.
+
+  void requestReview() {
+    review.raise();
+  }
+
+  void requestClose(boolean atOnce) {
+    markedDown = atOnce || markedDown;
+    connection.outbox.close();
+    if (atOnce && worker.isCurrent() && carrier != null) {
+      carrier.wire.stopReading();
+    }
+    review.raise();
+  }
+
+  // What the handshakes need to know.
+
+  Token token() {
+    return token;
+  }
+
+  boolean isEstablished() {
+    return established;
+  }
+
+  boolean isLossless() {
+    return lossless;
+  }
+
+  boolean isLinked() {
+    return carrier != null;
+  }
+
+  boolean hasEnded() {
+    return phase == Phase.ENDED || phase == Phase.FINISHED || markedDown;
+  }
+
+  boolean isGreeting() {
+    return dialer != null && dialer.isGreeting();
+  }
+
+  /** Starts a connection that the user asked for, unless its peer got in first. */
+  void dial() {
+    dialledByUser = true;
+    if (phase == Phase.OPEN && !established) {
+      station.add(connection);
+      register();
+      waitForLink();
+    }
+  }
+
+  /** Takes a message into the session. Returns false if the connection has ended. */
+  boolean enqueue(Parcel message) {
+    if (phase == Phase.ENDED || phase == Phase.FINISHED) {
+      return false;
+    }
+    session.enqueue(message);
+    if (message.tracker instanceof Requests.Pending pending) {
+      connection.requests.register(pending);
+    }
+    expiry.fireBy(message.deadlineNanos);
+    if (carrier != null) {
+      carrier.requestFlush();
+    }
+    return true;
+  }
+
+  /** Takes the session off its link, if it has one, and returns where it stands. */
+  ByteBuffer leaveLink() {
+    if (carrier != null) {
+      retiring = carrier.wire;
+      retiring.mute();
+      detach();
+      armGiveUp();
+    }
+    return session.positions();
+  }
+
+  /** Joins the session that an accepted link asks for. Any other session here was lost there. */
+  void join(Token wanted) {
+    if (established && !wanted.equals(token)) {
+      onRemoteReset();
+    }
+    if (!hasEnded()) {
+      station.engine.directory.forgetToken(token, connection);
+      token = wanted;
+    }
+  }
+
+  /** Puts the session on a link whose handshake is done. */
+  void onLinked(Wire wire, Greeting peer, boolean lossless, ByteBuffer peerPositions) {
+    closeRetiring();
+    boolean resumed = established;
+    this.lossless = lossless;
+    this.established = true;
+    station.add(connection);
+    register();
+    if (dialer != null) {
+      dialer.onLinked(wire, peer);
+    }
+    Carrier started = new Carrier(this, station, session, wire, peer);
+    carrier = started;
+    refusalReported = false;
+    armGiveUp();
+    connection.outbox.onHandshake(peer.maxDataBytes());
+    connection.delivery.onHandshake(peer.type());
+    status.onLinked(new Peer(peer.name(), peer.type(), peer.applicationVersion()), wire.scheme);
+    LOG.debug("{} has a {} link to {}", settings.name, wire.scheme, connection);
+    started.start();
+    connection.delivery.emit(
+        resumed
+            ? Dispatcher::onResumed
+            : dialledByUser ? Dispatcher::onConnected : Dispatcher::onAccepted);
+    try {
+      session.attach(peerPositions, peer.maxDataBytes());
+      expireMessages();
+    } catch (ProtocolException e) {
+      wire.onFailure(e);
+    }
+  }
+
+  void onLinkFailed(IOException cause) {
+    detach();
+    if (cause instanceof CorruptFrameException) {
+      long progress = connection.delivery.progress();
+      fruitlessLinks = progress == progressAtLastDamage ? fruitlessLinks + 1 : 0;
+      progressAtLastDamage = progress;
+    }
+    if (cause instanceof ProtocolException) {
+      reset(explain("Broke off with %s: %s", cause));
+    } else if (!lossless || fruitlessLinks >= MAX_FRUITLESS_LINKS) {
+      reset(explain("Lost the link to %s: %s", cause));
+    } else {
+      interrupt(cause);
+    }
+  }
+
+  /** Every route failed. Returns whether to keep dialling. */
+  boolean onDialFailed(IOException cause, boolean forGood) {
+    IOException named = explain("Cannot connect to %s: %s", cause);
+    lastCause = cause;
+    if (retiring != null) {
+      closeRetiring();
+      connection.delivery.emit((dispatcher, it) -> dispatcher.onInterrupted(it, named));
+    }
+    status.onFailure(named, false);
+    if (forGood || (!established && !refusalReported)) {
+      refusalReported = true;
+      station.engine.warnings.warn(named.getMessage() + (forGood ? "" : ". Still trying."));
+      if (forGood) {
+        end(named, (dispatcher, it) -> dispatcher.onRefused(it, named));
+      } else {
+        connection.delivery.emit((dispatcher, it) -> dispatcher.onRefused(it, named));
+      }
+    }
+    return !forGood;
+  }
+
+  void onRemoteReset() {
+    IOException cause = new IOException(connection + " has restarted, or has dropped the session");
+    station.engine.warnings.warn(requireNonNull(cause.getMessage()));
+    if (!connection.policy.reuse || !connection.outbox.isOpen() || dialer == null) {
+      end(cause, Dispatcher::onRemoteReset);
+      return;
+    }
+    dropLinks();
+    Session lost = session;
+    session = newSession();
+    established = false;
+    station.engine.directory.forgetToken(token, connection);
+    token = station.engine.newToken();
+    register();
+    connection.outbox.nextEpoch();
+    connection.requests.failAll(cause);
+    lost.abandon();
+    connection.delivery.emit(Dispatcher::onRemoteReset);
+    waitForLink();
+  }
+
+  void onGoodbye(int reason) {
+    requireNonNull(carrier).wire.close();
+    detach();
+    if (reason == Carrier.SHUTDOWN && connection.policy.reuse && connection.outbox.isOpen()) {
+      interrupt(new EOFException("it has shut down"));
+    } else {
+      end(new IOException(connection + " closed the connection"), null);
+    }
+  }
+
+  void afterFlush() {
+    if (phase == Phase.DRAINING) {
+      endIfDrained();
+    }
+  }
+
+  /** Acts on whatever other threads, or callbacks, have changed. */
+  private void review() {
+    if (phase == Phase.OPEN && !connection.outbox.isOpen()) {
+      phase = Phase.DRAINING;
+      closeByNanos = worker.nowNanos() + settings.closeNanos;
+      giveUp.fireBy(closeByNanos);
+    }
+    connection.delivery.drainBacklog(markedDown || station.engine.isClosing());
+    if (phase == Phase.ENDED) {
+      finishIfSettled();
+    } else if (phase == Phase.DRAINING) {
+      endIfDrained();
+    }
+    if (carrier != null) {
+      session.reviewWindows();
+      carrier.requestFlush();
+    }
+  }
+
+  private void endIfDrained() {
+    if (markedDown || (connection.outbox.isRingEmpty() && session.isDrained())) {
+      end(new IOException("The connection to " + connection + " was closed"), null);
+    }
+  }
+
+  private void interrupt(IOException cause) {
+    IOException named = explain("Lost the link to %s: %s", cause);
+    lastCause = cause;
+    station.engine.warnings.warn(named.getMessage() + ". The session will resume.");
+    connection.delivery.emit((dispatcher, it) -> dispatcher.onInterrupted(it, named));
+    waitForLink();
+  }
+
+  private void waitForLink() {
+    armGiveUp();
+    if (dialer != null) {
+      dialer.redial();
+    }
+  }
+
+  private void armGiveUp() {
+    long waitUntil = carrier == null ? worker.nowNanos() + settings.sessionNanos : Timer.NEVER;
+    giveUp.fireAt(Math.min(waitUntil, closeByNanos));
+  }
+
+  private void onTimeUp() {
+    if (worker.nowNanos() >= closeByNanos) {
+      String text = "Closed the connection to " + connection + " with messages unacknowledged";
+      station.engine.warnings.warn(text);
+      end(new IOException(text), null);
+    } else {
+      String why = lastCause == null ? "" : " (" + describe(lastCause) + ")";
+      reset(
+          new SocketTimeoutException(
+              "Gave up on %s: it has been away for %d ms%s"
+                  .formatted(connection, settings.sessionNanos / 1_000_000, why)));
+    }
+  }
+
+  private void expireMessages() {
+    long next = session.expire(worker.nowNanos());
+    expiry.fireBy(Math.max(next, worker.nowNanos() + EXPIRY_GRAIN_NANOS));
+    if (carrier != null) {
+      carrier.requestFlush();
+    } else if (phase == Phase.DRAINING) {
+      endIfDrained();
+    }
+  }
+
+  private void reset(IOException cause) {
+    station.engine.warnings.warn(requireNonNull(cause.getMessage()), unexpectedIn(cause));
+    end(cause, (dispatcher, it) -> dispatcher.onReset(it, cause));
+  }
+
+  private void end(IOException cause, @Nullable BiConsumer<Dispatcher, Connection> event) {
+    phase = Phase.ENDED;
+    connection.outbox.close();
+    station.engine.directory.forget(connection, token);
+    if (carrier != null) {
+      boolean shutdown = station.engine.isClosing() && !markedDown;
+      carrier.sayGoodbye(shutdown ? Carrier.SHUTDOWN : Carrier.CLOSED);
+      detach();
+    }
+    dropLinks();
+    giveUp.cancel();
+    expiry.cancel();
+    status.onFailure(cause, true);
+    connection.requests.failAll(cause);
+    session.abandon();
+    if (event != null) {
+      connection.delivery.emit(event);
+    }
+    review.raise();
+  }
+
+  private void finishIfSettled() {
+    if (connection.outbox.isRingEmpty() && !connection.delivery.hasBacklog()) {
+      phase = Phase.FINISHED;
+      connection.delivery.emit(Dispatcher::onClosed);
+      station.remove(connection);
+    }
+  }
+
+  private void detach() {
+    requireNonNull(carrier).stop();
+    carrier = null;
+    status.transport = null;
+    session.detach();
+  }
+
+  private void dropLinks() {
+    if (carrier != null) {
+      carrier.wire.close();
+      detach();
+    }
+    closeRetiring();
+    if (dialer != null) {
+      dialer.stop();
+    }
+  }
+
+  private void closeRetiring() {
+    if (retiring != null) {
+      retiring.close();
+      retiring = null;
+    }
+  }
+
+  /** Lets a peer find the session by its token, if the peer is one that may dial. */
+  private void register() {
+    if (lossless && (dialer == null || connection.policy.role == Policy.Role.PEER)) {
+      station.engine.directory.putToken(token, connection);
+    }
+  }
+
+  private Session newSession() {
+    return new Session(
+        station.workspace,
+        connection.delivery,
+        connection.policy.windowBytes,
+        settings.maxMessageBytes);
+  }
+
+  private IOException explain(String format, IOException cause) {
+    return new IOException(format.formatted(connection, describe(cause)), cause);
+  }
+
+  static String describe(IOException cause) {
+    return Objects.requireNonNullElse(cause.getMessage(), cause.getClass().getSimpleName());
+  }
+
+  /** Returns the bug or the misuse behind a failure, whose stack trace is worth logging. */
+  private static @Nullable Throwable unexpectedIn(IOException failure) {
+    return failure.getCause() instanceof ProtocolException broken ? broken.getCause() : null;
+  }
+}

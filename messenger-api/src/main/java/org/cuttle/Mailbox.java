@@ -1,0 +1,89 @@
+package org.cuttle;
+
+import java.util.ArrayDeque;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Runs one connection's callbacks on an executor, one at a time. An urgent message passes other
+ * messages, but no event. The connection's window bounds what can wait here.
+ */
+final class Mailbox {
+  /** After this many urgent messages, one that is not gets its turn. */
+  private static final int URGENT_BURST = 16;
+
+  /** After this many callbacks the thread goes back to the executor, for other connections. */
+  private static final int TURN = 256;
+
+  private record Call(Runnable body, boolean event) {}
+
+  private final Callbacks callbacks;
+  private final ArrayDeque<Call> urgent = new ArrayDeque<>(0);
+  private final ArrayDeque<Call> ordinary = new ArrayDeque<>(0);
+
+  /** Events in the ordinary queue, and the urgent messages that had to queue behind them. */
+  private int barriers;
+
+  private int urgentInARow;
+  private boolean running;
+
+  Mailbox(Callbacks callbacks) {
+    this.callbacks = callbacks;
+  }
+
+  void addMessage(Runnable call, boolean isUrgent) {
+    synchronized (this) {
+      if (isUrgent && barriers == 0) {
+        urgent.add(new Call(call, false));
+      } else {
+        ordinary.add(new Call(call, isUrgent));
+        barriers += isUrgent ? 1 : 0;
+      }
+    }
+    start();
+  }
+
+  void addEvent(Runnable call) {
+    synchronized (this) {
+      ordinary.add(new Call(call, true));
+      barriers++;
+    }
+    start();
+  }
+
+  void runApart(Runnable call) {
+    callbacks.submit(call);
+  }
+
+  private void start() {
+    synchronized (this) {
+      if (running) {
+        return;
+      }
+      running = true;
+    }
+    callbacks.submit(this::run);
+  }
+
+  private void run() {
+    for (int i = 0; i < TURN; i++) {
+      Call call = next();
+      if (call == null) {
+        return;
+      }
+      callbacks.guarded(call.body());
+    }
+    callbacks.submit(this::run);
+  }
+
+  private synchronized @Nullable Call next() {
+    Call first = ordinary.peek();
+    if (!urgent.isEmpty() && (first == null || first.event() || urgentInARow < URGENT_BURST)) {
+      urgentInARow = Math.min(urgentInARow + 1, URGENT_BURST);
+      return urgent.remove();
+    }
+    urgentInARow = 0;
+    running = first != null;
+    barriers -= first != null && first.event() ? 1 : 0;
+    return ordinary.poll();
+  }
+}

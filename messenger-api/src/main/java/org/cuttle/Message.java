@@ -1,0 +1,91 @@
+package org.cuttle;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import org.cuttle.frame.Header;
+import org.cuttle.session.Parcel;
+
+/**
+ * A received message: a type, a small front and bulk data. It points at the bytes where they
+ * landed, and is valid only during the callback that it was passed to, on that thread. {@link
+ * #retain} keeps it for longer.
+ */
+public abstract sealed class Message permits LandedMessage, RetainedMessage {
+  private static final int MAX_FAILURE_CHARS = 300;
+
+  private final Payload front;
+  private final Payload data;
+
+  @SuppressWarnings("this-escape") // The payloads only store the reference.
+  Message() {
+    front = new Payload(this, true);
+    data = new Payload(this, false);
+  }
+
+  /** Returns the connection that it came on. */
+  public abstract Connection connection();
+
+  /** Returns the number that the sender chose. */
+  public final int type() {
+    return parcel().type;
+  }
+
+  /** Returns the priority that it was sent with. */
+  public final Priority priority() {
+    return Priority.ofStream(parcel().stream);
+  }
+
+  /** Returns the front, which may be empty. */
+  public final Payload front() {
+    return front;
+  }
+
+  /** Returns the data, which may be empty. Data larger than a chunk is page-aligned. */
+  public final Payload data() {
+    return data;
+  }
+
+  /** Returns whether the sender is waiting for {@link #reply} or {@link #fail}. */
+  public final boolean isRequest() {
+    return parcel().kind == Header.REQUEST;
+  }
+
+  /**
+   * Answers a request, at the request's priority. It copies as {@link Connection#send(Envelope)}
+   * does. The result is CLOSED if the session that asked has ended.
+   */
+  public final SendResult reply(Envelope reply) {
+    return answer(Header.REPLY, reply);
+  }
+
+  /** Fails a request: its sender gets a {@link RequestFailedException} with this text. */
+  public final SendResult fail(String reason) {
+    String text = reason.substring(0, Math.min(reason.length(), MAX_FAILURE_CHARS));
+    return answer(Header.FAILURE, new Envelope(type()).front(text.getBytes(UTF_8)));
+  }
+
+  /**
+   * Returns a handle that keeps the message until it is closed, on any thread. A small message is
+   * copied and a large one shared. Kept messages count against the window, so a peer is pushed back
+   * when too many of its messages are kept.
+   */
+  public abstract RetainedMessage retain();
+
+  /** Returns the contents, or throws if the message is no longer valid. */
+  abstract Parcel parcel();
+
+  /** Returns which of its connection's sessions it came on. */
+  abstract int epoch();
+
+  /** Returns a number that differs for each message that this object stands for. */
+  abstract long serial();
+
+  private SendResult answer(int kind, Envelope answer) {
+    if (!isRequest()) {
+      throw new IllegalStateException("Only a request can be answered");
+    }
+    Parcel out = answer.seal(kind, priority().stream(true), null);
+    out.requestId = parcel().requestId;
+    return connection().outbox.offerReply(out, epoch());
+  }
+}

@@ -1,0 +1,218 @@
+package org.cuttle;
+
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLongArray;
+import org.cuttle.frame.Header;
+import org.cuttle.session.Parcel;
+import org.cuttle.session.Session;
+import org.cuttle.worker.Signal;
+
+/**
+ * The way into a connection's session. It counts what each stream has queued and pushes back at the
+ * limit. The worker's own messages go straight in; other threads' go through the worker's ring.
+ */
+final class Outbox {
+  private static final int STREAMS = Session.STREAMS;
+  private static final int ANY_EPOCH = -1;
+
+  private final Connection connection;
+  private final Station station;
+  private final int limitBytes;
+  private final Signal roomCheck;
+
+  /** By stream, the bytes ever admitted for the ring. */
+  private final AtomicLongArray handedOver = new AtomicLongArray(STREAMS);
+
+  /** By stream, those of them that the worker has taken from the ring. */
+  private final long[] takenOver = new long[STREAMS];
+
+  /** By stream, the worker's own bytes less all that have left the queue. Only it writes them. */
+  private final AtomicLongArray balance = new AtomicLongArray(STREAMS);
+
+  /** The streams that have pushed back and not yet announced room, a bit for each. */
+  private final AtomicInteger stopped = new AtomicInteger();
+
+  private volatile boolean open = true;
+  private volatile int epoch;
+  private volatile int maxDataBytes;
+  private volatile long roomCount;
+
+  Outbox(Connection connection) {
+    this.connection = connection;
+    this.station = connection.station;
+    this.limitBytes = connection.policy.queueBytes;
+    this.maxDataBytes = station.engine.settings.maxMessageBytes;
+    this.roomCheck = station.worker.newSignal(this::checkRoom);
+  }
+
+  SendResult offer(Parcel message) {
+    return offer(message, ANY_EPOCH);
+  }
+
+  SendResult offerReply(Parcel reply, int requestEpoch) {
+    return requestEpoch == epoch ? offer(reply, requestEpoch) : SendResult.CLOSED;
+  }
+
+  boolean isOpen() {
+    return open;
+  }
+
+  /** Returns how many sessions the connection has had before this one. */
+  int epoch() {
+    return epoch;
+  }
+
+  long queuedBytes(int stream) {
+    return handedOver.get(stream) + balance.getOpaque(stream);
+  }
+
+  long roomCount() {
+    return roomCount;
+  }
+
+  /** Waits for room to be announced after {@code seen}. Returns false at the time-out. */
+  synchronized boolean awaitRoom(long seen, long timeoutNanos) throws InterruptedException {
+    long start = System.nanoTime();
+    while (roomCount == seen) {
+      long left = timeoutNanos - (System.nanoTime() - start);
+      if (left <= 0) {
+        return false;
+      }
+      TimeUnit.NANOSECONDS.timedWait(this, left);
+    }
+    return true;
+  }
+
+  /** Takes no more messages. Any thread may call it. */
+  void close() {
+    open = false;
+    wakeWaiters();
+  }
+
+  // The rest is for the worker alone.
+
+  void onHandshake(int peerMaxDataBytes) {
+    maxDataBytes = Math.min(station.engine.settings.maxMessageBytes, peerMaxDataBytes);
+  }
+
+  /** Keeps the messages that are still in the ring out of the next session. */
+  void nextEpoch() {
+    int next = epoch + 1;
+    epoch = next;
+  }
+
+  /** Returns whether no message is on its way to the worker. Final once the outbox is closed. */
+  boolean isRingEmpty() {
+    for (int stream = 0; stream < STREAMS; stream++) {
+      if (handedOver.get(stream) != takenOver[stream]) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  void takeOver(Parcel message, int sentInEpoch) {
+    takenOver[message.stream] += message.streamBytes();
+    if (sentInEpoch != epoch || !connection.lifecycle.enqueue(message)) {
+      onDequeued(message.stream, message.streamBytes());
+      connection.delivery.onUndelivered(message, false);
+      connection.lifecycle.requestReview();
+    }
+  }
+
+  void onDequeued(int stream, long bytes) {
+    balance.setOpaque(stream, balance.getPlain(stream) - bytes);
+    if ((stopped.get() & 1 << stream) != 0 && hasRoom(stream)) {
+      roomCheck.raise();
+    }
+  }
+
+  private SendResult offer(Parcel message, int wantedEpoch) {
+    checkSize(message);
+    int stream = message.stream;
+    long handed = handedOver.get(stream);
+    if (!open) {
+      return SendResult.CLOSED;
+    }
+    if (handed + balance.getOpaque(stream) >= limitBytes) {
+      return pushBack(stream);
+    }
+    if (message.deadlineNanos != Parcel.NO_DEADLINE) {
+      message.deadlineNanos += station.engine.clock.nanoTime();
+    }
+    // The worker must not pass a message that was sent before its own and is still in the ring.
+    if (station.worker.isCurrent() && handed == takenOver[stream]) {
+      connection.lifecycle.enqueue(message);
+      balance.setOpaque(stream, balance.getPlain(stream) + message.streamBytes());
+      return SendResult.ACCEPTED;
+    }
+    return handOver(message, wantedEpoch == ANY_EPOCH ? epoch : wantedEpoch);
+  }
+
+  /** Counts the message before it looks at {@code open}, so that a close cannot miss it. */
+  private SendResult handOver(Parcel message, int inEpoch) {
+    int bytes = message.streamBytes();
+    handedOver.addAndGet(message.stream, bytes);
+    boolean done = false;
+    try {
+      done = open && Handoff.offer(station, this, message, inEpoch);
+    } finally {
+      if (!done) {
+        handedOver.addAndGet(message.stream, -bytes);
+        if (!open) {
+          connection.lifecycle.requestReview();
+        }
+      }
+    }
+    return done ? SendResult.ACCEPTED : open ? pushBack(message.stream) : SendResult.CLOSED;
+  }
+
+  private void checkSize(Parcel message) {
+    if (message.data.length() > maxDataBytes) {
+      throw new IllegalArgumentException(
+          "Cannot send %d bytes to %s: the limit is %d. Raise maxMessageSize at both ends."
+              .formatted(message.data.length(), connection, maxDataBytes));
+    }
+    if (message.front.length() > Header.MAX_FRONT_BYTES) {
+      throw new IllegalArgumentException(
+          "Cannot send a front of %d bytes to %s: the limit is %d. Send them as data."
+              .formatted(message.front.length(), connection, Header.MAX_FRONT_BYTES));
+    }
+  }
+
+  /** The worker looks after every new stop, so room that came just before is not missed. */
+  private SendResult pushBack(int stream) {
+    if ((stopped.get() & 1 << stream) == 0) {
+      stopped.accumulateAndGet(1 << stream, (set, bit) -> set | bit);
+      roomCheck.raise();
+    }
+    return SendResult.BACK_PRESSURED;
+  }
+
+  private boolean hasRoom(int stream) {
+    return queuedBytes(stream) <= limitBytes / 2;
+  }
+
+  private void checkRoom() {
+    if (station.ring.size() > Station.RING_SLOTS / 2) {
+      roomCheck.raise();
+      return;
+    }
+    int woken = 0;
+    for (int set = stopped.get(); set != 0; set &= set - 1) {
+      woken |= hasRoom(Integer.numberOfTrailingZeros(set)) ? Integer.lowestOneBit(set) : 0;
+    }
+    if (woken != 0 && open) {
+      stopped.accumulateAndGet(woken, (set, bits) -> set & ~bits);
+      wakeWaiters();
+      connection.delivery.onWritable();
+    }
+  }
+
+  private synchronized void wakeWaiters() {
+    long next = roomCount + 1;
+    roomCount = next;
+    notifyAll();
+  }
+}

@@ -1,0 +1,86 @@
+package org.cuttle;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.util.Objects;
+import org.cuttle.buffer.Span;
+import org.cuttle.session.Parcel;
+
+/**
+ * The front or the data of a {@link Message}: read-only bytes that are valid as long as it is.
+ * After that every method throws {@link IllegalStateException}. Numbers are little-endian.
+ */
+public final class Payload {
+  private final Message message;
+  private final boolean isFront;
+
+  Payload(Message message, boolean isFront) {
+    this.message = message;
+    this.isFront = isFront;
+  }
+
+  /** Returns the number of bytes. */
+  public int length() {
+    return span().length();
+  }
+
+  /** Returns the byte at {@code index}. */
+  public byte getByte(int index) {
+    Span span = span();
+    return span.buffer().get(locate(span, index, 1));
+  }
+
+  /** Returns the four bytes at {@code index}. */
+  public int getInt(int index) {
+    Span span = span();
+    return span.buffer().getInt(locate(span, index, Integer.BYTES));
+  }
+
+  /** Returns the eight bytes at {@code index}. */
+  public long getLong(int index) {
+    Span span = span();
+    return span.buffer().getLong(locate(span, index, Long.BYTES));
+  }
+
+  /** Copies {@code length} bytes from {@code index} into {@code target}. */
+  public void get(int index, byte[] target, int offset, int length) {
+    Span span = span();
+    span.buffer().get(locate(span, index, length), target, offset, length);
+  }
+
+  /** Returns a copy of the bytes. */
+  public byte[] toArray() {
+    byte[] copy = new byte[length()];
+    get(0, copy, 0, copy.length);
+    return copy;
+  }
+
+  /** Returns a raw view, with no copy. Once the message is gone it shows other bytes, or throws. */
+  public ByteBuffer asByteBuffer() {
+    Span span = span();
+    return span.buffer()
+        .slice(span.offset(), span.length())
+        .asReadOnlyBuffer()
+        .order(LITTLE_ENDIAN);
+  }
+
+  /** Returns a raw view, with no copy. Once the message is gone it shows other bytes, or throws. */
+  public MemorySegment asSegment() {
+    return MemorySegment.ofBuffer(asByteBuffer());
+  }
+
+  Span span() {
+    Parcel parcel = message.parcel();
+    return isFront ? parcel.front : parcel.data;
+  }
+
+  Message message() {
+    return message;
+  }
+
+  private static int locate(Span span, int index, int length) {
+    return span.offset() + Objects.checkFromIndexSize(index, length, span.length());
+  }
+}

@@ -1,0 +1,11 @@
+package org.cuttle;
+
+/** Whether a connection took a message. If it did not, nothing was sent and nothing is kept. */
+public enum SendResult {
+  /** The message is queued. Unless its {@link Fate} is reported otherwise, the peer gets it. */
+  ACCEPTED,
+  /** The queue is full. {@link Dispatcher#onWritable} says when to try again. */
+  BACK_PRESSURED,
+  /** The connection has ended, or is closing. */
+  CLOSED
+}

@@ -1,0 +1,119 @@
+package org.cuttle;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import java.net.InetAddress;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Executor;
+import org.cuttle.frame.Text;
+import org.cuttle.memory.HugePages;
+import org.cuttle.transport.TransportProvider;
+import org.jspecify.annotations.Nullable;
+
+/** A messenger's settings. The builder fills one in, and a messenger reads its own copy. */
+final class Settings implements Cloneable {
+  static final int MAX_MESSAGE_BYTES = 1 << 30;
+
+  /** What each worker keeps of the receive Cluster, to read sockets into. */
+  static final int READ_BUFFER_BYTES = 256 * 1024;
+
+  /** About 36 years, so that sums of a few times cannot overflow. */
+  private static final Duration FOREVER = Duration.ofNanos(1L << 60);
+
+  record Limit(long bytes, int messages) {}
+
+  final String name;
+  String type = "client";
+  long applicationVersion;
+  List<Address> binds = List.of();
+  @Nullable Address advertised;
+  Dispatcher dispatcher = (_, message) -> refuse(message);
+  @Nullable Executor executor;
+  List<TransportProvider> transports = List.of();
+  Resolver resolver = Resolver.SYSTEM;
+  @Nullable InetAddress sourceAddress;
+  int trafficClass;
+
+  @Nullable Policy defaultPolicy;
+  Map<String, Policy> policies = Map.of();
+  @Nullable Limit throttle;
+  Map<String, Limit> throttles = Map.of();
+
+  int workers = 1;
+  int chunkSize = 16 * 1024;
+
+  // Together these register within the usual 8 MiB of lockable memory, with room for the queues.
+  int receiveBytes = 4 << 20;
+  int sendBytes = 2 << 20;
+
+  long bulkBytes = 256L << 20;
+  HugePages hugePages = HugePages.OFF;
+  int maxMessageBytes = 64 << 20;
+
+  long spinNanos = 50_000;
+  long handshakeNanos = nanos(Duration.ofSeconds(10));
+  long silenceNanos = nanos(Duration.ofSeconds(10));
+  long sessionNanos = nanos(Duration.ofMinutes(5));
+  long closeNanos = nanos(Duration.ofSeconds(5));
+
+  Settings(String name) {
+    this.name = checkText("The name", name);
+  }
+
+  Policy acceptPolicy(String peerType) {
+    return policies.getOrDefault(
+        peerType, defaultPolicy == null ? Policy.statefulServer() : defaultPolicy);
+  }
+
+  Policy dialPolicy(@Nullable String peerType) {
+    Policy policy = peerType == null ? null : policies.get(peerType);
+    if (policy != null) {
+      return policy;
+    }
+    boolean defaultDials = defaultPolicy != null && defaultPolicy.role != Policy.Role.SERVER;
+    return defaultDials ? requireNonNull(defaultPolicy) : Policy.losslessClient();
+  }
+
+  /** Checks the settings against each other, and returns a copy that will not change. */
+  Settings freeze() {
+    long leastReceive = (long) workers * (READ_BUFFER_BYTES + 8L * chunkSize);
+    if (receiveBytes < leastReceive) {
+      throw new IllegalArgumentException(
+          "%d workers with chunks of %d bytes need a receiveMemory of at least %d bytes, not %d"
+              .formatted(workers, chunkSize, leastReceive, receiveBytes));
+    }
+    checkRange("sendMemory", sendBytes, 4L * chunkSize, Integer.MAX_VALUE);
+    try {
+      return (Settings) clone();
+    } catch (CloneNotSupportedException e) {
+      throw new AssertionError(e);
+    }
+  }
+
+  static long nanos(Duration duration) {
+    return duration.isNegative()
+        ? 0
+        : (duration.compareTo(FOREVER) < 0 ? duration : FOREVER).toNanos();
+  }
+
+  static int checkRange(String what, long value, long least, long most) {
+    if (value < least || value > most) {
+      throw new IllegalArgumentException(
+          "%s must be between %d and %d, not %d".formatted(what, least, most, value));
+    }
+    return (int) value;
+  }
+
+  static String checkText(String what, String text) {
+    checkRange(what + "'s length in UTF-8", text.getBytes(UTF_8).length, 1, Text.MAX_BYTES);
+    return text;
+  }
+
+  private static void refuse(Message message) {
+    throw new IllegalStateException(
+        "A message of type " + message.type() + " came to a messenger that has no dispatcher");
+  }
+}

@@ -1,0 +1,268 @@
+package org.cuttle;
+
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
+import java.util.concurrent.RejectedExecutionException;
+import org.cuttle.frame.Greeting;
+import org.cuttle.frame.Token;
+import org.cuttle.session.Workspace;
+import org.cuttle.transport.Driver;
+import org.cuttle.transport.DriverHost;
+import org.cuttle.transport.Incoming;
+import org.cuttle.worker.Ring;
+import org.cuttle.worker.Signal;
+import org.cuttle.worker.Timer;
+import org.cuttle.worker.Worker;
+import org.jspecify.annotations.Nullable;
+
+/** One worker, with the drivers and connections that it owns. */
+final class Station {
+  static final int RING_SLOTS = 4096;
+
+  /** Beyond this the oldest handshake makes way, so silent links cannot keep real peers out. */
+  private static final int MAX_HANDSHAKES = 4096;
+
+  final Engine engine;
+  final int index;
+  final Ring<Handoff> ring = new Ring<>(RING_SLOTS, Handoff::new);
+  final Worker worker;
+  final Workspace workspace;
+  final LandedMessage landed;
+
+  /** For the sends that take no envelope. */
+  final Envelope spare = new Envelope(0);
+
+  private record Listening(Driver driver, InetSocketAddress address) {}
+
+  private final ByteBuffer readBuffer;
+  private final Map<String, Driver> drivers = new HashMap<>();
+  private final List<Listening> listening = new ArrayList<>();
+  private final Set<Connection> connections = new LinkedHashSet<>();
+  private final LinkedHashSet<Acceptance> handshakes = new LinkedHashSet<>();
+  private final Set<Future<?>> scheduled = new LinkedHashSet<>();
+  private int wires;
+  private boolean closing;
+  private volatile boolean stopped;
+
+  Station(Engine engine, int index, ByteBuffer readBuffer) {
+    this.engine = engine;
+    this.index = index;
+    this.readBuffer = readBuffer;
+    this.worker = new Worker(engine.clock, ring);
+    this.workspace = new Workspace(engine.sendChunks, engine.pool, engine.bulk);
+    this.landed = new LandedMessage(worker);
+  }
+
+  Driver driver(String scheme) throws IOException {
+    Driver driver = drivers.get(scheme);
+    if (driver == null) {
+      driver = engine.transports.open(scheme).newDriver(new Host(scheme));
+      drivers.put(scheme, driver);
+      worker.add(driver);
+    }
+    return driver;
+  }
+
+  InetSocketAddress listen(String scheme, InetSocketAddress address) throws IOException {
+    Driver driver = driver(scheme);
+    InetSocketAddress bound = driver.listen(address);
+    listening.add(new Listening(driver, bound));
+    return bound;
+  }
+
+  Greeting greeting(Token token, int flags) {
+    Settings settings = engine.settings;
+    return new Greeting(
+        engine.instance,
+        token,
+        flags,
+        index,
+        settings.maxMessageBytes,
+        Math.clamp(settings.silenceNanos / 1_000_000, 1, Integer.MAX_VALUE),
+        settings.applicationVersion,
+        settings.name,
+        settings.type,
+        engine.listeners.advertised(),
+        engine.listeners.schemes());
+  }
+
+  /** Any thread may call it. */
+  void execute(Runnable task) {
+    long position = ring.claim();
+    if (position == Ring.FULL) {
+      throw new RejectedExecutionException("The worker's queue of " + RING_SLOTS + " is full");
+    }
+    boolean refused = stopped;
+    if (!refused) {
+      ring.slot(position).setTask(() -> guarded(task));
+    }
+    ring.publish(position);
+    worker.wake();
+    if (refused) {
+      throw new RejectedExecutionException("The messenger is closed");
+    }
+  }
+
+  /** Any thread may call it. */
+  Future<?> schedule(Runnable task, long delayNanos) {
+    long dueNanos = engine.clock.nanoTime() + delayNanos;
+    CompletableFuture<@Nullable Void> done = new CompletableFuture<>();
+    Timer timer = worker.newTimer(() -> runScheduled(task, done));
+    Runnable forget =
+        () -> {
+          timer.cancel();
+          scheduled.remove(done);
+        };
+    execute(
+        () -> {
+          scheduled.add(done);
+          timer.fireAt(dueNanos);
+          var _ = done.whenComplete((_, _) -> worker.post(forget));
+          if (stopped) {
+            done.cancel(false);
+          }
+        });
+    return done;
+  }
+
+  void reportRefusal(String remote, String cause) {
+    engine.strangers.warn("Turned away " + remote + ": " + cause);
+  }
+
+  void add(Connection connection) {
+    if (connections.add(connection) && closing) {
+      connection.close();
+    }
+  }
+
+  void remove(Connection connection) {
+    connections.remove(connection);
+    stopIfDone();
+  }
+
+  void add(Acceptance handshake) {
+    handshakes.add(handshake);
+    if (handshakes.size() > MAX_HANDSHAKES) {
+      handshakes.getFirst().abort();
+    }
+  }
+
+  void remove(Acceptance handshake) {
+    handshakes.remove(handshake);
+  }
+
+  void onWireOpened() {
+    wires++;
+  }
+
+  void onWireClosed() {
+    wires--;
+    stopIfDone();
+  }
+
+  /** Closes every connection in order, and stops the worker after the last. */
+  void shutDown() {
+    closing = true;
+    List.copyOf(connections).forEach(Connection::close);
+    stopIfDone();
+  }
+
+  /** Listeners stay open while any worker drains, since a session may need a new link for that. */
+  void stopListening() {
+    listening.forEach(each -> each.driver().stopListening(each.address()));
+    listening.clear();
+  }
+
+  /** No connection is left on any worker. */
+  void finish() {
+    stopListening();
+    stopped = true;
+    List.copyOf(handshakes).forEach(Acceptance::abort);
+    List.copyOf(scheduled).forEach(task -> task.cancel(false));
+    stopIfDone();
+  }
+
+  private void stopIfDone() {
+    if (closing && connections.isEmpty()) {
+      engine.onDrained(this);
+      if (stopped && wires == 0) {
+        workspace.close();
+        worker.stop();
+      }
+    }
+  }
+
+  private void runScheduled(Runnable task, CompletableFuture<@Nullable Void> done) {
+    try {
+      if (!done.isDone()) {
+        task.run();
+        done.complete(null);
+      }
+    } catch (Throwable e) {
+      engine.callbackFailures.warn("A scheduled task threw", e);
+      done.completeExceptionally(e);
+    }
+  }
+
+  private void guarded(Runnable task) {
+    try {
+      task.run();
+    } catch (Throwable e) {
+      engine.callbackFailures.warn("A task threw", e);
+    }
+  }
+
+  private void accept(String scheme, Incoming incoming) {
+    if (stopped) {
+      incoming.discard();
+    } else {
+      Acceptance.start(this, scheme, incoming);
+    }
+  }
+
+  private final class Host implements DriverHost {
+    private final String scheme;
+    private final Signal wake = worker.newSignal(() -> {});
+
+    Host(String scheme) {
+      this.scheme = scheme;
+    }
+
+    @Override
+    public long nowNanos() {
+      return worker.nowNanos();
+    }
+
+    @Override
+    public void wake() {
+      wake.raise();
+    }
+
+    @Override
+    public ByteBuffer readBuffer() {
+      return readBuffer;
+    }
+
+    @Override
+    public void accept(int workerHint, Incoming incoming) {
+      Station chosen = engine.stationFor(workerHint);
+      if (!chosen.worker.post(() -> chosen.accept(scheme, incoming))) {
+        incoming.discard();
+      }
+    }
+
+    @Override
+    public void reportRefusal(String remote, String cause) {
+      Station.this.reportRefusal(remote, cause);
+    }
+  }
+}

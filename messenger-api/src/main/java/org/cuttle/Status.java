@@ -1,0 +1,50 @@
+package org.cuttle;
+
+import java.io.IOException;
+import java.net.SocketTimeoutException;
+import java.time.Duration;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+
+/** What other threads may know of a connection. Its worker writes it. */
+final class Status {
+  final AtomicLong links = new AtomicLong();
+  volatile @Nullable Peer peer;
+  volatile @Nullable String transport;
+
+  private final Connection connection;
+  private @Nullable IOException lastFailure;
+  private boolean ended;
+
+  Status(Connection connection) {
+    this.connection = connection;
+  }
+
+  synchronized void onLinked(Peer peer, String transport) {
+    this.peer = peer;
+    this.transport = transport;
+    links.incrementAndGet();
+    notifyAll();
+  }
+
+  synchronized void onFailure(IOException cause, boolean ended) {
+    this.lastFailure = cause;
+    this.ended = ended;
+    notifyAll();
+  }
+
+  synchronized void awaitConnected(Duration timeout) throws IOException, InterruptedException {
+    long start = System.nanoTime();
+    while (links.get() == 0) {
+      long left = Settings.nanos(timeout) - (System.nanoTime() - start);
+      if (ended || left <= 0) {
+        throw lastFailure != null
+            ? new IOException(lastFailure.getMessage(), lastFailure)
+            : new SocketTimeoutException(
+                "Cannot connect to " + connection + ": no answer in " + timeout.toMillis() + " ms");
+      }
+      TimeUnit.NANOSECONDS.timedWait(this, left);
+    }
+  }
+}

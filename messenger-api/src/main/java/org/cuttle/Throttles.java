@@ -1,0 +1,49 @@
+package org.cuttle;
+
+import java.util.List;
+import org.cuttle.buffer.Budget;
+import org.cuttle.session.Parcel;
+
+/** One connection's way through the throttle of its peer's type and the overall one. */
+final class Throttles {
+  private final List<Budget> budgets;
+  private final Budget.Claim claim;
+
+  /** How many of the budgets the waiting message has got through. Always taken in one order. */
+  private int passed;
+
+  Throttles(List<Budget> budgets, Runnable wake) {
+    this.budgets = budgets;
+    this.claim = new Budget.Claim(wake);
+  }
+
+  /** Takes room for a message, or has the worker woken to ask again for the same one. */
+  boolean acquire(Parcel message) {
+    for (; passed < budgets.size(); passed++) {
+      if (!budgets.get(passed).acquire(cost(message), claim)) {
+        return false;
+      }
+    }
+    passed = 0;
+    return true;
+  }
+
+  /** Stops waiting for {@code message}. */
+  void cancel(Parcel message) {
+    budgets.get(passed).cancel(claim);
+    while (passed > 0) {
+      budgets.get(--passed).release(cost(message));
+    }
+  }
+
+  /** Any thread may call it. */
+  void release(Parcel message) {
+    for (int i = 0; i < budgets.size(); i++) {
+      budgets.get(i).release(cost(message));
+    }
+  }
+
+  private static long cost(Parcel message) {
+    return (long) message.front.length() + message.data.length();
+  }
+}

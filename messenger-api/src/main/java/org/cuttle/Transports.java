@@ -1,0 +1,89 @@
+package org.cuttle;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.ServiceLoader;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.cuttle.transport.Transport;
+import org.cuttle.transport.TransportContext;
+import org.cuttle.transport.TransportProvider;
+import org.cuttle.transport.memory.InMemoryNetwork;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The transports that a messenger may use, each opened when it is first needed. Any thread. */
+final class Transports {
+  static final String SELF = "self";
+
+  private static final Logger LOG = LoggerFactory.getLogger(Messenger.class);
+
+  private final Map<String, TransportProvider> providers = new LinkedHashMap<>();
+  private final TransportContext context;
+  private final Map<String, Opened> opened = new ConcurrentHashMap<>();
+  private final Set<String> reported = ConcurrentHashMap.newKeySet();
+
+  private record Opened(@Nullable Transport transport, @Nullable IOException failure) {}
+
+  Transports(List<TransportProvider> given, TransportContext context) {
+    this.context = context;
+    List<TransportProvider> all = new ArrayList<>(given);
+    ServiceLoader.load(TransportProvider.class).forEach(all::add);
+    all.add(new InMemoryNetwork(SELF));
+    all.forEach(provider -> providers.putIfAbsent(provider.scheme(), provider));
+  }
+
+  /** Returns the schemes that may serve an address, best first. */
+  List<String> schemesFor(Address address) {
+    if (providers.containsKey(address.scheme())) {
+      return List.of(address.scheme());
+    }
+    List<String> ranked =
+        providers.values().stream()
+            .filter(provider -> provider.rank() > 0)
+            .sorted(Comparator.comparingInt(TransportProvider::rank).reversed())
+            .map(TransportProvider::scheme)
+            .toList();
+    if (!address.scheme().isEmpty() || ranked.isEmpty()) {
+      throw new IllegalArgumentException(
+          "No transport serves %s. Those found are %s; each comes in a jar, such as messenger-tcp."
+              .formatted(address, ranked));
+    }
+    return ranked;
+  }
+
+  /** Opens a transport unless that has been tried, and returns whether this machine has it. */
+  boolean mayWork(String scheme) {
+    return opened.computeIfAbsent(scheme, this::tryToOpen).transport() != null;
+  }
+
+  Transport open(String scheme) throws IOException {
+    Opened result = opened.computeIfAbsent(scheme, this::tryToOpen);
+    if (result.transport() == null) {
+      throw requireNonNull(result.failure());
+    }
+    return result.transport();
+  }
+
+  /** Says, once for each transport, why bare addresses are doing without it. */
+  void reportFallback(String scheme, IOException cause) {
+    if (reported.add(scheme)) {
+      LOG.info("A bare address is doing without {}: {}", scheme, Lifecycle.describe(cause));
+    }
+  }
+
+  private Opened tryToOpen(String scheme) {
+    try {
+      return new Opened(requireNonNull(providers.get(scheme)).open(context), null);
+    } catch (IOException e) {
+      return new Opened(null, e);
+    }
+  }
+}

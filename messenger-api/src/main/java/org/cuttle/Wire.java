@@ -1,0 +1,221 @@
+package org.cuttle;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import org.cuttle.frame.FrameReader;
+import org.cuttle.frame.FrameSink;
+import org.cuttle.frame.Header;
+import org.cuttle.session.Gather;
+import org.cuttle.transport.Link;
+import org.cuttle.transport.LinkHandler;
+import org.cuttle.worker.Timer;
+import org.jspecify.annotations.Nullable;
+
+/** A link, with the frames that are half read from it and half written to it. Its worker's. */
+final class Wire implements LinkHandler {
+  /** Whoever has the wire at the moment: a handshake, and then a session. */
+  interface Owner extends FrameSink {
+    default void onOpen() {}
+
+    /** A read has been handled, or the link has room again. */
+    default void onActivity() {}
+
+    /** The wire has failed, and is closed. */
+    void onFailure(IOException cause);
+  }
+
+  /** How long a last frame is given to reach the peer. */
+  private static final long LINGER_NANOS = 1_000_000_000;
+
+  final String scheme;
+  private final Station station;
+  private final FrameReader reader;
+  private @Nullable Owner owner;
+  private @Nullable Link link;
+  private @Nullable Gather gather;
+  private @Nullable Timer linger;
+  private boolean muted;
+  private long lastHeardNanos;
+
+  Wire(Station station, String scheme, Owner owner) {
+    this.station = station;
+    this.scheme = scheme;
+    this.owner = owner;
+    this.reader = station.workspace.newReader(owner);
+  }
+
+  void bind(Link link) {
+    this.link = link;
+    station.onWireOpened();
+  }
+
+  void handTo(Owner owner) {
+    this.owner = owner;
+    reader.redirect(owner);
+  }
+
+  InetSocketAddress remoteAddress() {
+    return requireNonNull(link).remoteAddress();
+  }
+
+  long lastHeardNanos() {
+    return lastHeardNanos;
+  }
+
+  /** Returns whether the link has yet to take some of what was committed to it. */
+  boolean isBlocked() {
+    return gather != null && !gather.isEmpty();
+  }
+
+  Gather gather() {
+    if (gather == null) {
+      gather = station.workspace.takeGather();
+    }
+    return gather;
+  }
+
+  /** Writes what has been gathered. Returns whether the link took all of it. */
+  boolean write() throws IOException {
+    if (isBlocked() && link != null) {
+      link.write(gather().pieces());
+      if (isBlocked()) {
+        return false;
+      }
+    }
+    dropGather();
+    return true;
+  }
+
+  /** Sends a handshake frame. */
+  void send(int kind, ByteBuffer body) throws IOException {
+    gather().addControl(kind, body);
+    write();
+  }
+
+  /** Stops delivering frames, even those of the read in hand. */
+  void stopReading() {
+    reader.stop();
+  }
+
+  /** Leaves the link open, but neither reads nor writes, and tells nobody if it fails. */
+  void mute() {
+    muted = true;
+    owner = null;
+    reader.stop();
+    dropGather();
+  }
+
+  /** Writes what has been gathered, and closes once the peer has, so that it is not cut off. */
+  void closeAfterPeer() {
+    owner = null;
+    reader.stop();
+    if (link != null) {
+      linger = station.worker.newTimer(this::close);
+      linger.fireAt(station.worker.nowNanos() + LINGER_NANOS);
+      onWritable();
+    }
+  }
+
+  void close() {
+    mute();
+    if (linger != null) {
+      linger.cancel();
+    }
+    if (link != null) {
+      link.close();
+      link = null;
+      station.onWireClosed();
+    }
+  }
+
+  @Override
+  public void onOpen() {
+    if (owner != null) {
+      owner.onOpen();
+    }
+  }
+
+  @Override
+  public void onBytes(ByteBuffer buffer, int offset, int length) {
+    lastHeardNanos = station.worker.nowNanos();
+    try {
+      reader.read(buffer, offset, length);
+      afterRead();
+    } catch (IOException | RuntimeException | OutOfMemoryError e) {
+      onFailure(asFailure(e));
+    }
+  }
+
+  @Override
+  public @Nullable ByteBuffer landing() {
+    try {
+      return reader.landing();
+    } catch (OutOfMemoryError e) {
+      return null; // The bytes then come through onBytes, which can fail the link.
+    }
+  }
+
+  @Override
+  public void onLanded(int length) {
+    lastHeardNanos = station.worker.nowNanos();
+    try {
+      reader.onLanded(length);
+      afterRead();
+    } catch (IOException | RuntimeException | OutOfMemoryError e) {
+      onFailure(asFailure(e));
+    }
+  }
+
+  @Override
+  public void onWritable() {
+    try {
+      if (!muted && write() && owner != null) {
+        owner.onActivity();
+      }
+    } catch (IOException | RuntimeException e) {
+      onFailure(asFailure(e));
+    }
+  }
+
+  @Override
+  public void onFailure(IOException cause) {
+    Owner last = owner;
+    close();
+    if (last != null) {
+      last.onFailure(cause);
+    }
+  }
+
+  /** Anything unexpected, such as lent memory that was freed, would recur after a resume. */
+  static IOException asFailure(Throwable thrown) {
+    if (thrown instanceof IOException io) {
+      return io;
+    }
+    ProtocolException fatal = new ProtocolException(thrown.toString());
+    fatal.initCause(thrown);
+    return fatal;
+  }
+
+  /** Returns a control frame's body. */
+  static ByteBuffer body(Header header, ByteBuffer bytes, int frontAt) {
+    return bytes.slice(frontAt, header.frontLength).order(LITTLE_ENDIAN);
+  }
+
+  private void afterRead() {
+    if (owner != null) {
+      owner.onActivity();
+    }
+  }
+
+  private void dropGather() {
+    if (gather != null) {
+      station.workspace.recycle(gather);
+      gather = null;
+    }
+  }
+}

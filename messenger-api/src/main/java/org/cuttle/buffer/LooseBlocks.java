@@ -1,0 +1,78 @@
+package org.cuttle.buffer;
+
+import java.lang.foreign.Arena;
+import java.util.ArrayDeque;
+import java.util.Iterator;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Blocks that no slab serves. Each has an arena of its own, so it is outside the JVM's limit on
+ * direct memory and is freed without the collector. A few are kept, since fresh pages cost more
+ * than the copy into them. Any thread may call it.
+ */
+final class LooseBlocks {
+  private static final int PAGE = 4096;
+  private static final int MAX_IDLE_BLOCKS = 16;
+  private static final long MAX_IDLE_BYTES = 256L << 20;
+
+  private record Idle(Block block, Arena arena) {}
+
+  private final ArrayDeque<Idle> idle = new ArrayDeque<>();
+  private long idleBytes;
+  private int inUse;
+  private boolean closed;
+
+  Block take(int bytes) {
+    Block block = reuse(bytes);
+    if (block == null) {
+      Arena arena = Arena.ofShared();
+      block = new Block(arena.allocate(bytes, PAGE).asByteBuffer(), b -> keep(new Idle(b, arena)));
+    }
+    synchronized (this) {
+      inUse++;
+    }
+    return block.revive();
+  }
+
+  synchronized int inUse() {
+    return inUse;
+  }
+
+  synchronized void close() {
+    closed = true;
+    trim();
+  }
+
+  private synchronized @Nullable Block reuse(int bytes) {
+    for (Iterator<Idle> each = idle.iterator(); each.hasNext(); ) {
+      Block block = each.next().block();
+      if (block.capacity() >= bytes && block.capacity() / 2 <= bytes) {
+        each.remove();
+        idleBytes -= block.capacity();
+        return block;
+      }
+    }
+    return null;
+  }
+
+  private synchronized void keep(Idle released) {
+    inUse--;
+    idle.addFirst(released);
+    idleBytes += released.block().capacity();
+    trim();
+  }
+
+  private void trim() {
+    while (idle.size() > (closed ? 0 : MAX_IDLE_BLOCKS) || idleBytes > MAX_IDLE_BYTES) {
+      Idle oldest = idle.removeLast();
+      idleBytes -= oldest.block().capacity();
+      try {
+        oldest.arena().close();
+      } catch (IllegalStateException e) {
+        LoggerFactory.getLogger(LooseBlocks.class)
+            .warn("A view of a closed message is still in an I/O call; its memory is leaked", e);
+      }
+    }
+  }
+}

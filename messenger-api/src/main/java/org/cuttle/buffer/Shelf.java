@@ -1,0 +1,41 @@
+package org.cuttle.buffer;
+
+import org.cuttle.memory.Cluster;
+import org.jspecify.annotations.Nullable;
+
+/** Hands out a Cluster's chunks as blocks, making each block once. Any thread may call it. */
+public final class Shelf {
+  private final Cluster cluster;
+  private final @Nullable Block[] blocks;
+  private final Block.Home home;
+
+  public Shelf(Cluster cluster) {
+    this.cluster = cluster;
+    this.blocks = new Block[cluster.chunkCount()];
+    this.home = block -> cluster.release(block.handle);
+  }
+
+  public Cluster cluster() {
+    return cluster;
+  }
+
+  public @Nullable Block take() {
+    long handle = cluster.take();
+    if (handle == Cluster.NONE) {
+      return null;
+    }
+    long address = cluster.address(handle);
+    int index = cluster.indexOf(address);
+    Block block = blocks[index];
+    if (block == null) {
+      block = new Block(cluster.view(address, cluster.chunkSize()), home);
+      blocks[index] = block;
+    }
+    block.handle = handle;
+    return block.revive();
+  }
+
+  int inUse() {
+    return blocks.length - cluster.available();
+  }
+}

@@ -1,0 +1,137 @@
+package org.cuttle.buffer;
+
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
+
+/** A reusable pointer to some bytes, on the heap or off it. It holds no reference to its block. */
+public final class Span {
+  private static final ByteBuffer NOTHING = ByteBuffer.allocate(0);
+
+  private byte @Nullable [] array;
+  private @Nullable MemorySegment segment;
+  private ByteBuffer buffer = NOTHING;
+  private @Nullable Block block;
+  private int offset;
+  private int length;
+  private boolean checksummed;
+  private int checksum;
+
+  public void clear() {
+    set(NOTHING, 0, 0);
+  }
+
+  public void set(byte[] array, int offset, int length) {
+    set(NOTHING, offset, length);
+    this.array = array;
+  }
+
+  public void set(MemorySegment segment, int offset, int length) {
+    set(NOTHING, offset, length);
+    this.segment = segment;
+  }
+
+  public void set(ByteBuffer buffer, int offset, int length) {
+    this.array = null;
+    this.segment = null;
+    this.buffer = buffer;
+    this.block = null;
+    this.offset = offset;
+    this.length = length;
+    this.checksummed = false;
+  }
+
+  public void set(Block block, int offset, int length) {
+    set(block.bytes(), offset, length);
+    this.block = block;
+  }
+
+  public void set(Span other) {
+    array = other.array;
+    segment = other.segment;
+    buffer = other.buffer;
+    block = other.block;
+    offset = other.offset;
+    length = other.length;
+    takeChecksumOf(other);
+  }
+
+  /** Records the bytes' CRC32C, so that nobody computes it again. */
+  public void setChecksum(int checksum) {
+    this.checksum = checksum;
+    this.checksummed = true;
+  }
+
+  public void takeChecksumOf(Span other) {
+    checksum = other.checksum;
+    checksummed = other.checksummed;
+  }
+
+  public boolean isChecksummed() {
+    return checksummed;
+  }
+
+  public int checksum() {
+    return checksum;
+  }
+
+  /** Returns the buffer that holds the bytes, which is empty if an array or a segment does. */
+  public ByteBuffer buffer() {
+    return buffer;
+  }
+
+  /** Returns the block that holds the bytes, if they can be shared and need not be copied. */
+  public @Nullable Block block() {
+    return block;
+  }
+
+  public int offset() {
+    return offset;
+  }
+
+  public int length() {
+    return length;
+  }
+
+  /**
+   * Returns a view of the whole source, or null if it cannot safely be read from another thread.
+   */
+  public @Nullable ByteBuffer lendable(Thread borrower) {
+    MemorySegment whole =
+        segment != null ? segment : MemorySegment.ofBuffer(buffer.duplicate().clear());
+    // Checksumming a mapped file that is then truncated would kill the JVM. Copying it only throws.
+    boolean safe = whole.isNative() && !whole.isMapped() && whole.isAccessibleBy(borrower);
+    return !safe ? null : segment != null ? whole.asByteBuffer() : buffer;
+  }
+
+  /** Copies the bytes into a buffer whose position is 0. */
+  public void copyTo(ByteBuffer target, int at) {
+    if (array != null) {
+      target.put(at, array, offset, length);
+    } else if (segment != null) {
+      MemorySegment.copy(segment, offset, MemorySegment.ofBuffer(target), at, length);
+    } else if (length > 0) {
+      target.put(at, buffer, offset, length);
+    }
+  }
+
+  /** Returns the bytes' block with a new reference, or else a new block with a copy of them. */
+  public Block shareOrCopy(BlockPool pool) {
+    if (block != null) {
+      return block.retain();
+    }
+    Block copy = pool.take(length);
+    try {
+      copyTo(copy.bytes(), 0);
+    } catch (RuntimeException | InternalError sourceIsGone) {
+      copy.release();
+      throw sourceIsGone;
+    }
+    return copy;
+  }
+
+  /** Returns where the bytes start in the block from {@link #shareOrCopy}. */
+  public int sharedOffset() {
+    return block == null ? 0 : offset;
+  }
+}

@@ -1,0 +1,153 @@
+package org.cuttle.frame;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import org.cuttle.buffer.Block;
+import org.cuttle.buffer.BlockPool;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Cuts one link's bytes into checked frames. A frame that arrives whole is passed on where it lies.
+ * One that arrives in parts is parked in memory of its own size, so it never holds a wire chunk.
+ * Owned by its worker.
+ */
+public final class FrameReader {
+  private final BlockPool pool;
+  private final Checksum checksum;
+  private final Header header = new Header();
+  private @Nullable FrameSink sink;
+
+  private @Nullable Block parked;
+  private int parkedBytes;
+  private int fragmentLeft;
+
+  public FrameReader(BlockPool pool, Checksum checksum, FrameSink sink) {
+    this.pool = pool;
+    this.checksum = checksum;
+    this.sink = sink;
+  }
+
+  /** Sends the frames after the current one to another sink. */
+  public void redirect(FrameSink sink) {
+    this.sink = sink;
+  }
+
+  /** Drops whatever comes from now on. */
+  public void stop() {
+    sink = null;
+    fragmentLeft = 0;
+    if (parked != null) {
+      parked.release();
+      parked = null;
+    }
+  }
+
+  /** Takes the next bytes of the link, from a buffer whose position and limit it may move. */
+  public void read(ByteBuffer view, int offset, int length) throws IOException {
+    view.clear();
+    int at = offset;
+    int end = offset + length;
+    while (at < end && sink != null) {
+      if (fragmentLeft > 0) {
+        at += copyFragment(sink, view, at, end - at);
+      } else if (parked != null) {
+        at += continueParked(sink, parked, view, at, end - at);
+      } else {
+        at += startFrame(sink, view, at, end - at);
+      }
+    }
+  }
+
+  /** Returns where the rest of the current fragment goes, or null between fragments. */
+  public @Nullable ByteBuffer landing() {
+    return fragmentLeft > 0 && sink != null ? sink.landing(header, fragmentLeft) : null;
+  }
+
+  public void onLanded(int length) throws IOException {
+    fragmentLeft -= length;
+    requireNonNull(sink).onLanded(header, length);
+  }
+
+  private int startFrame(FrameSink sink, ByteBuffer view, int at, int available)
+      throws IOException {
+    if (!Header.isKind(view.get(at) & 0xFF)) {
+      throw new CorruptFrameException("the bytes are not a Cuttle frame");
+    }
+    if (available < Header.BYTES) {
+      return park(view, at, available, Header.BYTES);
+    }
+    if (readHeader(sink, view, at)) {
+      return Header.BYTES;
+    }
+    int frameBytes = header.frameBytes();
+    if (available < frameBytes) {
+      return park(view, at, available, frameBytes);
+    }
+    deliver(sink, view, at);
+    return frameBytes;
+  }
+
+  private int continueParked(FrameSink sink, Block block, ByteBuffer view, int at, int available)
+      throws IOException {
+    boolean inHeader = parkedBytes < Header.BYTES;
+    int wanted = inHeader ? Header.BYTES : header.frameBytes();
+    int taken = Math.min(available, wanted - parkedBytes);
+    block.bytes().put(parkedBytes, view, at, taken);
+    parkedBytes += taken;
+    if (parkedBytes == wanted) {
+      parked = null;
+      try {
+        ByteBuffer whole = block.view(checksum).clear();
+        if (inHeader) {
+          startFrame(sink, whole, 0, wanted);
+        } else {
+          deliver(sink, whole, 0);
+        }
+      } finally {
+        block.release();
+      }
+    }
+    return taken;
+  }
+
+  /** Returns whether the header starts a fragment, whose bytes then stream to its landing. */
+  private boolean readHeader(FrameSink sink, ByteBuffer view, int at) throws IOException {
+    if (!Header.isIntact(view, at, checksum)) {
+      throw new CorruptFrameException("a frame's header fails its checksum");
+    }
+    header.read(view, at);
+    header.checkLengths();
+    sink.admit(header);
+    fragmentLeft = header.kind == Header.FRAGMENT ? header.dataLength : 0;
+    return fragmentLeft > 0;
+  }
+
+  private void deliver(FrameSink sink, ByteBuffer view, int at) throws IOException {
+    int frontAt = at + Header.BYTES;
+    if (checksum.of(view, frontAt, header.frontLength) != header.frontChecksum
+        || (!header.has(Header.FRAGMENTED)
+            && checksum.of(view, frontAt + header.frontLength, header.dataLength)
+                != header.dataChecksum)) {
+      throw new CorruptFrameException("a frame's payload fails its checksum");
+    }
+    sink.onFrame(header, view, frontAt);
+  }
+
+  private int copyFragment(FrameSink sink, ByteBuffer view, int at, int available)
+      throws IOException {
+    int length = Math.min(available, fragmentLeft);
+    ByteBuffer landing = sink.landing(header, length);
+    landing.put(landing.position(), view, at, length);
+    onLanded(length);
+    return length;
+  }
+
+  private int park(ByteBuffer view, int at, int available, int wanted) {
+    parked = pool.take(wanted);
+    parked.bytes().put(0, view, at, available);
+    parkedBytes = available;
+    return available;
+  }
+}

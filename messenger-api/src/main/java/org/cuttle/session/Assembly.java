@@ -1,0 +1,86 @@
+package org.cuttle.session;
+
+import static java.util.Objects.requireNonNull;
+
+import java.nio.ByteBuffer;
+import java.util.zip.CRC32C;
+import org.cuttle.buffer.Block;
+import org.cuttle.frame.Checksum;
+import org.cuttle.frame.CorruptFrameException;
+import org.jspecify.annotations.Nullable;
+
+/** A large message that is arriving in fragments. Reusable, and owned by its worker. */
+final class Assembly {
+  private final Workspace workspace;
+  private final CRC32C running = new CRC32C();
+  private final Parcel message = new Parcel();
+  private @Nullable Block front;
+  private @Nullable Block data;
+  private int length;
+  private int filled;
+
+  Assembly(Workspace workspace) {
+    this.workspace = workspace;
+  }
+
+  /** Keeps the message's description and front. Memory for its data is taken when that comes. */
+  void begin(Parcel first) {
+    message.describeAs(first);
+    if (first.front.length() > 0) {
+      front = first.front.shareOrCopy(workspace.pool);
+      message.front.set(front.bytes(), 0, first.front.length());
+    }
+    length = first.data.length();
+    filled = 0;
+    running.reset();
+  }
+
+  int headBytes() {
+    return message.headBytes();
+  }
+
+  int length() {
+    return length;
+  }
+
+  int filled() {
+    return filled;
+  }
+
+  ByteBuffer landing(int bytes) {
+    if (data == null) {
+      data = workspace.pool.take(length);
+    }
+    return workspace.view(data).limit(filled + bytes).position(filled);
+  }
+
+  /** Returns the message if these were its last bytes. It is valid until {@link #clear}. */
+  @Nullable Parcel onLanded(int bytes, int expectedChecksum) throws CorruptFrameException {
+    Block block = requireNonNull(data);
+    int checksum = Checksum.extend(running, workspace.view(block), filled, bytes);
+    filled += bytes;
+    if (filled < length) {
+      return null;
+    }
+    if (checksum != expectedChecksum) {
+      filled = 0;
+      running.reset();
+      throw new CorruptFrameException("a message's data fails its checksum");
+    }
+    message.data.set(block, 0, length);
+    message.data.setChecksum(checksum);
+    return message;
+  }
+
+  void clear() {
+    message.clear();
+    if (front != null) {
+      front.release();
+      front = null;
+    }
+    if (data != null) {
+      data.release();
+      data = null;
+    }
+  }
+}

@@ -1,0 +1,60 @@
+package org.cuttle.session;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.zip.CRC32C;
+import org.cuttle.buffer.Block;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A place in a send queue: a run of whole frames, or one message that needs to be told apart,
+ * because it has a tracker, a deadline or data in a block of its own.
+ */
+final class Entry {
+  @Nullable Entry next;
+  @Nullable Block frames;
+  int start;
+  int end;
+
+  /** Whether more frames may be added to it. */
+  boolean run;
+
+  @Nullable Object tracker;
+  long deadlineNanos;
+
+  /** The message's data length, wherever the data lies. 0 in a run. */
+  int messageDataBytes;
+
+  @Nullable Block data;
+  int dataOffset;
+  boolean fragmented;
+
+  /** The data is checksummed as its fragments leave, while they are in cache. */
+  final CRC32C running = new CRC32C();
+
+  int checksummedBytes;
+  int checksum;
+
+  Block frames() {
+    return requireNonNull(frames);
+  }
+
+  int frameBytes() {
+    return end - start;
+  }
+
+  int streamBytes() {
+    return frameBytes() + (data == null ? 0 : messageDataBytes);
+  }
+
+  void release() {
+    frames().release();
+    if (data != null) {
+      data.release();
+    }
+    next = null;
+    frames = null;
+    data = null;
+    tracker = null;
+  }
+}

@@ -1,0 +1,66 @@
+package org.cuttle.session;
+
+import java.nio.ByteBuffer;
+import org.cuttle.buffer.Span;
+import org.cuttle.frame.Header;
+import org.jspecify.annotations.Nullable;
+
+/** A message on its way into or out of a session. Reusable; it owns none of the bytes. */
+public final class Parcel {
+  public static final long NO_DEADLINE = Long.MAX_VALUE;
+
+  public final Span front = new Span();
+  public final Span data = new Span();
+  public int kind;
+  public int stream;
+  public int type;
+  public long requestId;
+
+  /** Outbound: the time past which it is not started. */
+  public long deadlineNanos = NO_DEADLINE;
+
+  /** Outbound: handed back with the message's fate. */
+  public @Nullable Object tracker;
+
+  /** Inbound: the bytes of the bulk budget that it holds. Whoever takes them over zeroes this. */
+  public int reservedBytes;
+
+  /** Returns the length of its first frame, less any data. */
+  public int headBytes() {
+    return Header.BYTES + Header.idBytes(kind) + front.length();
+  }
+
+  /** Returns how far it moves its stream's position, which is also its cost in a queue. */
+  public int streamBytes() {
+    return headBytes() + data.length();
+  }
+
+  /** Copies everything but the bytes. */
+  public void describeAs(Parcel other) {
+    kind = other.kind;
+    stream = other.stream;
+    type = other.type;
+    requestId = other.requestId;
+    deadlineNanos = other.deadlineNanos;
+    tracker = other.tracker;
+  }
+
+  /** Lets go of whatever it points to. */
+  public void clear() {
+    front.clear();
+    data.clear();
+    tracker = null;
+  }
+
+  /** Points at a first frame. If the data is not in that frame, the caller sets it afterwards. */
+  void read(Header header, ByteBuffer bytes, int frontAt) {
+    int id = Header.idBytes(header.kind);
+    kind = header.kind;
+    stream = header.stream();
+    type = header.type;
+    requestId = id == 0 ? 0 : bytes.getLong(frontAt);
+    front.set(bytes, frontAt + id, header.frontLength - id);
+    data.set(bytes, frontAt + header.frontLength, header.dataLength);
+    data.setChecksum(header.dataChecksum);
+  }
+}

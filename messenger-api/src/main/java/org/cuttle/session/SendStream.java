@@ -1,0 +1,320 @@
+package org.cuttle.session;
+
+import static java.util.Objects.requireNonNull;
+
+import java.net.ProtocolException;
+import java.util.ArrayList;
+import java.util.List;
+import org.cuttle.buffer.Block;
+import org.cuttle.frame.Checksum;
+import org.cuttle.frame.Greeting;
+import org.cuttle.frame.Header;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The sending half of one stream. Owned by its worker.
+ *
+ * <p>A position counts the stream's bytes from the start of the session: first frames and data, but
+ * not fragment headers. Bytes get their position only as they are committed to a link, so a message
+ * that has not started can still be dropped. {@code headAt <= acked <= committed <= limit}.
+ */
+final class SendStream {
+  private final int id;
+  private final Workspace workspace;
+  private final SessionListener listener;
+  private final SendQueue queue;
+
+  private long headAt;
+  private long acked;
+  private long committed;
+
+  /** Up to here the link no longer needs the bytes, so acknowledged ones can be freed. */
+  private long written;
+
+  /** The end of the peer's window. */
+  private long limit;
+
+  /** The end of the queue. */
+  private long enqueued;
+
+  /** The end of what the listener has been told has left the queue. */
+  private long dequeued;
+
+  /** The entry in which {@code committed} lies, at its end at most. Null means the head's start. */
+  private @Nullable Entry cursor;
+
+  private int cursorOffset;
+
+  /** 0 until the handshake. */
+  private int peerMaxDataBytes;
+
+  private long earliestDeadlineNanos = Parcel.NO_DEADLINE;
+
+  SendStream(int id, Workspace workspace, SessionListener listener) {
+    this.id = id;
+    this.workspace = workspace;
+    this.listener = listener;
+    this.queue = new SendQueue(workspace);
+  }
+
+  void enqueue(Parcel message, boolean linked) {
+    boolean alone =
+        message.tracker != null
+            || message.deadlineNanos != Parcel.NO_DEADLINE
+            || message.data.length() > Math.max(peerMaxDataBytes, Greeting.MIN_MAX_DATA_BYTES);
+    queue.append(message, alone, linked && enqueued + message.headBytes() <= limit);
+    enqueued += message.streamBytes();
+    earliestDeadlineNanos = Math.min(earliestDeadlineNanos, message.deadlineNanos);
+  }
+
+  boolean isEmpty() {
+    return queue.head() == null;
+  }
+
+  boolean hasUncommitted() {
+    return committed < enqueued;
+  }
+
+  long earliestDeadlineNanos() {
+    return earliestDeadlineNanos;
+  }
+
+  /** Commits about {@code quantum} bytes, window allowing. Returns whether it committed any. */
+  boolean commit(Gather gather, int quantum, int maxPieces, long nowNanos) {
+    long from = committed;
+    int lastPiece = gather.pieces().count() + maxPieces;
+    while (hasUncommitted()
+        && committed - from < quantum
+        && gather.hasRoom()
+        && gather.pieces().count() < lastPiece) {
+      Entry entry = advanceCursor();
+      if (cursorOffset == 0 && isUnwanted(entry, nowNanos)) {
+        dropUnwanted(nowNanos);
+      } else if (entry.fragmented && cursorOffset > 0) {
+        commitFragment(gather, entry, quantum);
+        break; // A second fragment of one block would need a second view of it.
+      } else if (!commitFrames(gather, entry)) {
+        break;
+      }
+    }
+    return committed > from;
+  }
+
+  /** The link has taken everything that was committed. */
+  void onWritten() {
+    written = committed;
+    if (acked > dequeued) {
+      retire();
+    }
+  }
+
+  void onAck(long received, long newLimit) throws ProtocolException {
+    if (received < acked || received > committed) {
+      throw new ProtocolException(
+          "it acknowledges position %d of stream %d, outside %d to %d"
+              .formatted(received, id, acked, committed));
+    }
+    acked = received;
+    limit = Math.max(limit, newLimit);
+    retire();
+  }
+
+  /** The link is gone, with whatever was committed to it. */
+  void detach() {
+    onWritten();
+    queue.leaveChunks();
+  }
+
+  /** Goes on from what the peer says it has, on a new link. */
+  void resume(long received, long newLimit, int peerMaxDataBytes) throws ProtocolException {
+    this.peerMaxDataBytes = peerMaxDataBytes;
+    // Data that failed its checksum is taken back, so the peer may be behind its last word.
+    Entry head = queue.head();
+    if (head != null && head.fragmented && received >= headAt + head.frameBytes()) {
+      acked = Math.min(acked, received);
+    }
+    onAck(received, newLimit);
+    head = queue.head();
+    if (head != null && !canResumeAt(head, (int) (received - headAt))) {
+      throw new ProtocolException("it resumes stream " + id + " inside a frame");
+    }
+    committed = received;
+    written = received;
+    cursor = head;
+    cursorOffset = (int) (received - headAt);
+    earliestDeadlineNanos = head == null ? Parcel.NO_DEADLINE : 0;
+  }
+
+  /** Drops the messages that have not started and are expired, withdrawn or too large. */
+  void dropUnwanted(long nowNanos) {
+    earliestDeadlineNanos = Parcel.NO_DEADLINE;
+    List<Entry> dropped = null;
+    Entry previous = null;
+    long at = headAt;
+    for (Entry entry = queue.head(), next; entry != null; entry = next) {
+      next = entry.next;
+      if (at >= committed && isUnwanted(entry, nowNanos)) {
+        if (cursor == entry) {
+          cursor = previous;
+          cursorOffset = previous == null ? 0 : previous.streamBytes();
+        }
+        enqueued -= entry.streamBytes();
+        dropped = dropped == null ? new ArrayList<>() : dropped;
+        dropped.add(queue.removeAfter(previous));
+      } else {
+        if (at >= committed) {
+          earliestDeadlineNanos = Math.min(earliestDeadlineNanos, entry.deadlineNanos);
+        }
+        at += entry.streamBytes();
+        previous = entry;
+      }
+    }
+    if (dropped != null) {
+      for (Entry entry : dropped) {
+        listener.onDequeued(id, entry.streamBytes());
+        report(entry, committed);
+      }
+    }
+  }
+
+  /** Reports every message that is not acknowledged, and frees everything. */
+  void abandon() {
+    onWritten();
+    listener.onDequeued(id, enqueued - dequeued);
+    while (queue.head() != null) {
+      Entry entry = queue.removeAfter(null);
+      long at = headAt;
+      headAt += entry.streamBytes();
+      report(entry, at);
+    }
+  }
+
+  private Entry advanceCursor() {
+    if (cursor == null || cursorOffset == cursor.streamBytes()) {
+      cursor = cursor == null ? queue.head() : cursor.next;
+      cursorOffset = 0;
+    }
+    return requireNonNull(cursor);
+  }
+
+  private boolean isUnwanted(Entry entry, long nowNanos) {
+    return !entry.run
+        && (nowNanos >= entry.deadlineNanos
+            || (peerMaxDataBytes > 0 && entry.messageDataBytes > peerMaxDataBytes)
+            || (entry.tracker != null && listener.isWithdrawn(entry.tracker)));
+  }
+
+  /** Commits whole frames: the rest of a run, or a message's first frame. */
+  private boolean commitFrames(Gather gather, Entry entry) {
+    Block lent = entry.fragmented ? null : entry.data;
+    int from = entry.start + cursorOffset;
+    int bytes = entry.end - from;
+    int lentBytes = lent == null ? 0 : entry.messageDataBytes;
+    if (bytes + lentBytes > limit - committed) {
+      bytes = entry.run ? wholeFramesWithin(entry, from, (int) (limit - committed)) : 0;
+      if (bytes == 0) {
+        return false;
+      }
+    }
+    gather.addFrames(entry.frames(), from, bytes, lent != null);
+    if (lent != null) {
+      gather.addData(lent, entry.dataOffset, lentBytes);
+    }
+    advance(bytes + lentBytes);
+    return true;
+  }
+
+  /** Data starts only once the window covers all of it: the peer then has room for all of it. */
+  private void commitFragment(Gather gather, Entry entry, int quantum) {
+    int left = entry.streamBytes() - cursorOffset;
+    if (left > limit - committed) {
+      return;
+    }
+    Block data = requireNonNull(entry.data);
+    int from = cursorOffset - entry.frameBytes();
+    int bytes = Math.min(left, quantum);
+    int unsummed = from + bytes - entry.checksummedBytes;
+    if (unsummed > 0) {
+      int at = entry.dataOffset + entry.checksummedBytes;
+      entry.checksum = Checksum.extend(entry.running, workspace.view(data), at, unsummed);
+      entry.checksummedBytes += unsummed;
+    }
+    gather.addFragmentHeader(id, bytes, bytes == left ? entry.checksum : 0);
+    gather.addData(data, entry.dataOffset + from, bytes);
+    advance(bytes);
+  }
+
+  private void advance(int bytes) {
+    cursorOffset += bytes;
+    committed += bytes;
+  }
+
+  private int wholeFramesWithin(Entry run, int from, int bytes) {
+    int at = from;
+    while (at < run.end) {
+      workspace.header.read(run.frames().bytes(), at);
+      if (at + workspace.header.frameBytes() - from > bytes) {
+        break;
+      }
+      at += workspace.header.frameBytes();
+    }
+    return at - from;
+  }
+
+  private boolean canResumeAt(Entry entry, int offset) {
+    return offset == 0
+        || (entry.fragmented && offset >= entry.frameBytes())
+        || (entry.run && wholeFramesWithin(entry, entry.start, offset) == offset);
+  }
+
+  private void retire() {
+    long upTo = Math.min(acked, written);
+    Entry head;
+    while ((head = queue.head()) != null && headAt + head.streamBytes() <= upTo) {
+      queue.removeAfter(null);
+      if (cursor == head) {
+        cursor = null;
+        cursorOffset = 0;
+      }
+      headAt += head.streamBytes();
+      Object tracker = head.tracker;
+      workspace.recycle(head);
+      dequeueTo(headAt);
+      if (tracker != null) {
+        listener.onAcknowledged(tracker);
+      }
+    }
+    if (head != null && head.run) {
+      dequeueTo(upTo);
+    }
+  }
+
+  private void dequeueTo(long position) {
+    if (position > dequeued) {
+      listener.onDequeued(id, position - dequeued);
+      dequeued = position;
+    }
+  }
+
+  /** Reports the unacknowledged messages of an unlinked entry at {@code position}, and frees it. */
+  private void report(Entry entry, long position) {
+    Parcel message = workspace.parcel;
+    long end = position;
+    for (int at = entry.start; at < entry.end; ) {
+      workspace.header.read(entry.frames().bytes(), at);
+      message.read(workspace.header, entry.frames().bytes(), at + Header.BYTES);
+      if (entry.data != null) {
+        message.data.set(entry.data, entry.dataOffset, entry.messageDataBytes);
+      }
+      message.tracker = entry.tracker;
+      at += entry.data == null ? message.streamBytes() : message.headBytes();
+      end += message.streamBytes();
+      if (end > acked) {
+        // A message is delivered only whole, so one whose end never left was never delivered.
+        listener.onUndelivered(message, end <= committed);
+      }
+    }
+    message.clear();
+    workspace.recycle(entry);
+  }
+}

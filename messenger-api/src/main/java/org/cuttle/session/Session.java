@@ -1,0 +1,248 @@
+package org.cuttle.session;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import org.cuttle.frame.CorruptFrameException;
+import org.cuttle.frame.FrameSink;
+import org.cuttle.frame.Header;
+import org.cuttle.transport.Pieces;
+
+/**
+ * Six streams in each direction, which outlive the links that carry them: for each of the three
+ * priorities, one of messages and one of replies. Each stream has its own order, position and
+ * window, so none can block another. Owned by its worker.
+ */
+public final class Session implements FrameSink {
+  public static final int STREAMS = 6;
+
+  /** Twice the largest whole frame, so that one always fits. */
+  public static final int MIN_WINDOW_BYTES = 2 * Header.MAX_WHOLE_FRAME_BYTES;
+
+  public static final int MIN_QUEUE_BYTES = 2 * ReceiveStream.ACK_EVERY_BYTES;
+
+  /** A position and a limit. */
+  static final int POSITION_BYTES = 16;
+
+  /** The turn of a stream that has the link to itself, and so the largest fragment. */
+  private static final int LONE_QUANTUM = 256 * 1024;
+
+  /** Turns by priority, lowest first, when streams compete. Each gets one in every round. */
+  private static final int[] SHARED_QUANTA = {16 * 1024, 64 * 1024, 256 * 1024};
+
+  private static final int SHARED_PIECES = Pieces.CAPACITY / (STREAMS + 2);
+
+  private final SendStream[] outbound = new SendStream[STREAMS];
+  private final ReceiveStream[] inbound = new ReceiveStream[STREAMS];
+  private final int maxDataBytes;
+  private boolean linked;
+
+  // Sets of streams, a bit for each.
+  private int mayHaveData;
+  private int awaitingWrite;
+  private int mayOweAck;
+
+  public Session(Workspace workspace, SessionListener listener, int window, int maxDataBytes) {
+    this.maxDataBytes = maxDataBytes;
+    for (int id = 0; id < STREAMS; id++) {
+      outbound[id] = new SendStream(id, workspace, listener);
+      inbound[id] = new ReceiveStream(id, window, workspace, listener);
+    }
+  }
+
+  public static int streamOf(int priority, boolean reply) {
+    return priority * 2 + (reply ? 1 : 0);
+  }
+
+  public static int priorityOf(int stream) {
+    return stream / 2;
+  }
+
+  public static boolean carriesReplies(int stream) {
+    return stream % 2 == 1;
+  }
+
+  /** Takes a message. It copies the bytes, unless they lie in a block. */
+  public void enqueue(Parcel message) {
+    outbound[message.stream].enqueue(message, linked);
+    mayHaveData |= 1 << message.stream;
+  }
+
+  /** Returns whether the peer has acknowledged everything. */
+  public boolean isDrained() {
+    for (SendStream stream : outbound) {
+      if (!stream.isEmpty()) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /** Returns the body of SYNC. No link may deliver to this session between this and resuming. */
+  public ByteBuffer positions() {
+    ByteBuffer out = ByteBuffer.allocate(STREAMS * POSITION_BYTES).order(LITTLE_ENDIAN);
+    for (ReceiveStream stream : inbound) {
+      stream.writeResumePosition(out);
+    }
+    return out.flip();
+  }
+
+  /** Starts or resumes on a new link, from the body of the peer's SYNC. */
+  public void attach(ByteBuffer peerPositions, int peerMaxDataBytes) throws ProtocolException {
+    if (peerPositions.remaining() < STREAMS * POSITION_BYTES) {
+      throw new ProtocolException("its SYNC is cut short");
+    }
+    for (SendStream stream : outbound) {
+      stream.resume(peerPositions.getLong(), peerPositions.getLong(), peerMaxDataBytes);
+    }
+    linked = true;
+    mayHaveData = (1 << STREAMS) - 1;
+    reviewWindows();
+  }
+
+  /** The link, and the gather that it had not finished, are gone. */
+  public void detach() {
+    linked = false;
+    awaitingWrite = 0;
+    for (SendStream stream : outbound) {
+      stream.detach();
+    }
+  }
+
+  /** Ends the session: reports what was not acknowledged, and frees everything. */
+  public void abandon() {
+    for (int id = STREAMS - 1; id >= 0; id--) {
+      inbound[id].abandon();
+      outbound[id].abandon();
+    }
+  }
+
+  /** Returns whether {@link #fill} may have something to add. */
+  public boolean mayHaveOutput() {
+    return mayHaveData != 0 || hasUrgentAck();
+  }
+
+  /** Fills an empty gather with one round: a turn for each stream, the most urgent first. */
+  public void fill(Gather gather, long nowNanos) {
+    boolean lone = Integer.bitCount(mayHaveData) == 1;
+    for (int set = mayHaveData; set != 0; set ^= Integer.highestOneBit(set)) {
+      int id = 31 - Integer.numberOfLeadingZeros(set);
+      int quantum = lone ? LONE_QUANTUM : SHARED_QUANTA[priorityOf(id)];
+      SendStream stream = outbound[id];
+      boolean hadRoom = gather.hasRoom();
+      boolean moved =
+          stream.commit(gather, quantum, lone ? Pieces.CAPACITY : SHARED_PIECES, nowNanos);
+      awaitingWrite |= moved ? 1 << id : 0;
+      if (!stream.hasUncommitted() || (hadRoom && !moved)) {
+        mayHaveData &= ~(1 << id);
+      }
+    }
+    if (!gather.isEmpty() || hasUrgentAck()) {
+      addAcks(gather);
+    }
+  }
+
+  /** Adds every acknowledgement that is owed, however little it says. */
+  public void addAcks(Gather gather) {
+    for (int set = mayOweAck; set != 0; set &= set - 1) {
+      ReceiveStream stream = inbound[Integer.numberOfTrailingZeros(set)];
+      if (stream.owesAck()) {
+        stream.addAck(gather);
+      }
+    }
+    mayOweAck = 0;
+  }
+
+  /** Returns whether an acknowledgement may be waiting for company. */
+  public boolean mayOweAck() {
+    return mayOweAck != 0;
+  }
+
+  /** The link has taken all of the last gather. */
+  public void onWritten() {
+    int set = awaitingWrite;
+    awaitingWrite = 0;
+    for (; set != 0; set &= set - 1) {
+      outbound[Integer.numberOfTrailingZeros(set)].onWritten();
+    }
+  }
+
+  /** Looks again at the windows, after memory was let go. */
+  public void reviewWindows() {
+    for (int id = 0; id < STREAMS; id++) {
+      inbound[id].reserve();
+      mayOweAck |= inbound[id].owesAck() ? 1 << id : 0;
+    }
+  }
+
+  /** Drops the messages that are past their deadline, and returns the next such time. */
+  public long expire(long nowNanos) {
+    long next = Parcel.NO_DEADLINE;
+    for (int id = 0; id < STREAMS; id++) {
+      SendStream stream = outbound[id];
+      if (stream.earliestDeadlineNanos() <= nowNanos) {
+        stream.dropUnwanted(nowNanos);
+        mayHaveData |= stream.hasUncommitted() ? 1 << id : 0;
+      }
+      next = Math.min(next, stream.earliestDeadlineNanos());
+    }
+    return next;
+  }
+
+  @Override
+  public void admit(Header header) throws ProtocolException {
+    int id = header.stream();
+    if (id >= STREAMS) {
+      throw new ProtocolException("there is no stream " + id);
+    }
+    if (header.isControl()) {
+      if (header.kind != Header.ACK || header.frontLength < POSITION_BYTES) {
+        throw new ProtocolException("a frame of kind 0x%X is out of place".formatted(header.kind));
+      }
+      return;
+    }
+    if (header.dataLength > maxDataBytes) {
+      throw new ProtocolException(
+          "a message of %d bytes is over the limit of %d"
+              .formatted(header.dataLength, maxDataBytes));
+    }
+    if (header.kind != Header.FRAGMENT && carriesReplies(id) != (header.kind >= Header.REPLY)) {
+      throw new ProtocolException(
+          "a frame of kind 0x%X is on stream %d".formatted(header.kind, id));
+    }
+    inbound[id].admit(header);
+  }
+
+  @Override
+  public void onFrame(Header header, ByteBuffer bytes, int frontAt) throws ProtocolException {
+    int id = header.stream();
+    if (header.kind == Header.ACK) {
+      outbound[id].onAck(bytes.getLong(frontAt), bytes.getLong(frontAt + Long.BYTES));
+      mayHaveData |= outbound[id].hasUncommitted() ? 1 << id : 0;
+    } else {
+      mayOweAck |= 1 << id;
+      inbound[id].onFrame(header, bytes, frontAt);
+    }
+  }
+
+  @Override
+  public ByteBuffer landing(Header fragment, int length) {
+    return inbound[fragment.stream()].landing(length);
+  }
+
+  @Override
+  public void onLanded(Header fragment, int length) throws CorruptFrameException {
+    mayOweAck |= 1 << fragment.stream();
+    inbound[fragment.stream()].onLanded(length, fragment.dataChecksum);
+  }
+
+  private boolean hasUrgentAck() {
+    for (int set = mayOweAck; set != 0; set &= set - 1) {
+      if (inbound[Integer.numberOfTrailingZeros(set)].mustAckNow()) {
+        return true;
+      }
+    }
+    return false;
+  }
+}

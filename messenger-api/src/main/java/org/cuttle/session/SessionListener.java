@@ -1,0 +1,26 @@
+package org.cuttle.session;
+
+/** What a session tells its connection. It may enqueue messages from any of these calls. */
+public interface SessionListener {
+  /** A message arrived. The parcel is valid for this call. */
+  void onMessage(Parcel message, ReceiveStream stream);
+
+  /** The peer has the message that was enqueued with this tracker. */
+  void onAcknowledged(Object tracker);
+
+  /**
+   * A message will never be acknowledged. The parcel is valid for this call.
+   *
+   * @param started whether the peer may have it all the same
+   */
+  void onUndelivered(Parcel message, boolean started);
+
+  /** That many bytes have left a stream's queue. */
+  void onDequeued(int stream, long bytes);
+
+  /** Returns whether the message with this tracker is no longer wanted. */
+  boolean isWithdrawn(Object tracker);
+
+  /** Asks for a call of {@link Session#reviewWindows}. This alone is called on any thread. */
+  void onWindowMayOpen();
+}

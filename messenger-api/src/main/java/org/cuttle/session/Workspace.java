@@ -1,0 +1,99 @@
+package org.cuttle.session;
+
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import org.cuttle.buffer.Block;
+import org.cuttle.buffer.BlockPool;
+import org.cuttle.buffer.Budget;
+import org.cuttle.buffer.Shelf;
+import org.cuttle.frame.Checksum;
+import org.cuttle.frame.FrameReader;
+import org.cuttle.frame.FrameSink;
+import org.cuttle.frame.Header;
+
+/** What all the sessions of one worker share, so that none of them allocates. Owned by it. */
+public final class Workspace {
+  private static final int MAX_IDLE_ENTRIES = 16 * 1024;
+  private static final int MAX_IDLE_GATHERS = 16;
+
+  /** Also the owner of this worker's views of blocks. */
+  final Checksum checksum = new Checksum();
+
+  final Header header = new Header();
+  final Parcel parcel = new Parcel();
+  final BlockPool pool;
+  final Budget bulk;
+  final int chunkSize;
+
+  private final Shelf sendChunks;
+
+  /** Left for links, which copy into send chunks whatever is not in one. */
+  private final int chunksKeptForLinks;
+
+  private final ArrayDeque<Entry> entries = new ArrayDeque<>();
+  private final ArrayDeque<Gather> gathers = new ArrayDeque<>();
+
+  public Workspace(Shelf sendChunks, BlockPool pool, Budget bulk) {
+    this.sendChunks = sendChunks;
+    this.pool = pool;
+    this.bulk = bulk;
+    this.chunkSize = sendChunks.cluster().chunkSize();
+    this.chunksKeptForLinks = sendChunks.cluster().chunkCount() / 4;
+  }
+
+  public FrameReader newReader(FrameSink sink) {
+    return new FrameReader(pool, checksum, sink);
+  }
+
+  public Gather takeGather() {
+    Gather gather = gathers.pollLast();
+    return gather == null ? new Gather(this) : gather;
+  }
+
+  public void recycle(Gather gather) {
+    gather.clear();
+    if (gathers.size() < MAX_IDLE_GATHERS) {
+      gathers.add(gather);
+    } else {
+      gather.free();
+    }
+  }
+
+  public void close() {
+    gathers.forEach(Gather::free);
+    gathers.clear();
+  }
+
+  /** Returns room for frames: a send chunk if they can leave soon and the pool is not short. */
+  Block takeFrameBlock(int bytes, boolean leavingSoon) {
+    if (leavingSoon
+        && bytes <= chunkSize
+        && sendChunks.cluster().available() > chunksKeptForLinks) {
+      Block chunk = sendChunks.take();
+      if (chunk != null) {
+        return chunk;
+      }
+    }
+    return pool.take(Math.max(bytes, chunkSize));
+  }
+
+  boolean isSendChunk(Block block) {
+    return sendChunks.cluster().owns(block.address());
+  }
+
+  ByteBuffer view(Block block) {
+    return block.view(checksum).clear();
+  }
+
+  Entry takeEntry() {
+    Entry entry = entries.pollLast();
+    return entry == null ? new Entry() : entry;
+  }
+
+  void recycle(Entry entry) {
+    entry.release();
+    if (entries.size() < MAX_IDLE_ENTRIES) {
+      entries.add(entry);
+    }
+  }
+}

@@ -1,0 +1,43 @@
+package org.cuttle.transport;
+
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One worker's part of a transport. Only that worker calls it and its links, and no method blocks
+ * but {@link #close}. Handlers are called from {@link #poll} alone.
+ */
+public interface Driver {
+  /** The worker hint of a dialler that does not mind which of its peer's workers it gets. */
+  int ANY_WORKER = -1;
+
+  /** Starts to pass incoming links to {@link DriverHost#accept}, and returns the bound address. */
+  InetSocketAddress listen(InetSocketAddress address) throws IOException;
+
+  /** Stops listening on an address that {@link #listen} returned. */
+  void stopListening(InetSocketAddress bound);
+
+  /**
+   * Starts a link. The handler hears of it through {@code onOpen} or {@code onFailure}.
+   *
+   * @param workerHint carried to the peer's {@link DriverHost#accept}, since some links are tied to
+   *     a worker before they can carry a byte
+   */
+  Link dial(InetSocketAddress remote, int workerHint, LinkHandler handler) throws IOException;
+
+  /** Does a bounded amount of the work that is ready, and returns how much. */
+  int poll(long nowNanos);
+
+  /** Ends a pass of the worker's loop, after the messenger has written all that it has. */
+  default void endPass() {}
+
+  /** Arranges to be woken for new work. Returns the nanoseconds that the worker may sleep, or 0. */
+  long prepareToSleep(long nowNanos);
+
+  /** Returns how to wait for work, or null if this driver calls {@link DriverHost#wake} itself. */
+  @Nullable Waiter waiter();
+
+  /** Frees everything, once every link is closed. Waits a bounded time for a device to finish. */
+  void close();
+}

@@ -1,0 +1,21 @@
+package org.cuttle.transport;
+
+import java.nio.ByteBuffer;
+
+/** What a worker offers its drivers. Only that worker calls it, except for {@link #wake}. */
+public interface DriverHost {
+  /** Returns the time of the current pass, in nanoseconds since the messenger started. */
+  long nowNanos();
+
+  /** Makes the worker poll again, if it is asleep. Any thread may call it. */
+  void wake();
+
+  /** Returns adjacent receive chunks to read into. Their contents last for one handler call. */
+  ByteBuffer readBuffer();
+
+  /** Hands an incoming link to the worker that the dialler asked for, or to the next in turn. */
+  void accept(int workerHint, Incoming incoming);
+
+  /** Logs, at a limited rate, why something that connected was turned away. */
+  void reportRefusal(String remote, String cause);
+}

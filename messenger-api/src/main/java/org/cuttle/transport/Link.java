@@ -1,0 +1,22 @@
+package org.cuttle.transport;
+
+import java.io.IOException;
+import java.net.InetSocketAddress;
+
+/** An ordered stream of bytes in each direction. Owned by its worker. */
+public interface Link {
+  /**
+   * Consumes as much of {@code pieces} as the link has room for. If some remain, {@link
+   * LinkHandler#onWritable} follows.
+   *
+   * <p>When this returns the link has finished with the consumed bytes, unless they lie in the send
+   * Cluster: it may retain that chunk, and read them until the peer has them.
+   */
+  void write(Pieces pieces) throws IOException;
+
+  /** Returns the peer's address. */
+  InetSocketAddress remoteAddress();
+
+  /** Ends the link, which may lose bytes in flight. The handler is never called again. */
+  void close();
+}

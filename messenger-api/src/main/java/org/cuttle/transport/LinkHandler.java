@@ -1,0 +1,34 @@
+package org.cuttle.transport;
+
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
+
+/** Hears what happens to one link. Called on its worker; it may write to the link or close it. */
+public interface LinkHandler {
+  /** The link can carry bytes. This comes first, unless the link fails before it. */
+  void onOpen();
+
+  /**
+   * Bytes arrived. The handler takes all of them before it returns.
+   *
+   * @param buffer little-endian, and for this worker alone: the handler moves its position and
+   *     limit
+   */
+  void onBytes(ByteBuffer buffer, int offset, int length);
+
+  /**
+   * Returns where the next bytes are bound, from position to limit, or null. A link may read
+   * straight into it and call {@link #onLanded}, which saves a copy.
+   */
+  @Nullable ByteBuffer landing();
+
+  /** That many bytes were read into the buffer from {@link #landing}. */
+  void onLanded(int length);
+
+  /** There is room again after a write that left pieces over. */
+  void onWritable();
+
+  /** The link broke, or the peer closed it. The handler must still close it. */
+  void onFailure(IOException cause);
+}

@@ -1,0 +1,108 @@
+package org.cuttle.transport;
+
+import static java.util.Objects.requireNonNull;
+
+import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Ranges of off-heap memory to be written in order. Piece 0 is the first that is not yet consumed.
+ * Owned by one worker. A link may move the buffers' positions and limits; one buffer may stand
+ * behind several pieces.
+ */
+public final class Pieces {
+  /** The most pieces that one write carries. */
+  public static final int CAPACITY = 64;
+
+  private final @Nullable ByteBuffer[] buffers = new ByteBuffer[CAPACITY];
+  private final long[] bases = new long[CAPACITY];
+  private final int[] offsets = new int[CAPACITY];
+  private final int[] lengths = new int[CAPACITY];
+  private long joined;
+  private int first;
+  private int end;
+
+  /** Makes an empty list. */
+  public Pieces() {}
+
+  /** Returns how many pieces remain. */
+  public int count() {
+    return end - first;
+  }
+
+  /** Returns how many more can be added. */
+  public int room() {
+    return CAPACITY - end;
+  }
+
+  /** Returns the buffer that holds a piece. */
+  public ByteBuffer buffer(int piece) {
+    return requireNonNull(buffers[first + piece]);
+  }
+
+  /** Returns where a piece starts in its buffer. */
+  public int offset(int piece) {
+    return offsets[first + piece];
+  }
+
+  /** Returns where a piece starts in memory. */
+  public long address(int piece) {
+    return bases[first + piece] + offsets[first + piece];
+  }
+
+  /** Returns the length of a piece, which is never 0. */
+  public int length(int piece) {
+    return lengths[first + piece];
+  }
+
+  /** Returns whether the peer saves a copy if this piece and the next arrive together. */
+  public boolean joinsNext(int piece) {
+    return (joined >>> (first + piece) & 1) != 0;
+  }
+
+  /** Returns a piece's buffer, with its position and limit set around the piece. */
+  public ByteBuffer select(int piece) {
+    return buffer(piece).limit(offset(piece) + length(piece)).position(offset(piece));
+  }
+
+  /** Drops {@code bytes} from the front. */
+  public void consume(long bytes) {
+    long left = bytes;
+    while (first < end && left >= lengths[first]) {
+      left -= lengths[first];
+      buffers[first++] = null;
+    }
+    if (first == end) {
+      first = 0;
+      end = 0;
+      joined = 0;
+    } else {
+      offsets[first] += (int) left;
+      lengths[first] -= (int) left;
+    }
+  }
+
+  /**
+   * Appends a range, or extends the last piece if the range follows it directly.
+   *
+   * @param base the address of the buffer's first byte
+   */
+  public void add(ByteBuffer buffer, long base, int offset, int length, boolean joinsNext) {
+    int last = end - 1;
+    if (!joinsNext
+        && last >= first
+        && bases[last] == base
+        && offsets[last] + lengths[last] == offset
+        && offset + length <= buffer(last - first).capacity()
+        && !joinsNext(last - first)) {
+      lengths[last] += length;
+      return;
+    }
+    buffers[end] = buffer;
+    bases[end] = base;
+    offsets[end] = offset;
+    lengths[end] = length;
+    joined |= (joinsNext ? 1L : 0L) << end;
+    end++;
+  }
+}

@@ -1,0 +1,9 @@
+package org.cuttle.transport;
+
+import java.io.IOException;
+
+/** One messenger's instance of a transport: whatever its workers share. */
+public interface Transport {
+  /** Makes the part that one worker runs. Several workers may call this at once. */
+  Driver newDriver(DriverHost host) throws IOException;
+}

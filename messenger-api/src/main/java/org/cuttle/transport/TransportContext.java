@@ -1,0 +1,22 @@
+package org.cuttle.transport;
+
+import java.net.InetAddress;
+import java.time.Duration;
+import org.cuttle.memory.MemoryManager;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a messenger tells its transports.
+ *
+ * @param memory its Clusters
+ * @param workers how many drivers may share them
+ * @param sourceAddress where to dial from, or null to let the system choose
+ * @param trafficClass the IP traffic class byte of every link
+ * @param handshakeTimeout how long a link may take to come up
+ */
+public record TransportContext(
+    MemoryManager memory,
+    int workers,
+    @Nullable InetAddress sourceAddress,
+    int trafficClass,
+    Duration handshakeTimeout) {}

@@ -1,0 +1,22 @@
+package org.cuttle.transport;
+
+import java.io.IOException;
+
+/** A kind of transport, found with {@link java.util.ServiceLoader}. Any thread may call it. */
+public interface TransportProvider {
+  /** Returns the scheme of its addresses, in lower case, such as {@code tcp}. */
+  String scheme();
+
+  /**
+   * Returns its place for bare addresses, which try the highest first. TCP is 10 and RDMA is 20. A
+   * transport of rank 0 serves its own scheme only.
+   */
+  int rank();
+
+  /**
+   * Opens it for one messenger, on first use. It may be slow.
+   *
+   * @throws TransportUnavailableException if this machine cannot run it
+   */
+  Transport open(TransportContext context) throws IOException;
+}

@@ -1,0 +1,11 @@
+package org.cuttle.transport;
+
+import java.io.IOException;
+
+/** This machine cannot use a transport, whoever the peer is. Names the cause and the cure. */
+public final class TransportUnavailableException extends IOException {
+  /** Makes one from a message that names the cause and the cure. */
+  public TransportUnavailableException(String message) {
+    super(message);
+  }
+}

@@ -1,0 +1,147 @@
+package org.cuttle.transport.fault;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import org.cuttle.transport.Link;
+import org.cuttle.transport.LinkHandler;
+import org.cuttle.transport.Pieces;
+import org.jspecify.annotations.Nullable;
+
+/** Stands between a link and its handler. What it holds back is bounded by the session's window. */
+final class FaultyLink implements Link, LinkHandler {
+  private record Held(long dueNanos, ByteBuffer bytes, @Nullable IOException failure) {}
+
+  private final FaultyDriver driver;
+  private final Faults faults;
+  private final LinkHandler handler;
+  private final ArrayDeque<Held> held = new ArrayDeque<>();
+  private @Nullable Link link;
+  private volatile boolean doomed;
+  private boolean deaf;
+  private boolean closed;
+
+  FaultyLink(FaultyDriver driver, LinkHandler handler) {
+    this.driver = driver;
+    this.faults = driver.faults;
+    this.handler = handler;
+  }
+
+  void bind(Link link) {
+    this.link = link;
+    faults.add(this);
+  }
+
+  /** Any thread may call it. */
+  void doom() {
+    doomed = true;
+    driver.host.wake();
+  }
+
+  boolean isClosed() {
+    return closed;
+  }
+
+  long nextDueNanos() {
+    return held.isEmpty() ? Long.MAX_VALUE : held.element().dueNanos();
+  }
+
+  int poll(long nowNanos) {
+    if (doomed && !closed) {
+      snap();
+      return 1;
+    }
+    int count = 0;
+    for (; nextDueNanos() <= nowNanos; count++) {
+      Held next = held.remove();
+      if (next.failure() == null) {
+        pass(next.bytes(), 0, next.bytes().capacity());
+      } else {
+        handler.onFailure(next.failure());
+      }
+    }
+    return count;
+  }
+
+  @Override
+  public void write(Pieces pieces) throws IOException {
+    requireNonNull(link).write(pieces);
+  }
+
+  @Override
+  public InetSocketAddress remoteAddress() {
+    return requireNonNull(link).remoteAddress();
+  }
+
+  @Override
+  public void close() {
+    closed = true;
+    held.clear();
+    faults.remove(this, false);
+    requireNonNull(link).close();
+  }
+
+  @Override
+  public void onOpen() {
+    handler.onOpen();
+  }
+
+  @Override
+  public void onBytes(ByteBuffer buffer, int offset, int length) {
+    deaf |= faults.isSilent();
+    if (deaf) {
+      return;
+    }
+    long delayNanos = faults.nextDelayNanos();
+    if (delayNanos == 0 && held.isEmpty()) {
+      pass(buffer, offset, length);
+    } else {
+      ByteBuffer copy = ByteBuffer.allocate(length).order(LITTLE_ENDIAN);
+      copy.put(0, buffer.clear(), offset, length);
+      held.add(new Held(driver.host.nowNanos() + delayNanos, copy, null));
+    }
+  }
+
+  @Override
+  public @Nullable ByteBuffer landing() {
+    return null;
+  }
+
+  @Override
+  public void onLanded(int length) {
+    throw new IllegalStateException("No landing was offered");
+  }
+
+  @Override
+  public void onWritable() {
+    handler.onWritable();
+  }
+
+  @Override
+  public void onFailure(IOException cause) {
+    if (deaf || faults.isSilent()) {
+      deaf = true;
+    } else {
+      held.add(new Held(0, ByteBuffer.allocate(0), cause));
+    }
+  }
+
+  private void pass(ByteBuffer buffer, int offset, int length) {
+    int breakPoint = faults.breakPoint(length);
+    if (breakPoint != 0) {
+      handler.onBytes(buffer, offset, breakPoint < 0 ? length : breakPoint);
+    }
+    if (breakPoint >= 0 && !closed) {
+      snap();
+    }
+  }
+
+  private void snap() {
+    faults.remove(this, true);
+    handler.onFailure(new IOException("broken by an injected fault"));
+  }
+}

@@ -1,0 +1,27 @@
+package org.cuttle.worker;
+
+import java.util.Queue;
+
+/** An action put off to the end of the worker's pass, so that many writes become one. Its own. */
+public final class Flush {
+  private final Queue<Flush> due;
+  private final Runnable action;
+  private boolean requested;
+
+  Flush(Queue<Flush> due, Runnable action) {
+    this.due = due;
+    this.action = action;
+  }
+
+  public void request() {
+    if (!requested) {
+      requested = true;
+      due.add(this);
+    }
+  }
+
+  void run() {
+    requested = false;
+    action.run();
+  }
+}

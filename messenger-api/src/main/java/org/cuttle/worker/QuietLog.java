@@ -1,0 +1,38 @@
+package org.cuttle.worker;
+
+import org.agrona.concurrent.NanoClock;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+
+/**
+ * Warnings that a peer can cause at will: a few at once, then one every ten seconds. Any thread.
+ */
+public final class QuietLog {
+  private static final long INTERVAL_NANOS = 10_000_000_000L;
+  private static final int BURST = 5;
+
+  private final Logger log;
+  private final NanoClock clock;
+  private long paidUntilNanos;
+  private long suppressed;
+
+  public QuietLog(Logger log, NanoClock clock) {
+    this.log = log;
+    this.clock = clock;
+  }
+
+  public void warn(String line) {
+    warn(line, null);
+  }
+
+  public synchronized void warn(String line, @Nullable Throwable cause) {
+    long now = clock.nanoTime();
+    if (paidUntilNanos - now > (BURST - 1) * INTERVAL_NANOS) {
+      suppressed++;
+      return;
+    }
+    paidUntilNanos = Math.max(paidUntilNanos, now) + INTERVAL_NANOS;
+    log.warn(suppressed == 0 ? line : line + " (" + suppressed + " such lines left out)", cause);
+    suppressed = 0;
+  }
+}

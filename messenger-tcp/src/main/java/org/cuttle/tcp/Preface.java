@@ -1,0 +1,33 @@
+package org.cuttle.tcp;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+
+/** The first bytes from a dialler: a magic number and the worker that it asks for. */
+final class Preface {
+  static final int BYTES = 8;
+
+  private static final byte[] MAGIC = {(byte) 0xC0, 'C', 'T', 'L'};
+
+  private Preface() {}
+
+  static ByteBuffer encode(int workerHint) {
+    return allocate().put(MAGIC).putInt(workerHint).flip();
+  }
+
+  static ByteBuffer allocate() {
+    return ByteBuffer.allocate(BYTES).order(LITTLE_ENDIAN);
+  }
+
+  /** Returns whether the bytes read so far could be the start of a preface. */
+  static boolean isPlausible(ByteBuffer read) {
+    int length = Math.min(read.position(), MAGIC.length);
+    return Arrays.equals(read.array(), 0, length, MAGIC, 0, length);
+  }
+
+  static int workerHint(ByteBuffer read) {
+    return read.getInt(MAGIC.length);
+  }
+}

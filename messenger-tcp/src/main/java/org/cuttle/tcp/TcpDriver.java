@@ -1,0 +1,170 @@
+package org.cuttle.tcp;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.cuttle.transport.Driver;
+import org.cuttle.transport.DriverHost;
+import org.cuttle.transport.Link;
+import org.cuttle.transport.LinkHandler;
+import org.cuttle.transport.Pieces;
+import org.cuttle.transport.TransportContext;
+import org.cuttle.transport.Waiter;
+import org.jspecify.annotations.Nullable;
+
+/** One worker's selector and sockets. */
+final class TcpDriver implements Driver, Waiter {
+  /** While one link has all the traffic it is read directly, and the rest are asked this often. */
+  private static final long SELECT_INTERVAL_NANOS = 50_000;
+
+  final TransportContext context;
+  final DriverHost host;
+  final Selector selector;
+
+  /** Room for the buffers of one gathering or scattering call. */
+  final ByteBuffer[] vector = new ByteBuffer[Pieces.CAPACITY];
+
+  private final Map<InetSocketAddress, TcpListener> listeners = new LinkedHashMap<>();
+  private final List<TcpListener> ticking = new ArrayList<>();
+  private final List<SelectionKey> ready = new ArrayList<>();
+  private final Consumer<SelectionKey> collect = ready::add;
+  private @Nullable TcpLink hot;
+  private int links;
+  private boolean justAwoke;
+  private long nextSelectNanos;
+
+  TcpDriver(TransportContext context, DriverHost host) throws IOException {
+    this.context = context;
+    this.host = host;
+    this.selector = Selector.open();
+  }
+
+  @Override
+  public InetSocketAddress listen(InetSocketAddress address) throws IOException {
+    TcpListener listener = new TcpListener(this, address);
+    listeners.put(listener.address(), listener);
+    ticking.add(listener);
+    return listener.address();
+  }
+
+  @Override
+  public void stopListening(InetSocketAddress bound) {
+    TcpListener listener = requireNonNull(listeners.remove(bound));
+    ticking.remove(listener);
+    listener.close();
+  }
+
+  @Override
+  public Link dial(InetSocketAddress remote, int workerHint, LinkHandler handler)
+      throws IOException {
+    return TcpLink.dial(this, remote, workerHint, handler);
+  }
+
+  @Override
+  public int poll(long nowNanos) {
+    if (!justAwoke && nowNanos < nextSelectNanos && (hot != null || links == 0)) {
+      return hot != null && hot.read() ? 1 : 0;
+    }
+    if (!justAwoke) {
+      select(0);
+    }
+    justAwoke = false;
+    nextSelectNanos = nowNanos + SELECT_INTERVAL_NANOS;
+    int count = ready.size();
+    if (count > 0) {
+      hot = count == 1 && ready.get(0).attachment() instanceof TcpLink link ? link : null;
+    }
+    for (int i = 0; i < ready.size(); i++) {
+      SelectionKey key = ready.get(i);
+      if (key.isValid()) {
+        ((Selectable) key.attachment()).onReady(key.readyOps());
+      }
+    }
+    ready.clear();
+    for (int i = 0; i < ticking.size(); i++) {
+      ticking.get(i).tick(nowNanos);
+    }
+    return count;
+  }
+
+  @Override
+  public long prepareToSleep(long nowNanos) {
+    long nanos = Long.MAX_VALUE;
+    for (int i = 0; i < ticking.size(); i++) {
+      nanos = Math.min(nanos, ticking.get(i).nextTickNanos() - nowNanos);
+    }
+    return Math.max(0, nanos);
+  }
+
+  @Override
+  public Waiter waiter() {
+    return this;
+  }
+
+  @Override
+  public void await(long timeoutNanos) {
+    ready.clear();
+    select(Math.ceilDiv(timeoutNanos, 1_000_000));
+    justAwoke = true;
+  }
+
+  @Override
+  public void wake() {
+    selector.wakeup();
+  }
+
+  @Override
+  public boolean allowsHelperThread() {
+    return false;
+  }
+
+  @Override
+  public void close() {
+    closeQuietly(selector);
+  }
+
+  void onLinkOpened() {
+    links++;
+  }
+
+  /** A link that waits to write, or has closed, needs the selector to run. */
+  void needSelector() {
+    hot = null;
+    nextSelectNanos = 0;
+  }
+
+  void onLinkClosed() {
+    links--;
+    needSelector();
+  }
+
+  static void closeQuietly(java.io.Closeable closeable) {
+    try {
+      closeable.close();
+    } catch (IOException e) {
+      // The descriptor is gone either way, and no data is at stake.
+    }
+  }
+
+  private void select(long timeoutMillis) {
+    try {
+      if (timeoutMillis == 0) {
+        selector.selectNow(collect);
+      } else {
+        selector.select(collect, timeoutMillis);
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}
