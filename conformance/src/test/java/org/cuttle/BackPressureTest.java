@@ -1,0 +1,171 @@
+package org.cuttle;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.Future;
+import java.util.stream.Stream;
+import org.cuttle.memory.Cluster;
+import org.cuttle.transport.fault.Faults;
+import org.junit.jupiter.api.Test;
+
+@OnEveryFabric
+class BackPressureTest extends Rig {
+  private static final Policy SMALL_CLIENT =
+      Policy.losslessClient().withQueueLimit(128 * KIB).withWindow(256 * KIB);
+  private static final Policy SMALL_SERVER =
+      Policy.statefulServer().withQueueLimit(128 * KIB).withWindow(256 * KIB);
+
+  private final Recorder atServer = Recorder.keeping();
+  private final Recorder atClient = new Recorder();
+
+  BackPressureTest(Fabric fabric) {
+    super(fabric);
+  }
+
+  private Messenger smallServer() throws IOException {
+    return start(builder("server", atServer).policy(SMALL_SERVER).bind(anyPort()));
+  }
+
+  /** Fills the peer's window, waits until all that has arrived, and then fills the queue. */
+  private static int stuff(Connection connection, Recorder peer) throws Exception {
+    int fitting = 256 * KIB / (1000 + 24);
+    int before = peer.count.get();
+    sendAll(connection, 0, fitting - 1, 1000);
+    assertThat(fateOf(connection, fitting - 1, 1000)).isEqualTo(Fate.ACKNOWLEDGED);
+    peer.awaitTypes(before + fitting);
+    int sent = fitting;
+    while (connection.send(message(sent, 1000)) == SendResult.ACCEPTED) {
+      assertThat(++sent).isLessThanOrEqualTo(fitting + 128);
+    }
+    return sent;
+  }
+
+  @Test
+  void aPeerThatKeepsEverythingPushesBackUntilItLetsGo() throws Exception {
+    Connection connection = client(atClient).connect(smallServer().address(), SMALL_CLIENT);
+    int sent = stuff(connection, atServer);
+    assertThat(connection.sendBlocking(message(0, 0), Duration.ofMillis(20)))
+        .isEqualTo(SendResult.BACK_PRESSURED);
+    assertThat(atServer.count).hasValue(256);
+
+    int writableBefore = atClient.writable.get();
+    atServer.keeping = false;
+    atServer.releaseKept();
+    await("room", () -> atClient.writable.get() > writableBefore);
+    assertThat(connection.send(message(sent, 1000))).isEqualTo(SendResult.ACCEPTED);
+    assertThat(atServer.awaitTypes(sent + 1)).isEqualTo(range(sent + 1));
+  }
+
+  @Test
+  void aStalledPeerHoldsNoChunksAndStopsNobodyElse() throws Exception {
+    Messenger client = client(atClient);
+    Connection stalled = client.connect(smallServer().address(), SMALL_CLIENT);
+    stuff(stalled, atServer);
+    Recorder atOther = new Recorder();
+    sendAll(client.connect(server(atOther).address()), 0, 1000, 4000);
+    atOther.awaitTypes(1000);
+    Cluster send = client.memory().send();
+    await("the send chunks", () -> send.available() == send.chunkCount());
+    stalled.markDown();
+  }
+
+  @Test
+  void bothEndsFullStillPassUrgentMessagesRepliesAndKeepalives() throws Exception {
+    atClient.keeping = true;
+    Duration silence = Duration.ofSeconds(fabric == Fabric.SOFT_ROCE ? 4 : 1);
+    Messenger server =
+        start(
+            builder("server", atServer)
+                .policy(SMALL_SERVER)
+                .silenceTimeout(silence)
+                .bind(anyPort()));
+    Connection connection =
+        start(builder("client", atClient).silenceTimeout(silence))
+            .connect(server.address(), SMALL_CLIENT);
+    Connection accepted = atServer.awaitAccepted();
+    int there = stuff(connection, atServer);
+    int back = stuff(accepted, atClient);
+    assertThat(connection.sendBlocking(message(0, 0), silence.multipliedBy(3).dividedBy(2)))
+        .as("pushed back for longer than the silence time-out")
+        .isEqualTo(SendResult.BACK_PRESSURED);
+
+    Future<RetainedMessage> reply =
+        connection.request(message(-1, 10).priority(Priority.URGENT), PATIENCE);
+    atServer.awaitTypes(257);
+    assertThat(List.copyOf(atServer.kept).getLast().reply(message(-2, 10)))
+        .isEqualTo(SendResult.ACCEPTED);
+    reply.get().close();
+
+    for (Recorder end : List.of(atServer, atClient)) {
+      end.keeping = false;
+      end.releaseKept();
+    }
+    atServer.awaitTypes(there + 1);
+    atClient.awaitTypes(back);
+    assertThat(atClient.events).containsExactly("connected");
+  }
+
+  @Test
+  void largeMessagesTakeTurnsInASmallBulkBudget() throws Exception {
+    Messenger server =
+        start(builder("server", atServer).policy(SMALL_SERVER).bulkMemory(MIB).bind(anyPort()));
+    Messenger client = client(atClient);
+    for (int type : range(12)) {
+      send(client.connect(server.address()), type, 500 * KIB);
+    }
+    for (int turn : range(12)) {
+      try (RetainedMessage message = atServer.kept.take()) {
+        assertThat(atServer.count.get()).isLessThanOrEqualTo(turn + 2);
+        assertThat(server.engine.bulk.usedBytes())
+            .isBetween((long) message.data().length(), (long) MIB);
+      }
+    }
+  }
+
+  @Test
+  void keptSmallMessagesHoldNoWireBuffer() throws Exception {
+    Messenger server = server(atServer);
+    Messenger client = client(atClient);
+    sendAll(client.connect(server.address()), 0, 100_000, 8);
+    atServer.awaitTypes(100_000);
+    atServer.keeping = false;
+    sendAll(client.connect(server.address()), 0, 100, 20_000);
+    assertThat(atServer.awaitTypes(100_100)).hasSize(100_100);
+  }
+
+  @Test
+  void absentPeersThatAreOwedDataHoldNoChunks() throws Exception {
+    Faults faults = new Faults(1).refuse(true);
+    Recorder atLive = new Recorder();
+    Address live = server(atLive).address();
+    Messenger client = start(builder("client", (_, _) -> {}, faults));
+    List<Connection> away = Stream.generate(() -> client.connect(live)).limit(200).toList();
+    for (Connection connection : away) {
+      sendAll(connection, 0, 4, 10_000);
+    }
+    away.getFirst().schedule(() -> {}, Duration.ZERO).get();
+    Cluster send = client.memory().send();
+    assertThat(send.available()).isEqualTo(send.chunkCount());
+    away.stream().skip(1).forEach(Connection::markDown);
+    faults.refuse(false);
+    assertThat(atLive.awaitTypes(4)).isEqualTo(range(4));
+  }
+
+  @Test
+  void worksWithAlmostNoSendChunks() throws Exception {
+    atServer.keeping = false;
+    Messenger server = server(atServer);
+    Messenger client = start(builder("client", atClient).sendMemory(64 * KIB));
+    List<Connection> connections =
+        Stream.generate(() -> client.connect(server.address())).limit(8).toList();
+    for (int type = 0; type < 10; type++) {
+      for (Connection connection : connections) {
+        send(connection, type, type * 9000);
+      }
+    }
+    assertThat(atServer.awaitTypes(80)).hasSize(80);
+  }
+}

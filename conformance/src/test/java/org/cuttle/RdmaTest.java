@@ -1,0 +1,177 @@
+package org.cuttle;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
+import org.cuttle.memory.Chunk;
+import org.cuttle.rdma.VerbsSpy;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** What only the RDMA transport does. It runs on the simulated device and on Soft-RoCE alike. */
+@ParameterizedClass(name = "{0}")
+@MethodSource("org.cuttle.Fabric#rdma")
+@Tag("verbs")
+class RdmaTest extends Rig {
+  private final Recorder atServer = new Recorder();
+  private final Recorder atClient = new Recorder();
+  private final VerbsSpy serverSpy;
+  private final VerbsSpy clientSpy;
+
+  RdmaTest(Fabric fabric) throws IOException {
+    super(fabric);
+    serverSpy = new VerbsSpy(verbs());
+    clientSpy = new VerbsSpy(verbs());
+  }
+
+  private Messenger.Builder spiedServer() {
+    return builder("server", atServer, serverSpy.provider());
+  }
+
+  private Messenger.Builder spiedClient() {
+    return builder("client", atClient, clientSpy.provider());
+  }
+
+  @Test
+  void eachClusterIsRegisteredOnceForAllWorkersAndLinks() throws Exception {
+    Messenger server = start(spiedServer().workers(2).bind(anyPort()));
+    Messenger client = start(spiedClient().workers(2));
+    for (int i = 1; i <= 6; i++) {
+      Connection connection = client.connect(server.address());
+      send(connection, i, 10);
+      connection.close();
+      atServer.awaitEvents("closed", i);
+    }
+    assertThat(List.of(serverSpy.registrations(), clientSpy.registrations())).containsOnly(2);
+    await("the queue pairs to go", () -> serverSpy.queuePairs() + clientSpy.queuePairs() == 0);
+  }
+
+  @Test
+  void aPayloadInTheSendClusterIsPostedAsItIs() throws Exception {
+    Messenger client = start(spiedClient());
+    Connection connection = client.connect(server(atServer).address());
+    try (Chunk chunk = client.memory().send().takeChunk().write(payload(0, 8000))) {
+      CompletableFuture<Fate> fate = new CompletableFuture<>();
+      connection.lend(new Envelope(0).data(chunk.readable()), fate::complete);
+      assertThat(fate.get()).isEqualTo(Fate.ACKNOWLEDGED);
+      assertThat(clientSpy.takeDoorbells().stream().flatMap(List::stream))
+          .anyMatch(send -> send.addresses().contains(chunk.address()) && send.bytes() >= 8024);
+    }
+  }
+
+  @Test
+  void sixtyFourLinksAllWorkAndABusyOneBorrowsMostOfTheSpareCredits() throws Exception {
+    Messenger server = start(spiedServer().bind(anyPort()));
+    Messenger client = client(atClient);
+    List<Connection> links =
+        Stream.generate(() -> client.connect(server.address())).limit(64).toList();
+    for (Connection link : links) {
+      assertThat(fateOf(link, 0, 10)).isEqualTo(Fate.ACKNOWLEDGED);
+    }
+    serverSpy.takeDoorbells();
+    sendAll(links.getFirst(), 0, 20, 200_000);
+    atServer.awaitTypes(64 + 20);
+    int spare = (4 * MIB - 256 * KIB) / (16 * KIB) - 64 * 2;
+    assertThat(VerbsSpy.largestGrant(serverSpy.takeDoorbells())).isBetween(spare * 3 / 4, spare);
+
+    // The borrower is idle now, and a new link's floor has to be recalled from it.
+    send(client.connect(server.address()), 0, 200_000);
+    assertThat(atServer.awaitTypes(64 + 21)).hasSize(85);
+  }
+
+  @Test
+  void aLinkWhoseFloorCannotBeMetIsRefusedWithTheCause() throws Exception {
+    Messenger server = start(spiedServer().receiveMemory(256 * KIB + 8 * 16 * KIB).bind(anyPort()));
+    Messenger client = start(spiedClient().policy(Policy.lossyClient()));
+    client.connect(server.address()).awaitConnected(PATIENCE);
+    client.connect(server.address()).awaitConnected(PATIENCE);
+    assertThatThrownBy(() -> client.connect(server.address()).awaitConnected(PATIENCE))
+        .hasMessageContaining("allow only 2 links to a worker. Raise receiveMemory.");
+  }
+
+  @Test
+  void trafficInOneDirectionNeverStallsWorkersThatAlwaysSleep() throws Exception {
+    Messenger server = start(spiedServer().spin(Duration.ZERO).bind(anyPort()));
+    Connection connection = start(spiedClient().spin(Duration.ZERO)).connect(server.address());
+    for (int type = 0; type < 500; type++) {
+      assertThat(fateOf(connection, type, type)).isEqualTo(Fate.ACKNOWLEDGED);
+    }
+    sendAll(connection, 500, 1000, 16_000);
+    assertThat(atServer.awaitTypes(1000)).isEqualTo(range(1000));
+    assertThat(connection.reconnects()).isZero();
+  }
+
+  @Test
+  void queuePairsThatFailUnderLoadOrCannotBeMadeLoseNothing() throws Exception {
+    Connection connection =
+        start(spiedClient()).connect(start(spiedServer().bind(anyPort())).address());
+    for (int round = 0; round < 10; round++) {
+      connection.awaitConnected(PATIENCE);
+      VerbsSpy victim = round % 2 == 0 ? serverSpy : clientSpy;
+      sendAll(connection, round * 50, round * 50 + 50, 16_000);
+      atServer.awaitTypes(round * 50 + 1);
+      victim.refuseQueuePairs(true);
+      victim.failQueuePairs();
+      atClient.awaitEvents("interrupted", round + 1);
+      victim.refuseQueuePairs(false);
+    }
+    assertThat(atServer.awaitTypes(500)).isEqualTo(range(500));
+  }
+
+  @Test
+  void aSessionMovesToTcpInsideAMessageAndBackWhenRdmaReturns() throws Exception {
+    Messenger server = start(spiedServer().bind(new Address("", fabric.host(), 0)));
+    Connection connection = start(spiedClient()).connect(server.address());
+    assertThat(connection.awaitConnected(PATIENCE).transport()).contains("rdma");
+
+    clientSpy.refuseQueuePairs(true);
+    clientSpy.failAfter(4 * MIB);
+    send(connection, 0, 16 * MIB);
+    CompletableFuture<Void> load = async(() -> sendAll(connection, 1, 300, 20_000));
+    atClient.awaitEvent("interrupted");
+    assertThat(atServer.awaitTypes(1).getFirst()).isZero();
+    assertThat(connection.transport()).contains("tcp");
+    load.join();
+
+    clientSpy.refuseQueuePairs(false);
+    int sent = 300;
+    for (; !connection.transport().equals(Optional.of("rdma")); sent++) {
+      assertThat(fateOf(connection, sent, 20_000)).isEqualTo(Fate.ACKNOWLEDGED);
+      assertThat(sent).isLessThan(2_000_000);
+    }
+    sendAll(connection, sent, sent + 10, 20_000);
+    assertThat(atServer.awaitTypes(sent + 10)).isEqualTo(range(sent + 10));
+    assertThat(atClient.events).containsExactly("connected", "interrupted", "resumed", "resumed");
+    assertThat(atServer.events).containsOnlyOnce("accepted").doesNotContain("reset");
+  }
+
+  @Test
+  void anExplicitSchemeNeverFailsOver() throws Exception {
+    Messenger server = start(spiedServer().bind(new Address("", fabric.host(), 0)));
+    clientSpy.refuseQueuePairs(true);
+    Address rdma = new Address("rdma", fabric.host(), server.address().port());
+    assertThatThrownBy(
+            () -> start(spiedClient()).connect(rdma, Policy.lossyClient()).awaitConnected(PATIENCE))
+        .hasMessageContaining("the test refuses queue pairs");
+  }
+
+  @Test
+  void aBareAddressReachesAPeerThatListensOnTcpAlone() throws Exception {
+    Messenger server = start(spiedServer().bind(new Address("tcp", fabric.host(), 0)));
+    Address bare = new Address("", fabric.host(), server.address().port());
+    assertThat(
+            start(spiedClient())
+                .connect(bare, Policy.lossyClient())
+                .awaitConnected(PATIENCE)
+                .transport())
+        .contains("tcp");
+  }
+}

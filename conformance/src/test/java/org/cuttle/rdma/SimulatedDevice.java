@@ -1,0 +1,257 @@
+package org.cuttle.rdma;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayDeque;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.cuttle.rdma.verbs.Abi;
+import org.cuttle.rdma.verbs.Completions;
+import org.cuttle.rdma.verbs.ReceiveBatch;
+import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.transport.TransportUnavailableException;
+
+/** The simulated device's domains, regions and shared queues. */
+final class SimulatedDevice implements Verbs.Device {
+  private final SimulatedVerbs verbs;
+
+  /** With sends that have not been carried out yet. That happens when anyone next polls. */
+  final Set<SimulatedQueuePair> busy = new LinkedHashSet<>();
+
+  private int nextKey = 1;
+
+  SimulatedDevice(SimulatedVerbs verbs) {
+    this.verbs = verbs;
+  }
+
+  @SuppressWarnings("restricted")
+  static MemorySegment at(long address, long length) {
+    return MemorySegment.ofAddress(address).reinterpret(length);
+  }
+
+  @Override
+  public String name() {
+    return "sim0";
+  }
+
+  @Override
+  public Verbs.Domain openDomain() {
+    synchronized (verbs) {
+      return verbs.born(new SimDomain());
+    }
+  }
+
+  record Piece(long address, int length, int key) {
+    static Piece read(long struct) {
+      MemorySegment sge = at(struct, Abi.SGE_BYTES);
+      return new Piece(
+          sge.get(JAVA_LONG, Abi.SGE_ADDRESS),
+          sge.get(JAVA_INT, Abi.SGE_LENGTH),
+          sge.get(JAVA_INT, Abi.SGE_LKEY));
+    }
+
+    MemorySegment bytes() {
+      return at(address, length);
+    }
+  }
+
+  record Completion(
+      long id,
+      int status,
+      int length,
+      int immediate,
+      SimulatedQueuePair queuePair,
+      Runnable reaped) {}
+
+  final class SimDomain implements Verbs.Domain {
+    final SimulatedDevice device = SimulatedDevice.this;
+    private final Map<Integer, SimRegion> regions = new HashMap<>();
+
+    void check(Piece piece, boolean write) {
+      SimRegion region = regions.get(piece.key());
+      verbs.require(
+          region != null
+              && piece.address() >= region.memory.address()
+              && piece.address() + piece.length()
+                  <= region.memory.address() + region.memory.byteSize()
+              && (region.writable || !write),
+          "a wrong key for " + piece);
+    }
+
+    @Override
+    public int maxCompletions() {
+      return 32767;
+    }
+
+    @Override
+    public int maxSharedReceives() {
+      return 16384;
+    }
+
+    @Override
+    public Verbs.Region register(MemorySegment memory, boolean writable) throws IOException {
+      synchronized (verbs) {
+        if (memory.byteSize() > verbs.lockableBytes) {
+          throw new TransportUnavailableException("the locked-memory limit is too low. Raise it.");
+        }
+        verbs.require(
+            regions.values().stream().noneMatch(each -> each.memory.address() == memory.address()),
+            "memory was registered twice");
+        verbs.lockableBytes -= memory.byteSize();
+        SimRegion region = new SimRegion(this, nextKey++, memory, writable);
+        regions.put(region.localKey, region);
+        return verbs.born(region);
+      }
+    }
+
+    @Override
+    public Verbs.CompletionQueue createCompletionQueue(int entries, Verbs.Channel channel) {
+      synchronized (verbs) {
+        verbs.require(entries <= maxCompletions(), "too large a completion queue");
+        return verbs.born(new SimCompletionQueue(entries, channel));
+      }
+    }
+
+    @Override
+    public Verbs.SharedQueue createSharedQueue(int depth) {
+      synchronized (verbs) {
+        return verbs.born(new SimSharedQueue(this, depth));
+      }
+    }
+
+    @Override
+    public void close() {
+      synchronized (verbs) {
+        verbs.require(regions.isEmpty(), "a domain was closed before its regions");
+        verbs.died(this);
+      }
+    }
+  }
+
+  final class SimRegion implements Verbs.Region {
+    private final SimDomain domain;
+    private final int localKey;
+    private final MemorySegment memory;
+    private final boolean writable;
+
+    SimRegion(SimDomain domain, int localKey, MemorySegment memory, boolean writable) {
+      this.domain = domain;
+      this.localKey = localKey;
+      this.memory = memory;
+      this.writable = writable;
+    }
+
+    @Override
+    public int localKey() {
+      return localKey;
+    }
+
+    @Override
+    public void deregister() {
+      synchronized (verbs) {
+        domain.regions.remove(localKey);
+        verbs.lockableBytes += memory.byteSize();
+        verbs.died(this);
+      }
+    }
+  }
+
+  final class SimCompletionQueue implements Verbs.CompletionQueue {
+    final ArrayDeque<Completion> queued = new ArrayDeque<>();
+    private final int entries;
+    private final Verbs.Channel channel;
+    private boolean armed;
+
+    SimCompletionQueue(int entries, Verbs.Channel channel) {
+      this.entries = entries;
+      this.channel = channel;
+    }
+
+    void add(Completion completion) {
+      queued.add(completion);
+      verbs.require(queued.size() <= entries, "a completion queue overran");
+      if (armed) {
+        armed = false;
+        channel.wake();
+      }
+    }
+
+    @Override
+    public int poll(Completions into) {
+      synchronized (verbs) {
+        for (SimulatedQueuePair queuePair : List.copyOf(busy)) {
+          queuePair.transmit();
+        }
+        int count = 0;
+        for (; count < Completions.CAPACITY && !queued.isEmpty(); count++) {
+          Completion next = queued.remove();
+          MemorySegment wc = at(into.address() + (long) count * Abi.WC_BYTES, Abi.WC_BYTES);
+          wc.set(JAVA_LONG, Abi.WC_ID, next.id());
+          wc.set(JAVA_INT, Abi.WC_STATUS, next.status());
+          wc.set(JAVA_INT, Abi.WC_LENGTH, next.length());
+          wc.set(JAVA_INT, Abi.WC_IMMEDIATE, next.immediate());
+          wc.set(JAVA_INT, Abi.WC_FLAGS, Abi.IBV_WC_WITH_IMM);
+          wc.set(JAVA_INT, Abi.WC_QP_NUM, next.queuePair().number());
+          next.reaped().run();
+        }
+        return count;
+      }
+    }
+
+    @Override
+    public void arm() {
+      synchronized (verbs) {
+        armed = true;
+      }
+    }
+
+    @Override
+    public void destroy() {
+      verbs.died(this);
+    }
+  }
+
+  final class SimSharedQueue implements Verbs.SharedQueue {
+    final ArrayDeque<Piece> posted = new ArrayDeque<>();
+
+    /** Posted, or filled and not yet reaped. */
+    final Set<Long> owned = new HashSet<>();
+
+    private final SimDomain domain;
+    private final int depth;
+
+    SimSharedQueue(SimDomain domain, int depth) {
+      this.domain = domain;
+      this.depth = depth;
+    }
+
+    @Override
+    public void post(ReceiveBatch batch) {
+      synchronized (verbs) {
+        for (long next = batch.address(); next != 0; ) {
+          MemorySegment request = at(next, Abi.RECV_WR_BYTES);
+          Piece buffer = Piece.read(request.get(JAVA_LONG, Abi.RECV_WR_SG_LIST));
+          domain.check(buffer, true);
+          verbs.require(request.get(JAVA_LONG, Abi.RECV_WR_ID) == buffer.address(), "a wrong id");
+          verbs.require(owned.add(buffer.address()), "a receive buffer was posted twice");
+          buffer.bytes().asSlice(0, 256).fill((byte) 0xEE); // Whoever reads it now reads nonsense.
+          posted.add(buffer);
+          next = request.get(JAVA_LONG, Abi.RECV_WR_NEXT);
+        }
+        verbs.require(posted.size() <= depth, "a shared receive queue overran");
+      }
+    }
+
+    @Override
+    public void destroy() {
+      verbs.died(this);
+    }
+  }
+}

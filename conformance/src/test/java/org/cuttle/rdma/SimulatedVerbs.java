@@ -1,0 +1,330 @@
+package org.cuttle.rdma;
+
+import java.io.IOException;
+import java.net.BindException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.rdma.verbs.Verbs.Event.Kind;
+
+/**
+ * One simulated device and its connection manager, at the loopback addresses. It is stricter than a
+ * real one: it records as a violation whatever real hardware would let pass, or punish only
+ * sometimes. One lock guards all of it.
+ */
+public final class SimulatedVerbs implements Verbs {
+  private static final ByteBuffer NO_DATA = ByteBuffer.allocate(0);
+
+  final List<String> violations = new ArrayList<>();
+  final Set<Object> live = new LinkedHashSet<>();
+  SimulatedDevice device = new SimulatedDevice(this);
+  long lockableBytes = Long.MAX_VALUE;
+  int queuePairsToRefuse;
+  boolean droppingPackets;
+  boolean swallowingBuffers;
+
+  private final Map<Integer, SimId> listeners = new HashMap<>();
+  private int nextPort = 20_000;
+
+  public synchronized List<String> problems() {
+    return Stream.concat(violations.stream(), live.stream().map(each -> "left over: " + each))
+        .toList();
+  }
+
+  public synchronized void limitLockedMemory(long bytes) {
+    lockableBytes = bytes;
+  }
+
+  public synchronized void refuseQueuePairs(int count) {
+    queuePairsToRefuse = count;
+  }
+
+  /** Connections are still made, but no send arrives or completes. */
+  public synchronized void dropPackets(boolean dropping) {
+    droppingPackets = dropping;
+  }
+
+  /** Each queue pair that fails takes a shared receive buffer with it, as Soft-RoCE's can. */
+  public synchronized void swallowBuffers(boolean swallowing) {
+    swallowingBuffers = swallowing;
+  }
+
+  public synchronized void removeDevice() {
+    for (Object each : List.copyOf(live)) {
+      if (each instanceof SimId id && id.on == device) {
+        if (id.queuePair != null) {
+          id.queuePair.moveToError();
+        }
+        id.raise(Kind.DEVICE_REMOVED, "the RDMA device was removed", NO_DATA);
+      }
+    }
+    listeners.clear();
+    device = null;
+  }
+
+  public synchronized void restoreDevice() {
+    device = new SimulatedDevice(this);
+  }
+
+  void require(boolean condition, String violation) {
+    if (!condition) {
+      violations.add(violation);
+    }
+  }
+
+  <T> T born(T resource) {
+    live.add(resource);
+    return resource;
+  }
+
+  synchronized void died(Object resource) {
+    require(live.remove(resource), "destroyed twice: " + resource);
+  }
+
+  @Override
+  public synchronized Channel openChannel() {
+    return born(new SimChannel());
+  }
+
+  @Override
+  public synchronized int deviceCount() {
+    return device == null ? 0 : 1;
+  }
+
+  @Override
+  public synchronized List<InetAddress> usableAddresses() {
+    return device == null ? List.of() : List.of(InetAddress.getLoopbackAddress());
+  }
+
+  final class SimChannel implements Channel {
+    private final ArrayDeque<Event> events = new ArrayDeque<>();
+    private final Semaphore wakes = new Semaphore(0);
+
+    @Override
+    public Id newId() {
+      synchronized (SimulatedVerbs.this) {
+        return born(new SimId(this));
+      }
+    }
+
+    @Override
+    public Event nextEvent() {
+      synchronized (SimulatedVerbs.this) {
+        return events.poll();
+      }
+    }
+
+    @Override
+    public void await(long timeoutNanos) {
+      try {
+        if (!takeNews() && wakes.tryAcquire(timeoutNanos, TimeUnit.NANOSECONDS)) {
+          wakes.drainPermits();
+        }
+      } catch (InterruptedException e) {
+        throw new AssertionError(e);
+      }
+    }
+
+    @Override
+    public void wake() {
+      wakes.release();
+    }
+
+    @Override
+    public boolean takeNews() {
+      synchronized (SimulatedVerbs.this) {
+        return !events.isEmpty();
+      }
+    }
+
+    @Override
+    public void close() {
+      died(this);
+    }
+  }
+
+  final class SimId implements Id {
+    SimulatedQueuePair queuePair;
+    private SimChannel channel;
+    private SimulatedDevice on;
+    private InetSocketAddress local;
+    private InetSocketAddress remote;
+    private SimId peer;
+    private boolean connected;
+
+    SimId(SimChannel channel) {
+      this.channel = channel;
+    }
+
+    void raise(Kind kind, String detail, ByteBuffer data) {
+      if (live.contains(this)) {
+        channel.events.add(new Event(kind, this, detail, data));
+        channel.wake();
+      }
+    }
+
+    @Override
+    public void setTrafficClass(int trafficClass) {}
+
+    @Override
+    public boolean bind(InetSocketAddress address) throws IOException {
+      synchronized (SimulatedVerbs.this) {
+        int port = address.getPort() == 0 ? nextPort++ : address.getPort();
+        if (listeners.containsKey(port)) {
+          throw new BindException("Address already in use");
+        }
+        local = new InetSocketAddress(address.getAddress(), port);
+        on = address.getAddress().isLoopbackAddress() ? device : null;
+        return on != null;
+      }
+    }
+
+    @Override
+    public void listen(int backlog) {
+      synchronized (SimulatedVerbs.this) {
+        listeners.put(local.getPort(), this);
+      }
+    }
+
+    @Override
+    public boolean resolveAddress(InetAddress source, InetSocketAddress address) {
+      synchronized (SimulatedVerbs.this) {
+        remote = address;
+        local = new InetSocketAddress(source == null ? address.getAddress() : source, nextPort++);
+        on = address.getAddress().isLoopbackAddress() ? device : null;
+        raise(on == null ? Kind.NO_DEVICE : Kind.ADDRESS_RESOLVED, "", NO_DATA);
+        return true;
+      }
+    }
+
+    @Override
+    public void resolveRoute() {
+      synchronized (SimulatedVerbs.this) {
+        raise(Kind.ROUTE_RESOLVED, "", NO_DATA);
+      }
+    }
+
+    @Override
+    public Device device() {
+      return on;
+    }
+
+    @Override
+    public InetSocketAddress localAddress() {
+      return local;
+    }
+
+    @Override
+    public InetSocketAddress remoteAddress() {
+      return remote;
+    }
+
+    @Override
+    public QueuePair createQueuePair(Domain domain, CompletionQueue cq, SharedQueue srq, int depth)
+        throws IOException {
+      synchronized (SimulatedVerbs.this) {
+        if (on != device || queuePairsToRefuse > 0) {
+          queuePairsToRefuse = Math.max(0, queuePairsToRefuse - 1);
+          throw new IOException("rdma_create_qp failed: Cannot allocate memory");
+        }
+        queuePair = born(new SimulatedQueuePair(SimulatedVerbs.this, this, domain, cq, srq, depth));
+        return queuePair;
+      }
+    }
+
+    @Override
+    public void connect(ByteBuffer privateData) {
+      synchronized (SimulatedVerbs.this) {
+        require(privateData.remaining() <= 56, "too much private data");
+        SimId listener = listeners.get(remote.getPort());
+        if (listener == null) {
+          raise(Kind.REJECTED, "Connection refused", NO_DATA);
+          return;
+        }
+        peer = born(new SimId(listener.channel));
+        peer.peer = this;
+        peer.on = on;
+        peer.local = remote;
+        peer.remote = local;
+        peer.raise(Kind.CONNECT_REQUEST, "", privateData);
+      }
+    }
+
+    @Override
+    public void accept(ByteBuffer privateData) throws IOException {
+      synchronized (SimulatedVerbs.this) {
+        if (peer == null) {
+          throw new IOException("rdma_accept failed: Invalid argument");
+        }
+        connected = true;
+        peer.connected = true;
+        queuePair.peer = peer.queuePair;
+        peer.queuePair.peer = queuePair;
+        peer.raise(Kind.ESTABLISHED, "", privateData);
+        raise(Kind.ESTABLISHED, "", NO_DATA);
+      }
+    }
+
+    @Override
+    public void reject(ByteBuffer privateData) {
+      part(Kind.REJECTED, "Connection refused", privateData);
+    }
+
+    @Override
+    public void disconnect() {
+      synchronized (SimulatedVerbs.this) {
+        if (connected) {
+          part(Kind.FAILED, "the peer closed the link", NO_DATA);
+        }
+      }
+    }
+
+    @Override
+    public void migrate(Channel target) {
+      synchronized (SimulatedVerbs.this) {
+        List<Event> pending = channel.events.stream().filter(event -> event.id() == this).toList();
+        channel.events.removeAll(pending);
+        channel = (SimChannel) target;
+        channel.events.addAll(pending);
+      }
+    }
+
+    @Override
+    public void destroy() {
+      synchronized (SimulatedVerbs.this) {
+        require(!live.contains(queuePair), "an id was destroyed before its queue pair");
+        reject(NO_DATA);
+        if (listeners.values().remove(this)) {
+          for (Event event : List.copyOf(channel.events)) {
+            if (event.kind() == Kind.CONNECT_REQUEST && event.id().localAddress().equals(local)) {
+              event.id().destroy();
+            }
+          }
+        }
+        channel.events.removeIf(event -> event.id() == this);
+        died(this);
+      }
+    }
+
+    private void part(Kind kind, String detail, ByteBuffer data) {
+      synchronized (SimulatedVerbs.this) {
+        if (peer != null) {
+          peer.raise(kind, detail, data);
+          peer.peer = null;
+          peer = null;
+        }
+      }
+    }
+  }
+}

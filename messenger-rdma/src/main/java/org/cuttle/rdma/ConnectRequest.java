@@ -1,0 +1,66 @@
+package org.cuttle.rdma;
+
+import java.io.IOException;
+import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.transport.Driver;
+import org.cuttle.transport.Incoming;
+import org.cuttle.transport.Link;
+import org.cuttle.transport.LinkHandler;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A peer's request for a link, on its way to the worker that will own it. An id cannot leave a
+ * channel that is being read, so between two workers it waits on a channel of its own.
+ */
+record ConnectRequest(Verbs.Id id, Offer offer, Verbs.@Nullable Channel parking)
+    implements Incoming {
+
+  static void handOver(RdmaDriver driver, Verbs.Event event) {
+    Verbs.Id id = event.id();
+    Verbs.Channel parking = null;
+    try {
+      Offer offer = Offer.decode(event.privateData());
+      if (driver.transport.context.workers() > 1) {
+        parking = driver.transport.verbs.openChannel();
+        id.migrate(parking);
+      }
+      driver.host.accept(offer.workerHint(), new ConnectRequest(id, offer, parking));
+    } catch (IOException e) {
+      driver.host.reportRefusal(id.remoteAddress().toString(), String.valueOf(e.getMessage()));
+      refuse(id, parking, String.valueOf(e.getMessage()));
+    }
+  }
+
+  @Override
+  public Link open(Driver chosen, LinkHandler handler) throws IOException {
+    RdmaDriver driver = (RdmaDriver) chosen;
+    RdmaLink link = new RdmaLink(driver, id, id.remoteAddress(), Driver.ANY_WORKER, offer, handler);
+    try {
+      if (parking != null) {
+        id.migrate(driver.channel);
+      }
+      link.enlist();
+    } catch (IOException e) {
+      refuse(id, parking, String.valueOf(e.getMessage()));
+      throw e;
+    }
+    if (parking != null) {
+      parking.close();
+    }
+    driver.route(id, link);
+    return link;
+  }
+
+  @Override
+  public void discard() {
+    refuse(id, parking, "it is not taking links");
+  }
+
+  private static void refuse(Verbs.Id id, Verbs.@Nullable Channel parking, String cause) {
+    id.reject(Offer.encodeRefusal(cause));
+    id.destroy();
+    if (parking != null) {
+      parking.close();
+    }
+  }
+}

@@ -1,0 +1,264 @@
+package org.cuttle.rdma;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.net.ConnectException;
+import java.net.InetSocketAddress;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.rdma.verbs.Verbs.Event;
+import org.cuttle.transport.Link;
+import org.cuttle.transport.LinkHandler;
+import org.cuttle.transport.Pieces;
+import org.jspecify.annotations.Nullable;
+
+/** One queue pair, from address resolution until the device has let go of it. Its worker's. */
+final class RdmaLink implements Link, RdmaDriver.EventHandler {
+  /** How long a teardown waits for the flush, on a device that never reports its end. */
+  private static final long DRAIN_NANOS = 2_000_000_000;
+
+  private enum State {
+    RESOLVING,
+    AWAITING_FLOOR,
+    CONNECTING,
+    OPEN,
+    DRAINING,
+    DESTROYED
+  }
+
+  private final RdmaDriver driver;
+  private final Verbs.Id id;
+  private final InetSocketAddress remote;
+  private final int workerHint;
+
+  /** The dialler's offer, on the accepting side. */
+  private final @Nullable Offer request;
+
+  private State state = State.RESOLVING;
+  private @Nullable LinkHandler handler;
+  private @Nullable DeviceQueues device;
+  private int slot;
+  private @Nullable Credits credits;
+  private Verbs.@Nullable QueuePair queuePair;
+  private @Nullable Transmitter transmitter;
+  private int queuePairNumber = -1;
+
+  private boolean blocked;
+  private boolean lastReceiveReached;
+  private long drainByNanos;
+
+  // Its places in the driver's lists.
+  boolean touched;
+  boolean awaitingChunks;
+
+  RdmaLink(
+      RdmaDriver driver,
+      Verbs.Id id,
+      InetSocketAddress remote,
+      int workerHint,
+      @Nullable Offer request,
+      LinkHandler handler) {
+    this.driver = driver;
+    this.id = id;
+    this.remote = remote;
+    this.workerHint = workerHint;
+    this.request = request;
+    this.handler = handler;
+  }
+
+  int queuePairNumber() {
+    return queuePairNumber;
+  }
+
+  @Override
+  public InetSocketAddress remoteAddress() {
+    return remote;
+  }
+
+  @Override
+  public void write(Pieces pieces) throws IOException {
+    blocked = true;
+    if (state != State.OPEN) {
+      return;
+    }
+    if (driver.isReceiving()) {
+      driver.touch(this); // A send would grant buffers that are not yet posted again.
+      return;
+    }
+    Transmitter.Stop stop = transmitter().write(pieces, driver.mayTakeChunks(this));
+    blocked = stop != Transmitter.Stop.DONE;
+    if (stop == Transmitter.Stop.NO_CHUNK) {
+      driver.awaitChunks(this);
+    }
+  }
+
+  @Override
+  public void close() {
+    handler = null;
+    if (state == State.DRAINING || state == State.DESTROYED) {
+      return;
+    }
+    state = State.DRAINING;
+    drainByNanos = driver.host.nowNanos() + DRAIN_NANOS;
+    if (queuePair != null) {
+      id.disconnect();
+      queuePair.moveToError();
+      transmitter().markEnd();
+    }
+    driver.onDraining(this);
+  }
+
+  @Override
+  public void onEvent(Event event) {
+    try {
+      switch (event.kind()) {
+        case ADDRESS_RESOLVED -> {
+          if (state == State.RESOLVING) {
+            id.resolveRoute();
+          }
+        }
+        case ROUTE_RESOLVED -> {
+          if (state == State.RESOLVING) {
+            enlist();
+          }
+        }
+        case ESTABLISHED -> {
+          if (state == State.CONNECTING && request == null) {
+            transmitter().onOffer(Offer.decode(event.privateData()));
+          }
+          open();
+        }
+        case REJECTED ->
+            fail(new ConnectException(Offer.decodeRefusal(event.privateData(), event.detail())));
+        case NO_DEVICE -> fail(driver.transport.noDeviceFor(remote.getAddress()));
+        case LAST_RECEIVE_REACHED -> {
+          lastReceiveReached = true;
+          fail(new IOException(event.detail()));
+        }
+        case DEVICE_REMOVED, FAILED, CONNECT_REQUEST -> fail(new IOException(event.detail()));
+      }
+    } catch (IOException e) {
+      fail(e);
+    }
+  }
+
+  /** Joins its device's queues, to wait there for its floor of credits. */
+  void enlist() throws IOException {
+    DeviceQueues queues = driver.queuesOf(id);
+    slot = queues.enlist(this);
+    device = queues;
+    state = State.AWAITING_FLOOR;
+  }
+
+  /**
+   * Makes the queue pair and connects it. Returns false while the floor is still being recalled.
+   */
+  boolean tryToConnect() {
+    if (state != State.AWAITING_FLOOR) {
+      return true;
+    }
+    DeviceQueues queues = requireNonNull(device);
+    credits = queues.credits.admit(() -> driver.touch(this));
+    if (credits == null) {
+      return false;
+    }
+    try {
+      queuePair = queues.createQueuePair(id);
+      queuePairNumber = queuePair.number();
+      transmitter = new Transmitter(queues, queuePair, credits, slot);
+      state = State.CONNECTING;
+      ByteBuffer offer = new Offer(workerHint, slot, driver.memory.receive().chunkSize()).encode();
+      if (request == null) {
+        id.connect(offer);
+      } else {
+        transmitter.onOffer(request);
+        id.accept(offer);
+      }
+    } catch (IOException e) {
+      if (request != null) {
+        id.reject(Offer.encodeRefusal(String.valueOf(e.getMessage())));
+      }
+      fail(e);
+    }
+    return true;
+  }
+
+  void onReceive(int stamp, int offset, int length) {
+    if (request != null) {
+      open(); // The first send can overtake the event.
+    }
+    if (state != State.OPEN) {
+      return;
+    }
+    try {
+      requireNonNull(credits).onReceive(stamp, length > 0);
+    } catch (ProtocolException e) {
+      fail(e);
+      return;
+    }
+    driver.touch(this);
+    if (length > 0 && handler != null) {
+      handler.onBytes(driver.receiveView, offset, length);
+    }
+  }
+
+  void onSendCompleted(long requestId) {
+    transmitter().ring().onCompleted(requestId);
+    driver.touch(this);
+  }
+
+  /** Credits, slots or chunks may have come back. */
+  void resume() {
+    if (blocked && state == State.OPEN && handler != null) {
+      blocked = false;
+      handler.onWritable();
+    }
+  }
+
+  void sendControl() throws IOException {
+    if (state == State.OPEN) {
+      transmitter().sendControl();
+    }
+  }
+
+  void fail(IOException cause) {
+    LinkHandler last = handler;
+    close();
+    if (last != null) {
+      last.onFailure(cause);
+    }
+  }
+
+  /** Returns whether the device has said that it is done with every buffer, or never will. */
+  boolean isDrained(long nowNanos) {
+    return queuePair == null
+        || (lastReceiveReached && transmitter().ring().isIdle())
+        || nowNanos >= drainByNanos;
+  }
+
+  /** The completion queue must have been emptied since {@link #isDrained}. */
+  void destroy() {
+    state = State.DESTROYED;
+    if (queuePair != null) {
+      queuePair.destroy();
+      transmitter().ring().releaseAll();
+    }
+    if (device != null) {
+      device.leave(slot, credits);
+    }
+    driver.destroy(id);
+  }
+
+  private void open() {
+    if (state == State.CONNECTING && handler != null) {
+      state = State.OPEN;
+      handler.onOpen();
+    }
+  }
+
+  private Transmitter transmitter() {
+    return requireNonNull(transmitter);
+  }
+}

@@ -1,0 +1,38 @@
+package org.cuttle.rdma;
+
+import java.io.IOException;
+import org.cuttle.rdma.linux.LinuxVerbs;
+import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.transport.Transport;
+import org.cuttle.transport.TransportContext;
+import org.cuttle.transport.TransportProvider;
+import org.jspecify.annotations.Nullable;
+
+/** The transport behind {@code rdma://}. */
+public final class RdmaProvider implements TransportProvider {
+  private final @Nullable Verbs verbs;
+
+  /** Uses the machine's own verbs stack, which is loaded on first use. */
+  public RdmaProvider() {
+    this.verbs = null;
+  }
+
+  RdmaProvider(Verbs verbs) {
+    this.verbs = verbs;
+  }
+
+  @Override
+  public String scheme() {
+    return "rdma";
+  }
+
+  @Override
+  public int rank() {
+    return 20;
+  }
+
+  @Override
+  public Transport open(TransportContext context) throws IOException {
+    return new RdmaTransport(verbs == null ? LinuxVerbs.load() : verbs, context);
+  }
+}

@@ -1,0 +1,109 @@
+package org.cuttle.rdma;
+
+import java.io.IOException;
+import java.util.Arrays;
+import org.cuttle.memory.Cluster;
+import org.cuttle.rdma.verbs.ReceiveBatch;
+import org.cuttle.rdma.verbs.Verbs;
+
+/**
+ * A shared receive queue and the chunks that it keeps posted. Owned by its worker.
+ *
+ * <p>A buffer that is half filled when its queue pair fails may never complete. Devices take
+ * buffers in the order posted, so one that later buffers have long overtaken is counted as lost,
+ * and earns no credit until the queue is destroyed.
+ */
+final class ReceiveQueue {
+  /** Posted but never granted, to cover buffers that are lost and not yet counted so. */
+  private static final int SLACK = 4;
+
+  private static final long NOT_POSTED = Long.MAX_VALUE;
+
+  private final Cluster cluster;
+  private final Verbs.SharedQueue queue;
+  private final ReceiveBatch batch;
+  private final long[] handles;
+
+  /** By chunk index, the number of the post that it is waiting in. */
+  private final long[] postedAs;
+
+  private long posts;
+  private long newestCompleted;
+  private long newestAtLastCount;
+  private int lost;
+
+  ReceiveQueue(Cluster cluster, RdmaTransport.Registration registration, int depth)
+      throws IOException {
+    this.cluster = cluster;
+    this.batch = new ReceiveBatch(cluster.chunkSize(), registration.receive.localKey());
+    this.handles = new long[depth];
+    this.postedAs = new long[cluster.chunkCount()];
+    Arrays.fill(postedAs, NOT_POSTED);
+    if (depth < SLACK + CreditPool.FLOOR
+        || cluster.take((long) depth * cluster.chunkSize(), handles) < 0) {
+      throw new IOException("too few receive chunks are free. Raise receiveMemory.");
+    }
+    try {
+      this.queue = registration.domain.createSharedQueue(depth);
+    } catch (IOException e) {
+      cluster.release(handles, depth);
+      throw e;
+    }
+  }
+
+  void postAll() throws IOException {
+    for (long handle : handles) {
+      add(cluster.address(handle));
+      if (batch.count() == ReceiveBatch.CAPACITY) {
+        repost();
+      }
+    }
+    repost();
+  }
+
+  Verbs.SharedQueue queue() {
+    return queue;
+  }
+
+  /** Returns how many buffers may be promised to peers. */
+  int creditable() {
+    return handles.length - SLACK - lost;
+  }
+
+  /** Takes back a completed buffer. It keeps its bytes until {@link #repost}. */
+  void onCompleted(long address) {
+    newestCompleted = Math.max(newestCompleted, postedAs[cluster.indexOf(address)]);
+    add(address);
+  }
+
+  void repost() throws IOException {
+    if (batch.count() > 0) {
+      try {
+        queue.post(batch);
+      } finally {
+        batch.clear();
+      }
+    }
+  }
+
+  /** Counts the lost buffers. Returns whether so many are lost that the queue should be rebuilt. */
+  boolean countLost() {
+    lost = 0;
+    for (long post : postedAs) {
+      lost += post < newestAtLastCount ? 1 : 0;
+    }
+    newestAtLastCount = newestCompleted;
+    return lost > handles.length / 2;
+  }
+
+  /** Every queue pair must have been destroyed. */
+  void destroy() {
+    queue.destroy();
+    cluster.release(handles, handles.length);
+  }
+
+  private void add(long address) {
+    postedAs[cluster.indexOf(address)] = ++posts;
+    batch.add(address);
+  }
+}

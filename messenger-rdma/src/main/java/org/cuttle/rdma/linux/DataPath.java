@@ -1,0 +1,56 @@
+package org.cuttle.rdma.linux;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.MemorySegment;
+import java.lang.invoke.MethodHandle;
+
+/**
+ * Calls the provider's own post and poll functions. The header's are inline and have no symbols, so
+ * these go through the pointers in {@code ibv_context.ops}. None is linked as critical: Soft-RoCE
+ * makes system calls in them.
+ */
+@SuppressWarnings("restricted")
+final class DataPath {
+  private static final MethodHandle POST =
+      Linker.nativeLinker()
+          .downcallHandle(FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_LONG));
+  private static final MethodHandle POLL =
+      Linker.nativeLinker()
+          .downcallHandle(FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_INT, JAVA_LONG));
+  private static final MethodHandle NOTIFY =
+      Linker.nativeLinker().downcallHandle(FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_INT));
+
+  private DataPath() {}
+
+  static MemorySegment function(long context, int offset) {
+    return MemorySegment.ofAddress(Libraries.pointerAt(context + offset));
+  }
+
+  static int post(MemorySegment function, long queue, long requests, long refusedOut) {
+    try {
+      return (int) POST.invokeExact(function, queue, requests, refusedOut);
+    } catch (Throwable e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
+  static int poll(MemorySegment function, long cq, int count, long completions) {
+    try {
+      return (int) POLL.invokeExact(function, cq, count, completions);
+    } catch (Throwable e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
+  static int requestNotification(MemorySegment function, long cq) {
+    try {
+      return (int) NOTIFY.invokeExact(function, cq, 0);
+    } catch (Throwable e) {
+      throw new IllegalStateException(e);
+    }
+  }
+}

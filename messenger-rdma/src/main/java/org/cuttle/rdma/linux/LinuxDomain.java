@@ -1,0 +1,121 @@
+package org.cuttle.rdma.linux;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.cuttle.rdma.verbs.Abi;
+import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.transport.TransportUnavailableException;
+
+/** An {@code ibv_pd}, and the maker of what lives in it. */
+final class LinuxDomain implements Verbs.Domain {
+  /** Memory that a device can reach. Being here keeps it from the collector. */
+  private static final Map<Long, MemorySegment> REGISTERED = new ConcurrentHashMap<>();
+
+  final long pointer;
+  private final Libraries libs;
+  private final LinuxId pin;
+  private final long context;
+  private final String deviceName;
+  private final int maxCompletions;
+  private final int maxSharedReceives;
+  private final AsyncEvents events;
+
+  LinuxDomain(Libraries libs, LinuxId pin, String deviceName) throws IOException {
+    this.libs = libs;
+    this.pin = pin;
+    this.context = pin.context();
+    this.deviceName = deviceName;
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment limits = arena.allocate(Abi.DEVICE_ATTR_BYTES, 8);
+      libs.check("ibv_query_device", libs.ibv.ibv_query_device(context, limits.address()));
+      this.maxCompletions = limits.get(JAVA_INT, Abi.DEVICE_ATTR_MAX_CQE);
+      this.maxSharedReceives = limits.get(JAVA_INT, Abi.DEVICE_ATTR_MAX_SRQ_WR);
+    }
+    if (maxSharedReceives == 0) {
+      throw new TransportUnavailableException(
+          deviceName + " has no shared receive queues, which Cuttle needs. Use tcp://.");
+    }
+    this.events = AsyncEvents.acquire(libs, context);
+    this.pointer = libs.ibv.ibv_alloc_pd(context);
+    if (pointer == 0) {
+      IOException failure = libs.failure("ibv_alloc_pd");
+      events.release();
+      throw failure;
+    }
+  }
+
+  @Override
+  public int maxCompletions() {
+    return maxCompletions;
+  }
+
+  @Override
+  public int maxSharedReceives() {
+    return maxSharedReceives;
+  }
+
+  @Override
+  public Verbs.Region register(MemorySegment memory, boolean writable) throws IOException {
+    int access = writable ? Abi.IBV_ACCESS_LOCAL_WRITE : 0;
+    long region = libs.ibv.ibv_reg_mr(pointer, memory.address(), memory.byteSize(), access);
+    if (region == 0) {
+      int errno = libs.errno();
+      throw errno == Abi.ENOMEM || errno == Abi.EPERM
+          ? lockLimitFailure(memory.byteSize())
+          : libs.failure("ibv_reg_mr");
+    }
+    REGISTERED.put(region, memory);
+    return new Region(libs, region, Libraries.intAt(region + Abi.MR_LKEY), memory);
+  }
+
+  @Override
+  public Verbs.CompletionQueue createCompletionQueue(int entries, Verbs.Channel channel)
+      throws IOException {
+    return new LinuxCompletionQueue(libs, context, entries, (LinuxChannel) channel);
+  }
+
+  @Override
+  public Verbs.SharedQueue createSharedQueue(int depth) throws IOException {
+    return new LinuxSharedQueue(libs, context, pointer, depth);
+  }
+
+  @Override
+  public void close() {
+    libs.checkFreed("ibv_dealloc_pd", libs.ibv.ibv_dealloc_pd(pointer));
+    events.release();
+    pin.destroy();
+  }
+
+  private IOException lockLimitFailure(long bytes) throws IOException {
+    Matcher limit =
+        Pattern.compile("Max locked memory +(\\d+)")
+            .matcher(Files.readString(Path.of("/proc/self/limits")));
+    String cause =
+        limit.find()
+            ? ("the locked-memory limit is %d KiB. Raise it (ulimit -l, or LimitMEMLOCK= under"
+                    + " systemd), or lower sendMemory and receiveMemory.")
+                .formatted(Long.parseLong(limit.group(1)) / 1024)
+            : "it is out of memory. Lower sendMemory and receiveMemory.";
+    return new TransportUnavailableException(
+        "cannot register %d KiB with %s: %s".formatted(bytes / 1024, deviceName, cause));
+  }
+
+  private record Region(Libraries libs, long pointer, int localKey, MemorySegment memory)
+      implements Verbs.Region {
+    @Override
+    public void deregister() {
+      if (libs.checkFreed("ibv_dereg_mr", libs.ibv.ibv_dereg_mr(pointer))) {
+        REGISTERED.remove(pointer, memory);
+      }
+    }
+  }
+}

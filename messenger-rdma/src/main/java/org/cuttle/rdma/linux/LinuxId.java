@@ -1,0 +1,232 @@
+package org.cuttle.rdma.linux;
+
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.net.BindException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import org.cuttle.rdma.verbs.Abi;
+import org.cuttle.rdma.verbs.SendBatch;
+import org.cuttle.rdma.verbs.Verbs;
+import org.jspecify.annotations.Nullable;
+
+/** An {@code rdma_cm_id}. */
+final class LinuxId implements Verbs.Id {
+  private static final int RESOLVE_TIMEOUT_MILLIS = 2000;
+
+  /** The most that the field holds. For receiver-not-ready it means without end. */
+  private static final byte RETRIES = 7;
+
+  /** No call says how much a device can inline, so each of these is tried in turn. */
+  private static final int[] INLINE_BYTES = {192, 64, 0};
+
+  final long pointer;
+  private final Libraries libs;
+
+  /** Null in an id that only holds a device open. */
+  private volatile @Nullable LinuxChannel channel;
+
+  private LinuxId(Libraries libs, long pointer) {
+    this.libs = libs;
+    this.pointer = pointer;
+  }
+
+  static LinuxId create(Libraries libs, @Nullable LinuxChannel channel) throws IOException {
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment out = arena.allocate(JAVA_LONG);
+      long events = channel == null ? 0 : channel.pointer;
+      libs.check(
+          "rdma_create_id", libs.cm.rdma_create_id(events, out.address(), 0, Abi.RDMA_PS_TCP));
+      return adopt(libs, channel, out.get(JAVA_LONG, 0));
+    }
+  }
+
+  static LinuxId adopt(Libraries libs, @Nullable LinuxChannel channel, long pointer) {
+    LinuxId id = new LinuxId(libs, pointer);
+    id.moveTo(channel);
+    return id;
+  }
+
+  /** Returns an id on the device that has {@code address}. librdmacm keeps that open meanwhile. */
+  static LinuxId pin(Libraries libs, InetAddress address) throws IOException {
+    LinuxId id = create(libs, null);
+    try {
+      if (!id.bind(new InetSocketAddress(address, 0))) {
+        throw new IOException("no RDMA device has the address " + address.getHostAddress());
+      }
+      return id;
+    } catch (IOException e) {
+      id.destroy();
+      throw e;
+    }
+  }
+
+  @Override
+  public void setTrafficClass(int trafficClass) throws IOException {
+    try (Arena arena = Arena.ofConfined()) {
+      long value = arena.allocateFrom(JAVA_BYTE, (byte) trafficClass).address();
+      libs.check(
+          "rdma_set_option",
+          libs.cm.rdma_set_option(pointer, Abi.RDMA_OPTION_ID, Abi.RDMA_OPTION_ID_TOS, value, 1));
+    }
+  }
+
+  @Override
+  public boolean bind(InetSocketAddress address) throws IOException {
+    try (Arena arena = Arena.ofConfined()) {
+      if (libs.cm.rdma_bind_addr(pointer, Sockaddr.encode(arena, address)) == 0) {
+        return context() != 0 || address.getAddress().isAnyLocalAddress();
+      }
+      int errno = libs.errno();
+      if (errno == Abi.ENODEV || errno == Abi.EADDRNOTAVAIL) {
+        return false;
+      }
+      throw new BindException(libs.libc.strerror(errno));
+    }
+  }
+
+  @Override
+  public void listen(int backlog) throws IOException {
+    libs.check("rdma_listen", libs.cm.rdma_listen(pointer, backlog));
+  }
+
+  @Override
+  public boolean resolveAddress(@Nullable InetAddress source, InetSocketAddress remote)
+      throws IOException {
+    if (remote.getAddress().isLoopbackAddress()) {
+      return false;
+    }
+    try (Arena arena = Arena.ofConfined()) {
+      long from = source == null ? 0 : Sockaddr.encode(arena, new InetSocketAddress(source, 0));
+      long to = Sockaddr.encode(arena, remote);
+      libs.check(
+          "rdma_resolve_addr",
+          libs.cm.rdma_resolve_addr(pointer, from, to, RESOLVE_TIMEOUT_MILLIS));
+      return true;
+    }
+  }
+
+  @Override
+  public void resolveRoute() throws IOException {
+    libs.check("rdma_resolve_route", libs.cm.rdma_resolve_route(pointer, RESOLVE_TIMEOUT_MILLIS));
+  }
+
+  @Override
+  public Verbs.@Nullable Device device() {
+    return context() == 0 ? null : new LinuxDevice(libs, context(), localAddress().getAddress());
+  }
+
+  @Override
+  public InetSocketAddress localAddress() {
+    return Sockaddr.decode(pointer + Abi.CM_ID_SOURCE);
+  }
+
+  @Override
+  public InetSocketAddress remoteAddress() {
+    return Sockaddr.decode(pointer + Abi.CM_ID_DESTINATION);
+  }
+
+  @Override
+  public Verbs.QueuePair createQueuePair(
+      Verbs.Domain domain, Verbs.CompletionQueue cq, Verbs.SharedQueue srq, int depth)
+      throws IOException {
+    try (Arena arena = Arena.ofConfined()) {
+      for (int inline : INLINE_BYTES) {
+        MemorySegment init = arena.allocate(Abi.QP_INIT_BYTES, 8);
+        init.set(JAVA_LONG, Abi.QP_INIT_SEND_CQ, ((LinuxCompletionQueue) cq).pointer);
+        init.set(JAVA_LONG, Abi.QP_INIT_RECV_CQ, ((LinuxCompletionQueue) cq).pointer);
+        init.set(JAVA_LONG, Abi.QP_INIT_SRQ, ((LinuxSharedQueue) srq).pointer);
+        init.set(JAVA_INT, Abi.QP_INIT_MAX_SEND_WR, depth);
+        init.set(JAVA_INT, Abi.QP_INIT_MAX_SEND_SGE, SendBatch.MAX_PIECES);
+        init.set(JAVA_INT, Abi.QP_INIT_MAX_INLINE, inline);
+        init.set(JAVA_INT, Abi.QP_INIT_TYPE, Abi.IBV_QPT_RC);
+        if (libs.cm.rdma_create_qp(pointer, ((LinuxDomain) domain).pointer, init.address()) == 0) {
+          return new LinuxQueuePair(libs, this, inline);
+        }
+      }
+      throw libs.failure("rdma_create_qp");
+    }
+  }
+
+  @Override
+  public void connect(ByteBuffer privateData) throws IOException {
+    try (Arena arena = Arena.ofConfined()) {
+      libs.check("rdma_connect", libs.cm.rdma_connect(pointer, parameters(arena, privateData)));
+    }
+  }
+
+  @Override
+  public void accept(ByteBuffer privateData) throws IOException {
+    try (Arena arena = Arena.ofConfined()) {
+      libs.check("rdma_accept", libs.cm.rdma_accept(pointer, parameters(arena, privateData)));
+    }
+  }
+
+  /** If this fails the peer has gone already. */
+  @Override
+  public void reject(ByteBuffer privateData) {
+    try (Arena arena = Arena.ofConfined()) {
+      libs.cm.rdma_reject(pointer, copy(arena, privateData), (byte) privateData.remaining());
+    }
+  }
+
+  /** If this fails there was no connection to end. */
+  @Override
+  public void disconnect() {
+    libs.cm.rdma_disconnect(pointer);
+  }
+
+  @Override
+  public void migrate(Verbs.Channel target) throws IOException {
+    libs.check(
+        "rdma_migrate_id", libs.cm.rdma_migrate_id(pointer, ((LinuxChannel) target).pointer));
+    moveTo((LinuxChannel) target);
+  }
+
+  @Override
+  public void destroy() {
+    moveTo(null);
+    libs.checkFreed("rdma_destroy_id", libs.cm.rdma_destroy_id(pointer));
+  }
+
+  long context() {
+    return Libraries.pointerAt(pointer + Abi.CM_ID_VERBS);
+  }
+
+  void onLastReceiveReached() {
+    LinuxChannel current = channel;
+    if (current != null) {
+      current.onLastReceiveReached(this);
+    }
+  }
+
+  private void moveTo(@Nullable LinuxChannel target) {
+    LinuxChannel current = channel;
+    if (current != null) {
+      current.remove(this);
+    }
+    if (target != null) {
+      target.add(this);
+    }
+    channel = target;
+  }
+
+  private static long parameters(Arena arena, ByteBuffer privateData) {
+    MemorySegment out = arena.allocate(Abi.CONN_BYTES, 8);
+    out.set(JAVA_LONG, Abi.CONN_PRIVATE_DATA, copy(arena, privateData));
+    out.set(JAVA_BYTE, Abi.CONN_PRIVATE_DATA_LENGTH, (byte) privateData.remaining());
+    out.set(JAVA_BYTE, Abi.CONN_RETRY_COUNT, RETRIES);
+    out.set(JAVA_BYTE, Abi.CONN_RNR_RETRY_COUNT, RETRIES);
+    return out.address();
+  }
+
+  private static long copy(Arena arena, ByteBuffer bytes) {
+    return arena.allocate(bytes.remaining()).copyFrom(MemorySegment.ofBuffer(bytes)).address();
+  }
+}

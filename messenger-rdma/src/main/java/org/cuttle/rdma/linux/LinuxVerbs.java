@@ -1,0 +1,110 @@
+package org.cuttle.rdma.linux;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.net.NetworkInterface;
+import java.net.SocketException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Set;
+import org.cuttle.rdma.verbs.Abi;
+import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.transport.TransportUnavailableException;
+import org.jspecify.annotations.Nullable;
+
+/** The machine's own verbs stack. Any thread may call it. */
+public final class LinuxVerbs implements Verbs {
+  private static final Path MANAGER = Path.of("/dev/infiniband/rdma_cm");
+  private static final String NO_DEVICE =
+      "this machine has no RDMA device. Load its driver and rdma_ucm, pass /dev/infiniband into"
+          + " the container, or use tcp://.";
+
+  private static @Nullable LinuxVerbs loaded;
+
+  private final Libraries libs;
+
+  private LinuxVerbs(Libraries libs) {
+    this.libs = libs;
+  }
+
+  /** Loads the libraries on first use. */
+  public static synchronized LinuxVerbs load() throws TransportUnavailableException {
+    if (loaded == null) {
+      loaded = load("libibverbs.so.1", "librdmacm.so.1");
+    }
+    return loaded;
+  }
+
+  /** The checks that need no native code come first, so a machine without RDMA pays for none. */
+  public static LinuxVerbs load(String ibverbs, String rdmacm)
+      throws TransportUnavailableException {
+    if (!"Linux".equals(System.getProperty("os.name"))
+        || !Set.of("amd64", "aarch64").contains(System.getProperty("os.arch"))) {
+      throw new TransportUnavailableException("RDMA needs Linux on x86-64 or Arm64. Use tcp://.");
+    }
+    if (!Files.exists(MANAGER)) {
+      throw new TransportUnavailableException(NO_DEVICE);
+    }
+    Module module = LinuxVerbs.class.getModule();
+    if (!module.isNativeAccessEnabled()) {
+      String names = module.isNamed() ? module.getName() + ",org.jnrproject.jffi" : "ALL-UNNAMED";
+      throw new TransportUnavailableException(
+          "RDMA needs native access. Run with --enable-native-access=" + names + ".");
+    }
+    return new LinuxVerbs(new Libraries(ibverbs, rdmacm));
+  }
+
+  @Override
+  public Channel openChannel() throws IOException {
+    long pointer = libs.cm.rdma_create_event_channel();
+    if (pointer != 0) {
+      return LinuxChannel.wrap(libs, pointer);
+    }
+    if (libs.errno() == Abi.ENODEV) {
+      throw new TransportUnavailableException(NO_DEVICE);
+    }
+    if (!Files.isWritable(MANAGER)) {
+      throw new TransportUnavailableException(
+          "this user may not open " + MANAGER + ". Give it access to /dev/infiniband.");
+    }
+    throw libs.failure("rdma_create_event_channel");
+  }
+
+  @Override
+  public int deviceCount() {
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment count = arena.allocate(JAVA_INT);
+      long list = libs.cm.rdma_get_devices(count.address());
+      if (list != 0) {
+        libs.cm.rdma_free_devices(list);
+      }
+      return count.get(JAVA_INT, 0);
+    }
+  }
+
+  @Override
+  public List<InetAddress> usableAddresses() {
+    try {
+      return NetworkInterface.networkInterfaces()
+          .flatMap(NetworkInterface::inetAddresses)
+          .filter(address -> !address.isLoopbackAddress() && hasDevice(address))
+          .toList();
+    } catch (SocketException e) {
+      return List.of();
+    }
+  }
+
+  private boolean hasDevice(InetAddress address) {
+    try {
+      LinuxId.pin(libs, address).destroy();
+      return true;
+    } catch (IOException e) {
+      return false;
+    }
+  }
+}

@@ -1,0 +1,52 @@
+package org.cuttle.rdma.verbs;
+
+/** An array of {@code ibv_wc}. In a failed one only the id, the errors and the queue pair count. */
+public final class Completions extends Structs {
+  public static final int CAPACITY = 32;
+
+  public Completions() {
+    super(CAPACITY * Abi.WC_BYTES);
+  }
+
+  public long id(int index) {
+    return memory.getLong(index * Abi.WC_BYTES + Abi.WC_ID);
+  }
+
+  public int status(int index) {
+    return field(index, Abi.WC_STATUS);
+  }
+
+  public int vendorError(int index) {
+    return field(index, Abi.WC_VENDOR_ERROR);
+  }
+
+  public int queuePair(int index) {
+    return field(index, Abi.WC_QP_NUM);
+  }
+
+  public int length(int index) {
+    return field(index, Abi.WC_LENGTH);
+  }
+
+  public boolean hasImmediate(int index) {
+    return (field(index, Abi.WC_FLAGS) & Abi.IBV_WC_WITH_IMM) != 0;
+  }
+
+  public int immediate(int index) {
+    return field(index, Abi.WC_IMMEDIATE);
+  }
+
+  /** Says in words why a request failed. */
+  public String describeFailure(int index) {
+    int status = status(index);
+    String meaning =
+        status == Abi.IBV_WC_RETRY_EXC_ERR
+            ? "the peer's device does not answer"
+            : status == Abi.IBV_WC_WR_FLUSH_ERR ? "the queue pair failed" : "a work request failed";
+    return "%s (status %d, vendor error 0x%x)".formatted(meaning, status, vendorError(index));
+  }
+
+  private int field(int index, int offset) {
+    return memory.getInt(index * Abi.WC_BYTES + offset);
+  }
+}

@@ -1,0 +1,80 @@
+package org.cuttle.rdma.verbs;
+
+import java.util.Objects;
+
+/** A chain of {@code ibv_send_wr}, each with its own scatter-gather list, for one doorbell. */
+public final class SendBatch extends Structs {
+  public static final int CAPACITY = 32;
+  public static final int MAX_PIECES = 4;
+
+  private static final int STRIDE = Abi.SEND_WR_BYTES + MAX_PIECES * Abi.SGE_BYTES;
+
+  private int count;
+  private int pieces;
+
+  public SendBatch() {
+    super(CAPACITY * STRIDE);
+    for (int at = 0; at < CAPACITY * STRIDE; at += STRIDE) {
+      memory.putLong(at + Abi.SEND_WR_SG_LIST, address() + at + Abi.SEND_WR_BYTES);
+    }
+  }
+
+  public int count() {
+    return count;
+  }
+
+  /** Returns the place in the chain of the request at {@code requestAddress}. */
+  public int indexOf(long requestAddress) {
+    return Math.clamp((requestAddress - address()) / STRIDE, 0, count);
+  }
+
+  public void clear() {
+    count = 0;
+  }
+
+  /** Starts a send with no bytes. */
+  public void addSend(long id) {
+    int at = count * STRIDE;
+    if (count > 0) {
+      memory.putLong(at - STRIDE + Abi.SEND_WR_NEXT, address() + at);
+    }
+    memory.putLong(at + Abi.SEND_WR_ID, id);
+    memory.putLong(at + Abi.SEND_WR_NEXT, 0);
+    memory.putInt(at + Abi.SEND_WR_NUM_SGE, 0);
+    memory.putInt(at + Abi.SEND_WR_OPCODE, Abi.IBV_WR_SEND_WITH_IMM);
+    memory.putInt(at + Abi.SEND_WR_FLAGS, 0);
+    count++;
+    pieces = 0;
+  }
+
+  /** Adds bytes to the last request. They extend its last piece if they follow that directly. */
+  public void addPiece(long address, int length, int localKey) {
+    int next = last() + Abi.SEND_WR_BYTES + pieces * Abi.SGE_BYTES;
+    int previous = next - Abi.SGE_BYTES;
+    if (pieces > 0) {
+      int previousLength = memory.getInt(previous + Abi.SGE_LENGTH);
+      if (memory.getLong(previous + Abi.SGE_ADDRESS) + previousLength == address
+          && memory.getInt(previous + Abi.SGE_LKEY) == localKey) {
+        memory.putInt(previous + Abi.SGE_LENGTH, previousLength + length);
+        return;
+      }
+    }
+    Objects.checkIndex(pieces, MAX_PIECES);
+    memory.putLong(next + Abi.SGE_ADDRESS, address);
+    memory.putInt(next + Abi.SGE_LENGTH, length);
+    memory.putInt(next + Abi.SGE_LKEY, localKey);
+    memory.putInt(last() + Abi.SEND_WR_NUM_SGE, ++pieces);
+  }
+
+  public void setImmediate(int value) {
+    memory.putInt(last() + Abi.SEND_WR_IMMEDIATE, value);
+  }
+
+  public void addFlag(int flag) {
+    memory.putInt(last() + Abi.SEND_WR_FLAGS, memory.getInt(last() + Abi.SEND_WR_FLAGS) | flag);
+  }
+
+  private int last() {
+    return (count - 1) * STRIDE;
+  }
+}

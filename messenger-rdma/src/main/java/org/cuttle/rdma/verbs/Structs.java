@@ -1,0 +1,21 @@
+package org.cuttle.rdma.verbs;
+
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+
+/** An array of C structs in native memory that never moves. Owned by one worker. */
+public abstract sealed class Structs permits SendBatch, ReceiveBatch, Completions {
+  final ByteBuffer memory;
+  private final long address;
+
+  Structs(int bytes) {
+    memory = ByteBuffer.allocateDirect(bytes).order(ByteOrder.nativeOrder());
+    address = MemorySegment.ofBuffer(memory).address();
+  }
+
+  /** Returns the address of the first struct. */
+  public final long address() {
+    return address;
+  }
+}

@@ -1,0 +1,165 @@
+package org.cuttle.rdma.verbs;
+
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Everything that the transport asks of the verbs stack. Linux implements it, and so does a
+ * simulated device in the tests. Each object belongs to one worker unless it says otherwise.
+ */
+public interface Verbs {
+  Channel openChannel() throws IOException;
+
+  int deviceCount();
+
+  /** Returns the local addresses that have a device behind them. */
+  List<InetAddress> usableAddresses();
+
+  /** Where one worker's connection events arrive, and what it sleeps on. */
+  interface Channel {
+    Id newId() throws IOException;
+
+    @Nullable Event nextEvent();
+
+    /**
+     * Waits for an event, an armed completion queue or {@link #wake}. Any one thread may call it.
+     */
+    void await(long timeoutNanos);
+
+    /** Any thread may call it. */
+    void wake();
+
+    /** Returns whether there has been news, other than completions, since the last call. */
+    boolean takeNews();
+
+    void close();
+  }
+
+  /**
+   * What happened to an id. For CONNECT_REQUEST that is a new id.
+   *
+   * @param detail what went wrong, in words
+   */
+  record Event(Kind kind, Id id, String detail, ByteBuffer privateData) {
+    public enum Kind {
+      ADDRESS_RESOLVED,
+      ROUTE_RESOLVED,
+      CONNECT_REQUEST,
+      ESTABLISHED,
+      REJECTED,
+      /** No local device leads to that address. */
+      NO_DEVICE,
+      DEVICE_REMOVED,
+      /** The queue pair is in error, and will take no more buffers from its shared queue. */
+      LAST_RECEIVE_REACHED,
+      FAILED
+    }
+  }
+
+  /** A listener, or one end of a connection. */
+  interface Id {
+    void setTrafficClass(int trafficClass) throws IOException;
+
+    /** Returns false if no device has that address. */
+    boolean bind(InetSocketAddress address) throws IOException;
+
+    void listen(int backlog) throws IOException;
+
+    /** Returns false if no device can lead there. Otherwise an event follows. */
+    boolean resolveAddress(@Nullable InetAddress source, InetSocketAddress remote)
+        throws IOException;
+
+    void resolveRoute() throws IOException;
+
+    /** Returns the device, once there is one. Equal devices are one device. */
+    @Nullable Device device();
+
+    InetSocketAddress localAddress();
+
+    InetSocketAddress remoteAddress();
+
+    QueuePair createQueuePair(Domain domain, CompletionQueue cq, SharedQueue srq, int depth)
+        throws IOException;
+
+    void connect(ByteBuffer privateData) throws IOException;
+
+    void accept(ByteBuffer privateData) throws IOException;
+
+    void reject(ByteBuffer privateData);
+
+    void disconnect();
+
+    /** Moves its events to another channel. Nobody may be reading the one that it leaves. */
+    void migrate(Channel channel) throws IOException;
+
+    /** Its queue pair must have been destroyed. */
+    void destroy();
+  }
+
+  /** Any thread may call it. */
+  interface Device {
+    String name();
+
+    Domain openDomain() throws IOException;
+  }
+
+  /** A protection domain. Any thread may call it. */
+  interface Domain {
+    int maxCompletions();
+
+    int maxSharedReceives();
+
+    /** Registers memory for local access only. The region keeps it alive. */
+    Region register(MemorySegment memory, boolean writable) throws IOException;
+
+    CompletionQueue createCompletionQueue(int entries, Channel channel) throws IOException;
+
+    SharedQueue createSharedQueue(int depth) throws IOException;
+
+    void close();
+  }
+
+  interface Region {
+    int localKey();
+
+    void deregister();
+  }
+
+  interface CompletionQueue {
+    /** Returns how many completions it put in {@code into}. */
+    int poll(Completions into) throws IOException;
+
+    /** Makes the next completion, but none that is already queued, end the channel's wait. */
+    void arm() throws IOException;
+
+    void destroy();
+  }
+
+  interface SharedQueue {
+    void post(ReceiveBatch batch) throws IOException;
+
+    /** Buffers that are still posted get no completion. */
+    void destroy();
+  }
+
+  interface QueuePair {
+    int number();
+
+    int maxInlineBytes();
+
+    /**
+     * Rings the doorbell once. Returns how many requests the device took, counted from the first.
+     */
+    int post(SendBatch batch);
+
+    /** Flushes all work. LAST_RECEIVE_REACHED follows. */
+    void moveToError();
+
+    void destroy();
+  }
+}
