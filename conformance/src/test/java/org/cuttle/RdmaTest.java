@@ -68,9 +68,16 @@ class RdmaTest extends Rig {
   }
 
   @Test
+  @Tag("capped")
   void sixtyFourLinksAllWorkAndABusyOneBorrowsMostOfTheSpareCredits() throws Exception {
     Messenger server = start(spiedServer().bind(anyPort()));
-    Messenger client = client(atClient);
+    // The client is small, so that both fit in one process's 8 MiB. The server has the defaults.
+    Messenger client =
+        start(
+            builder("client", atClient)
+                .chunkSize(4 * KIB)
+                .receiveMemory(MIB)
+                .sendMemory(512 * KIB));
     List<Connection> links =
         Stream.generate(() -> client.connect(server.address())).limit(64).toList();
     for (Connection link : links) {

@@ -73,7 +73,7 @@ final class Engine {
     this.clock = clock;
     this.random = random;
     this.instance = random.nextLong();
-    this.warnings = new QuietLog(LOG, clock);
+    this.warnings = new QuietLog(LoggerFactory.getLogger(Connection.class), clock);
     this.strangers = new QuietLog(LOG, clock);
     this.callbackFailures = new QuietLog(LOG, clock);
     this.callbacks =

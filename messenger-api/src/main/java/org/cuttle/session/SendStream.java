@@ -128,13 +128,11 @@ final class SendStream {
   /** Goes on from what the peer says it has, on a new link. */
   void resume(long received, long newLimit, int peerMaxDataBytes) throws ProtocolException {
     this.peerMaxDataBytes = peerMaxDataBytes;
-    // Data that failed its checksum is taken back, so the peer may be behind its last word.
-    Entry head = queue.head();
-    if (head != null && head.fragmented && received >= headAt + head.frameBytes()) {
-      acked = Math.min(acked, received);
-    }
     onAck(received, newLimit);
-    head = queue.head();
+    Entry head = queue.head();
+    if (head != null && head.fragmented) {
+      acked = headAt; // Part of a message is not acknowledged: it may yet fail its checksum.
+    }
     if (head != null && !canResumeAt(head, (int) (received - headAt))) {
       throw new ProtocolException("it resumes stream " + id + " inside a frame");
     }

@@ -130,6 +130,11 @@ public final class Worker {
     }
   }
 
+  /** Returns whether the loop has ended. For simulations. */
+  public boolean hasEnded() {
+    return refusingTasks;
+  }
+
   /** Runs the tasks that are left and closes the drivers. */
   public void close() {
     synchronized (tasks) {

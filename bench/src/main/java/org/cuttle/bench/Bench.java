@@ -1,0 +1,63 @@
+package org.cuttle.bench;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+/** The command line of the benchmarks. */
+@Command(name = "cuttle bench", description = "Measures Cuttle beside its peers, in one run.")
+public final class Bench implements Callable<Integer> {
+  enum Part {
+    POOL,
+    ECHO,
+    URGENT
+  }
+
+  @Parameters(paramLabel = "PART", description = "Any of: ${COMPLETION-CANDIDATES}. Default: all.")
+  List<Part> parts = new ArrayList<>();
+
+  @Option(names = "--rounds", description = "Rounds for each contender. Default: 5.")
+  int rounds = 5;
+
+  @Option(names = "--seconds", description = "The length of a round. Default: 1.")
+  double seconds = 1;
+
+  @Option(names = "--work", split = ",", description = "Echo work, such as 64x256. Default: all.")
+  List<String> work = new ArrayList<>();
+
+  @Option(names = "--only", description = "Runs only the contenders whose names contain this.")
+  String only = "";
+
+  @Option(
+      names = {"-h", "--help"},
+      usageHelp = true,
+      description = "Shows this help.")
+  boolean help;
+
+  public static void main(String[] args) {
+    System.exit(
+        new CommandLine(new Bench()).setCaseInsensitiveEnumValuesAllowed(true).execute(args));
+  }
+
+  @Override
+  public Integer call() throws Exception {
+    Duration round = Duration.ofNanos((long) (seconds * 1e9));
+    for (Part part : parts.isEmpty() ? List.of(Part.values()) : parts) {
+      switch (part) {
+        case POOL -> PoolBenchmark.run();
+        case ECHO -> {
+          for (Work each : work.isEmpty() ? Work.USUAL : work.stream().map(Work::parse).toList()) {
+            new EchoComparison(each, only).run(rounds, round);
+          }
+        }
+        case URGENT -> UrgentBenchmark.run(round.multipliedBy(rounds));
+      }
+    }
+    return 0;
+  }
+}

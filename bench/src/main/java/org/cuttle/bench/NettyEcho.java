@@ -1,0 +1,96 @@
+package org.cuttle.bench;
+
+import io.netty.bootstrap.Bootstrap;
+import io.netty.bootstrap.ServerBootstrap;
+import io.netty.buffer.PooledByteBufAllocator;
+import io.netty.channel.AdaptiveRecvByteBufAllocator;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelInitializer;
+import io.netty.channel.ChannelOption;
+import io.netty.channel.EventLoopGroup;
+import io.netty.channel.IoHandlerFactory;
+import io.netty.channel.MultiThreadIoEventLoopGroup;
+import io.netty.channel.SelectStrategy;
+import io.netty.channel.WriteBufferWaterMark;
+import io.netty.channel.epoll.EpollIoHandler;
+import io.netty.channel.epoll.EpollServerSocketChannel;
+import io.netty.channel.epoll.EpollSocketChannel;
+import io.netty.channel.uring.IoUringIoHandler;
+import io.netty.channel.uring.IoUringServerSocketChannel;
+import io.netty.channel.uring.IoUringSocketChannel;
+import io.netty.util.ResourceLeakDetector;
+import java.net.InetAddress;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Supplier;
+
+/** Netty with a native transport, pooled direct buffers, large reads and no leak detection. */
+final class NettyEcho implements Echo {
+  private final AtomicLong echoes = new AtomicLong();
+  private final List<EventLoopGroup> groups = new ArrayList<>();
+
+  static Echo start(Contender contender, Work work) throws InterruptedException {
+    System.setProperty("io.netty.buffer.checkAccessible", "false");
+    System.setProperty("io.netty.buffer.checkBounds", "false");
+    ResourceLeakDetector.setLevel(ResourceLeakDetector.Level.DISABLED);
+    NettyEcho echo = new NettyEcho();
+    boolean uring = contender == Contender.NETTY_IO_URING;
+    Channel listener =
+        new ServerBootstrap()
+            .group(echo.newGroup(contender))
+            .channel(uring ? IoUringServerSocketChannel.class : EpollServerSocketChannel.class)
+            .childHandler(tuned(() -> NettyHandler.server()))
+            .bind(InetAddress.getLoopbackAddress(), 0)
+            .sync()
+            .channel();
+    new Bootstrap()
+        .group(echo.newGroup(contender))
+        .channel(uring ? IoUringSocketChannel.class : EpollSocketChannel.class)
+        .handler(tuned(() -> NettyHandler.client(work, echo.echoes)))
+        .connect(listener.localAddress())
+        .sync();
+    return echo;
+  }
+
+  @Override
+  public long echoes() {
+    return echoes.get();
+  }
+
+  @Override
+  public void close() {
+    groups
+        .reversed()
+        .forEach(each -> each.shutdownGracefully(0, 1, TimeUnit.SECONDS).syncUninterruptibly());
+  }
+
+  private EventLoopGroup newGroup(Contender contender) {
+    // Polling through the strategy is one epoll_wait a turn, and still runs the loop's tasks.
+    SelectStrategy busy = (selectNow, _) -> selectNow.get();
+    IoHandlerFactory handlers =
+        switch (contender) {
+          case NETTY_IO_URING -> IoUringIoHandler.newFactory();
+          case NETTY_SPINNING -> EpollIoHandler.newFactory(0, () -> busy);
+          default -> EpollIoHandler.newFactory();
+        };
+    groups.add(new MultiThreadIoEventLoopGroup(1, handlers));
+    return groups.getLast();
+  }
+
+  private static ChannelInitializer<Channel> tuned(Supplier<NettyHandler> handler) {
+    return new ChannelInitializer<>() {
+      @Override
+      protected void initChannel(Channel channel) {
+        channel.config().setOption(ChannelOption.TCP_NODELAY, true);
+        channel
+            .config()
+            .setAllocator(PooledByteBufAllocator.DEFAULT)
+            .setRecvByteBufAllocator(new AdaptiveRecvByteBufAllocator(2048, 65536, 1 << 20))
+            .setWriteBufferWaterMark(new WriteBufferWaterMark(32 << 20, 64 << 20));
+        channel.pipeline().addLast(handler.get());
+      }
+    };
+  }
+}

@@ -1,0 +1,81 @@
+package org.cuttle.bench;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.Locale;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
+import org.HdrHistogram.Histogram;
+import org.cuttle.Connection;
+import org.cuttle.Dispatcher;
+import org.cuttle.Envelope;
+import org.cuttle.Message;
+import org.cuttle.Messenger;
+import org.cuttle.Policy;
+import org.cuttle.Priority;
+
+/** Times urgent messages, one way, on a connection that 16 MiB messages keep saturated. */
+final class UrgentBenchmark implements Dispatcher {
+  private static final int LARGE_BYTES = 16 << 20;
+  private static final int LARGE_IN_FLIGHT = 3;
+  private static final long URGENT_INTERVAL_NANOS = 1_000_000;
+
+  private final Envelope large = new Envelope(0).data(ByteBuffer.allocateDirect(LARGE_BYTES));
+  private final org.HdrHistogram.Recorder latency = new org.HdrHistogram.Recorder(3);
+  private final AtomicLong largeReceived = new AtomicLong();
+
+  static void run(Duration length) throws IOException, InterruptedException {
+    UrgentBenchmark bench = new UrgentBenchmark();
+    try (Messenger server =
+            Messenger.builder("server").bind("tcp://127.0.0.1:0").dispatcher(bench).start();
+        Messenger client = Messenger.builder("client").start()) {
+      Policy roomy = Policy.losslessClient().withQueueLimit((LARGE_IN_FLIGHT + 1) * LARGE_BYTES);
+      Connection connection =
+          client.connect(server.address(), roomy).awaitConnected(Duration.ofSeconds(10));
+      for (int i = 0; i < LARGE_IN_FLIGHT; i++) {
+        connection.execute(() -> bench.lendLarge(connection));
+      }
+      sendUrgent(connection, Duration.ofSeconds(4));
+      bench.latency.reset();
+      long before = bench.largeReceived.get();
+      sendUrgent(connection, length);
+      double largeMicros = length.toNanos() / 1e3 / (bench.largeReceived.get() - before);
+      Histogram urgent = bench.latency.getIntervalHistogram();
+      double p99Micros = urgent.getValueAtPercentile(99) / 1e3;
+      System.out.printf(
+          Locale.ROOT,
+          "%nOne 16 MiB message takes %,.0f us. Among them, an urgent one takes p50 %,.0f us and"
+              + " p99 %,.0f us: %.2f of a large one.%n",
+          largeMicros,
+          urgent.getValueAtPercentile(50) / 1e3,
+          p99Micros,
+          p99Micros / largeMicros);
+    }
+  }
+
+  @Override
+  public void onMessage(Connection connection, Message message) {
+    if (message.priority() == Priority.URGENT) {
+      latency.recordValue(System.nanoTime() - message.data().getLong(0));
+    } else {
+      largeReceived.incrementAndGet();
+    }
+  }
+
+  private void lendLarge(Connection connection) {
+    connection.lend(large, _ -> lendLarge(connection));
+  }
+
+  private static void sendUrgent(Connection connection, Duration length) {
+    ByteBuffer stamp = ByteBuffer.allocate(64).order(LITTLE_ENDIAN);
+    Envelope urgent = new Envelope(1).priority(Priority.URGENT).data(stamp);
+    for (long end = System.nanoTime() + length.toNanos(); end - System.nanoTime() > 0; ) {
+      stamp.putLong(0, System.nanoTime());
+      connection.send(urgent);
+      LockSupport.parkNanos(URGENT_INTERVAL_NANOS);
+    }
+  }
+}

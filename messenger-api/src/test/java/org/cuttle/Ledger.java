@@ -1,0 +1,167 @@
+package org.cuttle;
+
+import static java.util.Objects.requireNonNull;
+
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.concurrent.CompletableFuture;
+
+/** Every message of a simulation, and what each end has said of it. */
+final class Ledger {
+  static final class Entry {
+    final int id;
+    final int size;
+    final Connection connection;
+    final Priority priority;
+    int from;
+    boolean hasReceipt;
+    boolean mayExpire;
+    CompletableFuture<RetainedMessage> reply;
+    boolean delivered;
+    Fate fate;
+
+    Entry(int id, int size, Connection connection, Priority priority) {
+      this.id = id;
+      this.size = size;
+      this.connection = connection;
+      this.priority = priority;
+    }
+
+    boolean isSettled() {
+      return reply != null ? reply.isDone() : fate != null || (delivered && !hasReceipt);
+    }
+
+    @Override
+    public String toString() {
+      return "message %d (%d B, %s) to %s".formatted(id, size, priority, connection);
+    }
+  }
+
+  private static final byte[] NOISE = new byte[1 << 19];
+
+  static {
+    new SplittableRandom(0).nextBytes(NOISE);
+  }
+
+  /** Pairs of nodes between which a connection was ended on purpose, and nodes that crashed. */
+  private final Set<Set<Integer>> excusedPairs = new HashSet<>();
+
+  private final Set<Integer> crashed = new HashSet<>();
+
+  long digest;
+  long delivered;
+  long resumes;
+
+  private final Map<Integer, Entry> entries = new LinkedHashMap<>();
+  private final Map<List<Object>, Integer> lastDelivered = new HashMap<>();
+  private final List<String> broken = new ArrayList<>();
+  private int lastId;
+
+  Entry draft(int size, int from, Connection connection, Priority priority) {
+    Entry entry = new Entry(++lastId, size, connection, priority);
+    entry.from = from;
+    return entry;
+  }
+
+  void excuse(int port, Connection ended) {
+    excusedPairs.add(ends(port, ended));
+  }
+
+  void excusePort(int port) {
+    crashed.add(port);
+  }
+
+  private static Set<Integer> ends(int port, Connection connection) {
+    int other =
+        connection
+            .peer()
+            .map(peer -> Integer.parseInt(peer.name().substring("node".length())))
+            .orElse(connection.address().port());
+    return Set.copyOf(List.of(port, other));
+  }
+
+  void accept(Entry entry) {
+    entries.put(entry.id, entry);
+  }
+
+  static ByteBuffer data(Entry entry) {
+    return ByteBuffer.wrap(NOISE, entry.id % 4099, entry.size);
+  }
+
+  void note(long... facts) {
+    digest = digest * 31 + Arrays.hashCode(facts);
+  }
+
+  void require(boolean promise, String what, Object subject) {
+    if (!promise) {
+      broken.add(what + ": " + subject);
+    }
+  }
+
+  Entry checkBytes(Message message) {
+    Entry entry = requireNonNull(entries.get(message.type()), "a message that nobody sent");
+    require(message.data().asByteBuffer().equals(data(entry)), "corrupt", entry);
+    require(message.front().length() == entry.id % 3 * 20, "the wrong front", entry);
+    return entry;
+  }
+
+  void onDelivered(Message message, long nowNanos) {
+    Entry entry = checkBytes(message);
+    require(!entry.delivered, "delivered twice", entry);
+    Integer previous =
+        lastDelivered.put(
+            List.of(message.connection(), entry.connection, entry.priority), entry.id);
+    require(previous == null || previous < entry.id, "out of order", entry);
+    entry.delivered = true;
+    delivered++;
+    note(entry.id, nowNanos);
+  }
+
+  void onFate(Entry entry, Fate fate, long nowNanos) {
+    require(entry.fate == null, "given two fates", entry);
+    entry.fate = fate;
+    note(entry.id, fate.name().hashCode(), nowNanos);
+  }
+
+  boolean isSettled() {
+    return entries.values().stream().allMatch(Entry::isSettled);
+  }
+
+  List<Entry> unsettled() {
+    return entries.values().stream().filter(entry -> !entry.isSettled()).limit(5).toList();
+  }
+
+  void checkSoFar() {
+    if (!broken.isEmpty()) {
+      throw new AssertionError(broken.getFirst());
+    }
+  }
+
+  void check() {
+    for (Entry entry : entries.values()) {
+      Set<Integer> ends = ends(entry.from, entry.connection);
+      boolean owed =
+          !entry.mayExpire
+              && entry.connection.lifecycle.isLossless()
+              && !excusedPairs.contains(ends)
+              && Collections.disjoint(ends, crashed);
+      require(entry.fate != Fate.ACKNOWLEDGED || entry.delivered, "acknowledged but lost", entry);
+      require(entry.fate != Fate.NEVER_SENT || !entry.delivered, "never sent but delivered", entry);
+      require(entry.delivered || !owed, "lost by a lossless session", entry);
+      require(
+          entry.reply == null || !owed || !entry.reply.isCompletedExceptionally(),
+          "unanswered",
+          entry);
+    }
+    checkSoFar();
+  }
+}

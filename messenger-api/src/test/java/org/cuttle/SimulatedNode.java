@@ -1,0 +1,318 @@
+package org.cuttle;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.lang.foreign.MemorySegment;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Queue;
+import java.util.SplittableRandom;
+import java.util.TreeMap;
+import org.cuttle.memory.Chunk;
+import org.cuttle.transport.fault.Faults;
+
+/** One run of one messenger in a {@link Simulation}, and the application on top of it. */
+final class SimulatedNode implements Dispatcher {
+  private static final Duration NEVER = Duration.ofDays(1);
+  private static final List<Priority> PRIORITIES =
+      List.of(Priority.LOW, Priority.NORMAL, Priority.NORMAL, Priority.URGENT);
+
+  final int port;
+  private final Simulation world;
+  private final Ledger ledger;
+  private final SplittableRandom random;
+  private final Messenger messenger;
+  private final List<Faults> faults;
+  private final Map<String, Policy> policies = new TreeMap<>();
+  private final Map<String, Connection> dialled = new HashMap<>();
+  private final List<Connection> connections = new ArrayList<>();
+  private final Queue<Runnable> executor = new ArrayDeque<>();
+  private final List<RetainedMessage> kept = new ArrayList<>();
+  private final List<Chunk> hoard = new ArrayList<>();
+  private boolean slowReader;
+
+  SimulatedNode(Simulation world, int port) {
+    this.world = world;
+    this.port = port;
+    this.ledger = world.ledger;
+    this.random = world.random;
+    this.faults = List.of(new Faults(random.nextLong()), new Faults(random.nextLong()));
+    Policy peer =
+        small(random.nextBoolean() ? Policy.losslessPeer() : Policy.losslessPeerWithReuse());
+    policies.putAll(
+        Map.of(
+            "peer",
+            peer,
+            "client",
+            small(Policy.losslessClient()),
+            "lossy",
+            small(Policy.lossyClient())));
+    int workers = random.nextInt(1, 3);
+    Messenger.Builder builder =
+        Messenger.builder("node" + port)
+            .bind("127.0.0.1:" + port)
+            .transport(faults.get(0).wrap(world.fast))
+            .transport(faults.get(1).wrap(world.slow))
+            .dispatcher(this)
+            .policy(peer)
+            .workers(workers)
+            .chunkSize(4096)
+            .sendMemory(4096L << random.nextInt(2, 6))
+            .receiveMemory(workers * 288L * 1024)
+            .bulkMemory(random.nextInt(1, 1_000_000))
+            .handshakeTimeout(Duration.ofSeconds(2))
+            .silenceTimeout(Duration.ofSeconds(3))
+            .sessionTimeout(Duration.ofMinutes(1));
+    if (random.nextInt(3) == 0) {
+      builder.dispatchOn(executor::add);
+    }
+    if (random.nextInt(3) == 0) {
+      builder.throttle(random.nextInt(1, 50_000), random.nextInt(1, 20));
+    }
+    try {
+      messenger =
+          new Messenger(
+              new Engine(builder.settings.freeze(), () -> world.nowNanos, random.split()));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static Policy small(Policy policy) {
+    return policy.withWindow(256 * 1024).withQueueLimit(128 * 1024);
+  }
+
+  void step() {
+    world.pick(messenger.engine.stations).worker.step();
+    if (!executor.isEmpty() && random.nextBoolean()) {
+      executor.remove().run();
+    }
+    if (!kept.isEmpty() && (!slowReader || random.nextInt(50) == 0)) {
+      letGo(kept.remove(random.nextInt(kept.size())));
+    }
+  }
+
+  int stepAll() {
+    int work = executor.size() + kept.size();
+    while (!executor.isEmpty()) {
+      executor.remove().run();
+    }
+    while (!kept.isEmpty()) {
+      letGo(kept.removeLast());
+    }
+    return work + messenger.engine.stations.stream().mapToInt(each -> each.worker.step()).sum();
+  }
+
+  /** Sends one message: on a connection that it has, or on one that it makes to {@code to}. */
+  void send(SimulatedNode to) {
+    Connection connection;
+    if (connections.isEmpty() || random.nextInt(4) == 0) {
+      String kind = world.pick(List.copyOf(policies.keySet()));
+      connection = dialled.get(kind + to.port);
+      if (connection == null || !connection.isOpen()) {
+        connection = messenger.connect(to.messenger.address(), policies.get(kind));
+        dialled.put(kind + to.port, connection);
+        connections.add(connection);
+      }
+    } else {
+      connection = world.pick(connections);
+    }
+    if (random.nextBoolean()) {
+      sendOn(connection);
+    } else {
+      Connection chosen = connection;
+      connection.execute(() -> sendOn(chosen));
+    }
+  }
+
+  void misbehave() {
+    Faults some = world.pick(faults);
+    switch (random.nextInt(12)) {
+      case 0, 1, 2 -> some.breakAll();
+      case 3 -> some.breakAfter(random.nextInt(400));
+      case 4 -> some.breakOneIn(random.nextBoolean() ? 0 : 5 << random.nextInt(6));
+      case 5 -> some.delay(Duration.ofNanos(random.nextBoolean() ? 0 : random.nextInt(20_000_000)));
+      case 6 -> some.refuse(random.nextInt(3) == 0);
+      case 7 -> some.silence(random.nextInt(4) == 0);
+      case 8 -> slowReader = random.nextBoolean();
+      case 9 -> {
+        for (Chunk chunk; (chunk = messenger.memory().send().takeChunk()) != null; ) {
+          hoard.add(chunk);
+        }
+      }
+      case 10 -> releaseHoard();
+      default -> {
+        if (!connections.isEmpty() && random.nextInt(4) == 0) {
+          Connection victim = world.pick(connections);
+          ledger.excuse(port, victim);
+          (random.nextBoolean() ? (Runnable) victim::close : (Runnable) victim::markDown).run();
+        }
+      }
+    }
+  }
+
+  void heal() {
+    faults.forEach(
+        each ->
+            each.breakOneIn(0).breakAfter(-1).delay(Duration.ZERO).refuse(false).silence(false));
+    slowReader = false;
+    releaseHoard();
+  }
+
+  /** Its links are cut first, so that no peer hears a farewell. */
+  void crash() {
+
+    ledger.excusePort(port);
+    faults.forEach(each -> each.refuse(true).breakAll());
+    stepAll();
+    messenger.markDownAll();
+    close();
+    for (int i = 0; !hasStopped(); i++) {
+      assertThat(i).as("passes to stop a crashed messenger").isLessThan(10_000);
+      faults.forEach(Faults::breakAll);
+      stepAll();
+    }
+  }
+
+  void close() {
+    messenger.engine.beginClose();
+  }
+
+  boolean hasStopped() {
+    return executor.isEmpty()
+        && messenger.engine.stations.stream().allMatch(each -> each.worker.hasEnded());
+  }
+
+  void checkNothingLeaked() {
+    stepAll();
+    releaseHoard();
+    messenger.engine.free();
+    assertThat(messenger.memory().chunksInUse()).as("chunks in use").isZero();
+    assertThat(messenger.engine.pool.inUse()).as("blocks in use").isZero();
+    assertThat(messenger.engine.bulk.usedBytes()).as("bulk bytes in use").isZero();
+    assertThat(connections).as("connections that never closed").isEmpty();
+  }
+
+  @Override
+  public void onMessage(Connection connection, Message message) {
+    ledger.onDelivered(message, world.nowNanos);
+    if (slowReader || message.isRequest() || random.nextInt(10) == 0) {
+      kept.add(message.retain());
+    }
+  }
+
+  @Override
+  public void onAccepted(Connection connection) {
+    connections.add(connection);
+  }
+
+  @Override
+  public void onResumed(Connection connection) {
+    ledger.resumes++;
+  }
+
+  @Override
+  public void onReset(Connection connection, IOException cause) {
+    boolean peerIsGone = cause.getMessage().startsWith("Gave up"); // The ledger knows if it may be.
+    ledger.require(
+        peerIsGone || !connection.lifecycle.isLossless(), "a lossless session was reset", cause);
+    ledger.require(
+        !(cause.getCause() instanceof ProtocolException), "the protocol was broken", cause);
+  }
+
+  @Override
+  public void onUndelivered(Connection connection, Message message, Fate fate) {
+    ledger.onFate(ledger.checkBytes(message), fate, world.nowNanos);
+  }
+
+  @Override
+  public void onClosed(Connection connection) {
+    connections.removeIf(each -> each == connection);
+  }
+
+  private void sendOn(Connection connection) {
+    Ledger.Entry entry =
+        ledger.draft(world.messageSize(), port, connection, world.pick(PRIORITIES));
+    Envelope envelope =
+        new Envelope(entry.id)
+            .priority(entry.priority)
+            .front(new byte[entry.id % 3 * 20])
+            .data(Ledger.data(entry));
+    if (random.nextInt(8) == 0) {
+      entry.mayExpire = true;
+      envelope.deadline(Duration.ofNanos(random.nextInt(30_000_000)));
+    }
+    Receipt receipt = fate -> ledger.onFate(entry, fate, world.nowNanos);
+    int how = random.nextInt(6);
+    entry.hasReceipt = how < 2;
+    SendResult result;
+    if (how == 0) {
+      result = connection.send(envelope, receipt);
+    } else if (how == 1) {
+      result = lend(connection, envelope, entry, receipt);
+    } else if (how == 2) {
+      result = request(connection, envelope, entry);
+    } else {
+      result = connection.send(envelope);
+    }
+    if (result == SendResult.ACCEPTED) {
+      ledger.accept(entry);
+    }
+  }
+
+  /** Scribbles on the memory as soon as it is given back, to catch any later read of it. */
+  private static SendResult lend(
+      Connection connection, Envelope envelope, Ledger.Entry entry, Receipt receipt) {
+    ByteBuffer memory = ByteBuffer.allocateDirect(entry.size).put(Ledger.data(entry)).flip();
+    return connection.lend(
+        envelope.data(memory),
+        fate -> {
+          MemorySegment.ofBuffer(memory).fill((byte) 0);
+          receipt.settled(fate);
+        });
+  }
+
+  private SendResult request(Connection connection, Envelope envelope, Ledger.Entry entry) {
+    entry.reply = connection.request(envelope, NEVER);
+    if (entry.reply.isDone()) {
+      return SendResult.BACK_PRESSURED;
+    }
+    var _ =
+        entry.reply.thenAccept(
+            reply -> {
+              try (reply) {
+                ledger.require(
+                    reply.type() == entry.id && entry.delivered, "the wrong reply", entry);
+              }
+            });
+    if (random.nextInt(10) == 0) {
+      entry.mayExpire = true;
+      entry.reply.cancel(false);
+    }
+    return SendResult.ACCEPTED;
+  }
+
+  private void letGo(RetainedMessage message) {
+    try (message) {
+      ledger.checkBytes(message);
+      if (message.isRequest()) {
+        SendResult result = message.reply(new Envelope(message.type()));
+        ledger.require(
+            result != SendResult.BACK_PRESSURED, "a reply was pushed back", message.type());
+      }
+    }
+  }
+
+  private void releaseHoard() {
+    hoard.forEach(Chunk::close);
+    hoard.clear();
+  }
+}

@@ -1,0 +1,28 @@
+package org.cuttle.worker;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
+import org.junit.jupiter.api.Test;
+import org.slf4j.Logger;
+
+class QuietLogTest {
+  @Test
+  void anHourOfFailuresMakesAFewHundredLines() {
+    List<Object> lines = new ArrayList<>();
+    Logger log =
+        (Logger)
+            java.lang.reflect.Proxy.newProxyInstance(
+                getClass().getClassLoader(),
+                new Class<?>[] {Logger.class},
+                (_, _, arguments) -> lines.add(arguments[0]));
+    AtomicLong now = new AtomicLong();
+    QuietLog quiet = new QuietLog(log, now::get);
+    for (; now.get() < 3_600_000_000_000L; now.addAndGet(100_000_000)) {
+      quiet.warn("again");
+    }
+    assertThat(lines).hasSizeBetween(360, 365).last().isEqualTo("again (99 such lines left out)");
+  }
+}
