@@ -7,6 +7,8 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Future;
 import java.util.stream.Stream;
+import org.cuttle.frame.Bundle;
+import org.cuttle.frame.Header;
 import org.cuttle.memory.Cluster;
 import org.cuttle.transport.fault.Faults;
 import org.junit.jupiter.api.Test;
@@ -17,6 +19,10 @@ class BackPressureTest extends Rig {
       Policy.losslessClient().withQueueLimit(128 * KIB).withWindow(256 * KIB);
   private static final Policy SMALL_SERVER =
       Policy.statefulServer().withQueueLimit(128 * KIB).withWindow(256 * KIB);
+
+  /** How many messages of 1,000 bytes fill a small window. The last has a receipt, so a header. */
+  private static final int FITTING =
+      (256 * KIB - Header.BYTES + Bundle.PREFIX_BYTES) / (1000 + Bundle.PREFIX_BYTES);
 
   private final Recorder atServer = Recorder.keeping();
   private final Recorder atClient = new Recorder();
@@ -31,14 +37,14 @@ class BackPressureTest extends Rig {
 
   /** Fills the peer's window, waits until all that has arrived, and then fills the queue. */
   private static int stuff(Connection connection, Recorder peer) throws Exception {
-    int fitting = 256 * KIB / (1000 + 24);
+    int fitting = FITTING;
     int before = peer.count.get();
     sendAll(connection, 0, fitting - 1, 1000);
     assertThat(fateOf(connection, fitting - 1, 1000)).isEqualTo(Fate.ACKNOWLEDGED);
     peer.awaitTypes(before + fitting);
     int sent = fitting;
     while (connection.send(message(sent, 1000)) == SendResult.ACCEPTED) {
-      assertThat(++sent).isLessThanOrEqualTo(fitting + 128);
+      assertThat(++sent).isLessThanOrEqualTo(fitting + 130);
     }
     return sent;
   }
@@ -49,7 +55,7 @@ class BackPressureTest extends Rig {
     int sent = stuff(connection, atServer);
     assertThat(connection.sendBlocking(message(0, 0), Duration.ofMillis(20)))
         .isEqualTo(SendResult.BACK_PRESSURED);
-    assertThat(atServer.count).hasValue(256);
+    assertThat(atServer.count).hasValue(FITTING);
 
     int writableBefore = atClient.writable.get();
     atServer.keeping = false;
@@ -94,7 +100,7 @@ class BackPressureTest extends Rig {
 
     Future<RetainedMessage> reply =
         connection.request(message(-1, 10).priority(Priority.URGENT), PATIENCE);
-    atServer.awaitTypes(257);
+    atServer.awaitTypes(FITTING + 1);
     assertThat(List.copyOf(atServer.kept).getLast().reply(message(-2, 10)))
         .isEqualTo(SendResult.ACCEPTED);
     reply.get().close();

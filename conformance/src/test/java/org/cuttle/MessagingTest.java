@@ -45,7 +45,8 @@ class MessagingTest extends Rig {
     return IntStream.of(limits)
         .flatMap(
             limit ->
-                IntStream.of(-65, -64, -49, -48, -47, -25, -24, -23, -1, 0, 1).map(d -> limit + d))
+                IntStream.of(-65, -64, -49, -48, -47, -37, -36, -35, -25, -24, -23, -1, 0, 1)
+                    .map(d -> limit + d))
         .filter(size -> size >= 0)
         .boxed()
         .toList();

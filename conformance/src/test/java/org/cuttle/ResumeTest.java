@@ -125,12 +125,17 @@ class ResumeTest extends Rig {
       toServer.breakAfter(cut[1]);
       assertThat(fateOf(connection, sent++, cut[0])).isEqualTo(Fate.ACKNOWLEDGED);
     }
+    for (int cut = 0; cut < 24 + 12 + 16; cut++) { // Of a bundle.
+      toServer.breakAfter(cut);
+      send(connection, sent++, 16);
+      assertThat(fateOf(connection, sent++, 16)).isEqualTo(Fate.ACKNOWLEDGED);
+    }
     for (int cut = 0; cut < 24 + 16; cut++) { // And of an acknowledgement.
       toClient.breakAfter(cut);
       assertThat(fateOf(connection, sent++, 16)).isEqualTo(Fate.ACKNOWLEDGED);
     }
     assertThat(atServer.types()).isEqualTo(range(sent));
-    assertThat(connection.reconnects()).isEqualTo(sent);
+    assertThat(connection.reconnects()).isEqualTo(cuts.size() + 52 + 40);
   }
 
   @Test

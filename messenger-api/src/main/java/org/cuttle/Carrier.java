@@ -24,12 +24,21 @@ final class Carrier implements Wire.Owner {
   static final int SHUTDOWN = 1;
 
   /** How long an acknowledgement waits for a message to travel with. */
-  private static final long ACK_DELAY_NANOS = 2_000_000;
+  private static final long ACK_DELAY_NANOS = 20_000_000;
+
+  /** Acknowledgements that nobody is waiting for travel with messages no more often than this. */
+  private static final long ACK_INTERVAL_NANOS = 1_000_000;
 
   private static final long MIN_KEEPALIVE_NANOS = 10_000_000;
 
   /** Rounds written in one pass, after which the worker's other links get their turn. */
-  private static final int WRITE_BUDGET = 4;
+  private static final int WRITE_BUDGET = 2;
+
+  /**
+   * After this much of one read has been handled, its answers leave at once, so that the peer works
+   * on those while this end handles the rest.
+   */
+  private static final int EARLY_FLUSH_WORK_BYTES = 68 * 1024;
 
   final Wire wire;
   private final Lifecycle lifecycle;
@@ -42,6 +51,7 @@ final class Carrier implements Wire.Owner {
   private final long keepaliveNanos;
   private final long startNanos;
   private long lastSentNanos;
+  private long nextAckNanos;
   private boolean ackDue;
   private boolean keepaliveDue;
   private boolean stopped;
@@ -102,6 +112,9 @@ final class Carrier implements Wire.Owner {
       lifecycle.onGoodbye(header.type);
     } else if (header.kind != Header.KEEPALIVE) {
       session.onFrame(header, bytes, frontAt);
+      if (session.workSinceFill() >= EARLY_FLUSH_WORK_BYTES && session.mayHaveOutput()) {
+        flush();
+      }
     }
   }
 
@@ -147,8 +160,10 @@ final class Carrier implements Wire.Owner {
       }
       Gather gather = wire.gather();
       session.fill(gather, worker.nowNanos());
-      if (ackDue) {
+      if (ackDue || (!gather.isEmpty() && worker.nowNanos() >= nextAckNanos)) {
         session.addAcks(gather);
+        nextAckNanos = worker.nowNanos() + ACK_INTERVAL_NANOS;
+        ackDelay.cancel();
       }
       if (keepaliveDue && gather.isEmpty()) {
         gather.addControl(Header.KEEPALIVE, 0);

@@ -23,6 +23,8 @@ import org.jspecify.annotations.Nullable;
 public final class Connection implements AutoCloseable {
   private static final ThreadLocal<Envelope> SPARE = ThreadLocal.withInitial(() -> new Envelope(0));
 
+  private static final ThreadLocal<Parcel> SPARE_PARCEL = ThreadLocal.withInitial(Parcel::new);
+
   final Station station;
   final Policy policy;
   final Outbox outbox;
@@ -107,12 +109,8 @@ public final class Connection implements AutoCloseable {
 
   /** Sends a received message on as it is. Data larger than a chunk is shared, not copied. */
   public SendResult forward(Message message) {
-    return sendAndClear(
-        spare()
-            .type(message.type())
-            .priority(message.priority())
-            .front(message.front())
-            .data(message.data()));
+    Parcel out = station.worker.isCurrent() ? station.forwarded : SPARE_PARCEL.get();
+    return outbox.offer(out.forward(message.parcel()));
   }
 
   /**

@@ -181,13 +181,8 @@ public final class Envelope {
     }
 
     void set(Payload bytes) {
-      Span from = bytes.span();
-      Block block = from.block();
-      point(bytes.message()).set(from);
+      point(bytes.message()).setUnborrowed(bytes.span());
       serial = bytes.message().serial();
-      if (block != null && block.isBorrowed()) {
-        span.set(from.buffer(), from.offset(), from.length());
-      }
     }
 
     Span checked() {

@@ -14,6 +14,7 @@ final class LandedMessage extends Message {
   private @Nullable Parcel parcel;
   private @Nullable ReceiveStream stream;
   private @Nullable Hold hold;
+  private boolean open;
   private int epoch;
   private long serial;
 
@@ -23,9 +24,12 @@ final class LandedMessage extends Message {
 
   /** Points at a message. It has no stream if it is this end's own, coming back undelivered. */
   LandedMessage open(Connection connection, Parcel parcel, @Nullable ReceiveStream stream) {
-    this.connection = connection;
-    this.parcel = parcel;
-    this.stream = stream;
+    if (this.connection != connection || this.parcel != parcel || this.stream != stream) {
+      this.connection = connection; // Stored only when they change, to spare the GC's barriers.
+      this.parcel = parcel;
+      this.stream = stream;
+    }
+    open = true;
     this.epoch = connection.outbox.epoch();
     serial++;
     return this;
@@ -34,8 +38,10 @@ final class LandedMessage extends Message {
   /** Ends the callback. Returns the hold, with one reference for the caller, if it was retained. */
   @Nullable Hold finish() {
     Hold taken = hold;
-    hold = null;
-    parcel = null;
+    if (taken != null) {
+      hold = null;
+    }
+    open = false;
     return taken;
   }
 
@@ -65,7 +71,7 @@ final class LandedMessage extends Message {
   @Override
   Parcel parcel() {
     Parcel contents = parcel;
-    if (contents == null || !worker.isCurrent()) {
+    if (!open || contents == null || !worker.isCurrent()) {
       throw new IllegalStateException(
           "A message is valid only during its callback. Call retain() to keep it.");
     }

@@ -99,6 +99,7 @@ final class Lifecycle {
     connection.outbox.close();
     if (atOnce && worker.isCurrent() && carrier != null) {
       carrier.wire.stopReading();
+      session.stopDelivering();
     }
     review.raise();
   }

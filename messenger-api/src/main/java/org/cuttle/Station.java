@@ -14,6 +14,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.RejectedExecutionException;
 import org.cuttle.frame.Greeting;
 import org.cuttle.frame.Token;
+import org.cuttle.session.Parcel;
 import org.cuttle.session.Workspace;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.DriverHost;
@@ -40,6 +41,8 @@ final class Station {
 
   /** For the sends that take no envelope. */
   final Envelope spare = new Envelope(0);
+
+  final Parcel forwarded = new Parcel();
 
   private record Listening(Driver driver, InetSocketAddress address) {}
 

@@ -30,7 +30,9 @@ public final class Bench implements Callable<Integer> {
   @Option(names = "--work", split = ",", description = "Echo work, such as 64x256. Default: all.")
   List<String> work = new ArrayList<>();
 
-  @Option(names = "--only", description = "Runs only the contenders whose names contain this.")
+  @Option(
+      names = "--only",
+      description = "Runs only the contenders whose names match this pattern.")
   String only = "";
 
   @Option(

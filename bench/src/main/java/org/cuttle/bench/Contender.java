@@ -8,7 +8,9 @@ enum Contender {
   CUTTLE_SLEEPING("Cuttle, sleeping", Waiting.SLEEPING),
   NETTY_EPOLL("Netty epoll", Waiting.SLEEPING),
   NETTY_IO_URING("Netty io_uring", Waiting.SLEEPING),
-  NETTY_SPINNING("Netty epoll, busy-polling", Waiting.SPINNING);
+  NETTY_SPINNING("Netty epoll, busy-polling", Waiting.SPINNING),
+  PACKED_EPOLL("Packed Netty epoll", Waiting.SLEEPING),
+  PACKED_SPINNING("Packed Netty, busy-polling", Waiting.SPINNING);
 
   enum Waiting {
     SPINNING,
@@ -26,5 +28,10 @@ enum Contender {
 
   boolean isCuttle() {
     return name().startsWith("CUTTLE");
+  }
+
+  /** Returns whether it is Netty with no message objects: it handles each read as one buffer. */
+  boolean isPacked() {
+    return name().startsWith("PACKED");
   }
 }

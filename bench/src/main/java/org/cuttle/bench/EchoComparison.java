@@ -12,11 +12,12 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.function.ToDoubleFunction;
+import java.util.regex.Pattern;
 
 /** Runs the contenders at one work, in turn and round after round, so that noise hits all alike. */
 final class EchoComparison {
-  private static final Duration WARM_UP = Duration.ofSeconds(2);
-  private static final int WARM_UP_ROUNDS = 2;
+  private static final Duration WARM_UP = Duration.ofMillis(1200);
+  private static final int WARM_UP_ROUNDS = 3;
 
   private final Work work;
   private final String only;
@@ -49,10 +50,11 @@ final class EchoComparison {
     print();
   }
 
-  /** How Cuttle waits matters only with one message in flight. With more it never waits long. */
+  /** How Cuttle waits matters only with one message in flight. Packing matters only with more. */
   private boolean takesPart(Contender contender) {
     boolean variant = contender.isCuttle() && contender.waiting != Contender.Waiting.MIXED;
-    return contender.title.contains(only) && (work.window() == 1 || !variant);
+    boolean wanted = Pattern.compile(only).matcher(contender.title).find();
+    return wanted && (work.window() == 1 ? !contender.isPacked() : !variant);
   }
 
   private Process launch(Contender contender) throws IOException {
@@ -80,35 +82,43 @@ final class EchoComparison {
 
   private void print() {
     System.out.printf(
-        "%n%-28s %12s %8s %13s %13s  %s%n",
-        "TCP echo " + work, "echoes/s", "spread", "CPU ns/echo", "garbage B", "x best Netty");
+        "%n%-28s %12s %8s %13s %13s %9s %9s%n",
+        "TCP echo " + work,
+        "echoes/s",
+        "spread",
+        "CPU ns/echo",
+        "garbage B",
+        "x Netty",
+        "x packed");
     results.forEach(
         (contender, rounds) -> {
           double rate = median(rounds, Round::rate);
           var rates = rounds.stream().mapToDouble(Round::rate).summaryStatistics();
-          double rival = bestNetty(contender.waiting);
+
           System.out.printf(
               Locale.ROOT,
-              "%-28s %,12.0f %7.0f%% %,13.0f %,13.2f  %s%n",
+              "%-28s %,12.0f %7.0f%% %,13.0f %,13.2f %9s %9s%n",
               contender.title,
               rate,
               (rates.getMax() - rates.getMin()) * 100 / rate,
               median(rounds, Round::cpuNanos),
               median(rounds, Round::garbageBytes),
-              contender.isCuttle() && rival > 0
-                  ? String.format(Locale.ROOT, "%.2f", rate / rival)
-                  : "");
+              ratio(contender, rate, false),
+              ratio(contender, rate, true));
         });
   }
 
   /** Spinning meets spinning and sleeping meets sleeping. The default meets the best of both. */
-  private double bestNetty(Contender.Waiting waiting) {
-    return results.entrySet().stream()
-        .filter(each -> !each.getKey().isCuttle())
-        .filter(each -> waiting == Contender.Waiting.MIXED || each.getKey().waiting == waiting)
-        .mapToDouble(each -> median(each.getValue(), Round::rate))
-        .max()
-        .orElse(0);
+  private String ratio(Contender contender, double rate, boolean packed) {
+    Contender.Waiting waiting = contender.waiting;
+    double best =
+        results.entrySet().stream()
+            .filter(each -> !each.getKey().isCuttle() && each.getKey().isPacked() == packed)
+            .filter(each -> waiting == Contender.Waiting.MIXED || each.getKey().waiting == waiting)
+            .mapToDouble(each -> median(each.getValue(), Round::rate))
+            .max()
+            .orElse(0);
+    return contender.isCuttle() && best > 0 ? String.format(Locale.ROOT, "%.2f", rate / best) : "";
   }
 
   private static double median(List<Round> rounds, ToDoubleFunction<Round> figure) {

@@ -21,15 +21,23 @@ import io.netty.channel.uring.IoUringSocketChannel;
 import io.netty.util.ResourceLeakDetector;
 import java.net.InetAddress;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Supplier;
 
 /** Netty with a native transport, pooled direct buffers, large reads and no leak detection. */
 final class NettyEcho implements Echo {
+  /** Loops that sleep are kept from round to round: stopping an io_uring one can crash the JVM. */
+  private static final Map<String, EventLoopGroup> SLEEPERS = new HashMap<>();
+
   private final AtomicLong echoes = new AtomicLong();
   private final List<EventLoopGroup> groups = new ArrayList<>();
+
+  private final List<Channel> channels = new CopyOnWriteArrayList<>();
 
   static Echo start(Contender contender, Work work) throws InterruptedException {
     System.setProperty("io.netty.buffer.checkAccessible", "false");
@@ -39,16 +47,17 @@ final class NettyEcho implements Echo {
     boolean uring = contender == Contender.NETTY_IO_URING;
     Channel listener =
         new ServerBootstrap()
-            .group(echo.newGroup(contender))
+            .group(echo.newGroup(contender, "server"))
             .channel(uring ? IoUringServerSocketChannel.class : EpollServerSocketChannel.class)
-            .childHandler(tuned(() -> NettyHandler.server()))
+            .childHandler(echo.tuned(() -> NettyHandler.server(contender.isPacked())))
             .bind(InetAddress.getLoopbackAddress(), 0)
             .sync()
             .channel();
+    echo.channels.add(listener);
     new Bootstrap()
-        .group(echo.newGroup(contender))
+        .group(echo.newGroup(contender, "client"))
         .channel(uring ? IoUringSocketChannel.class : EpollSocketChannel.class)
-        .handler(tuned(() -> NettyHandler.client(work, echo.echoes)))
+        .handler(echo.tuned(() -> NettyHandler.client(contender.isPacked(), work, echo.echoes)))
         .connect(listener.localAddress())
         .sync();
     return echo;
@@ -61,25 +70,34 @@ final class NettyEcho implements Echo {
 
   @Override
   public void close() {
+    channels.forEach(channel -> channel.close().syncUninterruptibly());
     groups
         .reversed()
-        .forEach(each -> each.shutdownGracefully(0, 1, TimeUnit.SECONDS).syncUninterruptibly());
+        .forEach(
+            each -> each.shutdownGracefully(10, 1000, TimeUnit.MILLISECONDS).syncUninterruptibly());
   }
 
-  private EventLoopGroup newGroup(Contender contender) {
+  private EventLoopGroup newGroup(Contender contender, String end) {
     // Polling through the strategy is one epoll_wait a turn, and still runs the loop's tasks.
     SelectStrategy busy = (selectNow, _) -> selectNow.get();
     IoHandlerFactory handlers =
         switch (contender) {
           case NETTY_IO_URING -> IoUringIoHandler.newFactory();
-          case NETTY_SPINNING -> EpollIoHandler.newFactory(0, () -> busy);
+          case NETTY_SPINNING, PACKED_SPINNING -> EpollIoHandler.newFactory(0, () -> busy);
           default -> EpollIoHandler.newFactory();
         };
-    groups.add(new MultiThreadIoEventLoopGroup(1, handlers));
-    return groups.getLast();
+    if (contender.waiting == Contender.Waiting.SPINNING) {
+      groups.add(new MultiThreadIoEventLoopGroup(1, handlers));
+      return groups.getLast();
+    }
+    return SLEEPERS.computeIfAbsent(
+        end,
+        _ ->
+            new MultiThreadIoEventLoopGroup(
+                1, new io.netty.util.concurrent.DefaultThreadFactory(end, true), handlers));
   }
 
-  private static ChannelInitializer<Channel> tuned(Supplier<NettyHandler> handler) {
+  private ChannelInitializer<Channel> tuned(Supplier<NettyHandler> handler) {
     return new ChannelInitializer<>() {
       @Override
       protected void initChannel(Channel channel) {
@@ -90,6 +108,7 @@ final class NettyEcho implements Echo {
             .setRecvByteBufAllocator(new AdaptiveRecvByteBufAllocator(2048, 65536, 1 << 20))
             .setWriteBufferWaterMark(new WriteBufferWaterMark(32 << 20, 64 << 20));
         channel.pipeline().addLast(handler.get());
+        channels.add(channel);
       }
     };
   }

@@ -13,8 +13,12 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Frames of a length, a CRC32C and a payload. It does what Cuttle's echo does: both ends check the
- * sum, the client computes it for each send, and the server reuses it. Small frames are packed into
- * one buffer for each read, large ones are never copied, and there is one flush for each read.
+ * sum, the client computes it for each send, and the server reuses it. Echoed and large frames are
+ * never copied, and there is one flush for each read.
+ *
+ * <p>Ordinarily each message is one write, as each is one send in Cuttle. Packed, the server
+ * returns all the frames of a read as one slice, and the client builds all its frames in one
+ * buffer.
  */
 final class NettyHandler extends ByteToMessageDecoder {
   private static final int HEADER_BYTES = 8;
@@ -23,23 +27,25 @@ final class NettyHandler extends ByteToMessageDecoder {
   private final CRC32C crc = new CRC32C();
   private final AtomicLong echoes;
   private final int window;
+  private final boolean packed;
 
   /** Null in the server. */
   private final @Nullable ByteBuf payload;
 
-  private NettyHandler(@Nullable ByteBuf payload, int window, AtomicLong echoes) {
+  private NettyHandler(@Nullable ByteBuf payload, int window, AtomicLong echoes, boolean packed) {
+    this.packed = packed;
     this.payload = payload;
     this.window = window;
     this.echoes = echoes;
   }
 
-  static NettyHandler server() {
-    return new NettyHandler(null, 0, new AtomicLong());
+  static NettyHandler server(boolean packed) {
+    return new NettyHandler(null, 0, new AtomicLong(), packed);
   }
 
-  static NettyHandler client(Work work, AtomicLong echoes) {
+  static NettyHandler client(boolean packed, Work work, AtomicLong echoes) {
     ByteBuf payload = Unpooled.directBuffer(work.size()).writeBytes(work.newPayload());
-    return new NettyHandler(payload, work.window(), echoes);
+    return new NettyHandler(payload, work.window(), echoes, packed);
   }
 
   @Override
@@ -68,15 +74,18 @@ final class NettyHandler extends ByteToMessageDecoder {
       }
       in.skipBytes(HEADER_BYTES + length);
       frames++;
+      if (payload == null && !packed) {
+        write(context, in.retainedSlice(at, HEADER_BYTES + length));
+      }
     }
     if (frames == 0) {
       return;
     }
-    if (payload == null) {
-      write(context, in.retainedSlice(start, in.readerIndex() - start));
-    } else {
+    if (payload != null) {
       echoes.setRelease(echoes.getPlain() + frames);
       send(context, payload, frames);
+    } else if (packed) {
+      write(context, in.retainedSlice(start, in.readerIndex() - start));
     }
     context.flush();
   }
@@ -98,11 +107,14 @@ final class NettyHandler extends ByteToMessageDecoder {
       }
       return;
     }
-    ByteBuf out = context.alloc().directBuffer(count * (HEADER_BYTES + size));
-    for (int i = 0; i < count; i++) {
-      out.writeIntLE(size).writeIntLE(checksum(data, 0, size)).writeBytes(data, 0, size);
+    int perBuffer = packed ? count : 1;
+    for (int sent = 0; sent < count; sent += perBuffer) {
+      ByteBuf out = context.alloc().directBuffer(perBuffer * (HEADER_BYTES + size));
+      for (int i = 0; i < perBuffer; i++) {
+        out.writeIntLE(size).writeIntLE(checksum(data, 0, size)).writeBytes(data, 0, size);
+      }
+      write(context, out);
     }
-    write(context, out);
   }
 
   private int checksum(ByteBuf bytes, int at, int length) {

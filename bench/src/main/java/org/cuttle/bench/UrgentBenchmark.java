@@ -7,7 +7,6 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.Locale;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.locks.LockSupport;
 import org.HdrHistogram.Histogram;
 import org.cuttle.Connection;
 import org.cuttle.Dispatcher;
@@ -16,15 +15,19 @@ import org.cuttle.Message;
 import org.cuttle.Messenger;
 import org.cuttle.Policy;
 import org.cuttle.Priority;
+import org.cuttle.SendResult;
 
 /** Times urgent messages, one way, on a connection that 16 MiB messages keep saturated. */
 final class UrgentBenchmark implements Dispatcher {
   private static final int LARGE_BYTES = 16 << 20;
   private static final int LARGE_IN_FLIGHT = 3;
-  private static final long URGENT_INTERVAL_NANOS = 1_000_000;
+  private static final Duration URGENT_INTERVAL = Duration.ofMillis(1);
+  private static final Duration WARM_UP = Duration.ofSeconds(5);
 
   private final Envelope large = new Envelope(0).data(ByteBuffer.allocateDirect(LARGE_BYTES));
   private final org.HdrHistogram.Recorder latency = new org.HdrHistogram.Recorder(3);
+  private final ByteBuffer stamp = ByteBuffer.allocate(64).order(LITTLE_ENDIAN);
+  private final Envelope urgent = new Envelope(1).priority(Priority.URGENT).data(stamp);
   private final AtomicLong largeReceived = new AtomicLong();
 
   static void run(Duration length) throws IOException, InterruptedException {
@@ -38,19 +41,20 @@ final class UrgentBenchmark implements Dispatcher {
       for (int i = 0; i < LARGE_IN_FLIGHT; i++) {
         connection.execute(() -> bench.lendLarge(connection));
       }
-      sendUrgent(connection, Duration.ofSeconds(4));
+      bench.scheduleUrgent(connection);
+      Thread.sleep(WARM_UP);
       bench.latency.reset();
       long before = bench.largeReceived.get();
-      sendUrgent(connection, length);
+      Thread.sleep(length);
       double largeMicros = length.toNanos() / 1e3 / (bench.largeReceived.get() - before);
-      Histogram urgent = bench.latency.getIntervalHistogram();
-      double p99Micros = urgent.getValueAtPercentile(99) / 1e3;
+      Histogram times = bench.latency.getIntervalHistogram();
+      double p99Micros = times.getValueAtPercentile(99) / 1e3;
       System.out.printf(
           Locale.ROOT,
           "%nOne 16 MiB message takes %,.0f us. Among them, an urgent one takes p50 %,.0f us and"
               + " p99 %,.0f us: %.2f of a large one.%n",
           largeMicros,
-          urgent.getValueAtPercentile(50) / 1e3,
+          times.getValueAtPercentile(50) / 1e3,
           p99Micros,
           p99Micros / largeMicros);
     }
@@ -69,13 +73,16 @@ final class UrgentBenchmark implements Dispatcher {
     connection.lend(large, _ -> lendLarge(connection));
   }
 
-  private static void sendUrgent(Connection connection, Duration length) {
-    ByteBuffer stamp = ByteBuffer.allocate(64).order(LITTLE_ENDIAN);
-    Envelope urgent = new Envelope(1).priority(Priority.URGENT).data(stamp);
-    for (long end = System.nanoTime() + length.toNanos(); end - System.nanoTime() > 0; ) {
-      stamp.putLong(0, System.nanoTime());
-      connection.send(urgent);
-      LockSupport.parkNanos(URGENT_INTERVAL_NANOS);
-    }
+  /** Timed from when it is due. The worker sends it, as a third thread would need a third core. */
+  private void scheduleUrgent(Connection connection) {
+    stamp.putLong(0, System.nanoTime() + URGENT_INTERVAL.toNanos());
+    var _ =
+        connection.schedule(
+            () -> {
+              if (connection.send(urgent) != SendResult.CLOSED) {
+                scheduleUrgent(connection);
+              }
+            },
+            URGENT_INTERVAL);
   }
 }

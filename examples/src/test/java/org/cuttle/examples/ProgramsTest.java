@@ -143,7 +143,7 @@ class ProgramsTest {
   void aMillionMessagesSurviveAThousandCutsAndFlippedBits() throws Exception {
     assumeTrue(Files.exists(Path.of("/proc/self/fd")), "reads the footprint from /proc");
     try (Program pong = new Program("pong");
-        HostileProxy proxy = new HostileProxy(pong.listeningOn().port(), 1000, 45_000);
+        HostileProxy proxy = new HostileProxy(pong.listeningOn().port(), 1000, 35_000);
         Program ping =
             new Program(
                 "ping --policy lossless --count 1000000 --window 64 --json tcp://127.0.0.1:"

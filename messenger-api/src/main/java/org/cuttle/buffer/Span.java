@@ -8,8 +8,9 @@ import org.jspecify.annotations.Nullable;
 public final class Span {
   private static final ByteBuffer NOTHING = ByteBuffer.allocate(0);
 
-  private byte @Nullable [] array;
-  private @Nullable MemorySegment segment;
+  /** An array or a segment, if the bytes are not in the buffer. */
+  private @Nullable Object foreign;
+
   private ByteBuffer buffer = NOTHING;
   private @Nullable Block block;
   private int offset;
@@ -22,20 +23,15 @@ public final class Span {
   }
 
   public void set(byte[] array, int offset, int length) {
-    set(NOTHING, offset, length);
-    this.array = array;
+    setForeign(array, offset, length);
   }
 
   public void set(MemorySegment segment, int offset, int length) {
-    set(NOTHING, offset, length);
-    this.segment = segment;
+    setForeign(segment, offset, length);
   }
 
   public void set(ByteBuffer buffer, int offset, int length) {
-    this.array = null;
-    this.segment = null;
-    this.buffer = buffer;
-    this.block = null;
+    point(null, buffer, null);
     this.offset = offset;
     this.length = length;
     this.checksummed = false;
@@ -47,13 +43,18 @@ public final class Span {
   }
 
   public void set(Span other) {
-    array = other.array;
-    segment = other.segment;
-    buffer = other.buffer;
-    block = other.block;
+    point(other.foreign, other.buffer, other.block);
     offset = other.offset;
     length = other.length;
     takeChecksumOf(other);
+  }
+
+  /** As {@link #set(Span)}, but bytes that were only lent will be copied and not shared. */
+  public void setUnborrowed(Span other) {
+    set(other);
+    if (block != null && block.isBorrowed()) {
+      block = null;
+    }
   }
 
   /** Records the bytes' CRC32C, so that nobody computes it again. */
@@ -98,19 +99,24 @@ public final class Span {
    */
   public @Nullable ByteBuffer lendable(Thread borrower) {
     MemorySegment whole =
-        segment != null ? segment : MemorySegment.ofBuffer(buffer.duplicate().clear());
+        foreign instanceof MemorySegment segment
+            ? segment
+            : MemorySegment.ofBuffer(buffer.duplicate().clear());
     // Checksumming a mapped file that is then truncated would kill the JVM. Copying it only throws.
     boolean safe = whole.isNative() && !whole.isMapped() && whole.isAccessibleBy(borrower);
-    return !safe ? null : segment != null ? whole.asByteBuffer() : buffer;
+    return !safe ? null : foreign != null ? whole.asByteBuffer() : buffer;
   }
 
   /** Copies the bytes into a buffer whose position is 0. */
   public void copyTo(ByteBuffer target, int at) {
-    if (array != null) {
+    if (length == 0) {
+      return;
+    }
+    if (foreign instanceof byte[] array) {
       target.put(at, array, offset, length);
-    } else if (segment != null) {
+    } else if (foreign instanceof MemorySegment segment) {
       MemorySegment.copy(segment, offset, MemorySegment.ofBuffer(target), at, length);
-    } else if (length > 0) {
+    } else {
       target.put(at, buffer, offset, length);
     }
   }
@@ -133,5 +139,22 @@ public final class Span {
   /** Returns where the bytes start in the block from {@link #shareOrCopy}. */
   public int sharedOffset() {
     return block == null ? 0 : offset;
+  }
+
+  private void setForeign(Object source, int offset, int length) {
+    point(source, NOTHING, null);
+    this.offset = offset;
+    this.length = length;
+    this.checksummed = false;
+  }
+
+  /** These seldom change from one message to the next, and storing one costs a GC barrier. */
+  @SuppressWarnings("ReferenceEquality")
+  private void point(@Nullable Object foreign, ByteBuffer buffer, @Nullable Block block) {
+    if (this.foreign != foreign || this.buffer != buffer || this.block != block) {
+      this.foreign = foreign;
+      this.buffer = buffer;
+      this.block = block;
+    }
   }
 }

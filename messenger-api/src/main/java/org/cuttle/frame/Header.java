@@ -16,10 +16,11 @@ public final class Header {
   public static final int KEEPALIVE = 0xC6;
   public static final int GOODBYE = 0xC7;
   public static final int FRAGMENT = 0xC8;
-  public static final int MESSAGE = 0xC9;
-  public static final int REQUEST = 0xCA;
-  public static final int REPLY = 0xCB;
-  public static final int FAILURE = 0xCC;
+  public static final int BUNDLE = 0xC9;
+  public static final int MESSAGE = 0xCA;
+  public static final int REQUEST = 0xCB;
+  public static final int REPLY = 0xCC;
+  public static final int FAILURE = 0xCD;
 
   /** Flag: the message's data follows in FRAGMENT frames. */
   public static final int FRAGMENTED = 0x10;
@@ -34,8 +35,7 @@ public final class Header {
   public static final int MAX_WHOLE_FRAME_BYTES = 128 * 1024;
 
   private static final int STREAM_MASK = 0x0F;
-  private static final int FRONT_LENGTH = 2;
-  private static final int DATA_LENGTH = 4;
+
   private static final int TYPE = 8;
   private static final int FRONT_CHECKSUM = 12;
   private static final int DATA_CHECKSUM = 16;
@@ -97,28 +97,31 @@ public final class Header {
   }
 
   public void read(ByteBuffer bytes, int at) {
-    kind = bytes.get(at) & 0xFF;
-    flags = bytes.get(at + 1) & 0xFF;
-    frontLength = bytes.getChar(at + FRONT_LENGTH);
-    dataLength = bytes.getInt(at + DATA_LENGTH);
-    type = bytes.getInt(at + TYPE);
+    readPrefix(bytes, at);
     frontChecksum = bytes.getInt(at + FRONT_CHECKSUM);
     dataChecksum = bytes.getInt(at + DATA_CHECKSUM);
   }
 
   public void write(ByteBuffer view, int at, Checksum checksum) {
-    view.putInt(at, kind | flags << 8 | frontLength << 16);
-    view.putInt(at + DATA_LENGTH, dataLength);
-    view.putInt(at + TYPE, type);
+    Bundle.writePrefix(view, at, kind, flags, frontLength, dataLength, type);
     view.putInt(at + FRONT_CHECKSUM, frontChecksum);
     view.putInt(at + DATA_CHECKSUM, dataChecksum);
     view.putInt(at + HEADER_CHECKSUM, checksum.of(view, at, HEADER_CHECKSUM));
   }
 
+  void readPrefix(ByteBuffer bytes, int at) {
+    long word = bytes.getLong(at);
+    kind = (int) word & 0xFF;
+    flags = (int) word >>> 8 & 0xFF;
+    frontLength = (int) word >>> 16;
+    dataLength = (int) (word >>> 32);
+    type = bytes.getInt(at + TYPE);
+  }
+
   /** Checks the limits that hold whatever state the link is in. */
   void checkLengths() throws ProtocolException {
     int id = idBytes(kind);
-    int maxFront = isControl() ? MAX_CONTROL_BYTES : kind == FRAGMENT ? 0 : MAX_FRONT_BYTES + id;
+    int maxFront = isControl() ? MAX_CONTROL_BYTES : kind < MESSAGE ? 0 : MAX_FRONT_BYTES + id;
     int maxData =
         isControl()
             ? 0
@@ -126,7 +129,8 @@ public final class Header {
                 ? Integer.MAX_VALUE
                 : MAX_WHOLE_FRAME_BYTES - BYTES - frontLength;
     int minData = kind == FRAGMENT || has(FRAGMENTED) ? 1 : 0;
-    if (frontLength < id
+    if ((kind < MESSAGE && has(FRAGMENTED))
+        || frontLength < id
         || frontLength > maxFront
         || dataLength < minData
         || dataLength > maxData) {

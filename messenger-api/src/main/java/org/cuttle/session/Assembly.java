@@ -7,6 +7,7 @@ import java.util.zip.CRC32C;
 import org.cuttle.buffer.Block;
 import org.cuttle.frame.Checksum;
 import org.cuttle.frame.CorruptFrameException;
+import org.cuttle.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /** A large message that is arriving in fragments. Reusable, and owned by its worker. */
@@ -16,6 +17,7 @@ final class Assembly {
   private final Parcel message = new Parcel();
   private @Nullable Block front;
   private @Nullable Block data;
+  private int headBytes;
   private int length;
   private int filled;
 
@@ -30,13 +32,14 @@ final class Assembly {
       front = first.front.shareOrCopy(workspace.pool);
       message.front.set(front.bytes(), 0, first.front.length());
     }
+    headBytes = Header.BYTES + Header.idBytes(first.kind) + first.front.length();
     length = first.data.length();
     filled = 0;
     running.reset();
   }
 
   int headBytes() {
-    return message.headBytes();
+    return headBytes;
   }
 
   int length() {

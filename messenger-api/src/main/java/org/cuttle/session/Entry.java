@@ -7,8 +7,8 @@ import org.cuttle.buffer.Block;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A place in a send queue: a run of whole frames, or one message that needs to be told apart,
- * because it has a tracker, a deadline or data in a block of its own.
+ * A place in a send queue: a run of small messages, which leave in bundles, or one message with a
+ * frame of its own.
  */
 final class Entry {
   @Nullable Entry next;
@@ -16,7 +16,6 @@ final class Entry {
   int start;
   int end;
 
-  /** Whether more frames may be added to it. */
   boolean run;
 
   @Nullable Object tracker;

@@ -70,7 +70,7 @@ public final class Gather {
   }
 
   void addFrames(Block block, int offset, int length, boolean joinsNext) {
-    if (length <= MAX_COPIED_BYTES && used < SCRATCH_BYTES / 4) {
+    if (copies(0, length)) {
       writer.put(used, block.bytes(), offset, length);
       addScratch(length, joinsNext);
     } else {
@@ -82,12 +82,14 @@ public final class Gather {
     pieces.add(workspace.view(block), block.address(), offset, length, false);
   }
 
-  void addFragmentHeader(int stream, int length, int checksum) {
-    Header header = workspace.header.reset(Header.FRAGMENT, stream, 0);
+  /** Adds the header of a fragment or of a bundle. */
+  void addHeader(int kind, int stream, int length, int checksum) {
+    Header header = workspace.header.reset(kind, stream, 0);
     header.dataLength = length;
     header.dataChecksum = checksum;
     header.write(writer, used, workspace.checksum);
-    addScratch(Header.BYTES, false);
+    // A bundle that will be copied in behind its header makes one piece with it.
+    addScratch(Header.BYTES, kind == Header.BUNDLE && !copies(Header.BYTES, length));
   }
 
   void clear() {
@@ -97,6 +99,10 @@ public final class Gather {
 
   void free() {
     scratch.release();
+  }
+
+  private boolean copies(int after, int length) {
+    return length <= MAX_COPIED_BYTES && used + after < SCRATCH_BYTES / 4;
   }
 
   private void sealControl(int kind, int stream, int type, int bodyBytes) {

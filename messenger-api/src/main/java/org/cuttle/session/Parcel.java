@@ -2,6 +2,7 @@ package org.cuttle.session;
 
 import java.nio.ByteBuffer;
 import org.cuttle.buffer.Span;
+import org.cuttle.frame.Bundle;
 import org.cuttle.frame.Header;
 import org.jspecify.annotations.Nullable;
 
@@ -25,9 +26,18 @@ public final class Parcel {
   /** Inbound: the bytes of the bulk budget that it holds. Whoever takes them over zeroes this. */
   public int reservedBytes;
 
-  /** Returns the length of its first frame, less any data. */
+  /** Returns whether it goes in a bundle: it is small, and need never be told apart. */
+  public boolean isBundled() {
+    return front.length() + data.length() <= Bundle.MAX_MESSAGE_BYTES
+        && tracker == null
+        && deadlineNanos == NO_DEADLINE;
+  }
+
+  /** Returns its length on the wire, less any data. */
   public int headBytes() {
-    return Header.BYTES + Header.idBytes(kind) + front.length();
+    return (isBundled() ? Bundle.PREFIX_BYTES : Header.BYTES)
+        + Header.idBytes(kind)
+        + front.length();
   }
 
   /** Returns how far it moves its stream's position, which is also its cost in a queue. */
@@ -45,6 +55,16 @@ public final class Parcel {
     tracker = other.tracker;
   }
 
+  /** Becomes a plain message with the type, priority and bytes of one that was received. */
+  public Parcel forward(Parcel received) {
+    kind = Header.MESSAGE;
+    stream = Session.streamOf(Session.priorityOf(received.stream), false);
+    type = received.type;
+    front.set(received.front);
+    data.setUnborrowed(received.data);
+    return this;
+  }
+
   /** Lets go of whatever it points to. */
   public void clear() {
     front.clear();
@@ -52,7 +72,7 @@ public final class Parcel {
     tracker = null;
   }
 
-  /** Points at a first frame. If the data is not in that frame, the caller sets it afterwards. */
+  /** Points at a message. If its data does not follow its front, the caller sets it afterwards. */
   void read(Header header, ByteBuffer bytes, int frontAt) {
     int id = Header.idBytes(header.kind);
     kind = header.kind;
@@ -61,6 +81,5 @@ public final class Parcel {
     requestId = id == 0 ? 0 : bytes.getLong(frontAt);
     front.set(bytes, frontAt + id, header.frontLength - id);
     data.set(bytes, frontAt + header.frontLength, header.dataLength);
-    data.setChecksum(header.dataChecksum);
   }
 }

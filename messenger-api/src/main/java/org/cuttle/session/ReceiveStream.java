@@ -6,6 +6,7 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.concurrent.atomic.AtomicLong;
 import org.cuttle.buffer.Budget;
+import org.cuttle.frame.Bundle;
 import org.cuttle.frame.CorruptFrameException;
 import org.cuttle.frame.Header;
 import org.jspecify.annotations.Nullable;
@@ -70,7 +71,8 @@ public final class ReceiveStream {
     } else if (assembling) {
       throw new ProtocolException("a message on stream " + id + " starts inside another");
     } else {
-      checkWindow(delivered + header.frameBytes());
+      checkWindow(
+          delivered + (header.kind == Header.BUNDLE ? header.dataLength : header.frameBytes()));
     }
   }
 
@@ -88,8 +90,23 @@ public final class ReceiveStream {
     } else {
       delivered += header.frameBytes();
       ackAskedFor |= header.has(Header.ACK_NOW);
+      message.data.setChecksum(header.dataChecksum);
       listener.onMessage(message, this);
     }
+  }
+
+  /** Delivers the message of a bundle that starts at {@code at}, and returns its length. */
+  int onBundled(ByteBuffer bytes, int at, int end) throws ProtocolException {
+    Header header = workspace.header;
+    int length = Bundle.readChecked(header, bytes, at, end);
+    if (header.flags != id || Session.carriesReplies(id) != (header.kind >= Header.REPLY)) {
+      throw new ProtocolException("a bundle on stream " + id + " holds another stream's message");
+    }
+    Parcel message = workspace.parcel;
+    message.read(header, bytes, at + Bundle.PREFIX_BYTES);
+    delivered += length;
+    listener.onMessage(message, this);
+    return length;
   }
 
   ByteBuffer landing(int length) {

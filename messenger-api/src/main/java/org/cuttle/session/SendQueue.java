@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.nio.ByteBuffer;
 import org.cuttle.buffer.Block;
 import org.cuttle.buffer.Span;
+import org.cuttle.frame.Bundle;
 import org.cuttle.frame.Checksum;
 import org.cuttle.frame.Header;
 import org.jspecify.annotations.Nullable;
@@ -14,17 +15,20 @@ import org.jspecify.annotations.Nullable;
  * bytes live; {@link SendStream} decides when they go. Owned by its worker.
  */
 final class SendQueue {
+  /** Small enough that a peer can start on one bundle while the next is being written. */
+  private static final int MAX_BUNDLE_BYTES = 8 * 1024;
+
   private final Workspace workspace;
+  private final int maxRunBytes;
   private @Nullable Entry head;
   private @Nullable Entry tail;
 
-  /** The block being filled. It is kept alive by the tail, and is valid only while that uses it. */
-  private @Nullable Block filling;
-
-  private int filled;
+  /** Whether the rest of the tail's block is unused. */
+  private boolean tailIsOpen;
 
   SendQueue(Workspace workspace) {
     this.workspace = workspace;
+    this.maxRunBytes = Math.min(MAX_BUNDLE_BYTES, workspace.chunkSize) - Header.BYTES;
   }
 
   @Nullable Entry head() {
@@ -32,38 +36,42 @@ final class SendQueue {
   }
 
   /**
-   * Encodes a message at the end. If reading the caller's bytes throws, nothing has changed.
+   * Encodes a small message at the end. If reading the caller's bytes throws, nothing is queued.
    *
-   * @param alone whether it needs an entry of its own, so that it can be dropped
    * @param leavingSoon whether it deserves a send chunk
    */
-  void append(Parcel message, boolean alone, boolean leavingSoon) {
+  void appendToRun(Parcel message, int bytes, boolean leavingSoon) {
+    Entry last = tail;
+    if (last != null
+        && last.run
+        && fitsBehindTail(bytes, leavingSoon)
+        && last.frameBytes() + bytes <= maxRunBytes) {
+      encodeBundled(message, last.frames().bytes(), last.end);
+      last.end += bytes;
+      return;
+    }
+    Entry entry = newEntry(message, bytes, leavingSoon);
+    entry.run = true;
+    try {
+      encodeBundled(message, entry.frames().bytes(), entry.start);
+    } catch (RuntimeException | Error e) {
+      workspace.recycle(entry);
+      throw e;
+    }
+    link(entry);
+  }
+
+  /** As {@link #appendToRun}, for a message with a frame of its own. */
+  void appendFrame(Parcel message, boolean leavingSoon) {
     Block source = message.data.block();
     boolean fits = message.streamBytes() <= workspace.chunkSize || message.data.length() == 0;
     boolean inline = fits && (source == null || !source.isBorrowed());
-    int bytes = inline ? message.streamBytes() : message.headBytes();
-    Entry last = tail;
-    boolean continues =
-        last != null && last.frames == filling && filled + bytes <= last.frames().capacity();
-    boolean run = inline && !alone;
-    if (run && continues && requireNonNull(last).run && last.end == filled) {
-      encode(message, last.frames(), filled, true, false);
-      filled += bytes;
-      last.end = filled;
-      return;
-    }
-    Entry entry = workspace.takeEntry();
-    entry.frames =
-        continues ? requireNonNull(filling).retain() : workspace.takeFrameBlock(bytes, leavingSoon);
-    entry.start = continues ? filled : 0;
-    entry.end = entry.start + bytes;
-    entry.run = run;
+    Entry entry =
+        newEntry(message, inline ? message.streamBytes() : message.headBytes(), leavingSoon);
     entry.fragmented = !fits;
-    entry.tracker = message.tracker;
-    entry.deadlineNanos = message.deadlineNanos;
-    entry.messageDataBytes = run ? 0 : message.data.length();
+    entry.messageDataBytes = message.data.length();
     try {
-      encode(message, entry.frames(), entry.start, inline, !fits);
+      encodeFrame(message, entry.frames(), entry.start, inline, !fits);
       if (!inline) {
         attachData(entry, message.data);
       }
@@ -84,7 +92,7 @@ final class SendQueue {
     }
     if (removed == tail) {
       tail = previous;
-      filling = null;
+      tailIsOpen = false;
     }
     removed.next = null;
     return removed;
@@ -110,7 +118,7 @@ final class SendQueue {
         at += bytes;
         entry.end = at;
         chunk.release();
-        filling = null;
+        tailIsOpen = false;
       }
     }
   }
@@ -122,8 +130,47 @@ final class SendQueue {
       tail.next = entry;
     }
     tail = entry;
-    filling = entry.frames;
-    filled = entry.end;
+    tailIsOpen = true;
+  }
+
+  private boolean fitsBehindTail(int bytes, boolean leavingSoon) {
+    return tailIsOpen
+        && tail != null
+        && tail.end + bytes <= tail.frames().capacity()
+        && (leavingSoon || !workspace.isSendChunk(tail.frames()));
+  }
+
+  private Entry newEntry(Parcel message, int bytes, boolean leavingSoon) {
+    Entry last = fitsBehindTail(bytes, leavingSoon) ? tail : null;
+    Entry entry = workspace.takeEntry();
+    entry.frames =
+        last == null ? workspace.takeFrameBlock(bytes, leavingSoon) : last.frames().retain();
+    entry.start = last == null ? 0 : last.end;
+    entry.end = entry.start + bytes;
+    entry.run = false;
+    entry.fragmented = false;
+    entry.messageDataBytes = 0;
+    entry.tracker = message.tracker;
+    entry.deadlineNanos = message.deadlineNanos;
+    return entry;
+  }
+
+  private static void encodeBundled(Parcel message, ByteBuffer bytes, int at) {
+    int frontAt = at + Bundle.PREFIX_BYTES;
+    int frontLength = copyFront(message, bytes, frontAt);
+    message.data.copyTo(bytes, frontAt + frontLength);
+    Bundle.writePrefix(
+        bytes, at, message.kind, message.stream, frontLength, message.data.length(), message.type);
+  }
+
+  /** Writes the request's id, if there is one, and the front. Returns their length. */
+  private static int copyFront(Parcel message, ByteBuffer bytes, int at) {
+    int id = Header.idBytes(message.kind);
+    if (id > 0) {
+      bytes.putLong(at, message.requestId);
+    }
+    message.front.copyTo(bytes, at + id);
+    return id + message.front.length();
   }
 
   private void attachData(Entry entry, Span data) {
@@ -135,17 +182,13 @@ final class SendQueue {
   }
 
   /** Checksums the copy, not the original, which its owner could be changing. */
-  private void encode(Parcel message, Block block, int at, boolean inline, boolean fragmented) {
+  private void encodeFrame(
+      Parcel message, Block block, int at, boolean inline, boolean fragmented) {
     ByteBuffer view = workspace.view(block);
     Checksum checksum = workspace.checksum;
     Span data = message.data;
     int frontAt = at + Header.BYTES;
-    int id = Header.idBytes(message.kind);
-    int dataAt = frontAt + id + message.front.length();
-    if (id > 0) {
-      view.putLong(frontAt, message.requestId);
-    }
-    message.front.copyTo(view, frontAt + id);
+    int dataAt = frontAt + copyFront(message, view, frontAt);
     if (inline) {
       data.copyTo(view, dataAt);
     }

@@ -6,8 +6,8 @@ import java.net.ProtocolException;
 import java.util.ArrayList;
 import java.util.List;
 import org.cuttle.buffer.Block;
+import org.cuttle.frame.Bundle;
 import org.cuttle.frame.Checksum;
-import org.cuttle.frame.Greeting;
 import org.cuttle.frame.Header;
 import org.jspecify.annotations.Nullable;
 
@@ -15,8 +15,9 @@ import org.jspecify.annotations.Nullable;
  * The sending half of one stream. Owned by its worker.
  *
  * <p>A position counts the stream's bytes from the start of the session: first frames and data, but
- * not fragment headers. Bytes get their position only as they are committed to a link, so a message
- * that has not started can still be dropped. {@code headAt <= acked <= committed <= limit}.
+ * not the headers of fragments and bundles. Bytes get their position only as they are committed to
+ * a link, so a message that has not started can still be dropped. {@code headAt <= acked <=
+ * committed <= limit}.
  */
 final class SendStream {
   private final int id;
@@ -58,13 +59,15 @@ final class SendStream {
   }
 
   void enqueue(Parcel message, boolean linked) {
-    boolean alone =
-        message.tracker != null
-            || message.deadlineNanos != Parcel.NO_DEADLINE
-            || message.data.length() > Math.max(peerMaxDataBytes, Greeting.MIN_MAX_DATA_BYTES);
-    queue.append(message, alone, linked && enqueued + message.headBytes() <= limit);
-    enqueued += message.streamBytes();
-    earliestDeadlineNanos = Math.min(earliestDeadlineNanos, message.deadlineNanos);
+    int bytes = message.streamBytes();
+    boolean leavingSoon = linked && enqueued + bytes <= limit;
+    if (message.isBundled()) {
+      queue.appendToRun(message, bytes, leavingSoon);
+    } else {
+      queue.appendFrame(message, leavingSoon);
+      earliestDeadlineNanos = Math.min(earliestDeadlineNanos, message.deadlineNanos);
+    }
+    enqueued += bytes;
   }
 
   boolean isEmpty() {
@@ -202,17 +205,21 @@ final class SendStream {
             || (entry.tracker != null && listener.isWithdrawn(entry.tracker)));
   }
 
-  /** Commits whole frames: the rest of a run, or a message's first frame. */
+  /** Commits one frame: a bundle of the rest of a run, or a message's first frame. */
   private boolean commitFrames(Gather gather, Entry entry) {
     Block lent = entry.fragmented ? null : entry.data;
     int from = entry.start + cursorOffset;
     int bytes = entry.end - from;
     int lentBytes = lent == null ? 0 : entry.messageDataBytes;
     if (bytes + lentBytes > limit - committed) {
-      bytes = entry.run ? wholeFramesWithin(entry, from, (int) (limit - committed)) : 0;
+      bytes = entry.run ? wholeMessagesWithin(entry, from, (int) (limit - committed)) : 0;
       if (bytes == 0) {
         return false;
       }
+    }
+    if (entry.run) {
+      int checksum = workspace.checksum.of(workspace.view(entry.frames()), from, bytes);
+      gather.addHeader(Header.BUNDLE, id, bytes, checksum);
     }
     gather.addFrames(entry.frames(), from, bytes, lent != null);
     if (lent != null) {
@@ -237,7 +244,7 @@ final class SendStream {
       entry.checksum = Checksum.extend(entry.running, workspace.view(data), at, unsummed);
       entry.checksummedBytes += unsummed;
     }
-    gather.addFragmentHeader(id, bytes, bytes == left ? entry.checksum : 0);
+    gather.addHeader(Header.FRAGMENT, id, bytes, bytes == left ? entry.checksum : 0);
     gather.addData(data, entry.dataOffset + from, bytes);
     advance(bytes);
   }
@@ -247,14 +254,14 @@ final class SendStream {
     committed += bytes;
   }
 
-  private int wholeFramesWithin(Entry run, int from, int bytes) {
+  private int wholeMessagesWithin(Entry run, int from, int bytes) {
     int at = from;
     while (at < run.end) {
-      workspace.header.read(run.frames().bytes(), at);
-      if (at + workspace.header.frameBytes() - from > bytes) {
+      int length = Bundle.readPrefix(workspace.header, run.frames().bytes(), at);
+      if (at + length - from > bytes) {
         break;
       }
-      at += workspace.header.frameBytes();
+      at += length;
     }
     return at - from;
   }
@@ -262,7 +269,7 @@ final class SendStream {
   private boolean canResumeAt(Entry entry, int offset) {
     return offset == 0
         || (entry.fragmented && offset >= entry.frameBytes())
-        || (entry.run && wholeFramesWithin(entry, entry.start, offset) == offset);
+        || (entry.run && wholeMessagesWithin(entry, entry.start, offset) == offset);
   }
 
   private void retire() {
@@ -299,14 +306,15 @@ final class SendStream {
     Parcel message = workspace.parcel;
     long end = position;
     for (int at = entry.start; at < entry.end; ) {
-      workspace.header.read(entry.frames().bytes(), at);
-      message.read(workspace.header, entry.frames().bytes(), at + Header.BYTES);
+      int bundledBytes = Bundle.readPrefix(workspace.header, entry.frames().bytes(), at);
+      int frontAt = at + (entry.run ? Bundle.PREFIX_BYTES : Header.BYTES);
+      message.read(workspace.header, entry.frames().bytes(), frontAt);
       if (entry.data != null) {
         message.data.set(entry.data, entry.dataOffset, entry.messageDataBytes);
       }
       message.tracker = entry.tracker;
-      at += entry.data == null ? message.streamBytes() : message.headBytes();
-      end += message.streamBytes();
+      at += entry.run ? bundledBytes : entry.frameBytes();
+      end += entry.run ? bundledBytes : entry.streamBytes();
       if (end > acked) {
         // A message is delivered only whole, so one whose end never left was never delivered.
         listener.onUndelivered(message, end <= committed);

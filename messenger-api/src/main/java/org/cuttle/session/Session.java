@@ -33,10 +33,16 @@ public final class Session implements FrameSink {
 
   private static final int SHARED_PIECES = Pieces.CAPACITY / (STREAMS + 2);
 
+  /** Handling a message takes about as long as checking and copying this many bytes. */
+  private static final int MESSAGE_WORK_BYTES = 512;
+
   private final SendStream[] outbound = new SendStream[STREAMS];
   private final ReceiveStream[] inbound = new ReceiveStream[STREAMS];
   private final int maxDataBytes;
+
   private boolean linked;
+  private boolean deaf;
+  private long workSinceFill;
 
   // Sets of streams, a bit for each.
   private int mayHaveData;
@@ -118,6 +124,16 @@ public final class Session implements FrameSink {
     }
   }
 
+  /** Delivers nothing more, not even the rest of the bundle in hand. The session must then end. */
+  public void stopDelivering() {
+    deaf = true;
+  }
+
+  /** Returns how much input has been handled since output was last taken, as a number of bytes. */
+  public long workSinceFill() {
+    return workSinceFill;
+  }
+
   /** Returns whether {@link #fill} may have something to add. */
   public boolean mayHaveOutput() {
     return mayHaveData != 0 || hasUrgentAck();
@@ -125,6 +141,7 @@ public final class Session implements FrameSink {
 
   /** Fills an empty gather with one round: a turn for each stream, the most urgent first. */
   public void fill(Gather gather, long nowNanos) {
+    workSinceFill = 0;
     boolean lone = Integer.bitCount(mayHaveData) == 1;
     for (int set = mayHaveData; set != 0; set ^= Integer.highestOneBit(set)) {
       int id = 31 - Integer.numberOfLeadingZeros(set);
@@ -138,7 +155,7 @@ public final class Session implements FrameSink {
         mayHaveData &= ~(1 << id);
       }
     }
-    if (!gather.isEmpty() || hasUrgentAck()) {
+    if (hasUrgentAck()) {
       addAcks(gather);
     }
   }
@@ -202,12 +219,12 @@ public final class Session implements FrameSink {
       }
       return;
     }
-    if (header.dataLength > maxDataBytes) {
+    if (header.kind != Header.BUNDLE && header.dataLength > maxDataBytes) {
       throw new ProtocolException(
           "a message of %d bytes is over the limit of %d"
               .formatted(header.dataLength, maxDataBytes));
     }
-    if (header.kind != Header.FRAGMENT && carriesReplies(id) != (header.kind >= Header.REPLY)) {
+    if (header.kind >= Header.MESSAGE && carriesReplies(id) != (header.kind >= Header.REPLY)) {
       throw new ProtocolException(
           "a frame of kind 0x%X is on stream %d".formatted(header.kind, id));
     }
@@ -220,8 +237,17 @@ public final class Session implements FrameSink {
     if (header.kind == Header.ACK) {
       outbound[id].onAck(bytes.getLong(frontAt), bytes.getLong(frontAt + Long.BYTES));
       mayHaveData |= outbound[id].hasUncommitted() ? 1 << id : 0;
+    } else if (header.kind == Header.BUNDLE) {
+      mayOweAck |= 1 << id;
+      ReceiveStream stream = inbound[id];
+      int end = frontAt + header.dataLength;
+      workSinceFill += header.dataLength;
+      for (int at = frontAt; at < end && !deaf; workSinceFill += MESSAGE_WORK_BYTES) {
+        at += stream.onBundled(bytes, at, end);
+      }
     } else {
       mayOweAck |= 1 << id;
+      workSinceFill += MESSAGE_WORK_BYTES + header.frameBytes();
       inbound[id].onFrame(header, bytes, frontAt);
     }
   }

@@ -21,6 +21,9 @@ public final class Worker {
   private static final int TASK_BUDGET = 64;
   private static final int TIMER_BUDGET = 256;
 
+  /** The kernel likes to wake a peer on its waker's processor, where spinning would hold it up. */
+  private static final long YIELD_AFTER_NANOS = 20_000;
+
   private final NanoClock clock;
   private final Ring<?> ring;
   private final Timers timers = new Timers();
@@ -103,8 +106,11 @@ public final class Worker {
         if (doWork() > 0) {
           lastWorkNanos = nowNanos;
         }
-        if (nowNanos - lastWorkNanos >= spinNanos) {
+        long idleNanos = nowNanos - lastWorkNanos;
+        if (idleNanos >= spinNanos) {
           trySleep();
+        } else if (idleNanos >= YIELD_AFTER_NANOS) {
+          Thread.yield();
         }
       } catch (RuntimeException | OutOfMemoryError e) {
         LOG.error("Unexpected failure in {}; it goes on", Thread.currentThread().getName(), e);

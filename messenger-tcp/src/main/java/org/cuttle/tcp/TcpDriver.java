@@ -27,6 +27,9 @@ final class TcpDriver implements Driver, Waiter {
   /** While one link has all the traffic it is read directly, and the rest are asked this often. */
   private static final long SELECT_INTERVAL_NANOS = 50_000;
 
+  /** A link that stays hot leaves the selector, so that arriving bytes have no waiter to notify. */
+  private static final int UNWATCH_AFTER_READS = 32;
+
   final TransportContext context;
   final DriverHost host;
   final Selector selector;
@@ -39,6 +42,8 @@ final class TcpDriver implements Driver, Waiter {
   private final List<SelectionKey> ready = new ArrayList<>();
   private final Consumer<SelectionKey> collect = ready::add;
   private @Nullable TcpLink hot;
+  private int hotReads;
+
   private int links;
   private boolean justAwoke;
   private long nextSelectNanos;
@@ -73,7 +78,7 @@ final class TcpDriver implements Driver, Waiter {
   @Override
   public int poll(long nowNanos) {
     if (!justAwoke && nowNanos < nextSelectNanos && (hot != null || links == 0)) {
-      return hot != null && hot.read() ? 1 : 0;
+      return hot == null ? 0 : readHot(hot);
     }
     if (!justAwoke) {
       select(0);
@@ -82,7 +87,12 @@ final class TcpDriver implements Driver, Waiter {
     nextSelectNanos = nowNanos + SELECT_INTERVAL_NANOS;
     int count = ready.size();
     if (count > 0) {
-      hot = count == 1 && ready.get(0).attachment() instanceof TcpLink link ? link : null;
+      boolean alone = count == 1 && hotReads < UNWATCH_AFTER_READS;
+      TcpLink only = alone && ready.get(0).attachment() instanceof TcpLink link ? link : null;
+      if (only != hot) {
+        cool();
+        hot = only;
+      }
     }
     for (int i = 0; i < ready.size(); i++) {
       SelectionKey key = ready.get(i);
@@ -94,11 +104,12 @@ final class TcpDriver implements Driver, Waiter {
     for (int i = 0; i < ticking.size(); i++) {
       ticking.get(i).tick(nowNanos);
     }
-    return count;
+    return count == 0 && hot != null && hotReads >= UNWATCH_AFTER_READS ? readHot(hot) : count;
   }
 
   @Override
   public long prepareToSleep(long nowNanos) {
+    cool();
     long nanos = Long.MAX_VALUE;
     for (int i = 0; i < ticking.size(); i++) {
       nanos = Math.min(nanos, ticking.get(i).nextTickNanos() - nowNanos);
@@ -139,7 +150,7 @@ final class TcpDriver implements Driver, Waiter {
 
   /** A link that waits to write, or has closed, needs the selector to run. */
   void needSelector() {
-    hot = null;
+    cool();
     nextSelectNanos = 0;
   }
 
@@ -154,6 +165,26 @@ final class TcpDriver implements Driver, Waiter {
     } catch (IOException e) {
       // The descriptor is gone either way, and no data is at stake.
     }
+  }
+
+  private int readHot(TcpLink link) {
+
+    if (!link.read()) {
+
+      return 0;
+    }
+    if (hot == link && hotReads < UNWATCH_AFTER_READS && ++hotReads == UNWATCH_AFTER_READS) {
+      link.watchReads(false);
+    }
+    return 1;
+  }
+
+  private void cool() {
+    if (hot != null && hotReads == UNWATCH_AFTER_READS) {
+      hot.watchReads(true);
+    }
+    hot = null;
+    hotReads = 0;
   }
 
   private void select(long timeoutMillis) {

@@ -125,6 +125,12 @@ final class TcpLink implements Link, Selectable {
     }
   }
 
+  void watchReads(boolean watch) {
+    if (key.isValid() && opened) {
+      key.interestOps((watch ? SelectionKey.OP_READ : 0) | (blocked ? SelectionKey.OP_WRITE : 0));
+    }
+  }
+
   /** Reads once, and returns whether anything came of it. */
   boolean read() {
     if (dead || !opened) {
