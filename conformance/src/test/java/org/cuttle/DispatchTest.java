@@ -156,7 +156,7 @@ class DispatchTest extends Rig {
           range(40).stream()
               .map(type -> connection.request(message(type, type * 1000), PATIENCE))
               .toList();
-      faults.breakAfter(round * 1000);
+      faults.breakAfter(round * 1000L);
       for (int type : range(40)) {
         try (RetainedMessage reply = replies.get(type).get()) {
           assertThat(List.of(reply.type(), reply.data().length()))

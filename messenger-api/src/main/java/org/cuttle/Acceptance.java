@@ -159,8 +159,10 @@ final class Acceptance implements Wire.Owner {
     } else if (found == null && engine.isClosing()) {
       refuse(new Refusal(Refusal.BUSY, "it is shutting down"));
     } else if (found == null && hello.has(Greeting.LOSSLESS) && !policy.lossless) {
-      String text = "a lossless session was asked for, but its policy for type '%s' is %s";
-      refuse(new Refusal(Refusal.REJECTED, text.formatted(hello.type(), policy)));
+      String text =
+          "a lossless session was asked for, but its policy for type '%s' is %s"
+              .formatted(hello.type(), policy);
+      refuse(new Refusal(Refusal.REJECTED, text));
     } else {
       return true;
     }

@@ -51,7 +51,7 @@ final class Station {
   private final List<Listening> listening = new ArrayList<>();
   private final Set<Connection> connections = new LinkedHashSet<>();
   private final LinkedHashSet<Acceptance> handshakes = new LinkedHashSet<>();
-  private final Set<Future<?>> scheduled = new LinkedHashSet<>();
+  private final Set<CompletableFuture<?>> scheduled = new LinkedHashSet<>();
   private int wires;
   private boolean closing;
   private volatile boolean stopped;
@@ -116,6 +116,7 @@ final class Station {
   }
 
   /** Any thread may call it. */
+  @SuppressWarnings("CollectionUndefinedEquality") // A future is equal to itself alone.
   Future<?> schedule(Runnable task, long delayNanos) {
     long dueNanos = engine.clock.nanoTime() + delayNanos;
     CompletableFuture<@Nullable Void> done = new CompletableFuture<>();

@@ -21,6 +21,7 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
   private static final AtomicInteger NUMBERS = new AtomicInteger(16);
   private static final int MAX_INLINE = 128;
 
+  @SuppressWarnings("ArrayRecordComponent") // Sends are never compared.
   private record Send(
       long id, long position, int flags, int immediate, List<Piece> pieces, byte[] whenPosted) {}
 

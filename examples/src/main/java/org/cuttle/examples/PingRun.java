@@ -47,7 +47,8 @@ final class PingRun {
 
   private static Optional<String> watch(Pinger pinger, Connection connection, boolean show)
       throws InterruptedException {
-    boolean terminal = System.console() != null && System.console().isTerminal();
+    boolean terminal =
+        Optional.ofNullable(System.console()).filter(java.io.Console::isTerminal).isPresent();
     long seen = 0;
     for (long stalledMillis = 0; ; ) {
       try {

@@ -25,7 +25,7 @@ public final class Header {
   /** Flag: the message's data follows in FRAGMENT frames. */
   public static final int FRAGMENTED = 0x10;
 
-  /** Flag: the sender is waiting for this message's acknowledgement. */
+  /** Flag: the sender is waiting for this message, or this fragment, to be acknowledged. */
   public static final int ACK_NOW = 0x20;
 
   public static final int MAX_CONTROL_BYTES = 2048;

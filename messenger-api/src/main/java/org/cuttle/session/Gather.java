@@ -58,9 +58,9 @@ public final class Gather {
     sealControl(kind, 0, type, 0);
   }
 
-  void addAck(int stream, long received, long limit) {
+  void addAck(int stream, long received, int partial, long limit) {
     writer.putLong(used + Header.BYTES, received).putLong(used + Header.BYTES + 8, limit);
-    sealControl(Header.ACK, stream, 0, Session.POSITION_BYTES);
+    sealControl(Header.ACK, stream, partial, Session.POSITION_BYTES);
   }
 
   /** Returns whether there is room for one more header and its data. */
@@ -83,8 +83,8 @@ public final class Gather {
   }
 
   /** Adds the header of a fragment or of a bundle. */
-  void addHeader(int kind, int stream, int length, int checksum) {
-    Header header = workspace.header.reset(kind, stream, 0);
+  void addHeader(int kind, int flags, int length, int checksum) {
+    Header header = workspace.header.reset(kind, flags, 0);
     header.dataLength = length;
     header.dataChecksum = checksum;
     header.write(writer, used, workspace.checksum);

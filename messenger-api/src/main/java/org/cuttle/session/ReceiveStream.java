@@ -41,6 +41,7 @@ public final class ReceiveStream {
   private Budget.@Nullable Claim claim;
   private boolean assembling;
   private boolean ackWhenAssembled;
+  private int ackAtFilled;
   private int reservedBytes;
 
   ReceiveStream(int id, int window, Workspace workspace, SessionListener listener) {
@@ -68,6 +69,7 @@ public final class ReceiveStream {
         throw new ProtocolException("a fragment on stream " + id + " belongs to no message");
       }
       checkWindow(assemblyEnd());
+      ackAtFilled = header.has(Header.ACK_NOW) ? assembly().filled() + header.dataLength : -1;
     } else if (assembling) {
       throw new ProtocolException("a message on stream " + id + " starts inside another");
     } else {
@@ -115,6 +117,7 @@ public final class ReceiveStream {
 
   void onLanded(int length, int checksum) throws CorruptFrameException {
     Parcel message = assembly().onLanded(length, checksum);
+    ackAskedFor |= assembly().filled() == ackAtFilled;
     if (message != null) {
       delivered = assemblyEnd();
       ackAskedFor |= ackWhenAssembled;
@@ -144,7 +147,7 @@ public final class ReceiveStream {
 
   /** Returns whether the peer has something to learn. */
   boolean owesAck() {
-    return delivered != advertisedPosition || limit() > advertisedLimit;
+    return ackAskedFor || delivered != advertisedPosition || limit() > advertisedLimit;
   }
 
   /** Returns whether the peer is, or soon will be, held up until it learns. */
@@ -158,14 +161,13 @@ public final class ReceiveStream {
 
   void addAck(Gather gather) {
     advertise();
-    gather.addAck(id, advertisedPosition, advertisedLimit);
+    gather.addAck(id, advertisedPosition, partialBytes(), advertisedLimit);
   }
 
   /** Writes where a new link must go on from, which may be inside a message's data. */
   void writeResumePosition(ByteBuffer out) {
     advertise();
-    long partial = assembling ? assembly().headBytes() + assembly().filled() : 0;
-    out.putLong(delivered + partial).putLong(advertisedLimit);
+    out.putLong(delivered + partialBytes()).putLong(advertisedLimit);
   }
 
   void abandon() {
@@ -176,6 +178,10 @@ public final class ReceiveStream {
       assembling = false;
       endAssembly();
     }
+  }
+
+  private int partialBytes() {
+    return assembling ? assembly().headBytes() + assembly().filled() : 0;
   }
 
   private void advertise() {

@@ -25,6 +25,13 @@ final class SendStream {
   private final SessionListener listener;
   private final SendQueue queue;
 
+  /** Fragments pause while this much is on its way: an urgent message queues behind all of it. */
+  private final int maxInFlightBytes;
+
+  /** What the peer has, counting the part of a message. */
+  private long arrived;
+
+  private long lastAskedAt;
   private long headAt;
   private long acked;
   private long committed;
@@ -51,7 +58,8 @@ final class SendStream {
 
   private long earliestDeadlineNanos = Parcel.NO_DEADLINE;
 
-  SendStream(int id, Workspace workspace, SessionListener listener) {
+  SendStream(int id, int maxInFlightBytes, Workspace workspace, SessionListener listener) {
+    this.maxInFlightBytes = maxInFlightBytes;
     this.id = id;
     this.workspace = workspace;
     this.listener = listener;
@@ -111,13 +119,14 @@ final class SendStream {
     }
   }
 
-  void onAck(long received, long newLimit) throws ProtocolException {
+  void onAck(long received, int partial, long newLimit) throws ProtocolException {
     if (received < acked || received > committed) {
       throw new ProtocolException(
           "it acknowledges position %d of stream %d, outside %d to %d"
               .formatted(received, id, acked, committed));
     }
     acked = received;
+    arrived = received + partial;
     limit = Math.max(limit, newLimit);
     retire();
   }
@@ -131,7 +140,8 @@ final class SendStream {
   /** Goes on from what the peer says it has, on a new link. */
   void resume(long received, long newLimit, int peerMaxDataBytes) throws ProtocolException {
     this.peerMaxDataBytes = peerMaxDataBytes;
-    onAck(received, newLimit);
+    onAck(received, 0, newLimit);
+    lastAskedAt = received;
     Entry head = queue.head();
     if (head != null && head.fragmented) {
       acked = headAt; // Part of a message is not acknowledged: it may yet fail its checksum.
@@ -232,7 +242,7 @@ final class SendStream {
   /** Data starts only once the window covers all of it: the peer then has room for all of it. */
   private void commitFragment(Gather gather, Entry entry, int quantum) {
     int left = entry.streamBytes() - cursorOffset;
-    if (left > limit - committed) {
+    if (left > limit - committed || committed - arrived >= maxInFlightBytes) {
       return;
     }
     Block data = requireNonNull(entry.data);
@@ -244,7 +254,13 @@ final class SendStream {
       entry.checksum = Checksum.extend(entry.running, workspace.view(data), at, unsummed);
       entry.checksummedBytes += unsummed;
     }
-    gather.addHeader(Header.FRAGMENT, id, bytes, bytes == left ? entry.checksum : 0);
+    boolean asks = committed + bytes - lastAskedAt >= maxInFlightBytes / 3;
+    lastAskedAt = asks ? committed + bytes : lastAskedAt;
+    gather.addHeader(
+        Header.FRAGMENT,
+        id | (asks ? Header.ACK_NOW : 0),
+        bytes,
+        bytes == left ? entry.checksum : 0);
     gather.addData(data, entry.dataOffset + from, bytes);
     advance(bytes);
   }

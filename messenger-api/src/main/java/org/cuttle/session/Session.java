@@ -52,7 +52,8 @@ public final class Session implements FrameSink {
   public Session(Workspace workspace, SessionListener listener, int window, int maxDataBytes) {
     this.maxDataBytes = maxDataBytes;
     for (int id = 0; id < STREAMS; id++) {
-      outbound[id] = new SendStream(id, workspace, listener);
+      outbound[id] =
+          new SendStream(id, Math.max(window / 8 * 3, MIN_WINDOW_BYTES), workspace, listener);
       inbound[id] = new ReceiveStream(id, window, workspace, listener);
     }
   }
@@ -235,7 +236,7 @@ public final class Session implements FrameSink {
   public void onFrame(Header header, ByteBuffer bytes, int frontAt) throws ProtocolException {
     int id = header.stream();
     if (header.kind == Header.ACK) {
-      outbound[id].onAck(bytes.getLong(frontAt), bytes.getLong(frontAt + Long.BYTES));
+      outbound[id].onAck(bytes.getLong(frontAt), header.type, bytes.getLong(frontAt + Long.BYTES));
       mayHaveData |= outbound[id].hasUncommitted() ? 1 << id : 0;
     } else if (header.kind == Header.BUNDLE) {
       mayOweAck |= 1 << id;

@@ -15,6 +15,7 @@ import org.slf4j.LoggerFactory;
  * One loop over some drivers, timers and queues. A thread runs it, or a simulation steps it. Only
  * the methods that say so may be called from outside the loop.
  */
+@SuppressWarnings("ThreadPriorityCheck") // Its yields only help speed. Nothing depends on them.
 public final class Worker {
   private static final Logger LOG = LoggerFactory.getLogger(Worker.class);
   private static final int RING_BUDGET = 1024;

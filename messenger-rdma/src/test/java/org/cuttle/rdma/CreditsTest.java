@@ -58,7 +58,9 @@ class CreditsTest {
     for (int round = 0; ; round++) {
       boolean moved = false;
       for (End end : ends) {
-        moved |= end.receive() | end.transmit() | end.other.receive() | end.other.transmit();
+        moved |=
+            List.of(end.receive(), end.transmit(), end.other.receive(), end.other.transmit())
+                .contains(true);
       }
       if (!moved) {
         return;

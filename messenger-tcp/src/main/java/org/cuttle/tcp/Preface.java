@@ -3,7 +3,6 @@ package org.cuttle.tcp;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.nio.ByteBuffer;
-import java.util.Arrays;
 
 /** The first bytes from a dialler: a magic number and the worker that it asks for. */
 final class Preface {
@@ -24,7 +23,7 @@ final class Preface {
   /** Returns whether the bytes read so far could be the start of a preface. */
   static boolean isPlausible(ByteBuffer read) {
     int length = Math.min(read.position(), MAGIC.length);
-    return Arrays.equals(read.array(), 0, length, MAGIC, 0, length);
+    return read.slice(0, length).equals(ByteBuffer.wrap(MAGIC, 0, length));
   }
 
   static int workerHint(ByteBuffer read) {

@@ -170,6 +170,7 @@ final class TcpLink implements Link, Selectable {
   }
 
   /** Fills the vector up to the first buffer that is in it already: each has only one position. */
+  @SuppressWarnings("ReferenceEquality")
   private int select(Pieces pieces) {
     ByteBuffer[] vector = driver.vector;
     for (int count = 0; count < pieces.count(); count++) {
