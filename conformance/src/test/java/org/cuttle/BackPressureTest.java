@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Future;
 import java.util.stream.Stream;
 import org.cuttle.frame.Bundle;
@@ -173,5 +174,44 @@ class BackPressureTest extends Rig {
       }
     }
     assertThat(atServer.awaitTypes(80)).hasSize(80);
+  }
+
+  @Test
+  void peersThatVanishInsideLargeMessagesDoNotWedgeTheBulkBudget() throws Exception {
+    atServer.keeping = false;
+    Faults toServer = new Faults(1);
+    Faults toVanisher = new Faults(2);
+    Messenger server =
+        start(
+            builder("server", atServer, toServer)
+                .policy(SMALL_SERVER)
+                .bulkMemory(MIB)
+                .bind(anyPort()));
+    Connection vanisher =
+        start(builder("vanisher", atClient, toVanisher))
+            .connect(server.address())
+            .awaitConnected(PATIENCE);
+    toVanisher.refuse(true);
+    toServer.breakAfter(MIB / 2);
+    send(vanisher, 0, MIB);
+    atServer.awaitEvent("interrupted");
+    assertThat(server.engine.bulk.usedBytes()).isEqualTo(MIB);
+
+    assertThat(fateOf(client(atClient).connect(server.address()), 1, MIB))
+        .isEqualTo(Fate.ACKNOWLEDGED);
+    toVanisher.refuse(false);
+    assertThat(atServer.awaitTypes(2)).containsExactly(1, 0);
+  }
+
+  @Test
+  void aLargeMessageThatIsWaitingForRoomStillHasItsDeadline() throws Exception {
+    Messenger server =
+        start(builder("server", atServer).policy(SMALL_SERVER).bulkMemory(MIB).bind(anyPort()));
+    Connection connection = client(atClient).connect(server.address());
+    assertThat(fateOf(connection, 0, MIB)).isEqualTo(Fate.ACKNOWLEDGED);
+    connection.send(message(1, MIB).deadline(Duration.ofMillis(300)));
+    assertThat(fateOf(connection, 2, 10)).isEqualTo(Fate.ACKNOWLEDGED);
+    assertThat(atServer.types()).containsExactly(0, 2);
+    assertThat(atClient.undelivered).isEqualTo(Map.of(1, Fate.NEVER_SENT));
   }
 }

@@ -149,4 +149,30 @@ class ClosingTest extends Rig {
     send(client.connect(address), 1, 10);
     assertThat(atServer.awaitTypes(1)).containsExactly(1);
   }
+
+  @Test
+  void aMessageIsDeliveredEvenIfTheCloseComesBeforeTheDialHasStarted() throws Exception {
+    Address address = server(atServer).address();
+    Messenger client = start(builder("client", atClient).closeTimeout(PATIENCE));
+    client
+        .connect(address)
+        .execute(
+            () -> {
+              client.connect(address).send(message(0, 10));
+              client.close();
+            });
+    assertThat(atServer.awaitTypes(1)).containsExactly(0);
+  }
+
+  @Test
+  void aClientThatShutsDownIsNotWaitedForByAPeerPolicy() throws Exception {
+    Messenger server =
+        start(builder("server", atServer).policy(Policy.losslessPeerWithReuse()).bind(anyPort()));
+    Messenger client = client(atClient);
+    client.connect(server.address(), Policy.lossyClient()).awaitConnected(PATIENCE);
+    client.connect(server.address()).awaitConnected(PATIENCE);
+    client.close();
+    atServer.awaitEvents("closed", 2);
+    assertThat(atServer.events).containsOnly("accepted", "closed");
+  }
 }

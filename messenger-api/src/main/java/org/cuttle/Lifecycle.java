@@ -28,11 +28,16 @@ import org.slf4j.LoggerFactory;
 final class Lifecycle {
   private static final Logger LOG = LoggerFactory.getLogger(Connection.class);
 
-  /** Damage on so many links in a row, with nothing delivered between, is in the message itself. */
+  /**
+   * Damaged data on so many links in a row, with nothing delivered between, is in the message
+   * itself.
+   */
   private static final int MAX_FRUITLESS_LINKS = 32;
 
   /** Queued messages are checked against their deadlines no more often than this. */
   private static final long EXPIRY_GRAIN_NANOS = 10_000_000;
+
+  private static final long RECLAIM_TICK_NANOS = 500_000_000;
 
   private enum Phase {
     OPEN,
@@ -49,6 +54,7 @@ final class Lifecycle {
   private final Signal review;
   private final Timer giveUp;
   private final Timer expiry;
+  private final Timer reclaim;
   private final @Nullable Dialer dialer;
 
   private volatile boolean markedDown;
@@ -82,6 +88,7 @@ final class Lifecycle {
     this.review = worker.newSignal(this::review);
     this.giveUp = worker.newTimer(this::onTimeUp);
     this.expiry = worker.newTimer(this::expireMessages);
+    this.reclaim = worker.newTimer(this::reclaimBulk);
     this.dialer = target == null ? null : new Dialer(this, connection, target);
     this.lossless = connection.policy.lossless;
     this.token = station.engine.newToken();
@@ -133,7 +140,7 @@ final class Lifecycle {
   /** Starts a connection that the user asked for, unless its peer got in first. */
   void dial() {
     dialledByUser = true;
-    if (phase == Phase.OPEN && !established) {
+    if ((phase == Phase.OPEN || phase == Phase.DRAINING) && !established) {
       station.add(connection);
       register();
       waitForLink();
@@ -212,7 +219,7 @@ final class Lifecycle {
 
   void onLinkFailed(IOException cause) {
     detach();
-    if (cause instanceof CorruptFrameException) {
+    if (cause instanceof CorruptFrameException damage && damage.isInData()) {
       long progress = connection.delivery.progress();
       fruitlessLinks = progress == progressAtLastDamage ? fruitlessLinks + 1 : 0;
       progressAtLastDamage = progress;
@@ -250,7 +257,8 @@ final class Lifecycle {
   void onRemoteReset() {
     IOException cause = new IOException(connection + " has restarted, or has dropped the session");
     station.engine.warnings.warn(requireNonNull(cause.getMessage()));
-    if (!connection.policy.reuse || !connection.outbox.isOpen() || dialer == null) {
+    connection.delivery.drainBacklog(true); // Or the new session's urgent messages would pass it.
+    if (!outlivesPeer()) {
       end(cause, Dispatcher::onRemoteReset);
       return;
     }
@@ -271,7 +279,7 @@ final class Lifecycle {
   void onGoodbye(int reason) {
     requireNonNull(carrier).wire.close();
     detach();
-    if (reason == Carrier.SHUTDOWN && connection.policy.reuse && connection.outbox.isOpen()) {
+    if (reason == Carrier.SHUTDOWN && outlivesPeer()) {
       interrupt(new EOFException("it has shut down"));
     } else {
       end(new IOException(connection + " closed the connection"), null);
@@ -300,6 +308,32 @@ final class Lifecycle {
     if (carrier != null) {
       session.reviewWindows();
       carrier.requestFlush();
+    }
+    watchReservations();
+  }
+
+  private boolean outlivesPeer() {
+    return connection.policy.reuse && lossless && dialer != null && connection.outbox.isOpen();
+  }
+
+  /** A message that has stopped arriving must not keep others out of the bulk budget. */
+  private void reclaimBulk() {
+    int stalledTicks = session.countStalledTicks();
+    if (stalledTicks > 0 && station.engine.bulk.isContended()) {
+      if (carrier != null && stalledTicks * RECLAIM_TICK_NANOS >= settings.silenceNanos) {
+        carrier.wire.onFailure(new SocketTimeoutException("it has stalled inside a large message"));
+      }
+      // Once this end has sent a SYNC, the positions in it must stand.
+      if (carrier == null && !hasEnded() && !isGreeting()) {
+        session.dropReservations();
+      }
+    }
+    watchReservations();
+  }
+
+  private void watchReservations() {
+    if (session.hasReservation()) {
+      reclaim.fireBy(worker.nowNanos() + RECLAIM_TICK_NANOS);
     }
   }
 
@@ -370,6 +404,7 @@ final class Lifecycle {
     dropLinks();
     giveUp.cancel();
     expiry.cancel();
+    reclaim.cancel();
     status.onFailure(cause, true);
     connection.requests.failAll(cause);
     session.abandon();

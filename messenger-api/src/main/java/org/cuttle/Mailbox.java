@@ -1,6 +1,7 @@
 package org.cuttle;
 
 import java.util.ArrayDeque;
+import java.util.Iterator;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -14,14 +15,20 @@ final class Mailbox {
   /** After this many callbacks the thread goes back to the executor, for other connections. */
   private static final int TURN = 256;
 
-  private record Call(Runnable body, boolean event) {}
+  private enum Kind {
+    ORDINARY,
+    URGENT,
+    EVENT
+  }
+
+  private record Call(Runnable body, Kind kind) {}
 
   private final Callbacks callbacks;
   private final ArrayDeque<Call> urgent = new ArrayDeque<>(0);
   private final ArrayDeque<Call> ordinary = new ArrayDeque<>(0);
 
-  /** Events in the ordinary queue, and the urgent messages that had to queue behind them. */
-  private int barriers;
+  /** Events in the ordinary queue. While there are any, urgent messages queue behind them. */
+  private int events;
 
   private int urgentInARow;
   private boolean running;
@@ -32,20 +39,16 @@ final class Mailbox {
 
   void addMessage(Runnable call, boolean isUrgent) {
     synchronized (this) {
-      if (isUrgent && barriers == 0) {
-        urgent.add(new Call(call, false));
-      } else {
-        ordinary.add(new Call(call, isUrgent));
-        barriers += isUrgent ? 1 : 0;
-      }
+      (isUrgent && events == 0 ? urgent : ordinary)
+          .add(new Call(call, isUrgent ? Kind.URGENT : Kind.ORDINARY));
     }
     start();
   }
 
   void addEvent(Runnable call) {
     synchronized (this) {
-      ordinary.add(new Call(call, true));
-      barriers++;
+      ordinary.add(new Call(call, Kind.EVENT));
+      events++;
     }
     start();
   }
@@ -77,13 +80,32 @@ final class Mailbox {
 
   private synchronized @Nullable Call next() {
     Call first = ordinary.peek();
-    if (!urgent.isEmpty() && (first == null || first.event() || urgentInARow < URGENT_BURST)) {
+    if (!urgent.isEmpty()
+        && (first == null || first.kind() == Kind.EVENT || urgentInARow < URGENT_BURST)) {
       urgentInARow = Math.min(urgentInARow + 1, URGENT_BURST);
       return urgent.remove();
     }
     urgentInARow = 0;
     running = first != null;
-    barriers -= first != null && first.event() ? 1 : 0;
-    return ordinary.poll();
+    ordinary.poll();
+    if (first != null && first.kind() == Kind.EVENT) {
+      events--;
+      promoteUrgent();
+    }
+    return first;
+  }
+
+  /** Lets the urgent messages that were behind an event pass everything up to the next. */
+  private void promoteUrgent() {
+    for (Iterator<Call> each = ordinary.iterator(); each.hasNext(); ) {
+      Call call = each.next();
+      if (call.kind() == Kind.EVENT) {
+        return;
+      }
+      if (call.kind() == Kind.URGENT) {
+        each.remove();
+        urgent.add(call);
+      }
+    }
   }
 }

@@ -160,6 +160,7 @@ final class Outbox {
     } finally {
       if (!done) {
         handedOver.addAndGet(message.stream, -bytes);
+        roomCheck.raise(); // The worker may have looked while these bytes were counted.
         if (!open) {
           connection.lifecycle.requestReview();
         }

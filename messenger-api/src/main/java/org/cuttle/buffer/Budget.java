@@ -78,6 +78,11 @@ public final class Budget {
     }
   }
 
+  /** Returns whether anyone is waiting. */
+  public boolean isContended() {
+    return contended;
+  }
+
   public long usedBytes() {
     return used.get() & (ONE_MESSAGE - 1);
   }

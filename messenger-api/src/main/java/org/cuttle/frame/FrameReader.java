@@ -73,7 +73,7 @@ public final class FrameReader {
   private int startFrame(FrameSink sink, ByteBuffer view, int at, int available)
       throws IOException {
     if (!Header.isKind(view.get(at) & 0xFF)) {
-      throw new CorruptFrameException("the bytes are not a Cuttle frame");
+      throw new CorruptFrameException("the bytes are not a Cuttle frame", false);
     }
     if (available < Header.BYTES) {
       return park(view, at, available, Header.BYTES);
@@ -115,7 +115,7 @@ public final class FrameReader {
   /** Returns whether the header starts a fragment, whose bytes then stream to its landing. */
   private boolean readHeader(FrameSink sink, ByteBuffer view, int at) throws IOException {
     if (!Header.isIntact(view, at, checksum)) {
-      throw new CorruptFrameException("a frame's header fails its checksum");
+      throw new CorruptFrameException("a frame's header fails its checksum", false);
     }
     header.read(view, at);
     header.checkLengths();
@@ -130,7 +130,8 @@ public final class FrameReader {
         || (!header.has(Header.FRAGMENTED)
             && checksum.of(view, frontAt + header.frontLength, header.dataLength)
                 != header.dataChecksum)) {
-      throw new CorruptFrameException("a frame's payload fails its checksum");
+      throw new CorruptFrameException(
+          "a frame's payload fails its checksum", header.kind >= Header.MESSAGE);
     }
     sink.onFrame(header, view, frontAt);
   }

@@ -15,12 +15,13 @@ public final class Header {
   public static final int ACK = 0xC5;
   public static final int KEEPALIVE = 0xC6;
   public static final int GOODBYE = 0xC7;
-  public static final int FRAGMENT = 0xC8;
-  public static final int BUNDLE = 0xC9;
-  public static final int MESSAGE = 0xCA;
-  public static final int REQUEST = 0xCB;
-  public static final int REPLY = 0xCC;
-  public static final int FAILURE = 0xCD;
+  public static final int CANCEL = 0xC8;
+  public static final int FRAGMENT = 0xC9;
+  public static final int BUNDLE = 0xCA;
+  public static final int MESSAGE = 0xCB;
+  public static final int REQUEST = 0xCC;
+  public static final int REPLY = 0xCD;
+  public static final int FAILURE = 0xCE;
 
   /** Flag: the message's data follows in FRAGMENT frames. */
   public static final int FRAGMENTED = 0x10;

@@ -68,11 +68,21 @@ final class Assembly {
     if (checksum != expectedChecksum) {
       filled = 0;
       running.reset();
-      throw new CorruptFrameException("a message's data fails its checksum");
+      throw new CorruptFrameException("a message's data fails its checksum", true);
     }
     message.data.set(block, 0, length);
     message.data.setChecksum(checksum);
     return message;
+  }
+
+  /** Forgets the data, which must then come again from its start. */
+  void dropData() {
+    filled = 0;
+    running.reset();
+    if (data != null) {
+      data.release();
+      data = null;
+    }
   }
 
   void clear() {
@@ -81,9 +91,6 @@ final class Assembly {
       front.release();
       front = null;
     }
-    if (data != null) {
-      data.release();
-      data = null;
-    }
+    dropData();
   }
 }

@@ -28,6 +28,9 @@ final class Entry {
   int dataOffset;
   boolean fragmented;
 
+  /** Its first frame has left, but CANCEL follows in place of its data. */
+  boolean cancelled;
+
   /** The data is checksummed as its fragments leave, while they are in cache. */
   final CRC32C running = new CRC32C();
 
@@ -43,7 +46,7 @@ final class Entry {
   }
 
   int streamBytes() {
-    return frameBytes() + (data == null ? 0 : messageDataBytes);
+    return frameBytes() + (cancelled ? Session.CANCEL_BYTES : data == null ? 0 : messageDataBytes);
   }
 
   void release() {
@@ -51,6 +54,7 @@ final class Entry {
     if (data != null) {
       data.release();
     }
+    cancelled = false;
     next = null;
     frames = null;
     data = null;

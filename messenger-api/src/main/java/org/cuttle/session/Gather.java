@@ -58,6 +58,10 @@ public final class Gather {
     sealControl(kind, 0, type, 0);
   }
 
+  void addCancel(int stream) {
+    sealControl(Header.CANCEL, stream, 0, 0);
+  }
+
   void addAck(int stream, long received, int partial, long limit) {
     writer.putLong(used + Header.BYTES, received).putLong(used + Header.BYTES + 8, limit);
     sealControl(Header.ACK, stream, partial, Session.POSITION_BYTES);

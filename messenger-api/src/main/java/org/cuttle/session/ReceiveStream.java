@@ -43,6 +43,8 @@ public final class ReceiveStream {
   private boolean ackWhenAssembled;
   private int ackAtFilled;
   private int reservedBytes;
+  private int filledAtLastTick;
+  private int stalledTicks;
 
   ReceiveStream(int id, int window, Workspace workspace, SessionListener listener) {
     this.id = id;
@@ -141,8 +143,48 @@ public final class ReceiveStream {
       }
       if (workspace.bulk.acquire(assembly().length(), claim)) {
         reservedBytes = assembly().length();
+        stalledTicks = -1;
+        listener.onWindowMayOpen();
       }
     }
+  }
+
+  boolean hasReservation() {
+    return reservedBytes > 0;
+  }
+
+  /** Returns for how many calls in a row a reserved message has not grown. */
+  int countStalledTicks() {
+    if (reservedBytes == 0) {
+      return 0;
+    }
+    stalledTicks = assembly().filled() == filledAtLastTick ? stalledTicks + 1 : 0;
+    filledAtLastTick = assembly().filled();
+    return stalledTicks;
+  }
+
+  /** With no link only: the next SYNC tells the peer of the lower position and limit. */
+  void dropReservation() {
+    if (reservedBytes > 0) {
+      assembly().dropData();
+      releaseReservation();
+      advertisedLimit = delivered + assembly().headBytes();
+    }
+  }
+
+  void leaveBudgetQueue() {
+    if (claim != null) {
+      workspace.bulk.cancel(claim);
+    }
+  }
+
+  /** The sender has withdrawn the open message, before any of its data. */
+  void onCancel() throws ProtocolException {
+    if (!assembling || assembly().filled() > 0) {
+      throw new ProtocolException("it cancels a message on stream " + id + " that it cannot");
+    }
+    delivered += assembly().headBytes() + Session.CANCEL_BYTES;
+    abandon();
   }
 
   /** Returns whether the peer has something to learn. */
@@ -171,9 +213,7 @@ public final class ReceiveStream {
   }
 
   void abandon() {
-    if (claim != null) {
-      workspace.bulk.cancel(claim);
-    }
+    leaveBudgetQueue();
     if (assembling) {
       assembling = false;
       endAssembly();
@@ -197,6 +237,10 @@ public final class ReceiveStream {
 
   private void endAssembly() {
     assembly().clear();
+    releaseReservation();
+  }
+
+  private void releaseReservation() {
     if (reservedBytes > 0) {
       workspace.bulk.release(reservedBytes);
       reservedBytes = 0;

@@ -101,6 +101,11 @@ final class SendStream {
       Entry entry = advanceCursor();
       if (cursorOffset == 0 && isUnwanted(entry, nowNanos)) {
         dropUnwanted(nowNanos);
+      } else if (entry.cancelled && cursorOffset > 0) {
+        gather.addCancel(id);
+        advance(Session.CANCEL_BYTES);
+      } else if (awaitsData(entry) && isUnwanted(entry, nowNanos)) {
+        cancel(entry);
       } else if (entry.fragmented && cursorOffset > 0) {
         commitFragment(gather, entry, quantum);
         break; // A second fragment of one block would need a second view of it.
@@ -140,6 +145,7 @@ final class SendStream {
   /** Goes on from what the peer says it has, on a new link. */
   void resume(long received, long newLimit, int peerMaxDataBytes) throws ProtocolException {
     this.peerMaxDataBytes = peerMaxDataBytes;
+    limit = 0; // The peer may have taken a reservation back.
     onAck(received, 0, newLimit);
     lastAskedAt = received;
     Entry head = queue.head();
@@ -158,6 +164,9 @@ final class SendStream {
 
   /** Drops the messages that have not started and are expired, withdrawn or too large. */
   void dropUnwanted(long nowNanos) {
+    if (cursor != null && awaitsData(cursor) && isUnwanted(cursor, nowNanos)) {
+      cancel(cursor);
+    }
     earliestDeadlineNanos = Parcel.NO_DEADLINE;
     List<Entry> dropped = null;
     Entry previous = null;
@@ -173,7 +182,7 @@ final class SendStream {
         dropped = dropped == null ? new ArrayList<>() : dropped;
         dropped.add(queue.removeAfter(previous));
       } else {
-        if (at >= committed) {
+        if (!entry.cancelled && (at >= committed || awaitsData(entry))) {
           earliestDeadlineNanos = Math.min(earliestDeadlineNanos, entry.deadlineNanos);
         }
         at += entry.streamBytes();
@@ -184,6 +193,7 @@ final class SendStream {
       for (Entry entry : dropped) {
         listener.onDequeued(id, entry.streamBytes());
         report(entry, committed);
+        workspace.recycle(entry);
       }
     }
   }
@@ -196,7 +206,10 @@ final class SendStream {
       Entry entry = queue.removeAfter(null);
       long at = headAt;
       headAt += entry.streamBytes();
-      report(entry, at);
+      if (!entry.cancelled) {
+        report(entry, at);
+      }
+      workspace.recycle(entry);
     }
   }
 
@@ -208,8 +221,25 @@ final class SendStream {
     return requireNonNull(cursor);
   }
 
+  /** Returns whether a large message has been announced, and none of its data has left. */
+  private boolean awaitsData(Entry entry) {
+    return entry == cursor && entry.fragmented && cursorOffset == entry.frameBytes();
+  }
+
+  private void cancel(Entry entry) {
+    int saved = entry.messageDataBytes - Session.CANCEL_BYTES;
+    enqueued -= saved;
+    listener.onDequeued(id, saved);
+    report(entry, committed);
+    requireNonNull(entry.data).release();
+    entry.data = null;
+    entry.tracker = null;
+    entry.cancelled = true;
+  }
+
   private boolean isUnwanted(Entry entry, long nowNanos) {
     return !entry.run
+        && !entry.cancelled
         && (nowNanos >= entry.deadlineNanos
             || (peerMaxDataBytes > 0 && entry.messageDataBytes > peerMaxDataBytes)
             || (entry.tracker != null && listener.isWithdrawn(entry.tracker)));
@@ -222,7 +252,8 @@ final class SendStream {
     int bytes = entry.end - from;
     int lentBytes = lent == null ? 0 : entry.messageDataBytes;
     if (bytes + lentBytes > limit - committed) {
-      bytes = entry.run ? wholeMessagesWithin(entry, from, (int) (limit - committed)) : 0;
+      bytes =
+          entry.run ? wholeMessagesWithin(entry, from, (int) Math.max(0, limit - committed)) : 0;
       if (bytes == 0) {
         return false;
       }
@@ -317,7 +348,7 @@ final class SendStream {
     }
   }
 
-  /** Reports the unacknowledged messages of an unlinked entry at {@code position}, and frees it. */
+  /** Reports the unacknowledged messages of the entry at {@code position}. */
   private void report(Entry entry, long position) {
     Parcel message = workspace.parcel;
     long end = position;
@@ -337,6 +368,5 @@ final class SendStream {
       }
     }
     message.clear();
-    workspace.recycle(entry);
   }
 }

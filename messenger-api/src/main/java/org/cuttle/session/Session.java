@@ -22,6 +22,9 @@ public final class Session implements FrameSink {
 
   public static final int MIN_QUEUE_BYTES = 2 * ReceiveStream.ACK_EVERY_BYTES;
 
+  /** How far CANCEL moves its stream, so that a resume can tell whether it arrived. */
+  static final int CANCEL_BYTES = 1;
+
   /** A position and a limit. */
   static final int POSITION_BYTES = 16;
 
@@ -112,8 +115,35 @@ public final class Session implements FrameSink {
   public void detach() {
     linked = false;
     awaitingWrite = 0;
-    for (SendStream stream : outbound) {
-      stream.detach();
+    for (int id = 0; id < STREAMS; id++) {
+      inbound[id].leaveBudgetQueue();
+      outbound[id].detach();
+    }
+  }
+
+  /** Returns whether a message that is still arriving holds some of the bulk budget. */
+  public boolean hasReservation() {
+    for (ReceiveStream stream : inbound) {
+      if (stream.hasReservation()) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** Returns the most calls in a row for which such a message has not grown. */
+  public int countStalledTicks() {
+    int most = 0;
+    for (ReceiveStream stream : inbound) {
+      most = Math.max(most, stream.countStalledTicks());
+    }
+    return most;
+  }
+
+  /** Gives up the data of such messages, to be sent again. The session must have no link. */
+  public void dropReservations() {
+    for (ReceiveStream stream : inbound) {
+      stream.dropReservation();
     }
   }
 
@@ -215,7 +245,8 @@ public final class Session implements FrameSink {
       throw new ProtocolException("there is no stream " + id);
     }
     if (header.isControl()) {
-      if (header.kind != Header.ACK || header.frontLength < POSITION_BYTES) {
+      if (header.kind != Header.CANCEL
+          && (header.kind != Header.ACK || header.frontLength < POSITION_BYTES)) {
         throw new ProtocolException("a frame of kind 0x%X is out of place".formatted(header.kind));
       }
       return;
@@ -238,6 +269,9 @@ public final class Session implements FrameSink {
     if (header.kind == Header.ACK) {
       outbound[id].onAck(bytes.getLong(frontAt), header.type, bytes.getLong(frontAt + Long.BYTES));
       mayHaveData |= outbound[id].hasUncommitted() ? 1 << id : 0;
+    } else if (header.kind == Header.CANCEL) {
+      mayOweAck |= 1 << id;
+      inbound[id].onCancel();
     } else if (header.kind == Header.BUNDLE) {
       mayOweAck |= 1 << id;
       ReceiveStream stream = inbound[id];
