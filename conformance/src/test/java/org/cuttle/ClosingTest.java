@@ -175,4 +175,19 @@ class ClosingTest extends Rig {
     atServer.awaitEvents("closed", 2);
     assertThat(atServer.events).containsOnly("accepted", "closed");
   }
+
+  @Test
+  void aReceiverThatClosesUnderLoadStillAcknowledgesAllThatItTook() throws Exception {
+    for (int round = 0; round < 10; round++) {
+      Recorder sender = new Recorder();
+      Recorder receiver = new Recorder();
+      Messenger server = server(receiver);
+      sendAll(client(sender).connect(server.address(), Policy.lossyClient()), 0, 500, 4000);
+      receiver.awaitTypes(1);
+      server.close();
+      sender.awaitEvent("closed");
+      assertThat(sender.events).containsExactly("connected", "closed");
+      assertThat(sender.undelivered).hasSize(500 - receiver.count.get());
+    }
+  }
 }

@@ -338,7 +338,8 @@ final class Lifecycle {
   }
 
   private void endIfDrained() {
-    if (markedDown || (connection.outbox.isRingEmpty() && session.isDrained())) {
+    boolean mayTakeLeave = carrier == null || !carrier.wire.isBlocked();
+    if (markedDown || (mayTakeLeave && connection.outbox.isRingEmpty() && session.isDrained())) {
       end(new IOException("The connection to " + connection + " was closed"), null);
     }
   }

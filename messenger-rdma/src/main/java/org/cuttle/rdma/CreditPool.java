@@ -12,6 +12,9 @@ import org.jspecify.annotations.Nullable;
 final class CreditPool {
   static final int FLOOR = 2;
 
+  /** Never lent, so that a new link need not wait for a borrower that may be frozen. */
+  private static final int UNLENT_FLOORS = 4;
+
   private final List<Credits> borrowers = new ArrayList<>();
   private int buffers;
   private int links;
@@ -26,9 +29,9 @@ final class CreditPool {
     return buffers / FLOOR;
   }
 
-  /** Returns the buffers beyond every link's floor. */
+  /** Returns the buffers that may be lent. */
   int spare() {
-    return Math.max(0, buffers - FLOOR * (links + waitingLinks));
+    return Math.max(0, buffers - FLOOR * (links + waitingLinks + UNLENT_FLOORS));
   }
 
   int lendable() {

@@ -27,6 +27,8 @@ final class DeviceQueues {
   /** Completions that were polled on the way to sleep, and not yet handled. */
   private int stashed;
 
+  private final int entries;
+  private long polled;
   private boolean emptied;
   private long nextReviewNanos;
   private @Nullable IOException broken;
@@ -36,18 +38,17 @@ final class DeviceQueues {
     this.registration = registration;
     this.sendKey = registration.send.localKey();
     Verbs.Domain domain = registration.domain;
-    int share =
-        driver.transport.receiveChunksPerWorker / Math.max(1, driver.transport.verbs.deviceCount());
+    int share = driver.transport.receiveChunksPerQueue();
     int depth = Math.min(share, Math.min(domain.maxSharedReceives(), domain.maxCompletions() / 2));
     this.receives = new ReceiveQueue(driver.memory.receive(), registration, depth);
     this.credits = new CreditPool(receives.creditable());
     // A flush completes every request, signalled or not, so the queue has room for them all.
     int fitting = (domain.maxCompletions() - depth) / SendRing.DEPTH;
     this.links = new RdmaLink[Math.min(Math.min(credits.maxLinks(), fitting), Stamp.SLOTS)];
+    this.entries = depth + links.length * SendRing.DEPTH;
     try {
       receives.postAll();
-      this.completionQueue =
-          domain.createCompletionQueue(depth + links.length * SendRing.DEPTH, driver.channel);
+      this.completionQueue = domain.createCompletionQueue(entries, driver.channel);
     } catch (IOException e) {
       receives.destroy();
       throw e;
@@ -58,9 +59,16 @@ final class DeviceQueues {
     return linkCount == 0;
   }
 
-  /** Returns whether the last poll left the completion queue empty. */
-  boolean isEmptied() {
-    return emptied;
+  /** Returns a mark behind every completion that can be queued now. */
+  long mark() {
+    return polled + entries;
+  }
+
+  /**
+   * Returns whether the completions before a mark have been handled. Ask only after a later poll.
+   */
+  boolean hasPassed(long mark) {
+    return emptied || polled >= mark;
   }
 
   /** Returns the new link's slot. */
@@ -101,6 +109,7 @@ final class DeviceQueues {
       count = stashed > 0 ? stashed : completionQueue.poll(completions);
       emptied = stashed == 0 && count < Completions.CAPACITY;
       stashed = 0;
+      polled += count;
       for (int i = 0; i < count; i++) {
         complete(i);
       }

@@ -321,12 +321,13 @@ final class RdmaDriver implements Driver, Waiter {
     if (drained.isEmpty() && removed.isEmpty()) {
       return 0;
     }
-    if (!devices.stream().allMatch(DeviceQueues::isEmptied)) {
-      return 0;
+    int count = 0;
+    for (int i = drained.size() - 1; i >= 0; i--) {
+      if (drained.get(i).mayBeDestroyed()) {
+        drained.remove(i).destroy();
+        count++;
+      }
     }
-    int count = drained.size();
-    drained.forEach(RdmaLink::destroy);
-    drained.clear();
     for (DeviceQueues queues : List.copyOf(devices)) {
       if (queues.isUnused()) {
         devices.remove(queues);

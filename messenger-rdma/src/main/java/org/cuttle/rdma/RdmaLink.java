@@ -48,6 +48,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
   private boolean blocked;
   private boolean lastReceiveReached;
   private long drainByNanos;
+  private long completionMark;
 
   // Its places in the driver's lists.
   boolean touched;
@@ -233,12 +234,17 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
 
   /** Returns whether the device has said that it is done with every buffer, or never will. */
   boolean isDrained(long nowNanos) {
+    completionMark = device == null ? 0 : device.mark();
     return queuePair == null
         || (lastReceiveReached && transmitter().ring().isIdle())
         || nowNanos >= drainByNanos;
   }
 
-  /** The completion queue must have been emptied since {@link #isDrained}. */
+  /** Returns whether the completions that were queued at {@link #isDrained} have been handled. */
+  boolean mayBeDestroyed() {
+    return queuePair == null || requireNonNull(device).hasPassed(completionMark);
+  }
+
   void destroy() {
     state = State.DESTROYED;
     if (queuePair != null) {

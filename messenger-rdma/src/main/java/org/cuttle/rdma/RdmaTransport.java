@@ -35,7 +35,7 @@ final class RdmaTransport implements Transport {
   final TransportContext context;
 
   /** The receive chunks of each worker, for all its devices together. */
-  final int receiveChunksPerWorker;
+  private final int receiveChunksPerWorker;
 
   private final Map<Verbs.Device, Registration> registrations = new HashMap<>();
 
@@ -48,6 +48,15 @@ final class RdmaTransport implements Transport {
   @Override
   public Driver newDriver(DriverHost host) throws IOException {
     return new RdmaDriver(this, host);
+  }
+
+  /**
+   * A source address ties the messenger to one device. Otherwise each that could be used has a
+   * share.
+   */
+  int receiveChunksPerQueue() {
+    return receiveChunksPerWorker
+        / (context.sourceAddress() == null ? Math.max(1, verbs.deviceCount()) : 1);
   }
 
   synchronized Registration acquire(Verbs.Device device) throws IOException {

@@ -73,7 +73,7 @@ class CreditsTest {
   void neverOverrunsTheBuffersAndNeverStalls(@ForAll long seed) throws ProtocolException {
     SplittableRandom random = new SplittableRandom(seed);
     int links = random.nextInt(1, 6);
-    int buffers = 2 * links + random.nextInt(12);
+    int buffers = 2 * links + random.nextInt(24);
     CreditPool pool = new CreditPool(buffers);
     List<End> ends = Stream.generate(() -> link(pool)).limit(links).toList();
     for (int step = 0; step < 2000; step++) {
@@ -99,8 +99,14 @@ class CreditsTest {
     End busy = link(pool);
     busy.other.backlog = 2;
     settle(List.of(busy));
-    assertThat(busy.credits.borrowed()).isEqualTo(37);
+    assertThat(busy.credits.borrowed()).isEqualTo(29);
 
+    for (int i = 0; i < 4; i++) {
+      assertThat(pool.enlist()).isTrue();
+      assertThat(pool.admit(() -> {}))
+          .as("a floor that needs no answer from the borrower")
+          .isNotNull();
+    }
     assertThat(pool.enlist()).isTrue();
     assertThat(pool.admit(() -> {})).isNull();
     settle(List.of(busy));

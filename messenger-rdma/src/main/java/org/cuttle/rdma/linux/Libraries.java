@@ -143,6 +143,15 @@ public final class Libraries {
     return new IOException(function + " failed: " + libc.strerror(errno()));
   }
 
+  /** Some devices lock their queues in memory too, so the limit can strike after registration. */
+  IOException queueFailure(String function) {
+    boolean outOfMemory = errno() == Abi.ENOMEM;
+    IOException failure = failure(function);
+    return outOfMemory
+        ? new IOException(failure.getMessage() + ". Raise the locked-memory limit (ulimit -l).")
+        : failure;
+  }
+
   void check(String function, int result) throws IOException {
     if (result != 0) {
       throw failure(function);

@@ -32,7 +32,7 @@ final class LinuxCompletionQueue implements Verbs.CompletionQueue {
         libs.checkPointer("ibv_create_comp_channel", libs.ibv.ibv_create_comp_channel(context));
     this.pointer = libs.ibv.ibv_create_cq(context, entries, 0, channel, 0);
     if (pointer == 0) {
-      IOException failure = libs.failure("ibv_create_cq");
+      IOException failure = libs.queueFailure("ibv_create_cq");
       libs.ibv.ibv_destroy_comp_channel(channel);
       throw failure;
     }

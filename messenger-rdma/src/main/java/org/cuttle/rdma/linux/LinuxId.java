@@ -150,7 +150,7 @@ final class LinuxId implements Verbs.Id {
           return new LinuxQueuePair(libs, this, inline);
         }
       }
-      throw libs.failure("rdma_create_qp");
+      throw libs.queueFailure("rdma_create_qp");
     }
   }
 

@@ -24,8 +24,10 @@ final class LinuxSharedQueue implements Verbs.SharedQueue {
       MemorySegment init = arena.allocate(Abi.SRQ_INIT_BYTES, 8);
       init.set(JAVA_INT, Abi.SRQ_INIT_MAX_WR, depth);
       init.set(JAVA_INT, Abi.SRQ_INIT_MAX_SGE, 1);
-      this.pointer =
-          libs.checkPointer("ibv_create_srq", libs.ibv.ibv_create_srq(domain, init.address()));
+      this.pointer = libs.ibv.ibv_create_srq(domain, init.address());
+      if (pointer == 0) {
+        throw libs.queueFailure("ibv_create_srq");
+      }
     }
   }
 

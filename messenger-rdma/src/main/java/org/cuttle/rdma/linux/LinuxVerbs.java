@@ -10,7 +10,10 @@ import java.net.NetworkInterface;
 import java.net.SocketException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.Verbs;
@@ -83,28 +86,39 @@ public final class LinuxVerbs implements Verbs {
       if (list != 0) {
         libs.cm.rdma_free_devices(list);
       }
-      return count.get(JAVA_INT, 0);
+      return count.get(JAVA_INT, 0) <= 1
+          ? count.get(JAVA_INT, 0)
+          : new HashSet<>(devicesByAddress().values()).size();
     }
   }
 
   @Override
   public List<InetAddress> usableAddresses() {
+    return List.copyOf(devicesByAddress().keySet());
+  }
+
+  private Map<InetAddress, Long> devicesByAddress() {
+    Map<InetAddress, Long> devices = new LinkedHashMap<>();
+    for (InetAddress address : localAddresses()) {
+      try {
+        LinuxId id = LinuxId.pin(libs, address);
+        devices.put(address, id.context());
+        id.destroy();
+      } catch (IOException hasNoDevice) {
+        // It is left out.
+      }
+    }
+    return devices;
+  }
+
+  private static List<InetAddress> localAddresses() {
     try {
       return NetworkInterface.networkInterfaces()
           .flatMap(NetworkInterface::inetAddresses)
-          .filter(address -> !address.isLoopbackAddress() && hasDevice(address))
+          .filter(address -> !address.isLoopbackAddress())
           .toList();
     } catch (SocketException e) {
       return List.of();
-    }
-  }
-
-  private boolean hasDevice(InetAddress address) {
-    try {
-      LinuxId.pin(libs, address).destroy();
-      return true;
-    } catch (IOException e) {
-      return false;
     }
   }
 }

@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
 public interface Verbs {
   Channel openChannel() throws IOException;
 
+  /** Returns how many devices have an IP address, and so could carry a link. */
   int deviceCount();
 
   /** Returns the local addresses that have a device behind them. */
