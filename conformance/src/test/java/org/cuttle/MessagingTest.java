@@ -239,6 +239,9 @@ class MessagingTest extends Rig {
 
   @Test
   void eachEndLearnsWhoTheOtherIs() throws Exception {
+    boolean hasSecondAddress =
+        fabric != Fabric.SOFT_ROCE && System.getProperty("os.name").equals("Linux");
+    String source = hasSecondAddress ? "127.0.0.2" : fabric.host();
     Messenger server =
         start(builder("osd.1", atServer).type("osd").applicationVersion(7).bind(anyPort()));
     Messenger client =
@@ -246,14 +249,12 @@ class MessagingTest extends Rig {
             builder("two\nlines\033[2J", atClient)
                 .applicationVersion(3)
                 .trafficClass(104)
-                .sourceAddress(
-                    InetAddress.ofLiteral(
-                        fabric == Fabric.SOFT_ROCE ? fabric.host() : "127.0.0.1")));
+                .sourceAddress(InetAddress.ofLiteral(source)));
     Connection connection = client.connect(server.address(), "osd").awaitConnected(PATIENCE);
     assertThat(connection.peer()).contains(new Peer("osd.1", "osd", 7));
     Connection accepted = atServer.awaitAccepted();
     assertThat(accepted.peer()).contains(new Peer("two\\u000alines\\u001b[2J", "client", 3));
-    assertThat(accepted.address().host()).isEqualTo(fabric.host());
+    assertThat(accepted.address().host()).isEqualTo(source);
     assertThatThrownBy(() -> client.connect(server.address(), "mon").awaitConnected(PATIENCE))
         .hasMessageContaining("its type is 'osd', not 'mon'");
   }

@@ -37,8 +37,6 @@ final class Lifecycle {
   /** Queued messages are checked against their deadlines no more often than this. */
   private static final long EXPIRY_GRAIN_NANOS = 10_000_000;
 
-  private static final long RECLAIM_TICK_NANOS = 500_000_000;
-
   private enum Phase {
     OPEN,
     DRAINING,
@@ -54,7 +52,7 @@ final class Lifecycle {
   private final Signal review;
   private final Timer giveUp;
   private final Timer expiry;
-  private final Timer reclaim;
+  private final BulkWatch bulkWatch;
   private final @Nullable Dialer dialer;
 
   private volatile boolean markedDown;
@@ -88,7 +86,7 @@ final class Lifecycle {
     this.review = worker.newSignal(this::review);
     this.giveUp = worker.newTimer(this::onTimeUp);
     this.expiry = worker.newTimer(this::expireMessages);
-    this.reclaim = worker.newTimer(this::reclaimBulk);
+    this.bulkWatch = new BulkWatch(connection);
     this.dialer = target == null ? null : new Dialer(this, connection, target);
     this.lossless = connection.policy.lossless;
     this.token = station.engine.newToken();
@@ -217,6 +215,13 @@ final class Lifecycle {
     }
   }
 
+  /** Breaks the link, if there is one, as a fault would. */
+  void failLink(IOException cause) {
+    if (carrier != null) {
+      carrier.wire.onFailure(cause);
+    }
+  }
+
   void onLinkFailed(IOException cause) {
     detach();
     if (cause instanceof CorruptFrameException damage && damage.isInData()) {
@@ -309,32 +314,11 @@ final class Lifecycle {
       session.reviewWindows();
       carrier.requestFlush();
     }
-    watchReservations();
+    bulkWatch.watch(session);
   }
 
   private boolean outlivesPeer() {
     return connection.policy.reuse && lossless && dialer != null && connection.outbox.isOpen();
-  }
-
-  /** A message that has stopped arriving must not keep others out of the bulk budget. */
-  private void reclaimBulk() {
-    int stalledTicks = session.countStalledTicks();
-    if (stalledTicks > 0 && station.engine.bulk.isContended()) {
-      if (carrier != null && stalledTicks * RECLAIM_TICK_NANOS >= settings.silenceNanos) {
-        carrier.wire.onFailure(new SocketTimeoutException("it has stalled inside a large message"));
-      }
-      // Once this end has sent a SYNC, the positions in it must stand.
-      if (carrier == null && !hasEnded() && !isGreeting()) {
-        session.dropReservations();
-      }
-    }
-    watchReservations();
-  }
-
-  private void watchReservations() {
-    if (session.hasReservation()) {
-      reclaim.fireBy(worker.nowNanos() + RECLAIM_TICK_NANOS);
-    }
   }
 
   private void endIfDrained() {
@@ -405,7 +389,7 @@ final class Lifecycle {
     dropLinks();
     giveUp.cancel();
     expiry.cancel();
-    reclaim.cancel();
+
     status.onFailure(cause, true);
     connection.requests.failAll(cause);
     session.abandon();

@@ -66,7 +66,8 @@ class ProgramsTest {
         "ping-pong --count 1 --seconds 1 | not both",
         "ping nowhere | 'nowhere' is not an address",
         "ping udp://127.0.0.1:1 | No transport serves",
-        "pong --bind rdma://127.0.0.1:0 | RDMA"
+        "pong --bind rdma://127.0.0.1:0 | RDMA",
+        "ping rdma://127.0.0.1:1 --policy lossless | RDMA"
       })
   void aMistakeGetsOneClearLine(String arguments, String complaint) throws Exception {
     expectOneLine(arguments, complaint);

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -44,6 +43,7 @@ final class RdmaDriver implements Driver, Waiter {
   final DriverHost host;
   final MemoryManager memory;
   final Verbs.Channel channel;
+  final ChunkWaiters chunkWaiters = new ChunkWaiters();
   final SendBatch batch = new SendBatch();
   final ByteBuffer receiveView;
   final ByteBuffer sendView;
@@ -58,12 +58,9 @@ final class RdmaDriver implements Driver, Waiter {
   /** Links that have had a completion in this pass, or have something to say about credits. */
   private final List<RdmaLink> touched = new ArrayList<>();
 
-  /** Served from the front. A link that takes its turn and wants more goes to the back. */
-  private final ArrayDeque<RdmaLink> awaitingChunks = new ArrayDeque<>();
-
   private final List<RdmaLink> draining = new ArrayList<>();
   private final List<RdmaLink> drained = new ArrayList<>();
-  private @Nullable RdmaLink hasTurn;
+
   private @Nullable IOException controlFailure;
   private final List<RdmaLink> failedInControl = new ArrayList<>();
   private boolean receiving;
@@ -126,7 +123,7 @@ final class RdmaDriver implements Driver, Waiter {
     for (int i = 0; i < touched.size(); i++) {
       touched.get(i).resume();
     }
-    return work + serveChunkWaiters();
+    return work + chunkWaiters.serve(memory.send());
   }
 
   @Override
@@ -149,7 +146,7 @@ final class RdmaDriver implements Driver, Waiter {
     if (!drained.isEmpty() || !failedInControl.isEmpty()) {
       return 0;
     }
-    long nanos = awaitingChunks.isEmpty() && draining.isEmpty() ? Long.MAX_VALUE : RETRY_NANOS;
+    long nanos = chunkWaiters.isEmpty() && draining.isEmpty() ? Long.MAX_VALUE : RETRY_NANOS;
     for (int i = 0; i < devices.size(); i++) {
       nanos = Math.min(nanos, devices.get(i).prepareToSleep(nowNanos));
     }
@@ -253,17 +250,6 @@ final class RdmaDriver implements Driver, Waiter {
     }
   }
 
-  boolean mayTakeChunks(RdmaLink link) {
-    return awaitingChunks.isEmpty() || hasTurn == link;
-  }
-
-  void awaitChunks(RdmaLink link) {
-    if (!link.awaitingChunks) {
-      link.awaitingChunks = true;
-      awaitingChunks.add(link);
-    }
-  }
-
   void onDraining(RdmaLink link) {
     draining.add(link);
   }
@@ -348,19 +334,6 @@ final class RdmaDriver implements Driver, Waiter {
       transport.release(registration);
     }
     return true;
-  }
-
-  private int serveChunkWaiters() {
-    int served = 0;
-    for (int left = awaitingChunks.size(); left > 0 && memory.send().available() > 0; left--) {
-      RdmaLink link = awaitingChunks.remove();
-      link.awaitingChunks = false;
-      hasTurn = link;
-      link.resume();
-      hasTurn = null;
-      served++;
-    }
-    return served;
   }
 
   private boolean hasLinks() {

@@ -88,10 +88,10 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
       driver.touch(this); // A send would grant buffers that are not yet posted again.
       return;
     }
-    Transmitter.Stop stop = transmitter().write(pieces, driver.mayTakeChunks(this));
+    Transmitter.Stop stop = transmitter().write(pieces, driver.chunkWaiters.mayTake(this));
     blocked = stop != Transmitter.Stop.DONE;
     if (stop == Transmitter.Stop.NO_CHUNK) {
-      driver.awaitChunks(this);
+      driver.chunkWaiters.add(this);
     }
   }
 

@@ -50,9 +50,6 @@ public final class Libraries {
   }
 
   public interface Rdmacm {
-    long rdma_get_devices(long countOut);
-
-    void rdma_free_devices(long list);
 
     long rdma_create_event_channel();
 

@@ -1,10 +1,7 @@
 package org.cuttle.rdma.linux;
 
-import static java.lang.foreign.ValueLayout.JAVA_INT;
-
+import java.io.File;
 import java.io.IOException;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.NetworkInterface;
 import java.net.SocketException;
@@ -78,18 +75,13 @@ public final class LinuxVerbs implements Verbs {
     throw libs.failure("rdma_create_event_channel");
   }
 
+  /** It asks sysfs first: librdmacm's own list can block while a device is being removed. */
   @Override
   public int deviceCount() {
-    try (Arena arena = Arena.ofConfined()) {
-      MemorySegment count = arena.allocate(JAVA_INT);
-      long list = libs.cm.rdma_get_devices(count.address());
-      if (list != 0) {
-        libs.cm.rdma_free_devices(list);
-      }
-      return count.get(JAVA_INT, 0) <= 1
-          ? count.get(JAVA_INT, 0)
-          : new HashSet<>(devicesByAddress().values()).size();
-    }
+    String[] all = new File("/sys/class/infiniband").list();
+    return all != null && all.length <= 1
+        ? all.length
+        : new HashSet<>(devicesByAddress().values()).size();
   }
 
   @Override

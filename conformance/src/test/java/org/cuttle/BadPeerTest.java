@@ -1,0 +1,143 @@
+package org.cuttle;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.net.SocketException;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.concurrent.locks.LockSupport;
+import org.cuttle.buffer.Budget;
+import org.cuttle.frame.Greeting;
+import org.cuttle.frame.Header;
+import org.cuttle.frame.Token;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/**
+ * Peers that do not follow the protocol. The checks sit above the transport, so TCP serves for all.
+ */
+class BadPeerTest extends Rig {
+  private static final ByteBuffer NO_FRONT = ByteBuffer.allocate(0);
+  private static final int STREAM = 2;
+
+  private final Recorder atServer = new Recorder();
+
+  BadPeerTest() {
+    super(Fabric.TCP);
+  }
+
+  private void checkStillServes(Messenger server) throws Exception {
+    assertThat(fateOf(client(new Recorder()).connect(server.address()), 7, 100))
+        .isEqualTo(Fate.ACKNOWLEDGED);
+    assertThat(atServer.types()).containsExactly(7);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"G", "GET / HTTP/1.1\r\n\r\n", "\u00c0CTL\0\0\0\0x"})
+  void aStrangerIsClosedAtItsFirstWrongByte(String bytes) throws Exception {
+    Messenger server = server(atServer);
+    try (RawPeer stranger = new RawPeer(server.address())) {
+      stranger.write(bytes.getBytes(java.nio.charset.StandardCharsets.ISO_8859_1));
+      stranger.awaitClose();
+    }
+    assertThat(atServer.events).isEmpty();
+    checkStillServes(server);
+  }
+
+  @Test
+  void aHandshakeThatStopsAtAnyStepTimesOut() throws Exception {
+    Messenger server =
+        start(builder("server", atServer).handshakeTimeout(Duration.ofSeconds(1)).bind(anyPort()));
+    try (RawPeer silent = new RawPeer(server.address());
+        RawPeer halfway = new RawPeer(server.address())) {
+      assertThat(halfway.hello(new Token(1, 2), 0)).isEqualTo(Header.WELCOME);
+      silent.awaitClose();
+      halfway.awaitClose();
+    }
+    assertThat(atServer.events).isEmpty();
+  }
+
+  @Test
+  void aResumeOfAnUnknownSessionIsRefused() throws Exception {
+    try (RawPeer peer = new RawPeer(server(atServer).address())) {
+      assertThat(peer.hello(new Token(3, 4), Greeting.LOSSLESS | Greeting.RESUMING))
+          .isEqualTo(Header.REFUSE);
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "acknowledges position 5",
+        "over the limit",
+        "overruns the window",
+        "belongs to no message",
+        "starts inside another",
+        "cancels a message",
+        "no stream 9",
+        "out of place"
+      })
+  void aPeerThatBreaksTheProtocolIsCutOffByName(String complaint) throws Exception {
+    Messenger server = start(builder("server", atServer).bulkMemory(MIB).bind(anyPort()));
+    Budget.Claim claim = new Budget.Claim(() -> {});
+    assertThat(server.engine.bulk.acquire(MIB, claim))
+        .as("so that no large message is granted")
+        .isTrue();
+    try (RawPeer peer = new RawPeer(server.address()).connect()) {
+      int large = STREAM | Header.FRAGMENTED;
+      switch (complaint) {
+        case "acknowledges position 5" ->
+            peer.frame(
+                Header.ACK, STREAM, ByteBuffer.allocate(16).order(LITTLE_ENDIAN).putLong(0, 5), 0);
+        case "over the limit" -> peer.frame(Header.MESSAGE, large, NO_FRONT, Integer.MAX_VALUE);
+        case "overruns the window" -> {
+          peer.frame(Header.MESSAGE, large, NO_FRONT, 8 * MIB);
+          peer.frame(Header.FRAGMENT, STREAM, NO_FRONT, 100);
+        }
+        case "belongs to no message" -> peer.frame(Header.FRAGMENT, STREAM, NO_FRONT, 100);
+        case "starts inside another" -> {
+          peer.frame(Header.MESSAGE, large, NO_FRONT, 100_000);
+          peer.frame(Header.MESSAGE, STREAM, NO_FRONT, 0);
+        }
+        case "cancels a message" -> peer.frame(Header.CANCEL, STREAM, NO_FRONT, 0);
+        case "no stream 9" -> peer.frame(Header.MESSAGE, 9, NO_FRONT, 0);
+        default -> peer.frame(Header.HELLO, 0, NO_FRONT, 0);
+      }
+      peer.awaitClose();
+    }
+    server.engine.bulk.release(MIB);
+    atServer.awaitEvent("closed");
+    assertThat(atServer.events).containsExactly("accepted", "reset", "closed");
+    assertThat(atServer.causes.element())
+        .hasMessageContaining("'raw' at")
+        .hasMessageContaining(complaint);
+    checkStillServes(server);
+  }
+
+  @Test
+  void aLivePeerThatNeverSendsItsReservedDataMakesWay() throws Exception {
+    Messenger server =
+        start(
+            builder("server", atServer)
+                .bulkMemory(8 * MIB)
+                .silenceTimeout(Duration.ofSeconds(2))
+                .bind(anyPort()));
+    try (RawPeer staller = new RawPeer(server.address()).connect()) {
+      staller.frame(Header.MESSAGE, STREAM | Header.FRAGMENTED, NO_FRONT, 8 * MIB);
+      await("the reservation", () -> server.engine.bulk.usedBytes() > 0);
+      send(client(new Recorder()).connect(server.address()), 7, 8 * MIB);
+      try {
+        while (atServer.causes.isEmpty()) {
+          staller.frame(Header.KEEPALIVE, 0, NO_FRONT, 0);
+          LockSupport.parkNanos(10_000_000);
+        }
+      } catch (SocketException cutOff) {
+        // That is what it was waiting for.
+      }
+      assertThat(atServer.awaitTypes(1)).containsExactly(7);
+      assertThat(atServer.causes.element()).hasMessageContaining("stalled inside a large message");
+    }
+  }
+}

@@ -1,0 +1,79 @@
+package org.cuttle;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.io.OutputStream;
+import java.net.Socket;
+import java.net.SocketException;
+import java.nio.ByteBuffer;
+import org.cuttle.frame.Checksum;
+import org.cuttle.frame.Greeting;
+import org.cuttle.frame.Header;
+import org.cuttle.frame.Token;
+
+/** A socket that speaks the wire format by hand, with correct checksums and any content. */
+final class RawPeer implements AutoCloseable {
+  private final Socket socket;
+
+  RawPeer(Address server) throws IOException {
+    socket = new Socket(server.host(), server.port());
+    socket.setSoTimeout((int) Rig.PATIENCE.toMillis());
+  }
+
+  /** Sends the preface and HELLO, and returns the kind of the answer. */
+  int hello(Token token, int flags) throws IOException {
+    write(new byte[] {(byte) 0xC0, 'C', 'T', 'L', -1, -1, -1, -1});
+    Greeting greeting =
+        new Greeting(1, token, flags, 0, 1 << 20, 60_000, 0, "raw", "client", "", "");
+    frame(Header.HELLO, 0, greeting.encode(), 0);
+    return readKind();
+  }
+
+  RawPeer connect() throws IOException {
+    assertThat(hello(new Token(1, 2), Greeting.LOSSLESS)).isEqualTo(Header.WELCOME);
+    frame(Header.SYNC, 0, ByteBuffer.allocate(96), 0);
+    assertThat(readKind()).isEqualTo(Header.SYNC);
+    return this;
+  }
+
+  /** Sends a header and a front. Any data that it claims is the caller's to write. */
+  void frame(int kind, int flags, ByteBuffer front, int dataLength) throws IOException {
+    Checksum checksum = new Checksum();
+    ByteBuffer out = ByteBuffer.allocate(Header.BYTES + front.remaining()).order(LITTLE_ENDIAN);
+    out.put(Header.BYTES, front, front.position(), front.remaining());
+    Header header = new Header().reset(kind, flags, 0);
+    header.frontLength = front.remaining();
+    header.frontChecksum = checksum.of(out, Header.BYTES, header.frontLength);
+    header.dataLength = dataLength;
+    header.write(out, 0, checksum);
+    write(out.array());
+  }
+
+  void write(byte[] bytes) throws IOException {
+    socket.getOutputStream().write(bytes);
+  }
+
+  /** Returns once the other end has closed. */
+  void awaitClose() throws IOException {
+    try {
+      socket.getInputStream().transferTo(OutputStream.nullOutputStream());
+    } catch (SocketException reset) {
+      // Closed with some of these bytes unread.
+    }
+  }
+
+  @Override
+  public void close() throws IOException {
+    socket.close();
+  }
+
+  private int readKind() throws IOException {
+    Header header = new Header();
+    header.read(
+        ByteBuffer.wrap(socket.getInputStream().readNBytes(Header.BYTES)).order(LITTLE_ENDIAN), 0);
+    socket.getInputStream().skipNBytes(header.frontLength);
+    return header.kind;
+  }
+}

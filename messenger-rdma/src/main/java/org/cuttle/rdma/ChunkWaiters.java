@@ -1,0 +1,42 @@
+package org.cuttle.rdma;
+
+import java.util.ArrayDeque;
+import org.cuttle.memory.Cluster;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One worker's links that wait for send chunks. One that takes its turn and wants more goes last.
+ */
+final class ChunkWaiters {
+  private final ArrayDeque<RdmaLink> waiting = new ArrayDeque<>();
+  private @Nullable RdmaLink hasTurn;
+
+  boolean isEmpty() {
+    return waiting.isEmpty();
+  }
+
+  boolean mayTake(RdmaLink link) {
+    return waiting.isEmpty() || hasTurn == link;
+  }
+
+  void add(RdmaLink link) {
+    if (!link.awaitingChunks) {
+      link.awaitingChunks = true;
+      waiting.add(link);
+    }
+  }
+
+  /** Gives each link a turn while there are chunks, and returns how many had one. */
+  int serve(Cluster chunks) {
+    int served = 0;
+    for (int left = waiting.size(); left > 0 && chunks.available() > 0; left--) {
+      RdmaLink link = waiting.remove();
+      link.awaitingChunks = false;
+      hasTurn = link;
+      link.resume();
+      hasTurn = null;
+      served++;
+    }
+    return served;
+  }
+}
