@@ -2,10 +2,13 @@
 module org.cuttle {
   requires static transitive org.jspecify;
   requires transitive org.cuttle.memory;
+  requires java.management;
+  requires jdk.jfr;
   requires org.agrona;
   requires org.slf4j;
 
   exports org.cuttle;
+  exports org.cuttle.metrics;
   exports org.cuttle.transport;
   exports org.cuttle.transport.fault;
   exports org.cuttle.transport.memory;

@@ -4,15 +4,23 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.IOException;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import jdk.jfr.consumer.RecordedEvent;
+import jdk.jfr.consumer.RecordingFile;
 import org.cuttle.memory.Chunk;
 import org.cuttle.rdma.VerbsSpy;
+import org.cuttle.rdma.verbs.Abi;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -180,5 +188,42 @@ class RdmaTest extends Rig {
                 .awaitConnected(PATIENCE)
                 .transport())
         .contains("tcp");
+  }
+
+  @Test
+  void aRecordingPairsEverySignalledPostWithItsCompletion(@TempDir Path dir) throws Exception {
+    Path file = dir.resolve("run.jfr");
+    try (jdk.jfr.Recording recording = new jdk.jfr.Recording()) {
+      recording.start();
+      try (Messenger server = server(atServer);
+          Messenger client = start(spiedClient())) {
+        clientSpy.failAfter(200_000); // Just before a post, so that there is something to flush.
+        sendAll(client.connect(server.address()), 0, 10, 100_000);
+        atServer.awaitTypes(10);
+      }
+      recording.dump(file);
+    }
+    Map<String, List<RecordedEvent>> events =
+        RecordingFile.readAllEvents(file).stream()
+            .collect(Collectors.groupingBy(event -> event.getEventType().getName()));
+    Function<RecordedEvent, String> id =
+        event ->
+            event.getInt("queue") + ":" + event.getLong("number") + event.getString("operation");
+    List<RecordedEvent> posts = events.get("org.cuttle.WorkPosted");
+    List<RecordedEvent> completions = events.get("org.cuttle.WorkCompleted");
+    assertThat(posts.stream().map(id))
+        .doesNotHaveDuplicates()
+        .containsAll(completions.stream().map(id).toList());
+    assertThat(completions.stream().map(id))
+        .doesNotHaveDuplicates()
+        .containsAll(
+            posts.stream()
+                .filter(
+                    post ->
+                        post.getBoolean("signalled") && post.getString("operation").equals("send"))
+                .map(id)
+                .toList());
+    assertThat(completions).anyMatch(event -> event.getInt("status") == Abi.IBV_WC_WR_FLUSH_ERR);
+    assertThat(events).containsKeys("org.cuttle.QueueChanged", "org.cuttle.ConnectionChanged");
   }
 }

@@ -6,10 +6,13 @@ import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.EnumMap;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import org.cuttle.frame.Header;
+import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
 import org.jspecify.annotations.Nullable;
 
@@ -27,6 +30,7 @@ public final class Connection implements AutoCloseable {
 
   final Station station;
   final Policy policy;
+  final Counters counters;
   final Outbox outbox;
   final Delivery delivery;
   final Requests requests;
@@ -41,6 +45,7 @@ public final class Connection implements AutoCloseable {
     this.station = station;
     this.policy = policy;
     this.address = address;
+    this.counters = new Counters(station.counters);
     this.outbox = new Outbox(this);
     this.delivery = new Delivery(this);
     this.requests = new Requests(this);
@@ -172,6 +177,11 @@ public final class Connection implements AutoCloseable {
   /** Returns how many links there have been since the first. */
   public long reconnects() {
     return Math.max(0, lifecycle.status.links.get() - 1);
+  }
+
+  /** Returns a snapshot of this connection's counters. */
+  public Map<Counter, Long> counters() {
+    return counters.addTo(new EnumMap<>(Counter.class));
   }
 
   /** Returns whether the connection still takes messages. */

@@ -7,6 +7,7 @@ import java.util.List;
 import java.util.function.BiConsumer;
 import org.cuttle.buffer.Budget;
 import org.cuttle.frame.Header;
+import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
 import org.cuttle.session.ReceiveStream;
 import org.cuttle.session.Session;
@@ -58,6 +59,8 @@ final class Delivery implements SessionListener {
   @Override
   public void onMessage(Parcel message, ReceiveStream stream) {
     progress++;
+    connection.counters.add(Counter.MESSAGES_RECEIVED, 1);
+    connection.counters.add(Counter.BYTES_RECEIVED, message.payloadBytes());
     if (Session.carriesReplies(message.stream)) {
       connection.requests.onReply(message, stream);
     } else if (throttles == null || Priority.ofStream(message.stream) == Priority.URGENT) {
@@ -78,6 +81,7 @@ final class Delivery implements SessionListener {
 
   @Override
   public void onUndelivered(Parcel message, boolean started) {
+    connection.counters.add(Counter.MESSAGES_UNDELIVERED, 1);
     Fate fate = started ? Fate.UNKNOWN : Fate.NEVER_SENT;
     if (message.tracker instanceof Receipt receipt) {
       settle(receipt, fate);
@@ -104,6 +108,11 @@ final class Delivery implements SessionListener {
   public void onDequeued(int stream, long bytes) {
     progress++;
     connection.outbox.onDequeued(stream, bytes);
+  }
+
+  @Override
+  public void onRewound(long bytes) {
+    connection.counters.add(Counter.BYTES_RETRANSMITTED, bytes);
   }
 
   @Override

@@ -9,6 +9,7 @@ import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.EnumMap;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -26,6 +27,7 @@ import org.cuttle.buffer.Shelf;
 import org.cuttle.frame.Token;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.MemoryManager;
+import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.worker.QuietLog;
@@ -177,6 +179,16 @@ final class Engine {
     return Stream.of(throttles.get(peerType), throttle).filter(Objects::nonNull).toList();
   }
 
+  Map<Counter, Long> counters() {
+    Map<Counter, Long> totals = new EnumMap<>(Counter.class);
+    stations.forEach(station -> station.counters.addTo(totals));
+    totals.put(Counter.CONNECTIONS, (long) directory.snapshot().size());
+    totals.put(Counter.SEND_CHUNKS_IN_USE, inUse(memory.send()));
+    totals.put(Counter.RECEIVE_CHUNKS_IN_USE, inUse(memory.receive()));
+    totals.put(Counter.BULK_BYTES_IN_USE, bulk.usedBytes());
+    return totals;
+  }
+
   boolean isOnWorker() {
     for (int i = 0; i < stations.size(); i++) {
       if (stations.get(i).worker.isCurrent()) {
@@ -248,5 +260,9 @@ final class Engine {
 
   private static Budget budget(Settings.Limit limit) {
     return new Budget(limit.bytes(), limit.messages());
+  }
+
+  private static long inUse(Cluster cluster) {
+    return (long) cluster.chunkCount() - cluster.available();
   }
 }

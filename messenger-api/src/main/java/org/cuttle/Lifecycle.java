@@ -7,11 +7,13 @@ import java.io.IOException;
 import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
+import java.util.List;
 import java.util.Objects;
 import java.util.function.BiConsumer;
 import org.cuttle.frame.CorruptFrameException;
 import org.cuttle.frame.Greeting;
 import org.cuttle.frame.Token;
+import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
 import org.cuttle.session.Session;
 import org.cuttle.worker.Signal;
@@ -151,6 +153,8 @@ final class Lifecycle {
       return false;
     }
     session.enqueue(message);
+    connection.counters.add(Counter.MESSAGES_SENT, 1);
+    connection.counters.add(Counter.BYTES_SENT, message.payloadBytes());
     if (message.tracker instanceof Requests.Pending pending) {
       connection.requests.register(pending);
     }
@@ -194,6 +198,8 @@ final class Lifecycle {
     if (dialer != null) {
       dialer.onLinked(wire, peer);
     }
+    wire.countInto(connection.counters);
+    ConnectionEvent.record(connection, "linked", wire.scheme);
     Carrier started = new Carrier(this, station, session, wire, peer);
     carrier = started;
     refusalReported = false;
@@ -224,6 +230,9 @@ final class Lifecycle {
 
   void onLinkFailed(IOException cause) {
     detach();
+    connection.counters.add(Counter.LINK_FAILURES, 1);
+    connection.counters.add(Counter.CORRUPT_FRAMES, cause instanceof CorruptFrameException ? 1 : 0);
+    ConnectionEvent.record(connection, "link failed", cause.getMessage());
     if (cause instanceof CorruptFrameException damage && damage.isInData()) {
       long progress = connection.delivery.progress();
       fruitlessLinks = progress == progressAtLastDamage ? fruitlessLinks + 1 : 0;
@@ -274,6 +283,7 @@ final class Lifecycle {
     station.engine.directory.forgetToken(token, connection);
     token = station.engine.newToken();
     register();
+    ConnectionEvent.record(connection, "remote reset", null);
     connection.outbox.nextEpoch();
     connection.requests.failAll(cause);
     lost.abandon();
@@ -289,6 +299,15 @@ final class Lifecycle {
     } else {
       end(new IOException(connection + " closed the connection"), null);
     }
+  }
+
+  void describeWaits(List<String> waits) {
+    if (carrier == null) {
+      waits.add("waits for a link" + (lastCause == null ? "" : ": " + describe(lastCause)));
+    } else if (carrier.wire.isBlocked()) {
+      waits.add("waits for its link to take more bytes");
+    }
+    session.describeWaits(waits);
   }
 
   void afterFlush() {
@@ -379,6 +398,7 @@ final class Lifecycle {
 
   private void end(IOException cause, @Nullable BiConsumer<Dispatcher, Connection> event) {
     phase = Phase.ENDED;
+    ConnectionEvent.record(connection, "ended", cause.getMessage());
     connection.outbox.close();
     station.engine.directory.forget(connection, token);
     if (carrier != null) {

@@ -19,6 +19,7 @@ import org.cuttle.frame.Greeting;
 import org.cuttle.frame.Header;
 import org.cuttle.memory.HugePages;
 import org.cuttle.memory.MemoryManager;
+import org.cuttle.metrics.Counter;
 import org.cuttle.transport.TransportProvider;
 
 /**
@@ -103,6 +104,19 @@ public final class Messenger implements AutoCloseable {
     return engine.directory.snapshot();
   }
 
+  /** Returns a snapshot of the counters, over all the connections that there have been. */
+  public Map<Counter, Long> counters() {
+    return engine.counters();
+  }
+
+  /**
+   * Describes each connection and what it is waiting for, for people. It waits up to 5 s for each
+   * worker to answer.
+   */
+  public String dump() {
+    return Dump.of(engine);
+  }
+
   /** Calls {@link Connection#markDown} on every connection. */
   public void markDownAll() {
     connections().forEach(Connection::markDown);
@@ -150,6 +164,7 @@ public final class Messenger implements AutoCloseable {
   }
 
   private Messenger startWorkers() {
+    Runnable unpublish = engine.settings.jmx ? CountersBean.register(engine) : () -> {};
     AtomicInteger running = new AtomicInteger(engine.stations.size());
     for (Station station : engine.stations) {
       Runnable loop =
@@ -157,6 +172,7 @@ public final class Messenger implements AutoCloseable {
             station.worker.run(engine.settings.spinNanos);
             if (running.decrementAndGet() == 0) {
               engine.free();
+              unpublish.run();
             }
           };
       String name = "cuttle-" + name() + "-" + station.index;
@@ -271,6 +287,12 @@ public final class Messenger implements AutoCloseable {
      */
     public Builder trafficClass(int trafficClass) {
       settings.trafficClass = Settings.checkRange("trafficClass", trafficClass, 0, 255);
+      return this;
+    }
+
+    /** Sets whether the counters and the dump are published over JMX. Default: off. */
+    public Builder jmx(boolean published) {
+      settings.jmx = published;
       return this;
     }
 

@@ -36,6 +36,7 @@ final class Settings implements Cloneable {
   Resolver resolver = Resolver.SYSTEM;
   @Nullable InetAddress sourceAddress;
   int trafficClass;
+  boolean jmx;
 
   @Nullable Policy defaultPolicy;
   Map<String, Policy> policies = Map.of();

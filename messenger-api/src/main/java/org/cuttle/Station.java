@@ -35,6 +35,7 @@ final class Station {
   final Engine engine;
   final int index;
   final Ring<Handoff> ring = new Ring<>(RING_SLOTS, Handoff::new);
+  final Counters counters = new Counters(null);
   final Worker worker;
   final Workspace workspace;
   final LandedMessage landed;

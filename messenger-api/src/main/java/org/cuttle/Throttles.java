@@ -20,7 +20,7 @@ final class Throttles {
   /** Takes room for a message, or has the worker woken to ask again for the same one. */
   boolean acquire(Parcel message) {
     for (; passed < budgets.size(); passed++) {
-      if (!budgets.get(passed).acquire(cost(message), claim)) {
+      if (!budgets.get(passed).acquire(message.payloadBytes(), claim)) {
         return false;
       }
     }
@@ -32,18 +32,14 @@ final class Throttles {
   void cancel(Parcel message) {
     budgets.get(passed).cancel(claim);
     while (passed > 0) {
-      budgets.get(--passed).release(cost(message));
+      budgets.get(--passed).release(message.payloadBytes());
     }
   }
 
   /** Any thread may call it. */
   void release(Parcel message) {
     for (int i = 0; i < budgets.size(); i++) {
-      budgets.get(i).release(cost(message));
+      budgets.get(i).release(message.payloadBytes());
     }
-  }
-
-  private static long cost(Parcel message) {
-    return (long) message.front.length() + message.data.length();
   }
 }

@@ -10,6 +10,7 @@ import java.nio.ByteBuffer;
 import org.cuttle.frame.FrameReader;
 import org.cuttle.frame.FrameSink;
 import org.cuttle.frame.Header;
+import org.cuttle.metrics.Counter;
 import org.cuttle.session.Gather;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
@@ -39,12 +40,14 @@ final class Wire implements LinkHandler {
   private @Nullable Link link;
   private @Nullable Gather gather;
   private @Nullable Timer linger;
+  private Counters counters;
   private boolean muted;
   private long lastHeardNanos;
 
   Wire(Station station, String scheme, Owner owner) {
     this.station = station;
     this.scheme = scheme;
+    this.counters = station.counters;
     this.owner = owner;
     this.reader = station.workspace.newReader(owner);
   }
@@ -57,6 +60,10 @@ final class Wire implements LinkHandler {
   void handTo(Owner owner) {
     this.owner = owner;
     reader.redirect(owner);
+  }
+
+  void countInto(Counters counters) {
+    this.counters = counters;
   }
 
   InetSocketAddress remoteAddress() {
@@ -131,6 +138,11 @@ final class Wire implements LinkHandler {
       link = null;
       station.onWireClosed();
     }
+  }
+
+  @Override
+  public void count(Counter counter, long amount) {
+    counters.add(counter, amount);
   }
 
   @Override

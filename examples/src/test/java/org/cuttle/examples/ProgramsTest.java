@@ -64,6 +64,7 @@ class ProgramsTest {
         "ping-pong --size 4x | '4x' is not a size",
         "ping-pong --size 65M | at most 64 MiB",
         "ping-pong --count 1 --seconds 1 | not both",
+        "trace missing.jfr | Cannot read missing.jfr",
         "ping nowhere | 'nowhere' is not an address",
         "ping udp://127.0.0.1:1 | No transport serves",
         "pong --bind rdma://127.0.0.1:0 | RDMA",

@@ -26,9 +26,13 @@ public final class Parcel {
   /** Inbound: the bytes of the bulk budget that it holds. Whoever takes them over zeroes this. */
   public int reservedBytes;
 
+  public int payloadBytes() {
+    return front.length() + data.length();
+  }
+
   /** Returns whether it goes in a bundle: it is small, and need never be told apart. */
   public boolean isBundled() {
-    return front.length() + data.length() <= Bundle.MAX_MESSAGE_BYTES
+    return payloadBytes() <= Bundle.MAX_MESSAGE_BYTES
         && tracker == null
         && deadlineNanos == NO_DEADLINE;
   }

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
 import org.cuttle.buffer.Budget;
 import org.cuttle.frame.Bundle;
 import org.cuttle.frame.CorruptFrameException;
@@ -146,6 +147,19 @@ public final class ReceiveStream {
         stalledTicks = -1;
         listener.onWindowMayOpen();
       }
+    }
+  }
+
+  void describeWaits(Consumer<String> waits) {
+    if (claim != null && claim.isWaiting()) {
+      waits.accept("a large one waits for room in bulkMemory");
+    } else if (assembling) {
+      waits.accept(
+          "a large one has " + assembly().filled() + " of its " + assembly().length() + " bytes");
+    }
+    if (heldBytes > letGoBytes.get()) {
+      waits.accept(
+          "the application holds " + (heldBytes - letGoBytes.get()) + " bytes of the window");
     }
   }
 

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.net.ProtocolException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Consumer;
 import org.cuttle.buffer.Block;
 import org.cuttle.frame.Bundle;
 import org.cuttle.frame.Checksum;
@@ -86,6 +87,19 @@ final class SendStream {
     return committed < enqueued;
   }
 
+  void describeWaits(Consumer<String> waits) {
+    if (hasUncommitted()) {
+      waits.accept(
+          (enqueued - committed)
+              + (enqueued > limit
+                  ? " bytes wait for the peer's window"
+                  : " bytes wait for their turn"));
+    }
+    if (committed > arrived) {
+      waits.accept((committed - arrived) + " bytes wait for an acknowledgement");
+    }
+  }
+
   long earliestDeadlineNanos() {
     return earliestDeadlineNanos;
   }
@@ -155,6 +169,7 @@ final class SendStream {
     if (head != null && !canResumeAt(head, (int) (received - headAt))) {
       throw new ProtocolException("it resumes stream " + id + " inside a frame");
     }
+    listener.onRewound(committed - received);
     committed = received;
     written = received;
     cursor = head;

@@ -4,6 +4,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
+import java.util.List;
 import org.cuttle.frame.CorruptFrameException;
 import org.cuttle.frame.FrameSink;
 import org.cuttle.frame.Header;
@@ -118,6 +119,17 @@ public final class Session implements FrameSink {
     for (int id = 0; id < STREAMS; id++) {
       inbound[id].leaveBudgetQueue();
       outbound[id].detach();
+    }
+  }
+
+  /** Adds a line for each thing that a stream is waiting for. */
+  public void describeWaits(List<String> waits) {
+    for (int id = 0; id < STREAMS; id++) {
+      String name =
+          List.of("low", "normal", "urgent").get(priorityOf(id))
+              + (carriesReplies(id) ? " replies: " : " messages: ");
+      outbound[id].describeWaits(wait -> waits.add(name + wait));
+      inbound[id].describeWaits(wait -> waits.add(name + wait));
     }
   }
 

@@ -18,6 +18,9 @@ public interface SessionListener {
   /** That many bytes have left a stream's queue. */
   void onDequeued(int stream, long bytes);
 
+  /** That many bytes were lost with a link, and are queued again. */
+  void onRewound(long bytes);
+
   /** Returns whether the message with this tracker is no longer wanted. */
   boolean isWithdrawn(Object tracker);
 

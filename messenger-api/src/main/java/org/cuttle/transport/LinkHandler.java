@@ -2,6 +2,7 @@ package org.cuttle.transport;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
 /** Hears what happens to one link. Called on its worker; it may write to the link or close it. */
@@ -28,6 +29,9 @@ public interface LinkHandler {
 
   /** There is room again after a write that left pieces over. */
   void onWritable();
+
+  /** Adds to one of the counters that grow. A link may call this at any time. */
+  void count(Counter counter, long amount);
 
   /** The link broke, or the peer closed it. The handler must still close it. */
   void onFailure(IOException cause);

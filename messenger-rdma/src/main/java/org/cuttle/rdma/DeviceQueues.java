@@ -16,6 +16,7 @@ final class DeviceQueues {
   final RdmaTransport.Registration registration;
   final CreditPool credits;
   final int sendKey;
+  final WorkTrace trace = new WorkTrace();
 
   private final Verbs.CompletionQueue completionQueue;
   private final ReceiveQueue receives;
@@ -40,7 +41,7 @@ final class DeviceQueues {
     Verbs.Domain domain = registration.domain;
     int share = driver.transport.receiveChunksPerQueue();
     int depth = Math.min(share, Math.min(domain.maxSharedReceives(), domain.maxCompletions() / 2));
-    this.receives = new ReceiveQueue(driver.memory.receive(), registration, depth);
+    this.receives = new ReceiveQueue(driver.memory.receive(), registration, trace, depth);
     this.credits = new CreditPool(receives.creditable());
     // A flush completes every request, signalled or not, so the queue has room for them all.
     int fitting = (domain.maxCompletions() - depth) / SendRing.DEPTH;
@@ -168,14 +169,19 @@ final class DeviceQueues {
     long id = completions.id(i);
     boolean isSend = SendRing.isSend(id);
     boolean succeeded = completions.status(i) == Abi.IBV_WC_SUCCESS;
-    if (!isSend) {
-      receives.onCompleted(id);
-    }
+
     int slot = isSend ? SendRing.linkSlot(id) : Stamp.slot(completions.immediate(i));
     RdmaLink link = slot < links.length ? links[slot] : null;
     boolean found = link != null && link.queuePairNumber() == completions.queuePair(i);
-    if (link != null && found && isSend) {
-      link.onSendCompleted(id);
+    long number =
+        !isSend ? receives.onCompleted(id) : link != null && found ? link.onSendCompleted(id) : 0;
+    if (WorkTrace.isOn()) {
+      trace.completed(
+          number,
+          isSend ? WorkTrace.SEND : WorkTrace.RECEIVE,
+          succeeded && !isSend ? completions.length(i) : 0,
+          completions.status(i),
+          completions.vendorError(i));
     }
     if (!succeeded) {
       failQueuePair(completions.queuePair(i), new IOException(completions.describeFailure(i)));

@@ -7,6 +7,7 @@ import java.net.ConnectException;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
+import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.rdma.verbs.Verbs.Event;
 import org.cuttle.transport.Link;
@@ -46,6 +47,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
   private int queuePairNumber = -1;
 
   private boolean blocked;
+  private @Nullable Counter stoppedFor;
   private boolean lastReceiveReached;
   private long drainByNanos;
   private long completionMark;
@@ -88,9 +90,12 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
       driver.touch(this); // A send would grant buffers that are not yet posted again.
       return;
     }
-    Transmitter.Stop stop = transmitter().write(pieces, driver.chunkWaiters.mayTake(this));
-    blocked = stop != Transmitter.Stop.DONE;
-    if (stop == Transmitter.Stop.NO_CHUNK) {
+    Counter stop = transmitter().write(pieces, driver.chunkWaiters.mayTake(this));
+    blocked = stop != null;
+    if (stop != stoppedFor) {
+      onStopChanged(stop);
+    }
+    if (stop == Counter.STOPS_NO_CHUNKS) {
       driver.chunkWaiters.add(this);
     }
   }
@@ -168,7 +173,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
     try {
       queuePair = queues.createQueuePair(id);
       queuePairNumber = queuePair.number();
-      transmitter = new Transmitter(queues, queuePair, credits, slot);
+      transmitter = new Transmitter(queues, queuePair, credits, slot, requireNonNull(handler));
       state = State.CONNECTING;
       ByteBuffer offer = new Offer(workerHint, slot, driver.memory.receive().chunkSize()).encode();
       if (request == null) {
@@ -205,9 +210,11 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
     }
   }
 
-  void onSendCompleted(long requestId) {
+  /** Returns the request's number. */
+  long onSendCompleted(long requestId) {
     transmitter().ring().onCompleted(requestId);
     driver.touch(this);
+    return transmitter().ring().numberOf(requestId);
   }
 
   /** Credits, slots or chunks may have come back. */
@@ -255,6 +262,17 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
       device.leave(slot, credits);
     }
     driver.destroy(id);
+  }
+
+  private void onStopChanged(@Nullable Counter stop) {
+    if (stop != null) {
+      requireNonNull(handler).count(stop, 1);
+    }
+    if (WorkTrace.isOn()) {
+      WorkTrace.queueChanged(
+          queuePairNumber, stop != null, stop == null ? requireNonNull(stoppedFor) : stop);
+    }
+    stoppedFor = stop;
   }
 
   private void open() {

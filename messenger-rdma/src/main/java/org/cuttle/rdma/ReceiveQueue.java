@@ -27,13 +27,14 @@ final class ReceiveQueue {
   /** By chunk index, the number of the post that it is waiting in. */
   private final long[] postedAs;
 
-  private long posts;
+  private final WorkTrace trace;
   private long newestCompleted;
   private long newestAtLastCount;
   private int lost;
 
-  ReceiveQueue(Cluster cluster, RdmaTransport.Registration registration, int depth)
+  ReceiveQueue(Cluster cluster, RdmaTransport.Registration registration, WorkTrace trace, int depth)
       throws IOException {
+    this.trace = trace;
     this.cluster = cluster;
     this.batch = new ReceiveBatch(cluster.chunkSize(), registration.receive.localKey());
     this.handles = new long[depth];
@@ -70,14 +71,26 @@ final class ReceiveQueue {
     return handles.length - SLACK - lost;
   }
 
-  /** Takes back a completed buffer. It keeps its bytes until {@link #repost}. */
-  void onCompleted(long address) {
-    newestCompleted = Math.max(newestCompleted, postedAs[cluster.indexOf(address)]);
+  /**
+   * Takes back a completed buffer, which keeps its bytes until {@link #repost}. Returns its number.
+   */
+  long onCompleted(long address) {
+    long number = postedAs[cluster.indexOf(address)];
+    newestCompleted = Math.max(newestCompleted, number);
     add(address);
+    return number;
   }
 
   void repost() throws IOException {
     if (batch.count() > 0) {
+      for (int i = 0; WorkTrace.isOn() && i < batch.count(); i++) {
+        trace.posted(
+            postedAs[cluster.indexOf(batch.id(i))],
+            WorkTrace.RECEIVE,
+            cluster.chunkSize(),
+            batch.count(),
+            true);
+      }
       try {
         queue.post(batch);
       } finally {
@@ -103,7 +116,7 @@ final class ReceiveQueue {
   }
 
   private void add(long address) {
-    postedAs[cluster.indexOf(address)] = ++posts;
+    postedAs[cluster.indexOf(address)] = trace.nextNumber();
     batch.add(address);
   }
 }

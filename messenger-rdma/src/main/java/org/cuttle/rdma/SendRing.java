@@ -19,7 +19,9 @@ final class SendRing {
   private static final long SEND_ID = Long.MIN_VALUE;
 
   private final Cluster cluster;
+  private final WorkTrace trace;
   private final long idBase;
+  private final long[] numbers = new long[DEPTH];
   private final long[] chunks = new long[DEPTH * SendBatch.MAX_PIECES];
   private final byte[] chunkCounts = new byte[DEPTH];
 
@@ -30,7 +32,8 @@ final class SendRing {
 
   private boolean unsignalledHoldsChunks;
 
-  SendRing(Cluster cluster, int linkSlot) {
+  SendRing(Cluster cluster, WorkTrace trace, int linkSlot) {
+    this.trace = trace;
     this.cluster = cluster;
     this.idBase = SEND_ID | (long) linkSlot << 32;
   }
@@ -57,7 +60,13 @@ final class SendRing {
 
   /** Takes the next slot, and returns its request's id. */
   long begin() {
-    return idBase | Integer.toUnsignedLong(++posted);
+    numbers[++posted & (DEPTH - 1)] = trace.nextNumber();
+    return idBase | Integer.toUnsignedLong(posted);
+  }
+
+  /** Returns the number that its completion queue gave a request that is still in the ring. */
+  long numberOf(long id) {
+    return numbers[(int) id & (DEPTH - 1)];
   }
 
   /** Takes over a reference to a chunk that the last request reads. */

@@ -2,10 +2,13 @@ package org.cuttle.rdma;
 
 import java.io.IOException;
 import org.cuttle.memory.Cluster;
+import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.SendBatch;
 import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Turns a link's pieces into sends, and posts each batch with one doorbell. Bytes in the send
@@ -13,32 +16,31 @@ import org.cuttle.transport.Pieces;
  * worker.
  */
 final class Transmitter {
-  /** Why {@link #write} stopped. */
-  enum Stop {
-    DONE,
-    NO_CREDIT,
-    RING_FULL,
-    NO_CHUNK
-  }
-
   private final DeviceQueues device;
   private final Cluster cluster;
   private final SendBatch batch;
   private final Verbs.QueuePair queuePair;
   private final SendRing ring;
   private final Credits credits;
+  private final LinkHandler counters;
   private int peerSlot;
   private int maxSendBytes;
 
   /** Set by {@link #plan}: whether the planned send has bytes outside the send Cluster. */
   private boolean planNeedsCopy;
 
-  Transmitter(DeviceQueues device, Verbs.QueuePair queuePair, Credits credits, int slot) {
+  Transmitter(
+      DeviceQueues device,
+      Verbs.QueuePair queuePair,
+      Credits credits,
+      int slot,
+      LinkHandler counters) {
+    this.counters = counters;
     this.device = device;
     this.cluster = device.driver.memory.send();
     this.batch = device.driver.batch;
     this.queuePair = queuePair;
-    this.ring = new SendRing(cluster, slot);
+    this.ring = new SendRing(cluster, device.trace, slot);
     this.credits = credits;
   }
 
@@ -51,11 +53,14 @@ final class Transmitter {
     return ring;
   }
 
-  /** Posts what it can. Only with {@code mayTakeChunks} does it copy into new chunks. */
-  Stop write(Pieces pieces, boolean mayTakeChunks) throws IOException {
+  /**
+   * Posts what it can, and returns why it stopped short, if it did. Only with {@code mayTakeChunks}
+   * does it copy into new chunks.
+   */
+  @Nullable Counter write(Pieces pieces, boolean mayTakeChunks) throws IOException {
     batch.clear();
-    Stop stop = Stop.DONE;
-    while (pieces.count() > 0 && (stop = addSend(pieces, mayTakeChunks)) == Stop.DONE) {
+    Counter stop = null;
+    while (pieces.count() > 0 && (stop = addSend(pieces, mayTakeChunks)) == null) {
       if (batch.count() == SendBatch.CAPACITY) {
         post();
       }
@@ -82,17 +87,17 @@ final class Transmitter {
       batch.addSend(ring.begin());
       batch.addFlag(Abi.IBV_SEND_SIGNALED);
       ring.signal();
-      ring.cancel(1 - queuePair.post(batch));
+      ring.cancel(1 - ringDoorbell());
     }
   }
 
-  private Stop addSend(Pieces pieces, boolean mayTakeChunks) {
+  private @Nullable Counter addSend(Pieces pieces, boolean mayTakeChunks) {
     if (credits.available() == 0) {
       credits.onStarved();
-      return Stop.NO_CREDIT;
+      return Counter.STOPS_NO_CREDIT;
     }
     if (!ring.hasRoomForData()) {
-      return Stop.RING_FULL;
+      return Counter.STOPS_RING_FULL;
     }
     int bytes = plan(pieces);
     boolean inline = bytes <= queuePair.maxInlineBytes();
@@ -100,7 +105,7 @@ final class Transmitter {
     if (planNeedsCopy
         && !inline
         && (!mayTakeChunks || (staging = cluster.take()) == Cluster.NONE)) {
-      return Stop.NO_CHUNK;
+      return Counter.STOPS_NO_CHUNKS;
     }
     batch.addSend(ring.begin());
     if (inline) {
@@ -126,7 +131,7 @@ final class Transmitter {
       pieces.consume(length);
     }
     seal(credits.stampData(pieces.count() > 0));
-    return Stop.DONE;
+    return null;
   }
 
   /** Lent bytes may lie in a chunk that their owner has wrongly let go. That harms only them. */
@@ -170,11 +175,31 @@ final class Transmitter {
     if (ring.signals(true)) {
       batch.addFlag(Abi.IBV_SEND_SIGNALED);
     }
-    int refused = batch.count() - queuePair.post(batch);
+    int refused = batch.count() - ringDoorbell();
     batch.clear();
     if (refused > 0) {
       ring.cancel(refused);
       throw new IOException("the RDMA device refused " + refused + " work requests");
     }
+  }
+
+  private int ringDoorbell() {
+    boolean traced = WorkTrace.isOn();
+    int signalled = 0;
+    for (int i = 0; i < batch.count(); i++) {
+      signalled += batch.isSignalled(i) ? 1 : 0;
+      if (traced) {
+        device.trace.posted(
+            ring.numberOf(batch.id(i)),
+            WorkTrace.SEND,
+            batch.length(i),
+            batch.count(),
+            batch.isSignalled(i));
+      }
+    }
+    counters.count(Counter.DOORBELLS, 1);
+    counters.count(Counter.WORK_REQUESTS, batch.count());
+    counters.count(Counter.SIGNALLED_REQUESTS, signalled);
+    return queuePair.post(batch);
   }
 }

@@ -9,6 +9,7 @@ import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.SocketChannel;
+import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
@@ -84,7 +85,9 @@ final class TcpLink implements Link, Selectable {
       int count = select(pieces);
       ByteBuffer last = driver.vector[count - 1];
       pieces.consume(count == 1 ? socket.write(last) : socket.write(driver.vector, 0, count));
+      handler.count(Counter.DOORBELLS, 1);
       if (last.hasRemaining()) {
+        handler.count(Counter.STOPS_SOCKET_FULL, 1);
         blocked = true;
         key.interestOps(SelectionKey.OP_READ | SelectionKey.OP_WRITE);
         driver.needSelector();

@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
+import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
@@ -114,6 +115,11 @@ final class FaultyLink implements Link, LinkHandler {
   @Override
   public void onLanded(int length) {
     throw new IllegalStateException("No landing was offered");
+  }
+
+  @Override
+  public void count(Counter counter, long amount) {
+    handler.count(counter, amount);
   }
 
   @Override

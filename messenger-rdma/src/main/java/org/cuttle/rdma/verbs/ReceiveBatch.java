@@ -23,6 +23,10 @@ public final class ReceiveBatch extends Structs {
     return count;
   }
 
+  public long id(int index) {
+    return memory.getLong(index * STRIDE + Abi.RECV_WR_ID);
+  }
+
   public void clear() {
     count = 0;
   }

@@ -66,6 +66,24 @@ public final class SendBatch extends Structs {
     memory.putInt(last() + Abi.SEND_WR_NUM_SGE, ++pieces);
   }
 
+  public boolean isSignalled(int index) {
+    return (memory.getInt(index * STRIDE + Abi.SEND_WR_FLAGS) & Abi.IBV_SEND_SIGNALED) != 0;
+  }
+
+  public long id(int index) {
+    return memory.getLong(index * STRIDE + Abi.SEND_WR_ID);
+  }
+
+  public int length(int index) {
+    int length = 0;
+    for (int piece = 0; piece < memory.getInt(index * STRIDE + Abi.SEND_WR_NUM_SGE); piece++) {
+      length +=
+          memory.getInt(
+              index * STRIDE + Abi.SEND_WR_BYTES + piece * Abi.SGE_BYTES + Abi.SGE_LENGTH);
+    }
+    return length;
+  }
+
   public void setImmediate(int value) {
     memory.putInt(last() + Abi.SEND_WR_IMMEDIATE, value);
   }

@@ -1,0 +1,43 @@
+package org.cuttle.metrics;
+
+/** Every counter. All only grow, but for the levels at the end, which only a messenger has. */
+public enum Counter {
+  /** Messages, requests and replies that a session has taken. */
+  MESSAGES_SENT,
+  /** Their front and data. */
+  BYTES_SENT,
+  /** Messages, requests and replies that have arrived whole. */
+  MESSAGES_RECEIVED,
+  /** Their front and data. */
+  BYTES_RECEIVED,
+  /** Accepted messages that will never be acknowledged. */
+  MESSAGES_UNDELIVERED,
+  /** Bytes that a broken link lost, and that had to be queued again. */
+  BYTES_RETRANSMITTED,
+  /** Links that failed under a session. */
+  LINK_FAILURES,
+  /** Those of them that failed a checksum. */
+  CORRUPT_FRAMES,
+  /** Times that a socket would take no more. */
+  STOPS_SOCKET_FULL,
+  /** Times that an RDMA link had no send-queue slot. */
+  STOPS_RING_FULL,
+  /** Times that an RDMA link had no credit from its peer. */
+  STOPS_NO_CREDIT,
+  /** Times that an RDMA link had no send chunk to copy into. */
+  STOPS_NO_CHUNKS,
+  /** Calls that handed bytes to the kernel or the device. */
+  DOORBELLS,
+  /** RDMA sends. */
+  WORK_REQUESTS,
+  /** Those of them that asked for a completion. */
+  SIGNALLED_REQUESTS,
+  /** A level: connections that have not ended. */
+  CONNECTIONS,
+  /** A level: taken chunks of the send Cluster. */
+  SEND_CHUNKS_IN_USE,
+  /** A level: taken chunks of the receive Cluster, which includes those posted to a device. */
+  RECEIVE_CHUNKS_IN_USE,
+  /** A level: the bytes of the bulk budget that are reserved. */
+  BULK_BYTES_IN_USE
+}
