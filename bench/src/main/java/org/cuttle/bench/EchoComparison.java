@@ -7,12 +7,14 @@ import java.lang.management.ManagementFactory;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.function.ToDoubleFunction;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
 
 /** Runs the contenders at one work, in turn and round after round, so that noise hits all alike. */
 final class EchoComparison {
@@ -82,13 +84,13 @@ final class EchoComparison {
 
   private void print() {
     System.out.printf(
-        "%n%-28s %12s %8s %13s %13s %9s %9s%n",
+        "%n%-28s %12s %8s %13s %13s %14s %14s%n",
         "TCP echo " + work,
         "echoes/s",
         "spread",
         "CPU ns/echo",
         "garbage B",
-        "x Netty",
+        "x Netty (won)",
         "x packed");
     results.forEach(
         (contender, rounds) -> {
@@ -97,28 +99,40 @@ final class EchoComparison {
 
           System.out.printf(
               Locale.ROOT,
-              "%-28s %,12.0f %7.0f%% %,13.0f %,13.2f %9s %9s%n",
+              "%-28s %,12.0f %7.0f%% %,13.0f %,13.2f %14s %14s%n",
               contender.title,
               rate,
               (rates.getMax() - rates.getMin()) * 100 / rate,
               median(rounds, Round::cpuNanos),
               median(rounds, Round::garbageBytes),
-              ratio(contender, rate, false),
-              ratio(contender, rate, true));
+              compare(contender, rounds, false),
+              compare(contender, rounds, true));
         });
   }
 
-  /** Spinning meets spinning and sleeping meets sleeping. The default meets the best of both. */
-  private String ratio(Contender contender, double rate, boolean packed) {
+  /**
+   * Compares with the best Netty, and counts the rounds won. Spinning meets spinning and sleeping
+   * meets sleeping. The default meets the best of both.
+   */
+  private String compare(Contender contender, List<Round> rounds, boolean packed) {
     Contender.Waiting waiting = contender.waiting;
-    double best =
-        results.entrySet().stream()
-            .filter(each -> !each.getKey().isCuttle() && each.getKey().isPacked() == packed)
-            .filter(each -> waiting == Contender.Waiting.MIXED || each.getKey().waiting == waiting)
-            .mapToDouble(each -> median(each.getValue(), Round::rate))
-            .max()
-            .orElse(0);
-    return contender.isCuttle() && best > 0 ? String.format(Locale.ROOT, "%.2f", rate / best) : "";
+    return results.entrySet().stream()
+        .filter(each -> contender.isCuttle() && !each.getKey().isCuttle())
+        .filter(each -> each.getKey().isPacked() == packed)
+        .filter(each -> waiting == Contender.Waiting.MIXED || each.getKey().waiting == waiting)
+        .map(Map.Entry::getValue)
+        .max(Comparator.comparingDouble(rival -> median(rival, Round::rate)))
+        .map(
+            rival -> {
+              int both = Math.min(rounds.size(), rival.size());
+              long won =
+                  IntStream.range(0, both)
+                      .filter(i -> rounds.get(i).rate() > rival.get(i).rate())
+                      .count();
+              double ratio = median(rounds, Round::rate) / median(rival, Round::rate);
+              return String.format(Locale.ROOT, "%.2f (%d/%d)", ratio, won, both);
+            })
+        .orElse("");
   }
 
   private static double median(List<Round> rounds, ToDoubleFunction<Round> figure) {
