@@ -38,7 +38,7 @@ final class Carrier implements Wire.Owner {
    * After this much of one read has been handled, its answers leave at once, so that the peer works
    * on those while this end handles the rest.
    */
-  private static final int EARLY_FLUSH_WORK_BYTES = 68 * 1024;
+  private static final int EARLY_FLUSH_WORK_BYTES = 46 * 1024;
 
   final Wire wire;
   private final Lifecycle lifecycle;

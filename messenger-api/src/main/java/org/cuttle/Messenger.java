@@ -302,7 +302,7 @@ public final class Messenger implements AutoCloseable {
       return this;
     }
 
-    /** Sets how long a worker polls after work before it sleeps. Default: 50 µs. */
+    /** Sets how long a worker polls after work before it sleeps. Default: 250 µs. */
     public Builder spin(Duration duration) {
       settings.spinNanos = Settings.nanos(duration);
       return this;

@@ -54,7 +54,7 @@ final class Settings implements Cloneable {
   HugePages hugePages = HugePages.OFF;
   int maxMessageBytes = 64 << 20;
 
-  long spinNanos = 50_000;
+  long spinNanos = 250_000;
   long handshakeNanos = nanos(Duration.ofSeconds(10));
   long silenceNanos = nanos(Duration.ofSeconds(10));
   long sessionNanos = nanos(Duration.ofMinutes(5));

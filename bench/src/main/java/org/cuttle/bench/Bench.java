@@ -21,11 +21,11 @@ public final class Bench implements Callable<Integer> {
   @Parameters(paramLabel = "PART", description = "Any of: ${COMPLETION-CANDIDATES}. Default: all.")
   List<Part> parts = new ArrayList<>();
 
-  @Option(names = "--rounds", description = "Rounds for each contender. Default: 11.")
-  int rounds = 11;
+  @Option(names = "--rounds", description = "Rounds for each contender. Default: 15.")
+  int rounds = 15;
 
-  @Option(names = "--seconds", description = "The length of a round. Default: 0.5.")
-  double seconds = 0.5;
+  @Option(names = "--seconds", description = "The length of a round. Default: 0.3.")
+  double seconds = 0.3;
 
   @Option(names = "--work", split = ",", description = "Echo work, such as 64x256. Default: all.")
   List<String> work = new ArrayList<>();

@@ -25,10 +25,13 @@ import org.jspecify.annotations.Nullable;
 /** One worker's selector and sockets. */
 final class TcpDriver implements Driver, Waiter {
   /** While one link has all the traffic it is read directly, and the rest are asked this often. */
-  private static final long SELECT_INTERVAL_NANOS = 50_000;
+  private static final long SELECT_INTERVAL_NANOS = 100_000;
 
   /** A link that stays hot leaves the selector, so that arriving bytes have no waiter to notify. */
   private static final int UNWATCH_AFTER_READS = 32;
+
+  /** An empty read takes the socket's lock from whoever is delivering to it, so they are spaced. */
+  private static final long HOT_READ_INTERVAL_NANOS = 900;
 
   final TransportContext context;
   final DriverHost host;
@@ -43,6 +46,7 @@ final class TcpDriver implements Driver, Waiter {
   private final Consumer<SelectionKey> collect = ready::add;
   private @Nullable TcpLink hot;
   private int hotReads;
+  private long nextHotReadNanos;
 
   private int links;
   private boolean justAwoke;
@@ -169,7 +173,11 @@ final class TcpDriver implements Driver, Waiter {
 
   private int readHot(TcpLink link) {
 
+    if (host.nowNanos() < nextHotReadNanos) {
+      return 0;
+    }
     if (!link.read()) {
+      nextHotReadNanos = host.nowNanos() + HOT_READ_INTERVAL_NANOS;
 
       return 0;
     }
