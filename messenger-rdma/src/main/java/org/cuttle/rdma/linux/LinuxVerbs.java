@@ -52,7 +52,7 @@ public final class LinuxVerbs implements Verbs {
     }
     Module module = LinuxVerbs.class.getModule();
     if (!module.isNativeAccessEnabled()) {
-      String names = module.isNamed() ? module.getName() + ",org.jnrproject.jffi" : "ALL-UNNAMED";
+      String names = module.isNamed() ? module.getName() + ",jffi" : "ALL-UNNAMED";
       throw new TransportUnavailableException(
           "RDMA needs native access. Run with --enable-native-access=" + names + ".");
     }
