@@ -6,8 +6,11 @@ module org.cuttle.rdma {
   requires org.jnrproject.ffi;
   requires org.slf4j;
 
-  exports org.cuttle.rdma.linux to
-      org.jnrproject.ffi;
+  // jnr-ffi uses these, but is an automatic module and so cannot ask for them.
+  requires org.objectweb.asm.commons;
+  requires org.objectweb.asm.util;
+
+  exports org.cuttle.rdma.jnr;
 
   provides org.cuttle.transport.TransportProvider with
       org.cuttle.rdma.RdmaProvider;

@@ -7,105 +7,15 @@ import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import jnr.ffi.LibraryLoader;
 import jnr.ffi.LibraryOption;
+import org.cuttle.rdma.jnr.Ibverbs;
+import org.cuttle.rdma.jnr.Libc;
+import org.cuttle.rdma.jnr.Rdmacm;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.transport.TransportUnavailableException;
 import org.slf4j.LoggerFactory;
 
-/** The C functions of the control path. Every pointer is a {@code long}. Any thread. */
-public final class Libraries {
-  public interface Ibverbs {
-    String ibv_get_device_name(long device);
-
-    int ibv_query_device(long context, long attributes);
-
-    long ibv_alloc_pd(long context);
-
-    int ibv_dealloc_pd(long pd);
-
-    long ibv_reg_mr(long pd, long address, long length, int access);
-
-    int ibv_dereg_mr(long mr);
-
-    long ibv_create_comp_channel(long context);
-
-    int ibv_destroy_comp_channel(long channel);
-
-    long ibv_create_cq(long context, int entries, long userData, long channel, int vector);
-
-    int ibv_destroy_cq(long cq);
-
-    int ibv_get_cq_event(long channel, long cqOut, long userDataOut);
-
-    void ibv_ack_cq_events(long cq, int count);
-
-    long ibv_create_srq(long pd, long attributes);
-
-    int ibv_destroy_srq(long srq);
-
-    int ibv_modify_qp(long qp, long attributes, int mask);
-
-    int ibv_get_async_event(long context, long eventOut);
-
-    void ibv_ack_async_event(long event);
-  }
-
-  public interface Rdmacm {
-
-    long rdma_create_event_channel();
-
-    void rdma_destroy_event_channel(long channel);
-
-    int rdma_get_cm_event(long channel, long eventOut);
-
-    int rdma_ack_cm_event(long event);
-
-    String rdma_event_str(int event);
-
-    int rdma_create_id(long channel, long idOut, long userData, int portSpace);
-
-    int rdma_destroy_id(long id);
-
-    int rdma_migrate_id(long id, long channel);
-
-    int rdma_set_option(long id, int level, int option, long value, long length);
-
-    int rdma_bind_addr(long id, long address);
-
-    int rdma_listen(long id, int backlog);
-
-    int rdma_resolve_addr(long id, long source, long destination, int timeoutMillis);
-
-    int rdma_resolve_route(long id, int timeoutMillis);
-
-    int rdma_create_qp(long id, long pd, long attributes);
-
-    void rdma_destroy_qp(long id);
-
-    int rdma_connect(long id, long parameters);
-
-    int rdma_accept(long id, long parameters);
-
-    int rdma_reject(long id, long privateData, byte length);
-
-    int rdma_disconnect(long id);
-  }
-
-  public interface Libc {
-    int fcntl(int fd, int command, int argument);
-
-    int poll(long fds, long count, int timeoutMillis);
-
-    int eventfd(int initial, int flags);
-
-    int eventfd_read(int fd, long valueOut);
-
-    int eventfd_write(int fd, long value);
-
-    int close(int fd);
-
-    String strerror(int errno);
-  }
-
+/** The loaded C libraries, their errors, and the structs that they own. Any thread. */
+final class Libraries {
   /** All of the address space, to read the structs that the libraries own. */
   @SuppressWarnings("restricted")
   private static final MemorySegment EVERYTHING = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);
