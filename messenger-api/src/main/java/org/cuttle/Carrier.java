@@ -31,9 +31,6 @@ final class Carrier implements Wire.Owner {
 
   private static final long MIN_KEEPALIVE_NANOS = 10_000_000;
 
-  /** Rounds written in one pass, after which the worker's other links get their turn. */
-  private static final int WRITE_BUDGET = 2;
-
   /**
    * After this much of one read has been handled, its answers leave at once, so that the peer works
    * on those while this end handles the rest.
@@ -141,7 +138,7 @@ final class Carrier implements Wire.Owner {
   private void flush() {
     try {
       if (!stopped && !wire.isBlocked()) {
-        writeRounds();
+        writeRound();
       }
     } catch (IOException | RuntimeException e) {
       wire.onFailure(Wire.asFailure(e));
@@ -151,34 +148,37 @@ final class Carrier implements Wire.Owner {
     }
   }
 
-  private void writeRounds() throws IOException {
+  /** Writes one round, after which the worker's other links get their turn. */
+  private void writeRound() throws IOException {
     session.onWritten();
-    for (int round = 0; ackDue || keepaliveDue || session.mayHaveOutput(); round++) {
-      if (round == WRITE_BUDGET) {
-        flush.request();
-        return;
-      }
-      Gather gather = wire.gather();
-      session.fill(gather, worker.nowNanos());
-      if (ackDue || (!gather.isEmpty() && worker.nowNanos() >= nextAckNanos)) {
-        session.addAcks(gather);
-        nextAckNanos = worker.nowNanos() + ACK_INTERVAL_NANOS;
-        ackDelay.cancel();
-      }
-      if (keepaliveDue && gather.isEmpty()) {
-        gather.addControl(Header.KEEPALIVE, 0);
-      }
-      ackDue = false;
-      keepaliveDue = false;
-      lastSentNanos = gather.isEmpty() ? lastSentNanos : worker.nowNanos();
+    if (ackDue || keepaliveDue || session.mayHaveOutput()) {
+      fill(wire.gather());
       if (!wire.write()) {
         return;
       }
       session.onWritten();
+      if (session.mayHaveOutput()) {
+        flush.request();
+      }
     }
     if (session.mayOweAck()) {
       ackDelay.fireBy(worker.nowNanos() + ACK_DELAY_NANOS);
     }
+  }
+
+  private void fill(Gather gather) {
+    session.fill(gather, worker.nowNanos());
+    if (ackDue || (!gather.isEmpty() && worker.nowNanos() >= nextAckNanos)) {
+      session.addAcks(gather);
+      nextAckNanos = worker.nowNanos() + ACK_INTERVAL_NANOS;
+      ackDelay.cancel();
+    }
+    if (keepaliveDue && gather.isEmpty()) {
+      gather.addControl(Header.KEEPALIVE, 0);
+    }
+    ackDue = false;
+    keepaliveDue = false;
+    lastSentNanos = gather.isEmpty() ? lastSentNanos : worker.nowNanos();
   }
 
   private void onAckDelayOver() {

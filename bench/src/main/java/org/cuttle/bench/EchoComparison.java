@@ -14,6 +14,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.function.ToDoubleFunction;
 import java.util.regex.Pattern;
+import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 
 /** Runs the contenders at one work, in turn and round after round, so that noise hits all alike. */
@@ -129,14 +130,21 @@ final class EchoComparison {
                   IntStream.range(0, both)
                       .filter(i -> rounds.get(i).rate() > rival.get(i).rate())
                       .count();
-              double ratio = median(rounds, Round::rate) / median(rival, Round::rate);
+              double ratio =
+                  median(
+                      IntStream.range(0, both)
+                          .mapToDouble(i -> rounds.get(i).rate() / rival.get(i).rate()));
               return String.format(Locale.ROOT, "%.2f (%d/%d)", ratio, won, both);
             })
         .orElse("");
   }
 
   private static double median(List<Round> rounds, ToDoubleFunction<Round> figure) {
-    double[] sorted = rounds.stream().mapToDouble(figure).sorted().toArray();
+    return median(rounds.stream().mapToDouble(figure));
+  }
+
+  private static double median(DoubleStream figures) {
+    double[] sorted = figures.sorted().toArray();
     return (sorted[(sorted.length - 1) / 2] + sorted[sorted.length / 2]) / 2;
   }
 }

@@ -26,9 +26,6 @@ final class SendStream {
   private final SessionListener listener;
   private final SendQueue queue;
 
-  /** Fragments pause while this much is on its way: an urgent message queues behind all of it. */
-  private final int maxInFlightBytes;
-
   /** What the peer has, counting the part of a message. */
   private long arrived;
 
@@ -59,8 +56,8 @@ final class SendStream {
 
   private long earliestDeadlineNanos = Parcel.NO_DEADLINE;
 
-  SendStream(int id, int maxInFlightBytes, Workspace workspace, SessionListener listener) {
-    this.maxInFlightBytes = maxInFlightBytes;
+  SendStream(int id, Workspace workspace, SessionListener listener) {
+
     this.id = id;
     this.workspace = workspace;
     this.listener = listener;
@@ -104,8 +101,12 @@ final class SendStream {
     return earliestDeadlineNanos;
   }
 
-  /** Commits about {@code quantum} bytes, window allowing. Returns whether it committed any. */
-  boolean commit(Gather gather, int quantum, int maxPieces, long nowNanos) {
+  /**
+   * Commits about {@code quantum} bytes, window allowing. Returns whether it committed any.
+   *
+   * @param maxInFlightBytes fragments pause while this much is on its way
+   */
+  boolean commit(Gather gather, int quantum, int maxInFlightBytes, int maxPieces, long nowNanos) {
     long from = committed;
     int lastPiece = gather.pieces().count() + maxPieces;
     while (hasUncommitted()
@@ -121,7 +122,7 @@ final class SendStream {
       } else if (awaitsData(entry) && isUnwanted(entry, nowNanos)) {
         cancel(entry);
       } else if (entry.fragmented && cursorOffset > 0) {
-        commitFragment(gather, entry, quantum);
+        commitFragment(gather, entry, quantum, maxInFlightBytes);
         break; // A second fragment of one block would need a second view of it.
       } else if (!commitFrames(gather, entry)) {
         break;
@@ -286,7 +287,7 @@ final class SendStream {
   }
 
   /** Data starts only once the window covers all of it: the peer then has room for all of it. */
-  private void commitFragment(Gather gather, Entry entry, int quantum) {
+  private void commitFragment(Gather gather, Entry entry, int quantum, int maxInFlightBytes) {
     int left = entry.streamBytes() - cursorOffset;
     if (left > limit - committed || committed - arrived >= maxInFlightBytes) {
       return;

@@ -29,8 +29,11 @@ public final class Session implements FrameSink {
   /** A position and a limit. */
   static final int POSITION_BYTES = 16;
 
-  /** The turn of a stream that has the link to itself, and so the largest fragment. */
+  /** The turn of a stream that has the link to itself. */
   private static final int LONE_QUANTUM = 256 * 1024;
+
+  /** The same, and so the largest fragment, in a session that has sent nothing more urgent. */
+  private static final int UNRIVALLED_QUANTUM = 1024 * 1024;
 
   /** Turns by priority, lowest first, when streams compete. Each gets one in every round. */
   private static final int[] SHARED_QUANTA = {16 * 1024, 64 * 1024, 256 * 1024};
@@ -43,21 +46,23 @@ public final class Session implements FrameSink {
   private final SendStream[] outbound = new SendStream[STREAMS];
   private final ReceiveStream[] inbound = new ReceiveStream[STREAMS];
   private final int maxDataBytes;
+  private final int window;
 
   private boolean linked;
   private boolean deaf;
   private long workSinceFill;
 
   // Sets of streams, a bit for each.
+  private int everUsed;
   private int mayHaveData;
   private int awaitingWrite;
   private int mayOweAck;
 
   public Session(Workspace workspace, SessionListener listener, int window, int maxDataBytes) {
     this.maxDataBytes = maxDataBytes;
+    this.window = window;
     for (int id = 0; id < STREAMS; id++) {
-      outbound[id] =
-          new SendStream(id, Math.max(window / 8 * 3, MIN_WINDOW_BYTES), workspace, listener);
+      outbound[id] = new SendStream(id, workspace, listener);
       inbound[id] = new ReceiveStream(id, window, workspace, listener);
     }
   }
@@ -78,6 +83,7 @@ public final class Session implements FrameSink {
   public void enqueue(Parcel message) {
     outbound[message.stream].enqueue(message, linked);
     mayHaveData |= 1 << message.stream;
+    everUsed |= 1 << message.stream;
   }
 
   /** Returns whether the peer has acknowledged everything. */
@@ -188,11 +194,19 @@ public final class Session implements FrameSink {
     boolean lone = Integer.bitCount(mayHaveData) == 1;
     for (int set = mayHaveData; set != 0; set ^= Integer.highestOneBit(set)) {
       int id = 31 - Integer.numberOfLeadingZeros(set);
-      int quantum = lone ? LONE_QUANTUM : SHARED_QUANTA[priorityOf(id)];
+      // Whatever is in flight stands before an urgent message, so a session that has those sends
+      // less.
+      boolean rivalled = everUsed >>> streamOf(priorityOf(id) + 1, false) != 0;
+      int maxInFlight = rivalled ? Math.max(window / 8 * 3, MIN_WINDOW_BYTES) : window;
+      int quantum =
+          !lone
+              ? SHARED_QUANTA[priorityOf(id)]
+              : rivalled ? LONE_QUANTUM : Math.min(UNRIVALLED_QUANTUM, window / 4);
       SendStream stream = outbound[id];
       boolean hadRoom = gather.hasRoom();
       boolean moved =
-          stream.commit(gather, quantum, lone ? Pieces.CAPACITY : SHARED_PIECES, nowNanos);
+          stream.commit(
+              gather, quantum, maxInFlight, lone ? Pieces.CAPACITY : SHARED_PIECES, nowNanos);
       awaitingWrite |= moved ? 1 << id : 0;
       if (!stream.hasUncommitted() || (hadRoom && !moved)) {
         mayHaveData &= ~(1 << id);
