@@ -24,6 +24,12 @@
       <scope>runtime</scope>
     </dependency>
     <dependency>
+      <groupId>org.cuttle</groupId>
+      <artifactId>messenger-rdma</artifactId>
+      <version>${project.version}</version>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
       <groupId>info.picocli</groupId>
       <artifactId>picocli</artifactId>
     </dependency>

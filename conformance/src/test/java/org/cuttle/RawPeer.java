@@ -26,13 +26,17 @@ final class RawPeer implements AutoCloseable {
   int hello(Token token, int flags) throws IOException {
     write(new byte[] {(byte) 0xC0, 'C', 'T', 'L', -1, -1, -1, -1});
     Greeting greeting =
-        new Greeting(1, token, flags, 0, 1 << 20, 60_000, 0, "raw", "client", "", "");
+        new Greeting(1, token, flags, 0, 0, 1 << 20, 60_000, 0, "raw", "client", "", "");
     frame(Header.HELLO, 0, greeting.encode(), 0);
     return readKind();
   }
 
   RawPeer connect() throws IOException {
-    assertThat(hello(new Token(1, 2), Greeting.LOSSLESS)).isEqualTo(Header.WELCOME);
+    return connect(new Token(1, 2));
+  }
+
+  RawPeer connect(Token token) throws IOException {
+    assertThat(hello(token, Greeting.LOSSLESS)).isEqualTo(Header.WELCOME);
     frame(Header.SYNC, 0, ByteBuffer.allocate(96), 0);
     assertThat(readKind()).isEqualTo(Header.SYNC);
     return this;

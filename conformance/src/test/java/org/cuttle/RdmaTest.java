@@ -92,14 +92,15 @@ class RdmaTest extends Rig {
       assertThat(fateOf(link, 0, 10)).isEqualTo(Fate.ACKNOWLEDGED);
     }
     serverSpy.takeDoorbells();
-    sendAll(links.getFirst(), 0, 20, 200_000);
-    atServer.awaitTypes(64 + 20);
+    sendAll(links.getFirst(), 0, 300, 15_000);
+    atServer.awaitTypes(64 + 300);
     int spare = (4 * MIB - 256 * KIB) / (16 * KIB) - 64 * 2;
     assertThat(VerbsSpy.largestGrant(serverSpy.takeDoorbells())).isBetween(spare * 3 / 4, spare);
 
-    // The borrower is idle now, and a new link's floor has to be recalled from it.
-    send(client.connect(server.address()), 0, 200_000);
-    assertThat(atServer.awaitTypes(64 + 21)).hasSize(85);
+    // The borrower is idle now, and a new link's floor has to be recalled from it. There is too
+    // little lockable memory left for all of this one to go one-sided.
+    send(client.connect(server.address()), 0, 3 * MIB);
+    assertThat(atServer.awaitTypes(64 + 301)).hasSize(365);
   }
 
   @Test
@@ -148,7 +149,7 @@ class RdmaTest extends Rig {
     assertThat(connection.awaitConnected(PATIENCE).transport()).contains("rdma");
 
     clientSpy.refuseQueuePairs(true);
-    clientSpy.failAfter(4 * MIB);
+    serverSpy.failAfter(4 * MIB);
     send(connection, 0, 16 * MIB);
     CompletableFuture<Void> load = async(() -> sendAll(connection, 1, 300, 20_000));
     atClient.awaitEvent("interrupted");
@@ -197,7 +198,7 @@ class RdmaTest extends Rig {
       recording.start();
       try (Messenger server = server(atServer);
           Messenger client = start(spiedClient())) {
-        clientSpy.failAfter(200_000); // Just before a post, so that there is something to flush.
+        clientSpy.failAfter(1000); // Just before a post, so that there is something to flush.
         sendAll(client.connect(server.address()), 0, 10, 100_000);
         atServer.awaitTypes(10);
       }
@@ -220,7 +221,8 @@ class RdmaTest extends Rig {
             posts.stream()
                 .filter(
                     post ->
-                        post.getBoolean("signalled") && post.getString("operation").equals("send"))
+                        post.getBoolean("signalled")
+                            && !post.getString("operation").equals("receive"))
                 .map(id)
                 .toList());
     assertThat(completions).anyMatch(event -> event.getInt("status") == Abi.IBV_WC_WR_FLUSH_ERR);

@@ -49,7 +49,7 @@ class ResumeTest extends Rig {
   /** Every step of one direction of a handshake: around the edges of its two frames. */
   private static List<Integer> handshakeCuts(Messenger sender) {
     int greeting =
-        24 + sender.engine.stations.getFirst().greeting(new Token(0, 0), 0).encode().remaining();
+        24 + sender.engine.stations.getFirst().greeting(new Token(0, 0), 0, 0).encode().remaining();
     int all = greeting + 24 + 96;
     return List.of(0, 1, 24, greeting - 1, greeting, greeting + 1, greeting + 24, all - 1, all);
   }

@@ -3,10 +3,17 @@ package org.cuttle;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import java.lang.foreign.Arena;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicReference;
+import org.cuttle.metrics.Counter;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * Situations that Soft-RoCE cannot be made to produce at will, so they run on the simulated device.
@@ -75,5 +82,58 @@ class SimulatedDeviceTest extends Rig {
     Messenger server = start(builder("server", atServer).bind(BARE));
     assertThat(client(atClient).connect(server.address()).awaitConnected(PATIENCE).transport())
         .contains("tcp");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"false, 2, 0", "true, 0, 3000000", "true, 1, 3000000"})
+  void aDeviceWithoutWindowsOrReadsStillCarriesLargeMessages(
+      boolean windows, int reads, long oneSided) throws Exception {
+    simulated.offerWindows(windows);
+    simulated.limitReads(reads);
+    Connection connection = client(atClient).connect(server(atServer).address());
+    assertThat(fateOf(connection, 0, 3_000_000)).isEqualTo(Fate.ACKNOWLEDGED);
+    assertThat(connection.counters()).containsEntry(Counter.BYTES_ONE_SIDED, oneSided);
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {0, 2})
+  void bulkMemoryIsRegisteredOnlyAsFarAsTheLimitAllows(int spareMebibytes) throws Exception {
+    simulated.limitLockedMemory((12L + spareMebibytes) * MIB);
+    Connection connection = client(atClient).connect(server(atServer).address());
+    assertThat(fateOf(connection, 0, MIB)).isEqualTo(Fate.ACKNOWLEDGED);
+    assertThat(connection.counters()).containsEntry(Counter.BYTES_ONE_SIDED, 0L);
+  }
+
+  @Test
+  void aLandingIsNotGivenBackWhileTheDeviceMayStillWriteToIt() throws Exception {
+    Semaphore released = new Semaphore(0);
+    AtomicReference<RegisteredMemory> memory = new AtomicReference<>();
+    Messenger server =
+        start(
+            builder("server", atServer)
+                .closeTimeout(Duration.ZERO)
+                .bind(anyPort())
+                .placement(
+                    (_, _, _, length) -> {
+                      simulated.dropPackets(true);
+                      return memory
+                          .get()
+                          .slice(
+                              0,
+                              length,
+                              () -> {
+                                simulated.requireNoReadInFlight();
+                                released.release();
+                              });
+                    }));
+    memory.set(server.register(Arena.ofAuto().allocate(MIB)));
+    Connection connection = client(atClient).connect(server.address());
+    send(connection, 0, MIB);
+    await("a Read", simulated::hasReadInFlight);
+    server.close();
+    released.acquire();
+    memory.get().close();
+    connection.markDown();
+    assertThat(atServer.types()).isEmpty();
   }
 }

@@ -84,7 +84,7 @@ final class Acceptance implements Wire.Owner {
       int agreed =
           (hello.flags() & Greeting.LOSSLESS)
               | (peerAddress(hello) == null ? 0 : Greeting.SYMMETRIC);
-      wire.send(Header.WELCOME, station.greeting(hello.token(), agreed).encode());
+      wire.send(Header.WELCOME, station.greeting(hello.token(), agreed, hello.lane()).encode());
     }
   }
 
@@ -142,7 +142,7 @@ final class Acceptance implements Wire.Owner {
     Address peerAddress = peerAddress(hello);
     return found != null || peerAddress == null || hello.has(Greeting.RESUMING)
         ? found
-        : engine.directory.byAddress(peerAddress);
+        : engine.directory.byAddress(peerAddress, hello.lane());
   }
 
   /** Refuses the link, and returns false, unless it may have {@code found} or a new connection. */
@@ -181,7 +181,12 @@ final class Acceptance implements Wire.Owner {
     if (peerAddress == null) {
       return engine.directory.add(new Connection(station, policy, remote, null));
     }
-    Connection made = new Connection(station, policy, peerAddress, new Target(peerAddress, null));
+    Connection made =
+        new Connection(
+            station,
+            policy,
+            peerAddress,
+            new Target(peerAddress, null, hello.lane(), hello.worker()));
     return engine.directory.addPeer(made) == made ? made : null;
   }
 

@@ -69,7 +69,8 @@ final class Attempt implements Wire.Owner {
             | (connection.policy.role == Policy.Role.PEER ? Greeting.SYMMETRIC : 0)
             | (lifecycle.isEstablished() ? Greeting.RESUMING : 0);
     try {
-      wire().send(Header.HELLO, station.greeting(lifecycle.token(), flags).encode());
+      wire()
+          .send(Header.HELLO, station.greeting(lifecycle.token(), flags, connection.lane).encode());
     } catch (IOException e) {
       onFailure(e);
     }

@@ -2,7 +2,6 @@ package org.cuttle;
 
 import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.cuttle.worker.QuietLog;
 
@@ -52,11 +51,6 @@ final class Callbacks {
   }
 
   synchronized void awaitIdle(long timeoutNanos) throws InterruptedException {
-    long start = System.nanoTime();
-    for (long left = timeoutNanos;
-        unfinished.get() > 0 && left > 0;
-        left = timeoutNanos - (System.nanoTime() - start)) {
-      TimeUnit.NANOSECONDS.timedWait(this, left);
-    }
+    Waits.until(this, timeoutNanos, () -> unfinished.get() == 0);
   }
 }

@@ -4,8 +4,10 @@ import java.io.IOException;
 import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
+import org.cuttle.buffer.Block;
 import org.cuttle.frame.Greeting;
 import org.cuttle.frame.Header;
+import org.cuttle.metrics.Counter;
 import org.cuttle.session.Gather;
 import org.cuttle.session.Session;
 import org.cuttle.worker.Flush;
@@ -118,6 +120,16 @@ final class Carrier implements Wire.Owner {
   @Override
   public ByteBuffer landing(Header fragment, int length) {
     return session.landing(fragment, length);
+  }
+
+  @Override
+  public Block landingBlock(Header fragment) {
+    return session.landingBlock(fragment);
+  }
+
+  @Override
+  public void onCopied(int bytes) {
+    wire.count(Counter.BYTES_COPIED, bytes);
   }
 
   @Override

@@ -7,6 +7,7 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.EnumMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -28,6 +29,9 @@ public final class Connection implements AutoCloseable {
 
   private static final ThreadLocal<Parcel> SPARE_PARCEL = ThreadLocal.withInitial(Parcel::new);
 
+  /** Multiplying by this spreads keys that differ only in their low bits. */
+  private static final long GOLDEN_RATIO = 0x9E3779B97F4A7C15L;
+
   final Station station;
   final Policy policy;
   final Counters counters;
@@ -36,12 +40,18 @@ public final class Connection implements AutoCloseable {
   final Requests requests;
   final Lifecycle lifecycle;
 
+  /** Which of its connection's lanes this is. */
+  final int lane;
+
+  volatile List<Connection> lanes = List.of(this);
+
   private final Address address;
   private volatile @Nullable Object attachment;
 
   /** Makes a connection to {@code address}. It dials only if it is given a {@code target}. */
   @SuppressWarnings("NullAway") // The parts store this reference, and use it only later.
   Connection(Station station, Policy policy, Address address, @Nullable Target target) {
+    this.lane = target == null ? 0 : target.lane();
     this.station = station;
     this.policy = policy;
     this.address = address;
@@ -101,14 +111,15 @@ public final class Connection implements AutoCloseable {
   /**
    * Sends a message without copying its data. If it is accepted, the data must stay valid and
    * unchanged until {@code receipt} is called. Data that was written in place, into a chunk of
-   * {@link Messenger#memory()}'s send Cluster, goes to an RDMA device as it is.
+   * {@link Messenger#memory()}'s send Cluster, or that lies in {@linkplain Messenger#register
+   * registered} memory, goes to an RDMA device as it is.
    *
    * <p>Memory that a worker cannot safely read is copied after all: the heap, a confined arena, or
    * a mapped file.
    */
   public SendResult lend(Envelope message, Receipt receipt) {
     Parcel parcel = seal(message, requireNonNull(receipt));
-    message.lendData();
+    message.lendData(station.engine.registry);
     return outbox.offer(parcel);
   }
 
@@ -128,7 +139,33 @@ public final class Connection implements AutoCloseable {
    * the session ended. It completes on the worker, or on the dispatch executor if there is one.
    */
   public CompletableFuture<RetainedMessage> request(Envelope request, Duration timeout) {
-    return requests.start(request, timeout);
+    return requests.start(request, timeout, null);
+  }
+
+  /**
+   * As {@link #request(Envelope, Duration)}, but the reply's data lands at the start of {@code
+   * replyData}, if it fits. The caller still closes that buffer. After a failure, part of a reply
+   * may be in it or still arriving, so it should not be used again.
+   */
+  public CompletableFuture<RetainedMessage> request(
+      Envelope request, Duration timeout, DataBuffer replyData) {
+    return requests.start(request, timeout, requireNonNull(replyData));
+  }
+
+  /**
+   * Returns the lane for a flow key, such as an object's hash. One key always gives one lane, so
+   * order holds within a key. See {@link Policy#withLanes}.
+   */
+  public Connection lane(long flowKey) {
+    List<Connection> all = lanes;
+    return all.get((int) Math.unsignedMultiplyHigh(flowKey * GOLDEN_RATIO, all.size()));
+  }
+
+  /**
+   * Returns all the lanes, this one included. A connection that was only accepted has no others.
+   */
+  public List<Connection> lanes() {
+    return lanes;
   }
 
   /**
@@ -200,19 +237,20 @@ public final class Connection implements AutoCloseable {
   }
 
   /**
-   * Ends the connection in order: it takes no more messages, and those it has accepted get until
-   * the close time-out to be acknowledged. Returns at once; {@link Dispatcher#onClosed} follows.
+   * Ends the connection, and its other lanes, in order: it takes no more messages, and those it has
+   * accepted get until the close time-out to be acknowledged. Returns at once; {@link
+   * Dispatcher#onClosed} follows.
    */
   @Override
   public void close() {
-    lifecycle.requestClose(false);
+    lanes.forEach(each -> each.lifecycle.requestClose(false));
   }
 
   /**
    * Ends the connection now. Unacknowledged messages are reported, and {@code onClosed} follows.
    */
   public void markDown() {
-    lifecycle.requestClose(true);
+    lanes.forEach(each -> each.lifecycle.requestClose(true));
   }
 
   @Override

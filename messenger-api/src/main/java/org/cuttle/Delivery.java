@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.util.ArrayDeque;
 import java.util.List;
 import java.util.function.BiConsumer;
+import org.cuttle.buffer.Block;
 import org.cuttle.buffer.Budget;
 import org.cuttle.frame.Header;
 import org.cuttle.metrics.Counter;
@@ -24,6 +25,7 @@ final class Delivery implements SessionListener {
   private final Dispatcher dispatcher;
   private final @Nullable Mailbox mailbox;
   private final Runnable writable;
+  private final Landings landings;
   private @Nullable Throttles throttles;
 
   /**
@@ -41,6 +43,7 @@ final class Delivery implements SessionListener {
     this.connection = connection;
     this.station = connection.station;
     this.dispatcher = station.engine.settings.dispatcher;
+    this.landings = new Landings(connection);
     this.mailbox = station.engine.newMailbox();
     this.writable = () -> dispatcher.onWritable(connection);
   }
@@ -61,6 +64,27 @@ final class Delivery implements SessionListener {
     progress++;
     connection.counters.add(Counter.MESSAGES_RECEIVED, 1);
     connection.counters.add(Counter.BYTES_RECEIVED, message.payloadBytes());
+    Block placed = landings.moveSmall(message);
+    try {
+      route(message, stream);
+    } finally {
+      if (placed != null) {
+        placed.release();
+      }
+    }
+  }
+
+  @Override
+  public @Nullable Block place(Parcel message, int length) {
+    return landings.place(message, length);
+  }
+
+  @Override
+  public void onCopied(int bytes) {
+    connection.counters.add(Counter.BYTES_COPIED, bytes);
+  }
+
+  private void route(Parcel message, ReceiveStream stream) {
     if (Session.carriesReplies(message.stream)) {
       connection.requests.onReply(message, stream);
     } else if (throttles == null || Priority.ofStream(message.stream) == Priority.URGENT) {

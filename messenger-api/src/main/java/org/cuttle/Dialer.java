@@ -10,7 +10,6 @@ import java.util.ArrayList;
 import java.util.List;
 import org.cuttle.frame.Greeting;
 import org.cuttle.frame.Refusal;
-import org.cuttle.transport.Driver;
 import org.cuttle.transport.TransportUnavailableException;
 import org.cuttle.worker.Timer;
 import org.jspecify.annotations.Nullable;
@@ -48,7 +47,7 @@ final class Dialer implements Attempt.Outcome {
 
   private final ArrayDeque<Route> routes = new ArrayDeque<>(0);
   private @Nullable Attempt attempt;
-  private int workerHint = Driver.ANY_WORKER;
+  private int workerHint;
 
   /** Changes with each round and each stop, so that a late answer from the resolver is dropped. */
   private int round;
@@ -66,6 +65,7 @@ final class Dialer implements Attempt.Outcome {
     this.connection = connection;
     this.station = connection.station;
     this.target = target;
+    this.workerHint = target.workerHint();
     this.timer = station.worker.newTimer(this::startRound);
     this.schemes = station.engine.transports.schemesFor(target.address());
   }

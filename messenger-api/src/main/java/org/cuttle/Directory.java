@@ -24,7 +24,7 @@ final class Directory {
 
   /** Adds a connection to a peer and returns it, or returns the open one that this peer has. */
   synchronized Connection addPeer(Connection connection) {
-    Connection existing = byAddress(connection.address());
+    Connection existing = byAddress(connection.address(), connection.lane);
     if (existing != null) {
       return existing;
     }
@@ -35,16 +35,16 @@ final class Directory {
   /** Also finds a peer under the address that its name resolves to. */
   synchronized void alias(Address address, Connection connection) {
     List<String> endpoints = all.get(connection);
-    if (endpoints != null && byAddress(address) == null) {
-      peersByEndpoint.put(address.endpoint(), connection);
-      if (!endpoints.contains(address.endpoint())) {
-        endpoints.add(address.endpoint());
+    if (endpoints != null && byAddress(address, connection.lane) == null) {
+      peersByEndpoint.put(endpointOf(address, connection.lane), connection);
+      if (!endpoints.contains(endpointOf(address, connection.lane))) {
+        endpoints.add(endpointOf(address, connection.lane));
       }
     }
   }
 
-  synchronized @Nullable Connection byAddress(Address address) {
-    Connection found = peersByEndpoint.get(address.endpoint());
+  synchronized @Nullable Connection byAddress(Address address, int lane) {
+    Connection found = peersByEndpoint.get(endpointOf(address, lane));
     return found != null && found.isOpen() ? found : null;
   }
 
@@ -69,5 +69,9 @@ final class Directory {
 
   synchronized List<Connection> snapshot() {
     return List.copyOf(all.keySet());
+  }
+
+  private static String endpointOf(Address address, int lane) {
+    return address.endpoint() + " " + lane;
   }
 }

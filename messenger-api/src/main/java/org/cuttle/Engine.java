@@ -17,8 +17,10 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiConsumer;
 import java.util.random.RandomGenerator;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.buffer.BlockPool;
@@ -26,10 +28,12 @@ import org.cuttle.buffer.Budget;
 import org.cuttle.buffer.Shelf;
 import org.cuttle.frame.Token;
 import org.cuttle.memory.Cluster;
+import org.cuttle.memory.LeakDetector;
 import org.cuttle.memory.MemoryManager;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.TransportContext;
+import org.cuttle.worker.Locality;
 import org.cuttle.worker.QuietLog;
 import org.cuttle.worker.Worker;
 import org.jspecify.annotations.Nullable;
@@ -48,6 +52,8 @@ final class Engine {
   final Shelf sendChunks;
   final BlockPool pool = new BlockPool();
   final Budget bulk;
+  final Registry registry = new Registry();
+  final @Nullable LeakDetector leaks;
   final Transports transports;
   final Listeners listeners;
   final Directory directory = new Directory();
@@ -65,6 +71,7 @@ final class Engine {
   private final long[] readChunks;
   private final AtomicInteger nextStation = new AtomicInteger();
   private final Set<Station> drained = new HashSet<>();
+  private final AtomicLong leaked = new AtomicLong();
   private volatile boolean closing;
   private @Nullable Connection self;
 
@@ -81,7 +88,14 @@ final class Engine {
     this.callbacks =
         settings.executor == null ? null : new Callbacks(settings.executor, callbackFailures);
     this.memory = new MemoryManager(fill(settings.receiveBytes), fill(settings.sendBytes));
-    this.sendChunks = new Shelf(memory.send());
+    this.sendChunks = new Shelf(memory.send(), false);
+    this.leaks = settings.leakDetection ? new LeakDetector(this::onLeak) : null;
+    for (Cluster cluster : List.of(memory.receive(), memory.send())) {
+      cluster.detectLeaks(leaks);
+      if (settings.memoryNear != null) {
+        Locality.moveNear(cluster, settings.memoryNear);
+      }
+    }
     this.bulk = new Budget(settings.bulkBytes, Budget.MAX_MESSAGES);
     this.throttle = settings.throttle == null ? null : budget(settings.throttle);
     settings.throttles.forEach((type, limit) -> throttles.put(type, budget(limit)));
@@ -124,7 +138,9 @@ final class Engine {
     }
     // Opening a transport can be slow, so it happens here and not on a worker.
     transports.schemesFor(target.address()).forEach(transports::mayWork);
-    return dial(stationFor(Driver.ANY_WORKER), target, policy);
+    return policy.lanes == 1
+        ? dial(stationFor(Driver.ANY_WORKER), target, policy)
+        : dialLanes(target, policy);
   }
 
   synchronized Connection self() {
@@ -186,7 +202,18 @@ final class Engine {
     totals.put(Counter.SEND_CHUNKS_IN_USE, inUse(memory.send()));
     totals.put(Counter.RECEIVE_CHUNKS_IN_USE, inUse(memory.receive()));
     totals.put(Counter.BULK_BYTES_IN_USE, bulk.usedBytes());
+    totals.put(Counter.BLOCKS_IN_USE, (long) pool.inUse());
+    totals.put(Counter.LEAKS, leaked.get());
     return totals;
+  }
+
+  /** Runs a task of the application's, whose failure must not become the engine's. */
+  void guarded(Runnable task) {
+    try {
+      task.run();
+    } catch (Throwable e) {
+      callbackFailures.warn("A task threw", e);
+    }
   }
 
   boolean isOnWorker() {
@@ -229,6 +256,22 @@ final class Engine {
     pool.close();
   }
 
+  private synchronized Connection dialLanes(Target target, Policy policy) {
+    int first = Math.floorMod(nextStation.getAndAdd(policy.lanes), stations.size());
+    int firstHint = (int) jitter(0, 1 << 16);
+    List<Connection> lanes =
+        IntStream.range(0, policy.lanes)
+            .mapToObj(
+                lane ->
+                    dial(
+                        stationFor(first + lane),
+                        new Target(target.address(), target.type(), lane, firstHint + lane),
+                        policy))
+            .toList();
+    lanes.forEach(each -> each.lanes = lanes);
+    return lanes.getFirst();
+  }
+
   private synchronized Connection dial(Station station, Target target, Policy policy) {
     if (closing) {
       throw new IllegalStateException("The messenger '" + settings.name + "' is closed");
@@ -240,6 +283,11 @@ final class Engine {
       station.worker.post(made.lifecycle::dial);
     }
     return connection;
+  }
+
+  private void onLeak(Throwable origin) {
+    leaked.incrementAndGet();
+    callbackFailures.warn("A buffer of '" + settings.name + "' has leaked", origin);
   }
 
   private static void listenToSelf(Station station) {

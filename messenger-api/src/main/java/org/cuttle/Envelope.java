@@ -4,11 +4,13 @@ import static java.util.Objects.requireNonNull;
 
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 import java.time.Duration;
 import java.util.Objects;
 import org.cuttle.buffer.Block;
 import org.cuttle.buffer.Span;
 import org.cuttle.session.Parcel;
+import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -117,6 +119,42 @@ public final class Envelope {
     return this;
   }
 
+  /**
+   * Sets the data to a range of a file. Each send reads it, on the calling thread, straight into
+   * the memory that it leaves from, and throws {@link java.io.UncheckedIOException} if that fails.
+   */
+  public Envelope data(FileChannel file, long position, int length) {
+    Objects.checkFromIndexSize(position, length, Long.MAX_VALUE);
+    data.point(requireNonNull(file)).set(file, position, length);
+    return this;
+  }
+
+  /** As {@link #share(DataBuffer, int, int)}, for all of it. */
+  public Envelope share(DataBuffer buffer) {
+    return share(buffer, 0, buffer.length());
+  }
+
+  /**
+   * Sets the data to part of a buffer, which every kind of send then shares and does not copy. It
+   * must be open at the send, and its bytes must not change afterwards.
+   */
+  public Envelope share(DataBuffer buffer, int offset, int length) {
+    Objects.checkFromIndexSize(offset, length, buffer.length());
+    data.point(buffer).set(buffer.block(), offset, length);
+    return this;
+  }
+
+  /**
+   * Gives the CRC32C of the data that was set last, so that it is not computed again. It must be
+   * right: the peer refuses data that fails it, and in the end resets the connection. Data of up to
+   * 1 KiB may travel under a checksum that it shares with other messages, and then this one is
+   * unused.
+   */
+  public Envelope checksum(int crc32c) {
+    data.span.setChecksum(crc32c);
+    return this;
+  }
+
   /** Lets go of the front and the data, and resets the priority and the deadline. */
   public Envelope clear() {
     front.point(null).clear();
@@ -146,17 +184,20 @@ public final class Envelope {
   }
 
   /** After {@link #seal}: has the data read where it lies, if that is safe. */
-  void lendData() {
+  void lendData(Registry registry) {
     Span span = data.span;
-    if (span.length() == 0 || data.owner instanceof byte[] || data.owner instanceof Message) {
+    if (span.length() == 0
+        || !(data.owner instanceof ByteBuffer || data.owner instanceof MemorySegment)) {
       return;
     }
     if (lentOwner != data.owner) {
       ByteBuffer whole = span.lendable(OTHER_THREAD);
-      lent = whole == null ? null : Block.borrow(whole);
+      lent = whole == null ? null : Block.borrow(whole, null);
       lentOwner = data.owner;
     }
     if (lent != null) {
+      BulkRegion region = registry.find(lent.address() + span.offset(), span.length());
+      lent = lent.region() == region ? lent : Block.borrow(lent.bytes(), region);
       parcel.data.set(lent, span.offset(), span.length());
       parcel.data.takeChecksumOf(span);
     }
@@ -191,6 +232,8 @@ public final class Envelope {
         if (message.serial() != serial) {
           throw new IllegalStateException("This envelope points at a message that has gone");
         }
+      } else if (owner instanceof DataBuffer buffer) {
+        buffer.block();
       }
       return span;
     }

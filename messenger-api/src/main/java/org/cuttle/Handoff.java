@@ -20,6 +20,7 @@ final class Handoff implements Runnable {
   private @Nullable Block front;
   private @Nullable Block data;
   private int epoch;
+  private int copiedBytes;
   private @Nullable Runnable task;
 
   /** Copies or shares a message into the ring. Returns false if that is full. */
@@ -32,7 +33,9 @@ final class Handoff implements Runnable {
       if (room < 0) {
         front = message.front.shareOrCopy(station.engine.pool);
       }
-      if (message.data.length() > Math.max(0, room) || message.data.block() != null) {
+      if (message.data.length() > Math.max(0, room)
+          || message.data.block() != null
+          || message.data.isFile()) {
         data = message.data.shareOrCopy(station.engine.pool);
       }
       long position = station.ring.claim();
@@ -61,7 +64,7 @@ final class Handoff implements Runnable {
   public void run() {
     try {
       if (outbox != null) {
-        outbox.takeOver(parcel, epoch);
+        outbox.takeOver(parcel, epoch, copiedBytes);
       } else if (task != null) {
         task.run();
       }
@@ -83,6 +86,7 @@ final class Handoff implements Runnable {
     this.front = front;
     this.data = data;
     this.epoch = epoch;
+    this.copiedBytes = message.data.block() == null ? message.data.length() : 0;
     this.outbox = outbox;
   }
 

@@ -348,6 +348,7 @@ final class Lifecycle {
   }
 
   private void interrupt(IOException cause) {
+    connection.counters.add(Counter.STOPS_LINK_DOWN, 1);
     IOException named = explain("Lost the link to %s: %s", cause);
     lastCause = cause;
     station.engine.warnings.warn(named.getMessage() + ". The session will resume.");

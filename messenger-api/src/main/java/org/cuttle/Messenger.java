@@ -3,6 +3,7 @@ package org.cuttle;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.security.SecureRandom;
 import java.time.Duration;
@@ -12,15 +13,18 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.buffer.Budget;
 import org.cuttle.frame.Greeting;
 import org.cuttle.frame.Header;
+import org.cuttle.frame.Text;
 import org.cuttle.memory.HugePages;
 import org.cuttle.memory.MemoryManager;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.TransportProvider;
+import org.cuttle.worker.Locality;
 
 /**
  * One endpoint: a name, the addresses it listens on, its workers and its memory. Any thread may
@@ -131,6 +135,26 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
+   * Takes a page-aligned buffer, with any contents, from the pool of bulk memory. It is the
+   * caller's to bound how many it holds: they do not count against {@link Builder#bulkMemory}.
+   */
+  public DataBuffer allocate(int bytes) {
+    Settings.checkRange("A buffer's length", bytes, 0, Settings.MAX_MESSAGE_BYTES);
+    return new DataBuffer(engine, engine.pool.takeBulk(bytes), bytes);
+  }
+
+  /**
+   * Lets RDMA devices use the caller's memory in place. Each registers it when it is first needed,
+   * if the locked-memory limit allows. Keep nothing but messages' data in it: a peer is shown only
+   * the bytes of the transfer at hand, but it is the device that enforces that.
+   *
+   * @param memory from {@code Arena.ofAuto()}, {@code Arena.global()} or a direct buffer
+   */
+  public RegisteredMemory register(MemorySegment memory) {
+    return new RegisteredMemory(engine, memory);
+  }
+
+  /**
    * Closes every connection in order, as {@link Connection#close} does, and then the workers. It
    * waits for all that, unless it is called from one of this messenger's own callbacks. Retained
    * messages stay valid.
@@ -169,6 +193,10 @@ public final class Messenger implements AutoCloseable {
     for (Station station : engine.stations) {
       Runnable loop =
           () -> {
+            List<Integer> cpus = engine.settings.cpus;
+            if (!cpus.isEmpty()) {
+              Locality.pinCurrentThread(cpus.get(station.index % cpus.size()));
+            }
             station.worker.run(engine.settings.spinNanos);
             if (running.decrementAndGet() == 0) {
               engine.free();
@@ -293,6 +321,46 @@ public final class Messenger implements AutoCloseable {
     /** Sets whether the counters and the dump are published over JMX. Default: off. */
     public Builder jmx(boolean published) {
       settings.jmx = published;
+      return this;
+    }
+
+    /** Sets who chooses where the data of messages and requests lands. Default: the messenger. */
+    public Builder placement(Placement placement) {
+      settings.placement = requireNonNull(placement);
+      return this;
+    }
+
+    /**
+     * Sets whether a message, buffer or chunk that is never closed is logged, with where it was
+     * taken. That is slow. Default: off.
+     */
+    public Builder leakDetection(boolean on) {
+      settings.leakDetection = on;
+      return this;
+    }
+
+    /**
+     * Places the Clusters on the NUMA node of an RDMA device or a network interface, such as {@code
+     * mlx5_0}. It needs Linux and native access. A refusal is only logged.
+     */
+    public Builder memoryNear(String device) {
+      if (!device.matches("\\w[\\w.:-]{0,63}")) {
+        throw new IllegalArgumentException(
+            "'" + Text.inert(device) + "' is not the name of a device");
+      }
+      settings.memoryNear = device;
+      return this;
+    }
+
+    /**
+     * Pins the workers to these processors, in turn. It needs Linux and native access. A refusal is
+     * only logged.
+     */
+    public Builder pinWorkers(int... cpus) {
+      settings.cpus =
+          IntStream.of(cpus)
+              .mapToObj(cpu -> Settings.checkRange("A CPU's number", cpu, 0, Locality.MAX_CPUS - 1))
+              .toList();
       return this;
     }
 

@@ -1,9 +1,9 @@
 package org.cuttle;
 
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLongArray;
 import org.cuttle.frame.Header;
+import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
 import org.cuttle.session.Session;
 import org.cuttle.worker.Signal;
@@ -73,15 +73,7 @@ final class Outbox {
 
   /** Waits for room to be announced after {@code seen}. Returns false at the time-out. */
   synchronized boolean awaitRoom(long seen, long timeoutNanos) throws InterruptedException {
-    long start = System.nanoTime();
-    while (roomCount == seen) {
-      long left = timeoutNanos - (System.nanoTime() - start);
-      if (left <= 0) {
-        return false;
-      }
-      TimeUnit.NANOSECONDS.timedWait(this, left);
-    }
-    return true;
+    return Waits.until(this, timeoutNanos, () -> roomCount != seen);
   }
 
   /** Takes no more messages. Any thread may call it. */
@@ -112,7 +104,8 @@ final class Outbox {
     return true;
   }
 
-  void takeOver(Parcel message, int sentInEpoch) {
+  void takeOver(Parcel message, int sentInEpoch, int copiedBytes) {
+    connection.counters.add(Counter.BYTES_COPIED, copiedBytes);
     takenOver[message.stream] += message.streamBytes();
     if (sentInEpoch != epoch || !connection.lifecycle.enqueue(message)) {
       onDequeued(message.stream, message.streamBytes());

@@ -5,6 +5,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.Objects;
+import java.util.zip.CRC32C;
 import org.cuttle.buffer.Span;
 import org.cuttle.session.Parcel;
 
@@ -48,6 +49,20 @@ public final class Payload {
   public void get(int index, byte[] target, int offset, int length) {
     Span span = span();
     span.buffer().get(locate(span, index, length), target, offset, length);
+  }
+
+  /**
+   * Returns the CRC32C of the bytes. For data of over 1 KiB it is the one that was verified on
+   * arrival, and costs nothing. Pass it on with {@link Envelope#checksum}.
+   */
+  public int checksum() {
+    Span span = span();
+    if (span.isChecksummed()) {
+      return span.checksum();
+    }
+    CRC32C crc = new CRC32C();
+    crc.update(asByteBuffer());
+    return (int) crc.getValue();
   }
 
   /** Returns a copy of the bytes. */

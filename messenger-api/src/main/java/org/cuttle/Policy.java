@@ -27,9 +27,17 @@ public final class Policy {
 
   final int queueBytes;
   final int windowBytes;
+  final int lanes;
 
   private Policy(
-      String name, Role role, boolean lossless, boolean reuse, int queueBytes, int windowBytes) {
+      String name,
+      Role role,
+      boolean lossless,
+      boolean reuse,
+      int queueBytes,
+      int windowBytes,
+      int lanes) {
+    this.lanes = lanes;
     this.name = name;
     this.role = role;
     this.lossless = lossless;
@@ -39,7 +47,7 @@ public final class Policy {
   }
 
   private static Policy preset(String name, Role role, boolean lossless, boolean reuse) {
-    return new Policy(name, role, lossless, reuse, 8 << 20, 4 << 20);
+    return new Policy(name, role, lossless, reuse, 8 << 20, 4 << 20, 1);
   }
 
   /** Dials once. A fault ends the connection, with one reset event. */
@@ -78,7 +86,7 @@ public final class Policy {
    */
   public Policy withQueueLimit(int bytes) {
     Settings.checkRange("The queue limit", bytes, Session.MIN_QUEUE_BYTES, MAX_BYTES);
-    return new Policy(name, role, lossless, reuse, bytes, windowBytes);
+    return new Policy(name, role, lossless, reuse, bytes, windowBytes, lanes);
   }
 
   /**
@@ -87,7 +95,17 @@ public final class Policy {
    */
   public Policy withWindow(int bytes) {
     Settings.checkRange("The window", bytes, Session.MIN_WINDOW_BYTES, MAX_BYTES);
-    return new Policy(name, role, lossless, reuse, queueBytes, bytes);
+    return new Policy(name, role, lossless, reuse, queueBytes, bytes, lanes);
+  }
+
+  /**
+   * Sets how many lanes {@link Messenger#connect} makes, from 1 to 64. Each is a session with a
+   * link, limits and events of its own, on the next worker at each end. {@link Connection#lane}
+   * picks one by a flow key, and a dispatcher sees each as a connection.
+   */
+  public Policy withLanes(int lanes) {
+    Settings.checkRange("The number of lanes", lanes, 1, 64);
+    return new Policy(name, role, lossless, reuse, queueBytes, windowBytes, lanes);
   }
 
   @Override

@@ -12,6 +12,7 @@ import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import org.agrona.collections.Long2ObjectHashMap;
+import org.cuttle.buffer.Block;
 import org.cuttle.frame.Header;
 import org.cuttle.frame.Text;
 import org.cuttle.session.Parcel;
@@ -33,10 +34,23 @@ final class Requests {
     final long deadlineNanos;
     @Nullable Timer timer;
 
+    /** Where the reply's data is to land, with a reference, and how much fits there. */
+    @Nullable Block landing;
+
+    int landingBytes;
+
     Pending(long id, long timeoutNanos, long nowNanos) {
       this.id = id;
       this.timeoutNanos = timeoutNanos;
       this.deadlineNanos = nowNanos + timeoutNanos;
+    }
+
+    void dropLanding() {
+      Block held = landing;
+      landing = null;
+      if (held != null) {
+        held.release();
+      }
     }
   }
 
@@ -49,7 +63,8 @@ final class Requests {
     this.connection = connection;
   }
 
-  CompletableFuture<RetainedMessage> start(Envelope request, Duration timeout) {
+  CompletableFuture<RetainedMessage> start(
+      Envelope request, Duration timeout, @Nullable DataBuffer landing) {
     long timeoutNanos = Settings.nanos(timeout);
     long now = connection.station.engine.clock.nanoTime();
     Pending pending = new Pending(lastId.incrementAndGet(), timeoutNanos, now);
@@ -59,7 +74,19 @@ final class Requests {
     if (count.get() >= MAX_PENDING) {
       return refused(MAX_PENDING + " requests are waiting for their replies");
     }
-    return switch (connection.outbox.offer(parcel)) {
+    if (landing != null) {
+      pending.landing = landing.block().retain();
+      pending.landingBytes = landing.length();
+    }
+    SendResult result = SendResult.CLOSED;
+    try {
+      result = connection.outbox.offer(parcel);
+    } finally {
+      if (result != SendResult.ACCEPTED) {
+        pending.dropLanding();
+      }
+    }
+    return switch (result) {
       case ACCEPTED -> watch(pending);
       case BACK_PRESSURED -> refused("its queue is full");
       case CLOSED ->
@@ -75,6 +102,7 @@ final class Requests {
   /** The request has reached the worker. */
   void register(Pending pending) {
     if (pending.reply.isDone()) {
+      pending.dropLanding();
       return;
     }
     if (byId == null) {
@@ -83,6 +111,16 @@ final class Requests {
     byId.put(pending.id, pending);
     pending.timer = connection.station.worker.newTimer(() -> timeOut(pending));
     pending.timer.fireAt(pending.deadlineNanos);
+  }
+
+  /**
+   * Returns the buffer that a request named for its reply, with a new reference, if the data fits.
+   */
+  @Nullable Block landingFor(long requestId, int length) {
+    Pending pending = byId == null ? null : byId.get(requestId);
+    return pending == null || pending.landing == null || length > pending.landingBytes
+        ? null
+        : pending.landing.retain();
   }
 
   /** A reply that nobody is waiting for any more is dropped. */
@@ -159,6 +197,7 @@ final class Requests {
   }
 
   private boolean forget(Pending pending) {
+    pending.dropLanding();
     if (pending.timer != null) {
       pending.timer.cancel();
     }

@@ -1,15 +1,16 @@
 package org.cuttle;
 
-import java.util.concurrent.atomic.AtomicBoolean;
 import org.cuttle.session.Parcel;
 
 /** A message that is valid until it is closed. Any thread may use it, and must close it once. */
 public final class RetainedMessage extends Message implements AutoCloseable {
   private final Hold hold;
-  private final AtomicBoolean closed = new AtomicBoolean();
+  private final Closing closing;
 
+  @SuppressWarnings("NullAway") // Leak detection only watches this reference.
   RetainedMessage(Hold hold) {
     this.hold = hold;
+    this.closing = new Closing(hold.connection.station.engine, this, "message");
   }
 
   @Override
@@ -26,9 +27,7 @@ public final class RetainedMessage extends Message implements AutoCloseable {
   /** Lets the message go. Closing it twice throws {@link IllegalStateException}. */
   @Override
   public void close() {
-    if (closed.getAndSet(true)) {
-      throw new IllegalStateException("This message has been closed already");
-    }
+    closing.close();
     hold.release();
   }
 
@@ -38,9 +37,7 @@ public final class RetainedMessage extends Message implements AutoCloseable {
 
   @Override
   Parcel parcel() {
-    if (closed.get()) {
-      throw new IllegalStateException("This message has been closed");
-    }
+    closing.checkOpen();
     return hold.parcel;
   }
 

@@ -37,6 +37,10 @@ final class Settings implements Cloneable {
   @Nullable InetAddress sourceAddress;
   int trafficClass;
   boolean jmx;
+  boolean leakDetection;
+  @Nullable Placement placement;
+  @Nullable String memoryNear;
+  List<Integer> cpus = List.of();
 
   @Nullable Policy defaultPolicy;
   Map<String, Policy> policies = Map.of();

@@ -83,13 +83,14 @@ final class Station {
     return bound;
   }
 
-  Greeting greeting(Token token, int flags) {
+  Greeting greeting(Token token, int flags, int lane) {
     Settings settings = engine.settings;
     return new Greeting(
         engine.instance,
         token,
         flags,
         index,
+        lane,
         settings.maxMessageBytes,
         Math.clamp(settings.silenceNanos / 1_000_000, 1, Integer.MAX_VALUE),
         settings.applicationVersion,
@@ -107,7 +108,7 @@ final class Station {
     }
     boolean refused = stopped;
     if (!refused) {
-      ring.slot(position).setTask(() -> guarded(task));
+      ring.slot(position).setTask(() -> engine.guarded(task));
     }
     ring.publish(position);
     worker.wake();
@@ -215,14 +216,6 @@ final class Station {
     } catch (Throwable e) {
       engine.callbackFailures.warn("A scheduled task threw", e);
       done.completeExceptionally(e);
-    }
-  }
-
-  private void guarded(Runnable task) {
-    try {
-      task.run();
-    } catch (Throwable e) {
-      engine.callbackFailures.warn("A task threw", e);
     }
   }
 

@@ -3,7 +3,6 @@ package org.cuttle;
 import java.io.IOException;
 import java.net.SocketTimeoutException;
 import java.time.Duration;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
@@ -35,16 +34,12 @@ final class Status {
   }
 
   synchronized void awaitConnected(Duration timeout) throws IOException, InterruptedException {
-    long start = System.nanoTime();
-    while (links.get() == 0) {
-      long left = Settings.nanos(timeout) - (System.nanoTime() - start);
-      if (ended || left <= 0) {
-        throw lastFailure != null
-            ? new IOException(lastFailure.getMessage(), lastFailure)
-            : new SocketTimeoutException(
-                "Cannot connect to " + connection + ": no answer in " + timeout.toMillis() + " ms");
-      }
-      TimeUnit.NANOSECONDS.timedWait(this, left);
+    Waits.until(this, Settings.nanos(timeout), () -> links.get() > 0 || ended);
+    if (links.get() == 0) {
+      throw lastFailure != null
+          ? new IOException(lastFailure.getMessage(), lastFailure)
+          : new SocketTimeoutException(
+              "Cannot connect to " + connection + ": no answer in " + timeout.toMillis() + " ms");
     }
   }
 }

@@ -12,6 +12,7 @@ import org.cuttle.frame.FrameSink;
 import org.cuttle.frame.Header;
 import org.cuttle.metrics.Counter;
 import org.cuttle.session.Gather;
+import org.cuttle.transport.Lease;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.worker.Timer;
@@ -40,6 +41,7 @@ final class Wire implements LinkHandler {
   private @Nullable Link link;
   private @Nullable Gather gather;
   private @Nullable Timer linger;
+  private @Nullable LandingLease lease;
   private Counters counters;
   private boolean muted;
   private long lastHeardNanos;
@@ -170,6 +172,18 @@ final class Wire implements LinkHandler {
     } catch (OutOfMemoryError e) {
       return null; // The bytes then come through onBytes, which can fail the link.
     }
+  }
+
+  @Override
+  public @Nullable Lease lease(int length) {
+    ByteBuffer landing = landing();
+    if (landing == null || landing.remaining() < length) {
+      return null;
+    }
+    if (lease == null) {
+      lease = new LandingLease();
+    }
+    return lease.take(reader.landingBlock(), landing.position());
   }
 
   @Override

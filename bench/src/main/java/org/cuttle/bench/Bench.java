@@ -4,6 +4,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
+import org.cuttle.Address;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -15,7 +16,8 @@ public final class Bench implements Callable<Integer> {
   enum Part {
     POOL,
     ECHO,
-    URGENT
+    URGENT,
+    FAIRNESS
   }
 
   @Parameters(paramLabel = "PART", description = "Any of: ${COMPLETION-CANDIDATES}. Default: all.")
@@ -34,6 +36,12 @@ public final class Bench implements Callable<Integer> {
       names = "--only",
       description = "Runs only the contenders whose names match this pattern.")
   String only = "";
+
+  @Option(
+      names = "--bind",
+      paramLabel = "URI",
+      description = "Where Cuttle listens. Default: tcp://127.0.0.1:0.")
+  String bind = "tcp://127.0.0.1:0";
 
   @Option(
       names = {"-h", "--help"},
@@ -57,6 +65,7 @@ public final class Bench implements Callable<Integer> {
             new EchoComparison(each, only).run(rounds, round);
           }
         }
+        case FAIRNESS -> new FairnessBenchmark(Address.parse(bind), rounds, round).run();
         case URGENT -> UrgentBenchmark.run(round.multipliedBy(rounds));
       }
     }

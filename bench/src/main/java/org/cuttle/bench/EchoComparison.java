@@ -14,7 +14,6 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.function.ToDoubleFunction;
 import java.util.regex.Pattern;
-import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 
 /** Runs the contenders at one work, in turn and round after round, so that noise hits all alike. */
@@ -131,7 +130,7 @@ final class EchoComparison {
                       .filter(i -> rounds.get(i).rate() > rival.get(i).rate())
                       .count();
               double ratio =
-                  median(
+                  Figures.median(
                       IntStream.range(0, both)
                           .mapToDouble(i -> rounds.get(i).rate() / rival.get(i).rate()));
               return String.format(Locale.ROOT, "%.2f (%d/%d)", ratio, won, both);
@@ -140,11 +139,6 @@ final class EchoComparison {
   }
 
   private static double median(List<Round> rounds, ToDoubleFunction<Round> figure) {
-    return median(rounds.stream().mapToDouble(figure));
-  }
-
-  private static double median(DoubleStream figures) {
-    double[] sorted = figures.sorted().toArray();
-    return (sorted[(sorted.length - 1) / 2] + sorted[sorted.length / 2]) / 2;
+    return Figures.median(rounds.stream().mapToDouble(figure));
   }
 }

@@ -19,7 +19,7 @@ import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.TransportUnavailableException;
 
 /** The simulated device's domains, regions and shared queues. */
-final class SimulatedDevice implements Verbs.Device {
+public final class SimulatedDevice implements Verbs.Device {
   private final SimulatedVerbs verbs;
 
   /** With sends that have not been carried out yet. That happens when anyone next polls. */
@@ -48,7 +48,7 @@ final class SimulatedDevice implements Verbs.Device {
     }
   }
 
-  record Piece(long address, int length, int key) {
+  public record Piece(long address, int length, int key) {
     static Piece read(long struct) {
       MemorySegment sge = at(struct, Abi.SGE_BYTES);
       return new Piece(
@@ -73,6 +73,7 @@ final class SimulatedDevice implements Verbs.Device {
   final class SimDomain implements Verbs.Domain {
     final SimulatedDevice device = SimulatedDevice.this;
     private final Map<Integer, SimRegion> regions = new HashMap<>();
+    private final Map<Integer, SimWindow> windows = new HashMap<>();
 
     void check(Piece piece, boolean write) {
       SimRegion region = regions.get(piece.key());
@@ -81,7 +82,7 @@ final class SimulatedDevice implements Verbs.Device {
               && piece.address() >= region.memory.address()
               && piece.address() + piece.length()
                   <= region.memory.address() + region.memory.byteSize()
-              && (region.writable || !write),
+              && (region.access != Verbs.Access.READ || !write),
           "a wrong key for " + piece);
     }
 
@@ -96,16 +97,58 @@ final class SimulatedDevice implements Verbs.Device {
     }
 
     @Override
-    public Verbs.Region register(MemorySegment memory, boolean writable) throws IOException {
+    public int maxReads() {
+      return verbs.maxReads;
+    }
+
+    @Override
+    public boolean hasWindows() {
+      return verbs.windows;
+    }
+
+    @Override
+    public Verbs.Window createWindow() {
+      synchronized (verbs) {
+        if (!hasWindows()) {
+          return null;
+        }
+        SimWindow window = new SimWindow(this, nextKey++ << 8);
+        windows.put(window.firstKey, window);
+        return verbs.born(window);
+      }
+    }
+
+    /** Returns the window that has this key now, if one does. */
+    SimWindow windowWith(int key) {
+      SimWindow window = windows.get(key & ~0xFF);
+      return window != null && window.shown != null && window.shown.key() == key ? window : null;
+    }
+
+    void bind(SimulatedQueuePair on, long window, Piece range, int key, int access) {
+      SimWindow bound = windows.get((int) window);
+      SimRegion region = regions.get(range.key());
+      check(range, true);
+      verbs.require(region.access == Verbs.Access.WINDOWS, "a window was bound over a Cluster");
+      verbs.require(bound.shown == null && (key & ~0xFF) == bound.firstKey, "a wrong binding");
+      bound.shown = new Piece(range.address(), range.length(), key);
+      bound.access = access;
+      bound.queuePair = on;
+      bound.region = region;
+    }
+
+    @Override
+    public Verbs.Region register(MemorySegment memory, Verbs.Access access) throws IOException {
       synchronized (verbs) {
         if (memory.byteSize() > verbs.lockableBytes) {
           throw new TransportUnavailableException("the locked-memory limit is too low. Raise it.");
         }
         verbs.require(
-            regions.values().stream().noneMatch(each -> each.memory.address() == memory.address()),
+            access == Verbs.Access.WINDOWS
+                || regions.values().stream()
+                    .noneMatch(each -> each.memory.address() == memory.address()),
             "memory was registered twice");
         verbs.lockableBytes -= memory.byteSize();
-        SimRegion region = new SimRegion(this, nextKey++, memory, writable);
+        SimRegion region = new SimRegion(this, nextKey++, memory, access);
         regions.put(region.localKey, region);
         return verbs.born(region);
       }
@@ -135,17 +178,61 @@ final class SimulatedDevice implements Verbs.Device {
     }
   }
 
+  final class SimWindow implements Verbs.Window {
+    private final SimDomain domain;
+    private final int firstKey;
+    Piece shown;
+    int access;
+    SimulatedQueuePair queuePair;
+    SimRegion region;
+
+    SimWindow(SimDomain domain, int firstKey) {
+      this.domain = domain;
+      this.firstKey = firstKey;
+    }
+
+    boolean allows(SimulatedQueuePair on, long address, int length, int wanted) {
+      return on == queuePair
+          && access == wanted
+          && address >= shown.address()
+          && address + length <= shown.address() + shown.length();
+    }
+
+    @Override
+    public long pointer() {
+      return firstKey;
+    }
+
+    @Override
+    public int firstKey() {
+      return firstKey;
+    }
+
+    @Override
+    public void destroy() {
+      synchronized (verbs) {
+        domain.windows.remove(firstKey);
+        verbs.died(this);
+      }
+    }
+  }
+
   final class SimRegion implements Verbs.Region {
     private final SimDomain domain;
     private final int localKey;
     private final MemorySegment memory;
-    private final boolean writable;
+    private final Verbs.Access access;
 
-    SimRegion(SimDomain domain, int localKey, MemorySegment memory, boolean writable) {
+    SimRegion(SimDomain domain, int localKey, MemorySegment memory, Verbs.Access access) {
       this.domain = domain;
       this.localKey = localKey;
       this.memory = memory;
-      this.writable = writable;
+      this.access = access;
+    }
+
+    @Override
+    public long pointer() {
+      return localKey;
     }
 
     @Override
@@ -156,6 +243,10 @@ final class SimulatedDevice implements Verbs.Device {
     @Override
     public void deregister() {
       synchronized (verbs) {
+        verbs.require(
+            domain.windows.values().stream()
+                .noneMatch(each -> each.shown != null && each.region == this),
+            "a region was deregistered under its window");
         domain.regions.remove(localKey);
         verbs.lockableBytes += memory.byteSize();
         verbs.died(this);
@@ -195,6 +286,7 @@ final class SimulatedDevice implements Verbs.Device {
           MemorySegment wc = at(into.address() + (long) count * Abi.WC_BYTES, Abi.WC_BYTES);
           wc.set(JAVA_LONG, Abi.WC_ID, next.id());
           wc.set(JAVA_INT, Abi.WC_STATUS, next.status());
+          wc.set(JAVA_INT, Abi.WC_OPCODE, Abi.IBV_WC_RECV);
           wc.set(JAVA_INT, Abi.WC_LENGTH, next.length());
           wc.set(JAVA_INT, Abi.WC_IMMEDIATE, next.immediate());
           wc.set(JAVA_INT, Abi.WC_FLAGS, Abi.IBV_WC_WITH_IMM);

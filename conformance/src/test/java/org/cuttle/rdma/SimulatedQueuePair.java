@@ -1,12 +1,8 @@
 package org.cuttle.rdma;
 
-import static java.lang.foreign.ValueLayout.JAVA_INT;
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
-
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -22,10 +18,10 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
   private static final int MAX_INLINE = 128;
 
   @SuppressWarnings("ArrayRecordComponent") // Sends are never compared.
-  private record Send(
-      long id, long position, int flags, int immediate, List<Piece> pieces, byte[] whenPosted) {}
+  private record Send(WorkRequest request, long position, byte[] whenPosted) {}
 
   SimulatedQueuePair peer;
+  int maxReads;
   private final int number = NUMBERS.incrementAndGet();
   private final SimulatedVerbs verbs;
   private final SimulatedVerbs.SimId id;
@@ -67,11 +63,8 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
   public int post(SendBatch batch) {
     synchronized (verbs) {
       verbs.require(peer != null, "a send was posted before the connection was up");
-      for (long next = batch.address(); next != 0; ) {
-        MemorySegment request = SimulatedDevice.at(next, Abi.SEND_WR_BYTES);
-        sends.add(read(request));
-        next = request.get(JAVA_LONG, Abi.SEND_WR_NEXT);
-      }
+      WorkRequest.chainOf(batch).forEach(request -> sends.add(check(request)));
+      verbs.require(readsInFlight() <= maxReads, "too many Reads were outstanding");
       verbs.require(posted - reaped <= depth, "a send queue overran");
       domain.device.busy.add(this);
       return batch.count();
@@ -104,16 +97,17 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
     }
   }
 
+  long readsInFlight() {
+    return sends.stream().filter(each -> each.request().opcode() == Abi.IBV_WR_RDMA_READ).count();
+  }
+
   void transmit() {
     while (!sends.isEmpty() && (failed || !verbs.droppingPackets)) {
       Send send = sends.remove();
-      verbs.require(
-          Arrays.equals(
-              send.whenPosted(), send.pieces().isEmpty() ? send.whenPosted() : join(send.pieces())),
-          "a posted buffer was reused");
-      int status = failed ? Abi.IBV_WC_WR_FLUSH_ERR : peer.receive(send);
-      if (status != Abi.IBV_WC_SUCCESS || (send.flags() & Abi.IBV_SEND_SIGNALED) != 0) {
-        cq.add(new Completion(send.id(), status, 0, 0, this, () -> reaped = send.position()));
+      WorkRequest request = send.request();
+      int status = failed ? Abi.IBV_WC_WR_FLUSH_ERR : carryOut(request, send.whenPosted());
+      if (status != Abi.IBV_WC_SUCCESS || request.signalled()) {
+        cq.add(new Completion(request.id(), status, 0, 0, this, () -> reaped = send.position()));
       }
       if (status != Abi.IBV_WC_SUCCESS) {
         moveToError();
@@ -124,41 +118,70 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
     }
   }
 
-  private int receive(Send send) {
+  private int carryOut(WorkRequest request, byte[] whenPosted) {
+    if (!request.inline() && request.opcode() != Abi.IBV_WR_RDMA_READ) {
+      request.pieces().forEach(piece -> domain.check(piece, false));
+      verbs.require(
+          Arrays.equals(whenPosted, join(request.pieces())), "a posted buffer was reused");
+    }
+    switch (request.opcode()) {
+      case Abi.IBV_WR_SEND_WITH_IMM -> {
+        return peer.receive(whenPosted, request.immediate());
+      }
+      case Abi.IBV_WR_BIND_MW ->
+          domain.bind(this, request.window(), request.bound(), request.key(), request.access());
+      case Abi.IBV_WR_LOCAL_INV -> domain.windowWith(request.immediate()).shown = null;
+      default -> {
+        return reachInto(peer, request);
+      }
+    }
+    return Abi.IBV_WC_SUCCESS;
+  }
+
+  /** Unlike Soft-RoCE, it holds a Read or a Write to the bounds of the window itself. */
+  private int reachInto(SimulatedQueuePair target, WorkRequest request) {
+    if (target.failed) {
+      return Abi.IBV_WC_RETRY_EXC_ERR;
+    }
+    boolean read = request.opcode() == Abi.IBV_WR_RDMA_READ;
+    Piece local = request.pieces().getFirst();
+    domain.check(local, read);
+    SimulatedDevice.SimWindow window = target.domain.windowWith(request.key());
+    if (window == null) {
+      return Abi.IBV_WC_REM_ACCESS_ERR;
+    }
+    verbs.require(
+        window.allows(
+            target,
+            request.remoteAddress(),
+            local.length(),
+            read ? Abi.IBV_ACCESS_REMOTE_READ : Abi.IBV_ACCESS_REMOTE_WRITE),
+        "a transfer strayed from its window");
+    MemorySegment remote = SimulatedDevice.at(request.remoteAddress(), local.length());
+    (read ? local.bytes() : remote).copyFrom(read ? remote : local.bytes());
+    return Abi.IBV_WC_SUCCESS;
+  }
+
+  private int receive(byte[] bytes, int immediate) {
     if (failed) {
       return Abi.IBV_WC_RETRY_EXC_ERR;
     }
     Piece buffer = srq.posted.poll();
-    byte[] bytes = send.whenPosted();
+
     if (buffer == null || bytes.length > buffer.length()) {
       verbs.require(false, buffer == null ? "receiver not ready" : "a send overran its buffer");
       return Abi.IBV_WC_RETRY_EXC_ERR;
     }
     buffer.bytes().copyFrom(MemorySegment.ofArray(bytes));
     Runnable reaped = () -> srq.owned.remove(buffer.address());
-    cq.add(new Completion(buffer.address(), 0, bytes.length, send.immediate(), this, reaped));
+    cq.add(new Completion(buffer.address(), 0, bytes.length, immediate, this, reaped));
     return Abi.IBV_WC_SUCCESS;
   }
 
-  private Send read(MemorySegment request) {
-    int flags = request.get(JAVA_INT, Abi.SEND_WR_FLAGS);
-    boolean inline = (flags & Abi.IBV_SEND_INLINE) != 0;
-    List<Piece> pieces = new ArrayList<>();
-    for (long i = 0; i < request.get(JAVA_INT, Abi.SEND_WR_NUM_SGE); i++) {
-      pieces.add(Piece.read(request.get(JAVA_LONG, Abi.SEND_WR_SG_LIST) + i * Abi.SGE_BYTES));
-      if (!inline) {
-        domain.check(pieces.getLast(), false);
-      }
-    }
-    byte[] bytes = join(pieces);
-    verbs.require(!inline || bytes.length <= MAX_INLINE, "too much inline data");
-    return new Send(
-        request.get(JAVA_LONG, Abi.SEND_WR_ID),
-        ++posted,
-        flags,
-        request.get(JAVA_INT, Abi.SEND_WR_IMMEDIATE),
-        inline ? List.of() : pieces,
-        bytes);
+  private Send check(WorkRequest request) {
+    byte[] bytes = request.opcode() == Abi.IBV_WR_RDMA_READ ? new byte[0] : join(request.pieces());
+    verbs.require(!request.inline() || bytes.length <= MAX_INLINE, "too much inline data");
+    return new Send(request, ++posted, bytes);
   }
 
   private static byte[] join(List<Piece> pieces) {

@@ -5,6 +5,7 @@ import java.net.BindException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
+import java.nio.channels.Channel;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -15,6 +16,7 @@ import java.util.Set;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
+import jdk.jfr.Event;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.rdma.verbs.Verbs.Event.Kind;
 
@@ -30,7 +32,8 @@ public final class SimulatedVerbs implements Verbs {
   final Set<Object> live = new LinkedHashSet<>();
   SimulatedDevice device = new SimulatedDevice(this);
   long lockableBytes = Long.MAX_VALUE;
-  int queuePairsToRefuse;
+  volatile int maxReads = 2;
+  volatile boolean windows = true;
   boolean droppingPackets;
   boolean swallowingBuffers;
 
@@ -46,8 +49,12 @@ public final class SimulatedVerbs implements Verbs {
     lockableBytes = bytes;
   }
 
-  public synchronized void refuseQueuePairs(int count) {
-    queuePairsToRefuse = count;
+  public void limitReads(int reads) {
+    maxReads = reads;
+  }
+
+  public void offerWindows(boolean offered) {
+    windows = offered;
   }
 
   /** Connections are still made, but no send arrives or completes. */
@@ -75,6 +82,14 @@ public final class SimulatedVerbs implements Verbs {
 
   public synchronized void restoreDevice() {
     device = new SimulatedDevice(this);
+  }
+
+  public synchronized boolean hasReadInFlight() {
+    return device.busy.stream().anyMatch(each -> each.readsInFlight() > 0);
+  }
+
+  public synchronized void requireNoReadInFlight() {
+    require(!hasReadInFlight(), "memory was let go under a Read");
   }
 
   void require(boolean condition, String violation) {
@@ -234,8 +249,7 @@ public final class SimulatedVerbs implements Verbs {
     public QueuePair createQueuePair(Domain domain, CompletionQueue cq, SharedQueue srq, int depth)
         throws IOException {
       synchronized (SimulatedVerbs.this) {
-        if (on != device || queuePairsToRefuse > 0) {
-          queuePairsToRefuse = Math.max(0, queuePairsToRefuse - 1);
+        if (on != device) {
           throw new IOException("rdma_create_qp failed: Cannot allocate memory");
         }
         queuePair = born(new SimulatedQueuePair(SimulatedVerbs.this, this, domain, cq, srq, depth));
@@ -244,8 +258,9 @@ public final class SimulatedVerbs implements Verbs {
     }
 
     @Override
-    public void connect(ByteBuffer privateData) {
+    public void connect(ByteBuffer privateData, int reads) {
       synchronized (SimulatedVerbs.this) {
+        queuePair.maxReads = reads;
         require(privateData.remaining() <= 56, "too much private data");
         SimId listener = listeners.get(remote.getPort());
         if (listener == null) {
@@ -262,13 +277,17 @@ public final class SimulatedVerbs implements Verbs {
     }
 
     @Override
-    public void accept(ByteBuffer privateData) throws IOException {
+    public void accept(ByteBuffer privateData, int reads) throws IOException {
       synchronized (SimulatedVerbs.this) {
         if (peer == null) {
           throw new IOException("rdma_accept failed: Invalid argument");
         }
         connected = true;
         peer.connected = true;
+        require(
+            reads <= peer.queuePair.maxReads && reads <= maxReads, "too many Reads were accepted");
+        queuePair.maxReads = reads;
+        peer.queuePair.maxReads = reads;
         queuePair.peer = peer.queuePair;
         peer.queuePair.peer = queuePair;
         peer.raise(Kind.ESTABLISHED, "", privateData);

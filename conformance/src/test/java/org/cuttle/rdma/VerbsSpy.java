@@ -1,10 +1,6 @@
 package org.cuttle.rdma;
 
-import static java.lang.foreign.ValueLayout.JAVA_INT;
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
-
 import java.io.IOException;
-import java.lang.foreign.MemorySegment;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Proxy;
@@ -12,18 +8,17 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.cuttle.rdma.verbs.Abi;
+import org.cuttle.rdma.verbs.Completions;
 import org.cuttle.rdma.verbs.SendBatch;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.TransportProvider;
 
 /** Stands between the transport and any verbs, real or simulated, to watch it and to break it. */
 public final class VerbsSpy {
-  /** One posted send request, with its pieces' addresses. */
-  public record Posted(boolean signalled, int immediate, List<Long> addresses, int bytes) {}
 
   private record Spied(VerbsSpy spy, Object target) implements java.lang.reflect.InvocationHandler {
     @Override
@@ -34,9 +29,11 @@ public final class VerbsSpy {
 
   private final Verbs verbs;
   private final Set<Verbs.QueuePair> queuePairs = new HashSet<>();
-  private final List<List<Posted>> doorbells = new ArrayList<>();
+  private final List<List<WorkRequest>> doorbells = new ArrayList<>();
   private final AtomicInteger registrations = new AtomicInteger();
   private volatile boolean refusing;
+  private final Set<Integer> statuses = ConcurrentHashMap.newKeySet();
+  private int opcodeToRefuse = -1;
   private long bytesUntilFailure = Long.MAX_VALUE;
 
   public VerbsSpy(Verbs verbs) {
@@ -52,20 +49,44 @@ public final class VerbsSpy {
   }
 
   /** Returns the chains that were posted since the last call. */
-  public synchronized List<List<Posted>> takeDoorbells() {
-    List<List<Posted>> taken = List.copyOf(doorbells);
+  public synchronized List<List<WorkRequest>> takeDoorbells() {
+    List<List<WorkRequest>> taken = List.copyOf(doorbells);
     doorbells.clear();
     return taken;
   }
 
   /** Returns the most credits that one of the chains granted at once. */
-  public static int largestGrant(List<List<Posted>> doorbells) {
+  public static int largestGrant(List<List<WorkRequest>> doorbells) {
     return doorbells.stream()
         .flatMap(List::stream)
-        .filter(send -> !Stamp.has(send.immediate(), Stamp.RETURN))
+        .filter(
+            send ->
+                send.opcode() == Abi.IBV_WR_SEND_WITH_IMM
+                    && !Stamp.has(send.immediate(), Stamp.RETURN))
         .mapToInt(send -> Stamp.count(send.immediate()))
         .max()
         .orElse(0);
+  }
+
+  /** Returns the statuses that completions have had. */
+  public Set<Integer> statuses() {
+    return statuses;
+  }
+
+  /** Has the device refuse the next chain that has such a request in it. */
+  public synchronized void refuseOnce(int opcode) {
+    opcodeToRefuse = opcode;
+  }
+
+  /** Posts a Read or a Write again on the one queue pair, as a peer that had kept its key would. */
+  public synchronized void replay(WorkRequest request) {
+    SendBatch batch = new SendBatch();
+    SimulatedDevice.Piece piece = request.pieces().getFirst();
+    batch.add(request.id(), request.opcode());
+    batch.addFlag(Abi.IBV_SEND_SIGNALED);
+    batch.setRemote(request.remoteAddress(), request.key());
+    batch.addPiece(piece.address(), 64, piece.key());
+    queuePairs.iterator().next().post(batch);
   }
 
   public int registrations() {
@@ -100,6 +121,12 @@ public final class VerbsSpy {
         }
       }
       case "register" -> registrations.incrementAndGet();
+      case "post" -> {
+        if (target instanceof Verbs.QueuePair && refuses((SendBatch) plain[0])) {
+          return 0;
+        }
+        before(target, method, plain);
+      }
       default -> before(target, method, plain);
     }
     Object result;
@@ -113,6 +140,11 @@ public final class VerbsSpy {
         queuePairs.add(queuePair);
       }
     }
+    if (target instanceof Verbs.CompletionQueue && method.getName().equals("poll")) {
+      for (int i = 0; i < (int) result; i++) {
+        statuses.add(((Completions) plain[0]).status(i));
+      }
+    }
     if (result instanceof Verbs.Event event) {
       Verbs.Id id = (Verbs.Id) wrap(event.id(), Verbs.Id.class);
       return new Verbs.Event(event.kind(), id, event.detail(), event.privateData());
@@ -123,14 +155,21 @@ public final class VerbsSpy {
         : result;
   }
 
+  private synchronized boolean refuses(SendBatch batch) {
+    boolean refused =
+        WorkRequest.chainOf(batch).stream().anyMatch(each -> each.opcode() == opcodeToRefuse);
+    opcodeToRefuse = refused ? -1 : opcodeToRefuse;
+    return refused;
+  }
+
   private void before(Object target, Method method, Object[] arguments) {
     if (target instanceof Verbs.QueuePair queuePair) {
       synchronized (this) {
         if (method.getName().equals("destroy")) {
           queuePairs.remove(queuePair);
         } else if (method.getName().equals("post")) {
-          doorbells.add(read((SendBatch) arguments[0]));
-          bytesUntilFailure -= doorbells.getLast().stream().mapToInt(Posted::bytes).sum();
+          doorbells.add(WorkRequest.chainOf((SendBatch) arguments[0]));
+          bytesUntilFailure -= doorbells.getLast().stream().mapToInt(WorkRequest::bytes).sum();
           if (bytesUntilFailure < 0) {
             bytesUntilFailure = Long.MAX_VALUE;
             failQueuePairs();
@@ -138,26 +177,6 @@ public final class VerbsSpy {
         }
       }
     }
-  }
-
-  private static List<Posted> read(SendBatch batch) {
-    List<Posted> chain = new ArrayList<>();
-    for (long next = batch.address(); next != 0; ) {
-      MemorySegment request = SimulatedDevice.at(next, Abi.SEND_WR_BYTES);
-      long list = request.get(JAVA_LONG, Abi.SEND_WR_SG_LIST);
-      List<SimulatedDevice.Piece> pieces =
-          LongStream.range(0, request.get(JAVA_INT, Abi.SEND_WR_NUM_SGE))
-              .mapToObj(i -> SimulatedDevice.Piece.read(list + i * Abi.SGE_BYTES))
-              .toList();
-      chain.add(
-          new Posted(
-              (request.get(JAVA_INT, Abi.SEND_WR_FLAGS) & Abi.IBV_SEND_SIGNALED) != 0,
-              request.get(JAVA_INT, Abi.SEND_WR_IMMEDIATE),
-              pieces.stream().map(SimulatedDevice.Piece::address).toList(),
-              pieces.stream().mapToInt(SimulatedDevice.Piece::length).sum()));
-      next = request.get(JAVA_LONG, Abi.SEND_WR_NEXT);
-    }
-    return chain;
   }
 
   private Object wrap(Object target, Class<?> type) {

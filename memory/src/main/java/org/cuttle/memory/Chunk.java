@@ -7,6 +7,7 @@ import java.lang.foreign.MemorySegment;
 import java.lang.foreign.ValueLayout;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicBoolean;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One reference to a chunk of a {@link Cluster}, with read and write positions of its own. One
@@ -22,13 +23,16 @@ public final class Chunk implements AutoCloseable {
   private final Cluster cluster;
   private final long handle;
   private final AtomicBoolean closed = new AtomicBoolean();
+  private final @Nullable Runnable endWatch;
   private int readPosition;
   private int writePosition;
   private boolean shared;
 
+  @SuppressWarnings("NullAway") // Leak detection only watches this reference.
   Chunk(Cluster cluster, long handle) {
     this.cluster = cluster;
     this.handle = handle;
+    this.endWatch = cluster.watch(this);
   }
 
   /** Returns the address of the first byte. */
@@ -137,6 +141,9 @@ public final class Chunk implements AutoCloseable {
   public void close() {
     if (closed.getAndSet(true)) {
       throw new IllegalStateException("This chunk has been closed already");
+    }
+    if (endWatch != null) {
+      endWatch.run();
     }
     cluster.release(handle);
   }

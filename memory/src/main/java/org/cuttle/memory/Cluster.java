@@ -48,6 +48,8 @@ public final class Cluster {
   /** For each chunk, its generation above its reference count. */
   private final long[] descriptors;
 
+  private volatile @Nullable LeakDetector leaks;
+
   private Cluster(Pages pages, int chunkSize, int chunkCount) {
     this.pages = pages;
     this.base = pages.segment().address();
@@ -129,6 +131,11 @@ public final class Cluster {
   public long address(long handle) {
     liveDescriptor(handle);
     return base + ((long) (int) handle << chunkShift);
+  }
+
+  /** Has {@code detector} watch each {@link Chunk} that is made from now on. Null stops that. */
+  public void detectLeaks(@Nullable LeakDetector detector) {
+    leaks = detector;
   }
 
   /** Takes a chunk as an object, or returns null if the pool is empty. */
@@ -218,6 +225,12 @@ public final class Cluster {
   @Override
   public String toString() {
     return "Cluster[0x%x, %d chunks of %d bytes]".formatted(base, chunkCount(), chunkSize());
+  }
+
+  /** Returns what to run when {@code chunk} is closed, if leaks are being looked for. */
+  @Nullable Runnable watch(Chunk chunk) {
+    LeakDetector detector = leaks;
+    return detector == null ? null : detector.watch(chunk);
   }
 
   private long claim(int index) {

@@ -11,10 +11,13 @@ import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicIntegerArray;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
@@ -171,5 +174,26 @@ class ClusterTest {
     assertThat(memory.clusterOf(cluster.base())).isSameAs(cluster);
     assertThat(memory.clusterOf(0)).isNull();
     assertThat(memory.chunksInUse()).isEqualTo(1);
+  }
+
+  @Test
+  void isAlignedForPagesOfUpTo64KiB() {
+    assertThat(Cluster.allocate(512, 3, HugePages.OFF).base() % (64 * 1024)).isZero();
+  }
+
+  @Test
+  void aLeakReportSaysWhereTheChunkWasTaken() throws Exception {
+    BlockingQueue<Throwable> leaks = new LinkedBlockingQueue<>();
+    Cluster cluster = Cluster.allocate(512, 2, HugePages.OFF);
+    cluster.detectLeaks(new LeakDetector(leaks::add));
+    cluster.takeChunk().close();
+    cluster.takeChunk();
+    Throwable leak;
+    do {
+      System.gc();
+    } while ((leak = leaks.poll(10, TimeUnit.MILLISECONDS)) == null);
+    assertThat(leak)
+        .hasMessageContaining("A Chunk was never closed")
+        .hasStackTraceContaining("aLeakReportSaysWhereTheChunkWasTaken");
   }
 }

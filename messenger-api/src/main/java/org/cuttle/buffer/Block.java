@@ -5,6 +5,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 
 /** A reference-counted run of off-heap bytes. Any thread may retain and release it. */
@@ -19,6 +20,7 @@ public final class Block {
   private final ByteBuffer bytes;
   private final long address;
   private final @Nullable Home home;
+  private final @Nullable BulkRegion region;
   private final AtomicInteger references = new AtomicInteger();
 
   /** Added to without a lock: a view that is lost in a race is only made again. */
@@ -27,15 +29,26 @@ public final class Block {
   /** The chunk behind it, if it has one. */
   long handle;
 
-  Block(ByteBuffer bytes, @Nullable Home home) {
+  Block(ByteBuffer bytes, @Nullable Home home, @Nullable BulkRegion region) {
+    this.region = region;
     this.bytes = bytes.order(LITTLE_ENDIAN);
     this.address = MemorySegment.ofBuffer(bytes).address();
     this.home = home;
   }
 
   /** Wraps a caller's direct buffer. Its owner keeps it alive, so references are not counted. */
-  public static Block borrow(ByteBuffer direct) {
-    return new Block(direct.duplicate().clear(), null);
+  public static Block borrow(ByteBuffer direct, @Nullable BulkRegion region) {
+    return new Block(direct.duplicate().clear(), null, region);
+  }
+
+  /** Wraps a caller's direct buffer, with one reference. The last release runs {@code released}. */
+  public static Block wrap(ByteBuffer direct, BulkRegion region, Runnable released) {
+    return new Block(direct, _ -> released.run(), region).revive();
+  }
+
+  /** Returns the bulk memory that it lies in, if it does. */
+  public @Nullable BulkRegion region() {
+    return region;
   }
 
   /** Returns the bytes, for absolute access only: all threads share this buffer. */

@@ -1,8 +1,10 @@
 package org.cuttle.buffer;
 
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.Iterator;
+import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
@@ -12,7 +14,9 @@ import org.slf4j.LoggerFactory;
  * than the copy into them. Any thread may call it.
  */
 final class LooseBlocks {
-  private static final int PAGE = 4096;
+  /** A multiple of every ordinary page size in use. */
+  private static final int PAGE = 64 * 1024;
+
   private static final int MAX_IDLE_BLOCKS = 16;
   private static final long MAX_IDLE_BYTES = 256L << 20;
 
@@ -23,11 +27,22 @@ final class LooseBlocks {
   private int inUse;
   private boolean closed;
 
+  private final boolean bulk;
+
+  LooseBlocks(boolean bulk) {
+    this.bulk = bulk;
+  }
+
   Block take(int bytes) {
     Block block = reuse(bytes);
     if (block == null) {
       Arena arena = Arena.ofShared();
-      block = new Block(arena.allocate(bytes, PAGE).asByteBuffer(), b -> keep(new Idle(b, arena)));
+      MemorySegment memory = arena.allocate(bytes, PAGE);
+      block =
+          new Block(
+              memory.asByteBuffer(),
+              b -> keep(new Idle(b, arena)),
+              bulk ? new BulkRegion(memory) : null);
     }
     synchronized (this) {
       inUse++;
@@ -67,6 +82,10 @@ final class LooseBlocks {
     while (idle.size() > (closed ? 0 : MAX_IDLE_BLOCKS) || idleBytes > MAX_IDLE_BYTES) {
       Idle oldest = idle.removeLast();
       idleBytes -= oldest.block().capacity();
+      BulkRegion region = oldest.block().region();
+      if (region != null) {
+        region.release();
+      }
       try {
         oldest.arena().close();
       } catch (IllegalStateException e) {

@@ -1,6 +1,7 @@
 package org.cuttle.buffer;
 
 import org.cuttle.memory.Cluster;
+import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 
 /** Hands out a Cluster's chunks as blocks, making each block once. Any thread may call it. */
@@ -8,8 +9,10 @@ public final class Shelf {
   private final Cluster cluster;
   private final @Nullable Block[] blocks;
   private final Block.Home home;
+  private final @Nullable BulkRegion region;
 
-  public Shelf(Cluster cluster) {
+  public Shelf(Cluster cluster, boolean bulk) {
+    this.region = bulk ? new BulkRegion(cluster.segment()) : null;
     this.cluster = cluster;
     this.blocks = new Block[cluster.chunkCount()];
     this.home = block -> cluster.release(block.handle);
@@ -28,7 +31,7 @@ public final class Shelf {
     int index = cluster.indexOf(address);
     Block block = blocks[index];
     if (block == null) {
-      block = new Block(cluster.view(address, cluster.chunkSize()), home);
+      block = new Block(cluster.view(address, cluster.chunkSize()), home, region);
       blocks[index] = block;
     }
     block.handle = handle;

@@ -2,13 +2,14 @@ package org.cuttle.buffer;
 
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 import org.jspecify.annotations.Nullable;
 
 /** A reusable pointer to some bytes, on the heap or off it. It holds no reference to its block. */
 public final class Span {
   private static final ByteBuffer NOTHING = ByteBuffer.allocate(0);
 
-  /** An array or a segment, if the bytes are not in the buffer. */
+  /** An array, a segment or a file, if the bytes are not in the buffer. */
   private @Nullable Object foreign;
 
   private ByteBuffer buffer = NOTHING;
@@ -28,6 +29,15 @@ public final class Span {
 
   public void set(MemorySegment segment, int offset, int length) {
     setForeign(segment, offset, length);
+  }
+
+  public void set(FileChannel file, long position, int length) {
+    setForeign(new FileRange(file, position), 0, length);
+  }
+
+  /** Returns whether copying the bytes reads a file. */
+  public boolean isFile() {
+    return foreign instanceof FileRange;
   }
 
   public void set(ByteBuffer buffer, int offset, int length) {
@@ -116,6 +126,8 @@ public final class Span {
       target.put(at, array, offset, length);
     } else if (foreign instanceof MemorySegment segment) {
       MemorySegment.copy(segment, offset, MemorySegment.ofBuffer(target), at, length);
+    } else if (foreign instanceof FileRange range) {
+      range.read(target.slice(at, length));
     } else {
       target.put(at, buffer, offset, length);
     }
@@ -126,7 +138,7 @@ public final class Span {
     if (block != null) {
       return block.retain();
     }
-    Block copy = pool.take(length);
+    Block copy = length >= BlockPool.BULK_BYTES ? pool.takeBulk(length) : pool.take(length);
     try {
       copyTo(copy.bytes(), 0);
     } catch (RuntimeException | InternalError sourceIsGone) {
@@ -134,6 +146,13 @@ public final class Span {
       throw sourceIsGone;
     }
     return copy;
+  }
+
+  /** Copies the bytes to the start of {@code target}, and points there. */
+  public void moveTo(Block target) {
+    copyTo(target.bytes(), 0);
+    point(null, target.bytes(), target);
+    offset = 0;
   }
 
   /** Returns where the bytes start in the block from {@link #shareOrCopy}. */

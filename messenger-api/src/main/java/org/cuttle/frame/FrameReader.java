@@ -65,9 +65,16 @@ public final class FrameReader {
     return fragmentLeft > 0 && sink != null ? sink.landing(header, fragmentLeft) : null;
   }
 
+  /** Returns the block behind a {@link #landing} that was not null. */
+  public Block landingBlock() {
+    return requireNonNull(sink).landingBlock(header);
+  }
+
   public void onLanded(int length) throws IOException {
-    fragmentLeft -= length;
-    requireNonNull(sink).onLanded(header, length);
+    if (sink != null) {
+      fragmentLeft -= length;
+      sink.onLanded(header, length);
+    }
   }
 
   private int startFrame(FrameSink sink, ByteBuffer view, int at, int available)
@@ -103,6 +110,7 @@ public final class FrameReader {
         if (inHeader) {
           startFrame(sink, whole, 0, wanted);
         } else {
+          sink.onCopied(header.has(Header.FRAGMENTED) ? 0 : header.dataLength);
           deliver(sink, whole, 0);
         }
       } finally {
@@ -141,6 +149,7 @@ public final class FrameReader {
     int length = Math.min(available, fragmentLeft);
     ByteBuffer landing = sink.landing(header, length);
     landing.put(landing.position(), view, at, length);
+    sink.onCopied(length);
     onLanded(length);
     return length;
   }

@@ -13,6 +13,7 @@ import java.util.List;
  * @param instance random for each run of a messenger
  * @param flags in HELLO what is asked for, in WELCOME what was agreed
  * @param worker the hint with which to reach this session's worker
+ * @param lane which of several sessions between the same two peers this is
  * @param address where the speaker listens, or empty
  * @param schemes the transports that it listens on, with commas between
  */
@@ -21,6 +22,7 @@ public record Greeting(
     Token token,
     int flags,
     int worker,
+    int lane,
     int maxDataBytes,
     int silenceMillis,
     long applicationVersion,
@@ -57,7 +59,7 @@ public record Greeting(
     ByteBuffer out = ByteBuffer.allocate(Header.MAX_CONTROL_BYTES).order(LITTLE_ENDIAN);
     out.putShort((short) VERSION).putShort((short) VERSION).putLong(FEATURES);
     out.putLong(instance).putLong(token.high()).putLong(token.low());
-    out.putInt(flags).putInt(worker).putInt(maxDataBytes).putInt(silenceMillis);
+    out.putInt(flags).putInt(worker).putInt(lane).putInt(maxDataBytes).putInt(silenceMillis);
     out.putLong(applicationVersion);
     for (String text : List.of(name, type, address, schemes)) {
       Text.write(out, text);
@@ -80,6 +82,7 @@ public record Greeting(
           new Greeting(
               in.getLong(),
               new Token(in.getLong(), in.getLong()),
+              in.getInt(),
               in.getInt(),
               in.getInt(),
               in.getInt(),

@@ -14,6 +14,13 @@ public enum Counter {
   MESSAGES_UNDELIVERED,
   /** Bytes that a broken link lost, and that had to be queued again. */
   BYTES_RETRANSMITTED,
+  /**
+   * Bytes of data that the messenger copied, in sending or in receiving. The kernel's copies do not
+   * count.
+   */
+  BYTES_COPIED,
+  /** Bytes of data that were sent by RDMA Read or Write. */
+  BYTES_ONE_SIDED,
   /** Links that failed under a session. */
   LINK_FAILURES,
   /** Those of them that failed a checksum. */
@@ -26,12 +33,18 @@ public enum Counter {
   STOPS_NO_CREDIT,
   /** Times that an RDMA link had no send chunk to copy into. */
   STOPS_NO_CHUNKS,
+  /** Times that an RDMA link waited for a step of a one-sided transfer. */
+  STOPS_TRANSFER,
+  /** Times that a lossless session had to wait for a new link. */
+  STOPS_LINK_DOWN,
   /** Calls that handed bytes to the kernel or the device. */
   DOORBELLS,
-  /** RDMA sends. */
+  /** RDMA sends, Reads, Writes, and changes to memory windows. */
   WORK_REQUESTS,
   /** Those of them that asked for a completion. */
   SIGNALLED_REQUESTS,
+  /** Buffers that leak detection found never to have been closed. */
+  LEAKS,
   /** A level: connections that have not ended. */
   CONNECTIONS,
   /** A level: taken chunks of the send Cluster. */
@@ -39,5 +52,7 @@ public enum Counter {
   /** A level: taken chunks of the receive Cluster, which includes those posted to a device. */
   RECEIVE_CHUNKS_IN_USE,
   /** A level: the bytes of the bulk budget that are reserved. */
-  BULK_BYTES_IN_USE
+  BULK_BYTES_IN_USE,
+  /** A level: taken blocks of the memory outside the Clusters. */
+  BLOCKS_IN_USE
 }

@@ -13,6 +13,7 @@ import org.jspecify.annotations.Nullable;
 /** A large message that is arriving in fragments. Reusable, and owned by its worker. */
 final class Assembly {
   private final Workspace workspace;
+  private final SessionListener listener;
   private final CRC32C running = new CRC32C();
   private final Parcel message = new Parcel();
   private @Nullable Block front;
@@ -21,7 +22,8 @@ final class Assembly {
   private int length;
   private int filled;
 
-  Assembly(Workspace workspace) {
+  Assembly(Workspace workspace, SessionListener listener) {
+    this.listener = listener;
     this.workspace = workspace;
   }
 
@@ -51,10 +53,15 @@ final class Assembly {
   }
 
   ByteBuffer landing(int bytes) {
+    return workspace.view(block()).limit(filled + bytes).position(filled);
+  }
+
+  Block block() {
     if (data == null) {
-      data = workspace.pool.take(length);
+      Block placed = listener.place(message, length);
+      data = placed != null ? placed : workspace.pool.takeBulk(length);
     }
-    return workspace.view(data).limit(filled + bytes).position(filled);
+    return data;
   }
 
   /** Returns the message if these were its last bytes. It is valid until {@link #clear}. */

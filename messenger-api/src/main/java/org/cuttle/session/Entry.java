@@ -45,6 +45,10 @@ final class Entry {
     return end - start;
   }
 
+  boolean hasDataInFrames() {
+    return run || (data == null && !cancelled && messageDataBytes > 0);
+  }
+
   int streamBytes() {
     return frameBytes() + (cancelled ? Session.CANCEL_BYTES : data == null ? 0 : messageDataBytes);
   }

@@ -73,17 +73,24 @@ public final class Gather {
         && used + MAX_COPIED_BYTES <= SCRATCH_BYTES - SCRATCH_KEPT_FOR_CONTROL;
   }
 
-  void addFrames(Block block, int offset, int length, boolean joinsNext) {
+  void addFrames(Block block, int offset, int length, boolean joinsNext, boolean hasData) {
     if (copies(0, length)) {
       writer.put(used, block.bytes(), offset, length);
       addScratch(length, joinsNext);
     } else {
       pieces.add(workspace.view(block), block.address(), offset, length, joinsNext);
+      if (hasData) {
+        pieces.markData();
+      }
     }
   }
 
-  void addData(Block block, int offset, int length) {
+  void addData(Block block, int offset, int length, boolean bulk) {
     pieces.add(workspace.view(block), block.address(), offset, length, false);
+    pieces.markData();
+    if (bulk) {
+      pieces.markBulk(block.region());
+    }
   }
 
   /** Adds the header of a fragment or of a bundle. */

@@ -6,6 +6,7 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
+import org.cuttle.buffer.Block;
 import org.cuttle.buffer.Budget;
 import org.cuttle.frame.Bundle;
 import org.cuttle.frame.CorruptFrameException;
@@ -86,7 +87,7 @@ public final class ReceiveStream {
     message.read(header, bytes, frontAt);
     if (header.has(Header.FRAGMENTED)) {
       if (assembly == null) {
-        assembly = new Assembly(workspace);
+        assembly = new Assembly(workspace, listener);
       }
       assembly.begin(message);
       assembling = true;
@@ -116,6 +117,10 @@ public final class ReceiveStream {
 
   ByteBuffer landing(int length) {
     return assembly().landing(length);
+  }
+
+  Block landingBlock() {
+    return assembly().block();
   }
 
   void onLanded(int length, int checksum) throws CorruptFrameException {

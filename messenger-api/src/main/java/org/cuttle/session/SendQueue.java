@@ -61,11 +61,18 @@ final class SendQueue {
     link(entry);
   }
 
-  /** As {@link #appendToRun}, for a message with a frame of its own. */
-  void appendFrame(Parcel message, boolean leavingSoon) {
+  /**
+   * As {@link #appendToRun}, for a message with a frame of its own. Returns the data bytes copied.
+   */
+  int appendFrame(Parcel message, boolean leavingSoon) {
     Block source = message.data.block();
     boolean fits = message.streamBytes() <= workspace.chunkSize || message.data.length() == 0;
-    boolean inline = fits && (source == null || !source.isBorrowed());
+    // A chunk that is shared with other recipients must not wait for this one.
+    boolean inline =
+        fits
+            && (source == null
+                || message.data.length() == 0
+                || (!leavingSoon && workspace.isSendChunk(source)));
     Entry entry =
         newEntry(message, inline ? message.streamBytes() : message.headBytes(), leavingSoon);
     entry.fragmented = !fits;
@@ -80,6 +87,7 @@ final class SendQueue {
       throw e;
     }
     link(entry);
+    return inline || source == null ? message.data.length() : 0;
   }
 
   /** Unlinks the entry after {@code previous}, or the head. The caller recycles it. */
@@ -98,8 +106,12 @@ final class SendQueue {
     return removed;
   }
 
-  /** Moves every frame out of the send chunks, which must not wait for an absent peer. */
-  void leaveChunks() {
+  /**
+   * Moves every frame out of the send chunks, which must not wait for an absent peer. Returns the
+   * bytes copied.
+   */
+  int leaveChunks() {
+    int copied = 0;
     Block spill = null;
     int at = 0;
     for (Entry entry = head; entry != null; entry = entry.next) {
@@ -119,8 +131,18 @@ final class SendQueue {
         entry.end = at;
         chunk.release();
         tailIsOpen = false;
+        copied += entry.hasDataInFrames() ? bytes : 0;
+      }
+      Block shared = entry.data;
+      if (shared != null && workspace.isSendChunk(shared)) {
+        entry.data = workspace.pool.take(entry.messageDataBytes);
+        entry.data.bytes().put(0, shared.bytes(), entry.dataOffset, entry.messageDataBytes);
+        entry.dataOffset = 0;
+        shared.release();
+        copied += entry.messageDataBytes;
       }
     }
+    return copied;
   }
 
   private void link(Entry entry) {

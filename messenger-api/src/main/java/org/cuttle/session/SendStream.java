@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
 import org.cuttle.buffer.Block;
+import org.cuttle.buffer.BlockPool;
 import org.cuttle.frame.Bundle;
 import org.cuttle.frame.Checksum;
 import org.cuttle.frame.Header;
@@ -69,8 +70,9 @@ final class SendStream {
     boolean leavingSoon = linked && enqueued + bytes <= limit;
     if (message.isBundled()) {
       queue.appendToRun(message, bytes, leavingSoon);
+      listener.onCopied(message.data.length());
     } else {
-      queue.appendFrame(message, leavingSoon);
+      listener.onCopied(queue.appendFrame(message, leavingSoon));
       earliestDeadlineNanos = Math.min(earliestDeadlineNanos, message.deadlineNanos);
     }
     enqueued += bytes;
@@ -154,7 +156,7 @@ final class SendStream {
   /** The link is gone, with whatever was committed to it. */
   void detach() {
     onWritten();
-    queue.leaveChunks();
+    listener.onCopied(queue.leaveChunks());
   }
 
   /** Goes on from what the peer says it has, on a new link. */
@@ -278,9 +280,9 @@ final class SendStream {
       int checksum = workspace.checksum.of(workspace.view(entry.frames()), from, bytes);
       gather.addHeader(Header.BUNDLE, id, bytes, checksum);
     }
-    gather.addFrames(entry.frames(), from, bytes, lent != null);
+    gather.addFrames(entry.frames(), from, bytes, lent != null, entry.hasDataInFrames());
     if (lent != null) {
-      gather.addData(lent, entry.dataOffset, lentBytes);
+      gather.addData(lent, entry.dataOffset, lentBytes, false);
     }
     advance(bytes + lentBytes);
     return true;
@@ -308,7 +310,11 @@ final class SendStream {
         id | (asks ? Header.ACK_NOW : 0),
         bytes,
         bytes == left ? entry.checksum : 0);
-    gather.addData(data, entry.dataOffset + from, bytes);
+    gather.addData(
+        data,
+        entry.dataOffset + from,
+        bytes,
+        data.region() != null || entry.messageDataBytes >= BlockPool.BULK_BYTES);
     advance(bytes);
   }
 

@@ -5,6 +5,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.List;
+import org.cuttle.buffer.Block;
 import org.cuttle.frame.CorruptFrameException;
 import org.cuttle.frame.FrameSink;
 import org.cuttle.frame.Header;
@@ -316,6 +317,11 @@ public final class Session implements FrameSink {
   @Override
   public ByteBuffer landing(Header fragment, int length) {
     return inbound[fragment.stream()].landing(length);
+  }
+
+  @Override
+  public Block landingBlock(Header fragment) {
+    return inbound[fragment.stream()].landingBlock();
   }
 
   @Override

@@ -1,9 +1,20 @@
 package org.cuttle.session;
 
+import org.cuttle.buffer.Block;
+import org.jspecify.annotations.Nullable;
+
 /** What a session tells its connection. It may enqueue messages from any of these calls. */
 public interface SessionListener {
   /** A message arrived. The parcel is valid for this call. */
   void onMessage(Parcel message, ReceiveStream stream);
+
+  /**
+   * Returns a block, with a reference for the caller, if the application has a place for this data.
+   */
+  @Nullable Block place(Parcel message, int length);
+
+  /** That many bytes of data were copied. */
+  void onCopied(int bytes);
 
   /** The peer has the message that was enqueued with this tracker. */
   void onAcknowledged(Object tracker);

@@ -78,7 +78,9 @@ public final class Workspace {
   }
 
   boolean isSendChunk(Block block) {
-    return sendChunks.cluster().owns(block.address());
+    return !block.isBorrowed()
+        && block.region() == null
+        && sendChunks.cluster().owns(block.address());
   }
 
   ByteBuffer view(Block block) {

@@ -24,7 +24,15 @@ public interface LinkHandler {
    */
   @Nullable ByteBuffer landing();
 
-  /** That many bytes were read into the buffer from {@link #landing}. */
+  /**
+   * Returns the place for all of the next {@code length} bytes, for a device to fill, or null if
+   * they have none in bulk memory. A link has one lease at a time, and may give it up unused.
+   */
+  default @Nullable Lease lease(int length) {
+    return null;
+  }
+
+  /** That many more bytes have been put at the {@link #landing}, or in the {@link #lease}. */
   void onLanded(int length);
 
   /** There is room again after a write that left pieces over. */

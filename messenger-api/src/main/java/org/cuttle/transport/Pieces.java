@@ -18,7 +18,13 @@ public final class Pieces {
   private final long[] bases = new long[CAPACITY];
   private final int[] offsets = new int[CAPACITY];
   private final int[] lengths = new int[CAPACITY];
+  private final @Nullable BulkRegion[] regions = new BulkRegion[CAPACITY];
+
+  // Sets of pieces, a bit for each.
   private long joined;
+  private long data;
+  private long bulk;
+
   private int first;
   private int end;
 
@@ -60,6 +66,40 @@ public final class Pieces {
     return (joined >>> (first + piece) & 1) != 0;
   }
 
+  /** Returns whether a piece has messages' data in it, so that copying it should be counted. */
+  public boolean isData(int piece) {
+    return (data >>> (first + piece) & 1) != 0;
+  }
+
+  /**
+   * Returns whether a piece is large data, all of which the peer's {@link LinkHandler#lease} can
+   * cover.
+   */
+  public boolean isBulk(int piece) {
+    return (bulk >>> (first + piece) & 1) != 0;
+  }
+
+  /** Returns the region that a bulk piece lies in, if it does. */
+  public @Nullable BulkRegion region(int piece) {
+    return regions[first + piece];
+  }
+
+  /** Makes a bulk piece one like any other. */
+  public void makeOrdinary(int piece) {
+    bulk &= ~(1L << (first + piece));
+  }
+
+  /** Marks the last piece as data. */
+  public void markData() {
+    data |= 1L << (end - 1);
+  }
+
+  /** Marks the last piece as bulk data. */
+  public void markBulk(@Nullable BulkRegion region) {
+    bulk |= 1L << (end - 1);
+    regions[end - 1] = region;
+  }
+
   /** Returns a piece's buffer, with its position and limit set around the piece. */
   public ByteBuffer select(int piece) {
     return buffer(piece).limit(offset(piece) + length(piece)).position(offset(piece));
@@ -70,12 +110,15 @@ public final class Pieces {
     long left = bytes;
     while (first < end && left >= lengths[first]) {
       left -= lengths[first];
+      regions[first] = null;
       buffers[first++] = null;
     }
     if (first == end) {
       first = 0;
       end = 0;
       joined = 0;
+      data = 0;
+      bulk = 0;
     } else {
       offsets[first] += (int) left;
       lengths[first] -= (int) left;

@@ -33,7 +33,7 @@ final class ChunkWaiters {
       RdmaLink link = waiting.remove();
       link.awaitingChunks = false;
       hasTurn = link;
-      link.resume();
+      link.onChunksFree();
       hasTurn = null;
       served++;
     }

@@ -15,7 +15,7 @@ final class DeviceQueues {
   final RdmaDriver driver;
   final RdmaTransport.Registration registration;
   final CreditPool credits;
-  final int sendKey;
+
   final WorkTrace trace = new WorkTrace();
 
   private final Verbs.CompletionQueue completionQueue;
@@ -37,7 +37,7 @@ final class DeviceQueues {
   DeviceQueues(RdmaDriver driver, RdmaTransport.Registration registration) throws IOException {
     this.driver = driver;
     this.registration = registration;
-    this.sendKey = registration.send.localKey();
+
     Verbs.Domain domain = registration.domain;
     int share = driver.transport.receiveChunksPerQueue();
     int depth = Math.min(share, Math.min(domain.maxSharedReceives(), domain.maxCompletions() / 2));
@@ -173,23 +173,26 @@ final class DeviceQueues {
     int slot = isSend ? SendRing.linkSlot(id) : Stamp.slot(completions.immediate(i));
     RdmaLink link = slot < links.length ? links[slot] : null;
     boolean found = link != null && link.queuePairNumber() == completions.queuePair(i);
-    long number =
-        !isSend ? receives.onCompleted(id) : link != null && found ? link.onSendCompleted(id) : 0;
-    if (WorkTrace.isOn()) {
-      trace.completed(
-          number,
-          isSend ? WorkTrace.SEND : WorkTrace.RECEIVE,
-          succeeded && !isSend ? completions.length(i) : 0,
-          completions.status(i),
-          completions.vendorError(i));
+    if (!isSend) {
+      traceCompletion(
+          i, receives.onCompleted(id), WorkTrace.RECEIVE, succeeded ? completions.length(i) : 0);
+    } else if (link != null && found) {
+      SendRing ring = link.onSendCompleted(id);
+      traceCompletion(i, ring.numberOf(id), ring.operationOf(id).label, 0);
     }
     if (!succeeded) {
       failQueuePair(completions.queuePair(i), new IOException(completions.describeFailure(i)));
-    } else if (link != null && found && !isSend && completions.hasImmediate(i)) {
+    } else if (link != null && found && !isSend && completions.isStampedSend(i)) {
       int offset = (int) (id - driver.memory.receive().base());
       link.onReceive(completions.immediate(i), offset, completions.length(i));
     } else if (!isSend) {
       failQueuePair(completions.queuePair(i), new ProtocolException("a send has a false stamp"));
+    }
+  }
+
+  private void traceCompletion(int i, long number, String operation, int bytes) {
+    if (WorkTrace.isOn()) {
+      trace.completed(number, operation, bytes, completions.status(i), completions.vendorError(i));
     }
   }
 

@@ -12,26 +12,48 @@ import java.nio.ByteBuffer;
  * @param workerHint which of the acceptor's workers the dialler wants
  * @param slot what the other end must put in each send, so that its link is found by index
  * @param bufferBytes the most that one send to this end may carry
+ * @param reads how many Reads it can make and serve at a time
  */
-record Offer(int workerHint, int slot, int bufferBytes) {
+record Offer(int workerHint, int slot, int bufferBytes, int reads, int flags) {
+  static final int MAX_READS = 8;
+
+  /** Flag: it takes part in one-sided transfers. */
+  static final int NOTICES = 1;
+
+  /** Flag: its device has memory windows. */
+  static final int WINDOWS = 2;
+
   private static final int MAGIC = 0x4C5443C0;
   private static final int REFUSAL_MAGIC = 0x4E5443C0;
-  private static final int BYTES = 16;
+  private static final int BYTES = 24;
   private static final int MIN_BUFFER_BYTES = 4096;
 
   /** What a reject can carry on InfiniBand and RoCE. */
   private static final int MAX_REFUSAL_BYTES = 148;
 
+  boolean has(int flag) {
+    return (flags & flag) != 0;
+  }
+
   ByteBuffer encode() {
     ByteBuffer out = ByteBuffer.allocate(BYTES).order(LITTLE_ENDIAN);
-    return out.putInt(MAGIC).putInt(workerHint).putInt(slot).putInt(bufferBytes).flip();
+    return out.putInt(MAGIC)
+        .putInt(workerHint)
+        .putInt(slot)
+        .putInt(bufferBytes)
+        .putInt(reads)
+        .putInt(flags)
+        .flip();
   }
 
   static Offer decode(ByteBuffer privateData) throws ProtocolException {
     ByteBuffer in = privateData.duplicate().order(LITTLE_ENDIAN);
     if (in.remaining() >= BYTES && in.getInt() == MAGIC) {
-      Offer offer = new Offer(in.getInt(), in.getInt(), in.getInt());
-      if (offer.slot >= 0 && offer.slot < Stamp.SLOTS && offer.bufferBytes >= MIN_BUFFER_BYTES) {
+      Offer offer = new Offer(in.getInt(), in.getInt(), in.getInt(), in.getInt(), in.getInt());
+      if (offer.slot >= 0
+          && offer.slot < Stamp.SLOTS
+          && offer.bufferBytes >= MIN_BUFFER_BYTES
+          && offer.reads >= 0) {
         return offer;
       }
     }

@@ -6,7 +6,6 @@ import java.io.IOException;
 import java.net.ConnectException;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
-import java.nio.ByteBuffer;
 import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.rdma.verbs.Verbs.Event;
@@ -43,11 +42,10 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
   private int slot;
   private @Nullable Credits credits;
   private Verbs.@Nullable QueuePair queuePair;
-  private @Nullable Transmitter transmitter;
+  private @Nullable Traffic traffic;
   private int queuePairNumber = -1;
 
   private boolean blocked;
-  private @Nullable Counter stoppedFor;
   private boolean lastReceiveReached;
   private long drainByNanos;
   private long completionMark;
@@ -90,12 +88,11 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
       driver.touch(this); // A send would grant buffers that are not yet posted again.
       return;
     }
-    Counter stop = transmitter().write(pieces, driver.chunkWaiters.mayTake(this));
-    blocked = stop != null;
-    if (stop != stoppedFor) {
-      onStopChanged(stop);
-    }
-    if (stop == Counter.STOPS_NO_CHUNKS) {
+    Transmitter transmitter = traffic().transmitter;
+    transmitter.review();
+    transmitter.write(pieces, driver.chunkWaiters.mayTake(this));
+    blocked = pieces.count() > 0;
+    if (transmitter.stops.has(Counter.STOPS_NO_CHUNKS)) {
       driver.chunkWaiters.add(this);
     }
   }
@@ -111,7 +108,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
     if (queuePair != null) {
       id.disconnect();
       queuePair.moveToError();
-      transmitter().markEnd();
+      traffic().onQueuePairFailed();
     }
     driver.onDraining(this);
   }
@@ -132,7 +129,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
         }
         case ESTABLISHED -> {
           if (state == State.CONNECTING && request == null) {
-            transmitter().onOffer(Offer.decode(event.privateData()));
+            traffic().agree(Offer.decode(event.privateData()));
           }
           open();
         }
@@ -173,14 +170,14 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
     try {
       queuePair = queues.createQueuePair(id);
       queuePairNumber = queuePair.number();
-      transmitter = new Transmitter(queues, queuePair, credits, slot, requireNonNull(handler));
+      traffic = new Traffic(queues, queuePair, credits, slot, requireNonNull(handler));
       state = State.CONNECTING;
-      ByteBuffer offer = new Offer(workerHint, slot, driver.memory.receive().chunkSize()).encode();
+      Offer offer = traffic.makeOffer(workerHint, request);
       if (request == null) {
-        id.connect(offer);
+        id.connect(offer.encode(), offer.reads());
       } else {
-        transmitter.onOffer(request);
-        id.accept(offer);
+        traffic.agree(request);
+        id.accept(offer.encode(), offer.reads());
       }
     } catch (IOException e) {
       if (request != null) {
@@ -198,36 +195,44 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
     if (state != State.OPEN) {
       return;
     }
+    driver.touch(this);
     try {
-      requireNonNull(credits).onReceive(stamp, length > 0);
+      traffic().onReceive(stamp, driver.receiveView, offset, length);
     } catch (ProtocolException e) {
       fail(e);
-      return;
-    }
-    driver.touch(this);
-    if (length > 0 && handler != null) {
-      handler.onBytes(driver.receiveView, offset, length);
     }
   }
 
-  /** Returns the request's number. */
-  long onSendCompleted(long requestId) {
-    transmitter().ring().onCompleted(requestId);
+  /** Returns the ring that the request was in. */
+  SendRing onSendCompleted(long requestId) {
     driver.touch(this);
-    return transmitter().ring().numberOf(requestId);
+    traffic().queue.ring.onCompleted(requestId);
+    return traffic().queue.ring;
   }
 
-  /** Credits, slots or chunks may have come back. */
+  /** Credits or slots may have come back, or a transfer may have moved on. */
   void resume() {
-    if (blocked && state == State.OPEN && handler != null) {
+    try {
+      if (state == State.OPEN) {
+        traffic().advanceInbound();
+      }
+    } catch (IOException e) {
+      fail(e);
+    }
+    if (blocked && state == State.OPEN && handler != null && traffic().transmitter.review()) {
       blocked = false;
       handler.onWritable();
     }
   }
 
+  void onChunksFree() {
+    traffic().transmitter.stops.clearIf(true, Counter.STOPS_NO_CHUNKS);
+    resume();
+  }
+
   void sendControl() throws IOException {
     if (state == State.OPEN) {
-      transmitter().sendControl();
+      traffic().queue.sendControl();
     }
   }
 
@@ -243,7 +248,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
   boolean isDrained(long nowNanos) {
     completionMark = device == null ? 0 : device.mark();
     return queuePair == null
-        || (lastReceiveReached && transmitter().ring().isIdle())
+        || (lastReceiveReached && traffic().queue.ring.isIdle())
         || nowNanos >= drainByNanos;
   }
 
@@ -256,23 +261,12 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
     state = State.DESTROYED;
     if (queuePair != null) {
       queuePair.destroy();
-      transmitter().ring().releaseAll();
+      traffic().onQueuePairDestroyed();
     }
     if (device != null) {
       device.leave(slot, credits);
     }
     driver.destroy(id);
-  }
-
-  private void onStopChanged(@Nullable Counter stop) {
-    if (stop != null) {
-      requireNonNull(handler).count(stop, 1);
-    }
-    if (WorkTrace.isOn()) {
-      WorkTrace.queueChanged(
-          queuePairNumber, stop != null, stop == null ? requireNonNull(stoppedFor) : stop);
-    }
-    stoppedFor = stop;
   }
 
   private void open() {
@@ -282,7 +276,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
     }
   }
 
-  private Transmitter transmitter() {
-    return requireNonNull(transmitter);
+  private Traffic traffic() {
+    return requireNonNull(traffic);
   }
 }

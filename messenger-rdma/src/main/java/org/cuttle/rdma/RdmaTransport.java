@@ -20,6 +20,7 @@ final class RdmaTransport implements Transport {
     final Verbs.Domain domain;
     final Verbs.Region receive;
     final Verbs.Region send;
+    final BulkKeys bulk;
     private int users;
 
     Registration(
@@ -28,6 +29,7 @@ final class RdmaTransport implements Transport {
       this.domain = domain;
       this.receive = receive;
       this.send = send;
+      this.bulk = new BulkKeys(domain);
     }
   }
 
@@ -72,6 +74,7 @@ final class RdmaTransport implements Transport {
   synchronized void release(Registration registration) {
     if (--registration.users == 0) {
       registrations.remove(registration.device);
+      registration.bulk.close();
       registration.send.deregister();
       registration.receive.deregister();
       registration.domain.close();
@@ -94,8 +97,8 @@ final class RdmaTransport implements Transport {
     Verbs.Domain domain = device.openDomain();
     Verbs.Region receive = null;
     try {
-      receive = domain.register(context.memory().receive().segment(), true);
-      Verbs.Region send = domain.register(context.memory().send().segment(), false);
+      receive = domain.register(context.memory().receive().segment(), Verbs.Access.WRITE);
+      Verbs.Region send = domain.register(context.memory().send().segment(), Verbs.Access.READ);
       return new Registration(device, domain, receive, send);
     } catch (IOException e) {
       if (receive != null) {

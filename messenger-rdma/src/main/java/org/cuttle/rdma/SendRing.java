@@ -10,8 +10,14 @@ import org.cuttle.rdma.verbs.SendBatch;
 final class SendRing {
   static final int DEPTH = 64;
 
-  /** Kept back for a credit update and for the request that marks the end of a flush. */
-  private static final int RESERVED = 2;
+  /**
+   * The queue stops here. That leaves a step of two requests, a credit update, and the end of a
+   * flush.
+   */
+  private static final int HIGH_MARK = DEPTH - 3;
+
+  /** It wakes here, with room for a whole batch. */
+  private static final int LOW_MARK = HIGH_MARK - SendBatch.CAPACITY;
 
   private static final int SIGNAL_EVERY = 16;
 
@@ -22,6 +28,7 @@ final class SendRing {
   private final WorkTrace trace;
   private final long idBase;
   private final long[] numbers = new long[DEPTH];
+  private final Operation[] operations = new Operation[DEPTH];
   private final long[] chunks = new long[DEPTH * SendBatch.MAX_PIECES];
   private final byte[] chunkCounts = new byte[DEPTH];
 
@@ -46,8 +53,26 @@ final class SendRing {
     return (int) (id >>> 32) & Integer.MAX_VALUE;
   }
 
-  boolean hasRoomForData() {
-    return posted - completed < DEPTH - RESERVED;
+  boolean isBelowHighMark() {
+    return posted - completed < HIGH_MARK;
+  }
+
+  boolean isAtLowMark() {
+    return posted - completed <= LOW_MARK;
+  }
+
+  /** Returns whether a completion is sure to come. */
+  boolean awaitsCompletion() {
+    return signalled - completed > 0;
+  }
+
+  /** Returns the position of the last request that has completed. */
+  int completed() {
+    return completed;
+  }
+
+  boolean hasCompleted(int position) {
+    return position - completed <= 0;
   }
 
   boolean hasRoomForControl() {
@@ -59,8 +84,9 @@ final class SendRing {
   }
 
   /** Takes the next slot, and returns its request's id. */
-  long begin() {
+  long begin(Operation operation) {
     numbers[++posted & (DEPTH - 1)] = trace.nextNumber();
+    operations[posted & (DEPTH - 1)] = operation;
     return idBase | Integer.toUnsignedLong(posted);
   }
 
@@ -69,27 +95,30 @@ final class SendRing {
     return numbers[(int) id & (DEPTH - 1)];
   }
 
+  Operation operationOf(long id) {
+    return operations[(int) id & (DEPTH - 1)];
+  }
+
   /** Takes over a reference to a chunk that the last request reads. */
   void hold(long handle) {
     int slot = posted & (DEPTH - 1);
     chunks[slot * SendBatch.MAX_PIECES + chunkCounts[slot]++] = handle;
-    unsignalledHoldsChunks = true;
+    unsignalledHoldsChunks = signalled != posted;
   }
 
-  /**
-   * Returns whether the last request must be signalled, and notes it if so. A queue that may now go
-   * idle must, or its chunks would never come back.
-   */
-  boolean signals(boolean mayGoIdle) {
-    return (posted - signalled >= SIGNAL_EVERY || (mayGoIdle && unsignalledHoldsChunks))
-        && signal();
+  boolean isSignalDue() {
+    return posted - signalled >= SIGNAL_EVERY;
   }
 
-  /** Notes that the last request is signalled. */
-  boolean signal() {
+  boolean unsignalledHoldsChunks() {
+    return unsignalledHoldsChunks;
+  }
+
+  /** Notes that the last request is signalled, and returns its position. */
+  int signal() {
     signalled = posted;
     unsignalledHoldsChunks = false;
-    return true;
+    return posted;
   }
 
   /** Gives back the slots of the last {@code count} requests, which the device refused. */

@@ -20,6 +20,9 @@ final class Stamp {
   /** The count is of credits given back, and not of credits granted. */
   static final int RETURN = 1 << 30;
 
+  /** The bytes are a {@link Notice}, and not the link's. */
+  static final int NOTICE = 1 << 31;
+
   private static final int COUNT_SHIFT = 14;
 
   private Stamp() {}

@@ -5,133 +5,96 @@ import org.cuttle.memory.Cluster;
 import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.SendBatch;
-import org.cuttle.rdma.verbs.Verbs;
-import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
-import org.jspecify.annotations.Nullable;
 
 /**
- * Turns a link's pieces into sends, and posts each batch with one doorbell. Bytes in the send
- * Cluster go as they are, small sends go inline, and the rest is copied into a chunk. Owned by its
- * worker.
+ * Turns a link's pieces into work requests. Bytes in the send Cluster go as they are, small sends
+ * go inline, bulk data goes one-sided, and the rest is copied into a chunk. Owned by its worker.
  */
 final class Transmitter {
-  private final DeviceQueues device;
+  /** A queue that ran out of credits waits for this many, as long as it has work in flight. */
+  private static final int CREDIT_LOW_MARK = 16;
+
+  final Stops stops;
+  final Outbound outbound;
+
   private final Cluster cluster;
-  private final SendBatch batch;
-  private final Verbs.QueuePair queuePair;
-  private final SendRing ring;
-  private final Credits credits;
-  private final LinkHandler counters;
-  private int peerSlot;
+  private final int sendKey;
+  private final WorkQueue queue;
+  private final Staging staging;
   private int maxSendBytes;
 
   /** Set by {@link #plan}: whether the planned send has bytes outside the send Cluster. */
   private boolean planNeedsCopy;
 
-  Transmitter(
-      DeviceQueues device,
-      Verbs.QueuePair queuePair,
-      Credits credits,
-      int slot,
-      LinkHandler counters) {
-    this.counters = counters;
-    this.device = device;
+  Transmitter(DeviceQueues device, WorkQueue queue, int queuePair) {
     this.cluster = device.driver.memory.send();
-    this.batch = device.driver.batch;
-    this.queuePair = queuePair;
-    this.ring = new SendRing(cluster, device.trace, slot);
-    this.credits = credits;
+    this.sendKey = device.registration.send.localKey();
+    this.queue = queue;
+    this.staging = new Staging(device.driver, queue);
+    this.stops = new Stops(queue.counters, queuePair);
+    this.outbound = new Outbound(device, queue, staging, stops);
   }
 
-  void onOffer(Offer peer) {
-    peerSlot = peer.slot();
+  void onAgreed(Offer own, Offer peer) {
     maxSendBytes = Math.min(peer.bufferBytes(), cluster.chunkSize());
+    outbound.onAgreed(own, peer);
   }
 
-  SendRing ring() {
-    return ring;
-  }
-
-  /**
-   * Posts what it can, and returns why it stopped short, if it did. Only with {@code mayTakeChunks}
-   * does it copy into new chunks.
-   */
-  @Nullable Counter write(Pieces pieces, boolean mayTakeChunks) throws IOException {
-    batch.clear();
-    Counter stop = null;
-    while (pieces.count() > 0 && (stop = addSend(pieces, mayTakeChunks)) == null) {
-      if (batch.count() == SendBatch.CAPACITY) {
-        post();
+  /** Posts what it can. If pieces remain, {@link #stops} says why. */
+  void write(Pieces pieces, boolean mayTakeChunks) throws IOException {
+    staging.hasTurn = mayTakeChunks;
+    try {
+      while (pieces.count() > 0 && !stops.any()) {
+        boolean full = stops.stopIf(!queue.makeRoom(), Counter.STOPS_RING_FULL);
+        boolean broke =
+            stops.stopIf(!outbound.needsNoCredit() && !queue.hasCredit(), Counter.STOPS_NO_CREDIT);
+        if (full || broke) {
+          break;
+        }
+        if (pieces.isBulk(0)) {
+          outbound.step(pieces);
+        } else {
+          addSend(pieces);
+        }
       }
-    }
-    post();
-    return stop;
-  }
-
-  /** Sends whatever the credits have to say that no data has carried. */
-  void sendControl() throws IOException {
-    batch.clear();
-    for (int stamp;
-        ring.hasRoomForControl() && (stamp = credits.stampControl()) != Credits.NOTHING_TO_SAY; ) {
-      batch.addSend(ring.begin());
-      seal(stamp);
-    }
-    post();
-  }
-
-  /** After a move to error: posts a request whose flush shows that all before it are flushed. */
-  void markEnd() {
-    if (!ring.isIdle()) {
-      batch.clear();
-      batch.addSend(ring.begin());
-      batch.addFlag(Abi.IBV_SEND_SIGNALED);
-      ring.signal();
-      ring.cancel(1 - ringDoorbell());
+    } finally {
+      queue.post();
     }
   }
 
-  private @Nullable Counter addSend(Pieces pieces, boolean mayTakeChunks) {
-    if (credits.available() == 0) {
-      credits.onStarved();
-      return Counter.STOPS_NO_CREDIT;
-    }
-    if (!ring.hasRoomForData()) {
-      return Counter.STOPS_RING_FULL;
-    }
+  /** Drops the reasons that have gone, but for want of chunks. Returns whether none is left. */
+  boolean review() {
+    int credits = queue.credits.available();
+    stops.clearIf(queue.ring.isAtLowMark(), Counter.STOPS_RING_FULL);
+    stops.clearIf(
+        credits >= (queue.ring.awaitsCompletion() ? CREDIT_LOW_MARK : 1), Counter.STOPS_NO_CREDIT);
+    stops.clearIf(!outbound.isWaiting(), Counter.STOPS_TRANSFER);
+    return !stops.any();
+  }
+
+  private void addSend(Pieces pieces) {
     int bytes = plan(pieces);
-    boolean inline = bytes <= queuePair.maxInlineBytes();
-    long staging = Cluster.NONE;
-    if (planNeedsCopy
-        && !inline
-        && (!mayTakeChunks || (staging = cluster.take()) == Cluster.NONE)) {
-      return Counter.STOPS_NO_CHUNKS;
+    boolean inline = bytes <= queue.maxInlineBytes();
+    if (stops.stopIf(planNeedsCopy && !inline && !staging.take(), Counter.STOPS_NO_CHUNKS)) {
+      return;
     }
-    batch.addSend(ring.begin());
+    SendBatch batch = queue.begin(Operation.SEND);
     if (inline) {
       batch.addFlag(Abi.IBV_SEND_INLINE);
-    }
-    long stagedTo = 0;
-    if (staging != Cluster.NONE) {
-      ring.hold(staging);
-      stagedTo = cluster.address(staging);
     }
     for (int left = bytes, length; left > 0; left -= length) {
       length = Math.min(left, pieces.length(0));
       long address = pieces.address(0);
       if (!inline && !cluster.owns(address)) {
-        int at = (int) (stagedTo - cluster.base());
-        device.driver.sendView.put(at, pieces.select(0), pieces.offset(0), length);
-        address = stagedTo;
-        stagedTo += length;
+        address = staging.copy(pieces, 0, length);
       } else if (!inline) {
         holdChunkAt(address);
       }
-      batch.addPiece(address, length, device.sendKey);
+      batch.addPiece(address, length, sendKey);
       pieces.consume(length);
     }
-    seal(credits.stampData(pieces.count() > 0));
-    return null;
+    queue.stamp(queue.credits.stampData(pieces.count() > 0));
   }
 
   /** Lent bytes may lie in a chunk that their owner has wrongly let go. That harms only them. */
@@ -139,7 +102,7 @@ final class Transmitter {
     long handle = cluster.handleAt(address);
     if (handle != Cluster.NONE) {
       cluster.retain(handle);
-      ring.hold(handle);
+      queue.ring.hold(handle);
     }
   }
 
@@ -148,7 +111,7 @@ final class Transmitter {
     planNeedsCopy = false;
     int bytes = 0;
     int count = Math.min(pieces.count(), SendBatch.MAX_PIECES);
-    for (int i = 0; i < count && bytes < maxSendBytes; i++) {
+    for (int i = 0; i < count && bytes < maxSendBytes && !pieces.isBulk(i); i++) {
       boolean pair = pieces.joinsNext(i) && i + 1 < pieces.count();
       int unit = pieces.length(i) + (pair ? pieces.length(i + 1) : 0);
       boolean wouldSplit = unit > maxSendBytes - bytes || (pair && i + 1 == count);
@@ -159,47 +122,5 @@ final class Transmitter {
       planNeedsCopy |= !cluster.owns(pieces.address(i));
     }
     return bytes;
-  }
-
-  private void seal(int stamp) {
-    batch.setImmediate(stamp | peerSlot);
-    if (ring.signals(false)) {
-      batch.addFlag(Abi.IBV_SEND_SIGNALED);
-    }
-  }
-
-  private void post() throws IOException {
-    if (batch.count() == 0) {
-      return;
-    }
-    if (ring.signals(true)) {
-      batch.addFlag(Abi.IBV_SEND_SIGNALED);
-    }
-    int refused = batch.count() - ringDoorbell();
-    batch.clear();
-    if (refused > 0) {
-      ring.cancel(refused);
-      throw new IOException("the RDMA device refused " + refused + " work requests");
-    }
-  }
-
-  private int ringDoorbell() {
-    boolean traced = WorkTrace.isOn();
-    int signalled = 0;
-    for (int i = 0; i < batch.count(); i++) {
-      signalled += batch.isSignalled(i) ? 1 : 0;
-      if (traced) {
-        device.trace.posted(
-            ring.numberOf(batch.id(i)),
-            WorkTrace.SEND,
-            batch.length(i),
-            batch.count(),
-            batch.isSignalled(i));
-      }
-    }
-    counters.count(Counter.DOORBELLS, 1);
-    counters.count(Counter.WORK_REQUESTS, batch.count());
-    counters.count(Counter.SIGNALLED_REQUESTS, signalled);
-    return queuePair.post(batch);
   }
 }

@@ -13,7 +13,7 @@ import org.cuttle.metrics.Counter;
  * and a request's number match its post to its completion. Owned by its worker.
  */
 final class WorkTrace {
-  static final String SEND = "send";
+
   static final String RECEIVE = "receive";
 
   private static final AtomicInteger LAST_QUEUE = new AtomicInteger();

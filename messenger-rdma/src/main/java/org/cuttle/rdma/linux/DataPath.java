@@ -7,6 +7,7 @@ import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
+import org.cuttle.rdma.verbs.Abi;
 
 /**
  * Calls the provider's own post and poll functions. The header's are inline and have no symbols, so
@@ -23,6 +24,11 @@ final class DataPath {
           .downcallHandle(FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_INT, JAVA_LONG));
   private static final MethodHandle NOTIFY =
       Linker.nativeLinker().downcallHandle(FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_INT));
+
+  private static final MethodHandle ALLOCATE_WINDOW =
+      Linker.nativeLinker().downcallHandle(FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_INT));
+  private static final MethodHandle FREE_WINDOW =
+      Linker.nativeLinker().downcallHandle(FunctionDescriptor.of(JAVA_INT, JAVA_LONG));
 
   private DataPath() {}
 
@@ -49,6 +55,22 @@ final class DataPath {
   static int requestNotification(MemorySegment function, long cq) {
     try {
       return (int) NOTIFY.invokeExact(function, cq, 0);
+    } catch (Throwable e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
+  static long allocateWindow(MemorySegment function, long domain) {
+    try {
+      return (long) ALLOCATE_WINDOW.invokeExact(function, domain, Abi.IBV_MW_TYPE_2);
+    } catch (Throwable e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
+  static int freeWindow(MemorySegment function, long window) {
+    try {
+      return (int) FREE_WINDOW.invokeExact(function, window);
     } catch (Throwable e) {
       throw new IllegalStateException(e);
     }

@@ -14,6 +14,7 @@ import java.util.regex.Pattern;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.TransportUnavailableException;
+import org.jspecify.annotations.Nullable;
 
 /** An {@code ibv_pd}, and the maker of what lives in it. */
 final class LinuxDomain implements Verbs.Domain {
@@ -27,6 +28,8 @@ final class LinuxDomain implements Verbs.Domain {
   private final String deviceName;
   private final int maxCompletions;
   private final int maxSharedReceives;
+  private final int maxReads;
+  private final boolean hasWindows;
   private final AsyncEvents events;
 
   LinuxDomain(Libraries libs, LinuxId pin, String deviceName) throws IOException {
@@ -39,6 +42,14 @@ final class LinuxDomain implements Verbs.Domain {
       libs.check("ibv_query_device", libs.ibv.ibv_query_device(context, limits.address()));
       this.maxCompletions = limits.get(JAVA_INT, Abi.DEVICE_ATTR_MAX_CQE);
       this.maxSharedReceives = limits.get(JAVA_INT, Abi.DEVICE_ATTR_MAX_SRQ_WR);
+      this.maxReads =
+          Math.min(
+              limits.get(JAVA_INT, Abi.DEVICE_ATTR_MAX_READS_SERVED),
+              limits.get(JAVA_INT, Abi.DEVICE_ATTR_MAX_READS_MADE));
+      this.hasWindows =
+          (limits.get(JAVA_INT, Abi.DEVICE_ATTR_CAPABILITIES)
+                  & (Abi.IBV_DEVICE_MEM_WINDOW_TYPE_2A | Abi.IBV_DEVICE_MEM_WINDOW_TYPE_2B))
+              != 0;
     }
     if (maxSharedReceives == 0) {
       throw new TransportUnavailableException(
@@ -64,8 +75,28 @@ final class LinuxDomain implements Verbs.Domain {
   }
 
   @Override
-  public Verbs.Region register(MemorySegment memory, boolean writable) throws IOException {
-    int access = writable ? Abi.IBV_ACCESS_LOCAL_WRITE : 0;
+  public int maxReads() {
+    return maxReads;
+  }
+
+  @Override
+  public boolean hasWindows() {
+    return hasWindows;
+  }
+
+  @Override
+  public Verbs.@Nullable Window createWindow() {
+    return hasWindows ? LinuxWindow.create(libs, context, pointer) : null;
+  }
+
+  @Override
+  public Verbs.Region register(MemorySegment memory, Verbs.Access wanted) throws IOException {
+    int access =
+        switch (wanted) {
+          case READ -> 0;
+          case WRITE -> Abi.IBV_ACCESS_LOCAL_WRITE;
+          case WINDOWS -> Abi.IBV_ACCESS_LOCAL_WRITE | (hasWindows ? Abi.IBV_ACCESS_MW_BIND : 0);
+        };
     long region = libs.ibv.ibv_reg_mr(pointer, memory.address(), memory.byteSize(), access);
     if (region == 0) {
       int errno = libs.errno();

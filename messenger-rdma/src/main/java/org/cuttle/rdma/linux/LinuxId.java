@@ -155,16 +155,18 @@ final class LinuxId implements Verbs.Id {
   }
 
   @Override
-  public void connect(ByteBuffer privateData) throws IOException {
+  public void connect(ByteBuffer privateData, int reads) throws IOException {
     try (Arena arena = Arena.ofConfined()) {
-      libs.check("rdma_connect", libs.cm.rdma_connect(pointer, parameters(arena, privateData)));
+      libs.check(
+          "rdma_connect", libs.cm.rdma_connect(pointer, parameters(arena, privateData, reads)));
     }
   }
 
   @Override
-  public void accept(ByteBuffer privateData) throws IOException {
+  public void accept(ByteBuffer privateData, int reads) throws IOException {
     try (Arena arena = Arena.ofConfined()) {
-      libs.check("rdma_accept", libs.cm.rdma_accept(pointer, parameters(arena, privateData)));
+      libs.check(
+          "rdma_accept", libs.cm.rdma_accept(pointer, parameters(arena, privateData, reads)));
     }
   }
 
@@ -217,10 +219,12 @@ final class LinuxId implements Verbs.Id {
     channel = target;
   }
 
-  private static long parameters(Arena arena, ByteBuffer privateData) {
+  private static long parameters(Arena arena, ByteBuffer privateData, int reads) {
     MemorySegment out = arena.allocate(Abi.CONN_BYTES, 8);
     out.set(JAVA_LONG, Abi.CONN_PRIVATE_DATA, copy(arena, privateData));
     out.set(JAVA_BYTE, Abi.CONN_PRIVATE_DATA_LENGTH, (byte) privateData.remaining());
+    out.set(JAVA_BYTE, Abi.CONN_READS_SERVED, (byte) reads);
+    out.set(JAVA_BYTE, Abi.CONN_READS_MADE, (byte) reads);
     out.set(JAVA_BYTE, Abi.CONN_RETRY_COUNT, RETRIES);
     out.set(JAVA_BYTE, Abi.CONN_RNR_RETRY_COUNT, RETRIES);
     return out.address();

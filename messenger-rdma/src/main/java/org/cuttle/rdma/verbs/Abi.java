@@ -38,6 +38,33 @@ public final class Abi {
   @C("offsetof(struct ibv_send_wr, imm_data)")
   public static final int SEND_WR_IMMEDIATE = 36;
 
+  @C("offsetof(struct ibv_send_wr, invalidate_rkey)")
+  public static final int SEND_WR_INVALIDATE_KEY = 36;
+
+  @C("offsetof(struct ibv_send_wr, wr.rdma.remote_addr)")
+  public static final int SEND_WR_REMOTE_ADDRESS = 40;
+
+  @C("offsetof(struct ibv_send_wr, wr.rdma.rkey)")
+  public static final int SEND_WR_REMOTE_KEY = 48;
+
+  @C("offsetof(struct ibv_send_wr, bind_mw.mw)")
+  public static final int SEND_WR_BIND_WINDOW = 80;
+
+  @C("offsetof(struct ibv_send_wr, bind_mw.rkey)")
+  public static final int SEND_WR_BIND_KEY = 88;
+
+  @C("offsetof(struct ibv_send_wr, bind_mw.bind_info.mr)")
+  public static final int SEND_WR_BIND_REGION = 96;
+
+  @C("offsetof(struct ibv_send_wr, bind_mw.bind_info.addr)")
+  public static final int SEND_WR_BIND_ADDRESS = 104;
+
+  @C("offsetof(struct ibv_send_wr, bind_mw.bind_info.length)")
+  public static final int SEND_WR_BIND_LENGTH = 112;
+
+  @C("offsetof(struct ibv_send_wr, bind_mw.bind_info.mw_access_flags)")
+  public static final int SEND_WR_BIND_ACCESS = 120;
+
   @C("sizeof(struct ibv_recv_wr)")
   public static final int RECV_WR_BYTES = 32;
 
@@ -74,6 +101,9 @@ public final class Abi {
   @C("offsetof(struct ibv_wc, status)")
   public static final int WC_STATUS = 8;
 
+  @C("offsetof(struct ibv_wc, opcode)")
+  public static final int WC_OPCODE = 12;
+
   @C("offsetof(struct ibv_wc, vendor_err)")
   public static final int WC_VENDOR_ERROR = 16;
 
@@ -95,6 +125,12 @@ public final class Abi {
   @C("offsetof(struct ibv_context, async_fd)")
   public static final int CONTEXT_ASYNC_FD = 268;
 
+  @C("offsetof(struct ibv_context, ops.alloc_mw)")
+  public static final int CONTEXT_ALLOC_MW = 64;
+
+  @C("offsetof(struct ibv_context, ops.dealloc_mw)")
+  public static final int CONTEXT_DEALLOC_MW = 80;
+
   @C("offsetof(struct ibv_context, ops.poll_cq)")
   public static final int CONTEXT_POLL_CQ = 96;
 
@@ -109,6 +145,15 @@ public final class Abi {
 
   @C("sizeof(struct ibv_device_attr)")
   public static final int DEVICE_ATTR_BYTES = 232;
+
+  @C("offsetof(struct ibv_device_attr, device_cap_flags)")
+  public static final int DEVICE_ATTR_CAPABILITIES = 116;
+
+  @C("offsetof(struct ibv_device_attr, max_qp_rd_atom)")
+  public static final int DEVICE_ATTR_MAX_READS_SERVED = 144;
+
+  @C("offsetof(struct ibv_device_attr, max_qp_init_rd_atom)")
+  public static final int DEVICE_ATTR_MAX_READS_MADE = 156;
 
   @C("offsetof(struct ibv_device_attr, max_cqe)")
   public static final int DEVICE_ATTR_MAX_CQE = 132;
@@ -161,6 +206,9 @@ public final class Abi {
   @C("offsetof(struct ibv_mr, lkey)")
   public static final int MR_LKEY = 36;
 
+  @C("offsetof(struct ibv_mw, rkey)")
+  public static final int MW_RKEY = 16;
+
   @C("offsetof(struct ibv_comp_channel, fd)")
   public static final int COMP_CHANNEL_FD = 8;
 
@@ -212,6 +260,12 @@ public final class Abi {
   @C("offsetof(struct rdma_conn_param, private_data_len)")
   public static final int CONN_PRIVATE_DATA_LENGTH = 8;
 
+  @C("offsetof(struct rdma_conn_param, responder_resources)")
+  public static final int CONN_READS_SERVED = 9;
+
+  @C("offsetof(struct rdma_conn_param, initiator_depth)")
+  public static final int CONN_READS_MADE = 10;
+
   @C("offsetof(struct rdma_conn_param, retry_count)")
   public static final int CONN_RETRY_COUNT = 12;
 
@@ -252,6 +306,18 @@ public final class Abi {
   public static final int POLLFD_REVENTS = 6;
 
   public static final int IBV_WR_SEND_WITH_IMM = 3;
+  public static final int IBV_WR_RDMA_WRITE = 0;
+  public static final int IBV_WR_RDMA_READ = 4;
+  public static final int IBV_WR_LOCAL_INV = 7;
+  public static final int IBV_WR_BIND_MW = 8;
+  public static final int IBV_WC_RECV = 128;
+  public static final int IBV_WC_REM_ACCESS_ERR = 10;
+  public static final int IBV_ACCESS_REMOTE_WRITE = 2;
+  public static final int IBV_ACCESS_REMOTE_READ = 4;
+  public static final int IBV_ACCESS_MW_BIND = 16;
+  public static final int IBV_MW_TYPE_2 = 2;
+  public static final int IBV_DEVICE_MEM_WINDOW_TYPE_2A = 8388608;
+  public static final int IBV_DEVICE_MEM_WINDOW_TYPE_2B = 16777216;
   public static final int IBV_SEND_SIGNALED = 2;
   public static final int IBV_SEND_INLINE = 8;
   public static final int IBV_WC_SUCCESS = 0;

@@ -28,8 +28,13 @@ public final class Completions extends Structs {
     return field(index, Abi.WC_LENGTH);
   }
 
-  public boolean hasImmediate(int index) {
-    return (field(index, Abi.WC_FLAGS) & Abi.IBV_WC_WITH_IMM) != 0;
+  /**
+   * Returns whether a send filled the buffer. A Write with immediate data takes one too, and leaves
+   * it as it was.
+   */
+  public boolean isStampedSend(int index) {
+    return field(index, Abi.WC_OPCODE) == Abi.IBV_WC_RECV
+        && (field(index, Abi.WC_FLAGS) & Abi.IBV_WC_WITH_IMM) != 0;
   }
 
   public int immediate(int index) {
@@ -42,7 +47,11 @@ public final class Completions extends Structs {
     String meaning =
         status == Abi.IBV_WC_RETRY_EXC_ERR
             ? "the peer's device does not answer"
-            : status == Abi.IBV_WC_WR_FLUSH_ERR ? "the queue pair failed" : "a work request failed";
+            : status == Abi.IBV_WC_WR_FLUSH_ERR
+                ? "the queue pair failed"
+                : status == Abi.IBV_WC_REM_ACCESS_ERR
+                    ? "the peer's device refused a key"
+                    : "a work request failed";
     return "%s (status %d, vendor error 0x%x)".formatted(meaning, status, vendorError(index));
   }
 

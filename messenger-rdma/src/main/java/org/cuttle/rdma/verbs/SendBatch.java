@@ -1,5 +1,6 @@
 package org.cuttle.rdma.verbs;
 
+import java.nio.ByteBuffer;
 import java.util.Objects;
 
 /** A chain of {@code ibv_send_wr}, each with its own scatter-gather list, for one doorbell. */
@@ -7,7 +8,10 @@ public final class SendBatch extends Structs {
   public static final int CAPACITY = 32;
   public static final int MAX_PIECES = 4;
 
-  private static final int STRIDE = Abi.SEND_WR_BYTES + MAX_PIECES * Abi.SGE_BYTES;
+  /** Each request is followed by its scatter-gather list, and then by a few spare bytes. */
+  private static final int SPARE = Abi.SEND_WR_BYTES + MAX_PIECES * Abi.SGE_BYTES;
+
+  private static final int STRIDE = SPARE + 32;
 
   private int count;
   private int pieces;
@@ -32,8 +36,8 @@ public final class SendBatch extends Structs {
     count = 0;
   }
 
-  /** Starts a send with no bytes. */
-  public void addSend(long id) {
+  /** Starts a request with no bytes. */
+  public void add(long id, int opcode) {
     int at = count * STRIDE;
     if (count > 0) {
       memory.putLong(at - STRIDE + Abi.SEND_WR_NEXT, address() + at);
@@ -41,7 +45,7 @@ public final class SendBatch extends Structs {
     memory.putLong(at + Abi.SEND_WR_ID, id);
     memory.putLong(at + Abi.SEND_WR_NEXT, 0);
     memory.putInt(at + Abi.SEND_WR_NUM_SGE, 0);
-    memory.putInt(at + Abi.SEND_WR_OPCODE, Abi.IBV_WR_SEND_WITH_IMM);
+    memory.putInt(at + Abi.SEND_WR_OPCODE, opcode);
     memory.putInt(at + Abi.SEND_WR_FLAGS, 0);
     count++;
     pieces = 0;
@@ -86,6 +90,41 @@ public final class SendBatch extends Structs {
 
   public void setImmediate(int value) {
     memory.putInt(last() + Abi.SEND_WR_IMMEDIATE, value);
+  }
+
+  /** Names the key that the last request invalidates. */
+  public void setInvalidatedKey(int key) {
+    memory.putInt(last() + Abi.SEND_WR_INVALIDATE_KEY, key);
+  }
+
+  /** Names the peer's memory that the last request reads or writes. */
+  public void setRemote(long address, int key) {
+    memory.putLong(last() + Abi.SEND_WR_REMOTE_ADDRESS, address);
+    memory.putInt(last() + Abi.SEND_WR_REMOTE_KEY, key);
+  }
+
+  /** Names the window that the last request binds, and what it then shows. */
+  public void setBinding(
+      Verbs.Window window, int key, Verbs.Region region, long address, int length, int access) {
+    memory.putLong(last() + Abi.SEND_WR_BIND_WINDOW, window.pointer());
+    memory.putInt(last() + Abi.SEND_WR_BIND_KEY, key);
+    memory.putLong(last() + Abi.SEND_WR_BIND_REGION, region.pointer());
+    memory.putLong(last() + Abi.SEND_WR_BIND_ADDRESS, address);
+    memory.putLong(last() + Abi.SEND_WR_BIND_LENGTH, length);
+    memory.putInt(last() + Abi.SEND_WR_BIND_ACCESS, access);
+  }
+
+  /**
+   * Adds up to 32 of its own bytes to an inline request, and returns where in {@link #spare} they
+   * go.
+   */
+  public int addSparePiece(int length) {
+    addPiece(address() + last() + SPARE, length, 0);
+    return last() + SPARE;
+  }
+
+  public ByteBuffer spare() {
+    return memory;
   }
 
   public void addFlag(int flag) {

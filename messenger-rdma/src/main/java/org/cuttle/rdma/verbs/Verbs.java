@@ -87,9 +87,10 @@ public interface Verbs {
     QueuePair createQueuePair(Domain domain, CompletionQueue cq, SharedQueue srq, int depth)
         throws IOException;
 
-    void connect(ByteBuffer privateData) throws IOException;
+    /** Connects, to make and to serve up to {@code reads} Reads at a time. */
+    void connect(ByteBuffer privateData, int reads) throws IOException;
 
-    void accept(ByteBuffer privateData) throws IOException;
+    void accept(ByteBuffer privateData, int reads) throws IOException;
 
     void reject(ByteBuffer privateData);
 
@@ -115,8 +116,18 @@ public interface Verbs {
 
     int maxSharedReceives();
 
-    /** Registers memory for local access only. The region keeps it alive. */
-    Region register(MemorySegment memory, boolean writable) throws IOException;
+    /** Returns how many Reads a queue pair can both make and serve at a time. */
+    int maxReads();
+
+    boolean hasWindows();
+
+    /**
+     * Registers memory, which no peer can reach but through a window. The region keeps it alive.
+     */
+    Region register(MemorySegment memory, Access access) throws IOException;
+
+    /** Returns a type 2 memory window, or null if the device has none, or none left. */
+    @Nullable Window createWindow();
 
     CompletionQueue createCompletionQueue(int entries, Channel channel) throws IOException;
 
@@ -125,7 +136,25 @@ public interface Verbs {
     void close();
   }
 
+  /** What the device may do with a region. Each allows what those before it do. */
+  enum Access {
+    READ,
+    WRITE,
+    WINDOWS
+  }
+
+  interface Window {
+    long pointer();
+
+    int firstKey();
+
+    /** Ends all access through it before it returns. */
+    void destroy();
+  }
+
   interface Region {
+    long pointer();
+
     int localKey();
 
     void deregister();

@@ -1,0 +1,161 @@
+package org.cuttle.bench;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.LongSummaryStatistics;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
+import org.cuttle.Address;
+import org.cuttle.Connection;
+import org.cuttle.Envelope;
+import org.cuttle.Fate;
+import org.cuttle.Messenger;
+import org.cuttle.Policy;
+import org.cuttle.Receipt;
+import org.cuttle.RetainedMessage;
+import org.cuttle.SendResult;
+import org.cuttle.metrics.Counter;
+
+/** Many senders that share too little memory, and what one stalled peer costs the others. */
+final class FairnessBenchmark {
+  private static final int SENDERS = 64;
+  private static final int LIVE_PEERS = 4;
+  private static final Duration PATIENCE = Duration.ofMinutes(2);
+  private static final Policy NARROW = Policy.statefulServer().withWindow(256 * 1024);
+
+  private final Address bind;
+  private final int rounds;
+  private final Duration round;
+
+  FairnessBenchmark(Address bind, int rounds, Duration round) {
+    this.bind = bind;
+    this.rounds = rounds;
+    this.round = round;
+  }
+
+  void run() throws IOException, InterruptedException {
+    System.out.printf("%nFairness on %s%n", bind.scheme());
+    share(16_000);
+    share(256 * 1024);
+    stall();
+  }
+
+  /** Small messages compete for the chunks and the credits, and large ones for the bulk budget. */
+  private void share(int size) throws IOException, InterruptedException {
+    try (Messenger receiver =
+            builder("receiver")
+                .policy(NARROW)
+                .bulkMemory(1 << 20)
+                .receiveMemory(3 << 20)
+                .bind(bind)
+                .dispatcher((_, _) -> {})
+                .start();
+        Messenger sender = builder("sender").sendMemory(256 * 1024).start()) {
+      List<Connection> senders = new ArrayList<>();
+      while (senders.size() < SENDERS) {
+        senders.add(sender.connect(receiver.address()).awaitConnected(PATIENCE));
+      }
+      senders.forEach(each -> flood(each, size));
+      Thread.sleep(round.multipliedBy(rounds).dividedBy(3));
+      long[] before = senders.stream().mapToLong(FairnessBenchmark::sent).toArray();
+      Thread.sleep(round.multipliedBy(rounds));
+      LongSummaryStatistics sent =
+          IntStream.range(0, SENDERS)
+              .mapToLong(i -> sent(senders.get(i)) - before[i])
+              .summaryStatistics();
+      System.out.printf(
+          Locale.ROOT,
+          "%d senders of %,d bytes: the slowest gets %.2f of the mean of %,.0f messages%n",
+          SENDERS,
+          size,
+          sent.getMin() / sent.getAverage(),
+          sent.getAverage());
+      sender.markDownAll();
+    }
+  }
+
+  /** Each round runs with and then without a peer that keeps all that it is sent. */
+  private void stall() throws IOException, InterruptedException {
+    Queue<RetainedMessage> kept = new ConcurrentLinkedQueue<>();
+    try (Messenger live = builder("live").bind(bind).dispatcher((_, _) -> {}).start();
+        Messenger stuck =
+            builder("stuck")
+                .policy(NARROW)
+                .spin(Duration.ZERO)
+                .bind(bind)
+                .dispatcher((_, message) -> kept.add(message.retain()))
+                .start();
+        Messenger sender = builder("sender").start()) {
+      for (int i = 0; i < LIVE_PEERS; i++) {
+        flood(sender.connect(live.address()).awaitConnected(PATIENCE), 16_000);
+      }
+      Thread.sleep(round.multipliedBy(rounds).dividedBy(3));
+      double[] ratios = new double[rounds];
+      for (int i = 0; i < rounds; i++) {
+        Connection stalled = sender.connect(stuck.address()).awaitConnected(PATIENCE);
+        Envelope envelope = new Envelope(0).data(new byte[16_000]);
+        while (stalled.send(envelope) == SendResult.ACCEPTED) {
+          Thread.onSpinWait();
+        }
+        Thread.sleep(round.dividedBy(4));
+        double with = rate(live);
+        stalled.markDown();
+        Thread.sleep(round.dividedBy(4));
+        ratios[i] = with / rate(live);
+        for (RetainedMessage message; (message = kept.poll()) != null; ) {
+          message.close();
+        }
+      }
+      System.out.printf(
+          Locale.ROOT,
+          "Beside a stalled peer, %d others keep %.2f of their rate%n",
+          LIVE_PEERS,
+          Figures.median(DoubleStream.of(ratios)));
+      sender.markDownAll();
+    }
+  }
+
+  private double rate(Messenger receiver) throws InterruptedException {
+    long count = -received(receiver);
+    long nanos = -System.nanoTime();
+    Thread.sleep(round);
+    return (count + received(receiver)) * 1e9 / (nanos + System.nanoTime());
+  }
+
+  /** Keeps twice the peer's window queued. */
+  private static void flood(Connection connection, int size) {
+    Envelope envelope = new Envelope(0).data(new byte[size]);
+    Receipt refill =
+        new Receipt() {
+          @Override
+          public void settled(Fate fate) {
+            connection.send(envelope, this);
+          }
+        };
+    connection.execute(
+        () -> {
+          for (int queued = 0; queued < 512 * 1024; queued += size) {
+            connection.send(envelope, refill);
+          }
+        });
+  }
+
+  private static long sent(Connection connection) {
+    return requireNonNull(connection.counters().get(Counter.MESSAGES_SENT));
+  }
+
+  private static long received(Messenger messenger) {
+    return requireNonNull(messenger.counters().get(Counter.MESSAGES_RECEIVED));
+  }
+
+  private static Messenger.Builder builder(String name) {
+    return Messenger.builder(name).silenceTimeout(PATIENCE).handshakeTimeout(PATIENCE);
+  }
+}

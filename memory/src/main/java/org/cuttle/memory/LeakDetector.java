@@ -1,0 +1,47 @@
+package org.cuttle.memory;
+
+import static java.util.Objects.requireNonNull;
+
+import java.lang.ref.Cleaner;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Reports handles that are collected without having been closed, with the place where each was
+ * taken. That costs a stack trace for each handle. Any thread may call it.
+ *
+ * <p>A lost handle's memory is not reclaimed, since a raw view of it may still be in use.
+ */
+public final class LeakDetector {
+  private static final Cleaner CLEANER =
+      Cleaner.create(task -> new Thread(task, "cuttle-leak-detector"));
+
+  private final Consumer<Throwable> report;
+
+  /** Makes one that calls {@code report}, on a thread of its own, with each leak's origin. */
+  public LeakDetector(Consumer<Throwable> report) {
+    this.report = requireNonNull(report);
+  }
+
+  /** Starts to watch a handle. Its {@code close} must run what this returns. */
+  public Runnable watch(Object handle) {
+    AtomicReference<@Nullable Throwable> origin =
+        new AtomicReference<>(
+            new Throwable(
+                "A " + handle.getClass().getSimpleName() + " was never closed. It was taken here"));
+    Cleaner.Cleanable watch =
+        CLEANER.register(
+            handle,
+            () -> {
+              Throwable leak = origin.get();
+              if (leak != null) {
+                report.accept(leak);
+              }
+            });
+    return () -> {
+      origin.set(null);
+      watch.clean();
+    };
+  }
+}

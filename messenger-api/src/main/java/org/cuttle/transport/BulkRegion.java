@@ -1,0 +1,48 @@
+package org.cuttle.transport;
+
+import java.lang.foreign.MemorySegment;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/**
+ * Long-lived memory that holds nothing but messages' data. A transport may register it with a
+ * device, and open parts of it to a peer. Any thread may call it.
+ */
+public final class BulkRegion {
+  private final MemorySegment memory;
+  private final AtomicInteger references = new AtomicInteger(1);
+  private final Queue<Runnable> endings = new ConcurrentLinkedQueue<>();
+
+  /** Makes a region with one reference, which is its owner's. */
+  public BulkRegion(MemorySegment memory) {
+    this.memory = memory;
+  }
+
+  /** Returns the memory. */
+  public MemorySegment memory() {
+    return memory;
+  }
+
+  /** Returns whether a range lies wholly inside it. */
+  public boolean contains(long address, int length) {
+    return address >= memory.address() && address + length <= memory.address() + memory.byteSize();
+  }
+
+  /** Adds a reference, for the length of a transfer. Returns false if the region has ended. */
+  public boolean tryRetain() {
+    return references.getAndUpdate(count -> count == 0 ? 0 : count + 1) > 0;
+  }
+
+  /** Drops a reference. The last one ends the region. */
+  public void release() {
+    if (references.decrementAndGet() == 0) {
+      endings.forEach(Runnable::run);
+    }
+  }
+
+  /** Runs {@code ending} when the region ends. The caller must have a reference. */
+  public void onEnd(Runnable ending) {
+    endings.add(ending);
+  }
+}

@@ -1,0 +1,88 @@
+package org.cuttle.rdma;
+
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.transport.BulkRegion;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * One device's registrations of bulk memory. Each region is registered when it is first needed, as
+ * far as the locked-memory limit allows, and stays so until it ends. Any thread may call it.
+ */
+final class BulkKeys {
+  private static final Logger LOG = LoggerFactory.getLogger(RdmaProvider.class);
+
+  /** Lockable memory that bulk data must leave, since some devices lock their queues too. */
+  private static final int HEADROOM_BYTES = 512 * 1024;
+
+  private final Verbs.Domain domain;
+  private final Map<BulkRegion, Verbs.Region> registered = new ConcurrentHashMap<>();
+  private final MemorySegment headroom = Arena.ofAuto().allocate(HEADROOM_BYTES, 4096);
+
+  /** A region of this size has been refused since anything was last deregistered. */
+  private volatile long refusedBytes = Long.MAX_VALUE;
+
+  private boolean reported;
+
+  BulkKeys(Verbs.Domain domain) {
+    this.domain = domain;
+  }
+
+  /**
+   * Returns the registration, and takes a reference to the region, unless it cannot be registered.
+   */
+  Verbs.@Nullable Region acquire(BulkRegion region) {
+    if (!region.tryRetain()) {
+      return null;
+    }
+    Verbs.Region found = registered.get(region);
+    if (found == null && region.memory().byteSize() < refusedBytes) {
+      found = register(region);
+    }
+    if (found == null) {
+      region.release();
+    }
+    return found;
+  }
+
+  /** Every queue pair must have been destroyed. */
+  synchronized void close() {
+    List.copyOf(registered.keySet()).forEach(this::deregister);
+  }
+
+  private synchronized Verbs.@Nullable Region register(BulkRegion region) {
+    try {
+      if (!registered.containsKey(region)) {
+        Verbs.Region kept = domain.register(headroom, Verbs.Access.READ);
+        try {
+          registered.put(region, domain.register(region.memory(), Verbs.Access.WINDOWS));
+        } finally {
+          kept.deregister();
+        }
+        region.onEnd(() -> deregister(region));
+      }
+    } catch (IOException e) {
+      refusedBytes = region.memory().byteSize();
+      if (!reported) {
+        reported = true;
+        LOG.info("Some large messages will be copied: {}", e.getMessage());
+      }
+    }
+    return registered.get(region);
+  }
+
+  private synchronized void deregister(BulkRegion region) {
+    Verbs.Region gone = registered.remove(region);
+    if (gone != null) {
+      gone.deregister();
+      refusedBytes = Long.MAX_VALUE;
+    }
+  }
+}

@@ -1,0 +1,25 @@
+package org.cuttle.rdma.linux;
+
+import java.lang.foreign.MemorySegment;
+import org.cuttle.rdma.verbs.Abi;
+import org.cuttle.rdma.verbs.Verbs;
+import org.jspecify.annotations.Nullable;
+
+/** A type 2 {@code ibv_mw}. Its functions are inline, so they are called through the context. */
+record LinuxWindow(Libraries libs, long context, long pointer, int firstKey)
+    implements Verbs.Window {
+  static @Nullable LinuxWindow create(Libraries libs, long context, long domain) {
+    MemorySegment allocate = DataPath.function(context, Abi.CONTEXT_ALLOC_MW);
+    long pointer = allocate.address() == 0 ? 0 : DataPath.allocateWindow(allocate, domain);
+    return pointer == 0
+        ? null
+        : new LinuxWindow(libs, context, pointer, Libraries.intAt(pointer + Abi.MW_RKEY));
+  }
+
+  @Override
+  public void destroy() {
+    libs.checkFreed(
+        "ibv_dealloc_mw",
+        DataPath.freeWindow(DataPath.function(context, Abi.CONTEXT_DEALLOC_MW), pointer));
+  }
+}
