@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.net.InetAddress;
 import java.nio.ByteBuffer;
+import java.time.Duration;
 import java.util.regex.Pattern;
 import org.cuttle.metrics.Counter;
 import org.junit.jupiter.api.Tag;
@@ -32,7 +33,8 @@ class LossyFabricTest extends Rig {
     Messenger server = start(builder("server", Recorder.echoing()).bind("rdma://198.51.100.1:0"));
     Connection connection =
         start(builder("client", atClient).sourceAddress(InetAddress.ofLiteral("198.51.100.2")))
-            .connect(server.address());
+            .connect(server.address())
+            .awaitConnected(Duration.ofMinutes(1));
     sendAll(connection, 0, 100, 10_000);
     sendAll(connection, 100, 104, 200_000);
     connection.lend(

@@ -28,6 +28,11 @@ final class Counters {
     }
   }
 
+  /** For the one instance that belongs to no worker, to which any thread may add. */
+  void addShared(Counter counter, long amount) {
+    counts.addAndGet(counter.ordinal(), amount);
+  }
+
   Map<Counter, Long> addTo(Map<Counter, Long> totals) {
     GROWING.forEach(each -> totals.merge(each, counts.getOpaque(each.ordinal()), Long::sum));
     return totals;

@@ -17,7 +17,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiConsumer;
 import java.util.random.RandomGenerator;
 import java.util.stream.IntStream;
@@ -52,6 +51,8 @@ final class Engine {
   final Shelf sendChunks;
   final BlockPool pool = new BlockPool();
   final Budget bulk;
+  final Groups groups = new Groups(this);
+  final Counters sharedCounters = new Counters(null);
   final Registry registry = new Registry();
   final @Nullable LeakDetector leaks;
   final Transports transports;
@@ -71,7 +72,7 @@ final class Engine {
   private final long[] readChunks;
   private final AtomicInteger nextStation = new AtomicInteger();
   private final Set<Station> drained = new HashSet<>();
-  private final AtomicLong leaked = new AtomicLong();
+
   private volatile boolean closing;
   private @Nullable Connection self;
 
@@ -196,14 +197,14 @@ final class Engine {
   }
 
   Map<Counter, Long> counters() {
-    Map<Counter, Long> totals = new EnumMap<>(Counter.class);
+    Map<Counter, Long> totals = sharedCounters.addTo(new EnumMap<>(Counter.class));
     stations.forEach(station -> station.counters.addTo(totals));
     totals.put(Counter.CONNECTIONS, (long) directory.snapshot().size());
     totals.put(Counter.SEND_CHUNKS_IN_USE, inUse(memory.send()));
     totals.put(Counter.RECEIVE_CHUNKS_IN_USE, inUse(memory.receive()));
     totals.put(Counter.BULK_BYTES_IN_USE, bulk.usedBytes());
     totals.put(Counter.BLOCKS_IN_USE, (long) pool.inUse());
-    totals.put(Counter.LEAKS, leaked.get());
+
     return totals;
   }
 
@@ -236,12 +237,16 @@ final class Engine {
     return closing;
   }
 
-  synchronized void beginClose() {
-    if (!closing) {
+  void beginClose() {
+    synchronized (this) {
+      if (closing) {
+        return;
+      }
       closing = true;
       directory.snapshot().forEach(Connection::close);
-      stations.forEach(station -> station.worker.post(station::shutDown));
     }
+    groups.leaveAll();
+    stations.forEach(station -> station.worker.post(station::shutDown));
   }
 
   synchronized void onDrained(Station station) {
@@ -286,7 +291,7 @@ final class Engine {
   }
 
   private void onLeak(Throwable origin) {
-    leaked.incrementAndGet();
+    sharedCounters.addShared(Counter.LEAKS, 1);
     callbackFailures.warn("A buffer of '" + settings.name + "' has leaked", origin);
   }
 

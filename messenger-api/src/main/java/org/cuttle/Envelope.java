@@ -41,6 +41,17 @@ public final class Envelope {
     this.type = type;
   }
 
+  /**
+   * Makes an envelope with the type, priority, front and data of a message, which must still be
+   * valid when it is sent.
+   */
+  public static Envelope of(Message message) {
+    return new Envelope(message.type())
+        .priority(message.priority())
+        .front(message.front())
+        .data(message.data());
+  }
+
   /** Sets the type. */
   public Envelope type(int type) {
     this.type = type;

@@ -11,12 +11,17 @@ import org.jspecify.annotations.Nullable;
 
 /** A slot of a worker's ring: a message or a task from another thread. */
 final class Handoff implements Runnable {
+  /** Where a message goes once it has reached the worker. */
+  interface Taker {
+    void takeOver(Parcel message, int epoch, int copiedBytes);
+  }
+
   /** A message of up to this size travels in the slot itself, and a larger one in blocks. */
   private static final int INLINE_BYTES = 256;
 
   private final ByteBuffer inline = ByteBuffer.allocate(INLINE_BYTES).order(LITTLE_ENDIAN);
   private final Parcel parcel = new Parcel();
-  private @Nullable Outbox outbox;
+  private @Nullable Taker taker;
   private @Nullable Block front;
   private @Nullable Block data;
   private int epoch;
@@ -24,7 +29,7 @@ final class Handoff implements Runnable {
   private @Nullable Runnable task;
 
   /** Copies or shares a message into the ring. Returns false if that is full. */
-  static boolean offer(Station station, Outbox outbox, Parcel message, int epoch) {
+  static boolean offer(Station station, Taker taker, Parcel message, int epoch) {
     Block front = null;
     Block data = null;
     try {
@@ -43,7 +48,7 @@ final class Handoff implements Runnable {
         return false;
       }
       try {
-        station.ring.slot(position).fill(outbox, message, epoch, front, data);
+        station.ring.slot(position).fill(taker, message, epoch, front, data);
         front = null;
         data = null;
       } finally {
@@ -63,8 +68,8 @@ final class Handoff implements Runnable {
   @Override
   public void run() {
     try {
-      if (outbox != null) {
-        outbox.takeOver(parcel, epoch, copiedBytes);
+      if (taker != null) {
+        taker.takeOver(parcel, epoch, copiedBytes);
       } else if (task != null) {
         task.run();
       }
@@ -73,13 +78,13 @@ final class Handoff implements Runnable {
       parcel.clear();
       front = null;
       data = null;
-      outbox = null;
+      taker = null;
       task = null;
     }
   }
 
   private void fill(
-      Outbox outbox, Parcel message, int epoch, @Nullable Block front, @Nullable Block data) {
+      Taker taker, Parcel message, int epoch, @Nullable Block front, @Nullable Block data) {
     place(message.front, front, parcel.front, 0);
     place(message.data, data, parcel.data, front == null ? message.front.length() : 0);
     parcel.describeAs(message);
@@ -87,7 +92,7 @@ final class Handoff implements Runnable {
     this.data = data;
     this.epoch = epoch;
     this.copiedBytes = message.data.block() == null ? message.data.length() : 0;
-    this.outbox = outbox;
+    this.taker = taker;
   }
 
   private void place(Span from, @Nullable Block block, Span to, int inlineAt) {

@@ -13,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BiConsumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.agrona.concurrent.NanoClock;
@@ -101,6 +102,31 @@ public final class Messenger implements AutoCloseable {
    */
   public Connection self() {
     return engine.self();
+  }
+
+  /**
+   * Sends one message on many of this messenger's connections. Its data is checksummed once and
+   * held once: shared if it lies in a {@link DataBuffer} or a large received message, and otherwise
+   * copied before this returns. A recipient that is slow or full holds up no other.
+   *
+   * @param fates learns the fate at each recipient that accepted the message, on that one's worker
+   * @return whether each recipient accepted it, in their order
+   * @throws IllegalArgumentException if it is too large for any recipient. Then none gets it.
+   */
+  public List<SendResult> fanOut(
+      List<Connection> recipients, Envelope message, BiConsumer<Connection, Fate> fates) {
+    return FanOut.send(engine, List.copyOf(recipients), message, requireNonNull(fates));
+  }
+
+  /**
+   * Joins a multicast group, such as {@code udp://239.1.2.3:7000} or the same with {@code rdma://},
+   * and waits until that is done. Datagrams are neither reliable nor authenticated: see {@link
+   * Group}. Subscribers to one group share one endpoint.
+   *
+   * @throws IllegalStateException on a worker, which must not block
+   */
+  public Group join(Address group, Subscriber subscriber) throws IOException, InterruptedException {
+    return engine.groups.join(group, requireNonNull(subscriber));
   }
 
   /** Returns the connections that have not ended. */
@@ -221,6 +247,15 @@ public final class Messenger implements AutoCloseable {
     /** Sets the type by which peers choose their policy for this messenger. Default: client. */
     public Builder type(String type) {
       settings.type = Settings.checkText("The type", type);
+      return this;
+    }
+
+    /**
+     * Sets the name of the cluster. Peers and datagrams of any other are turned away. Default:
+     * default.
+     */
+    public Builder cluster(String name) {
+      settings.cluster = Settings.checkText("The cluster's name", name);
       return this;
     }
 

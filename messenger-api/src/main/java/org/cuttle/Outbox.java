@@ -12,7 +12,7 @@ import org.cuttle.worker.Signal;
  * The way into a connection's session. It counts what each stream has queued and pushes back at the
  * limit. The worker's own messages go straight in; other threads' go through the worker's ring.
  */
-final class Outbox {
+final class Outbox implements Handoff.Taker {
   private static final int STREAMS = Session.STREAMS;
   private static final int ANY_EPOCH = -1;
 
@@ -47,10 +47,19 @@ final class Outbox {
   }
 
   SendResult offer(Parcel message) {
+    checkSize(message);
+    return offer(message, ANY_EPOCH);
+  }
+
+  /**
+   * If the peer's limit has fallen since the check, the session reports the message as never sent.
+   */
+  SendResult offerChecked(Parcel message) {
     return offer(message, ANY_EPOCH);
   }
 
   SendResult offerReply(Parcel reply, int requestEpoch) {
+    checkSize(reply);
     return requestEpoch == epoch ? offer(reply, requestEpoch) : SendResult.CLOSED;
   }
 
@@ -104,7 +113,8 @@ final class Outbox {
     return true;
   }
 
-  void takeOver(Parcel message, int sentInEpoch, int copiedBytes) {
+  @Override
+  public void takeOver(Parcel message, int sentInEpoch, int copiedBytes) {
     connection.counters.add(Counter.BYTES_COPIED, copiedBytes);
     takenOver[message.stream] += message.streamBytes();
     if (sentInEpoch != epoch || !connection.lifecycle.enqueue(message)) {
@@ -122,7 +132,6 @@ final class Outbox {
   }
 
   private SendResult offer(Parcel message, int wantedEpoch) {
-    checkSize(message);
     int stream = message.stream;
     long handed = handedOver.get(stream);
     if (!open) {
@@ -162,7 +171,7 @@ final class Outbox {
     return done ? SendResult.ACCEPTED : open ? pushBack(message.stream) : SendResult.CLOSED;
   }
 
-  private void checkSize(Parcel message) {
+  void checkSize(Parcel message) {
     if (message.data.length() > maxDataBytes) {
       throw new IllegalArgumentException(
           "Cannot send %d bytes to %s: the limit is %d. Raise maxMessageSize at both ends."

@@ -27,6 +27,7 @@ final class Settings implements Cloneable {
 
   final String name;
   String type = "client";
+  String cluster = "default";
   long applicationVersion;
   List<Address> binds = List.of();
   @Nullable Address advertised;

@@ -5,6 +5,7 @@ import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
@@ -53,6 +54,7 @@ final class Station {
   private final Set<Connection> connections = new LinkedHashSet<>();
   private final LinkedHashSet<Acceptance> handshakes = new LinkedHashSet<>();
   private final Set<CompletableFuture<?>> scheduled = new LinkedHashSet<>();
+  private final Set<Membership> memberships = new HashSet<>();
   private int wires;
   private boolean closing;
   private volatile boolean stopped;
@@ -166,6 +168,15 @@ final class Station {
     handshakes.remove(handshake);
   }
 
+  void add(Membership membership) {
+    memberships.add(membership);
+  }
+
+  void remove(Membership membership) {
+    memberships.remove(membership);
+    stopIfDone();
+  }
+
   void onWireOpened() {
     wires++;
   }
@@ -198,7 +209,7 @@ final class Station {
   }
 
   private void stopIfDone() {
-    if (closing && connections.isEmpty()) {
+    if (closing && connections.isEmpty() && memberships.isEmpty()) {
       engine.onDrained(this);
       if (stopped && wires == 0) {
         workspace.close();

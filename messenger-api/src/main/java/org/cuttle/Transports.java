@@ -59,6 +59,23 @@ final class Transports {
     return ranked;
   }
 
+  /**
+   * Returns the scheme of the transport that serves a group. Members on two transports cannot hear
+   * each other, so it must be named.
+   */
+  String servingGroup(Address group) {
+    return providers.values().stream()
+        .filter(provider -> provider.groupScheme().equals(group.scheme()))
+        .map(TransportProvider::scheme)
+        .findFirst()
+        .orElseThrow(
+            () ->
+                new IllegalArgumentException(
+                    "No transport serves the group "
+                        + group
+                        + ". Write udp:// or rdma://, and add that transport's jar."));
+  }
+
   /** Opens a transport unless that has been tried, and returns whether this machine has it. */
   boolean mayWork(String scheme) {
     return opened.computeIfAbsent(scheme, this::tryToOpen).transport() != null;

@@ -8,7 +8,6 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -61,7 +60,11 @@ final class Ledger {
   long delivered;
   long resumes;
 
-  private final Map<Integer, Entry> entries = new LinkedHashMap<>();
+  private final List<Entry> entries = new ArrayList<>();
+
+  /** The copies of a fanned-out message share an id, and each goes to a different node. */
+  private final Map<Integer, List<Entry>> byId = new HashMap<>();
+
   private final Map<List<Object>, Integer> lastDelivered = new HashMap<>();
   private final List<String> broken = new ArrayList<>();
   private int lastId;
@@ -72,6 +75,17 @@ final class Ledger {
     return entry;
   }
 
+  List<Entry> draftCopies(int size, int from, List<Connection> recipients, Priority priority) {
+    int id = ++lastId;
+    List<Entry> copies =
+        recipients.stream().map(each -> new Entry(id, size, each, priority)).toList();
+    for (Entry copy : copies) {
+      copy.from = from;
+      copy.hasReceipt = true;
+    }
+    return copies;
+  }
+
   void excuse(int port, Connection ended) {
     excusedPairs.add(ends(port, ended));
   }
@@ -80,7 +94,7 @@ final class Ledger {
     crashed.add(port);
   }
 
-  private static Set<Integer> ends(int port, Connection connection) {
+  static Set<Integer> ends(int port, Connection connection) {
     int other =
         connection
             .peer()
@@ -90,7 +104,8 @@ final class Ledger {
   }
 
   void accept(Entry entry) {
-    entries.put(entry.id, entry);
+    entries.add(entry);
+    byId.computeIfAbsent(entry.id, _ -> new ArrayList<>()).add(entry);
   }
 
   static ByteBuffer data(Entry entry) {
@@ -108,14 +123,19 @@ final class Ledger {
   }
 
   Entry checkBytes(Message message) {
-    Entry entry = requireNonNull(entries.get(message.type()), "a message that nobody sent");
+    Entry entry = requireNonNull(byId.get(message.type()), "a message that nobody sent").getFirst();
     require(message.data().asByteBuffer().equals(data(entry)), "corrupt", entry);
     require(message.front().length() == entry.id % 3 * 20, "the wrong front", entry);
     return entry;
   }
 
-  void onDelivered(Message message, long nowNanos) {
-    Entry entry = checkBytes(message);
+  void onDelivered(Message message, int at, long nowNanos) {
+    Set<Integer> ends = Set.copyOf(List.of(checkBytes(message).from, at));
+    Entry entry =
+        byId.get(message.type()).stream()
+            .filter(each -> ends(each.from, each.connection).equals(ends))
+            .findFirst()
+            .orElseThrow();
     require(!entry.delivered, "delivered twice", entry);
     Integer previous =
         lastDelivered.put(
@@ -133,11 +153,11 @@ final class Ledger {
   }
 
   boolean isSettled() {
-    return entries.values().stream().allMatch(Entry::isSettled);
+    return entries.stream().allMatch(Entry::isSettled);
   }
 
   List<Entry> unsettled() {
-    return entries.values().stream().filter(entry -> !entry.isSettled()).limit(5).toList();
+    return entries.stream().filter(entry -> !entry.isSettled()).limit(5).toList();
   }
 
   void checkSoFar() {
@@ -147,7 +167,7 @@ final class Ledger {
   }
 
   void check() {
-    for (Entry entry : entries.values()) {
+    for (Entry entry : entries) {
       Set<Integer> ends = ends(entry.from, entry.connection);
       boolean owed =
           !entry.mayExpire

@@ -11,11 +11,14 @@ import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.SplittableRandom;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.cuttle.memory.Chunk;
 import org.cuttle.transport.fault.Faults;
 
@@ -38,6 +41,7 @@ final class SimulatedNode implements Dispatcher {
   private final List<RetainedMessage> kept = new ArrayList<>();
   private final List<Chunk> hoard = new ArrayList<>();
   private boolean slowReader;
+  private int unreleased;
 
   SimulatedNode(Simulation world, int port) {
     this.world = world;
@@ -125,7 +129,9 @@ final class SimulatedNode implements Dispatcher {
     } else {
       connection = world.pick(connections);
     }
-    if (random.nextBoolean()) {
+    if (!connections.isEmpty() && random.nextInt(8) == 0) {
+      fanOut();
+    } else if (random.nextBoolean()) {
       sendOn(connection);
     } else {
       Connection chosen = connection;
@@ -198,12 +204,13 @@ final class SimulatedNode implements Dispatcher {
     assertThat(messenger.memory().chunksInUse()).as("chunks in use").isZero();
     assertThat(messenger.engine.pool.inUse()).as("blocks in use").isZero();
     assertThat(messenger.engine.bulk.usedBytes()).as("bulk bytes in use").isZero();
+    assertThat(unreleased).as("buffers not released exactly once").isZero();
     assertThat(connections).as("connections that never closed").isEmpty();
   }
 
   @Override
   public void onMessage(Connection connection, Message message) {
-    ledger.onDelivered(message, world.nowNanos);
+    ledger.onDelivered(message, port, world.nowNanos);
     if (slowReader || message.isRequest() || random.nextInt(10) == 0) {
       kept.add(message.retain());
     }
@@ -236,6 +243,56 @@ final class SimulatedNode implements Dispatcher {
   @Override
   public void onClosed(Connection connection) {
     connections.removeIf(each -> each == connection);
+  }
+
+  /** One buffer goes to several connections, and is scribbled on as soon as the last lets it go. */
+  private void fanOut() {
+    List<Connection> recipients =
+        Stream.generate(() -> world.pick(connections))
+            .limit(random.nextInt(1, 6))
+            .collect(
+                Collectors.toMap(
+                    each -> Ledger.ends(port, each),
+                    each -> each,
+                    (one, _) -> one,
+                    LinkedHashMap::new))
+            .values()
+            .stream()
+            .toList();
+    List<Ledger.Entry> entries =
+        ledger.draftCopies(world.messageSize(), port, recipients, world.pick(PRIORITIES));
+    Ledger.Entry first = entries.getFirst();
+    Envelope envelope =
+        new Envelope(first.id)
+            .priority(first.priority)
+            .front(new byte[first.id % 3 * 20])
+            .data(Ledger.data(first));
+    MemorySegment memory =
+        MemorySegment.ofBuffer(
+            ByteBuffer.allocateDirect(first.size + 1)
+                .put(0, Ledger.data(first), first.id % 4099, first.size));
+    unreleased++;
+    try (RegisteredMemory registered = messenger.register(memory);
+        DataBuffer buffer =
+            registered.slice(
+                0,
+                first.size,
+                () -> {
+                  memory.fill((byte) 0);
+                  unreleased--;
+                })) {
+      List<SendResult> results =
+          messenger.fanOut(
+              recipients,
+              random.nextBoolean() ? envelope : envelope.share(buffer),
+              (recipient, fate) ->
+                  ledger.onFate(entries.get(recipients.indexOf(recipient)), fate, world.nowNanos));
+      for (int i = 0; i < results.size(); i++) {
+        if (results.get(i) == SendResult.ACCEPTED) {
+          ledger.accept(entries.get(i));
+        }
+      }
+    }
   }
 
   private void sendOn(Connection connection) {

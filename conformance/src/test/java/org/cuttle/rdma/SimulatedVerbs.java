@@ -134,6 +134,11 @@ public final class SimulatedVerbs implements Verbs {
     }
 
     @Override
+    public DatagramId newDatagramId() throws IOException {
+      throw new IOException("the simulated device has no datagram service");
+    }
+
+    @Override
     public Event nextEvent() {
       synchronized (SimulatedVerbs.this) {
         return events.poll();

@@ -11,7 +11,15 @@ import picocli.CommandLine.ScopeType;
 @Command(
     name = "cuttle",
     description = "Sends messages between Cuttle messengers. 'cuttle bench' runs the benchmarks.",
-    subcommands = {PingPongCommand.class, PongCommand.class, PingCommand.class, TraceCommand.class})
+    subcommands = {
+      PingPongCommand.class,
+      PongCommand.class,
+      PingCommand.class,
+      FanOutCommand.class,
+      AnnounceCommand.class,
+      ListenCommand.class,
+      TraceCommand.class
+    })
 public final class Main {
   private static final int FAILED = 1;
   private static final int MISUSED = 2;
@@ -60,7 +68,10 @@ public final class Main {
   private static int complain(CommandLine line, Exception e, int status) {
     String text = String.valueOf(e.getMessage());
     if (text.equals("Missing required subcommand")) {
-      text = "Name a command: ping-pong, pong, ping, trace or bench. --help says more.";
+      text =
+          "Name a command: "
+              + String.join(", ", line.getSubcommands().keySet())
+              + " or bench. --help says more.";
     }
     line.getErr().println("cuttle: " + text);
     return status;

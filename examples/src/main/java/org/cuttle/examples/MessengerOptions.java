@@ -29,4 +29,9 @@ final class MessengerOptions {
         .silenceTimeout(timeout)
         .handshakeTimeout(timeout);
   }
+
+  /** For two messengers that share one process's lockable memory. */
+  Messenger.Builder halfSized(String name) {
+    return builder(name).receiveMemory(2 << 20).sendMemory(1 << 20);
+  }
 }

@@ -38,6 +38,11 @@ public final class Shelf {
     return block.revive();
   }
 
+  /** Leaves a quarter of the chunks for links, which copy into them whatever is not in one. */
+  public @Nullable Block takeUnlessShort() {
+    return cluster.available() > blocks.length / 4 ? take() : null;
+  }
+
   int inUse() {
     return blocks.length - cluster.available();
   }

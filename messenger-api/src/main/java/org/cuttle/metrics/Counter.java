@@ -43,6 +43,28 @@ public enum Counter {
   WORK_REQUESTS,
   /** Those of them that asked for a completion. */
   SIGNALLED_REQUESTS,
+  /** Datagrams that were handed to the kernel or the device. */
+  DATAGRAMS_SENT,
+  /** Datagrams that arrived sound. Each counts once, however many subscribers see it. */
+  DATAGRAMS_RECEIVED,
+  /**
+   * Gaps in a sender's numbering: datagrams that were lost on the way, or for want of a receive
+   * buffer.
+   */
+  DATAGRAMS_MISSED,
+  /** Datagrams that failed their checksum. */
+  DATAGRAMS_CORRUPT,
+  /** Packets that were not Cuttle's, or were for another group or cluster. */
+  DATAGRAMS_FOREIGN,
+  /**
+   * Datagrams that were late or repeated, or that there was no room to send or for a subscriber to
+   * keep.
+   */
+  DATAGRAMS_DROPPED,
+  /** Datagrams that were refused for being over their path's MTU. */
+  DATAGRAMS_TOO_LARGE,
+  /** Times that a group was joined again, because its address or device had changed. */
+  GROUP_REJOINS,
   /** Buffers that leak detection found never to have been closed. */
   LEAKS,
   /** A level: connections that have not ended. */

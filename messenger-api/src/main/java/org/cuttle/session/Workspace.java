@@ -27,9 +27,6 @@ public final class Workspace {
 
   private final Shelf sendChunks;
 
-  /** Left for links, which copy into send chunks whatever is not in one. */
-  private final int chunksKeptForLinks;
-
   private final ArrayDeque<Entry> entries = new ArrayDeque<>();
   private final ArrayDeque<Gather> gathers = new ArrayDeque<>();
 
@@ -38,7 +35,6 @@ public final class Workspace {
     this.pool = pool;
     this.bulk = bulk;
     this.chunkSize = sendChunks.cluster().chunkSize();
-    this.chunksKeptForLinks = sendChunks.cluster().chunkCount() / 4;
   }
 
   public FrameReader newReader(FrameSink sink) {
@@ -66,15 +62,8 @@ public final class Workspace {
 
   /** Returns room for frames: a send chunk if they can leave soon and the pool is not short. */
   Block takeFrameBlock(int bytes, boolean leavingSoon) {
-    if (leavingSoon
-        && bytes <= chunkSize
-        && sendChunks.cluster().available() > chunksKeptForLinks) {
-      Block chunk = sendChunks.take();
-      if (chunk != null) {
-        return chunk;
-      }
-    }
-    return pool.take(Math.max(bytes, chunkSize));
+    Block chunk = leavingSoon && bytes <= chunkSize ? sendChunks.takeUnlessShort() : null;
+    return chunk != null ? chunk : pool.take(Math.max(bytes, chunkSize));
   }
 
   boolean isSendChunk(Block block) {

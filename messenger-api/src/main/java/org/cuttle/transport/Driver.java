@@ -1,6 +1,7 @@
 package org.cuttle.transport;
 
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import org.jspecify.annotations.Nullable;
 
@@ -25,6 +26,15 @@ public interface Driver {
    *     a worker before they can carry a byte
    */
   Link dial(InetSocketAddress remote, int workerHint, LinkHandler handler) throws IOException;
+
+  /**
+   * Starts to join a multicast group, on the interface that has {@code source}. The handler hears
+   * of it through {@code onJoined} or {@code onFailure}.
+   */
+  default Endpoint join(InetSocketAddress group, InetAddress source, Endpoint.Handler handler)
+      throws IOException {
+    throw new TransportUnavailableException("this transport has no groups");
+  }
 
   /** Does a bounded amount of the work that is ready, and returns how much. */
   int poll(long nowNanos);

@@ -7,6 +7,11 @@ public interface TransportProvider {
   /** Returns the scheme of its addresses, in lower case, such as {@code tcp}. */
   String scheme();
 
+  /** Returns the scheme of its groups' addresses, such as {@code udp}. */
+  default String groupScheme() {
+    return scheme();
+  }
+
   /**
    * Returns its place for bare addresses, which try the highest first. TCP is 10 and RDMA is 20. A
    * transport of rank 0 serves its own scheme only.

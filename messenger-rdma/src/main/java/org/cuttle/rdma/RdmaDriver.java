@@ -3,6 +3,7 @@ package org.cuttle.rdma;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -18,6 +19,7 @@ import org.cuttle.rdma.verbs.SendBatch;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.DriverHost;
+import org.cuttle.transport.Endpoint;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Waiter;
@@ -49,7 +51,7 @@ final class RdmaDriver implements Driver, Waiter {
   final ByteBuffer sendView;
 
   private final Map<Verbs.Id, EventHandler> handlers = new HashMap<>();
-  private final Map<InetSocketAddress, RdmaListener> listenersByAddress = new HashMap<>();
+  private final List<UdEndpoint> endpoints = new ArrayList<>();
   private final List<RdmaListener> listeners = new ArrayList<>();
   private final Map<Verbs.Device, Registration> registrations = new HashMap<>();
   private final Set<Verbs.Device> removed = new HashSet<>();
@@ -79,14 +81,15 @@ final class RdmaDriver implements Driver, Waiter {
   public InetSocketAddress listen(InetSocketAddress address) throws IOException {
     RdmaListener listener = new RdmaListener(this, address);
     InetSocketAddress bound = listener.bind();
-    listenersByAddress.put(bound, listener);
+
     listeners.add(listener);
     return bound;
   }
 
   @Override
   public void stopListening(InetSocketAddress bound) {
-    RdmaListener listener = requireNonNull(listenersByAddress.remove(bound));
+    RdmaListener listener =
+        listeners.stream().filter(each -> each.address().equals(bound)).findFirst().orElseThrow();
     listeners.remove(listener);
     listener.close();
   }
@@ -110,6 +113,14 @@ final class RdmaDriver implements Driver, Waiter {
   }
 
   @Override
+  public Endpoint join(InetSocketAddress group, InetAddress source, Endpoint.Handler handler)
+      throws IOException {
+    endpoints.removeIf(UdEndpoint::hasLeft);
+    endpoints.add(new UdEndpoint(this, group, source, handler));
+    return endpoints.getLast();
+  }
+
+  @Override
   public int poll(long nowNanos) {
     int work = pollEvents(nowNanos);
     // Found drained before the queues are emptied, so that none of their completions is left
@@ -122,6 +133,9 @@ final class RdmaDriver implements Driver, Waiter {
     work += pollQueues(nowNanos) + destroyDrained();
     for (int i = 0; i < touched.size(); i++) {
       touched.get(i).resume();
+    }
+    for (int i = 0; i < endpoints.size(); i++) {
+      work += endpoints.get(i).poll();
     }
     return work + chunkWaiters.serve(memory.send());
   }
@@ -149,6 +163,9 @@ final class RdmaDriver implements Driver, Waiter {
     long nanos = chunkWaiters.isEmpty() && draining.isEmpty() ? Long.MAX_VALUE : RETRY_NANOS;
     for (int i = 0; i < devices.size(); i++) {
       nanos = Math.min(nanos, devices.get(i).prepareToSleep(nowNanos));
+    }
+    for (int i = 0; i < endpoints.size(); i++) {
+      nanos = endpoints.get(i).prepareToSleep() ? nanos : 0;
     }
     for (int i = 0; i < listeners.size(); i++) {
       nanos = Math.min(nanos, Math.max(0, listeners.get(i).rebindNanos() - nowNanos));

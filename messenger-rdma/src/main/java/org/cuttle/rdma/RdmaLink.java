@@ -140,7 +140,8 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
           lastReceiveReached = true;
           fail(new IOException(event.detail()));
         }
-        case DEVICE_REMOVED, FAILED, CONNECT_REQUEST -> fail(new IOException(event.detail()));
+        case DEVICE_REMOVED, FAILED, CONNECT_REQUEST, JOINED ->
+            fail(new IOException(event.detail()));
       }
     } catch (IOException e) {
       fail(e);

@@ -48,6 +48,10 @@ final class RdmaListener implements RdmaDriver.EventHandler {
     rebindNanos = driver.host.nowNanos() + REBIND_NANOS;
   }
 
+  InetSocketAddress address() {
+    return address;
+  }
+
   long rebindNanos() {
     return rebindNanos;
   }

@@ -1,20 +1,18 @@
 package org.cuttle.tcp;
 
-import static java.util.Objects.requireNonNull;
-
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.function.Consumer;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.DriverHost;
+import org.cuttle.transport.Endpoint;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
@@ -40,8 +38,8 @@ final class TcpDriver implements Driver, Waiter {
   /** Room for the buffers of one gathering or scattering call. */
   final ByteBuffer[] vector = new ByteBuffer[Pieces.CAPACITY];
 
-  private final Map<InetSocketAddress, TcpListener> listeners = new LinkedHashMap<>();
-  private final List<TcpListener> ticking = new ArrayList<>();
+  private final List<TcpListener> listeners = new ArrayList<>();
+
   private final List<SelectionKey> ready = new ArrayList<>();
   private final Consumer<SelectionKey> collect = ready::add;
   private @Nullable TcpLink hot;
@@ -61,15 +59,16 @@ final class TcpDriver implements Driver, Waiter {
   @Override
   public InetSocketAddress listen(InetSocketAddress address) throws IOException {
     TcpListener listener = new TcpListener(this, address);
-    listeners.put(listener.address(), listener);
-    ticking.add(listener);
+
+    listeners.add(listener);
     return listener.address();
   }
 
   @Override
   public void stopListening(InetSocketAddress bound) {
-    TcpListener listener = requireNonNull(listeners.remove(bound));
-    ticking.remove(listener);
+    TcpListener listener =
+        listeners.stream().filter(each -> each.address().equals(bound)).findFirst().orElseThrow();
+    listeners.remove(listener);
     listener.close();
   }
 
@@ -77,6 +76,12 @@ final class TcpDriver implements Driver, Waiter {
   public Link dial(InetSocketAddress remote, int workerHint, LinkHandler handler)
       throws IOException {
     return TcpLink.dial(this, remote, workerHint, handler);
+  }
+
+  @Override
+  public Endpoint join(InetSocketAddress group, InetAddress source, Endpoint.Handler handler)
+      throws IOException {
+    return new UdpEndpoint(this, group, source, handler);
   }
 
   @Override
@@ -105,8 +110,8 @@ final class TcpDriver implements Driver, Waiter {
       }
     }
     ready.clear();
-    for (int i = 0; i < ticking.size(); i++) {
-      ticking.get(i).tick(nowNanos);
+    for (int i = 0; i < listeners.size(); i++) {
+      listeners.get(i).tick(nowNanos);
     }
     return count == 0 && hot != null && hotReads >= UNWATCH_AFTER_READS ? readHot(hot) : count;
   }
@@ -115,8 +120,8 @@ final class TcpDriver implements Driver, Waiter {
   public long prepareToSleep(long nowNanos) {
     cool();
     long nanos = Long.MAX_VALUE;
-    for (int i = 0; i < ticking.size(); i++) {
-      nanos = Math.min(nanos, ticking.get(i).nextTickNanos() - nowNanos);
+    for (int i = 0; i < listeners.size(); i++) {
+      nanos = Math.min(nanos, listeners.get(i).nextTickNanos() - nowNanos);
     }
     return Math.max(0, nanos);
   }

@@ -4,11 +4,16 @@ import org.cuttle.transport.Transport;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.TransportProvider;
 
-/** The transport behind {@code tcp://}. */
+/** The transport behind {@code tcp://}, and behind {@code udp://} for groups. */
 public final class TcpProvider implements TransportProvider {
   @Override
   public String scheme() {
     return "tcp";
+  }
+
+  @Override
+  public String groupScheme() {
+    return "udp";
   }
 
   @Override

@@ -43,6 +43,11 @@ public final class Faults {
       }
 
       @Override
+      public String groupScheme() {
+        return provider.groupScheme();
+      }
+
+      @Override
       public int rank() {
         return provider.rank();
       }

@@ -2,12 +2,14 @@ package org.cuttle.transport.fault;
 
 import java.io.IOException;
 import java.net.ConnectException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.DriverHost;
+import org.cuttle.transport.Endpoint;
 import org.cuttle.transport.Incoming;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
@@ -47,6 +49,12 @@ final class FaultyDriver implements Driver {
     }
     FaultyLink link = new FaultyLink(this, handler);
     return track(link, driver.dial(remote, workerHint, link));
+  }
+
+  @Override
+  public Endpoint join(InetSocketAddress group, InetAddress source, Endpoint.Handler handler)
+      throws IOException {
+    return driver.join(group, source, handler);
   }
 
   @Override

@@ -4,7 +4,9 @@ import java.net.BindException;
 import java.net.ConnectException;
 import java.net.InetSocketAddress;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
 import org.cuttle.transport.DriverHost;
 import org.cuttle.transport.Transport;
 import org.cuttle.transport.TransportContext;
@@ -21,6 +23,7 @@ public final class InMemoryNetwork implements TransportProvider {
   private final int rank;
   private final int pipeBytes;
   private final Map<InetSocketAddress, DriverHost> listeners = new HashMap<>();
+  private final Map<InetSocketAddress, List<MemoryEndpoint>> groups = new HashMap<>();
 
   /** Makes a network with the scheme {@code mem}. */
   public InMemoryNetwork() {
@@ -60,6 +63,10 @@ public final class InMemoryNetwork implements TransportProvider {
   @Override
   public Transport open(TransportContext context) {
     return host -> new MemoryDriver(this, host);
+  }
+
+  synchronized List<MemoryEndpoint> group(InetSocketAddress address) {
+    return groups.computeIfAbsent(address, _ -> new CopyOnWriteArrayList<>());
   }
 
   int pipeBytes() {

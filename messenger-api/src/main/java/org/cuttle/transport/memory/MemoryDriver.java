@@ -4,13 +4,17 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.EOFException;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.DriverHost;
+import org.cuttle.transport.Endpoint;
 import org.cuttle.transport.Incoming;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
@@ -25,6 +29,8 @@ final class MemoryDriver implements Driver {
   private final InMemoryNetwork network;
   private final DriverHost host;
   private final Queue<End> touched = new ConcurrentLinkedQueue<>();
+
+  private final List<MemoryEndpoint> endpoints = new ArrayList<>();
 
   MemoryDriver(InMemoryNetwork network, DriverHost host) {
     this.network = network;
@@ -57,8 +63,19 @@ final class MemoryDriver implements Driver {
   }
 
   @Override
+  public Endpoint join(InetSocketAddress group, InetAddress source, Endpoint.Handler handler) {
+    endpoints.removeIf(MemoryEndpoint::hasLeft);
+    endpoints.add(new MemoryEndpoint(network.group(group), host, handler));
+    host.wake();
+    return endpoints.getLast();
+  }
+
+  @Override
   public int poll(long nowNanos) {
     int count = 0;
+    for (int i = 0; i < endpoints.size(); i++) {
+      count += endpoints.get(i).poll();
+    }
     for (End end; count < BUDGET && (end = touched.poll()) != null; count++) {
       end.poll();
     }

@@ -6,6 +6,12 @@ public interface Ibverbs {
 
   int ibv_query_device(long context, long attributes);
 
+  int ibv_query_port(long context, byte port, long attributes);
+
+  long ibv_create_ah(long pd, long attributes);
+
+  int ibv_destroy_ah(long ah);
+
   long ibv_alloc_pd(long context);
 
   int ibv_dealloc_pd(long pd);

@@ -40,4 +40,8 @@ public interface Rdmacm {
   int rdma_reject(long id, long privateData, byte length);
 
   int rdma_disconnect(long id);
+
+  int rdma_join_multicast(long id, long address, long userData);
+
+  int rdma_leave_multicast(long id, long address);
 }

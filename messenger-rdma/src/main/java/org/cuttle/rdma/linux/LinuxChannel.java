@@ -55,7 +55,12 @@ final class LinuxChannel implements Verbs.Channel {
 
   @Override
   public Verbs.Id newId() throws IOException {
-    return LinuxId.create(libs, this);
+    return LinuxId.create(libs, this, Abi.RDMA_PS_TCP);
+  }
+
+  @Override
+  public Verbs.DatagramId newDatagramId() throws IOException {
+    return LinuxId.create(libs, this, Abi.RDMA_PS_UDP);
   }
 
   @Override
@@ -127,6 +132,12 @@ final class LinuxChannel implements Verbs.Channel {
             : ids.get(idPointer);
     if (id == null || type == Abi.RDMA_CM_EVENT_TIMEWAIT_EXIT) {
       return null;
+    }
+    if (type == Abi.RDMA_CM_EVENT_MULTICAST_JOIN) {
+      id.joinParameters =
+          MemorySegment.ofArray(
+              Libraries.bytesAt(raw + Abi.CM_EVENT_UD, Abi.UD_BYTES).toArray(JAVA_BYTE));
+      return new Event(Event.Kind.JOINED, id, "", NO_DATA);
     }
     Event.Kind kind =
         switch (type) {

@@ -1,6 +1,7 @@
 package org.cuttle.rdma.linux;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
+import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.lang.foreign.Arena;
@@ -8,12 +9,13 @@ import java.lang.foreign.MemorySegment;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.Completions;
 import org.cuttle.rdma.verbs.Verbs;
+import org.jspecify.annotations.Nullable;
 
 /** An {@code ibv_cq} with a completion channel of its own. */
 final class LinuxCompletionQueue implements Verbs.CompletionQueue {
   final long pointer;
   private final Libraries libs;
-  private final LinuxChannel owner;
+  private final @Nullable LinuxChannel owner;
   private final long channel;
   private final int fd;
   private final MemorySegment pollCq;
@@ -22,7 +24,7 @@ final class LinuxCompletionQueue implements Verbs.CompletionQueue {
   private int wakesSeen;
   private boolean armed;
 
-  LinuxCompletionQueue(Libraries libs, long context, int entries, LinuxChannel owner)
+  LinuxCompletionQueue(Libraries libs, long context, int entries, @Nullable LinuxChannel owner)
       throws IOException {
     this.libs = libs;
     this.owner = owner;
@@ -37,7 +39,9 @@ final class LinuxCompletionQueue implements Verbs.CompletionQueue {
       throw failure;
     }
     this.fd = Libraries.intAt(channel + Abi.COMP_CHANNEL_FD);
-    owner.poller.watch(fd);
+    if (owner != null) {
+      owner.poller.watch(fd);
+    }
   }
 
   @Override
@@ -52,7 +56,7 @@ final class LinuxCompletionQueue implements Verbs.CompletionQueue {
   /** An event that has not been seen yet leaves the descriptor readable, and ends the next wait. */
   @Override
   public void arm() throws IOException {
-    int wakes = owner.completionWakes.get();
+    int wakes = requireNonNull(owner).completionWakes.get();
     if (wakes != wakesSeen) {
       wakesSeen = wakes;
       long out = eventOut.address();
@@ -72,7 +76,9 @@ final class LinuxCompletionQueue implements Verbs.CompletionQueue {
 
   @Override
   public void destroy() {
-    owner.poller.unwatch(fd);
+    if (owner != null) {
+      owner.poller.unwatch(fd);
+    }
     libs.checkFreed("ibv_destroy_cq", libs.ibv.ibv_destroy_cq(pointer));
     libs.checkFreed("ibv_destroy_comp_channel", libs.ibv.ibv_destroy_comp_channel(channel));
   }

@@ -109,7 +109,7 @@ final class LinuxDomain implements Verbs.Domain {
   }
 
   @Override
-  public Verbs.CompletionQueue createCompletionQueue(int entries, Verbs.Channel channel)
+  public Verbs.CompletionQueue createCompletionQueue(int entries, Verbs.@Nullable Channel channel)
       throws IOException {
     return new LinuxCompletionQueue(libs, context, entries, (LinuxChannel) channel);
   }

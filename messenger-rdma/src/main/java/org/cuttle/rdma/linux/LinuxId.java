@@ -17,7 +17,7 @@ import org.cuttle.rdma.verbs.Verbs;
 import org.jspecify.annotations.Nullable;
 
 /** An {@code rdma_cm_id}. */
-final class LinuxId implements Verbs.Id {
+final class LinuxId implements Verbs.DatagramId {
   private static final int RESOLVE_TIMEOUT_MILLIS = 2000;
 
   /** The most that the field holds. For receiver-not-ready it means without end. */
@@ -27,6 +27,10 @@ final class LinuxId implements Verbs.Id {
   private static final int[] INLINE_BYTES = {192, 64, 0};
 
   final long pointer;
+
+  /** The {@code rdma_ud_param} of the group that it has joined. */
+  MemorySegment joinParameters = MemorySegment.NULL;
+
   private final Libraries libs;
 
   /** Null in an id that only holds a device open. */
@@ -37,12 +41,12 @@ final class LinuxId implements Verbs.Id {
     this.pointer = pointer;
   }
 
-  static LinuxId create(Libraries libs, @Nullable LinuxChannel channel) throws IOException {
+  static LinuxId create(Libraries libs, @Nullable LinuxChannel channel, int portSpace)
+      throws IOException {
     try (Arena arena = Arena.ofConfined()) {
       MemorySegment out = arena.allocate(JAVA_LONG);
       long events = channel == null ? 0 : channel.pointer;
-      libs.check(
-          "rdma_create_id", libs.cm.rdma_create_id(events, out.address(), 0, Abi.RDMA_PS_TCP));
+      libs.check("rdma_create_id", libs.cm.rdma_create_id(events, out.address(), 0, portSpace));
       return adopt(libs, channel, out.get(JAVA_LONG, 0));
     }
   }
@@ -55,7 +59,7 @@ final class LinuxId implements Verbs.Id {
 
   /** Returns an id on the device that has {@code address}. librdmacm keeps that open meanwhile. */
   static LinuxId pin(Libraries libs, InetAddress address) throws IOException {
-    LinuxId id = create(libs, null);
+    LinuxId id = create(libs, null, Abi.RDMA_PS_TCP);
     try {
       if (!id.bind(new InetSocketAddress(address, 0))) {
         throw new IOException("no RDMA device has the address " + address.getHostAddress());
@@ -151,6 +155,62 @@ final class LinuxId implements Verbs.Id {
         }
       }
       throw libs.queueFailure("rdma_create_qp");
+    }
+  }
+
+  @Override
+  public int mtu() throws IOException {
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment port = arena.allocate(Abi.PORT_ATTR_BYTES, 8);
+      libs.check(
+          "ibv_query_port",
+          libs.ibv.ibv_query_port(
+              context(),
+              Libraries.bytesAt(pointer + Abi.CM_ID_PORT, 1).get(JAVA_BYTE, 0),
+              port.address()));
+      return 256 << (port.get(JAVA_INT, Abi.PORT_ATTR_ACTIVE_MTU) - Abi.IBV_MTU_256);
+    }
+  }
+
+  @Override
+  public Verbs.DatagramPair createDatagramPair(
+      Verbs.Domain domain,
+      Verbs.CompletionQueue sends,
+      int sendDepth,
+      Verbs.CompletionQueue receives,
+      int receiveDepth)
+      throws IOException {
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment init = arena.allocate(Abi.QP_INIT_BYTES, 8);
+      init.set(JAVA_LONG, Abi.QP_INIT_SEND_CQ, ((LinuxCompletionQueue) sends).pointer);
+      init.set(JAVA_LONG, Abi.QP_INIT_RECV_CQ, ((LinuxCompletionQueue) receives).pointer);
+      init.set(JAVA_INT, Abi.QP_INIT_MAX_SEND_WR, sendDepth);
+      init.set(JAVA_INT, Abi.QP_INIT_MAX_RECV_WR, receiveDepth);
+      init.set(JAVA_INT, Abi.QP_INIT_MAX_SEND_SGE, 1);
+      init.set(JAVA_INT, Abi.QP_INIT_MAX_RECV_SGE, 1);
+      init.set(JAVA_INT, Abi.QP_INIT_TYPE, Abi.IBV_QPT_UD);
+      long pd = ((LinuxDomain) domain).pointer;
+      if (libs.cm.rdma_create_qp(pointer, pd, init.address()) != 0) {
+        throw libs.queueFailure("rdma_create_qp");
+      }
+      return new LinuxDatagramPair(libs, this, pd);
+    }
+  }
+
+  @Override
+  public void join(InetSocketAddress group) throws IOException {
+    try (Arena arena = Arena.ofConfined()) {
+      libs.check(
+          "rdma_join_multicast",
+          libs.cm.rdma_join_multicast(pointer, Sockaddr.encode(arena, group), 0));
+    }
+  }
+
+  /** If this fails the join had failed, or the device has gone. */
+  @Override
+  public void leave(InetSocketAddress group) {
+    try (Arena arena = Arena.ofConfined()) {
+      libs.cm.rdma_leave_multicast(pointer, Sockaddr.encode(arena, group));
     }
   }
 

@@ -65,6 +65,15 @@ public final class Abi {
   @C("offsetof(struct ibv_send_wr, bind_mw.bind_info.mw_access_flags)")
   public static final int SEND_WR_BIND_ACCESS = 120;
 
+  @C("offsetof(struct ibv_send_wr, wr.ud.ah)")
+  public static final int SEND_WR_UD_HANDLE = 40;
+
+  @C("offsetof(struct ibv_send_wr, wr.ud.remote_qpn)")
+  public static final int SEND_WR_UD_QP_NUM = 48;
+
+  @C("offsetof(struct ibv_send_wr, wr.ud.remote_qkey)")
+  public static final int SEND_WR_UD_QKEY = 52;
+
   @C("sizeof(struct ibv_recv_wr)")
   public static final int RECV_WR_BYTES = 32;
 
@@ -116,6 +125,12 @@ public final class Abi {
   @C("offsetof(struct ibv_wc, qp_num)")
   public static final int WC_QP_NUM = 28;
 
+  @C("offsetof(struct ibv_wc, src_qp)")
+  public static final int WC_SOURCE_QP = 32;
+
+  @C("offsetof(struct ibv_wc, slid)")
+  public static final int WC_SOURCE_LID = 42;
+
   @C("offsetof(struct ibv_wc, wc_flags)")
   public static final int WC_FLAGS = 36;
 
@@ -142,6 +157,21 @@ public final class Abi {
 
   @C("offsetof(struct ibv_context, ops.post_send)")
   public static final int CONTEXT_POST_SEND = 208;
+
+  @C("offsetof(struct ibv_context, ops.post_recv)")
+  public static final int CONTEXT_POST_RECV = 216;
+
+  @C("sizeof(struct ibv_port_attr)")
+  public static final int PORT_ATTR_BYTES = 52;
+
+  @C("offsetof(struct ibv_port_attr, active_mtu)")
+  public static final int PORT_ATTR_ACTIVE_MTU = 8;
+
+  @C("sizeof(struct ibv_grh)")
+  public static final int GRH_BYTES = 40;
+
+  @C("offsetof(struct ibv_grh, sgid)")
+  public static final int GRH_SOURCE_GID = 8;
 
   @C("sizeof(struct ibv_device_attr)")
   public static final int DEVICE_ATTR_BYTES = 232;
@@ -175,6 +205,12 @@ public final class Abi {
 
   @C("offsetof(struct ibv_qp_init_attr, cap.max_send_wr)")
   public static final int QP_INIT_MAX_SEND_WR = 32;
+
+  @C("offsetof(struct ibv_qp_init_attr, cap.max_recv_wr)")
+  public static final int QP_INIT_MAX_RECV_WR = 36;
+
+  @C("offsetof(struct ibv_qp_init_attr, cap.max_recv_sge)")
+  public static final int QP_INIT_MAX_RECV_SGE = 44;
 
   @C("offsetof(struct ibv_qp_init_attr, cap.max_send_sge)")
   public static final int QP_INIT_MAX_SEND_SGE = 40;
@@ -251,6 +287,30 @@ public final class Abi {
   @C("offsetof(struct rdma_cm_event, param.conn)")
   public static final int CM_EVENT_CONN = 24;
 
+  @C("offsetof(struct rdma_cm_id, port_num)")
+  public static final int CM_ID_PORT = 348;
+
+  @C("offsetof(struct rdma_cm_event, param.ud)")
+  public static final int CM_EVENT_UD = 24;
+
+  @C("sizeof(struct rdma_ud_param)")
+  public static final int UD_BYTES = 56;
+
+  @C("offsetof(struct rdma_ud_param, ah_attr)")
+  public static final int UD_ADDRESS = 16;
+
+  @C("offsetof(struct rdma_ud_param, ah_attr.grh.dgid)")
+  public static final int UD_DESTINATION_GID = 16;
+
+  @C("offsetof(struct rdma_ud_param, ah_attr.dlid)")
+  public static final int UD_DESTINATION_LID = 40;
+
+  @C("offsetof(struct rdma_ud_param, qp_num)")
+  public static final int UD_QP_NUM = 48;
+
+  @C("offsetof(struct rdma_ud_param, qkey)")
+  public static final int UD_QKEY = 52;
+
   @C("sizeof(struct rdma_conn_param)")
   public static final int CONN_BYTES = 24;
 
@@ -326,11 +386,16 @@ public final class Abi {
   public static final int IBV_WC_WITH_IMM = 2;
   public static final int IBV_ACCESS_LOCAL_WRITE = 1;
   public static final int IBV_QPT_RC = 2;
+  public static final int IBV_QPT_UD = 4;
+  public static final int IBV_WR_SEND = 2;
+  public static final int IBV_MTU_256 = 1;
   public static final int IBV_QPS_ERR = 6;
   public static final int IBV_QP_STATE = 1;
   public static final int IBV_EVENT_QP_LAST_WQE_REACHED = 16;
 
   public static final int RDMA_PS_TCP = 262;
+  public static final int RDMA_PS_UDP = 273;
+  public static final int RDMA_CM_EVENT_MULTICAST_JOIN = 12;
   public static final int RDMA_OPTION_ID = 0;
   public static final int RDMA_OPTION_ID_TOS = 0;
   public static final int RDMA_CM_EVENT_ADDR_RESOLVED = 0;

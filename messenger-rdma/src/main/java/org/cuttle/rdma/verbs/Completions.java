@@ -41,6 +41,14 @@ public final class Completions extends Structs {
     return field(index, Abi.WC_IMMEDIATE);
   }
 
+  public int sourceQueuePair(int index) {
+    return field(index, Abi.WC_SOURCE_QP);
+  }
+
+  public short sourceLid(int index) {
+    return memory.getShort(index * Abi.WC_BYTES + Abi.WC_SOURCE_LID);
+  }
+
   /** Says in words why a request failed. */
   public String describeFailure(int index) {
     int status = status(index);

@@ -1,5 +1,6 @@
 package org.cuttle.rdma.verbs;
 
+import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.Objects;
 
@@ -101,6 +102,13 @@ public final class SendBatch extends Structs {
   public void setRemote(long address, int key) {
     memory.putLong(last() + Abi.SEND_WR_REMOTE_ADDRESS, address);
     memory.putInt(last() + Abi.SEND_WR_REMOTE_KEY, key);
+  }
+
+  /** Names where the last request, a datagram, goes. */
+  public void setDestination(Verbs.Destination to) throws IOException {
+    memory.putLong(last() + Abi.SEND_WR_UD_HANDLE, to.handle());
+    memory.putInt(last() + Abi.SEND_WR_UD_QP_NUM, to.queuePair());
+    memory.putInt(last() + Abi.SEND_WR_UD_QKEY, to.queueKey());
   }
 
   /** Names the window that the last request binds, and what it then shows. */

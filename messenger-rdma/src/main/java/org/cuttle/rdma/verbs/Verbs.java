@@ -6,6 +6,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.List;
+import org.cuttle.transport.Endpoint;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -24,6 +25,8 @@ public interface Verbs {
   /** Where one worker's connection events arrive, and what it sleeps on. */
   interface Channel {
     Id newId() throws IOException;
+
+    DatagramId newDatagramId() throws IOException;
 
     @Nullable Event nextEvent();
 
@@ -52,6 +55,7 @@ public interface Verbs {
       ROUTE_RESOLVED,
       CONNECT_REQUEST,
       ESTABLISHED,
+      JOINED,
       REJECTED,
       /** No local device leads to that address. */
       NO_DEVICE,
@@ -103,6 +107,50 @@ public interface Verbs {
     void destroy();
   }
 
+  /** One member of a multicast group. It is bound, given its queue pair, and then joined. */
+  interface DatagramId extends Id {
+    /** Returns the most bytes that a datagram can carry on its port. */
+    int mtu() throws IOException;
+
+    DatagramPair createDatagramPair(
+        Domain domain,
+        CompletionQueue sends,
+        int sendDepth,
+        CompletionQueue receives,
+        int receiveDepth)
+        throws IOException;
+
+    /** JOINED follows, or a failure. */
+    void join(InetSocketAddress group) throws IOException;
+
+    void leave(InetSocketAddress group);
+  }
+
+  interface DatagramPair {
+    /** Returns how many requests the device took. */
+    int post(SendBatch batch);
+
+    void postReceives(ReceiveBatch batch) throws IOException;
+
+    /** Ask once the group is joined. */
+    Destination groupDestination();
+
+    /** Returns the way to a datagram's sender. Ask before its buffer is posted again. */
+    Destination destinationOf(Completions arrivals, int index);
+
+    /** Its destinations must have been closed. */
+    void destroy();
+  }
+
+  /** Where a datagram goes: an address handle, and a queue pair there. */
+  interface Destination extends Endpoint.Route {
+    long handle() throws IOException;
+
+    int queuePair();
+
+    int queueKey();
+  }
+
   /** Any thread may call it. */
   interface Device {
     String name();
@@ -129,7 +177,9 @@ public interface Verbs {
     /** Returns a type 2 memory window, or null if the device has none, or none left. */
     @Nullable Window createWindow();
 
-    CompletionQueue createCompletionQueue(int entries, Channel channel) throws IOException;
+    /** Makes a queue that wakes {@code channel}, or that is only ever polled. */
+    CompletionQueue createCompletionQueue(int entries, @Nullable Channel channel)
+        throws IOException;
 
     SharedQueue createSharedQueue(int depth) throws IOException;
 

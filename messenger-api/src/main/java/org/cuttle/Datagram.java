@@ -1,0 +1,101 @@
+package org.cuttle;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.Objects;
+import org.cuttle.buffer.Span;
+
+/**
+ * One subscriber's read-only view of a datagram, with a position of its own. It is valid only
+ * during its callback, on that thread; {@link #retain} keeps it for longer. Numbers are
+ * little-endian.
+ */
+public abstract sealed class Datagram permits LandedDatagram, RetainedDatagram {
+  final Group group;
+  int position;
+
+  Datagram(Group group) {
+    this.group = group;
+  }
+
+  /** Returns the number that the sender chose. */
+  public final int type() {
+    return contents().type;
+  }
+
+  /** Returns who says that they sent it. */
+  public final Member sender() {
+    return requireNonNull(contents().sender);
+  }
+
+  /** Returns whether it was sent to this member alone. */
+  public final boolean isDirect() {
+    return contents().direct;
+  }
+
+  /** Returns the number of bytes of data. */
+  public final int length() {
+    return contents().data.length();
+  }
+
+  /** Returns where the next read starts. */
+  public final int position() {
+    contents();
+    return position;
+  }
+
+  /** Moves the position, anywhere up to the length. */
+  public final Datagram position(int position) {
+    this.position = Objects.checkFromIndexSize(position, 0, length());
+    return this;
+  }
+
+  /** Reads one byte. */
+  public final byte readByte() {
+    return contents().data.buffer().get(consume(1));
+  }
+
+  /** Reads four bytes. */
+  public final int readInt() {
+    return contents().data.buffer().getInt(consume(Integer.BYTES));
+  }
+
+  /** Reads eight bytes. */
+  public final long readLong() {
+    return contents().data.buffer().getLong(consume(Long.BYTES));
+  }
+
+  /** Fills {@code target}. */
+  public final Datagram read(byte[] target) {
+    contents().data.buffer().get(consume(target.length), target);
+    return this;
+  }
+
+  /** Returns a copy of all the data, whatever the position. */
+  public final byte[] toArray() {
+    Span data = contents().data;
+    byte[] copy = new byte[data.length()];
+    data.buffer().get(data.offset(), copy);
+    return copy;
+  }
+
+  /**
+   * Returns a handle that keeps the datagram until it is closed, starting at this one's position.
+   * All the subscribers that retain it share one copy. One that keeps over 4 MiB misses new
+   * datagrams.
+   */
+  public final RetainedDatagram retain() {
+    return new RetainedDatagram(
+        group, contents().keep(group.membership.station.engine.pool), position);
+  }
+
+  /** Returns the contents, or throws if the datagram is no longer valid. */
+  abstract DatagramContents contents();
+
+  private int consume(int bytes) {
+    Span data = contents().data;
+    int at = data.offset() + Objects.checkFromIndexSize(position, bytes, data.length());
+    position += bytes;
+    return at;
+  }
+}

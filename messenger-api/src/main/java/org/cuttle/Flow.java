@@ -1,0 +1,106 @@
+package org.cuttle;
+
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import org.cuttle.frame.DatagramHeader;
+import org.cuttle.frame.Header;
+import org.cuttle.metrics.Counter;
+import org.cuttle.session.Parcel;
+import org.cuttle.transport.Endpoint;
+import org.jspecify.annotations.Nullable;
+
+/** The datagrams from one membership to its group, or to one member. Any thread may offer one. */
+final class Flow implements Handoff.Taker {
+  /** So that datagrams leave room in the worker's ring for connections. */
+  private static final int MAX_ON_THEIR_WAY = Station.RING_SLOTS / 4;
+
+  final Membership membership;
+
+  /** Null for the whole group, and for a member that has to be heard from again. Its worker's. */
+  Endpoint.@Nullable Route route;
+
+  private final DatagramHeader header;
+  private final boolean direct;
+  private long sequence;
+
+  Flow(Membership membership, boolean direct) {
+    this.membership = membership;
+    this.direct = direct;
+    this.header = new DatagramHeader(membership.number, membership.id, direct);
+    // A member that is forgotten and then heard from again must go on with higher numbers.
+    this.sequence = membership.sentDirectly;
+  }
+
+  SendResult offer(Envelope envelope) {
+    Parcel datagram = envelope.seal(Header.MESSAGE, 0, null);
+    check(datagram);
+    Station station = membership.station;
+    if (station.worker.isCurrent() && membership.onTheirWay.get() == 0) {
+      transmit(datagram);
+      return SendResult.ACCEPTED;
+    }
+    boolean taken = false;
+    try {
+      taken =
+          membership.onTheirWay.incrementAndGet() <= MAX_ON_THEIR_WAY
+              && Handoff.offer(station, this, datagram, 0);
+    } finally {
+      if (!taken) {
+        membership.onSettled();
+      }
+    }
+    return taken ? SendResult.ACCEPTED : SendResult.BACK_PRESSURED;
+  }
+
+  @Override
+  public void takeOver(Parcel datagram, int epoch, int copiedBytes) {
+    try {
+      transmit(datagram);
+    } finally {
+      membership.onSettled();
+    }
+  }
+
+  void dropRoute() {
+    if (route != null) {
+      route.close();
+      route = null;
+    }
+  }
+
+  private void check(Parcel datagram) {
+    if (datagram.front.length() > 0) {
+      throw new IllegalArgumentException("A datagram has no front. Put those bytes in its data.");
+    }
+    if (datagram.data.length() > membership.maxDataBytes) {
+      membership.station.engine.sharedCounters.addShared(Counter.DATAGRAMS_TOO_LARGE, 1);
+      throw new IllegalArgumentException(
+          "Cannot send %d bytes to %s: its path's MTU allows %d. Use a connection."
+              .formatted(datagram.data.length(), membership.address, membership.maxDataBytes));
+    }
+  }
+
+  /** A datagram that is dropped here takes a number too, so that its receivers count the gap. */
+  private void transmit(Parcel datagram) {
+    Endpoint endpoint = membership.joinedEndpoint();
+    int length = datagram.data.length();
+    boolean sent = false;
+    try {
+      ByteBuffer out =
+          endpoint == null || (direct && route == null) || length > membership.maxDataBytes
+              ? null
+              : endpoint.claim();
+      if (endpoint != null && out != null) {
+        datagram.data.copyTo(out, DatagramHeader.BYTES);
+        header.write(
+            out, datagram.type, sequence, membership.incarnation, length, membership.checksum);
+        sent = endpoint.send(route, DatagramHeader.BYTES + length);
+      }
+    } catch (IOException e) {
+      membership.onSendFailed(e, direct);
+    }
+    sequence++;
+    membership.sentDirectly += direct ? 1 : 0;
+    membership.station.counters.add(sent ? Counter.DATAGRAMS_SENT : Counter.DATAGRAMS_DROPPED, 1);
+  }
+}

@@ -1,0 +1,38 @@
+# What the scripts that run tests on a network of their own have in common. Source it.
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+fail() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
+# junit TAGS [COMMAND PREFIX...]
+junit() {
+  local tags=$1 status=0
+  shift
+  echo "== Tests tagged $tags"
+  # shellcheck disable=SC2086
+  "$@" "$JAVA_HOME/bin/java" ${JAVA_OPTS:-} -ea --enable-native-access=ALL-UNNAMED \
+    -cp "conformance/target/test-classes:$(<conformance/target/classpath)" \
+    org.junit.platform.console.ConsoleLauncher execute --disable-banner --disable-ansi-colors \
+    --scan-classpath conformance/target/test-classes -e junit-jupiter -t "$tags" --fail-if-no-tests \
+    --config junit.jupiter.execution.timeout.default=5m >"$scratch/out" 2>"$scratch/err" || status=$?
+  cat "$scratch/out"
+  ((status == 0)) || { tail -n 60 "$scratch/err"; fail "tests failed"; }
+  (($(grep -cE '\[ +0 (tests|containers) (skipped|aborted)' "$scratch/out") == 4)) || fail "a test was skipped"
+}
+
+# announce_and_listen SCHEME ANNOUNCER'S_IP LISTENER'S_IP [LISTENER'S COMMAND PREFIX...]
+announce_and_listen() {
+  local group=$1://239.255.7.8:7008 from=$2 at=$3 line
+  shift 3
+  echo "== announce and listen"
+  {
+    read -r line
+    ./cuttle announce "$group" $'new\nmap' --source "$from" --count 3 --interval 0.1
+    read -r line
+  } < <(timeout 120 "$@" ./cuttle listen "$group" --source "$at" --count 1)
+  echo "$line"
+  [[ $line == member*"#1: new?map" ]] || fail "the listener did not hear the announcement"
+}
