@@ -14,6 +14,7 @@
     <module>messenger-tcp</module>
     <module>messenger-rdma</module>
     <module>conformance</module>
+    <module>stress</module>
     <module>examples</module>
     <module>bench</module>
   </modules>

@@ -49,7 +49,7 @@
     </dependency>
     <dependency>
       <groupId>io.netty</groupId>
-      <artifactId>netty-codec-base</artifactId>
+      <artifactId>netty-handler</artifactId>
       <version>4.2.21.Final</version>
     </dependency>
     <dependency>

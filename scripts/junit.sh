@@ -16,9 +16,9 @@ junit() {
   "$@" "$JAVA_HOME/bin/java" ${JAVA_OPTS:-} -ea --enable-native-access=ALL-UNNAMED \
     -cp "conformance/target/test-classes:$(<conformance/target/classpath)" \
     org.junit.platform.console.ConsoleLauncher execute --disable-banner --disable-ansi-colors \
-    --scan-classpath conformance/target/test-classes -e junit-jupiter -t "$tags" --fail-if-no-tests \
-    --config junit.jupiter.execution.timeout.default=5m >"$scratch/out" 2>"$scratch/err" || status=$?
-  cat "$scratch/out"
+    --details=testfeed --scan-classpath conformance/target/test-classes -e junit-jupiter -t "$tags" --fail-if-no-tests \
+    --config junit.jupiter.execution.timeout.default=5m 2>"$scratch/err" |
+    tee "$scratch/out" | grep --line-buffered -v ':: STARTED' || status=$?
   ((status == 0)) || { tail -n 60 "$scratch/err"; fail "tests failed"; }
   (($(grep -cE '\[ +0 (tests|containers) (skipped|aborted)' "$scratch/out") == 4)) || fail "a test was skipped"
 }

@@ -251,9 +251,13 @@ class MessagingTest extends Rig {
                 .trafficClass(104)
                 .sourceAddress(InetAddress.ofLiteral(source)));
     Connection connection = client.connect(server.address(), "osd").awaitConnected(PATIENCE);
-    assertThat(connection.peer()).contains(new Peer("osd.1", "osd", 7));
+    assertThat(connection.peer().orElseThrow())
+        .extracting(Peer::name, Peer::type, Peer::applicationVersion)
+        .containsExactly("osd.1", "osd", 7L);
     Connection accepted = atServer.awaitAccepted();
-    assertThat(accepted.peer()).contains(new Peer("two\\u000alines\\u001b[2J", "client", 3));
+    assertThat(accepted.peer().orElseThrow())
+        .extracting(Peer::name, Peer::type, Peer::applicationVersion)
+        .containsExactly("two\\u000alines\\u001b[2J", "client", 3L);
     assertThat(accepted.address().host()).isEqualTo(source);
     assertThatThrownBy(() -> client.connect(server.address(), "mon").awaitConnected(PATIENCE))
         .hasMessageContaining("its type is 'osd', not 'mon'");

@@ -138,7 +138,7 @@ class MulticastTest extends GroupRig {
     data[0] = 1;
     int count = 1000;
     long least = Long.MAX_VALUE;
-    for (int round = 0; round < 60 && least >= 8 * count; round++) {
+    for (int round = 0; round < 60 && least >= 8L * count; round++) {
       long before = LongStream.of(threads.getThreadAllocatedBytes(ids)).sum();
       for (long next = heard.get(), end = next + count; next < end; next++) {
         group.publish(0, data);

@@ -16,6 +16,7 @@ import org.cuttle.frame.Token;
 /** A socket that speaks the wire format by hand, with correct checksums and any content. */
 final class RawPeer implements AutoCloseable {
   private final Socket socket;
+  String name = "raw";
 
   RawPeer(Address server) throws IOException {
     socket = new Socket(server.host(), server.port());
@@ -26,7 +27,8 @@ final class RawPeer implements AutoCloseable {
   int hello(Token token, int flags) throws IOException {
     write(new byte[] {(byte) 0xC0, 'C', 'T', 'L', -1, -1, -1, -1});
     Greeting greeting =
-        new Greeting(1, token, flags, 0, 0, 1 << 20, 60_000, 0, "raw", "client", "", "");
+        new Greeting(
+            1, token, flags, 0, 0, 1 << 20, 1024, 60_000, 0, "default", name, "client", "", "");
     frame(Header.HELLO, 0, greeting.encode(), 0);
     return readKind();
   }

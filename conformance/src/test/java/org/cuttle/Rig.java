@@ -38,12 +38,14 @@ abstract class Rig {
   }
 
   final Fabric fabric;
+  final boolean tls;
   final SimulatedVerbs simulated = new SimulatedVerbs();
   private final List<Messenger> messengers = new CopyOnWriteArrayList<>();
   private final List<Recorder> recorders = new CopyOnWriteArrayList<>();
 
   Rig(Fabric fabric) {
-    this.fabric = fabric;
+    this.fabric = fabric.beneath();
+    this.tls = fabric.hasTls();
   }
 
   @AfterEach
@@ -58,6 +60,7 @@ abstract class Rig {
       assertThat(messenger.engine.pool.inUse()).as("blocks of %s", messenger).isZero();
       assertThat(messenger.engine.bulk.usedBytes()).as("bulk of %s", messenger).isZero();
       assertThat(messenger.connections()).isEmpty();
+      assertThat(messenger.engine.waitingSessions).hasValue(0);
     }
     assertThat(simulated.problems()).isEmpty();
   }
@@ -87,11 +90,13 @@ abstract class Rig {
     if (dispatcher instanceof Recorder recorder) {
       recorders.add(recorder);
     }
-    return Messenger.builder(name)
-        .transport(provider)
-        .dispatcher(dispatcher)
-        .handshakeTimeout(PATIENCE)
-        .silenceTimeout(PATIENCE);
+    Messenger.Builder builder =
+        Messenger.builder(name)
+            .transport(provider)
+            .dispatcher(dispatcher)
+            .handshakeTimeout(PATIENCE)
+            .silenceTimeout(PATIENCE);
+    return tls ? builder.tls(Authority.usual()) : builder;
   }
 
   Messenger start(Messenger.Builder builder) throws IOException {

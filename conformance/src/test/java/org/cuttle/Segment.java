@@ -27,7 +27,9 @@ enum Segment {
   static final Segment HERE =
       Fabric.ROCE_ADDRESS != null ? SOFT_ROCE : FAR_NAMESPACE != null ? UDP : MEMORY;
 
+  @SuppressWarnings("ImmutableEnumChecker") // An address is immutable.
   final Address group;
+
   final String near;
   final String far;
   final String nearInterface;

@@ -2,14 +2,18 @@ package org.cuttle;
 
 import java.io.IOException;
 import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
+import java.security.cert.X509Certificate;
+import javax.net.ssl.SSLException;
 import org.cuttle.frame.CorruptFrameException;
 import org.cuttle.frame.Greeting;
 import org.cuttle.frame.Header;
 import org.cuttle.frame.Refusal;
 import org.cuttle.frame.Token;
+import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.Incoming;
 import org.cuttle.worker.Timer;
@@ -58,6 +62,14 @@ final class Acceptance implements Wire.Owner {
     wire.close();
   }
 
+  void makeWay() {
+    station.reportRefusal(
+        Counter.HANDSHAKES_DROPPED,
+        remote.toString(),
+        "its handshake was the oldest when maxHandshakes was reached");
+    abort();
+  }
+
   @Override
   public void admit(Header header) throws ProtocolException {
     if (header.kind != (hello == null ? Header.HELLO : Header.SYNC)) {
@@ -78,6 +90,11 @@ final class Acceptance implements Wire.Owner {
       refuse(new Refusal(Refusal.REJECTED, Lifecycle.describe(e)));
       return;
     }
+    String objection = Admission.objectionTo(engine, hello, peer(hello), false);
+    if (objection != null) {
+      refuse(new Refusal(Refusal.REJECTED, objection));
+      return;
+    }
     welcomed = find(hello);
     if (vet(hello, welcomed)) {
       linksAtWelcome = welcomed == null ? 0 : welcomed.lifecycle.status.links.get();
@@ -91,16 +108,20 @@ final class Acceptance implements Wire.Owner {
   @Override
   public void onFailure(IOException cause) {
     finish();
-    if (cause instanceof ProtocolException
+    if (cause instanceof SocketTimeoutException) {
+      station.reportRefusal(
+          Counter.HANDSHAKES_DROPPED, remote.toString(), Lifecycle.describe(cause));
+    } else if (cause instanceof ProtocolException
         || cause instanceof CorruptFrameException
-        || cause instanceof SocketTimeoutException) {
-      station.reportRefusal(remote.toString(), Lifecycle.describe(cause));
+        || cause instanceof SSLException) {
+      station.reportRefusal(
+          Counter.STRANGERS_REFUSED, remote.toString(), Lifecycle.describe(cause));
     }
   }
 
   private void open(Driver driver, Incoming incoming) {
     try {
-      wire.bind(incoming.open(driver, wire));
+      wire.open(handler -> incoming.open(driver, handler), null);
     } catch (IOException e) {
       engine.strangers.warn("Cannot accept a " + wire.scheme + " link: " + e.getMessage());
       return;
@@ -148,16 +169,24 @@ final class Acceptance implements Wire.Owner {
   /** Refuses the link, and returns false, unless it may have {@code found} or a new connection. */
   private boolean vet(Greeting hello, @Nullable Connection found) {
     Policy policy = engine.settings.acceptPolicy(hello.type());
-    if (found != null && found.station != station) {
+    if (found != null && !mayHave(found, hello)) {
+      refuse(new Refusal(Refusal.REJECTED, "that session is somebody else's"));
+    } else if (found != null && found.station != station) {
       refuse(new Refusal(Refusal.WRONG_WORKER, found.station.index, "another worker has it"));
     } else if (found != null && found.lifecycle.hasEnded()) {
       refuse(new Refusal(Refusal.BUSY, "the session is ending"));
     } else if (found != null && outranks(found, hello)) {
       refuse(new Refusal(Refusal.BUSY, "it is dialling this way too"));
+    } else if (found != null && wouldOustLivePeer(found, hello)) {
+      refuse(new Refusal(Refusal.BUSY, "a peer on another host has that address"));
     } else if (found == null && hello.has(Greeting.RESUMING)) {
       refuse(new Refusal(Refusal.UNKNOWN_SESSION, "it does not know the session"));
     } else if (found == null && engine.isClosing()) {
       refuse(new Refusal(Refusal.BUSY, "it is shutting down"));
+    } else if (found == null && engine.directory.size() >= engine.settings.maxConnections) {
+      refuse(
+          new Refusal(
+              Refusal.FULL, "maxConnections is reached, at " + engine.settings.maxConnections));
     } else if (found == null && hello.has(Greeting.LOSSLESS) && !policy.lossless) {
       String text =
           "a lossless session was asked for, but its policy for type '%s' is %s"
@@ -167,6 +196,27 @@ final class Acceptance implements Wire.Owner {
       return true;
     }
     return false;
+  }
+
+  /** A token is not enough: only the peer that began a session may resume it. */
+  private boolean mayHave(Connection found, Greeting hello) {
+    Peer known = found.lifecycle.status.peer;
+    return known == null
+        || engine.directory.byToken(tokenOf(hello)) != found
+        || known.isSameAs(peer(hello));
+  }
+
+  /** With no certificate to vouch for its address, a newcomer must wait for the old link to die. */
+  private boolean wouldOustLivePeer(Connection found, Greeting hello) {
+    InetSocketAddress linked = found.lifecycle.linkedTo();
+    return linked != null
+        && wire.peerCertificate() == null
+        && !found.lifecycle.token().equals(tokenOf(hello))
+        && !linked.getAddress().equals(wire.remoteAddress().getAddress());
+  }
+
+  private Peer peer(Greeting hello) {
+    return new Peer(hello, wire.peerCertificate());
   }
 
   /** When both ends dial at once, both let the link of the higher instance number win. */
@@ -203,7 +253,12 @@ final class Acceptance implements Wire.Owner {
       engine.transports.schemesFor(said);
       InetAddress host = said.literal();
       boolean wildcard = host != null && host.isAnyLocalAddress();
-      return wildcard ? new Address(said.scheme(), remote.host(), said.port()) : said;
+      Address address = wildcard ? new Address(said.scheme(), remote.host(), said.port()) : said;
+      X509Certificate certificate = wire.peerCertificate();
+      Tls tls = engine.settings.tls;
+      boolean vouchedFor =
+          tls == null || certificate == null || tls.allowsAddress(certificate, address);
+      return vouchedFor && !said.scheme().equals(Transports.SELF) ? address : null;
     } catch (IllegalArgumentException cannotBeDialled) {
       return null;
     }
@@ -215,8 +270,13 @@ final class Acceptance implements Wire.Owner {
 
   private void refuse(Refusal refusal) {
     finish();
-    if (refusal.reason() == Refusal.REJECTED) {
-      station.reportRefusal(remote.toString(), refusal.text());
+    if (refusal.reason() == Refusal.REJECTED || refusal.reason() == Refusal.FULL) {
+      station.reportRefusal(
+          refusal.reason() == Refusal.FULL
+              ? Counter.CONNECTIONS_REFUSED
+              : Counter.STRANGERS_REFUSED,
+          remote.toString(),
+          refusal.text());
     }
     wire.gather().addControl(Header.REFUSE, refusal.encode());
     wire.closeAfterPeer();

@@ -7,9 +7,11 @@ import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
+import javax.net.ssl.SSLHandshakeException;
 import org.cuttle.frame.Greeting;
 import org.cuttle.frame.Header;
 import org.cuttle.frame.Refusal;
+import org.cuttle.transport.Driver;
 import org.cuttle.worker.Timer;
 import org.jspecify.annotations.Nullable;
 
@@ -26,17 +28,17 @@ final class Attempt implements Wire.Owner {
 
   private final Connection connection;
   private final Station station;
-  private final @Nullable String expectedType;
+  private final Target target;
   private final Outcome outcome;
   private final Timer timeout;
   private @Nullable Wire wire;
   private @Nullable Greeting welcome;
   private boolean opened;
 
-  Attempt(Connection connection, @Nullable String expectedType, Outcome outcome) {
+  Attempt(Connection connection, Target target, Outcome outcome) {
     this.connection = connection;
     this.station = connection.station;
-    this.expectedType = expectedType;
+    this.target = target;
     this.outcome = outcome;
     this.timeout = station.worker.newTimer(this::onTimeout);
   }
@@ -45,7 +47,8 @@ final class Attempt implements Wire.Owner {
     wire = new Wire(station, scheme, this);
     timeout.fireAt(station.worker.nowNanos() + station.engine.settings.handshakeNanos);
     try {
-      wire.bind(station.driver(scheme).dial(address, workerHint, wire));
+      Driver driver = station.driver(scheme);
+      wire.open(handler -> driver.dial(address, workerHint, handler), target.address().host());
     } catch (IOException | RuntimeException e) {
       onFailure(Wire.asFailure(e));
     }
@@ -64,6 +67,14 @@ final class Attempt implements Wire.Owner {
   public void onOpen() {
     opened = true;
     Lifecycle lifecycle = connection.lifecycle;
+    Peer known = lifecycle.status.peer;
+    if (lifecycle.isEstablished()
+        && known != null
+        && !known.isCertifiedAs(wire().peerCertificate())) {
+      // Whoever has that address now must not learn the session's token.
+      refused(new Refusal(Refusal.UNKNOWN_SESSION, "its certificate is somebody else's"));
+      return;
+    }
     int flags =
         (connection.policy.lossless ? Greeting.LOSSLESS : 0)
             | (connection.policy.role == Policy.Role.PEER ? Greeting.SYMMETRIC : 0)
@@ -94,9 +105,16 @@ final class Attempt implements Wire.Owner {
       outcome.onSynced(wire(), welcome, body);
     } else {
       welcome = Greeting.decode(body);
-      if (expectedType != null && !expectedType.equals(welcome.type())) {
-        String text = "its type is '%s', not '%s'".formatted(welcome.type(), expectedType);
-        refused(new Refusal(Refusal.REJECTED, text));
+      String objection =
+          target.type() != null && !target.type().equals(welcome.type())
+              ? "its type is '%s', not '%s'".formatted(welcome.type(), target.type())
+              : Admission.objectionTo(
+                  station.engine,
+                  welcome,
+                  new Peer(welcome, wire().peerCertificate()),
+                  target.type() != null);
+      if (objection != null) {
+        refused(new Refusal(Refusal.REJECTED, objection));
       } else {
         wire().send(Header.SYNC, connection.lifecycle.leaveLink());
       }
@@ -106,7 +124,11 @@ final class Attempt implements Wire.Owner {
   @Override
   public void onFailure(IOException cause) {
     abort();
-    outcome.onFailed(cause, opened && !(cause instanceof SocketTimeoutException));
+    outcome.onFailed(
+        cause,
+        (opened || wire().hasCarriedBytes())
+            && !(cause instanceof SocketTimeoutException
+                || cause instanceof SSLHandshakeException));
   }
 
   private void refused(Refusal refusal) {

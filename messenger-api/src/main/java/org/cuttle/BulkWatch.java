@@ -2,12 +2,16 @@ package org.cuttle;
 
 import static java.util.Objects.requireNonNull;
 
+import java.io.IOException;
 import java.net.SocketTimeoutException;
+import org.cuttle.metrics.Counter;
 import org.cuttle.session.Session;
 import org.cuttle.worker.Timer;
 import org.jspecify.annotations.Nullable;
 
-/** Takes the bulk budget back from messages that have stopped arriving, when others are waiting. */
+/**
+ * Takes memory back from one connection's messages that have stopped arriving, when others need it.
+ */
 final class BulkWatch {
   private static final long TICK_NANOS = 500_000_000;
 
@@ -15,6 +19,9 @@ final class BulkWatch {
   private final Station station;
   private final Timer timer;
   private @Nullable Session session;
+  private long partialBytes;
+  private long heldSinceNanos;
+  private long progressSeen;
 
   BulkWatch(Connection connection) {
     this.connection = connection;
@@ -27,6 +34,47 @@ final class BulkWatch {
     this.session = session;
     if (session.hasReservation()) {
       timer.fireBy(station.worker.nowNanos() + TICK_NANOS);
+    }
+  }
+
+  void afterRead(Session session, int parkedBytes) {
+    if (account(session, parkedBytes) > 0) {
+      station.partials.enforce(connection);
+    }
+  }
+
+  /** Notes what is held outside the bulk budget, and returns how much that has grown. */
+  long account(Session session, int parkedBytes) {
+    long change = session.partialBytes() + parkedBytes - partialBytes;
+    if (partialBytes + change > 0
+        && (partialBytes == 0 || progressSeen != connection.delivery.progress())) {
+      this.session = session;
+      heldSinceNanos = station.worker.nowNanos();
+      progressSeen = connection.delivery.progress();
+    }
+    partialBytes += change;
+    station.partials.add(change);
+    return change;
+  }
+
+  boolean holdsPartial() {
+    return partialBytes > 0;
+  }
+
+  long heldSinceNanos() {
+    return heldSinceNanos;
+  }
+
+  /** A lossless peer sends the data again when it resumes. */
+  void evict() {
+    Session held = requireNonNull(session);
+    connection.counters.add(Counter.PARTIALS_DROPPED, 1);
+    heldSinceNanos = station.worker.nowNanos();
+    connection.lifecycle.failLink(
+        new IOException("its half-received message was the oldest when partialMemory was used up"));
+    if (!connection.lifecycle.isGreeting()) {
+      held.dropPartialData();
+      account(held, 0);
     }
   }
 

@@ -140,6 +140,7 @@ final class Carrier implements Wire.Owner {
   @Override
   public void onActivity() {
     flush.request();
+    lifecycle.bulkWatch.afterRead(session, wire.parkedBytes());
   }
 
   @Override

@@ -80,6 +80,11 @@ final class Delivery implements SessionListener {
   }
 
   @Override
+  public void onTooLarge() {
+    connection.counters.add(Counter.MESSAGES_TOO_LARGE, 1);
+  }
+
+  @Override
   public void onCopied(int bytes) {
     connection.counters.add(Counter.BYTES_COPIED, bytes);
   }

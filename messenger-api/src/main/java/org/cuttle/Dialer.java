@@ -8,6 +8,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
+import javax.net.ssl.SSLHandshakeException;
 import org.cuttle.frame.Greeting;
 import org.cuttle.frame.Refusal;
 import org.cuttle.transport.TransportUnavailableException;
@@ -33,6 +34,13 @@ final class Dialer implements Attempt.Outcome {
 
   private static final int MAX_ADDRESSES = 8;
   private static final int MAX_REDIRECTS = 4;
+
+  /** What to do about a round in which every route failed. */
+  private enum Setback {
+    QUIET,
+    REPORTED,
+    FINAL
+  }
 
   private record Route(String scheme, InetSocketAddress address) {}
 
@@ -126,9 +134,10 @@ final class Dialer implements Attempt.Outcome {
       workerHint = refusal.worker();
       dialNext();
     } else if (refusal.reason() == Refusal.WRONG_WORKER || refusal.reason() == Refusal.BUSY) {
-      retryLater(cause, !lifecycle.isLossless());
-    } else if (lifecycle.isLinked()) {
-      retryLater(cause, false); // Someone else has that port on the other transport.
+      retryLater(cause, failedRounds < MAX_LOSSY_ROUNDS ? Setback.QUIET : lasting());
+    } else if (refusal.reason() == Refusal.FULL || lifecycle.isLinked()) {
+      retryLater(
+          cause, lasting()); // If it is linked, someone else has that port on this transport.
     } else if (refusal.reason() == Refusal.UNKNOWN_SESSION && lifecycle.isEstablished()) {
       lifecycle.onRemoteReset();
     } else {
@@ -147,10 +156,12 @@ final class Dialer implements Attempt.Outcome {
     if (!routes.isEmpty()) {
       dialNext();
     } else if (hadOpened && !lifecycle.isLossless() && failedRounds < MAX_LOSSY_ROUNDS) {
-      retryLater(cause, false);
+      retryLater(cause, Setback.QUIET);
     } else {
-      boolean hopeless = cause instanceof TransportUnavailableException && schemes.size() == 1;
-      retryLater(cause, true, !lifecycle.isLossless() || (hopeless && !lifecycle.isEstablished()));
+      boolean hopeless =
+          cause instanceof SSLHandshakeException
+              || (cause instanceof TransportUnavailableException && schemes.size() == 1);
+      retryLater(cause, hopeless && !lifecycle.isEstablished() ? Setback.FINAL : lasting());
     }
   }
 
@@ -170,7 +181,7 @@ final class Dialer implements Attempt.Outcome {
             if (failure == null) {
               onResolved(addresses);
             } else {
-              retryLater(failure, true, !lifecycle.isLossless());
+              retryLater(failure, lasting());
             }
           }
         });
@@ -197,21 +208,21 @@ final class Dialer implements Attempt.Outcome {
 
   private void dialNext() {
     Route route = routes.element();
-    attempt = new Attempt(connection, target.type(), this);
+    attempt = new Attempt(connection, target, this);
     attempt.dial(route.scheme(), route.address(), workerHint);
   }
 
-  /** Goes round again without telling the application, for as long as the trouble looks brief. */
-  private void retryLater(IOException cause, boolean limited) {
-    boolean exhausted = failedRounds >= MAX_LOSSY_ROUNDS;
-    retryLater(cause, exhausted, exhausted && limited);
+  /** Trouble that does not look brief ends a lossy connection. */
+  private Setback lasting() {
+    return lifecycle.isLossless() ? Setback.REPORTED : Setback.FINAL;
   }
 
-  private void retryLater(IOException cause, boolean report, boolean forGood) {
+  private void retryLater(IOException cause, Setback setback) {
     routes.clear();
     if (lifecycle.isLinked()) {
       timer.fireAt(Math.max(heldDownUntilNanos, now() + FIRST_HOLD_DOWN_NANOS));
-    } else if (!report || lifecycle.onDialFailed(cause, forGood)) {
+    } else if (setback == Setback.QUIET
+        || lifecycle.onDialFailed(cause, setback == Setback.FINAL)) {
       failedRounds++;
       timer.fireAt(now() + backoffNanos());
     }

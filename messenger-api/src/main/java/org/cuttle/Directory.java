@@ -74,4 +74,8 @@ final class Directory {
   private static String endpointOf(Address address, int lane) {
     return address.endpoint() + " " + lane;
   }
+
+  synchronized int size() {
+    return all.size();
+  }
 }

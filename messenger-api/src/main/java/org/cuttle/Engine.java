@@ -30,6 +30,7 @@ import org.cuttle.memory.Cluster;
 import org.cuttle.memory.LeakDetector;
 import org.cuttle.memory.MemoryManager;
 import org.cuttle.metrics.Counter;
+import org.cuttle.tls.SlowWork;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.worker.Locality;
@@ -51,6 +52,8 @@ final class Engine {
   final Shelf sendChunks;
   final BlockPool pool = new BlockPool();
   final Budget bulk;
+  final SlowWork slowWork;
+  final AtomicInteger waitingSessions = new AtomicInteger();
   final Groups groups = new Groups(this);
   final Counters sharedCounters = new Counters(null);
   final Registry registry = new Registry();
@@ -82,6 +85,7 @@ final class Engine {
     this.settings = settings;
     this.clock = clock;
     this.random = random;
+    this.slowWork = new SlowWork(settings.name);
     this.instance = random.nextLong();
     this.warnings = new QuietLog(LoggerFactory.getLogger(Connection.class), clock);
     this.strangers = new QuietLog(LOG, clock);
@@ -108,7 +112,8 @@ final class Engine {
                 settings.workers,
                 settings.sourceAddress,
                 settings.trafficClass,
-                Duration.ofNanos(settings.handshakeNanos)));
+                Duration.ofNanos(settings.handshakeNanos),
+                settings.maxHandshakes));
     this.listeners = new Listeners(settings, transports);
 
     // A new Cluster hands out its chunks in order, so these are adjacent.
@@ -199,7 +204,7 @@ final class Engine {
   Map<Counter, Long> counters() {
     Map<Counter, Long> totals = sharedCounters.addTo(new EnumMap<>(Counter.class));
     stations.forEach(station -> station.counters.addTo(totals));
-    totals.put(Counter.CONNECTIONS, (long) directory.snapshot().size());
+    totals.put(Counter.CONNECTIONS, (long) directory.size());
     totals.put(Counter.SEND_CHUNKS_IN_USE, inUse(memory.send()));
     totals.put(Counter.RECEIVE_CHUNKS_IN_USE, inUse(memory.receive()));
     totals.put(Counter.BULK_BYTES_IN_USE, bulk.usedBytes());
@@ -259,6 +264,7 @@ final class Engine {
   void free() {
     memory.receive().release(readChunks, readChunks.length);
     pool.close();
+    slowWork.close();
   }
 
   private synchronized Connection dialLanes(Target target, Policy policy) {

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.EOFException;
 import java.io.IOException;
+import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
@@ -12,6 +13,7 @@ import java.util.Objects;
 import java.util.function.BiConsumer;
 import org.cuttle.frame.CorruptFrameException;
 import org.cuttle.frame.Greeting;
+import org.cuttle.frame.Text;
 import org.cuttle.frame.Token;
 import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
@@ -47,6 +49,7 @@ final class Lifecycle {
   }
 
   final Status status;
+  final BulkWatch bulkWatch;
   private final Connection connection;
   private final Station station;
   private final Worker worker;
@@ -54,7 +57,7 @@ final class Lifecycle {
   private final Signal review;
   private final Timer giveUp;
   private final Timer expiry;
-  private final BulkWatch bulkWatch;
+
   private final @Nullable Dialer dialer;
 
   private volatile boolean markedDown;
@@ -72,6 +75,7 @@ final class Lifecycle {
   /** Whether this session has been up. From then on it can only be resumed, never started. */
   private boolean established;
 
+  private boolean awaitingClient;
   private boolean dialledByUser;
   private boolean refusalReported;
   private @Nullable IOException lastCause;
@@ -127,6 +131,10 @@ final class Lifecycle {
 
   boolean isLinked() {
     return carrier != null;
+  }
+
+  @Nullable InetSocketAddress linkedTo() {
+    return carrier == null ? null : carrier.wire.remoteAddress();
   }
 
   boolean hasEnded() {
@@ -190,6 +198,7 @@ final class Lifecycle {
   /** Puts the session on a link whose handshake is done. */
   void onLinked(Wire wire, Greeting peer, boolean lossless, ByteBuffer peerPositions) {
     closeRetiring();
+    stopWaitingForClient();
     boolean resumed = established;
     this.lossless = lossless;
     this.established = true;
@@ -204,9 +213,9 @@ final class Lifecycle {
     carrier = started;
     refusalReported = false;
     armGiveUp();
-    connection.outbox.onHandshake(peer.maxDataBytes());
+    connection.outbox.onHandshake(peer.sizes());
     connection.delivery.onHandshake(peer.type());
-    status.onLinked(new Peer(peer.name(), peer.type(), peer.applicationVersion()), wire.scheme);
+    status.onLinked(new Peer(peer, wire.peerCertificate()), wire.scheme);
     LOG.debug("{} has a {} link to {}", settings.name, wire.scheme, connection);
     started.start();
     connection.delivery.emit(
@@ -214,7 +223,7 @@ final class Lifecycle {
             ? Dispatcher::onResumed
             : dialledByUser ? Dispatcher::onConnected : Dispatcher::onAccepted);
     try {
-      session.attach(peerPositions, peer.maxDataBytes());
+      session.attach(peerPositions, peer.sizes());
       expireMessages();
     } catch (ProtocolException e) {
       wire.onFailure(e);
@@ -242,6 +251,9 @@ final class Lifecycle {
       reset(explain("Broke off with %s: %s", cause));
     } else if (!lossless || fruitlessLinks >= MAX_FRUITLESS_LINKS) {
       reset(explain("Lost the link to %s: %s", cause));
+    } else if (dialer == null && !startWaitingForClient()) {
+      connection.counters.add(Counter.SESSIONS_DROPPED, 1);
+      reset(explain("Lost the link to %s, and maxWaitingSessions is reached: %s", cause));
     } else {
       interrupt(cause);
     }
@@ -287,6 +299,7 @@ final class Lifecycle {
     connection.outbox.nextEpoch();
     connection.requests.failAll(cause);
     lost.abandon();
+    bulkWatch.account(session, 0);
     connection.delivery.emit(Dispatcher::onRemoteReset);
     waitForLink();
   }
@@ -356,6 +369,18 @@ final class Lifecycle {
     waitForLink();
   }
 
+  private boolean startWaitingForClient() {
+    awaitingClient = true;
+    return station.engine.waitingSessions.incrementAndGet() <= settings.maxWaitingSessions;
+  }
+
+  private void stopWaitingForClient() {
+    if (awaitingClient) {
+      awaitingClient = false;
+      station.engine.waitingSessions.decrementAndGet();
+    }
+  }
+
   private void waitForLink() {
     armGiveUp();
     if (dialer != null) {
@@ -399,6 +424,7 @@ final class Lifecycle {
 
   private void end(IOException cause, @Nullable BiConsumer<Dispatcher, Connection> event) {
     phase = Phase.ENDED;
+    stopWaitingForClient();
     ConnectionEvent.record(connection, "ended", cause.getMessage());
     connection.outbox.close();
     station.engine.directory.forget(connection, token);
@@ -414,6 +440,7 @@ final class Lifecycle {
     status.onFailure(cause, true);
     connection.requests.failAll(cause);
     session.abandon();
+    bulkWatch.account(session, 0);
     if (event != null) {
       connection.delivery.emit(event);
     }
@@ -433,6 +460,7 @@ final class Lifecycle {
     carrier = null;
     status.transport = null;
     session.detach();
+    bulkWatch.account(session, 0);
   }
 
   private void dropLinks() {
@@ -462,10 +490,7 @@ final class Lifecycle {
 
   private Session newSession() {
     return new Session(
-        station.workspace,
-        connection.delivery,
-        connection.policy.windowBytes,
-        settings.maxMessageBytes);
+        station.workspace, connection.delivery, connection.policy.windowBytes, settings.sizes());
   }
 
   private IOException explain(String format, IOException cause) {
@@ -473,7 +498,8 @@ final class Lifecycle {
   }
 
   static String describe(IOException cause) {
-    return Objects.requireNonNullElse(cause.getMessage(), cause.getClass().getSimpleName());
+    return Text.inert(
+        Objects.requireNonNullElse(cause.getMessage(), cause.getClass().getSimpleName()));
   }
 
   /** Returns the bug or the misuse behind a failure, whose stack trace is worth logging. */

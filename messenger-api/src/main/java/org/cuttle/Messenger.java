@@ -457,6 +457,70 @@ public final class Messenger implements AutoCloseable {
       return this;
     }
 
+    /** Sets the most front that a message may have, from 1 KiB to 32 KiB. Default: 32 KiB. */
+    public Builder maxFrontSize(int most) {
+      settings.maxFrontBytes =
+          Settings.checkRange(
+              "maxFrontSize", most, Greeting.MIN_MAX_DATA_BYTES, Header.MAX_FRONT_BYTES);
+      return this;
+    }
+
+    /**
+     * Sets at how many connections, dialled ones included, new peers are refused. Default: 32,768.
+     */
+    public Builder maxConnections(int most) {
+      settings.maxConnections = Settings.checkRange("maxConnections", most, 1, Integer.MAX_VALUE);
+      return this;
+    }
+
+    /**
+     * Sets how many incoming handshakes a worker has unfinished. The oldest then makes way.
+     * Default: 1,024.
+     */
+    public Builder maxHandshakes(int most) {
+      settings.maxHandshakes = Settings.checkRange("maxHandshakes", most, 1, Integer.MAX_VALUE);
+      return this;
+    }
+
+    /**
+     * Sets how many clients' sessions may wait for a new link. The next is reset. Default: 16,384.
+     */
+    public Builder maxWaitingSessions(int most) {
+      settings.maxWaitingSessions =
+          Settings.checkRange("maxWaitingSessions", most, 0, Integer.MAX_VALUE);
+      return this;
+    }
+
+    /** Sets how many of one connection's requests may await their replies. Default: 65,536. */
+    public Builder maxPendingRequests(int most) {
+      settings.maxPendingRequests =
+          Settings.checkRange("maxPendingRequests", most, 1, Integer.MAX_VALUE);
+      return this;
+    }
+
+    /**
+     * Sets the memory for half-received messages outside {@link #bulkMemory}, which the workers
+     * share equally. Beyond it the connection that has stalled for longest loses its link. Default:
+     * 512 MiB.
+     */
+    public Builder partialMemory(long bytes) {
+      Settings.checkRange("partialMemory", bytes, 1 << 20, Budget.MAX_BYTES);
+      settings.partialBytes = bytes;
+      return this;
+    }
+
+    /** Requires TLS on every link. Default: none. */
+    public Builder tls(Tls tls) {
+      settings.tls = requireNonNull(tls);
+      return this;
+    }
+
+    /** Sets who decides which peers to talk to. Default: all are admitted. */
+    public Builder gate(Gate gate) {
+      settings.gate = requireNonNull(gate);
+      return this;
+    }
+
     /** Sets how long one link may take to come up and shake hands. Default: 10 s. */
     public Builder handshakeTimeout(Duration timeout) {
       settings.handshakeNanos = positive("handshakeTimeout", timeout);

@@ -2,7 +2,7 @@ package org.cuttle;
 
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLongArray;
-import org.cuttle.frame.Header;
+import org.cuttle.frame.Sizes;
 import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
 import org.cuttle.session.Session;
@@ -35,14 +35,14 @@ final class Outbox implements Handoff.Taker {
 
   private volatile boolean open = true;
   private volatile int epoch;
-  private volatile int maxDataBytes;
+  private volatile Sizes limits;
   private volatile long roomCount;
 
   Outbox(Connection connection) {
     this.connection = connection;
     this.station = connection.station;
     this.limitBytes = connection.policy.queueBytes;
-    this.maxDataBytes = station.engine.settings.maxMessageBytes;
+    this.limits = station.engine.settings.sizes();
     this.roomCheck = station.worker.newSignal(this::checkRoom);
   }
 
@@ -93,8 +93,8 @@ final class Outbox implements Handoff.Taker {
 
   // The rest is for the worker alone.
 
-  void onHandshake(int peerMaxDataBytes) {
-    maxDataBytes = Math.min(station.engine.settings.maxMessageBytes, peerMaxDataBytes);
+  void onHandshake(Sizes peerLimits) {
+    limits = station.engine.settings.sizes().within(peerLimits);
   }
 
   /** Keeps the messages that are still in the ring out of the next session. */
@@ -172,15 +172,15 @@ final class Outbox implements Handoff.Taker {
   }
 
   void checkSize(Parcel message) {
-    if (message.data.length() > maxDataBytes) {
+    Sizes most = limits;
+    if (!most.allow(message.front.length(), message.data.length())) {
+      station.engine.sharedCounters.addShared(Counter.MESSAGES_TOO_LARGE, 1);
       throw new IllegalArgumentException(
-          "Cannot send %d bytes to %s: the limit is %d. Raise maxMessageSize at both ends."
-              .formatted(message.data.length(), connection, maxDataBytes));
-    }
-    if (message.front.length() > Header.MAX_FRONT_BYTES) {
-      throw new IllegalArgumentException(
-          "Cannot send a front of %d bytes to %s: the limit is %d. Send them as data."
-              .formatted(message.front.length(), connection, Header.MAX_FRONT_BYTES));
+          message.data.length() > most.dataBytes()
+              ? "Cannot send %d bytes to %s: the limit is %d. Raise maxMessageSize at both ends."
+                  .formatted(message.data.length(), connection, most.dataBytes())
+              : "Cannot send a front of %d bytes to %s: the limit is %d (maxFrontSize). Send them as data."
+                  .formatted(message.front.length(), connection, most.frontBytes()));
     }
   }
 

@@ -15,6 +15,7 @@ import org.agrona.collections.Long2ObjectHashMap;
 import org.cuttle.buffer.Block;
 import org.cuttle.frame.Header;
 import org.cuttle.frame.Text;
+import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
 import org.cuttle.session.ReceiveStream;
 import org.cuttle.worker.Timer;
@@ -24,7 +25,6 @@ import org.jspecify.annotations.Nullable;
  * A connection's requests that await their replies. Owned by its worker, but for {@link #start}.
  */
 final class Requests {
-  static final int MAX_PENDING = 64 * 1024;
 
   /** One request. It is its message's tracker. */
   static final class Pending {
@@ -71,8 +71,10 @@ final class Requests {
     Parcel parcel = request.seal(Header.REQUEST, request.priority().stream(false), pending);
     parcel.requestId = pending.id;
     parcel.deadlineNanos = Math.min(parcel.deadlineNanos, timeoutNanos);
-    if (count.get() >= MAX_PENDING) {
-      return refused(MAX_PENDING + " requests are waiting for their replies");
+    Engine engine = connection.station.engine;
+    if (count.get() >= engine.settings.maxPendingRequests) {
+      engine.sharedCounters.addShared(Counter.REQUESTS_REFUSED, 1);
+      return refused(count.get() + " requests are waiting for their replies (maxPendingRequests)");
     }
     if (landing != null) {
       pending.landing = landing.block().retain();

@@ -8,6 +8,8 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Executor;
+import org.cuttle.frame.Header;
+import org.cuttle.frame.Sizes;
 import org.cuttle.frame.Text;
 import org.cuttle.memory.HugePages;
 import org.cuttle.transport.TransportProvider;
@@ -37,6 +39,8 @@ final class Settings implements Cloneable {
   Resolver resolver = Resolver.SYSTEM;
   @Nullable InetAddress sourceAddress;
   int trafficClass;
+  @Nullable Tls tls;
+  Gate gate = _ -> true;
   boolean jmx;
   boolean leakDetection;
   @Nullable Placement placement;
@@ -59,6 +63,12 @@ final class Settings implements Cloneable {
   HugePages hugePages = HugePages.OFF;
   int maxMessageBytes = 64 << 20;
 
+  int maxFrontBytes = Header.MAX_FRONT_BYTES;
+  int maxConnections = 32 * 1024;
+  int maxHandshakes = 1024;
+  int maxWaitingSessions = 16 * 1024;
+  long partialBytes = 512L << 20;
+  int maxPendingRequests = 64 * 1024;
   long spinNanos = 250_000;
   long handshakeNanos = nanos(Duration.ofSeconds(10));
   long silenceNanos = nanos(Duration.ofSeconds(10));
@@ -67,6 +77,10 @@ final class Settings implements Cloneable {
 
   Settings(String name) {
     this.name = checkText("The name", name);
+  }
+
+  Sizes sizes() {
+    return new Sizes(maxFrontBytes, maxMessageBytes);
   }
 
   Policy acceptPolicy(String peerType) {

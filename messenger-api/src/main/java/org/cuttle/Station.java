@@ -14,9 +14,12 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.RejectedExecutionException;
 import org.cuttle.frame.Greeting;
+import org.cuttle.frame.Text;
 import org.cuttle.frame.Token;
+import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
 import org.cuttle.session.Workspace;
+import org.cuttle.tls.TlsWorkspace;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.DriverHost;
 import org.cuttle.transport.Incoming;
@@ -30,9 +33,6 @@ import org.jspecify.annotations.Nullable;
 final class Station {
   static final int RING_SLOTS = 4096;
 
-  /** Beyond this the oldest handshake makes way, so silent links cannot keep real peers out. */
-  private static final int MAX_HANDSHAKES = 4096;
-
   final Engine engine;
   final int index;
   final Ring<Handoff> ring = new Ring<>(RING_SLOTS, Handoff::new);
@@ -40,6 +40,7 @@ final class Station {
   final Worker worker;
   final Workspace workspace;
   final LandedMessage landed;
+  final Partials partials;
 
   /** For the sends that take no envelope. */
   final Envelope spare = new Envelope(0);
@@ -55,6 +56,7 @@ final class Station {
   private final LinkedHashSet<Acceptance> handshakes = new LinkedHashSet<>();
   private final Set<CompletableFuture<?>> scheduled = new LinkedHashSet<>();
   private final Set<Membership> memberships = new HashSet<>();
+  private @Nullable TlsWorkspace tlsWorkspace;
   private int wires;
   private boolean closing;
   private volatile boolean stopped;
@@ -65,6 +67,8 @@ final class Station {
     this.readBuffer = readBuffer;
     this.worker = new Worker(engine.clock, ring);
     this.workspace = new Workspace(engine.sendChunks, engine.pool, engine.bulk);
+    this.partials =
+        new Partials(connections, engine.settings.partialBytes / engine.settings.workers);
     this.landed = new LandedMessage(worker);
   }
 
@@ -85,6 +89,13 @@ final class Station {
     return bound;
   }
 
+  TlsWorkspace tlsWorkspace() {
+    if (tlsWorkspace == null) {
+      tlsWorkspace = new TlsWorkspace(worker, engine.pool, engine.slowWork);
+    }
+    return tlsWorkspace;
+  }
+
   Greeting greeting(Token token, int flags, int lane) {
     Settings settings = engine.settings;
     return new Greeting(
@@ -94,8 +105,10 @@ final class Station {
         index,
         lane,
         settings.maxMessageBytes,
+        settings.maxFrontBytes,
         Math.clamp(settings.silenceNanos / 1_000_000, 1, Integer.MAX_VALUE),
         settings.applicationVersion,
+        settings.cluster,
         settings.name,
         settings.type,
         engine.listeners.advertised(),
@@ -142,8 +155,9 @@ final class Station {
     return done;
   }
 
-  void reportRefusal(String remote, String cause) {
-    engine.strangers.warn("Turned away " + remote + ": " + cause);
+  void reportRefusal(Counter counter, String remote, String cause) {
+    counters.add(counter, 1);
+    engine.strangers.warn("Turned away " + remote + ": " + Text.inert(cause));
   }
 
   void add(Connection connection) {
@@ -159,8 +173,8 @@ final class Station {
 
   void add(Acceptance handshake) {
     handshakes.add(handshake);
-    if (handshakes.size() > MAX_HANDSHAKES) {
-      handshakes.getFirst().abort();
+    if (handshakes.size() > engine.settings.maxHandshakes) {
+      handshakes.getFirst().makeWay(); // So silent links cannot keep real peers out.
     }
   }
 
@@ -270,8 +284,8 @@ final class Station {
     }
 
     @Override
-    public void reportRefusal(String remote, String cause) {
-      Station.this.reportRefusal(remote, cause);
+    public void reportRefusal(Counter counter, String remote, String cause) {
+      Station.this.reportRefusal(counter, remote, cause);
     }
   }
 }

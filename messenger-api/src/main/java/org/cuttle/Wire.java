@@ -7,11 +7,13 @@ import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
+import java.security.cert.X509Certificate;
 import org.cuttle.frame.FrameReader;
 import org.cuttle.frame.FrameSink;
 import org.cuttle.frame.Header;
 import org.cuttle.metrics.Counter;
 import org.cuttle.session.Gather;
+import org.cuttle.tls.TlsLink;
 import org.cuttle.transport.Lease;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
@@ -31,6 +33,11 @@ final class Wire implements LinkHandler {
     void onFailure(IOException cause);
   }
 
+  /** Makes a link that reports to a handler. */
+  interface Opener {
+    Link open(LinkHandler handler) throws IOException;
+  }
+
   /** How long a last frame is given to reach the peer. */
   private static final long LINGER_NANOS = 1_000_000_000;
 
@@ -44,6 +51,7 @@ final class Wire implements LinkHandler {
   private @Nullable LandingLease lease;
   private Counters counters;
   private boolean muted;
+  private boolean wroteAny;
   private long lastHeardNanos;
 
   Wire(Station station, String scheme, Owner owner) {
@@ -54,9 +62,26 @@ final class Wire implements LinkHandler {
     this.reader = station.workspace.newReader(owner);
   }
 
-  void bind(Link link) {
-    this.link = link;
+  /** Makes the link, inside TLS if the messenger has that. The acceptor passes no host. */
+  void open(Opener opener, @Nullable String dialledHost) throws IOException {
+    Tls tls = station.engine.settings.tls;
+    if (tls == null || scheme.equals(Transports.SELF)) {
+      link = opener.open(this);
+    } else {
+      TlsLink secure =
+          new TlsLink(
+              station.tlsWorkspace(), () -> tls.newEngine(dialledHost), dialledHost != null, this);
+      link = secure.over(opener.open(secure));
+    }
     station.onWireOpened();
+  }
+
+  @Nullable X509Certificate peerCertificate() {
+    return link instanceof TlsLink secure ? secure.peerCertificate() : null;
+  }
+
+  int parkedBytes() {
+    return reader.parkedBytes();
   }
 
   void handTo(Owner owner) {
@@ -70,6 +95,11 @@ final class Wire implements LinkHandler {
 
   InetSocketAddress remoteAddress() {
     return requireNonNull(link).remoteAddress();
+  }
+
+  /** Returns whether the link came up, even if a TLS handshake on it never finished. */
+  boolean hasCarriedBytes() {
+    return wroteAny;
   }
 
   long lastHeardNanos() {
@@ -144,6 +174,7 @@ final class Wire implements LinkHandler {
 
   @Override
   public void count(Counter counter, long amount) {
+    wroteAny |= counter == Counter.DOORBELLS;
     counters.add(counter, amount);
   }
 

@@ -16,8 +16,10 @@ public final class Bench implements Callable<Integer> {
   enum Part {
     POOL,
     ECHO,
+    TLS,
     URGENT,
-    FAIRNESS
+    FAIRNESS,
+    FANOUT
   }
 
   @Parameters(paramLabel = "PART", description = "Any of: ${COMPLETION-CANDIDATES}. Default: all.")
@@ -60,9 +62,10 @@ public final class Bench implements Callable<Integer> {
     for (Part part : parts.isEmpty() ? List.of(Part.values()) : parts) {
       switch (part) {
         case POOL -> PoolBenchmark.run();
-        case ECHO -> {
+        case FANOUT -> FanOutBenchmark.run(rounds, round);
+        case ECHO, TLS -> {
           for (Work each : work.isEmpty() ? Work.USUAL : work.stream().map(Work::parse).toList()) {
-            new EchoComparison(each, only).run(rounds, round);
+            new EchoComparison(part == Part.TLS ? each.withTls() : each, only).run(rounds, round);
           }
         }
         case FAIRNESS -> new FairnessBenchmark(Address.parse(bind), rounds, round).run();

@@ -13,6 +13,7 @@ import org.cuttle.Messenger;
 import org.cuttle.Policy;
 import org.cuttle.Receipt;
 import org.cuttle.SendResult;
+import org.cuttle.Tls;
 
 /** Both ends check each message's CRC32C, and the client computes it anew for each send. */
 final class CuttleEcho implements Echo, Dispatcher {
@@ -36,12 +37,12 @@ final class CuttleEcho implements Echo, Dispatcher {
     // Netty's queues have no limit. These need one that the whole window fits in.
     int queue = Math.clamp(2L * work.window() * (work.size() + 32), 8 << 20, 1 << 30);
     Messenger server =
-        builder(contender, "server")
+        builder(contender, work, "server")
             .policy(Policy.statefulServer().withQueueLimit(queue))
             .bind("tcp://127.0.0.1:0")
             .dispatcher((connection, message) -> check(connection.forward(message)))
             .start();
-    Messenger client = builder(contender, "client").dispatcher(echo).start();
+    Messenger client = builder(contender, work, "client").dispatcher(echo).start();
     echo.ends.addAll(List.of(client, server));
     Policy policy =
         contender == Contender.CUTTLE_LOSSY ? Policy.lossyClient() : Policy.losslessClient();
@@ -85,8 +86,11 @@ final class CuttleEcho implements Echo, Dispatcher {
     }
   }
 
-  private static Messenger.Builder builder(Contender contender, String name) {
+  private static Messenger.Builder builder(Contender contender, Work work, String name) {
     Messenger.Builder builder = Messenger.builder(name);
+    if (work.tls()) {
+      builder.tls(Tls.of(SelfSigned.context()));
+    }
     return switch (contender.waiting) {
       case SPINNING -> builder.spin(Duration.ofDays(1));
       case SLEEPING -> builder.spin(Duration.ZERO);

@@ -26,6 +26,9 @@ public final class EchoProcess {
           contender.isCuttle()
               ? CuttleEcho.start(contender, work)
               : NettyEcho.start(contender, work)) {
+        for (int waits = 0; echo.echoes() == 0 && waits < 1000; waits++) {
+          Thread.sleep(10);
+        }
         Thread.sleep(SETTLE_MILLIS);
         round = measure(echo, Duration.ofNanos(Long.parseLong(line)));
       }

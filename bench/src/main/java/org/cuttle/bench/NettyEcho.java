@@ -18,6 +18,7 @@ import io.netty.channel.epoll.EpollSocketChannel;
 import io.netty.channel.uring.IoUringIoHandler;
 import io.netty.channel.uring.IoUringServerSocketChannel;
 import io.netty.channel.uring.IoUringSocketChannel;
+import io.netty.handler.ssl.SslHandler;
 import io.netty.util.ResourceLeakDetector;
 import java.net.InetAddress;
 import java.util.ArrayList;
@@ -28,6 +29,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Supplier;
+import javax.net.ssl.SSLEngine;
 
 /** Netty with a native transport, pooled direct buffers, large reads and no leak detection. */
 final class NettyEcho implements Echo {
@@ -49,7 +51,7 @@ final class NettyEcho implements Echo {
         new ServerBootstrap()
             .group(echo.newGroup(contender, "server"))
             .channel(uring ? IoUringServerSocketChannel.class : EpollServerSocketChannel.class)
-            .childHandler(echo.tuned(() -> NettyHandler.server(contender.isPacked())))
+            .childHandler(echo.tuned(work, false, () -> NettyHandler.server(contender.isPacked())))
             .bind(InetAddress.getLoopbackAddress(), 0)
             .sync()
             .channel();
@@ -57,7 +59,9 @@ final class NettyEcho implements Echo {
     new Bootstrap()
         .group(echo.newGroup(contender, "client"))
         .channel(uring ? IoUringSocketChannel.class : EpollSocketChannel.class)
-        .handler(echo.tuned(() -> NettyHandler.client(contender.isPacked(), work, echo.echoes)))
+        .handler(
+            echo.tuned(
+                work, true, () -> NettyHandler.client(contender.isPacked(), work, echo.echoes)))
         .connect(listener.localAddress())
         .sync();
     return echo;
@@ -97,7 +101,8 @@ final class NettyEcho implements Echo {
                 1, new io.netty.util.concurrent.DefaultThreadFactory(end, true), handlers));
   }
 
-  private ChannelInitializer<Channel> tuned(Supplier<NettyHandler> handler) {
+  private ChannelInitializer<Channel> tuned(
+      Work work, boolean client, Supplier<NettyHandler> handler) {
     return new ChannelInitializer<>() {
       @Override
       protected void initChannel(Channel channel) {
@@ -107,6 +112,12 @@ final class NettyEcho implements Echo {
             .setAllocator(PooledByteBufAllocator.DEFAULT)
             .setRecvByteBufAllocator(new AdaptiveRecvByteBufAllocator(2048, 65536, 1 << 20))
             .setWriteBufferWaterMark(new WriteBufferWaterMark(32 << 20, 64 << 20));
+        if (work.tls()) {
+          SSLEngine engine = SelfSigned.context().createSSLEngine();
+          engine.setUseClientMode(client);
+          engine.setNeedClientAuth(true);
+          channel.pipeline().addLast(new SslHandler(engine));
+        }
         channel.pipeline().addLast(handler.get());
         channels.add(channel);
       }

@@ -130,6 +130,8 @@ public final class SimulatedDevice implements Verbs.Device {
       check(range, true);
       verbs.require(region.access == Verbs.Access.WINDOWS, "a window was bound over a Cluster");
       verbs.require(bound.shown == null && (key & ~0xFF) == bound.firstKey, "a wrong binding");
+      verbs.require(bound.notedKey == bound.boundKey, "a window was named by an old key");
+      bound.boundKey = key;
       bound.shown = new Piece(range.address(), range.length(), key);
       bound.access = access;
       bound.queuePair = on;
@@ -182,6 +184,8 @@ public final class SimulatedDevice implements Verbs.Device {
     private final SimDomain domain;
     private final int firstKey;
     Piece shown;
+    int boundKey;
+    int notedKey;
     int access;
     SimulatedQueuePair queuePair;
     SimRegion region;
@@ -195,12 +199,19 @@ public final class SimulatedDevice implements Verbs.Device {
       return on == queuePair
           && access == wanted
           && address >= shown.address()
-          && address + length <= shown.address() + shown.length();
+          && address <= shown.address() + shown.length() - length;
     }
 
     @Override
     public long pointer() {
       return firstKey;
+    }
+
+    @Override
+    public void noteKey(int key) {
+      synchronized (verbs) {
+        notedKey = key;
+      }
     }
 
     @Override

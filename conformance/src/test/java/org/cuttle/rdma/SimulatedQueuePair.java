@@ -64,7 +64,7 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
     synchronized (verbs) {
       verbs.require(peer != null, "a send was posted before the connection was up");
       WorkRequest.chainOf(batch).forEach(request -> sends.add(check(request)));
-      verbs.require(readsInFlight() <= maxReads, "too many Reads were outstanding");
+      verbs.expect(readsInFlight() <= maxReads, "too many Reads were outstanding");
       verbs.require(posted - reaped <= depth, "a send queue overran");
       domain.device.busy.add(this);
       return batch.count();
@@ -126,7 +126,12 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
     }
     switch (request.opcode()) {
       case Abi.IBV_WR_SEND_WITH_IMM -> {
-        return peer.receive(whenPosted, request.immediate());
+        int stamp = verbs.tampered(ByteBuffer.allocate(4).putInt(0, request.immediate())).getInt(0);
+        return peer.receive(
+            Stamp.has(request.immediate(), Stamp.NOTICE)
+                ? verbs.tampered(ByteBuffer.wrap(whenPosted)).array()
+                : whenPosted,
+            stamp);
       }
       case Abi.IBV_WR_BIND_MW ->
           domain.bind(this, request.window(), request.bound(), request.key(), request.access());
@@ -150,13 +155,14 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
     if (window == null) {
       return Abi.IBV_WC_REM_ACCESS_ERR;
     }
-    verbs.require(
-        window.allows(
-            target,
-            request.remoteAddress(),
-            local.length(),
-            read ? Abi.IBV_ACCESS_REMOTE_READ : Abi.IBV_ACCESS_REMOTE_WRITE),
-        "a transfer strayed from its window");
+    if (!window.allows(
+        target,
+        request.remoteAddress(),
+        local.length(),
+        read ? Abi.IBV_ACCESS_REMOTE_READ : Abi.IBV_ACCESS_REMOTE_WRITE)) {
+      verbs.expect(false, "a transfer strayed from its window");
+      return Abi.IBV_WC_REM_ACCESS_ERR;
+    }
     MemorySegment remote = SimulatedDevice.at(request.remoteAddress(), local.length());
     (read ? local.bytes() : remote).copyFrom(read ? remote : local.bytes());
     return Abi.IBV_WC_SUCCESS;
@@ -169,7 +175,7 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
     Piece buffer = srq.posted.poll();
 
     if (buffer == null || bytes.length > buffer.length()) {
-      verbs.require(false, buffer == null ? "receiver not ready" : "a send overran its buffer");
+      verbs.expect(false, buffer == null ? "receiver not ready" : "a send overran its buffer");
       return Abi.IBV_WC_RETRY_EXC_ERR;
     }
     buffer.bytes().copyFrom(MemorySegment.ofArray(bytes));
@@ -181,6 +187,9 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
   private Send check(WorkRequest request) {
     byte[] bytes = request.opcode() == Abi.IBV_WR_RDMA_READ ? new byte[0] : join(request.pieces());
     verbs.require(!request.inline() || bytes.length <= MAX_INLINE, "too much inline data");
+    verbs.require(
+        request.opcode() != Abi.IBV_WR_BIND_MW || request.immediate() == 0,
+        "a binding has immediate data");
     return new Send(request, ++posted, bytes);
   }
 

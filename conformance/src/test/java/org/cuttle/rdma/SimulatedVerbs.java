@@ -15,6 +15,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import jdk.jfr.Event;
 import org.cuttle.rdma.verbs.Verbs;
@@ -35,6 +36,10 @@ public final class SimulatedVerbs implements Verbs {
   volatile int maxReads = 2;
   volatile boolean windows = true;
   boolean droppingPackets;
+
+  /** Null unless a peer is being made to lie. */
+  Consumer<ByteBuffer> tampering;
+
   boolean swallowingBuffers;
 
   private final Map<Integer, SimId> listeners = new HashMap<>();
@@ -47,6 +52,25 @@ public final class SimulatedVerbs implements Verbs {
 
   public synchronized void limitLockedMemory(long bytes) {
     lockableBytes = bytes;
+  }
+
+  /** Has {@code change} edit each private data, each stamp and each notice on its way. */
+  public synchronized void tamper(Consumer<ByteBuffer> change) {
+    tampering = change;
+  }
+
+  ByteBuffer tampered(ByteBuffer words) {
+    if (tampering == null || !words.hasRemaining()) {
+      return words;
+    }
+    ByteBuffer copy = ByteBuffer.allocate(words.remaining()).put(0, words, 0, words.remaining());
+    tampering.accept(copy);
+    return copy;
+  }
+
+  /** A rule that only an honest peer can be held to. */
+  void expect(boolean condition, String violation) {
+    require(condition || tampering != null, violation);
   }
 
   public void limitReads(int reads) {
@@ -189,7 +213,7 @@ public final class SimulatedVerbs implements Verbs {
 
     void raise(Kind kind, String detail, ByteBuffer data) {
       if (live.contains(this)) {
-        channel.events.add(new Event(kind, this, detail, data));
+        channel.events.add(new Event(kind, this, detail, tampered(data)));
         channel.wake();
       }
     }
@@ -289,7 +313,7 @@ public final class SimulatedVerbs implements Verbs {
         }
         connected = true;
         peer.connected = true;
-        require(
+        expect(
             reads <= peer.queuePair.maxReads && reads <= maxReads, "too many Reads were accepted");
         queuePair.maxReads = reads;
         peer.queuePair.maxReads = reads;

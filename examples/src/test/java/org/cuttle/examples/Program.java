@@ -19,10 +19,14 @@ final class Program implements AutoCloseable {
   private final Path errors = Files.createTempFile("cuttle", ".err");
 
   Program(String arguments) throws IOException {
-    List<String> command = new ArrayList<>();
+    this(List.of(), "256m", arguments);
+  }
+
+  Program(List<String> prefix, String heap, String arguments) throws IOException {
+    List<String> command = new ArrayList<>(prefix);
     command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
     command.addAll(
-        List.of("-Xmx256m", "-XX:+UseSerialGC", "--enable-native-access=ALL-UNNAMED", "-cp"));
+        List.of("-Xmx" + heap, "-XX:+UseSerialGC", "--enable-native-access=ALL-UNNAMED", "-cp"));
     command.addAll(List.of(System.getProperty("java.class.path"), Main.class.getName()));
     command.addAll(List.of(arguments.split(" ", -1)));
     process = new ProcessBuilder(command).redirectError(errors.toFile()).start();

@@ -37,6 +37,7 @@ public final class Bundle {
           && header.frontLength >= Header.idBytes(header.kind)
           && header.dataLength >= 0
           && header.dataLength <= MAX_MESSAGE_BYTES
+          && header.frontLength - Header.idBytes(header.kind) <= MAX_MESSAGE_BYTES
           && length <= end - at) {
         return length;
       }

@@ -14,6 +14,9 @@ import org.jspecify.annotations.Nullable;
  * Owned by its worker.
  */
 public final class FrameReader {
+  private static final byte TLS_HANDSHAKE = 22;
+  private static final byte TLS_MAJOR_VERSION = 3;
+
   private final BlockPool pool;
   private final Checksum checksum;
   private final Header header = new Header();
@@ -65,6 +68,11 @@ public final class FrameReader {
     return fragmentLeft > 0 && sink != null ? sink.landing(header, fragmentLeft) : null;
   }
 
+  /** Returns the memory that a frame which has arrived in part is holding. */
+  public int parkedBytes() {
+    return parked == null ? 0 : parked.capacity();
+  }
+
   /** Returns the block behind a {@link #landing} that was not null. */
   public Block landingBlock() {
     return requireNonNull(sink).landingBlock(header);
@@ -80,7 +88,10 @@ public final class FrameReader {
   private int startFrame(FrameSink sink, ByteBuffer view, int at, int available)
       throws IOException {
     if (!Header.isKind(view.get(at) & 0xFF)) {
-      throw new CorruptFrameException("the bytes are not a Cuttle frame", false);
+      boolean tls =
+          view.get(at) == TLS_HANDSHAKE && available > 1 && view.get(at + 1) == TLS_MAJOR_VERSION;
+      throw new CorruptFrameException(
+          tls ? "it speaks TLS, and this end does not" : "the bytes are not a Cuttle frame", false);
     }
     if (available < Header.BYTES) {
       return park(view, at, available, Header.BYTES);

@@ -24,8 +24,10 @@ public record Greeting(
     int worker,
     int lane,
     int maxDataBytes,
+    int maxFrontBytes,
     int silenceMillis,
     long applicationVersion,
+    String cluster,
     String name,
     String type,
     String address,
@@ -33,7 +35,10 @@ public record Greeting(
 
   public static final int VERSION = 1;
 
-  /** Every peer takes this much data, so such messages can be queued before its limit is known. */
+  /**
+   * Every peer takes this much data, and as much front, so such messages can be queued before its
+   * limit is known.
+   */
   public static final int MIN_MAX_DATA_BYTES = 1024;
 
   /** Flag: the session outlives its links. */
@@ -51,6 +56,10 @@ public record Greeting(
     return (flags & flag) != 0;
   }
 
+  public Sizes sizes() {
+    return new Sizes(maxFrontBytes, maxDataBytes);
+  }
+
   public boolean listensOn(String scheme) {
     return ("," + schemes + ",").contains("," + scheme + ",");
   }
@@ -59,9 +68,14 @@ public record Greeting(
     ByteBuffer out = ByteBuffer.allocate(Header.MAX_CONTROL_BYTES).order(LITTLE_ENDIAN);
     out.putShort((short) VERSION).putShort((short) VERSION).putLong(FEATURES);
     out.putLong(instance).putLong(token.high()).putLong(token.low());
-    out.putInt(flags).putInt(worker).putInt(lane).putInt(maxDataBytes).putInt(silenceMillis);
+    out.putInt(flags)
+        .putInt(worker)
+        .putInt(lane)
+        .putInt(maxDataBytes)
+        .putInt(maxFrontBytes)
+        .putInt(silenceMillis);
     out.putLong(applicationVersion);
-    for (String text : List.of(name, type, address, schemes)) {
+    for (String text : List.of(cluster, name, type, address, schemes)) {
       Text.write(out, text);
     }
     return out.flip();
@@ -87,12 +101,15 @@ public record Greeting(
               in.getInt(),
               in.getInt(),
               in.getInt(),
+              in.getInt(),
               in.getLong(),
               Text.read(in),
               Text.read(in),
               Text.read(in),
+              Text.read(in),
               Text.read(in));
-      if (greeting.maxDataBytes < MIN_MAX_DATA_BYTES || greeting.silenceMillis <= 0) {
+      if (Math.min(greeting.maxDataBytes, greeting.maxFrontBytes) < MIN_MAX_DATA_BYTES
+          || greeting.silenceMillis <= 0) {
         throw new ProtocolException("the greeting's limits are out of range");
       }
       return greeting;

@@ -24,6 +24,9 @@ public record Refusal(int reason, int worker, String text) {
   /** The session lives on another worker. */
   public static final int WRONG_WORKER = 4;
 
+  /** One of its limits has been reached. A later try may succeed. */
+  public static final int FULL = 5;
+
   public Refusal(int reason, String text) {
     this(reason, 0, text);
   }

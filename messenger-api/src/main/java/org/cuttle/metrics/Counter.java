@@ -43,6 +43,22 @@ public enum Counter {
   WORK_REQUESTS,
   /** Those of them that asked for a completion. */
   SIGNALLED_REQUESTS,
+  /** Messages that were over maxMessageSize or maxFrontSize, in either direction. */
+  MESSAGES_TOO_LARGE,
+  /** Requests that were over maxPendingRequests. */
+  REQUESTS_REFUSED,
+  /** Incoming links that were turned away for who they were, or for what they sent. */
+  STRANGERS_REFUSED,
+  /** Peers that were turned away at maxConnections. */
+  CONNECTIONS_REFUSED,
+  /** Incoming handshakes that ran out of time, or made way at maxHandshakes. */
+  HANDSHAKES_DROPPED,
+  /** Sessions that were reset at maxWaitingSessions. */
+  SESSIONS_DROPPED,
+  /** Times that a connection gave up its half-received messages at partialMemory. */
+  PARTIALS_DROPPED,
+  /** Times that accepting paused, usually for want of file descriptors. */
+  ACCEPT_PAUSES,
   /** Datagrams that were handed to the kernel or the device. */
   DATAGRAMS_SENT,
   /** Datagrams that arrived sound. Each counts once, however many subscribers see it. */

@@ -48,6 +48,10 @@ final class Assembly {
     return length;
   }
 
+  int heldBytes() {
+    return data == null ? 0 : length;
+  }
+
   int filled() {
     return filled;
   }

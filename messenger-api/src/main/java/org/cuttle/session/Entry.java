@@ -24,6 +24,7 @@ final class Entry {
   /** The message's data length, wherever the data lies. 0 in a run. */
   int messageDataBytes;
 
+  int messageFrontBytes;
   @Nullable Block data;
   int dataOffset;
   boolean fragmented;

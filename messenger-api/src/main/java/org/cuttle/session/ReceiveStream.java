@@ -191,6 +191,17 @@ public final class ReceiveStream {
     }
   }
 
+  int unreservedBytes() {
+    return assembling && reservedBytes == 0 ? assembly().heldBytes() : 0;
+  }
+
+  /** With no link only. */
+  void dropUnreservedData() {
+    if (unreservedBytes() > 0) {
+      assembly().dropData();
+    }
+  }
+
   void leaveBudgetQueue() {
     if (claim != null) {
       workspace.bulk.cancel(claim);

@@ -76,6 +76,7 @@ final class SendQueue {
     Entry entry =
         newEntry(message, inline ? message.streamBytes() : message.headBytes(), leavingSoon);
     entry.fragmented = !fits;
+    entry.messageFrontBytes = message.front.length();
     entry.messageDataBytes = message.data.length();
     try {
       encodeFrame(message, entry.frames(), entry.start, inline, !fits);

@@ -11,6 +11,7 @@ import org.cuttle.buffer.BlockPool;
 import org.cuttle.frame.Bundle;
 import org.cuttle.frame.Checksum;
 import org.cuttle.frame.Header;
+import org.cuttle.frame.Sizes;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -52,8 +53,8 @@ final class SendStream {
 
   private int cursorOffset;
 
-  /** 0 until the handshake. */
-  private int peerMaxDataBytes;
+  /** Null until the handshake. */
+  private @Nullable Sizes peerLimits;
 
   private long earliestDeadlineNanos = Parcel.NO_DEADLINE;
 
@@ -160,8 +161,8 @@ final class SendStream {
   }
 
   /** Goes on from what the peer says it has, on a new link. */
-  void resume(long received, long newLimit, int peerMaxDataBytes) throws ProtocolException {
-    this.peerMaxDataBytes = peerMaxDataBytes;
+  void resume(long received, long newLimit, Sizes peerLimits) throws ProtocolException {
+    this.peerLimits = peerLimits;
     limit = 0; // The peer may have taken a reservation back.
     onAck(received, 0, newLimit);
     lastAskedAt = received;
@@ -259,7 +260,8 @@ final class SendStream {
     return !entry.run
         && !entry.cancelled
         && (nowNanos >= entry.deadlineNanos
-            || (peerMaxDataBytes > 0 && entry.messageDataBytes > peerMaxDataBytes)
+            || (peerLimits != null
+                && !peerLimits.allow(entry.messageFrontBytes, entry.messageDataBytes))
             || (entry.tracker != null && listener.isWithdrawn(entry.tracker)));
   }
 

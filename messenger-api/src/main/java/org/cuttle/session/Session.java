@@ -9,6 +9,7 @@ import org.cuttle.buffer.Block;
 import org.cuttle.frame.CorruptFrameException;
 import org.cuttle.frame.FrameSink;
 import org.cuttle.frame.Header;
+import org.cuttle.frame.Sizes;
 import org.cuttle.transport.Pieces;
 
 /**
@@ -46,8 +47,9 @@ public final class Session implements FrameSink {
 
   private final SendStream[] outbound = new SendStream[STREAMS];
   private final ReceiveStream[] inbound = new ReceiveStream[STREAMS];
-  private final int maxDataBytes;
+  private final Sizes limits;
   private final int window;
+  private final SessionListener listener;
 
   private boolean linked;
   private boolean deaf;
@@ -55,12 +57,14 @@ public final class Session implements FrameSink {
 
   // Sets of streams, a bit for each.
   private int everUsed;
+  private int everAssembled;
   private int mayHaveData;
   private int awaitingWrite;
   private int mayOweAck;
 
-  public Session(Workspace workspace, SessionListener listener, int window, int maxDataBytes) {
-    this.maxDataBytes = maxDataBytes;
+  public Session(Workspace workspace, SessionListener listener, int window, Sizes limits) {
+    this.limits = limits;
+    this.listener = listener;
     this.window = window;
     for (int id = 0; id < STREAMS; id++) {
       outbound[id] = new SendStream(id, workspace, listener);
@@ -107,12 +111,12 @@ public final class Session implements FrameSink {
   }
 
   /** Starts or resumes on a new link, from the body of the peer's SYNC. */
-  public void attach(ByteBuffer peerPositions, int peerMaxDataBytes) throws ProtocolException {
+  public void attach(ByteBuffer peerPositions, Sizes peerLimits) throws ProtocolException {
     if (peerPositions.remaining() < STREAMS * POSITION_BYTES) {
       throw new ProtocolException("its SYNC is cut short");
     }
     for (SendStream stream : outbound) {
-      stream.resume(peerPositions.getLong(), peerPositions.getLong(), peerMaxDataBytes);
+      stream.resume(peerPositions.getLong(), peerPositions.getLong(), peerLimits);
     }
     linked = true;
     mayHaveData = (1 << STREAMS) - 1;
@@ -163,6 +167,22 @@ public final class Session implements FrameSink {
   public void dropReservations() {
     for (ReceiveStream stream : inbound) {
       stream.dropReservation();
+    }
+  }
+
+  /** Returns the memory that half-received messages hold outside the bulk budget. */
+  public long partialBytes() {
+    long bytes = 0;
+    for (int set = everAssembled; set != 0; set &= set - 1) {
+      bytes += inbound[Integer.numberOfTrailingZeros(set)].unreservedBytes();
+    }
+    return bytes;
+  }
+
+  /** As {@link #dropReservations}, for that memory. */
+  public void dropPartialData() {
+    for (ReceiveStream stream : inbound) {
+      stream.dropUnreservedData();
     }
   }
 
@@ -278,10 +298,16 @@ public final class Session implements FrameSink {
       }
       return;
     }
-    if (header.kind != Header.BUNDLE && header.dataLength > maxDataBytes) {
+    if (header.kind != Header.BUNDLE
+        && !limits.allow(header.frontLength - Header.idBytes(header.kind), header.dataLength)) {
+      listener.onTooLarge();
       throw new ProtocolException(
-          "a message of %d bytes is over the limit of %d"
-              .formatted(header.dataLength, maxDataBytes));
+          "a message with a front of %d bytes and data of %d is over the limits: maxFrontSize is %d and maxMessageSize %d"
+              .formatted(
+                  header.frontLength - Header.idBytes(header.kind),
+                  header.dataLength,
+                  limits.frontBytes(),
+                  limits.dataBytes()));
     }
     if (header.kind >= Header.MESSAGE && carriesReplies(id) != (header.kind >= Header.REPLY)) {
       throw new ProtocolException(
@@ -310,6 +336,7 @@ public final class Session implements FrameSink {
     } else {
       mayOweAck |= 1 << id;
       workSinceFill += MESSAGE_WORK_BYTES + header.frameBytes();
+      everAssembled |= header.has(Header.FRAGMENTED) ? 1 << id : 0;
       inbound[id].onFrame(header, bytes, frontAt);
     }
   }

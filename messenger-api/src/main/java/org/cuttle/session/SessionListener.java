@@ -13,6 +13,9 @@ public interface SessionListener {
    */
   @Nullable Block place(Parcel message, int length);
 
+  /** The peer has sent a message that is over the limits. */
+  void onTooLarge();
+
   /** That many bytes of data were copied. */
   void onCopied(int bytes);
 

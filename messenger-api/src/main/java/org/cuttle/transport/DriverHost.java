@@ -1,6 +1,7 @@
 package org.cuttle.transport;
 
 import java.nio.ByteBuffer;
+import org.cuttle.metrics.Counter;
 
 /** What a worker offers its drivers. Only that worker calls it, except for {@link #wake}. */
 public interface DriverHost {
@@ -16,6 +17,6 @@ public interface DriverHost {
   /** Hands an incoming link to the worker that the dialler asked for, or to the next in turn. */
   void accept(int workerHint, Incoming incoming);
 
-  /** Logs, at a limited rate, why something that connected was turned away. */
-  void reportRefusal(String remote, String cause);
+  /** Counts, and logs at a limited rate, that something which connected was turned away. */
+  void reportRefusal(Counter counter, String remote, String cause);
 }

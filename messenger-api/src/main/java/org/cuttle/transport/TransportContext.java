@@ -13,10 +13,12 @@ import org.jspecify.annotations.Nullable;
  * @param sourceAddress where to dial from, or null to let the system choose
  * @param trafficClass the IP traffic class byte of every link
  * @param handshakeTimeout how long a link may take to come up
+ * @param maxHandshakes how many incoming links a driver may hold before it hands them over
  */
 public record TransportContext(
     MemoryManager memory,
     int workers,
     @Nullable InetAddress sourceAddress,
     int trafficClass,
-    Duration handshakeTimeout) {}
+    Duration handshakeTimeout,
+    int maxHandshakes) {}

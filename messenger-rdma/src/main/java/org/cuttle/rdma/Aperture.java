@@ -55,6 +55,7 @@ final class Aperture {
 
   /** Takes a slot to shut the window. It is shut once the position returned has completed. */
   int shut() {
+    requireNonNull(window).noteKey(key);
     queue.begin(Operation.INVALIDATE).setInvalidatedKey(key);
     return queue.signal();
   }

@@ -1,6 +1,7 @@
 package org.cuttle.rdma;
 
 import java.io.IOException;
+import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.Incoming;
@@ -26,7 +27,8 @@ record ConnectRequest(Verbs.Id id, Offer offer, Verbs.@Nullable Channel parking)
       }
       driver.host.accept(offer.workerHint(), new ConnectRequest(id, offer, parking));
     } catch (IOException e) {
-      driver.host.reportRefusal(id.remoteAddress().toString(), String.valueOf(e.getMessage()));
+      driver.host.reportRefusal(
+          Counter.STRANGERS_REFUSED, id.remoteAddress().toString(), String.valueOf(e.getMessage()));
       refuse(id, parking, String.valueOf(e.getMessage()));
     }
   }

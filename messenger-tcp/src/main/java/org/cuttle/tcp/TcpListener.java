@@ -8,6 +8,7 @@ import java.nio.channels.SelectionKey;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 import java.util.LinkedHashSet;
+import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.Incoming;
 import org.cuttle.transport.Link;
@@ -18,9 +19,6 @@ import org.jspecify.annotations.Nullable;
 final class TcpListener implements Selectable {
   private static final int BACKLOG = 4096;
   private static final int ACCEPT_BUDGET = 64;
-
-  /** Beyond this the oldest makes way, so silent sockets cannot keep real peers out. */
-  private static final int MAX_WAITING = 1024;
 
   /** How long accepting pauses after a failure, which is usually for want of descriptors. */
   private static final long PAUSE_NANOS = 100_000_000;
@@ -58,7 +56,10 @@ final class TcpListener implements Selectable {
         new Newcomer(socket).onReady(SelectionKey.OP_READ);
       }
     } catch (IOException e) {
-      driver.host.reportRefusal("new connections for a moment", String.valueOf(e.getMessage()));
+      driver.host.reportRefusal(
+          Counter.ACCEPT_PAUSES,
+          "new connections for a moment",
+          e.getMessage() + ". If descriptors have run out, raise ulimit -n.");
       key.interestOps(0);
       pausedUntilNanos = driver.host.nowNanos() + PAUSE_NANOS;
     }
@@ -74,9 +75,14 @@ final class TcpListener implements Selectable {
       pausedUntilNanos = Long.MAX_VALUE;
       key.interestOps(SelectionKey.OP_ACCEPT);
     }
-    while (!waiting.isEmpty()
-        && (waiting.size() > MAX_WAITING || nowNanos >= waiting.getFirst().deadlineNanos)) {
-      waiting.getFirst().turnAway("it connected and said nothing");
+    // The oldest makes way, so silent sockets cannot keep real peers out.
+    while (waiting.size() > driver.context.maxHandshakes()) {
+      waiting
+          .getFirst()
+          .turnAway(Counter.HANDSHAKES_DROPPED, "it said nothing, and maxHandshakes was reached");
+    }
+    while (!waiting.isEmpty() && nowNanos >= waiting.getFirst().deadlineNanos) {
+      waiting.getFirst().turnAway(Counter.HANDSHAKES_DROPPED, "it connected and said nothing");
     }
   }
 
@@ -105,7 +111,7 @@ final class TcpListener implements Selectable {
           leave();
           discard();
         } else if (!Preface.isPlausible(preface)) {
-          turnAway("it does not speak Cuttle's protocol");
+          turnAway(Counter.STRANGERS_REFUSED, "it does not speak Cuttle's protocol");
         } else if (!preface.hasRemaining()) {
           leave();
           driver.host.accept(Preface.workerHint(preface), this);
@@ -132,8 +138,9 @@ final class TcpListener implements Selectable {
       TcpDriver.closeQuietly(socket);
     }
 
-    void turnAway(String cause) {
-      driver.host.reportRefusal(String.valueOf(socket.socket().getRemoteSocketAddress()), cause);
+    void turnAway(Counter counter, String cause) {
+      driver.host.reportRefusal(
+          counter, String.valueOf(socket.socket().getRemoteSocketAddress()), cause);
       leave();
       discard();
     }

@@ -7,6 +7,7 @@ import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.DriverHost;
 import org.cuttle.transport.Endpoint;
@@ -137,8 +138,8 @@ final class FaultyDriver implements Driver {
     }
 
     @Override
-    public void reportRefusal(String remote, String cause) {
-      host.reportRefusal(remote, cause);
+    public void reportRefusal(Counter counter, String remote, String cause) {
+      host.reportRefusal(counter, remote, cause);
     }
   }
 }

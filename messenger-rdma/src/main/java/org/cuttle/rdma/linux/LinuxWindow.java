@@ -1,5 +1,7 @@
 package org.cuttle.rdma.linux;
 
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+
 import java.lang.foreign.MemorySegment;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.Verbs;
@@ -14,6 +16,11 @@ record LinuxWindow(Libraries libs, long context, long pointer, int firstKey)
     return pointer == 0
         ? null
         : new LinuxWindow(libs, context, pointer, Libraries.intAt(pointer + Abi.MW_RKEY));
+  }
+
+  @Override
+  public void noteKey(int key) {
+    Libraries.bytesAt(pointer + Abi.MW_RKEY, Integer.BYTES).set(JAVA_INT, 0, key);
   }
 
   @Override

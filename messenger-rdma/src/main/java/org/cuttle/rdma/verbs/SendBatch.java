@@ -48,6 +48,8 @@ public final class SendBatch extends Structs {
     memory.putInt(at + Abi.SEND_WR_NUM_SGE, 0);
     memory.putInt(at + Abi.SEND_WR_OPCODE, opcode);
     memory.putInt(at + Abi.SEND_WR_FLAGS, 0);
+    memory.putInt(at + Abi.SEND_WR_IMMEDIATE, 0); // Soft-RoCE refuses a binding that has any.
+
     count++;
     pieces = 0;
   }

@@ -198,6 +198,12 @@ public interface Verbs {
 
     int firstKey();
 
+    /**
+     * Notes the key of a binding that has been posted. A provider names the window by it in the
+     * next.
+     */
+    void noteKey(int key);
+
     /** Ends all access through it before it returns. */
     void destroy();
   }

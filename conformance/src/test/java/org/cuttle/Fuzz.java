@@ -1,0 +1,119 @@
+package org.cuttle;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.cuttle.buffer.BlockPool;
+import org.cuttle.frame.Checksum;
+import org.cuttle.frame.FrameReader;
+import org.cuttle.frame.FrameSink;
+import org.cuttle.frame.Header;
+
+/**
+ * The fuzz targets. Each takes any bytes, and throws if Cuttle crashes, hangs, leaks or delivers
+ * damage. scripts/fuzz drives them with Jazzer, and {@link FuzzCorpusTest} replays what it kept.
+ */
+public final class Fuzz {
+  static final Map<String, Consumer<byte[]>> TARGETS =
+      Map.of(
+          "addresses",
+          Fuzz::address,
+          "frames",
+          Fuzz::frames,
+          "datagrams",
+          DatagramFuzz::run,
+          "handshake",
+          RoguePeer::greet,
+          "session",
+          RoguePeer::misbehave,
+          "rdma",
+          RdmaFuzz::run);
+
+  private static final BlockPool POOL = new BlockPool();
+
+  private Fuzz() {}
+
+  public static void fuzzerTestOneInput(byte[] input) {
+    TARGETS.get(System.getProperty("cuttle.fuzz")).accept(input);
+  }
+
+  private static void address(byte[] input) {
+    Address address;
+    try {
+      address = Address.parse(new String(input, UTF_8));
+    } catch (IllegalArgumentException refused) {
+      check(
+          refused.getMessage().chars().noneMatch(Character::isISOControl), "an error is not inert");
+      return;
+    }
+    check(
+        Address.parse(address.toString()).endpoint().equals(address.endpoint()),
+        "an address changes when it is written");
+  }
+
+  /**
+   * Cuts a stream anywhere. If the first byte is odd, its headers' checksums are made right first.
+   */
+  private static void frames(byte[] input) {
+    Script script = new Script(input);
+    int mode = script.next();
+    ByteBuffer bytes = ByteBuffer.wrap(script.rest()).order(LITTLE_ENDIAN);
+    Checksum checksum = new Checksum();
+    Header header = new Header();
+    for (int at = 0;
+        mode % 2 == 1 && at >= 0 && at <= bytes.capacity() - Header.BYTES;
+        at += Math.max(header.frameBytes(), Header.BYTES)) {
+      header.read(bytes, at);
+      if (header.dataLength >= 0
+          && header.dataLength <= bytes.capacity() - at - Header.BYTES - header.frontLength) {
+        header.frontChecksum = checksum.of(bytes, at + Header.BYTES, header.frontLength);
+        header.dataChecksum =
+            checksum.of(bytes, at + Header.BYTES + header.frontLength, header.dataLength);
+      }
+      header.write(bytes, at, checksum);
+    }
+    FrameReader reader =
+        new FrameReader(
+            POOL,
+            checksum,
+            new FrameSink() {
+              @Override
+              public void admit(Header header) {}
+
+              @Override
+              public void onFrame(Header header, ByteBuffer frame, int frontAt) {
+                check(
+                    frontAt + header.frameBytes() - Header.BYTES <= frame.capacity(),
+                    "a frame overruns its buffer");
+              }
+
+              @Override
+              public ByteBuffer landing(Header fragment, int length) {
+                return ByteBuffer.allocate(length);
+              }
+
+              @Override
+              public void onLanded(Header fragment, int length) {}
+            });
+    try {
+      for (int at = 0, step = 1 + mode / 2; at < bytes.capacity(); at += step) {
+        reader.read(bytes, at, Math.min(step, bytes.capacity() - at));
+        check(reader.parkedBytes() <= Header.MAX_WHOLE_FRAME_BYTES, "too much is parked");
+      }
+    } catch (IOException refused) {
+      // That is what bad bytes should get.
+    }
+    reader.stop();
+    check(POOL.inUse() == 0, "a block has leaked");
+  }
+
+  static void check(boolean promise, String otherwise) {
+    if (!promise) {
+      throw new AssertionError(otherwise);
+    }
+  }
+}

@@ -1,0 +1,211 @@
+package org.cuttle;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.IOException;
+import java.net.InetAddress;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Future;
+import org.cuttle.frame.Greeting;
+import org.cuttle.frame.Header;
+import org.cuttle.frame.Token;
+import org.cuttle.metrics.Counter;
+import org.junit.jupiter.api.AutoClose;
+import org.junit.jupiter.api.Test;
+
+/**
+ * Each limit refuses by name, is counted, and lets real peers go on. They sit above the transport,
+ * so TCP serves for all.
+ */
+class LimitsTest extends Rig {
+  private static final ByteBuffer NO_FRONT = ByteBuffer.allocate(0);
+
+  private final Recorder atServer = new Recorder();
+  private final Recorder atClient = new Recorder();
+
+  @AutoClose private final Log log = new Log();
+
+  LimitsTest() {
+    super(Fabric.TCP);
+  }
+
+  private Messenger.Builder limited() throws IOException {
+    return builder("server", atServer).bind(anyPort());
+  }
+
+  @Test
+  void frontSize() throws Exception {
+    Messenger server = start(limited().maxFrontSize(2000));
+    Messenger client = client(atClient);
+    Connection connection = client.connect(server.address()).awaitConnected(PATIENCE);
+    assertThatThrownBy(() -> connection.send(new Envelope(0).front(new byte[2001])))
+        .hasMessageContaining("the limit is 2000 (maxFrontSize)");
+    try (RawPeer peer = new RawPeer(server.address()).connect()) {
+      peer.frame(Header.MESSAGE, 2, ByteBuffer.allocate(2001), 0);
+      peer.awaitClose();
+    }
+    log.await("maxFrontSize is 2000");
+    assertThat(List.of(server, client))
+        .allMatch(each -> each.counters().get(Counter.MESSAGES_TOO_LARGE) == 1);
+  }
+
+  @Test
+  void connections() throws Exception {
+    Messenger server = start(limited().maxConnections(1));
+    Messenger client = client(atClient);
+    Connection first = client.connect(server.address()).awaitConnected(PATIENCE);
+    assertThatThrownBy(
+            () -> client.connect(server.address(), Policy.lossyClient()).awaitConnected(PATIENCE))
+        .hasMessageContaining("maxConnections is reached, at 1");
+    assertThat(server.counters()).containsEntry(Counter.CONNECTIONS_REFUSED, 1L);
+    Connection patient = client.connect(server.address());
+    atClient.awaitEvents("refused", 2);
+    first.close();
+    patient.awaitConnected(PATIENCE);
+  }
+
+  @Test
+  void unfinishedHandshakes() throws Exception {
+    Messenger server = start(limited().maxHandshakes(2));
+    int idle = server.memory().chunksInUse();
+    List<RawPeer> silent = new ArrayList<>();
+    for (int i : range(10)) {
+      silent.add(new RawPeer(server.address()));
+      if (i % 2 == 0) {
+        silent.getLast().hello(new Token(1, i), 0);
+      }
+    }
+    await("six to make way", () -> server.counters().get(Counter.HANDSHAKES_DROPPED) == 6);
+    assertThat(server.memory().chunksInUse()).isEqualTo(idle);
+    log.await("maxHandshakes was reached");
+    assertThat(fateOf(client(atClient).connect(server.address()), 0, 1))
+        .isEqualTo(Fate.ACKNOWLEDGED);
+    for (RawPeer peer : silent) {
+      peer.close();
+    }
+  }
+
+  @Test
+  void sessionsThatWaitForTheirPeers() throws Exception {
+    Messenger server = start(limited().maxWaitingSessions(2));
+    for (int i : range(3)) {
+      new RawPeer(server.address()).connect(new Token(1, i)).close();
+    }
+    atServer.awaitEvent("closed");
+    assertThat(atServer.causes)
+        .anyMatch(cause -> cause.getMessage().contains("maxWaitingSessions is reached"));
+    assertThat(server.counters())
+        .containsEntry(Counter.SESSIONS_DROPPED, 1L)
+        .containsEntry(Counter.CONNECTIONS, 2L);
+  }
+
+  @Test
+  void halfReceivedMessages() throws Exception {
+    Messenger server = start(limited().partialMemory(4 * MIB));
+    List<RawPeer> stalled = new ArrayList<>();
+    for (int i : range(20)) {
+      stalled.add(new RawPeer(server.address()).connect(new Token(1, i)));
+      stalled.getLast().frame(Header.MESSAGE, 2 | Header.FRAGMENTED, NO_FRONT, MIB);
+      stalled.getLast().frame(Header.FRAGMENT, 2, NO_FRONT, MIB);
+      stalled.getLast().write(new byte[1]);
+    }
+    await("all but four to give way", () -> server.counters().get(Counter.PARTIALS_DROPPED) == 16);
+    assertThat(server.counters().get(Counter.BLOCKS_IN_USE))
+        .as("four, and the worker's scratch")
+        .isLessThanOrEqualTo(6);
+    log.await("partialMemory was used up");
+    Connection real = client(atClient).connect(server.address());
+    sendAll(real, 0, 10, MIB);
+    assertThat(atServer.awaitTypes(10)).isEqualTo(range(10));
+    assertThat(real.reconnects()).isZero();
+    for (RawPeer peer : stalled) {
+      peer.close();
+    }
+  }
+
+  @Test
+  void pendingRequests() throws Exception {
+    Messenger client = start(builder("client", atClient).maxPendingRequests(1));
+    Connection connection = client.connect(start(limited()).address());
+    Future<?> first = connection.request(message(0, 1), PATIENCE);
+    assertThatThrownBy(connection.request(message(1, 1), PATIENCE)::get)
+        .hasCauseInstanceOf(BackPressureException.class)
+        .hasMessageContaining("maxPendingRequests");
+    assertThat(client.counters()).containsEntry(Counter.REQUESTS_REFUSED, 1L);
+    first.cancel(false);
+    assertThat(connection.request(message(2, 1), PATIENCE).isDone()).isFalse();
+  }
+
+  @Test
+  void anotherClustersPeerIsKeptOut() throws Exception {
+    Messenger server = start(limited().cluster("production"));
+    assertThatThrownBy(
+            () ->
+                start(builder("client", atClient).cluster("test"))
+                    .connect(server.address())
+                    .awaitConnected(PATIENCE))
+        .hasMessageContaining("is of another cluster, 'test'");
+    assertThat(server.counters()).containsEntry(Counter.STRANGERS_REFUSED, 1L);
+  }
+
+  @Test
+  void aResumeOfSomeoneElsesSessionLeavesItUntouched() throws Exception {
+    Messenger server = start(limited());
+    Connection victim = client(atClient).connect(server.address()).awaitConnected(PATIENCE);
+    try (RawPeer thief = new RawPeer(server.address())) {
+      assertThat(thief.hello(victim.lifecycle.token(), Greeting.LOSSLESS | Greeting.RESUMING))
+          .isEqualTo(Header.REFUSE);
+    }
+    assertThat(fateOf(victim, 0, 1)).isEqualTo(Fate.ACKNOWLEDGED);
+    assertThat(atServer.events).containsExactly("accepted");
+  }
+
+  @Test
+  void anotherHostCannotOustALivePeerByClaimingItsAddress() throws Exception {
+    Messenger server = start(limited().policy(Policy.losslessPeer()));
+    Messenger real = start(builder("real", atClient).policy(Policy.losslessPeer()).bind(anyPort()));
+    Connection toReal = server.connect(real.address()).awaitConnected(PATIENCE);
+    Recorder atImpostor = new Recorder();
+    start(
+            builder("impostor", atImpostor)
+                .policy(Policy.losslessPeer())
+                .advertise(real.address())
+                .sourceAddress(InetAddress.ofLiteral("127.0.0.2")))
+        .connect(server.address());
+    atImpostor.awaitEvent("refused");
+    assertThat(atImpostor.causes.element())
+        .hasMessageContaining("a peer on another host has that address");
+    assertThat(fateOf(toReal, 0, 1)).isEqualTo(Fate.ACKNOWLEDGED);
+    assertThat(atServer.events).containsExactly("connected");
+  }
+
+  @Test
+  void aPeersNameStaysOneInertLine() throws Exception {
+    Messenger server = start(limited());
+    try (RawPeer peer = new RawPeer(server.address())) {
+      peer.name = "a\nb\033[2J" + (char) 0x202E;
+      peer.connect();
+      assertThat(atServer.awaitAccepted().peer().orElseThrow().name()).matches("[ -~]+");
+      assertThat(server.dump()).hasLineCount(1);
+    }
+    log.await("Lost the link to 'a");
+    assertThat(log.text()).matches("[ -~]+\\R");
+  }
+
+  @Test
+  void aCrowdOfStrangersCostsAFewLines() throws Exception {
+    Messenger server = start(limited());
+    for (int _ : range(200)) {
+      try (RawPeer stranger = new RawPeer(server.address())) {
+        stranger.write("GET / HTTP/1.1\r\n\r\n".getBytes(UTF_8));
+        stranger.awaitClose();
+      }
+    }
+    assertThat(server.counters()).containsEntry(Counter.STRANGERS_REFUSED, 200L);
+    assertThat(log.text().lines().count()).isBetween(1L, 10L);
+  }
+}

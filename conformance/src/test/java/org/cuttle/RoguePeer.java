@@ -1,0 +1,323 @@
+package org.cuttle;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+import org.cuttle.frame.Checksum;
+import org.cuttle.frame.Greeting;
+import org.cuttle.frame.Header;
+import org.cuttle.frame.Refusal;
+import org.cuttle.frame.Token;
+import org.cuttle.transport.Driver;
+import org.cuttle.transport.DriverHost;
+import org.cuttle.transport.Incoming;
+import org.cuttle.transport.Link;
+import org.cuttle.transport.LinkHandler;
+import org.cuttle.transport.Pieces;
+import org.cuttle.transport.Transport;
+import org.cuttle.transport.TransportContext;
+import org.cuttle.transport.TransportProvider;
+import org.cuttle.transport.Waiter;
+
+/** A peer whose checksums are right, and which otherwise says whatever its script does. */
+final class RoguePeer implements TransportProvider, Driver {
+  private static final InetSocketAddress ADDRESS =
+      new InetSocketAddress(InetAddress.getLoopbackAddress(), 1);
+  private static final RoguePeer ROGUE = new RoguePeer();
+  private static final SteppedMessenger VICTIM =
+      new SteppedMessenger(
+          Messenger.builder("victim")
+              .transport(ROGUE)
+              .bind("rogue://127.0.0.1:1")
+              .policy(Policy.losslessPeerWithReuse().withWindow(256 * 1024)));
+
+  private final Checksum checksum = new Checksum();
+  private DriverHost host;
+  private LinkHandler link;
+  private boolean reading = true;
+
+  /** Any frames at all, to a victim that accepts or that dials. */
+  static void greet(byte[] input) {
+    Script script = new Script(input);
+    ROGUE.reading = true;
+    while (script.hasMore()) {
+      switch (script.next() % 8) {
+        case 0 -> ROGUE.dialVictim();
+        case 1 -> VICTIM.messenger.connect("rogue://127.0.0.1:2").send(0, new byte[10]);
+        case 2 ->
+            ROGUE.frame(
+                Header.HELLO + script.next() % 4, 0, 0, script.take(script.next()), new byte[0]);
+        case 3, 4 -> {
+          byte[] greeting = greeting(script.next(), script.next() % 8);
+          greeting[script.next() % greeting.length] ^= (byte) script.next();
+          ROGUE.frame(Header.HELLO + script.next() % 2, 0, 0, greeting, new byte[0]);
+        }
+        case 5 -> ROGUE.sync(script);
+        case 6 -> VICTIM.nowNanos += script.next() * 10_000_000L;
+        default ->
+            ROGUE.frame(
+                Header.REFUSE,
+                0,
+                0,
+                bytesOf(new Refusal(script.next() % 7, (int) script.edgy(), "no").encode()),
+                new byte[0]);
+      }
+      SteppedMessenger.settle(VICTIM);
+    }
+    SteppedMessenger.finish(VICTIM);
+  }
+
+  /** A sound handshake, and then frames out of order, false positions and overlapping fragments. */
+  static void misbehave(byte[] input) {
+    Script script = new Script(input);
+    ROGUE.reading = true;
+    ROGUE.resume(new Script(new byte[0]), 0);
+    while (script.hasMore()) {
+      int stream = script.next() % 7;
+      switch (script.next() % 12) {
+        case 0 ->
+            ROGUE.frame(
+                Header.ACK,
+                stream,
+                (int) script.edgy(),
+                numbers(script.edgy(), script.edgy()),
+                new byte[0]);
+        case 1 ->
+            ROGUE.frame(
+                Header.HELLO + script.next() % 14,
+                stream | (script.next() & 0xF0),
+                script.next(),
+                script.take(script.next() % 32),
+                script.take(script.next()));
+        case 2 ->
+            ROGUE.header(
+                Header.MESSAGE + script.next() % 4,
+                stream | Header.FRAGMENTED,
+                script.next(),
+                numbers(script.next() % 4),
+                (int) script.edgy(),
+                0);
+        case 3 -> {
+          int length = script.next() << script.next() % 10;
+          ROGUE.header(
+              Header.FRAGMENT, stream, 0, new byte[0], length, ROGUE.sum(new byte[length]));
+          ROGUE.write(new byte[script.next() % 4 == 1 ? length / 2 : length]);
+        }
+        case 4 -> ROGUE.frame(Header.BUNDLE, stream, 0, new byte[0], script.take(script.next()));
+        case 5 -> ROGUE.frame(Header.CANCEL, stream, 0, new byte[0], new byte[0]);
+        case 6 ->
+            ROGUE.frame(
+                Header.MESSAGE + script.next() % 4,
+                stream,
+                script.next(),
+                numbers(script.next() % 4),
+                new byte[script.next() << 8]);
+        case 7 -> ROGUE.resume(script, Greeting.RESUMING);
+        case 8 -> ROGUE.toggleReading();
+        case 9 -> {
+          VICTIM.letGo();
+          VICTIM.nowNanos += script.next() * 10_000_000L;
+        }
+        default ->
+            VICTIM
+                .messenger
+                .connections()
+                .forEach(connection -> sendFromVictim(connection, script));
+      }
+      SteppedMessenger.settle(VICTIM);
+    }
+    SteppedMessenger.finish(VICTIM);
+  }
+
+  private static void sendFromVictim(Connection connection, Script script) {
+    Envelope envelope = new Envelope(0).data(new byte[script.next() << script.next() % 10]);
+    switch (script.next() % 3) {
+      case 0 -> connection.send(envelope);
+      case 1 -> connection.send(envelope.deadline(Duration.ofMillis(100)), _ -> {});
+      default -> {
+        var _ =
+            connection.request(envelope, Duration.ofSeconds(1)).thenAccept(RetainedMessage::close);
+      }
+    }
+  }
+
+  private static byte[] greeting(int token, int flags) {
+    return bytesOf(
+        new Greeting(
+                token % 3,
+                new Token(1, token % 4),
+                flags,
+                0,
+                0,
+                1 << 20,
+                1024,
+                60_000,
+                0,
+                "default",
+                "rogue",
+                "client",
+                "rogue://127.0.0.1:2",
+                "rogue")
+            .encode());
+  }
+
+  private static byte[] bytesOf(ByteBuffer body) {
+    return Arrays.copyOf(body.array(), body.limit());
+  }
+
+  private static byte[] numbers(long... numbers) {
+    ByteBuffer out = ByteBuffer.allocate(numbers.length * Long.BYTES).order(LITTLE_ENDIAN);
+    out.asLongBuffer().put(numbers);
+    return out.array();
+  }
+
+  private void dialVictim() {
+    host.accept(
+        0,
+        new Incoming() {
+          @Override
+          public Link open(Driver driver, LinkHandler handler) {
+            return dial(ADDRESS, 0, handler);
+          }
+
+          @Override
+          public void discard() {}
+        });
+  }
+
+  private void resume(Script script, int flags) {
+    dialVictim();
+    SteppedMessenger.settle(VICTIM);
+    frame(Header.HELLO, 0, 0, greeting(0, Greeting.LOSSLESS | flags), new byte[0]);
+    sync(script);
+  }
+
+  /** One stream's position is the script's. */
+  private void sync(Script script) {
+    long[] positions = IntStream.range(0, 12).mapToLong(i -> i % 2 * 100_000L).toArray();
+    positions[script.next() % 12] = script.edgy();
+    frame(Header.SYNC, 0, 0, numbers(positions), new byte[0]);
+  }
+
+  private void toggleReading() {
+    reading = !reading;
+    inWorker(LinkHandler::onWritable);
+  }
+
+  private void frame(int kind, int flags, int type, byte[] front, byte[] data) {
+    header(kind, flags, type, front, data.length, sum(data));
+    write(data);
+  }
+
+  private void header(
+      int kind, int flags, int type, byte[] front, int dataLength, int dataChecksum) {
+    ByteBuffer out =
+        ByteBuffer.allocate(Header.BYTES + front.length)
+            .order(LITTLE_ENDIAN)
+            .put(Header.BYTES, front);
+    Header header = new Header().reset(kind, flags, type);
+    header.frontLength = front.length;
+    header.frontChecksum = sum(front);
+    header.dataLength = dataLength;
+    header.dataChecksum = dataChecksum;
+    header.write(out, 0, checksum);
+    write(out.array());
+  }
+
+  private int sum(byte[] bytes) {
+    return checksum.of(ByteBuffer.wrap(bytes), 0, bytes.length);
+  }
+
+  private void write(byte[] bytes) {
+    inWorker(
+        handler -> handler.onBytes(ByteBuffer.wrap(bytes).order(LITTLE_ENDIAN), 0, bytes.length));
+  }
+
+  private void inWorker(Consumer<LinkHandler> event) {
+    VICTIM.station.worker.post(
+        () -> {
+          if (link != null) {
+            event.accept(link);
+          }
+        });
+    VICTIM.station.worker.step();
+  }
+
+  @Override
+  public String scheme() {
+    return "rogue";
+  }
+
+  @Override
+  public int rank() {
+    return 0;
+  }
+
+  @Override
+  public Transport open(TransportContext context) {
+    return given -> {
+      host = given;
+      return this;
+    };
+  }
+
+  @Override
+  public InetSocketAddress listen(InetSocketAddress address) {
+    return address;
+  }
+
+  @Override
+  public void stopListening(InetSocketAddress bound) {}
+
+  /** Only the newest link hears anything. */
+  @Override
+  public Link dial(InetSocketAddress remote, int workerHint, LinkHandler handler) {
+    link = handler;
+    VICTIM.station.worker.post(
+        () -> {
+          if (link == handler) {
+            handler.onOpen();
+          }
+        });
+    return new Link() {
+      @Override
+      public void write(Pieces pieces) {
+        pieces.consume(reading ? Long.MAX_VALUE : 0);
+      }
+
+      @Override
+      public InetSocketAddress remoteAddress() {
+        return ADDRESS;
+      }
+
+      @Override
+      public void close() {
+        link = link == handler ? null : link;
+      }
+    };
+  }
+
+  @Override
+  public int poll(long nowNanos) {
+    return 0;
+  }
+
+  @Override
+  public long prepareToSleep(long nowNanos) {
+    return 0;
+  }
+
+  @Override
+  public Waiter waiter() {
+    return null;
+  }
+
+  @Override
+  public void close() {}
+}

@@ -1,0 +1,45 @@
+package org.cuttle.tls;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import java.nio.ByteBuffer;
+import org.cuttle.buffer.BlockPool;
+import org.cuttle.transport.Pieces;
+import org.cuttle.worker.Worker;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What one worker's TLS links share, so that an idle link holds no buffer. The JDK's ciphers work
+ * in place only on the heap, so records pass through there. Owned by that worker.
+ */
+public final class TlsWorkspace {
+  /** Records are gathered up to this much for one write. */
+  static final int BATCH_BYTES = 128 * 1024;
+
+  final Worker worker;
+  final BlockPool pool;
+  final SlowWork slowWork;
+  final ByteBuffer sealed = ByteBuffer.allocate(Records.MAX_BYTES);
+  final ByteBuffer arrived = ByteBuffer.allocate(Records.MAX_BYTES);
+  final ByteBuffer opened = ByteBuffer.allocate(Records.MAX_BYTES).order(LITTLE_ENDIAN);
+  final ByteBuffer[] sources = new ByteBuffer[Pieces.CAPACITY];
+
+  private @Nullable Pieces spare;
+
+  public TlsWorkspace(Worker worker, BlockPool pool, SlowWork slowWork) {
+    this.worker = worker;
+    this.pool = pool;
+    this.slowWork = slowWork;
+  }
+
+  Pieces takePieces() {
+    Pieces taken = spare == null ? new Pieces() : spare;
+    spare = null;
+    return taken;
+  }
+
+  void recycle(Pieces pieces) {
+    pieces.consume(Long.MAX_VALUE);
+    spare = pieces;
+  }
+}

@@ -1,0 +1,5 @@
+/** jcstress tests of the lock-free parts. Run them with scripts/stress. */
+@NullMarked
+package org.cuttle.stress;
+
+import org.jspecify.annotations.NullMarked;
