@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.net.SocketException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.HexFormat;
 import java.util.concurrent.locks.LockSupport;
 import org.cuttle.buffer.Budget;
 import org.cuttle.frame.Greeting;
@@ -57,6 +58,21 @@ class BadPeerTest extends Rig {
       halfway.awaitClose();
     }
     assertThat(atServer.events).isEmpty();
+  }
+
+  @Test
+  void aTlsHandshakeInScrapsIsCutOff() throws Exception {
+    try (Log log = new Log();
+        RawPeer stranger =
+            new RawPeer(
+                start(builder("server", atServer).tls(Authority.usual()).bind(anyPort()))
+                    .address())) {
+      stranger.write(
+          HexFormat.of()
+              .parseHex("c043544cffffffff" + "160303000401007f00" + "160303000100".repeat(100)));
+      stranger.awaitClose();
+      log.await("TLS records that carry nothing");
+    }
   }
 
   @Test

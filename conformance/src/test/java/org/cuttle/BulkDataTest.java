@@ -182,4 +182,31 @@ class BulkDataTest extends Rig {
     assertThat(atServer.causes.element()).hasMessageContaining("fails its checksum");
     assertThat(atServer.types()).isEqualTo(SIZES);
   }
+
+  @Test
+  void aPlacementThatMarksItsConnectionDownHarmsNoOther() throws Exception {
+    Messenger server =
+        start(
+            builder("server", atServer)
+                .bind(anyPort())
+                .placement(
+                    (connection, type, _, _) -> {
+                      if (type < 0) {
+                        connection.markDown();
+                      }
+                      return null;
+                    }));
+    Messenger client = client(atClient);
+    Connection steady = client.connect(server.address());
+    try (Log log = new Log()) {
+      for (int type : range(5)) {
+        send(steady, type, 100_000);
+        assertThat(fateOf(client.connect(server.address(), Policy.lossyClient()), -1, 100_000))
+            .isNotEqualTo(Fate.ACKNOWLEDGED);
+      }
+      assertThat(atServer.awaitTypes(5)).isEqualTo(range(5));
+      assertThat(log.text()).doesNotContain("NullPointerException");
+    }
+    assertThat(steady.reconnects()).isZero();
+  }
 }

@@ -192,4 +192,22 @@ class GroupTest extends GroupRig {
     assertThatThrownBy(() -> messenger.join(segment.group, nearEar))
         .hasMessageContaining("no interface that is up has the address 192.0.2.99");
   }
+
+  @Test
+  void aMemberThatWasForgottenCanBeAnsweredOnceItIsHeardAgain() throws Exception {
+    Group asker = near().join(segment.group, nearEar);
+    Group answerer = far().join(segment.group, farEar);
+    asker.publish(message(1, 10));
+    farEar.types.take();
+    Member kept = farEar.lastSender;
+    answerer
+        .membership
+        .station
+        .schedule(() -> answerer.membership.reception.forgetSilentMembers(Long.MAX_VALUE), 0)
+        .get();
+    asker.publish(message(2, 10));
+    farEar.types.take();
+    answerer.send(kept, message(3, 10));
+    assertThat(nearEar.types.take()).isEqualTo(3);
+  }
 }

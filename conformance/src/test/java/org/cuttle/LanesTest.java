@@ -1,6 +1,7 @@
 package org.cuttle;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.util.stream.Collectors;
 import org.cuttle.transport.fault.Faults;
@@ -57,6 +58,8 @@ class LanesTest extends Rig {
     atServer.awaitTypes(8);
     atClient.awaitTypes(8);
     assertThat(one.connections()).containsExactlyInAnyOrderElementsOf(back.lanes()).hasSize(2);
+    assertThatThrownBy(() -> one.connect(two.address(), policy.withLanes(3)))
+        .hasMessageContaining("has 2 lanes already");
     atServer.received.forEach(
         each -> assertThat(each.connection()).isSameAs(back.lane(each.type())));
   }

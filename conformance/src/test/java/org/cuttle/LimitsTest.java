@@ -128,6 +128,18 @@ class LimitsTest extends Rig {
   }
 
   @Test
+  void frontsOfMessagesWhoseDataNeverComes() throws Exception {
+    Messenger server = start(limited().partialMemory(MIB));
+    for (int i : range(40)) {
+      try (RawPeer peer = new RawPeer(server.address()).connect(new Token(1, i))) {
+        peer.frame(Header.MESSAGE, 2 | Header.FRAGMENTED, ByteBuffer.allocate(32 * KIB), 1);
+      }
+      atServer.awaitEvents("interrupted", i + 1);
+    }
+    await("all but 32 to be given up", () -> server.connections().size() == 32);
+  }
+
+  @Test
   void pendingRequests() throws Exception {
     Messenger client = start(builder("client", atClient).maxPendingRequests(1));
     Connection connection = client.connect(start(limited()).address());
@@ -177,8 +189,7 @@ class LimitsTest extends Rig {
                 .sourceAddress(InetAddress.ofLiteral("127.0.0.2")))
         .connect(server.address());
     atImpostor.awaitEvent("refused");
-    assertThat(atImpostor.causes.element())
-        .hasMessageContaining("a peer on another host has that address");
+    assertThat(atImpostor.causes.element()).hasMessageContaining("another peer has that address");
     assertThat(fateOf(toReal, 0, 1)).isEqualTo(Fate.ACKNOWLEDGED);
     assertThat(atServer.events).containsExactly("connected");
   }

@@ -146,7 +146,9 @@ class MessagingTest extends Rig {
     Messenger server = server((_, message) -> addresses.add(message.data().asSegment().address()));
     Connection connection = client(atClient).connect(server.address());
     send(connection, 0, 8000);
-    assertThat(server.memory().isRxBuffer(addresses.take())).isTrue();
+    assertThat(server.memory().isRxBuffer(addresses.take()))
+        .as("unless it had to be decrypted")
+        .isEqualTo(!tls);
     send(connection, 0, 100_000);
     assertThat(addresses.take() % 4096).isZero();
   }

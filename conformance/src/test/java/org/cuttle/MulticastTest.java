@@ -49,7 +49,8 @@ class MulticastTest extends GroupRig {
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "-XX:TieredStopAtLevel=1",
                 "-XX:+UseSerialGC",
-                "--enable-native-access=ALL-UNNAMED",
+                // Over UDP they do without native access, and so receive in the JDK's own way.
+                segment == Segment.UDP ? "-ea" : "--enable-native-access=ALL-UNNAMED",
                 "-cp",
                 System.getProperty("java.class.path"),
                 getClass().getName())
@@ -125,7 +126,8 @@ class MulticastTest extends GroupRig {
     Messenger listener = far();
     listener.join(segment.group, (_, datagram) -> heard.addAndGet(datagram.readByte()));
     listener.join(segment.group, (_, datagram) -> datagram.readLong());
-    Group group = near().join(segment.group, (_, _) -> {});
+    List<Group> publishers =
+        List.of(near().join(segment.group, (_, _) -> {}), near().join(segment.group, (_, _) -> {}));
     long[] ids =
         Thread.getAllStackTraces().keySet().stream()
             .filter(
@@ -141,7 +143,7 @@ class MulticastTest extends GroupRig {
     for (int round = 0; round < 60 && least >= 8L * count; round++) {
       long before = LongStream.of(threads.getThreadAllocatedBytes(ids)).sum();
       for (long next = heard.get(), end = next + count; next < end; next++) {
-        group.publish(0, data);
+        publishers.get((int) next % 2).publish(0, data);
         while (heard.get() <= next && !Thread.currentThread().isInterrupted()) {
           LockSupport.parkNanos(1000);
         }

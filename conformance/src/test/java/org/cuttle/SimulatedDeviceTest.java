@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -135,5 +136,22 @@ class SimulatedDeviceTest extends Rig {
     memory.get().close();
     connection.markDown();
     assertThat(atServer.types()).isEmpty();
+  }
+
+  @Test
+  void aVeryLargeRegionIsRegisteredOnTheSideWhileItsDataIsCopied() throws Exception {
+    Messenger client = client(atClient);
+    Connection connection = client.connect(server(atServer).address());
+    MemorySegment memory = Arena.ofAuto().allocate(129 * MIB);
+    memory.copyFrom(MemorySegment.ofArray(payload(0, MIB)));
+    try (RegisteredMemory _ = client.register(memory)) {
+      long copied;
+      do {
+        copied = connection.counters().get(Counter.BYTES_COPIED);
+        CompletableFuture<Fate> fate = new CompletableFuture<>();
+        connection.lend(new Envelope(0).data(memory.asSlice(0, MIB)), fate::complete);
+        assertThat(fate.get()).isEqualTo(Fate.ACKNOWLEDGED);
+      } while (connection.counters().get(Counter.BYTES_COPIED) > copied);
+    }
   }
 }

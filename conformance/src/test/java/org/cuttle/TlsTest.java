@@ -225,13 +225,16 @@ class TlsTest extends Rig {
                 .orElseThrow()
                 .getSubjectX500Principal()
                 .getName()
-                .equals("CN=friend");
+                .startsWith("CN=friend");
     Messenger server = start(builder("server", atServer).gate(gate).bind(anyPort()));
     expectRefusal(
         client(atClient), server, "the application does not admit 'client' of type 'client'");
     expectRefusal(
         start(builder("picky", atClient).gate(gate)), server(atServer), "does not admit 'server'");
-    send(clientWith(Authority.TRUSTED.issue("CN=friend").tls()).connect(server.address()), 1, 10);
+    send(
+        clientWith(Authority.TRUSTED.issue("CN=friend,OU=client").tls()).connect(server.address()),
+        1,
+        10);
     assertThat(atServer.awaitTypes(1)).containsExactly(1);
   }
 
@@ -283,6 +286,50 @@ class TlsTest extends Rig {
     assertThat(fateOf(toReal, 0, 10)).isEqualTo(Fate.ACKNOWLEDGED);
     assertThat(atClient.awaitTypes(1)).containsExactly(0);
     assertThat(atServer.events).doesNotContain("remote reset");
+  }
+
+  @Test
+  void aNeighbourOnThePeersHostCannotTakeItsSession() throws Exception {
+    Messenger server =
+        start(builder("server", atServer).policy(Policy.losslessPeer()).bind(anyPort()));
+    Messenger real =
+        start(builder("real", atClient).type("osd").policy(Policy.losslessPeer()).bind(anyPort()));
+    Connection toReal = server.connect(real.address(), "osd").awaitConnected(PATIENCE);
+    for (String subject : List.of("CN=b,OU=client", "CN=b,OU=osd")) {
+      Recorder atImpostor = new Recorder();
+      start(
+              builder("real", atImpostor)
+                  .type("osd")
+                  .tls(Authority.TRUSTED.issue(subject).tls())
+                  .policy(Policy.losslessPeer())
+                  .advertise(real.address()))
+          .connect(server.address());
+      atImpostor.awaitEvent("refused");
+    }
+    assertThat(fateOf(toReal, 0, 10)).isEqualTo(Fate.ACKNOWLEDGED);
+    assertThat(atServer.events).containsExactly("connected");
+  }
+
+  @Test
+  void aGateNeverSeesATypeThatTheCertificateLacks() throws Exception {
+    Messenger server =
+        start(
+            builder("server", atServer).gate(peer -> peer.type().equals("admin")).bind(anyPort()));
+    expectRefusal(
+        start(builder("liar", atClient).type("admin")), server, "is not for the type 'admin'");
+  }
+
+  @Test
+  void aServerThatIssuesNoTicketsStillShakesHands() throws Exception {
+    SSLContext context = Authority.TRUSTED.issue("CN=a").context();
+    context.getServerSessionContext().setSessionTimeout(Integer.MAX_VALUE);
+    assertThat(
+            fateOf(
+                client(atClient)
+                    .connect(serverWith(Tls.of(context)).address(), Policy.lossyClient()),
+                0,
+                10))
+        .isEqualTo(Fate.ACKNOWLEDGED);
   }
 
   @Test

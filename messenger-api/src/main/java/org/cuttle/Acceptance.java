@@ -178,7 +178,7 @@ final class Acceptance implements Wire.Owner {
     } else if (found != null && outranks(found, hello)) {
       refuse(new Refusal(Refusal.BUSY, "it is dialling this way too"));
     } else if (found != null && wouldOustLivePeer(found, hello)) {
-      refuse(new Refusal(Refusal.BUSY, "a peer on another host has that address"));
+      refuse(new Refusal(Refusal.BUSY, "another peer has that address"));
     } else if (found == null && hello.has(Greeting.RESUMING)) {
       refuse(new Refusal(Refusal.UNKNOWN_SESSION, "it does not know the session"));
     } else if (found == null && engine.isClosing()) {
@@ -201,18 +201,31 @@ final class Acceptance implements Wire.Owner {
   /** A token is not enough: only the peer that began a session may resume it. */
   private boolean mayHave(Connection found, Greeting hello) {
     Peer known = found.lifecycle.status.peer;
-    return known == null
-        || engine.directory.byToken(tokenOf(hello)) != found
-        || known.isSameAs(peer(hello));
+    if (known != null && engine.directory.byToken(tokenOf(hello)) == found) {
+      return known.isSameAs(peer(hello));
+    }
+    // It has only the address, as after a restart. It must be what dialling that would have to
+    // reach.
+    String wanted = found.target == null ? null : found.target.type();
+    return (known == null || known.type().equals(hello.type()))
+        && (wanted == null
+            || (wanted.equals(hello.type())
+                && Admission.objectionTo(engine, hello, peer(hello), true) == null));
   }
 
-  /** With no certificate to vouch for its address, a newcomer must wait for the old link to die. */
+  /**
+   * A newcomer with another identity, or without TLS from another host, must wait for the old link
+   * to die.
+   */
   private boolean wouldOustLivePeer(Connection found, Greeting hello) {
     InetSocketAddress linked = found.lifecycle.linkedTo();
-    return linked != null
-        && wire.peerCertificate() == null
-        && !found.lifecycle.token().equals(tokenOf(hello))
-        && !linked.getAddress().equals(wire.remoteAddress().getAddress());
+    Peer known = found.lifecycle.status.peer;
+    if (linked == null || known == null || found.lifecycle.token().equals(tokenOf(hello))) {
+      return false;
+    }
+    return wire.peerCertificate() != null
+        ? !known.isCertifiedAs(wire.peerCertificate())
+        : !linked.getAddress().equals(wire.remoteAddress().getAddress());
   }
 
   private Peer peer(Greeting hello) {
@@ -258,6 +271,11 @@ final class Acceptance implements Wire.Owner {
       Tls tls = engine.settings.tls;
       boolean vouchedFor =
           tls == null || certificate == null || tls.allowsAddress(certificate, address);
+      if (!vouchedFor) {
+        engine.strangers.warn(
+            "The certificate of '%s' does not name %s, so it is served as a client and never dialled. Have it advertise a name that its certificate has."
+                .formatted(hello.name(), address.host()));
+      }
       return vouchedFor && !said.scheme().equals(Transports.SELF) ? address : null;
     } catch (IllegalArgumentException cannotBeDialled) {
       return null;

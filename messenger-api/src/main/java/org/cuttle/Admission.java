@@ -17,7 +17,10 @@ final class Admission {
       return "'%s' is of another cluster, '%s'".formatted(peer.name(), greeting.cluster());
     }
     boolean typeMatters =
-        typeWasAskedFor || !settings.policies.isEmpty() || !settings.throttles.isEmpty();
+        typeWasAskedFor
+            || settings.gate != null
+            || !settings.policies.isEmpty()
+            || !settings.throttles.isEmpty();
     X509Certificate certificate = peer.certificate().orElse(null);
     try {
       if (typeMatters
@@ -27,7 +30,7 @@ final class Admission {
         return "the certificate of '%s' is not for the type '%s'"
             .formatted(peer.name(), peer.type());
       }
-      if (settings.gate.admits(peer)) {
+      if (settings.gate == null || settings.gate.admits(peer)) {
         return null;
       }
     } catch (Throwable e) {

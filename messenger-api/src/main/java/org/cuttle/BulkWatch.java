@@ -20,7 +20,7 @@ final class BulkWatch {
   private final Timer timer;
   private @Nullable Session session;
   private long partialBytes;
-  private long heldSinceNanos;
+  private long parkedSerial;
   private long progressSeen;
 
   BulkWatch(Connection connection) {
@@ -49,7 +49,7 @@ final class BulkWatch {
     if (partialBytes + change > 0
         && (partialBytes == 0 || progressSeen != connection.delivery.progress())) {
       this.session = session;
-      heldSinceNanos = station.worker.nowNanos();
+      parkedSerial = station.workspace.nextSerial();
       progressSeen = connection.delivery.progress();
     }
     partialBytes += change;
@@ -61,20 +61,27 @@ final class BulkWatch {
     return partialBytes > 0;
   }
 
-  long heldSinceNanos() {
-    return heldSinceNanos;
+  /** Finishing other messages does not make a stalled one any younger. */
+  long oldestPartial() {
+    return Math.min(parkedSerial, requireNonNull(session).oldestPartial());
   }
 
-  /** A lossless peer sends the data again when it resumes. */
+  /**
+   * A lossless peer sends the data again when it resumes. Fronts can go only with their session.
+   */
   void evict() {
     Session held = requireNonNull(session);
+    Lifecycle lifecycle = connection.lifecycle;
+    long before = partialBytes;
+    String cause = "its half-received message was the oldest when partialMemory was used up";
     connection.counters.add(Counter.PARTIALS_DROPPED, 1);
-    heldSinceNanos = station.worker.nowNanos();
-    connection.lifecycle.failLink(
-        new IOException("its half-received message was the oldest when partialMemory was used up"));
-    if (!connection.lifecycle.isGreeting()) {
+    lifecycle.failLink(new IOException(cause));
+    if (!lifecycle.isGreeting()) {
       held.dropPartialData();
       account(held, 0);
+    }
+    if (partialBytes == before) {
+      lifecycle.reset(new IOException("Gave up on " + connection + ": " + cause));
     }
   }
 

@@ -43,6 +43,9 @@ public final class Connection implements AutoCloseable {
   /** Which of its connection's lanes this is. */
   final int lane;
 
+  /** Null in a connection that never dials. */
+  final @Nullable Target target;
+
   volatile List<Connection> lanes = List.of(this);
 
   private final Address address;
@@ -51,6 +54,7 @@ public final class Connection implements AutoCloseable {
   /** Makes a connection to {@code address}. It dials only if it is given a {@code target}. */
   @SuppressWarnings("NullAway") // The parts store this reference, and use it only later.
   Connection(Station station, Policy policy, Address address, @Nullable Target target) {
+    this.target = target;
     this.lane = target == null ? 0 : target.lane();
     this.station = station;
     this.policy = policy;

@@ -55,6 +55,7 @@ final class Dialer implements Attempt.Outcome {
 
   private final ArrayDeque<Route> routes = new ArrayDeque<>(0);
   private @Nullable Attempt attempt;
+  private @Nullable IOException badCertificate;
   private int workerHint;
 
   /** Changes with each round and each stop, so that a late answer from the resolver is dropped. */
@@ -146,8 +147,11 @@ final class Dialer implements Attempt.Outcome {
   }
 
   @Override
-  public void onFailed(IOException cause, boolean hadOpened) {
+  public void onFailed(IOException failure, boolean hadOpened) {
     attempt = null;
+    // A bad certificate says more than whatever a later route runs into.
+    badCertificate = failure instanceof SSLHandshakeException ? failure : badCertificate;
+    IOException cause = badCertificate != null ? badCertificate : failure;
     Route failed = routes.remove();
     if (schemes.size() > 1 && failed.scheme().equals(schemes.getFirst())) {
       holdDown();
@@ -168,6 +172,7 @@ final class Dialer implements Attempt.Outcome {
   private void startRound() {
     int thisRound = ++round;
     redirects = 0;
+    badCertificate = null;
     InetAddress literal = target.address().literal();
     if (literal != null) {
       onResolved(List.of(literal));

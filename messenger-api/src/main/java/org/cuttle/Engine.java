@@ -270,20 +270,44 @@ final class Engine {
   private synchronized Connection dialLanes(Target target, Policy policy) {
     int first = Math.floorMod(nextStation.getAndAdd(policy.lanes), stations.size());
     int firstHint = (int) jitter(0, 1 << 16);
+    List<Connection> made = new ArrayList<>();
     List<Connection> lanes =
         IntStream.range(0, policy.lanes)
             .mapToObj(
                 lane ->
-                    dial(
+                    add(
                         stationFor(first + lane),
                         new Target(target.address(), target.type(), lane, firstHint + lane),
-                        policy))
+                        policy,
+                        made))
             .toList();
-    lanes.forEach(each -> each.lanes = lanes);
+    // Keys must not move: a peer that has lanes keeps their number, and no event comes before they
+    // are set.
+    int had = lanes.stream().mapToInt(each -> each.lanes.size()).max().orElseThrow();
+    boolean agrees = had == 1 || had == policy.lanes;
+    if (agrees) {
+      lanes.forEach(each -> each.lanes = lanes);
+    }
+    made.forEach(each -> each.station.worker.post(agrees ? each.lifecycle::dial : each::markDown));
+    if (!agrees) {
+      throw new IllegalArgumentException(
+          "The connection to " + target.address() + " has " + had + " lanes already");
+    }
     return lanes.getFirst();
   }
 
   private synchronized Connection dial(Station station, Target target, Policy policy) {
+    List<Connection> made = new ArrayList<>();
+    Connection connection = add(station, target, policy, made);
+    made.forEach(each -> station.worker.post(each.lifecycle::dial));
+    return connection;
+  }
+
+  /**
+   * Returns the peer's connection if it has one, and otherwise a new one, which it adds to {@code
+   * toDial}.
+   */
+  private Connection add(Station station, Target target, Policy policy, List<Connection> toDial) {
     if (closing) {
       throw new IllegalStateException("The messenger '" + settings.name + "' is closed");
     }
@@ -291,7 +315,7 @@ final class Engine {
     Connection connection =
         policy.role == Policy.Role.PEER ? directory.addPeer(made) : directory.add(made);
     if (connection == made) {
-      station.worker.post(made.lifecycle::dial);
+      toDial.add(made);
     }
     return connection;
   }

@@ -20,12 +20,14 @@ final class Flow implements Handoff.Taker {
   Endpoint.@Nullable Route route;
 
   private final DatagramHeader header;
+  private final @Nullable Member member;
   private final boolean direct;
   private long sequence;
 
-  Flow(Membership membership, boolean direct) {
+  Flow(Membership membership, @Nullable Member member) {
     this.membership = membership;
-    this.direct = direct;
+    this.member = member;
+    this.direct = member != null;
     this.header = new DatagramHeader(membership.number, membership.id, direct);
     // A member that is forgotten and then heard from again must go on with higher numbers.
     this.sequence = membership.sentDirectly;
@@ -82,25 +84,42 @@ final class Flow implements Handoff.Taker {
 
   /** A datagram that is dropped here takes a number too, so that its receivers count the gap. */
   private void transmit(Parcel datagram) {
+    Member current =
+        member == null || route != null ? member : membership.reception.find(member.id());
+    if (current != null && current != member) {
+      current.flow.transmit(datagram); // It was forgotten, and has been heard from again.
+      return;
+    }
     Endpoint endpoint = membership.joinedEndpoint();
-    int length = datagram.data.length();
     boolean sent = false;
     try {
       ByteBuffer out =
-          endpoint == null || (direct && route == null) || length > membership.maxDataBytes
+          endpoint == null
+                  || (direct && route == null)
+                  || datagram.data.length() > membership.maxDataBytes
               ? null
               : endpoint.claim();
-      if (endpoint != null && out != null) {
-        datagram.data.copyTo(out, DatagramHeader.BYTES);
-        header.write(
-            out, datagram.type, sequence, membership.incarnation, length, membership.checksum);
-        sent = endpoint.send(route, DatagramHeader.BYTES + length);
-      }
+      sent = endpoint != null && out != null && send(endpoint, out, datagram);
     } catch (IOException e) {
-      membership.onSendFailed(e, direct);
+      membership.onSendFailed(e);
     }
     sequence++;
     membership.sentDirectly += direct ? 1 : 0;
     membership.station.counters.add(sent ? Counter.DATAGRAMS_SENT : Counter.DATAGRAMS_DROPPED, 1);
+  }
+
+  private boolean send(Endpoint endpoint, ByteBuffer out, Parcel datagram) throws IOException {
+    int length = datagram.data.length();
+    datagram.data.copyTo(out, DatagramHeader.BYTES);
+    header.write(out, datagram.type, sequence, membership.incarnation, length, membership.checksum);
+    try {
+      return endpoint.send(route, DatagramHeader.BYTES + length);
+    } catch (IOException e) {
+      if (!direct) {
+        throw e;
+      }
+      dropRoute(); // It may be only that member that has gone. Looking for it can be slow.
+      return false;
+    }
   }
 }

@@ -251,7 +251,7 @@ final class Lifecycle {
       reset(explain("Broke off with %s: %s", cause));
     } else if (!lossless || fruitlessLinks >= MAX_FRUITLESS_LINKS) {
       reset(explain("Lost the link to %s: %s", cause));
-    } else if (dialer == null && !startWaitingForClient()) {
+    } else if (!dialledByUser && !startWaitingForClient()) {
       connection.counters.add(Counter.SESSIONS_DROPPED, 1);
       reset(explain("Lost the link to %s, and maxWaitingSessions is reached: %s", cause));
     } else {
@@ -417,7 +417,7 @@ final class Lifecycle {
     }
   }
 
-  private void reset(IOException cause) {
+  void reset(IOException cause) {
     station.engine.warnings.warn(requireNonNull(cause.getMessage()), unexpectedIn(cause));
     end(cause, (dispatcher, it) -> dispatcher.onReset(it, cause));
   }

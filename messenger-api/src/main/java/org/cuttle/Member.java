@@ -14,9 +14,10 @@ public final class Member {
   private long nextPublished = -1;
   private long nextDirect = -1;
 
+  @SuppressWarnings("NullAway") // The flow only stores this reference.
   Member(Membership membership, long id) {
     this.id = id;
-    this.flow = new Flow(membership, true);
+    this.flow = new Flow(membership, this);
   }
 
   /** Returns a random number that it keeps until its last subscriber leaves. */

@@ -65,7 +65,7 @@ final class Membership implements Endpoint.Handler {
     this.id = station.engine.newToken().low();
     this.timer = station.worker.newTimer(this::tick);
     this.review = station.worker.newSignal(this::review);
-    this.toAll = new Flow(this, false);
+    this.toAll = new Flow(this, null);
     this.reception = new Reception(this);
   }
 
@@ -98,13 +98,9 @@ final class Membership implements Endpoint.Handler {
   }
 
   /** The endpoint may be in the middle of delivering, so it is replaced later. */
-  void onSendFailed(IOException cause, boolean direct) {
-    if (direct) {
-      ticks = TICKS_BETWEEN_CHECKS; // It may be only that member that has gone.
-    } else {
-      sendFailure = cause;
-      review.raise();
-    }
+  void onSendFailed(IOException cause) {
+    sendFailure = cause;
+    review.raise();
   }
 
   @Override

@@ -475,7 +475,7 @@ public final class Messenger implements AutoCloseable {
 
     /**
      * Sets how many incoming handshakes a worker has unfinished. The oldest then makes way.
-     * Default: 1,024.
+     * Default: 1,024, or 4 for each MiB of a smaller heap.
      */
     public Builder maxHandshakes(int most) {
       settings.maxHandshakes = Settings.checkRange("maxHandshakes", most, 1, Integer.MAX_VALUE);

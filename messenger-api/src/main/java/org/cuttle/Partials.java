@@ -5,7 +5,7 @@ import java.util.Comparator;
 
 /**
  * One worker's share of the memory for messages that have arrived in part, outside the bulk budget.
- * Over the limit, the connection that has gone longest without finishing one gives its memory up.
+ * Over the limit, the connection with the oldest one gives its memory up.
  */
 final class Partials {
   /** Each takes a search of all the connections. */
@@ -30,7 +30,7 @@ final class Partials {
           .filter(each -> each != spared)
           .map(each -> each.lifecycle.bulkWatch)
           .filter(BulkWatch::holdsPartial)
-          .min(Comparator.comparingLong(BulkWatch::heldSinceNanos))
+          .min(Comparator.comparingLong(BulkWatch::oldestPartial))
           .ifPresent(BulkWatch::evict);
     }
   }

@@ -85,6 +85,10 @@ final class Reception {
     }
   }
 
+  @Nullable Member find(long id) {
+    return members.get(id);
+  }
+
   void dropRoutes() {
     members.values().forEach(member -> member.flow.dropRoute());
   }

@@ -40,7 +40,7 @@ final class Settings implements Cloneable {
   @Nullable InetAddress sourceAddress;
   int trafficClass;
   @Nullable Tls tls;
-  Gate gate = _ -> true;
+  @Nullable Gate gate;
   boolean jmx;
   boolean leakDetection;
   @Nullable Placement placement;
@@ -65,7 +65,10 @@ final class Settings implements Cloneable {
 
   int maxFrontBytes = Header.MAX_FRONT_BYTES;
   int maxConnections = 32 * 1024;
-  int maxHandshakes = 1024;
+
+  /** A stranger can make each TLS handshake hold some 64 KiB of heap. */
+  int maxHandshakes = Math.clamp(Runtime.getRuntime().maxMemory() / (256 * 1024), 64, 1024);
+
   int maxWaitingSessions = 16 * 1024;
   long partialBytes = 512L << 20;
   int maxPendingRequests = 64 * 1024;

@@ -5,8 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.security.cert.X509Certificate;
-import java.util.Set;
-import java.util.function.Function;
+import java.util.function.BiPredicate;
 import java.util.function.Supplier;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLEngine;
@@ -24,12 +23,12 @@ public final class Tls {
 
   private final Supplier<SSLContext> contexts;
   private final boolean checksHost;
-  private final Function<X509Certificate, Set<String>> types;
+  private final BiPredicate<X509Certificate, String> types;
 
   private Tls(
       Supplier<SSLContext> contexts,
       boolean checksHost,
-      Function<X509Certificate, Set<String>> types) {
+      BiPredicate<X509Certificate, String> types) {
     this.contexts = contexts;
     this.checksHost = checksHost;
     this.types = types;
@@ -55,7 +54,10 @@ public final class Tls {
 
   /** Asks for a context for each handshake. That happens off the workers, so it may be slow. */
   public static Tls of(Supplier<SSLContext> contexts) {
-    return new Tls(requireNonNull(contexts), true, Names::units);
+    return new Tls(
+        requireNonNull(contexts),
+        true,
+        (certificate, type) -> Names.units(certificate).contains(type));
   }
 
   /**
@@ -69,15 +71,16 @@ public final class Tls {
 
   /**
    * Sets which types a certificate lets its holder claim. That is checked wherever a type matters:
-   * in a messenger that has a policy or a throttle for one, and when one is dialled for. Default:
-   * its subject's organisational units (OU).
+   * in a messenger that has a {@link Gate}, or a policy or a throttle for a type, and when one is
+   * dialled for. Default: its subject's organisational units (OU).
    */
-  public Tls withTypes(Function<X509Certificate, Set<String>> types) {
+  public Tls withTypes(BiPredicate<X509Certificate, String> types) {
     return new Tls(contexts, checksHost, requireNonNull(types));
   }
 
   /**
-   * With no port the JDK keeps no session to resume, so each link's certificates are checked anew.
+   * With no port the JDK keeps no session to resume, and an acceptor refuses resumed ones. So each
+   * link's certificates are checked anew.
    */
   SSLEngine newEngine(@Nullable String dialledHost) {
     SSLEngine engine = contexts.get().createSSLEngine(dialledHost, -1);
@@ -93,7 +96,7 @@ public final class Tls {
   }
 
   boolean allowsType(X509Certificate certificate, String type) {
-    return types.apply(certificate).contains(type);
+    return types.test(certificate, type);
   }
 
   boolean allowsAddress(X509Certificate certificate, Address address) {

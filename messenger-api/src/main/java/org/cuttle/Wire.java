@@ -8,6 +8,7 @@ import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.security.cert.X509Certificate;
+import org.cuttle.buffer.Block;
 import org.cuttle.frame.FrameReader;
 import org.cuttle.frame.FrameSink;
 import org.cuttle.frame.Header;
@@ -208,13 +209,14 @@ final class Wire implements LinkHandler {
   @Override
   public @Nullable Lease lease(int length) {
     ByteBuffer landing = landing();
-    if (landing == null || landing.remaining() < length) {
+    Block block = landing == null || landing.remaining() < length ? null : reader.landingBlock();
+    if (landing == null || block == null) {
       return null;
     }
     if (lease == null) {
       lease = new LandingLease();
     }
-    return lease.take(reader.landingBlock(), landing.position());
+    return lease.take(block, landing.position());
   }
 
   @Override

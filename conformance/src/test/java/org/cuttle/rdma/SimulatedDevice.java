@@ -146,6 +146,7 @@ public final class SimulatedDevice implements Verbs.Device {
         }
         verbs.require(
             access == Verbs.Access.WINDOWS
+                || memory.byteSize() == BulkKeys.HEADROOM_BYTES
                 || regions.values().stream()
                     .noneMatch(each -> each.memory.address() == memory.address()),
             "memory was registered twice");

@@ -1,7 +1,5 @@
 package org.cuttle.frame;
 
-import static java.util.Objects.requireNonNull;
-
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import org.cuttle.buffer.Block;
@@ -73,9 +71,11 @@ public final class FrameReader {
     return parked == null ? 0 : parked.capacity();
   }
 
-  /** Returns the block behind a {@link #landing} that was not null. */
-  public Block landingBlock() {
-    return requireNonNull(sink).landingBlock(header);
+  /**
+   * Returns the block behind the last {@link #landing}, unless finding that has stopped the reader.
+   */
+  public @Nullable Block landingBlock() {
+    return sink == null ? null : sink.landingBlock(header);
   }
 
   public void onLanded(int length) throws IOException {

@@ -21,6 +21,7 @@ final class Assembly {
   private int headBytes;
   private int length;
   private int filled;
+  private long serial;
 
   Assembly(Workspace workspace, SessionListener listener) {
     this.listener = listener;
@@ -30,6 +31,7 @@ final class Assembly {
   /** Keeps the message's description and front. Memory for its data is taken when that comes. */
   void begin(Parcel first) {
     message.describeAs(first);
+    serial = workspace.nextSerial();
     if (first.front.length() > 0) {
       front = first.front.shareOrCopy(workspace.pool);
       message.front.set(front.bytes(), 0, first.front.length());
@@ -48,8 +50,17 @@ final class Assembly {
     return length;
   }
 
-  int heldBytes() {
+  int heldFrontBytes() {
+    return front == null ? 0 : front.capacity();
+  }
+
+  int heldDataBytes() {
     return data == null ? 0 : length;
+  }
+
+  /** Returns a number that is lower for the messages that its worker began earlier. */
+  long serial() {
+    return serial;
   }
 
   int filled() {

@@ -192,12 +192,18 @@ public final class ReceiveStream {
   }
 
   int unreservedBytes() {
-    return assembling && reservedBytes == 0 ? assembly().heldBytes() : 0;
+    return assembling
+        ? assembly().heldFrontBytes() + (reservedBytes == 0 ? assembly().heldDataBytes() : 0)
+        : 0;
+  }
+
+  long partialSerial() {
+    return unreservedBytes() > 0 ? assembly().serial() : Long.MAX_VALUE;
   }
 
   /** With no link only. */
   void dropUnreservedData() {
-    if (unreservedBytes() > 0) {
+    if (assembling && reservedBytes == 0) {
       assembly().dropData();
     }
   }

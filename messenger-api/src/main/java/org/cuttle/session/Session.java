@@ -179,6 +179,15 @@ public final class Session implements FrameSink {
     return bytes;
   }
 
+  /** Returns the {@link Workspace#nextSerial} of the oldest of those messages. */
+  public long oldestPartial() {
+    long oldest = Long.MAX_VALUE;
+    for (ReceiveStream stream : inbound) {
+      oldest = Math.min(oldest, stream.partialSerial());
+    }
+    return oldest;
+  }
+
   /** As {@link #dropReservations}, for that memory. */
   public void dropPartialData() {
     for (ReceiveStream stream : inbound) {

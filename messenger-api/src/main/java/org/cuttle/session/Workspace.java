@@ -30,6 +30,8 @@ public final class Workspace {
   private final ArrayDeque<Entry> entries = new ArrayDeque<>();
   private final ArrayDeque<Gather> gathers = new ArrayDeque<>();
 
+  private long serial;
+
   public Workspace(Shelf sendChunks, BlockPool pool, Budget bulk) {
     this.sendChunks = sendChunks;
     this.pool = pool;
@@ -53,6 +55,11 @@ public final class Workspace {
     } else {
       gather.free();
     }
+  }
+
+  /** Puts half-received messages in order of age. */
+  public long nextSerial() {
+    return ++serial;
   }
 
   public void close() {

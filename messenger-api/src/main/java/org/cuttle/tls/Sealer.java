@@ -38,11 +38,14 @@ final class Sealer {
    * Seals one record: of the handshake if that has one, and otherwise of the first of {@code
    * plain}.
    */
-  SSLEngineResult seal(SSLEngine engine, @Nullable Pieces plain) throws SSLException {
+  void seal(SSLEngine engine, @Nullable Pieces plain) throws SSLException {
     ByteBuffer sealed = workspace.sealed.clear();
     SSLEngineResult result =
         engine.wrap(workspace.sources, 0, plain == null ? 0 : select(plain), sealed);
     if (result.bytesProduced() == 0) {
+      if (result.getHandshakeStatus() == SSLEngineResult.HandshakeStatus.FINISHED) {
+        return;
+      }
       throw new SSLException("the peer has ended the TLS session");
     }
     if (block == null) {
@@ -53,7 +56,6 @@ final class Sealer {
     if (plain != null) {
       plain.consume(result.bytesConsumed());
     }
-    return result;
   }
 
   /** Writes what has been sealed. Returns whether the link took all of it. */

@@ -26,7 +26,10 @@ import org.jspecify.annotations.Nullable;
  * Owned by its worker, except that slow work has the engine to itself while it runs.
  */
 public final class TlsLink implements Link, LinkHandler {
-  /** The JDK queues an answer to each request for new keys, even while the peer reads nothing. */
+  /**
+   * Each scrap of a handshake costs the JDK a copy of all before it, and each request for new keys
+   * a queued answer.
+   */
   private static final int MAX_UNANSWERED_RECORDS = 64;
 
   private final TlsWorkspace workspace;
@@ -40,6 +43,7 @@ public final class TlsLink implements Link, LinkHandler {
   private @Nullable Runnable slowWork;
   private @Nullable IOException failureBeneath;
   private @Nullable X509Certificate peer;
+  private long startMillis;
   private int unanswered;
   private boolean closed;
 
@@ -212,7 +216,7 @@ public final class TlsLink implements Link, LinkHandler {
               : "it sent a TLS record out of turn");
     }
     if (result.bytesProduced() == 0) {
-      if (peer != null && ++unanswered > MAX_UNANSWERED_RECORDS) {
+      if (++unanswered > MAX_UNANSWERED_RECORDS) {
         throw new SSLException("it sends TLS records that carry nothing");
       }
     } else if (lands) {
@@ -227,6 +231,9 @@ public final class TlsLink implements Link, LinkHandler {
     if (peer == null
         && !closed
         && current.getHandshakeStatus() == SSLEngineResult.HandshakeStatus.NOT_HANDSHAKING) {
+      if (!dialler && current.getSession().getCreationTime() < startMillis) {
+        throw new SSLException("it resumed a TLS session, so its certificate was not checked");
+      }
       peer = (X509Certificate) current.getSession().getPeerCertificates()[0];
       handler.onOpen();
     }
@@ -234,6 +241,7 @@ public final class TlsLink implements Link, LinkHandler {
 
   /** Beginning a handshake makes its keys, which is slow too. */
   private void startEngine() {
+    startMillis = System.currentTimeMillis();
     runSlowly(
         () -> {
           SSLEngine made = engines.get();

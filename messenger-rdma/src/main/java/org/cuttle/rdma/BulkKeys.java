@@ -5,7 +5,9 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
@@ -20,16 +22,23 @@ final class BulkKeys {
   private static final Logger LOG = LoggerFactory.getLogger(RdmaProvider.class);
 
   /** Lockable memory that bulk data must leave, since some devices lock their queues too. */
-  private static final int HEADROOM_BYTES = 512 * 1024;
+  static final int HEADROOM_BYTES = 512 * 1024;
+
+  /**
+   * Pinning more than this would hold a worker up. It is done on the side, and data is copied
+   * meanwhile.
+   */
+  private static final long MAX_BYTES_ON_A_WORKER = 128L << 20;
 
   private final Verbs.Domain domain;
+  private final Map<BulkRegion, CompletableFuture<Void>> underWay = new ConcurrentHashMap<>();
   private final Map<BulkRegion, Verbs.Region> registered = new ConcurrentHashMap<>();
   private final MemorySegment headroom = Arena.ofAuto().allocate(HEADROOM_BYTES, 4096);
 
   /** A region of this size has been refused since anything was last deregistered. */
   private volatile long refusedBytes = Long.MAX_VALUE;
 
-  private boolean reported;
+  private final AtomicBoolean reported = new AtomicBoolean();
 
   BulkKeys(Verbs.Domain domain) {
     this.domain = domain;
@@ -44,7 +53,8 @@ final class BulkKeys {
     }
     Verbs.Region found = registered.get(region);
     if (found == null && region.memory().byteSize() < refusedBytes) {
-      found = register(region);
+      register(region);
+      found = registered.get(region);
     }
     if (found == null) {
       region.release();
@@ -53,11 +63,34 @@ final class BulkKeys {
   }
 
   /** Every queue pair must have been destroyed. */
-  synchronized void close() {
+  void close() {
+    underWay.values().forEach(CompletableFuture::join);
     List.copyOf(registered.keySet()).forEach(this::deregister);
   }
 
-  private synchronized Verbs.@Nullable Region register(BulkRegion region) {
+  /** One thread registers a region. Any other that wants it meanwhile does without. */
+  private void register(BulkRegion region) {
+    CompletableFuture<Void> done = new CompletableFuture<>();
+    if (underWay.putIfAbsent(region, done) == null && region.tryRetain()) {
+      Runnable work =
+          () -> {
+            try {
+              pin(region);
+            } finally {
+              region.release();
+              underWay.remove(region);
+              done.complete(null);
+            }
+          };
+      if (region.memory().byteSize() <= MAX_BYTES_ON_A_WORKER) {
+        work.run();
+      } else {
+        Thread.ofPlatform().daemon().name("cuttle-register").start(work);
+      }
+    }
+  }
+
+  private void pin(BulkRegion region) {
     try {
       if (!registered.containsKey(region)) {
         Verbs.Region kept = domain.register(headroom, Verbs.Access.READ);
@@ -70,12 +103,10 @@ final class BulkKeys {
       }
     } catch (IOException e) {
       refusedBytes = region.memory().byteSize();
-      if (!reported) {
-        reported = true;
+      if (!reported.getAndSet(true)) {
         LOG.info("Some large messages will be copied: {}", e.getMessage());
       }
     }
-    return registered.get(region);
   }
 
   private synchronized void deregister(BulkRegion region) {

@@ -3,6 +3,7 @@ package org.cuttle.rdma;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.SendBatch;
@@ -93,6 +94,9 @@ final class Inbound {
       landed = read();
     } else if (state == State.GRANTING && queue.makeRoom() && queue.hasCredit()) {
       long address = requireNonNull(lease).address();
+      // A peer that left bytes unwritten could otherwise test its guesses at what was there before.
+      MemorySegment memory = lease.region().memory();
+      memory.asSlice(address - memory.address(), length).fill((byte) 0);
       queue.addNotice(
           Notice.GRANT,
           length,

@@ -201,6 +201,8 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
       traffic().onReceive(stamp, driver.receiveView, offset, length);
     } catch (ProtocolException e) {
       fail(e);
+    } catch (RuntimeException e) {
+      fail(new IOException(e.toString(), e)); // Or the other links' completions would be lost.
     }
   }
 

@@ -39,7 +39,7 @@ final class UdpEndpoint implements Endpoint {
   private final List<DatagramChannel> sockets = new ArrayList<>();
   private final DatagramChannel own;
   private final ByteBuffer out;
-  private @Nullable SocketAddress sender;
+  private @Nullable Receiver receiving;
 
   @SuppressWarnings("NullAway") // The keys store this reference, which is used only later.
   UdpEndpoint(TcpDriver driver, InetSocketAddress group, InetAddress source, Handler handler)
@@ -61,9 +61,16 @@ final class UdpEndpoint implements Endpoint {
           .setOption(StandardSocketOptions.IP_MULTICAST_TTL, HOPS)
           .setOption(StandardSocketOptions.IP_TOS, driver.context.trafficClass());
       DatagramChannel shared = open().setOption(StandardSocketOptions.SO_REUSEADDR, true);
-      shared.bind(new InetSocketAddress(group.getPort())).join(group.getAddress(), device);
-      shared.register(driver.selector, SelectionKey.OP_READ, (Selectable) _ -> receive(shared));
-      own.register(driver.selector, SelectionKey.OP_WRITE, (Selectable) this::onOwnReady);
+      // The group's own address keeps unicast out. Windows cannot bind one.
+      boolean windows = System.getProperty("os.name", "").startsWith("Windows");
+      shared
+          .bind(windows ? new InetSocketAddress(group.getPort()) : onInterface(group, device))
+          .join(group.getAddress(), device);
+      Receiver published = Receiver.of(shared, driver.host.readBuffer());
+      Receiver direct = Receiver.of(own, driver.host.readBuffer());
+      shared.register(driver.selector, SelectionKey.OP_READ, (Selectable) _ -> receive(published));
+      own.register(
+          driver.selector, SelectionKey.OP_WRITE, (Selectable) ready -> onOwnReady(ready, direct));
     } catch (IOException | RuntimeException e) {
       sockets.forEach(TcpDriver::closeQuietly);
       throw e instanceof IOException io ? io : new IOException(e.toString(), e);
@@ -84,13 +91,21 @@ final class UdpEndpoint implements Endpoint {
 
   @Override
   public Route routeToSender() {
-    return new Unicast(requireNonNull(sender));
+    return new Unicast(requireNonNull(receiving).sender());
   }
 
   @Override
   public void leave() {
     sockets.forEach(TcpDriver::closeQuietly);
     driver.onLinkClosed();
+  }
+
+  private static InetSocketAddress onInterface(InetSocketAddress group, NetworkInterface device)
+      throws IOException {
+    return group.getAddress() instanceof Inet6Address v6
+        ? new InetSocketAddress(
+            Inet6Address.getByAddress(null, v6.getAddress(), device.getIndex()), group.getPort())
+        : group;
   }
 
   private DatagramChannel open() throws IOException {
@@ -104,22 +119,22 @@ final class UdpEndpoint implements Endpoint {
     return socket;
   }
 
-  private void onOwnReady(int readyOps) {
+  private void onOwnReady(int readyOps, Receiver direct) {
     if ((readyOps & SelectionKey.OP_WRITE) == 0) {
-      receive(own);
+      receive(direct);
     } else {
       own.keyFor(driver.selector).interestOps(SelectionKey.OP_READ);
       handler.onJoined(out.capacity());
     }
   }
 
-  private void receive(DatagramChannel socket) {
-    ByteBuffer in = driver.host.readBuffer();
+  private void receive(Receiver receiver) {
+    receiving = receiver;
     try {
-      for (int i = 0;
-          i < RECEIVE_BUDGET && socket.isOpen() && (sender = socket.receive(in.clear())) != null;
+      for (int i = 0, length;
+          i < RECEIVE_BUDGET && own.isOpen() && (length = receiver.receive()) != Receiver.NOTHING;
           i++) {
-        handler.onDatagram(in, 0, in.position());
+        handler.onDatagram(driver.host.readBuffer(), 0, length);
       }
     } catch (IOException e) {
       handler.onFailure(e);
