@@ -34,7 +34,7 @@ final class RdmaFuzz {
     Connection connection =
         CLIENT.messenger.connect(SERVER.messenger.address(), Policy.lossyClient());
     for (int bit = 0; bit < 4; bit++) {
-      switch (sends >> 2 * bit & 3) {
+      switch ((sends >> (2 * bit)) & 3) {
         case 1 -> connection.send(Rig.message(0, 70_000));
         case 2 -> connection.lend(new Envelope(0).data(LENT), _ -> {});
         default -> connection.send(Rig.message(1, 9000));

@@ -1,12 +1,13 @@
 package org.cuttle;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
+import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.time.Duration;
-import java.util.Arrays;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.cuttle.frame.Checksum;
@@ -168,7 +169,7 @@ final class RoguePeer implements TransportProvider, Driver {
   }
 
   private static byte[] bytesOf(ByteBuffer body) {
-    return Arrays.copyOf(body.array(), body.limit());
+    return MemorySegment.ofBuffer(body).toArray(JAVA_BYTE);
   }
 
   private static byte[] numbers(long... numbers) {

@@ -18,13 +18,13 @@ import org.cuttle.transport.TransportProvider;
  */
 final class Tap implements TransportProvider {
   private final TransportProvider tapped;
-  private final StringBuffer captured = new StringBuffer();
+  private final StringBuilder captured = new StringBuilder();
 
   Tap(TransportProvider tapped) {
     this.tapped = tapped;
   }
 
-  String captured() {
+  synchronized String captured() {
     return captured.toString();
   }
 
@@ -60,7 +60,7 @@ final class Tap implements TransportProvider {
     }
   }
 
-  private void onHandler(String method, Object[] arguments) {
+  private synchronized void onHandler(String method, Object[] arguments) {
     if (method.equals("onBytes")) {
       captured.append(
           StandardCharsets.ISO_8859_1.decode(

@@ -320,9 +320,9 @@ class TlsTest extends Rig {
   }
 
   @Test
-  void aServerThatIssuesNoTicketsStillShakesHands() throws Exception {
+  void aServerThatIssuesTicketsShakesHandsToo() throws Exception {
     SSLContext context = Authority.TRUSTED.issue("CN=a").context();
-    context.getServerSessionContext().setSessionTimeout(Integer.MAX_VALUE);
+    context.getServerSessionContext().setSessionTimeout(60);
     assertThat(
             fateOf(
                 client(atClient)

@@ -87,7 +87,7 @@ final class Acceptance implements Wire.Owner {
     try {
       hello = Greeting.decode(body);
     } catch (ProtocolException e) {
-      refuse(new Refusal(Refusal.REJECTED, Lifecycle.describe(e)));
+      refuse(new Refusal(Refusal.REJECTED, Causes.describe(e)));
       return;
     }
     String objection = Admission.objectionTo(engine, hello, peer(hello), false);
@@ -109,13 +109,11 @@ final class Acceptance implements Wire.Owner {
   public void onFailure(IOException cause) {
     finish();
     if (cause instanceof SocketTimeoutException) {
-      station.reportRefusal(
-          Counter.HANDSHAKES_DROPPED, remote.toString(), Lifecycle.describe(cause));
+      station.reportRefusal(Counter.HANDSHAKES_DROPPED, remote.toString(), Causes.describe(cause));
     } else if (cause instanceof ProtocolException
         || cause instanceof CorruptFrameException
         || cause instanceof SSLException) {
-      station.reportRefusal(
-          Counter.STRANGERS_REFUSED, remote.toString(), Lifecycle.describe(cause));
+      station.reportRefusal(Counter.STRANGERS_REFUSED, remote.toString(), Causes.describe(cause));
     }
   }
 

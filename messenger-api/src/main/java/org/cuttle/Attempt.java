@@ -50,7 +50,7 @@ final class Attempt implements Wire.Owner {
       Driver driver = station.driver(scheme);
       wire.open(handler -> driver.dial(address, workerHint, handler), target.address().host());
     } catch (IOException | RuntimeException e) {
-      onFailure(Wire.asFailure(e));
+      onFailure(Causes.asFailure(e));
     }
   }
 

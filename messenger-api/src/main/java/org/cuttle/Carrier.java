@@ -154,7 +154,7 @@ final class Carrier implements Wire.Owner {
         writeRound();
       }
     } catch (IOException | RuntimeException e) {
-      wire.onFailure(Wire.asFailure(e));
+      wire.onFailure(Causes.asFailure(e));
     }
     if (!stopped) {
       lifecycle.afterFlush();

@@ -59,7 +59,7 @@ public final class Connection implements AutoCloseable {
     this.station = station;
     this.policy = policy;
     this.address = address;
-    this.counters = new Counters(station.counters);
+    this.counters = new Counters();
     this.outbox = new Outbox(this);
     this.delivery = new Delivery(this);
     this.requests = new Requests(this);

@@ -1,44 +1,61 @@
 package org.cuttle;
 
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.Set;
 import org.cuttle.metrics.Counter;
-import org.jspecify.annotations.Nullable;
 
-/** A worker's or a connection's counts. Only the worker adds to them; any thread may read them. */
+/**
+ * A worker's or a connection's counts. Only the worker adds to them; any thread may read them. A
+ * connection's are summed into its worker's when those are read, so that counting is one store.
+ */
 @SuppressWarnings("EnumOrdinal") // An array index is what keeps a look-up off the hot path.
 final class Counters {
   /** The counters that grow. The levels come after them. */
   private static final List<Counter> GROWING =
       List.of(Counter.values()).subList(0, Counter.CONNECTIONS.ordinal());
 
-  private final AtomicLongArray counts = new AtomicLongArray(GROWING.size());
-  private final @Nullable Counters parent;
+  private static final VarHandle COUNT = MethodHandles.arrayElementVarHandle(long[].class);
 
-  /** Makes counts that are also added to {@code parent}. */
-  Counters(@Nullable Counters parent) {
-    this.parent = parent;
-  }
+  private final long[] counts = new long[GROWING.size()];
+  private final Set<Counters> parts = new HashSet<>(0);
 
   void add(Counter counter, long amount) {
-    addHere(counter.ordinal(), amount);
-    if (parent != null) {
-      parent.addHere(counter.ordinal(), amount);
-    }
+    COUNT.setOpaque(counts, counter.ordinal(), counts[counter.ordinal()] + amount);
   }
 
   /** For the one instance that belongs to no worker, to which any thread may add. */
   void addShared(Counter counter, long amount) {
-    counts.addAndGet(counter.ordinal(), amount);
+    COUNT.getAndAdd(counts, counter.ordinal(), amount);
   }
 
-  Map<Counter, Long> addTo(Map<Counter, Long> totals) {
-    GROWING.forEach(each -> totals.merge(each, counts.getOpaque(each.ordinal()), Long::sum));
+  synchronized void include(Counters part) {
+
+    parts.add(part);
+  }
+
+  /** Takes over the counts of a connection that has finished. */
+  synchronized void absorb(Counters part) {
+
+    parts.remove(part);
+    GROWING.forEach(each -> add(each, part.counts[each.ordinal()]));
+  }
+
+  synchronized Map<Counter, Long> addTo(Map<Counter, Long> totals) {
+    for (Counter each : GROWING) {
+      long total = get(each);
+      for (Counters part : parts) {
+        total += part.get(each);
+      }
+      totals.merge(each, total, Long::sum);
+    }
     return totals;
   }
 
-  private void addHere(int index, long amount) {
-    counts.setOpaque(index, counts.getPlain(index) + amount);
+  private long get(Counter counter) {
+    return (long) COUNT.getOpaque(counts, counter.ordinal());
   }
 }

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;
-import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -19,7 +18,6 @@ import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiConsumer;
 import java.util.random.RandomGenerator;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.buffer.BlockPool;
@@ -31,7 +29,6 @@ import org.cuttle.memory.LeakDetector;
 import org.cuttle.memory.MemoryManager;
 import org.cuttle.metrics.Counter;
 import org.cuttle.tls.SlowWork;
-import org.cuttle.transport.Driver;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.worker.Locality;
 import org.cuttle.worker.QuietLog;
@@ -43,7 +40,6 @@ import org.slf4j.LoggerFactory;
 /** What a messenger's workers share. Its time and randomness are passed in. Any thread. */
 final class Engine {
   private static final Logger LOG = LoggerFactory.getLogger(Messenger.class);
-  private static final Address SELF = new Address(Transports.SELF, "127.0.0.1", 1);
 
   final Settings settings;
   final NanoClock clock;
@@ -54,8 +50,9 @@ final class Engine {
   final Budget bulk;
   final SlowWork slowWork;
   final AtomicInteger waitingSessions = new AtomicInteger();
+  final Connector connector = new Connector(this);
   final Groups groups = new Groups(this);
-  final Counters sharedCounters = new Counters(null);
+  final Counters sharedCounters = new Counters();
   final Registry registry = new Registry();
   final @Nullable LeakDetector leaks;
   final Transports transports;
@@ -77,7 +74,6 @@ final class Engine {
   private final Set<Station> drained = new HashSet<>();
 
   private volatile boolean closing;
-  private @Nullable Connection self;
 
   /** Binds the addresses. No worker runs until the caller runs or steps it. */
   @SuppressWarnings("NullAway") // The stations read only the fields that are set before them.
@@ -134,36 +130,13 @@ final class Engine {
     }
   }
 
-  Connection connect(Target target, Policy policy) {
-    if (policy.role == Policy.Role.SERVER) {
-      throw new IllegalArgumentException(
-          "Cannot dial " + target.address() + ": a " + policy + " never dials");
-    }
-    if (target.address().port() == 0) {
-      throw new IllegalArgumentException("Cannot dial " + target.address() + ": it has no port");
-    }
-    // Opening a transport can be slow, so it happens here and not on a worker.
-    transports.schemesFor(target.address()).forEach(transports::mayWork);
-    return policy.lanes == 1
-        ? dial(stationFor(Driver.ANY_WORKER), target, policy)
-        : dialLanes(target, policy);
-  }
-
-  synchronized Connection self() {
-    Station station = stations.getFirst();
-    if (self == null) {
-      station.worker.post(() -> listenToSelf(station));
-    }
-    if (self == null || !self.isOpen()) {
-      boolean lossless = settings.acceptPolicy(settings.type).lossless;
-      Policy policy = lossless ? Policy.losslessClient() : Policy.lossyClient();
-      self = dial(station, new Target(SELF, null), policy);
-    }
-    return self;
+  /** Returns the index of the first of so many workers that are next in turn. */
+  int nextStations(int count) {
+    return Math.floorMod(nextStation.getAndAdd(count), stations.size());
   }
 
   Station stationFor(int workerHint) {
-    int index = workerHint < 0 ? nextStation.getAndIncrement() : workerHint;
+    int index = workerHint < 0 ? nextStations(1) : workerHint;
     return stations.get(Math.floorMod(index, stations.size()));
   }
 
@@ -238,6 +211,12 @@ final class Engine {
     }
   }
 
+  void checkOpen() {
+    if (closing) {
+      throw new IllegalStateException("The messenger '" + settings.name + "' is closed");
+    }
+  }
+
   boolean isClosing() {
     return closing;
   }
@@ -267,70 +246,9 @@ final class Engine {
     slowWork.close();
   }
 
-  private synchronized Connection dialLanes(Target target, Policy policy) {
-    int first = Math.floorMod(nextStation.getAndAdd(policy.lanes), stations.size());
-    int firstHint = (int) jitter(0, 1 << 16);
-    List<Connection> made = new ArrayList<>();
-    List<Connection> lanes =
-        IntStream.range(0, policy.lanes)
-            .mapToObj(
-                lane ->
-                    add(
-                        stationFor(first + lane),
-                        new Target(target.address(), target.type(), lane, firstHint + lane),
-                        policy,
-                        made))
-            .toList();
-    // Keys must not move: a peer that has lanes keeps their number, and no event comes before they
-    // are set.
-    int had = lanes.stream().mapToInt(each -> each.lanes.size()).max().orElseThrow();
-    boolean agrees = had == 1 || had == policy.lanes;
-    if (agrees) {
-      lanes.forEach(each -> each.lanes = lanes);
-    }
-    made.forEach(each -> each.station.worker.post(agrees ? each.lifecycle::dial : each::markDown));
-    if (!agrees) {
-      throw new IllegalArgumentException(
-          "The connection to " + target.address() + " has " + had + " lanes already");
-    }
-    return lanes.getFirst();
-  }
-
-  private synchronized Connection dial(Station station, Target target, Policy policy) {
-    List<Connection> made = new ArrayList<>();
-    Connection connection = add(station, target, policy, made);
-    made.forEach(each -> station.worker.post(each.lifecycle::dial));
-    return connection;
-  }
-
-  /**
-   * Returns the peer's connection if it has one, and otherwise a new one, which it adds to {@code
-   * toDial}.
-   */
-  private Connection add(Station station, Target target, Policy policy, List<Connection> toDial) {
-    if (closing) {
-      throw new IllegalStateException("The messenger '" + settings.name + "' is closed");
-    }
-    Connection made = new Connection(station, policy, target.address(), target);
-    Connection connection =
-        policy.role == Policy.Role.PEER ? directory.addPeer(made) : directory.add(made);
-    if (connection == made) {
-      toDial.add(made);
-    }
-    return connection;
-  }
-
   private void onLeak(Throwable origin) {
     sharedCounters.addShared(Counter.LEAKS, 1);
     callbackFailures.warn("A buffer of '" + settings.name + "' has leaked", origin);
-  }
-
-  private static void listenToSelf(Station station) {
-    try {
-      station.listen(SELF.scheme(), new InetSocketAddress(SELF.literal(), SELF.port()));
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
   }
 
   private Cluster fill(int bytes) throws IOException {

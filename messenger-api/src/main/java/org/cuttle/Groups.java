@@ -66,9 +66,7 @@ final class Groups {
 
   private synchronized Group add(
       Address address, String scheme, InetSocketAddress socket, Subscriber subscriber) {
-    if (engine.isClosing()) {
-      throw new IllegalStateException("The messenger '" + engine.settings.name + "' is closed");
-    }
+    engine.checkOpen();
     String key = scheme + " " + address.endpoint();
     Membership membership = memberships.get(key);
     if (membership == null) {

@@ -9,11 +9,9 @@ import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.util.List;
-import java.util.Objects;
 import java.util.function.BiConsumer;
 import org.cuttle.frame.CorruptFrameException;
 import org.cuttle.frame.Greeting;
-import org.cuttle.frame.Text;
 import org.cuttle.frame.Token;
 import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
@@ -32,12 +30,6 @@ import org.slf4j.LoggerFactory;
 final class Lifecycle {
   private static final Logger LOG = LoggerFactory.getLogger(Connection.class);
 
-  /**
-   * Damaged data on so many links in a row, with nothing delivered between, is in the message
-   * itself.
-   */
-  private static final int MAX_FRUITLESS_LINKS = 32;
-
   /** Queued messages are checked against their deadlines no more often than this. */
   private static final long EXPIRY_GRAIN_NANOS = 10_000_000;
 
@@ -55,14 +47,14 @@ final class Lifecycle {
   private final Worker worker;
   private final Settings settings;
   private final Signal review;
-  private final Timer giveUp;
+  private final Patience patience;
   private final Timer expiry;
 
   private final @Nullable Dialer dialer;
 
   private volatile boolean markedDown;
   private Phase phase = Phase.OPEN;
-  private long closeByNanos = Timer.NEVER;
+
   private Session session;
   private @Nullable Carrier carrier;
 
@@ -75,12 +67,9 @@ final class Lifecycle {
   /** Whether this session has been up. From then on it can only be resumed, never started. */
   private boolean established;
 
-  private boolean awaitingClient;
   private boolean dialledByUser;
   private boolean refusalReported;
   private @Nullable IOException lastCause;
-  private long progressAtLastDamage;
-  private int fruitlessLinks;
 
   @SuppressWarnings("NullAway") // The parts store this reference, and use it only later.
   Lifecycle(Connection connection, @Nullable Target target) {
@@ -90,7 +79,7 @@ final class Lifecycle {
     this.settings = station.engine.settings;
     this.status = new Status(connection);
     this.review = worker.newSignal(this::review);
-    this.giveUp = worker.newTimer(this::onTimeUp);
+    this.patience = new Patience(station, this::onTimeUp);
     this.expiry = worker.newTimer(this::expireMessages);
     this.bulkWatch = new BulkWatch(connection);
     this.dialer = target == null ? null : new Dialer(this, connection, target);
@@ -179,7 +168,7 @@ final class Lifecycle {
       retiring = carrier.wire;
       retiring.mute();
       detach();
-      armGiveUp();
+      patience.onLinkAwaited();
     }
     return session.positions();
   }
@@ -198,7 +187,6 @@ final class Lifecycle {
   /** Puts the session on a link whose handshake is done. */
   void onLinked(Wire wire, Greeting peer, boolean lossless, ByteBuffer peerPositions) {
     closeRetiring();
-    stopWaitingForClient();
     boolean resumed = established;
     this.lossless = lossless;
     this.established = true;
@@ -212,7 +200,7 @@ final class Lifecycle {
     Carrier started = new Carrier(this, station, session, wire, peer);
     carrier = started;
     refusalReported = false;
-    armGiveUp();
+    patience.onLinked();
     connection.outbox.onHandshake(peer.sizes());
     connection.delivery.onHandshake(peer.type());
     status.onLinked(new Peer(peer, wire.peerCertificate()), wire.scheme);
@@ -242,18 +230,16 @@ final class Lifecycle {
     connection.counters.add(Counter.LINK_FAILURES, 1);
     connection.counters.add(Counter.CORRUPT_FRAMES, cause instanceof CorruptFrameException ? 1 : 0);
     ConnectionEvent.record(connection, "link failed", cause.getMessage());
-    if (cause instanceof CorruptFrameException damage && damage.isInData()) {
-      long progress = connection.delivery.progress();
-      fruitlessLinks = progress == progressAtLastDamage ? fruitlessLinks + 1 : 0;
-      progressAtLastDamage = progress;
-    }
+
     if (cause instanceof ProtocolException) {
-      reset(explain("Broke off with %s: %s", cause));
-    } else if (!lossless || fruitlessLinks >= MAX_FRUITLESS_LINKS) {
-      reset(explain("Lost the link to %s: %s", cause));
-    } else if (!dialledByUser && !startWaitingForClient()) {
+      reset(Causes.explain("Broke off with %s: %s", connection, cause));
+    } else if (!lossless || !patience.isWorthResuming(cause, connection.delivery.progress())) {
+      reset(Causes.explain("Lost the link to %s: %s", connection, cause));
+    } else if (!dialledByUser && !patience.mayWaitForPeer()) {
       connection.counters.add(Counter.SESSIONS_DROPPED, 1);
-      reset(explain("Lost the link to %s, and maxWaitingSessions is reached: %s", cause));
+      reset(
+          Causes.explain(
+              "Lost the link to %s, and maxWaitingSessions is reached: %s", connection, cause));
     } else {
       interrupt(cause);
     }
@@ -261,7 +247,7 @@ final class Lifecycle {
 
   /** Every route failed. Returns whether to keep dialling. */
   boolean onDialFailed(IOException cause, boolean forGood) {
-    IOException named = explain("Cannot connect to %s: %s", cause);
+    IOException named = Causes.explain("Cannot connect to %s: %s", connection, cause);
     lastCause = cause;
     if (retiring != null) {
       closeRetiring();
@@ -316,7 +302,7 @@ final class Lifecycle {
 
   void describeWaits(List<String> waits) {
     if (carrier == null) {
-      waits.add("waits for a link" + (lastCause == null ? "" : ": " + describe(lastCause)));
+      waits.add("waits for a link" + (lastCause == null ? "" : ": " + Causes.describe(lastCause)));
     } else if (carrier.wire.isBlocked()) {
       waits.add("waits for its link to take more bytes");
     }
@@ -333,8 +319,7 @@ final class Lifecycle {
   private void review() {
     if (phase == Phase.OPEN && !connection.outbox.isOpen()) {
       phase = Phase.DRAINING;
-      closeByNanos = worker.nowNanos() + settings.closeNanos;
-      giveUp.fireBy(closeByNanos);
+      patience.onClosing();
     }
     connection.delivery.drainBacklog(markedDown || station.engine.isClosing());
     if (phase == Phase.ENDED) {
@@ -362,44 +347,27 @@ final class Lifecycle {
 
   private void interrupt(IOException cause) {
     connection.counters.add(Counter.STOPS_LINK_DOWN, 1);
-    IOException named = explain("Lost the link to %s: %s", cause);
+    IOException named = Causes.explain("Lost the link to %s: %s", connection, cause);
     lastCause = cause;
     station.engine.warnings.warn(named.getMessage() + ". The session will resume.");
     connection.delivery.emit((dispatcher, it) -> dispatcher.onInterrupted(it, named));
     waitForLink();
   }
 
-  private boolean startWaitingForClient() {
-    awaitingClient = true;
-    return station.engine.waitingSessions.incrementAndGet() <= settings.maxWaitingSessions;
-  }
-
-  private void stopWaitingForClient() {
-    if (awaitingClient) {
-      awaitingClient = false;
-      station.engine.waitingSessions.decrementAndGet();
-    }
-  }
-
   private void waitForLink() {
-    armGiveUp();
+    patience.onLinkAwaited();
     if (dialer != null) {
       dialer.redial();
     }
   }
 
-  private void armGiveUp() {
-    long waitUntil = carrier == null ? worker.nowNanos() + settings.sessionNanos : Timer.NEVER;
-    giveUp.fireAt(Math.min(waitUntil, closeByNanos));
-  }
-
   private void onTimeUp() {
-    if (worker.nowNanos() >= closeByNanos) {
+    if (patience.isPastCloseTime()) {
       String text = "Closed the connection to " + connection + " with messages unacknowledged";
       station.engine.warnings.warn(text);
       end(new IOException(text), null);
     } else {
-      String why = lastCause == null ? "" : " (" + describe(lastCause) + ")";
+      String why = lastCause == null ? "" : " (" + Causes.describe(lastCause) + ")";
       reset(
           new SocketTimeoutException(
               "Gave up on %s: it has been away for %d ms%s"
@@ -418,13 +386,13 @@ final class Lifecycle {
   }
 
   void reset(IOException cause) {
-    station.engine.warnings.warn(requireNonNull(cause.getMessage()), unexpectedIn(cause));
+    station.engine.warnings.warn(requireNonNull(cause.getMessage()), Causes.unexpectedIn(cause));
     end(cause, (dispatcher, it) -> dispatcher.onReset(it, cause));
   }
 
   private void end(IOException cause, @Nullable BiConsumer<Dispatcher, Connection> event) {
     phase = Phase.ENDED;
-    stopWaitingForClient();
+
     ConnectionEvent.record(connection, "ended", cause.getMessage());
     connection.outbox.close();
     station.engine.directory.forget(connection, token);
@@ -434,7 +402,7 @@ final class Lifecycle {
       detach();
     }
     dropLinks();
-    giveUp.cancel();
+    patience.onEnded();
     expiry.cancel();
 
     status.onFailure(cause, true);
@@ -491,19 +459,5 @@ final class Lifecycle {
   private Session newSession() {
     return new Session(
         station.workspace, connection.delivery, connection.policy.windowBytes, settings.sizes());
-  }
-
-  private IOException explain(String format, IOException cause) {
-    return new IOException(format.formatted(connection, describe(cause)), cause);
-  }
-
-  static String describe(IOException cause) {
-    return Text.inert(
-        Objects.requireNonNullElse(cause.getMessage(), cause.getClass().getSimpleName()));
-  }
-
-  /** Returns the bug or the misuse behind a failure, whose stack trace is worth logging. */
-  private static @Nullable Throwable unexpectedIn(IOException failure) {
-    return failure.getCause() instanceof ProtocolException broken ? broken.getCause() : null;
   }
 }

@@ -122,7 +122,7 @@ final class Membership implements Endpoint.Handler {
     leave();
     if (!firstJoin.completeExceptionally(cause)) {
       station.engine.warnings.warn(
-          "Out of the group " + address + ": " + Lifecycle.describe(cause) + ". Trying again.");
+          "Out of the group " + address + ": " + Causes.describe(cause) + ". Trying again.");
     }
   }
 

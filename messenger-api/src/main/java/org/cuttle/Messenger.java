@@ -83,17 +83,18 @@ public final class Messenger implements AutoCloseable {
    * call makes a new one.
    */
   public Connection connect(Address address) {
-    return engine.connect(new Target(address, null), engine.settings.dialPolicy(null));
+    return engine.connector.connect(new Target(address, null), engine.settings.dialPolicy(null));
   }
 
   /** Dials under the policy for {@code peerType}, and is refused if the peer has another type. */
   public Connection connect(Address address, String peerType) {
-    return engine.connect(new Target(address, peerType), engine.settings.dialPolicy(peerType));
+    return engine.connector.connect(
+        new Target(address, peerType), engine.settings.dialPolicy(peerType));
   }
 
   /** Dials under {@code policy}. */
   public Connection connect(Address address, Policy policy) {
-    return engine.connect(new Target(address, null), policy);
+    return engine.connector.connect(new Target(address, null), policy);
   }
 
   /**
@@ -101,7 +102,7 @@ public final class Messenger implements AutoCloseable {
    * other end as an accepted connection.
    */
   public Connection self() {
-    return engine.self();
+    return engine.connector.self();
   }
 
   /**

@@ -56,8 +56,9 @@ public final class Peer {
   }
 
   boolean isCertifiedAs(@Nullable X509Certificate other) {
-    return certificate == null || other == null
-        ? certificate == null && other == null
-        : Names.identity(certificate).equals(Names.identity(other));
+    if (certificate == null || other == null) {
+      return certificate == null && other == null;
+    }
+    return Names.identity(certificate).equals(Names.identity(other));
   }
 }

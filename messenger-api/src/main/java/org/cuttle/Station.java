@@ -36,7 +36,7 @@ final class Station {
   final Engine engine;
   final int index;
   final Ring<Handoff> ring = new Ring<>(RING_SLOTS, Handoff::new);
-  final Counters counters = new Counters(null);
+  final Counters counters = new Counters();
   final Worker worker;
   final Workspace workspace;
   final LandedMessage landed;
@@ -161,6 +161,7 @@ final class Station {
   }
 
   void add(Connection connection) {
+    counters.include(connection.counters);
     if (connections.add(connection) && closing) {
       connection.close();
     }
@@ -168,6 +169,7 @@ final class Station {
 
   void remove(Connection connection) {
     connections.remove(connection);
+    counters.absorb(connection.counters);
     stopIfDone();
   }
 

@@ -92,7 +92,7 @@ final class Transports {
   /** Says, once for each transport, why bare addresses are doing without it. */
   void reportFallback(String scheme, IOException cause) {
     if (reported.add(scheme)) {
-      LOG.info("A bare address is doing without {}: {}", scheme, Lifecycle.describe(cause));
+      LOG.info("A bare address is doing without {}: {}", scheme, Causes.describe(cause));
     }
   }
 

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.net.InetSocketAddress;
-import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.security.cert.X509Certificate;
 import org.cuttle.buffer.Block;
@@ -193,7 +192,7 @@ final class Wire implements LinkHandler {
       reader.read(buffer, offset, length);
       afterRead();
     } catch (IOException | RuntimeException | OutOfMemoryError e) {
-      onFailure(asFailure(e));
+      onFailure(Causes.asFailure(e));
     }
   }
 
@@ -226,7 +225,7 @@ final class Wire implements LinkHandler {
       reader.onLanded(length);
       afterRead();
     } catch (IOException | RuntimeException | OutOfMemoryError e) {
-      onFailure(asFailure(e));
+      onFailure(Causes.asFailure(e));
     }
   }
 
@@ -237,7 +236,7 @@ final class Wire implements LinkHandler {
         owner.onActivity();
       }
     } catch (IOException | RuntimeException e) {
-      onFailure(asFailure(e));
+      onFailure(Causes.asFailure(e));
     }
   }
 
@@ -248,16 +247,6 @@ final class Wire implements LinkHandler {
     if (last != null) {
       last.onFailure(cause);
     }
-  }
-
-  /** Anything unexpected, such as lent memory that was freed, would recur after a resume. */
-  static IOException asFailure(Throwable thrown) {
-    if (thrown instanceof IOException io) {
-      return io;
-    }
-    ProtocolException fatal = new ProtocolException(thrown.toString());
-    fatal.initCause(thrown);
-    return fatal;
   }
 
   /** Returns a control frame's body. */

@@ -1,10 +1,14 @@
 package org.cuttle.bench;
 
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
 import org.cuttle.Address;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -14,25 +18,46 @@ import picocli.CommandLine.Parameters;
 @Command(name = "cuttle bench", description = "Measures Cuttle beside its peers, in one run.")
 public final class Bench implements Callable<Integer> {
   enum Part {
-    POOL,
-    ECHO,
-    TLS,
-    URGENT,
-    FAIRNESS,
-    FANOUT
+    ECHO("64x1 64x256 4096x32 1048576x4"),
+    LATENCY("64x1/paced"),
+    THREADS("64x256/threads 64x256/requests"),
+    CONNECTIONS("64x1/1000-connections"),
+    TLS("64x1/tls 64x256/tls 4096x32/tls 1048576x4/tls"),
+    IDLE(""),
+    URGENT(""),
+    FAIRNESS(""),
+    FANOUT(""),
+    POOL("");
+
+    private final String work;
+
+    Part(String work) {
+      this.work = work;
+    }
   }
 
   @Parameters(paramLabel = "PART", description = "Any of: ${COMPLETION-CANDIDATES}. Default: all.")
   List<Part> parts = new ArrayList<>();
 
-  @Option(names = "--rounds", description = "Rounds for each contender. Default: 15.")
-  int rounds = 15;
+  @Option(
+      names = "--work",
+      split = ",",
+      description = "Echo work to run, such as 64x256 or 4096x8/threads/tls.")
+  List<String> work = new ArrayList<>();
+
+  @Option(
+      names = "--quick",
+      description = "Runs only the echo part, unless told otherwise, and briefly.")
+  boolean quick;
+
+  @Option(names = "--forks", description = "JVMs for each contender. Default: 3.")
+  int forks = 3;
+
+  @Option(names = "--rounds", description = "Rounds in each. Default: 9.")
+  int rounds = 9;
 
   @Option(names = "--seconds", description = "The length of a round. Default: 0.3.")
   double seconds = 0.3;
-
-  @Option(names = "--work", split = ",", description = "Echo work, such as 64x256. Default: all.")
-  List<String> work = new ArrayList<>();
 
   @Option(
       names = "--only",
@@ -40,9 +65,27 @@ public final class Bench implements Callable<Integer> {
   String only = "";
 
   @Option(
+      names = "--out",
+      paramLabel = "DIR",
+      description = "Writes the echoes' results there, as JSON and as SVG charts.")
+  @Nullable Path out;
+
+  @Option(
+      names = "--serve",
+      paramLabel = "HOST:PORT",
+      description = "Runs the servers for another host, for anyone who asks.")
+  @Nullable String serve;
+
+  @Option(
+      names = "--remote",
+      paramLabel = "HOST:PORT",
+      description = "Echoes off the host that has --serve.")
+  @Nullable String remote;
+
+  @Option(
       names = "--bind",
       paramLabel = "URI",
-      description = "Where Cuttle listens. Default: tcp://127.0.0.1:0.")
+      description = "Where the fairness part listens. Default: tcp://127.0.0.1:0.")
   String bind = "tcp://127.0.0.1:0";
 
   @Option(
@@ -51,6 +94,8 @@ public final class Bench implements Callable<Integer> {
       description = "Shows this help.")
   boolean help;
 
+  private final List<String> json = new ArrayList<>();
+
   public static void main(String[] args) {
     System.exit(
         new CommandLine(new Bench()).setCaseInsensitiveEnumValuesAllowed(true).execute(args));
@@ -58,20 +103,53 @@ public final class Bench implements Callable<Integer> {
 
   @Override
   public Integer call() throws Exception {
-    Duration round = Duration.ofNanos((long) (seconds * 1e9));
-    for (Part part : parts.isEmpty() ? List.of(Part.values()) : parts) {
+    if (serve != null) {
+      Remote.serve(Address.parse(serve));
+    }
+    if (quick) {
+      forks = 1;
+      rounds = Math.min(rounds, 5);
+    }
+    for (String each : work) {
+      compare(each);
+    }
+    for (Part part :
+        !parts.isEmpty() || !work.isEmpty()
+            ? parts
+            : quick ? List.of(Part.ECHO) : List.of(Part.values())) {
       switch (part) {
+        case IDLE -> IdleBenchmark.run(forks * rounds, round());
+        case URGENT -> UrgentBenchmark.run(round().multipliedBy((long) forks * rounds));
+        case FAIRNESS -> new FairnessBenchmark(Address.parse(bind), forks * rounds, round()).run();
+        case FANOUT -> FanOutBenchmark.run(forks * rounds, round());
         case POOL -> PoolBenchmark.run();
-        case FANOUT -> FanOutBenchmark.run(rounds, round);
-        case ECHO, TLS -> {
-          for (Work each : work.isEmpty() ? Work.USUAL : work.stream().map(Work::parse).toList()) {
-            new EchoComparison(part == Part.TLS ? each.withTls() : each, only).run(rounds, round);
+        default -> {
+          for (String each : part.work.split(" ", -1)) {
+            compare(each);
           }
         }
-        case FAIRNESS -> new FairnessBenchmark(Address.parse(bind), rounds, round).run();
-        case URGENT -> UrgentBenchmark.run(round.multipliedBy(rounds));
       }
     }
     return 0;
+  }
+
+  Duration round() {
+    return Duration.ofNanos((long) (seconds * 1e9));
+  }
+
+  int warmUps() {
+    return quick ? 2 : 3;
+  }
+
+  private void compare(String text) throws IOException {
+    EchoResult result = new EchoComparison(Work.parse(text), this).run();
+    System.out.print(result.table());
+    if (out != null) {
+      json.add(result.json());
+      Files.writeString(
+          Files.createDirectories(out).resolve("results.json"),
+          "[\n" + String.join(",\n", json) + "\n]\n");
+      Files.writeString(out.resolve(text.replace('/', '-') + ".svg"), result.svg());
+    }
   }
 }

@@ -2,15 +2,29 @@ package org.cuttle.bench;
 
 /** One library, set up one way. */
 enum Contender {
-  CUTTLE("Cuttle, defaults (lossless)", Waiting.MIXED),
-  CUTTLE_LOSSY("Cuttle, lossy", Waiting.MIXED),
-  CUTTLE_SPINNING("Cuttle, spinning", Waiting.SPINNING),
-  CUTTLE_SLEEPING("Cuttle, sleeping", Waiting.SLEEPING),
-  NETTY_EPOLL("Netty epoll", Waiting.SLEEPING),
-  NETTY_IO_URING("Netty io_uring", Waiting.SLEEPING),
-  NETTY_SPINNING("Netty epoll, busy-polling", Waiting.SPINNING),
-  PACKED_EPOLL("Packed Netty epoll", Waiting.SLEEPING),
-  PACKED_SPINNING("Packed Netty, busy-polling", Waiting.SPINNING);
+  CUTTLE("Cuttle, defaults", Family.CUTTLE, Waiting.MIXED),
+  CUTTLE_LOSSY("Cuttle, lossy", Family.CUTTLE, Waiting.MIXED),
+  CUTTLE_SPINNING("Cuttle, spinning", Family.CUTTLE, Waiting.SPINNING),
+  CUTTLE_SLEEPING("Cuttle, sleeping", Family.CUTTLE, Waiting.SLEEPING),
+  NETTY_EPOLL("Netty epoll", Family.NETTY, Waiting.SLEEPING),
+  NETTY_IO_URING("Netty io_uring", Family.NETTY, Waiting.SLEEPING),
+  NETTY_SPINNING("Netty epoll, busy-polling", Family.NETTY, Waiting.SPINNING),
+  PACKED_EPOLL("Packed Netty epoll", Family.PACKED, Waiting.SLEEPING),
+  PACKED_SPINNING("Packed Netty, busy-polling", Family.PACKED, Waiting.SPINNING),
+  AERON("Aeron over UDP, spinning", Family.AERON, Waiting.SPINNING),
+  GRPC("gRPC-java", Family.GRPC, Waiting.SLEEPING),
+  FLOOR_SPINNING("Floor, spinning", Family.FLOOR, Waiting.SPINNING),
+  FLOOR_BLOCKING("Floor, blocking", Family.FLOOR, Waiting.SLEEPING);
+
+  /** PACKED is Netty with no message objects: it handles each read as one buffer. */
+  enum Family {
+    CUTTLE,
+    NETTY,
+    PACKED,
+    AERON,
+    GRPC,
+    FLOOR
+  }
 
   enum Waiting {
     SPINNING,
@@ -19,19 +33,39 @@ enum Contender {
   }
 
   final String title;
+  final Family family;
   final Waiting waiting;
 
-  Contender(String title, Waiting waiting) {
+  Contender(String title, Family family, Waiting waiting) {
     this.title = title;
+    this.family = family;
     this.waiting = waiting;
   }
 
-  boolean isCuttle() {
-    return name().startsWith("CUTTLE");
+  Echo echo() {
+    return switch (family) {
+      case CUTTLE -> new CuttleEcho();
+      case NETTY, PACKED -> new NettyEcho();
+      case AERON -> new AeronEcho();
+      case GRPC -> new GrpcEcho();
+      case FLOOR -> new FloorEcho();
+    };
   }
 
-  /** Returns whether it is Netty with no message objects: it handles each read as one buffer. */
-  boolean isPacked() {
-    return name().startsWith("PACKED");
+  boolean takesPartIn(Work work) {
+    boolean paced = work.style() == Work.Style.PACED;
+    return switch (family) {
+      // How it waits matters only with one message in flight.
+      case CUTTLE ->
+          this == CUTTLE
+              || (this == CUTTLE_LOSSY
+                  ? work.isPlain() && work.size() <= 1024 && work.window() > 1
+                  : work.window() * work.connections() == 1);
+      case NETTY -> true;
+      case PACKED -> work.isPlain() && work.window() > 1;
+      case AERON -> work.isPlain() || paced;
+      case GRPC -> work.connections() == 1 && !work.tls();
+      case FLOOR -> work.isPlain();
+    };
   }
 }

@@ -4,80 +4,97 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+import org.cuttle.Address;
 import org.cuttle.Connection;
-import org.cuttle.Dispatcher;
 import org.cuttle.Envelope;
-import org.cuttle.Message;
 import org.cuttle.Messenger;
 import org.cuttle.Policy;
 import org.cuttle.Receipt;
+import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
 import org.cuttle.Tls;
 
 /** Both ends check each message's CRC32C, and the client computes it anew for each send. */
-final class CuttleEcho implements Echo, Dispatcher {
+final class CuttleEcho implements Echo {
   /** From here up, lending saves more than its receipt costs. */
   private static final int LEND_FROM_BYTES = 64 * 1024;
 
   private static final Receipt NOTHING_TO_FREE = _ -> {};
+  private static final Duration PATIENCE = Duration.ofMinutes(1);
 
-  private final Work work;
-  private final Envelope envelope;
-  private final AtomicLong echoes = new AtomicLong();
-  private final List<Messenger> ends = new ArrayList<>();
-
-  private CuttleEcho(Work work) {
-    this.work = work;
-    this.envelope = new Envelope(0).data(work.newPayload());
-  }
-
-  static Echo start(Contender contender, Work work) throws IOException {
-    CuttleEcho echo = new CuttleEcho(work);
-    // Netty's queues have no limit. These need one that the whole window fits in.
-    int queue = Math.clamp(2L * work.window() * (work.size() + 32), 8 << 20, 1 << 30);
+  @Override
+  public Server serve(Contender contender, Work work, String host) throws IOException {
+    Envelope reply = new Envelope(0);
     Messenger server =
         builder(contender, work, "server")
-            .policy(Policy.statefulServer().withQueueLimit(queue))
-            .bind("tcp://127.0.0.1:0")
-            .dispatcher((connection, message) -> check(connection.forward(message)))
+            .policy(Policy.statefulServer().withQueueLimit(queueBytes(work)))
+            .bind(new Address("tcp", host, 0))
+            .dispatcher(
+                work.style() == Work.Style.REQUESTS
+                    ? (_, request) -> check(request.reply(reply.data(request.data())))
+                    : (connection, message) -> check(connection.forward(message)))
             .start();
-    Messenger client = builder(contender, work, "client").dispatcher(echo).start();
-    echo.ends.addAll(List.of(client, server));
-    Policy policy =
-        contender == Contender.CUTTLE_LOSSY ? Policy.lossyClient() : Policy.losslessClient();
-    client.connect(server.address(), policy.withQueueLimit(queue));
-    return echo;
+    return Echo.server(server.address().port(), server::close);
   }
 
   @Override
-  public void onConnected(Connection connection) {
-    for (int i = 0; i < work.window(); i++) {
-      send(connection);
-    }
-  }
-
-  @Override
-  public void onMessage(Connection connection, Message message) {
-    echoes.setRelease(echoes.getPlain() + 1);
-    send(connection);
-  }
-
-  @Override
-  public long echoes() {
-    return echoes.get();
-  }
-
-  @Override
-  public void close() {
-    ends.forEach(Messenger::close);
-  }
-
-  private void send(Connection connection) {
-    check(
+  public Client dial(Contender contender, Work work, String host, int port, Load load)
+      throws IOException, InterruptedException {
+    Envelope envelope = new Envelope(0).data(work.newPayload());
+    Consumer<Connection> send =
         work.size() >= LEND_FROM_BYTES
-            ? connection.lend(envelope, NOTHING_TO_FREE)
-            : connection.send(envelope));
+            ? to -> check(to.lend(envelope, NOTHING_TO_FREE))
+            : to -> check(to.send(envelope));
+    Messenger client =
+        builder(contender, work, "client")
+            .dispatcher(
+                (connection, _) -> {
+                  if (load.onEchoes(1)) {
+                    send.accept(connection);
+                  }
+                })
+            .start();
+    Policy policy =
+        (contender == Contender.CUTTLE_LOSSY ? Policy.lossyClient() : Policy.losslessClient())
+            .withQueueLimit(queueBytes(work));
+    List<Connection> connections = new ArrayList<>();
+    while (connections.size() < work.connections()) {
+      connections.add(
+          client.connect(new Address("tcp", host, port), policy).awaitConnected(PATIENCE));
+    }
+    connections.forEach(
+        each ->
+            each.execute(() -> IntStream.range(0, work.opening()).forEach(_ -> send.accept(each))));
+    Connection first = connections.getFirst();
+    return new Client() {
+      @Override
+      public void send() {
+        send.accept(first);
+      }
+
+      @Override
+      public CompletableFuture<?> request() {
+        return first.request(envelope, PATIENCE).thenAccept(RetainedMessage::close);
+      }
+
+      @Override
+      public void schedule(Runnable task, long delayNanos) {
+        var _ = first.schedule(task, Duration.ofNanos(delayNanos));
+      }
+
+      @Override
+      public void close() {
+        client.close();
+      }
+    };
+  }
+
+  /** The others' queues have no limit. These need one that the whole window fits in. */
+  private static int queueBytes(Work work) {
+    return Math.clamp(2L * work.window() * (work.size() + 32), 8 << 20, 1 << 30);
   }
 
   private static void check(SendResult result) {

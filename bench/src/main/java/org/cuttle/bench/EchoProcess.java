@@ -3,55 +3,94 @@ package org.cuttle.bench;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.BufferedReader;
+import java.io.InputStreamReader;
 import java.lang.management.ManagementFactory;
 import java.time.Duration;
+import java.util.List;
+import java.util.function.LongSupplier;
 import java.util.stream.LongStream;
+import org.HdrHistogram.Histogram;
+import org.cuttle.Address;
 
 /**
  * One contender at one work, in a JVM of its own so that none shapes another's compiled code. It
  * runs a round for each line of input, which gives its nanoseconds, and is idle in between.
  */
 public final class EchoProcess {
-  private static final long SETTLE_MILLIS = 200;
+  private static final long SETTLE_MILLIS = 100;
+  private static final String LOOPBACK = "127.0.0.1";
 
   private EchoProcess() {}
 
+  /**
+   * Takes the contender, the work, and the address of a {@link Remote} if the server is to be
+   * there.
+   */
   public static void main(String[] args) throws Exception {
     Contender contender = Contender.valueOf(args[0]);
     Work work = Work.parse(args[1]);
-    BufferedReader in = new BufferedReader(new java.io.InputStreamReader(System.in, UTF_8));
+    Address remote = args.length > 2 ? Address.parse(args[2]) : null;
+    BufferedReader in = new BufferedReader(new InputStreamReader(System.in, UTF_8));
     for (String line; (line = in.readLine()) != null; ) {
       Round round;
-      try (Echo echo =
-          contender.isCuttle()
-              ? CuttleEcho.start(contender, work)
-              : NettyEcho.start(contender, work)) {
-        for (int waits = 0; echo.echoes() == 0 && waits < 1000; waits++) {
+      Load load = new Load(work);
+      try (Echo.Server server =
+              remote == null
+                  ? contender.echo().serve(contender, work, LOOPBACK)
+                  : Remote.ask(remote, contender, work);
+          Echo.Client client =
+              contender
+                  .echo()
+                  .dial(
+                      contender,
+                      work,
+                      remote == null ? LOOPBACK : remote.host(),
+                      server.port(),
+                      load);
+          load) {
+        load.drive(client);
+        for (int waits = 0; load.echoes() == 0 && waits < 1000; waits++) {
           Thread.sleep(10);
         }
         Thread.sleep(SETTLE_MILLIS);
-        round = measure(echo, Duration.ofNanos(Long.parseLong(line)));
+        round = measure(load, Duration.ofNanos(Long.parseLong(line)));
       }
       System.out.println(round.encode());
     }
   }
 
-  private static Round measure(Echo echo, Duration length) throws InterruptedException {
+  private static Round measure(Load load, Duration length) throws InterruptedException {
     var threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
     long self = Thread.currentThread().threadId();
     long[] others = LongStream.of(threads.getAllThreadIds()).filter(id -> id != self).toArray();
+    List<ProcessHandle> children = ProcessHandle.current().children().toList();
+    LongSupplier cpu =
+        () ->
+            LongStream.of(threads.getThreadCpuTime(others)).sum()
+                + children.stream()
+                    .mapToLong(
+                        each -> each.info().totalCpuDuration().orElse(Duration.ZERO).toNanos())
+                    .sum();
+    load.latency.reset();
     long bytes = -LongStream.of(threads.getThreadAllocatedBytes(others)).sum();
-    long cpuNanos = -LongStream.of(threads.getThreadCpuTime(others)).sum();
-    long echoes = -echo.echoes();
+    long cpuNanos = -cpu.getAsLong();
+    long echoes = -load.echoes();
     long nanos = -System.nanoTime();
     Thread.sleep(length);
     nanos += System.nanoTime();
-    echoes += echo.echoes();
-    cpuNanos += LongStream.of(threads.getThreadCpuTime(others)).sum();
+    echoes += load.echoes();
+    cpuNanos += cpu.getAsLong();
     bytes += LongStream.of(threads.getThreadAllocatedBytes(others)).sum();
     if (echoes == 0) {
       throw new IllegalStateException("Nothing was echoed");
     }
-    return new Round(echoes * 1e9 / nanos, (double) cpuNanos / echoes, (double) bytes / echoes);
+    Histogram times = load.latency.getIntervalHistogram();
+    return new Round(
+        echoes * 1e9 / nanos,
+        (double) cpuNanos / echoes,
+        (double) bytes / echoes,
+        times.getValueAtPercentile(50) / 1e3,
+        times.getValueAtPercentile(99) / 1e3,
+        times.getValueAtPercentile(99.9) / 1e3);
   }
 }

@@ -20,65 +20,104 @@ import io.netty.channel.uring.IoUringServerSocketChannel;
 import io.netty.channel.uring.IoUringSocketChannel;
 import io.netty.handler.ssl.SslHandler;
 import io.netty.util.ResourceLeakDetector;
-import java.net.InetAddress;
-import java.util.ArrayList;
+import java.net.InetSocketAddress;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Supplier;
 import javax.net.ssl.SSLEngine;
+import org.jspecify.annotations.Nullable;
 
 /** Netty with a native transport, pooled direct buffers, large reads and no leak detection. */
 final class NettyEcho implements Echo {
   /** Loops that sleep are kept from round to round: stopping an io_uring one can crash the JVM. */
   private static final Map<String, EventLoopGroup> SLEEPERS = new HashMap<>();
 
-  private final AtomicLong echoes = new AtomicLong();
-  private final List<EventLoopGroup> groups = new ArrayList<>();
-
   private final List<Channel> channels = new CopyOnWriteArrayList<>();
+  private @Nullable EventLoopGroup spinner;
 
-  static Echo start(Contender contender, Work work) throws InterruptedException {
+  NettyEcho() {
     System.setProperty("io.netty.buffer.checkAccessible", "false");
     System.setProperty("io.netty.buffer.checkBounds", "false");
     ResourceLeakDetector.setLevel(ResourceLeakDetector.Level.DISABLED);
-    NettyEcho echo = new NettyEcho();
-    boolean uring = contender == Contender.NETTY_IO_URING;
+  }
+
+  @Override
+  public Server serve(Contender contender, Work work, String host) throws InterruptedException {
     Channel listener =
         new ServerBootstrap()
-            .group(echo.newGroup(contender, "server"))
-            .channel(uring ? IoUringServerSocketChannel.class : EpollServerSocketChannel.class)
-            .childHandler(echo.tuned(work, false, () -> NettyHandler.server(contender.isPacked())))
-            .bind(InetAddress.getLoopbackAddress(), 0)
+            .group(newGroup(contender, "server"))
+            .channel(
+                contender == Contender.NETTY_IO_URING
+                    ? IoUringServerSocketChannel.class
+                    : EpollServerSocketChannel.class)
+            .childHandler(
+                tuned(
+                    work,
+                    false,
+                    () -> NettyHandler.server(contender.family == Contender.Family.PACKED)))
+            .bind(host, 0)
             .sync()
             .channel();
-    echo.channels.add(listener);
-    new Bootstrap()
-        .group(echo.newGroup(contender, "client"))
-        .channel(uring ? IoUringSocketChannel.class : EpollSocketChannel.class)
-        .handler(
-            echo.tuned(
-                work, true, () -> NettyHandler.client(contender.isPacked(), work, echo.echoes)))
-        .connect(listener.localAddress())
-        .sync();
-    return echo;
+    channels.add(listener);
+    return Echo.server(((InetSocketAddress) listener.localAddress()).getPort(), this::close);
   }
 
   @Override
-  public long echoes() {
-    return echoes.get();
+  public Client dial(Contender contender, Work work, String host, int port, Load load)
+      throws InterruptedException {
+    Bootstrap bootstrap =
+        new Bootstrap()
+            .group(newGroup(contender, "client"))
+            .channel(
+                contender == Contender.NETTY_IO_URING
+                    ? IoUringSocketChannel.class
+                    : EpollSocketChannel.class)
+            .handler(
+                tuned(
+                    work,
+                    true,
+                    () ->
+                        NettyHandler.client(
+                            contender.family == Contender.Family.PACKED, work, load)));
+    for (int i = 0; i < work.connections(); i++) {
+      bootstrap.connect(host, port).sync();
+    }
+    channels.forEach(
+        each -> each.eventLoop().execute(each.pipeline().get(NettyHandler.class)::open));
+    Channel first = channels.getFirst();
+    NettyHandler handler = first.pipeline().get(NettyHandler.class);
+    return new Client() {
+      @Override
+      public void send() {
+        handler.sendOne();
+      }
+
+      @Override
+      public CompletableFuture<?> request() {
+        return handler.request();
+      }
+
+      @Override
+      public void schedule(Runnable task, long delayNanos) {
+        var _ = first.eventLoop().schedule(task, delayNanos, TimeUnit.NANOSECONDS);
+      }
+
+      @Override
+      public void close() {
+        NettyEcho.this.close();
+      }
+    };
   }
 
-  @Override
-  public void close() {
+  private void close() {
     channels.forEach(channel -> channel.close().syncUninterruptibly());
-    groups
-        .reversed()
-        .forEach(
-            each -> each.shutdownGracefully(10, 1000, TimeUnit.MILLISECONDS).syncUninterruptibly());
+    if (spinner != null) {
+      spinner.shutdownGracefully(10, 1000, TimeUnit.MILLISECONDS).syncUninterruptibly();
+    }
   }
 
   private EventLoopGroup newGroup(Contender contender, String end) {
@@ -91,8 +130,8 @@ final class NettyEcho implements Echo {
           default -> EpollIoHandler.newFactory();
         };
     if (contender.waiting == Contender.Waiting.SPINNING) {
-      groups.add(new MultiThreadIoEventLoopGroup(1, handlers));
-      return groups.getLast();
+      spinner = new MultiThreadIoEventLoopGroup(1, handlers);
+      return spinner;
     }
     return SLEEPERS.computeIfAbsent(
         end,

@@ -1,5 +1,7 @@
 package org.cuttle.bench;
 
+import static java.util.Objects.requireNonNull;
+
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.ChannelHandlerContext;
@@ -7,7 +9,10 @@ import io.netty.handler.codec.ByteToMessageDecoder;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicLong;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
 
@@ -25,35 +30,80 @@ final class NettyHandler extends ByteToMessageDecoder {
   private static final int SHARE_FROM_BYTES = 64 * 1024;
 
   private final CRC32C crc = new CRC32C();
-  private final AtomicLong echoes;
-  private final int window;
   private final boolean packed;
 
   /** Null in the server. */
-  private final @Nullable ByteBuf payload;
+  private final @Nullable Sender client;
 
-  private NettyHandler(@Nullable ByteBuf payload, int window, AtomicLong echoes, boolean packed) {
+  private @Nullable ChannelHandlerContext own;
+
+  /**
+   * The client's side. Replies come in order, so its requests need no ids, and they have no
+   * time-outs.
+   */
+  private static final class Sender {
+    final Work work;
+    final Load load;
+    final ByteBuf payload;
+    final Queue<CompletableFuture<Boolean>> replies = new ConcurrentLinkedQueue<>();
+    final AtomicBoolean flushDue = new AtomicBoolean();
+    final CRC32C crc = new CRC32C();
+
+    Sender(Work work, Load load) {
+      this.work = work;
+      this.load = load;
+      this.payload = Unpooled.directBuffer(work.size()).writeBytes(work.newPayload());
+    }
+  }
+
+  private NettyHandler(@Nullable Sender client, boolean packed) {
+    this.client = client;
     this.packed = packed;
-    this.payload = payload;
-    this.window = window;
-    this.echoes = echoes;
   }
 
   static NettyHandler server(boolean packed) {
-    return new NettyHandler(null, 0, new AtomicLong(), packed);
+    return new NettyHandler(null, packed);
   }
 
-  static NettyHandler client(boolean packed, Work work, AtomicLong echoes) {
-    ByteBuf payload = Unpooled.directBuffer(work.size()).writeBytes(work.newPayload());
-    return new NettyHandler(payload, work.window(), echoes, packed);
+  static NettyHandler client(boolean packed, Work work, Load load) {
+    return new NettyHandler(new Sender(work, load), packed);
   }
 
   @Override
-  public void channelActive(ChannelHandlerContext context) {
-    if (payload != null) {
-      send(context, payload, window);
+  public void handlerAdded(ChannelHandlerContext context) {
+    own = context;
+  }
+
+  void open() {
+    Sender sender = requireNonNull(client);
+    send(requireNonNull(own), sender, sender.work.opening());
+    own.flush();
+  }
+
+  /** From another thread, writes wake nobody, and those that gather meanwhile share one flush. */
+  void sendOne() {
+    ChannelHandlerContext context = requireNonNull(own);
+    Sender sender = requireNonNull(client);
+    send(context, sender, 1);
+    if (context.executor().inEventLoop()) {
       context.flush();
+    } else if (!sender.flushDue.getAndSet(true)) {
+      // The second task runs behind every write that saw this flush as due.
+      context
+          .executor()
+          .execute(
+              () -> {
+                sender.flushDue.set(false);
+                context.executor().execute(context::flush);
+              });
     }
+  }
+
+  CompletableFuture<?> request() {
+    CompletableFuture<Boolean> reply = new CompletableFuture<>();
+    requireNonNull(client).replies.add(reply);
+    sendOne();
+    return reply;
   }
 
   @Override
@@ -69,21 +119,24 @@ final class NettyHandler extends ByteToMessageDecoder {
         }
         break;
       }
-      if (checksum(in, at + HEADER_BYTES, length) != in.getIntLE(at + Integer.BYTES)) {
+      if (checksum(crc, in, at + HEADER_BYTES, length) != in.getIntLE(at + Integer.BYTES)) {
         throw new IllegalStateException("A frame fails its checksum");
       }
       in.skipBytes(HEADER_BYTES + length);
       frames++;
-      if (payload == null && !packed) {
+      if (client == null && !packed) {
         write(context, in.retainedSlice(at, HEADER_BYTES + length));
       }
     }
     if (frames == 0) {
       return;
     }
-    if (payload != null) {
-      echoes.setRelease(echoes.getPlain() + frames);
-      send(context, payload, frames);
+    if (client != null && client.work.style() == Work.Style.REQUESTS) {
+      for (int i = 0; i < frames; i++) {
+        client.replies.remove().complete(true);
+      }
+    } else if (client != null) {
+      send(context, client, client.load.onEchoes(frames) ? frames : 0);
     } else if (packed) {
       write(context, in.retainedSlice(start, in.readerIndex() - start));
     }
@@ -97,12 +150,13 @@ final class NettyHandler extends ByteToMessageDecoder {
     }
   }
 
-  private void send(ChannelHandlerContext context, ByteBuf data, int count) {
+  private void send(ChannelHandlerContext context, Sender sender, int count) {
+    ByteBuf data = sender.payload;
     int size = data.readableBytes();
     if (size >= SHARE_FROM_BYTES) {
       for (int i = 0; i < count; i++) {
         ByteBuf header = context.alloc().directBuffer(HEADER_BYTES);
-        write(context, header.writeIntLE(size).writeIntLE(checksum(data, 0, size)));
+        write(context, header.writeIntLE(size).writeIntLE(checksum(sender.crc, data, 0, size)));
         write(context, data.retainedDuplicate());
       }
       return;
@@ -111,13 +165,15 @@ final class NettyHandler extends ByteToMessageDecoder {
     for (int sent = 0; sent < count; sent += perBuffer) {
       ByteBuf out = context.alloc().directBuffer(perBuffer * (HEADER_BYTES + size));
       for (int i = 0; i < perBuffer; i++) {
-        out.writeIntLE(size).writeIntLE(checksum(data, 0, size)).writeBytes(data, 0, size);
+        out.writeIntLE(size)
+            .writeIntLE(checksum(sender.crc, data, 0, size))
+            .writeBytes(data, 0, size);
       }
       write(context, out);
     }
   }
 
-  private int checksum(ByteBuf bytes, int at, int length) {
+  private static int checksum(CRC32C crc, ByteBuf bytes, int at, int length) {
     crc.reset();
     if (bytes.nioBufferCount() == 1) {
       crc.update(bytes.internalNioBuffer(at, length));

@@ -1,17 +1,22 @@
 package org.cuttle.bench;
 
 import io.netty.buffer.AdaptiveByteBufAllocator;
+import java.util.TreeSet;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.LongStream;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.HugePages;
+import org.jspecify.annotations.Nullable;
 import org.openjdk.jmh.annotations.Benchmark;
 import org.openjdk.jmh.annotations.BenchmarkMode;
 import org.openjdk.jmh.annotations.Fork;
 import org.openjdk.jmh.annotations.Measurement;
 import org.openjdk.jmh.annotations.Mode;
 import org.openjdk.jmh.annotations.OutputTimeUnit;
+import org.openjdk.jmh.annotations.Param;
 import org.openjdk.jmh.annotations.Scope;
+import org.openjdk.jmh.annotations.Setup;
 import org.openjdk.jmh.annotations.State;
 import org.openjdk.jmh.annotations.Warmup;
 import org.openjdk.jmh.results.format.ResultFormatFactory;
@@ -43,7 +48,6 @@ public class PoolBenchmark {
   private final Cluster cluster = Cluster.allocate(CHUNK_BYTES, 1024, HugePages.OFF);
   private final AdaptiveByteBufAllocator netty = new AdaptiveByteBufAllocator(true, true);
   private final long[] handles = new long[16];
-  private long offset;
 
   /** JMH's executor, on the kind of thread that Netty's event loops run on. */
   public static final class NettyThreads extends java.util.concurrent.ThreadPoolExecutor {
@@ -59,7 +63,7 @@ public class PoolBenchmark {
   }
 
   static void run() throws RunnerException {
-    System.err.println("pool (JMH, about 40 s)");
+    System.err.println("pool (JMH, about a minute)");
     OptionsBuilder options = new OptionsBuilder();
     options
         .include(PoolBenchmark.class.getName())
@@ -84,9 +88,38 @@ public class PoolBenchmark {
     return netty.directBuffer(CHUNK_BYTES).release();
   }
 
+  /** Clusters of several sizes, and the same chunks' addresses in a tree. */
+  @State(Scope.Thread)
+  public static class Chunks {
+    private static final int BYTES = 64;
+
+    @Param({"1000", "1000000"})
+    public int count = 1;
+
+    private Cluster cluster = Cluster.allocate(BYTES, 1, HugePages.OFF);
+    private final TreeSet<Long> tree = new TreeSet<>();
+    private long offset;
+
+    @Setup
+    public void fill() {
+      cluster = Cluster.allocate(BYTES, count, HugePages.OFF);
+      LongStream.range(0, count).forEach(i -> tree.add(cluster.base() + i * BYTES));
+    }
+
+    long nextAddress() {
+      offset += 40_507;
+      offset -= offset >= (long) count * BYTES ? (long) count * BYTES : 0;
+      return cluster.base() + offset;
+    }
+  }
+
   @Benchmark
-  public int chunkForAddress() {
-    offset = (offset + 40_507) & (1024L * CHUNK_BYTES - 1);
-    return cluster.indexOf(cluster.base() + offset);
+  public int chunkForAddress(Chunks chunks) {
+    return chunks.cluster.indexOf(chunks.nextAddress());
+  }
+
+  @Benchmark
+  public @Nullable Long chunkForAddressInATree(Chunks chunks) {
+    return chunks.tree.floor(chunks.nextAddress());
   }
 }

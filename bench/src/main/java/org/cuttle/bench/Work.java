@@ -1,30 +1,57 @@
 package org.cuttle.bench;
 
 import java.nio.ByteBuffer;
-import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
 import java.util.SplittableRandom;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
 
-/** An echo load: so many messages of one size in flight on one connection. */
-record Work(int size, int window, boolean tls) {
-  static final List<Work> USUAL =
-      Stream.of("64x1", "64x256", "4096x32", "1048576x4").map(Work::parse).toList();
-
-  private static final String TLS = "tls:";
-
-  static Work parse(String text) {
-    Matcher parts = Pattern.compile("(" + TLS + ")?(\\d{1,9})x(\\d{1,9})").matcher(text);
-    if (!parts.matches()) {
-      throw new IllegalArgumentException("'" + text + "' is not work. Write it as 64x256.");
-    }
-    return new Work(
-        Integer.parseInt(parts.group(2)), Integer.parseInt(parts.group(3)), parts.group(1) != null);
+/**
+ * An echo load, written as {@code 64x256}: so many messages of one size in flight on each
+ * connection. Words may follow, as in {@code 64x1/1000-connections} or {@code 64x256/requests/tls}.
+ */
+record Work(int size, int window, int connections, Style style, boolean tls) {
+  enum Style {
+    /** Each echo is answered with the next message, on the thread that received it. */
+    INLINE,
+    /** A thread of the application's sends. */
+    THREADS,
+    /** That thread makes requests, and each has a future. */
+    REQUESTS,
+    /** Messages are due at a fixed rate, whatever has come back. */
+    PACED
   }
 
-  Work withTls() {
-    return new Work(size, window, true);
+  private static final Pattern FORM =
+      Pattern.compile(
+          "(\\d{1,9})x(\\d{1,9})(?:/(\\d{1,5})-connections)?(?:/(threads|requests|paced))?(/tls)?");
+
+  static Work parse(String text) {
+    Matcher parts = FORM.matcher(text);
+    if (!parts.matches()) {
+      throw new IllegalArgumentException(
+          "'"
+              + text
+              + "' is not work. Write it as 64x256, 64x1/1000-connections or 64x256/requests/tls.");
+    }
+    return new Work(
+        Integer.parseInt(parts.group(1)),
+        Integer.parseInt(parts.group(2)),
+        Integer.parseInt(Objects.requireNonNullElse(parts.group(3), "1")),
+        Style.valueOf(
+            Objects.requireNonNullElse(parts.group(4), "inline").toUpperCase(Locale.ROOT)),
+        parts.group(5) != null);
+  }
+
+  /** Returns whether it is one connection with nothing special, which every contender can do. */
+  boolean isPlain() {
+    return connections == 1 && style == Style.INLINE && !tls;
+  }
+
+  /** Returns how many messages each connection starts with. */
+  int opening() {
+    return style == Style.INLINE ? window : 0;
   }
 
   ByteBuffer newPayload() {
@@ -35,6 +62,11 @@ record Work(int size, int window, boolean tls) {
 
   @Override
   public String toString() {
-    return (tls ? TLS : "") + size + "x" + window;
+    return size
+        + "x"
+        + window
+        + (connections == 1 ? "" : "/" + connections + "-connections")
+        + (style == Style.INLINE ? "" : "/" + style.name().toLowerCase(Locale.ROOT))
+        + (tls ? "/tls" : "");
   }
 }

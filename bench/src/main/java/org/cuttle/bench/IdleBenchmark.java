@@ -1,0 +1,156 @@
+package org.cuttle.bench;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.lang.management.BufferPoolMXBean;
+import java.lang.management.ManagementFactory;
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import org.cuttle.Connection;
+import org.cuttle.Messenger;
+
+/** What an idle messenger costs, and what 10,000 idle connections between two processes do. */
+public final class IdleBenchmark {
+  private static final int CONNECTIONS = 10_000;
+  private static final Duration PATIENCE = Duration.ofMinutes(1);
+
+  private IdleBenchmark() {}
+
+  /**
+   * The other process. It echoes, and answers each line with its port, its memory and its chunks in
+   * use.
+   */
+  public static void main(String[] args) throws IOException {
+    try (Messenger server =
+        Messenger.builder("server")
+            .bind("tcp://127.0.0.1:0")
+            .dispatcher(Connection::forward)
+            .start()) {
+      for (BufferedReader in = new BufferedReader(new InputStreamReader(System.in, UTF_8));
+          in.readLine() != null; ) {
+        System.out.println(
+            server.address().port() + " " + memoryBytes() + " " + server.memory().chunksInUse());
+      }
+    }
+  }
+
+  /**
+   * A second pair of messengers has no idle connections, and the two pairs take turns to be busy.
+   */
+  static void run(int rounds, Duration length) throws IOException, InterruptedException {
+    Process crowdedServer = Jvm.start(IdleBenchmark.class, List.of());
+    Process loneServer = Jvm.start(IdleBenchmark.class, List.of());
+    Busy crowded = new Busy(ask(crowdedServer)[0]);
+    Busy lone = new Busy(ask(loneServer)[0]);
+    try (Messenger _ = crowded.client;
+        Messenger _ = lone.client) {
+      List.of(crowded, lone).forEach(each -> each.rate(Duration.ofSeconds(3)));
+      System.out.printf(Locale.ROOT, "%nAn idle messenger takes %.3f%% of a core%n", idlePercent());
+
+      long[] serverBefore = ask(crowdedServer);
+      long clientBefore = memoryBytes();
+      int chunksBefore = crowded.client.memory().chunksInUse();
+      for (int i = 0; i < CONNECTIONS; i++) {
+        crowded
+            .client
+            .connect(crowded.connection.address())
+            .awaitConnected(PATIENCE)
+            .send(0, new byte[64]);
+      }
+      Thread.sleep(Duration.ofSeconds(3));
+      long[] serverAfter = ask(crowdedServer);
+      System.out.printf(
+          Locale.ROOT,
+          "Each of %,d idle connections takes %,d bytes at the dialler and %,d at the acceptor; they hold %d chunks in all%n",
+          CONNECTIONS,
+          (memoryBytes() - clientBefore) / CONNECTIONS,
+          (serverAfter[1] - serverBefore[1]) / CONNECTIONS,
+          crowded.client.memory().chunksInUse() - chunksBefore + serverAfter[2] - serverBefore[2]);
+      System.out.printf(
+          Locale.ROOT,
+          "A busy one beside them keeps %.2f of its rate at 64x256%n",
+          Figures.median(
+              DoubleStream.generate(() -> crowded.rate(length) / lone.rate(length)).limit(rounds)));
+      crowded.client.markDownAll();
+    } finally {
+      List.of(crowdedServer, loneServer).forEach(Process::destroy);
+    }
+  }
+
+  private static double idlePercent() throws InterruptedException {
+    long[] workers =
+        Thread.getAllStackTraces().keySet().stream()
+            .filter(each -> each.getName().startsWith("cuttle-"))
+            .mapToLong(Thread::threadId)
+            .toArray();
+    var threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
+    Duration watched = Duration.ofSeconds(5);
+    long before = LongStream.of(threads.getThreadCpuTime(workers)).sum();
+    Thread.sleep(watched);
+    return 100.0
+        * (LongStream.of(threads.getThreadCpuTime(workers)).sum() - before)
+        / workers.length
+        / watched.toNanos();
+  }
+
+  private static long[] ask(Process server) throws IOException {
+    return Stream.of(requireNonNull(Jvm.ask(server, "")).split(" ", -1))
+        .mapToLong(Long::parseLong)
+        .toArray();
+  }
+
+  private static long memoryBytes() {
+    System.gc();
+    return ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed()
+        + ManagementFactory.getPlatformMXBeans(BufferPoolMXBean.class).stream()
+            .mapToLong(BufferPoolMXBean::getMemoryUsed)
+            .sum();
+  }
+
+  /** One connection that echoes while it is being measured. */
+  private static final class Busy {
+    final Messenger client;
+    final Connection connection;
+
+    private final byte[] payload = new byte[64];
+    private final AtomicLong echoes = new AtomicLong();
+    private volatile boolean running;
+
+    Busy(long port) throws IOException {
+      client =
+          Messenger.builder("client")
+              .dispatcher(
+                  (from, _) -> {
+                    echoes.setRelease(echoes.getPlain() + 1);
+                    if (running) {
+                      from.send(0, payload);
+                    }
+                  })
+              .start();
+      connection = client.connect("tcp://127.0.0.1:" + port);
+    }
+
+    double rate(Duration length) {
+      running = true;
+      connection.execute(() -> IntStream.range(0, 256).forEach(_ -> connection.send(0, payload)));
+      long count = -echoes.get();
+      long nanos = -System.nanoTime();
+      LockSupport.parkNanos(length.toNanos());
+      double rate = (count + echoes.get()) * 1e9 / (nanos + System.nanoTime());
+      running = false;
+      LockSupport.parkNanos(20_000_000);
+      return rate;
+    }
+  }
+}
