@@ -142,7 +142,7 @@ final class GrpcEcho implements Echo {
   }
 
   private static void stop(EventLoopGroup loop) {
-    loop.shutdownGracefully(20, 1000, TimeUnit.MILLISECONDS).syncUninterruptibly();
+    var _ = loop.shutdownGracefully(20, 1000, TimeUnit.MILLISECONDS).syncUninterruptibly();
   }
 
   private static StreamObserver<byte[]> observer(Consumer<byte[]> onMessage) {
