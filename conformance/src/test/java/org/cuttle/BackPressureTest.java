@@ -53,7 +53,11 @@ class BackPressureTest extends Rig {
   @Test
   void aPeerThatKeepsEverythingPushesBackUntilItLetsGo() throws Exception {
     Connection connection = client(atClient).connect(smallServer().address(), SMALL_CLIENT);
-    int sent = stuff(connection, atServer);
+    int sent;
+    try (Log log = new Log()) {
+      sent = stuff(connection, atServer);
+      log.await("the application holds most of its window");
+    }
     assertThat(connection.sendBlocking(message(0, 0), Duration.ofMillis(20)))
         .isEqualTo(SendResult.BACK_PRESSURED);
     assertThat(atServer.count).hasValue(FITTING);

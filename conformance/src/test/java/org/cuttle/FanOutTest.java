@@ -39,9 +39,10 @@ class FanOutTest extends Rig {
   @Test
   void holdsAndCopiesTheDataOnceHoweverManyRecipientsThereAre() throws Exception {
     Messenger client = start(builder("client", atClient).workers(2));
-    List<Connection> all = connect(client, server(atServer), 64);
+    List<Connection> all = connect(client, server(atServer), hasSlowCiphers() ? 8 : 64);
+    List<Integer> counts = Stream.of(1, 3, 8, 64).filter(count -> count <= all.size()).toList();
     for (int size : List.of(100, 8000, 20_000, 256 * KIB)) {
-      for (int count : List.of(1, 3, 8, 64)) {
+      for (int count : counts) {
         long copied = client.counters().get(Counter.BYTES_COPIED);
         // The workers are held still, so that the pools show this message and nothing else.
         CompletableFuture<Boolean> go = new CompletableFuture<>();
@@ -71,7 +72,8 @@ class FanOutTest extends Rig {
             .isEqualTo(size);
       }
     }
-    assertThat(atServer.awaitTypes(4 * 76)).hasSize(4 * 76);
+    int total = 4 * counts.stream().mapToInt(count -> count).sum();
+    assertThat(atServer.awaitTypes(total)).hasSize(total);
   }
 
   @Test

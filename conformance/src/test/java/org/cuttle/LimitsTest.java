@@ -150,6 +150,7 @@ class LimitsTest extends Rig {
     assertThat(client.counters()).containsEntry(Counter.REQUESTS_REFUSED, 1L);
     first.cancel(false);
     assertThat(connection.request(message(2, 1), PATIENCE).isDone()).isFalse();
+    connection.markDown();
   }
 
   @Test

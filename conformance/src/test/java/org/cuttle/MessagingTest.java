@@ -155,16 +155,17 @@ class MessagingTest extends Rig {
 
   @Test
   void servesManyConnectionsOnSeveralWorkers() throws Exception {
+    int count = hasSlowCiphers() ? 8 : 64;
     Messenger server = start(builder("server", Recorder.echoing()).workers(2).bind(anyPort()));
     Messenger client = start(builder("client", atClient).workers(2));
     List<Connection> connections =
-        Stream.generate(() -> client.connect(server.address())).limit(64).toList();
+        Stream.generate(() -> client.connect(server.address())).limit(count).toList();
     for (int type = 0; type < 20; type++) {
       for (Connection connection : connections) {
         send(connection, type, type * 300);
       }
     }
-    atClient.awaitTypes(64 * 20);
+    atClient.awaitTypes(count * 20);
     assertThat(
             atClient.received.stream()
                 .collect(
@@ -172,7 +173,7 @@ class MessagingTest extends Rig {
                         Recorder.Received::connection,
                         Collectors.mapping(Recorder.Received::type, Collectors.toList())))
                 .values())
-        .hasSize(64)
+        .hasSize(count)
         .containsOnly(range(20));
   }
 
@@ -211,7 +212,8 @@ class MessagingTest extends Rig {
   @Test
   void eightPeersEachSendTheLargestMessageAtOnce() throws Exception {
     Messenger server = server(atServer);
-    ByteBuffer data = ByteBuffer.allocateDirect(64 * MIB).put(0, payload(9, 64 * MIB));
+    int size = hasSlowCiphers() ? 3 * MIB : 64 * MIB;
+    ByteBuffer data = ByteBuffer.allocateDirect(size).put(0, payload(9, size));
     Queue<Fate> fates = new ConcurrentLinkedQueue<>();
     List<Connection> peers = new ArrayList<>();
     for (int i = 0; i < 8; i++) {
@@ -220,7 +222,7 @@ class MessagingTest extends Rig {
     peers.forEach(peer -> peer.lend(new Envelope(9).data(data), fates::add));
     await("the receipts", () -> fates.size() == 8);
     assertThat(fates).containsOnly(Fate.ACKNOWLEDGED);
-    assertThat(atServer.received).hasSize(8).allMatch(message -> message.size() == 64 * MIB);
+    assertThat(atServer.received).hasSize(8).allMatch(message -> message.size() == size);
   }
 
   @Test

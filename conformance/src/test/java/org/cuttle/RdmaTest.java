@@ -170,6 +170,32 @@ class RdmaTest extends Rig {
   }
 
   @Test
+  void aPortThatIsDownIsNamedAndABareAddressUsesTcp() throws Exception {
+    Messenger early = server(atServer);
+    setPortUp(false);
+    try {
+      assertThatThrownBy(() -> server(atServer)).hasMessageContaining("is down. Check its cable");
+      assertThatThrownBy(() -> client(atClient).connect(early.address()).awaitConnected(PATIENCE))
+          .hasMessageContaining("is down. Check its cable");
+      Messenger bare = start(builder("server", atServer).bind(new Address("", fabric.host(), 0)));
+      assertThat(client(atClient).connect(bare.address()).awaitConnected(PATIENCE).transport())
+          .contains("tcp");
+    } finally {
+      setPortUp(true);
+    }
+  }
+
+  /** In the guest, that is to pull the cable at the far end. */
+  private void setPortUp(boolean up) throws Exception {
+    simulated.setPortUp(up);
+    if (fabric == Fabric.SOFT_ROCE) {
+      DeviceTest.run(
+          "ip link set roce1 %s; until rdma link show rxe0/1 | grep -q 'state %s'; do :; done"
+              .formatted(up ? "up" : "down", up ? "ACTIVE" : "DOWN"));
+    }
+  }
+
+  @Test
   void anExplicitSchemeNeverFailsOver() throws Exception {
     Messenger server = start(spiedServer().bind(new Address("", fabric.host(), 0)));
     clientSpy.refuseQueuePairs(true);

@@ -340,8 +340,8 @@ class ResumeTest extends Rig {
 
   @Test
   void crowdsThatReconnectTogetherLeaveNothingBehind() throws Exception {
-    int clients = 200;
-    int rounds = fabric == Fabric.SOFT_ROCE ? 5 : 10;
+    int clients = hasSlowCiphers() ? 8 : 200;
+    int rounds = fabric == Fabric.SOFT_ROCE || tls ? 5 : 10;
     Messenger server =
         start(builder("server", atServer, toServer).receiveMemory(16 * MIB).bind(anyPort()));
     Messenger client = start(builder("client", atClient).receiveMemory(16 * MIB));

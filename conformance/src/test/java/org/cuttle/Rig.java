@@ -65,6 +65,14 @@ abstract class Rig {
     assertThat(simulated.problems()).isEmpty();
   }
 
+  /**
+   * An emulated processor takes minutes over a crowd's handshakes, or over encrypting half a
+   * gigabyte.
+   */
+  boolean hasSlowCiphers() {
+    return tls && fabric == Fabric.SOFT_ROCE;
+  }
+
   Verbs verbs() throws IOException {
     return fabric == Fabric.SOFT_ROCE ? LinuxVerbs.load() : simulated;
   }

@@ -12,6 +12,7 @@ import java.security.KeyStore;
 import java.security.cert.CertificateFactory;
 import java.security.cert.X509Certificate;
 import java.time.Duration;
+import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.Semaphore;
 import java.util.function.UnaryOperator;
@@ -347,5 +348,17 @@ class TlsTest extends Rig {
         .hasMessageContaining("openssl pkcs8");
     assertThatThrownBy(() -> Tls.fromPem(dir.resolve("none"), dir, dir))
         .hasMessageContaining("none: there is no such file");
+  }
+
+  @Test
+  void oldTlsSessionsAreNotKept() throws Exception {
+    SSLContext context = Authority.TRUSTED.issue("CN=a").context();
+    Messenger server = serverWith(Tls.of(context));
+    Messenger client = clientWith(Tls.of(context));
+    for (int _ : range(5)) {
+      client.connect(server.address()).awaitConnected(PATIENCE);
+    }
+    assertThat(Collections.list(context.getClientSessionContext().getIds())).hasSizeLessThan(2);
+    assertThat(Collections.list(context.getServerSessionContext().getIds())).hasSizeLessThan(2);
   }
 }

@@ -35,9 +35,10 @@ final class Carrier implements Wire.Owner {
 
   /**
    * After this much of one read has been handled, its answers leave at once, so that the peer works
-   * on those while this end handles the rest.
+   * on those while this end handles the rest. The answers then about fill a 64 KiB packet, which
+   * costs the kernel little more than a small one.
    */
-  private static final int EARLY_FLUSH_WORK_BYTES = 46 * 1024;
+  private static final int EARLY_FLUSH_WORK_BYTES = 66 * 1024;
 
   final Wire wire;
   private final Lifecycle lifecycle;

@@ -27,7 +27,8 @@ public final class Bench implements Callable<Integer> {
     URGENT(""),
     FAIRNESS(""),
     FANOUT(""),
-    POOL("");
+    POOL(""),
+    RDMA("");
 
     private final String work;
 
@@ -85,7 +86,7 @@ public final class Bench implements Callable<Integer> {
   @Option(
       names = "--bind",
       paramLabel = "URI",
-      description = "Where the fairness part listens. Default: tcp://127.0.0.1:0.")
+      description = "Where the fairness and RDMA parts listen. Default: tcp://127.0.0.1:0.")
   String bind = "tcp://127.0.0.1:0";
 
   @Option(
@@ -122,6 +123,13 @@ public final class Bench implements Callable<Integer> {
         case URGENT -> UrgentBenchmark.run(round().multipliedBy((long) forks * rounds));
         case FAIRNESS -> new FairnessBenchmark(Address.parse(bind), forks * rounds, round()).run();
         case FANOUT -> FanOutBenchmark.run(forks * rounds, round());
+        case RDMA -> {
+          if (bind.startsWith("rdma:")) {
+            new RdmaBenchmark(Address.parse(bind), rounds, round()).run();
+          } else {
+            System.out.printf("%nThe RDMA part is left out: it needs --bind rdma://ADDRESS:0.%n");
+          }
+        }
         case POOL -> PoolBenchmark.run();
         default -> {
           for (String each : part.work.split(" ", -1)) {

@@ -47,7 +47,9 @@ final class EchoComparison {
                         .toList()));
           }
         }
-        for (int round = -options.warmUps(); round < options.rounds; round++) {
+        for (int round = -options.warmUps() * (work.tls() ? 2 : 1);
+            round < options.rounds;
+            round++) {
           for (Contender contender : List.copyOf(processes.keySet())) {
             play(contender, round >= 0);
           }

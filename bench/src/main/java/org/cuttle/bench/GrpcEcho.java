@@ -45,6 +45,15 @@ final class GrpcEcho implements Echo {
   private static final MethodDescriptor<byte[], byte[]> CALL =
       method("Call", MethodDescriptor.MethodType.UNARY);
 
+  /**
+   * Each round ends with streams cut off, which gRPC would log. The field keeps the setting alive.
+   */
+  private static final java.util.logging.Logger LOG = java.util.logging.Logger.getLogger("io.grpc");
+
+  GrpcEcho() {
+    LOG.setLevel(java.util.logging.Level.SEVERE);
+  }
+
   @Override
   public Server serve(Contender contender, Work work, String host) throws IOException {
     ServerServiceDefinition service =

@@ -33,6 +33,7 @@ public final class SimulatedVerbs implements Verbs {
   final Set<Object> live = new LinkedHashSet<>();
   SimulatedDevice device = new SimulatedDevice(this);
   long lockableBytes = Long.MAX_VALUE;
+  private volatile boolean portUp = true;
   volatile int maxReads = 2;
   volatile boolean windows = true;
   boolean droppingPackets;
@@ -71,6 +72,10 @@ public final class SimulatedVerbs implements Verbs {
   /** A rule that only an honest peer can be held to. */
   void expect(boolean condition, String violation) {
     require(condition || tampering != null, violation);
+  }
+
+  public void setPortUp(boolean up) {
+    portUp = up;
   }
 
   public void limitReads(int reads) {
@@ -262,6 +267,11 @@ public final class SimulatedVerbs implements Verbs {
     @Override
     public Device device() {
       return on;
+    }
+
+    @Override
+    public boolean isPortUp() {
+      return portUp;
     }
 
     @Override

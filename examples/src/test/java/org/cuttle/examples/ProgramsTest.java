@@ -50,6 +50,15 @@ class ProgramsTest {
   }
 
   @Test
+  void aFanOutCopiesEachWriteOnce() throws Exception {
+    try (Program run = new Program("fan-out --replicas 8 --count 20")) {
+      assertThat(String.join("\n", run.output()))
+          .contains("to 8 replicas", "bytes copied  1,048,576 for each write");
+      assertThat(run.status()).isZero();
+    }
+  }
+
+  @Test
   void aWindowLargerThanEveryQueueStillComesBack() throws Exception {
     try (Program run = new Program("ping-pong --size 1M --window 64 --count 200 --json")) {
       assertThat(run.json()).containsAllEntriesOf(NO_FAULTS).containsEntry("received", "200");
@@ -61,6 +70,9 @@ class ProgramsTest {
       delimiter = '|',
       value = {
         "ping-pong --bogus | Unknown option: '--bogus'",
+        "pong --tls-cert a.pem | TLS needs all of",
+        "pong --tls-cert no --tls-key no --tls-ca no | Cannot read no",
+        "listen udp://127.0.0.1:7 | is not a group",
         "ping-pong --size 4x | '4x' is not a size",
         "ping-pong --size 65M | at most 64 MiB",
         "ping-pong --count 1 --seconds 1 | not both",

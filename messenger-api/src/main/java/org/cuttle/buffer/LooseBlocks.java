@@ -68,6 +68,11 @@ final class LooseBlocks {
         return block;
       }
     }
+    // The new one takes the place of one that did not suit, so no more are kept than were ever in
+    // use at once.
+    if (!idle.isEmpty()) {
+      freeOldest();
+    }
     return null;
   }
 
@@ -80,18 +85,22 @@ final class LooseBlocks {
 
   private void trim() {
     while (idle.size() > (closed ? 0 : MAX_IDLE_BLOCKS) || idleBytes > MAX_IDLE_BYTES) {
-      Idle oldest = idle.removeLast();
-      idleBytes -= oldest.block().capacity();
-      BulkRegion region = oldest.block().region();
-      if (region != null) {
-        region.release();
-      }
-      try {
-        oldest.arena().close();
-      } catch (IllegalStateException e) {
-        LoggerFactory.getLogger(LooseBlocks.class)
-            .warn("A view of a closed message is still in an I/O call; its memory is leaked", e);
-      }
+      freeOldest();
+    }
+  }
+
+  private void freeOldest() {
+    Idle oldest = idle.removeLast();
+    idleBytes -= oldest.block().capacity();
+    BulkRegion region = oldest.block().region();
+    if (region != null) {
+      region.release();
+    }
+    try {
+      oldest.arena().close();
+    } catch (IllegalStateException e) {
+      LoggerFactory.getLogger(LooseBlocks.class)
+          .warn("A view of a closed message is still in an I/O call; its memory is leaked", e);
     }
   }
 }

@@ -105,8 +105,10 @@ public final class PemFiles implements Supplier<SSLContext> {
           new KeyManager[] {new OnlyKey((X509KeyManager) keys.getKeyManagers()[0])},
           trust.getTrustManagers(),
           null);
-      // No session is ever resumed. The JDK would keep 20,480, and issues no tickets for those that
+      // No session is ever resumed. The JDK would keep 20,480 at each end, and issues no tickets
+      // for those that
       // last over a week.
+      made.getClientSessionContext().setSessionCacheSize(1);
       made.getServerSessionContext().setSessionCacheSize(1);
       made.getServerSessionContext().setSessionTimeout(Integer.MAX_VALUE);
       return made;

@@ -119,6 +119,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
       switch (event.kind()) {
         case ADDRESS_RESOLVED -> {
           if (state == State.RESOLVING) {
+            RdmaTransport.checkPort(id, requireNonNull(id.device()));
             id.resolveRoute();
           }
         }

@@ -29,6 +29,7 @@ final class RdmaListener implements RdmaDriver.EventHandler {
       }
       Verbs.Device device = made.device();
       if (device != null) {
+        RdmaTransport.checkPort(made, device);
         driver.registrationOf(device);
       }
       made.listen(BACKLOG);

@@ -81,6 +81,16 @@ final class RdmaTransport implements Transport {
     }
   }
 
+  /** A port that is down keeps its address, and links on it would only time out. */
+  static void checkPort(Verbs.Id id, Verbs.Device device) throws IOException {
+    if (!id.isPortUp()) {
+      throw new TransportUnavailableException(
+          "the port of "
+              + device.name()
+              + " is down. Check its cable and its switch, and that its interface is up (rdma link, ip link).");
+    }
+  }
+
   /** Says that {@code address} is no use for RDMA, and which addresses are. */
   TransportUnavailableException noDeviceFor(InetAddress address) {
     List<String> usable =

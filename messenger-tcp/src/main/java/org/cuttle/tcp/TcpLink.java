@@ -24,6 +24,14 @@ final class TcpLink implements Link, Selectable {
    */
   private static final int LOOK_AHEAD_BYTES = 1024;
 
+  /**
+   * After a read this large more has often come, and what is left to answer can leave with the
+   * answers to that.
+   */
+  private static final int READ_AGAIN_BYTES = 4096;
+
+  private static final int READ_BUDGET = 8;
+
   private final TcpDriver driver;
   private final SocketChannel socket;
   private final InetSocketAddress remote;
@@ -134,10 +142,21 @@ final class TcpLink implements Link, Selectable {
     }
   }
 
-  /** Reads once, and returns whether anything came of it. */
+  /** Returns whether anything came of it. */
   boolean read() {
+    long first = readOnce();
+    for (long length = first, reads = 1;
+        length >= READ_AGAIN_BYTES && reads < READ_BUDGET && !justLanded;
+        reads++) {
+      length = readOnce();
+    }
+    return first != 0;
+  }
+
+  /** Returns how many bytes came, or -1 if the link failed. */
+  private long readOnce() {
     if (dead || !opened) {
-      return false;
+      return 0;
     }
     ByteBuffer buffer = driver.host.readBuffer().clear();
     ByteBuffer landing = handler.landing();
@@ -150,7 +169,7 @@ final class TcpLink implements Link, Selectable {
         throw new EOFException("the peer closed the link");
       }
       if (length == 0) {
-        return false;
+        return 0;
       }
       int buffered = buffer.position();
       justLanded = landing != null;
@@ -160,10 +179,11 @@ final class TcpLink implements Link, Selectable {
       if (buffered > 0 && !dead) {
         handler.onBytes(buffer, 0, buffered);
       }
+      return length;
     } catch (IOException e) {
       fail(e);
+      return -1;
     }
-    return true;
   }
 
   private long scatter(ByteBuffer landing, ByteBuffer buffer) throws IOException {

@@ -160,16 +160,12 @@ final class LinuxId implements Verbs.DatagramId {
 
   @Override
   public int mtu() throws IOException {
-    try (Arena arena = Arena.ofConfined()) {
-      MemorySegment port = arena.allocate(Abi.PORT_ATTR_BYTES, 8);
-      libs.check(
-          "ibv_query_port",
-          libs.ibv.ibv_query_port(
-              context(),
-              Libraries.bytesAt(pointer + Abi.CM_ID_PORT, 1).get(JAVA_BYTE, 0),
-              port.address()));
-      return 256 << (port.get(JAVA_INT, Abi.PORT_ATTR_ACTIVE_MTU) - Abi.IBV_MTU_256);
-    }
+    return 256 << (portAttribute(Abi.PORT_ATTR_ACTIVE_MTU) - Abi.IBV_MTU_256);
+  }
+
+  @Override
+  public boolean isPortUp() throws IOException {
+    return portAttribute(Abi.PORT_ATTR_STATE) >= Abi.IBV_PORT_ACTIVE;
   }
 
   @Override
@@ -265,6 +261,19 @@ final class LinuxId implements Verbs.DatagramId {
     LinuxChannel current = channel;
     if (current != null) {
       current.onLastReceiveReached(this);
+    }
+  }
+
+  private int portAttribute(int offset) throws IOException {
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment port = arena.allocate(Abi.PORT_ATTR_BYTES, 8);
+      libs.check(
+          "ibv_query_port",
+          libs.ibv.ibv_query_port(
+              context(),
+              Libraries.bytesAt(pointer + Abi.CM_ID_PORT, 1).get(JAVA_BYTE, 0),
+              port.address()));
+      return port.get(JAVA_INT, offset);
     }
   }
 

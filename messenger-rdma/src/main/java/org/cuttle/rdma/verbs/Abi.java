@@ -164,6 +164,9 @@ public final class Abi {
   @C("sizeof(struct ibv_port_attr)")
   public static final int PORT_ATTR_BYTES = 52;
 
+  @C("offsetof(struct ibv_port_attr, state)")
+  public static final int PORT_ATTR_STATE = 0;
+
   @C("offsetof(struct ibv_port_attr, active_mtu)")
   public static final int PORT_ATTR_ACTIVE_MTU = 8;
 
@@ -389,6 +392,7 @@ public final class Abi {
   public static final int IBV_QPT_UD = 4;
   public static final int IBV_WR_SEND = 2;
   public static final int IBV_MTU_256 = 1;
+  public static final int IBV_PORT_ACTIVE = 4;
   public static final int IBV_QPS_ERR = 6;
   public static final int IBV_QP_STATE = 1;
   public static final int IBV_EVENT_QP_LAST_WQE_REACHED = 16;

@@ -84,6 +84,9 @@ public interface Verbs {
     /** Returns the device, once there is one. Equal devices are one device. */
     @Nullable Device device();
 
+    /** Returns whether its device's port can carry traffic. Ask once it has a device. */
+    boolean isPortUp() throws IOException;
+
     InetSocketAddress localAddress();
 
     InetSocketAddress remoteAddress();

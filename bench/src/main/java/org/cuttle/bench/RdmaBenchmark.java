@@ -1,0 +1,180 @@
+package org.cuttle.bench;
+
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.DoubleSupplier;
+import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import java.util.zip.CRC32C;
+import org.cuttle.Address;
+import org.cuttle.Connection;
+import org.cuttle.DataBuffer;
+import org.cuttle.Envelope;
+import org.cuttle.Fate;
+import org.cuttle.Message;
+import org.cuttle.Messenger;
+import org.cuttle.Receipt;
+
+/** Cuttle beside perftest, with both ends of each on this host's RDMA device. */
+final class RdmaBenchmark {
+  private static final int MIB = 1 << 20;
+  private static final int ECHO = 1;
+  private static final Duration PATIENCE = Duration.ofMinutes(2);
+
+  private final Address bind;
+  private final int rounds;
+  private final Duration round;
+  private final AtomicLong arrivals = new AtomicLong();
+  private volatile boolean running;
+
+  RdmaBenchmark(Address bind, int rounds, Duration round) {
+    this.bind = bind;
+    this.rounds = rounds;
+    this.round = round;
+  }
+
+  void run() throws IOException, InterruptedException {
+    System.out.printf("%n%-24s %12s %12s %8s%n", "RDMA, a second", "Cuttle", "perftest", "ratio");
+    Envelope small = new Envelope(0).data(new byte[64]);
+    Envelope echoed = new Envelope(ECHO).data(new byte[64]);
+    try (Messenger server = builder("server").bind(bind).dispatcher(this::onArrival).start();
+        Messenger client =
+            builder("client")
+                .dispatcher(
+                    (connection, _) -> {
+                      if (running) {
+                        connection.send(echoed);
+                      }
+                    })
+                .start();
+        DataBuffer buffer = client.allocate(MIB)) {
+      Connection connection = client.connect(server.address()).awaitConnected(PATIENCE);
+      Envelope large = new Envelope(0).share(buffer);
+      compare(
+          "64 B round trips",
+          connection,
+          () -> connection.send(echoed),
+          () -> 1e6 / (2 * perftest("ib_send_lat", 64, 3000, 4)));
+      compare(
+          "64 B one way",
+          connection,
+          () -> flood(connection, small, 2000, 4),
+          () -> 1e6 * perftest("ib_send_bw", 64, 10_000, 4));
+      double rate =
+          compare(
+              "1 MiB one way",
+              connection,
+              () -> flood(connection, large, 1, 4),
+              () -> 1e6 * perftest("ib_read_bw", MIB, 40, 4));
+      System.out.printf(
+          Locale.ROOT,
+          "At 1 MiB, the checksum takes %.0f%% of the time at each end%n",
+          100 * rate * checksumSeconds(buffer));
+    }
+  }
+
+  private void onArrival(Connection connection, Message message) {
+    arrivals.setRelease(arrivals.getPlain() + 1);
+    if (message.type() == ECHO) {
+      connection.forward(message);
+    }
+  }
+
+  /** Keeps some bursts in flight. The last message of each has a receipt, which starts the next. */
+  private void flood(Connection connection, Envelope message, int burst, int bursts) {
+    Receipt next =
+        new Receipt() {
+          @Override
+          public void settled(Fate fate) {
+            for (int i = 1; i < burst && running; i++) {
+              connection.send(message);
+            }
+            if (running) {
+              connection.send(message, this);
+            }
+          }
+        };
+    IntStream.range(0, bursts).forEach(_ -> next.settled(Fate.ACKNOWLEDGED));
+  }
+
+  private double compare(String title, Connection connection, Runnable start, DoubleSupplier peer)
+      throws InterruptedException {
+    measure(connection, start);
+    double[] own = new double[rounds];
+    double[] theirs = new double[rounds];
+    for (int i = 0; i < rounds; i++) {
+      own[i] = measure(connection, start);
+      theirs[i] = peer.getAsDouble();
+    }
+    double rate = Figures.median(DoubleStream.of(own));
+    double peerRate = Figures.median(DoubleStream.of(theirs));
+    System.out.printf(
+        Locale.ROOT, "%-24s %,12.1f %,12.1f %8.2f%n", title, rate, peerRate, rate / peerRate);
+    return rate;
+  }
+
+  private double measure(Connection connection, Runnable start) throws InterruptedException {
+    running = true;
+    connection.execute(start);
+    Thread.sleep(round.dividedBy(4));
+    long count = -arrivals.get();
+    long nanos = -System.nanoTime();
+    Thread.sleep(round);
+    double rate = (count + arrivals.get()) * 1e9 / (nanos + System.nanoTime());
+    running = false;
+    for (long seen = -1; seen != arrivals.get(); Thread.sleep(300)) {
+      seen = arrivals.get();
+    }
+    return rate;
+  }
+
+  /**
+   * Returns a column of the result: the typical microseconds one way, or millions of messages a
+   * second.
+   */
+  private double perftest(String program, int size, int count, int column) {
+    List<String> command = List.of(program, "-R", "-F", "-s", "" + size, "-n", "" + count);
+    try {
+      Process server =
+          new ProcessBuilder(command).redirectOutput(ProcessBuilder.Redirect.DISCARD).start();
+      try {
+        Thread.sleep(1000); // It does not say when it is listening.
+        Process client =
+            new ProcessBuilder(Stream.concat(command.stream(), Stream.of(bind.host())).toList())
+                .redirectErrorStream(true)
+                .start();
+        List<String> lines = client.inputReader().lines().map(String::strip).toList();
+        String result =
+            lines.stream()
+                .filter(line -> line.startsWith(size + " "))
+                .findFirst()
+                .orElseThrow(() -> new IOException(program + " failed: " + lines));
+        return Double.parseDouble(result.split("\\s+", -1)[column]);
+      } finally {
+        server.destroy();
+        server.waitFor();
+      }
+    } catch (IOException | InterruptedException e) {
+      throw new IllegalStateException("Cannot run " + program + ". Install perftest.", e);
+    }
+  }
+
+  private static double checksumSeconds(DataBuffer buffer) {
+    return Figures.median(
+        DoubleStream.generate(
+                () -> {
+                  long start = System.nanoTime();
+                  new CRC32C().update(buffer.asByteBuffer());
+                  return (System.nanoTime() - start) / 1e9;
+                })
+            .limit(21));
+  }
+
+  private static Messenger.Builder builder(String name) {
+    return Messenger.builder(name).silenceTimeout(PATIENCE).handshakeTimeout(PATIENCE);
+  }
+}
