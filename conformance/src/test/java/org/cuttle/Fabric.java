@@ -1,6 +1,7 @@
 package org.cuttle;
 
 import java.util.List;
+import java.util.stream.Stream;
 
 /** What a test runs on. The same tests run on each. */
 enum Fabric {
@@ -14,10 +15,20 @@ enum Fabric {
   /** Set in the guest that scripts/roce-vm boots. */
   static final String ROCE_ADDRESS = System.getenv("ROCE_ADDR");
 
+  /**
+   * Emulated ciphers double the guest's time, so there only {@link TlsTest} has TLS unless this is
+   * set.
+   */
+  private static final boolean ALL_WITH_TLS = Boolean.getBoolean("cuttle.allWithTls");
+
   static List<Fabric> all() {
-    return ROCE_ADDRESS == null
-        ? List.of(TCP, SIMULATED_RDMA, TLS_ON_TCP, TLS_ON_SIMULATED_RDMA)
-        : List.of(SOFT_ROCE, TLS_ON_SOFT_ROCE);
+    return ROCE_ADDRESS != null && !ALL_WITH_TLS
+        ? rdma()
+        : Stream.concat(plain().stream(), withTls().stream()).toList();
+  }
+
+  private static List<Fabric> plain() {
+    return ROCE_ADDRESS == null ? List.of(TCP, SIMULATED_RDMA) : List.of(SOFT_ROCE);
   }
 
   static List<Fabric> rdma() {
@@ -25,7 +36,7 @@ enum Fabric {
   }
 
   static List<Fabric> withTls() {
-    return all().stream().filter(Fabric::hasTls).toList();
+    return plain().stream().map(each -> valueOf("TLS_ON_" + each)).toList();
   }
 
   boolean hasTls() {
