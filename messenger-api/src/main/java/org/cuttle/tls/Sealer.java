@@ -41,7 +41,11 @@ final class Sealer {
   void seal(SSLEngine engine, @Nullable Pieces plain) throws SSLException {
     ByteBuffer sealed = workspace.sealed.clear();
     SSLEngineResult result =
-        engine.wrap(workspace.sources, 0, plain == null ? 0 : select(plain), sealed);
+        engine.wrap(
+            workspace.sources,
+            0,
+            plain == null ? 0 : plain.select(workspace.sources, MAX_PLAIN_BYTES),
+            sealed);
     if (result.bytesProduced() == 0) {
       if (result.getHandshakeStatus() == SSLEngineResult.HandshakeStatus.FINISHED) {
         return;
@@ -84,22 +88,5 @@ final class Sealer {
       block = null;
     }
     filled = 0;
-  }
-
-  /** Picks a record's worth of pieces, up to the first whose buffer is picked already. */
-  @SuppressWarnings("ReferenceEquality")
-  private int select(Pieces plain) {
-    ByteBuffer[] sources = workspace.sources;
-    int count = 0;
-    for (int bytes = 0; count < plain.count() && bytes < MAX_PLAIN_BYTES; count++) {
-      for (int earlier = 0; earlier < count; earlier++) {
-        if (sources[earlier] == plain.buffer(count)) {
-          return count;
-        }
-      }
-      sources[count] = plain.select(count);
-      bytes += plain.length(count);
-    }
-    return count;
   }
 }

@@ -105,6 +105,25 @@ public final class Pieces {
     return buffer(piece).limit(offset(piece) + length(piece)).position(offset(piece));
   }
 
+  /**
+   * Selects the first pieces into {@code vector}, until they reach {@code bytes}, and returns how
+   * many. It stops at a buffer that is in it already, since each has only one position.
+   */
+  @SuppressWarnings("ReferenceEquality")
+  public int select(ByteBuffer[] vector, long bytes) {
+    int selected = 0;
+    for (long left = bytes; selected < count() && left > 0; selected++) {
+      for (int earlier = 0; earlier < selected; earlier++) {
+        if (vector[earlier] == buffer(selected)) {
+          return selected;
+        }
+      }
+      vector[selected] = select(selected);
+      left -= length(selected);
+    }
+    return selected;
+  }
+
   /** Drops {@code bytes} from the front. */
   public void consume(long bytes) {
     long left = bytes;

@@ -90,7 +90,7 @@ final class TcpLink implements Link, Selectable {
   @Override
   public void write(Pieces pieces) throws IOException {
     while (pieces.count() > 0) {
-      int count = select(pieces);
+      int count = pieces.select(driver.vector, Long.MAX_VALUE);
       ByteBuffer last = driver.vector[count - 1];
       pieces.consume(count == 1 ? socket.write(last) : socket.write(driver.vector, 0, count));
       handler.count(Counter.DOORBELLS, 1);
@@ -190,21 +190,6 @@ final class TcpLink implements Link, Selectable {
     driver.vector[0] = landing;
     driver.vector[1] = buffer;
     return socket.read(driver.vector, 0, 2);
-  }
-
-  /** Fills the vector up to the first buffer that is in it already: each has only one position. */
-  @SuppressWarnings("ReferenceEquality")
-  private int select(Pieces pieces) {
-    ByteBuffer[] vector = driver.vector;
-    for (int count = 0; count < pieces.count(); count++) {
-      for (int earlier = 0; earlier < count; earlier++) {
-        if (vector[earlier] == pieces.buffer(count)) {
-          return count;
-        }
-      }
-      vector[count] = pieces.select(count);
-    }
-    return pieces.count();
   }
 
   private void open() {
