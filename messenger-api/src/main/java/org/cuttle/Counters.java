@@ -23,8 +23,9 @@ final class Counters {
   private final long[] counts = new long[GROWING.size()];
   private final Set<Counters> parts = new HashSet<>(0);
 
+  /** A plain store: an opaque one would stop the compiler from keeping anything in a register. */
   void add(Counter counter, long amount) {
-    COUNT.setOpaque(counts, counter.ordinal(), counts[counter.ordinal()] + amount);
+    counts[counter.ordinal()] += amount;
   }
 
   /** For the one instance that belongs to no worker, to which any thread may add. */

@@ -146,7 +146,7 @@ final class Delivery implements SessionListener {
 
   @Override
   public boolean isWithdrawn(Object tracker) {
-    return tracker instanceof Requests.Pending pending && pending.reply.isDone();
+    return tracker instanceof Requests.Pending pending && pending.isDone();
   }
 
   @Override

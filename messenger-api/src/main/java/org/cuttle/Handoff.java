@@ -20,13 +20,32 @@ final class Handoff implements Runnable {
   private static final int INLINE_BYTES = 256;
 
   private final ByteBuffer inline = ByteBuffer.allocate(INLINE_BYTES).order(LITTLE_ENDIAN);
-  private final Parcel parcel = new Parcel();
+  private final Parcel opened;
+
+  // A message is laid flat, since each cache line of a slot must cross between two processors.
   private @Nullable Taker taker;
+  private @Nullable Object tracker;
   private @Nullable Block front;
   private @Nullable Block data;
+  private long requestId;
+  private long deadlineNanos;
+  private int kind;
+  private int stream;
+  private int type;
+  private int frontAt;
+  private int frontLength;
+  private int dataAt;
+  private int dataLength;
+  private int checksum;
+  private boolean checksummed;
+  private boolean copied;
   private int epoch;
-  private int copiedBytes;
   private @Nullable Runnable task;
+
+  /** Makes a slot. All of a ring's slots open their messages into one parcel. */
+  Handoff(Parcel opened) {
+    this.opened = opened;
+  }
 
   /** Copies or shares a message into the ring. Returns false if that is full. */
   static boolean offer(Station station, Taker taker, Parcel message, int epoch) {
@@ -69,40 +88,72 @@ final class Handoff implements Runnable {
   public void run() {
     try {
       if (taker != null) {
-        taker.takeOver(parcel, epoch, copiedBytes);
+        taker.takeOver(open(), epoch, copied ? dataLength : 0);
       } else if (task != null) {
         task.run();
       }
     } finally {
       release(front, data);
-      parcel.clear();
+      opened.clear();
       front = null;
       data = null;
       taker = null;
+      tracker = null;
       task = null;
     }
   }
 
   private void fill(
       Taker taker, Parcel message, int epoch, @Nullable Block front, @Nullable Block data) {
-    place(message.front, front, parcel.front, 0);
-    place(message.data, data, parcel.data, front == null ? message.front.length() : 0);
-    parcel.describeAs(message);
+    frontLength = message.front.length();
+    dataLength = message.data.length();
+    frontAt = place(message.front, front, 0);
+    dataAt = place(message.data, data, front == null ? frontLength : 0);
+    checksum = message.data.checksum();
+    checksummed = message.data.isChecksummed();
+    copied = message.data.block() == null;
+    kind = message.kind;
+    stream = message.stream;
+    type = message.type;
+    requestId = message.requestId;
+    deadlineNanos = message.deadlineNanos;
+    tracker = message.tracker;
     this.front = front;
     this.data = data;
     this.epoch = epoch;
-    this.copiedBytes = message.data.block() == null ? message.data.length() : 0;
     this.taker = taker;
   }
 
-  private void place(Span from, @Nullable Block block, Span to, int inlineAt) {
-    if (block == null) {
-      from.copyTo(inline, inlineAt);
-      to.set(inline, inlineAt, from.length());
-    } else {
-      to.set(block, from.sharedOffset(), from.length());
+  private Parcel open() {
+    point(opened.front, front, frontAt, frontLength);
+    point(opened.data, data, dataAt, dataLength);
+    if (checksummed) {
+      opened.data.setChecksum(checksum);
     }
-    to.takeChecksumOf(from);
+    opened.kind = kind;
+    opened.stream = stream;
+    opened.type = type;
+    opened.requestId = requestId;
+    opened.deadlineNanos = deadlineNanos;
+    opened.tracker = tracker;
+    return opened;
+  }
+
+  /** Returns where the bytes start: in their block, or else in this slot. */
+  private int place(Span bytes, @Nullable Block block, int inlineAt) {
+    if (block != null) {
+      return bytes.sharedOffset();
+    }
+    bytes.copyTo(inline, inlineAt);
+    return inlineAt;
+  }
+
+  private void point(Span span, @Nullable Block block, int at, int length) {
+    if (block == null) {
+      span.set(inline, at, length);
+    } else {
+      span.set(block, at, length);
+    }
   }
 
   private static void release(@Nullable Block front, @Nullable Block data) {

@@ -149,11 +149,16 @@ final class Lifecycle {
     if (phase == Phase.ENDED || phase == Phase.FINISHED) {
       return false;
     }
+    Requests.Pending request = message.tracker instanceof Requests.Pending pending ? pending : null;
+    if (request != null) {
+      boolean flowing = carrier != null && !carrier.wire.isBlocked();
+      connection.requests.prepare(message, request, flowing && session.hasRoomAtOnce(message));
+    }
     session.enqueue(message);
     connection.counters.add(Counter.MESSAGES_SENT, 1);
     connection.counters.add(Counter.BYTES_SENT, message.payloadBytes());
-    if (message.tracker instanceof Requests.Pending pending) {
-      connection.requests.register(pending);
+    if (request != null) {
+      connection.requests.register(request);
     }
     expiry.fireBy(message.deadlineNanos);
     if (carrier != null) {

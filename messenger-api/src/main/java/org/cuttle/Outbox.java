@@ -116,11 +116,14 @@ final class Outbox implements Handoff.Taker {
   @Override
   public void takeOver(Parcel message, int sentInEpoch, int copiedBytes) {
     connection.counters.add(Counter.BYTES_COPIED, copiedBytes);
-    takenOver[message.stream] += message.streamBytes();
+    int counted = message.streamBytes();
+    takenOver[message.stream] += counted;
     if (sentInEpoch != epoch || !connection.lifecycle.enqueue(message)) {
-      onDequeued(message.stream, message.streamBytes());
+      onDequeued(message.stream, counted);
       connection.delivery.onUndelivered(message, false);
       connection.lifecycle.requestReview();
+    } else if (message.streamBytes() != counted) {
+      onDequeued(message.stream, counted - message.streamBytes()); // It has joined a bundle.
     }
   }
 
@@ -146,7 +149,7 @@ final class Outbox implements Handoff.Taker {
     // The worker must not pass a message that was sent before its own and is still in the ring.
     if (station.worker.isCurrent() && handed == takenOver[stream]) {
       connection.lifecycle.enqueue(message);
-      balance.setOpaque(stream, balance.getPlain(stream) + message.streamBytes());
+      balance.setPlain(stream, balance.getPlain(stream) + message.streamBytes());
       return SendResult.ACCEPTED;
     }
     return handOver(message, wantedEpoch == ANY_EPOCH ? epoch : wantedEpoch);

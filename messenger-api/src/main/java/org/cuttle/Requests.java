@@ -1,11 +1,13 @@
 package org.cuttle;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -26,26 +28,33 @@ import org.jspecify.annotations.Nullable;
  */
 final class Requests {
 
-  /** One request. It is its message's tracker. */
-  static final class Pending {
-    final CompletableFuture<RetainedMessage> reply = new CompletableFuture<>();
-    final long id;
-    final long timeoutNanos;
-    final long deadlineNanos;
-    @Nullable Timer timer;
+  /** One request: its reply's future, and its message's tracker. */
+  final class Pending extends CompletableFuture<RetainedMessage> {
+    private final long id = lastId.incrementAndGet();
+    private final long timeoutNanos;
+    private final long deadlineNanos;
 
     /** Where the reply's data is to land, with a reference, and how much fits there. */
-    @Nullable Block landing;
+    private @Nullable Block landing;
 
-    int landingBytes;
+    private int landingBytes;
+    private boolean forgotten;
 
-    Pending(long id, long timeoutNanos, long nowNanos) {
-      this.id = id;
+    private Pending(long timeoutNanos) {
       this.timeoutNanos = timeoutNanos;
-      this.deadlineNanos = nowNanos + timeoutNanos;
+      this.deadlineNanos = connection.station.engine.clock.nanoTime() + timeoutNanos;
     }
 
-    void dropLanding() {
+    @Override
+    public boolean cancel(boolean mayInterruptIfRunning) {
+      boolean cancelled = super.cancel(mayInterruptIfRunning);
+      if (cancelled) {
+        connection.station.worker.post(() -> forget(this));
+      }
+      return cancelled;
+    }
+
+    private void dropLanding() {
       Block held = landing;
       landing = null;
       if (held != null) {
@@ -54,42 +63,53 @@ final class Requests {
     }
   }
 
+  /**
+   * Searches for overdue requests are this far apart for each that waits, which bounds their cost.
+   */
+  private static final long SEARCH_GRAIN_NANOS = 500;
+
   private final Connection connection;
+
   private final AtomicLong lastId = new AtomicLong();
   private final AtomicInteger count = new AtomicInteger();
-  private @Nullable Long2ObjectHashMap<Pending> byId;
 
+  private final Timer timer;
+  private @Nullable Long2ObjectHashMap<Pending> byId;
+  private long nextSearchNanos;
+
+  @SuppressWarnings("NullAway") // The timer stores this reference, and uses it only later.
   Requests(Connection connection) {
     this.connection = connection;
+    this.timer = connection.station.worker.newTimer(this::timeOutOverdue);
   }
 
   CompletableFuture<RetainedMessage> start(
       Envelope request, Duration timeout, @Nullable DataBuffer landing) {
-    long timeoutNanos = Settings.nanos(timeout);
-    long now = connection.station.engine.clock.nanoTime();
-    Pending pending = new Pending(lastId.incrementAndGet(), timeoutNanos, now);
-    Parcel parcel = request.seal(Header.REQUEST, request.priority().stream(false), pending);
-    parcel.requestId = pending.id;
-    parcel.deadlineNanos = Math.min(parcel.deadlineNanos, timeoutNanos);
+    Pending pending = new Pending(Settings.nanos(timeout));
     Engine engine = connection.station.engine;
-    if (count.get() >= engine.settings.maxPendingRequests) {
-      engine.sharedCounters.addShared(Counter.REQUESTS_REFUSED, 1);
-      return refused(count.get() + " requests are waiting for their replies (maxPendingRequests)");
-    }
-    if (landing != null) {
-      pending.landing = landing.block().retain();
-      pending.landingBytes = landing.length();
-    }
     SendResult result = SendResult.CLOSED;
     try {
+      if (count.incrementAndGet() > engine.settings.maxPendingRequests) {
+        engine.sharedCounters.addShared(Counter.REQUESTS_REFUSED, 1);
+        return refused(
+            engine.settings.maxPendingRequests
+                + " requests are waiting for their replies (maxPendingRequests)");
+      }
+      Parcel parcel = request.seal(Header.REQUEST, request.priority().stream(false), pending);
+      parcel.requestId = pending.id;
+      if (landing != null) {
+        pending.landing = landing.block().retain();
+        pending.landingBytes = landing.length();
+      }
       result = connection.outbox.offer(parcel);
     } finally {
       if (result != SendResult.ACCEPTED) {
+        count.decrementAndGet();
         pending.dropLanding();
       }
     }
     return switch (result) {
-      case ACCEPTED -> watch(pending);
+      case ACCEPTED -> pending;
       case BACK_PRESSURED -> refused("its queue is full");
       case CLOSED ->
           CompletableFuture.failedFuture(
@@ -101,18 +121,31 @@ final class Requests {
     return count.get();
   }
 
-  /** The request has reached the worker. */
+  /**
+   * Readies a request's message for the queue. One that leaves in this pass counts as started, so
+   * it needs no tracker, and can share a bundle.
+   */
+  void prepare(Parcel message, Pending pending, boolean leavesAtOnce) {
+    if (leavesAtOnce
+        && message.deadlineNanos == Parcel.NO_DEADLINE
+        && !pending.isDone()
+        && connection.station.worker.nowNanos() < pending.deadlineNanos) {
+      message.tracker = null;
+    } else {
+      message.deadlineNanos = Math.min(message.deadlineNanos, pending.deadlineNanos);
+    }
+  }
+
+  /** The request is in the queue. */
   void register(Pending pending) {
-    if (pending.reply.isDone()) {
-      pending.dropLanding();
+    if (pending.forgotten) {
       return;
     }
     if (byId == null) {
       byId = new Long2ObjectHashMap<>();
     }
     byId.put(pending.id, pending);
-    pending.timer = connection.station.worker.newTimer(() -> timeOut(pending));
-    pending.timer.fireAt(pending.deadlineNanos);
+    timer.fireBy(Math.max(pending.deadlineNanos, nextSearchNanos));
   }
 
   /**
@@ -144,7 +177,7 @@ final class Requests {
         new RetainedMessage(new Hold(connection, connection.outbox.epoch(), reply, window));
     connection.delivery.complete(
         () -> {
-          if (!pending.reply.complete(message)) {
+          if (!pending.complete(message)) {
             message.close();
           }
         });
@@ -160,6 +193,7 @@ final class Requests {
   }
 
   void failAll(IOException cause) {
+    timer.cancel();
     if (byId != null) {
       for (Pending pending : new ArrayList<>(byId.values())) {
         fail(pending, cause);
@@ -167,17 +201,17 @@ final class Requests {
     }
   }
 
-  private CompletableFuture<RetainedMessage> watch(Pending pending) {
-    count.incrementAndGet();
-    var _ =
-        pending.reply.whenComplete(
-            (_, _) -> {
-              count.decrementAndGet();
-              if (pending.reply.isCancelled()) {
-                connection.station.worker.post(() -> forget(pending));
-              }
-            });
-    return pending.reply;
+  private void timeOutOverdue() {
+    long now = connection.station.worker.nowNanos();
+    List<Pending> waiting = new ArrayList<>(requireNonNull(byId).values());
+    nextSearchNanos = now + waiting.size() * SEARCH_GRAIN_NANOS;
+    for (Pending pending : waiting) {
+      if (now >= pending.deadlineNanos) {
+        timeOut(pending);
+      } else {
+        timer.fireBy(Math.max(pending.deadlineNanos, nextSearchNanos));
+      }
+    }
   }
 
   private CompletableFuture<RetainedMessage> refused(String why) {
@@ -192,17 +226,21 @@ final class Requests {
 
   /** A request fails once: by the time its message is reported, its session's end has failed it. */
   private void fail(Pending pending, Exception cause) {
-    boolean neverRegistered = pending.timer == null;
-    if (forget(pending) || neverRegistered) {
-      connection.delivery.complete(() -> pending.reply.completeExceptionally(cause));
+    if (forget(pending)) {
+      connection.delivery.complete(() -> pending.completeExceptionally(cause));
     }
   }
 
   private boolean forget(Pending pending) {
-    pending.dropLanding();
-    if (pending.timer != null) {
-      pending.timer.cancel();
+    if (pending.forgotten) {
+      return false;
     }
-    return byId != null && byId.remove(pending.id) != null;
+    pending.forgotten = true;
+    pending.dropLanding();
+    count.decrementAndGet();
+    if (byId != null) {
+      byId.remove(pending.id);
+    }
+    return true;
   }
 }

@@ -35,7 +35,8 @@ final class Station {
 
   final Engine engine;
   final int index;
-  final Ring<Handoff> ring = new Ring<>(RING_SLOTS, Handoff::new);
+  private final Parcel handedOver = new Parcel();
+  final Ring<Handoff> ring = new Ring<>(RING_SLOTS, () -> new Handoff(handedOver));
   final Counters counters = new Counters();
   final Worker worker;
   final Workspace workspace;

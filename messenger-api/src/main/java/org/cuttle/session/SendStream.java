@@ -79,6 +79,10 @@ final class SendStream {
     enqueued += bytes;
   }
 
+  boolean hasRoomWithin(int bytes, int quantum) {
+    return enqueued + bytes <= Math.min(limit, committed + quantum);
+  }
+
   boolean isEmpty() {
     return queue.head() == null;
   }

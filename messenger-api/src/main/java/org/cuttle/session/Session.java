@@ -6,6 +6,7 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.List;
 import org.cuttle.buffer.Block;
+import org.cuttle.frame.Bundle;
 import org.cuttle.frame.CorruptFrameException;
 import org.cuttle.frame.FrameSink;
 import org.cuttle.frame.Header;
@@ -89,6 +90,14 @@ public final class Session implements FrameSink {
     outbound[message.stream].enqueue(message, linked);
     mayHaveData |= 1 << message.stream;
     everUsed |= 1 << message.stream;
+  }
+
+  /**
+   * Returns whether a message is small, and neither the window nor the queue would hold it back.
+   */
+  public boolean hasRoomAtOnce(Parcel message) {
+    return message.payloadBytes() <= Bundle.MAX_MESSAGE_BYTES
+        && outbound[message.stream].hasRoomWithin(message.streamBytes(), SHARED_QUANTA[1]);
   }
 
   /** Returns whether the peer has acknowledged everything. */

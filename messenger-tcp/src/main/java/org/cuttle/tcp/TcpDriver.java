@@ -7,8 +7,10 @@ import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Queue;
 import java.util.function.Consumer;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.DriverHost;
@@ -31,6 +33,9 @@ final class TcpDriver implements Driver, Waiter {
   /** An empty read takes the socket's lock from whoever is delivering to it, so they are spaced. */
   private static final long HOT_READ_INTERVAL_NANOS = 900;
 
+  /** Sockets for one pass. Their answers then leave while their state is still in cache. */
+  private static final int READY_BUDGET = 4;
+
   final TransportContext context;
   final DriverHost host;
   final Selector selector;
@@ -40,8 +45,9 @@ final class TcpDriver implements Driver, Waiter {
 
   private final List<TcpListener> listeners = new ArrayList<>();
 
-  private final List<SelectionKey> ready = new ArrayList<>();
+  private final Queue<SelectionKey> ready = new ArrayDeque<>();
   private final Consumer<SelectionKey> collect = ready::add;
+
   private @Nullable TcpLink hot;
   private int hotReads;
   private long nextHotReadNanos;
@@ -86,30 +92,21 @@ final class TcpDriver implements Driver, Waiter {
 
   @Override
   public int poll(long nowNanos) {
-    if (!justAwoke && nowNanos < nextSelectNanos && (hot != null || links == 0)) {
-      return hot == null ? 0 : readHot(hot);
-    }
-    if (!justAwoke) {
+    if (ready.isEmpty() && !justAwoke) {
+      if (nowNanos < nextSelectNanos && (hot != null || links == 0)) {
+        return hot == null ? 0 : readHot(hot);
+      }
       select(0);
     }
     justAwoke = false;
     nextSelectNanos = nowNanos + SELECT_INTERVAL_NANOS;
-    int count = ready.size();
-    if (count > 0) {
-      boolean alone = count == 1 && hotReads < UNWATCH_AFTER_READS;
-      TcpLink only = alone && ready.get(0).attachment() instanceof TcpLink link ? link : null;
-      if (only != hot) {
-        cool();
-        hot = only;
-      }
-    }
-    for (int i = 0; i < ready.size(); i++) {
-      SelectionKey key = ready.get(i);
+    int count = Math.min(ready.size(), READY_BUDGET);
+    for (int i = 0; i < count; i++) {
+      SelectionKey key = ready.remove();
       if (key.isValid()) {
         ((Selectable) key.attachment()).onReady(key.readyOps());
       }
     }
-    ready.clear();
     for (int i = 0; i < listeners.size(); i++) {
       listeners.get(i).tick(nowNanos);
     }
@@ -119,7 +116,7 @@ final class TcpDriver implements Driver, Waiter {
   @Override
   public long prepareToSleep(long nowNanos) {
     cool();
-    long nanos = Long.MAX_VALUE;
+    long nanos = ready.isEmpty() ? Long.MAX_VALUE : 0;
     for (int i = 0; i < listeners.size(); i++) {
       nanos = Math.min(nanos, listeners.get(i).nextTickNanos() - nowNanos);
     }
@@ -133,7 +130,6 @@ final class TcpDriver implements Driver, Waiter {
 
   @Override
   public void await(long timeoutNanos) {
-    ready.clear();
     select(Math.ceilDiv(timeoutNanos, 1_000_000));
     justAwoke = true;
   }
@@ -209,6 +205,14 @@ final class TcpDriver implements Driver, Waiter {
       }
     } catch (IOException e) {
       throw new UncheckedIOException(e);
+    }
+    if (!ready.isEmpty()) {
+      boolean alone = ready.size() == 1 && hotReads < UNWATCH_AFTER_READS;
+      TcpLink only = alone && ready.element().attachment() instanceof TcpLink link ? link : null;
+      if (only != hot) {
+        cool();
+        hot = only;
+      }
     }
   }
 }
