@@ -27,7 +27,6 @@
       <groupId>org.cuttle</groupId>
       <artifactId>messenger-rdma</artifactId>
       <version>${project.version}</version>
-      <scope>runtime</scope>
     </dependency>
     <dependency>
       <groupId>info.picocli</groupId>

@@ -60,7 +60,7 @@ enum Contender {
           this == CUTTLE
               || (this == CUTTLE_LOSSY
                   ? work.isPlain() && work.size() <= 1024 && work.window() > 1
-                  : work.window() * work.connections() == 1);
+                  : work.isOneAtATime());
       case NETTY -> true;
       case PACKED -> work.isPlain() && work.window() > 1;
       case AERON -> work.isPlain() || paced;

@@ -13,7 +13,6 @@ import org.cuttle.Envelope;
 import org.cuttle.Messenger;
 import org.cuttle.Policy;
 import org.cuttle.Receipt;
-import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
 import org.cuttle.Tls;
 
@@ -76,8 +75,14 @@ final class CuttleEcho implements Echo {
       }
 
       @Override
-      public CompletableFuture<?> request() {
-        return first.request(envelope, PATIENCE).thenAccept(RetainedMessage::close);
+      public CompletableFuture<?> request(Runnable done) {
+        return first
+            .request(envelope, PATIENCE)
+            .thenAccept(
+                reply -> {
+                  reply.close();
+                  done.run();
+                });
       }
 
       @Override

@@ -19,7 +19,8 @@ interface Echo {
       throw new UnsupportedOperationException();
     }
 
-    default CompletableFuture<?> request() {
+    /** Makes a request, and has its future run {@code done}. */
+    default CompletableFuture<?> request(Runnable done) {
       throw new UnsupportedOperationException();
     }
 

@@ -47,7 +47,7 @@ final class EchoComparison {
                         .toList()));
           }
         }
-        for (int round = -options.warmUps() * (work.tls() ? 2 : 1);
+        for (int round = -options.warmUps() * (work.tls() || isPaced() ? 2 : 1);
             round < options.rounds;
             round++) {
           for (Contender contender : List.copyOf(processes.keySet())) {
@@ -71,6 +71,11 @@ final class EchoComparison {
     return new EchoResult(work, results);
   }
 
+  /** So few messages take longer to get their code compiled, and to give a p99.9. */
+  private boolean isPaced() {
+    return work.style() == Work.Style.PACED;
+  }
+
   private void play(Contender contender, boolean counts) throws IOException {
     if (!counts && contender.family == Contender.Family.FLOOR) {
       return;
@@ -78,7 +83,7 @@ final class EchoComparison {
     String line =
         Jvm.ask(
             requireNonNull(processes.get(contender)),
-            (counts ? options.round() : WARM_UP).toNanos());
+            (counts ? options.round().multipliedBy(isPaced() ? 3 : 1) : WARM_UP).toNanos());
     if (line == null) {
       System.out.println(contender.title + " cannot run here, and is left out.");
       processes.remove(contender);

@@ -24,12 +24,15 @@ record EchoResult(Work work, Map<Contender, List<Round>> rounds) {
   }
 
   String table() {
-    StringBuilder out = new StringBuilder(String.format("%n%-28s", work));
-    out.append(
-        isPaced()
-            ? String.format("%10s %10s %10s%n", "p50 us", "p99 us", "p99.9 us")
-            : String.format(
-                "%12s %7s %12s %10s  %s%n",
+    return (isPaced() ? "" : rates()) + (work.isOneAtATime() ? latencies() : "");
+  }
+
+  private String rates() {
+    StringBuilder out =
+        new StringBuilder(
+            String.format(
+                "%n%-28s%12s %7s %12s %10s  %s%n",
+                work,
                 "echoes/s",
                 "spread",
                 "CPU ns/echo",
@@ -40,25 +43,43 @@ record EchoResult(Work work, Map<Contender, List<Round>> rounds) {
           DoubleSummaryStatistics rates = own.stream().mapToDouble(Round::rate).summaryStatistics();
           double rate = median(contender, Round::rate);
           out.append(
-              isPaced()
-                  ? String.format(
-                      Locale.ROOT,
-                      "%-28s%,10.0f %,10.0f %,10.0f%n",
-                      contender.title,
-                      median(contender, Round::p50Micros),
-                      median(contender, Round::p99Micros),
-                      median(contender, Round::p999Micros))
-                  : String.format(
-                      Locale.ROOT,
-                      "%-28s%,12.0f %6.0f%% %,12.0f %,10.2f  %s%n",
-                      contender.title,
-                      rate,
-                      (rates.getMax() - rates.getMin()) * 100 / rate,
-                      median(contender, Round::cpuNanos),
-                      median(contender, Round::garbageBytes),
-                      ratios(contender)));
+              String.format(
+                  Locale.ROOT,
+                  "%-28s%,12.0f %6.0f%% %,12.0f %,10.2f  %s%n",
+                  contender.title,
+                  rate,
+                  (rates.getMax() - rates.getMin()) * 100 / rate,
+                  median(contender, Round::cpuNanos),
+                  median(contender, Round::garbageBytes),
+                  ratios(contender)));
         });
     return out.toString();
+  }
+
+  private String latencies() {
+    StringBuilder out =
+        new StringBuilder(
+            String.format(
+                "%n%-28s%10s %10s %10s %12s%n",
+                work, "p50 us", "p99 us", "p99.9 us", "CPU ns/echo"));
+    rounds.keySet().stream()
+        .filter(this::isTimed)
+        .forEach(
+            each ->
+                out.append(
+                    String.format(
+                        Locale.ROOT,
+                        "%-28s%,10.0f %,10.0f %,10.0f %,12.0f%n",
+                        each.title,
+                        median(each, Round::p50Micros),
+                        median(each, Round::p99Micros),
+                        median(each, Round::p999Micros),
+                        median(each, Round::cpuNanos))));
+    return out.toString();
+  }
+
+  private boolean isTimed(Contender contender) {
+    return work.isOneAtATime() && contender.family != Contender.Family.FLOOR;
   }
 
   String json() {
@@ -73,7 +94,7 @@ record EchoResult(Work work, Map<Contender, List<Round>> rounds) {
                     median(each, Round::rate),
                     median(each, Round::cpuNanos),
                     median(each, Round::garbageBytes),
-                    isPaced()
+                    isTimed(each)
                         ? String.format(
                             Locale.ROOT,
                             ",\"p50Micros\":%.1f,\"p99Micros\":%.1f,\"p999Micros\":%.1f",

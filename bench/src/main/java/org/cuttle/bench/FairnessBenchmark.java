@@ -123,10 +123,7 @@ final class FairnessBenchmark {
   }
 
   private double rate(Messenger receiver) throws InterruptedException {
-    long count = -received(receiver);
-    long nanos = -System.nanoTime();
-    Thread.sleep(round);
-    return (count + received(receiver)) * 1e9 / (nanos + System.nanoTime());
+    return Figures.rate(() -> received(receiver), round);
   }
 
   /** Keeps twice the peer's window queued. */

@@ -112,13 +112,13 @@ final class GrpcEcho implements Echo {
           }
 
           @Override
-          public CompletableFuture<?> request() {
+          public CompletableFuture<?> request(Runnable done) {
             CompletableFuture<byte[]> reply = new CompletableFuture<>();
             ClientCalls.asyncUnaryCall(
                 channel.newCall(CALL, CallOptions.DEFAULT),
                 sealed(message),
                 observer(reply::complete));
-            return reply;
+            return reply.thenRun(done);
           }
 
           @Override
@@ -132,7 +132,7 @@ final class GrpcEcho implements Echo {
             stop(loop);
           }
         };
-    var _ = client.request().get();
+    var _ = client.request(() -> {}).get();
     stream.set(
         ClientCalls.asyncBidiStreamingCall(
             channel.newCall(STREAM, CallOptions.DEFAULT),

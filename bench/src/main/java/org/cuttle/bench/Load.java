@@ -22,6 +22,7 @@ final class Load implements AutoCloseable {
   private volatile boolean stopped;
   private volatile long firstDueNanos;
   private long paced;
+  private long lastEchoNanos;
 
   Load(Work work) {
     this.work = work;
@@ -41,6 +42,11 @@ final class Load implements AutoCloseable {
     long before = echoes.getPlain();
     if (work.style() == Work.Style.INLINE) {
       echoes.setRelease(before + count);
+      if (work.isOneAtATime()) {
+        long now = System.nanoTime();
+        latency.recordValue(before == 0 ? 0 : now - lastEchoNanos);
+        lastEchoNanos = now;
+      }
       return true;
     }
     for (int i = 0; i < count && work.style() == Work.Style.PACED; i++) {
@@ -58,11 +64,13 @@ final class Load implements AutoCloseable {
     switch (work.style()) {
       case INLINE -> {}
       case THREADS -> startSender(client::send);
-      case REQUESTS ->
-          startSender(
-              () -> {
-                var _ = client.request().thenRun(() -> onEchoes(1));
-              });
+      case REQUESTS -> {
+        Runnable done = () -> onEchoes(1);
+        startSender(
+            () -> {
+              var _ = client.request(done);
+            });
+      }
       case PACED -> {
         firstDueNanos = System.nanoTime() + 10_000_000;
         client.schedule(() -> pace(client), 0);

@@ -97,8 +97,8 @@ final class NettyEcho implements Echo {
       }
 
       @Override
-      public CompletableFuture<?> request() {
-        return handler.request();
+      public CompletableFuture<?> request(Runnable done) {
+        return handler.request().thenRun(done);
       }
 
       @Override

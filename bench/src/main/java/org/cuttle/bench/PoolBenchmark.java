@@ -1,9 +1,14 @@
 package org.cuttle.bench;
 
+import static java.util.Objects.requireNonNull;
+
 import io.netty.buffer.AdaptiveByteBufAllocator;
+import io.netty.buffer.ByteBuf;
 import java.util.TreeSet;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.stream.LongStream;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.HugePages;
@@ -11,6 +16,7 @@ import org.jspecify.annotations.Nullable;
 import org.openjdk.jmh.annotations.Benchmark;
 import org.openjdk.jmh.annotations.BenchmarkMode;
 import org.openjdk.jmh.annotations.Fork;
+import org.openjdk.jmh.annotations.Group;
 import org.openjdk.jmh.annotations.Measurement;
 import org.openjdk.jmh.annotations.Mode;
 import org.openjdk.jmh.annotations.OutputTimeUnit;
@@ -19,6 +25,7 @@ import org.openjdk.jmh.annotations.Scope;
 import org.openjdk.jmh.annotations.Setup;
 import org.openjdk.jmh.annotations.State;
 import org.openjdk.jmh.annotations.Warmup;
+import org.openjdk.jmh.infra.Control;
 import org.openjdk.jmh.results.format.ResultFormatFactory;
 import org.openjdk.jmh.results.format.ResultFormatType;
 import org.openjdk.jmh.runner.Runner;
@@ -30,8 +37,8 @@ import org.openjdk.jmh.runner.options.VerboseMode;
 @State(Scope.Thread)
 @BenchmarkMode(Mode.AverageTime)
 @OutputTimeUnit(TimeUnit.NANOSECONDS)
-@Warmup(iterations = 3, time = 1)
-@Measurement(iterations = 5, time = 1)
+@Warmup(iterations = 2, time = 1)
+@Measurement(iterations = 5, time = 500, timeUnit = TimeUnit.MILLISECONDS)
 @Fork(
     value = 1,
     jvmArgsAppend = {
@@ -86,6 +93,85 @@ public class PoolBenchmark {
   @Benchmark
   public boolean takeAndReleaseInNetty() {
     return netty.directBuffer(CHUNK_BYTES).release();
+  }
+
+  /** A pool, and a ring that carries its chunks from one thread to another. */
+  @State(Scope.Group)
+  public static class Relay {
+    private static final int SLOTS = 256;
+
+    private final Cluster cluster = Cluster.allocate(CHUNK_BYTES, 1024, HugePages.OFF);
+    private final AdaptiveByteBufAllocator netty = new AdaptiveByteBufAllocator(true, true);
+
+    /** A slot holds a handle plus one, or 0. */
+    private final AtomicLongArray handles = new AtomicLongArray(SLOTS);
+
+    private final AtomicReferenceArray<@Nullable ByteBuf> buffers =
+        new AtomicReferenceArray<>(SLOTS);
+  }
+
+  /** One thread's place in the ring. */
+  @State(Scope.Thread)
+  public static class Place {
+    private int count;
+
+    int next() {
+      return count++ & (Relay.SLOTS - 1);
+    }
+  }
+
+  @Benchmark
+  @Group("acrossTwoThreads")
+  public void take(Relay relay, Place place, Control control) {
+    int slot = place.next();
+    while (relay.handles.getAcquire(slot) != 0) {
+      if (control.stopMeasurement) {
+        place.count--;
+        return;
+      }
+    }
+    relay.handles.setRelease(slot, relay.cluster.take() + 1);
+  }
+
+  @Benchmark
+  @Group("acrossTwoThreads")
+  public void release(Relay relay, Place place, Control control) {
+    int slot = place.next();
+    while (relay.handles.getAcquire(slot) == 0) {
+      if (control.stopMeasurement) {
+        place.count--;
+        return;
+      }
+    }
+    relay.cluster.release(relay.handles.getPlain(slot) - 1);
+    relay.handles.setRelease(slot, 0);
+  }
+
+  @Benchmark
+  @Group("acrossTwoThreadsInNetty")
+  public void takeInNetty(Relay relay, Place place, Control control) {
+    int slot = place.next();
+    while (relay.buffers.getAcquire(slot) != null) {
+      if (control.stopMeasurement) {
+        place.count--;
+        return;
+      }
+    }
+    relay.buffers.setRelease(slot, relay.netty.directBuffer(CHUNK_BYTES));
+  }
+
+  @Benchmark
+  @Group("acrossTwoThreadsInNetty")
+  public void releaseInNetty(Relay relay, Place place, Control control) {
+    int slot = place.next();
+    while (relay.buffers.getAcquire(slot) == null) {
+      if (control.stopMeasurement) {
+        place.count--;
+        return;
+      }
+    }
+    requireNonNull(relay.buffers.getPlain(slot)).release();
+    relay.buffers.setRelease(slot, null);
   }
 
   /** Clusters of several sizes, and the same chunks' addresses in a tree. */

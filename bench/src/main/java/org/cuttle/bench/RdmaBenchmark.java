@@ -25,6 +25,9 @@ final class RdmaBenchmark {
   private static final int ECHO = 1;
   private static final Duration PATIENCE = Duration.ofMinutes(2);
 
+  /** perftest spins. This outlasts an emulated round trip, and then leaves the processors to it. */
+  private static final Duration SPIN = Duration.ofMillis(20);
+
   private final Address bind;
   private final int rounds;
   private final Duration round;
@@ -121,10 +124,7 @@ final class RdmaBenchmark {
     running = true;
     connection.execute(start);
     Thread.sleep(round.dividedBy(4));
-    long count = -arrivals.get();
-    long nanos = -System.nanoTime();
-    Thread.sleep(round);
-    double rate = (count + arrivals.get()) * 1e9 / (nanos + System.nanoTime());
+    double rate = Figures.rate(arrivals::get, round);
     running = false;
     for (long seen = -1; seen != arrivals.get(); Thread.sleep(300)) {
       seen = arrivals.get();
@@ -175,6 +175,6 @@ final class RdmaBenchmark {
   }
 
   private static Messenger.Builder builder(String name) {
-    return Messenger.builder(name).silenceTimeout(PATIENCE).handshakeTimeout(PATIENCE);
+    return Messenger.builder(name).silenceTimeout(PATIENCE).handshakeTimeout(PATIENCE).spin(SPIN);
   }
 }

@@ -49,6 +49,10 @@ record Work(int size, int window, int connections, Style style, boolean tls) {
     return connections == 1 && style == Style.INLINE && !tls;
   }
 
+  boolean isOneAtATime() {
+    return window == 1 && connections == 1;
+  }
+
   /** Returns how many messages each connection starts with. */
   int opening() {
     return style == Style.INLINE ? window : 0;

@@ -17,7 +17,8 @@ public final class RdmaProvider implements TransportProvider {
     this.verbs = null;
   }
 
-  RdmaProvider(Verbs verbs) {
+  /** Uses a stand-in for the verbs stack, as tests and benchmarks do. */
+  public RdmaProvider(Verbs verbs) {
     this.verbs = verbs;
   }
 
