@@ -5,11 +5,15 @@
   <parent>
     <groupId>org.cuttle</groupId>
     <artifactId>cuttle</artifactId>
-    <version>0.1.0-SNAPSHOT</version>
+    <version>0.1.0</version>
   </parent>
 
   <artifactId>bench</artifactId>
   <description>Benchmarks, each beside a well-tuned peer.</description>
+
+  <properties>
+    <unpublished>true</unpublished>
+  </properties>
 
   <dependencies>
     <dependency>
@@ -39,6 +43,11 @@
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-jdk-platform-logging</artifactId>
       <scope>runtime</scope>
     </dependency>
     <dependency>
@@ -77,6 +86,21 @@
       <artifactId>netty-transport-native-io_uring</artifactId>
       <version>4.2.21.Final</version>
       <classifier>linux-x86_64</classifier>
+    </dependency>
+  <dependency>
+      <groupId>org.cuttle</groupId>
+      <artifactId>examples</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.ratis</groupId>
+      <artifactId>ratis-grpc</artifactId>
+      <version>${ratis.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.ratis</groupId>
+      <artifactId>ratis-netty</artifactId>
+      <version>${ratis.version}</version>
     </dependency>
   </dependencies>
 

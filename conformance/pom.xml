@@ -5,11 +5,15 @@
   <parent>
     <groupId>org.cuttle</groupId>
     <artifactId>cuttle</artifactId>
-    <version>0.1.0-SNAPSHOT</version>
+    <version>0.1.0</version>
   </parent>
 
   <artifactId>conformance</artifactId>
   <description>One test suite that every transport must pass.</description>
+
+  <properties>
+    <unpublished>true</unpublished>
+  </properties>
 
   <dependencies>
     <dependency>
@@ -37,13 +41,6 @@
         <artifactId>maven-dependency-plugin</artifactId>
         <configuration>
           <includeScope>test</includeScope>
-        </configuration>
-      </plugin>
-      <plugin>
-        <artifactId>maven-surefire-plugin</artifactId>
-        <configuration>
-          <!-- These need a device. scripts/verbs-tests runs them in a guest that has one. -->
-          <excludedGroups>device</excludedGroups>
         </configuration>
       </plugin>
       <plugin>

@@ -14,9 +14,10 @@ junit() {
   echo "== Tests tagged $tags"
   # shellcheck disable=SC2086
   "$@" "$JAVA_HOME/bin/java" ${JAVA_OPTS:-} -ea --enable-native-access=ALL-UNNAMED \
-    -cp "conformance/target/test-classes:$(<conformance/target/classpath)" \
+    -cp "conformance/target/test-classes:$(<conformance/target/classpath):examples/target/test-classes:examples/target/classes" \
     org.junit.platform.console.ConsoleLauncher execute --disable-banner --disable-ansi-colors \
-    --details=testfeed --scan-classpath conformance/target/test-classes -e junit-jupiter -t "$tags" --fail-if-no-tests \
+    --details=testfeed --scan-classpath conformance/target/test-classes:examples/target/test-classes --exclude-package org.cuttle.examples.ratis \
+    -e junit-jupiter -t "$tags" --fail-if-no-tests \
     --config junit.jupiter.execution.timeout.default=5m 2>"$scratch/err" |
     tee "$scratch/out" | grep --line-buffered -v ':: STARTED' || status=$?
   ((status == 0)) || { tail -n 60 "$scratch/err"; fail "tests failed"; }

@@ -4,12 +4,13 @@
   <parent>
     <groupId>org.cuttle</groupId>
     <artifactId>cuttle</artifactId>
-    <version>0.1.0-SNAPSHOT</version>
+    <version>0.1.0</version>
   </parent>
   <artifactId>stress</artifactId>
   <description>jcstress tests of the lock-free parts.</description>
 
   <properties>
+    <unpublished>true</unpublished>
     <jcstress.version>0.16</jcstress.version>
   </properties>
 

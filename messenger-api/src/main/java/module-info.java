@@ -5,7 +5,6 @@ module org.cuttle {
   requires java.management;
   requires jdk.jfr;
   requires org.agrona;
-  requires org.slf4j;
 
   exports org.cuttle;
   exports org.cuttle.metrics;

@@ -4,7 +4,6 @@ module org.cuttle.rdma {
   requires jdk.jfr;
   requires org.cuttle;
   requires org.jnrproject.ffi;
-  requires org.slf4j;
 
   // jnr-ffi uses these, but is an automatic module and so cannot ask for them.
   requires org.objectweb.asm.commons;

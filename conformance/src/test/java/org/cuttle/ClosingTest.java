@@ -73,11 +73,11 @@ class ClosingTest extends Rig {
               () -> {
                 while (connection.isOpen() && next.get() < 1_000_000) {
                   int type = next.getAndIncrement();
-                  if (connection.send(message(type, size), fate -> fates.put(type, fate))
+                  if (connection.outbox.offerWithin(
+                          1_000_000,
+                          () -> connection.send(message(type, size), fate -> fates.put(type, fate)))
                       == SendResult.ACCEPTED) {
                     accepted.add(type);
-                  } else {
-                    connection.outbox.awaitRoom(connection.outbox.roomCount(), 1_000_000);
                   }
                 }
               }));
@@ -118,7 +118,7 @@ class ClosingTest extends Rig {
             }
           }
         };
-    Messenger.Builder builder = builder("server", unruly).bind(anyPort());
+    MessengerBuilder builder = builder("server", unruly).bind(anyPort());
     server.set(start(onExecutor ? builder.dispatchOnVirtualThreads() : builder));
     Messenger client = start(builder("client", atClient).policy(Policy.lossyClient()));
     Address address = server.get().address();

@@ -100,7 +100,7 @@ class DispatchTest extends Rig {
   void aThrottleLimitsWhatTheApplicationHasAcrossPeers(String type, long bytes, int messages)
       throws Exception {
     atServer.keeping = true;
-    Messenger.Builder builder = builder("server", atServer).workers(2).bind(anyPort());
+    MessengerBuilder builder = builder("server", atServer).workers(2).bind(anyPort());
     Messenger server =
         start(
             type == null

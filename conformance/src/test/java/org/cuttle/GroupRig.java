@@ -34,7 +34,7 @@ abstract class GroupRig extends Rig {
     super(Fabric.TCP);
   }
 
-  Messenger.Builder member(String source) {
+  MessengerBuilder member(String source) {
     return builder("member", (_, _) -> {}, network).sourceAddress(InetAddress.ofLiteral(source));
   }
 

@@ -33,7 +33,7 @@ class LimitsTest extends Rig {
     super(Fabric.TCP);
   }
 
-  private Messenger.Builder limited() throws IOException {
+  private MessengerBuilder limited() throws IOException {
     return builder("server", atServer).bind(anyPort());
   }
 

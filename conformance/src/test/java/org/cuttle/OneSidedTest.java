@@ -44,11 +44,11 @@ class OneSidedTest extends Rig {
     clientSpy = new VerbsSpy(verbs());
   }
 
-  private Messenger.Builder spiedServer() {
+  private MessengerBuilder spiedServer() {
     return builder("server", atServer, serverSpy.provider()).bind(anyPort());
   }
 
-  private Messenger.Builder spiedClient() {
+  private MessengerBuilder spiedClient() {
     return builder("client", atClient, clientSpy.provider());
   }
 

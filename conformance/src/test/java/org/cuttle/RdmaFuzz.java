@@ -49,7 +49,7 @@ final class RdmaFuzz {
         "" + VERBS.problems());
   }
 
-  private static SteppedMessenger start(Messenger.Builder builder) {
+  private static SteppedMessenger start(MessengerBuilder builder) {
     SteppedMessenger started = new SteppedMessenger(builder.transport(VerbsSpy.providerOn(VERBS)));
     started.checksPayloads = true;
     return started;

@@ -40,11 +40,11 @@ class RdmaTest extends Rig {
     clientSpy = new VerbsSpy(verbs());
   }
 
-  private Messenger.Builder spiedServer() {
+  private MessengerBuilder spiedServer() {
     return builder("server", atServer, serverSpy.provider());
   }
 
-  private Messenger.Builder spiedClient() {
+  private MessengerBuilder spiedClient() {
     return builder("client", atClient, clientSpy.provider());
   }
 

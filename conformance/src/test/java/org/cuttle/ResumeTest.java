@@ -319,7 +319,7 @@ class ResumeTest extends Rig {
         fabric == Fabric.SIMULATED_RDMA ? null : List.of(InetAddress.ofLiteral("127.0.0.2"));
     AtomicReference<List<InetAddress>> answer = new AtomicReference<>(List.of(real));
     AtomicInteger lookups = new AtomicInteger();
-    Messenger.Builder builder = builder("client", atClient, toClient);
+    MessengerBuilder builder = builder("client", atClient, toClient);
     builder.settings.resolver =
         host -> {
           lookups.incrementAndGet();

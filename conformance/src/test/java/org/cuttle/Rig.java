@@ -85,20 +85,20 @@ abstract class Rig {
     return new Address(fabric.scheme(), fabric.host(), 0);
   }
 
-  Messenger.Builder builder(String name, Dispatcher dispatcher) throws IOException {
+  MessengerBuilder builder(String name, Dispatcher dispatcher) throws IOException {
     return builder(name, dispatcher, provider());
   }
 
-  Messenger.Builder builder(String name, Dispatcher dispatcher, Faults faults) throws IOException {
+  MessengerBuilder builder(String name, Dispatcher dispatcher, Faults faults) throws IOException {
     return builder(name, dispatcher, faults.wrap(provider()));
   }
 
   /** Time-outs are long, so that a slow machine is not a fault. Tests of them set their own. */
-  Messenger.Builder builder(String name, Dispatcher dispatcher, TransportProvider provider) {
+  MessengerBuilder builder(String name, Dispatcher dispatcher, TransportProvider provider) {
     if (dispatcher instanceof Recorder recorder) {
       recorders.add(recorder);
     }
-    Messenger.Builder builder =
+    MessengerBuilder builder =
         Messenger.builder(name)
             .transport(provider)
             .dispatcher(dispatcher)
@@ -107,7 +107,7 @@ abstract class Rig {
     return tls ? builder.tls(Authority.usual()) : builder;
   }
 
-  Messenger start(Messenger.Builder builder) throws IOException {
+  Messenger start(MessengerBuilder builder) throws IOException {
     Messenger messenger = builder.start();
     messengers.add(messenger);
     return messenger;

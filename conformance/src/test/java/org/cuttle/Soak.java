@@ -81,7 +81,7 @@ public final class Soak {
     System.out.println("Flat.");
   }
 
-  private Messenger.Builder server() {
+  private MessengerBuilder server() {
     return Messenger.builder("server")
         .transport(faults.wrap("tcp"))
         .bind("tcp://127.0.0.1:0")
@@ -98,7 +98,7 @@ public final class Soak {
             });
   }
 
-  private static Messenger.Builder client() {
+  private static MessengerBuilder client() {
     return Messenger.builder("client").spin(Duration.ZERO).silenceTimeout(Rig.PATIENCE);
   }
 

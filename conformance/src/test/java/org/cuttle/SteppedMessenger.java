@@ -19,7 +19,7 @@ final class SteppedMessenger implements Dispatcher {
 
   private Throwable fault;
 
-  SteppedMessenger(Messenger.Builder builder) {
+  SteppedMessenger(MessengerBuilder builder) {
     builder
         .dispatcher(this)
         .chunkSize(4096)

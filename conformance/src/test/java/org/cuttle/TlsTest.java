@@ -55,7 +55,7 @@ class TlsTest extends Rig {
     return start(builder("client", atClient).tls(tls));
   }
 
-  private Messenger.Builder plain(Messenger.Builder builder) {
+  private MessengerBuilder plain(MessengerBuilder builder) {
     builder.settings.tls = null;
     return builder;
   }
@@ -81,7 +81,7 @@ class TlsTest extends Rig {
   @ValueSource(booleans = {false, true})
   void theLinkShowsThePayloadOnlyWithoutTls(boolean secured) throws Exception {
     Tap tap = new Tap(provider());
-    UnaryOperator<Messenger.Builder> maybePlain = secured ? builder -> builder : this::plain;
+    UnaryOperator<MessengerBuilder> maybePlain = secured ? builder -> builder : this::plain;
     Messenger server =
         start(
             maybePlain

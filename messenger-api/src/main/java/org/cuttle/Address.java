@@ -6,7 +6,7 @@ import java.util.Locale;
 import java.util.Objects;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import org.cuttle.frame.Text;
+import org.cuttle.text.Text;
 import org.jspecify.annotations.Nullable;
 
 /**

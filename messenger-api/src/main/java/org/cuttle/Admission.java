@@ -2,7 +2,7 @@ package org.cuttle;
 
 import java.security.cert.X509Certificate;
 import org.cuttle.frame.Greeting;
-import org.cuttle.frame.Text;
+import org.cuttle.text.Text;
 import org.jspecify.annotations.Nullable;
 
 /** Whether a peer may have a link at all, whichever end dialled. */

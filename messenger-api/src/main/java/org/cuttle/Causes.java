@@ -3,7 +3,7 @@ package org.cuttle;
 import java.io.IOException;
 import java.net.ProtocolException;
 import java.util.Objects;
-import org.cuttle.frame.Text;
+import org.cuttle.text.Text;
 import org.jspecify.annotations.Nullable;
 
 /** Turns failures into words. */

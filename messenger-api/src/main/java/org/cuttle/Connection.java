@@ -12,6 +12,8 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
+import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.TimeoutException;
 import org.cuttle.frame.Header;
 import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
@@ -99,17 +101,7 @@ public final class Connection implements AutoCloseable {
    * @throws IllegalStateException on a worker, which must not block
    */
   public SendResult sendBlocking(Envelope message, Duration timeout) throws InterruptedException {
-    station.engine.checkMayBlock();
-    long start = System.nanoTime();
-    long patience = Settings.nanos(timeout);
-    while (true) {
-      long seen = outbox.roomCount();
-      SendResult result = send(message);
-      if (result != SendResult.BACK_PRESSURED
-          || !outbox.awaitRoom(seen, patience - (System.nanoTime() - start))) {
-        return result;
-      }
-    }
+    return outbox.offerWithin(Settings.nanos(timeout), () -> send(message));
   }
 
   /**
@@ -157,6 +149,19 @@ public final class Connection implements AutoCloseable {
   }
 
   /**
+   * Sends a request and waits for its reply, which the caller must close. If the queue is full it
+   * waits for room too, all within {@code timeout}. It suits virtual threads. An interrupt cancels
+   * the request.
+   *
+   * @throws IOException as the future of {@link #request(Envelope, Duration)} would fail
+   * @throws IllegalStateException on a worker, which must not block
+   */
+  public RetainedMessage requestBlocking(Envelope request, Duration timeout)
+      throws IOException, TimeoutException, InterruptedException {
+    return requests.call(request, timeout);
+  }
+
+  /**
    * Returns the lane for a flow key, such as an object's hash. One key always gives one lane, so
    * order holds within a key. See {@link Policy#withLanes}.
    */
@@ -198,6 +203,11 @@ public final class Connection implements AutoCloseable {
    */
   public Future<?> schedule(Runnable task, Duration delay) {
     return station.schedule(requireNonNull(task), Settings.nanos(delay));
+  }
+
+  /** Returns the messenger that it belongs to. */
+  public Messenger messenger() {
+    return requireNonNull(station.engine.messenger);
   }
 
   /** Returns the address that was dialled, or the one that the peer listens on or dialled from. */

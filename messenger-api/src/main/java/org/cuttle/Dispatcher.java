@@ -4,7 +4,7 @@ import java.io.IOException;
 
 /**
  * The application's callbacks. By default they run on the connection's worker and must not block;
- * see {@link Messenger.Builder#dispatchOn}. Either way, the calls for one connection never overlap.
+ * see {@link MessengerBuilder#dispatchOn}. Either way, the calls for one connection never overlap.
  * An exception from one is logged, and the connection goes on.
  */
 @FunctionalInterface

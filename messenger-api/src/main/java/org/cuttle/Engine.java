@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.lang.System.Logger;
 import java.net.InetAddress;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -34,12 +35,10 @@ import org.cuttle.worker.Locality;
 import org.cuttle.worker.QuietLog;
 import org.cuttle.worker.Worker;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** What a messenger's workers share. Its time and randomness are passed in. Any thread. */
 final class Engine {
-  private static final Logger LOG = LoggerFactory.getLogger(Messenger.class);
+  private static final Logger LOG = System.getLogger(Messenger.class.getName());
 
   final Settings settings;
   final NanoClock clock;
@@ -66,6 +65,9 @@ final class Engine {
   final QuietLog strangers;
   final QuietLog callbackFailures;
 
+  /** Set before any worker runs. */
+  @Nullable Messenger messenger;
+
   private final RandomGenerator random;
   private final @Nullable Budget throttle;
   private final Map<String, Budget> throttles = new HashMap<>();
@@ -83,7 +85,7 @@ final class Engine {
     this.random = random;
     this.slowWork = new SlowWork(settings.name);
     this.instance = random.nextLong();
-    this.warnings = new QuietLog(LoggerFactory.getLogger(Connection.class), clock);
+    this.warnings = new QuietLog(System.getLogger(Connection.class.getName()), clock);
     this.strangers = new QuietLog(LOG, clock);
     this.callbackFailures = new QuietLog(LOG, clock);
     this.callbacks =

@@ -52,6 +52,7 @@ final class FanOut {
     if (block != null) {
       block.retain();
     } else {
+      int copied = data.isFile() ? 0 : data.length();
       block = take(engine, message, leavingSoon);
       try {
         data.moveTo(block);
@@ -59,7 +60,7 @@ final class FanOut {
         block.release();
         throw sourceIsGone;
       }
-      engine.sharedCounters.addShared(Counter.BYTES_COPIED, data.length());
+      engine.sharedCounters.addShared(Counter.BYTES_COPIED, copied);
     }
     if (!data.isChecksummed()) {
       data.setChecksum(new Checksum().of(block.bytes().duplicate(), data.offset(), data.length()));

@@ -111,7 +111,7 @@ final class Handoff implements Runnable {
     dataAt = place(message.data, data, front == null ? frontLength : 0);
     checksum = message.data.checksum();
     checksummed = message.data.isChecksummed();
-    copied = message.data.block() == null;
+    copied = message.data.block() == null && !message.data.isFile();
     kind = message.kind;
     stream = message.stream;
     type = message.type;

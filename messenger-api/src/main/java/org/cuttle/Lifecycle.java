@@ -1,9 +1,11 @@
 package org.cuttle;
 
+import static java.lang.System.Logger.Level.DEBUG;
 import static java.util.Objects.requireNonNull;
 
 import java.io.EOFException;
 import java.io.IOException;
+import java.lang.System.Logger;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
@@ -20,15 +22,13 @@ import org.cuttle.worker.Signal;
 import org.cuttle.worker.Timer;
 import org.cuttle.worker.Worker;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * A connection's state machine: which session it has, which link carries it, and what each fault
  * does. docs/guarantees.md has its diagram. Owned by its worker, but for the requests.
  */
 final class Lifecycle {
-  private static final Logger LOG = LoggerFactory.getLogger(Connection.class);
+  private static final Logger LOG = System.getLogger(Connection.class.getName());
 
   /** Queued messages are checked against their deadlines no more often than this. */
   private static final long EXPIRY_GRAIN_NANOS = 10_000_000;
@@ -209,7 +209,7 @@ final class Lifecycle {
     connection.outbox.onHandshake(peer.sizes());
     connection.delivery.onHandshake(peer.type());
     status.onLinked(new Peer(peer, wire.peerCertificate()), wire.scheme);
-    LOG.debug("{} has a {} link to {}", settings.name, wire.scheme, connection);
+    LOG.log(DEBUG, () -> settings.name + " has a " + wire.scheme + " link to " + connection);
     started.start();
     connection.delivery.emit(
         resumed

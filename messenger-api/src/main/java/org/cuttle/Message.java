@@ -1,6 +1,5 @@
 package org.cuttle;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 import org.cuttle.frame.Header;
 import org.cuttle.session.Parcel;
@@ -11,7 +10,6 @@ import org.cuttle.session.Parcel;
  * #retain} keeps it for longer.
  */
 public abstract sealed class Message permits LandedMessage, RetainedMessage {
-  private static final int MAX_FAILURE_CHARS = 300;
 
   private final Payload front;
   private final Payload data;
@@ -55,13 +53,20 @@ public abstract sealed class Message permits LandedMessage, RetainedMessage {
    * does. The result is CLOSED if the session that asked has ended.
    */
   public final SendResult reply(Envelope reply) {
-    return answer(Header.REPLY, reply);
+    return Replier.answer(
+        connection(), epoch(), request().stream, request().requestId, Header.REPLY, reply);
   }
 
   /** Fails a request: its sender gets a {@link RequestFailedException} with this text. */
   public final SendResult fail(String reason) {
-    String text = reason.substring(0, Math.min(reason.length(), MAX_FAILURE_CHARS));
-    return answer(Header.FAILURE, new Envelope(type()).front(text.getBytes(UTF_8)));
+    return replier().fail(reason);
+  }
+
+  /**
+   * Returns the means to answer a request later, or to wait for room, without keeping its bytes.
+   */
+  public final Replier replier() {
+    return new Replier(connection(), epoch(), request());
   }
 
   /**
@@ -80,12 +85,10 @@ public abstract sealed class Message permits LandedMessage, RetainedMessage {
   /** Returns a number that differs for each message that this object stands for. */
   abstract long serial();
 
-  private SendResult answer(int kind, Envelope answer) {
+  private Parcel request() {
     if (!isRequest()) {
       throw new IllegalStateException("Only a request can be answered");
     }
-    Parcel out = answer.seal(kind, priority().stream(true), null);
-    out.requestId = parcel().requestId;
-    return connection().outbox.offerReply(out, epoch());
+    return parcel();
   }
 }

@@ -2,6 +2,7 @@ package org.cuttle;
 
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.function.Supplier;
 import org.cuttle.frame.Sizes;
 import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
@@ -76,13 +77,19 @@ final class Outbox implements Handoff.Taker {
     return handedOver.get(stream) + balance.getOpaque(stream);
   }
 
-  long roomCount() {
-    return roomCount;
-  }
-
-  /** Waits for room to be announced after {@code seen}. Returns false at the time-out. */
-  synchronized boolean awaitRoom(long seen, long timeoutNanos) throws InterruptedException {
-    return Waits.until(this, timeoutNanos, () -> roomCount != seen);
+  /** Offers again whenever room is announced, until that is not pushed back or the time is up. */
+  SendResult offerWithin(long timeoutNanos, Supplier<SendResult> offer)
+      throws InterruptedException {
+    station.engine.checkMayBlock();
+    long start = System.nanoTime();
+    while (true) {
+      long seen = roomCount;
+      SendResult result = offer.get();
+      if (result != SendResult.BACK_PRESSURED
+          || !awaitRoom(seen, timeoutNanos - (System.nanoTime() - start))) {
+        return result;
+      }
+    }
   }
 
   /** Takes no more messages. Any thread may call it. */
@@ -214,6 +221,10 @@ final class Outbox implements Handoff.Taker {
       wakeWaiters();
       connection.delivery.onWritable();
     }
+  }
+
+  private synchronized boolean awaitRoom(long seen, long timeoutNanos) throws InterruptedException {
+    return Waits.until(this, timeoutNanos, () -> roomCount != seen);
   }
 
   private synchronized void wakeWaiters() {

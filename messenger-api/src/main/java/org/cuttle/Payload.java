@@ -2,8 +2,10 @@ package org.cuttle;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
+import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 import java.util.Objects;
 import java.util.zip.CRC32C;
 import org.cuttle.buffer.Span;
@@ -63,6 +65,17 @@ public final class Payload {
     CRC32C crc = new CRC32C();
     crc.update(asByteBuffer());
     return (int) crc.getValue();
+  }
+
+  /**
+   * Writes all the bytes to a file, from where they landed. That blocks, so it is not for a worker.
+   */
+  public void writeTo(FileChannel file, long position) throws IOException {
+    for (ByteBuffer left = asByteBuffer(); left.hasRemaining(); ) {
+      file.write(left, position + left.position());
+    }
+    span(); // If another thread has closed the message meanwhile, other bytes may have been
+            // written.
   }
 
   /** Returns a copy of the bytes. */

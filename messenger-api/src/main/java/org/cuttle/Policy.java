@@ -1,5 +1,7 @@
 package org.cuttle;
 
+import java.util.List;
+import org.cuttle.config.Values;
 import org.cuttle.session.Session;
 
 /**
@@ -106,6 +108,25 @@ public final class Policy {
   public Policy withLanes(int lanes) {
     Settings.checkRange("The number of lanes", lanes, 1, 64);
     return new Policy(name, role, lossless, reuse, queueBytes, windowBytes, lanes);
+  }
+
+  /** Returns the preset of that name, with these limits. */
+  Policy withPreset(String wanted) {
+    List<Policy> presets =
+        List.of(
+            lossyClient(),
+            losslessClient(),
+            statelessServer(),
+            statefulServer(),
+            losslessPeer(),
+            losslessPeerWithReuse());
+    for (Policy preset : presets) {
+      if (Values.fold(preset.name).equals(Values.fold(wanted))) {
+        return preset.withQueueLimit(queueBytes).withWindow(windowBytes).withLanes(lanes);
+      }
+    }
+    throw new IllegalArgumentException(
+        "'" + wanted + "' is not one of: " + Values.showList(presets));
   }
 
   @Override

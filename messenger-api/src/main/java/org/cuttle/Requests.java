@@ -8,7 +8,9 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -16,15 +18,16 @@ import java.util.concurrent.atomic.AtomicLong;
 import org.agrona.collections.Long2ObjectHashMap;
 import org.cuttle.buffer.Block;
 import org.cuttle.frame.Header;
-import org.cuttle.frame.Text;
 import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
 import org.cuttle.session.ReceiveStream;
+import org.cuttle.text.Text;
 import org.cuttle.worker.Timer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A connection's requests that await their replies. Owned by its worker, but for {@link #start}.
+ * A connection's requests that await their replies. Owned by its worker, but for {@link #start} and
+ * {@link #call}.
  */
 final class Requests {
 
@@ -34,24 +37,35 @@ final class Requests {
     private final long timeoutNanos;
     private final long deadlineNanos;
 
+    /**
+     * Whether a thread only waits for it, so that completing it runs no code of the application's.
+     */
+    private final boolean awaited;
+
     /** Where the reply's data is to land, with a reference, and how much fits there. */
     private @Nullable Block landing;
 
     private int landingBytes;
     private boolean forgotten;
 
-    private Pending(long timeoutNanos) {
+    private Pending(long timeoutNanos, boolean awaited) {
+      this.awaited = awaited;
       this.timeoutNanos = timeoutNanos;
       this.deadlineNanos = connection.station.engine.clock.nanoTime() + timeoutNanos;
     }
 
     @Override
     public boolean cancel(boolean mayInterruptIfRunning) {
-      boolean cancelled = super.cancel(mayInterruptIfRunning);
-      if (cancelled) {
-        connection.station.worker.post(() -> forget(this));
+      if (completeExceptionally(new CancellationException())) {
+        count.decrementAndGet(); // Its place is free at once, and not only when the worker has
+        // heard.
+        connection.station.worker.post(
+            () -> {
+              count.incrementAndGet();
+              forget(this);
+            });
       }
-      return cancelled;
+      return isCancelled();
     }
 
     private void dropLanding() {
@@ -85,36 +99,55 @@ final class Requests {
 
   CompletableFuture<RetainedMessage> start(
       Envelope request, Duration timeout, @Nullable DataBuffer landing) {
-    Pending pending = new Pending(Settings.nanos(timeout));
-    Engine engine = connection.station.engine;
+    Pending pending = new Pending(Settings.nanos(timeout), false);
+    IOException refusal = admit();
+    if (refusal != null) {
+      return CompletableFuture.failedFuture(refusal);
+    }
     SendResult result = SendResult.CLOSED;
     try {
-      if (count.incrementAndGet() > engine.settings.maxPendingRequests) {
-        engine.sharedCounters.addShared(Counter.REQUESTS_REFUSED, 1);
-        return refused(
-            engine.settings.maxPendingRequests
-                + " requests are waiting for their replies (maxPendingRequests)");
-      }
-      Parcel parcel = request.seal(Header.REQUEST, request.priority().stream(false), pending);
-      parcel.requestId = pending.id;
       if (landing != null) {
         pending.landing = landing.block().retain();
         pending.landingBytes = landing.length();
       }
-      result = connection.outbox.offer(parcel);
+      result = offer(request, pending);
     } finally {
-      if (result != SendResult.ACCEPTED) {
-        count.decrementAndGet();
-        pending.dropLanding();
-      }
+      undoUnless(result, pending);
     }
-    return switch (result) {
-      case ACCEPTED -> pending;
-      case BACK_PRESSURED -> refused("its queue is full");
-      case CLOSED ->
-          CompletableFuture.failedFuture(
-              new IOException("Cannot send a request to " + connection + ": it is closed"));
-    };
+    return result == SendResult.ACCEPTED
+        ? pending
+        : CompletableFuture.failedFuture(refusal(result));
+  }
+
+  RetainedMessage call(Envelope request, Duration timeout)
+      throws IOException, TimeoutException, InterruptedException {
+    Pending pending = new Pending(Settings.nanos(timeout), true);
+    IOException refusal = admit();
+    if (refusal != null) {
+      throw refusal;
+    }
+    SendResult result = SendResult.CLOSED;
+    try {
+      result = connection.outbox.offerWithin(pending.timeoutNanos, () -> offer(request, pending));
+    } finally {
+      undoUnless(result, pending);
+    }
+    if (result != SendResult.ACCEPTED) {
+      throw refusal(result);
+    }
+    try {
+      return pending.get();
+    } catch (InterruptedException e) {
+      if (!pending.cancel(false) && !pending.isCompletedExceptionally()) {
+        pending.join().close();
+      }
+      throw e;
+    } catch (ExecutionException e) {
+      if (e.getCause() instanceof TimeoutException late) {
+        throw late;
+      }
+      throw (IOException) requireNonNull(e.getCause());
+    }
   }
 
   int count() {
@@ -175,7 +208,8 @@ final class Requests {
     ReceiveStream window = reply.data.block() == null ? null : stream;
     RetainedMessage message =
         new RetainedMessage(new Hold(connection, connection.outbox.epoch(), reply, window));
-    connection.delivery.complete(
+    complete(
+        pending,
         () -> {
           if (!pending.complete(message)) {
             message.close();
@@ -214,9 +248,45 @@ final class Requests {
     }
   }
 
-  private CompletableFuture<RetainedMessage> refused(String why) {
-    return CompletableFuture.failedFuture(
-        new BackPressureException("Cannot send a request to " + connection + ": " + why));
+  private SendResult offer(Envelope request, Pending pending) {
+    Parcel parcel = request.seal(Header.REQUEST, request.priority().stream(false), pending);
+    parcel.requestId = pending.id;
+    return connection.outbox.offer(parcel);
+  }
+
+  /** Counts a new request. Returns why it is refused, if it is. */
+  private @Nullable IOException admit() {
+    Engine engine = connection.station.engine;
+    if (count.incrementAndGet() <= engine.settings.maxPendingRequests) {
+      return null;
+    }
+    count.decrementAndGet();
+    engine.sharedCounters.addShared(Counter.REQUESTS_REFUSED, 1);
+    return new BackPressureException(
+        "Cannot send a request to %s: %d requests are waiting for their replies (maxPendingRequests)"
+            .formatted(connection, engine.settings.maxPendingRequests));
+  }
+
+  private void undoUnless(SendResult result, Pending pending) {
+    if (result != SendResult.ACCEPTED) {
+      count.decrementAndGet();
+      pending.dropLanding();
+    }
+  }
+
+  private IOException refusal(SendResult result) {
+    String start = "Cannot send a request to " + connection + ": ";
+    return result == SendResult.CLOSED
+        ? new IOException(start + "it is closed")
+        : new BackPressureException(start + "its queue is full");
+  }
+
+  private void complete(Pending pending, Runnable completion) {
+    if (pending.awaited) {
+      completion.run();
+    } else {
+      connection.delivery.complete(completion);
+    }
   }
 
   private void timeOut(Pending pending) {
@@ -227,7 +297,7 @@ final class Requests {
   /** A request fails once: by the time its message is reported, its session's end has failed it. */
   private void fail(Pending pending, Exception cause) {
     if (forget(pending)) {
-      connection.delivery.complete(() -> pending.completeExceptionally(cause));
+      complete(pending, () -> pending.completeExceptionally(cause));
     }
   }
 

@@ -5,13 +5,16 @@ import static java.util.Objects.requireNonNull;
 
 import java.net.InetAddress;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.Executor;
+import org.cuttle.config.Values;
 import org.cuttle.frame.Header;
 import org.cuttle.frame.Sizes;
-import org.cuttle.frame.Text;
 import org.cuttle.memory.HugePages;
+import org.cuttle.text.Text;
 import org.cuttle.transport.TransportProvider;
 import org.jspecify.annotations.Nullable;
 
@@ -25,9 +28,14 @@ final class Settings implements Cloneable {
   /** About 36 years, so that sums of a few times cannot overflow. */
   private static final Duration FOREVER = Duration.ofNanos(1L << 60);
 
-  record Limit(long bytes, int messages) {}
+  record Limit(long bytes, int messages) {
+    static final Limit NONE = new Limit(Long.MAX_VALUE, Integer.MAX_VALUE);
+  }
 
-  final String name;
+  /** By key, the file and line that a setting came from. */
+  Map<String, String> places = Map.of();
+
+  String name;
   String type = "client";
   String cluster = "default";
   long applicationVersion;
@@ -40,6 +48,7 @@ final class Settings implements Cloneable {
   @Nullable InetAddress sourceAddress;
   int trafficClass;
   @Nullable Tls tls;
+  Map<String, String> tlsFiles = Map.of();
   @Nullable Gate gate;
   boolean jmx;
   boolean leakDetection;
@@ -105,15 +114,55 @@ final class Settings implements Cloneable {
     long leastReceive = (long) workers * (READ_BUFFER_BYTES + 8L * chunkSize);
     if (receiveBytes < leastReceive) {
       throw new IllegalArgumentException(
-          "%d workers with chunks of %d bytes need a receiveMemory of at least %d bytes, not %d"
-              .formatted(workers, chunkSize, leastReceive, receiveBytes));
+          "%s is too little: %s and %s need at least %s"
+              .formatted(
+                  cite("receiveMemory"),
+                  cite("workers"),
+                  cite("chunkSize"),
+                  Values.showSize(leastReceive)));
     }
-    checkRange("sendMemory", sendBytes, 4L * chunkSize, Integer.MAX_VALUE);
+    if (sendBytes < 4L * chunkSize) {
+      throw new IllegalArgumentException(
+          "%s is too little: %s needs at least %s"
+              .formatted(cite("sendMemory"), cite("chunkSize"), Values.showSize(4L * chunkSize)));
+    }
+    if (advertised != null && advertised.port() == 0 && binds.isEmpty()) {
+      throw new IllegalArgumentException(
+          "%s stands for the bound port, but %s".formatted(cite("advertise"), cite("bind")));
+    }
+    if (binds.stream().filter(each -> each.port() != 0).distinct().count()
+        < binds.stream().filter(each -> each.port() != 0).count()) {
+      throw new IllegalArgumentException(cite("bind") + " has an address twice");
+    }
+    return copy();
+  }
+
+  Settings copy() {
     try {
       return (Settings) clone();
     } catch (CloneNotSupportedException e) {
       throw new AssertionError(e);
     }
+  }
+
+  long clusterBytes() {
+    return (long) receiveBytes + sendBytes;
+  }
+
+  /** As the policy of an acceptor, a lossless client's is that of a stateful server. */
+  Policy generalPolicy() {
+    return defaultPolicy == null ? Policy.losslessClient() : defaultPolicy;
+  }
+
+  Limit throttleFor(@Nullable String peerType) {
+    return Objects.requireNonNullElse(
+        peerType == null ? throttle : throttles.get(peerType), Limit.NONE);
+  }
+
+  static <T> Map<String, T> with(Map<String, T> map, String key, T value) {
+    Map<String, T> copy = new HashMap<>(map);
+    copy.put(key, value);
+    return Map.copyOf(copy);
   }
 
   static long nanos(Duration duration) {
@@ -133,6 +182,14 @@ final class Settings implements Cloneable {
   static String checkText(String what, String text) {
     checkRange(what + "'s length in UTF-8", text.getBytes(UTF_8).length, 1, Text.MAX_BYTES);
     return text;
+  }
+
+  private String cite(String key) {
+    String place = places.getOrDefault(key, "");
+    return key
+        + " = "
+        + Setting.showAll(this).get(key)
+        + (place.isEmpty() ? "" : " (" + place + ")");
   }
 
   private static void refuse(Message message) {

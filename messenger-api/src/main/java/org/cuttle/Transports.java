@@ -1,9 +1,10 @@
 package org.cuttle;
 
+import static java.lang.System.Logger.Level.INFO;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
-import java.util.ArrayList;
+import java.lang.System.Logger;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -16,16 +17,14 @@ import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.TransportProvider;
 import org.cuttle.transport.memory.InMemoryNetwork;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** The transports that a messenger may use, each opened when it is first needed. Any thread. */
 final class Transports {
   static final String SELF = "self";
 
-  private static final Logger LOG = LoggerFactory.getLogger(Messenger.class);
+  private static final Logger LOG = System.getLogger(Messenger.class.getName());
 
-  private final Map<String, TransportProvider> providers = new LinkedHashMap<>();
+  private final Map<String, TransportProvider> providers;
   private final TransportContext context;
   private final Map<String, Opened> opened = new ConcurrentHashMap<>();
   private final Set<String> reported = ConcurrentHashMap.newKeySet();
@@ -34,10 +33,17 @@ final class Transports {
 
   Transports(List<TransportProvider> given, TransportContext context) {
     this.context = context;
-    List<TransportProvider> all = new ArrayList<>(given);
-    ServiceLoader.load(TransportProvider.class).forEach(all::add);
-    all.add(new InMemoryNetwork(SELF));
-    all.forEach(provider -> providers.putIfAbsent(provider.scheme(), provider));
+    this.providers = find(given);
+    providers.putIfAbsent(SELF, new InMemoryNetwork(SELF));
+  }
+
+  /** Returns, by scheme, those given and those on the class path. */
+  static Map<String, TransportProvider> find(List<TransportProvider> given) {
+    Map<String, TransportProvider> found = new LinkedHashMap<>();
+    given.forEach(provider -> found.putIfAbsent(provider.scheme(), provider));
+    ServiceLoader.load(TransportProvider.class)
+        .forEach(provider -> found.putIfAbsent(provider.scheme(), provider));
+    return found;
   }
 
   /** Returns the schemes that may serve an address, best first. */
@@ -92,7 +98,7 @@ final class Transports {
   /** Says, once for each transport, why bare addresses are doing without it. */
   void reportFallback(String scheme, IOException cause) {
     if (reported.add(scheme)) {
-      LOG.info("A bare address is doing without {}: {}", scheme, Causes.describe(cause));
+      LOG.log(INFO, "A bare address is doing without " + scheme + ": " + Causes.describe(cause));
     }
   }
 

@@ -25,7 +25,7 @@ class LongAbsenceTest {
   private final List<Integer> received = new ArrayList<>();
   private long nowNanos;
 
-  private Messenger start(Messenger.Builder builder) throws IOException {
+  private Messenger start(MessengerBuilder builder) throws IOException {
     builder.transport(faults.wrap(network)).sessionTimeout(Duration.ofHours(4));
     return new Messenger(
         new Engine(

@@ -8,7 +8,6 @@ import java.util.List;
 import java.util.Queue;
 import org.cuttle.worker.QuietLog;
 import org.junit.jupiter.api.Test;
-import org.slf4j.LoggerFactory;
 
 class MailboxTest {
   @Test
@@ -16,8 +15,7 @@ class MailboxTest {
     Queue<Runnable> executor = new ArrayDeque<>();
     Mailbox mailbox =
         new Mailbox(
-            new Callbacks(
-                executor::add, new QuietLog(LoggerFactory.getLogger(getClass()), () -> 0)));
+            new Callbacks(executor::add, new QuietLog(System.getLogger("test"), () -> 0)));
     List<String> calls = new ArrayList<>();
     for (String name : List.of("a", "U1", "event", "b", "U2", "c", "U3", "event", "d", "U4")) {
       if (name.equals("event")) {

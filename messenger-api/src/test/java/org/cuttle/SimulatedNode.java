@@ -60,7 +60,7 @@ final class SimulatedNode implements Dispatcher {
             "lossy",
             small(Policy.lossyClient())));
     int workers = random.nextInt(1, 3);
-    Messenger.Builder builder =
+    MessengerBuilder builder =
         Messenger.builder("node" + port)
             .bind("127.0.0.1:" + port)
             .transport(faults.get(0).wrap(world.fast))

@@ -28,6 +28,7 @@ public final class Bench implements Callable<Integer> {
     FAIRNESS(""),
     FANOUT(""),
     POOL(""),
+    RATIS(""),
     NULL_DEVICE(""),
     SCALING("640x256 64x2560 40960x32 4096x320 10485760x4 64x1/100-connections"),
     RDMA("");
@@ -133,6 +134,7 @@ public final class Bench implements Callable<Integer> {
           }
         }
         case POOL -> PoolBenchmark.run();
+        case RATIS -> RatisBenchmark.run(rounds);
         case NULL_DEVICE -> NullDeviceBenchmark.run(rounds, round());
         default -> {
           for (String each : part.work.split(" ", -1)) {

@@ -11,6 +11,7 @@ import org.cuttle.Address;
 import org.cuttle.Connection;
 import org.cuttle.Envelope;
 import org.cuttle.Messenger;
+import org.cuttle.MessengerBuilder;
 import org.cuttle.Policy;
 import org.cuttle.Receipt;
 import org.cuttle.SendResult;
@@ -108,8 +109,8 @@ final class CuttleEcho implements Echo {
     }
   }
 
-  private static Messenger.Builder builder(Contender contender, Work work, String name) {
-    Messenger.Builder builder = Messenger.builder(name);
+  private static MessengerBuilder builder(Contender contender, Work work, String name) {
+    MessengerBuilder builder = Messenger.builder(name);
     if (work.tls()) {
       builder.tls(Tls.of(SelfSigned.context()));
     }

@@ -9,8 +9,6 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.function.ToDoubleFunction;
 import java.util.stream.Collectors;
-import java.util.stream.DoubleStream;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** Every contender's rounds at one work: as a table, as JSON and as a chart. */
@@ -160,21 +158,11 @@ record EchoResult(Work work, Map<Contender, List<Round>> rounds) {
         .collect(Collectors.joining(", "));
   }
 
-  /**
-   * The median of the rounds' own ratios, since this kind of noise lasts for longer than a round.
-   */
   private String ratio(List<Round> own, Contender rival) {
-    List<Round> theirs = requireNonNull(rounds.get(rival));
-    double[] ratios =
-        IntStream.range(0, Math.min(own.size(), theirs.size()))
-            .mapToDouble(i -> own.get(i).rate() / theirs.get(i).rate())
-            .toArray();
-    return String.format(
-        Locale.ROOT,
-        "%s %.2f (%d/%d)",
-        rival.family.name().toLowerCase(Locale.ROOT),
-        Figures.median(DoubleStream.of(ratios)),
-        DoubleStream.of(ratios).filter(each -> each > 1).count(),
-        ratios.length);
+    return rival.family.name().toLowerCase(Locale.ROOT)
+        + " "
+        + Figures.ratio(
+            own.stream().mapToDouble(Round::rate).toArray(),
+            requireNonNull(rounds.get(rival)).stream().mapToDouble(Round::rate).toArray());
   }
 }

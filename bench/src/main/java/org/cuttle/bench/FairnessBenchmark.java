@@ -17,6 +17,7 @@ import org.cuttle.Connection;
 import org.cuttle.Envelope;
 import org.cuttle.Fate;
 import org.cuttle.Messenger;
+import org.cuttle.MessengerBuilder;
 import org.cuttle.Policy;
 import org.cuttle.Receipt;
 import org.cuttle.RetainedMessage;
@@ -152,7 +153,7 @@ final class FairnessBenchmark {
     return requireNonNull(messenger.counters().get(Counter.MESSAGES_RECEIVED));
   }
 
-  private static Messenger.Builder builder(String name) {
+  private static MessengerBuilder builder(String name) {
     return Messenger.builder(name).silenceTimeout(PATIENCE).handshakeTimeout(PATIENCE);
   }
 }

@@ -1,8 +1,10 @@
 package org.cuttle.bench;
 
 import java.time.Duration;
+import java.util.Locale;
 import java.util.function.LongSupplier;
 import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
 
 /** Statistics over rounds. */
 final class Figures {
@@ -19,5 +21,21 @@ final class Figures {
     long start = System.nanoTime();
     Thread.sleep(round);
     return (count.getAsLong() - before) * 1e9 / (System.nanoTime() - start);
+  }
+
+  /**
+   * Returns the median of the rounds' own ratios, since noise outlasts a round, and the rounds won.
+   */
+  static String ratio(double[] own, double[] theirs) {
+    double[] ratios =
+        IntStream.range(0, Math.min(own.length, theirs.length))
+            .mapToDouble(i -> own[i] / theirs[i])
+            .toArray();
+    return String.format(
+        Locale.ROOT,
+        "%.2f (%d/%d)",
+        median(DoubleStream.of(ratios)),
+        DoubleStream.of(ratios).filter(each -> each > 1).count(),
+        ratios.length);
   }
 }

@@ -19,6 +19,7 @@ final class Jvm {
           "--sun-misc-unsafe-memory-access=allow",
           "-Dio.netty.noUnsafe=false",
           "-Dio.grpc.netty.shaded.io.netty.noUnsafe=false",
+          "-Dorg.apache.ratis.thirdparty.io.netty.noUnsafe=false",
           "--add-opens=java.base/jdk.internal.misc=ALL-UNNAMED",
           "-Dagrona.disable.bounds.checks=true",
           "-Dorg.slf4j.simpleLogger.log.org.cuttle=error");

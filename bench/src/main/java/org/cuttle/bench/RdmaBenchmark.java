@@ -17,6 +17,7 @@ import org.cuttle.Envelope;
 import org.cuttle.Fate;
 import org.cuttle.Message;
 import org.cuttle.Messenger;
+import org.cuttle.MessengerBuilder;
 import org.cuttle.Receipt;
 
 /** Cuttle beside perftest, with both ends of each on this host's RDMA device. */
@@ -174,7 +175,7 @@ final class RdmaBenchmark {
             .limit(21));
   }
 
-  private static Messenger.Builder builder(String name) {
+  private static MessengerBuilder builder(String name) {
     return Messenger.builder(name).silenceTimeout(PATIENCE).handshakeTimeout(PATIENCE).spin(SPIN);
   }
 }

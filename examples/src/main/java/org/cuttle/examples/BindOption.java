@@ -1,6 +1,7 @@
 package org.cuttle.examples;
 
 import org.cuttle.Address;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
 /** Where a program listens. */
@@ -9,5 +10,9 @@ final class BindOption {
       names = "--bind",
       paramLabel = "URI",
       description = "tcp://host:port, rdma://host:port or host:port. Default: tcp://127.0.0.1:0.")
-  Address address = Address.parse("tcp://127.0.0.1:0");
+  @Nullable Address address;
+
+  Address orLoopback() {
+    return address != null ? address : Address.parse("tcp://127.0.0.1:0");
+  }
 }

@@ -55,8 +55,11 @@ final class FanOutCommand implements Callable<Integer> {
     Policy roomy =
         Policy.losslessClient().withQueueLimit((WRITES_IN_FLIGHT + 1) * Math.max(size, 1 << 20));
     try (Messenger replica =
-            options.halfSized("replica").bind(bind.address).dispatcher((_, _) -> {}).start();
-        Messenger primary = options.halfSized("primary").start()) {
+            options
+                .server(MessengerOptions.halfSized("replica"), bind)
+                .dispatcher((_, _) -> {})
+                .start();
+        Messenger primary = options.client(MessengerOptions.halfSized("primary")).start()) {
       List<Connection> recipients = new ArrayList<>();
       while (recipients.size() < replicas) {
         recipients.add(primary.connect(replica.address(), roomy).awaitConnected(PATIENCE));

@@ -4,9 +4,12 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.net.InetAddress;
+import java.util.Map;
 import org.cuttle.Address;
 import org.cuttle.Messenger;
+import org.cuttle.MessengerBuilder;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
@@ -24,8 +27,11 @@ final class GroupOptions {
       description = "The local address to use. Default: the one that the route to the group has.")
   @Nullable InetAddress source;
 
+  @Mixin ConfigOption config = new ConfigOption();
+
   Messenger start(String name) throws IOException {
-    Messenger.Builder builder = Messenger.builder(name);
+    MessengerBuilder builder =
+        config.applyTo(Messenger.builder(name)).configure(Map.of("bind", "none"));
     return (source == null ? builder : builder.sourceAddress(source)).start();
   }
 

@@ -1,13 +1,17 @@
 package org.cuttle.examples;
 
+import java.io.Console;
 import java.io.IOException;
+import java.util.Optional;
+import java.util.concurrent.CountDownLatch;
 import org.cuttle.Address;
+import org.cuttle.Messenger;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ScopeType;
 
-/** The command line. Whatever a user can get wrong ends in one line on standard error. */
+/** The command line. Whatever a user can get wrong ends in a line on standard error. */
 @Command(
     name = "cuttle",
     description = "Sends messages between Cuttle messengers. 'cuttle bench' runs the benchmarks.",
@@ -15,6 +19,10 @@ import picocli.CommandLine.ScopeType;
       PingPongCommand.class,
       PongCommand.class,
       PingCommand.class,
+      DoctorCommand.class,
+      ConfigCommand.class,
+      BlocksCommand.class,
+      RaftCommand.class,
       FanOutCommand.class,
       AnnounceCommand.class,
       ListenCommand.class,
@@ -57,6 +65,17 @@ public final class Main {
     System.setProperty(level, System.getProperty(level, "error"));
   }
 
+  static int serveUntilStopped(Messenger server) throws InterruptedException {
+    Runtime.getRuntime().addShutdownHook(new Thread(server::close));
+    System.out.println("listening on " + server.address());
+    new CountDownLatch(1).await();
+    return 0;
+  }
+
+  static boolean isOnTerminal() {
+    return Optional.ofNullable(System.console()).filter(Console::isTerminal).isPresent();
+  }
+
   private static Address address(String text) {
     try {
       return Address.parse(text);
@@ -71,9 +90,9 @@ public final class Main {
       text =
           "Name a command: "
               + String.join(", ", line.getSubcommands().keySet())
-              + " or bench. --help says more.";
+              + ". --help says more.";
     }
-    line.getErr().println("cuttle: " + text);
+    text.lines().forEach(each -> line.getErr().println("cuttle: " + each));
     return status;
   }
 }

@@ -3,25 +3,32 @@ package org.cuttle.examples;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Map;
 import org.cuttle.Messenger;
+import org.cuttle.MessengerBuilder;
 import org.cuttle.Tls;
 import org.cuttle.memory.HugePages;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-/** The options that every program has. */
+/** The options that most programs have. They outrank the file of --config. */
 final class MessengerOptions {
+  private static final Duration DEFAULT_TIMEOUT = Duration.ofSeconds(10);
+
+  @Mixin ConfigOption config = new ConfigOption();
+
   @Option(
       names = "--timeout",
       paramLabel = "SECONDS",
       description = "The silence after which a link counts as dead. Default: 10.")
-  double timeoutSeconds = 10;
+  @Nullable Double timeoutSeconds;
 
   @Option(
       names = "--huge-pages",
       paramLabel = "MODE",
       description = "required, preferred or off. Default: off.")
-  HugePages hugePages = HugePages.OFF;
+  @Nullable HugePages hugePages;
 
   @Option(
       names = "--tls-cert",
@@ -38,16 +45,41 @@ final class MessengerOptions {
       description = "The authorities that are trusted, in PEM.")
   @Nullable Path authorities;
 
-  Messenger.Builder builder(String name) throws IOException {
-    if (!(timeoutSeconds >= 0.001)) {
+  Duration timeout() {
+    if (timeoutSeconds != null && !(timeoutSeconds >= 0.001)) {
       throw new IllegalArgumentException("--timeout must be at least 0.001 seconds");
     }
-    Duration timeout = Duration.ofNanos((long) (timeoutSeconds * 1e9));
-    Messenger.Builder builder =
-        Messenger.builder(name)
-            .hugePages(hugePages)
-            .silenceTimeout(timeout)
-            .handshakeTimeout(timeout);
+    return timeoutSeconds == null
+        ? DEFAULT_TIMEOUT
+        : Duration.ofNanos((long) (timeoutSeconds * 1e9));
+  }
+
+  /** A client never listens, so that it can share a server's file. */
+  MessengerBuilder client(MessengerBuilder defaults) throws IOException {
+    return applyTo(defaults).configure(Map.of("bind", "none"));
+  }
+
+  /** A server listens where --bind says, or else where the file says, or else on loopback. */
+  MessengerBuilder server(MessengerBuilder defaults, BindOption bind) throws IOException {
+    MessengerBuilder builder = applyTo(defaults);
+    return bind.address == null && !"none".equals(builder.settings().get("bind"))
+        ? builder
+        : builder.configure(Map.of("bind", bind.orLoopback().toString()));
+  }
+
+  /** For two messengers that share one process's lockable memory. */
+  static MessengerBuilder halfSized(String name) {
+    return Messenger.builder(name).receiveMemory(2 << 20).sendMemory(1 << 20);
+  }
+
+  private MessengerBuilder applyTo(MessengerBuilder builder) throws IOException {
+    config.applyTo(builder);
+    if (hugePages != null) {
+      builder.hugePages(hugePages);
+    }
+    if (timeoutSeconds != null) {
+      builder.silenceTimeout(timeout()).handshakeTimeout(timeout());
+    }
     if (certificate != null && key != null && authorities != null) {
       return builder.tls(Tls.fromPem(certificate, key, authorities));
     }
@@ -55,10 +87,5 @@ final class MessengerOptions {
       throw new IllegalArgumentException("TLS needs all of --tls-cert, --tls-key and --tls-ca");
     }
     return builder;
-  }
-
-  /** For two messengers that share one process's lockable memory. */
-  Messenger.Builder halfSized(String name) throws IOException {
-    return builder(name).receiveMemory(2 << 20).sendMemory(1 << 20);
   }
 }

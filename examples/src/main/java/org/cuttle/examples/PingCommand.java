@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.io.IOException;
 import java.util.concurrent.Callable;
 import org.cuttle.Address;
+import org.cuttle.Messenger;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -22,6 +23,6 @@ final class PingCommand implements Callable<Integer> {
   public Integer call() throws IOException, InterruptedException {
     ping.check();
     Main.quietenConnectionWarnings();
-    return PingRun.run(options.builder("ping"), requireNonNull(address), ping);
+    return PingRun.run(options.client(Messenger.builder("ping")), requireNonNull(address), ping);
   }
 }

@@ -18,8 +18,8 @@ final class PingPongCommand implements Callable<Integer> {
     ping.check();
     Main.quietenConnectionWarnings();
     try (Messenger pong =
-        options.halfSized("pong").bind(bind.address).dispatcher(new Echo()).start()) {
-      return PingRun.run(options.halfSized("ping"), pong.address(), ping);
+        options.server(MessengerOptions.halfSized("pong"), bind).dispatcher(new Echo()).start()) {
+      return PingRun.run(options.client(MessengerOptions.halfSized("ping")), pong.address(), ping);
     }
   }
 }

@@ -10,6 +10,7 @@ import java.util.concurrent.TimeoutException;
 import org.cuttle.Address;
 import org.cuttle.Connection;
 import org.cuttle.Messenger;
+import org.cuttle.MessengerBuilder;
 import org.cuttle.Policy;
 
 /** One run of a {@link Pinger}: connects, shows progress, and reports. */
@@ -22,7 +23,7 @@ final class PingRun {
   private PingRun() {}
 
   /** Returns the exit status, or throws what cut the run short. */
-  static int run(Messenger.Builder builder, Address address, PingOptions options)
+  static int run(MessengerBuilder builder, Address address, PingOptions options)
       throws IOException, InterruptedException {
     Pinger pinger = new Pinger(options);
     Policy policy =
@@ -47,8 +48,7 @@ final class PingRun {
 
   private static Optional<String> watch(Pinger pinger, Connection connection, boolean show)
       throws InterruptedException {
-    boolean terminal =
-        Optional.ofNullable(System.console()).filter(java.io.Console::isTerminal).isPresent();
+    boolean terminal = Main.isOnTerminal();
     long seen = 0;
     for (long stalledMillis = 0; ; ) {
       try {

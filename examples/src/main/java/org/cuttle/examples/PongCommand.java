@@ -2,7 +2,6 @@ package org.cuttle.examples;
 
 import java.io.IOException;
 import java.util.concurrent.Callable;
-import java.util.concurrent.CountDownLatch;
 import org.cuttle.Messenger;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -15,10 +14,7 @@ final class PongCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException, InterruptedException {
-    Messenger pong = options.builder("pong").bind(bind.address).dispatcher(new Echo()).start();
-    Runtime.getRuntime().addShutdownHook(new Thread(pong::close));
-    System.out.println("listening on " + pong.address());
-    new CountDownLatch(1).await();
-    return 0;
+    return Main.serveUntilStopped(
+        options.server(Messenger.builder("pong"), bind).dispatcher(new Echo()).start());
   }
 }

@@ -6,6 +6,7 @@ import java.net.ServerSocket;
 import java.net.Socket;
 import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Predicate;
 
 /** Relays one TCP connection at a time. Each of the first so many is cut, or has a bit flipped. */
 final class HostileProxy implements AutoCloseable {
@@ -16,6 +17,12 @@ final class HostileProxy implements AutoCloseable {
   private final SplittableRandom random = new SplittableRandom(1);
 
   HostileProxy(int targetPort, int cutsWanted, int meanBytes) throws IOException {
+    this(targetPort, cutsWanted, meanBytes, SplittableRandom::nextBoolean);
+  }
+
+  HostileProxy(
+      int targetPort, int cutsWanted, int meanBytes, Predicate<SplittableRandom> hitsDiallersBytes)
+      throws IOException {
     Thread.ofPlatform()
         .daemon()
         .start(
@@ -28,7 +35,7 @@ final class HostileProxy implements AutoCloseable {
                   long at = random.nextInt(random.nextInt(10) == 0 ? 300 : 2 * meanBytes);
                   long faultAt = cuts.get() < cutsWanted ? at : Long.MAX_VALUE;
                   int flip = random.nextInt(4) == 0 ? 1 << random.nextInt(8) : 0;
-                  boolean outbound = random.nextBoolean();
+                  boolean outbound = hitsDiallersBytes.test(random);
                   relay(near, far, outbound ? faultAt : Long.MAX_VALUE, flip);
                   relay(far, near, outbound ? Long.MAX_VALUE : faultAt, flip);
                 }
@@ -53,7 +60,7 @@ final class HostileProxy implements AutoCloseable {
           try (from;
               to) {
             to.setTcpNoDelay(true);
-            byte[] bytes = new byte[16 * 1024];
+            byte[] bytes = new byte[64 * 1024];
             long left = faultAt;
             boolean flipped = false;
             for (int length; (length = from.getInputStream().read(bytes)) > 0; left -= length) {

@@ -18,6 +18,7 @@ import org.cuttle.Address;
 import org.cuttle.Dispatcher;
 import org.cuttle.Messenger;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -50,6 +51,28 @@ class ProgramsTest {
   }
 
   @Test
+  void aServerAndAClientShareOneFileWhichOptionsOutrank(@TempDir Path directory) throws Exception {
+    Path file =
+        Files.writeString(
+            directory.resolve("cuttle.conf"), "cluster = east\nbind = tcp://localhost:0\n");
+    try (Program pong = new Program("pong --config " + file);
+        Program other = new Program("pong --bind tcp://127.0.0.1:0 --config " + file);
+        Program check = new Program("config " + file)) {
+      Address address = pong.listeningOn();
+      assertThat(List.of(address.host(), other.listeningOn().host()))
+          .containsExactly("localhost", "127.0.0.1");
+      assertThat(check.output()).contains("cluster = east", "workers = 1");
+      try (Program doctor = new Program("doctor --json --config " + file + " " + address)) {
+        assertThat(doctor.output())
+            .singleElement()
+            .asString()
+            .startsWith(
+                "{\"passed\":true,\"findings\":[{\"level\":\"ok\",\"subject\":\"tcp\",\"text\":");
+      }
+    }
+  }
+
+  @Test
   void aFanOutCopiesEachWriteOnce() throws Exception {
     try (Program run = new Program("fan-out --replicas 8 --count 20")) {
       assertThat(String.join("\n", run.output()))
@@ -76,6 +99,8 @@ class ProgramsTest {
         "ping-pong --size 4x | '4x' is not a size",
         "ping-pong --size 65M | at most 64 MiB",
         "ping-pong --count 1 --seconds 1 | not both",
+        "config missing.conf | Cannot read missing.conf: no such file",
+        "blocks serve nowhere/file | no such directory",
         "trace missing.jfr | Cannot read missing.jfr",
         "ping nowhere | 'nowhere' is not an address",
         "ping udp://127.0.0.1:1 | No transport serves",
@@ -207,7 +232,7 @@ class ProgramsTest {
     };
   }
 
-  private static void expectOneLine(String arguments, String complaint) throws Exception {
+  static void expectOneLine(String arguments, String complaint) throws Exception {
     try (Program run = new Program(arguments)) {
       assertThat(run.status()).isPositive();
       assertThat(run.output()).isEmpty();

@@ -64,7 +64,7 @@ public final class Cluster {
    * order.
    *
    * @param chunkSize a power of two, so that finding a chunk is a shift
-   * @throws UncheckedIOException if huge pages are required and cannot be had
+   * @throws java.io.UncheckedIOException if huge pages are required and cannot be had
    */
   public static Cluster allocate(int chunkSize, int chunkCount, HugePages hugePages) {
     if (chunkSize <= 0 || Integer.bitCount(chunkSize) != 1) {

@@ -1,13 +1,14 @@
 package org.cuttle.memory;
 
+import static java.lang.System.Logger.Level.WARNING;
+
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.lang.System.Logger;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * One aligned, zeroed allocation. The collector frees it once no view of it is reachable, so no
@@ -20,7 +21,7 @@ record Pages(MemorySegment segment, @Nullable ByteBuffer buffer, boolean huge) {
   /** A multiple of every ordinary page size in use: 4, 16 and 64 KiB. */
   static final int ALIGNMENT = 64 * 1024;
 
-  private static final Logger LOG = LoggerFactory.getLogger(Cluster.class);
+  private static final Logger LOG = System.getLogger(Cluster.class.getName());
 
   static Pages allocate(long bytes, HugePages mode) {
     if (mode != HugePages.OFF) {
@@ -30,7 +31,7 @@ record Pages(MemorySegment segment, @Nullable ByteBuffer buffer, boolean huge) {
         if (mode == HugePages.REQUIRED) {
           throw new UncheckedIOException(e.getMessage(), e);
         }
-        LOG.warn("{} Using ordinary pages.", e.getMessage());
+        LOG.log(WARNING, e.getMessage() + " Using ordinary pages.");
       }
     }
     if (bytes > Integer.MAX_VALUE - 2 * ALIGNMENT) {

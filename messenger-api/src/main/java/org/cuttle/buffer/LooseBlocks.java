@@ -1,12 +1,13 @@
 package org.cuttle.buffer;
 
+import static java.lang.System.Logger.Level.WARNING;
+
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 import java.util.Iterator;
 import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.LoggerFactory;
 
 /**
  * Blocks that no slab serves. Each has an arena of its own, so it is outside the JVM's limit on
@@ -99,8 +100,11 @@ final class LooseBlocks {
     try {
       oldest.arena().close();
     } catch (IllegalStateException e) {
-      LoggerFactory.getLogger(LooseBlocks.class)
-          .warn("A view of a closed message is still in an I/O call; its memory is leaked", e);
+      System.getLogger(LooseBlocks.class.getName())
+          .log(
+              WARNING,
+              "A view of a closed message is still in an I/O call; its memory is leaked",
+              e);
     }
   }
 }

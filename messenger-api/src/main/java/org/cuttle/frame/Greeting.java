@@ -6,6 +6,7 @@ import java.net.ProtocolException;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.util.List;
+import org.cuttle.text.Text;
 
 /**
  * The body of HELLO and of WELCOME: who is speaking, and on what terms.

@@ -1,4 +1,4 @@
-/** The list of everything that a messenger counts. */
+/** What a messenger tells of itself: its counters, and the doctor's findings. */
 @NullMarked
 package org.cuttle.metrics;
 

@@ -88,7 +88,7 @@ final class SendQueue {
       throw e;
     }
     link(entry);
-    return inline || source == null ? message.data.length() : 0;
+    return (inline || source == null) && !message.data.isFile() ? message.data.length() : 0;
   }
 
   /** Unlinks the entry after {@code previous}, or the head. The caller recycles it. */

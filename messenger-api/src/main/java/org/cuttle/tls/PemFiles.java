@@ -1,8 +1,12 @@
 package org.cuttle.tls;
 
+import static java.lang.System.Logger.Level.INFO;
+import static java.lang.System.Logger.Level.WARNING;
+
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.lang.System.Logger;
 import java.net.Socket;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -33,12 +37,10 @@ import javax.net.ssl.TrustManagerFactory;
 import javax.net.ssl.X509ExtendedKeyManager;
 import javax.net.ssl.X509KeyManager;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** Makes a context from three PEM files, and a new one whenever they have changed. Any thread. */
 public final class PemFiles implements Supplier<SSLContext> {
-  private static final Logger LOG = LoggerFactory.getLogger(PemFiles.class);
+  private static final Logger LOG = System.getLogger(PemFiles.class.getName());
   private static final int MAX_FILE_BYTES = 4 << 20;
   private static final Pattern BLOCK = Pattern.compile("-----BEGIN ([A-Z0-9 ]+)-----([^-]*)");
   private static final char[] NO_PASSWORD = {};
@@ -67,11 +69,11 @@ public final class PemFiles implements Supplier<SSLContext> {
         context = build(current);
         loaded = current;
         lastComplaint = null;
-        LOG.info("Loaded {} again", certificate);
+        LOG.log(INFO, "Loaded " + certificate + " again");
       }
     } catch (IOException e) {
       if (!Objects.equals(e.getMessage(), lastComplaint)) {
-        LOG.warn("Keeping the certificate in use. {}", e.getMessage());
+        LOG.log(WARNING, "Keeping the certificate in use. " + e.getMessage());
       }
       lastComplaint = e.getMessage();
     }

@@ -1,6 +1,10 @@
 package org.cuttle.transport;
 
 import java.io.IOException;
+import java.net.InetAddress;
+import java.util.List;
+import java.util.function.Consumer;
+import org.cuttle.metrics.Finding;
 
 /** A kind of transport, found with {@link java.util.ServiceLoader}. Any thread may call it. */
 public interface TransportProvider {
@@ -24,4 +28,14 @@ public interface TransportProvider {
    * @throws TransportUnavailableException if this machine cannot run it
    */
   Transport open(TransportContext context) throws IOException;
+
+  /**
+   * Tells the doctor of each thing that it needs from this machine. It may be slow.
+   *
+   * @param clusterBytes the size of a messenger's two Clusters together
+   * @return the local addresses through which the doctor should send a message
+   */
+  default List<InetAddress> examine(long clusterBytes, Consumer<Finding> findings) {
+    return List.of();
+  }
 }

@@ -1,9 +1,11 @@
 package org.cuttle.worker;
 
+import static java.lang.System.Logger.Level.WARNING;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import java.io.IOException;
+import java.lang.System.Logger;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
@@ -17,8 +19,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.LongStream;
 import org.cuttle.memory.Cluster;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * Pins threads to processors and moves memory to NUMA nodes, on Linux. Both only help speed, so a
@@ -28,7 +28,7 @@ import org.slf4j.LoggerFactory;
 public final class Locality {
   public static final int MAX_CPUS = 1024;
 
-  private static final Logger LOG = LoggerFactory.getLogger(Locality.class);
+  private static final Logger LOG = System.getLogger(Locality.class.getName());
   private static final long MPOL_PREFERRED = 1;
   private static final long MPOL_MF_MOVE = 2;
 
@@ -41,8 +41,13 @@ public final class Locality {
     try (Arena arena = Arena.ofConfined()) {
       call("sched_setaffinity", 0, MAX_CPUS / 8, maskOf(arena, cpu));
     } catch (IOException e) {
-      LOG.warn(
-          "{} is not pinned to CPU {}: {}", Thread.currentThread().getName(), cpu, e.getMessage());
+      LOG.log(
+          WARNING,
+          Thread.currentThread().getName()
+              + " is not pinned to CPU "
+              + cpu
+              + ": "
+              + e.getMessage());
     }
   }
 
@@ -51,7 +56,7 @@ public final class Locality {
     try {
       moveToNode(cluster, nodeOf(Path.of("/sys/class"), device));
     } catch (IOException e) {
-      LOG.warn("Memory is not placed near {}: {}", device, e.getMessage());
+      LOG.log(WARNING, "Memory is not placed near " + device + ": " + e.getMessage());
     }
   }
 

@@ -1,8 +1,10 @@
 package org.cuttle.worker;
 
+import static java.lang.System.Logger.Level.WARNING;
+
+import java.lang.System.Logger;
 import org.agrona.concurrent.NanoClock;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
 
 /**
  * Warnings that a peer can cause at will: a few at once, then one every ten seconds. Any thread.
@@ -32,7 +34,10 @@ public final class QuietLog {
       return;
     }
     paidUntilNanos = Math.max(paidUntilNanos, now) + INTERVAL_NANOS;
-    log.warn(suppressed == 0 ? line : line + " (" + suppressed + " such lines left out)", cause);
+    log.log(
+        WARNING,
+        suppressed == 0 ? line : line + " (" + suppressed + " such lines left out)",
+        cause);
     suppressed = 0;
   }
 }

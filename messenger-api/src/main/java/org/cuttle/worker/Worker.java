@@ -1,5 +1,8 @@
 package org.cuttle.worker;
 
+import static java.lang.System.Logger.Level.ERROR;
+
+import java.lang.System.Logger;
 import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.Queue;
@@ -8,8 +11,6 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.transport.Driver;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * One loop over some drivers, timers and queues. A thread runs it, or a simulation steps it. Only
@@ -17,7 +18,7 @@ import org.slf4j.LoggerFactory;
  */
 @SuppressWarnings("ThreadPriorityCheck") // Its yields only help speed. Nothing depends on them.
 public final class Worker {
-  private static final Logger LOG = LoggerFactory.getLogger(Worker.class);
+  private static final Logger LOG = System.getLogger(Worker.class.getName());
   private static final int RING_BUDGET = 1024;
   private static final int TASK_BUDGET = 64;
   private static final int TIMER_BUDGET = 256;
@@ -114,7 +115,8 @@ public final class Worker {
           Thread.yield();
         }
       } catch (RuntimeException | OutOfMemoryError e) {
-        LOG.error("Unexpected failure in {}; it goes on", Thread.currentThread().getName(), e);
+        LOG.log(
+            ERROR, "Unexpected failure in " + Thread.currentThread().getName() + "; it goes on", e);
       }
     }
     close();

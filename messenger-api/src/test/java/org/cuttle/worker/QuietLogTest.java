@@ -2,11 +2,11 @@ package org.cuttle.worker;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.lang.System.Logger;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.Test;
-import org.slf4j.Logger;
 
 class QuietLogTest {
   @Test
@@ -17,7 +17,7 @@ class QuietLogTest {
             java.lang.reflect.Proxy.newProxyInstance(
                 getClass().getClassLoader(),
                 new Class<?>[] {Logger.class},
-                (_, _, arguments) -> lines.add(arguments[0]));
+                (_, _, arguments) -> lines.add(arguments[1]));
     AtomicLong now = new AtomicLong();
     QuietLog quiet = new QuietLog(log, now::get);
     for (; now.get() < 3_600_000_000_000L; now.addAndGet(100_000_000)) {

@@ -1,6 +1,9 @@
 package org.cuttle.rdma;
 
+import static java.lang.System.Logger.Level.INFO;
+
 import java.io.IOException;
+import java.lang.System.Logger;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
@@ -11,15 +14,13 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * One device's registrations of bulk memory. Each region is registered when it is first needed, as
  * far as the locked-memory limit allows, and stays so until it ends. Any thread may call it.
  */
 final class BulkKeys {
-  private static final Logger LOG = LoggerFactory.getLogger(RdmaProvider.class);
+  private static final Logger LOG = System.getLogger(RdmaProvider.class.getName());
 
   /** Lockable memory that bulk data must leave, since some devices lock their queues too. */
   static final int HEADROOM_BYTES = 512 * 1024;
@@ -104,7 +105,7 @@ final class BulkKeys {
     } catch (IOException e) {
       refusedBytes = region.memory().byteSize();
       if (!reported.getAndSet(true)) {
-        LOG.info("Some large messages will be copied: {}", e.getMessage());
+        LOG.log(INFO, "Some large messages will be copied: " + e.getMessage());
       }
     }
   }

@@ -1,7 +1,12 @@
 package org.cuttle.rdma;
 
 import java.io.IOException;
+import java.net.InetAddress;
+import java.util.List;
+import java.util.function.Consumer;
+import org.cuttle.metrics.Finding;
 import org.cuttle.rdma.linux.LinuxVerbs;
+import org.cuttle.rdma.linux.Survey;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.Transport;
 import org.cuttle.transport.TransportContext;
@@ -35,5 +40,10 @@ public final class RdmaProvider implements TransportProvider {
   @Override
   public Transport open(TransportContext context) throws IOException {
     return new RdmaTransport(verbs == null ? LinuxVerbs.load() : verbs, context);
+  }
+
+  @Override
+  public List<InetAddress> examine(long clusterBytes, Consumer<Finding> findings) {
+    return verbs == null ? Survey.run(clusterBytes, findings) : verbs.usableAddresses();
   }
 }

@@ -1,5 +1,9 @@
 package org.cuttle.tcp;
 
+import java.net.InetAddress;
+import java.util.List;
+import java.util.function.Consumer;
+import org.cuttle.metrics.Finding;
 import org.cuttle.transport.Transport;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.TransportProvider;
@@ -24,5 +28,10 @@ public final class TcpProvider implements TransportProvider {
   @Override
   public Transport open(TransportContext context) {
     return host -> new TcpDriver(context, host);
+  }
+
+  @Override
+  public List<InetAddress> examine(long clusterBytes, Consumer<Finding> findings) {
+    return List.of(InetAddress.getLoopbackAddress());
   }
 }

@@ -111,6 +111,10 @@ public final class Faults {
     return breaks;
   }
 
+  synchronized boolean isDelaying() {
+    return maxDelayNanos > 0;
+  }
+
   boolean isRefusing() {
     return refusing;
   }

@@ -7,7 +7,9 @@ import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
+import java.util.function.IntConsumer;
 import org.cuttle.metrics.Counter;
+import org.cuttle.transport.Lease;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
@@ -112,9 +114,18 @@ final class FaultyLink implements Link, LinkHandler {
     return null;
   }
 
+  /** One-sided transfers go on, unless their bytes would have to be held back. */
+  @Override
+  public @Nullable Lease lease(int length) {
+    return deaf || !held.isEmpty() || faults.isDelaying() ? null : handler.lease(length);
+  }
+
   @Override
   public void onLanded(int length) {
-    throw new IllegalStateException("No landing was offered");
+    deaf |= faults.isSilent();
+    if (!deaf) {
+      pass(length, handler::onLanded);
+    }
   }
 
   @Override
@@ -137,9 +148,13 @@ final class FaultyLink implements Link, LinkHandler {
   }
 
   private void pass(ByteBuffer buffer, int offset, int length) {
+    pass(length, arrived -> handler.onBytes(buffer, offset, arrived));
+  }
+
+  private void pass(int length, IntConsumer onArrived) {
     int breakPoint = faults.breakPoint(length);
     if (breakPoint != 0) {
-      handler.onBytes(buffer, offset, breakPoint < 0 ? length : breakPoint);
+      onArrived.accept(breakPoint < 0 ? length : breakPoint);
     }
     if (breakPoint >= 0 && !closed) {
       snap();

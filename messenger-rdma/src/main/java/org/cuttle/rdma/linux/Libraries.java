@@ -1,5 +1,6 @@
 package org.cuttle.rdma.linux;
 
+import static java.lang.System.Logger.Level.WARNING;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
@@ -12,10 +13,12 @@ import org.cuttle.rdma.jnr.Libc;
 import org.cuttle.rdma.jnr.Rdmacm;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.transport.TransportUnavailableException;
-import org.slf4j.LoggerFactory;
 
 /** The loaded C libraries, their errors, and the structs that they own. Any thread. */
 final class Libraries {
+  static final String CURE =
+      "Install rdma-core: on Debian, libibverbs1, librdmacm1 and ibverbs-providers.";
+
   /** All of the address space, to read the structs that the libraries own. */
   @SuppressWarnings("restricted")
   private static final MemorySegment EVERYTHING = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);
@@ -75,8 +78,8 @@ final class Libraries {
   /** Nothing can be done about a failed destructor, which returns its errno, but to say so. */
   boolean checkFreed(String function, int result) {
     if (result != 0) {
-      LoggerFactory.getLogger(LinuxVerbs.class)
-          .warn("{} failed: {}", function, libc.strerror(result > 0 ? result : errno()));
+      System.getLogger(LinuxVerbs.class.getName())
+          .log(WARNING, function + " failed: " + libc.strerror(result > 0 ? result : errno()));
     }
     return result == 0;
   }
@@ -95,8 +98,7 @@ final class Libraries {
     } catch (LinkageError e) {
       String why = String.valueOf(e.getMessage()).lines().findFirst().orElse("");
       throw new TransportUnavailableException(
-          "%s cannot be loaded (%s). Install rdma-core: on Debian, libibverbs1, librdmacm1 and ibverbs-providers."
-              .formatted(name, why));
+          "%s cannot be loaded (%s). %s".formatted(name, why, CURE));
     }
   }
 }

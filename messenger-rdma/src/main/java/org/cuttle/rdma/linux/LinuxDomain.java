@@ -5,12 +5,9 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.Map;
+import java.util.OptionalLong;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.TransportUnavailableException;
@@ -126,15 +123,13 @@ final class LinuxDomain implements Verbs.Domain {
     pin.destroy();
   }
 
-  private IOException lockLimitFailure(long bytes) throws IOException {
-    Matcher limit =
-        Pattern.compile("Max locked memory +(\\d+)")
-            .matcher(Files.readString(Path.of("/proc/self/limits")));
+  private IOException lockLimitFailure(long bytes) {
+    OptionalLong limit = Survey.lockLimitBytes();
     String cause =
-        limit.find()
+        limit.isPresent()
             ? ("the locked-memory limit is %d KiB. Raise it (ulimit -l, or LimitMEMLOCK= under"
                     + " systemd), or lower sendMemory and receiveMemory.")
-                .formatted(Long.parseLong(limit.group(1)) / 1024)
+                .formatted(limit.getAsLong() / 1024)
             : "it is out of memory. Lower sendMemory and receiveMemory.";
     return new TransportUnavailableException(
         "cannot register %d KiB with %s: %s".formatted(bytes / 1024, deviceName, cause));

@@ -163,6 +163,10 @@ final class LinuxId implements Verbs.DatagramId {
     return 256 << (portAttribute(Abi.PORT_ATTR_ACTIVE_MTU) - Abi.IBV_MTU_256);
   }
 
+  byte portNumber() {
+    return Libraries.bytesAt(pointer + Abi.CM_ID_PORT, 1).get(JAVA_BYTE, 0);
+  }
+
   @Override
   public boolean isPortUp() throws IOException {
     return portAttribute(Abi.PORT_ATTR_STATE) >= Abi.IBV_PORT_ACTIVE;
@@ -268,11 +272,7 @@ final class LinuxId implements Verbs.DatagramId {
     try (Arena arena = Arena.ofConfined()) {
       MemorySegment port = arena.allocate(Abi.PORT_ATTR_BYTES, 8);
       libs.check(
-          "ibv_query_port",
-          libs.ibv.ibv_query_port(
-              context(),
-              Libraries.bytesAt(pointer + Abi.CM_ID_PORT, 1).get(JAVA_BYTE, 0),
-              port.address()));
+          "ibv_query_port", libs.ibv.ibv_query_port(context(), portNumber(), port.address()));
       return port.get(JAVA_INT, offset);
     }
   }

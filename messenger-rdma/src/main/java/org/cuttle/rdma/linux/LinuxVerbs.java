@@ -5,6 +5,7 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.NetworkInterface;
 import java.net.SocketException;
+import java.nio.channels.Channel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashSet;
@@ -19,6 +20,9 @@ import org.jspecify.annotations.Nullable;
 
 /** The machine's own verbs stack. Any thread may call it. */
 public final class LinuxVerbs implements Verbs {
+  static final String IBVERBS = "libibverbs.so.1";
+  static final String RDMACM = "librdmacm.so.1";
+
   private static final Path MANAGER = Path.of("/dev/infiniband/rdma_cm");
   private static final String NO_DEVICE =
       "this machine has no RDMA device. Load its driver and rdma_ucm, pass /dev/infiniband into"
@@ -35,7 +39,7 @@ public final class LinuxVerbs implements Verbs {
   /** Loads the libraries on first use. */
   public static synchronized LinuxVerbs load() throws TransportUnavailableException {
     if (loaded == null) {
-      loaded = load("libibverbs.so.1", "librdmacm.so.1");
+      loaded = load(IBVERBS, RDMACM);
     }
     return loaded;
   }
@@ -43,20 +47,28 @@ public final class LinuxVerbs implements Verbs {
   /** The checks that need no native code come first, so a machine without RDMA pays for none. */
   public static LinuxVerbs load(String ibverbs, String rdmacm)
       throws TransportUnavailableException {
-    if (!"Linux".equals(System.getProperty("os.name"))
-        || !Set.of("amd64", "aarch64").contains(System.getProperty("os.arch"))) {
+    if (!isSupported()) {
       throw new TransportUnavailableException("RDMA needs Linux on x86-64 or Arm64. Use tcp://.");
     }
     if (!Files.exists(MANAGER)) {
       throw new TransportUnavailableException(NO_DEVICE);
     }
-    Module module = LinuxVerbs.class.getModule();
-    if (!module.isNativeAccessEnabled()) {
-      String names = module.isNamed() ? module.getName() + ",jffi" : "ALL-UNNAMED";
-      throw new TransportUnavailableException(
-          "RDMA needs native access. Run with --enable-native-access=" + names + ".");
+    if (!LinuxVerbs.class.getModule().isNativeAccessEnabled()) {
+      throw new TransportUnavailableException("RDMA needs native access. " + nativeAccessCure());
     }
     return new LinuxVerbs(new Libraries(ibverbs, rdmacm));
+  }
+
+  static boolean isSupported() {
+    return "Linux".equals(System.getProperty("os.name"))
+        && Set.of("amd64", "aarch64").contains(System.getProperty("os.arch"));
+  }
+
+  static String nativeAccessCure() {
+    Module module = LinuxVerbs.class.getModule();
+    return "Run with --enable-native-access="
+        + (module.isNamed() ? module.getName() + ",jffi" : "ALL-UNNAMED")
+        + ".";
   }
 
   @Override

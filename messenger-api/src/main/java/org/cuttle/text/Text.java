@@ -1,4 +1,4 @@
-package org.cuttle.frame;
+package org.cuttle.text;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -29,13 +29,13 @@ public final class Text {
   }
 
   /** Writes a length byte and UTF-8, cut to {@link #MAX_BYTES}. */
-  static void write(ByteBuffer out, String text) {
+  public static void write(ByteBuffer out, String text) {
     byte[] bytes = text.getBytes(UTF_8);
     int length = Math.min(bytes.length, MAX_BYTES);
     out.put((byte) length).put(bytes, 0, length);
   }
 
-  static String read(ByteBuffer in) {
+  public static String read(ByteBuffer in) {
     byte[] bytes = new byte[in.get() & 0xFF];
     in.get(bytes);
     return inert(new String(bytes, UTF_8));

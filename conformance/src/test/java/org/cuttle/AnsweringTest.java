@@ -1,0 +1,93 @@
+package org.cuttle;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeoutException;
+import org.junit.jupiter.api.Test;
+
+/** Waiting for replies and for room, and answering later. */
+@OnEveryFabric
+class AnsweringTest extends Rig {
+  private final BlockingQueue<Replier> repliers = new LinkedBlockingQueue<>();
+
+  AnsweringTest(Fabric fabric) {
+    super(fabric);
+  }
+
+  @Test
+  void aBlockingRequestWaitsForRoomAndThenForItsReply() throws Exception {
+    Messenger client = client(new Recorder());
+    Connection connection =
+        client.connect(
+            server(Recorder.echoing()).address(),
+            Policy.losslessClient().withQueueLimit(128 * KIB));
+    List<CompletableFuture<Void>> callers =
+        range(8).stream()
+            .map(
+                type ->
+                    async(
+                        () -> {
+                          try (RetainedMessage reply =
+                              connection.requestBlocking(message(type, 200 * KIB), PATIENCE)) {
+                            assertThat(reply.type()).isEqualTo(type);
+                            assertThat(isIntact(reply)).isTrue();
+                          }
+                        }))
+            .toList();
+    callers.forEach(CompletableFuture::join);
+    assertThat(connection.requests.count()).isZero();
+    assertThat(connection.messenger()).isSameAs(client);
+  }
+
+  @Test
+  void aReplierHoldsNoWindowAndAnswersOnlyItsOwnRequest() throws Exception {
+    Messenger server =
+        start(
+            builder("server", (_, request) -> repliers.add(request.replier()))
+                .policy(Policy.statefulServer().withWindow(256 * KIB).withQueueLimit(128 * KIB))
+                .bind(anyPort()));
+    Connection connection = client(new Recorder()).connect(server.address());
+    List<CompletableFuture<RetainedMessage>> replies =
+        range(8).stream()
+            .map(type -> connection.request(message(type, 100 * KIB), PATIENCE))
+            .toList();
+    await("more than a window of requests", () -> repliers.size() == 8);
+    for (int type = 0; type < 7; type++) {
+      assertThat(repliers.remove().replyBlocking(message(type, 100 * KIB), PATIENCE))
+          .isEqualTo(SendResult.ACCEPTED);
+    }
+    repliers.remove().fail("no room");
+    for (int type = 0; type < 7; type++) {
+      try (RetainedMessage reply = replies.get(type).get()) {
+        assertThat(reply.type()).isEqualTo(type);
+      }
+    }
+    assertThatThrownBy(replies.getLast()::get)
+        .cause()
+        .isInstanceOf(RequestFailedException.class)
+        .hasMessageEndingWith("no room");
+  }
+
+  @Test
+  void requestsTimeOutEachAtItsOwnTimeAndAnInterruptCancels() throws Exception {
+    Connection connection =
+        client(new Recorder())
+            .connect(server((_, request) -> repliers.add(request.replier())).address())
+            .awaitConnected(PATIENCE);
+    CompletableFuture<RetainedMessage> patient = connection.request(message(1, 8), PATIENCE);
+    assertThatThrownBy(() -> connection.requestBlocking(message(2, 8), Duration.ofMillis(20)))
+        .isInstanceOf(TimeoutException.class);
+    Thread.currentThread().interrupt();
+    assertThatThrownBy(() -> connection.requestBlocking(message(3, 8), PATIENCE))
+        .isInstanceOf(InterruptedException.class);
+    repliers.take().reply(message(1, 8));
+    patient.get().close();
+    await("no request to be counted", () -> connection.requests.count() == 0);
+  }
+}

@@ -1,0 +1,162 @@
+package org.cuttle;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.cuttle.frame.Checksum;
+import org.cuttle.frame.DatagramHeader;
+import org.cuttle.frame.Refusal;
+import org.junit.jupiter.api.Test;
+
+/**
+ * Plays each end of a conversation that release 0.1.0 had, and expects the other end's bytes. If
+ * this fails, released peers can no longer talk to this build: mend the code, and never the
+ * recording.
+ */
+class WireVersion1Test {
+  private static final HexFormat HEX = HexFormat.of();
+  private static final int PREFACE_BYTES = 8;
+
+  @Test
+  void aRecordedDiallerIsServed() throws Exception {
+    try (Messenger server = server();
+        Socket socket = new Socket(server.address().host(), server.address().port())) {
+      play(socket, '>');
+    }
+  }
+
+  @Test
+  void aRecordedAcceptorIsUnderstood() throws Exception {
+    try (ServerSocket listener = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+      CompletableFuture<Void> dialler = Rig.async(() -> converse(listener.getLocalPort()));
+      try (Socket socket = listener.accept()) {
+        play(socket, '<');
+      }
+      dialler.get();
+    }
+  }
+
+  @Test
+  void refusalsAndDatagramsKeepTheirBytes() throws Exception {
+    ByteBuffer refusal =
+        ByteBuffer.wrap(HEX.parseHex("0400000002000000026e6f")).order(LITTLE_ENDIAN);
+    assertThat(new Refusal(Refusal.WRONG_WORKER, 2, "no").encode()).isEqualTo(refusal);
+    assertThat(Refusal.decode(refusal)).isEqualTo(new Refusal(4, 2, "no"));
+
+    int group = DatagramHeader.groupNumber("default", new InetSocketAddress("239.1.2.3", 7000));
+    ByteBuffer datagram = ByteBuffer.allocate(DatagramHeader.BYTES + 1).order(LITTLE_ENDIAN);
+    new DatagramHeader(group, 0x1122, true).write(datagram, 7, 9, 3, 1, new Checksum());
+    assertThat(HEX.formatHex(datagram.array()))
+        .isEqualTo("c0435444293a36f88302745d07000000221100000000000009000000000000000300010100");
+    assertThat(DatagramHeader.check(datagram, 0, datagram.capacity(), group, new Checksum()))
+        .isEqualTo(DatagramHeader.Verdict.SOUND);
+  }
+
+  static Messenger server() throws IOException {
+    return Messenger.builder("server")
+        .type("osd")
+        .applicationVersion(7)
+        .chunkSize(4096)
+        .bind("tcp://127.0.0.1:0")
+        .advertise(Address.parse("tcp://127.0.0.1:6800"))
+        .dispatcher(
+            (connection, message) -> {
+              if (!message.isRequest()) {
+                connection.forward(message);
+              } else if (message.data().length() == 0) {
+                message.fail("empty");
+              } else {
+                message.reply(Envelope.of(message));
+              }
+            })
+        .start();
+  }
+
+  /** A bundle, a bundled request, a whole frame, fragments, a failure and a farewell. */
+  static void converse(int port) throws Exception {
+    Recorder recorder = new Recorder();
+    try (Messenger client =
+        Messenger.builder("client").chunkSize(4096).dispatcher(recorder).start()) {
+      Connection connection =
+          client.connect("tcp://127.0.0.1:" + port).awaitConnected(Rig.PATIENCE);
+      assertThat(connection.peer().orElseThrow())
+          .extracting(Peer::name, Peer::type, Peer::applicationVersion)
+          .containsExactly("server", "osd", 7L);
+      connection.execute(
+          () -> List.of(1, 2).forEach(type -> connection.send(Rig.message(type, 3))));
+      assertThat(recorder.awaitTypes(2)).containsExactly(1, 2);
+      for (Envelope request :
+          List.of(
+              Rig.message(3, 5),
+              Rig.message(4, 1025).priority(Priority.URGENT).front(new byte[] {1, 2}),
+              Rig.message(5, 4097).priority(Priority.LOW))) {
+        try (RetainedMessage reply = connection.requestBlocking(request, Rig.PATIENCE)) {
+          assertThat(Rig.isIntact(reply) && reply.data().length() > 0).isTrue();
+        }
+      }
+      assertThatThrownBy(() -> connection.requestBlocking(new Envelope(6), Rig.PATIENCE))
+          .hasMessageEndingWith("empty");
+    }
+    assertThat(recorder.faults).isEmpty();
+    assertThat(recorder.undelivered).isEmpty();
+  }
+
+  /** Each line has a direction, {@code >} from the dialler, and then the preface or one frame. */
+  private static void play(Socket socket, char own) throws IOException {
+    socket.setSoTimeout((int) Rig.PATIENCE.toMillis());
+    String recording =
+        new String(
+            WireVersion1Test.class.getResourceAsStream("/wire-version-1.txt").readAllBytes(),
+            UTF_8);
+    for (String line : recording.lines().toList()) {
+      byte[] recorded = HEX.parseHex(line.substring(2));
+      if (line.charAt(0) == own) {
+        socket.getOutputStream().write(recorded);
+      } else if (recorded.length == PREFACE_BYTES) {
+        assertThat(socket.getInputStream().readNBytes(PREFACE_BYTES)).isEqualTo(recorded);
+      } else if (!comesAtAnyTime(recorded)) {
+        byte[] frame;
+        do {
+          frame = readFrame(socket.getInputStream());
+        } while (comesAtAnyTime(frame));
+        assertThat(HEX.formatHex(withoutRandomFields(frame)))
+            .isEqualTo(HEX.formatHex(withoutRandomFields(recorded)));
+      }
+    }
+  }
+
+  static byte[] readFrame(InputStream in) throws IOException {
+    ByteBuffer header = ByteBuffer.wrap(in.readNBytes(24)).order(LITTLE_ENDIAN);
+    int rest = header.getChar(2) + ((header.get(1) & 0x10) != 0 ? 0 : header.getInt(4));
+    return ByteBuffer.allocate(24 + rest).put(header).put(in.readNBytes(rest)).array();
+  }
+
+  private static boolean comesAtAnyTime(byte[] frame) {
+    return frame[0] == (byte) 0xC5 || frame[0] == (byte) 0xC6;
+  }
+
+  /**
+   * A greeting's instance and token, and so its checksums. Its newest version and its features may
+   * grow.
+   */
+  private static byte[] withoutRandomFields(byte[] frame) {
+    if (frame[0] == (byte) 0xC1 || frame[0] == (byte) 0xC2) {
+      Arrays.fill(frame, 12, 24, (byte) 0);
+      Arrays.fill(frame, 26, 60, (byte) 0);
+    }
+    return frame;
+  }
+}

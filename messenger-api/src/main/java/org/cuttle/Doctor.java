@@ -1,0 +1,183 @@
+package org.cuttle;
+
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.UnknownHostException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.TimeoutException;
+import org.cuttle.metrics.Counter;
+import org.cuttle.metrics.Finding;
+import org.cuttle.transport.TransportProvider;
+
+/**
+ * Says why a messenger will or will not work here, and how to mend it. Any thread that may block
+ * can call it. It starts messengers of its own for a moment, and leaves the builder as it is.
+ */
+public final class Doctor {
+  private static final byte[] GREETING = new byte[64];
+
+  private Doctor() {}
+
+  /**
+   * Examines the JVM, the machine and each transport, for a messenger with these settings. It sends
+   * a message through each device that seems sound.
+   */
+  public static List<Finding> examine(MessengerBuilder builder) throws InterruptedException {
+    Settings settings = builder.settings.freeze();
+    List<Finding> findings = new ArrayList<>(Machine.examine(settings));
+    for (TransportProvider provider : transports(settings, findings)) {
+      for (InetAddress local : provider.examine(settings.clusterBytes(), findings::add)) {
+        findings.add(
+            sendThrough(settings, new Address(provider.scheme(), local.getHostAddress(), 0)));
+      }
+    }
+    return List.copyOf(findings);
+  }
+
+  /**
+   * Dials a peer on each transport, and says how far that gets. The peer sees a connection with no
+   * messages. A failure is a problem only if the address could not do without that transport.
+   */
+  public static List<Finding> examine(MessengerBuilder builder, Address peer)
+      throws InterruptedException {
+    Settings settings = builder.settings.freeze();
+    List<Finding> findings = new ArrayList<>();
+    Set<String> schemes = new LinkedHashSet<>();
+    transports(settings, findings).forEach(provider -> schemes.add(provider.scheme()));
+    schemes.add(peer.scheme());
+    schemes.remove("");
+    List<Finding> dials = new ArrayList<>();
+    for (String scheme : schemes) {
+      dials.add(dial(settings, new Address(scheme, peer.host(), peer.port())));
+    }
+    boolean reached =
+        dials.stream()
+            .anyMatch(
+                each ->
+                    each.level() == Finding.Level.OK
+                        && (peer.scheme().isEmpty() || each.subject().equals(peer.scheme())));
+    for (Finding dial : dials) {
+      boolean needed =
+          !reached && (peer.scheme().isEmpty() || dial.subject().equals(peer.scheme()));
+      findings.add(
+          needed || dial.level() == Finding.Level.OK
+              ? dial
+              : Finding.note(dial.subject(), dial.text(), dial.cure()));
+    }
+    return List.copyOf(findings);
+  }
+
+  private static List<TransportProvider> transports(Settings settings, List<Finding> findings) {
+    List<TransportProvider> found =
+        Transports.find(settings.transports).values().stream()
+            .filter(each -> each.rank() > 0)
+            .sorted(Comparator.comparingInt(TransportProvider::rank))
+            .toList();
+    if (found.isEmpty()) {
+      findings.add(Finding.problem("transports", "None is found", "Add the jar of messenger-tcp."));
+    } else if (found.stream().noneMatch(each -> each.scheme().equals("rdma"))) {
+      findings.add(
+          Finding.note(
+              "rdma", "Its transport is not found", "To use RDMA, add the jar of messenger-rdma."));
+    }
+    return found;
+  }
+
+  /**
+   * One messenger dials itself, so it locks just the memory that the real one will. It has no
+   * certificate for that address.
+   */
+  private static Finding sendThrough(Settings settings, Address local) throws InterruptedException {
+    MessengerBuilder builder =
+        standIn(settings)
+            .bind(local)
+            .dispatcher((_, request) -> request.reply(Envelope.of(request)));
+    builder.settings.tls = null;
+    builder.settings.sourceAddress = null;
+    try (Messenger messenger = builder.start()) {
+      Connection connection = messenger.connect(messenger.address(), Policy.lossyClient());
+      try (RetainedMessage reply =
+          connection.requestBlocking(
+              new Envelope(0).data(GREETING), Duration.ofNanos(settings.handshakeNanos * 2))) {
+        return Finding.ok(
+            local.scheme(),
+            "A message of "
+                + reply.data().length()
+                + " bytes went through "
+                + local.host()
+                + " and came back");
+      }
+    } catch (IOException | TimeoutException e) {
+      return failure(
+          local.scheme(),
+          "No message gets through " + local.host(),
+          e,
+          "Check that the interface is up, and that no firewall drops its packets.");
+    }
+  }
+
+  private static Finding dial(Settings settings, Address peer) throws InterruptedException {
+    String scheme = peer.scheme();
+    try (Messenger messenger = standIn(settings).dispatcher((_, _) -> {}).start()) {
+      Connection connection = messenger.connect(peer, Policy.lossyClient());
+      try {
+        connection.awaitConnected(Duration.ofNanos(settings.handshakeNanos * 2));
+        return Finding.ok(
+            scheme,
+            "The link came up, and the handshake with "
+                + connection.peer().orElseThrow()
+                + " is done");
+      } catch (IOException e) {
+        if (messenger.counters().getOrDefault(Counter.DOORBELLS, 0L) > 0) {
+          return failure(
+              scheme,
+              "The link came up, but the handshake failed",
+              e,
+              "Check that it is a Cuttle messenger, with the same cluster and TLS settings. Its log says more.");
+        }
+        return rootOf(e) instanceof UnknownHostException
+            ? failure(scheme, "No address was found", e, "Check the name, or give an IP address.")
+            : failure(
+                scheme,
+                "No link came up",
+                e,
+                "Check that the peer listens there with "
+                    + scheme
+                    + ", and that no firewall is in the way.");
+      }
+    } catch (IOException | IllegalArgumentException e) {
+      return failure(scheme, "Nothing was dialled", e, "Check the address and the settings.");
+    }
+  }
+
+  private static Finding failure(String scheme, String stage, Exception failure, String usualCure) {
+    Throwable root = rootOf(failure);
+    String[] causeAndCure = String.valueOf(root.getMessage()).split("\\. (?=[A-Z])", 2);
+    return Finding.problem(
+        scheme,
+        stage + ": " + causeAndCure[0],
+        causeAndCure.length > 1 ? causeAndCure[1] : usualCure);
+  }
+
+  private static Throwable rootOf(Throwable failure) {
+    Throwable cause = failure.getCause();
+    return cause instanceof IOException ? rootOf(cause) : failure;
+  }
+
+  /** It has the settings, but none of the application's callbacks and addresses. */
+  private static MessengerBuilder standIn(Settings settings) {
+    Settings copy = settings.copy();
+    copy.binds = List.of();
+    copy.advertised = null;
+    copy.executor = null;
+    copy.gate = null;
+    copy.placement = null;
+    copy.jmx = false;
+    return new MessengerBuilder(copy);
+  }
+}

@@ -1,0 +1,403 @@
+package org.cuttle;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.net.InetAddress;
+import java.nio.file.Path;
+import java.security.SecureRandom;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import java.util.concurrent.Executor;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.agrona.concurrent.NanoClock;
+import org.cuttle.buffer.Budget;
+import org.cuttle.frame.Greeting;
+import org.cuttle.frame.Header;
+import org.cuttle.memory.HugePages;
+import org.cuttle.text.Text;
+import org.cuttle.transport.TransportProvider;
+import org.cuttle.worker.Locality;
+
+/**
+ * A messenger's settings, from {@link Messenger#builder}. One thread at a time may use it, and it
+ * may start many messengers.
+ */
+public final class MessengerBuilder {
+  Settings settings;
+
+  MessengerBuilder(Settings settings) {
+    this.settings = settings;
+  }
+
+  /**
+   * Applies a file of {@code key = value} lines, whose keys are the names of these methods. Later
+   * calls outrank it.
+   *
+   * @throws IllegalArgumentException with a line for each problem in it. Then nothing is changed.
+   * @throws IOException if it cannot be read
+   */
+  public MessengerBuilder configure(Path file) throws IOException {
+    settings = Configuration.apply(settings, file);
+    return this;
+  }
+
+  /** As {@link #configure(Path)}, from a map. Each value stands for its {@code toString()}. */
+  public MessengerBuilder configure(Map<String, ?> values) {
+    settings = Configuration.apply(settings, values);
+    return this;
+  }
+
+  /** As {@link #configure(Path)}, from properties and their defaults. */
+  public MessengerBuilder configure(Properties properties) {
+    Map<Object, Object> values = new HashMap<>(properties);
+    properties
+        .stringPropertyNames()
+        .forEach(key -> values.putIfAbsent(key, properties.getProperty(key)));
+    settings = Configuration.apply(settings, values);
+    return this;
+  }
+
+  /**
+   * Returns the settings in effect, by key, in the form that {@link #configure(Map)} reads.
+   *
+   * @throws IllegalArgumentException if they contradict each other, as {@link #start} would
+   */
+  public Map<String, String> settings() {
+    return Setting.showAll(settings.freeze());
+  }
+
+  /** Sets the type by which peers choose their policy for this messenger. Default: client. */
+  public MessengerBuilder type(String type) {
+    settings.type = Settings.checkText("The type", type);
+    return this;
+  }
+
+  /**
+   * Sets the name of the cluster. Peers and datagrams of any other are turned away. Default:
+   * default.
+   */
+  public MessengerBuilder cluster(String name) {
+    settings.cluster = Settings.checkText("The cluster's name", name);
+    return this;
+  }
+
+  /** Sets a number that peers see as {@link Peer#applicationVersion}. Default: 0. */
+  public MessengerBuilder applicationVersion(long version) {
+    settings.applicationVersion = version;
+    return this;
+  }
+
+  /** As {@link #bind(Address)}. */
+  public MessengerBuilder bind(String address) {
+    return bind(Address.parse(address));
+  }
+
+  /** Adds an address to listen on. A bare one listens on every transport that works. */
+  public MessengerBuilder bind(Address address) {
+    settings.binds = with(settings.binds, address);
+    return this;
+  }
+
+  /**
+   * Sets the address at which peers dial back, for use behind NAT. Port 0 stands for the bound
+   * port. Default: the first bound address, with a wildcard host replaced by what the peer sees.
+   */
+  public MessengerBuilder advertise(Address address) {
+    settings.advertised = requireNonNull(address);
+    return this;
+  }
+
+  /** Sets the callbacks. Without them, a message that arrives is logged as an error. */
+  public MessengerBuilder dispatcher(Dispatcher dispatcher) {
+    settings.dispatcher = requireNonNull(dispatcher);
+    return this;
+  }
+
+  /** Runs the callbacks on {@code executor}, where they may block. Default: on the workers. */
+  public MessengerBuilder dispatchOn(Executor executor) {
+    settings.executor = requireNonNull(executor);
+    return this;
+  }
+
+  /** Runs the callbacks on virtual threads, where they may block. */
+  public MessengerBuilder dispatchOnVirtualThreads() {
+    return dispatchOn(Thread::startVirtualThread);
+  }
+
+  /**
+   * Sets the policy for peers whose type has none. Default: lossless client when dialling, and
+   * stateful server when accepting. A server policy leaves the first of those as it is.
+   */
+  public MessengerBuilder policy(Policy policy) {
+    settings.defaultPolicy = requireNonNull(policy);
+    return this;
+  }
+
+  /** Sets the policy for peers of one type. */
+  public MessengerBuilder policy(String peerType, Policy policy) {
+    settings.policies = Settings.with(settings.policies, peerType, policy);
+    return this;
+  }
+
+  /**
+   * Limits the messages that the application has at one time: in a callback, queued for one, or
+   * retained. Others wait, and their senders are pushed back. Urgent messages and replies do not
+   * count. Default: no limit but each connection's window.
+   */
+  public MessengerBuilder throttle(long bytes, int messages) {
+    settings.throttle = limit(bytes, messages);
+    return this;
+  }
+
+  /** As {@link #throttle(long, int)}, for all the peers of one type together. */
+  public MessengerBuilder throttle(String peerType, long bytes, int messages) {
+    settings.throttles = Settings.with(settings.throttles, peerType, limit(bytes, messages));
+    return this;
+  }
+
+  /** Adds a transport. It takes the place of one with the same scheme on the class path. */
+  public MessengerBuilder transport(TransportProvider provider) {
+    settings.transports = with(settings.transports, provider);
+    return this;
+  }
+
+  /** Sets the local address that links are dialled from. Default: the system chooses. */
+  public MessengerBuilder sourceAddress(InetAddress address) {
+    settings.sourceAddress = requireNonNull(address);
+    return this;
+  }
+
+  /**
+   * Sets the IP traffic class byte: DSCP × 4. RoCE fabrics choose their queue by it. Default: 0.
+   */
+  public MessengerBuilder trafficClass(int trafficClass) {
+    settings.trafficClass = Settings.checkRange("trafficClass", trafficClass, 0, 255);
+    return this;
+  }
+
+  /** Sets whether the counters and the dump are published over JMX. Default: off. */
+  public MessengerBuilder jmx(boolean published) {
+    settings.jmx = published;
+    return this;
+  }
+
+  /** Sets who chooses where the data of messages and requests lands. Default: the messenger. */
+  public MessengerBuilder placement(Placement placement) {
+    settings.placement = requireNonNull(placement);
+    return this;
+  }
+
+  /**
+   * Sets whether a message, buffer or chunk that is never closed is logged, with where it was
+   * taken. That is slow. Default: off.
+   */
+  public MessengerBuilder leakDetection(boolean on) {
+    settings.leakDetection = on;
+    return this;
+  }
+
+  /**
+   * Places the Clusters on the NUMA node of an RDMA device or a network interface, such as {@code
+   * mlx5_0}. It needs Linux and native access. A refusal is only logged.
+   */
+  public MessengerBuilder memoryNear(String device) {
+    if (!device.matches("\\w[\\w.:-]{0,63}")) {
+      throw new IllegalArgumentException(
+          "'" + Text.inert(device) + "' is not the name of a device");
+    }
+    settings.memoryNear = device;
+    return this;
+  }
+
+  /**
+   * Pins the workers to these processors, in turn. It needs Linux and native access. A refusal is
+   * only logged.
+   */
+  public MessengerBuilder pinWorkers(int... cpus) {
+    settings.cpus =
+        IntStream.of(cpus)
+            .mapToObj(cpu -> Settings.checkRange("A CPU's number", cpu, 0, Locality.MAX_CPUS - 1))
+            .toList();
+    return this;
+  }
+
+  /** Sets the number of worker threads. Default: 1. */
+  public MessengerBuilder workers(int workers) {
+    settings.workers = Settings.checkRange("workers", workers, 1, 1024);
+    return this;
+  }
+
+  /** Sets how long a worker polls after work before it sleeps. Default: 250 µs. */
+  public MessengerBuilder spin(Duration duration) {
+    settings.spinNanos = Settings.nanos(duration);
+    return this;
+  }
+
+  /** Sets the size of a chunk: a power of two from 4 to 128 KiB. Default: 16 KiB. */
+  public MessengerBuilder chunkSize(int bytes) {
+    Settings.checkRange("chunkSize", bytes, 4096, Header.MAX_WHOLE_FRAME_BYTES);
+    if (Integer.bitCount(bytes) != 1) {
+      throw new IllegalArgumentException("chunkSize must be a power of two, not " + bytes);
+    }
+    settings.chunkSize = bytes;
+    return this;
+  }
+
+  /** Sets the size of the receive Cluster, which bounds the RDMA links. Default: 4 MiB. */
+  public MessengerBuilder receiveMemory(long bytes) {
+    settings.receiveBytes = Settings.checkRange("receiveMemory", bytes, 1, 1 << 30);
+    return this;
+  }
+
+  /** Sets the size of the send Cluster. Default: 2 MiB. */
+  public MessengerBuilder sendMemory(long bytes) {
+    settings.sendBytes = Settings.checkRange("sendMemory", bytes, 1, 1 << 30);
+    return this;
+  }
+
+  /**
+   * Sets the budget for received messages that are too large for their connection's window. Their
+   * senders wait in turn for room. Default: 256 MiB.
+   */
+  public MessengerBuilder bulkMemory(long bytes) {
+    Settings.checkRange("bulkMemory", bytes, 1, Budget.MAX_BYTES);
+    settings.bulkBytes = bytes;
+    return this;
+  }
+
+  /** Sets whether the Clusters are filled from huge pages. Default: off. */
+  public MessengerBuilder hugePages(HugePages mode) {
+    settings.hugePages = requireNonNull(mode);
+    return this;
+  }
+
+  /** Sets the most data that a message may have, from 1 KiB to 1 GiB. Default: 64 MiB. */
+  public MessengerBuilder maxMessageSize(long bytes) {
+    settings.maxMessageBytes =
+        Settings.checkRange(
+            "maxMessageSize", bytes, Greeting.MIN_MAX_DATA_BYTES, Settings.MAX_MESSAGE_BYTES);
+    return this;
+  }
+
+  /** Sets the most front that a message may have, from 1 KiB to 32 KiB. Default: 32 KiB. */
+  public MessengerBuilder maxFrontSize(int most) {
+    settings.maxFrontBytes =
+        Settings.checkRange(
+            "maxFrontSize", most, Greeting.MIN_MAX_DATA_BYTES, Header.MAX_FRONT_BYTES);
+    return this;
+  }
+
+  /**
+   * Sets at how many connections, dialled ones included, new peers are refused. Default: 32,768.
+   */
+  public MessengerBuilder maxConnections(int most) {
+    settings.maxConnections = Settings.checkRange("maxConnections", most, 1, Integer.MAX_VALUE);
+    return this;
+  }
+
+  /**
+   * Sets how many incoming handshakes a worker has unfinished. The oldest then makes way. Default:
+   * 1,024, or 4 for each MiB of a smaller heap.
+   */
+  public MessengerBuilder maxHandshakes(int most) {
+    settings.maxHandshakes = Settings.checkRange("maxHandshakes", most, 1, Integer.MAX_VALUE);
+    return this;
+  }
+
+  /**
+   * Sets how many clients' sessions may wait for a new link. The next is reset. Default: 16,384.
+   */
+  public MessengerBuilder maxWaitingSessions(int most) {
+    settings.maxWaitingSessions =
+        Settings.checkRange("maxWaitingSessions", most, 0, Integer.MAX_VALUE);
+    return this;
+  }
+
+  /** Sets how many of one connection's requests may await their replies. Default: 65,536. */
+  public MessengerBuilder maxPendingRequests(int most) {
+    settings.maxPendingRequests =
+        Settings.checkRange("maxPendingRequests", most, 1, Integer.MAX_VALUE);
+    return this;
+  }
+
+  /**
+   * Sets the memory for half-received messages outside {@link #bulkMemory}, which the workers share
+   * equally. Beyond it the connection that has stalled for longest loses its link. Default: 512
+   * MiB.
+   */
+  public MessengerBuilder partialMemory(long bytes) {
+    Settings.checkRange("partialMemory", bytes, 1 << 20, Budget.MAX_BYTES);
+    settings.partialBytes = bytes;
+    return this;
+  }
+
+  /** Requires TLS on every link. Default: none. */
+  public MessengerBuilder tls(Tls tls) {
+    settings.tls = requireNonNull(tls);
+    settings.tlsFiles = Map.of();
+    return this;
+  }
+
+  /** Sets who decides which peers to talk to. Default: all are admitted. */
+  public MessengerBuilder gate(Gate gate) {
+    settings.gate = requireNonNull(gate);
+    return this;
+  }
+
+  /** Sets how long one link may take to come up and shake hands. Default: 10 s. */
+  public MessengerBuilder handshakeTimeout(Duration timeout) {
+    settings.handshakeNanos = positive("handshakeTimeout", timeout);
+    return this;
+  }
+
+  /** Sets the silence after which a link counts as dead. Peers keep it alive. Default: 10 s. */
+  public MessengerBuilder silenceTimeout(Duration timeout) {
+    settings.silenceNanos = positive("silenceTimeout", timeout);
+    return this;
+  }
+
+  /** Sets how long a lossless session waits without a link before it resets. Default: 5 min. */
+  public MessengerBuilder sessionTimeout(Duration timeout) {
+    settings.sessionNanos = positive("sessionTimeout", timeout);
+    return this;
+  }
+
+  /** Sets how long closing waits for accepted messages to be acknowledged. Default: 5 s. */
+  public MessengerBuilder closeTimeout(Duration timeout) {
+    settings.closeNanos = Settings.nanos(timeout);
+    return this;
+  }
+
+  /**
+   * Fills the memory, binds the addresses and starts the workers.
+   *
+   * @throws IOException if an address cannot be bound, or required huge pages cannot be had
+   */
+  public Messenger start() throws IOException {
+    long origin = System.nanoTime();
+    NanoClock clock = () -> System.nanoTime() - origin;
+    return new Messenger(new Engine(settings.freeze(), clock, new SecureRandom())).startWorkers();
+  }
+
+  private static long positive(String what, Duration timeout) {
+    if (timeout.compareTo(Duration.ofMillis(1)) < 0) {
+      throw new IllegalArgumentException(what + " must be at least 1 ms, not " + timeout);
+    }
+    return Settings.nanos(timeout);
+  }
+
+  private static Settings.Limit limit(long bytes, int messages) {
+    Settings.checkRange("A throttle's bytes", bytes, 1, Long.MAX_VALUE);
+    Settings.checkRange("A throttle's messages", messages, 1, Integer.MAX_VALUE);
+    return new Settings.Limit(bytes, messages);
+  }
+
+  private static <T> List<T> with(List<T> list, T added) {
+    return Stream.concat(list.stream(), Stream.of(requireNonNull(added))).toList();
+  }
+}
