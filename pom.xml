@@ -249,6 +249,7 @@
             <artifactId>maven-source-plugin</artifactId>
             <version>3.3.1</version>
             <configuration>
+              <forceCreation>true</forceCreation>
               <skipSource>${unpublished}</skipSource>
             </configuration>
             <executions>
