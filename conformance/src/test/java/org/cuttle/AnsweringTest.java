@@ -2,8 +2,10 @@ package org.cuttle;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
@@ -86,8 +88,33 @@ class AnsweringTest extends Rig {
     Thread.currentThread().interrupt();
     assertThatThrownBy(() -> connection.requestBlocking(message(3, 8), PATIENCE))
         .isInstanceOf(InterruptedException.class);
+    connection.request(message(4, 8), PATIENCE).completeExceptionally(new TimeoutException());
+
+    await("only the patient one to be counted", () -> connection.requests.count() == 1);
+    CompletableFuture<Throwable> onWorker = new CompletableFuture<>();
+    connection.execute(() -> onWorker.complete(catchThrowable(patient::join)));
+    assertThat(onWorker.get()).hasMessageContaining("A worker must not block");
     repliers.take().reply(message(1, 8));
     patient.get().close();
     await("no request to be counted", () -> connection.requests.count() == 0);
+  }
+
+  @Test
+  void aBatchOfMessagesThatWereNotRetainedCannotBeRead() throws Exception {
+    List<Message> batch = new ArrayList<>();
+    CompletableFuture<Throwable> reading = new CompletableFuture<>();
+    Connection connection =
+        client(new Recorder())
+            .connect(
+                server(
+                        (_, message) -> {
+                          batch.add(message);
+                          if (batch.size() == 2) {
+                            reading.complete(catchThrowable(() -> batch.forEach(Message::type)));
+                          }
+                        })
+                    .address());
+    sendAll(connection, 0, 2, 8);
+    assertThat(reading.get()).hasMessageContaining("Call retain()");
   }
 }

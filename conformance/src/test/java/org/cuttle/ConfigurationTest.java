@@ -102,6 +102,10 @@ class ConfigurationTest {
       bind = ["a:1", "b:2"] => bind => a:1, b:2
       bind = "a:1", "b:2" => bind => a:1, b:2
       pinWorkers = 1, 4-6 => pinWorkers => 1, 4, 5, 6
+      queue.limit.osd.1 = 1M => queueLimit.osd.1 => 1 MiB
+      cluster:east => cluster => east
+      bind:localhost:1 => bind => localhost:1
+      chunk size: 8k => chunkSize => 8 KiB
       Policy.OSD = LOSSLESS_PEER => policy.OSD => lossless peer
       throttleBytes.client = 64m => throttleBytes.client => 64 MiB
       """)
@@ -127,6 +131,11 @@ class ConfigurationTest {
       spin = -1 ms => not a length of time
       cluster = "east => quote
       policy = lossles => is not one of
+      cluster := east => is ambiguous
+      cluster = ${NAME} => is ambiguous
+      type = osd# disks => is ambiguous
+      policy.* = lossy client => write policy alone
+      bind = tpc://localhost:1 => No transport serves bind = tpc://localhost:1 (
       [other] => cuttle.conf:1: this is not a setting
       tlsKey = a.pem => TLS also needs tlsCertificate and tlsAuthorities
       workers = 16|receiveMemory = 1M => cuttle.conf:2) is too little: workers = 16 (
@@ -179,5 +188,18 @@ class ConfigurationTest {
     assertThat(builder.settings.tls).isNotNull();
     assertThatThrownBy(() -> builder.configure(builder().settings()))
         .hasMessageContaining("cannot turn it off");
+  }
+
+  @Test
+  void readsContinuedLinesAndLongRunsOfSpaces() throws IOException {
+    assertThat(
+            read(
+                "[global]\nbind = a:1, \\\n  b:2\nspin"
+                    + " ".repeat(2000)
+                    + "= 1"
+                    + " ".repeat(2000)
+                    + "ms"))
+        .containsEntry("bind", "a:1, b:2")
+        .containsEntry("spin", "1 ms");
   }
 }

@@ -49,7 +49,9 @@ final class Carrier implements Wire.Owner {
   private final Timer ackDelay;
   private final long silenceNanos;
   private final long keepaliveNanos;
-  private final long startNanos;
+  private long listeningSinceNanos;
+  private long checkDueNanos = Timer.NEVER;
+  private boolean wasHeldUp;
   private long lastSentNanos;
   private long nextAckNanos;
   private boolean ackDue;
@@ -66,8 +68,8 @@ final class Carrier implements Wire.Owner {
     this.ackDelay = worker.newTimer(this::onAckDelayOver);
     this.silenceNanos = station.engine.settings.silenceNanos;
     this.keepaliveNanos = Math.max(MIN_KEEPALIVE_NANOS, peer.silenceMillis() * 1_000_000L / 4);
-    this.startNanos = worker.nowNanos();
-    this.lastSentNanos = startNanos;
+    this.listeningSinceNanos = worker.nowNanos();
+    this.lastSentNanos = listeningSinceNanos;
   }
 
   void start() {
@@ -202,7 +204,10 @@ final class Carrier implements Wire.Owner {
 
   private void checkLiveness() {
     long now = worker.nowNanos();
-    long deadAt = Math.max(startNanos, wire.lastHeardNanos()) + silenceNanos;
+    // While this worker was held up, the peer could not be heard. That excuse serves once in a row.
+    wasHeldUp = !wasHeldUp && now - checkDueNanos > silenceNanos / 4;
+    listeningSinceNanos = wasHeldUp ? now : listeningSinceNanos;
+    long deadAt = Math.max(listeningSinceNanos, wire.lastHeardNanos()) + silenceNanos;
     if (now >= deadAt) {
       wire.onFailure(new SocketTimeoutException("silent for " + silenceNanos / 1_000_000 + " ms"));
       return;
@@ -212,6 +217,8 @@ final class Carrier implements Wire.Owner {
       keepaliveDue = true;
       flush.request();
     }
-    liveness.fireAt(Math.min(deadAt, lastSentNanos + keepaliveNanos));
+    checkDueNanos =
+        Math.min(Math.min(deadAt, now + silenceNanos / 4), lastSentNanos + keepaliveNanos);
+    liveness.fireAt(checkDueNanos);
   }
 }

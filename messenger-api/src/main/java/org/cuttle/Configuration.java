@@ -3,7 +3,6 @@ package org.cuttle;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
-import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -11,6 +10,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.regex.Pattern;
 import org.cuttle.config.Line;
 import org.cuttle.config.SettingsFile;
 import org.cuttle.config.Values;
@@ -23,6 +23,9 @@ final class Configuration {
       return setting.key() + (peerType == null ? "" : "." + peerType);
     }
   }
+
+  private static final Pattern NOT_A_TYPE =
+      Pattern.compile("(?i)|.*\\*.*|default|all|size|limit|bytes|count");
 
   private final MessengerBuilder draft;
   private final List<String> problems = new ArrayList<>();
@@ -38,6 +41,10 @@ final class Configuration {
   }
 
   static Settings apply(Settings before, Map<?, ?> map) {
+    if (map.values().stream().anyMatch(Policy.class::isInstance)) {
+      throw new IllegalArgumentException(
+          "A Policy would lose its limits as text. Give it to policy().");
+    }
     List<Line> lines =
         map.entrySet().stream()
             .map(
@@ -65,12 +72,12 @@ final class Configuration {
         .sorted(
             Comparator.comparing((Choice each) -> each.peerType() != null)
                 .thenComparing(each -> Setting.ALL.indexOf(each.setting())))
-        .forEach(this::set);
+        .forEach(choice -> set(choice, directory));
     Setting.TLS_FILES.stream()
         .map(choices::get)
         .filter(Objects::nonNull)
         .findFirst()
-        .ifPresent(first -> readTls(first.line(), directory));
+        .ifPresent(first -> readTls(first.line()));
     if (!problems.isEmpty()) {
       throw new IllegalArgumentException(String.join("\n", problems));
     }
@@ -79,15 +86,16 @@ final class Configuration {
 
   private @Nullable Choice choose(Line line) {
     String key = line.key().replaceFirst("(?i)^cuttle[._-]", "");
-    String[] parts = key.split("\\.", 2);
     for (Setting setting : Setting.ALL) {
       if (Values.fold(key).equals(Values.fold(setting.key()))) {
         return new Choice(setting, null, line);
       }
-      if (setting.perType()
-          && parts.length == 2
-          && Values.fold(parts[0]).equals(Values.fold(setting.key()))) {
-        return new Choice(setting, parts[1].strip(), line);
+      for (int dot = key.indexOf('.');
+          setting.perType() && dot >= 0;
+          dot = key.indexOf('.', dot + 1)) {
+        if (Values.fold(key.substring(0, dot)).equals(Values.fold(setting.key()))) {
+          return new Choice(setting, key.substring(dot + 1).strip(), line);
+        }
       }
     }
     String nearest = Values.nearest(key, Setting.ALL.stream().map(Setting::key).toList());
@@ -96,9 +104,25 @@ final class Configuration {
     return null;
   }
 
-  private void set(Choice choice) {
+  private void set(Choice choice, Path directory) {
     try {
-      choice.setting().reader().read(draft, choice.peerType(), choice.line().value());
+      String value = choice.line().value();
+      if (choice.peerType() != null && NOT_A_TYPE.matcher(choice.peerType()).matches()) {
+        throw new IllegalArgumentException(
+            "what follows the dot is a peer's type. For all peers, write "
+                + choice.setting().key()
+                + " alone.");
+      }
+      if (Setting.TLS_FILES.contains(choice.key()) && !Values.isNone(value)) {
+        value =
+            directory
+                .resolve(
+                    value.startsWith("~/")
+                        ? System.getProperty("user.home") + value.substring(1)
+                        : value)
+                .toString();
+      }
+      choice.setting().reader().read(draft, choice.peerType(), value);
       draft.settings.places =
           Settings.with(draft.settings.places, choice.key(), choice.line().place());
     } catch (IllegalArgumentException e) {
@@ -110,7 +134,7 @@ final class Configuration {
     }
   }
 
-  private void readTls(Line line, Path directory) {
+  private void readTls(Line line) {
     Settings settings = draft.settings;
     List<String> missing =
         Setting.TLS_FILES.stream()
@@ -120,7 +144,7 @@ final class Configuration {
       if (missing.isEmpty()) {
         List<Path> files =
             Setting.TLS_FILES.stream()
-                .map(key -> directory.resolve(requireNonNull(settings.tlsFiles.get(key))))
+                .map(key -> Path.of(requireNonNull(settings.tlsFiles.get(key))))
                 .toList();
         settings.tls = Tls.fromPem(files.get(0), files.get(1), files.get(2));
       } else if (missing.size() < Setting.TLS_FILES.size()) {
@@ -128,7 +152,7 @@ final class Configuration {
       } else if (settings.tls != null) {
         problems.add(line.complain("TLS has been turned on already, and text cannot turn it off"));
       }
-    } catch (IOException | InvalidPathException e) {
+    } catch (IOException e) {
       problems.add(line.complain(String.valueOf(e.getMessage())));
     }
   }

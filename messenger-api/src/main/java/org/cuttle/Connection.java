@@ -132,7 +132,9 @@ public final class Connection implements AutoCloseable {
    *
    * <p>The future fails with {@link java.util.concurrent.TimeoutException}, {@link
    * RequestFailedException}, {@link BackPressureException}, or an {@link IOException} that says why
-   * the session ended. It completes on the worker, or on the dispatch executor if there is one.
+   * the session ended. After a time-out or the end of a session the peer may have handled the
+   * request. A worker must not wait for the future. It completes on the worker, or on the dispatch
+   * executor if there is one.
    */
   public CompletableFuture<RetainedMessage> request(Envelope request, Duration timeout) {
     return requests.start(request, timeout, null);

@@ -8,7 +8,7 @@ import org.cuttle.buffer.Span;
 /**
  * One subscriber's read-only view of a datagram, with a position of its own. It is valid only
  * during its callback, on that thread; {@link #retain} keeps it for longer. Numbers are
- * little-endian.
+ * little-endian. The object itself is used again, so never store one that is not retained.
  */
 public abstract sealed class Datagram permits LandedDatagram, RetainedDatagram {
   final Group group;

@@ -119,9 +119,9 @@ final class Delivery implements SessionListener {
     } else if (message.kind != Header.MESSAGE) {
       return; // A reply: the peer's request fails or times out, which is all that can be done.
     } else if (mailbox == null) {
-      Message view = station.landed.open(connection, message, null);
+      LandedMessage view = station.nextLanded().open(connection, message, null);
       guarded(() -> dispatcher.onUndelivered(connection, view, fate));
-      station.landed.close();
+      view.close();
     } else {
       RetainedMessage kept = keep(message, null);
       raise(
@@ -220,8 +220,9 @@ final class Delivery implements SessionListener {
       deliver(kept);
       return;
     }
-    dispatch(station.landed.open(connection, message, stream));
-    Hold hold = station.landed.finish();
+    LandedMessage view = station.nextLanded().open(connection, message, stream);
+    dispatch(view);
+    Hold hold = view.finish();
     if (hold != null) {
       if (passed != null) {
         hold.adopt(passed);

@@ -45,9 +45,13 @@ public interface Dispatcher {
 
   /**
    * A message without a {@link Receipt} will never be acknowledged, because its session ended or
-   * its deadline passed. It is valid for this call, and may be retained or sent again.
+   * its deadline passed. It is valid for this call, and may be retained or sent again. By default
+   * it is logged.
    */
-  default void onUndelivered(Connection connection, Message message, Fate fate) {}
+  default void onUndelivered(Connection connection, Message message, Fate fate) {
+    connection.station.engine.losses.warn(
+        "A message of type " + message.type() + " to " + connection + " is undelivered: " + fate);
+  }
 
   /** The connection has ended, for whatever reason. This is the last call for it. */
   default void onClosed(Connection connection) {}

@@ -62,6 +62,7 @@ final class Engine {
 
   // Each kind of warning has an allowance of its own, so that strangers cannot drown the rest.
   final QuietLog warnings;
+  final QuietLog losses;
   final QuietLog strangers;
   final QuietLog callbackFailures;
 
@@ -86,6 +87,7 @@ final class Engine {
     this.slowWork = new SlowWork(settings.name);
     this.instance = random.nextLong();
     this.warnings = new QuietLog(System.getLogger(Connection.class.getName()), clock);
+    this.losses = new QuietLog(System.getLogger(Connection.class.getName()), clock);
     this.strangers = new QuietLog(LOG, clock);
     this.callbackFailures = new QuietLog(LOG, clock);
     this.callbacks =

@@ -7,7 +7,7 @@ import org.cuttle.session.ReceiveStream;
 import org.cuttle.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
-/** The one message object of a worker. It points at each message in turn, for one callback. */
+/** A message object of a worker's. It points at one message after another, for a callback each. */
 final class LandedMessage extends Message {
   private final Worker worker;
   private @Nullable Connection connection;

@@ -1,13 +1,13 @@
 package org.cuttle;
 
-
 import org.cuttle.frame.Header;
 import org.cuttle.session.Parcel;
 
 /**
  * A received message: a type, a small front and bulk data. It points at the bytes where they
  * landed, and is valid only during the callback that it was passed to, on that thread. {@link
- * #retain} keeps it for longer.
+ * #retain} keeps it for longer. The object itself is used again for later messages, so never store
+ * one that is not retained.
  */
 public abstract sealed class Message permits LandedMessage, RetainedMessage {
 
@@ -50,7 +50,10 @@ public abstract sealed class Message permits LandedMessage, RetainedMessage {
 
   /**
    * Answers a request, at the request's priority. It copies as {@link Connection#send(Envelope)}
-   * does. The result is CLOSED if the session that asked has ended.
+   * does. The result is CLOSED if the session that asked has ended. Only the first answer that is
+   * accepted counts.
+   *
+   * @throws IllegalStateException if it is not a request
    */
   public final SendResult reply(Envelope reply) {
     return Replier.answer(

@@ -131,7 +131,7 @@ public final class Messenger implements AutoCloseable {
 
   /**
    * Describes each connection and what it is waiting for, for people. It waits up to 5 s for each
-   * worker to answer.
+   * worker to answer, so it is not for a callback on a worker.
    */
   public String dump() {
     return Dump.of(engine);

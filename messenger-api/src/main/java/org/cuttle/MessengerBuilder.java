@@ -130,8 +130,9 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets the policy for peers whose type has none. Default: lossless client when dialling, and
-   * stateful server when accepting. A server policy leaves the first of those as it is.
+   * Sets the policy, limits and all, for peers whose type has none. Default: lossless client when
+   * dialling, and stateful server when accepting. A server policy leaves the first of those as it
+   * is.
    */
   public MessengerBuilder policy(Policy policy) {
     settings.defaultPolicy = requireNonNull(policy);
@@ -386,7 +387,7 @@ public final class MessengerBuilder {
 
   private static long positive(String what, Duration timeout) {
     if (timeout.compareTo(Duration.ofMillis(1)) < 0) {
-      throw new IllegalArgumentException(what + " must be at least 1 ms, not " + timeout);
+      throw new IllegalArgumentException(what + " must be at least 1 ms");
     }
     return Settings.nanos(timeout);
   }

@@ -13,7 +13,8 @@ import org.cuttle.session.Parcel;
 
 /**
  * The front or the data of a {@link Message}: read-only bytes that are valid as long as it is.
- * After that every method throws {@link IllegalStateException}. Numbers are little-endian.
+ * After that every method throws {@link IllegalStateException}. Numbers are little-endian. The
+ * threads that may use its message may use it.
  */
 public final class Payload {
   private final Message message;
@@ -75,7 +76,7 @@ public final class Payload {
       file.write(left, position + left.position());
     }
     span(); // If another thread has closed the message meanwhile, other bytes may have been
-            // written.
+    // written.
   }
 
   /** Returns a copy of the bytes. */

@@ -14,7 +14,7 @@ public interface Placement {
    * null to leave the choice to the messenger. Large data lands in it directly, and data that fits
    * a chunk is copied there. It is asked again if the data has to be sent again from its start.
    *
-   * @param front read-only, and valid for this call
+   * @param front read-only, little-endian, and valid for this call
    */
   @Nullable DataBuffer place(Connection connection, int type, ByteBuffer front, int length);
 }

@@ -4,7 +4,18 @@ import java.io.IOException;
 
 /** The peer's handler failed a request, or threw. The message names the peer and has its text. */
 public final class RequestFailedException extends IOException {
-  RequestFailedException(String message) {
-    super(message);
+  private final String reason;
+
+  RequestFailedException(Connection peer, String reason) {
+    super(peer + " failed the request: " + reason);
+    this.reason = reason;
+  }
+
+  /**
+   * Returns what the handler gave to {@link Message#fail}, or what it threw, with control
+   * characters spelled out.
+   */
+  public String reason() {
+    return reason;
   }
 }

@@ -56,16 +56,58 @@ final class Requests {
 
     @Override
     public boolean cancel(boolean mayInterruptIfRunning) {
-      if (completeExceptionally(new CancellationException())) {
-        count.decrementAndGet(); // Its place is free at once, and not only when the worker has
-        // heard.
-        connection.station.worker.post(
-            () -> {
-              count.incrementAndGet();
-              forget(this);
-            });
+      return completeExceptionally(new CancellationException()) || isCancelled();
+    }
+
+    @Override
+    public boolean complete(RetainedMessage substitute) {
+      return super.complete(substitute) && withdraw();
+    }
+
+    @Override
+    public boolean completeExceptionally(Throwable failure) {
+      return super.completeExceptionally(failure) && withdraw();
+    }
+
+    @Override
+    public RetainedMessage join() {
+      checkMayWait();
+      return super.join();
+    }
+
+    @Override
+    public RetainedMessage get() throws InterruptedException, ExecutionException {
+      checkMayWait();
+      return super.get();
+    }
+
+    private void checkMayWait() {
+      if (!isDone()) {
+        connection.station.engine.checkMayBlock();
       }
-      return isCancelled();
+    }
+
+    /**
+     * The caller has given up. Its place is free at once, and not only when the worker has heard.
+     */
+    private boolean withdraw() {
+      count.decrementAndGet();
+      connection.station.worker.post(
+          () -> {
+            count.incrementAndGet();
+            forget(this);
+          });
+      return true;
+    }
+
+    private void succeed(RetainedMessage reply) {
+      if (!super.complete(reply)) {
+        reply.close();
+      }
+    }
+
+    private void fail(Exception cause) {
+      super.completeExceptionally(cause);
     }
 
     private void dropLanding() {
@@ -200,7 +242,7 @@ final class Requests {
     if (reply.kind == Header.FAILURE) {
       ByteBuffer text = reply.front.buffer().slice(reply.front.offset(), reply.front.length());
       String reason = Text.inert(UTF_8.decode(text).toString());
-      fail(pending, new RequestFailedException(connection + " failed the request: " + reason));
+      fail(pending, new RequestFailedException(connection, reason));
       return;
     }
     forget(pending);
@@ -208,13 +250,7 @@ final class Requests {
     ReceiveStream window = reply.data.block() == null ? null : stream;
     RetainedMessage message =
         new RetainedMessage(new Hold(connection, connection.outbox.epoch(), reply, window));
-    complete(
-        pending,
-        () -> {
-          if (!pending.complete(message)) {
-            message.close();
-          }
-        });
+    complete(pending, () -> pending.succeed(message));
   }
 
   /** The request was dropped before it started. */
@@ -297,7 +333,7 @@ final class Requests {
   /** A request fails once: by the time its message is reported, its session's end has failed it. */
   private void fail(Pending pending, Exception cause) {
     if (forget(pending)) {
-      complete(pending, () -> pending.completeExceptionally(cause));
+      complete(pending, () -> pending.fail(cause));
     }
   }
 

@@ -134,6 +134,14 @@ final class Settings implements Cloneable {
         < binds.stream().filter(each -> each.port() != 0).count()) {
       throw new IllegalArgumentException(cite("bind") + " has an address twice");
     }
+    for (Address bind : binds) {
+      if (!bind.scheme().isEmpty() && !Transports.find(transports).containsKey(bind.scheme())) {
+        throw new IllegalArgumentException(
+            "No transport serves "
+                + cite("bind")
+                + ". Each comes in a jar, such as messenger-tcp.");
+      }
+    }
     return copy();
   }
 
@@ -180,7 +188,10 @@ final class Settings implements Cloneable {
   }
 
   static String checkText(String what, String text) {
-    checkRange(what + "'s length in UTF-8", text.getBytes(UTF_8).length, 1, Text.MAX_BYTES);
+    if (text.isEmpty() || text.getBytes(UTF_8).length > Text.MAX_BYTES) {
+      throw new IllegalArgumentException(
+          what + " must not be empty, or over " + Text.MAX_BYTES + " bytes of UTF-8");
+    }
     return text;
   }
 

@@ -40,7 +40,7 @@ final class Station {
   final Counters counters = new Counters();
   final Worker worker;
   final Workspace workspace;
-  final LandedMessage landed;
+
   final Partials partials;
 
   /** For the sends that take no envelope. */
@@ -50,6 +50,7 @@ final class Station {
 
   private record Listening(Driver driver, InetSocketAddress address) {}
 
+  private final LandedMessage[] landed;
   private final ByteBuffer readBuffer;
   private final Map<String, Driver> drivers = new HashMap<>();
   private final List<Listening> listening = new ArrayList<>();
@@ -58,6 +59,7 @@ final class Station {
   private final Set<CompletableFuture<?>> scheduled = new LinkedHashSet<>();
   private final Set<Membership> memberships = new HashSet<>();
   private @Nullable TlsWorkspace tlsWorkspace;
+  private int landings;
   private int wires;
   private boolean closing;
   private volatile boolean stopped;
@@ -70,7 +72,7 @@ final class Station {
     this.workspace = new Workspace(engine.sendChunks, engine.pool, engine.bulk);
     this.partials =
         new Partials(connections, engine.settings.partialBytes / engine.settings.workers);
-    this.landed = new LandedMessage(worker);
+    this.landed = new LandedMessage[] {new LandedMessage(worker), new LandedMessage(worker)};
   }
 
   Driver driver(String scheme) throws IOException {
@@ -88,6 +90,14 @@ final class Station {
     InetSocketAddress bound = driver.listen(address);
     listening.add(new Listening(driver, bound));
     return bound;
+  }
+
+  /**
+   * Two objects take turns, so that a batch of messages that were not retained throws when it is
+   * read.
+   */
+  LandedMessage nextLanded() {
+    return landed[landings++ & 1];
   }
 
   TlsWorkspace tlsWorkspace() {

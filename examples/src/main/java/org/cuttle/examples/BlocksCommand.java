@@ -11,7 +11,6 @@ import java.util.Locale;
 import org.cuttle.Address;
 import org.cuttle.Connection;
 import org.cuttle.Messenger;
-import org.cuttle.Policy;
 import org.cuttle.examples.blocks.BlockClient;
 import org.cuttle.examples.blocks.BlockServer;
 import org.cuttle.examples.blocks.FileErrors;
@@ -79,8 +78,7 @@ final class BlocksCommand {
       throws IOException, InterruptedException {
     Main.quietenConnectionWarnings();
     try (Messenger messenger = options.client(Messenger.builder("blocks")).start()) {
-      Connection server =
-          messenger.connect(address, Policy.losslessClient()).awaitConnected(options.timeout());
+      Connection server = messenger.connect(address).awaitConnected(options.timeout());
       long start = System.nanoTime();
       long bytes;
       try (ProgressBar bar = new ProgressBar()) {

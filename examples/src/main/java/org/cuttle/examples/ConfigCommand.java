@@ -29,6 +29,6 @@ final class ConfigCommand implements Callable<Integer> {
   }
 
   private static String quotedIfNeedBe(String value) {
-    return value.matches(" .*|.*[ ,]|.*[#;].*|.* //.*") ? '"' + value + '"' : value;
+    return value.matches("[ >].*|.*[ ,]|.*([#;=$*]| //).*") ? '"' + value + '"' : value;
   }
 }

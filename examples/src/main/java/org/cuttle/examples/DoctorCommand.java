@@ -31,7 +31,7 @@ final class DoctorCommand implements Callable<Integer> {
   @Override
   public Integer call() throws IOException, InterruptedException {
     Main.quietenConnectionWarnings();
-    MessengerBuilder builder = options.client(Messenger.builder("doctor"));
+    MessengerBuilder builder = options.applyTo(Messenger.builder("doctor"));
     List<Finding> findings = peer == null ? Doctor.examine(builder) : Doctor.examine(builder, peer);
     long problems = findings.stream().filter(each -> each.level() == Finding.Level.PROBLEM).count();
     if (json) {

@@ -31,7 +31,9 @@ final class GroupOptions {
 
   Messenger start(String name) throws IOException {
     MessengerBuilder builder =
-        config.applyTo(Messenger.builder(name)).configure(Map.of("bind", "none"));
+        config
+            .applyTo(Messenger.builder(name))
+            .configure(Map.of("bind", "none", "advertise", "none"));
     return (source == null ? builder : builder.sourceAddress(source)).start();
   }
 

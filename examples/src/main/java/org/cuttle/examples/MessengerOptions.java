@@ -56,15 +56,15 @@ final class MessengerOptions {
 
   /** A client never listens, so that it can share a server's file. */
   MessengerBuilder client(MessengerBuilder defaults) throws IOException {
-    return applyTo(defaults).configure(Map.of("bind", "none"));
+    return applyTo(defaults).configure(Map.of("bind", "none", "advertise", "none"));
   }
 
   /** A server listens where --bind says, or else where the file says, or else on loopback. */
   MessengerBuilder server(MessengerBuilder defaults, BindOption bind) throws IOException {
-    MessengerBuilder builder = applyTo(defaults);
+    MessengerBuilder builder = applyTo(defaults.bind(bind.orLoopback()));
     return bind.address == null && !"none".equals(builder.settings().get("bind"))
         ? builder
-        : builder.configure(Map.of("bind", bind.orLoopback().toString()));
+        : builder.configure(Map.of("bind", bind.orLoopback()));
   }
 
   /** For two messengers that share one process's lockable memory. */
@@ -72,7 +72,7 @@ final class MessengerOptions {
     return Messenger.builder(name).receiveMemory(2 << 20).sendMemory(1 << 20);
   }
 
-  private MessengerBuilder applyTo(MessengerBuilder builder) throws IOException {
+  MessengerBuilder applyTo(MessengerBuilder builder) throws IOException {
     config.applyTo(builder);
     if (hugePages != null) {
       builder.hugePages(hugePages);

@@ -20,7 +20,7 @@ final class ProgressBar implements AutoCloseable {
           terminal ? "\r[%-40s] %3d%% %,d MiB" : "[%-40s] %3d%% %,d MiB%n",
           "#".repeat((int) percent * WIDTH / 100),
           percent,
-          done >> 20);
+          Math.round(done / (double) (1 << 20)));
     }
   }
 

@@ -10,31 +10,36 @@ import java.nio.file.AccessDeniedException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.text.ParseException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import java.util.Properties;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.cuttle.text.Text;
 
 /** Cuts a file into {@link Line}s, however an editor or {@link Properties#store} has saved it. */
 public final class SettingsFile {
   private static final int MAX_BYTES = 1 << 20;
+  private static final int MAX_LINE_CHARS = 4096;
 
   private static final Pattern NOTHING =
-      Pattern.compile("(?i)(?:[#;!].*|//.*|---|\\[ *cuttle *] *(?:[#;].*)?)?");
+      Pattern.compile("(?i)(?:[#;!].*|//.*|---|\\[ *(?:cuttle|global) *] *(?:[#;].*)?)?");
 
-  /** A key ends at its sign, or at a space if it has none. */
+  /** A key ends at its sign, or at a space if an address follows or there is no sign. */
   private static final Pattern PAIR =
       Pattern.compile(
-          "(?:(?i:export) +)?(?<key>[^=:]+?(?= *(?:=|:(?!//|\\d{1,5}\\b(?<= \\S{1,255}:\\d{1,5}))))|[^ =:]+) *[=:]? *(?<rest>.*)");
+          "(?:(?i:export) )?(?<key>[^ =:]++(?= ++[^ =:]*+:[^ ])|[^=:]++(?=[=:])|[^ =:]++) *+[=:]? *+(?<rest>.*)");
 
-  /** A value may end in a comma or a semicolon, and then a comment. */
-  private static final Pattern VALUE =
-      Pattern.compile(
-          "(?:(?<quoted>"
-              + Line.IN_QUOTES
-              + ") *[;,]? *(?:(?:[#;]|//).*)?|(?<bare>.*?) *[;,]?(?:(?:^| +)(?:[#;]|//).*)?)");
+  /** What may follow a value in quotes: a comma or a semicolon, and then a comment. */
+  private static final Pattern QUOTED =
+      Pattern.compile("(" + Line.IN_QUOTES + ") *+[;,]? *+(?:(?:[#;]|//).*)?");
+
+  private static final Pattern COMMENT = Pattern.compile("(?:^| )(?:[#;]|//)");
+
+  /** Without quotes, each of these is more likely another syntax than part of a value. */
+  private static final Pattern FOREIGN =
+      Pattern.compile("^>|(?<!\\\\)(?:=|# )|\\$\\{|/\\*|^\"[^\"]*$|^'[^']*$|^“[^”]*$");
 
   /**
    * Only a value with one of the escapes that Properties writes is read as its are, so Windows
@@ -47,31 +52,54 @@ public final class SettingsFile {
   /** Returns the settings, and adds to {@code problems} for each line that is not one. */
   public static List<Line> read(Path file, List<String> problems) throws IOException {
     List<Line> lines = new ArrayList<>();
-    int number = 0;
-    for (String raw : decode(file).lines().toList()) {
-      String text = raw.replaceAll("[\\uFEFF\\u200B\\u001A]", "").replaceAll("\\h", " ").strip();
-      String place = file + ":" + ++number;
+    List<String> texts =
+        decode(file)
+            .replaceAll("[\\uFEFF\\u200B\\u001A]", "")
+            .replaceAll("\\h", " ")
+            .lines()
+            .map(String::strip)
+            .toList();
+    for (int number = 0; number < texts.size(); ) {
+      String text = texts.get(number++);
+      String place = file + ":" + number;
       if (NOTHING.matcher(text).matches()) {
         continue;
       }
-      Matcher pair = PAIR.matcher(text);
-      if (text.length() > 4096 || text.startsWith("[") || !pair.matches()) {
-        problems.add(place + ": this is not a setting. Write one to a line, as workers = 4.");
-        continue;
+      while ((text.endsWith(" \\") || text.endsWith(",\\"))
+          && number < texts.size()
+          && text.length() <= MAX_LINE_CHARS) {
+        text = text.substring(0, text.length() - 1) + texts.get(number++);
       }
-      String value = withoutComment(pair.group("rest"));
-      if (value.matches("\"[^\"]*|'[^']*|“[^”]*")) {
-        problems.add(place + ": a quote is not closed");
-        continue;
+      try {
+        lines.add(parse(text, place));
+      } catch (ParseException e) {
+        problems.add(place + ": " + e.getMessage());
       }
-      Line line = Line.of(pair.group("key"), unescape(value), place);
-      if ((line.key() + line.value()).matches(".*[\\uFFFD\\x00].*")) {
-        problems.add(place + ": this is not text that can be read. Save the file as UTF-8.");
-        break;
-      }
-      lines.add(line);
     }
     return lines;
+  }
+
+  private static Line parse(String text, String place) throws ParseException, IOException {
+    Matcher pair = PAIR.matcher(text);
+    if (text.length() > MAX_LINE_CHARS
+        || text.startsWith("[")
+        || text.startsWith("- ")
+        || !pair.matches()) {
+      throw new ParseException("this is not a setting. Write one to a line, as workers = 4.", 0);
+    }
+    Matcher quoted = QUOTED.matcher(pair.group("rest"));
+    String value = quoted.matches() ? quoted.group(1) : withoutComment(pair.group("rest"));
+    if (Pattern.compile("[\\uFFFD\\x00]").matcher(pair.group("key") + value).find()) {
+      throw new ParseException("this is not text that can be read. Save the file as UTF-8.", 0);
+    }
+    if (!quoted.matches() && FOREIGN.matcher(value).find()) {
+      throw new ParseException(
+          "'"
+              + Text.inert(value)
+              + "' is ambiguous. If all of it is the value, put it in a pair of quotes.",
+          0);
+    }
+    return Line.of(pair.group("key"), unescape(value), place);
   }
 
   /** A byte-order mark of UTF-16 starts with a byte that UTF-8 never has. */
@@ -93,10 +121,10 @@ public final class SettingsFile {
   }
 
   private static String withoutComment(String rest) {
-    Matcher value = VALUE.matcher(rest);
-    return value.matches()
-        ? Objects.requireNonNullElse(value.group("quoted"), value.group("bare"))
-        : rest;
+    String value = COMMENT.split(rest, 2)[0].strip();
+    return value.endsWith(";") || value.endsWith(",")
+        ? value.substring(0, value.length() - 1)
+        : value;
   }
 
   private static String unescape(String value) throws IOException {

@@ -17,6 +17,7 @@ final class Entry {
   int end;
 
   boolean run;
+  boolean runHasData;
 
   @Nullable Object tracker;
   long deadlineNanos;
@@ -47,7 +48,7 @@ final class Entry {
   }
 
   boolean hasDataInFrames() {
-    return run || (data == null && !cancelled && messageDataBytes > 0);
+    return run ? runHasData : (data == null && !cancelled && messageDataBytes > 0);
   }
 
   int streamBytes() {

@@ -48,10 +48,12 @@ final class SendQueue {
         && last.frameBytes() + bytes <= maxRunBytes) {
       encodeBundled(message, last.frames().bytes(), last.end);
       last.end += bytes;
+      last.runHasData |= message.data.length() > 0;
       return;
     }
     Entry entry = newEntry(message, bytes, leavingSoon);
     entry.run = true;
+    entry.runHasData = message.data.length() > 0;
     try {
       encodeBundled(message, entry.frames().bytes(), entry.start);
     } catch (RuntimeException | Error e) {

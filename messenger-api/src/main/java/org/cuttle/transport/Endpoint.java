@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
  * its worker.
  */
 public interface Endpoint {
-  /** The way to one member. It lasts no longer than its endpoint. */
+  /** The way to one member. It lasts no longer than its endpoint, whose worker owns it. */
   interface Route {
     /** Frees whatever was resolved for it. */
     default void close() {}
@@ -29,7 +29,7 @@ public interface Endpoint {
 
   /**
    * Returns a little-endian buffer to build the next datagram at the start of, or null if none is
-   * free.
+   * free. It is valid until the next send.
    */
   @Nullable ByteBuffer claim() throws IOException;
 

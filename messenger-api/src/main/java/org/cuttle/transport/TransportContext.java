@@ -6,7 +6,7 @@ import org.cuttle.memory.MemoryManager;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a messenger tells its transports.
+ * What a messenger tells its transports. Immutable, and the messenger owns the memory.
  *
  * @param memory its Clusters
  * @param workers how many drivers may share them

@@ -1,6 +1,6 @@
 package org.cuttle.transport;
 
-/** Blocks until a driver has work. */
+/** Blocks until a driver has work. Its worker or a helper thread waits, and any thread wakes it. */
 public interface Waiter {
   /** Returns when there is work, after {@link #wake}, or at the time-out, and calls no handler. */
   void await(long timeoutNanos);

@@ -167,7 +167,6 @@ public final class Worker {
     wake();
   }
 
-  /** Links are read before timers fire, so that a pause here is not taken for a silent peer. */
   private int doWork() {
     nowNanos = clock.nanoTime();
     return runTasks()

@@ -2,6 +2,7 @@ package org.cuttle.examples.blocks;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.time.Duration;
 import java.util.concurrent.ExecutorService;
@@ -42,6 +43,9 @@ public final class BlockClient {
   /** Replaces the served file, and returns its size once all of it is durable. */
   public long put(FileChannel local) throws IOException {
     long size = local.size();
+    if (local.read(ByteBuffer.allocate(1), size) > 0) {
+      throw new IOException("The local file has more bytes than its size says");
+    }
     ask(BlockProtocol.envelope(BlockProtocol.RESIZE, size, 0)).close();
     forEachBlock(
         size,

@@ -27,6 +27,7 @@ import org.cuttle.SendResult;
 public final class BlockServer implements Dispatcher {
   private static final Duration PATIENCE = Duration.ofMinutes(1);
   private static final int WRITES_AT_ONCE = 16;
+  private static final int PAGE_BYTES = 4096;
 
   private interface Work {
     void run(Message request) throws IOException, InterruptedException;
@@ -52,19 +53,25 @@ public final class BlockServer implements Dispatcher {
         .dispatcher(new BlockServer(path))
         .dispatchOnVirtualThreads()
         .maxMessageSize(BlockProtocol.MAX_BLOCK_BYTES)
-        // Even a small write lands page-aligned, as O_DIRECT would need.
-        .placement((client, _, _, length) -> client.messenger().allocate(length))
+        // A write of a page or more lands page-aligned, as O_DIRECT would need.
+        .placement(
+            (client, _, _, length) ->
+                length < PAGE_BYTES ? null : client.messenger().allocate(length))
         .start();
   }
 
   @Override
   public void onMessage(Connection client, Message request) {
+    if (!request.isRequest()) {
+      client.markDown();
+      return;
+    }
     switch (request.type()) {
       case BlockProtocol.SIZE -> serve(request, this::size);
       case BlockProtocol.RESIZE -> serve(request, this::resize);
       case BlockProtocol.READ -> serve(request, this::read);
       case BlockProtocol.WRITE -> startWrite(request.retain());
-      default -> request.fail("there is no request of type " + request.type());
+      default -> fail(request, "there is no request of type " + request.type());
     }
   }
 
@@ -75,8 +82,6 @@ public final class BlockServer implements Dispatcher {
         () -> {
           try (request) {
             serve(request, this::write);
-          } finally {
-            disk.release();
           }
         });
   }
@@ -113,6 +118,8 @@ public final class BlockServer implements Dispatcher {
     try (FileChannel file = FileChannel.open(path, WRITE, DSYNC)) {
       checkRange(BlockProtocol.offset(request), request.data().length(), file.size());
       request.data().writeTo(file, BlockProtocol.offset(request));
+    } finally {
+      disk.release();
     }
     reply(request, new Envelope(BlockProtocol.WRITE));
   }
@@ -121,13 +128,19 @@ public final class BlockServer implements Dispatcher {
     try {
       work.run(request);
     } catch (IOException | InterruptedException | RuntimeException e) {
-      request.fail(path.getFileName() + ": " + FileErrors.describe(e));
+      fail(request, path.getFileName() + ": " + FileErrors.describe(e));
     }
   }
 
   private static void reply(Message request, Envelope reply) throws InterruptedException {
     if (request.replier().replyBlocking(reply, PATIENCE) == SendResult.BACK_PRESSURED) {
       request.connection().markDown(); // It has stopped reading its replies.
+    }
+  }
+
+  private static void fail(Message request, String reason) {
+    if (request.fail(reason) == SendResult.BACK_PRESSURED) {
+      request.connection().markDown();
     }
   }
 

@@ -1,6 +1,7 @@
 package org.cuttle.examples.ratis;
 
 import java.io.IOException;
+import java.net.SocketException;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.concurrent.CompletableFuture;
@@ -109,6 +110,9 @@ final class ClientRpc implements RaftClientRpc {
   private CompletableFuture<RaftClientReply> start(Call call, RaftClientRequest request) {
     try {
       Connection to = route(request);
+      if (call == Call.CLIENT_IN_ORDER) {
+        joinOrder(to, request);
+      }
       return Exchange.start(
               to,
               call,
@@ -137,6 +141,19 @@ final class ClientRpc implements RaftClientRpc {
     connection.attach(failure);
     connection.markDown();
     return failure;
+  }
+
+  /**
+   * A new connection's order starts with a first request. A failure is what makes Ratis send one.
+   */
+  private static synchronized void joinOrder(Connection connection, RaftClientRequest request)
+      throws SocketException {
+    if (connection.attachment() == null) {
+      if (!request.getSlidingWindowEntry().getIsFirst()) {
+        throw new SocketException("The connection to " + connection + " has been replaced");
+      }
+      connection.attach(Call.CLIENT_IN_ORDER);
+    }
   }
 
   private static CompletableFuture<RaftClientReply> fromLeader(RaftClientReply reply) {

@@ -1,5 +1,7 @@
 package org.cuttle.examples.ratis;
 
+import static java.util.Objects.requireNonNull;
+
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
@@ -14,13 +16,18 @@ import org.apache.ratis.protocol.exceptions.ResourceUnavailableException;
  * they are submitted, and answered, by their numbers. Only its connection's callbacks call it.
  */
 final class OrderedRequests {
-  private static final int MAX_EARLY = 4096;
+  private static final long MAX_EARLY_BYTES = 256 << 20;
+
+  /** About what a waiting request takes besides its message. */
+  private static final int REQUEST_BYTES = 1024;
+
   private static final long NOT_YET_KNOWN = -1;
 
   private record Early(RaftClientRequest request, CompletableFuture<RaftClientReply> reply) {}
 
   private final Function<RaftClientRequest, CompletableFuture<RaftClientReply>> server;
   private final Map<Long, Early> early = new HashMap<>();
+  private long earlyBytes;
   private long next = NOT_YET_KNOWN;
 
   /** Completes once the last request that was submitted has been answered. */
@@ -38,12 +45,16 @@ final class OrderedRequests {
     if (number < next) {
       return server.apply(request); // A repeat, which Ratis answers from its retry cache.
     }
-    if (early.size() >= MAX_EARLY) {
-      throw new ResourceUnavailableException(MAX_EARLY + " requests wait for an earlier one");
+    if (!early.containsKey(number)) {
+      if (number != next && earlyBytes >= MAX_EARLY_BYTES) {
+        throw new ResourceUnavailableException("Too many requests wait for an earlier one");
+      }
+      early.put(number, new Early(request, new CompletableFuture<>()));
+      earlyBytes += bytesOf(request);
     }
-    CompletableFuture<RaftClientReply> reply =
-        early.computeIfAbsent(number, _ -> new Early(request, new CompletableFuture<>())).reply();
+    CompletableFuture<RaftClientReply> reply = requireNonNull(early.get(number)).reply();
     for (Early due; (due = early.remove(next)) != null; next++) {
+      earlyBytes -= bytesOf(due.request());
       submit(due);
     }
     return reply;
@@ -59,5 +70,9 @@ final class OrderedRequests {
                     failure == null
                         ? due.reply().complete(reply)
                         : due.reply().completeExceptionally(failure));
+  }
+
+  private static long bytesOf(RaftClientRequest request) {
+    return REQUEST_BYTES + (request.getMessage() == null ? 0L : request.getMessage().size());
   }
 }

@@ -51,7 +51,7 @@ final class Peers implements Closeable {
             .closeTimeout(Duration.ofSeconds(1));
     String settings = properties.get(CuttleRpcType.SETTINGS_KEY);
     if (settings != null) {
-      builder.configure(Path.of(settings)).configure(Map.of("bind", "none"));
+      builder.configure(Path.of(settings)).configure(Map.of("bind", "none", "advertise", "none"));
     }
     return builder.dispatchOnVirtualThreads();
   }

@@ -180,7 +180,9 @@ public final class Survey {
                         .collect(Collectors.joining(", "))));
         own.stream()
             .map(Usable::address)
-            .min(Comparator.comparing(InetAddress::isLinkLocalAddress))
+            .min(
+                Comparator.comparing(InetAddress::isLinkLocalAddress)
+                    .thenComparing(each -> each.getAddress().length))
             .ifPresent(sound::add);
       } else if (addressesAreKnown) {
         findings.accept(
