@@ -30,7 +30,7 @@ public final class Bench implements Callable<Integer> {
     POOL(""),
     RATIS(""),
     NULL_DEVICE(""),
-    SCALING("640x256 64x2560 40960x32 4096x320 10485760x4 64x1/100-connections"),
+    SCALING(""),
     RDMA("");
 
     private final String work;
@@ -134,6 +134,7 @@ public final class Bench implements Callable<Integer> {
           }
         }
         case POOL -> PoolBenchmark.run();
+        case SCALING -> ScalingBenchmark.run(rounds, round());
         case RATIS -> RatisBenchmark.run(rounds);
         case NULL_DEVICE -> NullDeviceBenchmark.run(rounds, round());
         default -> {

@@ -1,0 +1,72 @@
+package org.cuttle.bench;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.regex.Pattern;
+import java.util.stream.DoubleStream;
+
+/** Cuttle at a usual load and at ten times its size, window or connections, taking turns. */
+final class ScalingBenchmark {
+  private static final int WARM_UPS = 3;
+
+  private ScalingBenchmark() {}
+
+  static void run(int rounds, Duration length) throws IOException {
+    System.out.printf(
+        "%n%-46s %22s %18s%n", "Ten times the work", "times as long", "peak MiB resident");
+    compare("64x256", "640x256", rounds, length);
+    compare("4096x32", "40960x32", rounds, length);
+    compare("1048576x4", "10485760x4", rounds, length);
+    compare("64x256", "64x2560", rounds, length);
+    compare("4096x32", "4096x320", rounds, length);
+    compare("64x1/100-connections", "64x1/1000-connections", rounds, length);
+  }
+
+  /** The time is that of one echo of everything in flight. */
+  private static void compare(String usual, String larger, int rounds, Duration length)
+      throws IOException {
+    List<Work> works = List.of(Work.parse(usual), Work.parse(larger));
+    List<Process> jvms = new ArrayList<>();
+    try {
+      for (Work work : works) {
+        jvms.add(Jvm.start(EchoProcess.class, List.of(Contender.CUTTLE.name(), work.toString())));
+      }
+      double[] ratios = new double[rounds];
+      for (int round = -WARM_UPS; round < rounds; round++) {
+        Duration time = round < 0 ? Duration.ofSeconds(1) : length;
+        ratios[Math.max(0, round)] =
+            seconds(jvms.get(1), works.get(1), time) / seconds(jvms.get(0), works.get(0), time);
+      }
+      System.out.printf(
+          Locale.ROOT,
+          "%-46s %22.1f %10d to %4d%n",
+          usual + " to " + larger,
+          Figures.median(DoubleStream.of(ratios)),
+          peakMib(jvms.get(0)),
+          peakMib(jvms.get(1)));
+    } finally {
+      jvms.forEach(Process::destroy);
+    }
+  }
+
+  private static double seconds(Process jvm, Work work, Duration round) throws IOException {
+    return (double) work.window()
+        * work.connections()
+        / Round.decode(requireNonNull(Jvm.ask(jvm, round.toNanos()))).rate();
+  }
+
+  private static long peakMib(Process jvm) throws IOException {
+    return Pattern.compile("VmHWM:\\s+(\\d+)")
+        .matcher(Files.readString(Path.of("/proc/" + jvm.pid() + "/status")))
+        .results()
+        .mapToLong(kib -> Long.parseLong(kib.group(1)) / 1024)
+        .sum();
+  }
+}
