@@ -133,7 +133,7 @@ public final class Bench implements Callable<Integer> {
             System.out.printf("%nThe RDMA part is left out: it needs --bind rdma://ADDRESS:0.%n");
           }
         }
-        case POOL -> PoolBenchmark.run();
+        case POOL -> PoolBenchmark.run(rounds);
         case SCALING -> ScalingBenchmark.run(rounds, round());
         case RATIS -> RatisBenchmark.run(rounds);
         case NULL_DEVICE -> NullDeviceBenchmark.run(rounds, round());

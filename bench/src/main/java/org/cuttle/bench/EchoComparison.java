@@ -71,7 +71,7 @@ final class EchoComparison {
     return new EchoResult(work, results);
   }
 
-  /** So few messages take longer to get their code compiled, and to give a p99.9. */
+  /** So few messages take longer to get their code compiled. */
   private boolean isPaced() {
     return work.style() == Work.Style.PACED;
   }
@@ -83,7 +83,7 @@ final class EchoComparison {
     String line =
         Jvm.ask(
             requireNonNull(processes.get(contender)),
-            (counts ? options.round().multipliedBy(isPaced() ? 3 : 1) : WARM_UP).toNanos());
+            (counts ? options.round() : WARM_UP).toNanos());
     if (line == null) {
       System.out.println(contender.title + " cannot run here, and is left out.");
       processes.remove(contender);

@@ -4,11 +4,17 @@ import static java.util.Objects.requireNonNull;
 
 import io.netty.buffer.AdaptiveByteBufAllocator;
 import io.netty.buffer.ByteBuf;
+import java.util.DoubleSummaryStatistics;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.concurrent.atomic.AtomicReferenceArray;
+import java.util.stream.DoubleStream;
 import java.util.stream.LongStream;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.HugePages;
@@ -26,8 +32,7 @@ import org.openjdk.jmh.annotations.Setup;
 import org.openjdk.jmh.annotations.State;
 import org.openjdk.jmh.annotations.Warmup;
 import org.openjdk.jmh.infra.Control;
-import org.openjdk.jmh.results.format.ResultFormatFactory;
-import org.openjdk.jmh.results.format.ResultFormatType;
+import org.openjdk.jmh.results.RunResult;
 import org.openjdk.jmh.runner.Runner;
 import org.openjdk.jmh.runner.RunnerException;
 import org.openjdk.jmh.runner.options.OptionsBuilder;
@@ -37,8 +42,8 @@ import org.openjdk.jmh.runner.options.VerboseMode;
 @State(Scope.Thread)
 @BenchmarkMode(Mode.AverageTime)
 @OutputTimeUnit(TimeUnit.NANOSECONDS)
-@Warmup(iterations = 2, time = 1)
-@Measurement(iterations = 5, time = 500, timeUnit = TimeUnit.MILLISECONDS)
+@Warmup(iterations = 2, time = 400, timeUnit = TimeUnit.MILLISECONDS)
+@Measurement(iterations = 1, time = 400, timeUnit = TimeUnit.MILLISECONDS)
 @Fork(
     value = 1,
     jvmArgsAppend = {
@@ -69,15 +74,39 @@ public class PoolBenchmark {
     }
   }
 
-  static void run() throws RunnerException {
-    System.err.println("pool (JMH, about a minute)");
-    OptionsBuilder options = new OptionsBuilder();
-    options
-        .include(PoolBenchmark.class.getName())
-        .verbosity(VerboseMode.SILENT)
-        .shouldFailOnError(true);
-    ResultFormatFactory.getInstance(ResultFormatType.TEXT, System.out)
-        .writeOut(new Runner(options.build()).run());
+  /**
+   * Short runs of them all take turns, since what two cores share changes from minute to minute.
+   */
+  static void run(int rounds) throws RunnerException {
+    Map<String, double[]> nanos = new TreeMap<>();
+    for (int round = 0; round < rounds; round++) {
+      OptionsBuilder options = new OptionsBuilder();
+      options
+          .include(PoolBenchmark.class.getName())
+          .verbosity(VerboseMode.SILENT)
+          .shouldFailOnError(true);
+      for (RunResult result : new Runner(options.build()).run()) {
+        String name =
+            result.getPrimaryResult().getLabel()
+                + " "
+                + Objects.toString(result.getParams().getParam("count"), "");
+        nanos.computeIfAbsent(name, _ -> new double[rounds])[round] =
+            result.getPrimaryResult().getScore();
+      }
+      System.err.print(".");
+    }
+    System.out.printf("%n%-34s %10s %10s %10s%n", "The pool, in JMH", "ns", "least", "most");
+    nanos.forEach(
+        (name, all) -> {
+          DoubleSummaryStatistics range = DoubleStream.of(all).summaryStatistics();
+          System.out.printf(
+              Locale.ROOT,
+              "%-34s %,10.1f %,10.1f %,10.1f%n",
+              name,
+              Figures.median(DoubleStream.of(all)),
+              range.getMin(),
+              range.getMax());
+        });
   }
 
   @Benchmark

@@ -12,15 +12,19 @@ import java.util.Locale;
 import java.util.regex.Pattern;
 import java.util.stream.DoubleStream;
 
-/** Cuttle at a usual load and at ten times its size, window or connections, taking turns. */
+/**
+ * Cuttle at a usual load and at ten times its size, window or connections, taking turns. Netty
+ * shows what the caches alone do.
+ */
 final class ScalingBenchmark {
-  private static final int WARM_UPS = 3;
+  private static final int WARM_UPS = 2;
 
   private ScalingBenchmark() {}
 
   static void run(int rounds, Duration length) throws IOException {
     System.out.printf(
-        "%n%-46s %22s %18s%n", "Ten times the work", "times as long", "peak MiB resident");
+        "%n%-46s %14s %8s %18s%n",
+        "Ten times the work", "times as long", "Netty", "peak MiB resident");
     compare("64x256", "640x256", rounds, length);
     compare("4096x32", "40960x32", rounds, length);
     compare("1048576x4", "10485760x4", rounds, length);
@@ -35,20 +39,26 @@ final class ScalingBenchmark {
     List<Work> works = List.of(Work.parse(usual), Work.parse(larger));
     List<Process> jvms = new ArrayList<>();
     try {
-      for (Work work : works) {
-        jvms.add(Jvm.start(EchoProcess.class, List.of(Contender.CUTTLE.name(), work.toString())));
+      for (Contender contender : List.of(Contender.CUTTLE, Contender.NETTY_EPOLL)) {
+        for (Work work : works) {
+          jvms.add(Jvm.start(EchoProcess.class, List.of(contender.name(), work.toString())));
+        }
       }
-      double[] ratios = new double[rounds];
+      double[][] ratios = new double[2][rounds];
       for (int round = -WARM_UPS; round < rounds; round++) {
         Duration time = round < 0 ? Duration.ofSeconds(1) : length;
-        ratios[Math.max(0, round)] =
-            seconds(jvms.get(1), works.get(1), time) / seconds(jvms.get(0), works.get(0), time);
+        for (int i = 0; i < ratios.length; i++) {
+          ratios[i][Math.max(0, round)] =
+              seconds(jvms.get(2 * i + 1), works.get(1), time)
+                  / seconds(jvms.get(2 * i), works.get(0), time);
+        }
       }
       System.out.printf(
           Locale.ROOT,
-          "%-46s %22.1f %10d to %4d%n",
+          "%-46s %14.1f %8.1f %10d to %4d%n",
           usual + " to " + larger,
-          Figures.median(DoubleStream.of(ratios)),
+          Figures.median(DoubleStream.of(ratios[0])),
+          Figures.median(DoubleStream.of(ratios[1])),
           peakMib(jvms.get(0)),
           peakMib(jvms.get(1)));
     } finally {
