@@ -2,7 +2,10 @@ package org.cuttle;
 
 import java.io.IOException;
 
-/** A request was not sent, because its queue is full. Try again after {@code onWritable}. */
+/**
+ * A request was not sent, because its queue is full. Try again after {@code onWritable}. It holds
+ * no buffer, and any thread may read it.
+ */
 public final class BackPressureException extends IOException {
   BackPressureException(String message) {
     super(message);

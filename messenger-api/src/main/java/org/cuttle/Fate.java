@@ -1,6 +1,6 @@
 package org.cuttle;
 
-/** What became of a message that was accepted. */
+/** What became of a message that was accepted. Immutable. */
 public enum Fate {
   /** The peer's messenger has it. That does not say that it was handled, or stored. */
   ACKNOWLEDGED,

@@ -5,7 +5,7 @@ import org.cuttle.session.Session;
 
 /**
  * How soon a message goes. Order holds within a priority. A higher one passes a lower one, even
- * between the fragments of a large message, but never starves it.
+ * between the fragments of a large message, but never starves it. Immutable.
  */
 public enum Priority {
   /** Background work, such as recovery and scrubbing. */

@@ -2,7 +2,10 @@ package org.cuttle;
 
 import java.io.IOException;
 
-/** The peer's handler failed a request, or threw. The message names the peer and has its text. */
+/**
+ * The peer's handler failed a request, or threw. The message names the peer and has its text. It
+ * holds no buffer, and any thread may read it.
+ */
 public final class RequestFailedException extends IOException {
   private final String reason;
 

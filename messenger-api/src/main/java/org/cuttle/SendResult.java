@@ -1,6 +1,9 @@
 package org.cuttle;
 
-/** Whether a connection took a message. If it did not, nothing was sent and nothing is kept. */
+/**
+ * Whether a connection took a message. If it did not, nothing was sent and nothing is kept.
+ * Immutable.
+ */
 public enum SendResult {
   /** The message is queued. Unless its {@link Fate} is reported otherwise, the peer gets it. */
   ACCEPTED,

@@ -14,8 +14,7 @@ class MailboxTest {
   void anUrgentMessagePassesMessagesButNeverAnEvent() {
     Queue<Runnable> executor = new ArrayDeque<>();
     Mailbox mailbox =
-        new Mailbox(
-            new Callbacks(executor::add, new QuietLog(System.getLogger("test"), () -> 0)));
+        new Mailbox(new Callbacks(executor::add, new QuietLog(System.getLogger("test"), () -> 0)));
     List<String> calls = new ArrayList<>();
     for (String name : List.of("a", "U1", "event", "b", "U2", "c", "U3", "event", "d", "U4")) {
       if (name.equals("event")) {

@@ -2,6 +2,7 @@ package org.cuttle.bench;
 
 import java.io.IOException;
 import java.io.InterruptedIOException;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongSupplier;
@@ -12,7 +13,8 @@ final class Load implements AutoCloseable {
   /** The offered rate is 10,000 a second, which is well within what every contender can do. */
   static final long PACE_NANOS = 100_000;
 
-  final org.HdrHistogram.Recorder latency = new org.HdrHistogram.Recorder(3);
+  final org.HdrHistogram.Recorder latency =
+      new org.HdrHistogram.Recorder(TimeUnit.HOURS.toNanos(1), 3);
 
   private final Work work;
   private final AtomicLong echoes = new AtomicLong();

@@ -1,6 +1,9 @@
 package org.cuttle.memory;
 
-/** Whether a {@link Cluster} is filled from huge pages. They need Linux and native access. */
+/**
+ * Whether a {@link Cluster} is filled from huge pages. They need Linux and native access.
+ * Immutable.
+ */
 public enum HugePages {
   /** Filling fails, with the cause and the cure, if there are not enough. */
   REQUIRED,

@@ -1,4 +1,6 @@
-/** Settings as text: the lines of a file, and the spellings of values. It knows no setting by name. */
+/**
+ * Settings as text: the lines of a file, and the spellings of values. It knows no setting by name.
+ */
 @NullMarked
 package org.cuttle.config;
 

@@ -1,6 +1,9 @@
 package org.cuttle.metrics;
 
-/** Every counter. All only grow, but for the levels at the end, which only a messenger has. */
+/**
+ * Every counter. All only grow, but for the levels at the end, which only a messenger has.
+ * Immutable.
+ */
 public enum Counter {
   /** Messages, requests and replies that a session has taken. */
   MESSAGES_SENT,

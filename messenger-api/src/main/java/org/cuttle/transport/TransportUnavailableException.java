@@ -2,7 +2,10 @@ package org.cuttle.transport;
 
 import java.io.IOException;
 
-/** This machine cannot use a transport, whoever the peer is. Names the cause and the cure. */
+/**
+ * This machine cannot use a transport, whoever the peer is. Names the cause and the cure. It holds
+ * no buffer, and any thread may read it.
+ */
 public final class TransportUnavailableException extends IOException {
   /** Makes one from a message that names the cause and the cure. */
   public TransportUnavailableException(String message) {

@@ -31,6 +31,7 @@ import org.apache.ratis.server.RaftServerConfigKeys;
 import org.apache.ratis.server.RaftServerRpc;
 import org.apache.ratis.server.protocol.RaftServerAsynchronousProtocol;
 import org.apache.ratis.thirdparty.com.google.protobuf.MessageLite;
+import org.apache.ratis.thirdparty.com.google.protobuf.Parser;
 import org.apache.ratis.util.CodeInjectionForTesting;
 import org.cuttle.Address;
 import org.cuttle.Connection;
@@ -92,44 +93,34 @@ final class ServerRpc implements RaftServerRpc, RaftServerAsynchronousProtocol {
 
   @Override
   public RequestVoteReplyProto requestVote(RequestVoteRequestProto request) throws IOException {
-    return Exchange.call(
-        route(request.getServerRequest(), request),
-        Call.REQUEST_VOTE,
-        request,
-        timeout,
-        RequestVoteReplyProto.parser());
+    return call(
+        Call.REQUEST_VOTE, request.getServerRequest(), request, RequestVoteReplyProto.parser());
   }
 
   @Override
   public AppendEntriesReplyProto appendEntries(AppendEntriesRequestProto request)
       throws IOException {
-    return Exchange.call(
-        route(request.getServerRequest(), request),
-        Call.APPEND_ENTRIES,
-        request,
-        timeout,
-        AppendEntriesReplyProto.parser());
+    return call(
+        Call.APPEND_ENTRIES, request.getServerRequest(), request, AppendEntriesReplyProto.parser());
   }
 
   @Override
   public InstallSnapshotReplyProto installSnapshot(InstallSnapshotRequestProto request)
       throws IOException {
-    return Exchange.call(
-        route(request.getServerRequest(), request),
+    return call(
         Call.INSTALL_SNAPSHOT,
+        request.getServerRequest(),
         request,
-        timeout,
         InstallSnapshotReplyProto.parser());
   }
 
   @Override
   public StartLeaderElectionReplyProto startLeaderElection(StartLeaderElectionRequestProto request)
       throws IOException {
-    return Exchange.call(
-        route(request.getServerRequest(), request),
+    return call(
         Call.START_LEADER_ELECTION,
+        request.getServerRequest(),
         request,
-        timeout,
         StartLeaderElectionReplyProto.parser());
   }
 
@@ -163,6 +154,11 @@ final class ServerRpc implements RaftServerRpc, RaftServerAsynchronousProtocol {
   @Override
   public void close() {
     peers.close();
+  }
+
+  private <T> T call(Call call, RaftRpcRequestProto header, MessageLite request, Parser<T> parser)
+      throws IOException {
+    return Exchange.call(route(header, request), call, request, timeout, parser);
   }
 
   private Connection route(RaftRpcRequestProto header, MessageLite request) throws IOException {

@@ -278,9 +278,6 @@ public final class Abi {
   @C("offsetof(struct rdma_cm_event, id)")
   public static final int CM_EVENT_ID = 0;
 
-  @C("offsetof(struct rdma_cm_event, listen_id)")
-  public static final int CM_EVENT_LISTEN_ID = 8;
-
   @C("offsetof(struct rdma_cm_event, event)")
   public static final int CM_EVENT_TYPE = 16;
 
