@@ -135,7 +135,7 @@ class ConfigurationTest {
       cluster = ${NAME} => is ambiguous
       type = osd# disks => is ambiguous
       policy.* = lossy client => write policy alone
-      bind = tpc://localhost:1 => No transport serves bind = tpc://localhost:1 (
+      bind = tpc://localhost:1 => No transport serves tpc://localhost:1, in bind = tpc://localhost:1 (
       [other] => cuttle.conf:1: this is not a setting
       tlsKey = a.pem => TLS also needs tlsCertificate and tlsAuthorities
       workers = 16|receiveMemory = 1M => cuttle.conf:2) is too little: workers = 16 (

@@ -138,6 +138,8 @@ final class Settings implements Cloneable {
       if (!bind.scheme().isEmpty() && !Transports.find(transports).containsKey(bind.scheme())) {
         throw new IllegalArgumentException(
             "No transport serves "
+                + bind
+                + ", in "
                 + cite("bind")
                 + ". Each comes in a jar, such as messenger-tcp.");
       }
