@@ -100,8 +100,6 @@
             --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow
             -XX:+EnableDynamicAgentLoading -Djava.util.concurrent.ForkJoinPool.common.parallelism=8
           </argLine>
-          <!-- Ratis's suites leave settings and injections behind them. -->
-          <reuseForks>false</reuseForks>
         </configuration>
       </plugin>
     </plugins>
