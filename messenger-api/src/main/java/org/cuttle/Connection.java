@@ -114,9 +114,7 @@ public final class Connection implements AutoCloseable {
    * a mapped file.
    */
   public SendResult lend(Envelope message, Receipt receipt) {
-    Parcel parcel = seal(message, requireNonNull(receipt));
-    message.lendData(station.engine.registry);
-    return outbox.offer(parcel);
+    seal(message, requireNonNull(receipt)); return outbox.offer(message.lendSealed(station.engine.registry));
   }
 
   /** Sends a received message on as it is. Data larger than a chunk is shared, not copied. */

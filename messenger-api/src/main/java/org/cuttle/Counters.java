@@ -20,10 +20,19 @@ final class Counters {
 
   private static final VarHandle COUNT = MethodHandles.arrayElementVarHandle(long[].class);
 
-  private final long[] counts = new long[GROWING.size()];
+  // These change with every message, and a field costs less than a place in an array.
+private long messagesSent; private long bytesSent; private long messagesReceived; private long bytesReceived; private long bytesCopied;
+
+private final long[] counts = new long[GROWING.size()];
   private final Set<Counters> parts = new HashSet<>(0);
 
-  /** A plain store: an opaque one would stop the compiler from keeping anything in a register. */
+  void onSent(int bytes) { messagesSent++; bytesSent += bytes; }
+
+void onReceived(int bytes) { messagesReceived++; bytesReceived += bytes; }
+
+void onCopied(int bytes) { bytesCopied += bytes; }
+
+/** A plain store: an opaque one would stop the compiler from keeping anything in a register. */
   void add(Counter counter, long amount) {
     counts[counter.ordinal()] += amount;
   }
@@ -42,7 +51,7 @@ final class Counters {
   synchronized void absorb(Counters part) {
 
     parts.remove(part);
-    GROWING.forEach(each -> add(each, part.counts[each.ordinal()]));
+    GROWING.forEach(each -> add(each, part.get(each)));
   }
 
   synchronized Map<Counter, Long> addTo(Map<Counter, Long> totals) {
@@ -57,6 +66,7 @@ final class Counters {
   }
 
   private long get(Counter counter) {
-    return (long) COUNT.getOpaque(counts, counter.ordinal());
+    return (long) COUNT.getOpaque(counts, counter.ordinal()) + switch (counter) {
+case MESSAGES_SENT -> messagesSent; case BYTES_SENT -> bytesSent; case MESSAGES_RECEIVED -> messagesReceived; case BYTES_RECEIVED -> bytesReceived; case BYTES_COPIED -> bytesCopied; default -> 0; };
   }
 }

@@ -62,8 +62,7 @@ final class Delivery implements SessionListener {
   @Override
   public void onMessage(Parcel message, ReceiveStream stream) {
     progress++;
-    connection.counters.add(Counter.MESSAGES_RECEIVED, 1);
-    connection.counters.add(Counter.BYTES_RECEIVED, message.payloadBytes());
+    connection.counters.onReceived(message.payloadBytes());
     Block placed = landings.moveSmall(message);
     try {
       route(message, stream);
@@ -86,7 +85,7 @@ final class Delivery implements SessionListener {
 
   @Override
   public void onCopied(int bytes) {
-    connection.counters.add(Counter.BYTES_COPIED, bytes);
+    connection.counters.onCopied(bytes);
   }
 
   private void route(Parcel message, ReceiveStream stream) {

@@ -22,7 +22,8 @@ final class FanOut {
       List<Connection> recipients,
       Envelope envelope,
       BiConsumer<Connection, Fate> fates) {
-    Parcel message = envelope.seal(Header.MESSAGE, envelope.priority().stream(false), fates);
+    envelope.seal(Header.MESSAGE, envelope.priority().stream(false), fates);
+Parcel message = envelope.copyOfSealed();
     for (Connection recipient : recipients) {
       if (recipient.station.engine != engine) {
         throw new IllegalArgumentException(recipient + " is another messenger's connection");

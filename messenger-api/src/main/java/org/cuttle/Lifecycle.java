@@ -155,8 +155,7 @@ final class Lifecycle {
       connection.requests.prepare(message, request, flowing && session.hasRoomAtOnce(message));
     }
     session.enqueue(message);
-    connection.counters.add(Counter.MESSAGES_SENT, 1);
-    connection.counters.add(Counter.BYTES_SENT, message.payloadBytes());
+    connection.counters.onSent(message.payloadBytes());
     if (request != null) {
       connection.requests.register(request);
     }

@@ -122,7 +122,7 @@ final class Outbox implements Handoff.Taker {
 
   @Override
   public void takeOver(Parcel message, int sentInEpoch, int copiedBytes) {
-    connection.counters.add(Counter.BYTES_COPIED, copiedBytes);
+    connection.counters.onCopied(copiedBytes);
     int counted = message.streamBytes();
     takenOver[message.stream] += counted;
     if (sentInEpoch != epoch || !connection.lifecycle.enqueue(message)) {

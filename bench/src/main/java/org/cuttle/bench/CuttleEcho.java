@@ -65,10 +65,8 @@ final class CuttleEcho implements Echo {
       connections.add(
           client.connect(new Address("tcp", host, port), policy).awaitConnected(PATIENCE));
     }
-    connections.forEach(
-        each ->
-            each.execute(() -> IntStream.range(0, work.opening()).forEach(_ -> send.accept(each))));
     Connection first = connections.getFirst();
+first.execute(() -> connections.forEach(each -> IntStream.range(0, work.opening()).forEach(_ -> send.accept(each))));
     return new Client() {
       @Override
       public void send() {

@@ -1,4 +1,5 @@
 package org.cuttle.bench;
+import java.lang.management.CompilationMXBean;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -18,6 +19,7 @@ import org.cuttle.Address;
  */
 public final class EchoProcess {
   private static final long SETTLE_MILLIS = 100;
+private static final int MAX_SETTLES = 8;
   private static final String LOOPBACK = "127.0.0.1";
 
   private EchoProcess() {}
@@ -52,14 +54,24 @@ public final class EchoProcess {
         for (int waits = 0; load.echoes() == 0 && waits < 1000; waits++) {
           Thread.sleep(10);
         }
-        Thread.sleep(SETTLE_MILLIS);
+        settle();
         round = measure(load, Duration.ofNanos(Long.parseLong(line)));
       }
       System.out.println(round.encode());
     }
   }
 
-  private static Round measure(Load load, Duration length) throws InterruptedException {
+  /** Setting up gives the compiler work, and while it does that it has one of the cores. */
+private static void settle() throws InterruptedException {
+CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
+for (int i = 0; i < MAX_SETTLES; i++) {
+ long busyMillis = -compiler.getTotalCompilationTime();
+ Thread.sleep(SETTLE_MILLIS);
+ if (busyMillis + compiler.getTotalCompilationTime() < SETTLE_MILLIS / 20) { return; }
+}
+}
+
+private static Round measure(Load load, Duration length) throws InterruptedException {
     var threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
     long self = Thread.currentThread().threadId();
     long[] others = LongStream.of(threads.getAllThreadIds()).filter(id -> id != self).toArray();

@@ -122,7 +122,7 @@ final class SendQueue {
       if (workspace.isSendChunk(chunk)) {
         int bytes = entry.frameBytes();
         if (spill == null || at + bytes > spill.capacity()) {
-          spill = workspace.takeFrameBlock(bytes, false);
+          spill = workspace.takeFrameBlock(bytes, false, entry.next != null);
           at = 0;
         } else {
           spill.retain();
@@ -169,7 +169,7 @@ final class SendQueue {
     Entry last = fitsBehindTail(bytes, leavingSoon) ? tail : null;
     Entry entry = workspace.takeEntry();
     entry.frames =
-        last == null ? workspace.takeFrameBlock(bytes, leavingSoon) : last.frames().retain();
+        last == null ? workspace.takeFrameBlock(bytes, leavingSoon, head != tail) : last.frames().retain();
     entry.start = last == null ? 0 : last.end;
     entry.end = entry.start + bytes;
     entry.run = false;
