@@ -1,7 +1,7 @@
 /* The floor: an echo over bare sockets, with no framing and no checksum.
  *
- *   floor SPIN STEP HOST                             serves one client, and prints its port
- *   floor SPIN STEP HOST PORT SIZE WINDOW COUNTER    dials, and counts echoes in the file COUNTER
+ *   floor SPIN STEP LINKS HOST                             serves one client, and prints its port
+ *   floor SPIN STEP LINKS HOST PORT SIZE WINDOW COUNTER    dials, and counts echoes in the file COUNTER
  *
  * STEP is the most that one call moves. Each ends when its peer does, or after ten minutes. */
 #include <arpa/inet.h>
@@ -11,6 +11,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -27,12 +28,13 @@ static long moved(long result) {
   return result < 0 ? 0 : result;
 }
 
-static void no_delay(int socket) {
-  setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+/* A lone link stays out of epoll, which would cost each arrival a wake-up. */
+static void add(int socket, int ready) {
+  require(!setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)), "a socket");
+  if (ready >= 0) epoll_ctl(ready, EPOLL_CTL_ADD, socket, &(struct epoll_event){EPOLLIN, {.fd = socket}});
 }
 
 static void serve(int socket) {
-  no_delay(socket);
   for (;;) {
     long length = moved(recv(socket, buffer, step, spin ? MSG_DONTWAIT : 0));
     for (long at = 0; at < length;) at += moved(send(socket, buffer + at, length - at, MSG_NOSIGNAL));
@@ -40,7 +42,6 @@ static void serve(int socket) {
 }
 
 static void drive(int socket, long size, long window, volatile long *echoes) {
-  no_delay(socket);
   for (long sent = 0, received = 0;; *echoes = received / size) {
     long room = (received / size + window) * size - sent, written = 0;
     if (room > 0) written = moved(send(socket, buffer, room < step ? room : step, MSG_DONTWAIT | MSG_NOSIGNAL));
@@ -50,25 +51,43 @@ static void drive(int socket, long size, long window, volatile long *echoes) {
   }
 }
 
+/* Either end of many links, each of which has no more than a step in flight. */
+static void relay(int ready, long size, volatile long *echoes) {
+  struct epoll_event events[64];
+  for (long received = 0;; *echoes = received / size) {
+    for (int i = 0, count = epoll_wait(ready, events, 64, spin ? 0 : -1); i < count; i++) {
+      long length = moved(recv(events[i].data.fd, buffer, step, 0));
+      received += moved(send(events[i].data.fd, buffer, length, MSG_NOSIGNAL));
+    }
+  }
+}
+
 int main(int count, char **arguments) {
-  require(count == 4 || count == 8, "arguments");
+  require(count == 5 || count == 9, "arguments");
   alarm(600);
   spin = atoi(arguments[1]);
   step = atol(arguments[2]);
   buffer = calloc(step, 1);
+  int links = atoi(arguments[3]), ready = links > 1 ? epoll_create1(0) : -1, link = -1;
   struct sockaddr_in address = {.sin_family = AF_INET};
-  require(buffer && inet_pton(AF_INET, arguments[3], &address.sin_addr), "an IPv4 address");
-  int own = socket(AF_INET, SOCK_STREAM, 0);
-  if (count == 4) {
-    require(!bind(own, (void *)&address, sizeof address) && !listen(own, 1), "listen");
+  require(buffer && inet_pton(AF_INET, arguments[4], &address.sin_addr), "an IPv4 address");
+  if (count == 5) {
+    int own = socket(AF_INET, SOCK_STREAM, 0);
+    require(!bind(own, (void *)&address, sizeof address) && !listen(own, links), "listen");
     getsockname(own, (void *)&address, &(socklen_t){sizeof address});
     printf("%d\n", ntohs(address.sin_port));
     fflush(stdout);
-    serve(accept(own, NULL, NULL));
+    for (int i = 0; i < links; i++) add(link = accept(own, NULL, NULL), ready);
+    links > 1 ? relay(ready, 1, &(long){0}) : serve(link);
   }
-  address.sin_port = htons(atoi(arguments[4]));
-  require(!connect(own, (void *)&address, sizeof address), "connect");
-  long *echoes = mmap(NULL, sizeof(long), PROT_WRITE, MAP_SHARED, open(arguments[7], O_RDWR), 0);
+  address.sin_port = htons(atoi(arguments[5]));
+  long size = atol(arguments[6]), window = atol(arguments[7]);
+  long *echoes = mmap(NULL, sizeof(long), PROT_WRITE, MAP_SHARED, open(arguments[8], O_RDWR), 0);
   require(echoes != MAP_FAILED, "mmap");
-  drive(own, atol(arguments[5]), atol(arguments[6]), echoes);
+  for (int i = 0; i < links; i++) {
+    add(link = socket(AF_INET, SOCK_STREAM, 0), ready);
+    require(!connect(link, (void *)&address, sizeof address), "connect");
+    if (links > 1) moved(send(link, buffer, size * window, MSG_NOSIGNAL));
+  }
+  links > 1 ? relay(ready, size, echoes) : drive(link, size, window, echoes);
 }

@@ -3,12 +3,17 @@ package org.cuttle;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import org.cuttle.frame.Header;
 import org.cuttle.frame.Token;
 import org.cuttle.metrics.Counter;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /**
  * Those who keep memory that is not theirs. The checks sit above the transport, so TCP serves for
@@ -96,5 +101,39 @@ class HoldersTest extends Rig {
                 .bind(anyPort()));
     assertThat(fateOf(client(new Recorder()).connect(server.address()), 0, 10))
         .isEqualTo(Fate.ACKNOWLEDGED);
+  }
+
+  @Test
+  void anEnvelopeStillPointsAtItsOwnBytesAfterAFanOutAndALoan() throws Exception {
+    Messenger client = client(new Recorder());
+    Connection connection =
+        client
+            .connect(server(atServer).address().toString(), Policy.lossyClient())
+            .awaitConnected(PATIENCE);
+    ByteBuffer bytes = ByteBuffer.allocateDirect(5000).put(0, payload(0, 5000));
+    Envelope envelope = new Envelope(0).data(bytes);
+    client.fanOut(List.of(connection), envelope, (_, _) -> {});
+    bytes.put(0, payload(1, 5000));
+    CompletableFuture<Fate> loan = new CompletableFuture<>();
+    connection.lend(envelope.type(1), loan::complete);
+    assertThat(loan).succeedsWithin(PATIENCE).isEqualTo(Fate.ACKNOWLEDGED);
+    bytes.put(0, payload(2, 5000));
+    connection.send(envelope.type(2));
+    bytes.put(0, payload(3, 5000));
+
+    assertThat(atServer.awaitTypes(3)).isEqualTo(range(3));
+    assertThat(atServer.kept).allMatch(Rig::isIntact);
+  }
+
+  @Test
+  void readingAFileIntoABundleIsNoCopy(@TempDir Path directory) throws Exception {
+    Connection connection =
+        client(new Recorder()).connect(server(atServer).address()).awaitConnected(PATIENCE);
+    try (FileChannel file =
+        FileChannel.open(Files.write(directory.resolve("small"), payload(0, 100)))) {
+      connection.execute(() -> connection.send(new Envelope(0).data(file, 0, 100)));
+      atServer.awaitTypes(1);
+    }
+    assertThat(connection.counters()).containsEntry(Counter.BYTES_COPIED, 0L);
   }
 }

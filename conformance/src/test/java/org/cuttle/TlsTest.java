@@ -361,4 +361,19 @@ class TlsTest extends Rig {
     assertThat(Collections.list(context.getClientSessionContext().getIds())).hasSizeLessThan(2);
     assertThat(Collections.list(context.getServerSessionContext().getIds())).hasSizeLessThan(2);
   }
+
+  @Test
+  void theApplicationMayDecideWhichTypesACertificateAllows() throws Exception {
+    Messenger server =
+        start(
+            builder("server", atServer)
+                .tls(Authority.usual().withTypes((_, type) -> type.equals("osd")))
+                .gate(_ -> true)
+                .bind(anyPort()));
+    expectRefusal(
+        start(builder("client", atClient).type("mon")), server, "is not for the type 'mon'");
+    assertThat(
+            fateOf(start(builder("client", atClient).type("osd")).connect(server.address()), 0, 10))
+        .isEqualTo(Fate.ACKNOWLEDGED);
+  }
 }

@@ -170,6 +170,7 @@ final class Carrier implements Wire.Owner {
     if (ackDue || keepaliveDue || session.mayHaveOutput()) {
       fill(wire.gather());
       if (!wire.write()) {
+        session.checksumAhead();
         return;
       }
       session.onWritten();

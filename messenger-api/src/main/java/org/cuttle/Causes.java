@@ -3,6 +3,7 @@ package org.cuttle;
 import java.io.IOException;
 import java.net.ProtocolException;
 import java.util.Objects;
+import org.cuttle.metrics.Finding;
 import org.cuttle.text.Text;
 import org.jspecify.annotations.Nullable;
 
@@ -14,6 +15,13 @@ final class Causes {
   static String describe(IOException cause) {
     return Text.inert(
         Objects.requireNonNullElse(cause.getMessage(), cause.getClass().getSimpleName()));
+  }
+
+  /** Cuts a message after its first sentence, which is its cause. Any others are its cure. */
+  static Finding asFinding(Finding.Level level, String subject, String message, String usualCure) {
+    String[] causeAndCure = message.split("\\. (?=[A-Z])", 2);
+    return new Finding(
+        level, subject, causeAndCure[0], causeAndCure.length > 1 ? causeAndCure[1] : usualCure);
   }
 
   /** Fills a format with the connection, and then the cause. */

@@ -5,7 +5,6 @@ import java.net.InetAddress;
 import java.net.UnknownHostException;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -74,10 +73,7 @@ public final class Doctor {
 
   private static List<TransportProvider> transports(Settings settings, List<Finding> findings) {
     List<TransportProvider> found =
-        Transports.find(settings.transports).values().stream()
-            .filter(each -> each.rank() > 0)
-            .sorted(Comparator.comparingInt(TransportProvider::rank))
-            .toList();
+        Transports.bestFirst(Transports.find(settings.transports)).reversed();
     if (found.isEmpty()) {
       findings.add(Finding.problem("transports", "None is found", "Add the jar of messenger-tcp."));
     } else if (found.stream().noneMatch(each -> each.scheme().equals("rdma"))) {
@@ -156,12 +152,8 @@ public final class Doctor {
   }
 
   private static Finding failure(String scheme, String stage, Exception failure, String usualCure) {
-    Throwable root = rootOf(failure);
-    String[] causeAndCure = String.valueOf(root.getMessage()).split("\\. (?=[A-Z])", 2);
-    return Finding.problem(
-        scheme,
-        stage + ": " + causeAndCure[0],
-        causeAndCure.length > 1 ? causeAndCure[1] : usualCure);
+    return Causes.asFinding(
+        Finding.Level.PROBLEM, scheme, stage + ": " + rootOf(failure).getMessage(), usualCure);
   }
 
   private static Throwable rootOf(Throwable failure) {

@@ -23,7 +23,7 @@ final class FanOut {
       Envelope envelope,
       BiConsumer<Connection, Fate> fates) {
     envelope.seal(Header.MESSAGE, envelope.priority().stream(false), fates);
-Parcel message = envelope.copyOfSealed();
+    Parcel message = envelope.copyOfSealed();
     for (Connection recipient : recipients) {
       if (recipient.station.engine != engine) {
         throw new IllegalArgumentException(recipient + " is another messenger's connection");
@@ -53,7 +53,7 @@ Parcel message = envelope.copyOfSealed();
     if (block != null) {
       block.retain();
     } else {
-      int copied = data.isFile() ? 0 : data.length();
+      int copied = data.bytesCopied();
       block = take(engine, message, leavingSoon);
       try {
         data.moveTo(block);

@@ -38,7 +38,7 @@ final class Handoff implements Runnable {
   private int dataLength;
   private int checksum;
   private boolean checksummed;
-  private boolean copied;
+  private int bytesCopied;
   private int epoch;
   private @Nullable Runnable task;
 
@@ -88,7 +88,7 @@ final class Handoff implements Runnable {
   public void run() {
     try {
       if (taker != null) {
-        taker.takeOver(open(), epoch, copied ? dataLength : 0);
+        taker.takeOver(open(), epoch, bytesCopied);
       } else if (task != null) {
         task.run();
       }
@@ -111,7 +111,7 @@ final class Handoff implements Runnable {
     dataAt = place(message.data, data, front == null ? frontLength : 0);
     checksum = message.data.checksum();
     checksummed = message.data.isChecksummed();
-    copied = message.data.block() == null && !message.data.isFile();
+    bytesCopied = message.data.block() == null ? message.data.bytesCopied() : 0;
     kind = message.kind;
     stream = message.stream;
     type = message.type;

@@ -6,7 +6,6 @@ import java.nio.ByteBuffer;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.cuttle.buffer.Block;
 import org.cuttle.buffer.Span;
-import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
 import org.cuttle.session.ReceiveStream;
 import org.jspecify.annotations.Nullable;
@@ -36,7 +35,7 @@ final class Hold {
     if (shared == null || shared.isBorrowed()) {
       block = null;
       copyToHeap(landed.data, parcel.data);
-      connection.counters.add(Counter.BYTES_COPIED, landed.data.length());
+      connection.counters.onCopied(landed.data.length());
     } else {
       block = shared.retain();
       parcel.data.set(landed.data);

@@ -5,7 +5,6 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import java.nio.ByteBuffer;
 import org.cuttle.buffer.Block;
 import org.cuttle.buffer.Span;
-import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
 import org.cuttle.session.Session;
 import org.jspecify.annotations.Nullable;
@@ -61,7 +60,7 @@ final class Landings {
     Block placed = place(message, data.length());
     if (placed != null) {
       data.moveTo(placed);
-      connection.counters.add(Counter.BYTES_COPIED, data.length());
+      connection.counters.onCopied(data.length());
     }
     return placed;
   }

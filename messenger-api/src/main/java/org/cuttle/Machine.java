@@ -61,11 +61,11 @@ final class Machine {
               + freeHugePages()
               + " more are free");
     } catch (UncheckedIOException e) {
-      String[] causeAndCure = String.valueOf(e.getMessage()).split("\\. ", 2);
-      String cure = causeAndCure[causeAndCure.length - 1];
-      return settings.hugePages == HugePages.REQUIRED
-          ? Finding.problem("huge pages", causeAndCure[0], cure)
-          : Finding.note("huge pages", causeAndCure[0], cure);
+      return Causes.asFinding(
+          settings.hugePages == HugePages.REQUIRED ? Finding.Level.PROBLEM : Finding.Level.NOTE,
+          "huge pages",
+          String.valueOf(e.getMessage()),
+          "Set hugePages to off.");
     }
   }
 

@@ -56,8 +56,9 @@ public abstract sealed class Message permits LandedMessage, RetainedMessage {
    * @throws IllegalStateException if it is not a request
    */
   public final SendResult reply(Envelope reply) {
+    Parcel request = request();
     return Replier.answer(
-        connection(), epoch(), request().stream, request().requestId, Header.REPLY, reply);
+        connection(), epoch(), request.stream, request.requestId, Header.REPLY, reply);
   }
 
   /** Fails a request: its sender gets a {@link RequestFailedException} with this text. */

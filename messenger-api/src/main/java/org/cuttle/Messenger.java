@@ -81,6 +81,11 @@ public final class Messenger implements AutoCloseable {
         new Target(address, peerType), engine.settings.dialPolicy(peerType));
   }
 
+  /** As {@link #connect(Address, Policy)}. */
+  public Connection connect(String address, Policy policy) {
+    return connect(Address.parse(address), policy);
+  }
+
   /** Dials under {@code policy}. */
   public Connection connect(Address address, Policy policy) {
     return engine.connector.connect(new Target(address, null), policy);
@@ -117,6 +122,11 @@ public final class Messenger implements AutoCloseable {
    */
   public Group join(Address group, Subscriber subscriber) throws IOException, InterruptedException {
     return engine.groups.join(group, requireNonNull(subscriber));
+  }
+
+  /** As {@link #join(Address, Subscriber)}. */
+  public Group join(String group, Subscriber subscriber) throws IOException, InterruptedException {
+    return join(Address.parse(group), subscriber);
   }
 
   /** Returns the connections that have not ended. */

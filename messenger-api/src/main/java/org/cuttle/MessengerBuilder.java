@@ -112,6 +112,11 @@ public final class MessengerBuilder {
     return this;
   }
 
+  /** As {@link #advertise(Address)}. */
+  public MessengerBuilder advertise(String address) {
+    return advertise(Address.parse(address));
+  }
+
   /** Sets the callbacks. Without them, a message that arrives is logged as an error. */
   public MessengerBuilder dispatcher(Dispatcher dispatcher) {
     settings.dispatcher = requireNonNull(dispatcher);

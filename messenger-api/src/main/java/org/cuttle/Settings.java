@@ -9,6 +9,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.Executor;
 import org.cuttle.config.Values;
 import org.cuttle.frame.Header;
@@ -134,8 +135,9 @@ final class Settings implements Cloneable {
         < binds.stream().filter(each -> each.port() != 0).count()) {
       throw new IllegalArgumentException(cite("bind") + " has an address twice");
     }
+    Set<String> schemes = Transports.find(transports).keySet();
     for (Address bind : binds) {
-      if (!bind.scheme().isEmpty() && !Transports.find(transports).containsKey(bind.scheme())) {
+      if (!bind.scheme().isEmpty() && !schemes.contains(bind.scheme())) {
         throw new IllegalArgumentException(
             "No transport serves "
                 + bind

@@ -46,17 +46,20 @@ final class Transports {
     return found;
   }
 
+  /** Returns those that serve bare addresses. */
+  static List<TransportProvider> bestFirst(Map<String, TransportProvider> providers) {
+    return providers.values().stream()
+        .filter(provider -> provider.rank() > 0)
+        .sorted(Comparator.comparingInt(TransportProvider::rank).reversed())
+        .toList();
+  }
+
   /** Returns the schemes that may serve an address, best first. */
   List<String> schemesFor(Address address) {
     if (providers.containsKey(address.scheme())) {
       return List.of(address.scheme());
     }
-    List<String> ranked =
-        providers.values().stream()
-            .filter(provider -> provider.rank() > 0)
-            .sorted(Comparator.comparingInt(TransportProvider::rank).reversed())
-            .map(TransportProvider::scheme)
-            .toList();
+    List<String> ranked = bestFirst(providers).stream().map(TransportProvider::scheme).toList();
     if (!address.scheme().isEmpty() || ranked.isEmpty()) {
       throw new IllegalArgumentException(
           "No transport serves %s. Those found are %s; each comes in a jar, such as messenger-tcp."

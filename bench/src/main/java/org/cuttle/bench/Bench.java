@@ -51,7 +51,7 @@ public final class Bench implements Callable<Integer> {
 
   @Option(
       names = "--quick",
-      description = "Runs only the echo part, unless told otherwise, and briefly.")
+      description = "Runs only the echo part, and only Cuttle and Netty, unless told otherwise.")
   boolean quick;
 
   @Option(names = "--forks", description = "JVMs for each contender. Default: 3.")
@@ -111,8 +111,9 @@ public final class Bench implements Callable<Integer> {
       Remote.serve(Address.parse(serve));
     }
     if (quick) {
-      forks = 1;
-      rounds = Math.min(rounds, 5);
+      forks = Math.min(forks, 2);
+      rounds = Math.min(rounds, 7);
+      only = only.isEmpty() ? "defaults|^Netty" : only;
     }
     for (String each : work) {
       compare(each);
@@ -149,10 +150,6 @@ public final class Bench implements Callable<Integer> {
 
   Duration round() {
     return Duration.ofNanos((long) (seconds * 1e9));
-  }
-
-  int warmUps() {
-    return quick ? 2 : 3;
   }
 
   private void compare(String text) throws IOException {

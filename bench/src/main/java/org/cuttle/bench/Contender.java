@@ -53,7 +53,7 @@ enum Contender {
   }
 
   boolean takesPartIn(Work work) {
-    boolean paced = work.style() == Work.Style.PACED;
+
     return switch (family) {
       // How it waits matters only with one message in flight.
       case CUTTLE ->
@@ -63,9 +63,13 @@ enum Contender {
                   : work.isOneAtATime());
       case NETTY -> true;
       case PACKED -> work.isPlain() && work.window() > 1;
-      case AERON -> work.isPlain() || paced;
+      case AERON -> work.isPlain() || work.isPaced();
       case GRPC -> work.connections() == 1 && !work.tls();
-      case FLOOR -> work.isPlain();
+      case FLOOR ->
+          work.style() == Work.Style.INLINE
+              && !work.tls()
+              && (work.connections() == 1
+                  || (long) work.size() * work.window() <= FloorEcho.LEAST_STEP);
     };
   }
 }

@@ -15,6 +15,7 @@ import java.util.stream.Stream;
 
 /** Runs the contenders at one work, in turn and round after round, so that noise hits all alike. */
 final class EchoComparison {
+  private static final int WARM_UPS = 2;
   private static final Duration WARM_UP = Duration.ofMillis(1200);
 
   private final Work work;
@@ -47,7 +48,8 @@ final class EchoComparison {
                         .toList()));
           }
         }
-        for (int round = -options.warmUps() * (work.tls() || isPaced() ? 2 : 1);
+        // With TLS, or with so few messages, the code takes longer to get compiled.
+        for (int round = -WARM_UPS * (work.tls() || work.isPaced() ? 2 : 1);
             round < options.rounds;
             round++) {
           for (Contender contender : List.copyOf(processes.keySet())) {
@@ -69,11 +71,6 @@ final class EchoComparison {
     }
     System.err.println();
     return new EchoResult(work, results);
-  }
-
-  /** So few messages take longer to get their code compiled. */
-  private boolean isPaced() {
-    return work.style() == Work.Style.PACED;
   }
 
   private void play(Contender contender, boolean counts) throws IOException {

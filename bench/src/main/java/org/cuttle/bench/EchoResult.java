@@ -17,12 +17,8 @@ record EchoResult(Work work, Map<Contender, List<Round>> rounds) {
     return Figures.median(requireNonNull(rounds.get(contender)).stream().mapToDouble(figure));
   }
 
-  boolean isPaced() {
-    return work.style() == Work.Style.PACED;
-  }
-
   String table() {
-    return (isPaced() ? "" : rates()) + (work.isOneAtATime() ? latencies() : "");
+    return (work.isPaced() ? "" : rates()) + (work.isOneAtATime() ? latencies() : "");
   }
 
   private String rates() {
@@ -109,7 +105,7 @@ record EchoResult(Work work, Map<Contender, List<Round>> rounds) {
   /** Returns a bar for each contender. */
   String svg() {
     ToDoubleFunction<Contender> value =
-        each -> median(each, isPaced() ? Round::p99Micros : Round::rate);
+        each -> median(each, work.isPaced() ? Round::p99Micros : Round::rate);
     double most = rounds.keySet().stream().mapToDouble(value).max().orElse(1);
     StringBuilder out =
         new StringBuilder(
@@ -120,7 +116,7 @@ record EchoResult(Work work, Map<Contender, List<Round>> rounds) {
                 .formatted(
                     34 + 20 * rounds.size(),
                     work,
-                    isPaced() ? "p99 in microseconds" : "echoes a second"));
+                    work.isPaced() ? "p99 in microseconds" : "echoes a second"));
     int y = 28;
     for (Contender each : rounds.keySet()) {
       long width = Math.round(360 * value.applyAsDouble(each) / most);

@@ -15,6 +15,9 @@ import org.jspecify.annotations.Nullable;
 
 /** Runs floor.c, which it compiles with the machine's C compiler. */
 final class FloorEcho implements Echo {
+  /** With many connections, all that one has in flight must fit in this. */
+  static final int LEAST_STEP = 4096;
+
   private static @Nullable Path program;
 
   @Override
@@ -45,10 +48,13 @@ final class FloorEcho implements Echo {
   /** Half the window in each call keeps both ends at work. */
   private static Process launch(Contender contender, Work work, Object... rest)
       throws IOException, InterruptedException {
-    long step =
-        Math.clamp((long) work.size() * work.window() / 2, Math.min(work.size(), 4096), 512 * 1024);
+    long step = Math.clamp((long) work.size() * work.window() / 2, LEAST_STEP, 512 * 1024);
     Stream<Object> first =
-        Stream.of(compiled(), contender.waiting == Contender.Waiting.SPINNING ? 1 : 0, step);
+        Stream.of(
+            compiled(),
+            contender.waiting == Contender.Waiting.SPINNING ? 1 : 0,
+            step,
+            work.connections());
     return new ProcessBuilder(Stream.concat(first, Stream.of(rest)).map(String::valueOf).toList())
         .redirectError(ProcessBuilder.Redirect.INHERIT)
         .start();

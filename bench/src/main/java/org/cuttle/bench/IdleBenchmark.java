@@ -12,7 +12,6 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.locks.LockSupport;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -55,7 +54,8 @@ public final class IdleBenchmark {
     Busy lone = new Busy(ask(loneServer)[0]);
     try (Messenger _ = crowded.client;
         Messenger _ = lone.client) {
-      List.of(crowded, lone).forEach(each -> each.rate(Duration.ofSeconds(3)));
+      crowded.rate(Duration.ofSeconds(3));
+      lone.rate(Duration.ofSeconds(3));
       System.out.printf(Locale.ROOT, "%nAn idle messenger takes %.3f%% of a core%n", idlePercent());
 
       long[] serverBefore = ask(crowdedServer);
@@ -77,11 +77,14 @@ public final class IdleBenchmark {
           (memoryBytes() - clientBefore) / CONNECTIONS,
           (serverAfter[1] - serverBefore[1]) / CONNECTIONS,
           crowded.client.memory().chunksInUse() - chunksBefore + serverAfter[2] - serverBefore[2]);
+      double[] ratios = new double[rounds];
+      for (int i = 0; i < rounds; i++) {
+        ratios[i] = crowded.rate(length) / lone.rate(length);
+      }
       System.out.printf(
           Locale.ROOT,
           "A busy one beside them keeps %.2f of its rate at 64x256%n",
-          Figures.median(
-              DoubleStream.generate(() -> crowded.rate(length) / lone.rate(length)).limit(rounds)));
+          Figures.median(DoubleStream.of(ratios)));
       crowded.client.markDownAll();
     } finally {
       List.of(crowdedServer, loneServer).forEach(Process::destroy);
@@ -141,15 +144,12 @@ public final class IdleBenchmark {
       connection = client.connect("tcp://127.0.0.1:" + port);
     }
 
-    double rate(Duration length) {
+    double rate(Duration length) throws InterruptedException {
       running = true;
       connection.execute(() -> IntStream.range(0, 256).forEach(_ -> connection.send(0, payload)));
-      long count = -echoes.get();
-      long nanos = -System.nanoTime();
-      LockSupport.parkNanos(length.toNanos());
-      double rate = (count + echoes.get()) * 1e9 / (nanos + System.nanoTime());
+      double rate = Figures.rate(echoes::get, length);
       running = false;
-      LockSupport.parkNanos(20_000_000);
+      Thread.sleep(20);
       return rate;
     }
   }

@@ -51,7 +51,7 @@ final class Load implements AutoCloseable {
       }
       return true;
     }
-    for (int i = 0; i < count && work.style() == Work.Style.PACED; i++) {
+    for (int i = 0; i < count && work.isPaced(); i++) {
       latency.recordValue(System.nanoTime() - firstDueNanos - (before + i) * PACE_NANOS);
     }
     echoes.set(before + count);

@@ -29,11 +29,17 @@ final class RdmaBenchmark {
   /** perftest spins. This outlasts an emulated round trip, and then leaves the processors to it. */
   private static final Duration SPIN = Duration.ofMillis(20);
 
+  private interface Rate {
+    double measure() throws InterruptedException;
+  }
+
   private final Address bind;
   private final int rounds;
   private final Duration round;
   private final AtomicLong arrivals = new AtomicLong();
   private volatile boolean running;
+  private final org.HdrHistogram.Recorder gaps = new org.HdrHistogram.Recorder(3);
+  private long lastEchoNanos = System.nanoTime();
 
   RdmaBenchmark(Address bind, int rounds, Duration round) {
     this.bind = bind;
@@ -60,19 +66,16 @@ final class RdmaBenchmark {
       Envelope large = new Envelope(0).share(buffer);
       compare(
           "64 B round trips",
-          connection,
-          () -> connection.send(echoed),
+          () -> typicalRoundTrips(connection, echoed),
           () -> 1e6 / (2 * perftest("ib_send_lat", 64, 3000, 4)));
       compare(
           "64 B one way",
-          connection,
-          () -> flood(connection, small, 2000, 4),
+          () -> measure(connection, () -> flood(connection, small, 2000, 4)),
           () -> 1e6 * perftest("ib_send_bw", 64, 10_000, 4));
       double rate =
           compare(
               "1 MiB one way",
-              connection,
-              () -> flood(connection, large, 1, 4),
+              () -> measure(connection, () -> flood(connection, large, 1, 4)),
               () -> 1e6 * perftest("ib_read_bw", MIB, 40, 4));
       System.out.printf(
           Locale.ROOT,
@@ -85,6 +88,9 @@ final class RdmaBenchmark {
     arrivals.setRelease(arrivals.getPlain() + 1);
     if (message.type() == ECHO) {
       connection.forward(message);
+      long now = System.nanoTime();
+      gaps.recordValue(now - lastEchoNanos);
+      lastEchoNanos = now;
     }
   }
 
@@ -105,19 +111,32 @@ final class RdmaBenchmark {
     IntStream.range(0, bursts).forEach(_ -> next.settled(Fate.ACKNOWLEDGED));
   }
 
-  private double compare(String title, Connection connection, Runnable start, DoubleSupplier peer)
+  /** It goes by the median round trip, as ib_send_lat's typical figure does. */
+  private double typicalRoundTrips(Connection connection, Envelope echoed)
       throws InterruptedException {
-    measure(connection, start);
+    gaps.reset();
+    measure(connection, () -> connection.send(echoed));
+    return 1e9 / gaps.getIntervalHistogram().getValueAtPercentile(50);
+  }
+
+  private double compare(String title, Rate cuttle, DoubleSupplier peer)
+      throws InterruptedException {
+    cuttle.measure();
     double[] own = new double[rounds];
     double[] theirs = new double[rounds];
     for (int i = 0; i < rounds; i++) {
-      own[i] = measure(connection, start);
+      own[i] = cuttle.measure();
       theirs[i] = peer.getAsDouble();
     }
     double rate = Figures.median(DoubleStream.of(own));
     double peerRate = Figures.median(DoubleStream.of(theirs));
     System.out.printf(
-        Locale.ROOT, "%-24s %,12.1f %,12.1f %8.2f%n", title, rate, peerRate, rate / peerRate);
+        Locale.ROOT,
+        "%-24s %,12.1f %,12.1f   %s%n",
+        title,
+        rate,
+        peerRate,
+        Figures.ratio(own, theirs));
     return rate;
   }
 

@@ -13,23 +13,27 @@ import java.util.regex.Pattern;
 import java.util.stream.DoubleStream;
 
 /**
- * Cuttle at a usual load and at ten times its size, window or connections, taking turns. Netty
- * shows what the caches alone do.
+ * Cuttle at a usual load and at ten times its size, window or connections, taking turns. Netty and
+ * the floor show what the caches alone do.
  */
 final class ScalingBenchmark {
   private static final int WARM_UPS = 2;
+  private static final List<Contender> CONTENDERS =
+      List.of(Contender.CUTTLE, Contender.NETTY_EPOLL, Contender.FLOOR_SPINNING);
 
   private ScalingBenchmark() {}
 
   static void run(int rounds, Duration length) throws IOException {
     System.out.printf(
-        "%n%-46s %14s %8s %18s%n",
-        "Ten times the work", "times as long", "Netty", "peak MiB resident");
+        "%n%-46s %8s %8s %8s %18s%n",
+        "Ten times the work: times as long", "Cuttle", "Netty", "floor", "peak MiB resident");
     compare("64x256", "640x256", rounds, length);
     compare("4096x32", "40960x32", rounds, length);
     compare("1048576x4", "10485760x4", rounds, length);
     compare("64x256", "64x2560", rounds, length);
     compare("4096x32", "4096x320", rounds, length);
+    compare("64x1", "64x1/10-connections", rounds, length);
+    compare("64x1/10-connections", "64x1/100-connections", rounds, length);
     compare("64x1/100-connections", "64x1/1000-connections", rounds, length);
   }
 
@@ -39,12 +43,12 @@ final class ScalingBenchmark {
     List<Work> works = List.of(Work.parse(usual), Work.parse(larger));
     List<Process> jvms = new ArrayList<>();
     try {
-      for (Contender contender : List.of(Contender.CUTTLE, Contender.NETTY_EPOLL)) {
+      for (Contender contender : CONTENDERS) {
         for (Work work : works) {
           jvms.add(Jvm.start(EchoProcess.class, List.of(contender.name(), work.toString())));
         }
       }
-      double[][] ratios = new double[2][rounds];
+      double[][] ratios = new double[CONTENDERS.size()][rounds];
       for (int round = -WARM_UPS; round < rounds; round++) {
         Duration time = round < 0 ? Duration.ofSeconds(1) : length;
         for (int i = 0; i < ratios.length; i++) {
@@ -53,14 +57,11 @@ final class ScalingBenchmark {
                   / seconds(jvms.get(2 * i), works.get(0), time);
         }
       }
-      System.out.printf(
-          Locale.ROOT,
-          "%-46s %14.1f %8.1f %10d to %4d%n",
-          usual + " to " + larger,
-          Figures.median(DoubleStream.of(ratios[0])),
-          Figures.median(DoubleStream.of(ratios[1])),
-          peakMib(jvms.get(0)),
-          peakMib(jvms.get(1)));
+      System.out.printf("%-46s", usual + " to " + larger);
+      for (double[] each : ratios) {
+        System.out.printf(Locale.ROOT, " %8.1f", Figures.median(DoubleStream.of(each)));
+      }
+      System.out.printf(Locale.ROOT, " %10d to %4d%n", peakMib(jvms.get(0)), peakMib(jvms.get(1)));
     } finally {
       jvms.forEach(Process::destroy);
     }

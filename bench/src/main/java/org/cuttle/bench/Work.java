@@ -49,6 +49,10 @@ record Work(int size, int window, int connections, Style style, boolean tls) {
     return connections == 1 && style == Style.INLINE && !tls;
   }
 
+  boolean isPaced() {
+    return style == Style.PACED;
+  }
+
   boolean isOneAtATime() {
     return window == 1 && connections == 1;
   }

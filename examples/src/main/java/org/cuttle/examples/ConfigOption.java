@@ -2,6 +2,7 @@ package org.cuttle.examples;
 
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.Map;
 import org.cuttle.MessengerBuilder;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
@@ -16,5 +17,10 @@ final class ConfigOption {
 
   MessengerBuilder applyTo(MessengerBuilder builder) throws IOException {
     return file == null ? builder : builder.configure(file);
+  }
+
+  /** A client never listens, so that it can share a server's file. */
+  static MessengerBuilder withoutListening(MessengerBuilder builder) {
+    return builder.configure(Map.of("bind", "none", "advertise", "none"));
   }
 }

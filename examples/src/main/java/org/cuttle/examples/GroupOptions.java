@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.net.InetAddress;
-import java.util.Map;
 import org.cuttle.Address;
 import org.cuttle.Messenger;
 import org.cuttle.MessengerBuilder;
@@ -31,9 +30,7 @@ final class GroupOptions {
 
   Messenger start(String name) throws IOException {
     MessengerBuilder builder =
-        config
-            .applyTo(Messenger.builder(name))
-            .configure(Map.of("bind", "none", "advertise", "none"));
+        ConfigOption.withoutListening(config.applyTo(Messenger.builder(name)));
     return (source == null ? builder : builder.sourceAddress(source)).start();
   }
 

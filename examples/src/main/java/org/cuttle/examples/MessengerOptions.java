@@ -54,9 +54,8 @@ final class MessengerOptions {
         : Duration.ofNanos((long) (timeoutSeconds * 1e9));
   }
 
-  /** A client never listens, so that it can share a server's file. */
   MessengerBuilder client(MessengerBuilder defaults) throws IOException {
-    return applyTo(defaults).configure(Map.of("bind", "none", "advertise", "none"));
+    return ConfigOption.withoutListening(applyTo(defaults));
   }
 
   /** A server listens where --bind says, or else where the file says, or else on loopback. */

@@ -164,7 +164,9 @@ class ClusterTest {
   }
 
   @Test
-  void aManagerTellsItsClustersApart() {
+  void ordinaryPagesAreNotReportedAsHuge() { assertThat(cluster.onHugePages()).isFalse(); }
+
+@Test void aManagerTellsItsClustersApart() {
     Cluster send = Cluster.allocate(4096, 2, HugePages.OFF);
     MemoryManager memory = new MemoryManager(cluster, send);
     long address = send.address(send.take());

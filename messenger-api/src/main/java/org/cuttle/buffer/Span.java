@@ -35,6 +35,11 @@ public final class Span {
     setForeign(new FileRange(file, position), 0, length);
   }
 
+  /** Returns how much a copy of the bytes counts for. Reading a file is the kernel's copy. */
+  public int bytesCopied() {
+    return isFile() ? 0 : length;
+  }
+
   /** Returns whether copying the bytes reads a file. */
   public boolean isFile() {
     return foreign instanceof FileRange;

@@ -90,7 +90,7 @@ final class SendQueue {
       throw e;
     }
     link(entry);
-    return (inline || source == null) && !message.data.isFile() ? message.data.length() : 0;
+    return inline || source == null ? message.data.bytesCopied() : 0;
   }
 
   /** Unlinks the entry after {@code previous}, or the head. The caller recycles it. */
@@ -169,7 +169,9 @@ final class SendQueue {
     Entry last = fitsBehindTail(bytes, leavingSoon) ? tail : null;
     Entry entry = workspace.takeEntry();
     entry.frames =
-        last == null ? workspace.takeFrameBlock(bytes, leavingSoon, head != tail) : last.frames().retain();
+        last == null
+            ? workspace.takeFrameBlock(bytes, leavingSoon, head != tail)
+            : last.frames().retain();
     entry.start = last == null ? 0 : last.end;
     entry.end = entry.start + bytes;
     entry.run = false;

@@ -7,7 +7,10 @@ import java.io.IOException;
  * no buffer, and any thread may read it.
  */
 public final class TransportUnavailableException extends IOException {
-  /** Makes one from a message that names the cause and the cure. */
+  /**
+   * Makes one from a message whose first sentence is the cause. The doctor gives the rest as the
+   * cure.
+   */
   public TransportUnavailableException(String message) {
     super(message);
   }

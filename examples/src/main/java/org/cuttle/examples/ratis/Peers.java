@@ -1,5 +1,7 @@
 package org.cuttle.examples.ratis;
 
+import static java.util.Objects.requireNonNull;
+
 import java.io.Closeable;
 import java.io.IOException;
 import java.net.ConnectException;
@@ -51,6 +53,7 @@ final class Peers implements Closeable {
             .closeTimeout(Duration.ofSeconds(1));
     String settings = properties.get(CuttleRpcType.SETTINGS_KEY);
     if (settings != null) {
+      // Ratis says where to listen, and a lossy session is never dialled back.
       builder.configure(Path.of(settings)).configure(Map.of("bind", "none", "advertise", "none"));
     }
     return builder.dispatchOnVirtualThreads();
@@ -62,16 +65,13 @@ final class Peers implements Closeable {
         properties.get(CuttleRpcType.SCHEME_KEY, bare.scheme()), bare.host(), bare.port());
   }
 
-  /** Returns the messenger, which is started from {@code builder} the first time. */
-  synchronized Messenger open(CheckedSupplier<MessengerBuilder, IOException> builder)
-      throws IOException {
-    if (closed) {
-      throw new AlreadyClosedException("The Cuttle transport is closed");
-    }
-    if (messenger == null) {
-      messenger = builder.get().start();
-    }
-    return messenger;
+  /**
+   * Returns the messenger, which is started from {@code builder} the first time. That may wait for
+   * Ratis, so it runs outside the lock.
+   */
+  Messenger open(CheckedSupplier<MessengerBuilder, IOException> builder) throws IOException {
+    Messenger started = started();
+    return started != null ? started : start(builder.get());
   }
 
   synchronized void add(Collection<RaftPeer> peers) {
@@ -83,7 +83,7 @@ final class Peers implements Closeable {
     }
   }
 
-  /** Returns the connection to a server. One that has ended is replaced. */
+  /** After {@link #open}: returns the connection to a server. One that has ended is replaced. */
   synchronized Connection to(RaftPeerId id) throws IOException {
     Connection connection = connections.get(id);
     if (connection == null || !connection.isOpen()) {
@@ -91,12 +91,7 @@ final class Peers implements Closeable {
       if (peer == null || peer.getAddress() == null) {
         throw new ConnectException("The address of " + id + " is not known");
       }
-      Messenger own =
-          open(
-              () -> {
-                throw new ConnectException("The Cuttle transport has not started");
-              });
-      connection = own.connect(addressOf(peer.getAddress()));
+      connection = requireNonNull(started()).connect(addressOf(peer.getAddress()));
       connections.put(id, connection);
     }
     return connection;
@@ -120,5 +115,18 @@ final class Peers implements Closeable {
     if (last != null) {
       last.close();
     }
+  }
+
+  private synchronized @Nullable Messenger started() throws AlreadyClosedException {
+    if (closed) {
+      throw new AlreadyClosedException("The Cuttle transport is closed");
+    }
+    return messenger;
+  }
+
+  private synchronized Messenger start(MessengerBuilder builder) throws IOException {
+    Messenger started = started();
+    messenger = started != null ? started : builder.start();
+    return messenger;
   }
 }

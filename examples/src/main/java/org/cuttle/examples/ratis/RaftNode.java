@@ -34,6 +34,9 @@ import org.cuttle.Address;
 public final class RaftNode {
   static final String READY = "listening on ";
 
+  /** A server's id is this and its place among the addresses. */
+  private static final String PREFIX = "s";
+
   /** What the servers and the client have in common. */
   record Plan(Path directory, long timeoutMillis, String settings, List<Address> addresses) {
     RaftGroup group() {
@@ -43,7 +46,7 @@ public final class RaftNode {
               .mapToObj(
                   i ->
                       RaftPeer.newBuilder()
-                          .setId("s" + i)
+                          .setId(PREFIX + i)
                           .setAddress(
                               new Address("", addresses.get(i).host(), addresses.get(i).port())
                                   .toString())
@@ -107,7 +110,7 @@ public final class RaftNode {
       RaftPeerId id = RaftPeerId.valueOf(args[0]);
       start(id, plan);
       System.out.println(
-          READY + new Peers(plan.properties()).addressOf(plan.group().getPeer(id).getAddress()));
+          READY + plan.addresses().get(Integer.parseInt(args[0].substring(PREFIX.length()))));
       System.in.transferTo(OutputStream.nullOutputStream());
     } catch (IOException | RuntimeException e) {
       System.out.println(e.getMessage());
