@@ -170,7 +170,6 @@ final class Carrier implements Wire.Owner {
     if (ackDue || keepaliveDue || session.mayHaveOutput()) {
       fill(wire.gather());
       if (!wire.write()) {
-        session.checksumAhead();
         return;
       }
       session.onWritten();

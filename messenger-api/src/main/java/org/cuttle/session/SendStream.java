@@ -138,16 +138,6 @@ final class SendStream {
     return committed > from;
   }
 
-  /** Checksums up to {@code bytes} of the data that {@link #commit} will come to next. */
-  void checksumAhead(int bytes) {
-    Entry next =
-        cursor == null ? queue.head() : cursorOffset == cursor.streamBytes() ? cursor.next : cursor;
-    if (next != null && next.fragmented && !next.cancelled) {
-      int from = next == cursor ? Math.max(0, cursorOffset - next.frameBytes()) : 0;
-      checksumTo(next, Math.min(next.messageDataBytes, from + bytes));
-    }
-  }
-
   /** The link has taken everything that was committed. */
   void onWritten() {
     written = committed;
@@ -313,7 +303,12 @@ final class SendStream {
     Block data = requireNonNull(entry.data);
     int from = cursorOffset - entry.frameBytes();
     int bytes = Math.min(left, quantum);
-    checksumTo(entry, from + bytes);
+    int unsummed = from + bytes - entry.checksummedBytes;
+    if (unsummed > 0) {
+      int at = entry.dataOffset + entry.checksummedBytes;
+      entry.checksum = Checksum.extend(entry.running, workspace.view(data), at, unsummed);
+      entry.checksummedBytes += unsummed;
+    }
     boolean asks = committed + bytes - lastAskedAt >= maxInFlightBytes / 3;
     lastAskedAt = asks ? committed + bytes : lastAskedAt;
     gather.addHeader(
@@ -327,18 +322,6 @@ final class SendStream {
         bytes,
         data.region() != null || entry.messageDataBytes >= BlockPool.BULK_BYTES);
     advance(bytes);
-  }
-
-  private void checksumTo(Entry entry, int end) {
-    if (end > entry.checksummedBytes) {
-      entry.checksum =
-          Checksum.extend(
-              entry.running,
-              workspace.view(requireNonNull(entry.data)),
-              entry.dataOffset + entry.checksummedBytes,
-              end - entry.checksummedBytes);
-      entry.checksummedBytes = end;
-    }
   }
 
   private void advance(int bytes) {

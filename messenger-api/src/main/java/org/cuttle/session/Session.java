@@ -233,7 +233,9 @@ public final class Session implements FrameSink {
     boolean lone = Integer.bitCount(mayHaveData) == 1;
     for (int set = mayHaveData; set != 0; set ^= Integer.highestOneBit(set)) {
       int id = 31 - Integer.numberOfLeadingZeros(set);
-      boolean rivalled = isRivalled(id);
+      // Whatever is in flight stands before an urgent message, so a session that has those sends
+      // less.
+      boolean rivalled = everUsed >>> streamOf(priorityOf(id) + 1, false) != 0;
       int maxInFlight = rivalled ? Math.max(window / 8 * 3, MIN_WINDOW_BYTES) : window;
       int quantum =
           !lone
@@ -251,14 +253,6 @@ public final class Session implements FrameSink {
     }
     if (hasUrgentAck()) {
       addAcks(gather);
-    }
-  }
-
-  /** Uses a wait for the link to checksum the fragments that are next. */
-  public void checksumAhead() {
-    for (int set = mayHaveData; set != 0; set &= set - 1) {
-      int id = Integer.numberOfTrailingZeros(set);
-      outbound[id].checksumAhead(isRivalled(id) ? LONE_QUANTUM : UNRIVALLED_QUANTUM);
     }
   }
 
@@ -379,14 +373,6 @@ public final class Session implements FrameSink {
   public void onLanded(Header fragment, int length) throws CorruptFrameException {
     mayOweAck |= 1 << fragment.stream();
     inbound[fragment.stream()].onLanded(length, fragment.dataChecksum);
-  }
-
-  /**
-   * Whatever is in flight stands before a more urgent message, so a session that has those sends
-   * less.
-   */
-  private boolean isRivalled(int stream) {
-    return everUsed >>> streamOf(priorityOf(stream) + 1, false) != 0;
   }
 
   private boolean hasUrgentAck() {
