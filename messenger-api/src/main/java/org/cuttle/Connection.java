@@ -114,7 +114,9 @@ public final class Connection implements AutoCloseable {
    * a mapped file.
    */
   public SendResult lend(Envelope message, Receipt receipt) {
-    seal(message, requireNonNull(receipt)); return outbox.offer(message.lendSealed(station.engine.registry));
+    Parcel parcel = seal(message, requireNonNull(receipt));
+    message.lendData(station.engine.registry);
+    return outbox.offer(parcel);
   }
 
   /** Sends a received message on as it is. Data larger than a chunk is shared, not copied. */

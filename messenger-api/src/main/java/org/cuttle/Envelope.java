@@ -25,12 +25,8 @@ public final class Envelope {
   private static final Thread OTHER_THREAD = Thread.ofVirtual().unstarted(() -> {});
 
   private final Parcel parcel = new Parcel();
-  private final Source front = new Source(parcel.front);
- private final Source data = new Source(parcel.data);
-
-/** For the sends that point the data somewhere else. Made when it is first needed. */
-private @Nullable Parcel copy;
-
+  private final Source front = new Source();
+  private final Source data = new Source();
   private int type;
   private Priority priority = Priority.NORMAL;
   private long timeoutNanos = NO_TIMEOUT;
@@ -174,7 +170,8 @@ private @Nullable Parcel copy;
   public Envelope clear() {
     front.point(null).clear();
     data.point(null).clear();
-    parcel.clear(); if (copy != null) {copy.clear();} lentOwner = null;
+    parcel.clear();
+    lentOwner = null;
     lent = null;
     priority = Priority.NORMAL;
     timeoutNanos = NO_TIMEOUT;
@@ -187,7 +184,8 @@ private @Nullable Parcel copy;
 
   /** Returns the message for one send. Its deadline is relative until the outbox fixes it. */
   Parcel seal(int kind, int stream, @Nullable Object tracker) {
-    front.check(); data.check();
+    parcel.front.set(front.checked());
+    parcel.data.set(data.checked());
     parcel.kind = kind;
     parcel.stream = stream;
     parcel.type = type;
@@ -196,35 +194,31 @@ private @Nullable Parcel copy;
     return parcel;
   }
 
-  /** After {@link #seal}: returns a copy of the message, whose data may be pointed elsewhere. */
-Parcel copyOfSealed() {
- if (copy == null) { copy = new Parcel(); }
- copy.describeAs(parcel); copy.front.set(parcel.front); copy.data.set(parcel.data);
- return copy;
-}
-
-/** After {@link #seal}: returns the message, with its data read where it lies if that is safe. */
-Parcel lendSealed(Registry registry) { Span span = data.span;
+  /** After {@link #seal}: has the data read where it lies, if that is safe. */
+  void lendData(Registry registry) {
+    Span span = data.span;
     if (span.length() == 0
-        || !(data.owner instanceof ByteBuffer || data.owner instanceof MemorySegment)) { return parcel; }
+        || !(data.owner instanceof ByteBuffer || data.owner instanceof MemorySegment)) {
+      return;
+    }
     if (lentOwner != data.owner) {
       ByteBuffer whole = span.lendable(OTHER_THREAD);
       lent = whole == null ? null : Block.borrow(whole, null);
       lentOwner = data.owner;
     }
-    if (lent == null) { return parcel; }
-BulkRegion region = registry.find(lent.address() + span.offset(), span.length());
-lent = lent.region() == region ? lent : Block.borrow(lent.bytes(), region);
-Parcel message = copyOfSealed();
-message.data.set(lent, span.offset(), span.length()); message.data.takeChecksumOf(span);
-return message;
+    if (lent != null) {
+      BulkRegion region = registry.find(lent.address() + span.offset(), span.length());
+      lent = lent.region() == region ? lent : Block.borrow(lent.bytes(), region);
+      parcel.data.set(lent, span.offset(), span.length());
+      parcel.data.takeChecksumOf(span);
+    }
   }
 
   /** Some bytes, and the object that they came from. */
   private static final class Source {
-    final Span span; @Nullable Object owner; private long serial;
-
-Source(Span span) { this.span = span; }
+    final Span span = new Span();
+    @Nullable Object owner;
+    private long serial;
 
     Span point(@Nullable Object owner) {
       this.owner = owner;
@@ -243,14 +237,16 @@ Source(Span span) { this.span = span; }
       serial = bytes.message().serial();
     }
 
-    void check() {
+    Span checked() {
       if (owner instanceof Message message) {
         message.parcel();
         if (message.serial() != serial) {
           throw new IllegalStateException("This envelope points at a message that has gone");
         }
       } else if (owner instanceof DataBuffer buffer) {
-        buffer.block(); }
+        buffer.block();
+      }
+      return span;
     }
   }
 }

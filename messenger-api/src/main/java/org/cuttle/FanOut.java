@@ -22,8 +22,7 @@ final class FanOut {
       List<Connection> recipients,
       Envelope envelope,
       BiConsumer<Connection, Fate> fates) {
-    envelope.seal(Header.MESSAGE, envelope.priority().stream(false), fates);
-    Parcel message = envelope.copyOfSealed();
+    Parcel message = envelope.seal(Header.MESSAGE, envelope.priority().stream(false), fates);
     for (Connection recipient : recipients) {
       if (recipient.station.engine != engine) {
         throw new IllegalArgumentException(recipient + " is another messenger's connection");
