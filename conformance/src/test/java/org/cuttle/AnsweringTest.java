@@ -117,4 +117,53 @@ class AnsweringTest extends Rig {
     sendAll(connection, 0, 2, 8);
     assertThat(reading.get()).hasMessageContaining("Call retain()");
   }
+
+  @Test
+  void requestsWaitForRoomToBeAnsweredAndTheirRepliesMayAllBeKept() throws Exception {
+    Messenger server =
+        start(
+            builder("server", (_, request) -> request.reply(message(request.type(), 100 * KIB)))
+                .policy(Policy.statefulServer().withQueueLimit(128 * KIB))
+                .bind(anyPort()));
+    Connection connection =
+        client(new Recorder())
+            .connect(server.address(), Policy.losslessClient().withWindow(256 * KIB));
+
+    List<CompletableFuture<RetainedMessage>> replies =
+        range(12).stream().map(type -> connection.request(message(type, 8), PATIENCE)).toList();
+    replies.forEach(CompletableFuture::join);
+
+    for (int type : range(12)) {
+      try (RetainedMessage reply = replies.get(type).get()) {
+        assertThat(reply.type()).isEqualTo(type);
+        assertThat(isIntact(reply)).isTrue();
+      }
+    }
+  }
+
+  @Test
+  void closingWaitsForTheRepliesThatAreStillWanted() throws Exception {
+    Recorder atClient = new Recorder();
+    Connection connection =
+        start(builder("client", atClient).closeTimeout(PATIENCE.multipliedBy(2)))
+            .connect(
+                server(
+                        (_, message) -> {
+                          if (message.isRequest()) {
+                            repliers.add(message.replier());
+                          }
+                        })
+                    .address());
+    CompletableFuture<RetainedMessage> wanted = connection.request(message(0, 8), PATIENCE);
+    CompletableFuture<RetainedMessage> unwanted = connection.request(message(1, 8), PATIENCE);
+    assertThat(fateOf(connection, 2, 8)).isEqualTo(Fate.ACKNOWLEDGED);
+
+    connection.close();
+    connection.schedule(() -> {}, Duration.ofMillis(1)).get();
+    repliers.take().reply(message(0, 8));
+    wanted.get().close();
+    unwanted.cancel(false);
+
+    atClient.awaitEvent("closed");
+  }
 }

@@ -71,7 +71,7 @@ class WireVersion1Test {
         .applicationVersion(7)
         .chunkSize(4096)
         .bind("tcp://127.0.0.1:0")
-        .advertise(Address.parse("tcp://127.0.0.1:6800"))
+        .advertise("tcp://127.0.0.1:6800")
         .dispatcher(
             (connection, message) -> {
               if (!message.isRequest()) {

@@ -24,7 +24,9 @@ import org.jspecify.annotations.Nullable;
  * thread may call any method, and only those that take a time-out to wait for can block.
  *
  * <p>{@code send} has copied the caller's bytes by the time it returns. {@code lend} borrows them.
- * A message over the size limit of either end throws {@link IllegalArgumentException}.
+ * A message or a request over the size limit of either end throws {@link IllegalArgumentException}.
+ * Before the handshake the peer's limit is unknown, and the fate of one over that is {@link
+ * Fate#NEVER_SENT}.
  */
 public final class Connection implements AutoCloseable {
   private static final ThreadLocal<Envelope> SPARE = ThreadLocal.withInitial(() -> new Envelope(0));
@@ -126,9 +128,10 @@ public final class Connection implements AutoCloseable {
   }
 
   /**
-   * Sends a request, and returns its reply, which the caller must close. The request survives a
-   * resume. Cancelling the future, or its time-out, drops the request if it has not started, and
-   * drops a reply that comes later.
+   * Sends a request, and returns its reply, which the caller must close. Replies that are kept hold
+   * nothing up, unless those of over half a window fill {@link MessengerBuilder#bulkMemory}. The
+   * request survives a resume. Cancelling the future, or its time-out, drops the request if it has
+   * not started, and drops a reply that comes later.
    *
    * <p>The future fails with {@link java.util.concurrent.TimeoutException}, {@link
    * RequestFailedException}, {@link BackPressureException}, or an {@link IOException} that says why
@@ -254,7 +257,8 @@ public final class Connection implements AutoCloseable {
 
   /**
    * Ends the connection, and its other lanes, in order: it takes no more messages, and those it has
-   * accepted get until the close time-out to be acknowledged. Returns at once; {@link
+   * accepted get until the close time-out to be acknowledged, and its requests to be answered. It
+   * takes no more replies either, so first answer the peer's requests. Returns at once; {@link
    * Dispatcher#onClosed} follows.
    */
   @Override

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.util.ArrayDeque;
 import java.util.List;
 import java.util.function.BiConsumer;
+import java.util.function.Consumer;
 import org.cuttle.buffer.Block;
 import org.cuttle.buffer.Budget;
 import org.cuttle.frame.Header;
@@ -26,6 +27,8 @@ final class Delivery implements SessionListener {
   private final @Nullable Mailbox mailbox;
   private final Runnable writable;
   private final Landings landings;
+  private final Anteroom anteroom;
+  private final Consumer<RetainedMessage> passOn = this::passOn;
   private @Nullable Throttles throttles;
 
   /**
@@ -35,6 +38,7 @@ final class Delivery implements SessionListener {
   private final ArrayDeque<Object> backlog = new ArrayDeque<>(0);
 
   private boolean warnedOfWindow;
+  private volatile boolean warnedOfReply;
 
   /** Counts messages in and acknowledgements back, to tell whether a link achieved anything. */
   private long progress;
@@ -44,6 +48,7 @@ final class Delivery implements SessionListener {
     this.station = connection.station;
     this.dispatcher = station.engine.settings.dispatcher;
     this.landings = new Landings(connection);
+    this.anteroom = new Anteroom(connection.outbox);
     this.mailbox = station.engine.newMailbox();
     this.writable = () -> dispatcher.onWritable(connection);
   }
@@ -90,7 +95,9 @@ final class Delivery implements SessionListener {
 
   private void route(Parcel message, ReceiveStream stream) {
     if (Session.carriesReplies(message.stream)) {
-      connection.requests.onReply(message, stream);
+      connection.requests.onReply(message);
+    } else if (!anteroom.letsPass(message)) {
+      anteroom.add(keep(message, stream));
     } else if (throttles == null || Priority.ofStream(message.stream) == Priority.URGENT) {
       deliver(message, stream, null);
     } else if (backlog.isEmpty() && throttles.acquire(message)) {
@@ -165,10 +172,23 @@ final class Delivery implements SessionListener {
   /** Passes the backlog, since the application may need room in order to let messages go. */
   void onWritable() {
     raise(writable);
+    drainBacklog(false);
+  }
+
+  /** Any thread may call it. */
+  void onReplyPushedBack() {
+    if (!warnedOfReply) {
+      warnedOfReply = true;
+      station.engine.warnings.warn(
+          "A reply to "
+              + connection
+              + " was pushed back, and is not sent unless it is given again. Replier.replyBlocking waits for room.");
+    }
   }
 
   /** Raises an event, behind the messages that came before it. */
   void emit(BiConsumer<Dispatcher, Connection> event) {
+    anteroom.release(false, passOn);
     Runnable call = () -> event.accept(dispatcher, connection);
     if (backlog.isEmpty()) {
       raise(call);
@@ -187,11 +207,34 @@ final class Delivery implements SessionListener {
   }
 
   boolean hasBacklog() {
-    return !backlog.isEmpty();
+    return !backlog.isEmpty() || !anteroom.isEmpty();
   }
 
-  /** Delivers what the throttles now allow, or with {@code force} everything. */
+  void describeWaits(List<String> waits) {
+    if (!anteroom.isEmpty()) {
+      waits.add("received requests wait for room for their replies");
+    }
+    if (!backlog.isEmpty()) {
+      waits.add("received messages wait for a throttle");
+    }
+  }
+
+  /** Delivers what need wait no longer, or with {@code force} everything. */
   void drainBacklog(boolean force) {
+    anteroom.release(force, passOn);
+    drainThrottled(force);
+  }
+
+  private void passOn(RetainedMessage message) {
+    if (throttles == null || message.priority() == Priority.URGENT) {
+      deliver(message);
+    } else {
+      backlog.add(message);
+      drainThrottled(false);
+    }
+  }
+
+  private void drainThrottled(boolean force) {
     for (Object next; (next = backlog.peek()) != null; ) {
       if (next instanceof RetainedMessage message) {
         Throttles gate = requireNonNull(throttles);

@@ -140,6 +140,7 @@ final class Dialer implements Attempt.Outcome {
       retryLater(
           cause, lasting()); // If it is linked, someone else has that port on this transport.
     } else if (refusal.reason() == Refusal.UNKNOWN_SESSION && lifecycle.isEstablished()) {
+      failedRounds = 0; // It is there, so the new session need not back off.
       lifecycle.onRemoteReset();
     } else {
       lifecycle.onDialFailed(cause, true);

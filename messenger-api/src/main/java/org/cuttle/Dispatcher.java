@@ -21,7 +21,10 @@ public interface Dispatcher {
   /** A send was pushed back, and its queue has drained to half its limit. */
   default void onWritable(Connection connection) {}
 
-  /** A lossless connection has lost its link. It keeps taking messages, and nothing is lost. */
+  /**
+   * A lossless connection has lost its link. It keeps taking messages, and loses none unless a
+   * reset of either kind follows.
+   */
   default void onInterrupted(Connection connection, IOException cause) {}
 
   /** A lossless connection is on a new link, which may be of another transport. */

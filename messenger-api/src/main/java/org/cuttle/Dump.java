@@ -46,9 +46,7 @@ final class Dump {
   private static List<String> waits(Connection connection) {
     List<String> waits = new ArrayList<>();
     connection.lifecycle.describeWaits(waits);
-    if (connection.delivery.hasBacklog()) {
-      waits.add("received messages wait for a throttle");
-    }
+    connection.delivery.describeWaits(waits);
     if (connection.requests.count() > 0) {
       waits.add(connection.requests.count() + " requests wait for their replies");
     }

@@ -17,8 +17,8 @@ import org.jspecify.annotations.Nullable;
  * A message to be sent. It only points at the caller's bytes, and no send keeps it, so one envelope
  * can serve any number of messages with no garbage. One thread at a time may use it.
  *
- * <p>A {@link ByteBuffer} stands for the bytes between its position and its limit at the time of
- * the call, and neither is moved.
+ * <p>A {@link ByteBuffer} stands for the bytes between its position and its limit when it is given
+ * to the envelope, and neither is moved. To send another length, give it again.
  */
 public final class Envelope {
   private static final long NO_TIMEOUT = -1;

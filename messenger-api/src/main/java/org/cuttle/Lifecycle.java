@@ -344,7 +344,11 @@ final class Lifecycle {
 
   private void endIfDrained() {
     boolean mayTakeLeave = carrier == null || !carrier.wire.isBlocked();
-    if (markedDown || (mayTakeLeave && connection.outbox.isRingEmpty() && session.isDrained())) {
+    if (markedDown
+        || (mayTakeLeave
+            && connection.outbox.isRingEmpty()
+            && session.isDrained()
+            && !connection.requests.isAwaitingReplies())) {
       end(new IOException("The connection to " + connection + " was closed"), null);
     }
   }
@@ -353,7 +357,7 @@ final class Lifecycle {
     connection.counters.add(Counter.STOPS_LINK_DOWN, 1);
     IOException named = Causes.explain("Lost the link to %s: %s", connection, cause);
     lastCause = cause;
-    station.engine.warnings.warn(named.getMessage() + ". The session will resume.");
+    station.engine.warnings.warn(named.getMessage() + ". Waiting for a new one.");
     connection.delivery.emit((dispatcher, it) -> dispatcher.onInterrupted(it, named));
     waitForLink();
   }
@@ -367,7 +371,10 @@ final class Lifecycle {
 
   private void onTimeUp() {
     if (patience.isPastCloseTime()) {
-      String text = "Closed the connection to " + connection + " with messages unacknowledged";
+      String text =
+          "Closed the connection to "
+              + connection
+              + " with messages unacknowledged or requests unanswered";
       station.engine.warnings.warn(text);
       end(new IOException(text), null);
     } else {

@@ -53,15 +53,27 @@ public abstract sealed class Message permits LandedMessage, RetainedMessage {
    * does. The result is CLOSED if the session that asked has ended. Only the first answer that is
    * accepted counts.
    *
+   * <p>A request is not dispatched while the queue for its reply is full. So only an answer that
+   * comes later, as from an executor or from behind a throttle, can be BACK_PRESSURED. It is then
+   * not sent: {@link Replier#replyBlocking} waits for room.
+   *
    * @throws IllegalStateException if it is not a request
    */
   public final SendResult reply(Envelope reply) {
     Parcel request = request();
-    return Replier.answer(
-        connection(), epoch(), request.stream, request.requestId, Header.REPLY, reply);
+    SendResult result =
+        Replier.answer(
+            connection(), epoch(), request.stream, request.requestId, Header.REPLY, reply);
+    if (result == SendResult.BACK_PRESSURED) {
+      connection().delivery.onReplyPushedBack();
+    }
+    return result;
   }
 
-  /** Fails a request: its sender gets a {@link RequestFailedException} with this text. */
+  /**
+   * Fails a request: its sender gets a {@link RequestFailedException} with the first 300 characters
+   * of this text.
+   */
   public final SendResult fail(String reason) {
     return replier().fail(reason);
   }

@@ -104,6 +104,15 @@ final class Outbox implements Handoff.Taker {
     limits = station.engine.settings.sizes().within(peerLimits);
   }
 
+  /** Returns whether a message would be pushed back. If so, room will be announced. */
+  boolean isFull(int stream) {
+    boolean full = open && queuedBytes(stream) >= limitBytes;
+    if (full) {
+      pushBack(stream);
+    }
+    return full;
+  }
+
   /** Keeps the messages that are still in the ring out of the next session. */
   void nextEpoch() {
     int next = epoch + 1;

@@ -15,8 +15,8 @@ public final class RequestFailedException extends IOException {
   }
 
   /**
-   * Returns what the handler gave to {@link Message#fail}, or what it threw, with control
-   * characters spelled out.
+   * Returns what the handler gave to {@link Message#fail}, or what it threw, cut to 300 characters
+   * and with control characters spelled out.
    */
   public String reason() {
     return reason;

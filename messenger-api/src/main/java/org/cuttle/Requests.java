@@ -20,7 +20,6 @@ import org.cuttle.buffer.Block;
 import org.cuttle.frame.Header;
 import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
-import org.cuttle.session.ReceiveStream;
 import org.cuttle.text.Text;
 import org.cuttle.worker.Timer;
 import org.jspecify.annotations.Nullable;
@@ -192,6 +191,10 @@ final class Requests {
     }
   }
 
+  boolean isAwaitingReplies() {
+    return byId != null && !byId.isEmpty();
+  }
+
   int count() {
     return count.get();
   }
@@ -234,7 +237,7 @@ final class Requests {
   }
 
   /** A reply that nobody is waiting for any more is dropped. */
-  void onReply(Parcel reply, ReceiveStream stream) {
+  void onReply(Parcel reply) {
     Pending pending = byId == null ? null : byId.get(reply.requestId);
     if (pending == null) {
       return;
@@ -246,10 +249,9 @@ final class Requests {
       return;
     }
     forget(pending);
-    // A small reply is a copy on the heap, and was asked for: it need not hold the window shut.
-    ReceiveStream window = reply.data.block() == null ? null : stream;
+    // It was asked for, and may be kept until others have come: so it holds no window.
     RetainedMessage message =
-        new RetainedMessage(new Hold(connection, connection.outbox.epoch(), reply, window));
+        new RetainedMessage(new Hold(connection, connection.outbox.epoch(), reply, null));
     complete(pending, () -> pending.succeed(message));
   }
 
@@ -346,6 +348,9 @@ final class Requests {
     count.decrementAndGet();
     if (byId != null) {
       byId.remove(pending.id);
+    }
+    if (!connection.isOpen()) {
+      connection.lifecycle.requestReview();
     }
     return true;
   }

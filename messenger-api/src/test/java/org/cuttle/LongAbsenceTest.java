@@ -11,6 +11,7 @@ import java.util.SplittableRandom;
 import java.util.stream.IntStream;
 import org.cuttle.transport.fault.Faults;
 import org.cuttle.transport.memory.InMemoryNetwork;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -79,5 +80,41 @@ class LongAbsenceTest {
     run(60_000_000_000L, client, server);
     assertThat(connection.isOpen()).isEqualTo(hours < 4);
     assertThat(received).isEqualTo(IntStream.range(0, hours < 4 ? accepted : 0).boxed().toList());
+  }
+
+  @Test
+  void aPeerThatIsBackWithoutTheSessionIsDialledAgainAtOnce() throws IOException {
+    Messenger server = start(Messenger.builder("the server").bind("mem://127.0.0.1:1"));
+    List<Long> times = new ArrayList<>();
+    Messenger client =
+        start(
+            Messenger.builder("client")
+                .dispatcher(
+                    new Dispatcher() {
+                      @Override
+                      public void onMessage(Connection connection, Message message) {}
+
+                      @Override
+                      public void onRemoteReset(Connection connection) {
+                        times.add(nowNanos);
+                      }
+
+                      @Override
+                      public void onConnected(Connection connection) {
+                        times.add(nowNanos);
+                      }
+                    }));
+    client.connect(server.address());
+    run(1_000_000_000, client, server);
+
+    faults.refuse(true).breakAll();
+    run(1_000_000_000, client, server);
+    server.markDownAll();
+    run(60_000_000_000L, client, server);
+    faults.refuse(false);
+    run(10_000_000_000L, client, server);
+
+    assertThat(times).hasSize(3);
+    assertThat(times.get(2) - times.get(1)).isLessThan(200_000_000);
   }
 }

@@ -105,14 +105,17 @@ final class SimulatedNode implements Dispatcher {
   }
 
   int stepAll() {
-    int work = executor.size() + kept.size();
+    int work = executor.size();
     while (!executor.isEmpty()) {
       executor.remove().run();
     }
-    while (!kept.isEmpty()) {
-      letGo(kept.removeLast());
+    work += kept.size();
+    for (int i = kept.size() - 1; i >= 0; i--) {
+      letGo(kept.remove(i));
     }
-    return work + messenger.engine.stations.stream().mapToInt(each -> each.worker.step()).sum();
+    return work
+        - kept.size()
+        + messenger.engine.stations.stream().mapToInt(each -> each.worker.step()).sum();
   }
 
   /** Sends one message: on a connection that it has, or on one that it makes to {@code to}. */
@@ -211,7 +214,13 @@ final class SimulatedNode implements Dispatcher {
   @Override
   public void onMessage(Connection connection, Message message) {
     ledger.onDelivered(message, port, world.nowNanos);
-    if (slowReader || message.isRequest() || random.nextInt(10) == 0) {
+    // Large replies fill their queue, so that later requests have to wait.
+    boolean answered =
+        message.isRequest()
+            && random.nextBoolean()
+            && message.reply(new Envelope(message.type()).data(new byte[world.replySize()]))
+                != SendResult.BACK_PRESSURED;
+    if (!answered && (slowReader || message.isRequest() || random.nextInt(10) == 0)) {
       kept.add(message.retain());
     }
   }
@@ -360,10 +369,9 @@ final class SimulatedNode implements Dispatcher {
   private void letGo(RetainedMessage message) {
     try (message) {
       ledger.checkBytes(message);
-      if (message.isRequest()) {
-        SendResult result = message.reply(new Envelope(message.type()));
-        ledger.require(
-            result != SendResult.BACK_PRESSURED, "a reply was pushed back", message.type());
+      if (message.isRequest()
+          && message.reply(new Envelope(message.type())) == SendResult.BACK_PRESSURED) {
+        kept.add(message.retain());
       }
     }
   }

@@ -85,6 +85,10 @@ final class Simulation {
     return random.nextInt(Math.min(most, pipeBytes * 40));
   }
 
+  int replySize() {
+    return pipeBytes > 8192 && random.nextInt(4) == 0 ? 140_000 : messageSize();
+  }
+
   private void act(SimulatedNode node) {
     if (random.nextInt(restartOneIn) == 0) {
       node.crash();
