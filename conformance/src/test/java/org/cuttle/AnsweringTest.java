@@ -12,6 +12,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeoutException;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** Waiting for replies and for room, and answering later. */
 @OnEveryFabric
@@ -165,5 +167,57 @@ class AnsweringTest extends Rig {
     unwanted.cancel(false);
 
     atClient.awaitEvent("closed");
+  }
+
+  @Test
+  void twoEndsThatAreClosingDoNotWaitForEachOther() throws Exception {
+    Recorder atClient = Recorder.keeping();
+    Recorder atServer = Recorder.keeping();
+    Messenger server = start(builder("server", atServer).closeTimeout(PATIENCE).bind(anyPort()));
+    Connection there =
+        start(builder("client", atClient).closeTimeout(PATIENCE)).connect(server.address());
+    Connection back = atServer.awaitAccepted();
+    CompletableFuture<RetainedMessage> first = there.request(message(0, 8), PATIENCE);
+    CompletableFuture<RetainedMessage> second = back.request(message(1, 8), PATIENCE);
+    atServer.awaitTypes(1);
+    atClient.awaitTypes(1);
+
+    there.close();
+    back.close();
+
+    assertThat(atServer.kept.element().reply(message(0, 8))).isEqualTo(SendResult.ACCEPTED);
+    first.get().close();
+    atServer.awaitEvent("closed");
+    assertThat(second).as("the client had no reason to stay").isCompletedExceptionally();
+  }
+
+  @ParameterizedTest
+  @CsvSource({"1, 300000", "1100, 0"})
+  void requestsDoNotWaitWithBulkMemoryOrInTheirThousands(int count, int size) throws Exception {
+    Recorder atServer =
+        new Recorder() {
+          @Override
+          void handle(Connection connection, Message request) {
+            request.reply(message(0, request.type() == 0 ? 600 * KIB : 0));
+          }
+        };
+    Messenger server =
+        start(
+            builder("server", atServer)
+                .policy(Policy.statefulServer().withWindow(256 * KIB).withQueueLimit(128 * KIB))
+                .bind(anyPort()));
+    Connection connection =
+        start(builder("client", new Recorder()).bulkMemory(600 * KIB))
+            .connect(server.address(), Policy.losslessClient().withWindow(256 * KIB));
+
+    // The kept reply has all the bulk memory, so the next one stays in the server's queue.
+    try (RetainedMessage _ = connection.requestBlocking(message(0, 0), PATIENCE)) {
+      connection.request(message(0, 0), PATIENCE);
+      atServer.awaitTypes(2);
+      range(count).forEach(_ -> connection.request(message(1, size), PATIENCE));
+
+      assertThat(atServer.awaitTypes(2 + Math.min(count, 1025))).endsWith(1);
+      connection.markDown();
+    }
   }
 }

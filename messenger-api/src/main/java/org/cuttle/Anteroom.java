@@ -12,11 +12,14 @@ import org.cuttle.session.Parcel;
 
 /**
  * Where one connection's requests wait while the queue for their replies is full, with the messages
- * that came behind them. They hold the window, which bounds them and pushes their sender back.
- * Owned by its worker.
+ * that came behind them. They hold the window, which pushes their sender back. Owned by its worker.
  */
 final class Anteroom {
+  /** About what a waiting message takes on the heap, besides its bytes. */
+  private static final int OVERHEAD_BYTES = 256;
+
   private final Outbox outbox;
+  private final int maxMessages;
 
   /** By stream. */
   private final Map<Integer, Queue<RetainedMessage>> waiting = new TreeMap<>();
@@ -24,8 +27,9 @@ final class Anteroom {
   /** The streams in which something waits, a bit for each. */
   private int streams;
 
-  Anteroom(Outbox outbox) {
+  Anteroom(Outbox outbox, int windowBytes) {
     this.outbox = outbox;
+    this.maxMessages = windowBytes / OVERHEAD_BYTES;
   }
 
   /** Returns whether a message need not wait. If it must, the outbox will announce room. */
@@ -33,10 +37,18 @@ final class Anteroom {
     return (streams & 1 << message.stream) == 0 && canBeAnswered(message);
   }
 
-  void add(RetainedMessage message) {
+  /**
+   * Lets a message wait. If it has bulk memory, which the peer's replies may need, or if too many
+   * wait, then its whole stream is passed on.
+   */
+  void add(RetainedMessage message, Consumer<RetainedMessage> next) {
     int stream = message.parcel().stream;
-    waiting.computeIfAbsent(stream, _ -> new ArrayDeque<>()).add(message);
+    Queue<RetainedMessage> queue = waiting.computeIfAbsent(stream, _ -> new ArrayDeque<>());
+    queue.add(message);
     streams |= 1 << stream;
+    if (message.hold().hasReservation() || queue.size() > maxMessages) {
+      release(stream, true, next);
+    }
   }
 
   boolean isEmpty() {
@@ -46,12 +58,17 @@ final class Anteroom {
   /** Passes on those that need wait no longer, or with {@code force} all. */
   void release(boolean force, Consumer<RetainedMessage> next) {
     for (int set = streams; set != 0; set &= set - 1) {
-      int stream = Integer.numberOfTrailingZeros(set);
-      Queue<RetainedMessage> queue = requireNonNull(waiting.get(stream));
-      while (!queue.isEmpty() && (force || canBeAnswered(queue.element().parcel()))) {
-        next.accept(queue.remove());
-      }
-      streams &= queue.isEmpty() ? ~(1 << stream) : -1;
+      release(Integer.numberOfTrailingZeros(set), force, next);
+    }
+  }
+
+  private void release(int stream, boolean force, Consumer<RetainedMessage> next) {
+    Queue<RetainedMessage> queue = requireNonNull(waiting.get(stream));
+    while (!queue.isEmpty() && (force || canBeAnswered(queue.element().parcel()))) {
+      next.accept(queue.remove());
+    }
+    if (queue.isEmpty()) {
+      streams &= ~(1 << stream);
     }
   }
 

@@ -258,8 +258,8 @@ public final class Connection implements AutoCloseable {
   /**
    * Ends the connection, and its other lanes, in order: it takes no more messages, and those it has
    * accepted get until the close time-out to be acknowledged, and its requests to be answered. It
-   * takes no more replies either, so first answer the peer's requests. Returns at once; {@link
-   * Dispatcher#onClosed} follows.
+   * takes replies only while it waits for some itself, so first answer the peer's requests. Returns
+   * at once; {@link Dispatcher#onClosed} follows.
    */
   @Override
   public void close() {

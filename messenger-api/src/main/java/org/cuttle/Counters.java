@@ -21,18 +21,30 @@ final class Counters {
   private static final VarHandle COUNT = MethodHandles.arrayElementVarHandle(long[].class);
 
   // These change with every message, and a field costs less than a place in an array.
-private long messagesSent; private long bytesSent; private long messagesReceived; private long bytesReceived; private long bytesCopied;
+  private long messagesSent;
+  private long bytesSent;
+  private long messagesReceived;
+  private long bytesReceived;
+  private long bytesCopied;
 
-private final long[] counts = new long[GROWING.size()];
+  private final long[] counts = new long[GROWING.size()];
   private final Set<Counters> parts = new HashSet<>(0);
 
-  void onSent(int bytes) { messagesSent++; bytesSent += bytes; }
+  void onSent(int bytes) {
+    messagesSent++;
+    bytesSent += bytes;
+  }
 
-void onReceived(int bytes) { messagesReceived++; bytesReceived += bytes; }
+  void onReceived(int bytes) {
+    messagesReceived++;
+    bytesReceived += bytes;
+  }
 
-void onCopied(int bytes) { bytesCopied += bytes; }
+  void onCopied(int bytes) {
+    bytesCopied += bytes;
+  }
 
-/** A plain store: an opaque one would stop the compiler from keeping anything in a register. */
+  /** A plain store: an opaque one would stop the compiler from keeping anything in a register. */
   void add(Counter counter, long amount) {
     counts[counter.ordinal()] += amount;
   }
@@ -66,7 +78,14 @@ void onCopied(int bytes) { bytesCopied += bytes; }
   }
 
   private long get(Counter counter) {
-    return (long) COUNT.getOpaque(counts, counter.ordinal()) + switch (counter) {
-case MESSAGES_SENT -> messagesSent; case BYTES_SENT -> bytesSent; case MESSAGES_RECEIVED -> messagesReceived; case BYTES_RECEIVED -> bytesReceived; case BYTES_COPIED -> bytesCopied; default -> 0; };
+    return (long) COUNT.getOpaque(counts, counter.ordinal())
+        + switch (counter) {
+          case MESSAGES_SENT -> messagesSent;
+          case BYTES_SENT -> bytesSent;
+          case MESSAGES_RECEIVED -> messagesReceived;
+          case BYTES_RECEIVED -> bytesReceived;
+          case BYTES_COPIED -> bytesCopied;
+          default -> 0;
+        };
   }
 }

@@ -48,7 +48,7 @@ final class Delivery implements SessionListener {
     this.station = connection.station;
     this.dispatcher = station.engine.settings.dispatcher;
     this.landings = new Landings(connection);
-    this.anteroom = new Anteroom(connection.outbox);
+    this.anteroom = new Anteroom(connection.outbox, connection.policy.windowBytes);
     this.mailbox = station.engine.newMailbox();
     this.writable = () -> dispatcher.onWritable(connection);
   }
@@ -97,7 +97,7 @@ final class Delivery implements SessionListener {
     if (Session.carriesReplies(message.stream)) {
       connection.requests.onReply(message);
     } else if (!anteroom.letsPass(message)) {
-      anteroom.add(keep(message, stream));
+      anteroom.add(keep(message, stream), passOn);
     } else if (throttles == null || Priority.ofStream(message.stream) == Priority.URGENT) {
       deliver(message, stream, null);
     } else if (backlog.isEmpty() && throttles.acquire(message)) {

@@ -18,7 +18,7 @@ public interface Dispatcher {
   /** A peer has dialled this messenger. This comes before its first message. */
   default void onAccepted(Connection connection) {}
 
-  /** A send was pushed back, and its queue has drained to half its limit. */
+  /** A queue that was full, and may have pushed a send back, has drained to half its limit. */
   default void onWritable(Connection connection) {}
 
   /**

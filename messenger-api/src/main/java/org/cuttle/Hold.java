@@ -52,6 +52,10 @@ final class Hold {
     this.throttles = throttles;
   }
 
+  boolean hasReservation() {
+    return reservedBytes > 0;
+  }
+
   Hold retain() {
     if (references.getAndUpdate(count -> count == 0 ? 0 : count + 1) == 0) {
       throw new IllegalStateException("This message has been closed");

@@ -97,6 +97,9 @@ final class Lifecycle {
   void requestClose(boolean atOnce) {
     markedDown = atOnce || markedDown;
     connection.outbox.close();
+    if (atOnce) {
+      connection.outbox.stopAnswering();
+    }
     if (atOnce && worker.isCurrent() && carrier != null) {
       carrier.wire.stopReading();
       session.stopDelivering();
@@ -343,12 +346,12 @@ final class Lifecycle {
   }
 
   private void endIfDrained() {
-    boolean mayTakeLeave = carrier == null || !carrier.wire.isBlocked();
-    if (markedDown
-        || (mayTakeLeave
-            && connection.outbox.isRingEmpty()
-            && session.isDrained()
-            && !connection.requests.isAwaitingReplies())) {
+    boolean awaitsReplies = connection.requests.isAwaitingReplies();
+    if (!awaitsReplies && connection.outbox.isRingEmpty()) {
+      connection.outbox.stopAnswering();
+    }
+    boolean mayTakeLeave = !awaitsReplies && (carrier == null || !carrier.wire.isBlocked());
+    if (markedDown || (mayTakeLeave && connection.outbox.isRingEmpty() && session.isDrained())) {
       end(new IOException("The connection to " + connection + " was closed"), null);
     }
   }
@@ -406,6 +409,7 @@ final class Lifecycle {
 
     ConnectionEvent.record(connection, "ended", cause.getMessage());
     connection.outbox.close();
+    connection.outbox.stopAnswering();
     station.engine.directory.forget(connection, token);
     if (carrier != null) {
       boolean shutdown = station.engine.isClosing() && !markedDown;

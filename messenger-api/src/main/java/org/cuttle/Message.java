@@ -53,9 +53,10 @@ public abstract sealed class Message permits LandedMessage, RetainedMessage {
    * does. The result is CLOSED if the session that asked has ended. Only the first answer that is
    * accepted counts.
    *
-   * <p>A request is not dispatched while the queue for its reply is full. So only an answer that
-   * comes later, as from an executor or from behind a throttle, can be BACK_PRESSURED. It is then
-   * not sent: {@link Replier#replyBlocking} waits for room.
+   * <p>Requests wait to be dispatched while the queue for their replies is full, as far as their
+   * window allows. An answer that comes later, as from an executor, can still be BACK_PRESSURED,
+   * and so can one to a request of over half a window. It is then not sent: {@link
+   * Replier#replyBlocking} waits for room.
    *
    * @throws IllegalStateException if it is not a request
    */

@@ -35,6 +35,10 @@ final class Outbox implements Handoff.Taker {
   private final AtomicInteger stopped = new AtomicInteger();
 
   private volatile boolean open = true;
+
+  /** Two ends that are closing may each wait for the other's replies, so those stop last. */
+  private volatile boolean answering = true;
+
   private volatile int epoch;
   private volatile Sizes limits;
   private volatile long roomCount;
@@ -92,9 +96,15 @@ final class Outbox implements Handoff.Taker {
     }
   }
 
-  /** Takes no more messages. Any thread may call it. */
+  /** Takes nothing more but replies. Any thread may call it. */
   void close() {
     open = false;
+    wakeWaiters();
+  }
+
+  /** After {@link #close}: takes no replies either. Any thread may call it. */
+  void stopAnswering() {
+    answering = false;
     wakeWaiters();
   }
 
@@ -106,7 +116,7 @@ final class Outbox implements Handoff.Taker {
 
   /** Returns whether a message would be pushed back. If so, room will be announced. */
   boolean isFull(int stream) {
-    boolean full = open && queuedBytes(stream) >= limitBytes;
+    boolean full = takes(stream) && queuedBytes(stream) >= limitBytes;
     if (full) {
       pushBack(stream);
     }
@@ -119,7 +129,7 @@ final class Outbox implements Handoff.Taker {
     epoch = next;
   }
 
-  /** Returns whether no message is on its way to the worker. Final once the outbox is closed. */
+  /** Returns whether no message is on its way to the worker. Final once it takes nothing more. */
   boolean isRingEmpty() {
     for (int stream = 0; stream < STREAMS; stream++) {
       if (handedOver.get(stream) != takenOver[stream]) {
@@ -153,7 +163,7 @@ final class Outbox implements Handoff.Taker {
   private SendResult offer(Parcel message, int wantedEpoch) {
     int stream = message.stream;
     long handed = handedOver.get(stream);
-    if (!open) {
+    if (!takes(stream)) {
       return SendResult.CLOSED;
     }
     if (handed + balance.getOpaque(stream) >= limitBytes) {
@@ -171,13 +181,13 @@ final class Outbox implements Handoff.Taker {
     return handOver(message, wantedEpoch == ANY_EPOCH ? epoch : wantedEpoch);
   }
 
-  /** Counts the message before it looks at {@code open}, so that a close cannot miss it. */
+  /** Counts the message before it asks {@link #takes}, so that a close cannot miss it. */
   private SendResult handOver(Parcel message, int inEpoch) {
     int bytes = message.streamBytes();
     handedOver.addAndGet(message.stream, bytes);
     boolean done = false;
     try {
-      done = open && Handoff.offer(station, this, message, inEpoch);
+      done = takes(message.stream) && Handoff.offer(station, this, message, inEpoch);
     } finally {
       if (!done) {
         handedOver.addAndGet(message.stream, -bytes);
@@ -187,7 +197,9 @@ final class Outbox implements Handoff.Taker {
         }
       }
     }
-    return done ? SendResult.ACCEPTED : open ? pushBack(message.stream) : SendResult.CLOSED;
+    return done
+        ? SendResult.ACCEPTED
+        : takes(message.stream) ? pushBack(message.stream) : SendResult.CLOSED;
   }
 
   void checkSize(Parcel message) {
@@ -212,6 +224,10 @@ final class Outbox implements Handoff.Taker {
     return SendResult.BACK_PRESSURED;
   }
 
+  private boolean takes(int stream) {
+    return open || (answering && Session.carriesReplies(stream));
+  }
+
   private boolean hasRoom(int stream) {
     return queuedBytes(stream) <= limitBytes / 2;
   }
@@ -225,7 +241,7 @@ final class Outbox implements Handoff.Taker {
     for (int set = stopped.get(); set != 0; set &= set - 1) {
       woken |= hasRoom(Integer.numberOfTrailingZeros(set)) ? Integer.lowestOneBit(set) : 0;
     }
-    if (woken != 0 && open) {
+    if (woken != 0 && answering) {
       stopped.accumulateAndGet(woken, (set, bits) -> set & ~bits);
       wakeWaiters();
       connection.delivery.onWritable();

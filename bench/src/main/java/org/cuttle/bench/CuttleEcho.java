@@ -66,7 +66,10 @@ final class CuttleEcho implements Echo {
           client.connect(new Address("tcp", host, port), policy).awaitConnected(PATIENCE));
     }
     Connection first = connections.getFirst();
-first.execute(() -> connections.forEach(each -> IntStream.range(0, work.opening()).forEach(_ -> send.accept(each))));
+    first.execute(
+        () ->
+            connections.forEach(
+                each -> IntStream.range(0, work.opening()).forEach(_ -> send.accept(each))));
     return new Client() {
       @Override
       public void send() {

@@ -1,10 +1,10 @@
 package org.cuttle.bench;
-import java.lang.management.CompilationMXBean;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
+import java.lang.management.CompilationMXBean;
 import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.List;
@@ -19,7 +19,7 @@ import org.cuttle.Address;
  */
 public final class EchoProcess {
   private static final long SETTLE_MILLIS = 100;
-private static final int MAX_SETTLES = 8;
+  private static final int MAX_SETTLES = 8;
   private static final String LOOPBACK = "127.0.0.1";
 
   private EchoProcess() {}
@@ -62,16 +62,18 @@ private static final int MAX_SETTLES = 8;
   }
 
   /** Setting up gives the compiler work, and while it does that it has one of the cores. */
-private static void settle() throws InterruptedException {
-CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
-for (int i = 0; i < MAX_SETTLES; i++) {
- long busyMillis = -compiler.getTotalCompilationTime();
- Thread.sleep(SETTLE_MILLIS);
- if (busyMillis + compiler.getTotalCompilationTime() < SETTLE_MILLIS / 20) { return; }
-}
-}
+  private static void settle() throws InterruptedException {
+    CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
+    for (int i = 0; i < MAX_SETTLES; i++) {
+      long busyMillis = -compiler.getTotalCompilationTime();
+      Thread.sleep(SETTLE_MILLIS);
+      if (busyMillis + compiler.getTotalCompilationTime() < SETTLE_MILLIS / 20) {
+        return;
+      }
+    }
+  }
 
-private static Round measure(Load load, Duration length) throws InterruptedException {
+  private static Round measure(Load load, Duration length) throws InterruptedException {
     var threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
     long self = Thread.currentThread().threadId();
     long[] others = LongStream.of(threads.getAllThreadIds()).filter(id -> id != self).toArray();

@@ -164,9 +164,12 @@ class ClusterTest {
   }
 
   @Test
-  void ordinaryPagesAreNotReportedAsHuge() { assertThat(cluster.onHugePages()).isFalse(); }
+  void ordinaryPagesAreNotReportedAsHuge() {
+    assertThat(cluster.onHugePages()).isFalse();
+  }
 
-@Test void aManagerTellsItsClustersApart() {
+  @Test
+  void aManagerTellsItsClustersApart() {
     Cluster send = Cluster.allocate(4096, 2, HugePages.OFF);
     MemoryManager memory = new MemoryManager(cluster, send);
     long address = send.address(send.take());

@@ -16,8 +16,10 @@ public final class Workspace {
   private static final int MAX_IDLE_ENTRIES = 16 * 1024;
   private static final int MAX_IDLE_GATHERS = 16;
 
-/** For a queue that is nearly empty, so that thousands of those do not take a chunk's worth each. */
-private static final int SMALL_BLOCK_BYTES = 512;
+  /**
+   * For a queue that is nearly empty, so that thousands of those do not take a chunk's worth each.
+   */
+  private static final int SMALL_BLOCK_BYTES = 512;
 
   /** Also the owner of this worker's views of blocks. */
   final Checksum checksum = new Checksum();
@@ -70,15 +72,15 @@ private static final int SMALL_BLOCK_BYTES = 512;
     gathers.clear();
   }
 
-/**
- * Returns room for frames: a send chunk if they can leave soon and the pool is not short.
- *
- * @param more whether to leave room for many more, if there is no chunk
- */
-Block takeFrameBlock(int bytes, boolean leavingSoon, boolean more) {
- Block chunk = leavingSoon && bytes <= chunkSize ? sendChunks.takeUnlessShort() : null;
- return chunk != null ? chunk : pool.take(Math.max(bytes, more ? chunkSize : SMALL_BLOCK_BYTES));
-}
+  /**
+   * Returns room for frames: a send chunk if they can leave soon and the pool is not short.
+   *
+   * @param more whether to leave room for many more, if there is no chunk
+   */
+  Block takeFrameBlock(int bytes, boolean leavingSoon, boolean more) {
+    Block chunk = leavingSoon && bytes <= chunkSize ? sendChunks.takeUnlessShort() : null;
+    return chunk != null ? chunk : pool.take(Math.max(bytes, more ? chunkSize : SMALL_BLOCK_BYTES));
+  }
 
   boolean isSendChunk(Block block) {
     return !block.isBorrowed()
