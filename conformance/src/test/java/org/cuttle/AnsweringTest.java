@@ -212,11 +212,13 @@ class AnsweringTest extends Rig {
 
     // The kept reply has all the bulk memory, so the next one stays in the server's queue.
     try (RetainedMessage _ = connection.requestBlocking(message(0, 0), PATIENCE)) {
-      connection.request(message(0, 0), PATIENCE);
+      CompletableFuture<RetainedMessage> stuck = connection.request(message(0, 0), PATIENCE);
       atServer.awaitTypes(2);
-      range(count).forEach(_ -> connection.request(message(1, size), PATIENCE));
+      var _ =
+          range(count).stream().map(_ -> connection.request(message(1, size), PATIENCE)).toList();
 
       assertThat(atServer.awaitTypes(2 + Math.min(count, 1025))).endsWith(1);
+      assertThat(stuck).isNotDone();
       connection.markDown();
     }
   }
