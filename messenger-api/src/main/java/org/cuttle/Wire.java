@@ -197,9 +197,9 @@ final class Wire implements LinkHandler {
   }
 
   @Override
-  public @Nullable ByteBuffer landing() {
+  public @Nullable ByteBuffer landing(int leastBytes) {
     try {
-      return reader.landing();
+      return reader.landing(leastBytes);
     } catch (OutOfMemoryError e) {
       return null; // The bytes then come through onBytes, which can fail the link.
     }
@@ -207,7 +207,7 @@ final class Wire implements LinkHandler {
 
   @Override
   public @Nullable Lease lease(int length) {
-    ByteBuffer landing = landing();
+    ByteBuffer landing = landing(0);
     Block block = landing == null || landing.remaining() < length ? null : reader.landingBlock();
     if (landing == null || block == null) {
       return null;

@@ -61,9 +61,14 @@ public final class FrameReader {
     }
   }
 
-  /** Returns where the rest of the current fragment goes, or null between fragments. */
-  public @Nullable ByteBuffer landing() {
-    return fragmentLeft > 0 && sink != null ? sink.landing(header, fragmentLeft) : null;
+  /**
+   * Returns where the rest of the current fragment goes, or null between fragments, and in one
+   * shorter than {@code leastBytes}.
+   */
+  public @Nullable ByteBuffer landing(int leastBytes) {
+    return fragmentLeft > 0 && header.dataLength >= leastBytes && sink != null
+        ? sink.landing(header, fragmentLeft)
+        : null;
   }
 
   /** Returns the memory that a frame which has arrived in part is holding. */

@@ -130,7 +130,9 @@ final class SendStream {
         cancel(entry);
       } else if (entry.fragmented && cursorOffset > 0) {
         commitFragment(gather, entry, quantum, maxInFlightBytes);
-        break; // A second fragment of one block would need a second view of it.
+        if (cursorOffset < entry.streamBytes()) {
+          break; // It must wait, or its next fragment would need a second view of its block.
+        }
       } else if (!commitFrames(gather, entry)) {
         break;
       }

@@ -108,7 +108,7 @@ public final class TlsLink implements Link, LinkHandler {
   }
 
   @Override
-  public @Nullable ByteBuffer landing() {
+  public @Nullable ByteBuffer landing(int leastBytes) {
     return null;
   }
 
@@ -206,7 +206,7 @@ public final class TlsLink implements Link, LinkHandler {
 
   /** Decrypts straight to the handler's landing, if all of the record is bound for there. */
   private void open(SSLEngine current, ByteBuffer record) throws IOException {
-    ByteBuffer landing = peer == null ? null : handler.landing();
+    ByteBuffer landing = peer == null ? null : handler.landing(0);
     boolean lands = landing != null && landing.remaining() >= record.remaining();
     SSLEngineResult result = current.unwrap(record, lands ? landing : workspace.opened.clear());
     if (result.getStatus() != SSLEngineResult.Status.OK || record.hasRemaining()) {

@@ -21,8 +21,10 @@ public interface LinkHandler {
   /**
    * Returns where the next bytes are bound, from position to limit, or null. A link may read
    * straight into it and call {@link #onLanded}, which saves a copy.
+   *
+   * @param leastBytes a fragment of data that is shorter than this in all is given no landing
    */
-  @Nullable ByteBuffer landing();
+  @Nullable ByteBuffer landing(int leastBytes);
 
   /**
    * Returns the place for all of the next {@code length} bytes, for a device to fill, or null if

@@ -24,6 +24,9 @@ final class TcpLink implements Link, Selectable {
    */
   private static final int LOOK_AHEAD_BYTES = 1024;
 
+  /** Copying a shorter fragment costs less than a read of its own does. */
+  private static final int MIN_LANDING_BYTES = 64 * 1024;
+
   /**
    * After a read this large more has often come, and what is left to answer can leave with the
    * answers to that.
@@ -159,7 +162,7 @@ final class TcpLink implements Link, Selectable {
       return 0;
     }
     ByteBuffer buffer = driver.host.readBuffer().clear();
-    ByteBuffer landing = handler.landing();
+    ByteBuffer landing = handler.landing(MIN_LANDING_BYTES);
     if (landing != null || justLanded) {
       buffer.limit(LOOK_AHEAD_BYTES);
     }

@@ -110,7 +110,7 @@ final class FaultyLink implements Link, LinkHandler {
   }
 
   @Override
-  public @Nullable ByteBuffer landing() {
+  public @Nullable ByteBuffer landing(int leastBytes) {
     return null;
   }
 
