@@ -162,7 +162,7 @@ final class RdmaBenchmark {
       Process server =
           new ProcessBuilder(command).redirectOutput(ProcessBuilder.Redirect.DISCARD).start();
       try {
-        Thread.sleep(1000); // It does not say when it is listening.
+        awaitListening(server);
         Process client =
             new ProcessBuilder(Stream.concat(command.stream(), Stream.of(bind.host())).toList())
                 .redirectErrorStream(true)
@@ -179,8 +179,23 @@ final class RdmaBenchmark {
         server.waitFor();
       }
     } catch (IOException | InterruptedException e) {
-      throw new IllegalStateException("Cannot run " + program + ". Install perftest.", e);
+      throw new IllegalStateException(
+          "Cannot run " + program + ", which needs perftest and iproute2", e);
     }
+  }
+
+  /** perftest does not say when it is listening, but the kernel does. */
+  private static void awaitListening(Process server) throws IOException, InterruptedException {
+    long deadline = System.nanoTime() + PATIENCE.toNanos();
+    while (server.isAlive() && System.nanoTime() < deadline) {
+      Process query = new ProcessBuilder("rdma", "resource", "show", "cm_id").start();
+      if (query.inputReader().readAllLines().stream()
+          .anyMatch(id -> id.contains(" LISTEN ") && id.contains(" pid " + server.pid() + " "))) {
+        return;
+      }
+      Thread.sleep(100);
+    }
+    throw new IOException("its server never listened");
   }
 
   private static double checksumSeconds(DataBuffer buffer) {
