@@ -51,7 +51,7 @@
       <artifactId>slf4j-jdk-platform-logging</artifactId>
       <scope>runtime</scope>
     </dependency>
-  <dependency>
+    <dependency>
       <groupId>org.apache.ratis</groupId>
       <artifactId>ratis-server</artifactId>
       <version>${ratis.version}</version>
@@ -74,6 +74,13 @@
       <artifactId>ratis-common</artifactId>
       <version>${ratis.version}</version>
       <type>test-jar</type>
+      <scope>test</scope>
+    </dependency>
+    <!-- One of Ratis's tests builds a client with the default transport, which is gRPC. -->
+    <dependency>
+      <groupId>org.apache.ratis</groupId>
+      <artifactId>ratis-grpc</artifactId>
+      <version>${ratis.version}</version>
       <scope>test</scope>
     </dependency>
     <dependency>
