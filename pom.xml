@@ -240,6 +240,17 @@
   </build>
 
   <profiles>
+    <!-- For scripts/release-tests. -->
+    <profile>
+      <id>japicmp</id>
+      <dependencies>
+        <dependency>
+          <groupId>com.github.siom79.japicmp</groupId>
+          <artifactId>japicmp</artifactId>
+          <version>0.27.0</version>
+        </dependency>
+      </dependencies>
+    </profile>
     <!-- Jars of sources and of Javadoc, for scripts/package. -->
     <profile>
       <id>release</id>
