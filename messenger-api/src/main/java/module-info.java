@@ -4,6 +4,7 @@ module org.cuttle {
   requires transitive org.cuttle.memory;
   requires java.management;
   requires jdk.jfr;
+  requires static jdk.management;
   requires org.agrona;
 
   exports org.cuttle;

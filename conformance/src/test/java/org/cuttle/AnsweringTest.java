@@ -11,6 +11,7 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeoutException;
+import org.cuttle.metrics.Counter;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -192,8 +193,9 @@ class AnsweringTest extends Rig {
   }
 
   @ParameterizedTest
-  @CsvSource({"1, 300000", "1100, 0"})
-  void requestsDoNotWaitWithBulkMemoryOrInTheirThousands(int count, int size) throws Exception {
+  @CsvSource({"1, 300000", "3000, 0"})
+  void requestsWaitForRoomHoweverLargeOrManyAndAreThenAnswered(int count, int size)
+      throws Exception {
     Recorder atServer =
         new Recorder() {
           @Override
@@ -209,17 +211,15 @@ class AnsweringTest extends Rig {
     Connection connection =
         start(builder("client", new Recorder()).bulkMemory(600 * KIB))
             .connect(server.address(), Policy.losslessClient().withWindow(256 * KIB));
-
+    List<CompletableFuture<RetainedMessage>> waiting = new ArrayList<>();
     // The kept reply has all the bulk memory, so the next one stays in the server's queue.
     try (RetainedMessage _ = connection.requestBlocking(message(0, 0), PATIENCE)) {
-      CompletableFuture<RetainedMessage> stuck = connection.request(message(0, 0), PATIENCE);
+      waiting.add(connection.request(message(0, 0), PATIENCE));
       atServer.awaitTypes(2);
-      var _ =
-          range(count).stream().map(_ -> connection.request(message(1, size), PATIENCE)).toList();
-
-      assertThat(atServer.awaitTypes(2 + Math.min(count, 1025))).endsWith(1);
-      assertThat(stuck).isNotDone();
-      connection.markDown();
+      range(count).forEach(_ -> waiting.add(connection.request(message(1, size), PATIENCE)));
+      await("all to arrive", () -> server.counters().get(Counter.MESSAGES_RECEIVED) == 2 + count);
+      assertThat(atServer.count).hasValue(2);
     }
+    waiting.forEach(reply -> reply.join().close());
   }
 }

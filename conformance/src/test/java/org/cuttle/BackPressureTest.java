@@ -130,7 +130,7 @@ class BackPressureTest extends Rig {
     for (int turn : range(12)) {
       try (RetainedMessage message = atServer.kept.take()) {
         assertThat(atServer.count.get()).isLessThanOrEqualTo(turn + 2);
-        assertThat(server.engine.bulk.usedBytes())
+        assertThat(server.engine.limit.bulkBytesInUse())
             .isBetween((long) message.data().length(), (long) MIB);
       }
     }
@@ -199,7 +199,7 @@ class BackPressureTest extends Rig {
     toServer.breakAfter(MIB / 2);
     send(vanisher, 0, MIB);
     atServer.awaitEvent("interrupted");
-    assertThat(server.engine.bulk.usedBytes()).isEqualTo(MIB);
+    assertThat(server.engine.limit.bulkBytesInUse()).isEqualTo(MIB);
 
     assertThat(fateOf(client(atClient).connect(server.address()), 1, MIB))
         .isEqualTo(Fate.ACKNOWLEDGED);

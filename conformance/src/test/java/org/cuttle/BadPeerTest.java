@@ -8,7 +8,8 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.HexFormat;
 import java.util.concurrent.locks.LockSupport;
-import org.cuttle.buffer.Budget;
+import org.cuttle.budget.Account;
+import org.cuttle.budget.Budget;
 import org.cuttle.frame.Greeting;
 import org.cuttle.frame.Header;
 import org.cuttle.frame.Token;
@@ -97,10 +98,11 @@ class BadPeerTest extends Rig {
       })
   void aPeerThatBreaksTheProtocolIsCutOffByName(String complaint) throws Exception {
     Messenger server = start(builder("server", atServer).bulkMemory(MIB).bind(anyPort()));
-    Budget.Claim claim = new Budget.Claim(() -> {});
-    assertThat(server.engine.bulk.acquire(MIB, claim))
-        .as("so that no large message is granted")
-        .isTrue();
+    Budget bulk =
+        new Account(
+                server.engine.limit.sharesOf("clients of type 'client'").ordinary(), 0, () -> {})
+            .bulk();
+    assertThat(bulk.tryAcquire(MIB)).as("so that no large message is granted").isTrue();
     try (RawPeer peer = new RawPeer(server.address()).connect()) {
       int large = STREAM | Header.FRAGMENTED;
       switch (complaint) {
@@ -123,7 +125,7 @@ class BadPeerTest extends Rig {
       }
       peer.awaitClose();
     }
-    server.engine.bulk.release(MIB);
+    bulk.release(MIB);
     atServer.awaitEvent("closed");
     assertThat(atServer.events).containsExactly("accepted", "reset", "closed");
     assertThat(atServer.causes.element())
@@ -142,7 +144,7 @@ class BadPeerTest extends Rig {
                 .bind(anyPort()));
     try (RawPeer staller = new RawPeer(server.address()).connect()) {
       staller.frame(Header.MESSAGE, STREAM | Header.FRAGMENTED, NO_FRONT, 8 * MIB);
-      await("the reservation", () -> server.engine.bulk.usedBytes() > 0);
+      await("the reservation", () -> server.engine.limit.bulkBytesInUse() > 0);
       send(client(new Recorder()).connect(server.address()), 7, 8 * MIB);
       try {
         while (atServer.causes.isEmpty()) {

@@ -74,6 +74,7 @@ class ClosingTest extends Rig {
                 while (connection.isOpen() && next.get() < 1_000_000) {
                   int type = next.getAndIncrement();
                   if (connection.outbox.offerWithin(
+                          Priority.NORMAL.stream(false),
                           1_000_000,
                           () -> connection.send(message(type, size), fate -> fates.put(type, fate)))
                       == SendResult.ACCEPTED) {
@@ -146,6 +147,7 @@ class ClosingTest extends Rig {
     }
     faults.refuse(false);
     assertThat(fate.get()).isEqualTo(Fate.NEVER_SENT);
+    assertThat(engineFailures.take()).isInstanceOf(IllegalStateException.class);
     send(client.connect(address), 1, 10);
     assertThat(atServer.awaitTypes(1)).containsExactly(1);
   }

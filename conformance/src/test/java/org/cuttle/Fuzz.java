@@ -8,10 +8,12 @@ import java.nio.ByteBuffer;
 import java.util.Map;
 import java.util.function.Consumer;
 import org.cuttle.buffer.BlockPool;
+import org.cuttle.buffer.Clusters;
 import org.cuttle.frame.Checksum;
 import org.cuttle.frame.FrameReader;
 import org.cuttle.frame.FrameSink;
 import org.cuttle.frame.Header;
+import org.cuttle.memory.HugePages;
 
 /**
  * The fuzz targets. Each takes any bytes, and throws if Cuttle crashes, hangs, leaks or delivers
@@ -33,7 +35,8 @@ public final class Fuzz {
           "rdma",
           RdmaFuzz::run);
 
-  private static final BlockPool POOL = new BlockPool();
+  private static final BlockPool POOL =
+      new BlockPool(new Clusters(HugePages.OFF, _ -> {}, _ -> {}), () -> {});
 
   private Fuzz() {}
 
@@ -102,7 +105,7 @@ public final class Fuzz {
     try {
       for (int at = 0, step = 1 + mode / 2; at < bytes.capacity(); at += step) {
         reader.read(bytes, at, Math.min(step, bytes.capacity() - at));
-        check(reader.parkedBytes() <= Header.MAX_WHOLE_FRAME_BYTES, "too much is parked");
+        check(POOL.inUse() <= 1 && POOL.mappedBytes() <= 2 << 20, "too much is parked");
       }
     } catch (IOException refused) {
       // That is what bad bytes should get.

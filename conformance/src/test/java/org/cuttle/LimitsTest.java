@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.nio.ByteBuffer;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Future;
@@ -105,7 +106,8 @@ class LimitsTest extends Rig {
 
   @Test
   void halfReceivedMessages() throws Exception {
-    Messenger server = start(limited().partialMemory(4 * MIB));
+    Messenger server =
+        start(limited().partialMemory(4 * MIB).silenceTimeout(Duration.ofSeconds(1)));
     List<RawPeer> stalled = new ArrayList<>();
     for (int i : range(20)) {
       stalled.add(new RawPeer(server.address()).connect(new Token(1, i)));
@@ -117,7 +119,7 @@ class LimitsTest extends Rig {
     assertThat(server.counters().get(Counter.BLOCKS_IN_USE))
         .as("four, and the worker's scratch")
         .isLessThanOrEqualTo(6);
-    log.await("partialMemory was used up");
+
     Connection real = client(atClient).connect(server.address());
     sendAll(real, 0, 10, MIB);
     assertThat(atServer.awaitTypes(10)).isEqualTo(range(10));
@@ -129,7 +131,7 @@ class LimitsTest extends Rig {
 
   @Test
   void frontsOfMessagesWhoseDataNeverComes() throws Exception {
-    Messenger server = start(limited().partialMemory(MIB));
+    Messenger server = start(limited().partialMemory(MIB).silenceTimeout(Duration.ofSeconds(1)));
     for (int i : range(40)) {
       try (RawPeer peer = new RawPeer(server.address()).connect(new Token(1, i))) {
         peer.frame(Header.MESSAGE, 2 | Header.FRAGMENTED, ByteBuffer.allocate(32 * KIB), 1);
@@ -137,6 +139,7 @@ class LimitsTest extends Rig {
       atServer.awaitEvents("interrupted", i + 1);
     }
     await("all but 32 to be given up", () -> server.connections().size() == 32);
+    log.await("partialMemory was used up");
   }
 
   @Test

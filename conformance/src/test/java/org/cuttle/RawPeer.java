@@ -18,6 +18,9 @@ final class RawPeer implements AutoCloseable {
   private final Socket socket;
   String name = "raw";
 
+  /** By default it is a peer of release 0.1.0. */
+  long features;
+
   RawPeer(Address server) throws IOException {
     socket = new Socket(server.host(), server.port());
     socket.setSoTimeout((int) Rig.PATIENCE.toMillis());
@@ -28,7 +31,8 @@ final class RawPeer implements AutoCloseable {
     write(new byte[] {(byte) 0xC0, 'C', 'T', 'L', -1, -1, -1, -1});
     Greeting greeting =
         new Greeting(
-            1, token, flags, 0, 0, 1 << 20, 1024, 60_000, 0, "default", name, "client", "", "");
+            features, 1, token, flags, 0, 0, 1 << 20, 1024, 60_000, 0, "default", name, "client",
+            "", "");
     frame(Header.HELLO, 0, greeting.encode(), 0);
     return readKind();
   }

@@ -7,8 +7,10 @@ import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
@@ -40,6 +42,10 @@ abstract class Rig {
   final Fabric fabric;
   final boolean tls;
   final SimulatedVerbs simulated = new SimulatedVerbs();
+
+  /** What the engines have reported of themselves. A test that provokes any must take them out. */
+  final BlockingQueue<Throwable> engineFailures = new LinkedBlockingQueue<>();
+
   private final List<Messenger> messengers = new CopyOnWriteArrayList<>();
   private final List<Recorder> recorders = new CopyOnWriteArrayList<>();
 
@@ -51,6 +57,7 @@ abstract class Rig {
   @AfterEach
   void everythingCameBack() {
     messengers.reversed().forEach(Messenger::close);
+    assertThat(engineFailures).as("failures of the engine").isEmpty();
     for (Recorder recorder : recorders) {
       recorder.releaseKept();
       assertThat(recorder.faults).isEmpty();
@@ -58,7 +65,10 @@ abstract class Rig {
     for (Messenger messenger : messengers) {
       assertThat(messenger.memory().chunksInUse()).as("chunks of %s", messenger).isZero();
       assertThat(messenger.engine.pool.inUse()).as("blocks of %s", messenger).isZero();
-      assertThat(messenger.engine.bulk.usedBytes()).as("bulk of %s", messenger).isZero();
+      assertThat(messenger.engine.limit.bulkBytesInUse()).as("bulk of %s", messenger).isZero();
+      assertThat(messenger.engine.limit.usedBytes())
+          .as("the memory limit of %s", messenger)
+          .isZero();
       assertThat(messenger.connections()).isEmpty();
       assertThat(messenger.engine.waitingSessions).hasValue(0);
     }
@@ -102,6 +112,7 @@ abstract class Rig {
         Messenger.builder(name)
             .transport(provider)
             .dispatcher(dispatcher)
+            .errorHandler(engineFailures::add)
             .handshakeTimeout(PATIENCE)
             .silenceTimeout(PATIENCE);
     return tls ? builder.tls(Authority.usual()) : builder;

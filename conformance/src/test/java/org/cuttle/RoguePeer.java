@@ -43,10 +43,14 @@ final class RoguePeer implements TransportProvider, Driver {
   private LinkHandler link;
   private boolean reading = true;
 
+  /** Half of all inputs play a peer of release 0.1.0. */
+  private long features;
+
   /** Any frames at all, to a victim that accepts or that dials. */
   static void greet(byte[] input) {
     Script script = new Script(input);
     ROGUE.reading = true;
+    ROGUE.features = input.length % 2 * Greeting.FEATURES;
     while (script.hasMore()) {
       switch (script.next() % 8) {
         case 0 -> ROGUE.dialVictim();
@@ -78,6 +82,7 @@ final class RoguePeer implements TransportProvider, Driver {
   static void misbehave(byte[] input) {
     Script script = new Script(input);
     ROGUE.reading = true;
+    ROGUE.features = input.length % 2 * Greeting.FEATURES;
     ROGUE.resume(new Script(new byte[0]), 0);
     while (script.hasMore()) {
       int stream = script.next() % 7;
@@ -121,6 +126,13 @@ final class RoguePeer implements TransportProvider, Driver {
                 new byte[script.next() << 8]);
         case 7 -> ROGUE.resume(script, Greeting.RESUMING);
         case 8 -> ROGUE.toggleReading();
+        case 11 ->
+            ROGUE.frame(
+                Header.RECALL + script.next() % 2,
+                stream,
+                0,
+                numbers(script.edgy(), script.edgy()),
+                new byte[0]);
         case 9 -> {
           VICTIM.letGo();
           VICTIM.nowNanos += script.next() * 10_000_000L;
@@ -151,6 +163,7 @@ final class RoguePeer implements TransportProvider, Driver {
   private static byte[] greeting(int token, int flags) {
     return bytesOf(
         new Greeting(
+                ROGUE.features,
                 token % 3,
                 new Token(1, token % 4),
                 flags,

@@ -22,10 +22,12 @@ final class SteppedMessenger implements Dispatcher {
   SteppedMessenger(MessengerBuilder builder) {
     builder
         .dispatcher(this)
+        .errorHandler(thrown -> fault = thrown)
         .chunkSize(4096)
         .receiveMemory(512 * 1024)
         .sendMemory(64 * 1024)
         .maxMessageSize(1 << 20)
+        .memoryLimit(4 << 20)
         .bulkMemory(1 << 20);
     try {
       messenger =
@@ -65,11 +67,13 @@ final class SteppedMessenger implements Dispatcher {
         throw new AssertionError("a peer caused an unexpected exception", each.fault);
       }
       Engine engine = each.messenger.engine;
-      each.station.workspace.close();
+      each.station.workspace.releaseScratch(_ -> true);
       Fuzz.check(
           each.messenger.connections().isEmpty() && engine.waitingSessions.get() == 0,
           "a connection is left");
-      Fuzz.check(engine.pool.inUse() == 0 && engine.bulk.usedBytes() == 0, "a block has leaked");
+      Fuzz.check(
+          engine.pool.inUse() == 0 && engine.limit.bulkBytesInUse() == 0, "a block has leaked");
+      Fuzz.check(engine.limit.usedBytes() == 0, "some of the memory limit has leaked");
       Fuzz.check(
           engine.memory.send().available() == engine.memory.send().chunkCount(),
           "a chunk has leaked");

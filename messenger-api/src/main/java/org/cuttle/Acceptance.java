@@ -37,6 +37,9 @@ final class Acceptance implements Wire.Owner {
 
   private long linksAtWelcome;
 
+  /** The connection that this link has begun to change. */
+  private @Nullable Connection joined;
+
   @SuppressWarnings("NullAway") // The wire stores this reference, and open() sets the address.
   private Acceptance(Station station, String scheme) {
     this.station = station;
@@ -51,7 +54,8 @@ final class Acceptance implements Wire.Owner {
       driver = station.driver(scheme);
     } catch (IOException e) {
       incoming.discard();
-      station.engine.strangers.warn("Cannot accept a " + scheme + " link: " + e.getMessage());
+      station.engine.warnings.warn(
+          Warnings.Kind.CANNOT_ACCEPT, "Cannot accept a " + scheme + " link: " + e.getMessage());
       return;
     }
     new Acceptance(station, scheme).open(driver, incoming);
@@ -96,7 +100,7 @@ final class Acceptance implements Wire.Owner {
       return;
     }
     welcomed = find(hello);
-    if (vet(hello, welcomed)) {
+    if (vet(hello, welcomed, false)) {
       linksAtWelcome = welcomed == null ? 0 : welcomed.lifecycle.status.links.get();
       int agreed =
           (hello.flags() & Greeting.LOSSLESS)
@@ -117,11 +121,21 @@ final class Acceptance implements Wire.Owner {
     }
   }
 
+  @Override
+  public void onEngineFailure(Throwable thrown) {
+    finish();
+    if (joined != null) {
+      joined.lifecycle.abort(thrown);
+    }
+  }
+
   private void open(Driver driver, Incoming incoming) {
     try {
       wire.open(handler -> incoming.open(driver, handler), null);
     } catch (IOException e) {
-      engine.strangers.warn("Cannot accept a " + wire.scheme + " link: " + e.getMessage());
+      engine.warnings.warn(
+          Warnings.Kind.CANNOT_ACCEPT,
+          "Cannot accept a " + wire.scheme + " link: " + e.getMessage());
       return;
     }
     remote = Address.of(wire.scheme, wire.remoteAddress());
@@ -131,26 +145,32 @@ final class Acceptance implements Wire.Owner {
 
   private void onSync(Greeting hello, ByteBuffer positions) throws IOException {
     Connection found = find(hello);
-    if (!vet(hello, found)) {
+    if (!vet(hello, found, true)) {
       return;
     }
+    PeerRun run = peerAddress(hello) == null ? null : runOf(hello);
     if (found != null
-        && found.lifecycle.status.links.get() != (found == welcomed ? linksAtWelcome : 0)) {
+        && (found.lifecycle.status.links.get() != (found == welcomed ? linksAtWelcome : 0)
+            || (run != null
+                && engine.directory.claim(run, found) != found
+                && !hello.has(Greeting.RESUMING)))) {
       refuse(new Refusal(Refusal.BUSY, "another link got there first"));
       return;
     }
     Token token = tokenOf(hello);
+    joined = found;
     if (found != null) {
       found.lifecycle.join(token);
     }
     Connection connection = found == null || found.lifecycle.hasEnded() ? create(hello) : found;
+    joined = connection;
     if (connection == null) {
-      refuse(new Refusal(Refusal.BUSY, "it is dialling this way too"));
+      refuse(new Refusal(Refusal.BUSY, "another link got there first"));
       return;
     }
     finish();
     connection.lifecycle.join(token);
-    wire.gather().addControl(Header.SYNC, connection.lifecycle.leaveLink());
+    wire.gather().addControl(Header.SYNC, connection.lifecycle.leaveLink(hello));
     connection.lifecycle.onLinked(wire, hello, hello.has(Greeting.LOSSLESS), positions);
     wire.write();
   }
@@ -159,13 +179,23 @@ final class Acceptance implements Wire.Owner {
   private @Nullable Connection find(Greeting hello) {
     Connection found = engine.directory.byToken(tokenOf(hello));
     Address peerAddress = peerAddress(hello);
-    return found != null || peerAddress == null || hello.has(Greeting.RESUMING)
-        ? found
-        : engine.directory.byAddress(peerAddress, hello.lane());
+    if (found != null || peerAddress == null || hello.has(Greeting.RESUMING)) {
+      return found;
+    }
+    found = engine.directory.byRun(runOf(hello));
+    return found != null ? found : engine.directory.byAddress(peerAddress, hello.lane());
   }
 
-  /** Refuses the link, and returns false, unless it may have {@code found} or a new connection. */
-  private boolean vet(Greeting hello, @Nullable Connection found) {
+  private PeerRun runOf(Greeting hello) {
+    return new PeerRun(hello, wire.peerCertificate(), hello.lane());
+  }
+
+  /**
+   * Refuses the link, and returns false, unless it may have {@code found} or a new connection. A
+   * live peer that dials again, from another of its addresses, is welcomed so that it learns whom
+   * it has reached.
+   */
+  private boolean vet(Greeting hello, @Nullable Connection found, boolean atSync) {
     Policy policy = engine.settings.acceptPolicy(hello.type());
     if (found != null && !mayHave(found, hello)) {
       refuse(new Refusal(Refusal.REJECTED, "that session is somebody else's"));
@@ -175,7 +205,9 @@ final class Acceptance implements Wire.Owner {
       refuse(new Refusal(Refusal.BUSY, "the session is ending"));
     } else if (found != null && outranks(found, hello)) {
       refuse(new Refusal(Refusal.BUSY, "it is dialling this way too"));
-    } else if (found != null && wouldOustLivePeer(found, hello)) {
+    } else if (found != null
+        && (atSync || engine.directory.byRun(runOf(hello)) != found)
+        && wouldOustLivePeer(found, hello)) {
       refuse(new Refusal(Refusal.BUSY, "another peer has that address"));
     } else if (found == null && hello.has(Greeting.RESUMING)) {
       refuse(new Refusal(Refusal.UNKNOWN_SESSION, "it does not know the session"));
@@ -235,12 +267,16 @@ final class Acceptance implements Wire.Owner {
     return found.lifecycle.isGreeting() && engine.instance > hello.instance();
   }
 
-  /** Returns a new connection, or null if another worker has just made one for this peer. */
+  /**
+   * Returns a new connection, or null if another worker has just made this peer's, or the last
+   * allowed.
+   */
   private @Nullable Connection create(Greeting hello) {
     Policy policy = engine.settings.acceptPolicy(hello.type());
     Address peerAddress = peerAddress(hello);
     if (peerAddress == null) {
-      return engine.directory.add(new Connection(station, policy, remote, null));
+      return engine.directory.add(
+          new Connection(station, policy, remote, null), engine.settings.maxConnections);
     }
     Connection made =
         new Connection(
@@ -248,7 +284,9 @@ final class Acceptance implements Wire.Owner {
             policy,
             peerAddress,
             new Target(peerAddress, null, hello.lane(), hello.worker()));
-    return engine.directory.addPeer(made) == made ? made : null;
+    return engine.directory.addPeer(made, runOf(hello), engine.settings.maxConnections) == made
+        ? made
+        : null;
   }
 
   /** Returns where to dial the peer, if the session is one that either end may dial. */
@@ -270,7 +308,8 @@ final class Acceptance implements Wire.Owner {
       boolean vouchedFor =
           tls == null || certificate == null || tls.allowsAddress(certificate, address);
       if (!vouchedFor) {
-        engine.strangers.warn(
+        engine.warnings.warn(
+            Warnings.Kind.ADDRESS_NOT_CERTIFIED,
             "The certificate of '%s' does not name %s, so it is served as a client and never dialled. Have it advertise a name that its certificate has."
                 .formatted(hello.name(), address.host()));
       }

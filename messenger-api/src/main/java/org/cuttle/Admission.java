@@ -34,7 +34,9 @@ final class Admission {
         return null;
       }
     } catch (Throwable e) {
-      engine.callbackFailures.warn("The check of " + peer + " threw", e);
+      engine.warnings.warn(Warnings.Kind.CALLBACK_THREW, "The check of " + peer + " threw", e);
+    } finally {
+      Callbacks.clearInterrupt();
     }
     return "the application does not admit " + peer;
   }

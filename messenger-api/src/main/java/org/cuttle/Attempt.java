@@ -23,6 +23,9 @@ final class Attempt implements Wire.Owner {
 
     void onRefused(Refusal refusal);
 
+    /** The peer is one whose session another connection has. */
+    void onKnownPeer(Connection original);
+
     void onFailed(IOException cause, boolean hadOpened);
   }
 
@@ -40,7 +43,7 @@ final class Attempt implements Wire.Owner {
     this.station = connection.station;
     this.target = target;
     this.outcome = outcome;
-    this.timeout = station.worker.newTimer(this::onTimeout);
+    this.timeout = station.worker.newTimer(connection.guard(this::onTimeout));
   }
 
   void dial(String scheme, InetSocketAddress address, int workerHint) {
@@ -49,8 +52,11 @@ final class Attempt implements Wire.Owner {
     try {
       Driver driver = station.driver(scheme);
       wire.open(handler -> driver.dial(address, workerHint, handler), target.address().host());
-    } catch (IOException | RuntimeException e) {
-      onFailure(Causes.asFailure(e));
+    } catch (IOException e) {
+      onFailure(e);
+    } catch (RuntimeException e) {
+      // The JDK refuses some addresses in this way, such as IPv6 ones on a host that has none.
+      onFailure(new IOException(e.toString(), e));
     }
   }
 
@@ -116,7 +122,7 @@ final class Attempt implements Wire.Owner {
       if (objection != null) {
         refused(new Refusal(Refusal.REJECTED, objection));
       } else {
-        wire().send(Header.SYNC, connection.lifecycle.leaveLink());
+        sync(welcome);
       }
     }
   }
@@ -124,11 +130,35 @@ final class Attempt implements Wire.Owner {
   @Override
   public void onFailure(IOException cause) {
     abort();
-    outcome.onFailed(
-        cause,
+    boolean hadOpened =
         (opened || wire().hasCarriedBytes())
-            && !(cause instanceof SocketTimeoutException
-                || cause instanceof SSLHandshakeException));
+            && !(cause instanceof SocketTimeoutException || cause instanceof SSLHandshakeException);
+    connection.lifecycle.runGuarded(() -> outcome.onFailed(cause, hadOpened));
+  }
+
+  @Override
+  public void onEngineFailure(Throwable thrown) {
+    connection.lifecycle.abort(thrown);
+  }
+
+  /**
+   * Nothing has changed at the acceptor yet, so a second session with one peer can still be
+   * avoided.
+   */
+  private void sync(Greeting welcome) throws IOException {
+    Connection holder =
+        welcome.has(Greeting.SYMMETRIC)
+                && connection.policy.role == Policy.Role.PEER
+                && !connection.lifecycle.isEstablished()
+            ? station.engine.directory.claim(
+                new PeerRun(welcome, wire().peerCertificate(), connection.lane), connection)
+            : connection;
+    if (holder == connection) {
+      wire().send(Header.SYNC, connection.lifecycle.leaveLink(welcome));
+    } else {
+      abort();
+      outcome.onKnownPeer(holder);
+    }
   }
 
   private void refused(Refusal refusal) {

@@ -1,48 +1,50 @@
 package org.cuttle;
 
 import java.util.concurrent.Executor;
-import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
-import org.cuttle.worker.QuietLog;
 
 /** The dispatch executor, and a count of the work on it that a close waits for. Any thread. */
 final class Callbacks {
   private static final ScopedValue<Callbacks> CURRENT = ScopedValue.newInstance();
 
   private final Executor executor;
-  private final QuietLog failures;
+  private final Executor spare;
+  private final Warnings warnings;
   private final AtomicInteger unfinished = new AtomicInteger();
 
-  Callbacks(Executor executor, QuietLog failures) {
+  Callbacks(Executor executor, Executor spare, Warnings warnings) {
+    this.spare = spare;
     this.executor = executor;
-    this.failures = failures;
+    this.warnings = warnings;
   }
 
-  /** An executor that refuses must not lose a message, so a virtual thread stands in for it. */
+  /**
+   * Call it after each callback. An interrupt that one left behind would fail the next one's I/O.
+   */
+  static void clearInterrupt() {
+    var _ = Thread.interrupted();
+  }
+
+  /**
+   * Runs {@code work} once. If the executor fails, a virtual thread stands in for it, and if none
+   * can be had, the caller's own: a late or misplaced callback is better than a lost message.
+   */
   void submit(Runnable work) {
+    Task task = new Task(work);
     unfinished.incrementAndGet();
-    Runnable counted =
-        () -> {
-          ScopedValue.where(CURRENT, this).run(() -> guarded(work));
-          if (unfinished.decrementAndGet() == 0) {
-            synchronized (this) {
-              notifyAll();
-            }
-          }
-        };
     try {
-      executor.execute(counted);
-    } catch (RejectedExecutionException e) {
-      failures.warn("The dispatch executor refused a callback, which runs on a virtual thread", e);
-      Thread.startVirtualThread(counted);
-    }
-  }
-
-  void guarded(Runnable callback) {
-    try {
-      callback.run();
+      executor.execute(task);
     } catch (Throwable e) {
-      failures.warn("A callback threw", e);
+      warnings.warn(
+          Warnings.Kind.EXECUTOR_FAILED,
+          "The dispatch executor refused a callback, which runs on a virtual thread",
+          e);
+      try {
+        spare.execute(task);
+      } catch (OutOfMemoryError noThread) {
+        task.run();
+      }
     }
   }
 
@@ -52,5 +54,34 @@ final class Callbacks {
 
   synchronized void awaitIdle(long timeoutNanos) throws InterruptedException {
     Waits.until(this, timeoutNanos, () -> unfinished.get() == 0);
+  }
+
+  private synchronized void onIdle() {
+    notifyAll();
+  }
+
+  private final class Task implements Runnable {
+    private final Runnable work;
+
+    /** A pool that cannot start a thread may throw after it has queued the task. */
+    private final AtomicBoolean started = new AtomicBoolean();
+
+    Task(Runnable work) {
+      this.work = work;
+    }
+
+    @Override
+    public void run() {
+      if (started.getAndSet(true)) {
+        return;
+      }
+      try {
+        ScopedValue.where(CURRENT, Callbacks.this).run(work);
+      } finally {
+        if (unfinished.decrementAndGet() == 0) {
+          onIdle();
+        }
+      }
+    }
   }
 }

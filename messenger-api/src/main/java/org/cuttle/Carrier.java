@@ -44,6 +44,8 @@ final class Carrier implements Wire.Owner {
   private final Lifecycle lifecycle;
   private final Session session;
   private final Worker worker;
+  private final Runnable flushStep = this::flush;
+  private final Runnable livenessStep = this::checkLiveness;
   private final Flush flush;
   private final Timer liveness;
   private final Timer ackDelay;
@@ -63,8 +65,8 @@ final class Carrier implements Wire.Owner {
     this.session = session;
     this.wire = wire;
     this.worker = station.worker;
-    this.flush = worker.newFlush(this::flush);
-    this.liveness = worker.newTimer(this::checkLiveness);
+    this.flush = worker.newFlush(() -> lifecycle.runGuarded(flushStep));
+    this.liveness = worker.newTimer(() -> lifecycle.runGuarded(livenessStep));
     this.ackDelay = worker.newTimer(this::onAckDelayOver);
     this.silenceNanos = station.engine.settings.silenceNanos;
     this.keepaliveNanos = Math.max(MIN_KEEPALIVE_NANOS, peer.silenceMillis() * 1_000_000L / 4);
@@ -143,12 +145,16 @@ final class Carrier implements Wire.Owner {
   @Override
   public void onActivity() {
     flush.request();
-    lifecycle.bulkWatch.afterRead(session, wire.parkedBytes());
   }
 
   @Override
   public void onFailure(IOException cause) {
-    lifecycle.onLinkFailed(cause);
+    lifecycle.runGuarded(() -> lifecycle.onLinkFailed(cause));
+  }
+
+  @Override
+  public void onEngineFailure(Throwable thrown) {
+    lifecycle.abort(thrown);
   }
 
   private void flush() {
@@ -156,8 +162,8 @@ final class Carrier implements Wire.Owner {
       if (!stopped && !wire.isBlocked()) {
         writeRound();
       }
-    } catch (IOException | RuntimeException e) {
-      wire.onFailure(Causes.asFailure(e));
+    } catch (IOException e) {
+      wire.onFailure(e);
     }
     if (!stopped) {
       lifecycle.afterFlush();

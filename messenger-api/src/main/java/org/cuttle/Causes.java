@@ -1,11 +1,9 @@
 package org.cuttle;
 
 import java.io.IOException;
-import java.net.ProtocolException;
 import java.util.Objects;
 import org.cuttle.metrics.Finding;
 import org.cuttle.text.Text;
-import org.jspecify.annotations.Nullable;
 
 /** Turns failures into words. */
 final class Causes {
@@ -27,20 +25,5 @@ final class Causes {
   /** Fills a format with the connection, and then the cause. */
   static IOException explain(String format, Connection connection, IOException cause) {
     return new IOException(format.formatted(connection, describe(cause)), cause);
-  }
-
-  /** Anything unexpected, such as lent memory that was freed, would recur after a resume. */
-  static IOException asFailure(Throwable thrown) {
-    if (thrown instanceof IOException io) {
-      return io;
-    }
-    ProtocolException fatal = new ProtocolException(thrown.toString());
-    fatal.initCause(thrown);
-    return fatal;
-  }
-
-  /** Returns the bug or the misuse behind a failure, whose stack trace is worth logging. */
-  static @Nullable Throwable unexpectedIn(IOException failure) {
-    return failure.getCause() instanceof ProtocolException broken ? broken.getCause() : null;
   }
 }

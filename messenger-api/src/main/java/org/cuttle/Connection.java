@@ -52,6 +52,11 @@ public final class Connection implements AutoCloseable {
 
   volatile List<Connection> lanes = List.of(this);
 
+  /**
+   * The connection that has the peer's session, if this one has turned out to be an alias of it.
+   */
+  volatile @Nullable Connection original;
+
   private final Address address;
   private volatile @Nullable Object attachment;
 
@@ -103,7 +108,8 @@ public final class Connection implements AutoCloseable {
    * @throws IllegalStateException on a worker, which must not block
    */
   public SendResult sendBlocking(Envelope message, Duration timeout) throws InterruptedException {
-    return outbox.offerWithin(Settings.nanos(timeout), () -> send(message));
+    return outbox.offerWithin(
+        message.priority().stream(false), Settings.nanos(timeout), () -> send(message));
   }
 
   /**
@@ -129,9 +135,9 @@ public final class Connection implements AutoCloseable {
 
   /**
    * Sends a request, and returns its reply, which the caller must close. Replies that are kept hold
-   * nothing up, unless those of over half a window fill {@link MessengerBuilder#bulkMemory}. The
-   * request survives a resume. Cancelling the future, or its time-out, drops the request if it has
-   * not started, and drops a reply that comes later.
+   * up only later replies, and only at {@link MessengerBuilder#memoryLimit}. The request survives a
+   * resume. Cancelling the future, or its time-out, drops the request if it has not started, and
+   * drops a reply that comes later.
    *
    * <p>The future fails with {@link java.util.concurrent.TimeoutException}, {@link
    * RequestFailedException}, {@link BackPressureException}, or an {@link IOException} that says why
@@ -189,17 +195,22 @@ public final class Connection implements AutoCloseable {
    */
   public Connection awaitConnected(Duration timeout) throws IOException, InterruptedException {
     station.engine.checkMayBlock();
+    long start = System.nanoTime();
     lifecycle.status.awaitConnected(timeout);
+    if (original != null) {
+      real().awaitConnected(timeout.minusNanos(System.nanoTime() - start));
+    }
     return this;
   }
 
   /**
    * Runs {@code task} on this connection's worker, after whatever this thread has sent before.
    *
-   * @throws RejectedExecutionException if the worker's queue is full, or the messenger is closed
+   * @throws RejectedExecutionException if 4,096 tasks are waiting for that worker, or the messenger
+   *     is closed
    */
   public void execute(Runnable task) {
-    station.execute(requireNonNull(task));
+    real().station.execute(requireNonNull(task));
   }
 
   /**
@@ -207,7 +218,7 @@ public final class Connection implements AutoCloseable {
    * cancelled or the messenger closes first. It is refused as by {@link #execute}.
    */
   public Future<?> schedule(Runnable task, Duration delay) {
-    return station.schedule(requireNonNull(task), Settings.nanos(delay));
+    return real().station.schedule(requireNonNull(task), Settings.nanos(delay));
   }
 
   /** Returns the messenger that it belongs to. */
@@ -222,27 +233,27 @@ public final class Connection implements AutoCloseable {
 
   /** Returns who the peer is, once the handshake is done. */
   public Optional<Peer> peer() {
-    return Optional.ofNullable(lifecycle.status.peer);
+    return Optional.ofNullable(real().lifecycle.status.peer);
   }
 
   /** Returns the scheme of the current link, such as {@code rdma}, if there is a link. */
   public Optional<String> transport() {
-    return Optional.ofNullable(lifecycle.status.transport);
+    return Optional.ofNullable(real().lifecycle.status.transport);
   }
 
   /** Returns how many links there have been since the first. */
   public long reconnects() {
-    return Math.max(0, lifecycle.status.links.get() - 1);
+    return Math.max(0, real().lifecycle.status.links.get() - 1);
   }
 
   /** Returns a snapshot of this connection's counters. */
   public Map<Counter, Long> counters() {
-    return counters.addTo(new EnumMap<>(Counter.class));
+    return real().counters.addTo(new EnumMap<>(Counter.class));
   }
 
   /** Returns whether the connection still takes messages. */
   public boolean isOpen() {
-    return outbox.isOpen();
+    return outbox.isOpen() || outbox.hasOpenSuccessor();
   }
 
   /** Keeps an object of the application's with this connection. */
@@ -263,20 +274,30 @@ public final class Connection implements AutoCloseable {
    */
   @Override
   public void close() {
-    lanes.forEach(each -> each.lifecycle.requestClose(false));
+    lanes.forEach(each -> each.real().lifecycle.requestClose(false));
   }
 
   /**
    * Ends the connection now. Unacknowledged messages are reported, and {@code onClosed} follows.
    */
   public void markDown() {
-    lanes.forEach(each -> each.lifecycle.requestClose(true));
+    lanes.forEach(each -> each.real().lifecycle.requestClose(true));
   }
 
   @Override
   public String toString() {
     Peer peer = lifecycle.status.peer;
     return peer == null ? address.toString() : "'" + peer.name() + "' at " + address;
+  }
+
+  /** Wraps a step of the engine's, so that its failure ends this connection and no other. */
+  Runnable guard(Runnable step) {
+    return () -> lifecycle.runGuarded(step);
+  }
+
+  private Connection real() {
+    Connection other = original;
+    return other == null ? this : other.real();
   }
 
   private static Parcel seal(Envelope message, @Nullable Receipt receipt) {

@@ -2,9 +2,11 @@ package org.cuttle;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.net.ConnectException;
 import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.List;
+import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Driver;
 import org.jspecify.annotations.Nullable;
 
@@ -32,7 +34,7 @@ final class Connector {
     }
     // Opening a transport can be slow, so it happens here and not on a worker.
     engine.transports.schemesFor(target.address()).forEach(engine.transports::mayWork);
-    return dial(engine.nextStations(policy.lanes), target, policy);
+    return dial(engine.nextStations(policy.lanes), target, policy, engine.settings.maxConnections);
   }
 
   Connection self() {
@@ -46,7 +48,8 @@ final class Connector {
             dial(
                 0,
                 new Target(SELF, null),
-                lossless ? Policy.losslessClient() : Policy.lossyClient());
+                lossless ? Policy.losslessClient() : Policy.lossyClient(),
+                Integer.MAX_VALUE);
       }
       return self;
     }
@@ -56,10 +59,11 @@ final class Connector {
    * Keys must not move between lanes: a peer keeps the number that it has, and no event comes
    * before they are set.
    */
-  private Connection dial(int firstStation, Target target, Policy policy) {
+  private Connection dial(int firstStation, Target target, Policy policy, int maxConnections) {
     int firstHint = policy.lanes == 1 ? Driver.ANY_WORKER : (int) engine.jitter(0, 1 << 16);
     List<Connection> lanes = new ArrayList<>();
     List<Connection> fresh = new ArrayList<>();
+    boolean full = false;
     synchronized (engine) {
       engine.checkOpen();
       for (int lane = 0; lane < policy.lanes; lane++) {
@@ -69,10 +73,12 @@ final class Connector {
                 policy,
                 target.address(),
                 new Target(target.address(), target.type(), lane, firstHint + lane));
-        lanes.add(
+        Connection added =
             policy.role == Policy.Role.PEER
-                ? engine.directory.addPeer(made)
-                : engine.directory.add(made));
+                ? engine.directory.addPeer(made, null, maxConnections)
+                : engine.directory.add(made, maxConnections);
+        full |= added == null;
+        lanes.add(added == null ? made : added);
         if (lanes.getLast() == made) {
           fresh.add(made);
         }
@@ -85,9 +91,23 @@ final class Connector {
       }
       List<Connection> all = List.copyOf(lanes);
       all.forEach(each -> each.lanes = all);
-      fresh.forEach(each -> each.station.worker.post(each.lifecycle::dial));
+      for (Connection each : fresh) {
+        if (full) {
+          refuse(each);
+        } else {
+          each.station.worker.post(each.guard(each.lifecycle::dial));
+        }
+      }
       return all.getFirst();
     }
+  }
+
+  private void refuse(Connection connection) {
+    engine.sharedCounters.addShared(Counter.CONNECTIONS_REFUSED, 1);
+    IOException cause =
+        new ConnectException(
+            "this messenger's maxConnections is reached, at " + engine.settings.maxConnections);
+    connection.station.worker.post(connection.guard(() -> connection.lifecycle.refuse(cause)));
   }
 
   private void listenToSelf() {

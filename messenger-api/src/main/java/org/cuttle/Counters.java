@@ -2,10 +2,12 @@ package org.cuttle;
 
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
+import java.util.EnumSet;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.cuttle.metrics.Counter;
 
 /**
@@ -14,9 +16,11 @@ import org.cuttle.metrics.Counter;
  */
 @SuppressWarnings("EnumOrdinal") // An array index is what keeps a look-up off the hot path.
 final class Counters {
-  /** The counters that grow. The levels come after them. */
+  private static final Set<Counter> LEVELS =
+      EnumSet.range(Counter.CONNECTIONS, Counter.MEMORY_IN_USE);
   private static final List<Counter> GROWING =
-      List.of(Counter.values()).subList(0, Counter.CONNECTIONS.ordinal());
+      Stream.of(Counter.values()).filter(each -> !LEVELS.contains(each)).toList();
+  private static final int COUNTERS = Counter.values().length;
 
   private static final VarHandle COUNT = MethodHandles.arrayElementVarHandle(long[].class);
 
@@ -27,7 +31,7 @@ final class Counters {
   private long bytesReceived;
   private long bytesCopied;
 
-  private final long[] counts = new long[GROWING.size()];
+  private final long[] counts = new long[COUNTERS];
   private final Set<Counters> parts = new HashSet<>(0);
 
   void onSent(int bytes) {

@@ -35,11 +35,11 @@ final class CountersBean implements DynamicMBean {
         try {
           ManagementFactory.getPlatformMBeanServer().unregisterMBean(name);
         } catch (JMException e) {
-          engine.warnings.warn("Cannot unregister " + name, e);
+          engine.warnings.warn(Warnings.Kind.JMX, "Cannot unregister " + name, e);
         }
       };
     } catch (JMException e) {
-      engine.warnings.warn("Cannot publish the counters over JMX", e);
+      engine.warnings.warn(Warnings.Kind.JMX, "Cannot publish the counters over JMX", e);
       return () -> {};
     }
   }

@@ -86,7 +86,7 @@ public abstract sealed class Datagram permits LandedDatagram, RetainedDatagram {
    */
   public final RetainedDatagram retain() {
     return new RetainedDatagram(
-        group, contents().keep(group.membership.station.engine.pool), position);
+        group, contents().keep(group.membership.station.engine.allocator), position);
   }
 
   /** Returns the contents, or throws if the datagram is no longer valid. */

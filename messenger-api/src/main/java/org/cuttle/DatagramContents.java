@@ -2,8 +2,8 @@ package org.cuttle;
 
 import static java.util.Objects.requireNonNull;
 
+import org.cuttle.buffer.Allocator;
 import org.cuttle.buffer.Block;
-import org.cuttle.buffer.BlockPool;
 import org.cuttle.buffer.Span;
 import org.jspecify.annotations.Nullable;
 
@@ -20,7 +20,7 @@ final class DatagramContents {
   private @Nullable DatagramContents kept;
 
   /** Returns contents that last, with a reference for the caller. */
-  DatagramContents keep(BlockPool pool) {
+  DatagramContents keep(Allocator pool) {
     if (data.block() != null) {
       block().retain();
       return this;

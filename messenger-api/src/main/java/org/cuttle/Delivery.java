@@ -1,44 +1,38 @@
 package org.cuttle;
 
-import static java.util.Objects.requireNonNull;
-
-import java.util.ArrayDeque;
+import java.io.IOException;
 import java.util.List;
 import java.util.function.BiConsumer;
-import java.util.function.Consumer;
+import org.cuttle.budget.Budget;
 import org.cuttle.buffer.Block;
-import org.cuttle.buffer.Budget;
 import org.cuttle.frame.Header;
 import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
-import org.cuttle.session.ReceiveStream;
+import org.cuttle.session.ReceiveWindow;
 import org.cuttle.session.Session;
 import org.cuttle.session.SessionListener;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Brings a connection's messages and events to the dispatcher, in order, through the throttles and
- * onto the executor if there are any. Owned by its worker.
+ * Tells the application what happens on one connection: its messages, their fates, and its events.
+ * What cannot be passed on at once goes through the {@link Inbox}. Owned by its worker.
  */
 final class Delivery implements SessionListener {
+  /**
+   * With this many events waiting for the dispatcher, a link that is lost and regained adds none.
+   */
+  static final int MAX_EVENTS = 1024;
+
+  final Inbox inbox;
+
   private final Connection connection;
   private final Station station;
   private final Dispatcher dispatcher;
-  private final @Nullable Mailbox mailbox;
-  private final Runnable writable;
+  private final @Nullable Callbacks callbacks;
   private final Landings landings;
-  private final Anteroom anteroom;
-  private final Consumer<RetainedMessage> passOn = this::passOn;
   private @Nullable Throttles throttles;
-
-  /**
-   * Messages that wait for a throttle, and the events behind them. They hold the window, which
-   * bounds them and pushes their sender back.
-   */
-  private final ArrayDeque<Object> backlog = new ArrayDeque<>(0);
-
-  private boolean warnedOfWindow;
-  private volatile boolean warnedOfReply;
+  private volatile boolean warnedOfWindow;
+  private boolean skipsResume;
 
   /** Counts messages in and acknowledgements back, to tell whether a link achieved anything. */
   private long progress;
@@ -47,16 +41,22 @@ final class Delivery implements SessionListener {
     this.connection = connection;
     this.station = connection.station;
     this.dispatcher = station.engine.settings.dispatcher;
+    this.callbacks = station.engine.callbacks;
     this.landings = new Landings(connection);
-    this.anteroom = new Anteroom(connection.outbox, connection.policy.windowBytes);
-    this.mailbox = station.engine.newMailbox();
-    this.writable = () -> dispatcher.onWritable(connection);
+    this.inbox =
+        new Inbox(
+            connection,
+            station.engine.allocator,
+            callbacks,
+            this::dispatch,
+            () -> raise(Dispatcher::onWritable));
   }
 
   void onHandshake(String peerType) {
     List<Budget> budgets = station.engine.throttlesFor(peerType);
     if (throttles == null && !budgets.isEmpty()) {
       throttles = new Throttles(budgets, connection.lifecycle::requestReview);
+      inbox.setThrottles(throttles);
     }
   }
 
@@ -65,17 +65,29 @@ final class Delivery implements SessionListener {
   }
 
   @Override
-  public void onMessage(Parcel message, ReceiveStream stream) {
+  public void onMessage(Parcel message, ReceiveWindow window) {
     progress++;
     connection.counters.onReceived(message.payloadBytes());
     Block placed = landings.moveSmall(message);
     try {
-      route(message, stream);
+      if (Session.carriesReplies(message.stream)) {
+        connection.requests.onReply(message, window);
+      } else if (callbacks == null && inbox.letsPass(message, window)) {
+        dispatchInPlace(message, window);
+      } else {
+        connection.counters.onCopied(Hold.bytesCopied(message));
+        inbox.add(message, window);
+      }
     } finally {
       if (placed != null) {
         placed.release();
       }
     }
+  }
+
+  @Override
+  public void onPartial() {
+    station.memoryWatch.watchPartials();
   }
 
   @Override
@@ -93,20 +105,6 @@ final class Delivery implements SessionListener {
     connection.counters.onCopied(bytes);
   }
 
-  private void route(Parcel message, ReceiveStream stream) {
-    if (Session.carriesReplies(message.stream)) {
-      connection.requests.onReply(message);
-    } else if (!anteroom.letsPass(message)) {
-      anteroom.add(keep(message, stream), passOn);
-    } else if (throttles == null || Priority.ofStream(message.stream) == Priority.URGENT) {
-      deliver(message, stream, null);
-    } else if (backlog.isEmpty() && throttles.acquire(message)) {
-      deliver(message, stream, throttles);
-    } else {
-      backlog.add(keep(message, stream));
-    }
-  }
-
   @Override
   public void onAcknowledged(Object tracker) {
     if (tracker instanceof Receipt receipt) {
@@ -116,6 +114,9 @@ final class Delivery implements SessionListener {
 
   @Override
   public void onUndelivered(Parcel message, boolean started) {
+    if (connection.outbox.passOn(message)) {
+      return;
+    }
     connection.counters.add(Counter.MESSAGES_UNDELIVERED, 1);
     Fate fate = started ? Fate.UNKNOWN : Fate.NEVER_SENT;
     if (message.tracker instanceof Receipt receipt) {
@@ -123,20 +124,23 @@ final class Delivery implements SessionListener {
     } else if (message.tracker instanceof Requests.Pending pending) {
       connection.requests.onUndelivered(pending);
     } else if (message.kind != Header.MESSAGE) {
-      return; // A reply: the peer's request fails or times out, which is all that can be done.
-    } else if (mailbox == null) {
+      return; // A bundled request, or an answer. The end of its session fails the request.
+    } else if (callbacks == null) {
       LandedMessage view = station.nextLanded().open(connection, message, null);
-      guarded(() -> dispatcher.onUndelivered(connection, view, fate));
+      reportUndelivered(view, fate);
       view.close();
     } else {
-      RetainedMessage kept = keep(message, null);
-      raise(
-          () -> {
-            try (kept) {
-              dispatcher.onUndelivered(connection, kept, fate);
-            }
-          });
+      connection.counters.onCopied(Hold.bytesCopied(message));
+      inbox.addUndelivered(message, fate, this::reportUndelivered);
     }
+  }
+
+  @Override
+  public void onDropped(Parcel message) {
+    if (message.kind == Header.REPLY) {
+      connection.outbox.droppedReplies().failSoon(message, connection.outbox.epoch());
+    }
+    onUndelivered(message, false);
   }
 
   @Override
@@ -160,111 +164,62 @@ final class Delivery implements SessionListener {
     connection.lifecycle.requestReview();
   }
 
+  /** Any thread may call it. */
   void onWindowHeld() {
     if (!warnedOfWindow) {
       warnedOfWindow = true;
       station.engine.warnings.warn(
+          Warnings.Kind.WINDOW_HELD,
           "Pushing back on %s: the application holds most of its window of %d KiB, in messages that are retained or waiting for the dispatcher."
               .formatted(connection, connection.policy.windowBytes / 1024));
     }
   }
 
-  /** Passes the backlog, since the application may need room in order to let messages go. */
   void onWritable() {
-    raise(writable);
-    drainBacklog(false);
+    inbox.addWritable();
+    connection.lifecycle.aliases.forEach(alias -> alias.delivery.onWritable());
   }
 
-  /** Any thread may call it. */
-  void onReplyPushedBack() {
-    if (!warnedOfReply) {
-      warnedOfReply = true;
-      station.engine.warnings.warn(
-          "A reply to "
-              + connection
-              + " was pushed back, and is not sent unless it is given again. Replier.replyBlocking waits for room.");
+  void onInterrupted(IOException cause) {
+    skipsResume = inbox.eventCount() >= MAX_EVENTS;
+    if (!skipsResume) {
+      emit((dispatcher, it) -> dispatcher.onInterrupted(it, cause));
+    }
+  }
+
+  /**
+   * A move to a better transport has no interruption before it, and is skipped by the same rule.
+   */
+  void onResumed(boolean wasInterrupted) {
+    if (wasInterrupted ? !skipsResume : inbox.eventCount() < MAX_EVENTS) {
+      emit(Dispatcher::onResumed);
     }
   }
 
   /** Raises an event, behind the messages that came before it. */
   void emit(BiConsumer<Dispatcher, Connection> event) {
-    anteroom.release(false, passOn);
-    Runnable call = () -> event.accept(dispatcher, connection);
-    if (backlog.isEmpty()) {
-      raise(call);
-    } else {
-      backlog.add(call);
-    }
+    inbox.addEvent(() -> raise(event));
+    connection.lifecycle.aliases.forEach(alias -> alias.delivery.emit(event));
   }
 
-  /** Completes a future. That bypasses the mailbox, where a handler may be waiting for it. */
+  /** Completes a future. That bypasses the inbox, where a handler may be waiting for it. */
   void complete(Runnable completion) {
-    if (mailbox == null) {
+    if (callbacks == null) {
       completion.run();
+      Callbacks.clearInterrupt();
     } else {
-      mailbox.runApart(completion);
+      callbacks.submit(completion);
     }
   }
 
-  boolean hasBacklog() {
-    return !backlog.isEmpty() || !anteroom.isEmpty();
-  }
-
-  void describeWaits(List<String> waits) {
-    if (!anteroom.isEmpty()) {
-      waits.add("received requests wait for room for their replies");
-    }
-    if (!backlog.isEmpty()) {
-      waits.add("received messages wait for a throttle");
-    }
-  }
-
-  /** Delivers what need wait no longer, or with {@code force} everything. */
-  void drainBacklog(boolean force) {
-    anteroom.release(force, passOn);
-    drainThrottled(force);
-  }
-
-  private void passOn(RetainedMessage message) {
-    if (throttles == null || message.priority() == Priority.URGENT) {
-      deliver(message);
-    } else {
-      backlog.add(message);
-      drainThrottled(false);
-    }
-  }
-
-  private void drainThrottled(boolean force) {
-    for (Object next; (next = backlog.peek()) != null; ) {
-      if (next instanceof RetainedMessage message) {
-        Throttles gate = requireNonNull(throttles);
-        if (gate.acquire(message.parcel())) {
-          message.hold().adopt(gate);
-        } else if (force) {
-          gate.cancel(message.parcel());
-        } else {
-          return;
-        }
-        backlog.remove();
-        deliver(message);
-      } else {
-        raise((Runnable) backlog.remove());
-      }
-    }
-  }
-
-  private void deliver(Parcel message, ReceiveStream stream, @Nullable Throttles passed) {
-    if (mailbox != null) {
-      RetainedMessage kept = keep(message, stream);
-      if (passed != null) {
-        kept.hold().adopt(passed);
-      }
-      deliver(kept);
-      return;
-    }
-    LandedMessage view = station.nextLanded().open(connection, message, stream);
+  private void dispatchInPlace(Parcel message, ReceiveWindow window) {
+    LandedMessage view = station.nextLanded().open(connection, message, window);
     dispatch(view);
     Hold hold = view.finish();
+    Throttles passed =
+        throttles == null || Session.priorityOf(message.stream) == Session.URGENT
+            ? null
+            : throttles;
     if (hold != null) {
       if (passed != null) {
         hold.adopt(passed);
@@ -275,17 +230,14 @@ final class Delivery implements SessionListener {
     }
   }
 
-  private void deliver(RetainedMessage message) {
-    Runnable call =
-        () -> {
-          try (message) {
-            dispatch(message);
-          }
-        };
-    if (mailbox == null) {
-      guarded(call);
-    } else {
-      mailbox.addMessage(call, message.priority() == Priority.URGENT);
+  private void dispatch(Hold hold) {
+    hold.dispatchThread = Thread.currentThread();
+    try (RetainedMessage message = new RetainedMessage(hold)) {
+      dispatch(message);
+    } catch (IllegalStateException closedByTheHandler) {
+      logFailure(closedByTheHandler);
+    } finally {
+      hold.dispatchThread = null;
     }
   }
 
@@ -293,23 +245,31 @@ final class Delivery implements SessionListener {
     try {
       dispatcher.onMessage(connection, message);
     } catch (Throwable e) {
+      message.failIfRequest(e);
       logFailure(e);
-      if (message.isRequest()) {
-        message.fail(e.toString());
-      }
+    }
+    Callbacks.clearInterrupt();
+  }
+
+  private void reportUndelivered(Hold hold, Fate fate) {
+    try (RetainedMessage message = new RetainedMessage(hold)) {
+      reportUndelivered(message, fate);
+    } catch (IllegalStateException closedByTheHandler) {
+      logFailure(closedByTheHandler);
     }
   }
 
-  private RetainedMessage keep(Parcel message, @Nullable ReceiveStream stream) {
-    return new RetainedMessage(new Hold(connection, connection.outbox.epoch(), message, stream));
+  private void reportUndelivered(Message message, Fate fate) {
+    raise((dispatcher, it) -> dispatcher.onUndelivered(it, message, fate));
   }
 
-  private void raise(Runnable event) {
-    if (mailbox == null) {
-      guarded(event);
-    } else {
-      mailbox.addEvent(event);
+  private void raise(BiConsumer<Dispatcher, Connection> event) {
+    try {
+      event.accept(dispatcher, connection);
+    } catch (Throwable e) {
+      logFailure(e);
     }
+    Callbacks.clearInterrupt();
   }
 
   private void settle(Receipt receipt, Fate fate) {
@@ -318,17 +278,11 @@ final class Delivery implements SessionListener {
     } catch (Throwable e) {
       logFailure(e);
     }
-  }
-
-  private void guarded(Runnable callback) {
-    try {
-      callback.run();
-    } catch (Throwable e) {
-      logFailure(e);
-    }
+    Callbacks.clearInterrupt();
   }
 
   private void logFailure(Throwable e) {
-    station.engine.callbackFailures.warn("A callback for " + connection + " threw", e);
+    station.engine.warnings.warn(
+        Warnings.Kind.CALLBACK_THREW, "A callback for " + connection + " threw", e);
   }
 }

@@ -75,7 +75,7 @@ final class Dialer implements Attempt.Outcome {
     this.station = connection.station;
     this.target = target;
     this.workerHint = target.workerHint();
-    this.timer = station.worker.newTimer(this::startRound);
+    this.timer = station.worker.newTimer(connection.guard(this::startRound));
     this.schemes = station.engine.transports.schemesFor(target.address());
   }
 
@@ -125,6 +125,13 @@ final class Dialer implements Attempt.Outcome {
   public void onSynced(Wire wire, Greeting welcome, ByteBuffer positions) {
     attempt = null;
     lifecycle.onLinked(wire, welcome, connection.policy.lossless, positions);
+  }
+
+  @Override
+  public void onKnownPeer(Connection original) {
+    attempt = null;
+    routes.clear();
+    lifecycle.mergeInto(original);
   }
 
   @Override
@@ -182,15 +189,17 @@ final class Dialer implements Attempt.Outcome {
     station.engine.resolve(
         target.address().host(),
         station.worker,
-        (addresses, failure) -> {
-          if (round == thisRound) {
-            if (failure == null) {
-              onResolved(addresses);
-            } else {
-              retryLater(failure, lasting());
-            }
-          }
-        });
+        (addresses, failure) ->
+            lifecycle.runGuarded(
+                () -> {
+                  if (round == thisRound) {
+                    if (failure == null) {
+                      onResolved(addresses);
+                    } else {
+                      retryLater(failure, lasting());
+                    }
+                  }
+                }));
   }
 
   private void onResolved(List<InetAddress> addresses) {

@@ -52,7 +52,8 @@ public interface Dispatcher {
    * it is logged.
    */
   default void onUndelivered(Connection connection, Message message, Fate fate) {
-    connection.station.engine.losses.warn(
+    connection.station.engine.warnings.warn(
+        Warnings.Kind.UNDELIVERED,
         "A message of type " + message.type() + " to " + connection + " is undelivered: " + fate);
   }
 

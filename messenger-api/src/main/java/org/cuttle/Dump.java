@@ -4,6 +4,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import org.cuttle.budget.MemoryLimit;
+import org.cuttle.config.Values;
 
 /** Answers "why is it stuck?". Each worker describes its own connections, so nothing is shared. */
 final class Dump {
@@ -23,10 +25,22 @@ final class Dump {
       String stuck = "worker " + station.index + " does not answer. Is a callback blocking it?\n";
       out.append(lines.completeOnTimeout(stuck, PATIENCE_SECONDS, TimeUnit.SECONDS).join());
     }
+    MemoryLimit limit = engine.limit;
+    if (limit.hasWaiters()
+        || limit.replies.waiterCount() + limit.messages.waiterCount() > 0
+        || limit.usedBytes() > limit.limitBytes() / 4) {
+      out.append(memory(engine)).append('\n');
+    }
     return out.toString();
   }
 
-  private static String describe(Station station) {
+  /** Says in one line what the memory limit is spent on. */
+  static String memory(Engine engine) {
+    return "Of memoryLimit = %s, there is %s."
+        .formatted(Values.showSize(engine.limit.limitBytes()), engine.limit);
+  }
+
+  static String describe(Station station) {
     StringBuilder out = new StringBuilder();
     for (Connection connection : station.engine.directory.snapshot()) {
       if (connection.station == station) {
@@ -46,7 +60,7 @@ final class Dump {
   private static List<String> waits(Connection connection) {
     List<String> waits = new ArrayList<>();
     connection.lifecycle.describeWaits(waits);
-    connection.delivery.describeWaits(waits);
+    connection.delivery.inbox.describeWaits(waits);
     if (connection.requests.count() > 0) {
       waits.add(connection.requests.count() + " requests wait for their replies");
     }

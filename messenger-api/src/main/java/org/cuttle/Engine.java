@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.lang.System.Logger;
 import java.net.InetAddress;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -21,8 +20,11 @@ import java.util.function.BiConsumer;
 import java.util.random.RandomGenerator;
 import java.util.stream.Stream;
 import org.agrona.concurrent.NanoClock;
+import org.cuttle.budget.Budget;
+import org.cuttle.budget.MemoryLimit;
+import org.cuttle.buffer.Allocator;
 import org.cuttle.buffer.BlockPool;
-import org.cuttle.buffer.Budget;
+import org.cuttle.buffer.Clusters;
 import org.cuttle.buffer.Shelf;
 import org.cuttle.frame.Token;
 import org.cuttle.memory.Cluster;
@@ -32,21 +34,23 @@ import org.cuttle.metrics.Counter;
 import org.cuttle.tls.SlowWork;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.worker.Locality;
-import org.cuttle.worker.QuietLog;
 import org.cuttle.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /** What a messenger's workers share. Its time and randomness are passed in. Any thread. */
 final class Engine {
-  private static final Logger LOG = System.getLogger(Messenger.class.getName());
 
   final Settings settings;
   final NanoClock clock;
   final long instance;
   final MemoryManager memory;
   final Shelf sendChunks;
-  final BlockPool pool = new BlockPool();
-  final Budget bulk;
+  final BlockPool pool;
+
+  /** The pool, for any thread. */
+  final Allocator allocator;
+
+  final MemoryLimit limit;
   final SlowWork slowWork;
   final AtomicInteger waitingSessions = new AtomicInteger();
   final Connector connector = new Connector(this);
@@ -60,14 +64,13 @@ final class Engine {
   final List<Station> stations = new ArrayList<>();
   final @Nullable Callbacks callbacks;
 
-  // Each kind of warning has an allowance of its own, so that strangers cannot drown the rest.
-  final QuietLog warnings;
-  final QuietLog losses;
-  final QuietLog strangers;
-  final QuietLog callbackFailures;
+  final Warnings warnings;
 
   /** Set before any worker runs. */
   @Nullable Messenger messenger;
+
+  /** Made in advance, since the failure may be that the heap is full. */
+  private final String failureText;
 
   private final RandomGenerator random;
   private final @Nullable Budget throttle;
@@ -84,24 +87,37 @@ final class Engine {
     this.settings = settings;
     this.clock = clock;
     this.random = random;
+    this.failureText =
+        "The engine of '"
+            + settings.name
+            + "' has failed, and ends the connections that it was working on";
     this.slowWork = new SlowWork(settings.name);
     this.instance = random.nextLong();
-    this.warnings = new QuietLog(System.getLogger(Connection.class.getName()), clock);
-    this.losses = new QuietLog(System.getLogger(Connection.class.getName()), clock);
-    this.strangers = new QuietLog(LOG, clock);
-    this.callbackFailures = new QuietLog(LOG, clock);
+    this.warnings = new Warnings(clock);
     this.callbacks =
-        settings.executor == null ? null : new Callbacks(settings.executor, callbackFailures);
+        settings.executor == null
+            ? null
+            : new Callbacks(settings.executor, settings.spareExecutor, warnings);
     this.memory = new MemoryManager(fill(settings.receiveBytes), fill(settings.sendBytes));
-    this.sendChunks = new Shelf(memory.send(), false);
+    this.sendChunks = new Shelf(memory.send());
     this.leaks = settings.leakDetection ? new LeakDetector(this::onLeak) : null;
     for (Cluster cluster : List.of(memory.receive(), memory.send())) {
       cluster.detectLeaks(leaks);
-      if (settings.memoryNear != null) {
-        Locality.moveNear(cluster, settings.memoryNear);
-      }
+      place(cluster);
     }
-    this.bulk = new Budget(settings.bulkBytes, Budget.MAX_MESSAGES);
+    this.pool =
+        new BlockPool(
+            new Clusters(
+                settings.hugePages,
+                this::place,
+                line -> warnings.warn(Warnings.Kind.NO_HUGE_PAGES, line)),
+            () -> stations.forEach(station -> station.memoryWatch.requestTrim()));
+    this.allocator = settings.allocators.apply(pool);
+    this.limit =
+        new MemoryLimit(
+            settings.memoryBytes,
+            settings.bulkBytes,
+            () -> stations.forEach(station -> station.memoryWatch.onShortage()));
     this.throttle = settings.throttle == null ? null : budget(settings.throttle);
     settings.throttles.forEach((type, limit) -> throttles.put(type, budget(limit)));
     this.transports =
@@ -154,6 +170,8 @@ final class Engine {
             worker.post(() -> then.accept(addresses, null));
           } catch (IOException e) {
             worker.post(() -> then.accept(List.of(), e));
+          } catch (RuntimeException | Error e) {
+            worker.post(() -> then.accept(List.of(), new IOException(e.toString(), e)));
           }
         });
   }
@@ -170,10 +188,6 @@ final class Engine {
     }
   }
 
-  @Nullable Mailbox newMailbox() {
-    return callbacks == null ? null : new Mailbox(callbacks);
-  }
-
   List<Budget> throttlesFor(String peerType) {
     return Stream.of(throttles.get(peerType), throttle).filter(Objects::nonNull).toList();
   }
@@ -184,10 +198,24 @@ final class Engine {
     totals.put(Counter.CONNECTIONS, (long) directory.size());
     totals.put(Counter.SEND_CHUNKS_IN_USE, inUse(memory.send()));
     totals.put(Counter.RECEIVE_CHUNKS_IN_USE, inUse(memory.receive()));
-    totals.put(Counter.BULK_BYTES_IN_USE, bulk.usedBytes());
+    totals.put(Counter.BULK_BYTES_IN_USE, limit.bulkBytesInUse());
+    totals.put(Counter.MEMORY_IN_USE, limit.usedBytes());
     totals.put(Counter.BLOCKS_IN_USE, (long) pool.inUse());
 
     return totals;
+  }
+
+  /**
+   * Counts and reports a failure of the engine's own. Any thread may call it, and it never throws.
+   */
+  void onFailure(Throwable thrown) {
+    sharedCounters.addShared(Counter.ENGINE_FAILURES, 1);
+    try {
+      settings.errorHandler.accept(thrown);
+    } catch (Throwable e) {
+      warnings.warn(Warnings.Kind.CALLBACK_THREW, "The error handler threw", e);
+    }
+    warnings.warn(Warnings.Kind.ENGINE_FAILED, failureText, thrown);
   }
 
   /** Runs a task of the application's, whose failure must not become the engine's. */
@@ -195,7 +223,7 @@ final class Engine {
     try {
       task.run();
     } catch (Throwable e) {
-      callbackFailures.warn("A task threw", e);
+      warnings.warn(Warnings.Kind.CALLBACK_THREW, "A task threw", e);
     }
   }
 
@@ -246,13 +274,23 @@ final class Engine {
   /** Called once, after the last worker has stopped. */
   void free() {
     memory.receive().release(readChunks, readChunks.length);
+    stations.forEach(Station::free);
     pool.close();
+    Clusters.discard(memory.receive());
+    Clusters.discard(memory.send());
     slowWork.close();
+  }
+
+  private void place(Cluster cluster) {
+    if (settings.memoryNear != null) {
+      Locality.moveNear(
+          cluster, settings.memoryNear, line -> warnings.warn(Warnings.Kind.NOT_PLACED, line));
+    }
   }
 
   private void onLeak(Throwable origin) {
     sharedCounters.addShared(Counter.LEAKS, 1);
-    callbackFailures.warn("A buffer of '" + settings.name + "' has leaked", origin);
+    warnings.warn(Warnings.Kind.LEAK, "A buffer of '" + settings.name + "' has leaked", origin);
   }
 
   private Cluster fill(int bytes) throws IOException {

@@ -75,7 +75,7 @@ final class FanOut {
     return chunk != null
         ? chunk
         : fits
-            ? engine.pool.take(message.data.length())
-            : engine.pool.takeBulk(message.data.length());
+            ? engine.allocator.take(message.data.length())
+            : engine.allocator.takeBulk(message.data.length());
   }
 }

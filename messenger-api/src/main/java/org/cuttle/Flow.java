@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 /** The datagrams from one membership to its group, or to one member. Any thread may offer one. */
 final class Flow implements Handoff.Taker {
   /** So that datagrams leave room in the worker's ring for connections. */
-  private static final int MAX_ON_THEIR_WAY = Station.RING_SLOTS / 4;
+  private static final int MAX_ON_THEIR_WAY = Handoffs.RING_SLOTS / 4;
 
   final Membership membership;
 
@@ -45,7 +45,8 @@ final class Flow implements Handoff.Taker {
     try {
       taken =
           membership.onTheirWay.incrementAndGet() <= MAX_ON_THEIR_WAY
-              && Handoff.offer(station, this, datagram, 0);
+              && (station.handoffs.offer(this, datagram, 0, null, false)
+                  || station.handoffs.offer(this, datagram, 0, null, true));
     } finally {
       if (!taken) {
         membership.onSettled();

@@ -3,10 +3,12 @@ package org.cuttle;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.nio.ByteBuffer;
+import org.cuttle.budget.SendShare;
+import org.cuttle.buffer.Allocator;
 import org.cuttle.buffer.Block;
 import org.cuttle.buffer.Span;
+import org.cuttle.frame.Bundle;
 import org.cuttle.session.Parcel;
-import org.cuttle.worker.Ring;
 import org.jspecify.annotations.Nullable;
 
 /** A slot of a worker's ring: a message or a task from another thread. */
@@ -27,6 +29,7 @@ final class Handoff implements Runnable {
   private @Nullable Object tracker;
   private @Nullable Block front;
   private @Nullable Block data;
+  private @Nullable SendShare share;
   private long requestId;
   private long deadlineNanos;
   private int kind;
@@ -47,37 +50,16 @@ final class Handoff implements Runnable {
     this.opened = opened;
   }
 
-  /** Copies or shares a message into the ring. Returns false if that is full. */
-  static boolean offer(Station station, Taker taker, Parcel message, int epoch) {
-    Block front = null;
-    Block data = null;
-    try {
-      // Long copies come before the claim: the worker cannot pass a slot that is being filled.
-      int room = INLINE_BYTES - message.front.length();
-      if (room < 0) {
-        front = message.front.shareOrCopy(station.engine.pool);
-      }
-      if (message.data.length() > Math.max(0, room)
-          || message.data.block() != null
-          || message.data.isFile()) {
-        data = message.data.shareOrCopy(station.engine.pool);
-      }
-      long position = station.ring.claim();
-      if (position == Ring.FULL) {
-        return false;
-      }
-      try {
-        station.ring.slot(position).fill(taker, message, epoch, front, data);
-        front = null;
-        data = null;
-      } finally {
-        station.ring.publish(position);
-        station.worker.wake();
-      }
-      return true;
-    } finally {
-      release(front, data);
-    }
+  /** Returns whether a message's front can travel in the slot itself. */
+  static boolean fitsFront(Parcel message) {
+    return message.front.length() <= INLINE_BYTES;
+  }
+
+  /** Returns whether its data can too. Data that could be shared is never copied. */
+  static boolean fitsData(Parcel message) {
+    return message.data.length() <= Math.max(0, INLINE_BYTES - message.front.length())
+        && message.data.block() == null
+        && !message.data.isFile();
   }
 
   void setTask(Runnable task) {
@@ -93,6 +75,9 @@ final class Handoff implements Runnable {
         task.run();
       }
     } finally {
+      if (share != null && data != null) {
+        share.onDequeued(data);
+      }
       release(front, data);
       opened.clear();
       front = null;
@@ -103,8 +88,16 @@ final class Handoff implements Runnable {
     }
   }
 
-  private void fill(
-      Taker taker, Parcel message, int epoch, @Nullable Block front, @Nullable Block data) {
+  /**
+   * Takes over the blocks, which hold whatever does not fit. If it throws, the slot stays empty.
+   */
+  void fill(
+      Taker taker,
+      Parcel message,
+      int epoch,
+      @Nullable SendShare share,
+      @Nullable Block front,
+      @Nullable Block data) {
     frontLength = message.front.length();
     dataLength = message.data.length();
     frontAt = place(message.front, front, 0);
@@ -118,6 +111,11 @@ final class Handoff implements Runnable {
     requestId = message.requestId;
     deadlineNanos = message.deadlineNanos;
     tracker = message.tracker;
+    // Counted from now, so that senders who check for room before the worker has it see this one.
+    this.share = data != null && dataLength >= Allocator.BULK_BYTES ? share : null;
+    if (this.share != null && data != null) {
+      this.share.onQueued(data);
+    }
     this.front = front;
     this.data = data;
     this.epoch = epoch;
@@ -126,7 +124,13 @@ final class Handoff implements Runnable {
 
   private Parcel open() {
     point(opened.front, front, frontAt, frontLength);
-    point(opened.data, data, dataAt, dataLength);
+    if (data != null && bytesCopied > 0 && dataLength <= Bundle.MAX_MESSAGE_BYTES) {
+      // A queue of small messages takes far less if they are copied end to end than with a block
+      // each.
+      opened.data.set(data.bytes(), dataAt, dataLength);
+    } else {
+      point(opened.data, data, dataAt, dataLength);
+    }
     if (checksummed) {
       opened.data.setChecksum(checksum);
     }
@@ -156,7 +160,7 @@ final class Handoff implements Runnable {
     }
   }
 
-  private static void release(@Nullable Block front, @Nullable Block data) {
+  static void release(@Nullable Block front, @Nullable Block data) {
     if (front != null) {
       front.release();
     }

@@ -3,7 +3,7 @@ package org.cuttle;
 import static java.util.Objects.requireNonNull;
 
 import org.cuttle.session.Parcel;
-import org.cuttle.session.ReceiveStream;
+import org.cuttle.session.ReceiveWindow;
 import org.cuttle.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
@@ -12,7 +12,7 @@ final class LandedMessage extends Message {
   private final Worker worker;
   private @Nullable Connection connection;
   private @Nullable Parcel parcel;
-  private @Nullable ReceiveStream stream;
+  private @Nullable ReceiveWindow window;
   private @Nullable Hold hold;
   private boolean open;
   private int epoch;
@@ -22,12 +22,12 @@ final class LandedMessage extends Message {
     this.worker = worker;
   }
 
-  /** Points at a message. It has no stream if it is this end's own, coming back undelivered. */
-  LandedMessage open(Connection connection, Parcel parcel, @Nullable ReceiveStream stream) {
-    if (this.connection != connection || this.parcel != parcel || this.stream != stream) {
+  /** Points at a message. It has no window if it is this end's own, coming back undelivered. */
+  LandedMessage open(Connection connection, Parcel parcel, @Nullable ReceiveWindow window) {
+    if (this.connection != connection || this.parcel != parcel || this.window != window) {
       this.connection = connection; // Stored only when they change, to spare the GC's barriers.
       this.parcel = parcel;
-      this.stream = stream;
+      this.window = window;
     }
     open = true;
     this.epoch = connection.outbox.epoch();
@@ -63,7 +63,8 @@ final class LandedMessage extends Message {
   public RetainedMessage retain() {
     Parcel contents = parcel();
     if (hold == null) {
-      hold = new Hold(connection(), epoch, contents, stream);
+      connection().counters.onCopied(Hold.bytesCopied(contents));
+      hold = new Hold(connection(), epoch, contents, window, connection().station.allocator);
     }
     return new RetainedMessage(hold.retain());
   }
@@ -81,6 +82,16 @@ final class LandedMessage extends Message {
   @Override
   int epoch() {
     return epoch;
+  }
+
+  @Override
+  boolean isInCallback() {
+    return true;
+  }
+
+  @Override
+  void failIfRequest(Throwable thrown) {
+    fail(connection(), epoch, parcel(), thrown);
   }
 
   @Override

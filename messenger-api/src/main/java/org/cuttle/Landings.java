@@ -41,9 +41,13 @@ final class Landings {
       }
       return chosen == null ? null : chosen.block().retain();
     } catch (Throwable e) {
-      connection.station.engine.callbackFailures.warn(
-          "The placement for " + connection + " failed, and is passed over", e);
+      connection.station.engine.warnings.warn(
+          Warnings.Kind.CALLBACK_THREW,
+          "The placement for " + connection + " failed, and is passed over",
+          e);
       return null;
+    } finally {
+      Callbacks.clearInterrupt();
     }
   }
 

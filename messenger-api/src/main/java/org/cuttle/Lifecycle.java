@@ -18,6 +18,8 @@ import org.cuttle.frame.Token;
 import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
 import org.cuttle.session.Session;
+import org.cuttle.text.Text;
+import org.cuttle.worker.QuietLog;
 import org.cuttle.worker.Signal;
 import org.cuttle.worker.Timer;
 import org.cuttle.worker.Worker;
@@ -33,15 +35,22 @@ final class Lifecycle {
   /** Queued messages are checked against their deadlines no more often than this. */
   private static final long EXPIRY_GRAIN_NANOS = 10_000_000;
 
+  /** Ending a connection is tried this often, with this pause, if it fails for want of heap. */
+  private static final int MAX_TEARDOWNS = 100;
+
+  private static final long TEARDOWN_PAUSE_NANOS = 50_000_000;
+
   private enum Phase {
     OPEN,
     DRAINING,
+    /** Another connection has this peer's session, and this one lasts as long as that does. */
+    ALIAS,
     ENDED,
     FINISHED
   }
 
   final Status status;
-  final BulkWatch bulkWatch;
+  final Aliases aliases = new Aliases();
   private final Connection connection;
   private final Station station;
   private final Worker worker;
@@ -49,6 +58,7 @@ final class Lifecycle {
   private final Signal review;
   private final Patience patience;
   private final Timer expiry;
+  private final Stalls stalls;
 
   private final @Nullable Dialer dialer;
 
@@ -56,6 +66,10 @@ final class Lifecycle {
   private Phase phase = Phase.OPEN;
 
   private Session session;
+
+  /** The session that the peer has lost, while its messages are being reported. */
+  private @Nullable Session lost;
+
   private @Nullable Carrier carrier;
 
   /** The link that the session is leaving for a better one. */
@@ -69,7 +83,22 @@ final class Lifecycle {
 
   private boolean dialledByUser;
   private boolean refusalReported;
+  private boolean interrupted;
   private @Nullable IOException lastCause;
+
+  /**
+   * What the engine threw while it worked on this connection, whose state is in doubt from then on.
+   */
+  private @Nullable Throwable failure;
+
+  /** The connection that this one is to become an alias of, once its ring is empty. */
+  private @Nullable Connection mergeTarget;
+
+  /** Why it ended, until all that it had has been reported and freed. */
+  private @Nullable IOException endCause;
+
+  private @Nullable BiConsumer<Dispatcher, Connection> endEvent;
+  private int teardowns;
 
   @SuppressWarnings("NullAway") // The parts store this reference, and use it only later.
   Lifecycle(Connection connection, @Nullable Target target) {
@@ -78,10 +107,10 @@ final class Lifecycle {
     this.worker = station.worker;
     this.settings = station.engine.settings;
     this.status = new Status(connection);
-    this.review = worker.newSignal(this::review);
-    this.patience = new Patience(station, this::onTimeUp);
-    this.expiry = worker.newTimer(this::expireMessages);
-    this.bulkWatch = new BulkWatch(connection);
+    this.review = worker.newSignal(this::guardedReview);
+    this.patience = new Patience(station, connection.guard(this::onTimeUp));
+    this.expiry = worker.newTimer(connection.guard(this::expireMessages));
+    this.stalls = new Stalls(connection);
     this.dialer = target == null ? null : new Dialer(this, connection, target);
     this.lossless = connection.policy.lossless;
     this.token = station.engine.newToken();
@@ -130,7 +159,7 @@ final class Lifecycle {
   }
 
   boolean hasEnded() {
-    return phase == Phase.ENDED || phase == Phase.FINISHED || markedDown;
+    return !isLive() || markedDown;
   }
 
   boolean isGreeting() {
@@ -140,16 +169,25 @@ final class Lifecycle {
   /** Starts a connection that the user asked for, unless its peer got in first. */
   void dial() {
     dialledByUser = true;
-    if ((phase == Phase.OPEN || phase == Phase.DRAINING) && !established) {
+    if (isLive() && !established) {
       station.add(connection);
       register();
       waitForLink();
     }
   }
 
-  /** Takes a message into the session. Returns false if the connection has ended. */
+  /** Ends a connection that the user asked for, because there are too many. */
+  void refuse(IOException cause) {
+    station.add(connection);
+    onDialFailed(cause, true);
+  }
+
+  /**
+   * Takes a message into the session. Returns false if the connection has ended. If it throws,
+   * nothing is queued.
+   */
   boolean enqueue(Parcel message) {
-    if (phase == Phase.ENDED || phase == Phase.FINISHED) {
+    if (!isLive()) {
       return false;
     }
     Requests.Pending request = message.tracker instanceof Requests.Pending pending ? pending : null;
@@ -158,26 +196,103 @@ final class Lifecycle {
       connection.requests.prepare(message, request, flowing && session.hasRoomAtOnce(message));
     }
     session.enqueue(message);
-    connection.counters.onSent(message.payloadBytes());
-    if (request != null) {
-      connection.requests.register(request);
-    }
-    expiry.fireBy(message.deadlineNanos);
-    if (carrier != null) {
-      carrier.requestFlush();
+    try {
+      connection.counters.onSent(message.payloadBytes());
+      if (request != null) {
+        connection.requests.register(request);
+      }
+      expiry.fireBy(message.deadlineNanos);
+      if (carrier != null) {
+        carrier.requestFlush();
+      }
+    } catch (Throwable e) {
+      onEngineFailure(e);
     }
     return true;
   }
 
+  void dropWithdrawn() {
+    session.dropWithdrawn(worker.nowNanos());
+    if (carrier != null) {
+      carrier.requestFlush();
+    }
+  }
+
+  long partialMemory() {
+    return session.partialMemory();
+  }
+
+  long heldMemory() {
+    return session.heldMemory();
+  }
+
+  /** As {@link Stalls#sweep}. Returns how much memory of half-received messages that has freed. */
+  long sweep(boolean mayRecall, boolean mayEvict, boolean mayReset) {
+    long before = session.partialMemory();
+    if (isLive()) {
+      connection.guard(() -> stalls.sweep(session, mayRecall, mayEvict, mayReset)).run();
+    }
+    guardedReview();
+    return before - session.partialMemory();
+  }
+
+  /** Runs a step of the engine's for this connection, unless an earlier one has failed. */
+  void runGuarded(Runnable step) {
+    try {
+      if (failure == null) {
+        step.run();
+      }
+    } catch (Throwable e) {
+      onEngineFailure(e);
+    }
+  }
+
+  /** The engine has thrown while it worked on this connection. */
+  void onEngineFailure(Throwable thrown) {
+    abort(thrown);
+    station.engine.onFailure(thrown);
+  }
+
+  /**
+   * Stops everything at once, since it may be half changed, and says no farewell. The rest of the
+   * ending waits for the next review, because a callback or the session itself may be further up
+   * the stack.
+   */
+  void abort(Throwable thrown) {
+    failure = failure == null ? thrown : failure;
+    review.raise();
+    connection.outbox.close();
+    connection.outbox.stopAnswering();
+    session.stopDelivering();
+    if (carrier != null) {
+      carrier.stop();
+      carrier.wire.close();
+    }
+  }
+
+  /** The handshake has reached a peer whose session {@code original} has. */
+  void mergeInto(Connection original) {
+    mergeTarget = original;
+    review.raise();
+  }
+
+  void onOriginalFinished() {
+    phase = Phase.ENDED;
+    review.raise();
+  }
+
   /** Takes the session off its link, if it has one, and returns where it stands. */
-  ByteBuffer leaveLink() {
+  ByteBuffer leaveLink(Greeting peer) {
     if (carrier != null) {
       retiring = carrier.wire;
       retiring.mute();
       detach();
       patience.onLinkAwaited();
     }
-    return session.positions();
+    // Peers that this end can dial are kept apart from clients of the same type, whose requests may
+    // be waiting for them.
+    String group = (dialer == null ? "clients" : "peers") + " of type '" + peer.type() + "'";
+    return session.positions(peer, station.engine.limit.sharesOf(group));
   }
 
   /** Joins the session that an accepted link asks for. Any other session here was lost there. */
@@ -208,17 +323,21 @@ final class Lifecycle {
     carrier = started;
     refusalReported = false;
     patience.onLinked();
-    connection.outbox.onHandshake(peer.sizes());
+    mergeTarget = null;
+    connection.outbox.onLinked(peer.sizes());
     connection.delivery.onHandshake(peer.type());
     status.onLinked(new Peer(peer, wire.peerCertificate()), wire.scheme);
-    LOG.log(DEBUG, () -> settings.name + " has a " + wire.scheme + " link to " + connection);
+    QuietLog.safely(
+        LOG, DEBUG, settings.name + " has a " + wire.scheme + " link to " + connection, null);
     started.start();
-    connection.delivery.emit(
-        resumed
-            ? Dispatcher::onResumed
-            : dialledByUser ? Dispatcher::onConnected : Dispatcher::onAccepted);
+    if (resumed) {
+      connection.delivery.onResumed(interrupted);
+    } else {
+      connection.delivery.emit(dialledByUser ? Dispatcher::onConnected : Dispatcher::onAccepted);
+    }
+    interrupted = false;
     try {
-      session.attach(peerPositions, peer.sizes());
+      session.attach(peerPositions, peer);
       expireMessages();
     } catch (ProtocolException e) {
       wire.onFailure(e);
@@ -239,12 +358,17 @@ final class Lifecycle {
     ConnectionEvent.record(connection, "link failed", cause.getMessage());
 
     if (cause instanceof ProtocolException) {
-      reset(Causes.explain("Broke off with %s: %s", connection, cause));
+      reset(
+          Warnings.Kind.PROTOCOL_BROKEN,
+          Causes.explain("Broke off with %s: %s", connection, cause));
     } else if (!lossless || !patience.isWorthResuming(cause, connection.delivery.progress())) {
-      reset(Causes.explain("Lost the link to %s: %s", connection, cause));
+      reset(
+          Warnings.Kind.CONNECTION_LOST,
+          Causes.explain("Lost the link to %s: %s", connection, cause));
     } else if (!dialledByUser && !patience.mayWaitForPeer()) {
       connection.counters.add(Counter.SESSIONS_DROPPED, 1);
       reset(
+          Warnings.Kind.EVICTED,
           Causes.explain(
               "Lost the link to %s, and maxWaitingSessions is reached: %s", connection, cause));
     } else {
@@ -258,12 +382,14 @@ final class Lifecycle {
     lastCause = cause;
     if (retiring != null) {
       closeRetiring();
-      connection.delivery.emit((dispatcher, it) -> dispatcher.onInterrupted(it, named));
+      interrupted = true;
+      connection.delivery.onInterrupted(named);
     }
     status.onFailure(named, false);
     if (forGood || (!established && !refusalReported)) {
       refusalReported = true;
-      station.engine.warnings.warn(named.getMessage() + (forGood ? "" : ". Still trying."));
+      station.engine.warnings.warn(
+          Warnings.Kind.DIAL_FAILED, named.getMessage() + (forGood ? "" : ". Still trying."));
       if (forGood) {
         end(named, (dispatcher, it) -> dispatcher.onRefused(it, named));
       } else {
@@ -275,24 +401,26 @@ final class Lifecycle {
 
   void onRemoteReset() {
     IOException cause = new IOException(connection + " has restarted, or has dropped the session");
-    station.engine.warnings.warn(requireNonNull(cause.getMessage()));
-    connection.delivery.drainBacklog(true); // Or the new session's urgent messages would pass it.
-    if (!outlivesPeer()) {
+    station.engine.warnings.warn(Warnings.Kind.REMOTE_RESET, requireNonNull(cause.getMessage()));
+    // Or the new session's urgent messages would pass the old one's, and this event.
+    connection.delivery.inbox.stopThrottling(false);
+    if (!outlivesPeer() || connection.delivery.inbox.eventCount() > 2 * Delivery.MAX_EVENTS) {
       end(cause, Dispatcher::onRemoteReset);
       return;
     }
     dropLinks();
-    Session lost = session;
-    session = newSession();
     established = false;
     station.engine.directory.forgetToken(token, connection);
     token = station.engine.newToken();
     register();
     ConnectionEvent.record(connection, "remote reset", null);
+    Session next = newSession();
+    lost = session;
+    session = next;
     connection.outbox.nextEpoch();
     connection.requests.failAll(cause);
-    lost.abandon();
-    bulkWatch.account(session, 0);
+    requireNonNull(lost).abandon();
+    lost = null;
     connection.delivery.emit(Dispatcher::onRemoteReset);
     waitForLink();
   }
@@ -322,23 +450,91 @@ final class Lifecycle {
     }
   }
 
+  private boolean isLive() {
+    return failure == null && (phase == Phase.OPEN || phase == Phase.DRAINING);
+  }
+
+  private void guardedReview() {
+    try {
+      review();
+    } catch (Throwable e) {
+      if (phase != Phase.ENDED) {
+        onEngineFailure(e);
+        return;
+      }
+      endCause = ++teardowns < MAX_TEARDOWNS ? endCause : null;
+      if (teardowns < 2 * MAX_TEARDOWNS) {
+        worker.newTimer(review::raise).fireAt(worker.nowNanos() + TEARDOWN_PAUSE_NANOS);
+      }
+      station.engine.onFailure(e);
+    }
+  }
+
   /** Acts on whatever other threads, or callbacks, have changed. */
   private void review() {
+    if (failure != null && (phase == Phase.OPEN || phase == Phase.DRAINING)) {
+      IOException cause =
+          new IOException(
+              "Cuttle failed on the connection to "
+                  + connection
+                  + ": "
+                  + Text.inert(failure.toString()),
+              failure);
+      end(cause, (dispatcher, it) -> dispatcher.onReset(it, cause));
+    }
+    if (mergeTarget != null && isLive() && !markedDown) {
+      merge(mergeTarget);
+    }
     if (phase == Phase.OPEN && !connection.outbox.isOpen()) {
       phase = Phase.DRAINING;
       patience.onClosing();
     }
-    connection.delivery.drainBacklog(markedDown || station.engine.isClosing());
+    if (markedDown || station.engine.isClosing()) {
+      connection.delivery.inbox.stopThrottling(true);
+    }
+    connection.delivery.inbox.resume();
     if (phase == Phase.ENDED) {
+      tearDown();
       finishIfSettled();
     } else if (phase == Phase.DRAINING) {
       endIfDrained();
     }
-    if (carrier != null) {
+    if (isLive()) {
       session.reviewWindows();
+    }
+    if (carrier != null) {
       carrier.requestFlush();
     }
-    bulkWatch.watch(session);
+  }
+
+  private void merge(Connection original) {
+    boolean wasClosed = !connection.outbox.isOpen();
+    if (!original.isOpen() || !original.lifecycle.aliases.add(connection)) {
+      mergeTarget = null;
+      waitForLink();
+    } else if (connection.outbox.mergeInto(original.outbox, () -> becomeAliasOf(original))) {
+      connection.original = original;
+      status.onMerged();
+      if (wasClosed) {
+        original.close();
+      }
+      if (original.peer().isPresent()) {
+        connection.delivery.emit(Dispatcher::onConnected);
+      }
+    } else {
+      original.lifecycle.aliases.remove(connection);
+      review.raise();
+    }
+  }
+
+  private void becomeAliasOf(Connection original) {
+    phase = Phase.ALIAS;
+    mergeTarget = null;
+    station.engine.directory.replace(connection, token, original);
+    patience.onEnded();
+    expiry.cancel();
+    connection.requests.disownAll();
+    session.abandon();
   }
 
   private boolean outlivesPeer() {
@@ -360,8 +556,10 @@ final class Lifecycle {
     connection.counters.add(Counter.STOPS_LINK_DOWN, 1);
     IOException named = Causes.explain("Lost the link to %s: %s", connection, cause);
     lastCause = cause;
-    station.engine.warnings.warn(named.getMessage() + ". Waiting for a new one.");
-    connection.delivery.emit((dispatcher, it) -> dispatcher.onInterrupted(it, named));
+    station.engine.warnings.warn(
+        Warnings.Kind.LINK_LOST, named.getMessage() + ". Waiting for a new one.");
+    interrupted = true;
+    connection.delivery.onInterrupted(named);
     waitForLink();
   }
 
@@ -378,11 +576,12 @@ final class Lifecycle {
           "Closed the connection to "
               + connection
               + " with messages unacknowledged or requests unanswered";
-      station.engine.warnings.warn(text);
+      station.engine.warnings.warn(Warnings.Kind.CLOSED_EARLY, text);
       end(new IOException(text), null);
     } else {
       String why = lastCause == null ? "" : " (" + Causes.describe(lastCause) + ")";
       reset(
+          Warnings.Kind.GAVE_UP,
           new SocketTimeoutException(
               "Gave up on %s: it has been away for %d ms%s"
                   .formatted(connection, settings.sessionNanos / 1_000_000, why)));
@@ -399,19 +598,33 @@ final class Lifecycle {
     }
   }
 
-  void reset(IOException cause) {
-    station.engine.warnings.warn(requireNonNull(cause.getMessage()), Causes.unexpectedIn(cause));
+  void reset(Warnings.Kind kind, IOException cause) {
+    station.engine.warnings.warn(kind, requireNonNull(cause.getMessage()));
     end(cause, (dispatcher, it) -> dispatcher.onReset(it, cause));
   }
 
   private void end(IOException cause, @Nullable BiConsumer<Dispatcher, Connection> event) {
     phase = Phase.ENDED;
-
+    endCause = cause;
+    endEvent = event;
+    review.raise();
     ConnectionEvent.record(connection, "ended", cause.getMessage());
+    tearDown();
+  }
+
+  /**
+   * Reports and frees all that an ended connection had. Each step can be run again, if a later one
+   * throws.
+   */
+  private void tearDown() {
+    IOException cause = endCause;
+    if (cause == null) {
+      return;
+    }
     connection.outbox.close();
     connection.outbox.stopAnswering();
     station.engine.directory.forget(connection, token);
-    if (carrier != null) {
+    if (carrier != null && failure == null) {
       boolean shutdown = station.engine.isClosing() && !markedDown;
       carrier.sayGoodbye(shutdown ? Carrier.SHUTDOWN : Carrier.CLOSED);
       detach();
@@ -419,21 +632,23 @@ final class Lifecycle {
     dropLinks();
     patience.onEnded();
     expiry.cancel();
-
     status.onFailure(cause, true);
     connection.requests.failAll(cause);
-    session.abandon();
-    bulkWatch.account(session, 0);
-    if (event != null) {
-      connection.delivery.emit(event);
+    if (lost != null) {
+      lost.abandon();
     }
-    review.raise();
+    session.abandon();
+    if (endEvent != null) {
+      connection.delivery.emit(endEvent);
+    }
+    endCause = null;
   }
 
   private void finishIfSettled() {
-    if (connection.outbox.isRingEmpty() && !connection.delivery.hasBacklog()) {
-      phase = Phase.FINISHED;
+    if (connection.outbox.isRingEmpty() && connection.delivery.inbox.isSettled()) {
+      aliases.close();
       connection.delivery.emit(Dispatcher::onClosed);
+      phase = Phase.FINISHED;
       station.remove(connection);
     }
   }
@@ -442,8 +657,8 @@ final class Lifecycle {
     requireNonNull(carrier).stop();
     carrier = null;
     status.transport = null;
+    connection.outbox.onLinkLost();
     session.detach();
-    bulkWatch.account(session, 0);
   }
 
   private void dropLinks() {

@@ -21,6 +21,18 @@ final class Machine {
     return List.of(jdk(), flags(), hugePages(settings), numa(settings));
   }
 
+  /**
+   * Returns the memory of the container or the machine. A trimmed runtime cannot say, so there the
+   * heap tells.
+   */
+  static long memoryBytes() {
+    return ModuleLayer.boot().findModule("jdk.management").isPresent()
+            && ManagementFactory.getOperatingSystemMXBean()
+                instanceof com.sun.management.OperatingSystemMXBean system
+        ? system.getTotalMemorySize()
+        : Runtime.getRuntime().maxMemory();
+  }
+
   private static Finding jdk() {
     return Finding.ok(
         "jdk",

@@ -122,6 +122,7 @@ final class Membership implements Endpoint.Handler {
     leave();
     if (!firstJoin.completeExceptionally(cause)) {
       station.engine.warnings.warn(
+          Warnings.Kind.GROUP_LEFT,
           "Out of the group " + address + ": " + Causes.describe(cause) + ". Trying again.");
     }
   }

@@ -53,30 +53,25 @@ public abstract sealed class Message permits LandedMessage, RetainedMessage {
    * does. The result is CLOSED if the session that asked has ended. Only the first answer that is
    * accepted counts.
    *
-   * <p>Requests wait to be dispatched while the queue for their replies is full, as far as their
-   * window allows. An answer that comes later, as from an executor, can still be BACK_PRESSURED,
-   * and so can one to a request of over half a window. It is then not sent: {@link
-   * Replier#replyBlocking} waits for room.
+   * <p>An answer from within {@link Dispatcher#onMessage} is never pushed back, since requests wait
+   * to be dispatched while there is no room for one. On a virtual thread it may wait a while for
+   * memory. A later answer can be BACK_PRESSURED. It is then not sent, and unless it is given again
+   * after {@link Dispatcher#onWritable}, the request fails. {@link Replier#replyBlocking} waits for
+   * room.
    *
    * @throws IllegalStateException if it is not a request
    */
   public final SendResult reply(Envelope reply) {
     Parcel request = request();
-    SendResult result =
-        Replier.answer(
-            connection(), epoch(), request.stream, request.requestId, Header.REPLY, reply);
-    if (result == SendResult.BACK_PRESSURED) {
-      connection().delivery.onReplyPushedBack();
-    }
-    return result;
+    return onAnswered(Replier.answer(connection(), epoch(), request.stream, request.requestId, reply, isInCallback()));
   }
 
   /**
    * Fails a request: its sender gets a {@link RequestFailedException} with the first 300 characters
-   * of this text.
+   * of this text. That is never pushed back.
    */
   public final SendResult fail(String reason) {
-    return replier().fail(reason);
+    return onAnswered(replier().fail(reason));
   }
 
   /**
@@ -101,6 +96,23 @@ public abstract sealed class Message permits LandedMessage, RetainedMessage {
 
   /** Returns a number that differs for each message that this object stands for. */
   abstract long serial();
+
+  /**
+   * Returns whether the caller is inside the {@link Dispatcher#onMessage} that it was passed to.
+   */
+  abstract boolean isInCallback();
+
+  /** Notes how an answer fared, and returns that. */
+SendResult onAnswered(SendResult result) { return result; }
+
+/** Fails it with what its handler threw, even if the handler closed it first. */
+  abstract void failIfRequest(Throwable thrown);
+
+  static void fail(Connection connection, int epoch, Parcel message, Throwable thrown) {
+    if (message.kind == Header.REQUEST) {
+      new Replier(connection, epoch, message).fail(thrown.toString());
+    }
+  }
 
   private Parcel request() {
     if (!isRequest()) {

@@ -8,6 +8,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiConsumer;
 import org.cuttle.memory.MemoryManager;
@@ -68,8 +69,9 @@ public final class Messenger implements AutoCloseable {
 
   /**
    * Starts to dial, under the default policy, and returns a connection that takes messages at once.
-   * Under a peer policy an address has one connection, whichever end made it; under any other, each
-   * call makes a new one.
+   * Under a peer policy a peer has one session, whichever end made it and however it is spelled;
+   * under any other, each call makes a new one. At {@link MessengerBuilder#maxConnections} the
+   * connection is refused, as by a peer.
    */
   public Connection connect(Address address) {
     return engine.connector.connect(new Target(address, null), engine.settings.dialPolicy(null));
@@ -163,11 +165,11 @@ public final class Messenger implements AutoCloseable {
   /**
    * Takes a page-aligned buffer, with any contents, from the pool of bulk memory. It is the
    * caller's to bound how many it holds: they do not count against {@link
-   * MessengerBuilder#bulkMemory}.
+   * MessengerBuilder#memoryLimit} until they are sent.
    */
   public DataBuffer allocate(int bytes) {
     Settings.checkRange("A buffer's length", bytes, 0, Settings.MAX_MESSAGE_BYTES);
-    return new DataBuffer(engine, engine.pool.takeBulk(bytes), bytes);
+    return new DataBuffer(engine, engine.allocator.takeBulk(bytes), bytes);
   }
 
   /**
@@ -183,8 +185,8 @@ public final class Messenger implements AutoCloseable {
 
   /**
    * Closes every connection in order, as {@link Connection#close} does, and then the workers. It
-   * waits for all that, unless it is called from one of this messenger's own callbacks. Retained
-   * messages stay valid.
+   * waits for all that, unless it is called from one of this messenger's own callbacks. An
+   * interrupt does not cut the wait short, and stays set. Retained messages stay valid.
    */
   @Override
   public void close() {
@@ -194,18 +196,17 @@ public final class Messenger implements AutoCloseable {
       return;
     }
     // The margin is for farewells, and for a device to give its buffers back.
-    Duration patience = Duration.ofNanos(engine.settings.closeNanos).plusSeconds(30);
-    try {
-      for (Thread thread : threads) {
-        if (!thread.join(patience)) {
-          engine.warnings.warn(thread.getName() + " has not stopped. Is a callback blocking it?");
-        }
+    long workerNanos = engine.settings.closeNanos + TimeUnit.SECONDS.toNanos(30);
+    for (Thread thread : threads) {
+      Waits.uninterruptibly(workerNanos, nanos -> thread.join(Duration.ofNanos(nanos)));
+      if (thread.isAlive()) {
+        engine.warnings.warn(
+            Warnings.Kind.WORKER_STUCK,
+            thread.getName() + " has not stopped. Is a callback blocking it?");
       }
-      if (callbacks != null) {
-        callbacks.awaitIdle(engine.settings.closeNanos);
-      }
-    } catch (InterruptedException e) {
-      Thread.currentThread().interrupt();
+    }
+    if (callbacks != null) {
+      Waits.uninterruptibly(engine.settings.closeNanos, callbacks::awaitIdle);
     }
   }
 
@@ -224,10 +225,14 @@ public final class Messenger implements AutoCloseable {
             if (!cpus.isEmpty()) {
               Locality.pinCurrentThread(cpus.get(station.index % cpus.size()));
             }
-            station.worker.run(engine.settings.spinNanos);
-            if (running.decrementAndGet() == 0) {
-              engine.free();
-              unpublish.run();
+            try {
+              station.worker.run(engine.settings.spinNanos);
+            } finally {
+              engine.onDrained(station); // If it gave up, the others must not wait for it.
+              if (running.decrementAndGet() == 0) {
+                engine.free();
+                unpublish.run();
+              }
             }
           };
       String name = "cuttle-" + name() + "-" + station.index;

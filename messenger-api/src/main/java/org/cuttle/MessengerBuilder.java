@@ -12,10 +12,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.concurrent.Executor;
+import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.agrona.concurrent.NanoClock;
-import org.cuttle.buffer.Budget;
+import org.cuttle.budget.Budget;
 import org.cuttle.frame.Greeting;
 import org.cuttle.frame.Header;
 import org.cuttle.memory.HugePages;
@@ -120,6 +121,17 @@ public final class MessengerBuilder {
   /** Sets the callbacks. Without them, a message that arrives is logged as an error. */
   public MessengerBuilder dispatcher(Dispatcher dispatcher) {
     settings.dispatcher = requireNonNull(dispatcher);
+    return this;
+  }
+
+  /**
+   * Sets who is told when the engine itself throws: when memory runs out, when lent memory was
+   * freed, or for a bug. The connections that it touched are reset. If a worker keeps failing, the
+   * messenger closes, and the last error says so. The handler runs on the thread that failed, and
+   * must not block. Each failure is also counted and logged.
+   */
+  public MessengerBuilder errorHandler(Consumer<Throwable> handler) {
+    settings.errorHandler = requireNonNull(handler);
     return this;
   }
 
@@ -254,21 +266,38 @@ public final class MessengerBuilder {
     return this;
   }
 
-  /** Sets the size of the receive Cluster, which bounds the RDMA links. Default: 4 MiB. */
+  /**
+   * Sets the size of the receive Cluster, which bounds the RDMA links. Default: 4 MiB, or the least
+   * that the workers need.
+   */
   public MessengerBuilder receiveMemory(long bytes) {
     settings.receiveBytes = Settings.checkRange("receiveMemory", bytes, 1, 1 << 30);
     return this;
   }
 
-  /** Sets the size of the send Cluster. Default: 2 MiB. */
+  /** Sets the size of the send Cluster. Default: 2 MiB, or 128 KiB for each worker. */
   public MessengerBuilder sendMemory(long bytes) {
     settings.sendBytes = Settings.checkRange("sendMemory", bytes, 1, 1 << 30);
     return this;
   }
 
   /**
-   * Sets the budget for received messages that are too large for their connection's window. Their
-   * senders wait in turn for room. Default: 256 MiB.
+   * Sets the most memory, on and off the heap, that peers can make this messenger hold: their
+   * windows, the messages that are retained or wait for dispatch, and what is queued for them. At
+   * the limit senders wait. It must be at least 4 MiB, and four times {@link #maxMessageSize}.
+   * Default: a quarter of the machine's or the container's memory, but no more than four times the
+   * heap, and at least 256 MiB.
+   */
+  public MessengerBuilder memoryLimit(long bytes) {
+    Settings.checkRange("memoryLimit", bytes, 4 << 20, Budget.MAX_BYTES);
+    settings.memoryBytes = bytes;
+    return this;
+  }
+
+  /**
+   * Sets a tighter budget for received messages of over half a window. Each type of peer has one
+   * each for its ordinary messages, its urgent ones and its replies. Their senders wait in turn for
+   * room. Default: none but {@link #memoryLimit}.
    */
   public MessengerBuilder bulkMemory(long bytes) {
     Settings.checkRange("bulkMemory", bytes, 1, Budget.MAX_BYTES);
@@ -276,13 +305,19 @@ public final class MessengerBuilder {
     return this;
   }
 
-  /** Sets whether the Clusters are filled from huge pages. Default: off. */
+  /**
+   * Sets whether the Clusters, which hold all messages' bytes, are filled from huge pages. If those
+   * run out after the start, ordinary pages serve, with a warning. Default: off.
+   */
   public MessengerBuilder hugePages(HugePages mode) {
     settings.hugePages = requireNonNull(mode);
     return this;
   }
 
-  /** Sets the most data that a message may have, from 1 KiB to 1 GiB. Default: 64 MiB. */
+  /**
+   * Sets the most data that a message may have, from 1 KiB to 1 GiB. Default: 64 MiB, or a quarter
+   * of a smaller {@link #memoryLimit}.
+   */
   public MessengerBuilder maxMessageSize(long bytes) {
     settings.maxMessageBytes =
         Settings.checkRange(
@@ -299,7 +334,8 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets at how many connections, dialled ones included, new peers are refused. Default: 32,768.
+   * Sets at how many connections, dialled ones included, new peers and new dials are refused.
+   * Default: 32,768.
    */
   public MessengerBuilder maxConnections(int most) {
     settings.maxConnections = Settings.checkRange("maxConnections", most, 1, Integer.MAX_VALUE);
@@ -332,9 +368,9 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets the memory for half-received messages outside {@link #bulkMemory}, which the workers share
-   * equally. Beyond it the connection that has stalled for longest loses its link. Default: 512
-   * MiB.
+   * Sets how much memory half-received messages may take, which the workers share equally, before
+   * peers that have stalled inside one must give it up. They must anyway when others wait for
+   * memory. Default: 512 MiB.
    */
   public MessengerBuilder partialMemory(long bytes) {
     Settings.checkRange("partialMemory", bytes, 1 << 20, Budget.MAX_BYTES);

@@ -120,8 +120,10 @@ final class Reception {
       try {
         group.subscriber.onDatagram(group, group.view);
       } catch (Throwable e) {
-        station.engine.callbackFailures.warn("A subscriber to " + group + " threw", e);
+        station.engine.warnings.warn(
+            Warnings.Kind.CALLBACK_THREW, "A subscriber to " + group + " threw", e);
       }
+      Callbacks.clearInterrupt();
       group.view.pointAt(null);
     }
   }

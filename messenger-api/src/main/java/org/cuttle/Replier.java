@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.time.Duration;
 import org.cuttle.frame.Header;
 import org.cuttle.session.Parcel;
+import org.cuttle.session.Session;
 
 /**
  * The means to answer one request, from {@link Message#replier}. Any thread may use it. It holds no
@@ -20,16 +21,22 @@ public final class Replier {
   private final long requestId;
 
   Replier(Connection connection, int epoch, Parcel request) {
-    this.connection = connection;
-    this.epoch = epoch;
-    this.stream = request.stream;
-    this.type = request.type;
-    this.requestId = request.requestId;
+    this(connection, epoch, request.stream, request.type, request.requestId);
   }
 
-  /** As {@link Message#reply}. */
+  Replier(Connection connection, int epoch, int stream, int type, long requestId) {
+    this.connection = connection;
+    this.epoch = epoch;
+    this.stream = stream;
+    this.type = type;
+    this.requestId = requestId;
+  }
+
+  /** As {@link Message#reply}, for an answer that comes later. If it is pushed back, give it again at {@link Dispatcher#onWritable}, or the request fails a second or two after that. */
   public SendResult reply(Envelope reply) {
-    return answer(connection, epoch, stream, requestId, Header.REPLY, reply);
+    SendResult result = answer(connection, epoch, stream, requestId, reply, false);
+connection.outbox.onAnswered(result, epoch, stream, requestId);
+return result;
   }
 
   /**
@@ -38,25 +45,83 @@ public final class Replier {
    * @throws IllegalStateException on a worker, which must not block
    */
   public SendResult replyBlocking(Envelope reply, Duration timeout) throws InterruptedException {
-    return connection.outbox.offerWithin(Settings.nanos(timeout), () -> reply(reply));
+    SendResult result = SendResult.BACK_PRESSURED;
+    try {
+      result =
+          connection.outbox.offerWithin(
+              replyStream(stream),
+              Settings.nanos(timeout),
+              () -> offer(connection, epoch, seal(Header.REPLY, stream, requestId, reply), false));
+      return result;
+    } finally {
+      connection.outbox.onAnswered(result, epoch, stream, requestId);
+    }
   }
 
   /** As {@link Message#fail}. */
   public SendResult fail(String reason) {
     String text = reason.substring(0, Math.min(reason.length(), MAX_FAILURE_CHARS));
     Envelope failure = new Envelope(type).front(text.getBytes(UTF_8));
-    return answer(connection, epoch, stream, requestId, Header.FAILURE, failure);
+    SendResult result =
+        offer(connection, epoch, seal(Header.FAILURE, stream, requestId, failure), true);
+    connection.outbox.onAnswered(result, epoch, stream, requestId);
+    return result;
   }
 
+  /**
+   * Sends a reply. One from within the request's callback was promised room, and always gets it.
+   */
   static SendResult answer(
       Connection connection,
       int epoch,
-      int requestStream,
+      int stream,
       long requestId,
-      int kind,
-      Envelope answer) {
-    Parcel out = answer.seal(kind, Priority.ofStream(requestStream).stream(true), null);
+      Envelope reply,
+      boolean inCallback) {
+    boolean mayWait = inCallback && Thread.currentThread().isVirtual();
+    SendResult result =
+        offer(
+            connection,
+            epoch,
+            seal(Header.REPLY, stream, requestId, reply),
+            inCallback && !mayWait);
+    if (result == SendResult.BACK_PRESSURED && mayWait) {
+      result = answerInTurn(connection, epoch, stream, requestId, reply); } return result;
+  }
+
+  /**
+   * Any number of virtual threads may be in handlers at once, so checking for room before each is
+   * dispatched would not bound their replies. They wait here instead, for as long as it can take to
+   * evict the peers that are not reading theirs.
+   */
+  private static SendResult answerInTurn(
+      Connection connection, int epoch, int stream, long requestId, Envelope reply) {
+    try {
+      SendResult result =
+          connection.outbox.offerWithin(
+              replyStream(stream),
+              2 * connection.station.engine.settings.silenceNanos,
+              () -> offer(connection, epoch, seal(Header.REPLY, stream, requestId, reply), false));
+      if (result != SendResult.BACK_PRESSURED) {
+        return result;
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+    return offer(connection, epoch, seal(Header.REPLY, stream, requestId, reply), true);
+  }
+
+  private static SendResult offer(Connection connection, int epoch, Parcel answer, boolean forced) {
+    return connection.outbox.offerReply(answer, epoch, forced);
+  }
+
+  private static Parcel seal(int kind, int stream, long requestId, Envelope answer) {
+    Parcel out = answer.seal(kind, replyStream(stream), null);
     out.requestId = requestId;
-    return connection.outbox.offerReply(out, epoch);
+    return out;
+  }
+
+  private static int replyStream(int stream) {
+    return Session.streamOf(Session.priorityOf(stream), true);
   }
 }

@@ -20,6 +20,7 @@ import org.cuttle.buffer.Block;
 import org.cuttle.frame.Header;
 import org.cuttle.metrics.Counter;
 import org.cuttle.session.Parcel;
+import org.cuttle.session.ReceiveWindow;
 import org.cuttle.text.Text;
 import org.cuttle.worker.Timer;
 import org.jspecify.annotations.Nullable;
@@ -31,8 +32,13 @@ import org.jspecify.annotations.Nullable;
 final class Requests {
 
   /** One request: its reply's future, and its message's tracker. */
-  final class Pending extends CompletableFuture<RetainedMessage> {
-    private final long id = lastId.incrementAndGet();
+  static final class Pending extends CompletableFuture<RetainedMessage> {
+    /**
+     * Changes, with the id, only if its connection becomes an alias before the request has left.
+     */
+    private volatile Requests owner;
+
+    private long id;
     private final long timeoutNanos;
     private final long deadlineNanos;
 
@@ -47,10 +53,15 @@ final class Requests {
     private int landingBytes;
     private boolean forgotten;
 
-    private Pending(long timeoutNanos, boolean awaited) {
+    /** Whether it still counts against maxPendingRequests. */
+    private boolean counted = true;
+
+    private Pending(Requests owner, long timeoutNanos, boolean awaited) {
+      this.owner = owner;
+      this.id = owner.lastId.incrementAndGet();
       this.awaited = awaited;
       this.timeoutNanos = timeoutNanos;
-      this.deadlineNanos = connection.station.engine.clock.nanoTime() + timeoutNanos;
+      this.deadlineNanos = owner.connection.station.engine.clock.nanoTime() + timeoutNanos;
     }
 
     @Override
@@ -82,7 +93,7 @@ final class Requests {
 
     private void checkMayWait() {
       if (!isDone()) {
-        connection.station.engine.checkMayBlock();
+        owner.connection.station.engine.checkMayBlock();
       }
     }
 
@@ -90,22 +101,40 @@ final class Requests {
      * The caller has given up. Its place is free at once, and not only when the worker has heard.
      */
     private boolean withdraw() {
-      count.decrementAndGet();
-      connection.station.worker.post(
-          () -> {
-            count.incrementAndGet();
-            forget(this);
-          });
+      uncount();
+      postWithdrawal();
       return true;
     }
 
+    private void postWithdrawal() {
+      Requests current = owner;
+      current.connection.station.worker.post(
+          current.connection.guard(
+              () -> {
+                if (owner == current) {
+                  current.onWithdrawn(this);
+                } else {
+                  postWithdrawal();
+                }
+              }));
+    }
+
+    private synchronized void uncount() {
+      if (counted) {
+        counted = false;
+        owner.count.decrementAndGet();
+      }
+    }
+
     private void succeed(RetainedMessage reply) {
+      uncount();
       if (!super.complete(reply)) {
         reply.close();
       }
     }
 
     private void fail(Exception cause) {
+      uncount();
       super.completeExceptionally(cause);
     }
 
@@ -123,6 +152,12 @@ final class Requests {
    */
   private static final long SEARCH_GRAIN_NANOS = 500;
 
+  /**
+   * After this many cancels the queue is searched for their messages, which bounds both their
+   * memory and the cost.
+   */
+  private static final int WITHDRAWALS_BETWEEN_SEARCHES = 1024;
+
   private final Connection connection;
 
   private final AtomicLong lastId = new AtomicLong();
@@ -131,16 +166,17 @@ final class Requests {
   private final Timer timer;
   private @Nullable Long2ObjectHashMap<Pending> byId;
   private long nextSearchNanos;
+  private int withdrawals;
 
   @SuppressWarnings("NullAway") // The timer stores this reference, and uses it only later.
   Requests(Connection connection) {
     this.connection = connection;
-    this.timer = connection.station.worker.newTimer(this::timeOutOverdue);
+    this.timer = connection.station.worker.newTimer(connection.guard(this::timeOutOverdue));
   }
 
   CompletableFuture<RetainedMessage> start(
       Envelope request, Duration timeout, @Nullable DataBuffer landing) {
-    Pending pending = new Pending(Settings.nanos(timeout), false);
+    Pending pending = new Pending(this, Settings.nanos(timeout), false);
     IOException refusal = admit();
     if (refusal != null) {
       return CompletableFuture.failedFuture(refusal);
@@ -162,14 +198,18 @@ final class Requests {
 
   RetainedMessage call(Envelope request, Duration timeout)
       throws IOException, TimeoutException, InterruptedException {
-    Pending pending = new Pending(Settings.nanos(timeout), true);
+    Pending pending = new Pending(this, Settings.nanos(timeout), true);
     IOException refusal = admit();
     if (refusal != null) {
       throw refusal;
     }
     SendResult result = SendResult.CLOSED;
     try {
-      result = connection.outbox.offerWithin(pending.timeoutNanos, () -> offer(request, pending));
+      result =
+          connection.outbox.offerWithin(
+              request.priority().stream(false),
+              pending.timeoutNanos,
+              () -> offer(request, pending));
     } finally {
       undoUnless(result, pending);
     }
@@ -177,7 +217,7 @@ final class Requests {
       throw refusal(result);
     }
     try {
-      return pending.get();
+      return await(pending);
     } catch (InterruptedException e) {
       if (!pending.cancel(false) && !pending.isCompletedExceptionally()) {
         pending.join().close();
@@ -189,6 +229,28 @@ final class Requests {
       }
       throw (IOException) requireNonNull(e.getCause());
     }
+  }
+
+  /**
+   * Takes over a request of an alias, before it is queued here. Returns its new id. Any thread may
+   * call it.
+   */
+  long adopt(Pending pending) {
+    synchronized (pending) {
+      if (pending.counted) {
+        pending.owner.count.decrementAndGet();
+        count.incrementAndGet();
+      }
+      pending.id = lastId.incrementAndGet();
+      pending.owner = this;
+      return pending.id;
+    }
+  }
+
+  /** The connection is becoming an alias, and each of its requests will be adopted. */
+  void disownAll() {
+    timer.cancel();
+    byId = null;
   }
 
   boolean isAwaitingReplies() {
@@ -237,7 +299,7 @@ final class Requests {
   }
 
   /** A reply that nobody is waiting for any more is dropped. */
-  void onReply(Parcel reply) {
+  void onReply(Parcel reply, ReceiveWindow window) {
     Pending pending = byId == null ? null : byId.get(reply.requestId);
     if (pending == null) {
       return;
@@ -248,10 +310,16 @@ final class Requests {
       fail(pending, new RequestFailedException(connection, reason));
       return;
     }
-    forget(pending);
-    // It was asked for, and may be kept until others have come: so it holds no window.
+    connection.counters.onCopied(Hold.bytesCopied(reply));
     RetainedMessage message =
-        new RetainedMessage(new Hold(connection, connection.outbox.epoch(), reply, null));
+        new RetainedMessage(
+            new Hold(
+                connection,
+                connection.outbox.epoch(),
+                reply,
+                window,
+                connection.station.allocator));
+    forget(pending);
     complete(pending, () -> pending.succeed(message));
   }
 
@@ -270,6 +338,24 @@ final class Requests {
       for (Pending pending : new ArrayList<>(byId.values())) {
         fail(pending, cause);
       }
+    }
+  }
+
+  /** The caller keeps the time itself, since a callback may be holding the worker up. */
+  private RetainedMessage await(Pending pending) throws InterruptedException, ExecutionException {
+    try {
+      return pending.get(
+          pending.deadlineNanos - connection.station.engine.clock.nanoTime(), TimeUnit.NANOSECONDS);
+    } catch (TimeoutException e) {
+      pending.completeExceptionally(timeoutOf(pending));
+      return pending.get();
+    }
+  }
+
+  private void onWithdrawn(Pending pending) {
+    forget(pending);
+    if (++withdrawals % WITHDRAWALS_BETWEEN_SEARCHES == 0) {
+      connection.lifecycle.dropWithdrawn();
     }
   }
 
@@ -307,7 +393,7 @@ final class Requests {
 
   private void undoUnless(SendResult result, Pending pending) {
     if (result != SendResult.ACCEPTED) {
-      count.decrementAndGet();
+      pending.uncount();
       pending.dropLanding();
     }
   }
@@ -328,8 +414,12 @@ final class Requests {
   }
 
   private void timeOut(Pending pending) {
+    fail(pending, timeoutOf(pending));
+  }
+
+  private TimeoutException timeoutOf(Pending pending) {
     long millis = TimeUnit.NANOSECONDS.toMillis(pending.timeoutNanos);
-    fail(pending, new TimeoutException("No reply from " + connection + " in " + millis + " ms"));
+    return new TimeoutException("No reply from " + connection + " in " + millis + " ms");
   }
 
   /** A request fails once: by the time its message is reported, its session's end has failed it. */
@@ -345,7 +435,6 @@ final class Requests {
     }
     pending.forgotten = true;
     pending.dropLanding();
-    count.decrementAndGet();
     if (byId != null) {
       byId.remove(pending.id);
     }

@@ -31,10 +31,6 @@ public final class RetainedMessage extends Message implements AutoCloseable {
     hold.release();
   }
 
-  Hold hold() {
-    return hold;
-  }
-
   @Override
   Parcel parcel() {
     closing.checkOpen();
@@ -47,7 +43,19 @@ public final class RetainedMessage extends Message implements AutoCloseable {
   }
 
   @Override
-  long serial() {
+  boolean isInCallback() {
+    return hold.dispatchThread == Thread.currentThread();
+  }
+
+  @Override
+  void failIfRequest(Throwable thrown) {
+    fail(hold.connection, hold.epoch, hold.parcel, thrown);
+  }
+
+  @Override
+SendResult onAnswered(SendResult result) { hold.replyPushedBack = result == SendResult.BACK_PRESSURED; return result; }
+
+@Override long serial() {
     return 0;
   }
 }

@@ -21,6 +21,7 @@ import java.util.function.ToLongFunction;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
+import org.cuttle.budget.Budget;
 import org.cuttle.config.Values;
 import org.cuttle.memory.HugePages;
 import org.jspecify.annotations.Nullable;
@@ -110,7 +111,12 @@ record Setting(
               s -> s.chunkSize),
           size("receiveMemory", MessengerBuilder::receiveMemory, s -> s.receiveBytes),
           size("sendMemory", MessengerBuilder::sendMemory, s -> s.sendBytes),
-          size("bulkMemory", MessengerBuilder::bulkMemory, s -> s.bulkBytes),
+          size("memoryLimit", MessengerBuilder::memoryLimit, s -> s.memoryBytes),
+          plain(
+              "bulkMemory",
+              (b, text) ->
+                  b.bulkMemory(Values.isNone(text) ? Budget.MAX_BYTES : Values.amount(text)),
+              s -> s.bulkBytes == Budget.MAX_BYTES ? null : Values.showSize(s.bulkBytes)),
           size("partialMemory", MessengerBuilder::partialMemory, s -> s.partialBytes),
           plain(
               "hugePages",

@@ -11,6 +11,11 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.Executor;
+import java.util.function.Consumer;
+import java.util.function.UnaryOperator;
+import org.cuttle.budget.Budget;
+import org.cuttle.budget.MemoryLimit;
+import org.cuttle.buffer.Allocator;
 import org.cuttle.config.Values;
 import org.cuttle.frame.Header;
 import org.cuttle.frame.Sizes;
@@ -29,6 +34,8 @@ final class Settings implements Cloneable {
   /** About 36 years, so that sums of a few times cannot overflow. */
   private static final Duration FOREVER = Duration.ofNanos(1L << 60);
 
+  private static final int MIB = 1 << 20;
+
   record Limit(long bytes, int messages) {
     static final Limit NONE = new Limit(Long.MAX_VALUE, Integer.MAX_VALUE);
   }
@@ -44,6 +51,15 @@ final class Settings implements Cloneable {
   @Nullable Address advertised;
   Dispatcher dispatcher = (_, message) -> refuse(message);
   @Nullable Executor executor;
+
+  /** Stands in when that executor fails. */
+  Executor spareExecutor = Thread::startVirtualThread;
+
+  Consumer<Throwable> errorHandler = _ -> {};
+
+  /** Wraps each source of blocks, so that tests can make allocations fail. */
+  UnaryOperator<Allocator> allocators = UnaryOperator.identity();
+
   List<TransportProvider> transports = List.of();
   Resolver resolver = Resolver.SYSTEM;
   @Nullable InetAddress sourceAddress;
@@ -65,13 +81,14 @@ final class Settings implements Cloneable {
   int workers = 1;
   int chunkSize = 16 * 1024;
 
-  // Together these register within the usual 8 MiB of lockable memory, with room for the queues.
-  int receiveBytes = 4 << 20;
-  int sendBytes = 2 << 20;
+  // Each of these four is 0 until it is set, or until freeze gives it its default.
+  int receiveBytes;
+  int sendBytes;
+  long memoryBytes;
+  int maxMessageBytes;
 
-  long bulkBytes = 256L << 20;
+  long bulkBytes = Budget.MAX_BYTES;
   HugePages hugePages = HugePages.OFF;
-  int maxMessageBytes = 64 << 20;
 
   int maxFrontBytes = Header.MAX_FRONT_BYTES;
   int maxConnections = 32 * 1024;
@@ -110,9 +127,61 @@ final class Settings implements Cloneable {
     return defaultDials ? requireNonNull(defaultPolicy) : Policy.losslessClient();
   }
 
-  /** Checks the settings against each other, and returns a copy that will not change. */
+  /**
+   * Returns a copy that will not change, with every size filled in and checked against the others.
+   */
   Settings freeze() {
-    long leastReceive = (long) workers * (READ_BUFFER_BYTES + 8L * chunkSize);
+    Settings frozen = copy();
+    frozen.fillInSizes();
+    frozen.check();
+    return frozen;
+  }
+
+  /**
+   * The two Clusters stay as small as they can, to register within the usual 8 MiB of lockable
+   * memory.
+   */
+  private void fillInSizes() {
+    if (receiveBytes == 0) {
+      receiveBytes =
+          Math.clamp(Math.ceilDiv(leastReceiveBytes(), MIB) * MIB, 4 * MIB, Integer.MAX_VALUE);
+    }
+    if (sendBytes == 0) {
+      sendBytes = Math.max(2 * MIB, workers * 128 * 1024);
+    }
+    if (maxMessageBytes == 0) {
+      maxMessageBytes =
+          memoryBytes == 0
+              ? 64 * MIB
+              : (int) Math.min(64 * MIB, memoryBytes / MemoryLimit.LEAST_MESSAGES);
+    }
+    if (memoryBytes == 0) {
+      // What the application retains takes heap too, so a small heap means a smaller limit.
+      long fitting =
+          Math.min(
+              Machine.memoryBytes() / 4,
+              4 * Math.min(Runtime.getRuntime().maxMemory(), Budget.MAX_BYTES / 4));
+      memoryBytes =
+          Math.max(
+              fitting / MIB * MIB,
+              (long) MemoryLimit.LEAST_MESSAGES * Math.max(maxMessageBytes, 64 * MIB));
+    }
+  }
+
+  private long leastReceiveBytes() {
+    return (long) workers * (READ_BUFFER_BYTES + 8L * chunkSize);
+  }
+
+  private void check() {
+    if (memoryBytes < (long) MemoryLimit.LEAST_MESSAGES * maxMessageBytes) {
+      throw new IllegalArgumentException(
+          "%s is too little: %s needs at least %s"
+              .formatted(
+                  cite("memoryLimit"),
+                  cite("maxMessageSize"),
+                  Values.showSize((long) MemoryLimit.LEAST_MESSAGES * maxMessageBytes)));
+    }
+    long leastReceive = leastReceiveBytes();
     if (receiveBytes < leastReceive) {
       throw new IllegalArgumentException(
           "%s is too little: %s and %s need at least %s"
@@ -146,7 +215,6 @@ final class Settings implements Cloneable {
                 + ". Each comes in a jar, such as messenger-tcp.");
       }
     }
-    return copy();
   }
 
   Settings copy() {

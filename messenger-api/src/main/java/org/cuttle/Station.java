@@ -13,6 +13,9 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.cuttle.buffer.Allocator;
+import org.cuttle.buffer.BlockCache;
 import org.cuttle.frame.Greeting;
 import org.cuttle.frame.Token;
 import org.cuttle.metrics.Counter;
@@ -23,25 +26,32 @@ import org.cuttle.tls.TlsWorkspace;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.DriverHost;
 import org.cuttle.transport.Incoming;
-import org.cuttle.worker.Ring;
 import org.cuttle.worker.Signal;
 import org.cuttle.worker.Timer;
 import org.cuttle.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /** One worker, with the drivers and connections that it owns. */
-final class Station {
-  static final int RING_SLOTS = 4096;
+final class Station implements Worker.FailureHandler {
+  /**
+   * For each worker: tasks that wait to run, and apart from those, scheduled ones that wait for
+   * their time.
+   */
+  private static final int MAX_TASKS = 4096;
+
+  private static final int MAX_SCHEDULED = 1 << 20;
 
   final Engine engine;
   final int index;
-  private final Parcel handedOver = new Parcel();
-  final Ring<Handoff> ring = new Ring<>(RING_SLOTS, () -> new Handoff(handedOver));
+  final Handoffs handoffs;
   final Counters counters = new Counters();
   final Worker worker;
   final Workspace workspace;
 
-  final Partials partials;
+  final MemoryWatch memoryWatch;
+
+  /** For this worker's thread alone. */
+  final Allocator allocator;
 
   /** For the sends that take no envelope. */
   final Envelope spare = new Envelope(0);
@@ -52,6 +62,12 @@ final class Station {
 
   private final LandedMessage[] landed;
   private final ByteBuffer readBuffer;
+  private final BlockCache cache;
+  private final AtomicInteger waitingTasks = new AtomicInteger();
+
+  /** The size of {@link #scheduled}, for other threads. */
+  private final AtomicInteger scheduledTasks = new AtomicInteger();
+
   private final Map<String, Driver> drivers = new HashMap<>();
   private final List<Listening> listening = new ArrayList<>();
   private final Set<Connection> connections = new LinkedHashSet<>();
@@ -64,14 +80,17 @@ final class Station {
   private boolean closing;
   private volatile boolean stopped;
 
+  @SuppressWarnings("NullAway") // The parts store this reference, and use it only later.
   Station(Engine engine, int index, ByteBuffer readBuffer) {
     this.engine = engine;
     this.index = index;
     this.readBuffer = readBuffer;
-    this.worker = new Worker(engine.clock, ring);
-    this.workspace = new Workspace(engine.sendChunks, engine.pool, engine.bulk);
-    this.partials =
-        new Partials(connections, engine.settings.partialBytes / engine.settings.workers);
+    this.handoffs = new Handoffs(engine.allocator, this::wake);
+    this.worker = new Worker(engine.clock, handoffs, this);
+    this.cache = engine.pool.newCache(worker::isCurrent);
+    this.allocator = engine.settings.allocators.apply(cache);
+    this.workspace = new Workspace(engine.sendChunks, allocator, engine.limit);
+    this.memoryWatch = new MemoryWatch(this, worker, connections, cache);
     this.landed = new LandedMessage[] {new LandedMessage(worker), new LandedMessage(worker)};
   }
 
@@ -102,7 +121,7 @@ final class Station {
 
   TlsWorkspace tlsWorkspace() {
     if (tlsWorkspace == null) {
-      tlsWorkspace = new TlsWorkspace(worker, engine.pool, engine.slowWork);
+      tlsWorkspace = new TlsWorkspace(worker, allocator, engine.slowWork);
     }
     return tlsWorkspace;
   }
@@ -110,6 +129,7 @@ final class Station {
   Greeting greeting(Token token, int flags, int lane) {
     Settings settings = engine.settings;
     return new Greeting(
+        Greeting.FEATURES,
         engine.instance,
         token,
         flags,
@@ -128,24 +148,28 @@ final class Station {
 
   /** Any thread may call it. */
   void execute(Runnable task) {
-    long position = ring.claim();
-    if (position == Ring.FULL) {
-      throw new RejectedExecutionException("The worker's queue of " + RING_SLOTS + " is full");
+    // Counted before it looks, so that a worker which is stopping waits for it.
+    if (waitingTasks.incrementAndGet() > MAX_TASKS || stopped) {
+      onTaskGone();
+      throw new RejectedExecutionException(
+          stopped
+              ? "The messenger is closed"
+              : "The worker's queue of " + MAX_TASKS + " tasks is full");
     }
-    boolean refused = stopped;
-    if (!refused) {
-      ring.slot(position).setTask(() -> engine.guarded(task));
-    }
-    ring.publish(position);
-    worker.wake();
-    if (refused) {
-      throw new RejectedExecutionException("The messenger is closed");
-    }
+    handoffs.add(
+        () -> {
+          onTaskGone();
+          engine.guarded(task);
+          Callbacks.clearInterrupt();
+        });
   }
 
   /** Any thread may call it. */
   @SuppressWarnings("CollectionUndefinedEquality") // A future is equal to itself alone.
   Future<?> schedule(Runnable task, long delayNanos) {
+    if (scheduledTasks.get() >= MAX_SCHEDULED) {
+      throw new RejectedExecutionException("The worker has " + MAX_SCHEDULED + " scheduled tasks");
+    }
     long dueNanos = engine.clock.nanoTime() + delayNanos;
     CompletableFuture<@Nullable Void> done = new CompletableFuture<>();
     Timer timer = worker.newTimer(() -> runScheduled(task, done));
@@ -153,10 +177,12 @@ final class Station {
         () -> {
           timer.cancel();
           scheduled.remove(done);
+          scheduledTasks.set(scheduled.size());
         };
     execute(
         () -> {
           scheduled.add(done);
+          scheduledTasks.set(scheduled.size());
           timer.fireAt(dueNanos);
           var _ = done.whenComplete((_, _) -> worker.post(forget));
           if (stopped) {
@@ -166,9 +192,41 @@ final class Station {
     return done;
   }
 
+  /** Any link may have been left half changed, so all of them end, with their connections. */
+  @Override
+  public void onFailure(Throwable thrown) {
+    try {
+      List.copyOf(connections).forEach(connection -> connection.lifecycle.abort(thrown));
+      List.copyOf(handshakes).forEach(Acceptance::abort);
+    } catch (Throwable e) {
+      // The loop fails again and tries this again, or the next review sees to the rest.
+    } finally {
+      engine.onFailure(thrown);
+    }
+  }
+
+  @Override
+  public void onGivingUp(Throwable thrown) {
+    String text =
+        "Worker "
+            + index
+            + " of '"
+            + engine.settings.name
+            + "' cannot go on, so the messenger is closing";
+    onFailure(new IllegalStateException(text, thrown));
+    engine.warnings.warn(Warnings.Kind.WORKER_STOPPED, text, thrown);
+    engine.beginClose();
+  }
+
+  /** Frees what the worker kept for itself. Its loop has ended. */
+  void free() {
+    workspace.releaseScratch(_ -> true);
+    cache.close();
+  }
+
   void reportRefusal(Counter counter, String remote, String cause) {
     counters.add(counter, 1);
-    engine.strangers.warn("Turned away " + remote + ": " + Text.inert(cause));
+    engine.warnings.refused(counter, "Turned away " + remote + ": " + Text.inert(cause));
   }
 
   void add(Connection connection) {
@@ -238,10 +296,19 @@ final class Station {
   private void stopIfDone() {
     if (closing && connections.isEmpty() && memberships.isEmpty()) {
       engine.onDrained(this);
-      if (stopped && wires == 0) {
-        workspace.close();
+      if (stopped && wires == 0 && waitingTasks.get() == 0) {
         worker.stop();
       }
+    }
+  }
+
+  private void wake() {
+    worker.wake();
+  }
+
+  private void onTaskGone() {
+    if (waitingTasks.decrementAndGet() == 0 && stopped) {
+      worker.post(this::stopIfDone);
     }
   }
 
@@ -252,8 +319,10 @@ final class Station {
         done.complete(null);
       }
     } catch (Throwable e) {
-      engine.callbackFailures.warn("A scheduled task threw", e);
+      engine.warnings.warn(Warnings.Kind.CALLBACK_THREW, "A scheduled task threw", e);
       done.completeExceptionally(e);
+    } finally {
+      Callbacks.clearInterrupt();
     }
   }
 

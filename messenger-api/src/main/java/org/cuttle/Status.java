@@ -15,6 +15,7 @@ final class Status {
   private final Connection connection;
   private @Nullable IOException lastFailure;
   private boolean ended;
+  private boolean merged;
 
   Status(Connection connection) {
     this.connection = connection;
@@ -33,9 +34,15 @@ final class Status {
     notifyAll();
   }
 
+  synchronized void onMerged() {
+    merged = true;
+    notifyAll();
+  }
+
+  /** Also returns if the connection becomes an alias. */
   synchronized void awaitConnected(Duration timeout) throws IOException, InterruptedException {
-    Waits.until(this, Settings.nanos(timeout), () -> links.get() > 0 || ended);
-    if (links.get() == 0) {
+    Waits.until(this, Settings.nanos(timeout), () -> links.get() > 0 || ended || merged);
+    if (links.get() == 0 && !merged) {
       throw lastFailure != null
           ? new IOException(lastFailure.getMessage(), lastFailure)
           : new SocketTimeoutException(

@@ -1,7 +1,7 @@
 package org.cuttle;
 
 import java.util.List;
-import org.cuttle.buffer.Budget;
+import org.cuttle.budget.Budget;
 import org.cuttle.session.Parcel;
 
 /** One connection's way through the throttle of its peer's type and the overall one. */

@@ -16,6 +16,7 @@ import org.cuttle.transport.Transport;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.TransportProvider;
 import org.cuttle.transport.memory.InMemoryNetwork;
+import org.cuttle.worker.QuietLog;
 import org.jspecify.annotations.Nullable;
 
 /** The transports that a messenger may use, each opened when it is first needed. Any thread. */
@@ -101,7 +102,11 @@ final class Transports {
   /** Says, once for each transport, why bare addresses are doing without it. */
   void reportFallback(String scheme, IOException cause) {
     if (reported.add(scheme)) {
-      LOG.log(INFO, "A bare address is doing without " + scheme + ": " + Causes.describe(cause));
+      QuietLog.safely(
+          LOG,
+          INFO,
+          "A bare address is doing without " + scheme + ": " + Causes.describe(cause),
+          null);
     }
   }
 

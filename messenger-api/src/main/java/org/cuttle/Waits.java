@@ -3,7 +3,7 @@ package org.cuttle;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 
-/** Timed waits on a monitor. */
+/** Timed waits. */
 final class Waits {
   private Waits() {}
 
@@ -19,5 +19,27 @@ final class Waits {
       TimeUnit.NANOSECONDS.timedWait(monitor, left);
     }
     return true;
+  }
+
+  /** A wait that ends by itself, at the latest after the time that it is given. */
+  interface Wait {
+    void await(long timeoutNanos) throws InterruptedException;
+  }
+
+  /** Waits through any interrupts, and then leaves the thread interrupted if it was. */
+  static void uninterruptibly(long timeoutNanos, Wait wait) {
+    long start = System.nanoTime();
+    boolean interrupted = false;
+    while (true) {
+      try {
+        wait.await(timeoutNanos - (System.nanoTime() - start));
+        break;
+      } catch (InterruptedException e) {
+        interrupted = true;
+      }
+    }
+    if (interrupted) {
+      Thread.currentThread().interrupt();
+    }
   }
 }

@@ -31,6 +31,9 @@ final class Wire implements LinkHandler {
 
     /** The wire has failed, and is closed. */
     void onFailure(IOException cause);
+
+    /** The engine threw while it worked on the wire, which is closed. That has been reported. */
+    void onEngineFailure(Throwable thrown);
   }
 
   /** Makes a link that reports to a handler. */
@@ -78,10 +81,6 @@ final class Wire implements LinkHandler {
 
   @Nullable X509Certificate peerCertificate() {
     return link instanceof TlsLink secure ? secure.peerCertificate() : null;
-  }
-
-  int parkedBytes() {
-    return reader.parkedBytes();
   }
 
   void handTo(Owner owner) {
@@ -180,19 +179,25 @@ final class Wire implements LinkHandler {
 
   @Override
   public void onOpen() {
-    if (owner != null) {
-      owner.onOpen();
+    Owner before = owner;
+    try {
+      if (before != null) {
+        before.onOpen();
+      }
+    } catch (Throwable e) {
+      fail(before, e);
     }
   }
 
   @Override
   public void onBytes(ByteBuffer buffer, int offset, int length) {
     lastHeardNanos = station.worker.nowNanos();
+    Owner before = owner;
     try {
       reader.read(buffer, offset, length);
       afterRead();
-    } catch (IOException | RuntimeException | OutOfMemoryError e) {
-      onFailure(Causes.asFailure(e));
+    } catch (Throwable e) {
+      fail(before, e);
     }
   }
 
@@ -221,11 +226,12 @@ final class Wire implements LinkHandler {
   @Override
   public void onLanded(int length) {
     lastHeardNanos = station.worker.nowNanos();
+    Owner before = owner;
     try {
       reader.onLanded(length);
       afterRead();
-    } catch (IOException | RuntimeException | OutOfMemoryError e) {
-      onFailure(Causes.asFailure(e));
+    } catch (Throwable e) {
+      fail(before, e);
     }
   }
 
@@ -235,8 +241,8 @@ final class Wire implements LinkHandler {
       if (!muted && write() && owner != null) {
         owner.onActivity();
       }
-    } catch (IOException | RuntimeException e) {
-      onFailure(Causes.asFailure(e));
+    } catch (Throwable e) {
+      fail(owner, e);
     }
   }
 
@@ -252,6 +258,20 @@ final class Wire implements LinkHandler {
   /** Returns a control frame's body. */
   static ByteBuffer body(Header header, ByteBuffer bytes, int frontAt) {
     return bytes.slice(frontAt, header.frontLength).order(LITTLE_ENDIAN);
+  }
+
+  /** What was thrown may have come from an owner that has let go of the wire since. */
+  private void fail(@Nullable Owner before, Throwable thrown) {
+    if (thrown instanceof IOException cause) {
+      onFailure(cause);
+      return;
+    }
+    Owner last = owner != null ? owner : before;
+    close();
+    if (last != null) {
+      last.onEngineFailure(thrown);
+    }
+    station.engine.onFailure(thrown);
   }
 
   private void afterRead() {

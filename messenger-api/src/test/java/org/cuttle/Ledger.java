@@ -24,6 +24,10 @@ final class Ledger {
     int from;
     boolean hasReceipt;
     boolean mayExpire;
+
+    /** Whether its handler holds it until a replica has answered a copy. */
+    boolean replicated;
+
     CompletableFuture<RetainedMessage> reply;
     boolean delivered;
     Fate fate;
@@ -41,9 +45,20 @@ final class Ledger {
 
     @Override
     public String toString() {
-      return "message %d (%d B, %s) to %s".formatted(id, size, priority, connection);
+      return "%s %d (%d B, %s, %s) from node%d to %s"
+          .formatted(
+              reply == null ? "message" : replicated ? "write" : "request",
+              id,
+              size,
+              priority,
+              delivered ? "delivered" : "not delivered",
+              from,
+              connection);
     }
   }
+
+  /** How far a node's second port is from its first. */
+  static final int SECOND_PORT = 100;
 
   private static final byte[] NOISE = new byte[1 << 19];
 
@@ -59,6 +74,10 @@ final class Ledger {
   long digest;
   long delivered;
   long resumes;
+  long engineFailures;
+  long replications;
+  long stepsAtTheLimit;
+  long aliases;
 
   private final List<Entry> entries = new ArrayList<>();
 
@@ -67,6 +86,7 @@ final class Ledger {
 
   private final Map<List<Object>, Integer> lastDelivered = new HashMap<>();
   private final List<String> broken = new ArrayList<>();
+  private Throwable unexpected;
   private int lastId;
 
   Entry draft(int size, int from, Connection connection, Priority priority) {
@@ -99,7 +119,7 @@ final class Ledger {
         connection
             .peer()
             .map(peer -> Integer.parseInt(peer.name().substring("node".length())))
-            .orElse(connection.address().port());
+            .orElse(connection.address().port() % SECOND_PORT);
     return Set.copyOf(List.of(port, other));
   }
 
@@ -129,7 +149,7 @@ final class Ledger {
     return entry;
   }
 
-  void onDelivered(Message message, int at, long nowNanos) {
+  Entry onDelivered(Message message, int at, long nowNanos) {
     Set<Integer> ends = Set.copyOf(List.of(checkBytes(message).from, at));
     Entry entry =
         byId.get(message.type()).stream()
@@ -144,6 +164,7 @@ final class Ledger {
     entry.delivered = true;
     delivered++;
     note(entry.id, nowNanos);
+    return entry;
   }
 
   void onFate(Entry entry, Fate fate, long nowNanos) {
@@ -160,7 +181,14 @@ final class Ledger {
     return entries.stream().filter(entry -> !entry.isSettled()).limit(5).toList();
   }
 
+  void unexpected(Throwable thrown) {
+    unexpected = unexpected == null ? thrown : unexpected;
+  }
+
   void checkSoFar() {
+    if (unexpected != null) {
+      throw new AssertionError("the engine failed", unexpected);
+    }
     if (!broken.isEmpty()) {
       throw new AssertionError(broken.getFirst());
     }
@@ -177,10 +205,7 @@ final class Ledger {
       require(entry.fate != Fate.ACKNOWLEDGED || entry.delivered, "acknowledged but lost", entry);
       require(entry.fate != Fate.NEVER_SENT || !entry.delivered, "never sent but delivered", entry);
       require(entry.delivered || !owed, "lost by a lossless session", entry);
-      require(
-          entry.reply == null || !owed || !entry.reply.isCompletedExceptionally(),
-          "unanswered",
-          entry);
+      if (owed && entry.reply != null && entry.reply.isCompletedExceptionally()) { require(false, "unanswered, for " + entry.reply.handle((_, cause) -> cause).join(), entry); }
     }
     checkSoFar();
   }

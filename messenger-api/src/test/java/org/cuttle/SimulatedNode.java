@@ -11,15 +11,20 @@ import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
+import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.TreeMap;
+import java.util.concurrent.Executor;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.cuttle.budget.MemoryLimit;
 import org.cuttle.memory.Chunk;
+import org.cuttle.session.Session;
 import org.cuttle.transport.fault.Faults;
 
 /** One run of one messenger in a {@link Simulation}, and the application on top of it. */
@@ -27,6 +32,9 @@ final class SimulatedNode implements Dispatcher {
   private static final Duration NEVER = Duration.ofDays(1);
   private static final List<Priority> PRIORITIES =
       List.of(Priority.LOW, Priority.NORMAL, Priority.NORMAL, Priority.URGENT);
+
+  private static final long RECEIVE_ALLOWANCE = Session.STREAMS * 5440L;
+  private static final long SEND_ALLOWANCE = Session.MIN_QUEUE_BYTES + Simulation.MAX_MESSAGE_BYTES;
 
   final int port;
   private final Simulation world;
@@ -40,7 +48,15 @@ final class SimulatedNode implements Dispatcher {
   private final Queue<Runnable> executor = new ArrayDeque<>();
   private final List<RetainedMessage> kept = new ArrayList<>();
   private final List<Chunk> hoard = new ArrayList<>();
+  private final ProcessFaults processFaults;
+
+  /** Requests that wait for a replica, and those of them whose copy has yet to be accepted. */
+  private final List<RetainedMessage> writes = new ArrayList<>();
+
+  private final List<RetainedMessage> uncopied = new ArrayList<>();
+  private final Set<Connection> everSeen = new HashSet<>();
   private boolean slowReader;
+  private boolean closed;
   private int unreleased;
 
   SimulatedNode(Simulation world, int port) {
@@ -59,10 +75,12 @@ final class SimulatedNode implements Dispatcher {
             small(Policy.losslessClient()),
             "lossy",
             small(Policy.lossyClient())));
+    this.processFaults = new ProcessFaults(random);
     int workers = random.nextInt(1, 3);
     MessengerBuilder builder =
         Messenger.builder("node" + port)
             .bind("127.0.0.1:" + port)
+            .bind("127.0.0.1:" + (port + Ledger.SECOND_PORT))
             .transport(faults.get(0).wrap(world.fast))
             .transport(faults.get(1).wrap(world.slow))
             .dispatcher(this)
@@ -71,14 +89,22 @@ final class SimulatedNode implements Dispatcher {
             .chunkSize(4096)
             .sendMemory(4096L << random.nextInt(2, 6))
             .receiveMemory(workers * 288L * 1024)
-            .bulkMemory(random.nextInt(1, 1_000_000))
+            .maxMessageSize(Simulation.MAX_MESSAGE_BYTES)
+            .errorHandler(this::onEngineFailure)
             .handshakeTimeout(Duration.ofSeconds(2))
             .silenceTimeout(Duration.ofSeconds(3))
             .sessionTimeout(Duration.ofMinutes(1));
-    if (random.nextInt(3) == 0) {
-      builder.dispatchOn(executor::add);
+    // Less than the builder allows, so that these small messages reach it.
+    builder.settings.memoryBytes = Simulation.MAX_MESSAGE_BYTES * 4L << random.nextInt(3);
+    builder.settings.allocators = processFaults::wrap;
+    builder.settings.spareExecutor = processFaults.wrap((Executor) executor::add);
+    if (random.nextBoolean()) {
+      builder.bulkMemory(random.nextInt(1, 1_000_000));
     }
     if (random.nextInt(3) == 0) {
+      builder.dispatchOn(processFaults.wrap((Executor) executor::add));
+    }
+    if (world.hasThrottles && random.nextBoolean()) {
       builder.throttle(random.nextInt(1, 50_000), random.nextInt(1, 20));
     }
     try {
@@ -102,6 +128,34 @@ final class SimulatedNode implements Dispatcher {
     if (!kept.isEmpty() && (!slowReader || random.nextInt(50) == 0)) {
       letGo(kept.remove(random.nextInt(kept.size())));
     }
+    replicate();
+  }
+
+  /**
+   * The accounts must be within the limit, and must cover what is really held. Beyond the limit
+   * there is only each connection's own allowance.
+   */
+  void checkMemory() {
+    MemoryLimit limit = messenger.engine.limit;
+    List<Connection> live = messenger.connections();
+    everSeen.addAll(live);
+    long received =
+        live.stream().mapToLong(each -> each.lifecycle.partialMemory()).sum()
+            + Stream.concat(kept.stream(), writes.stream())
+                .mapToLong(each -> each.parcel().payloadBytes())
+                .sum();
+    long allowance = everSeen.size() * RECEIVE_ALLOWANCE;
+    ledger.require(
+        limit.receiveBytesInUse() <= limit.limitBytes() / 4 * 3, "over the memory limit", limit);
+    ledger.require(
+        received <= limit.receiveBytesInUse() + allowance,
+        "holds more than it accounts for",
+        received);
+    ledger.require(
+        limit.usedBytes() <= limit.limitBytes() + live.size() * SEND_ALLOWANCE,
+        "its queues are over the memory limit",
+        limit);
+    ledger.stepsAtTheLimit += limit.hasWaiters() ? 1 : 0;
   }
 
   int stepAll() {
@@ -113,6 +167,7 @@ final class SimulatedNode implements Dispatcher {
     for (int i = kept.size() - 1; i >= 0; i--) {
       letGo(kept.remove(i));
     }
+    replicate();
     return work
         - kept.size()
         + messenger.engine.stations.stream().mapToInt(each -> each.worker.step()).sum();
@@ -122,18 +177,16 @@ final class SimulatedNode implements Dispatcher {
   void send(SimulatedNode to) {
     Connection connection;
     if (connections.isEmpty() || random.nextInt(4) == 0) {
-      String kind = world.pick(List.copyOf(policies.keySet()));
-      connection = dialled.get(kind + to.port);
-      if (connection == null || !connection.isOpen()) {
-        connection = messenger.connect(to.messenger.address(), policies.get(kind));
-        dialled.put(kind + to.port, connection);
-        connections.add(connection);
-      }
+      connection = dial(world.pick(List.copyOf(policies.keySet())), to);
     } else {
       connection = world.pick(connections);
     }
     if (!connections.isEmpty() && random.nextInt(8) == 0) {
       fanOut();
+    } else if (random.nextInt(16) == 0) {
+      for (int i = random.nextInt(40); i >= 0; i--) {
+        sendOn(connection);
+      }
     } else if (random.nextBoolean()) {
       sendOn(connection);
     } else {
@@ -144,7 +197,7 @@ final class SimulatedNode implements Dispatcher {
 
   void misbehave() {
     Faults some = world.pick(faults);
-    switch (random.nextInt(12)) {
+    switch (random.nextInt(13)) {
       case 0, 1, 2 -> some.breakAll();
       case 3 -> some.breakAfter(random.nextInt(400));
       case 4 -> some.breakOneIn(random.nextBoolean() ? 0 : 5 << random.nextInt(6));
@@ -158,6 +211,7 @@ final class SimulatedNode implements Dispatcher {
         }
       }
       case 10 -> releaseHoard();
+      case 11 -> processFaults.change();
       default -> {
         if (!connections.isEmpty() && random.nextInt(4) == 0) {
           Connection victim = world.pick(connections);
@@ -173,6 +227,7 @@ final class SimulatedNode implements Dispatcher {
         each ->
             each.breakOneIn(0).breakAfter(-1).delay(Duration.ZERO).refuse(false).silence(false));
     slowReader = false;
+    processFaults.heal();
     releaseHoard();
   }
 
@@ -180,19 +235,28 @@ final class SimulatedNode implements Dispatcher {
   void crash() {
 
     ledger.excusePort(port);
+    processFaults.heal();
     faults.forEach(each -> each.refuse(true).breakAll());
     stepAll();
     messenger.markDownAll();
     close();
     for (int i = 0; !hasStopped(); i++) {
-      assertThat(i).as("passes to stop a crashed messenger").isLessThan(10_000);
+      assertThat(i).as(() -> "passes to stop a crashed messenger" + describe()).isLessThan(10_000);
       faults.forEach(Faults::breakAll);
       stepAll();
     }
   }
 
   void close() {
+    closed = true;
     messenger.engine.beginClose();
+  }
+
+  String describe() {
+    StringBuilder out =
+        new StringBuilder("\nnode" + port + ": " + Dump.memory(messenger.engine) + "\n");
+    messenger.engine.stations.forEach(station -> out.append(Dump.describe(station)));
+    return out.toString();
   }
 
   boolean hasStopped() {
@@ -206,20 +270,28 @@ final class SimulatedNode implements Dispatcher {
     messenger.engine.free();
     assertThat(messenger.memory().chunksInUse()).as("chunks in use").isZero();
     assertThat(messenger.engine.pool.inUse()).as("blocks in use").isZero();
-    assertThat(messenger.engine.bulk.usedBytes()).as("bulk bytes in use").isZero();
+    assertThat(messenger.engine.limit.bulkBytesInUse()).as("bulk bytes in use").isZero();
+    assertThat(messenger.engine.limit.usedBytes()).as("memory in use").isZero();
+    assertThat(messenger.engine.pool.mappedBytes()).as("memory that was not freed").isZero();
     assertThat(unreleased).as("buffers not released exactly once").isZero();
     assertThat(connections).as("connections that never closed").isEmpty();
   }
 
   @Override
   public void onMessage(Connection connection, Message message) {
-    ledger.onDelivered(message, port, world.nowNanos);
+    Ledger.Entry entry = ledger.onDelivered(message, port, world.nowNanos);
+    if (processFaults.strikesCallback()) {
+      entry.mayExpire |= message.isRequest();
+      throw new ProcessFaults.Injected();
+    }
+    if (entry.replicated && connection.target == null) {
+      writes.add(message.retain());
+      uncopied.add(writes.getLast());
+      return;
+    }
     // Large replies fill their queue, so that later requests have to wait.
     boolean answered =
-        message.isRequest()
-            && random.nextBoolean()
-            && message.reply(new Envelope(message.type()).data(new byte[world.replySize()]))
-                != SendResult.BACK_PRESSURED;
+        message.isRequest() && random.nextBoolean() && tryToReply(message, world.replySize());
     if (!answered && (slowReader || message.isRequest() || random.nextInt(10) == 0)) {
       kept.add(message.retain());
     }
@@ -228,15 +300,22 @@ final class SimulatedNode implements Dispatcher {
   @Override
   public void onAccepted(Connection connection) {
     connections.add(connection);
+    processFaults.mayFailCallback();
   }
 
   @Override
   public void onResumed(Connection connection) {
     ledger.resumes++;
+    processFaults.mayFailCallback();
   }
 
   @Override
   public void onReset(Connection connection, IOException cause) {
+    if (cause.getCause() instanceof ProcessFaults.Injected
+        || cause.getMessage().contains("stopped reading its replies")) {
+      ledger.excuse(port, connection);
+      return;
+    }
     boolean peerIsGone = cause.getMessage().startsWith("Gave up"); // The ledger knows if it may be.
     ledger.require(
         peerIsGone || !connection.lifecycle.isLossless(), "a lossless session was reset", cause);
@@ -247,11 +326,82 @@ final class SimulatedNode implements Dispatcher {
   @Override
   public void onUndelivered(Connection connection, Message message, Fate fate) {
     ledger.onFate(ledger.checkBytes(message), fate, world.nowNanos);
+    processFaults.mayFailCallback();
   }
 
   @Override
   public void onClosed(Connection connection) {
     connections.removeIf(each -> each == connection);
+    ledger.aliases += connection.original == null ? 0 : 1;
+    processFaults.mayFailCallback();
+  }
+
+  private void onEngineFailure(Throwable thrown) {
+    ledger.engineFailures++;
+    if (!(thrown instanceof ProcessFaults.Injected)) {
+      ledger.unexpected(thrown);
+    }
+  }
+
+  /** A node has two addresses, so that peers spell each other in more than one way. */
+  private Connection dial(String kind, SimulatedNode to) {
+    Address address = world.pick(to.messenger.addresses());
+    Connection connection = dialled.get(kind + address);
+    if (connection == null || !connection.isOpen()) {
+      connection = messenger.connect(address, policies.get(kind));
+      dialled.put(kind + address, connection);
+      connections.add(connection);
+    }
+    return connection;
+  }
+
+  /**
+   * Sends a copy of each write that it holds to the next node, which holds writes of its own. A
+   * throttle counts writes and copies alike, so where there are throttles the copies must be
+   * urgent.
+   */
+  private void replicate() {
+    for (RetainedMessage write : List.copyOf(uncopied)) {
+      Ledger.Entry copy =
+          closed
+              ? null
+              : ledger.draft(
+                  write.data().length(),
+                  port,
+                  dial("peer", world.after(this)),
+                  world.hasThrottles ? Priority.URGENT : write.priority());
+      if (copy == null) {
+        finish(write);
+      } else if (request(copy.connection, envelopeOf(copy), copy) == SendResult.ACCEPTED) {
+        ledger.accept(copy);
+        ledger.replications++;
+        var _ = copy.reply.whenComplete((_, _) -> finish(write));
+      } else {
+        return;
+      }
+      uncopied.remove(write);
+    }
+  }
+
+  private void finish(RetainedMessage write) {
+    writes.remove(write);
+    kept.add(write);
+  }
+
+  private boolean tryToReply(Message request, int size) {
+    try {
+      return request.reply(new Envelope(request.type()).data(new byte[size]))
+          != SendResult.BACK_PRESSURED;
+    } catch (ProcessFaults.Injected e) {
+      return false;
+    }
+  }
+
+  private static Envelope envelopeOf(Ledger.Entry entry) {
+    return new Envelope(entry.id)
+        .priority(entry.priority)
+        .front(new byte[entry.id % 3 * 20])
+        .data(Ledger.data(entry));
   }
 
   /** One buffer goes to several connections, and is scribbled on as soon as the last lets it go. */
@@ -271,11 +421,7 @@ final class SimulatedNode implements Dispatcher {
     List<Ledger.Entry> entries =
         ledger.draftCopies(world.messageSize(), port, recipients, world.pick(PRIORITIES));
     Ledger.Entry first = entries.getFirst();
-    Envelope envelope =
-        new Envelope(first.id)
-            .priority(first.priority)
-            .front(new byte[first.id % 3 * 20])
-            .data(Ledger.data(first));
+    Envelope envelope = envelopeOf(first);
     MemorySegment memory =
         MemorySegment.ofBuffer(
             ByteBuffer.allocateDirect(first.size + 1)
@@ -301,36 +447,40 @@ final class SimulatedNode implements Dispatcher {
           ledger.accept(entries.get(i));
         }
       }
+    } catch (ProcessFaults.Injected e) {
+      // The send threw, so no recipient has it.
     }
   }
 
   private void sendOn(Connection connection) {
     Ledger.Entry entry =
         ledger.draft(world.messageSize(), port, connection, world.pick(PRIORITIES));
-    Envelope envelope =
-        new Envelope(entry.id)
-            .priority(entry.priority)
-            .front(new byte[entry.id % 3 * 20])
-            .data(Ledger.data(entry));
+    Envelope envelope = envelopeOf(entry);
     if (random.nextInt(8) == 0) {
       entry.mayExpire = true;
       envelope.deadline(Duration.ofNanos(random.nextInt(30_000_000)));
     }
-    Receipt receipt = fate -> ledger.onFate(entry, fate, world.nowNanos);
+    Receipt receipt =
+        fate -> {
+          ledger.onFate(entry, fate, world.nowNanos);
+          processFaults.mayFailCallback();
+        };
     int how = random.nextInt(6);
     entry.hasReceipt = how < 2;
-    SendResult result;
-    if (how == 0) {
-      result = connection.send(envelope, receipt);
-    } else if (how == 1) {
-      result = lend(connection, envelope, entry, receipt);
-    } else if (how == 2) {
-      result = request(connection, envelope, entry);
-    } else {
-      result = connection.send(envelope);
-    }
-    if (result == SendResult.ACCEPTED) {
-      ledger.accept(entry);
+    entry.replicated = how == 2 && entry.priority != Priority.URGENT && random.nextBoolean();
+    try {
+      SendResult result =
+          switch (how) {
+            case 0 -> connection.send(envelope, receipt);
+            case 1 -> lend(connection, envelope, entry, receipt);
+            case 2 -> request(connection, envelope, entry);
+            default -> connection.send(envelope);
+          };
+      if (result == SendResult.ACCEPTED) {
+        ledger.accept(entry);
+      }
+    } catch (ProcessFaults.Injected e) {
+      // The send threw, so it must never arrive.
     }
   }
 
@@ -347,7 +497,11 @@ final class SimulatedNode implements Dispatcher {
   }
 
   private SendResult request(Connection connection, Envelope envelope, Ledger.Entry entry) {
-    entry.reply = connection.request(envelope, NEVER);
+    try {
+      entry.reply = connection.request(envelope, NEVER);
+    } catch (ProcessFaults.Injected e) {
+      return SendResult.BACK_PRESSURED;
+    }
     if (entry.reply.isDone()) {
       return SendResult.BACK_PRESSURED;
     }
@@ -369,8 +523,7 @@ final class SimulatedNode implements Dispatcher {
   private void letGo(RetainedMessage message) {
     try (message) {
       ledger.checkBytes(message);
-      if (message.isRequest()
-          && message.reply(new Envelope(message.type())) == SendResult.BACK_PRESSURED) {
+      if (message.isRequest() && !tryToReply(message, 0)) {
         kept.add(message.retain());
       }
     }

@@ -1,9 +1,11 @@
 package org.cuttle;
 
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.function.BooleanSupplier;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.cuttle.transport.memory.InMemoryNetwork;
 
@@ -12,6 +14,8 @@ import org.cuttle.transport.memory.InMemoryNetwork;
  * fault rates and every step. Then the faults stop, and everything must settle.
  */
 final class Simulation {
+  static final int MAX_MESSAGE_BYTES = 400_000;
+
   private static final int STEPS = 4000;
   private static final long SETTLE_NANOS = 600_000_000_000L;
 
@@ -19,11 +23,13 @@ final class Simulation {
   final Ledger ledger = new Ledger();
   final InMemoryNetwork fast;
   final InMemoryNetwork slow;
+  final boolean hasThrottles;
   long nowNanos;
 
   private final List<SimulatedNode> nodes = new ArrayList<>();
   private final List<SimulatedNode> dead = new ArrayList<>();
   private final int pipeBytes;
+  private final int largeOneIn;
   private final int faultOneIn;
   private final int restartOneIn;
 
@@ -32,6 +38,8 @@ final class Simulation {
     pipeBytes = random.nextInt(1, 64) << random.nextInt(3, 12);
     fast = new InMemoryNetwork("fast", 20, pipeBytes);
     slow = new InMemoryNetwork("slow", 10, random.nextInt(pipeBytes, 2 * pipeBytes));
+    hasThrottles = random.nextBoolean();
+    largeOneIn = random.nextBoolean() ? 30 : 4;
     faultOneIn = 20 << random.nextInt(6);
     restartOneIn = random.nextBoolean() ? 1000 : Integer.MAX_VALUE;
   }
@@ -40,21 +48,32 @@ final class Simulation {
   public static void main(String[] args) {
     long first = Long.parseLong(args[1]);
     long count = Long.parseLong(args[0]);
-    long delivered = 0;
-    long resumes = 0;
+    long[] totals = new long[6];
     for (long seed = first; seed < first + count; seed++) {
       try {
         Simulation simulation = new Simulation(seed);
         simulation.run();
-        delivered += simulation.ledger.delivered;
-        resumes += simulation.ledger.resumes;
+        Ledger done = simulation.ledger;
+        long[] counts = {
+          done.delivered,
+          done.resumes,
+          done.engineFailures,
+          done.replications,
+          done.aliases,
+          done.stepsAtTheLimit
+        };
+        Arrays.setAll(totals, i -> totals[i] + counts[i]);
       } catch (RuntimeException | AssertionError e) {
         throw new AssertionError(
             "Seed " + seed + " fails. Replay it: scripts/simulate 1 " + seed, e);
       }
     }
     System.out.printf(
-        "%,d seeds pass: %,d messages delivered, %,d resumes%n", count, delivered, resumes);
+        "%,d seeds pass: %,d messages delivered, %,d resumes, %,d injected engine failures, %,d replications, %,d aliases, %,d steps at the memory limit%n",
+        count, totals[0], totals[1], totals[2], totals[3], totals[4], totals[5]);
+    if (count >= 100 && LongStream.of(totals).anyMatch(total -> total == 0)) {
+      throw new AssertionError("These seeds never reach something that they should test");
+    }
   }
 
   /** Returns a digest of everything that happened, and when. */
@@ -63,7 +82,10 @@ final class Simulation {
       nodes.add(new SimulatedNode(this, port));
     }
     for (int step = 0; step < STEPS; step++) {
-      act(pick(nodes));
+      SimulatedNode node = pick(nodes);
+      act(node);
+      node.checkMemory();
+      ledger.checkSoFar();
       nowNanos += random.nextInt(random.nextInt(500) == 0 ? 1_000_000_000 : 300_000);
     }
     nodes.forEach(SimulatedNode::heal);
@@ -79,9 +101,14 @@ final class Simulation {
     return choices.get(random.nextInt(choices.size()));
   }
 
+  SimulatedNode after(SimulatedNode node) {
+    return nodes.get(node.port % nodes.size());
+  }
+
   /** Mostly small, some beyond a chunk, and where the pipes allow it a few beyond the window. */
   int messageSize() {
-    int most = random.nextInt(30) == 0 ? 400_000 : random.nextInt(4) == 0 ? 12_000 : 200;
+    int most =
+        random.nextInt(largeOneIn) == 0 ? MAX_MESSAGE_BYTES : random.nextInt(4) == 0 ? 12_000 : 200;
     return random.nextInt(Math.min(most, pipeBytes * 40));
   }
 
@@ -108,12 +135,19 @@ final class Simulation {
     for (int round = 0; round % 16 != 0 || !done.getAsBoolean(); round++) {
       int work = 0;
       for (SimulatedNode node : nodes) {
-        work += node.stepAll();
+        int steps = node.stepAll();
+if (steps > 0) { node.checkMemory(); }
+work += steps;
       }
       nowNanos += work == 0 ? 20_000_000 : 20_000;
       ledger.checkSoFar();
       if (nowNanos > deadline || round > 3_000_000) {
-        throw new AssertionError("Stuck waiting for " + what + ": " + ledger.unsettled());
+        throw new AssertionError(
+            "Stuck waiting for "
+                + what
+                + ": "
+                + ledger.unsettled()
+                + nodes.stream().map(SimulatedNode::describe).toList());
       }
     }
   }

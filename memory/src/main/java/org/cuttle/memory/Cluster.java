@@ -3,6 +3,7 @@ package org.cuttle.memory;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.util.Objects.requireNonNull;
 
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
@@ -67,14 +68,17 @@ public final class Cluster {
    * @throws java.io.UncheckedIOException if huge pages are required and cannot be had
    */
   public static Cluster allocate(int chunkSize, int chunkCount, HugePages hugePages) {
-    if (chunkSize <= 0 || Integer.bitCount(chunkSize) != 1) {
-      throw new IllegalArgumentException("The chunk size must be a power of two: " + chunkSize);
-    }
-    if (chunkCount <= 0) {
-      throw new IllegalArgumentException("A Cluster needs at least one chunk: " + chunkCount);
-    }
-    Pages pages = Pages.allocate((long) chunkSize * chunkCount, requireNonNull(hugePages));
+    Pages pages = Pages.allocate(checkedSize(chunkSize, chunkCount), requireNonNull(hugePages));
     return new Cluster(pages, chunkSize, chunkCount);
+  }
+
+  /**
+   * As {@link #allocate(int, int, HugePages)}, from ordinary pages of {@code arena}. Closing that
+   * frees the memory at once, and reading or writing it then throws.
+   */
+  public static Cluster allocateIn(Arena arena, int chunkSize, int chunkCount) {
+    return new Cluster(
+        Pages.allocate(checkedSize(chunkSize, chunkCount), arena), chunkSize, chunkCount);
   }
 
   /** Returns the address of the first byte. */
@@ -231,6 +235,16 @@ public final class Cluster {
   @Nullable Runnable watch(Chunk chunk) {
     LeakDetector detector = leaks;
     return detector == null ? null : detector.watch(chunk);
+  }
+
+  private static long checkedSize(int chunkSize, int chunkCount) {
+    if (chunkSize <= 0 || Integer.bitCount(chunkSize) != 1) {
+      throw new IllegalArgumentException("The chunk size must be a power of two: " + chunkSize);
+    }
+    if (chunkCount <= 0) {
+      throw new IllegalArgumentException("A Cluster needs at least one chunk: " + chunkCount);
+    }
+    return (long) chunkSize * chunkCount;
   }
 
   private long claim(int index) {

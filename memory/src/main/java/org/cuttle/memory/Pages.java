@@ -35,12 +35,16 @@ record Pages(MemorySegment segment, @Nullable ByteBuffer buffer, boolean huge) {
       }
     }
     if (bytes > Integer.MAX_VALUE - 2 * ALIGNMENT) {
-      return new Pages(Arena.ofAuto().allocate(bytes, ALIGNMENT), null, false);
+      return allocate(bytes, Arena.ofAuto());
     }
     ByteBuffer padded = ByteBuffer.allocateDirect((int) bytes + ALIGNMENT);
     int skip = (int) (-MemorySegment.ofBuffer(padded).address() & (ALIGNMENT - 1));
     ByteBuffer aligned = padded.slice(skip, (int) bytes);
     return new Pages(MemorySegment.ofBuffer(aligned), aligned, false);
+  }
+
+  static Pages allocate(long bytes, Arena arena) {
+    return new Pages(arena.allocate(bytes, ALIGNMENT), null, false);
   }
 
   ByteBuffer view(long offset, int length) {

@@ -5,6 +5,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
 import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 
@@ -17,10 +18,19 @@ public final class Block {
 
   private record View(Object owner, ByteBuffer buffer, @Nullable View next) {}
 
+  private static final AtomicIntegerFieldUpdater<Block> QUEUED_MESSAGES =
+      AtomicIntegerFieldUpdater.newUpdater(Block.class, "queuedMessages");
+  private static final AtomicIntegerFieldUpdater<Block> QUEUED_REPLIES =
+      AtomicIntegerFieldUpdater.newUpdater(Block.class, "queuedReplies");
+
   private final ByteBuffer bytes;
   private final long address;
-  private final @Nullable Home home;
+
   private final @Nullable BulkRegion region;
+
+  /** Null in a borrowed block. */
+  private @Nullable Home home;
+
   private final AtomicInteger references = new AtomicInteger();
 
   /** Added to without a lock: a view that is lost in a race is only made again. */
@@ -29,26 +39,44 @@ public final class Block {
   /** The chunk behind it, if it has one. */
   long handle;
 
-  Block(ByteBuffer bytes, @Nullable Home home, @Nullable BulkRegion region) {
-    this.region = region;
+  // The rest is for a block of the pool.
+  final @Nullable PoolCluster cluster;
+  final int sizeClass;
+  int releasedAtTrim;
+  @Nullable Block nextIdle;
+  private volatile int queuedMessages;
+  private volatile int queuedReplies;
+
+  Block(ByteBuffer bytes, @Nullable BulkRegion region) {
+    this(bytes, region, null, 0);
+  }
+
+  Block(ByteBuffer bytes, PoolCluster cluster, int sizeClass) {
+    this(bytes, null, cluster, sizeClass);
+  }
+
+  private Block(
+      ByteBuffer bytes, @Nullable BulkRegion region, @Nullable PoolCluster cluster, int sizeClass) {
     this.bytes = bytes.order(LITTLE_ENDIAN);
     this.address = MemorySegment.ofBuffer(bytes).address();
-    this.home = home;
+    this.region = region;
+    this.cluster = cluster;
+    this.sizeClass = sizeClass;
   }
 
   /** Wraps a caller's direct buffer. Its owner keeps it alive, so references are not counted. */
   public static Block borrow(ByteBuffer direct, @Nullable BulkRegion region) {
-    return new Block(direct.duplicate().clear(), null, region);
+    return new Block(direct.duplicate().clear(), region);
   }
 
   /** Wraps a caller's direct buffer, with one reference. The last release runs {@code released}. */
   public static Block wrap(ByteBuffer direct, BulkRegion region, Runnable released) {
-    return new Block(direct, _ -> released.run(), region).revive();
+    return new Block(direct, region).revive(_ -> released.run());
   }
 
   /** Returns the bulk memory that it lies in, if it does. */
   public @Nullable BulkRegion region() {
-    return region;
+    return cluster != null ? cluster.region() : region;
   }
 
   /** Returns the bytes, for absolute access only: all threads share this buffer. */
@@ -80,6 +108,19 @@ public final class Block {
     return home == null;
   }
 
+  /** Returns whether it is the pool's, and not a wire chunk or the application's own memory. */
+  public boolean isPooled() {
+    return cluster != null;
+  }
+
+  /**
+   * Changes the count of queued replies, or of other queued messages, that lie in it, and returns
+   * that.
+   */
+  public int countQueued(boolean replies, int change) {
+    return (replies ? QUEUED_REPLIES : QUEUED_MESSAGES).addAndGet(this, change);
+  }
+
   public Block retain() {
     if (home != null && references.getAndUpdate(count -> count == 0 ? 0 : count + 1) == 0) {
       throw new IllegalStateException("This buffer has been released");
@@ -98,7 +139,8 @@ public final class Block {
     }
   }
 
-  Block revive() {
+  Block revive(Home home) {
+    this.home = home;
     references.setRelease(1);
     return this;
   }

@@ -1,111 +1,252 @@
 package org.cuttle.buffer;
 
-import java.util.Arrays;
+import static java.util.Objects.requireNonNull;
+
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicReferenceArray;
-import org.cuttle.memory.Cluster;
-import org.cuttle.memory.HugePages;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Contiguous memory for whatever must not hold a wire chunk: large messages, frames for an absent
- * peer, and frames that arrived in part. Any thread may call it. Blocks of 4 KiB or more are
- * page-aligned. Bulk blocks are kept apart from the rest, since a device may open them to a peer.
+ * The one allocator of a messenger's payloads. It carves blocks of any size from Clusters, which it
+ * adds as the load grows and gives back as it falls. Any thread may call it. Limits are for its
+ * callers to keep.
  *
- * <p>It never refuses: callers are bounded by their queue limits, windows and budgets. Common sizes
- * come from slabs, which are added on demand up to a quota and then kept.
+ * <p>A released block waits in its worker's {@link BlockCache}, or else on a lock-free stack of its
+ * size, so a steady load takes no lock and makes no garbage. Idle blocks rejoin their Clusters
+ * before the pool grows, and at {@link #trim} once they have lain unused, so memory moves between
+ * sizes.
+ *
+ * <p>Bulk blocks never share a Cluster with the rest, since a device may open parts of theirs to a
+ * peer.
  */
-public final class BlockPool {
-  /** From this size up, data is worth a one-sided transfer. */
-  public static final int BULK_BYTES = 64 * 1024;
+public final class BlockPool implements Allocator {
+  /** How often to call {@link #trim} while there is something to give back. */
+  public static final long TRIM_INTERVAL_NANOS = 400_000_000;
 
-  private static final int PAGE_BYTES = 4096;
-  private static final int MIN_SHIFT = 9;
-  private static final int MAX_SLAB_SHIFT = 22;
-  private static final int MIN_SLAB_BYTES = 256 * 1024;
+  /** Giving this much back takes some tens of milliseconds, which is enough for one call. */
+  private static final long MAX_TRIM_BYTES = 256 << 20;
 
-  private static final int SIZES = MAX_SLAB_SHIFT + 1;
+  private static final int IDLE_BYTES_PER_CLASS = 32 << 20;
 
-  /** By the logarithm of the size; and then the same again, for bulk blocks. */
-  private final AtomicReferenceArray<Shelf[]> slabsBySize = new AtomicReferenceArray<>(2 * SIZES);
+  private final Clusters source;
+  private final Block.Home home = this::recycle;
+  private final AtomicReferenceArray<@Nullable IdleBlocks> idle =
+      new AtomicReferenceArray<>(SizeClass.COUNT);
+  private final List<BlockCache> caches = new CopyOnWriteArrayList<>();
+  private final Runnable requestTrim;
 
-  private final LooseBlocks loose = new LooseBlocks(false);
-  private final LooseBlocks looseBulk = new LooseBlocks(true);
+  /** Oldest first, which is the order in which they are searched. */
+  private final List<PoolCluster> clusters = new ArrayList<>();
 
-  /** Slabs count against the JVM's direct memory, whose default limit is the heap's size. */
-  private volatile long slabQuota = Math.min(Runtime.getRuntime().maxMemory() / 4, 256L << 20);
+  /** Blocks that are out of their Clusters, idle ones included. */
+  private int carved;
 
-  public BlockPool() {
-    for (int i = 0; i < slabsBySize.length(); i++) {
-      slabsBySize.set(i, new Shelf[0]);
-    }
+  /** Counts the calls of {@link #trim}. A block notes it when released, which tells its age. */
+  private volatile int trims;
+
+  private volatile boolean trimRequested;
+  private volatile boolean closed;
+
+  /**
+   * Makes a pool that runs {@code requestTrim}, on any thread, when trimming should start again.
+   */
+  public BlockPool(Clusters source, Runnable requestTrim) {
+    this.source = source;
+    this.requestTrim = requestTrim;
   }
 
-  /** Returns a block of at least {@code bytes}, with one reference and any contents. */
+  @Override
   public Block take(int bytes) {
-    return take(bytes, false);
+    return take(SizeClass.of(bytes), home);
   }
 
-  /** As {@link #take(int)}, for a message's data. The block is page-aligned and has a region. */
+  @Override
   public Block takeBulk(int bytes) {
-    return take(Math.max(bytes, PAGE_BYTES), true);
+    return take(SizeClass.ofBulk(bytes), home);
   }
 
-  /** Returns how many blocks are taken. */
-  public int inUse() {
-    int count = loose.inUse() + looseBulk.inUse();
-    for (int i = 0; i < slabsBySize.length(); i++) {
-      for (Shelf slab : slabsBySize.get(i)) {
-        count += slab.inUse();
+  /** Makes a cache for the worker on whose thread {@code isOwner} holds. */
+  public BlockCache newCache(BooleanSupplier isOwner) {
+    BlockCache cache = new BlockCache(this, isOwner);
+    caches.add(cache);
+    return cache;
+  }
+
+  /** Returns how many blocks are in use. It is exact only while none is being taken or released. */
+  public synchronized int inUse() {
+    return carved - freeIdle(_ -> false) - caches.stream().mapToInt(BlockCache::count).sum();
+  }
+
+  /** Returns the size of all the Clusters, whether or not their pages are resident. */
+  public synchronized long mappedBytes() {
+    return clusters.stream().mapToLong(PoolCluster::bytes).sum();
+  }
+
+  /** Gives back what has not been used since the call before. Returns whether to call it again. */
+  public synchronized boolean trim() {
+    trimRequested = false;
+    int next = trims + 1;
+    trims = next;
+    boolean more = freeIdle(this::isStale) > 0;
+    long budget = MAX_TRIM_BYTES;
+    for (PoolCluster cluster : List.copyOf(clusters).reversed()) {
+      if (cluster.hasBeenQuiet() && budget > 0 && isWorthShrinking(cluster)) {
+        budget -= cluster.bytes();
+        shrink(cluster);
       }
     }
-    return count;
+    return more || clusters.stream().anyMatch(this::isWorthShrinking);
   }
 
-  /** Frees what is idle. Blocks that are still held stay valid until their release. */
-  public void close() {
-    loose.close();
-    looseBulk.close();
+  /** Frees all that is not in use. The rest stays valid, and is freed as it is released. */
+  public synchronized void close() {
+    closed = true;
+    freeIdle(_ -> true);
+    List.copyOf(clusters).forEach(this::shrink);
   }
 
-  private Block take(int bytes, boolean bulk) {
-    int shift = Math.max(MIN_SHIFT, 32 - Integer.numberOfLeadingZeros(Math.max(1, bytes) - 1));
-    int kind = shift + (bulk ? SIZES : 0);
-    while (shift <= MAX_SLAB_SHIFT) {
-      Shelf[] slabs = slabsBySize.get(kind);
-      for (Shelf slab : slabs) {
-        Block block = slab.take();
-        if (block != null) {
-          return block;
+  Block take(int sizeClass, Block.Home home) {
+    IdleBlocks stack = idle.get(sizeClass);
+    Block block = stack == null ? null : stack.pop();
+    return (block != null ? block : carve(sizeClass)).revive(home);
+  }
+
+  void recycle(Block block) {
+    onIdle(block);
+    if (closed || !requireNonNull(idle.get(block.sizeClass)).push(block)) {
+      free(block);
+    } else if (closed) {
+      close(); // It closed just now, and may have missed this block.
+    }
+  }
+
+  void onIdle(Block block) {
+    block.releasedAtTrim = trims;
+    keepTrimming();
+  }
+
+  /**
+   * Returns whether an idle block has lain unused for a whole interval, or pins a spare Cluster.
+   */
+  synchronized boolean isStale(Block block) {
+    return trims - block.releasedAtTrim > 1 || pinsSpareCluster(block);
+  }
+
+  /**
+   * Returns whether a block is one of the few that keep a Cluster which could otherwise be freed.
+   */
+  public synchronized boolean pinsSpareCluster(Block block) {
+    PoolCluster cluster = requireNonNull(block.cluster);
+    return cluster.isSparse() && hasOlderOfItsKind(cluster);
+  }
+
+  synchronized void free(Block block) {
+    PoolCluster cluster = requireNonNull(block.cluster);
+    cluster.free(block.address(), block.capacity());
+    carved--;
+    if (closed && cluster.isEmpty()) {
+      shrink(cluster);
+    } else {
+      keepTrimming();
+    }
+  }
+
+  private void keepTrimming() {
+    if (!trimRequested) {
+      trimRequested = true;
+      requestTrim.run();
+    }
+  }
+
+  private synchronized Block carve(int sizeClass) {
+    int bytes = SizeClass.bytes(sizeClass);
+    if (idle.get(sizeClass) == null) {
+      idle.set(sizeClass, new IdleBlocks(Math.clamp(IDLE_BYTES_PER_CLASS / bytes, 16, 4096)));
+    }
+    Block block = search(sizeClass);
+    if (block == null) {
+      freeIdle(_ -> true);
+      block = search(sizeClass);
+    }
+    if (block == null) {
+      grow(bytes, SizeClass.isBulk(sizeClass));
+      block = requireNonNull(search(sizeClass));
+    }
+    carved++;
+    return block;
+  }
+
+  private @Nullable Block search(int sizeClass) {
+    for (PoolCluster cluster : clusters) {
+      if (cluster.isBulk() == SizeClass.isBulk(sizeClass)) {
+        ByteBuffer bytes = cluster.carve(SizeClass.bytes(sizeClass));
+        if (bytes != null) {
+          return new Block(bytes, cluster, sizeClass);
         }
       }
-      if (!grow(kind, slabs.length)) {
-        break;
-      }
     }
-    return (bulk ? looseBulk : loose).take(bytes);
+    return null;
   }
 
-  /** Slabs double at first, so that the list to search stays short. */
-  private synchronized boolean grow(int kind, int slabsSeen) {
-    int shift = kind % SIZES;
-    Shelf[] slabs = slabsBySize.get(kind);
-    if (slabs.length != slabsSeen) {
-      return true;
+  /**
+   * Empty Clusters serve or are given back first, so that the pool never grows while it has spare
+   * memory.
+   */
+  private void grow(int blockBytes, boolean bulk) {
+    List<PoolCluster> empty =
+        clusters.stream()
+            .filter(each -> each.isEmpty() && each.bytes() > Clusters.FIRST_BYTES)
+            .toList();
+    for (PoolCluster cluster : empty) {
+      if (cluster.bytes() >= blockBytes) {
+        cluster.changeKind();
+        return;
+      }
     }
-    int bytes = Math.max(1 << shift, MIN_SLAB_BYTES << Math.min(slabs.length, 5));
-    if (bytes > slabQuota) {
-      return false;
+    empty.stream().filter(PoolCluster::isDirty).forEach(this::shrink);
+    long soFar =
+        clusters.stream().filter(each -> each.isBulk() == bulk).mapToLong(PoolCluster::bytes).sum();
+    clusters.add(source.fill(blockBytes, soFar, bulk));
+  }
+
+  private boolean isWorthShrinking(PoolCluster cluster) {
+    return cluster.bytes() > Clusters.FIRST_BYTES
+        && (cluster.isDirty() || (cluster.isEmpty() && !cluster.isDirect()));
+  }
+
+  /**
+   * A direct buffer is kept for the next burst, since dropping it would free nothing until a
+   * collection.
+   */
+  private void shrink(PoolCluster cluster) {
+    if (cluster.isEmpty() && (closed || !cluster.isDirect())) {
+      if (cluster.close()) {
+        clusters.remove(cluster);
+      }
+    } else if (cluster.isDirty()) {
+      cluster.discardFreeChunks();
     }
-    Shelf[] grown = Arrays.copyOf(slabs, slabs.length + 1);
-    try {
-      grown[slabs.length] =
-          new Shelf(Cluster.allocate(1 << shift, bytes >> shift, HugePages.OFF), kind >= SIZES);
-    } catch (OutOfMemoryError directMemoryIsUsedUp) {
-      slabQuota = 0;
-      return false;
+  }
+
+  private boolean hasOlderOfItsKind(PoolCluster cluster) {
+    return clusters.subList(0, clusters.indexOf(cluster)).stream()
+        .anyMatch(each -> each.isBulk() == cluster.isBulk());
+  }
+
+  /** Returns how many idle blocks are left. */
+  private int freeIdle(Predicate<Block> unwanted) {
+    int left = 0;
+    Consumer<Block> free = this::free;
+    for (int sizeClass = 0; sizeClass < SizeClass.COUNT; sizeClass++) {
+      IdleBlocks stack = idle.get(sizeClass);
+      left += stack == null ? 0 : stack.removeIf(unwanted, free);
     }
-    long left = slabQuota - bytes;
-    slabQuota = left;
-    slabsBySize.set(kind, grown);
-    return true;
+    return left;
   }
 }

@@ -1,7 +1,6 @@
 package org.cuttle.buffer;
 
 import org.cuttle.memory.Cluster;
-import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 
 /** Hands out a Cluster's chunks as blocks, making each block once. Any thread may call it. */
@@ -9,10 +8,8 @@ public final class Shelf {
   private final Cluster cluster;
   private final @Nullable Block[] blocks;
   private final Block.Home home;
-  private final @Nullable BulkRegion region;
 
-  public Shelf(Cluster cluster, boolean bulk) {
-    this.region = bulk ? new BulkRegion(cluster.segment()) : null;
+  public Shelf(Cluster cluster) {
     this.cluster = cluster;
     this.blocks = new Block[cluster.chunkCount()];
     this.home = block -> cluster.release(block.handle);
@@ -31,19 +28,15 @@ public final class Shelf {
     int index = cluster.indexOf(address);
     Block block = blocks[index];
     if (block == null) {
-      block = new Block(cluster.view(address, cluster.chunkSize()), home, region);
+      block = new Block(cluster.view(address, cluster.chunkSize()), null);
       blocks[index] = block;
     }
     block.handle = handle;
-    return block.revive();
+    return block.revive(home);
   }
 
   /** Leaves a quarter of the chunks for links, which copy into them whatever is not in one. */
   public @Nullable Block takeUnlessShort() {
     return cluster.available() > blocks.length / 4 ? take() : null;
-  }
-
-  int inUse() {
-    return blocks.length - cluster.available();
   }
 }

@@ -139,11 +139,11 @@ public final class Span {
   }
 
   /** Returns the bytes' block with a new reference, or else a new block with a copy of them. */
-  public Block shareOrCopy(BlockPool pool) {
+  public Block shareOrCopy(Allocator pool) {
     if (block != null) {
       return block.retain();
     }
-    Block copy = length >= BlockPool.BULK_BYTES ? pool.takeBulk(length) : pool.take(length);
+    Block copy = length >= Allocator.BULK_BYTES ? pool.takeBulk(length) : pool.take(length);
     try {
       copyTo(copy.bytes(), 0);
     } catch (RuntimeException | InternalError sourceIsGone) {

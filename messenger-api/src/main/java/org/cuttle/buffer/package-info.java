@@ -1,4 +1,4 @@
-/** Reference-counted memory for messages, and the budgets that bound it. */
+/** Reference-counted memory for messages, and the allocator that it comes from. */
 @NullMarked
 package org.cuttle.buffer;
 

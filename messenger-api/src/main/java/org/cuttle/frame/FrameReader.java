@@ -2,8 +2,8 @@ package org.cuttle.frame;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import org.cuttle.buffer.Allocator;
 import org.cuttle.buffer.Block;
-import org.cuttle.buffer.BlockPool;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -15,7 +15,7 @@ public final class FrameReader {
   private static final byte TLS_HANDSHAKE = 22;
   private static final byte TLS_MAJOR_VERSION = 3;
 
-  private final BlockPool pool;
+  private final Allocator pool;
   private final Checksum checksum;
   private final Header header = new Header();
   private @Nullable FrameSink sink;
@@ -24,7 +24,7 @@ public final class FrameReader {
   private int parkedBytes;
   private int fragmentLeft;
 
-  public FrameReader(BlockPool pool, Checksum checksum, FrameSink sink) {
+  public FrameReader(Allocator pool, Checksum checksum, FrameSink sink) {
     this.pool = pool;
     this.checksum = checksum;
     this.sink = sink;
@@ -69,11 +69,6 @@ public final class FrameReader {
     return fragmentLeft > 0 && header.dataLength >= leastBytes && sink != null
         ? sink.landing(header, fragmentLeft)
         : null;
-  }
-
-  /** Returns the memory that a frame which has arrived in part is holding. */
-  public int parkedBytes() {
-    return parked == null ? 0 : parked.capacity();
   }
 
   /**

@@ -11,6 +11,7 @@ import org.cuttle.text.Text;
 /**
  * The body of HELLO and of WELCOME: who is speaking, and on what terms.
  *
+ * @param features what the speaker understands beyond release 0.1.0, a bit for each
  * @param instance random for each run of a messenger
  * @param flags in HELLO what is asked for, in WELCOME what was agreed
  * @param worker the hint with which to reach this session's worker
@@ -19,6 +20,7 @@ import org.cuttle.text.Text;
  * @param schemes the transports that it listens on, with commas between
  */
 public record Greeting(
+    long features,
     long instance,
     Token token,
     int flags,
@@ -51,7 +53,15 @@ public record Greeting(
   /** Flag: the dialler has had this session up before, so it must not be started afresh. */
   public static final int RESUMING = 4;
 
-  private static final long FEATURES = 0;
+  /** Feature: DEMAND and RECALL, with which a window can start small, grow, and be taken back. */
+  public static final long ELASTIC_WINDOWS = 1;
+
+  /** All that this build understands. */
+  public static final long FEATURES = ELASTIC_WINDOWS;
+
+  public boolean supports(long feature) {
+    return (features & feature) != 0;
+  }
 
   public boolean has(int flag) {
     return (flags & flag) != 0;
@@ -67,7 +77,7 @@ public record Greeting(
 
   public ByteBuffer encode() {
     ByteBuffer out = ByteBuffer.allocate(Header.MAX_CONTROL_BYTES).order(LITTLE_ENDIAN);
-    out.putShort((short) VERSION).putShort((short) VERSION).putLong(FEATURES);
+    out.putShort((short) VERSION).putShort((short) VERSION).putLong(features);
     out.putLong(instance).putLong(token.high()).putLong(token.low());
     out.putInt(flags)
         .putInt(worker)
@@ -92,9 +102,10 @@ public record Greeting(
             "the wire formats differ: versions %d to %d against %d"
                 .formatted(oldest, newest, VERSION));
       }
-      in.position(in.position() + Math.min(Long.BYTES, in.remaining()));
+
       Greeting greeting =
           new Greeting(
+              in.getLong(),
               in.getLong(),
               new Token(in.getLong(), in.getLong()),
               in.getInt(),

@@ -8,6 +8,8 @@ public final class Header {
   public static final int BYTES = 24;
 
   // Kinds. No text protocol starts with such a byte, so a stranger is known by its first.
+  public static final int RECALL = 0xBE;
+  public static final int DEMAND = 0xBF;
   public static final int HELLO = 0xC1;
   public static final int WELCOME = 0xC2;
   public static final int REFUSE = 0xC3;
@@ -56,7 +58,9 @@ public final class Header {
   public int dataChecksum;
 
   public static boolean isKind(int firstByte) {
-    return firstByte >= HELLO && firstByte <= FAILURE;
+    return (firstByte >= HELLO && firstByte <= FAILURE)
+        || firstByte == RECALL
+        || firstByte == DEMAND;
   }
 
   /** Returns how many bytes at the start of the front are the request's id. */

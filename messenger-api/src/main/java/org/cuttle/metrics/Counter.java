@@ -1,9 +1,6 @@
 package org.cuttle.metrics;
 
-/**
- * Every counter. All only grow, but for the levels at the end, which only a messenger has.
- * Immutable.
- */
+/** Every counter. All only grow, but for the levels, which only a messenger has. Immutable. */
 public enum Counter {
   /** Messages, requests and replies that a session has taken. */
   MESSAGES_SENT,
@@ -52,13 +49,18 @@ public enum Counter {
   REQUESTS_REFUSED,
   /** Incoming links that were turned away for who they were, or for what they sent. */
   STRANGERS_REFUSED,
-  /** Peers that were turned away at maxConnections. */
+  /** Peers that were turned away, and dials that were refused, at maxConnections. */
   CONNECTIONS_REFUSED,
   /** Incoming handshakes that ran out of time, or made way at maxHandshakes. */
   HANDSHAKES_DROPPED,
-  /** Sessions that were reset at maxWaitingSessions. */
+  /**
+   * Sessions that were reset at maxWaitingSessions, or because their peer had stalled with memory
+   * that others needed.
+   */
   SESSIONS_DROPPED,
-  /** Times that a connection gave up its half-received messages at partialMemory. */
+  /**
+   * Times that a stalled or absent peer had to give up half-received messages, to send them again.
+   */
   PARTIALS_DROPPED,
   /** Times that accepting paused, usually for want of file descriptors. */
   ACCEPT_PAUSES,
@@ -94,6 +96,10 @@ public enum Counter {
   RECEIVE_CHUNKS_IN_USE,
   /** A level: the bytes of the bulk budget that are reserved. */
   BULK_BYTES_IN_USE,
-  /** A level: taken blocks of the memory outside the Clusters. */
-  BLOCKS_IN_USE
+  /** A level: taken blocks of the pool that holds messages' bytes. */
+  BLOCKS_IN_USE,
+  /** A level: the bytes of memoryLimit that hold messages, or back the windows that peers have. */
+  MEMORY_IN_USE,
+  /** Times that the engine itself threw. Each is passed to the error handler. */
+  ENGINE_FAILURES
 }

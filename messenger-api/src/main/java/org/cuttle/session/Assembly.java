@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.nio.ByteBuffer;
 import java.util.zip.CRC32C;
 import org.cuttle.buffer.Block;
+import org.cuttle.frame.Bundle;
 import org.cuttle.frame.Checksum;
 import org.cuttle.frame.CorruptFrameException;
 import org.cuttle.frame.Header;
@@ -18,10 +19,10 @@ final class Assembly {
   private final Parcel message = new Parcel();
   private @Nullable Block front;
   private @Nullable Block data;
+  private boolean placed;
   private int headBytes;
   private int length;
   private int filled;
-  private long serial;
 
   Assembly(Workspace workspace, SessionListener listener) {
     this.listener = listener;
@@ -31,7 +32,7 @@ final class Assembly {
   /** Keeps the message's description and front. Memory for its data is taken when that comes. */
   void begin(Parcel first) {
     message.describeAs(first);
-    serial = workspace.nextSerial();
+
     if (first.front.length() > 0) {
       front = first.front.shareOrCopy(workspace.pool);
       message.front.set(front.bytes(), 0, first.front.length());
@@ -58,11 +59,6 @@ final class Assembly {
     return data == null ? 0 : length;
   }
 
-  /** Returns a number that is lower for the messages that its worker began earlier. */
-  long serial() {
-    return serial;
-  }
-
   int filled() {
     return filled;
   }
@@ -73,8 +69,9 @@ final class Assembly {
 
   Block block() {
     if (data == null) {
-      Block placed = listener.place(message, length);
-      data = placed != null ? placed : workspace.pool.takeBulk(length);
+      Block chosen = listener.place(message, length);
+      placed = chosen != null;
+      data = chosen != null ? chosen : workspace.pool.takeBulk(length);
     }
     return data;
   }
@@ -92,7 +89,12 @@ final class Assembly {
       running.reset();
       throw new CorruptFrameException("a message's data fails its checksum", true);
     }
-    message.data.set(block, 0, length);
+    if (placed || length > Bundle.MAX_MESSAGE_BYTES) {
+      message.data.set(block, 0, length);
+    } else {
+      message.data.set(
+          block.bytes(), 0, length); // So that keeping a few bytes does not keep a page.
+    }
     message.data.setChecksum(checksum);
     return message;
   }

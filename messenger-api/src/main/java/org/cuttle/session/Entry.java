@@ -3,6 +3,7 @@ package org.cuttle.session;
 import static java.util.Objects.requireNonNull;
 
 import java.util.zip.CRC32C;
+import org.cuttle.budget.SendShare;
 import org.cuttle.buffer.Block;
 import org.jspecify.annotations.Nullable;
 
@@ -12,6 +13,10 @@ import org.jspecify.annotations.Nullable;
  */
 final class Entry {
   @Nullable Entry next;
+
+  /** What its blocks count against. */
+  @Nullable SendShare share;
+
   @Nullable Block frames;
   int start;
   int end;
@@ -55,15 +60,31 @@ final class Entry {
     return frameBytes() + (cancelled ? Session.CANCEL_BYTES : data == null ? 0 : messageDataBytes);
   }
 
+  /** Takes over a reference to the block for its frames, and releases the one that it had. */
+  void setFrames(@Nullable Block block) {
+    frames = replace(frames, block);
+  }
+
+  void setData(@Nullable Block block) {
+    data = replace(data, block);
+  }
+
   void release() {
-    frames().release();
-    if (data != null) {
-      data.release();
-    }
+    setFrames(null);
+    setData(null);
     cancelled = false;
     next = null;
-    frames = null;
-    data = null;
     tracker = null;
+  }
+
+  private @Nullable Block replace(@Nullable Block old, @Nullable Block block) {
+    if (block != null) {
+      requireNonNull(share).onQueued(block);
+    }
+    if (old != null) {
+      requireNonNull(share).onDequeued(old);
+      old.release();
+    }
+    return block;
   }
 }

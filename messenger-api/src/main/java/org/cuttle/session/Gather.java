@@ -25,7 +25,7 @@ public final class Gather {
 
   private final Workspace workspace;
   private final Pieces pieces = new Pieces();
-  private final Block scratch;
+  final Block scratch;
   private final ByteBuffer writer;
 
   /** A gathering write needs a buffer for each piece. Each is made when first needed. */
@@ -67,6 +67,17 @@ public final class Gather {
     sealControl(Header.ACK, stream, partial, Session.POSITION_BYTES);
   }
 
+  void addRecall(int stream) {
+    sealControl(Header.RECALL, stream, 0, 0);
+  }
+
+  void addDemand(int stream, long wantedLimit, long returnedBytes) {
+    writer
+        .putLong(used + Header.BYTES, wantedLimit)
+        .putLong(used + Header.BYTES + 8, returnedBytes);
+    sealControl(Header.DEMAND, stream, 0, Session.POSITION_BYTES);
+  }
+
   /** Returns whether there is room for one more header and its data. */
   boolean hasRoom() {
     return pieces.room() >= 2 + PIECES_KEPT_FOR_CONTROL
@@ -106,10 +117,6 @@ public final class Gather {
   void clear() {
     pieces.consume(Long.MAX_VALUE);
     used = 0;
-  }
-
-  void free() {
-    scratch.release();
   }
 
   private boolean copies(int after, int length) {

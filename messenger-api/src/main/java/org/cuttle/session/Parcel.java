@@ -74,10 +74,11 @@ public final class Parcel {
     front.clear();
     data.clear();
     tracker = null;
+    deadlineNanos = NO_DEADLINE;
   }
 
   /** Points at a message. If its data does not follow its front, the caller sets it afterwards. */
-  void read(Header header, ByteBuffer bytes, int frontAt) {
+  public void read(Header header, ByteBuffer bytes, int frontAt) {
     int id = Header.idBytes(header.kind);
     kind = header.kind;
     stream = header.stream();
@@ -85,5 +86,23 @@ public final class Parcel {
     requestId = id == 0 ? 0 : bytes.getLong(frontAt);
     front.set(bytes, frontAt + id, header.frontLength - id);
     data.set(bytes, frontAt + header.frontLength, header.dataLength);
+  }
+
+  /** Encodes it as in a bundle. */
+  public void writeBundled(ByteBuffer bytes, int at) {
+    int frontAt = at + Bundle.PREFIX_BYTES;
+    int frontLength = writeFront(bytes, frontAt);
+    data.copyTo(bytes, frontAt + frontLength);
+    Bundle.writePrefix(bytes, at, kind, stream, frontLength, data.length(), type);
+  }
+
+  /** Writes the request's id, if there is one, and the front. Returns their length. */
+  int writeFront(ByteBuffer bytes, int at) {
+    int id = Header.idBytes(kind);
+    if (id > 0) {
+      bytes.putLong(at, requestId);
+    }
+    front.copyTo(bytes, at + id);
+    return id + front.length();
   }
 }

@@ -4,67 +4,44 @@ import static java.util.Objects.requireNonNull;
 
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import org.cuttle.buffer.Block;
-import org.cuttle.buffer.Budget;
 import org.cuttle.frame.Bundle;
 import org.cuttle.frame.CorruptFrameException;
 import org.cuttle.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The receiving half of one stream, and its window. Owned by its worker, except for {@link #letGo}.
- *
- * <p>The window ends {@code window} bytes past what has arrived, less what the application holds. A
- * large message that the window does not cover has its whole length reserved in the bulk budget,
- * and the window then grows by that length.
+ * The receiving half of one stream: it checks frames against the {@link ReceiveWindow}, puts
+ * messages together, and decides when to acknowledge them. Owned by its worker.
  */
-public final class ReceiveStream {
+final class ReceiveStream {
   /** No more than half the smallest queue limit, so that no sender waits for a delayed ACK. */
   static final int ACK_EVERY_BYTES = 64 * 1024;
 
+  final ReceiveWindow window;
+
   private final int id;
-  private final int window;
   private final Workspace workspace;
   private final SessionListener listener;
-
-  /** The end of the last whole message. */
-  private long delivered;
-
-  private long heldBytes;
-  private final AtomicLong letGoBytes = new AtomicLong();
-
-  private long advertisedPosition;
-  private long advertisedLimit;
+  private long ackedPosition;
   private boolean ackAskedFor;
-
+  private boolean recallDue;
   private @Nullable Assembly assembly;
-  private Budget.@Nullable Claim claim;
   private boolean assembling;
   private boolean ackWhenAssembled;
   private int ackAtFilled;
-  private int reservedBytes;
-  private int filledAtLastTick;
-  private int stalledTicks;
 
-  ReceiveStream(int id, int window, Workspace workspace, SessionListener listener) {
+  // What the last sweep saw.
+  private long sweptPosition = -1;
+  private long sweptLimit;
+  private int idleSweeps;
+
+  ReceiveStream(int id, ReceiveWindow window, Workspace workspace, SessionListener listener) {
     this.id = id;
     this.window = window;
     this.workspace = workspace;
     this.listener = listener;
-  }
-
-  /** Closes the window by what the application keeps. Returns whether that nearly shuts it. */
-  public boolean hold(int bytes) {
-    heldBytes += bytes;
-    return heldBytes - letGoBytes.get() > window - window / 8;
-  }
-
-  /** Undoes {@link #hold}. Any thread may call it. */
-  public void letGo(int bytes) {
-    letGoBytes.addAndGet(bytes);
-    listener.onWindowMayOpen();
   }
 
   void admit(Header header) throws ProtocolException {
@@ -78,10 +55,14 @@ public final class ReceiveStream {
       throw new ProtocolException("a message on stream " + id + " starts inside another");
     } else {
       checkWindow(
-          delivered + (header.kind == Header.BUNDLE ? header.dataLength : header.frameBytes()));
+          window.position()
+              + (header.kind == Header.BUNDLE ? header.dataLength : header.frameBytes()));
     }
   }
 
+  /**
+   * The position moves only after the listener has a message, so none is acknowledged if it throws.
+   */
   void onFrame(Header header, ByteBuffer bytes, int frontAt) {
     Parcel message = workspace.parcel;
     message.read(header, bytes, frontAt);
@@ -92,12 +73,13 @@ public final class ReceiveStream {
       assembly.begin(message);
       assembling = true;
       ackWhenAssembled = header.has(Header.ACK_NOW);
-      reserve();
+      window.onAnnounced(assemblyEnd(), header.dataLength);
+      listener.onPartial();
     } else {
-      delivered += header.frameBytes();
       ackAskedFor |= header.has(Header.ACK_NOW);
       message.data.setChecksum(header.dataChecksum);
-      listener.onMessage(message, this);
+      listener.onMessage(message, window);
+      window.advance(header.frameBytes());
     }
   }
 
@@ -110,8 +92,8 @@ public final class ReceiveStream {
     }
     Parcel message = workspace.parcel;
     message.read(header, bytes, at + Bundle.PREFIX_BYTES);
-    delivered += length;
-    listener.onMessage(message, this);
+    listener.onMessage(message, window);
+    window.advance(length);
     return length;
   }
 
@@ -127,90 +109,14 @@ public final class ReceiveStream {
     Parcel message = assembly().onLanded(length, checksum);
     ackAskedFor |= assembly().filled() == ackAtFilled;
     if (message != null) {
-      delivered = assemblyEnd();
       ackAskedFor |= ackWhenAssembled;
-      assembling = false;
-      message.reservedBytes = reservedBytes;
-      reservedBytes = 0;
-      listener.onMessage(message, this);
-      reservedBytes = message.reservedBytes;
-      endAssembly();
-    }
-  }
-
-  /** Asks for, or collects, the budget of a large message that the window does not cover. */
-  void reserve() {
-    if (assembling
-        && reservedBytes == 0
-        && assemblyEnd() > advertisedLimit
-        && assembly().length() > window / 2) {
-      if (claim == null) {
-        claim = new Budget.Claim(listener::onWindowMayOpen);
+      message.reservedBytes = window.reservedBytes();
+      try {
+        listener.onMessage(message, window);
+        window.advance(assembly().headBytes() + assembly().length());
+      } finally {
+        endAssembly(message.reservedBytes);
       }
-      if (workspace.bulk.acquire(assembly().length(), claim)) {
-        reservedBytes = assembly().length();
-        stalledTicks = -1;
-        listener.onWindowMayOpen();
-      }
-    }
-  }
-
-  void describeWaits(Consumer<String> waits) {
-    if (claim != null && claim.isWaiting()) {
-      waits.accept("a large one waits for room in bulkMemory");
-    } else if (assembling) {
-      waits.accept(
-          "a large one has " + assembly().filled() + " of its " + assembly().length() + " bytes");
-    }
-    if (heldBytes > letGoBytes.get()) {
-      waits.accept(
-          "the application holds " + (heldBytes - letGoBytes.get()) + " bytes of the window");
-    }
-  }
-
-  boolean hasReservation() {
-    return reservedBytes > 0;
-  }
-
-  /** Returns for how many calls in a row a reserved message has not grown. */
-  int countStalledTicks() {
-    if (reservedBytes == 0) {
-      return 0;
-    }
-    stalledTicks = assembly().filled() == filledAtLastTick ? stalledTicks + 1 : 0;
-    filledAtLastTick = assembly().filled();
-    return stalledTicks;
-  }
-
-  /** With no link only: the next SYNC tells the peer of the lower position and limit. */
-  void dropReservation() {
-    if (reservedBytes > 0) {
-      assembly().dropData();
-      releaseReservation();
-      advertisedLimit = delivered + assembly().headBytes();
-    }
-  }
-
-  int unreservedBytes() {
-    return assembling
-        ? assembly().heldFrontBytes() + (reservedBytes == 0 ? assembly().heldDataBytes() : 0)
-        : 0;
-  }
-
-  long partialSerial() {
-    return unreservedBytes() > 0 ? assembly().serial() : Long.MAX_VALUE;
-  }
-
-  /** With no link only. */
-  void dropUnreservedData() {
-    if (assembling && reservedBytes == 0) {
-      assembly().dropData();
-    }
-  }
-
-  void leaveBudgetQueue() {
-    if (claim != null) {
-      workspace.bulk.cancel(claim);
     }
   }
 
@@ -219,79 +125,141 @@ public final class ReceiveStream {
     if (!assembling || assembly().filled() > 0) {
       throw new ProtocolException("it cancels a message on stream " + id + " that it cannot");
     }
-    delivered += assembly().headBytes() + Session.CANCEL_BYTES;
-    abandon();
+    window.advance(assembly().headBytes() + Session.CANCEL_BYTES);
+    endAssembly(window.reservedBytes());
+    window.forgetDemand();
+    window.review();
+  }
+
+  /** Takes a DEMAND. None can be for more than one message, which is at most {@code mostBytes}. */
+  void onDemand(long wantedLimit, long returnedInAll, long mostBytes) throws ProtocolException {
+    if (!window.isElastic()) {
+      throw new ProtocolException("it sends DEMAND, which its greeting did not offer");
+    }
+    long floor = Math.min(window.advertised(), lowestLimit());
+    window.onDemand(
+        Math.clamp(wantedLimit, 0, window.position() + mostBytes), returnedInAll, floor);
+  }
+
+  /**
+   * With no link only: takes back all credit, but for the rest of a message whose data has begun.
+   */
+  void revokeCredit() {
+    recallDue = false;
+    window.revoke(lowestLimit());
+  }
+
+  /** With no link only: gives up the open message's data, which must come again from its start. */
+  void dropData() {
+    if (assembling) {
+      assembly().dropData();
+      window.releaseReservation();
+    }
+    revokeCredit();
+  }
+
+  /**
+   * Notes whether the stream has moved since the last call, and recalls credit that is lying idle.
+   * Returns for how many calls in a row the peer has had memory that it neither used nor returned.
+   */
+  int sweep(boolean mayRecall) {
+    long position = window.position() + partialBytes();
+    boolean moved = position != sweptPosition || window.advertised() != sweptLimit;
+    sweptPosition = position;
+    sweptLimit = window.advertised();
+    boolean dataIsDue = assembling && assemblyEnd() <= window.advertised();
+    boolean hasIdleCredit =
+        mayRecall
+            && window.isElastic()
+            && window.grantedBytes() > 0
+            && window.advertised() - position > window.baseCredit();
+    idleSweeps = !moved && (dataIsDue || hasIdleCredit) ? idleSweeps + 1 : 0;
+    if (idleSweeps == 1 && !dataIsDue) {
+      recallDue = true;
+      window.onRecall();
+    }
+    return idleSweeps;
+  }
+
+  /** Returns the memory that the open message has, front and data. */
+  long partialMemory() {
+    return assembling ? (long) assembly().heldFrontBytes() + assembly().heldDataBytes() : 0;
+  }
+
+  void describeWaits(Consumer<String> waits) {
+    if (assembling && assemblyEnd() <= window.advertised()) {
+      waits.accept(
+          "a large one has " + assembly().filled() + " of its " + assembly().length() + " bytes");
+    }
+    window.describeWaits(waits);
   }
 
   /** Returns whether the peer has something to learn. */
   boolean owesAck() {
-    return ackAskedFor || delivered != advertisedPosition || limit() > advertisedLimit;
+    return ackAskedFor || recallDue || window.position() != ackedPosition || window.hasOpened();
   }
 
   /** Returns whether the peer is, or soon will be, held up until it learns. */
   boolean mustAckNow() {
-    long limit = limit();
     return ackAskedFor
-        || delivered - advertisedPosition >= ACK_EVERY_BYTES
-        || limit - advertisedLimit >= window / 4
-        || (assembling && advertisedLimit < assemblyEnd() && limit >= assemblyEnd());
+        || recallDue
+        || window.position() - ackedPosition >= ACK_EVERY_BYTES
+        || window.mustAdvertise();
   }
 
   void addAck(Gather gather) {
-    advertise();
-    gather.addAck(id, advertisedPosition, partialBytes(), advertisedLimit);
+    long limit = advertise();
+    gather.addAck(id, ackedPosition, partialBytes(), limit);
+    if (recallDue) {
+      recallDue = false;
+      gather.addRecall(id);
+    }
   }
 
   /** Writes where a new link must go on from, which may be inside a message's data. */
   void writeResumePosition(ByteBuffer out) {
-    advertise();
-    out.putLong(delivered + partialBytes()).putLong(advertisedLimit);
+    out.putLong(window.position() + partialBytes()).putLong(advertise());
   }
 
   void abandon() {
-    leaveBudgetQueue();
     if (assembling) {
-      assembling = false;
-      endAssembly();
+      endAssembly(window.reservedBytes());
     }
+    window.close();
+  }
+
+  private long lowestLimit() {
+    return assembling && assembly().heldDataBytes() > 0
+        ? assemblyEnd()
+        : window.position() + partialBytes();
   }
 
   private int partialBytes() {
     return assembling ? assembly().headBytes() + assembly().filled() : 0;
   }
 
-  private void advertise() {
-    advertisedPosition = delivered;
-    advertisedLimit = Math.max(advertisedLimit, limit());
+  private long advertise() {
+    ackedPosition = window.position();
     ackAskedFor = false;
+    return window.advertise();
   }
 
-  private long limit() {
-    long limit = delivered - (heldBytes - letGoBytes.get()) + window + reservedBytes;
-    return claim != null && claim.isWaiting() ? Math.min(limit, assemblyEnd() - 1) : limit;
-  }
-
-  private void endAssembly() {
+  private void endAssembly(int stillReservedBytes) {
+    assembling = false;
     assembly().clear();
-    releaseReservation();
-  }
-
-  private void releaseReservation() {
-    if (reservedBytes > 0) {
-      workspace.bulk.release(reservedBytes);
-      reservedBytes = 0;
-    }
+    window.onMessageEnded(stillReservedBytes);
   }
 
   private void checkWindow(long end) throws ProtocolException {
-    if (end > advertisedLimit) {
+    if (end > window.advertised()) {
       throw new ProtocolException(
-          "it overruns the window of stream %d by %d bytes".formatted(id, end - advertisedLimit));
+          "it overruns the window of stream %d by %d bytes"
+              .formatted(id, end - window.advertised()));
     }
   }
 
   private long assemblyEnd() {
-    return delivered + assembly().headBytes() + assembly().length();
+    return window.position() + assembly().headBytes() + assembly().length();
   }
 
   private Assembly assembly() {

@@ -3,9 +3,9 @@ package org.cuttle.session;
 import static java.util.Objects.requireNonNull;
 
 import java.nio.ByteBuffer;
+import org.cuttle.budget.SendShare;
 import org.cuttle.buffer.Block;
 import org.cuttle.buffer.Span;
-import org.cuttle.frame.Bundle;
 import org.cuttle.frame.Checksum;
 import org.cuttle.frame.Header;
 import org.jspecify.annotations.Nullable;
@@ -19,6 +19,7 @@ final class SendQueue {
   private static final int MAX_BUNDLE_BYTES = 8 * 1024;
 
   private final Workspace workspace;
+  private final SendShare share;
   private final int maxRunBytes;
   private @Nullable Entry head;
   private @Nullable Entry tail;
@@ -26,7 +27,8 @@ final class SendQueue {
   /** Whether the rest of the tail's block is unused. */
   private boolean tailIsOpen;
 
-  SendQueue(Workspace workspace) {
+  SendQueue(Workspace workspace, SendShare share) {
+    this.share = share;
     this.workspace = workspace;
     this.maxRunBytes = Math.min(MAX_BUNDLE_BYTES, workspace.chunkSize) - Header.BYTES;
   }
@@ -46,7 +48,7 @@ final class SendQueue {
         && last.run
         && fitsBehindTail(bytes, leavingSoon)
         && last.frameBytes() + bytes <= maxRunBytes) {
-      encodeBundled(message, last.frames().bytes(), last.end);
+      message.writeBundled(last.frames().bytes(), last.end);
       last.end += bytes;
       last.runHasData |= message.data.length() > 0;
       return;
@@ -55,7 +57,7 @@ final class SendQueue {
     entry.run = true;
     entry.runHasData = message.data.length() > 0;
     try {
-      encodeBundled(message, entry.frames().bytes(), entry.start);
+      message.writeBundled(entry.frames().bytes(), entry.start);
     } catch (RuntimeException | Error e) {
       workspace.recycle(entry);
       throw e;
@@ -128,20 +130,20 @@ final class SendQueue {
           spill.retain();
         }
         spill.bytes().put(at, chunk.bytes(), entry.start, bytes);
-        entry.frames = spill;
+        entry.setFrames(spill);
         entry.start = at;
         at += bytes;
         entry.end = at;
-        chunk.release();
+
         tailIsOpen = false;
         copied += entry.hasDataInFrames() ? bytes : 0;
       }
       Block shared = entry.data;
       if (shared != null && workspace.isSendChunk(shared)) {
-        entry.data = workspace.pool.take(entry.messageDataBytes);
-        entry.data.bytes().put(0, shared.bytes(), entry.dataOffset, entry.messageDataBytes);
+        Block copy = workspace.pool.take(entry.messageDataBytes);
+        copy.bytes().put(0, shared.bytes(), entry.dataOffset, entry.messageDataBytes);
+        entry.setData(copy);
         entry.dataOffset = 0;
-        shared.release();
         copied += entry.messageDataBytes;
       }
     }
@@ -168,10 +170,11 @@ final class SendQueue {
   private Entry newEntry(Parcel message, int bytes, boolean leavingSoon) {
     Entry last = fitsBehindTail(bytes, leavingSoon) ? tail : null;
     Entry entry = workspace.takeEntry();
-    entry.frames =
+    entry.share = share;
+    entry.setFrames(
         last == null
             ? workspace.takeFrameBlock(bytes, leavingSoon, head != tail)
-            : last.frames().retain();
+            : last.frames().retain());
     entry.start = last == null ? 0 : last.end;
     entry.end = entry.start + bytes;
     entry.run = false;
@@ -182,26 +185,8 @@ final class SendQueue {
     return entry;
   }
 
-  private static void encodeBundled(Parcel message, ByteBuffer bytes, int at) {
-    int frontAt = at + Bundle.PREFIX_BYTES;
-    int frontLength = copyFront(message, bytes, frontAt);
-    message.data.copyTo(bytes, frontAt + frontLength);
-    Bundle.writePrefix(
-        bytes, at, message.kind, message.stream, frontLength, message.data.length(), message.type);
-  }
-
-  /** Writes the request's id, if there is one, and the front. Returns their length. */
-  private static int copyFront(Parcel message, ByteBuffer bytes, int at) {
-    int id = Header.idBytes(message.kind);
-    if (id > 0) {
-      bytes.putLong(at, message.requestId);
-    }
-    message.front.copyTo(bytes, at + id);
-    return id + message.front.length();
-  }
-
   private void attachData(Entry entry, Span data) {
-    entry.data = data.shareOrCopy(workspace.pool);
+    entry.setData(data.shareOrCopy(workspace.pool));
     entry.dataOffset = data.sharedOffset();
     entry.running.reset();
     entry.checksum = data.checksum();
@@ -215,7 +200,7 @@ final class SendQueue {
     Checksum checksum = workspace.checksum;
     Span data = message.data;
     int frontAt = at + Header.BYTES;
-    int dataAt = frontAt + copyFront(message, view, frontAt);
+    int dataAt = frontAt + message.writeFront(view, frontAt);
     if (inline) {
       data.copyTo(view, dataAt);
     }

@@ -6,10 +6,11 @@ import java.net.ProtocolException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
+import org.cuttle.buffer.Allocator;
 import org.cuttle.buffer.Block;
-import org.cuttle.buffer.BlockPool;
 import org.cuttle.frame.Bundle;
 import org.cuttle.frame.Checksum;
+import org.cuttle.frame.Greeting;
 import org.cuttle.frame.Header;
 import org.cuttle.frame.Sizes;
 import org.jspecify.annotations.Nullable;
@@ -23,6 +24,9 @@ import org.jspecify.annotations.Nullable;
  * committed <= limit}.
  */
 final class SendStream {
+  /** DEMAND asks for whole messages up to this much, or else for one. No window is smaller. */
+  private static final int DEMAND_BYTES = Header.MAX_WHOLE_FRAME_BYTES;
+
   private final int id;
   private final Workspace workspace;
   private final SessionListener listener;
@@ -41,6 +45,17 @@ final class SendStream {
 
   /** The end of the peer's window. */
   private long limit;
+
+  /** Whether the peer takes DEMAND. If not, it keeps its window wide enough for any whole frame. */
+  private boolean mayDemand;
+
+  /** The limit that was last asked for, or 0. */
+  private long demanded;
+
+  /** All the credit that was given back on this link. The limits in ACK still include it. */
+  private long returned;
+
+  private boolean recalled;
 
   /** The end of the queue. */
   private long enqueued;
@@ -63,7 +78,10 @@ final class SendStream {
     this.id = id;
     this.workspace = workspace;
     this.listener = listener;
-    this.queue = new SendQueue(workspace);
+    this.queue =
+        new SendQueue(
+            workspace,
+            Session.carriesReplies(id) ? workspace.limit.replies : workspace.limit.messages);
   }
 
   void enqueue(Parcel message, boolean linked) {
@@ -91,6 +109,23 @@ final class SendStream {
     return committed < enqueued;
   }
 
+  /** Returns whether {@link #commit} has anything to do, window allowing. */
+  boolean hasOutput() {
+    return hasUncommitted() || recalled;
+  }
+
+  /** Returns a number that changes whenever bytes leave or are acknowledged. */
+  long progress() {
+    return committed + acked;
+  }
+
+  void onRecall() throws ProtocolException {
+    if (!mayDemand) {
+      throw new ProtocolException("it sends RECALL, which its greeting did not offer");
+    }
+    recalled = true;
+  }
+
   void describeWaits(Consumer<String> waits) {
     if (hasUncommitted()) {
       waits.accept(
@@ -115,6 +150,9 @@ final class SendStream {
    */
   boolean commit(Gather gather, int quantum, int maxInFlightBytes, int maxPieces, long nowNanos) {
     long from = committed;
+    if (recalled && gather.hasRoom()) {
+      returnCredit(gather);
+    }
     int lastPiece = gather.pieces().count() + maxPieces;
     while (hasUncommitted()
         && committed - from < quantum
@@ -134,6 +172,7 @@ final class SendStream {
           break; // It must wait, or its next fragment would need a second view of its block.
         }
       } else if (!commitFrames(gather, entry)) {
+        demand(gather, entry);
         break;
       }
     }
@@ -156,20 +195,28 @@ final class SendStream {
     }
     acked = received;
     arrived = received + partial;
-    limit = Math.max(limit, newLimit);
+    limit = Math.max(limit, newLimit - returned);
     retire();
   }
 
   /** The link is gone, with whatever was committed to it. */
   void detach() {
     onWritten();
-    listener.onCopied(queue.leaveChunks());
+    try {
+      listener.onCopied(queue.leaveChunks());
+    } catch (OutOfMemoryError e) {
+      // The rest stay in their chunks. Links then copy more, but nothing is lost.
+    }
   }
 
   /** Goes on from what the peer says it has, on a new link. */
-  void resume(long received, long newLimit, Sizes peerLimits) throws ProtocolException {
-    this.peerLimits = peerLimits;
-    limit = 0; // The peer may have taken a reservation back.
+  void resume(long received, long newLimit, Greeting peer) throws ProtocolException {
+    peerLimits = peer.sizes();
+    mayDemand = peer.supports(Greeting.ELASTIC_WINDOWS);
+    limit = 0; // Credit lasts no longer than its link.
+    demanded = 0;
+    returned = 0;
+    recalled = false;
     onAck(received, 0, newLimit);
     lastAskedAt = received;
     Entry head = queue.head();
@@ -215,9 +262,10 @@ final class SendStream {
       }
     }
     if (dropped != null) {
+      demanded = 0;
       for (Entry entry : dropped) {
         listener.onDequeued(id, entry.streamBytes());
-        report(entry, committed);
+        reportDropped(entry);
         workspace.recycle(entry);
       }
     }
@@ -226,15 +274,18 @@ final class SendStream {
   /** Reports every message that is not acknowledged, and frees everything. */
   void abandon() {
     onWritten();
-    listener.onDequeued(id, enqueued - dequeued);
+    dequeueTo(enqueued);
     while (queue.head() != null) {
       Entry entry = queue.removeAfter(null);
       long at = headAt;
       headAt += entry.streamBytes();
-      if (!entry.cancelled) {
-        report(entry, at);
+      try {
+        if (!entry.cancelled) {
+          report(entry, at);
+        }
+      } finally {
+        workspace.recycle(entry);
       }
-      workspace.recycle(entry);
     }
   }
 
@@ -255,9 +306,9 @@ final class SendStream {
     int saved = entry.messageDataBytes - Session.CANCEL_BYTES;
     enqueued -= saved;
     listener.onDequeued(id, saved);
-    report(entry, committed);
-    requireNonNull(entry.data).release();
-    entry.data = null;
+    reportDropped(entry);
+    entry.setData(null);
+    demanded = 0;
     entry.tracker = null;
     entry.cancelled = true;
   }
@@ -322,8 +373,38 @@ final class SendStream {
         data,
         entry.dataOffset + from,
         bytes,
-        data.region() != null || entry.messageDataBytes >= BlockPool.BULK_BYTES);
+        data.region() != null || entry.messageDataBytes >= Allocator.BULK_BYTES);
     advance(bytes);
+  }
+
+  /**
+   * Asks for the credit that the rest of {@code blocked} needs, unless an earlier demand is still
+   * open.
+   */
+  private void demand(Gather gather, Entry blocked) {
+    if (mayDemand && demanded <= limit) {
+      demanded = committed + blocked.streamBytes() - cursorOffset;
+      for (Entry next = blocked.next;
+          next != null && demanded + next.streamBytes() - committed <= DEMAND_BYTES;
+          next = next.next) {
+        demanded += next.streamBytes();
+      }
+      gather.addDemand(id, demanded, returned);
+    }
+  }
+
+  /**
+   * Answers RECALL. If the next message can go, it keeps the credit that the queue has a use for.
+   */
+  private void returnCredit(Gather gather) {
+    long nextEnd =
+        hasUncommitted() ? committed + advanceCursor().streamBytes() - cursorOffset : committed;
+    long kept = Math.min(limit, nextEnd <= limit ? enqueued : committed);
+    returned += limit - kept;
+    limit = kept;
+    demanded = hasUncommitted() ? demanded : 0;
+    recalled = false;
+    gather.addDemand(id, demanded, returned);
   }
 
   private void advance(int bytes) {
@@ -380,23 +461,37 @@ final class SendStream {
 
   /** Reports the unacknowledged messages of the entry at {@code position}. */
   private void report(Entry entry, long position) {
-    Parcel message = workspace.parcel;
     long end = position;
     for (int at = entry.start; at < entry.end; ) {
-      int bundledBytes = Bundle.readPrefix(workspace.header, entry.frames().bytes(), at);
-      int frontAt = at + (entry.run ? Bundle.PREFIX_BYTES : Header.BYTES);
-      message.read(workspace.header, entry.frames().bytes(), frontAt);
-      if (entry.data != null) {
-        message.data.set(entry.data, entry.dataOffset, entry.messageDataBytes);
-      }
-      message.tracker = entry.tracker;
-      at += entry.run ? bundledBytes : entry.frameBytes();
-      end += entry.run ? bundledBytes : entry.streamBytes();
+      Parcel message = read(entry, at);
+      int bytes = entry.run ? message.streamBytes() : entry.frameBytes();
+      at += bytes;
+      end += entry.run ? bytes : entry.streamBytes();
       if (end > acked) {
         // A message is delivered only whole, so one whose end never left was never delivered.
         listener.onUndelivered(message, end <= committed);
       }
     }
-    message.clear();
+    workspace.reported.clear();
+  }
+
+  private void reportDropped(Entry entry) {
+    listener.onDropped(read(entry, entry.start));
+    workspace.reported.clear();
+  }
+
+  private Parcel read(Entry entry, int at) {
+    Parcel message = workspace.reported;
+    Bundle.readPrefix(workspace.header, entry.frames().bytes(), at);
+    message.read(
+        workspace.header,
+        entry.frames().bytes(),
+        at + (entry.run ? Bundle.PREFIX_BYTES : Header.BYTES));
+    if (entry.data != null) {
+      message.data.set(entry.data, entry.dataOffset, entry.messageDataBytes);
+    }
+    message.tracker = entry.tracker;
+    message.deadlineNanos = entry.deadlineNanos;
+    return message;
   }
 }

@@ -5,10 +5,13 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.List;
+import org.cuttle.budget.MemoryLimit;
+import org.cuttle.budget.Share;
 import org.cuttle.buffer.Block;
 import org.cuttle.frame.Bundle;
 import org.cuttle.frame.CorruptFrameException;
 import org.cuttle.frame.FrameSink;
+import org.cuttle.frame.Greeting;
 import org.cuttle.frame.Header;
 import org.cuttle.frame.Sizes;
 import org.cuttle.transport.Pieces;
@@ -21,6 +24,9 @@ import org.cuttle.transport.Pieces;
 public final class Session implements FrameSink {
   public static final int STREAMS = 6;
 
+  /** The highest priority. */
+  public static final int URGENT = 2;
+
   /** Twice the largest whole frame, so that one always fits. */
   public static final int MIN_WINDOW_BYTES = 2 * Header.MAX_WHOLE_FRAME_BYTES;
 
@@ -29,7 +35,7 @@ public final class Session implements FrameSink {
   /** How far CANCEL moves its stream, so that a resume can tell whether it arrived. */
   static final int CANCEL_BYTES = 1;
 
-  /** A position and a limit. */
+  /** The body of ACK or DEMAND, and one stream's part of SYNC: two numbers. */
   static final int POSITION_BYTES = 16;
 
   /** The turn of a stream that has the link to itself. */
@@ -58,7 +64,7 @@ public final class Session implements FrameSink {
 
   // Sets of streams, a bit for each.
   private int everUsed;
-  private int everAssembled;
+
   private int mayHaveData;
   private int awaitingWrite;
   private int mayOweAck;
@@ -67,9 +73,11 @@ public final class Session implements FrameSink {
     this.limits = limits;
     this.listener = listener;
     this.window = window;
+    Runnable requestReview = listener::onWindowMayOpen;
     for (int id = 0; id < STREAMS; id++) {
       outbound[id] = new SendStream(id, workspace, listener);
-      inbound[id] = new ReceiveStream(id, window, workspace, listener);
+      inbound[id] =
+          new ReceiveStream(id, new ReceiveWindow(window, requestReview), workspace, listener);
     }
   }
 
@@ -111,21 +119,26 @@ public final class Session implements FrameSink {
   }
 
   /** Returns the body of SYNC. No link may deliver to this session between this and resuming. */
-  public ByteBuffer positions() {
+  public ByteBuffer positions(Greeting peer, MemoryLimit.Shares shares) {
     ByteBuffer out = ByteBuffer.allocate(STREAMS * POSITION_BYTES).order(LITTLE_ENDIAN);
-    for (ReceiveStream stream : inbound) {
-      stream.writeResumePosition(out);
+    for (int id = 0; id < STREAMS; id++) {
+      Share share =
+          carriesReplies(id)
+              ? shares.replies()
+              : priorityOf(id) == URGENT ? shares.urgent() : shares.ordinary();
+      inbound[id].window.open(share, peer.supports(Greeting.ELASTIC_WINDOWS));
+      inbound[id].writeResumePosition(out);
     }
     return out.flip();
   }
 
   /** Starts or resumes on a new link, from the body of the peer's SYNC. */
-  public void attach(ByteBuffer peerPositions, Sizes peerLimits) throws ProtocolException {
+  public void attach(ByteBuffer peerPositions, Greeting peer) throws ProtocolException {
     if (peerPositions.remaining() < STREAMS * POSITION_BYTES) {
       throw new ProtocolException("its SYNC is cut short");
     }
     for (SendStream stream : outbound) {
-      stream.resume(peerPositions.getLong(), peerPositions.getLong(), peerLimits);
+      stream.resume(peerPositions.getLong(), peerPositions.getLong(), peer);
     }
     linked = true;
     mayHaveData = (1 << STREAMS) - 1;
@@ -137,7 +150,7 @@ public final class Session implements FrameSink {
     linked = false;
     awaitingWrite = 0;
     for (int id = 0; id < STREAMS; id++) {
-      inbound[id].leaveBudgetQueue();
+      inbound[id].revokeCredit();
       outbound[id].detach();
     }
   }
@@ -153,54 +166,60 @@ public final class Session implements FrameSink {
     }
   }
 
-  /** Returns whether a message that is still arriving holds some of the bulk budget. */
-  public boolean hasReservation() {
-    for (ReceiveStream stream : inbound) {
-      if (stream.hasReservation()) {
-        return true;
-      }
-    }
-    return false;
-  }
-
-  /** Returns the most calls in a row for which such a message has not grown. */
-  public int countStalledTicks() {
+  /**
+   * Recalls credit that has lain idle since the last call, if {@code mayRecall}. Returns the most
+   * calls in a row for which the peer has had memory on some stream that it neither used nor
+   * returned.
+   */
+  public int sweep(boolean mayRecall) {
     int most = 0;
     for (ReceiveStream stream : inbound) {
-      most = Math.max(most, stream.countStalledTicks());
+      most = Math.max(most, stream.sweep(mayRecall && linked));
     }
     return most;
   }
 
-  /** Gives up the data of such messages, to be sent again. The session must have no link. */
-  public void dropReservations() {
-    for (ReceiveStream stream : inbound) {
-      stream.dropReservation();
-    }
-  }
-
-  /** Returns the memory that half-received messages hold outside the bulk budget. */
-  public long partialBytes() {
+  /** Returns the memory of the messages that are retained, or wait for dispatch. */
+  public long heldMemory() {
     long bytes = 0;
-    for (int set = everAssembled; set != 0; set &= set - 1) {
-      bytes += inbound[Integer.numberOfTrailingZeros(set)].unreservedBytes();
+    for (ReceiveStream stream : inbound) {
+      bytes += stream.window.heldMemory();
     }
     return bytes;
   }
 
-  /** Returns the {@link Workspace#nextSerial} of the oldest of those messages. */
-  public long oldestPartial() {
-    long oldest = Long.MAX_VALUE;
+  /** Returns the memory of the messages that have arrived in part. */
+  public long partialMemory() {
+    long bytes = 0;
     for (ReceiveStream stream : inbound) {
-      oldest = Math.min(oldest, stream.partialSerial());
+      bytes += stream.partialMemory();
     }
-    return oldest;
+    return bytes;
   }
 
-  /** As {@link #dropReservations}, for that memory. */
+  /**
+   * With no link only: gives up all credit, and the data of those messages, which is then sent
+   * again.
+   */
   public void dropPartialData() {
     for (ReceiveStream stream : inbound) {
-      stream.dropUnreservedData();
+      stream.dropData();
+    }
+  }
+
+  /** Returns a number that changes whenever bytes of replies leave or are acknowledged. */
+  public long replyProgress() {
+    long sum = 0;
+    for (int priority = 0; priority <= URGENT; priority++) {
+      sum += outbound[streamOf(priority, true)].progress();
+    }
+    return sum;
+  }
+
+  /** Drops the messages that have not started and are no longer wanted. */
+  public void dropWithdrawn(long nowNanos) {
+    for (int id = 0; id < STREAMS; id++) {
+      dropUnwanted(id, nowNanos);
     }
   }
 
@@ -247,7 +266,7 @@ public final class Session implements FrameSink {
           stream.commit(
               gather, quantum, maxInFlight, lone ? Pieces.CAPACITY : SHARED_PIECES, nowNanos);
       awaitingWrite |= moved ? 1 << id : 0;
-      if (!stream.hasUncommitted() || (hadRoom && !moved)) {
+      if (!stream.hasOutput() || (hadRoom && !moved)) {
         mayHaveData &= ~(1 << id);
       }
     }
@@ -284,7 +303,7 @@ public final class Session implements FrameSink {
   /** Looks again at the windows, after memory was let go. */
   public void reviewWindows() {
     for (int id = 0; id < STREAMS; id++) {
-      inbound[id].reserve();
+      inbound[id].window.review();
       mayOweAck |= inbound[id].owesAck() ? 1 << id : 0;
     }
   }
@@ -295,8 +314,7 @@ public final class Session implements FrameSink {
     for (int id = 0; id < STREAMS; id++) {
       SendStream stream = outbound[id];
       if (stream.earliestDeadlineNanos() <= nowNanos) {
-        stream.dropUnwanted(nowNanos);
-        mayHaveData |= stream.hasUncommitted() ? 1 << id : 0;
+        dropUnwanted(id, nowNanos);
       }
       next = Math.min(next, stream.earliestDeadlineNanos());
     }
@@ -310,8 +328,10 @@ public final class Session implements FrameSink {
       throw new ProtocolException("there is no stream " + id);
     }
     if (header.isControl()) {
-      if (header.kind != Header.CANCEL
-          && (header.kind != Header.ACK || header.frontLength < POSITION_BYTES)) {
+      boolean hasPositions = header.kind == Header.ACK || header.kind == Header.DEMAND;
+      if (hasPositions
+          ? header.frontLength < POSITION_BYTES
+          : header.kind != Header.CANCEL && header.kind != Header.RECALL) {
         throw new ProtocolException("a frame of kind 0x%X is out of place".formatted(header.kind));
       }
       return;
@@ -340,6 +360,13 @@ public final class Session implements FrameSink {
     if (header.kind == Header.ACK) {
       outbound[id].onAck(bytes.getLong(frontAt), header.type, bytes.getLong(frontAt + Long.BYTES));
       mayHaveData |= outbound[id].hasUncommitted() ? 1 << id : 0;
+    } else if (header.kind == Header.DEMAND) {
+      mayOweAck |= 1 << id;
+      long mostBytes = (long) limits.dataBytes() + Header.MAX_WHOLE_FRAME_BYTES;
+      inbound[id].onDemand(bytes.getLong(frontAt), bytes.getLong(frontAt + Long.BYTES), mostBytes);
+    } else if (header.kind == Header.RECALL) {
+      outbound[id].onRecall();
+      mayHaveData |= 1 << id;
     } else if (header.kind == Header.CANCEL) {
       mayOweAck |= 1 << id;
       inbound[id].onCancel();
@@ -354,7 +381,7 @@ public final class Session implements FrameSink {
     } else {
       mayOweAck |= 1 << id;
       workSinceFill += MESSAGE_WORK_BYTES + header.frameBytes();
-      everAssembled |= header.has(Header.FRAGMENTED) ? 1 << id : 0;
+
       inbound[id].onFrame(header, bytes, frontAt);
     }
   }
@@ -373,6 +400,11 @@ public final class Session implements FrameSink {
   public void onLanded(Header fragment, int length) throws CorruptFrameException {
     mayOweAck |= 1 << fragment.stream();
     inbound[fragment.stream()].onLanded(length, fragment.dataChecksum);
+  }
+
+  private void dropUnwanted(int id, long nowNanos) {
+    outbound[id].dropUnwanted(nowNanos);
+    mayHaveData |= outbound[id].hasUncommitted() ? 1 << id : 0;
   }
 
   private boolean hasUrgentAck() {

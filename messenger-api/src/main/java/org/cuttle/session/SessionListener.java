@@ -6,7 +6,10 @@ import org.jspecify.annotations.Nullable;
 /** What a session tells its connection. It may enqueue messages from any of these calls. */
 public interface SessionListener {
   /** A message arrived. The parcel is valid for this call. */
-  void onMessage(Parcel message, ReceiveStream stream);
+  void onMessage(Parcel message, ReceiveWindow window);
+
+  /** A message has begun to arrive in fragments, and holds memory until it is whole. */
+  void onPartial();
 
   /**
    * Returns a block, with a reference for the caller, if the application has a place for this data.
@@ -28,6 +31,11 @@ public interface SessionListener {
    * @param started whether the peer may have it all the same
    */
   void onUndelivered(Parcel message, boolean started);
+
+  /**
+   * A message that had not started was dropped, and the session goes on. As {@link #onUndelivered}.
+   */
+  void onDropped(Parcel message);
 
   /** That many bytes have left a stream's queue. */
   void onDequeued(int stream, long bytes);

@@ -2,9 +2,10 @@ package org.cuttle.session;
 
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
+import java.util.function.Predicate;
+import org.cuttle.budget.MemoryLimit;
+import org.cuttle.buffer.Allocator;
 import org.cuttle.buffer.Block;
-import org.cuttle.buffer.BlockPool;
-import org.cuttle.buffer.Budget;
 import org.cuttle.buffer.Shelf;
 import org.cuttle.frame.Checksum;
 import org.cuttle.frame.FrameReader;
@@ -25,9 +26,16 @@ public final class Workspace {
   final Checksum checksum = new Checksum();
 
   final Header header = new Header();
+
+  /** The message that has just arrived. */
   final Parcel parcel = new Parcel();
-  final BlockPool pool;
-  final Budget bulk;
+
+  /** The queued message whose fate is being reported. */
+  final Parcel reported = new Parcel();
+
+  final Allocator pool;
+
+  final MemoryLimit limit;
   final int chunkSize;
 
   private final Shelf sendChunks;
@@ -35,12 +43,10 @@ public final class Workspace {
   private final ArrayDeque<Entry> entries = new ArrayDeque<>();
   private final ArrayDeque<Gather> gathers = new ArrayDeque<>();
 
-  private long serial;
-
-  public Workspace(Shelf sendChunks, BlockPool pool, Budget bulk) {
+  public Workspace(Shelf sendChunks, Allocator pool, MemoryLimit limit) {
     this.sendChunks = sendChunks;
     this.pool = pool;
-    this.bulk = bulk;
+    this.limit = limit;
     this.chunkSize = sendChunks.cluster().chunkSize();
   }
 
@@ -58,18 +64,22 @@ public final class Workspace {
     if (gathers.size() < MAX_IDLE_GATHERS) {
       gathers.add(gather);
     } else {
-      gather.free();
+      gather.scratch.release();
     }
   }
 
-  /** Puts half-received messages in order of age. */
-  public long nextSerial() {
-    return ++serial;
-  }
-
-  public void close() {
-    gathers.forEach(Gather::free);
-    gathers.clear();
+  /**
+   * Releases those blocks of scratch memory, kept for the next writes, that are {@code unwanted}.
+   */
+  public void releaseScratch(Predicate<Block> unwanted) {
+    for (int left = gathers.size(); left > 0; left--) {
+      Gather gather = gathers.remove();
+      if (unwanted.test(gather.scratch)) {
+        gather.scratch.release();
+      } else {
+        gathers.add(gather);
+      }
+    }
   }
 
   /**

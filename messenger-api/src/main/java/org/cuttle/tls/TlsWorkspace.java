@@ -3,7 +3,7 @@ package org.cuttle.tls;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.nio.ByteBuffer;
-import org.cuttle.buffer.BlockPool;
+import org.cuttle.buffer.Allocator;
 import org.cuttle.transport.Pieces;
 import org.cuttle.worker.Worker;
 import org.jspecify.annotations.Nullable;
@@ -17,7 +17,7 @@ public final class TlsWorkspace {
   static final int BATCH_BYTES = 128 * 1024;
 
   final Worker worker;
-  final BlockPool pool;
+  final Allocator pool;
   final SlowWork slowWork;
   final ByteBuffer sealed = ByteBuffer.allocate(Records.MAX_BYTES);
   final ByteBuffer arrived = ByteBuffer.allocate(Records.MAX_BYTES);
@@ -26,7 +26,7 @@ public final class TlsWorkspace {
 
   private @Nullable Pieces spare;
 
-  public TlsWorkspace(Worker worker, BlockPool pool, SlowWork slowWork) {
+  public TlsWorkspace(Worker worker, Allocator pool, SlowWork slowWork) {
     this.worker = worker;
     this.pool = pool;
     this.slowWork = slowWork;

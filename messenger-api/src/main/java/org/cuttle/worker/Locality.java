@@ -17,6 +17,7 @@ import java.nio.file.Path;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import java.util.stream.LongStream;
 import org.cuttle.memory.Cluster;
 
@@ -41,22 +42,22 @@ public final class Locality {
     try (Arena arena = Arena.ofConfined()) {
       call("sched_setaffinity", 0, MAX_CPUS / 8, maskOf(arena, cpu));
     } catch (IOException e) {
-      LOG.log(
+      QuietLog.safely(
+          LOG,
           WARNING,
-          Thread.currentThread().getName()
-              + " is not pinned to CPU "
-              + cpu
-              + ": "
-              + e.getMessage());
+          Thread.currentThread().getName() + " is not pinned to CPU " + cpu + ": " + e.getMessage(),
+          null);
     }
   }
 
-  /** Moves a Cluster to the node of an RDMA device or a network interface. */
-  public static void moveNear(Cluster cluster, String device) {
+  /**
+   * Moves a Cluster to the node of an RDMA device or a network interface, or else warns why not.
+   */
+  public static void moveNear(Cluster cluster, String device, Consumer<String> warnings) {
     try {
       moveToNode(cluster, nodeOf(Path.of("/sys/class"), device));
     } catch (IOException e) {
-      LOG.log(WARNING, "Memory is not placed near " + device + ": " + e.getMessage());
+      warnings.accept("Memory is not placed near " + device + ": " + e.getMessage());
     }
   }
 

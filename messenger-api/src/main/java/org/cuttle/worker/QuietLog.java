@@ -3,6 +3,7 @@ package org.cuttle.worker;
 import static java.lang.System.Logger.Level.WARNING;
 
 import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
 import org.agrona.concurrent.NanoClock;
 import org.jspecify.annotations.Nullable;
 
@@ -23,6 +24,15 @@ public final class QuietLog {
     this.clock = clock;
   }
 
+  /** Logs a line. A logger that throws loses that line, and harms nothing else. */
+  public static void safely(Logger log, Level level, String line, @Nullable Throwable cause) {
+    try {
+      log.log(level, line, cause);
+    } catch (Throwable loggerFailed) {
+      // There is nowhere left to report it.
+    }
+  }
+
   public void warn(String line) {
     warn(line, null);
   }
@@ -34,7 +44,8 @@ public final class QuietLog {
       return;
     }
     paidUntilNanos = Math.max(paidUntilNanos, now) + INTERVAL_NANOS;
-    log.log(
+    safely(
+        log,
         WARNING,
         suppressed == 0 ? line : line + " (" + suppressed + " such lines left out)",
         cause);

@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
  * A bounded queue of reusable slots, from any threads to one worker. A producer claims a slot,
  * fills it, and must then publish it.
  */
-public final class Ring<T extends Runnable> {
+public final class Ring<T extends Runnable> implements Intake {
   public static final long FULL = -1;
 
   private final Supplier<T> factory;
@@ -63,12 +63,28 @@ public final class Ring<T extends Runnable> {
     turns.setRelease((int) position & mask, position + 1);
   }
 
-  /** Returns how many slots are claimed and not yet run. Only the worker may call it. */
+  public boolean isFull() {
+    long position = positions.get(TAIL);
+    return turns.getAcquire((int) position & mask) < position;
+  }
+
+  /** Returns the position after the last that was claimed. */
+  public long tail() {
+    return positions.get(TAIL);
+  }
+
+  /** Returns the position after the last that has run. Only the worker may call it. */
+  public long head() {
+    return positions.getPlain(HEAD);
+  }
+
+  @Override
   public int size() {
     return (int) (positions.get(TAIL) - positions.getPlain(HEAD));
   }
 
-  int drain(int budget) {
+  @Override
+  public int drain(int budget) {
     int count = 0;
     for (; count < budget; count++) {
       long position = positions.getPlain(HEAD);

@@ -40,6 +40,13 @@ final class Sleep {
     }
   }
 
+  /** From now on only {@link #wake} and the time end a wait. */
+  void stopWaitingForDrivers() {
+    close();
+    helpers.clear();
+    own = null;
+  }
+
   void announce() {
     if (thread == null) {
       thread = Thread.currentThread();

@@ -1,13 +1,11 @@
 package org.cuttle.worker;
 
-import static java.lang.System.Logger.Level.ERROR;
-
-import java.lang.System.Logger;
 import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.LockSupport;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.transport.Driver;
 import org.jspecify.annotations.Nullable;
@@ -18,21 +16,38 @@ import org.jspecify.annotations.Nullable;
  */
 @SuppressWarnings("ThreadPriorityCheck") // Its yields only help speed. Nothing depends on them.
 public final class Worker {
-  private static final Logger LOG = System.getLogger(Worker.class.getName());
+  /** Hears of what the loop's steps let through. Neither method may throw. */
+  public interface FailureHandler {
+    /** Nothing tells which connection it touched. The loop goes on after a pause. */
+    void onFailure(Throwable thrown);
+
+    /** The loop keeps failing. It polls its drivers no more, and runs only to shut down. */
+    void onGivingUp(Throwable thrown);
+  }
+
+  /**
+   * The pause after a failed pass doubles from 1 ms, so this many in a row take about two seconds.
+   */
+  private static final int MAX_FAILED_PASSES = 11;
+
   private static final int RING_BUDGET = 1024;
-  private static final int TASK_BUDGET = 64;
+
   private static final int TIMER_BUDGET = 256;
 
   /** The kernel likes to wake a peer on its waker's processor, where spinning would hold it up. */
   private static final long YIELD_AFTER_NANOS = 20_000;
 
   private final NanoClock clock;
-  private final Ring<?> ring;
+  private final Intake ring;
+  private final FailureHandler failures;
   private final Timers timers = new Timers();
   private final ArrayDeque<Flush> flushes = new ArrayDeque<>();
   private final AtomicReference<@Nullable Signal> signals = new AtomicReference<>();
 
-  /** The engine's own rare errands, such as a new link. Bounded by the number of links. */
+  /**
+   * The engine's own errands, such as a new link or a cancel. Each stands for something that has a
+   * limit of its own, and each pass runs all that were there when it began, so they cannot pile up.
+   */
   private final Queue<Runnable> tasks = new ConcurrentLinkedQueue<>();
 
   private final Sleep sleep = new Sleep();
@@ -40,10 +55,13 @@ public final class Worker {
   private @Nullable Signal takenSignals;
   private @Nullable Thread thread;
   private long nowNanos;
+  private int failedPasses;
+  private boolean gaveUp;
   private boolean stopping;
   private boolean refusingTasks;
 
-  public Worker(NanoClock clock, Ring<?> ring) {
+  public Worker(NanoClock clock, Intake ring, FailureHandler failures) {
+    this.failures = failures;
     this.clock = clock;
     this.ring = ring;
     this.nowNanos = clock.nanoTime();
@@ -114,9 +132,10 @@ public final class Worker {
         } else if (idleNanos >= YIELD_AFTER_NANOS) {
           Thread.yield();
         }
-      } catch (RuntimeException | OutOfMemoryError e) {
-        LOG.log(
-            ERROR, "Unexpected failure in " + Thread.currentThread().getName() + "; it goes on", e);
+        failedPasses = 0;
+      } catch (Throwable e) {
+        onFailedPass(e);
+        LockSupport.parkNanos(1_000_000L << (gaveUp ? 0 : failedPasses - 1));
       }
     }
     close();
@@ -128,15 +147,18 @@ public final class Worker {
       return 0;
     }
     thread = Thread.currentThread();
+    int work = 1;
     try {
-      int work = doWork();
-      if (stopping) {
-        close();
-      }
-      return work;
-    } finally {
-      thread = null;
+      work = doWork();
+      failedPasses = 0;
+    } catch (Throwable e) {
+      onFailedPass(e);
     }
+    if (stopping) {
+      close();
+    }
+    thread = null;
+    return work;
   }
 
   /** Returns whether the loop has ended. For simulations. */
@@ -149,12 +171,23 @@ public final class Worker {
     synchronized (tasks) {
       refusingTasks = true;
     }
-    while (runTasks() + ring.drain(RING_BUDGET) + runSignals() > 0 || ring.size() > 0) {
-      Thread.onSpinWait();
+    for (int failed = 0; failed < MAX_FAILED_PASSES; ) {
+      try {
+        if (runTasks() + ring.drain(RING_BUDGET) + runSignals() == 0 && ring.size() == 0) {
+          break;
+        }
+      } catch (Throwable e) {
+        failed++;
+        failures.onFailure(e);
+      }
     }
     sleep.close();
     for (Driver driver : drivers) {
-      driver.close();
+      try {
+        driver.close();
+      } catch (Throwable e) {
+        failures.onFailure(e);
+      }
     }
   }
 
@@ -167,20 +200,33 @@ public final class Worker {
     wake();
   }
 
+  private void onFailedPass(Throwable thrown) {
+    if (++failedPasses < MAX_FAILED_PASSES) {
+      failures.onFailure(thrown);
+    } else if (gaveUp) {
+      stopping = true;
+    } else {
+      gaveUp = true;
+      failedPasses = 0;
+      sleep.stopWaitingForDrivers();
+      failures.onGivingUp(thrown);
+    }
+  }
+
   private int doWork() {
     nowNanos = clock.nanoTime();
     return runTasks()
         + ring.drain(RING_BUDGET)
         + runSignals()
-        + poll()
+        + (gaveUp ? 0 : poll())
         + timers.expire(nowNanos, TIMER_BUDGET)
         + flush();
   }
 
   private int runTasks() {
-    int count = 0;
-    for (Runnable task; count < TASK_BUDGET && (task = tasks.poll()) != null; count++) {
-      task.run();
+    int count = tasks.isEmpty() ? 0 : tasks.size();
+    for (int i = 0; i < count; i++) {
+      tasks.remove().run();
     }
     return count;
   }
@@ -210,8 +256,8 @@ public final class Worker {
     for (int i = 0; i < count; i++) {
       flushes.remove().run();
     }
-    for (Driver driver : drivers) {
-      driver.endPass();
+    for (int i = 0; i < drivers.length && !gaveUp; i++) {
+      drivers[i].endPass();
     }
     return count;
   }
@@ -224,7 +270,7 @@ public final class Worker {
     long nanos = 0;
     if (ring.size() == 0 && tasks.isEmpty() && signals.get() == null) {
       nanos = timers.nextDeadlineNanos() - nowNanos;
-      for (int i = 0; i < drivers.length && nanos > 0; i++) {
+      for (int i = 0; i < drivers.length && nanos > 0 && !gaveUp; i++) {
         nanos = Math.min(nanos, drivers[i].prepareToSleep(nowNanos));
       }
     } else if (ring.size() > 0) {

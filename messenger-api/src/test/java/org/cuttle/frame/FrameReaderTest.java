@@ -11,12 +11,15 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import org.cuttle.buffer.BlockPool;
+import org.cuttle.buffer.Clusters;
+import org.cuttle.memory.HugePages;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class FrameReaderTest {
-  private final BlockPool pool = new BlockPool();
+  private final BlockPool pool =
+      new BlockPool(new Clusters(HugePages.OFF, _ -> {}, _ -> {}), () -> {});
   private final List<String> frames = new ArrayList<>();
 
   private FrameReader newReader() {

@@ -1,4 +1,4 @@
-package org.cuttle.buffer;
+package org.cuttle.budget;
 
 import java.util.ArrayDeque;
 import java.util.concurrent.atomic.AtomicLong;
@@ -8,7 +8,7 @@ import java.util.concurrent.atomic.AtomicLong;
  * order. An empty budget admits anything, so that no message is too large ever to pass.
  */
 public final class Budget {
-  /** One party's place in the queue, reused from wait to wait. Owned by its worker. */
+  /** One party's place in the queue, reused from wait to wait. One thread at a time uses it. */
   public static final class Claim {
     private final Runnable wake;
     private long bytes;
@@ -47,7 +47,7 @@ public final class Budget {
   /** Takes room for one message, or queues the claim. Once woken, call it again in the same way. */
   public boolean acquire(long bytes, Claim claim) {
     if (!claim.waiting) {
-      if (!contended && take(bytes)) {
+      if (tryAcquire(bytes)) {
         return true;
       }
       claim.bytes = bytes;
@@ -57,6 +57,16 @@ public final class Budget {
     }
     claim.waiting = !claim.granted;
     return !claim.waiting;
+  }
+
+  /** Takes room for one message, if that is there and nobody is waiting for it. */
+  public boolean tryAcquire(long bytes) {
+    return !contended && take(bytes);
+  }
+
+  /** Returns whether that much is free just now. */
+  public boolean hasRoomFor(long bytes) {
+    return !contended && usedBytes() + bytes <= maxBytes;
   }
 
   /** Gives back the room of one message. Any thread may call it. */

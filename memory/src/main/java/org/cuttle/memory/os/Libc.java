@@ -1,0 +1,115 @@
+package org.cuttle.memory.os;
+
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
+
+import java.io.IOException;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.invoke.MethodHandle;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/**
+ * The memory calls of Linux's C library. Check {@link #isAvailable} first. Any thread may call it.
+ * The constants are those of x86-64 and Arm64.
+ */
+@SuppressWarnings("restricted")
+public final class Libc {
+  public static final long MAP_FAILED = -1;
+
+  private static final int PROT_READ_WRITE = 0x3;
+  private static final int MAP_PRIVATE_ANONYMOUS = 0x2 | 0x20;
+  private static final int MAP_FIXED = 0x10;
+  private static final int MAP_NORESERVE = 0x4000;
+  private static final int MAP_HUGETLB = 0x40000;
+  private static final int MADV_DONTNEED = 4;
+  private static final int MADV_POPULATE_WRITE = 23;
+
+  private Libc() {}
+
+  /** Returns whether this is Linux, and the JVM allows this module native access. */
+  public static boolean isAvailable() {
+    return "Linux".equals(System.getProperty("os.name"))
+        && Libc.class.getModule().isNativeAccessEnabled();
+  }
+
+  /** Returns the size of the default huge page, or 0 if the system has none. */
+  public static long hugePageBytes() {
+    try {
+      Matcher size =
+          Pattern.compile("Hugepagesize: +(\\d+) kB")
+              .matcher(Files.readString(Path.of("/proc/meminfo")));
+      return size.find() ? Long.parseLong(size.group(1)) * 1024 : 0;
+    } catch (IOException notLinux) {
+      return 0;
+    }
+  }
+
+  /** Maps a whole number of huge pages. Returns their address, or {@link #MAP_FAILED}. */
+  public static long mapHuge(long length) {
+    return mmap(0, length, MAP_HUGETLB);
+  }
+
+  /** Faults pages in. Returns false where touching them would have raised SIGBUS. */
+  public static boolean populate(long address, long length) {
+    return (int) call(Functions.MADVISE, address, length, MADV_POPULATE_WRITE) == 0;
+  }
+
+  /** Gives ordinary pages back to the system. The range stays mapped, and reads as zeroes. */
+  public static void discard(long address, long length) {
+    call(Functions.MADVISE, address, length, MADV_DONTNEED);
+  }
+
+  /**
+   * Gives a whole mapping of huge pages back, with its reservation, by mapping untouched ordinary
+   * pages over it. After {@link #discard}, a later touch could find no huge page and raise SIGBUS.
+   */
+  public static void discardHuge(long address, long length) {
+    mmap(address, length, MAP_FIXED | MAP_NORESERVE);
+  }
+
+  public static void unmap(long address, long length) {
+    call(Functions.MUNMAP, address, length);
+  }
+
+  private static long mmap(long address, long length, int flags) {
+    return (long)
+        call(
+            Functions.MMAP,
+            address,
+            length,
+            PROT_READ_WRITE,
+            MAP_PRIVATE_ANONYMOUS | flags,
+            -1,
+            0L);
+  }
+
+  private static Object call(MethodHandle function, Object... arguments) {
+    try {
+      return function.invokeWithArguments(arguments);
+    } catch (Throwable e) {
+      throw new IllegalStateException("A call into libc threw", e);
+    }
+  }
+
+  /** Linked on first use, after native access is known to be on. */
+  private static final class Functions {
+    static final MethodHandle MMAP =
+        link(
+            "mmap",
+            FunctionDescriptor.of(
+                JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_INT, JAVA_INT, JAVA_INT, JAVA_LONG));
+    static final MethodHandle MADVISE =
+        link("madvise", FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_INT));
+    static final MethodHandle MUNMAP =
+        link("munmap", FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG));
+
+    private static MethodHandle link(String name, FunctionDescriptor signature) {
+      Linker linker = Linker.nativeLinker();
+      return linker.downcallHandle(linker.defaultLookup().findOrThrow(name), signature);
+    }
+  }
+}

@@ -1,0 +1,95 @@
+package org.cuttle;
+
+import java.io.IOException;
+import java.net.SocketTimeoutException;
+import org.cuttle.metrics.Counter;
+import org.cuttle.session.Session;
+
+/**
+ * Tells, from one sweep for memory to the next, whether a connection's peer has stalled while it
+ * has memory of this end's, and takes that back. A peer that is only slow, or waiting its turn, is
+ * never touched. Owned by its worker.
+ */
+final class Stalls {
+  /**
+   * A peer with no link for this long gives up the data of half-received messages, and sends it
+   * again.
+   */
+  private static final long ABSENT_NANOS = 1_000_000_000;
+
+  private final Connection connection;
+  private final long silenceNanos;
+
+  // Sweeps are counted, not timed, so that a worker which was held up does not blame its peers.
+  private int absentSweeps;
+  private int unreadSweeps;
+  private long linksSeen;
+  private long replyProgressSeen;
+
+  Stalls(Connection connection) {
+    this.connection = connection;
+    this.silenceNanos = connection.station.engine.settings.silenceNanos;
+  }
+
+  /**
+   * Looks at the session once.
+   *
+   * @param mayRecall whether to ask for credit that is lying idle
+   * @param mayEvict whether others are waiting for memory to receive in
+   * @param mayReset whether absent peers' fronts, which go only with their sessions, take too much
+   */
+  void sweep(Session session, boolean mayRecall, boolean mayEvict, boolean mayReset) {
+    Lifecycle lifecycle = connection.lifecycle;
+    long links = lifecycle.status.links.get();
+    // Once this end has sent a SYNC, the positions in it must stand.
+    boolean absent = !lifecycle.isLinked() && !lifecycle.isGreeting();
+    absentSweeps = lifecycle.isLinked() || links != linksSeen ? 0 : absentSweeps + 1;
+    linksSeen = links;
+    int stalledSweeps = session.sweep(mayRecall);
+
+    if (mayEvict && lifecycle.isLinked() && lasts(stalledSweeps, silenceNanos)) {
+      lifecycle.failLink(
+          new SocketTimeoutException(
+              "it has stalled inside a large message, or keeps credit that it does not use, while memory is short"));
+      dropPartialData(session, true);
+    } else if (mayEvict && absent && lasts(absentSweeps, ABSENT_NANOS)) {
+      dropPartialData(session, false);
+    }
+    if (mayReset && absent && lasts(absentSweeps, silenceNanos) && session.partialMemory() > 0) {
+      evict("it is away inside a message, and partialMemory was used up");
+    } else if (hasStoppedReading(session)) {
+      evict("it has stopped reading its replies, and others wait for their part of memoryLimit");
+    }
+  }
+
+  private void dropPartialData(Session session, boolean lostItsLink) {
+    long before = session.partialMemory();
+    if (!connection.lifecycle.isGreeting() && !connection.lifecycle.hasEnded()) {
+      session.dropPartialData();
+    }
+    connection.counters.add(
+        Counter.PARTIALS_DROPPED, lostItsLink || session.partialMemory() < before ? 1 : 0);
+  }
+
+  private boolean hasStoppedReading(Session session) {
+    long progress = session.replyProgress();
+    unreadSweeps =
+        progress == replyProgressSeen && connection.outbox.keepsOthersFromReplying()
+            ? unreadSweeps + 1
+            : 0;
+    replyProgressSeen = progress;
+    return lasts(unreadSweeps, silenceNanos);
+  }
+
+  private void evict(String reason) {
+    if (!connection.lifecycle.hasEnded()) {
+      connection.counters.add(Counter.SESSIONS_DROPPED, 1);
+      connection.lifecycle.reset(
+          Warnings.Kind.EVICTED, new IOException("Gave up on " + connection + ": " + reason));
+    }
+  }
+
+  private static boolean lasts(int sweeps, long nanos) {
+    return sweeps > 1 && sweeps * MemoryWatch.SWEEP_INTERVAL_NANOS >= nanos;
+  }
+}
