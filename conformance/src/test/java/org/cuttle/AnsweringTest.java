@@ -7,14 +7,21 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.Queue;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeoutException;
 import org.cuttle.metrics.Counter;
+import org.cuttle.transport.fault.Faults;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Waiting for replies and for room, and answering later. */
 @OnEveryFabric
@@ -142,6 +149,88 @@ class AnsweringTest extends Rig {
         assertThat(isIntact(reply)).isTrue();
       }
     }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"worker", "virtual threads", "pool"})
+  void aOneLineHandlerAnswersOrFailsEveryRequest(String dispatch) throws Exception {
+    Queue<SendResult> results = new ConcurrentLinkedQueue<>();
+    try (ExecutorService pool = Executors.newFixedThreadPool(2)) {
+      MessengerBuilder builder =
+          builder(
+                  "server",
+                  (_, request) -> {
+                    if (request.type() % 4 == 3) {
+                      throw new IllegalStateException("no such object");
+                    }
+                    results.add(request.reply(message(request.type(), 150 * KIB)));
+                  })
+              .policy(Policy.statefulServer().withQueueLimit(128 * KIB))
+              .bind(anyPort());
+      try (Messenger server =
+          start(
+              dispatch.equals("pool")
+                  ? builder.dispatchOn(pool)
+                  : dispatch.equals("worker") ? builder : builder.dispatchOnVirtualThreads())) {
+        Connection connection = client(new Recorder()).connect(server.address());
+        List<CompletableFuture<RetainedMessage>> replies =
+            range(24).stream().map(type -> connection.request(message(type, 0), PATIENCE)).toList();
+        for (int type : range(24)) {
+          if (type % 4 == 3) {
+            assertThatThrownBy(replies.get(type)::get)
+                .hasCauseInstanceOf(RequestFailedException.class);
+          } else {
+            replies.get(type).get().close();
+          }
+        }
+      }
+    }
+    assertThat(results).hasSize(18).containsOnly(SendResult.ACCEPTED);
+  }
+
+  @Test
+  void aLateAnswerThatIsNeverSentFailsItsRequest() throws Exception {
+    Recorder atServer = Recorder.keeping();
+    Messenger server =
+        start(
+            builder("server", atServer)
+                .policy(Policy.statefulServer().withQueueLimit(128 * KIB))
+                .bind(anyPort()));
+    Faults faults = new Faults(1);
+    Connection connection =
+        start(builder("client", new Recorder(), faults)).connect(server.address());
+    List<CompletableFuture<RetainedMessage>> replies =
+        range(6).stream().map(type -> connection.request(message(type, 0), PATIENCE)).toList();
+    atServer.awaitTypes(6);
+    List<RetainedMessage> requests = List.copyOf(atServer.kept);
+    faults.refuse(true).breakAll();
+    atServer.awaitEvent("interrupted");
+    assertThat(requests.get(0).reply(message(0, 0).deadline(Duration.ZERO)))
+        .isEqualTo(SendResult.ACCEPTED);
+    assertThat(requests.get(1).reply(message(1, 128 * KIB))).isEqualTo(SendResult.ACCEPTED);
+    assertThat(requests.get(2).fail("despite the full queue")).isEqualTo(SendResult.ACCEPTED);
+    assertThat(
+            List.of(
+                requests.get(3).replier().reply(message(3, 0)),
+                requests.get(4).reply(message(4, 0)),
+                requests.get(5).reply(message(5, 0))))
+        .containsOnly(SendResult.BACK_PRESSURED);
+    await("the deadline", () -> count(server, Counter.MESSAGES_UNDELIVERED) == 1);
+    faults.refuse(false);
+    atServer.kept.remove(requests.get(4));
+    requests.get(4).close();
+    replies.get(1).get().close();
+    Map.of(0, "dropped before it started", 2, "despite", 3, "not given again", 4, "not given again")
+        .forEach(
+            (type, reason) ->
+                assertThatThrownBy(replies.get(type)::get)
+                    .cause()
+                    .isInstanceOf(RequestFailedException.class)
+                    .hasMessageContaining(reason));
+    assertThat(requests.get(5).reply(message(5, 0)))
+        .as("one that is still kept can be answered")
+        .isEqualTo(SendResult.ACCEPTED);
+    replies.get(5).get().close();
   }
 
   @Test

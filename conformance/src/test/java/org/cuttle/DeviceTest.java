@@ -5,6 +5,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.regex.Pattern;
+import org.cuttle.memory.HugePages;
+import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.linux.LinuxVerbs;
 import org.cuttle.transport.TransportUnavailableException;
 import org.junit.jupiter.api.Tag;
@@ -27,6 +33,39 @@ class DeviceTest extends Rig {
     assertThatThrownBy(
             () -> client(recorder).connect("rdma://127.0.0.1:1").awaitConnected(PATIENCE))
         .hasMessageContaining(Fabric.ROCE_ADDRESS);
+  }
+
+  @Test
+  void largeMessagesLeaveFromAndLandInHugePagesWhichComeBackAtTheClose() throws Exception {
+    String free = run("grep HugePages_Free /proc/meminfo");
+    recorder.keeping = true;
+    try (Messenger server =
+            start(builder("server", recorder).hugePages(HugePages.REQUIRED).bind(anyPort()));
+        Messenger client = start(builder("client", new Recorder()).hugePages(HugePages.REQUIRED));
+        DataBuffer sent = client.allocate(4 * MIB)) {
+      sent.asByteBuffer().put(payload(1, 4 * MIB));
+      client.connect(server.address()).send(new Envelope(1).share(sent));
+      try (RetainedMessage landed = recorder.kept.take()) {
+        assertThat(List.of(sent.asSegment(), landed.data().asSegment()))
+            .allSatisfy(bytes -> assertThat(pageKibAt(bytes.address())).isEqualTo(2048));
+      }
+      assertThat(count(client, Counter.BYTES_ONE_SIDED)).isEqualTo(4 * MIB);
+      assertThat(count(client, Counter.BYTES_COPIED)).isZero();
+    }
+    assertThat(run("grep HugePages_Free /proc/meminfo")).isEqualTo(free);
+  }
+
+  private static int pageKibAt(long address) throws IOException {
+    return Pattern.compile("(?ms)^(\\p{XDigit}+)-(\\p{XDigit}+) .*?^KernelPageSize: +(\\d+)")
+        .matcher(Files.readString(Path.of("/proc/self/smaps")))
+        .results()
+        .filter(
+            each ->
+                Long.parseUnsignedLong(each.group(1), 16) <= address
+                    && address < Long.parseUnsignedLong(each.group(2), 16))
+        .mapToInt(each -> Integer.parseInt(each.group(3)))
+        .findFirst()
+        .orElseThrow();
   }
 
   @Test

@@ -1,5 +1,6 @@
 package org.cuttle;
 
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -11,6 +12,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Future;
+import org.cuttle.config.Values;
 import org.cuttle.frame.Greeting;
 import org.cuttle.frame.Header;
 import org.cuttle.frame.Token;
@@ -67,6 +69,70 @@ class LimitsTest extends Rig {
     atClient.awaitEvents("refused", 2);
     first.close();
     patient.awaitConnected(PATIENCE);
+  }
+
+  @Test
+  void dialledConnections() throws Exception {
+    Address address = start(limited()).address();
+    Messenger client = start(builder("client", atClient).maxConnections(1));
+    Connection first = client.connect(address).awaitConnected(PATIENCE);
+    assertThatThrownBy(() -> client.connect(address).awaitConnected(PATIENCE))
+        .hasMessageContaining("this messenger's maxConnections is reached, at 1");
+    first.close();
+    atClient.awaitEvents("closed", 2);
+    client.connect(address).awaitConnected(PATIENCE);
+    assertThat(client.counters()).containsEntry(Counter.CONNECTIONS_REFUSED, 1L);
+  }
+
+  @Test
+  void tasks() throws Exception {
+    Connection connection = client(atClient).connect(start(limited()).address());
+    try (AutoCloseable _ = holdWorker(connection)) {
+      range(4096).forEach(_ -> connection.execute(() -> {}));
+      assertThatThrownBy(() -> connection.execute(() -> {}))
+          .hasMessageContaining("queue of 4096 tasks is full");
+    }
+  }
+
+  @Test
+  void sizesThatAreNotSetFollowTheOthers() throws Exception {
+    assertThat(fateOf(client(atClient).connect(start(limited().workers(16)).address()), 0, 1))
+        .isEqualTo(Fate.ACKNOWLEDGED);
+    assertThat(limited().workers(10).settings()).containsEntry("receiveMemory", "4 MiB");
+    assertThat(limited().workers(64).settings())
+        .containsEntry("receiveMemory", "24 MiB")
+        .containsEntry("sendMemory", "8 MiB");
+    assertThat(limited().memoryLimit(32 * MIB).settings()).containsEntry("maxMessageSize", "8 MiB");
+    assertThat(Values.amount(limited().maxMessageSize(1024 * MIB).settings().get("memoryLimit")))
+        .isGreaterThanOrEqualTo(4096L * MIB);
+    assertThatThrownBy(limited().memoryLimit(32 * MIB).maxMessageSize(16 * MIB)::start)
+        .hasMessage(
+            "memoryLimit = 32 MiB is too little: maxMessageSize = 16 MiB needs at least 64 MiB");
+  }
+
+  @Test
+  void creditThatIsDemandedAndNeverUsed() throws Exception {
+    Messenger server = start(limited().memoryLimit(8 * MIB).silenceTimeout(Duration.ofSeconds(1)));
+    try (RawPeer hoarder = new RawPeer(server.address())) {
+      hoarder.features = Greeting.FEATURES;
+      hoarder
+          .connect()
+          .frame(
+              Header.DEMAND,
+              2,
+              ByteBuffer.allocate(16).order(LITTLE_ENDIAN).putLong(0, Long.MAX_VALUE),
+              0);
+      await("its grant", () -> count(server, Counter.MEMORY_IN_USE) > 2 * MIB);
+      send(client(atClient).connect(server.address()), 7, 2 * MIB);
+      await(
+          "it to make way",
+          () -> {
+            hoarder.keepAlive();
+            return atServer.count.get() == 1;
+          });
+      assertThat(atServer.causes.element())
+          .hasMessageContaining("keeps credit that it does not use");
+    }
   }
 
   @Test

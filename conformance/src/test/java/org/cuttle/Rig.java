@@ -11,10 +11,12 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
+import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.SimulatedVerbs;
 import org.cuttle.rdma.VerbsSpy;
 import org.cuttle.rdma.linux.LinuxVerbs;
@@ -212,5 +214,22 @@ abstract class Rig {
         "room",
         () -> connection.send(message(type, size), fate::complete) != SendResult.BACK_PRESSURED);
     return fate.get(PATIENCE.toSeconds(), TimeUnit.SECONDS);
+  }
+
+  /** Holds a connection's worker in a task, until the result is closed. */
+  static AutoCloseable holdWorker(Connection connection) {
+    Semaphore entered = new Semaphore(0);
+    Semaphore leave = new Semaphore(0);
+    connection.execute(
+        () -> {
+          entered.release();
+          leave.acquireUninterruptibly();
+        });
+    entered.acquireUninterruptibly();
+    return leave::release;
+  }
+
+  static long count(Messenger messenger, Counter counter) {
+    return messenger.counters().get(counter);
   }
 }

@@ -245,10 +245,19 @@ final class Delivery implements SessionListener {
     try {
       dispatcher.onMessage(connection, message);
     } catch (Throwable e) {
-      message.failIfRequest(e);
+      failRequest(message, e);
       logFailure(e);
     }
     Callbacks.clearInterrupt();
+  }
+
+  /** If not even the failure can be sent, the end of the connection tells the caller. */
+  private void failRequest(Message message, Throwable thrown) {
+    try {
+      message.failIfRequest(thrown);
+    } catch (Throwable e) {
+      connection.lifecycle.requestAbort(e);
+    }
   }
 
   private void reportUndelivered(Hold hold, Fate fate) {

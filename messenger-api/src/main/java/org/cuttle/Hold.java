@@ -36,10 +36,13 @@ final class Hold {
    */
   @Nullable Thread dispatchThread;
 
-  /** Whether the last answer through one of its handles was pushed back. The reference count publishes it. */
-boolean replyPushedBack;
+  /**
+   * Whether the last answer through one of its handles was pushed back. The reference count
+   * publishes it.
+   */
+  boolean replyPushedBack;
 
-private final AtomicInteger references = new AtomicInteger(1);
+  private final AtomicInteger references = new AtomicInteger(1);
   private final @Nullable ReceiveWindow window;
   private final int reservedBytes;
   private final int windowBytes;
@@ -111,8 +114,11 @@ private final AtomicInteger references = new AtomicInteger(1);
     if (references.decrementAndGet() > 0) {
       return;
     }
-    if (replyPushedBack) { connection.outbox.onAnswered(SendResult.BACK_PRESSURED, epoch, parcel.stream, parcel.requestId); }
-release(parcel.front);
+    if (replyPushedBack) {
+      connection.outbox.onAnswered(
+          SendResult.BACK_PRESSURED, epoch, parcel.stream, parcel.requestId);
+    }
+    release(parcel.front);
     release(parcel.data);
     if (throttles != null) {
       throttles.release(parcel);

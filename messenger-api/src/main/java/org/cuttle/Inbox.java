@@ -223,8 +223,7 @@ final class Inbox {
         return;
       }
     } catch (OutOfMemoryError e) {
-      // Nothing was removed, so the worker has it tried again.
-      connection.station.engine.onFailure(e);
+      connection.lifecycle.requestAbort(e); // The messages that are left are still dispatched.
     }
     synchronized (this) {
       running = false;

@@ -247,6 +247,13 @@ final class Lifecycle {
     }
   }
 
+  /** As {@link #onEngineFailure}, from any thread. */
+  void requestAbort(Throwable thrown) {
+    connection.outbox.close();
+    worker.post(() -> abort(thrown));
+    station.engine.onFailure(thrown);
+  }
+
   /** The engine has thrown while it worked on this connection. */
   void onEngineFailure(Throwable thrown) {
     abort(thrown);

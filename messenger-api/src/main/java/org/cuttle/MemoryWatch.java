@@ -19,6 +19,9 @@ import org.cuttle.worker.Worker;
 final class MemoryWatch {
   static final long SWEEP_INTERVAL_NANOS = 250_000_000;
 
+  /** By then idle windows have been recalled, so the shortage is real. */
+  private static final int SWEEPS_BEFORE_WARNING = 3;
+
   private static final int CONNECTIONS_NAMED = 3;
 
   private final Station station;
@@ -32,7 +35,8 @@ final class MemoryWatch {
   /** For how many more sweeps to recall idle credit. It takes two to tell which is idle. */
   private int recallSweeps;
 
-  private boolean warned;
+  private int pressedSweeps;
+  private long lastSweepNanos;
 
   MemoryWatch(
       Station station, Worker worker, Collection<Connection> connections, BlockCache cache) {
@@ -45,7 +49,7 @@ final class MemoryWatch {
         worker.newSignal(
             () -> {
               recallSweeps = 2;
-              sweepSoon();
+              sweepTimer.fireBy(lastSweepNanos + SWEEP_INTERVAL_NANOS);
             });
     this.trimRequest = worker.newSignal(this::trimSoon);
   }
@@ -84,6 +88,7 @@ final class MemoryWatch {
   }
 
   private void sweep() {
+    lastSweepNanos = station.worker.nowNanos();
     Engine engine = station.engine;
     MemoryLimit limit = engine.limit;
     boolean hasWaiters = limit.hasWaiters();
@@ -112,12 +117,13 @@ final class MemoryWatch {
         absentExcess -= freed;
       }
     }
-    if (pressed && !warned) {
+    pressedSweeps = pressed ? pressedSweeps + 1 : 0;
+    if (pressedSweeps == SWEEPS_BEFORE_WARNING) {
       engine.warnings.warn(
           Warnings.Kind.MEMORY_LIMIT,
           "Senders are waiting for memory. " + Dump.memory(engine) + largestHolders());
     }
-    warned = pressed;
+
     if (pressed || excess > 0 || recallSweeps > 0) {
       sweepSoon();
     }

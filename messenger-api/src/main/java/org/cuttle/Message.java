@@ -55,15 +55,16 @@ public abstract sealed class Message permits LandedMessage, RetainedMessage {
    *
    * <p>An answer from within {@link Dispatcher#onMessage} is never pushed back, since requests wait
    * to be dispatched while there is no room for one. On a virtual thread it may wait a while for
-   * memory. A later answer can be BACK_PRESSURED. It is then not sent, and unless it is given again
-   * after {@link Dispatcher#onWritable}, the request fails. {@link Replier#replyBlocking} waits for
-   * room.
+   * memory. A later answer can be BACK_PRESSURED. It is then not sent, and if the message is closed
+   * with no other answer, the request fails. {@link Replier#replyBlocking} waits for room.
    *
    * @throws IllegalStateException if it is not a request
    */
   public final SendResult reply(Envelope reply) {
     Parcel request = request();
-    return onAnswered(Replier.answer(connection(), epoch(), request.stream, request.requestId, reply, isInCallback()));
+    return onAnswered(
+        Replier.answer(
+            connection(), epoch(), request.stream, request.requestId, reply, isInCallback()));
   }
 
   /**
@@ -103,9 +104,11 @@ public abstract sealed class Message permits LandedMessage, RetainedMessage {
   abstract boolean isInCallback();
 
   /** Notes how an answer fared, and returns that. */
-SendResult onAnswered(SendResult result) { return result; }
+  SendResult onAnswered(SendResult result) {
+    return result;
+  }
 
-/** Fails it with what its handler threw, even if the handler closed it first. */
+  /** Fails it with what its handler threw, even if the handler closed it first. */
   abstract void failIfRequest(Throwable thrown);
 
   static void fail(Connection connection, int epoch, Parcel message, Throwable thrown) {

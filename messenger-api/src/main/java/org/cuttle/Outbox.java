@@ -261,9 +261,7 @@ final class Outbox implements Handoff.Taker {
       return next != null && next.adopt(message, true) == SendResult.ACCEPTED;
     } catch (Throwable e) {
       // A lossless session must not go on with a gap.
-      Connection original = requireNonNull(next).connection;
-      next.close();
-      original.station.worker.post(() -> original.lifecycle.onEngineFailure(e));
+      requireNonNull(next).connection.lifecycle.requestAbort(e);
       return false;
     }
   }

@@ -32,11 +32,14 @@ public final class Replier {
     this.requestId = requestId;
   }
 
-  /** As {@link Message#reply}, for an answer that comes later. If it is pushed back, give it again at {@link Dispatcher#onWritable}, or the request fails a second or two after that. */
+  /**
+   * As {@link Message#reply}, for an answer that comes later. If it is pushed back, give it again
+   * at {@link Dispatcher#onWritable}, or the request fails a second or two after that.
+   */
   public SendResult reply(Envelope reply) {
     SendResult result = answer(connection, epoch, stream, requestId, reply, false);
-connection.outbox.onAnswered(result, epoch, stream, requestId);
-return result;
+    connection.outbox.onAnswered(result, epoch, stream, requestId);
+    return result;
   }
 
   /**
@@ -86,7 +89,9 @@ return result;
             seal(Header.REPLY, stream, requestId, reply),
             inCallback && !mayWait);
     if (result == SendResult.BACK_PRESSURED && mayWait) {
-      result = answerInTurn(connection, epoch, stream, requestId, reply); } return result;
+      result = answerInTurn(connection, epoch, stream, requestId, reply);
+    }
+    return result;
   }
 
   /**

@@ -53,9 +53,13 @@ public final class RetainedMessage extends Message implements AutoCloseable {
   }
 
   @Override
-SendResult onAnswered(SendResult result) { hold.replyPushedBack = result == SendResult.BACK_PRESSURED; return result; }
+  SendResult onAnswered(SendResult result) {
+    hold.replyPushedBack = result == SendResult.BACK_PRESSURED;
+    return result;
+  }
 
-@Override long serial() {
+  @Override
+  long serial() {
     return 0;
   }
 }

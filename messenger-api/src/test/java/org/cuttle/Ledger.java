@@ -205,7 +205,9 @@ final class Ledger {
       require(entry.fate != Fate.ACKNOWLEDGED || entry.delivered, "acknowledged but lost", entry);
       require(entry.fate != Fate.NEVER_SENT || !entry.delivered, "never sent but delivered", entry);
       require(entry.delivered || !owed, "lost by a lossless session", entry);
-      if (owed && entry.reply != null && entry.reply.isCompletedExceptionally()) { require(false, "unanswered, for " + entry.reply.handle((_, cause) -> cause).join(), entry); }
+      if (owed && entry.reply != null && entry.reply.isCompletedExceptionally()) {
+        require(false, "unanswered, for " + entry.reply.handle((_, cause) -> cause).join(), entry);
+      }
     }
     checkSoFar();
   }

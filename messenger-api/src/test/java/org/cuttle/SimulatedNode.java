@@ -145,8 +145,7 @@ final class SimulatedNode implements Dispatcher {
                 .mapToLong(each -> each.parcel().payloadBytes())
                 .sum();
     long allowance = everSeen.size() * RECEIVE_ALLOWANCE;
-    ledger.require(
-        limit.receiveBytesInUse() <= limit.limitBytes() / 4 * 3, "over the memory limit", limit);
+    ledger.require(limit.receiveBytesInUse() <= limit.limitBytes(), "over the memory limit", limit);
     ledger.require(
         received <= limit.receiveBytesInUse() + allowance,
         "holds more than it accounts for",

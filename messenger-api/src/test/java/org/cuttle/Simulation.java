@@ -136,8 +136,10 @@ final class Simulation {
       int work = 0;
       for (SimulatedNode node : nodes) {
         int steps = node.stepAll();
-if (steps > 0) { node.checkMemory(); }
-work += steps;
+        if (steps > 0) {
+          node.checkMemory();
+        }
+        work += steps;
       }
       nowNanos += work == 0 ? 20_000_000 : 20_000;
       ledger.checkSoFar();

@@ -48,7 +48,13 @@ public final class MemoryLimit {
   private final Map<String, Shares> groups = new LinkedHashMap<>();
   private final List<Share> shares = new ArrayList<>();
   private long receiveUsed;
-  private volatile int starvedShares;
+
+  /**
+   * Whether some share's first waiter needs more than that share has in all, so only others can
+   * make room.
+   */
+  private volatile boolean starving;
+
   private volatile boolean shortageReported;
 
   /** The shares of one group of peers. */
@@ -136,7 +142,7 @@ public final class MemoryLimit {
   }
 
   boolean isStarving() {
-    return starvedShares > 0;
+    return starving;
   }
 
   void reportShortage() {
@@ -157,21 +163,30 @@ public final class MemoryLimit {
     Share share = account.share;
     long before = account.granted;
     boolean waits = needed > Math.max(least, before);
+    boolean changed = needed != account.needed;
     account.needed = needed;
+    if (account == share.blocker && (changed || !waits)) {
+      share.leastNeeded = Long.MIN_VALUE;
+    }
     if (waits) {
       grant(account, least);
-      share.waiting.add(account);
+      boolean isNew = share.waiting.add(account);
+      if (share.blocker == null && account.isEmpty()) {
+        share.leastNeeded = Long.MIN_VALUE;
+      } else if (isNew || changed) {
+        share.leastNeeded = Math.min(share.leastNeeded, needed);
+      }
     } else {
       share.waiting.remove(account);
       grant(account, Math.max(needed, Math.min(before, Math.min(useful, plentifulBytes(account)))));
     }
-    if (account.granted < before) {
-      for (int i = 0; i < shares.size(); i++) {
-        serve(shares.get(i));
-      }
-    } else {
-      serve(share);
+    boolean starved = false;
+    for (int i = 0; i < shares.size(); i++) {
+      Share each = shares.get(i);
+      serve(each);
+      starved |= each.blocker != null && each.blocker.needed > each.used;
     }
+    starving = starved;
     grant(account, Math.max(account.granted, Math.min(useful, plentifulBytes(account))));
     if (share.overdrawn || !share.waiting.isEmpty()) {
       reportShortage();
@@ -180,31 +195,28 @@ public final class MemoryLimit {
   }
 
   /**
-   * Grants what waiting accounts need, in the order asked. One that already has something gets more
-   * only while that is less than the room which is left, and lets others pass meanwhile. One that
-   * has nothing is never passed, so small messages cannot starve a large one.
+   * Grants what waiting accounts need, in the order asked. One that already holds messages lets
+   * others pass while it does not fit. One that holds none is never passed, so small messages
+   * cannot starve a large one.
    */
   private void serve(Share share) {
-    boolean starved = false;
-    if (!share.waiting.isEmpty()) {
-      for (Iterator<Account> each = share.waiting.iterator(); each.hasNext(); ) {
+    if (room(share) >= share.leastNeeded) {
+      share.leastNeeded = Long.MAX_VALUE;
+      share.blocker = null;
+      for (Iterator<Account> each = share.waiting.iterator();
+          each.hasNext() && share.blocker == null; ) {
         Account account = each.next();
         if (account.needed <= room(share)) {
           each.remove();
           grant(account, account.needed);
           account.wake.run();
-        } else if (account.isEmpty()) {
-          starved = account.needed > share.used;
-          break;
+        } else {
+          share.leastNeeded = Math.min(share.leastNeeded, account.needed);
+          share.blocker = account.isEmpty() ? account : null;
         }
       }
-      share.isShort = true;
     }
-    if (starved != share.starved) {
-      share.starved = starved;
-      int count = starvedShares + (starved ? 1 : -1);
-      starvedShares = count;
-    }
+    share.isShort |= !share.waiting.isEmpty();
     share.overdrawn =
         room(share) < -reservedBytes || (share.used > 0 && receiveUsed > receiveBytes);
   }

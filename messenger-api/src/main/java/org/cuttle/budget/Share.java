@@ -2,6 +2,7 @@ package org.cuttle.budget;
 
 import java.util.LinkedHashSet;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The part of a {@link MemoryLimit} that one kind of traffic from one group of peers has. The
@@ -20,11 +21,11 @@ public final class Share {
   final Set<Account> waiting = new LinkedHashSet<>();
   long used;
 
-  /**
-   * Whether its first waiter needs more than it has in all, so that only other shares can make
-   * room.
-   */
-  boolean starved;
+  /** No waiter can be served until there is this much room. It spares a search at every release. */
+  long leastNeeded;
+
+  /** The waiter that nobody may pass, if there is one. */
+  @Nullable Account blocker;
 
   /** Whether a stream has lately had less than it could use, so that none should keep a surplus. */
   volatile boolean isShort;

@@ -31,6 +31,7 @@ public final class ReceiveWindow {
   private static final int FIRST_TARGET = 64 * 1024;
 
   private final int window;
+  private final boolean likelyUsed;
   private final Runnable requestReview;
   private final AtomicLong heldBytes = new AtomicLong();
 
@@ -67,7 +68,9 @@ public final class ReceiveWindow {
   /** Credit beyond the window, so that large messages can follow each other without asking. */
   private long lookahead;
 
-  ReceiveWindow(int window, Runnable requestReview) {
+  /** Makes a window. Only one that is {@code likelyUsed} starts with more than the base credit. */
+  ReceiveWindow(int window, boolean likelyUsed, Runnable requestReview) {
+    this.likelyUsed = likelyUsed;
     this.window = window;
     this.requestReview = requestReview;
   }
@@ -137,7 +140,7 @@ public final class ReceiveWindow {
       close();
       elastic = peerDemands;
       account = new Account(share, baseCredit(), requestReview);
-      target = elastic ? FIRST_TARGET : window;
+      target = !elastic ? window : likelyUsed ? FIRST_TARGET : 0;
     }
     open = true;
   }

@@ -24,7 +24,8 @@ import org.cuttle.transport.Pieces;
 public final class Session implements FrameSink {
   public static final int STREAMS = 6;
 
-  /** The highest priority. */
+  // Priorities. Low is 0.
+  public static final int NORMAL = 1;
   public static final int URGENT = 2;
 
   /** Twice the largest whole frame, so that one always fits. */
@@ -77,7 +78,11 @@ public final class Session implements FrameSink {
     for (int id = 0; id < STREAMS; id++) {
       outbound[id] = new SendStream(id, workspace, listener);
       inbound[id] =
-          new ReceiveStream(id, new ReceiveWindow(window, requestReview), workspace, listener);
+          new ReceiveStream(
+              id,
+              new ReceiveWindow(window, priorityOf(id) == NORMAL, requestReview),
+              workspace,
+              listener);
     }
   }
 

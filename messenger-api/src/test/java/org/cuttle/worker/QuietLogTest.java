@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.lang.System.Logger;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.Test;
 
@@ -24,5 +25,23 @@ class QuietLogTest {
       quiet.warn("again");
     }
     assertThat(lines).hasSizeBetween(360, 365).last().isEqualTo("again (99 such lines left out)");
+  }
+
+  @Test
+  void aLoggerThatThrowsHarmsNothingElse() {
+    AtomicInteger calls = new AtomicInteger();
+    System.Logger broken =
+        (System.Logger)
+            java.lang.reflect.Proxy.newProxyInstance(
+                getClass().getClassLoader(),
+                new Class<?>[] {System.Logger.class},
+                (_, _, _) -> {
+                  calls.incrementAndGet();
+                  throw new NoClassDefFoundError();
+                });
+    QuietLog log = new QuietLog(broken, () -> 0);
+    log.warn("one");
+    log.warn("two");
+    assertThat(calls).hasValue(2);
   }
 }

@@ -36,6 +36,15 @@ final class TcpDriver implements Driver, Waiter {
   /** Sockets for one pass. Their answers then leave while their state is still in cache. */
   private static final int READY_BUDGET = 4;
 
+  /**
+   * When passes are long and thousands of sockets are ready, that budget would leave the last of
+   * them unread until their peers were taken for silent. So sockets that have waited this long are
+   * served in larger batches.
+   */
+  private static final long LATE_NANOS = 20_000_000;
+
+  private static final int LATE_READY_BUDGET = 256;
+
   final TransportContext context;
   final DriverHost host;
   final Selector selector;
@@ -55,6 +64,7 @@ final class TcpDriver implements Driver, Waiter {
   private int links;
   private boolean justAwoke;
   private long nextSelectNanos;
+  private long selectedAtNanos;
 
   TcpDriver(TransportContext context, DriverHost host) throws IOException {
     this.context = context;
@@ -97,10 +107,16 @@ final class TcpDriver implements Driver, Waiter {
         return hot == null ? 0 : readHot(hot);
       }
       select(0);
+      selectedAtNanos = nowNanos;
+    } else if (justAwoke) {
+      selectedAtNanos = nowNanos;
     }
     justAwoke = false;
     nextSelectNanos = nowNanos + SELECT_INTERVAL_NANOS;
-    int count = Math.min(ready.size(), READY_BUDGET);
+    int count =
+        Math.min(
+            ready.size(),
+            nowNanos - selectedAtNanos < LATE_NANOS ? READY_BUDGET : LATE_READY_BUDGET);
     for (int i = 0; i < count; i++) {
       SelectionKey key = ready.remove();
       if (key.isValid()) {

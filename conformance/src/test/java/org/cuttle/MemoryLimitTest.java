@@ -1,0 +1,273 @@
+package org.cuttle;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.cuttle.metrics.Counter;
+import org.cuttle.transport.fault.Faults;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Many healthy peers, some stalled ones, and far less memory than they all want. */
+@OnEveryFabric
+class MemoryLimitTest extends Rig {
+  private static final int LIMIT = 8 * MIB;
+  private static final int OBJECT = 300 * KIB;
+  private static final int PUT = 1;
+  private static final int COPY = 2;
+
+  private final Recorder atClient = new Recorder();
+
+  MemoryLimitTest(Fabric fabric) {
+    super(fabric);
+  }
+
+  private MessengerBuilder limited(String name, Dispatcher dispatcher) throws IOException {
+    return builder(name, dispatcher).memoryLimit(LIMIT).bind(anyPort());
+  }
+
+  private static List<Connection> dial(Messenger client, Messenger server, int count) {
+    return Stream.generate(() -> client.connect(server.address())).limit(count).toList();
+  }
+
+  private static void awaitShortage(Messenger messenger) {
+    await("a sender to wait", () -> messenger.dump().contains("waits for room in memoryLimit"));
+  }
+
+  /**
+   * The clients have the primaries' own type, so only being dialled tells a replica from a client.
+   */
+  @Test
+  void primariesThatHoldAllTheWritesTheyCanStillReplicateToEachOther() throws Exception {
+    List<Recorder> handlers = List.of(primary(), primary());
+    List<Messenger> nodes = new ArrayList<>();
+    for (Recorder handler : handlers) {
+      nodes.add(start(limited("node", handler).policy(Policy.losslessPeer())));
+    }
+    Messenger client = client(atClient);
+    List<CompletableFuture<RetainedMessage>> puts = new ArrayList<>();
+    for (Messenger node : nodes) {
+      dial(client, node, 12)
+          .forEach(each -> puts.add(each.request(message(PUT, OBJECT), PATIENCE)));
+      awaitShortage(node);
+    }
+    List<Connection> replicas =
+        List.of(
+            nodes.get(0).connect(nodes.get(1).address()),
+            nodes.get(1).connect(nodes.get(0).address()));
+    for (int i : range(2)) {
+      var _ =
+          async(
+              () -> {
+                for (int _ : range(12)) {
+                  try (RetainedMessage put = handlers.get(i).kept.take()) {
+                    replicas.get(i).requestBlocking(message(COPY, OBJECT), PATIENCE).close();
+                    put.reply(new Envelope(0));
+                  }
+                }
+              });
+    }
+    puts.forEach(put -> put.join().close());
+  }
+
+  private static Recorder primary() {
+    return new Recorder() {
+      @Override
+      void handle(Connection connection, Message request) {
+        if (request.type() == PUT) {
+          kept.add(request.retain());
+        } else {
+          request.reply(new Envelope(0));
+        }
+      }
+    };
+  }
+
+  @Test
+  void oneConnectionCannotTakeWhatAnotherOfItsTypeNeeds() throws Exception {
+    Recorder atServer = Recorder.keeping();
+    Messenger server = start(limited("server", atServer));
+    List<Connection> both = dial(client(atClient), server, 2);
+    sendAll(both.get(0), 0, 20, OBJECT);
+    awaitShortage(server);
+    assertThat(fateOf(both.get(1), 20, OBJECT)).isEqualTo(Fate.ACKNOWLEDGED);
+    both.get(0).markDown();
+  }
+
+  @Test
+  void healthySendersWaitTheirTurnAndAreToldOfByName() throws Exception {
+    Recorder atServer = Recorder.keeping();
+    Messenger server = start(limited("server", atServer).workers(2).partialMemory(MIB));
+    List<Connection> senders = dial(client(atClient), server, 24);
+    try (Log log = new Log()) {
+      for (Connection sender : senders) {
+        send(sender, 0, OBJECT);
+      }
+      log.await("Senders are waiting for memory. Of memoryLimit = 8 MiB, there is");
+      assertThat(log.text()).contains("for messages from clients of type 'client' (");
+    }
+    assertThat(server.dump())
+        .contains(
+            "waits for room in memoryLimit", "bytes of memoryLimit", "Of memoryLimit = 8 MiB");
+
+    for (int _ : range(senders.size())) {
+      assertThat(count(server, Counter.MEMORY_IN_USE)).isLessThanOrEqualTo(LIMIT);
+      atServer.kept.take().close();
+    }
+    assertThat(count(server, Counter.LINK_FAILURES)).isZero();
+  }
+
+  @Test
+  void urgentMessagesAndRepliesHaveMemoryWhenOrdinaryMessagesHaveNone() throws Exception {
+    Recorder atServer = Recorder.keeping();
+    Messenger server = start(limited("server", atServer));
+    Messenger client = client((_, request) -> request.reply(Envelope.of(request)));
+    for (Connection sender : dial(client, server, 12)) {
+      send(sender, 0, OBJECT);
+    }
+    awaitShortage(server);
+    Connection back = atServer.awaitAccepted();
+    back.requestBlocking(message(1, OBJECT), PATIENCE).close();
+    CompletableFuture<Fate> urgent = new CompletableFuture<>();
+    client
+        .connections()
+        .getFirst()
+        .send(message(2, OBJECT).priority(Priority.URGENT), urgent::complete);
+    assertThat(urgent.get()).isEqualTo(Fate.ACKNOWLEDGED);
+    client.markDownAll();
+  }
+
+  @Test
+  void tinyMessagesThatWaitForTheDispatcherTakeAboutTheirOwnSize() throws Exception {
+    CountDownLatch go = new CountDownLatch(1);
+    Recorder atServer =
+        new Recorder() {
+          @Override
+          void handle(Connection connection, Message message) {
+            await("the go-ahead", () -> go.getCount() == 0);
+          }
+        };
+    Messenger server = start(limited("server", atServer).dispatchOnVirtualThreads());
+    int count = 20_000;
+    sendAll(client(atClient).connect(server.address()), 0, count, 8);
+    await("all to arrive", () -> count(server, Counter.MESSAGES_RECEIVED) == count);
+    Matcher held = Pattern.compile("take (\\d+) bytes of memoryLimit").matcher(server.dump());
+    assertThat(held.find()).isTrue();
+    assertThat(Integer.parseInt(held.group(1))).isBetween(count * 20, count * 24);
+    go.countDown();
+    assertThat(atServer.awaitTypes(count)).isEqualTo(range(count));
+  }
+
+  /** Their bytes would all fit one window. It is their handles that would not fit the limit. */
+  @Test
+  void anApplicationThatKeepsTinyMessagesIsGivenNoMoreThanTheLimitHolds() throws Exception {
+    Recorder atServer = Recorder.keeping();
+    Messenger server = start(limited("server", atServer));
+    int count = 30_000;
+    sendAll(client(atClient).connect(server.address()), 0, count, 8);
+    await(
+        "the limit",
+        () -> server.dump().contains("Of memoryLimit") && server.dump().contains(" wait"));
+    assertThat(atServer.count.get()).isLessThan(LIMIT / 400);
+    await(
+        "the rest",
+        () -> {
+          atServer.releaseKept();
+          return atServer.count.get() == count;
+        });
+    assertThat(atServer.types()).isEqualTo(range(count));
+  }
+
+  @Test
+  void windowsThatHaveGoneIdleAreTakenBackWithNoLinkLost() throws Exception {
+    Recorder atServer = new Recorder();
+    Messenger server = start(limited("server", atServer));
+    Messenger client = client(atClient);
+    for (Connection sender : dial(client, server, 8)) {
+      assertThat(fateOf(sender, 0, 100 * KIB)).isEqualTo(Fate.ACKNOWLEDGED);
+    }
+    // The largest message that there can be needs nearly all that those windows leave.
+    atServer.keeping = true;
+    assertThat(fateOf(client.connect(server.address()), 1, LIMIT / 4)).isEqualTo(Fate.ACKNOWLEDGED);
+    await(
+        "the windows to come back",
+        () -> count(server, Counter.MEMORY_IN_USE) < LIMIT / 4 + 200 * KIB);
+    assertThat(count(server, Counter.LINK_FAILURES)).isZero();
+  }
+
+  @Test
+  void theUsualObjectWaitsForNoRoundTripOnABusyConnection() throws Exception {
+    Recorder atServer = new Recorder();
+    Messenger client = client(atClient);
+    Connection connection = client.connect(server(atServer).address());
+    assertThat(fateOf(connection, 0, 4 * MIB)).isEqualTo(Fate.ACKNOWLEDGED);
+    try (AutoCloseable _ = holdWorker(atServer.awaitAccepted())) {
+      for (int type : List.of(1, 2)) {
+        assertThat(
+                connection.send(
+                    message(type, 4 * MIB - 1).data(payload(type, 4 * MIB)).front(new byte[200])))
+            .isEqualTo(SendResult.ACCEPTED);
+      }
+      connection.schedule(() -> {}, Duration.ZERO).get();
+      assertThat(client.dump()).contains("wait for").doesNotContain("the peer's window");
+    }
+    atServer.awaitTypes(3);
+  }
+
+  @Test
+  void peersThatAreAwayGetOnlySoMuchAndALiveOneGoesOn() throws Exception {
+    Recorder atLive = new Recorder();
+    Messenger live = server(atLive);
+    Faults faults = new Faults(1);
+    Messenger client = start(builder("client", atClient, faults).memoryLimit(LIMIT));
+    Connection healthy = client.connect(live.address()).awaitConnected(PATIENCE);
+    faults.refuse(true);
+    List<Connection> away = dial(client, live, 20);
+    for (Connection each : away) {
+      for (int type = 0;
+          each.send(message(away.indexOf(each) * 100 + type, 100 * KIB)) == SendResult.ACCEPTED;
+          type++) {
+        assertThat(type).isLessThan(100);
+      }
+    }
+    assertThat(count(client, Counter.MEMORY_IN_USE)).isLessThan(LIMIT / 4);
+    sendAll(healthy, 0, 10, OBJECT);
+    assertThat(atLive.awaitTypes(10)).isEqualTo(range(10));
+    faults.refuse(false);
+    send(away.getLast(), 10, OBJECT);
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aClientThatStopsReadingItsRepliesMakesWayForOthers(boolean onVirtualThreads)
+      throws Exception {
+    MessengerBuilder builder =
+        limited("server", (_, request) -> request.reply(message(0, 1100 * KIB)))
+            .silenceTimeout(Duration.ofSeconds(fabric == Fabric.SOFT_ROCE ? 6 : 1));
+    Messenger server = start(onVirtualThreads ? builder.dispatchOnVirtualThreads() : builder);
+    Connection stalled =
+        start(builder("stalled", atClient).bulkMemory(MIB))
+            .connect(server.address(), Policy.lossyClient().withWindow(256 * KIB));
+    // The kept reply has all the client's bulk memory, so the next one stays in the server's queue.
+    try (RetainedMessage _ = stalled.requestBlocking(new Envelope(0), PATIENCE)) {
+      await("the first reply to leave", () -> !server.dump().contains("wait for"));
+      CompletableFuture<RetainedMessage> unread = stalled.request(new Envelope(0), PATIENCE);
+      await("the second to stick", () -> server.dump().contains("wait for the peer's window"));
+      client(new Recorder())
+          .connect(server.address())
+          .requestBlocking(new Envelope(0), PATIENCE)
+          .close();
+      assertThat(unread).failsWithin(PATIENCE);
+    }
+    assertThat(count(server, Counter.SESSIONS_DROPPED)).isOne();
+  }
+}
