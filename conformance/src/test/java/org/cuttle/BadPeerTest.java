@@ -100,7 +100,10 @@ class BadPeerTest extends Rig {
     Messenger server = start(builder("server", atServer).bulkMemory(MIB).bind(anyPort()));
     Budget bulk =
         new Account(
-                server.engine.limit.sharesOf("clients of type 'client'").ordinary(), 0, () -> {})
+                server.engine.limit.sharesOf("clients of type 'client'").ordinary(),
+                0,
+                true,
+                () -> {})
             .bulk();
     assertThat(bulk.tryAcquire(MIB)).as("so that no large message is granted").isTrue();
     try (RawPeer peer = new RawPeer(server.address()).connect()) {

@@ -136,6 +136,7 @@ class ClosingTest extends Rig {
   }
 
   @Test
+  @NoEngineFailures.Expected
   void lentMemoryThatIsFreedEndsOnlyItsConnection() throws Exception {
     Faults faults = new Faults(1).refuse(true);
     Messenger client = start(builder("client", atClient, faults));

@@ -4,6 +4,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 import java.io.IOException;
 import java.net.InetAddress;
@@ -127,11 +128,43 @@ class LimitsTest extends Rig {
       await(
           "it to make way",
           () -> {
-            hoarder.keepAlive();
+            catchThrowable(() -> hoarder.frame(Header.KEEPALIVE, 0, NO_FRONT, 0));
             return atServer.count.get() == 1;
           });
       assertThat(atServer.causes.element())
           .hasMessageContaining("keeps credit that it does not use");
+    }
+  }
+
+  @Test
+  void idlePeersOfTheFirstReleaseLeaveRoomForTheLargestMessage() throws Exception {
+    Messenger server = start(limited().memoryLimit(32 * MIB));
+    List<RawPeer> idle = new ArrayList<>();
+    for (int i : range(20)) {
+      idle.add(new RawPeer(server.address()).connect(new Token(1, i)));
+    }
+    assertThat(fateOf(client(atClient).connect(server.address()), 0, 8 * MIB))
+        .isEqualTo(Fate.ACKNOWLEDGED);
+    for (RawPeer peer : idle) {
+      peer.close();
+    }
+  }
+
+  @Test
+  void aTrickleOfDataKeepsNoMemoryFromOthers() throws Exception {
+    Messenger server = start(limited().memoryLimit(8 * MIB).silenceTimeout(Duration.ofSeconds(1)));
+    try (RawPeer trickler = new RawPeer(server.address()).connect()) {
+      trickler.frame(Header.MESSAGE, 2 | Header.FRAGMENTED, NO_FRONT, 2 * MIB);
+      trickler.frame(Header.FRAGMENT, 2, NO_FRONT, 2 * MIB);
+      await("its grant", () -> count(server, Counter.MEMORY_IN_USE) > 2 * MIB);
+      send(client(atClient).connect(server.address()), 7, 2 * MIB);
+      await(
+          "it to make way",
+          () -> {
+            catchThrowable(() -> trickler.write(new byte[1]));
+            return atServer.count.get() == 1;
+          });
+      assertThat(atServer.causes.element()).hasMessageContaining("stalled inside a large message");
     }
   }
 

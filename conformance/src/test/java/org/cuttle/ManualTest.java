@@ -16,6 +16,7 @@ import java.net.URLClassLoader;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
@@ -147,7 +148,8 @@ public class ManualTest {
   void theSettingsPageHasEveryKeyWithItsDefault() {
     String page = read(ROOT.resolve("docs/settings.md"));
     Map<String, String> defaults =
-        Messenger.builder("the builder's").maxHandshakes(1024).settings();
+        new HashMap<>(Messenger.builder("the builder's").maxHandshakes(1024).settings());
+    defaults.put("memoryLimit", "from the machine");
     assertThat(
             Pattern.compile("(?m)^\\| `(\\w+)`( †)? \\| `?([^|`]+)`? \\|")
                 .matcher(page)

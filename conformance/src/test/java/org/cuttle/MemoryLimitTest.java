@@ -205,6 +205,27 @@ class MemoryLimitTest extends Rig {
   }
 
   @Test
+  void anIdlePeerKeepsItsLinkHoweverLongOthersWait() throws Exception {
+    Recorder atServer = new Recorder();
+    Duration silence = Duration.ofSeconds(fabric == Fabric.SOFT_ROCE ? 4 : 1);
+    Messenger server = start(limited("server", atServer).silenceTimeout(silence));
+    Connection idle = start(builder("idle", atClient).type("other")).connect(server.address());
+    assertThat(fateOf(idle, 0, 10_000)).isEqualTo(Fate.ACKNOWLEDGED);
+    atServer.keeping = true;
+    Connection pushedBack =
+        client(new Recorder())
+            .connect(server.address(), Policy.losslessClient().withQueueLimit(128 * KIB));
+    for (int type = 0;
+        pushedBack.sendBlocking(message(type, OBJECT), silence.multipliedBy(2))
+            == SendResult.ACCEPTED;
+        type++) {
+      assertThat(type).isLessThan(20);
+    }
+    assertThat(count(server, Counter.LINK_FAILURES)).isZero();
+    pushedBack.markDown();
+  }
+
+  @Test
   void theUsualObjectWaitsForNoRoundTripOnABusyConnection() throws Exception {
     Recorder atServer = new Recorder();
     Messenger client = client(atClient);

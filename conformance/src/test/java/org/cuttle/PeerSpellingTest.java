@@ -64,6 +64,24 @@ class PeerSpellingTest extends Rig {
   }
 
   @Test
+  @NoEngineFailures.Expected
+  void aSecondHandleClosesWhenItsWorkerFails() throws Exception {
+    Messenger a = peer("a", atA, false);
+    Messenger b = peer("b", atB, false);
+    a.connect(b.address()).awaitConnected(PATIENCE);
+    b.connect(byName("a.test", a)).awaitConnected(PATIENCE);
+    b.engine.stations.forEach(
+        each ->
+            each.worker.post(
+                () -> {
+                  throw new LinkageError("on purpose");
+                }));
+    atB.awaitEvents("closed", 2);
+    assertThat(List.of(engineFailures.take(), engineFailures.take()))
+        .allMatch(LinkageError.class::isInstance);
+  }
+
+  @Test
   void twoPeersThatDialEachOtherAtOnceUnderSeveralNamesEndWithOneSession() throws Exception {
     Recorder atC = new Recorder();
     Messenger b = peer("b", atB, true);

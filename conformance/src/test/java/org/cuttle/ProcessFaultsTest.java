@@ -31,6 +31,7 @@ class ProcessFaultsTest extends Rig {
   }
 
   @Test
+  @NoEngineFailures.Expected
   void aFailedAllocationEndsOnlyTheConnectionThatItWasFor() throws Exception {
     MessengerBuilder builder = builder("server", atServer).bind(anyPort());
     builder.settings.allocators =
@@ -62,6 +63,7 @@ class ProcessFaultsTest extends Rig {
 
   @ParameterizedTest
   @ValueSource(ints = {1000, 100_000})
+  @NoEngineFailures.Expected
   void everyMessageWhoseLentMemoryWasFreedHasOneFate(int size) throws Exception {
     Connection connection =
         client(atClient).connect(server(atServer).address()).awaitConnected(PATIENCE);
@@ -101,6 +103,7 @@ class ProcessFaultsTest extends Rig {
   }
 
   @Test
+  @NoEngineFailures.Expected
   void aDriverThatThrowsOnceEndsItsWorkersConnectionsAndTheWorkerGoesOn() throws Exception {
     Address address = server(atServer).address();
     BrokenDriver broken = new BrokenDriver(provider());
@@ -114,6 +117,7 @@ class ProcessFaultsTest extends Rig {
   }
 
   @Test
+  @NoEngineFailures.Expected
   void aWorkerThatCannotGoOnClosesItsLinksAndSaysSo() throws Exception {
     BrokenDriver broken = new BrokenDriver(provider());
     Messenger client = start(builder("client", atClient, broken));

@@ -61,15 +61,6 @@ final class RawPeer implements AutoCloseable {
     write(out.array());
   }
 
-  /** Sends a keepalive, unless the link has been cut. */
-  void keepAlive() {
-    try {
-      frame(Header.KEEPALIVE, 0, ByteBuffer.allocate(0), 0);
-    } catch (IOException cutOff) {
-      // The test goes on to check why.
-    }
-  }
-
   void write(byte[] bytes) throws IOException {
     socket.getOutputStream().write(bytes);
   }

@@ -213,7 +213,7 @@ final class Acceptance implements Wire.Owner {
       refuse(new Refusal(Refusal.UNKNOWN_SESSION, "it does not know the session"));
     } else if (found == null && engine.isClosing()) {
       refuse(new Refusal(Refusal.BUSY, "it is shutting down"));
-    } else if (found == null && engine.directory.size() >= engine.settings.maxConnections) {
+    } else if (found == null && engine.directory.isFull(engine.settings.maxConnections)) {
       refuse(
           new Refusal(
               Refusal.FULL, "maxConnections is reached, at " + engine.settings.maxConnections));

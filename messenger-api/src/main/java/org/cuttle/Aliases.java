@@ -26,7 +26,7 @@ final class Aliases {
   synchronized void forEach(Consumer<Connection> action) {
     for (int i = 0; i < all.size(); i++) {
       Connection alias = all.get(i);
-      alias.station.worker.post(alias.guard(() -> action.accept(alias)));
+      alias.station.worker.post(() -> action.accept(alias));
     }
   }
 

@@ -2,9 +2,11 @@ package org.cuttle;
 
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.cuttle.frame.Token;
 import org.jspecify.annotations.Nullable;
 
@@ -26,9 +28,15 @@ final class Directory {
   /** Every connection that has not ended. */
   private final Map<Connection, Keys> all = new LinkedHashMap<>();
 
+  /**
+   * Those that have ended, but whose messages still wait for the dispatcher. They count against the
+   * limit too.
+   */
+  private final Set<Connection> ending = new HashSet<>();
+
   /** Adds a connection and returns it, or returns null if there are {@code most} already. */
   synchronized @Nullable Connection add(Connection connection, int most) {
-    if (all.size() >= most) {
+    if (isFull(most)) {
       return null;
     }
     all.put(connection, new Keys());
@@ -68,6 +76,7 @@ final class Directory {
   synchronized void replace(Connection alias, Token token, Connection original) {
     Keys keys = all.get(alias);
     forget(alias, token);
+    ending.remove(alias);
     if (keys != null) {
       keys.endpoints.forEach(endpoint -> addEndpoint(endpoint, original));
     }
@@ -99,7 +108,16 @@ final class Directory {
     if (keys != null) {
       keys.endpoints.forEach(endpoint -> peersByEndpoint.remove(endpoint, connection));
       peersByRun.remove(keys.run, connection);
+      ending.add(connection);
     }
+  }
+
+  synchronized void onFinished(Connection connection) {
+    ending.remove(connection);
+  }
+
+  synchronized boolean isFull(int most) {
+    return all.size() + ending.size() >= most;
   }
 
   synchronized List<Connection> snapshot() {

@@ -18,6 +18,9 @@ import org.cuttle.worker.Worker;
  * retried.
  */
 final class DroppedReplies {
+  /** In place of a count of announcements, for a reply that nobody is waiting to give again. */
+  static final long NO_RETRY = -1;
+
   private static final long INTERVAL_NANOS = 1_000_000_000;
   private static final String PUSHED_BACK = "its reply was pushed back, and was not given again";
   private static final String DROPPED =
@@ -43,12 +46,12 @@ final class DroppedReplies {
     this.arm = worker.newSignal(() -> timer.fireBy(worker.nowNanos() + INTERVAL_NANOS));
   }
 
-  void onPushedBack(int epoch, int stream, long id) {
+  void onPushedBack(long roomCount, int epoch, int stream, long id) {
     Request request = new Request(epoch, stream, id);
     synchronized (this) {
       if (pushedBack.size() < connection.station.engine.settings.maxPendingRequests
           || pushedBack.containsKey(request)) {
-        retried |= pushedBack.put(request, connection.outbox.roomCount()) != null;
+        retried |= pushedBack.put(request, roomCount) != null;
         empty = false;
         arm.raise();
         return;

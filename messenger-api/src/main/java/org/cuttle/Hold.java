@@ -116,7 +116,11 @@ final class Hold {
     }
     if (replyPushedBack) {
       connection.outbox.onAnswered(
-          SendResult.BACK_PRESSURED, epoch, parcel.stream, parcel.requestId);
+          SendResult.BACK_PRESSURED,
+          DroppedReplies.NO_RETRY,
+          epoch,
+          parcel.stream,
+          parcel.requestId);
     }
     release(parcel.front);
     release(parcel.data);

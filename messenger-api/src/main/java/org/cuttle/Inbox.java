@@ -41,7 +41,11 @@ final class Inbox {
   private static final int NONE = -1;
 
   /** A call, and for each priority how many messages had arrived before it. */
-  private record Event(Runnable call, long[] after) {}
+  private record Event(Runnable call, long lows, long normals, long urgents) {
+    long after(int priority) {
+      return priority == Session.URGENT ? urgents : priority == Session.NORMAL ? normals : lows;
+    }
+  }
 
   private final Connection connection;
   private final Allocator pool;
@@ -127,9 +131,7 @@ final class Inbox {
 
   void addEvent(Runnable call) {
     synchronized (this) {
-      long[] after = new long[PRIORITIES];
-      Arrays.setAll(after, this::added);
-      events.add(new Event(call, after));
+      events.add(new Event(call, added(0), added(Session.NORMAL), added(Session.URGENT)));
     }
     resume();
   }
@@ -273,7 +275,7 @@ final class Inbox {
     MessageQueue queue = queues[priority];
     if (queue == null
         || queue.isEmpty()
-        || (event != null && queue.removed() >= event.after()[priority])) {
+        || (event != null && queue.removed() >= event.after(priority))) {
       return false;
     }
     boolean exempt = queue.removed() < exemptUntil[priority];
@@ -292,7 +294,7 @@ final class Inbox {
     for (int priority = 0; priority < PRIORITIES; priority++) {
       MessageQueue queue = queues[priority];
       if (queue != null
-          && queue.removed() < event.after()[priority]
+          && queue.removed() < event.after(priority)
           && canBeAnswered(queue.peek(), queue.peekEpoch())) {
         return false;
       }

@@ -89,7 +89,7 @@ final class Lifecycle {
   /**
    * What the engine threw while it worked on this connection, whose state is in doubt from then on.
    */
-  private @Nullable Throwable failure;
+  private volatile @Nullable Throwable failure;
 
   /** The connection that this one is to become an alias of, once its ring is empty. */
   private @Nullable Connection mergeTarget;
@@ -249,8 +249,9 @@ final class Lifecycle {
 
   /** As {@link #onEngineFailure}, from any thread. */
   void requestAbort(Throwable thrown) {
+    failure = thrown;
     connection.outbox.close();
-    worker.post(() -> abort(thrown));
+    review.raise();
     station.engine.onFailure(thrown);
   }
 
@@ -266,7 +267,9 @@ final class Lifecycle {
    * the stack.
    */
   void abort(Throwable thrown) {
-    failure = failure == null ? thrown : failure;
+    if (failure == null) {
+      failure = thrown;
+    }
     review.raise();
     connection.outbox.close();
     connection.outbox.stopAnswering();
@@ -479,14 +482,15 @@ final class Lifecycle {
 
   /** Acts on whatever other threads, or callbacks, have changed. */
   private void review() {
-    if (failure != null && (phase == Phase.OPEN || phase == Phase.DRAINING)) {
+    Throwable thrown = failure;
+    if (thrown != null && (phase == Phase.OPEN || phase == Phase.DRAINING)) {
       IOException cause =
           new IOException(
               "Cuttle failed on the connection to "
                   + connection
                   + ": "
-                  + Text.inert(failure.toString()),
-              failure);
+                  + Text.inert(thrown.toString()),
+              thrown);
       end(cause, (dispatcher, it) -> dispatcher.onReset(it, cause));
     }
     if (mergeTarget != null && isLive() && !markedDown) {
@@ -654,6 +658,7 @@ final class Lifecycle {
   private void finishIfSettled() {
     if (connection.outbox.isRingEmpty() && connection.delivery.inbox.isSettled()) {
       aliases.close();
+      station.engine.directory.onFinished(connection);
       connection.delivery.emit(Dispatcher::onClosed);
       phase = Phase.FINISHED;
       station.remove(connection);

@@ -108,7 +108,8 @@ final class MemoryWatch {
             - Math.min(engine.settings.partialBytes, limit.limitBytes() / 8)
                 / engine.settings.workers;
     boolean pressed = hasWaiters || limit.replies.waiterCount() > 0;
-    if (shortage || pressed || excess > 0) {
+    // One more after a shortage ends, for the inboxes that were waiting for that.
+    if (shortage || pressed || pressedSweeps > 0 || excess > 0) {
       for (Connection connection : List.copyOf(connections)) {
         long freed =
             connection.lifecycle.sweep(

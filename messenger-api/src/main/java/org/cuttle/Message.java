@@ -54,9 +54,10 @@ public abstract sealed class Message permits LandedMessage, RetainedMessage {
    * accepted counts.
    *
    * <p>An answer from within {@link Dispatcher#onMessage} is never pushed back, since requests wait
-   * to be dispatched while there is no room for one. On a virtual thread it may wait a while for
-   * memory. A later answer can be BACK_PRESSURED. It is then not sent, and if the message is closed
-   * with no other answer, the request fails. {@link Replier#replyBlocking} waits for room.
+   * to be dispatched while there is no room for one. On an executor it waits, for up to the session
+   * time-out, if other threads have taken that room meanwhile. A later answer can be
+   * BACK_PRESSURED. It is then not sent, and if the message is closed with no other answer, the
+   * request fails. {@link Replier#replyBlocking} waits for room.
    *
    * @throws IllegalStateException if it is not a request
    */

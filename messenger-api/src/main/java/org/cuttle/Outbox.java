@@ -108,15 +108,14 @@ final class Outbox implements Handoff.Taker {
 
   /**
    * Returns whether a request may be dispatched, because its reply will have room. If not, room
-   * will be announced. A virtual thread can wait for memory when it replies, so it need not have
-   * that yet.
+   * will be announced.
    */
   boolean hasRoomToAnswer(int requestStream, int requestEpoch) {
     int stream = Session.streamOf(Session.priorityOf(requestStream), true);
     if (requestEpoch != epoch || !takes(stream)) {
       return true;
     }
-    int stop = stopFor(stream, handedOver.get(stream), !Thread.currentThread().isVirtual());
+    int stop = stopFor(stream, handedOver.get(stream), true);
     if (stop == 0 && station.handoffs.isOverflowing() && !mayOverflow(stream, 0)) {
       stop = 1 << stream;
     }
@@ -126,11 +125,16 @@ final class Outbox implements Handoff.Taker {
     return stop == 0;
   }
 
-  /** Notes how an answer fared, so that a request whose reply is never sent can be failed. */
-  void onAnswered(SendResult result, int requestEpoch, int requestStream, long requestId) {
+  /**
+   * Notes how an answer fared, so that a request whose reply is never sent can be failed.
+   *
+   * @param roomCount {@link #roomCount} before it was offered
+   */
+  void onAnswered(
+      SendResult result, long roomCount, int requestEpoch, int requestStream, long requestId) {
     DroppedReplies dropped = droppedReplies;
     if (result == SendResult.BACK_PRESSURED) {
-      droppedReplies().onPushedBack(requestEpoch, requestStream, requestId);
+      droppedReplies().onPushedBack(roomCount, requestEpoch, requestStream, requestId);
     } else if (dropped != null) {
       dropped.onAnswered(requestEpoch, requestStream, requestId);
     }
@@ -170,7 +174,7 @@ final class Outbox implements Handoff.Taker {
   /** Takes nothing more but replies. Any thread may call it. */
   void close() {
     open = false;
-    blocked.onRoom();
+    wakeBlockedSenders();
   }
 
   /** After {@link #close}: takes no replies either. Any thread may call it. */
@@ -286,6 +290,11 @@ final class Outbox implements Handoff.Taker {
     if ((stopped.get() & 1 << stream) != 0 && hasDrained(stream)) {
       roomCheck.raise();
     }
+  }
+
+  private void wakeBlockedSenders() {
+    blocked.onRoom();
+    connection.lifecycle.aliases.forEach(alias -> alias.outbox.wakeBlockedSenders());
   }
 
   private boolean tryEnqueue(Parcel message) {
@@ -444,8 +453,7 @@ final class Outbox implements Handoff.Taker {
     }
     if (woken != 0) {
       stopped.accumulateAndGet(woken, (set, bits) -> set & ~bits);
-      blocked.onRoom();
-      connection.lifecycle.aliases.forEach(alias -> alias.outbox.blocked.onRoom());
+      wakeBlockedSenders();
       connection.delivery.onWritable();
     }
     takeTurn(limit.messages, needsMessageMemory);

@@ -37,8 +37,9 @@ public final class Replier {
    * at {@link Dispatcher#onWritable}, or the request fails a second or two after that.
    */
   public SendResult reply(Envelope reply) {
+    long roomCount = connection.outbox.roomCount();
     SendResult result = answer(connection, epoch, stream, requestId, reply, false);
-    connection.outbox.onAnswered(result, epoch, stream, requestId);
+    connection.outbox.onAnswered(result, roomCount, epoch, stream, requestId);
     return result;
   }
 
@@ -57,7 +58,7 @@ public final class Replier {
               () -> offer(connection, epoch, seal(Header.REPLY, stream, requestId, reply), false));
       return result;
     } finally {
-      connection.outbox.onAnswered(result, epoch, stream, requestId);
+      connection.outbox.onAnswered(result, DroppedReplies.NO_RETRY, epoch, stream, requestId);
     }
   }
 
@@ -67,12 +68,13 @@ public final class Replier {
     Envelope failure = new Envelope(type).front(text.getBytes(UTF_8));
     SendResult result =
         offer(connection, epoch, seal(Header.FAILURE, stream, requestId, failure), true);
-    connection.outbox.onAnswered(result, epoch, stream, requestId);
+    connection.outbox.onAnswered(result, DroppedReplies.NO_RETRY, epoch, stream, requestId);
     return result;
   }
 
   /**
-   * Sends a reply. One from within the request's callback was promised room, and always gets it.
+   * Sends a reply. One from within the request's callback was promised room, so it is forced in or
+   * waits.
    */
   static SendResult answer(
       Connection connection,
@@ -81,7 +83,7 @@ public final class Replier {
       long requestId,
       Envelope reply,
       boolean inCallback) {
-    boolean mayWait = inCallback && Thread.currentThread().isVirtual();
+    boolean mayWait = inCallback && !connection.station.engine.isOnWorker();
     SendResult result =
         offer(
             connection,
@@ -95,25 +97,20 @@ public final class Replier {
   }
 
   /**
-   * Any number of virtual threads may be in handlers at once, so checking for room before each is
-   * dispatched would not bound their replies. They wait here instead, for as long as it can take to
-   * evict the peers that are not reading theirs.
+   * Any number of handlers on an executor may have been promised the same room, so the check before
+   * dispatch does not bound their replies. Those that find it gone wait here.
    */
   private static SendResult answerInTurn(
       Connection connection, int epoch, int stream, long requestId, Envelope reply) {
     try {
-      SendResult result =
-          connection.outbox.offerWithin(
-              replyStream(stream),
-              2 * connection.station.engine.settings.silenceNanos,
-              () -> offer(connection, epoch, seal(Header.REPLY, stream, requestId, reply), false));
-      if (result != SendResult.BACK_PRESSURED) {
-        return result;
-      }
+      return connection.outbox.offerWithin(
+          replyStream(stream),
+          connection.station.engine.settings.sessionNanos,
+          () -> offer(connection, epoch, seal(Header.REPLY, stream, requestId, reply), false));
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
+      return offer(connection, epoch, seal(Header.REPLY, stream, requestId, reply), true);
     }
-    return offer(connection, epoch, seal(Header.REPLY, stream, requestId, reply), true);
   }
 
   private static SendResult offer(Connection connection, int epoch, Parcel answer, boolean forced) {

@@ -73,11 +73,13 @@ final class Stalls {
 
   private boolean hasStoppedReading(Session session) {
     long progress = session.replyProgress();
-    unreadSweeps =
-        progress == replyProgressSeen && connection.outbox.keepsOthersFromReplying()
-            ? unreadSweeps + 1
-            : 0;
-    replyProgressSeen = progress;
+    if (Math.abs(progress - replyProgressSeen) < Session.PROGRESS_BYTES
+        && connection.outbox.keepsOthersFromReplying()) {
+      unreadSweeps++;
+    } else {
+      unreadSweeps = 0;
+      replyProgressSeen = progress;
+    }
     return lasts(unreadSweeps, silenceNanos);
   }
 

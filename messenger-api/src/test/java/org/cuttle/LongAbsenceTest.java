@@ -11,6 +11,7 @@ import java.util.SplittableRandom;
 import java.util.stream.IntStream;
 import org.cuttle.transport.fault.Faults;
 import org.cuttle.transport.memory.InMemoryNetwork;
+import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -24,10 +25,19 @@ class LongAbsenceTest {
   private final InMemoryNetwork network = new InMemoryNetwork();
   private final Faults faults = new Faults(1);
   private final List<Integer> received = new ArrayList<>();
+  private final List<Throwable> engineFailures = new ArrayList<>();
   private long nowNanos;
 
+  @AfterEach
+  void noEngineFailed() {
+    assertThat(engineFailures).isEmpty();
+  }
+
   private Messenger start(MessengerBuilder builder) throws IOException {
-    builder.transport(faults.wrap(network)).sessionTimeout(Duration.ofHours(4));
+    builder
+        .errorHandler(engineFailures::add)
+        .transport(faults.wrap(network))
+        .sessionTimeout(Duration.ofHours(4));
     return new Messenger(
         new Engine(
             builder.settings.freeze(),

@@ -95,7 +95,7 @@ final class SimulatedNode implements Dispatcher {
             .silenceTimeout(Duration.ofSeconds(3))
             .sessionTimeout(Duration.ofMinutes(1));
     // Less than the builder allows, so that these small messages reach it.
-    builder.settings.memoryBytes = Simulation.MAX_MESSAGE_BYTES * 4L << random.nextInt(3);
+    builder.settings.memoryBytes = (Simulation.MAX_MESSAGE_BYTES * 4L) << random.nextInt(3);
     builder.settings.allocators = processFaults::wrap;
     builder.settings.spareExecutor = processFaults.wrap((Executor) executor::add);
     if (random.nextBoolean()) {

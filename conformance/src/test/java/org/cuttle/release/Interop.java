@@ -35,7 +35,7 @@ import org.cuttle.transport.fault.Faults;
  * settings as {@code key=value}. The listening end first prints its address.
  */
 public final class Interop implements Dispatcher {
-  private static final Duration PATIENCE = Duration.ofSeconds(120);
+  private static final Duration PATIENCE = Duration.ofMinutes(2);
   private static final List<Priority> PRIORITIES =
       List.of(Priority.LOW, Priority.NORMAL, Priority.URGENT);
   private static final int MESSAGES_PER_PRIORITY = 1500;

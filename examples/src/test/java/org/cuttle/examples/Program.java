@@ -65,6 +65,8 @@ final class Program implements AutoCloseable {
   @Override
   public void close() throws IOException {
     process.destroyForcibly().onExit().join();
+    List<String> logged = Files.exists(errors) ? errors() : List.of();
     Files.deleteIfExists(errors);
+    assertThat(logged).noneMatch(line -> line.contains("has failed, and ends the connections"));
   }
 }

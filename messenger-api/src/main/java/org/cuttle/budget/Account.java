@@ -14,6 +14,9 @@ public final class Account {
   final Share share;
   final Runnable wake;
 
+  /** Whether the peer gives unused credit back when it is asked to. */
+  final boolean revocable;
+
   // The limit's lock guards these two.
   long granted;
   long needed;
@@ -30,10 +33,18 @@ public final class Account {
   private volatile boolean closed;
 
   /** Makes one whose {@code wake} runs, on any thread, when a grant that it waited for has come. */
-  public Account(Share share, int baseCredit, Runnable wake) {
+  public Account(Share share, int baseCredit, boolean revocable, Runnable wake) {
+    this.revocable = revocable;
     this.share = share;
     this.baseBytes = costOf(baseCredit);
     this.wake = wake;
+  }
+
+  /**
+   * Returns whether peers that never give credit back have less than half of what they may have.
+   */
+  public boolean isIrrevocableCreditAmple() {
+    return share.limit.irrevocableRoom() > share.limit.limitBytes() / 16;
   }
 
   public Budget bulk() {
@@ -83,12 +94,7 @@ public final class Account {
     long least = Math.max(0, beyondBase + costOf(promised));
     long need = Math.max(least, beyondBase + costOf(needed));
     long most = Math.max(need, beyondBase + costOf(useful));
-    boolean closeEnough =
-        share.isShort || share.limit.isStarving()
-            ? need == 0 && grant == 0
-            : grant >= Math.max(need, most - most / 4)
-                && grant <= most + most / 4 + Math.min(most, SLACK_BYTES);
-    if (!closed && (waiting || !closeEnough)) {
+    if (!closed && (waiting || !isCloseEnough(need, most))) {
       grant = share.limit.adjust(this, least, need, most);
       waiting = grant < need;
     }
@@ -112,6 +118,18 @@ public final class Account {
   /** Returns whether it holds no messages, beyond those that need no grant. */
   boolean isEmpty() {
     return held.get() <= baseBytes;
+  }
+
+  /**
+   * While memory is plentiful the grant need not be exact, so a steady stream seldom takes the
+   * limit's lock.
+   */
+  private boolean isCloseEnough(long need, long most) {
+    if (share.isShort || share.limit.isStarving()) {
+      return need == 0 && grant == 0;
+    }
+    return grant >= Math.max(need, most - most / 4)
+        && grant <= most + most / 4 + Math.min(most, SLACK_BYTES);
   }
 
   /** The extra quarter is for rounding up to a block's size, and for bookkeeping. */

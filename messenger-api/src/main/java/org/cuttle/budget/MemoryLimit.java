@@ -49,6 +49,9 @@ public final class MemoryLimit {
   private final List<Share> shares = new ArrayList<>();
   private long receiveUsed;
 
+  /** The part of that which is granted to peers who cannot be asked to give it back. */
+  private long irrevocableUsed;
+
   /**
    * Whether some share's first waiter needs more than that share has in all, so only others can
    * make room.
@@ -141,6 +144,14 @@ public final class MemoryLimit {
     return String.join("; ", lines);
   }
 
+  /**
+   * Such peers get windows that they have not asked for from an eighth of the limit, so they can
+   * never wedge it.
+   */
+  synchronized long irrevocableRoom() {
+    return limitBytes / 8 - irrevocableUsed;
+  }
+
   boolean isStarving() {
     return starving;
   }
@@ -228,7 +239,11 @@ public final class MemoryLimit {
     Share share = account.share;
     long free = free(share) + account.granted;
     long others = share.used - account.granted;
-    return share.waiting.isEmpty() && !isStarving() ? Math.max(0, (free / 2 - others) * 2 / 5) : 0;
+    long most =
+        account.revocable ? Long.MAX_VALUE : Math.max(0, irrevocableRoom() + account.granted);
+    return share.waiting.isEmpty() && !isStarving()
+        ? Math.clamp((free / 2 - others) * 2 / 5, 0, most)
+        : 0;
   }
 
   private long room(Share share) {
@@ -242,6 +257,7 @@ public final class MemoryLimit {
   private void grant(Account account, long bytes) {
     account.share.used += bytes - account.granted;
     receiveUsed += bytes - account.granted;
+    irrevocableUsed += account.revocable ? 0 : bytes - account.granted;
     account.granted = bytes;
   }
 

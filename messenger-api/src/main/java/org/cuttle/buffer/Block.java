@@ -44,8 +44,10 @@ public final class Block {
   final int sizeClass;
   int releasedAtTrim;
   @Nullable Block nextIdle;
-  private volatile int queuedMessages;
-  private volatile int queuedReplies;
+
+  // Changed through their updaters.
+  volatile int queuedMessages;
+  volatile int queuedReplies;
 
   Block(ByteBuffer bytes, @Nullable BulkRegion region) {
     this(bytes, region, null, 0);

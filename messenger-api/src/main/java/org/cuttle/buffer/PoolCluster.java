@@ -134,8 +134,7 @@ final class PoolCluster {
     if (cluster.onHugePages() || !Libc.isAvailable()) {
       return;
     }
-    // A device's registration would go on pointing at the old pages.
-    replaceRegion(isBulk());
+
     for (int at = taken.nextClearBit(0); at < units; ) {
       int end = endOfFreeRun(at);
       long firstChunk = Math.ceilDiv(at, UNITS_PER_CHUNK);
@@ -145,6 +144,9 @@ final class PoolCluster {
       }
       at = taken.nextClearBit(end);
     }
+    // Any registration with a device, even one made during that loop, still points at the old
+    // pages.
+    replaceRegion(isBulk());
   }
 
   /** Frees an empty Cluster. Returns false if a stale view of it is in an I/O call just now. */

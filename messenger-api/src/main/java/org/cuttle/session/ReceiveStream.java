@@ -19,6 +19,11 @@ final class ReceiveStream {
   /** No more than half the smallest queue limit, so that no sender waits for a delayed ACK. */
   static final int ACK_EVERY_BYTES = 64 * 1024;
 
+  /**
+   * A peer that moves less than this is not using its memory. So a trickle cannot keep it for ever.
+   */
+  static final int PROGRESS_BYTES = 64 * 1024;
+
   final ReceiveWindow window;
 
   private final int id;
@@ -32,9 +37,9 @@ final class ReceiveStream {
   private boolean ackWhenAssembled;
   private int ackAtFilled;
 
-  // What the last sweep saw.
-  private long sweptPosition = -1;
-  private long sweptLimit;
+  /** Where the stream stood when the sweeps that are counted began. */
+  private long idleSincePosition;
+
   private int idleSweeps;
 
   ReceiveStream(int id, ReceiveWindow window, Workspace workspace, SessionListener listener) {
@@ -139,6 +144,9 @@ final class ReceiveStream {
     long floor = Math.min(window.advertised(), lowestLimit());
     window.onDemand(
         Math.clamp(wantedLimit, 0, window.position() + mostBytes), returnedInAll, floor);
+    if (!isDataDue() && window.advertised() - floor <= Header.MAX_WHOLE_FRAME_BYTES) {
+      idleSweeps = 0; // It has answered any recall.
+    }
   }
 
   /**
@@ -146,6 +154,7 @@ final class ReceiveStream {
    */
   void revokeCredit() {
     recallDue = false;
+    idleSweeps = 0;
     window.revoke(lowestLimit());
   }
 
@@ -164,21 +173,21 @@ final class ReceiveStream {
    */
   int sweep(boolean mayRecall) {
     long position = window.position() + partialBytes();
-    boolean moved = position != sweptPosition || window.advertised() != sweptLimit;
-    sweptPosition = position;
-    sweptLimit = window.advertised();
-    boolean dataIsDue = assembling && assemblyEnd() <= window.advertised();
     boolean hasIdleCredit =
         mayRecall
             && window.isElastic()
             && window.grantedBytes() > 0
             && window.advertised() - position > window.baseCredit();
-    idleSweeps = !moved && (dataIsDue || hasIdleCredit) ? idleSweeps + 1 : 0;
-    if (idleSweeps == 1 && !dataIsDue) {
+    if (idleSweeps == 0 || position - idleSincePosition >= PROGRESS_BYTES) {
+      idleSincePosition = position;
+      idleSweeps = 0;
+    }
+    idleSweeps = isDataDue() || hasIdleCredit ? idleSweeps + 1 : 0;
+    if (idleSweeps > 1 && !isDataDue()) {
       recallDue = true;
       window.onRecall();
     }
-    return idleSweeps;
+    return Math.max(0, idleSweeps - 1);
   }
 
   /** Returns the memory that the open message has, front and data. */
@@ -187,7 +196,7 @@ final class ReceiveStream {
   }
 
   void describeWaits(Consumer<String> waits) {
-    if (assembling && assemblyEnd() <= window.advertised()) {
+    if (isDataDue()) {
       waits.accept(
           "a large one has " + assembly().filled() + " of its " + assembly().length() + " bytes");
     }
@@ -226,6 +235,10 @@ final class ReceiveStream {
       endAssembly(window.reservedBytes());
     }
     window.close();
+  }
+
+  private boolean isDataDue() {
+    return assembling && assemblyEnd() <= window.advertised();
   }
 
   private long lowestLimit() {

@@ -31,7 +31,7 @@ public final class ReceiveWindow {
   private static final int FIRST_TARGET = 64 * 1024;
 
   private final int window;
-  private final boolean likelyUsed;
+
   private final Runnable requestReview;
   private final AtomicLong heldBytes = new AtomicLong();
 
@@ -68,9 +68,7 @@ public final class ReceiveWindow {
   /** Credit beyond the window, so that large messages can follow each other without asking. */
   private long lookahead;
 
-  /** Makes a window. Only one that is {@code likelyUsed} starts with more than the base credit. */
-  ReceiveWindow(int window, boolean likelyUsed, Runnable requestReview) {
-    this.likelyUsed = likelyUsed;
+  ReceiveWindow(int window, Runnable requestReview) {
     this.window = window;
     this.requestReview = requestReview;
   }
@@ -139,8 +137,10 @@ public final class ReceiveWindow {
     if (account == null || (position == 0 && messageEnd == 0)) {
       close();
       elastic = peerDemands;
-      account = new Account(share, baseCredit(), requestReview);
-      target = !elastic ? window : likelyUsed ? FIRST_TARGET : 0;
+      account = new Account(share, baseCredit(), elastic, requestReview);
+      // A peer that cannot ask starts with its whole window, unless many such peers have theirs
+      // already.
+      target = !elastic && account.isIrrevocableCreditAmple() ? window : FIRST_TARGET;
     }
     open = true;
   }
@@ -229,6 +229,7 @@ public final class ReceiveWindow {
 
   /** The peer is being asked for its unused credit, which must not be handed out again. */
   void onRecall() {
+    grownAt = position;
     target = 0;
     lookahead = 0;
   }

@@ -28,6 +28,9 @@ public final class Session implements FrameSink {
   public static final int NORMAL = 1;
   public static final int URGENT = 2;
 
+  /** As {@link ReceiveStream#PROGRESS_BYTES}. */
+  public static final int PROGRESS_BYTES = ReceiveStream.PROGRESS_BYTES;
+
   /** Twice the largest whole frame, so that one always fits. */
   public static final int MIN_WINDOW_BYTES = 2 * Header.MAX_WHOLE_FRAME_BYTES;
 
@@ -78,11 +81,7 @@ public final class Session implements FrameSink {
     for (int id = 0; id < STREAMS; id++) {
       outbound[id] = new SendStream(id, workspace, listener);
       inbound[id] =
-          new ReceiveStream(
-              id,
-              new ReceiveWindow(window, priorityOf(id) == NORMAL, requestReview),
-              workspace,
-              listener);
+          new ReceiveStream(id, new ReceiveWindow(window, requestReview), workspace, listener);
     }
   }
 
@@ -132,7 +131,9 @@ public final class Session implements FrameSink {
               ? shares.replies()
               : priorityOf(id) == URGENT ? shares.urgent() : shares.ordinary();
       inbound[id].window.open(share, peer.supports(Greeting.ELASTIC_WINDOWS));
-      inbound[id].writeResumePosition(out);
+    }
+    for (ReceiveStream stream : inbound) {
+      stream.writeResumePosition(out);
     }
     return out.flip();
   }
@@ -212,7 +213,7 @@ public final class Session implements FrameSink {
     }
   }
 
-  /** Returns a number that changes whenever bytes of replies leave or are acknowledged. */
+  /** Returns a number that grows as bytes of replies leave, and again as they are acknowledged. */
   public long replyProgress() {
     long sum = 0;
     for (int priority = 0; priority <= URGENT; priority++) {

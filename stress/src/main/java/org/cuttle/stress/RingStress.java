@@ -27,7 +27,7 @@ public final class RingStress {
     }
 
     final Ring<Slot> ring = new Ring<>(2, Slot::new);
-    final Worker worker = new Worker(() -> 0, ring);
+    final Worker worker = new Worker(() -> 0, ring, Rethrow.FAILURES);
     int sum;
 
     int offer(int value) {

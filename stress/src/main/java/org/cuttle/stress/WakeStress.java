@@ -28,7 +28,8 @@ public final class WakeStress {
   @Outcome(id = "TERMINATED", expect = Expect.ACCEPTABLE, desc = "The worker woke.")
   @State
   public static class ByASignal {
-    private final Worker worker = new Worker(() -> 0, new Ring<Runnable>(2, () -> () -> {}));
+    private final Worker worker =
+        new Worker(() -> 0, new Ring<Runnable>(2, () -> () -> {}), Rethrow.FAILURES);
     private final org.cuttle.worker.Signal stop = worker.newSignal(worker::stop);
 
     @Actor
@@ -51,7 +52,7 @@ public final class WakeStress {
   @State
   public static class ByTheRing implements Driver, Waiter {
     private final Ring<Runnable> ring = new Ring<>(2, () -> this::stop);
-    private final Worker worker = new Worker(() -> 0, ring);
+    private final Worker worker = new Worker(() -> 0, ring, Rethrow.FAILURES);
     private volatile boolean woken;
     private volatile boolean produced;
     private boolean slept;

@@ -10,6 +10,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.BiConsumer;
 import org.cuttle.Connection;
 import org.cuttle.Envelope;
@@ -18,11 +20,13 @@ import org.cuttle.MessengerBuilder;
 import org.cuttle.RequestFailedException;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.fault.Faults;
+import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class BlockServerTest {
+  private final Queue<Throwable> engineFailures = new ConcurrentLinkedQueue<>();
   private static final Duration PATIENCE = Duration.ofMinutes(4);
 
   @TempDir Path directory;
@@ -81,7 +85,15 @@ class BlockServerTest {
     assertThat(TestFiles.sha256(copy)).isEqualTo(TestFiles.sha256(original));
   }
 
-  private static MessengerBuilder builder() {
-    return Messenger.builder("blocks").handshakeTimeout(PATIENCE).silenceTimeout(PATIENCE);
+  private MessengerBuilder builder() {
+    return Messenger.builder("blocks")
+        .errorHandler(engineFailures::add)
+        .handshakeTimeout(PATIENCE)
+        .silenceTimeout(PATIENCE);
+  }
+
+  @AfterEach
+  void noEngineFailed() {
+    assertThat(engineFailures).isEmpty();
   }
 }
