@@ -34,6 +34,11 @@ final class Delivery implements SessionListener {
   private volatile boolean warnedOfWindow;
   private boolean skipsResume;
 
+  /**
+   * Whether any message has outlived its arrival. Until then none can have overdrawn the memory.
+   */
+  private boolean hasKept;
+
   /** Counts messages in and acknowledgements back, to tell whether a link achieved anything. */
   private long progress;
 
@@ -72,10 +77,13 @@ final class Delivery implements SessionListener {
     try {
       if (Session.carriesReplies(message.stream)) {
         connection.requests.onReply(message, window);
-      } else if (callbacks == null && inbox.letsPass(message, window)) {
+      } else if (callbacks == null
+          && !(hasKept && window.isOverdrawn(0))
+          && inbox.letsPass(message)) {
         dispatchInPlace(message, window);
       } else {
         connection.counters.onCopied(Hold.bytesCopied(message));
+        hasKept = true;
         inbox.add(message, window);
       }
     } finally {
@@ -221,6 +229,7 @@ final class Delivery implements SessionListener {
             ? null
             : throttles;
     if (hold != null) {
+      hasKept = true;
       if (passed != null) {
         hold.adopt(passed);
       }

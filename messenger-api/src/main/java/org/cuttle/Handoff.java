@@ -3,6 +3,7 @@ package org.cuttle;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.nio.ByteBuffer;
+import java.util.function.Supplier;
 import org.cuttle.budget.SendShare;
 import org.cuttle.buffer.Allocator;
 import org.cuttle.buffer.Block;
@@ -45,9 +46,14 @@ final class Handoff implements Runnable {
   private int epoch;
   private @Nullable Runnable task;
 
-  /** Makes a slot. All of a ring's slots open their messages into one parcel. */
-  Handoff(Parcel opened) {
+  private Handoff(Parcel opened) {
     this.opened = opened;
+  }
+
+  /** Returns a maker of slots for one worker. They all open their messages into one parcel. */
+  static Supplier<Handoff> slots() {
+    Parcel opened = new Parcel();
+    return () -> new Handoff(opened);
   }
 
   /** Returns whether a message's front can travel in the slot itself. */
@@ -77,6 +83,7 @@ final class Handoff implements Runnable {
     } finally {
       if (share != null && data != null) {
         share.onDequeued(data);
+        share = null;
       }
       release(front, data);
       opened.clear();
@@ -112,9 +119,9 @@ final class Handoff implements Runnable {
     deadlineNanos = message.deadlineNanos;
     tracker = message.tracker;
     // Counted from now, so that senders who check for room before the worker has it see this one.
-    this.share = data != null && dataLength >= Allocator.BULK_BYTES ? share : null;
-    if (this.share != null && data != null) {
-      this.share.onQueued(data);
+    if (share != null && data != null && dataLength >= Allocator.BULK_BYTES) {
+      this.share = share;
+      share.onQueued(data);
     }
     this.front = front;
     this.data = data;

@@ -3,6 +3,7 @@ package org.cuttle;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Supplier;
 import org.cuttle.budget.SendShare;
 import org.cuttle.buffer.Allocator;
 import org.cuttle.buffer.Block;
@@ -26,8 +27,8 @@ final class Handoffs implements Intake {
   /** An entry of the queue, which runs after the ring's entries before this position. */
   private record Overflow(Handoff slot, long after) {}
 
-  private final Parcel opened = new Parcel();
-  private final Ring<Handoff> ring = new Ring<>(RING_SLOTS, () -> new Handoff(opened));
+  private final Supplier<Handoff> newSlot = Handoff.slots();
+  private final Ring<Handoff> ring = new Ring<>(RING_SLOTS, newSlot);
   private final Queue<Overflow> overflow = new ConcurrentLinkedQueue<>();
 
   /** Counts an entry from before it is added until after it has run. */
@@ -53,21 +54,23 @@ final class Handoffs implements Intake {
    */
   boolean offer(
       Handoff.Taker taker, Parcel message, int epoch, @Nullable SendShare share, boolean overflow) {
-    if (!overflow && (isOverflowing() || ring.isFull())) {
+    boolean fitsFront = Handoff.fitsFront(message);
+    boolean fitsData = Handoff.fitsData(message);
+    if (!overflow && (isOverflowing() || (!(fitsFront && fitsData) && ring.isFull()))) {
       return false;
     }
     Block front = null;
     Block data = null;
     try {
       // Long copies come before the claim: the worker cannot pass a slot that is being filled.
-      front = Handoff.fitsFront(message) ? null : message.front.shareOrCopy(pool);
-      data = Handoff.fitsData(message) ? null : message.data.shareOrCopy(pool);
+      front = fitsFront ? null : message.front.shareOrCopy(pool);
+      data = fitsData ? null : message.data.shareOrCopy(pool);
       long position = overflow ? Ring.FULL : ring.claim();
       if (position == Ring.FULL && !overflow) {
         return false;
       }
       try {
-        Handoff slot = overflow ? new Handoff(opened) : ring.slot(position);
+        Handoff slot = overflow ? newSlot.get() : ring.slot(position);
         slot.fill(taker, message, epoch, share, front, data);
         front = null;
         data = null;
@@ -90,7 +93,7 @@ final class Handoffs implements Intake {
   void add(Runnable task) {
     long position = isOverflowing() ? Ring.FULL : ring.claim();
     if (position == Ring.FULL) {
-      Handoff slot = new Handoff(opened);
+      Handoff slot = newSlot.get();
       slot.setTask(task);
       addOverflow(slot);
     } else {

@@ -95,14 +95,14 @@ final class Inbox {
    * With no executor only, where all calls are the worker's. Returns whether a message may be
    * dispatched where it landed. If so, it has taken the message's room in any throttles.
    */
-  boolean letsPass(Parcel message, ReceiveWindow window) {
+  boolean letsPass(Parcel message) {
     int priority = Session.priorityOf(message.stream);
     if (messages > 0
         && !(isEmpty(priority)
             && (priority == Session.URGENT || (throttled == NONE && events.isEmpty())))) {
       return false;
     }
-    if (!canBeAnswered(message, connection.outbox.epoch()) || window.isOverdrawn(0)) {
+    if (message.kind == Header.REQUEST && !canBeAnswered(message, connection.outbox.epoch())) {
       return false;
     }
     return priority == Session.URGENT || passesThrottles(priority, message);

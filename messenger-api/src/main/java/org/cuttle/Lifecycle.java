@@ -89,7 +89,10 @@ final class Lifecycle {
   /**
    * What the engine threw while it worked on this connection, whose state is in doubt from then on.
    */
-  private volatile @Nullable Throwable failure;
+  private @Nullable Throwable failure;
+
+  /** The same, if it was thrown on another thread and the worker has yet to act on it. */
+  private volatile @Nullable Throwable reportedFailure;
 
   /** The connection that this one is to become an alias of, once its ring is empty. */
   private @Nullable Connection mergeTarget;
@@ -249,7 +252,7 @@ final class Lifecycle {
 
   /** As {@link #onEngineFailure}, from any thread. */
   void requestAbort(Throwable thrown) {
-    failure = thrown;
+    reportedFailure = thrown;
     connection.outbox.close();
     review.raise();
     station.engine.onFailure(thrown);
@@ -482,6 +485,10 @@ final class Lifecycle {
 
   /** Acts on whatever other threads, or callbacks, have changed. */
   private void review() {
+    Throwable reported = reportedFailure;
+    if (reported != null && failure == null) {
+      abort(reported);
+    }
     Throwable thrown = failure;
     if (thrown != null && (phase == Phase.OPEN || phase == Phase.DRAINING)) {
       IOException cause =

@@ -3,7 +3,6 @@ package org.cuttle;
 import static java.util.Objects.requireNonNull;
 
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.function.Supplier;
 import org.cuttle.budget.MemoryLimit;
 import org.cuttle.budget.SendShare;
@@ -33,17 +32,9 @@ final class Outbox implements Handoff.Taker {
   private final Station station;
   private final QueueLimits queueLimits;
   private final BlockedSenders blocked = new BlockedSenders();
+  private final QueuedBytes bytes = new QueuedBytes();
   private final Signal roomCheck;
   private final Runnable memoryTurn;
-
-  /** By stream, the bytes ever admitted for the ring. */
-  private final AtomicLongArray handedOver = new AtomicLongArray(STREAMS);
-
-  /** By stream, those of them that the worker has taken from the ring. Only it writes them. */
-  private final AtomicLongArray takenOver = new AtomicLongArray(STREAMS);
-
-  /** By stream, the worker's own bytes less all that have left the queue. Only it writes them. */
-  private final AtomicLongArray balance = new AtomicLongArray(STREAMS);
 
   /**
    * The streams that have pushed back and not yet announced room: a bit for each whose queue was
@@ -56,7 +47,9 @@ final class Outbox implements Handoff.Taker {
   /** Two ends that are closing may each wait for the other's replies, so those stop last. */
   private volatile boolean answering = true;
 
-  private volatile boolean linked;
+  /** Other threads may see an old value. That only moves a limit, which the worker checks again. */
+  private boolean linked;
+
   private volatile int epoch;
   private volatile Sizes limits;
   private volatile @Nullable DroppedReplies droppedReplies;
@@ -115,7 +108,7 @@ final class Outbox implements Handoff.Taker {
     if (requestEpoch != epoch || !takes(stream)) {
       return true;
     }
-    int stop = stopFor(stream, handedOver.get(stream), true);
+    int stop = stopFor(stream, true);
     if (stop == 0 && station.handoffs.isOverflowing() && !mayOverflow(stream, 0)) {
       stop = 1 << stream;
     }
@@ -219,7 +212,7 @@ final class Outbox implements Handoff.Taker {
   /** Returns whether no message is on its way to the worker. Final once it takes nothing more. */
   boolean isRingEmpty() {
     for (int stream = 0; stream < STREAMS; stream++) {
-      if (bytesOnTheirWay(stream) != 0) {
+      if (!bytes.hasAllArrived(stream)) {
         return false;
       }
     }
@@ -234,7 +227,7 @@ final class Outbox implements Handoff.Taker {
     SendShare share = station.engine.limit.replies;
     long queued = 0;
     for (int priority = 0; priority <= Session.URGENT; priority++) {
-      queued += queuedBytes(Session.streamOf(priority, true));
+      queued += bytes.queued(Session.streamOf(priority, true));
     }
     return queued > QueueLimits.LOW_FLOOR_BYTES
         && share.waiterCount() > (share.isWaiting(memoryTurn) ? 1 : 0);
@@ -275,18 +268,24 @@ final class Outbox implements Handoff.Taker {
     int stream = message.stream;
     int counted = message.streamBytes();
     connection.counters.onCopied(copiedBytes);
-    takenOver.setRelease(stream, takenOver.getPlain(stream) + counted);
+    bytes.onTakenOver(stream, counted);
     if (sentInEpoch != epoch || !tryEnqueue(message)) {
       onDequeued(stream, counted);
       connection.lifecycle.requestReview();
       connection.delivery.onUndelivered(message, false);
-    } else if (message.streamBytes() != counted || stopped.get() != 0) {
-      onDequeued(stream, counted - message.streamBytes()); // Less, if it has joined a bundle.
+    } else if (message.streamBytes() != counted) {
+      onDequeued(stream, counted - message.streamBytes()); // It has joined a bundle.
+    } else {
+      checkRoomIfStopped(stream);
     }
   }
 
-  void onDequeued(int stream, long bytes) {
-    balance.setOpaque(stream, balance.getPlain(stream) - bytes);
+  void onDequeued(int stream, long count) {
+    bytes.onDequeued(stream, count);
+    checkRoomIfStopped(stream);
+  }
+
+  private void checkRoomIfStopped(int stream) {
     if ((stopped.get() & 1 << stream) != 0 && hasDrained(stream)) {
       roomCheck.raise();
     }
@@ -317,21 +316,20 @@ final class Outbox implements Handoff.Taker {
 
   private SendResult offer(Parcel message, int wantedEpoch, boolean forced) {
     int stream = message.stream;
-    long handed = handedOver.get(stream);
+
     if (!takes(stream)) {
       return refuse(message, forced);
     }
-    int stop =
-        forced ? 0 : stopFor(stream, handed, message.payloadBytes() > QueueLimits.SMALL_BYTES);
+    int stop = forced ? 0 : stopFor(stream, message.payloadBytes() > QueueLimits.SMALL_BYTES);
     if (stop != 0) {
       return pushBack(stop);
     }
     // The worker must not pass a message that was sent before its own and is still in the ring.
-    if (station.worker.isCurrent() && handed == takenOver.getPlain(stream)) {
+    if (station.worker.isCurrent() && bytes.hasAllArrived(stream)) {
       if (!connection.lifecycle.enqueue(message)) {
         return SendResult.CLOSED;
       }
-      balance.setPlain(stream, balance.getPlain(stream) + message.streamBytes());
+      bytes.onEnqueuedByWorker(stream, message.streamBytes());
       return SendResult.ACCEPTED;
     }
     return handOver(message, wantedEpoch == ANY_EPOCH ? epoch : wantedEpoch, forced);
@@ -343,8 +341,8 @@ final class Outbox implements Handoff.Taker {
    */
   private SendResult handOver(Parcel message, int inEpoch, boolean forced) {
     int stream = message.stream;
-    int bytes = message.streamBytes();
-    handedOver.addAndGet(stream, bytes);
+    int count = message.streamBytes();
+    bytes.addHandedOver(stream, count);
     boolean done = false;
     try {
       done =
@@ -353,7 +351,7 @@ final class Outbox implements Handoff.Taker {
               : tryHandOver(message, inEpoch, forced);
     } finally {
       if (!done) {
-        handedOver.addAndGet(stream, -bytes);
+        bytes.addHandedOver(stream, -count);
         roomCheck.raise(); // The worker may have looked while these bytes were counted.
         if (!open) {
           connection.lifecycle.requestReview();
@@ -393,8 +391,8 @@ final class Outbox implements Handoff.Taker {
   }
 
   /** Returns the bit of {@link #stopped} that says why a stream has no room, or 0 if it has. */
-  private int stopFor(int stream, long handed, boolean large) {
-    if (queueLimits.isFull(stream, handed + balance.getOpaque(stream), linked)) {
+  private int stopFor(int stream, boolean large) {
+    if (queueLimits.isFull(stream, bytes.queued(stream), linked)) {
       return 1 << stream;
     }
     return large && queueLimits.isOutOfMemory(stream, linked) ? 1 << (STREAMS + stream) : 0;
@@ -413,14 +411,6 @@ final class Outbox implements Handoff.Taker {
     return open || (answering && Session.carriesReplies(stream));
   }
 
-  private long queuedBytes(int stream) {
-    return handedOver.get(stream) + balance.getOpaque(stream);
-  }
-
-  private long bytesOnTheirWay(int stream) {
-    return handedOver.get(stream) - takenOver.getAcquire(stream);
-  }
-
   /**
    * Returns whether a stream may pass a full ring, leaving aside a message of its own that is
    * counted already.
@@ -428,12 +418,12 @@ final class Outbox implements Handoff.Taker {
   private boolean mayOverflow(int stream, int countedBytes) {
     boolean favoured =
         Session.carriesReplies(stream) || Session.priorityOf(stream) == Session.URGENT;
-    return bytesOnTheirWay(stream) - countedBytes
+    return bytes.onTheirWay(stream) - countedBytes
         < (favoured ? FAVOURED_OVERFLOW_BYTES : OVERFLOW_BYTES);
   }
 
   private boolean hasDrained(int stream) {
-    return queueLimits.hasDrained(stream, queuedBytes(stream), linked) && mayOverflow(stream, 0);
+    return queueLimits.hasDrained(stream, bytes.queued(stream), linked) && mayOverflow(stream, 0);
   }
 
   private void checkRoom() {

@@ -109,8 +109,13 @@ public final class MemoryLimit {
 
   /** Returns whether any stream can receive nothing more until memory is given back. */
   public synchronized boolean hasWaiters() {
-    return shares.stream()
-        .anyMatch(each -> !each.waiting.isEmpty() || each.overdrawn || each.bulk.isContended());
+    for (int i = 0; i < shares.size(); i++) {
+      Share share = shares.get(i);
+      if (!share.waiting.isEmpty() || share.overdrawn || share.bulk.isContended()) {
+        return true;
+      }
+    }
+    return false;
   }
 
   /**
@@ -118,7 +123,9 @@ public final class MemoryLimit {
    */
   public synchronized void rearm() {
     shortageReported = false;
-    shares.forEach(each -> each.isShort = !each.waiting.isEmpty());
+    for (int i = 0; i < shares.size(); i++) {
+      shares.get(i).isShort = !shares.get(i).waiting.isEmpty();
+    }
   }
 
   /**

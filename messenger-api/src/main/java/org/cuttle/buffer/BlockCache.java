@@ -39,8 +39,9 @@ public final class BlockCache implements Allocator {
     return takeOfClass(SizeClass.ofBulk(bytes));
   }
 
-  /** Hands the pool the blocks that have lain unused. Returns whether any are left. */
+  /** Hands the pool the blocks that have lain unused. Returns whether to call it again. */
   public boolean trim() {
+    boolean more = false;
     for (int sizeClass = 0; sizeClass < tops.length; sizeClass++) {
       Block kept = null;
       for (Block block = tops[sizeClass], next; block != null; block = next) {
@@ -50,10 +51,11 @@ public final class BlockCache implements Allocator {
           pool.free(block);
         } else {
           kept = block;
+          more |= !BlockPool.isWarm(block);
         }
       }
     }
-    return count > 0;
+    return more;
   }
 
   /** Empties it for good. */

@@ -8,8 +8,9 @@ import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.function.BooleanSupplier;
-import java.util.function.Consumer;
 import java.util.function.Predicate;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -80,7 +81,7 @@ public final class BlockPool implements Allocator {
 
   /** Returns how many blocks are in use. It is exact only while none is being taken or released. */
   public synchronized int inUse() {
-    return carved - freeIdle(_ -> false) - caches.stream().mapToInt(BlockCache::count).sum();
+    return carved - countIdle(_ -> true) - caches.stream().mapToInt(BlockCache::count).sum();
   }
 
   /** Returns the size of all the Clusters, whether or not their pages are resident. */
@@ -93,7 +94,8 @@ public final class BlockPool implements Allocator {
     trimRequested = false;
     int next = trims + 1;
     trims = next;
-    boolean more = freeIdle(this::isStale) > 0;
+    freeIdle(this::isStale);
+    boolean more = countIdle(block -> !isWarm(block)) > 0;
     long budget = MAX_TRIM_BYTES;
     for (PoolCluster cluster : List.copyOf(clusters).reversed()) {
       if (cluster.hasBeenQuiet() && budget > 0 && isWorthShrinking(cluster)) {
@@ -119,7 +121,7 @@ public final class BlockPool implements Allocator {
 
   void recycle(Block block) {
     onIdle(block);
-    if (closed || !requireNonNull(idle.get(block.sizeClass)).push(block)) {
+    if (closed || !stackFor(block).push(block)) {
       free(block);
     } else if (closed) {
       close(); // It closed just now, and may have missed this block.
@@ -127,15 +129,21 @@ public final class BlockPool implements Allocator {
   }
 
   void onIdle(Block block) {
-    block.releasedAtTrim = trims;
-    keepTrimming();
+    if (!isWarm(block)) {
+      block.releasedAtTrim = trims;
+      keepTrimming();
+    }
   }
 
   /**
    * Returns whether an idle block has lain unused for a whole interval, or pins a spare Cluster.
    */
   synchronized boolean isStale(Block block) {
-    return trims - block.releasedAtTrim > 1 || pinsSpareCluster(block);
+    return !isWarm(block) && (trims - block.releasedAtTrim > 1 || pinsSpareCluster(block));
+  }
+
+  static boolean isWarm(Block block) {
+    return requireNonNull(block.cluster).warm;
   }
 
   /**
@@ -143,7 +151,7 @@ public final class BlockPool implements Allocator {
    */
   public synchronized boolean pinsSpareCluster(Block block) {
     PoolCluster cluster = requireNonNull(block.cluster);
-    return cluster.isSparse() && hasOlderOfItsKind(cluster);
+    return !cluster.warm && cluster.isSparse() && hasOlderOfItsKind(cluster);
   }
 
   synchronized void free(Block block) {
@@ -152,9 +160,19 @@ public final class BlockPool implements Allocator {
     carved--;
     if (closed && cluster.isEmpty()) {
       shrink(cluster);
-    } else {
+    } else if (!cluster.warm) {
       keepTrimming();
     }
+  }
+
+  private IdleBlocks stackFor(Block block) {
+    if (idle.get(block.sizeClass) == null) {
+      idle.compareAndSet(
+          block.sizeClass,
+          null,
+          new IdleBlocks(Math.clamp(IDLE_BYTES_PER_CLASS / block.capacity(), 16, 4096)));
+    }
+    return requireNonNull(idle.get(block.sizeClass));
   }
 
   private void keepTrimming() {
@@ -165,17 +183,14 @@ public final class BlockPool implements Allocator {
   }
 
   private synchronized Block carve(int sizeClass) {
-    int bytes = SizeClass.bytes(sizeClass);
-    if (idle.get(sizeClass) == null) {
-      idle.set(sizeClass, new IdleBlocks(Math.clamp(IDLE_BYTES_PER_CLASS / bytes, 16, 4096)));
-    }
+
     Block block = search(sizeClass);
     if (block == null) {
       freeIdle(_ -> true);
       block = search(sizeClass);
     }
     if (block == null) {
-      grow(bytes, SizeClass.isBulk(sizeClass));
+      grow(SizeClass.bytes(sizeClass), SizeClass.isBulk(sizeClass));
       block = requireNonNull(search(sizeClass));
     }
     carved++;
@@ -200,9 +215,7 @@ public final class BlockPool implements Allocator {
    */
   private void grow(int blockBytes, boolean bulk) {
     List<PoolCluster> empty =
-        clusters.stream()
-            .filter(each -> each.isEmpty() && each.bytes() > Clusters.FIRST_BYTES)
-            .toList();
+        clusters.stream().filter(each -> each.isEmpty() && !each.warm).toList();
     for (PoolCluster cluster : empty) {
       if (cluster.bytes() >= blockBytes) {
         cluster.changeKind();
@@ -216,8 +229,7 @@ public final class BlockPool implements Allocator {
   }
 
   private boolean isWorthShrinking(PoolCluster cluster) {
-    return cluster.bytes() > Clusters.FIRST_BYTES
-        && (cluster.isDirty() || (cluster.isEmpty() && !cluster.isDirect()));
+    return !cluster.warm && (cluster.isDirty() || (cluster.isEmpty() && !cluster.isDirect()));
   }
 
   /**
@@ -239,14 +251,17 @@ public final class BlockPool implements Allocator {
         .anyMatch(each -> each.isBulk() == cluster.isBulk());
   }
 
-  /** Returns how many idle blocks are left. */
-  private int freeIdle(Predicate<Block> unwanted) {
-    int left = 0;
-    Consumer<Block> free = this::free;
-    for (int sizeClass = 0; sizeClass < SizeClass.COUNT; sizeClass++) {
-      IdleBlocks stack = idle.get(sizeClass);
-      left += stack == null ? 0 : stack.removeIf(unwanted, free);
-    }
-    return left;
+  private void freeIdle(Predicate<Block> unwanted) {
+    stacks().forEach(stack -> stack.removeIf(unwanted, this::free));
+  }
+
+  private int countIdle(Predicate<Block> counted) {
+    return stacks().mapToInt(stack -> stack.count(counted)).sum();
+  }
+
+  private Stream<IdleBlocks> stacks() {
+    return IntStream.range(0, SizeClass.COUNT)
+        .filter(each -> idle.get(each) != null)
+        .mapToObj(each -> requireNonNull(idle.get(each)));
   }
 }

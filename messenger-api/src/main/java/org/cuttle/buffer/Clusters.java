@@ -14,7 +14,12 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Clusters {
   /** Small, so that a messenger with little traffic stays small. */
-  static final int FIRST_BYTES = 1 << 20;
+  private static final int FIRST_BYTES = 1 << 20;
+
+  // How much of each kind is kept while idle. Faulting these pages in again would slow every short
+  // burst.
+  private static final int WARM_BYTES = 2 << 20;
+  private static final int WARM_BULK_BYTES = 16 << 20;
 
   /** Each is zeroed by the thread that needs it, which for this size takes a few milliseconds. */
   private static final int MAX_DIRECT_BYTES = 16 << 20;
@@ -76,7 +81,9 @@ public final class Clusters {
       cluster = Cluster.allocateIn(arena, PoolCluster.CHUNK_BYTES, chunks(arenaBytes));
     }
     placement.accept(cluster);
-    return new PoolCluster(cluster, arena, bulk);
+    boolean warm =
+        bytesSoFar + cluster.end() - cluster.base() <= (bulk ? WARM_BULK_BYTES : WARM_BYTES);
+    return new PoolCluster(cluster, arena, bulk, warm);
   }
 
   /**

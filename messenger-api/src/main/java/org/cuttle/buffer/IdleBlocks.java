@@ -44,20 +44,26 @@ final class IdleBlocks {
     return null;
   }
 
-  /** Passes the blocks that are {@code unwanted} to {@code removed}. Returns how many are left. */
-  int removeIf(Predicate<Block> unwanted, Consumer<Block> removed) {
-    int left = 0;
+  int count(Predicate<Block> counted) {
+    int count = 0;
+    for (int at = 0; at < slots.length(); at++) {
+      Block block = slots.get(at);
+      count += block != null && counted.test(block) ? 1 : 0;
+    }
+    return count;
+  }
+
+  /** Passes the blocks that are {@code unwanted} to {@code removed}. */
+  void removeIf(Predicate<Block> unwanted, Consumer<Block> removed) {
     int end = 0;
     for (int at = 0; at < slots.length(); at++) {
       Block block = slots.get(at);
       if (block != null && unwanted.test(block) && slots.compareAndSet(at, block, null)) {
         removed.accept(block);
       } else if (block != null) {
-        left++;
         end = at + 1;
       }
     }
     top.setOpaque(end);
-    return left;
   }
 }

@@ -23,6 +23,12 @@ final class PoolCluster {
 
   final Cluster cluster;
 
+  /**
+   * Whether it is one of the first few, which keep their pages and idle blocks so that a new burst
+   * starts warm.
+   */
+  final boolean warm;
+
   /** Null unless closing it is what frees the memory. */
   private final @Nullable Arena arena;
 
@@ -43,7 +49,8 @@ final class PoolCluster {
   /** Null unless it holds bulk blocks. Any thread may read it. */
   private volatile @Nullable BulkRegion region;
 
-  PoolCluster(Cluster cluster, @Nullable Arena arena, boolean bulk) {
+  PoolCluster(Cluster cluster, @Nullable Arena arena, boolean bulk, boolean warm) {
+    this.warm = warm;
     this.cluster = cluster;
     this.arena = arena;
     this.units = (int) (bytes() / UNIT_BYTES);

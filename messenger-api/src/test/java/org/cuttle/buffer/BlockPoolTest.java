@@ -101,7 +101,7 @@ class BlockPoolTest {
   void theMemoryOfABurstOfOneSizeServesAnother() {
     take(64, () -> pool.takeBulk(MIB)).forEach(Block::release);
     long mapped = pool.mappedBytes();
-    List<Block> small = take(100_000, () -> pool.take(300));
+    List<Block> small = take(90_000, () -> pool.take(300));
     assertThat(small).allMatch(block -> block.capacity() == 512);
     assertThat(pool.mappedBytes()).isEqualTo(mapped);
     small.forEach(Block::release);
@@ -111,6 +111,7 @@ class BlockPoolTest {
   @Test
   @EnabledOnOs(value = OS.LINUX, disabledReason = "Only there can pages be given back")
   void idlePagesGoBackAndTheirRegistrationEndsWhileNeighboursKeepTheirBytes() {
+    List<Block> warm = take(16, () -> pool.takeBulk(MIB));
     List<Block> blocks = take(8, () -> pool.takeBulk(MIB));
     blocks.forEach(block -> block.bytes().putLong(0, 7));
     Block kept = blocks.getLast();
@@ -123,6 +124,7 @@ class BlockPoolTest {
     assertThat(kept.bytes().getLong(0)).isEqualTo(7);
     assertThat(registered.tryRetain()).isFalse();
     assertThat(kept.region()).isNotNull().isNotSameAs(registered);
+    warm.forEach(Block::release);
     pool.close();
     assertThat(kept.bytes().getLong(0)).isEqualTo(7);
     kept.release();
@@ -142,6 +144,7 @@ class BlockPoolTest {
   @Test
   void aBlockThatIsReusedBetweenTrimsIsNeverMadeAgain() {
     BlockCache cache = pool.newCache(() -> true);
+    List<Block> warm = take(2, () -> pool.take(MIB));
     for (Allocator source : List.of(cache, pool)) {
       Block first = source.take(5000);
       first.release();
@@ -152,6 +155,7 @@ class BlockPoolTest {
         first.release();
       }
     }
+    warm.forEach(Block::release);
   }
 
   @Test
