@@ -4,7 +4,6 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.assertj.core.api.Assertions.catchThrowable;
 
 import java.io.IOException;
 import java.net.InetAddress;
@@ -128,7 +127,7 @@ class LimitsTest extends Rig {
       await(
           "it to make way",
           () -> {
-            catchThrowable(() -> hoarder.frame(Header.KEEPALIVE, 0, NO_FRONT, 0));
+            unlessClosed(() -> hoarder.frame(Header.KEEPALIVE, 0, NO_FRONT, 0));
             return atServer.count.get() == 1;
           });
       assertThat(atServer.causes.element())
@@ -161,7 +160,7 @@ class LimitsTest extends Rig {
       await(
           "it to make way",
           () -> {
-            catchThrowable(() -> trickler.write(new byte[1]));
+            unlessClosed(() -> trickler.write(new byte[1]));
             return atServer.count.get() == 1;
           });
       assertThat(atServer.causes.element()).hasMessageContaining("stalled inside a large message");
@@ -321,5 +320,17 @@ class LimitsTest extends Rig {
     }
     assertThat(server.counters()).containsEntry(Counter.STRANGERS_REFUSED, 200L);
     assertThat(log.text().lines().count()).isBetween(1L, 10L);
+  }
+
+  private interface Write {
+    void run() throws IOException;
+  }
+
+  private static void unlessClosed(Write write) {
+    try {
+      write.run();
+    } catch (IOException closed) {
+      // The server has evicted this peer, which is what the test waits for.
+    }
   }
 }

@@ -125,7 +125,7 @@ final class Acceptance implements Wire.Owner {
   public void onEngineFailure(Throwable thrown) {
     finish();
     if (joined != null) {
-      joined.lifecycle.abort(thrown);
+      joined.lifecycle.failures.abort(thrown);
     }
   }
 

@@ -133,12 +133,12 @@ final class Attempt implements Wire.Owner {
     boolean hadOpened =
         (opened || wire().hasCarriedBytes())
             && !(cause instanceof SocketTimeoutException || cause instanceof SSLHandshakeException);
-    connection.lifecycle.runGuarded(() -> outcome.onFailed(cause, hadOpened));
+    connection.lifecycle.failures.run(() -> outcome.onFailed(cause, hadOpened));
   }
 
   @Override
   public void onEngineFailure(Throwable thrown) {
-    connection.lifecycle.abort(thrown);
+    connection.lifecycle.failures.abort(thrown);
   }
 
   /**

@@ -65,8 +65,8 @@ final class Carrier implements Wire.Owner {
     this.session = session;
     this.wire = wire;
     this.worker = station.worker;
-    this.flush = worker.newFlush(() -> lifecycle.runGuarded(flushStep));
-    this.liveness = worker.newTimer(() -> lifecycle.runGuarded(livenessStep));
+    this.flush = worker.newFlush(() -> lifecycle.failures.run(flushStep));
+    this.liveness = worker.newTimer(() -> lifecycle.failures.run(livenessStep));
     this.ackDelay = worker.newTimer(this::onAckDelayOver);
     this.silenceNanos = station.engine.settings.silenceNanos;
     this.keepaliveNanos = Math.max(MIN_KEEPALIVE_NANOS, peer.silenceMillis() * 1_000_000L / 4);
@@ -149,12 +149,12 @@ final class Carrier implements Wire.Owner {
 
   @Override
   public void onFailure(IOException cause) {
-    lifecycle.runGuarded(() -> lifecycle.onLinkFailed(cause));
+    lifecycle.failures.run(() -> lifecycle.onLinkFailed(cause));
   }
 
   @Override
   public void onEngineFailure(Throwable thrown) {
-    lifecycle.abort(thrown);
+    lifecycle.failures.abort(thrown);
   }
 
   private void flush() {

@@ -43,6 +43,7 @@ public final class Connection implements AutoCloseable {
   final Delivery delivery;
   final Requests requests;
   final Lifecycle lifecycle;
+  final Stalls stalls;
 
   /** Which of its connection's lanes this is. */
   final int lane;
@@ -73,6 +74,7 @@ public final class Connection implements AutoCloseable {
     this.delivery = new Delivery(this);
     this.requests = new Requests(this);
     this.lifecycle = new Lifecycle(this, target);
+    this.stalls = new Stalls(this);
   }
 
   /** Sends {@code data} at normal priority. */
@@ -292,7 +294,7 @@ public final class Connection implements AutoCloseable {
 
   /** Wraps a step of the engine's, so that its failure ends this connection and no other. */
   Runnable guard(Runnable step) {
-    return () -> lifecycle.runGuarded(step);
+    return () -> lifecycle.failures.run(step);
   }
 
   private Connection real() {

@@ -265,7 +265,7 @@ final class Delivery implements SessionListener {
     try {
       message.failIfRequest(thrown);
     } catch (Throwable e) {
-      connection.lifecycle.requestAbort(e);
+      connection.lifecycle.failures.onFailureElsewhere(e);
     }
   }
 

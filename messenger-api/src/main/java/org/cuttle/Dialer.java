@@ -190,7 +190,7 @@ final class Dialer implements Attempt.Outcome {
         target.address().host(),
         station.worker,
         (addresses, failure) ->
-            lifecycle.runGuarded(
+            lifecycle.failures.run(
                 () -> {
                   if (round == thisRound) {
                     if (failure == null) {

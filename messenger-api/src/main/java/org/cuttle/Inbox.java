@@ -131,7 +131,7 @@ final class Inbox {
 
   void addEvent(Runnable call) {
     synchronized (this) {
-      events.add(new Event(call, added(0), added(Session.NORMAL), added(Session.URGENT)));
+      events.add(new Event(call, added(Session.LOW), added(Session.NORMAL), added(Session.URGENT)));
     }
     resume();
   }
@@ -177,7 +177,7 @@ final class Inbox {
    * Returns whether every message is sure to be dispatched with no further help from the worker.
    */
   synchronized boolean isSettled() {
-    return messages == 0 || (callbacks != null && exemptUntil[0] == Long.MAX_VALUE);
+    return messages == 0 || (callbacks != null && exemptUntil[Session.LOW] == Long.MAX_VALUE);
   }
 
   synchronized int eventCount() {
@@ -225,7 +225,8 @@ final class Inbox {
         return;
       }
     } catch (OutOfMemoryError e) {
-      connection.lifecycle.requestAbort(e); // The messages that are left are still dispatched.
+      connection.lifecycle.failures.onFailureElsewhere(
+          e); // The messages that are left are still dispatched.
     }
     synchronized (this) {
       running = false;
@@ -260,13 +261,14 @@ final class Inbox {
       urgentInARow++;
       return Session.URGENT;
     }
-    int first = normalInARow < BURST ? 1 : 0;
-    int ordinary = isReady(first, event) ? first : isReady(1 - first, event) ? 1 - first : NONE;
+    int first = normalInARow < BURST ? Session.NORMAL : Session.LOW;
+    int second = first == Session.NORMAL ? Session.LOW : Session.NORMAL;
+    int ordinary = isReady(first, event) ? first : isReady(second, event) ? second : NONE;
     if (ordinary == NONE) {
       return urgent ? Session.URGENT : NONE;
     }
     urgentInARow = 0;
-    normalInARow = ordinary == 1 ? Math.min(normalInARow + 1, BURST) : 0;
+    normalInARow = ordinary == Session.NORMAL ? Math.min(normalInARow + 1, BURST) : 0;
     return ordinary;
   }
 

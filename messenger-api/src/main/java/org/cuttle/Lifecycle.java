@@ -50,6 +50,7 @@ final class Lifecycle {
   }
 
   final Status status;
+  final FailureGuard failures;
   final Aliases aliases = new Aliases();
   private final Connection connection;
   private final Station station;
@@ -58,7 +59,6 @@ final class Lifecycle {
   private final Signal review;
   private final Patience patience;
   private final Timer expiry;
-  private final Stalls stalls;
 
   private final @Nullable Dialer dialer;
 
@@ -86,14 +86,6 @@ final class Lifecycle {
   private boolean interrupted;
   private @Nullable IOException lastCause;
 
-  /**
-   * What the engine threw while it worked on this connection, whose state is in doubt from then on.
-   */
-  private @Nullable Throwable failure;
-
-  /** The same, if it was thrown on another thread and the worker has yet to act on it. */
-  private volatile @Nullable Throwable reportedFailure;
-
   /** The connection that this one is to become an alias of, once its ring is empty. */
   private @Nullable Connection mergeTarget;
 
@@ -113,7 +105,7 @@ final class Lifecycle {
     this.review = worker.newSignal(this::guardedReview);
     this.patience = new Patience(station, connection.guard(this::onTimeUp));
     this.expiry = worker.newTimer(connection.guard(this::expireMessages));
-    this.stalls = new Stalls(connection);
+    this.failures = new FailureGuard(station.engine, connection.outbox, this);
     this.dialer = target == null ? null : new Dialer(this, connection, target);
     this.lossless = connection.policy.lossless;
     this.token = station.engine.newToken();
@@ -139,7 +131,11 @@ final class Lifecycle {
     review.raise();
   }
 
-  // What the handshakes need to know.
+  // What the handshakes, and the sweeps for memory, need to know.
+
+  Session session() {
+    return session;
+  }
 
   Token token() {
     return token;
@@ -209,7 +205,7 @@ final class Lifecycle {
         carrier.requestFlush();
       }
     } catch (Throwable e) {
-      onEngineFailure(e);
+      failures.onFailure(e);
     }
     return true;
   }
@@ -221,58 +217,12 @@ final class Lifecycle {
     }
   }
 
-  long partialMemory() {
-    return session.partialMemory();
-  }
-
-  long heldMemory() {
-    return session.heldMemory();
-  }
-
-  /** As {@link Stalls#sweep}. Returns how much memory of half-received messages that has freed. */
-  long sweep(boolean mayRecall, boolean mayEvict, boolean mayReset) {
-    long before = session.partialMemory();
-    if (isLive()) {
-      connection.guard(() -> stalls.sweep(session, mayRecall, mayEvict, mayReset)).run();
-    }
-    guardedReview();
-    return before - session.partialMemory();
-  }
-
-  /** Runs a step of the engine's for this connection, unless an earlier one has failed. */
-  void runGuarded(Runnable step) {
-    try {
-      if (failure == null) {
-        step.run();
-      }
-    } catch (Throwable e) {
-      onEngineFailure(e);
-    }
-  }
-
-  /** As {@link #onEngineFailure}, from any thread. */
-  void requestAbort(Throwable thrown) {
-    reportedFailure = thrown;
-    connection.outbox.close();
-    review.raise();
-    station.engine.onFailure(thrown);
-  }
-
-  /** The engine has thrown while it worked on this connection. */
-  void onEngineFailure(Throwable thrown) {
-    abort(thrown);
-    station.engine.onFailure(thrown);
-  }
-
   /**
    * Stops everything at once, since it may be half changed, and says no farewell. The rest of the
    * ending waits for the next review, because a callback or the session itself may be further up
    * the stack.
    */
-  void abort(Throwable thrown) {
-    if (failure == null) {
-      failure = thrown;
-    }
+  void halt() {
     review.raise();
     connection.outbox.close();
     connection.outbox.stopAnswering();
@@ -463,8 +413,8 @@ final class Lifecycle {
     }
   }
 
-  private boolean isLive() {
-    return failure == null && (phase == Phase.OPEN || phase == Phase.DRAINING);
+  boolean isLive() {
+    return !failures.hasFailed() && (phase == Phase.OPEN || phase == Phase.DRAINING);
   }
 
   private void guardedReview() {
@@ -472,7 +422,7 @@ final class Lifecycle {
       review();
     } catch (Throwable e) {
       if (phase != Phase.ENDED) {
-        onEngineFailure(e);
+        failures.onFailure(e);
         return;
       }
       endCause = ++teardowns < MAX_TEARDOWNS ? endCause : null;
@@ -485,11 +435,7 @@ final class Lifecycle {
 
   /** Acts on whatever other threads, or callbacks, have changed. */
   private void review() {
-    Throwable reported = reportedFailure;
-    if (reported != null && failure == null) {
-      abort(reported);
-    }
-    Throwable thrown = failure;
+    Throwable thrown = failures.poll();
     if (thrown != null && (phase == Phase.OPEN || phase == Phase.DRAINING)) {
       IOException cause =
           new IOException(
@@ -642,7 +588,7 @@ final class Lifecycle {
     connection.outbox.close();
     connection.outbox.stopAnswering();
     station.engine.directory.forget(connection, token);
-    if (carrier != null && failure == null) {
+    if (carrier != null && !failures.hasFailed()) {
       boolean shutdown = station.engine.isClosing() && !markedDown;
       carrier.sayGoodbye(shutdown ? Carrier.SHUTDOWN : Carrier.CLOSED);
       detach();

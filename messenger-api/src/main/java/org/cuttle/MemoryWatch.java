@@ -97,7 +97,7 @@ final class MemoryWatch {
     long partialBytes = 0;
     long absentBytes = 0;
     for (Connection connection : connections) {
-      long bytes = connection.lifecycle.partialMemory();
+      long bytes = connection.lifecycle.session().partialMemory();
       partialBytes += bytes;
       absentBytes += connection.lifecycle.isLinked() ? 0 : bytes;
     }
@@ -112,7 +112,7 @@ final class MemoryWatch {
     if (shortage || pressed || pressedSweeps > 0 || excess > 0) {
       for (Connection connection : List.copyOf(connections)) {
         long freed =
-            connection.lifecycle.sweep(
+            connection.stalls.sweep(
                 shortage || hasWaiters, hasWaiters || excess > 0, absentExcess > 0);
         excess -= freed;
         absentExcess -= freed;
@@ -134,16 +134,17 @@ final class MemoryWatch {
 
   private String largestHolders() {
     return connections.stream()
-        .filter(each -> each.lifecycle.heldMemory() > 0)
+        .filter(each -> each.lifecycle.session().heldMemory() > 0)
         .sorted(
-            Comparator.comparingLong((Connection each) -> each.lifecycle.heldMemory()).reversed())
+            Comparator.comparingLong((Connection each) -> each.lifecycle.session().heldMemory())
+                .reversed())
         .limit(CONNECTIONS_NAMED)
         .map(
             each ->
                 " The messages of "
                     + each
                     + " take "
-                    + each.lifecycle.heldMemory() / 1024
+                    + each.lifecycle.session().heldMemory() / 1024
                     + " KiB.")
         .collect(Collectors.joining());
   }

@@ -258,7 +258,7 @@ final class Outbox implements Handoff.Taker {
       return next != null && next.adopt(message, true) == SendResult.ACCEPTED;
     } catch (Throwable e) {
       // A lossless session must not go on with a gap.
-      requireNonNull(next).connection.lifecycle.requestAbort(e);
+      requireNonNull(next).connection.lifecycle.failures.onFailureElsewhere(e);
       return false;
     }
   }
@@ -302,7 +302,7 @@ final class Outbox implements Handoff.Taker {
       return connection.lifecycle.enqueue(message);
     } catch (Throwable e) {
       message.tracker = tracker; // A request drops it in order to join a bundle.
-      connection.lifecycle.onEngineFailure(e);
+      connection.lifecycle.failures.onFailure(e);
       return false;
     }
   }

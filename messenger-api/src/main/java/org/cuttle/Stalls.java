@@ -32,13 +32,24 @@ final class Stalls {
   }
 
   /**
-   * Looks at the session once.
+   * Looks at the session once. Returns how much memory of half-received messages that has freed.
    *
    * @param mayRecall whether to ask for credit that is lying idle
    * @param mayEvict whether others are waiting for memory to receive in
    * @param mayReset whether absent peers' fronts, which go only with their sessions, take too much
    */
-  void sweep(Session session, boolean mayRecall, boolean mayEvict, boolean mayReset) {
+  long sweep(boolean mayRecall, boolean mayEvict, boolean mayReset) {
+    Lifecycle lifecycle = connection.lifecycle;
+    Session session = lifecycle.session();
+    long before = session.partialMemory();
+    if (lifecycle.isLive()) {
+      lifecycle.failures.run(() -> sweep(session, mayRecall, mayEvict, mayReset));
+    }
+    lifecycle.requestReview();
+    return before - session.partialMemory();
+  }
+
+  private void sweep(Session session, boolean mayRecall, boolean mayEvict, boolean mayReset) {
     Lifecycle lifecycle = connection.lifecycle;
     long links = lifecycle.status.links.get();
     // Once this end has sent a SYNC, the positions in it must stand.

@@ -196,7 +196,7 @@ final class Station implements Worker.FailureHandler {
   @Override
   public void onFailure(Throwable thrown) {
     try {
-      List.copyOf(connections).forEach(connection -> connection.lifecycle.abort(thrown));
+      List.copyOf(connections).forEach(connection -> connection.lifecycle.failures.abort(thrown));
       List.copyOf(handshakes).forEach(Acceptance::abort);
     } catch (Throwable e) {
       // The loop fails again and tries this again, or the next review sees to the rest.

@@ -140,7 +140,7 @@ final class SimulatedNode implements Dispatcher {
     List<Connection> live = messenger.connections();
     everSeen.addAll(live);
     long received =
-        live.stream().mapToLong(each -> each.lifecycle.partialMemory()).sum()
+        live.stream().mapToLong(each -> each.lifecycle.session().partialMemory()).sum()
             + Stream.concat(kept.stream(), writes.stream())
                 .mapToLong(each -> each.parcel().payloadBytes())
                 .sum();

@@ -24,7 +24,8 @@ import org.cuttle.transport.Pieces;
 public final class Session implements FrameSink {
   public static final int STREAMS = 6;
 
-  // Priorities. Low is 0.
+  // Priorities.
+  public static final int LOW = 0;
   public static final int NORMAL = 1;
   public static final int URGENT = 2;
 
