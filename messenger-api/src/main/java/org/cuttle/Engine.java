@@ -93,6 +93,7 @@ final class Engine {
             + "' has failed, and ends the connections that it was working on";
     this.slowWork = new SlowWork(settings.name);
     this.instance = random.nextLong();
+    sharedCounters.addShared(Counter.ENGINE_FAILURES, 0); // Links the call while there is heap.
     this.warnings = new Warnings(clock);
     this.callbacks =
         settings.executor == null
@@ -209,13 +210,17 @@ final class Engine {
    * Counts and reports a failure of the engine's own. Any thread may call it, and it never throws.
    */
   void onFailure(Throwable thrown) {
-    sharedCounters.addShared(Counter.ENGINE_FAILURES, 1);
     try {
-      settings.errorHandler.accept(thrown);
-    } catch (Throwable e) {
-      warnings.warn(Warnings.Kind.CALLBACK_THREW, "The error handler threw", e);
+      sharedCounters.addShared(Counter.ENGINE_FAILURES, 1);
+      try {
+        settings.errorHandler.accept(thrown);
+      } catch (Throwable e) {
+        warnings.warn(Warnings.Kind.CALLBACK_THREW, "The error handler threw", e);
+      }
+      warnings.warn(Warnings.Kind.ENGINE_FAILED, failureText, thrown);
+    } catch (OutOfMemoryError e) {
+      // Even a string constant needs heap the first time that it is used.
     }
-    warnings.warn(Warnings.Kind.ENGINE_FAILED, failureText, thrown);
   }
 
   /** Runs a task of the application's, whose failure must not become the engine's. */

@@ -7,6 +7,7 @@ import java.util.stream.Collectors;
 import org.cuttle.budget.MemoryLimit;
 import org.cuttle.buffer.BlockCache;
 import org.cuttle.buffer.BlockPool;
+import org.cuttle.session.Session;
 import org.cuttle.worker.Signal;
 import org.cuttle.worker.Timer;
 import org.cuttle.worker.Worker;
@@ -97,12 +98,12 @@ final class MemoryWatch {
     long partialBytes = 0;
     long absentBytes = 0;
     for (Connection connection : connections) {
-      long bytes = connection.lifecycle.session().partialMemory();
-      partialBytes += bytes;
-      absentBytes += connection.lifecycle.isLinked() ? 0 : bytes;
+      Session session = connection.lifecycle.session();
+      partialBytes += session.partialMemory();
+      absentBytes += connection.lifecycle.isLinked() ? 0 : session.partialFrontMemory();
     }
     long excess = partialBytes - engine.settings.partialBytes / engine.settings.workers;
-    // What absent peers have begun to send must never be able to fill the limit.
+    // Data can be dropped and sent again, but fronts cannot, and must never fill the limit.
     long absentExcess =
         absentBytes
             - Math.min(engine.settings.partialBytes, limit.limitBytes() / 8)
@@ -111,11 +112,12 @@ final class MemoryWatch {
     // One more after a shortage ends, for the inboxes that were waiting for that.
     if (shortage || pressed || pressedSweeps > 0 || excess > 0) {
       for (Connection connection : List.copyOf(connections)) {
+        long fronts = connection.lifecycle.session().partialFrontMemory();
         long freed =
             connection.stalls.sweep(
                 shortage || hasWaiters, hasWaiters || excess > 0, absentExcess > 0);
         excess -= freed;
-        absentExcess -= freed;
+        absentExcess -= fronts - connection.lifecycle.session().partialFrontMemory();
       }
     }
     pressedSweeps = pressed ? pressedSweeps + 1 : 0;

@@ -66,7 +66,10 @@ final class Stalls {
     } else if (mayEvict && absent && lasts(absentSweeps, ABSENT_NANOS)) {
       dropPartialData(session, false);
     }
-    if (mayReset && absent && lasts(absentSweeps, silenceNanos) && session.partialMemory() > 0) {
+    if (mayReset
+        && absent
+        && lasts(absentSweeps, silenceNanos)
+        && session.partialFrontMemory() > 0) {
       evict("it is away inside a message, and partialMemory was used up");
     } else if (hasStoppedReading(session)) {
       evict("it has stopped reading its replies, and others wait for their part of memoryLimit");

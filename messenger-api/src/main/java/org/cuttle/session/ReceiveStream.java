@@ -195,6 +195,10 @@ final class ReceiveStream {
     return assembling ? (long) assembly().heldFrontBytes() + assembly().heldDataBytes() : 0;
   }
 
+  int partialFrontMemory() {
+    return assembling ? assembly().heldFrontBytes() : 0;
+  }
+
   void describeWaits(Consumer<String> waits) {
     if (isDataDue()) {
       waits.accept(

@@ -204,6 +204,15 @@ public final class Session implements FrameSink {
     return bytes;
   }
 
+  /** Returns the part of {@link #partialMemory} that {@link #dropPartialData} cannot free. */
+  public long partialFrontMemory() {
+    long bytes = 0;
+    for (ReceiveStream stream : inbound) {
+      bytes += stream.partialFrontMemory();
+    }
+    return bytes;
+  }
+
   /**
    * With no link only: gives up all credit, and the data of those messages, which is then sent
    * again.

@@ -121,8 +121,17 @@ public final class Worker {
   public void run(long spinNanos) {
     thread = Thread.currentThread();
     long lastWorkNanos = 0;
+    Throwable failure = null;
     while (!stopping) {
+      // Recovery is inside the try as well: with a full heap it can throw too, and is then
+      // repeated.
       try {
+        if (failure != null) {
+          LockSupport.parkNanos(1_000_000L << (gaveUp ? 0 : failedPasses));
+          onFailedPass(failure);
+          failure = null;
+          continue;
+        }
         if (doWork() > 0) {
           lastWorkNanos = nowNanos;
         }
@@ -134,8 +143,7 @@ public final class Worker {
         }
         failedPasses = 0;
       } catch (Throwable e) {
-        onFailedPass(e);
-        LockSupport.parkNanos(1_000_000L << (gaveUp ? 0 : failedPasses - 1));
+        failure = failure == null ? e : failure;
       }
     }
     close();
