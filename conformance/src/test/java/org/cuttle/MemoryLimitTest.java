@@ -146,6 +146,29 @@ class MemoryLimitTest extends Rig {
     client.markDownAll();
   }
 
+  /** Four types of client together leave less free than the reply needs. */
+  @Test
+  void theLargestReplyArrivesWhileEveryClientsWritesAreHeld() throws Exception {
+    Recorder atServer = Recorder.keeping();
+    Messenger server = start(limited("server", atServer));
+    List<Messenger> clients = new ArrayList<>();
+    for (int i : range(4)) {
+      clients.add(
+          start(
+              builder("client", (_, request) -> request.reply(message(0, LIMIT / 4)))
+                  .type("type" + i)));
+      for (Connection sender : dial(clients.getLast(), server, 8)) {
+        send(sender, 0, OBJECT);
+      }
+    }
+    await("the writes to fill their shares", () -> atServer.kept.size() * OBJECT > LIMIT / 16 * 7);
+    try (RetainedMessage reply =
+        atServer.awaitAccepted().requestBlocking(new Envelope(1), PATIENCE)) {
+      assertThat(reply.data().length()).isEqualTo(LIMIT / 4);
+    }
+    clients.forEach(Messenger::markDownAll);
+  }
+
   @Test
   void tinyMessagesThatWaitForTheDispatcherTakeAboutTheirOwnSize() throws Exception {
     CountDownLatch go = new CountDownLatch(1);

@@ -253,8 +253,16 @@ public final class MemoryLimit {
         : 0;
   }
 
+  /**
+   * Returns how much one of the share's accounts may be granted in all.
+   *
+   * <p>The reserve for replies and urgent messages is smaller than the largest message. Ordinary
+   * messages may be held until just such a reply comes, so a share of those kinds that holds
+   * nothing may borrow beyond the receiving part for its next message.
+   */
   private long room(Share share) {
-    return free(share) - share.used;
+    boolean mayBorrow = share.keptFromIt == 0 && share.used == 0;
+    return mayBorrow ? limitBytes - receiveUsed : free(share) - share.used;
   }
 
   private long free(Share share) {
