@@ -53,7 +53,7 @@ class AnsweringTest extends Rig {
                         }))
             .toList();
     callers.forEach(CompletableFuture::join);
-    assertThat(connection.requests.count()).isZero();
+    assertThat(Internals.pendingRequests(connection)).isZero();
     assertThat(connection.messenger()).isSameAs(client);
   }
 
@@ -100,13 +100,13 @@ class AnsweringTest extends Rig {
         .isInstanceOf(InterruptedException.class);
     connection.request(message(4, 8), PATIENCE).completeExceptionally(new TimeoutException());
 
-    await("only the patient one to be counted", () -> connection.requests.count() == 1);
+    await("only the patient one to be counted", () -> Internals.pendingRequests(connection) == 1);
     CompletableFuture<Throwable> onWorker = new CompletableFuture<>();
     connection.execute(() -> onWorker.complete(catchThrowable(patient::join)));
     assertThat(onWorker.get()).hasMessageContaining("A worker must not block");
     repliers.take().reply(message(1, 8));
     patient.get().close();
-    await("no request to be counted", () -> connection.requests.count() == 0);
+    await("no request to be counted", () -> Internals.pendingRequests(connection) == 0);
   }
 
   @Test

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.net.InetAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
@@ -17,7 +18,6 @@ import java.util.List;
 import java.util.stream.Stream;
 import javax.net.ssl.SSLContext;
 import javax.security.auth.x500.X500Principal;
-import org.cuttle.tls.PemFiles;
 
 /**
  * A certificate authority for tests. The JDK has no public way to issue one, so it writes the DER
@@ -54,7 +54,8 @@ final class Authority {
       Path dir = Files.createTempDirectory("cuttle");
       List<Path> files = Stream.of("cert.pem", "key.pem", "ca.pem").map(dir::resolve).toList();
       writeTo(dir);
-      SSLContext context = new PemFiles(files.get(0), files.get(1), files.get(2)).get();
+      SSLContext context =
+          Internals.contextOf(Tls.fromPem(files.get(0), files.get(1), files.get(2)));
       for (Path file : files) {
         Files.delete(file);
       }
@@ -102,9 +103,9 @@ final class Authority {
             .map(host -> new Address("", host, 0))
             .map(
                 host ->
-                    host.literal() == null
+                    !host.host().matches("[\\d.]+|.*:.*")
                         ? der(0x82, host.host().getBytes(UTF_8))
-                        : der(0x87, host.literal().getAddress()))
+                        : der(0x87, InetAddress.ofLiteral(host.host()).getAddress()))
             .toArray(byte[][]::new);
     byte[] body =
         der(

@@ -8,9 +8,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Future;
 import java.util.stream.Stream;
-import org.cuttle.frame.Bundle;
-import org.cuttle.frame.Header;
+import org.cuttle.internal.frame.Bundle;
+import org.cuttle.internal.frame.Header;
 import org.cuttle.memory.Cluster;
+import org.cuttle.metrics.Counter;
 import org.cuttle.transport.fault.Faults;
 import org.junit.jupiter.api.Test;
 
@@ -130,7 +131,7 @@ class BackPressureTest extends Rig {
     for (int turn : range(12)) {
       try (RetainedMessage message = atServer.kept.take()) {
         assertThat(atServer.count.get()).isLessThanOrEqualTo(turn + 2);
-        assertThat(server.engine.limit.bulkBytesInUse())
+        assertThat(count(server, Counter.BULK_BYTES_IN_USE))
             .isBetween((long) message.data().length(), (long) MIB);
       }
     }
@@ -199,7 +200,7 @@ class BackPressureTest extends Rig {
     toServer.breakAfter(MIB / 2);
     send(vanisher, 0, MIB);
     atServer.awaitEvent("interrupted");
-    assertThat(server.engine.limit.bulkBytesInUse()).isEqualTo(MIB);
+    assertThat(count(server, Counter.BULK_BYTES_IN_USE)).isEqualTo(MIB);
 
     assertThat(fateOf(client(atClient).connect(server.address()), 1, MIB))
         .isEqualTo(Fate.ACKNOWLEDGED);

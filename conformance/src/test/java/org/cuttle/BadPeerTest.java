@@ -8,11 +8,10 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.HexFormat;
 import java.util.concurrent.locks.LockSupport;
-import org.cuttle.budget.Account;
-import org.cuttle.budget.Budget;
-import org.cuttle.frame.Greeting;
-import org.cuttle.frame.Header;
-import org.cuttle.frame.Token;
+import org.cuttle.internal.frame.Greeting;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.frame.Token;
+import org.cuttle.metrics.Counter;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -98,14 +97,7 @@ class BadPeerTest extends Rig {
       })
   void aPeerThatBreaksTheProtocolIsCutOffByName(String complaint) throws Exception {
     Messenger server = start(builder("server", atServer).bulkMemory(MIB).bind(anyPort()));
-    Budget bulk =
-        new Account(
-                server.engine.limit.sharesOf("clients of type 'client'").ordinary(),
-                0,
-                true,
-                () -> {})
-            .bulk();
-    assertThat(bulk.tryAcquire(MIB)).as("so that no large message is granted").isTrue();
+    Runnable releaseBulk = Internals.takeBulkMemory(server, MIB); // No large message is granted.
     try (RawPeer peer = new RawPeer(server.address()).connect()) {
       int large = STREAM | Header.FRAGMENTED;
       switch (complaint) {
@@ -128,7 +120,7 @@ class BadPeerTest extends Rig {
       }
       peer.awaitClose();
     }
-    bulk.release(MIB);
+    releaseBulk.run();
     atServer.awaitEvent("closed");
     assertThat(atServer.events).containsExactly("accepted", "reset", "closed");
     assertThat(atServer.causes.element())
@@ -147,7 +139,7 @@ class BadPeerTest extends Rig {
                 .bind(anyPort()));
     try (RawPeer staller = new RawPeer(server.address()).connect()) {
       staller.frame(Header.MESSAGE, STREAM | Header.FRAGMENTED, NO_FRONT, 8 * MIB);
-      await("the reservation", () -> server.engine.limit.bulkBytesInUse() > 0);
+      await("the reservation", () -> count(server, Counter.BULK_BYTES_IN_USE) > 0);
       send(client(new Recorder()).connect(server.address()), 7, 8 * MIB);
       try {
         while (atServer.causes.isEmpty()) {

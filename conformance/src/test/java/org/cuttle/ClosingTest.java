@@ -73,9 +73,9 @@ class ClosingTest extends Rig {
               () -> {
                 while (connection.isOpen() && next.get() < 1_000_000) {
                   int type = next.getAndIncrement();
-                  if (connection.outbox.offerWithin(
-                          Priority.NORMAL.stream(false),
-                          1_000_000,
+                  if (Internals.sendWithin(
+                          connection,
+                          Duration.ofMillis(1),
                           () -> connection.send(message(type, size), fate -> fates.put(type, fate)))
                       == SendResult.ACCEPTED) {
                     accepted.add(type);

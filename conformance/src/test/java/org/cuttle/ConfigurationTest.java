@@ -185,7 +185,7 @@ class ConfigurationTest {
                 Files.writeString(
                     directory.resolve("tls.conf"),
                     "tls.certificate = cert.pem\ntls.key = key.pem\ntls.authorities = ca.pem"));
-    assertThat(builder.settings.tls).isNotNull();
+    assertThat(Internals.hasTls(builder)).isTrue();
     assertThatThrownBy(() -> builder.configure(builder().settings()))
         .hasMessageContaining("cannot turn it off");
   }

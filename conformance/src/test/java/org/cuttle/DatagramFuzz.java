@@ -3,14 +3,13 @@ package org.cuttle;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
-import org.cuttle.frame.Checksum;
-import org.cuttle.frame.DatagramHeader;
+import org.cuttle.internal.frame.Checksum;
+import org.cuttle.internal.frame.DatagramHeader;
 import org.cuttle.transport.memory.InMemoryNetwork;
 
 /** Packets for a member of a group. Most have their magic number, group and checksum made right. */
@@ -22,32 +21,33 @@ final class DatagramFuzz {
               .sourceAddress(InetAddress.getLoopbackAddress()));
   private static final Address ADDRESS = Address.parse("mem://239.1.1.1:1");
 
+  private static final int NUMBER =
+      DatagramHeader.groupNumber("default", new InetSocketAddress(ADDRESS.host(), ADDRESS.port()));
+
   private DatagramFuzz() {}
 
   static void run(byte[] input) {
     Script script = new Script(input);
-    Membership membership =
-        new Membership(MEMBER.station, ADDRESS, "mem", new InetSocketAddress(ADDRESS.literal(), 1));
     List<RetainedDatagram> kept = new ArrayList<>();
-    membership.reception.add(new Group(membership, (_, datagram) -> kept.add(datagram.retain())));
-    MEMBER.station.worker.post(membership::start);
-    SteppedMessenger.settle(MEMBER);
+    Group group;
+    try {
+      group =
+          Internals.join(
+              MEMBER.messenger,
+              ADDRESS,
+              datagram -> kept.add(datagram.retain()),
+              () -> SteppedMessenger.settle(MEMBER));
+    } catch (IOException | InterruptedException e) {
+      throw new AssertionError(e);
+    }
     while (script.hasMore()) {
       boolean mended = script.next() % 4 != 0;
       ByteBuffer packet = ByteBuffer.wrap(script.take(script.next())).order(LITTLE_ENDIAN);
       if (mended && packet.capacity() >= DatagramHeader.BYTES) {
-        packet.putInt(0, 0x445443C0).putInt(8, membership.number).put(35, (byte) 1);
+        packet.putInt(0, 0x445443C0).putInt(8, NUMBER).put(35, (byte) 1);
         packet.putInt(4, new Checksum().of(packet, 8, packet.capacity() - 8));
       }
-      MEMBER.station.worker.post(
-          () -> {
-            try {
-              membership.joinedEndpoint().claim().put(packet.array());
-              membership.joinedEndpoint().send(null, packet.capacity());
-            } catch (IOException e) {
-              throw new UncheckedIOException(e);
-            }
-          });
+      Internals.sendRaw(MEMBER.messenger, group, packet.array());
       SteppedMessenger.settle(MEMBER);
     }
     for (RetainedDatagram datagram : kept) {
@@ -55,7 +55,7 @@ final class DatagramFuzz {
           datagram.toArray().length <= input.length - DatagramHeader.BYTES, "a datagram has grown");
       datagram.close();
     }
-    membership.requestEnd();
+    group.close();
     SteppedMessenger.finish(MEMBER);
   }
 }

@@ -3,6 +3,7 @@ package org.cuttle;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.concurrent.CompletableFuture;
+import org.cuttle.metrics.Counter;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
@@ -29,7 +30,7 @@ class DeviceRemovalTest extends Rig {
 
     send(connection, 0, 64 * MIB);
     CompletableFuture<Void> load = async(() -> sendAll(connection, 1, 200, 20_000));
-    await("the message to begin", () -> server.engine.limit.bulkBytesInUse() > 0);
+    await("the message to begin", () -> count(server, Counter.BULK_BYTES_IN_USE) > 0);
     new ProcessBuilder("rdma", "link", "delete", "rxe0").start();
     atClient.awaitEvent("interrupted");
     assertThat(atServer.count).as("it broke inside the first message").hasValue(0);

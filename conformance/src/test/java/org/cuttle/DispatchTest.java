@@ -166,7 +166,7 @@ class DispatchTest extends Rig {
       }
     }
     assertThat(faults.breaks()).isPositive();
-    await("the requests to be forgotten", () -> connection.requests.count() == 0);
+    await("the requests to be forgotten", () -> Internals.pendingRequests(connection) == 0);
   }
 
   @Test

@@ -56,10 +56,10 @@ class FanOutTest extends Rig {
                           go.join();
                         }));
         still.await();
-        int before = client.memory().chunksInUse() + client.engine.pool.inUse();
+        long before = client.memory().chunksInUse() + count(client, Counter.BLOCKS_IN_USE);
         List<SendResult> results =
             client.fanOut(all.subList(0, count), message(count, size), this::note);
-        int held = client.memory().chunksInUse() + client.engine.pool.inUse() - before;
+        long held = client.memory().chunksInUse() + count(client, Counter.BLOCKS_IN_USE) - before;
         go.complete(true);
 
         assertThat(held).as("buffers for %d recipients", count).isOne();

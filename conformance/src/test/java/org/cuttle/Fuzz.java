@@ -7,13 +7,10 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.Map;
 import java.util.function.Consumer;
-import org.cuttle.buffer.BlockPool;
-import org.cuttle.buffer.Clusters;
-import org.cuttle.frame.Checksum;
-import org.cuttle.frame.FrameReader;
-import org.cuttle.frame.FrameSink;
-import org.cuttle.frame.Header;
-import org.cuttle.memory.HugePages;
+import org.cuttle.internal.frame.Checksum;
+import org.cuttle.internal.frame.FrameReader;
+import org.cuttle.internal.frame.FrameSink;
+import org.cuttle.internal.frame.Header;
 
 /**
  * The fuzz targets. Each takes any bytes, and throws if Cuttle crashes, hangs, leaks or delivers
@@ -35,8 +32,7 @@ public final class Fuzz {
           "rdma",
           RdmaFuzz::run);
 
-  private static final BlockPool POOL =
-      new BlockPool(new Clusters(HugePages.OFF, _ -> {}, _ -> {}), () -> {});
+  private static final Internals.Pool POOL = new Internals.Pool();
 
   private Fuzz() {}
 
@@ -54,8 +50,7 @@ public final class Fuzz {
       return;
     }
     check(
-        Address.parse(address.toString()).endpoint().equals(address.endpoint()),
-        "an address changes when it is written");
+        Address.parse(address.toString()).equals(address), "an address changes when it is written");
   }
 
   /**
@@ -80,9 +75,7 @@ public final class Fuzz {
       header.write(bytes, at, checksum);
     }
     FrameReader reader =
-        new FrameReader(
-            POOL,
-            checksum,
+        POOL.newReader(
             new FrameSink() {
               @Override
               public void admit(Header header) {}
@@ -93,25 +86,18 @@ public final class Fuzz {
                     frontAt + header.frameBytes() - Header.BYTES <= frame.capacity(),
                     "a frame overruns its buffer");
               }
-
-              @Override
-              public ByteBuffer landing(Header fragment, int length) {
-                return ByteBuffer.allocate(length);
-              }
-
-              @Override
-              public void onLanded(Header fragment, int length) {}
-            });
+            },
+            checksum);
     try {
       for (int at = 0, step = 1 + mode / 2; at < bytes.capacity(); at += step) {
         reader.read(bytes, at, Math.min(step, bytes.capacity() - at));
-        check(POOL.inUse() <= 1 && POOL.mappedBytes() <= 2 << 20, "too much is parked");
+        check(POOL.blocksInUse() <= 1 && POOL.mappedBytes() <= 2 << 20, "too much is parked");
       }
     } catch (IOException refused) {
       // That is what bad bytes should get.
     }
     reader.stop();
-    check(POOL.inUse() == 0, "a block has leaked");
+    check(POOL.blocksInUse() == 0, "a block has leaked");
   }
 
   static void check(boolean promise, String otherwise) {

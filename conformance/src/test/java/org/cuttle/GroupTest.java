@@ -1,10 +1,10 @@
 package org.cuttle;
 
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import java.io.IOException;
-import java.io.UncheckedIOException;
+import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Map;
@@ -13,8 +13,8 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.atomic.AtomicReference;
-import org.cuttle.frame.Checksum;
-import org.cuttle.frame.DatagramHeader;
+import org.cuttle.internal.frame.Checksum;
+import org.cuttle.internal.frame.DatagramHeader;
 import org.cuttle.metrics.Counter;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -81,11 +81,13 @@ class GroupTest extends GroupRig {
       messenger.join(segment.group, (_, datagram) -> kept.add(datagram.retain()));
     }
     messenger.join(segment.group, farEar);
-    int idle = messenger.engine.pool.inUse();
+    long idle = count(messenger, Counter.BLOCKS_IN_USE);
     Group group = near().join(segment.group, nearEar);
     group.publish(message(1, 100));
     assertThat(farEar.types.take()).isOne();
-    assertThat(messenger.engine.pool.inUse()).as("one copy for three keepers").isEqualTo(idle + 1);
+    assertThat(count(messenger, Counter.BLOCKS_IN_USE))
+        .as("one copy for three keepers")
+        .isEqualTo(idle + 1);
     assertThat(count(messenger, Counter.DATAGRAMS_RECEIVED)).isOne();
     assertThatThrownBy(smuggled.get()::length).hasMessageContaining("only during its callback");
 
@@ -105,7 +107,7 @@ class GroupTest extends GroupRig {
       assertThat(bytes).isEqualTo(payload(1, 100));
       assertThatThrownBy(each::close).hasMessageContaining("closed already");
     }
-    await("the last release", () -> messenger.engine.pool.inUse() == idle);
+    await("the last release", () -> count(messenger, Counter.BLOCKS_IN_USE) == idle);
   }
 
   @Test
@@ -133,24 +135,21 @@ class GroupTest extends GroupRig {
         .publish(message(9, 1));
     await("the other cluster's", () -> count(messenger, Counter.DATAGRAMS_FOREIGN) == 1);
 
-    Membership raw = near().join(segment.group, nearEar).membership;
-    DatagramHeader header = new DatagramHeader(raw.number, 77, false);
+    Messenger forger = near();
+    Group raw = forger.join(segment.group, nearEar);
+    int number =
+        DatagramHeader.groupNumber(
+            "default", new InetSocketAddress(raw.address().host(), raw.address().port()));
+    DatagramHeader header = new DatagramHeader(number, 77, false);
     int[][] sequenceAndFlippedByte = {{0, -1}, {3, -1}, {3, -1}, {2, -1}, {4, 20}, {4, 0}, {5, -1}};
-    raw.station.execute(
-        () -> {
-          try {
-            for (int[] each : sequenceAndFlippedByte) {
-              ByteBuffer out = raw.joinedEndpoint().claim();
-              header.write(out, each[0], each[0], 0, 0, new Checksum());
-              if (each[1] >= 0) {
-                out.put(each[1], (byte) ~out.get(each[1]));
-              }
-              raw.joinedEndpoint().send(null, DatagramHeader.BYTES);
-            }
-          } catch (IOException e) {
-            throw new UncheckedIOException(e);
-          }
-        });
+    for (int[] each : sequenceAndFlippedByte) {
+      ByteBuffer out = ByteBuffer.allocate(DatagramHeader.BYTES).order(LITTLE_ENDIAN);
+      header.write(out, each[0], each[0], 0, 0, new Checksum());
+      if (each[1] >= 0) {
+        out.put(each[1], (byte) ~out.get(each[1]));
+      }
+      Internals.sendRaw(forger, raw, out.array());
+    }
     assertThat(List.of(farEar.types.take(), farEar.types.take(), farEar.types.take()))
         .containsExactly(0, 3, 5);
     assertThat(messenger.counters())
@@ -196,15 +195,12 @@ class GroupTest extends GroupRig {
   @Test
   void aMemberThatWasForgottenCanBeAnsweredOnceItIsHeardAgain() throws Exception {
     Group asker = near().join(segment.group, nearEar);
-    Group answerer = far().join(segment.group, farEar);
+    Messenger far = far();
+    Group answerer = far.join(segment.group, farEar);
     asker.publish(message(1, 10));
     farEar.types.take();
     Member kept = farEar.lastSender;
-    answerer
-        .membership
-        .station
-        .schedule(() -> answerer.membership.reception.forgetSilentMembers(Long.MAX_VALUE), 0)
-        .get();
+    Internals.forgetMembers(far, answerer);
     asker.publish(message(2, 10));
     farEar.types.take();
     answerer.send(kept, message(3, 10));

@@ -37,8 +37,11 @@ class LanesTest extends Rig {
                   .isSorted();
               assertThat(flow.stream().map(Recorder.Received::connection).distinct()).hasSize(1);
             });
-    assertThat(connection.lanes().stream().map(lane -> lane.station).distinct()).hasSize(3);
-    assertThat(atServer.received.stream().map(each -> each.connection().station).distinct())
+    assertThat(connection.lanes().stream().map(Internals::workerOf).distinct()).hasSize(3);
+    assertThat(
+            atServer.received.stream()
+                .map(each -> Internals.workerOf(each.connection()))
+                .distinct())
         .hasSize(3);
     connection.close();
     atClient.awaitEvents("closed", 3);

@@ -12,10 +12,9 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Future;
-import org.cuttle.config.Values;
-import org.cuttle.frame.Greeting;
-import org.cuttle.frame.Header;
-import org.cuttle.frame.Token;
+import org.cuttle.internal.frame.Greeting;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.frame.Token;
 import org.cuttle.metrics.Counter;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
@@ -103,7 +102,7 @@ class LimitsTest extends Rig {
         .containsEntry("receiveMemory", "24 MiB")
         .containsEntry("sendMemory", "8 MiB");
     assertThat(limited().memoryLimit(32 * MIB).settings()).containsEntry("maxMessageSize", "8 MiB");
-    assertThat(Values.amount(limited().maxMessageSize(1024 * MIB).settings().get("memoryLimit")))
+    assertThat(Internals.memoryLimitOf(limited().maxMessageSize(1024 * MIB)))
         .isGreaterThanOrEqualTo(4096L * MIB);
     assertThatThrownBy(limited().memoryLimit(32 * MIB).maxMessageSize(16 * MIB)::start)
         .hasMessage(
@@ -271,7 +270,7 @@ class LimitsTest extends Rig {
     Messenger server = start(limited());
     Connection victim = client(atClient).connect(server.address()).awaitConnected(PATIENCE);
     try (RawPeer thief = new RawPeer(server.address())) {
-      assertThat(thief.hello(victim.lifecycle.token(), Greeting.LOSSLESS | Greeting.RESUMING))
+      assertThat(thief.hello(Internals.tokenOf(victim), Greeting.LOSSLESS | Greeting.RESUMING))
           .isEqualTo(Header.REFUSE);
     }
     assertThat(fateOf(victim, 0, 1)).isEqualTo(Fate.ACKNOWLEDGED);

@@ -156,8 +156,10 @@ public class ManualTest {
                 .results()
                 .map(row -> row.group(1) + " " + (row.group(2) != null) + " " + row.group(3)))
         .containsExactlyElementsOf(
-            Setting.ALL.stream()
-                .map(each -> each.key() + " " + each.perType() + " " + defaults.get(each.key()))
+            Internals.settingKeys().entrySet().stream()
+                .map(
+                    each ->
+                        each.getKey() + " " + each.getValue() + " " + defaults.get(each.getKey()))
                 .toList());
     for (Method method : MessengerBuilder.class.getDeclaredMethods()) {
       if (Modifier.isPublic(method.getModifiers())

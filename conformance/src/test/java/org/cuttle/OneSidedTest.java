@@ -13,7 +13,7 @@ import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.IntStream;
-import org.cuttle.frame.Header;
+import org.cuttle.internal.frame.Header;
 import org.cuttle.memory.Cluster;
 import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.VerbsSpy;
@@ -224,11 +224,9 @@ class OneSidedTest extends Rig {
         () -> {
           long before = connection.counters().get(Counter.DOORBELLS);
           connection.send(envelope);
-          connection
-              .station
-              .worker
-              .newFlush(() -> rung.complete(connection.counters().get(Counter.DOORBELLS) - before))
-              .request();
+          Internals.afterWrites(
+              connection,
+              () -> rung.complete(connection.counters().get(Counter.DOORBELLS) - before));
         });
     assertThat(rung.get()).isOne();
   }

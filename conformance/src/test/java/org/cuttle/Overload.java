@@ -94,7 +94,7 @@ public final class Overload {
       while (handled.sum() < (long) senders * each
           && System.nanoTime() - start < PATIENCE.toNanos()) {
         peak = Math.max(peak, residentMib());
-        peakInUse = Math.max(peakInUse, server.engine.limit.usedBytes() / MIB);
+        peakInUse = Math.max(peakInUse, server.counters().get(Counter.MEMORY_IN_USE) / MIB);
         if (System.nanoTime() - start > FIRST_PAUSE.toNanos()) {
           paused.countDown();
         }

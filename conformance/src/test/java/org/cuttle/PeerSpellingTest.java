@@ -23,7 +23,7 @@ class PeerSpellingTest extends Rig {
   private Messenger peer(String name, Recorder recorder, boolean behindNat) throws IOException {
     MessengerBuilder builder =
         builder(name, recorder).policy(Policy.losslessPeer()).workers(2).bind(anyPort());
-    builder.settings.resolver = _ -> List.of(InetAddress.ofLiteral(fabric.host()));
+    Internals.resolveWith(builder, _ -> List.of(InetAddress.ofLiteral(fabric.host())));
     if (tls) {
       builder.tls(Authority.usual().withoutHostCheck());
     }
@@ -70,12 +70,11 @@ class PeerSpellingTest extends Rig {
     Messenger b = peer("b", atB, false);
     a.connect(b.address()).awaitConnected(PATIENCE);
     b.connect(byName("a.test", a)).awaitConnected(PATIENCE);
-    b.engine.stations.forEach(
-        each ->
-            each.worker.post(
-                () -> {
-                  throw new LinkageError("on purpose");
-                }));
+    Internals.postToEachWorker(
+        b,
+        () -> {
+          throw new LinkageError("on purpose");
+        });
     atB.awaitEvents("closed", 2);
     assertThat(List.of(engineFailures.take(), engineFailures.take()))
         .allMatch(LinkageError.class::isInstance);

@@ -12,8 +12,6 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
-import org.cuttle.buffer.Allocator;
-import org.cuttle.buffer.Block;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.fault.Faults;
 import org.junit.jupiter.api.Test;
@@ -34,19 +32,7 @@ class ProcessFaultsTest extends Rig {
   @NoEngineFailures.Expected
   void aFailedAllocationEndsOnlyTheConnectionThatItWasFor() throws Exception {
     MessengerBuilder builder = builder("server", atServer).bind(anyPort());
-    builder.settings.allocators =
-        allocator ->
-            new Allocator() {
-              @Override
-              public Block take(int bytes) {
-                return allocator.take(bytes);
-              }
-
-              @Override
-              public Block takeBulk(int bytes) {
-                throw new OutOfMemoryError("on purpose");
-              }
-            };
+    Internals.failBulkAllocations(builder);
     Messenger server = start(builder);
     Messenger client = client(atClient);
     Connection other = client.connect(server.address()).awaitConnected(PATIENCE);

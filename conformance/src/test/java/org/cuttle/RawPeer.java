@@ -8,10 +8,10 @@ import java.io.OutputStream;
 import java.net.Socket;
 import java.net.SocketException;
 import java.nio.ByteBuffer;
-import org.cuttle.frame.Checksum;
-import org.cuttle.frame.Greeting;
-import org.cuttle.frame.Header;
-import org.cuttle.frame.Token;
+import org.cuttle.internal.frame.Checksum;
+import org.cuttle.internal.frame.Greeting;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.frame.Token;
 
 /** A socket that speaks the wire format by hand, with correct checksums and any content. */
 final class RawPeer implements AutoCloseable {

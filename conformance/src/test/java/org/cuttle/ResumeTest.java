@@ -20,7 +20,7 @@ import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.cuttle.frame.Token;
+import org.cuttle.metrics.Counter;
 import org.cuttle.transport.fault.Faults;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -48,8 +48,7 @@ class ResumeTest extends Rig {
 
   /** Every step of one direction of a handshake: around the edges of its two frames. */
   private static List<Integer> handshakeCuts(Messenger sender) {
-    int greeting =
-        24 + sender.engine.stations.getFirst().greeting(new Token(0, 0), 0, 0).encode().remaining();
+    int greeting = 24 + Internals.greetingBytes(sender);
     int all = greeting + 24 + 96;
     return List.of(0, 1, 24, greeting - 1, greeting, greeting + 1, greeting + 24, all - 1, all);
   }
@@ -208,7 +207,7 @@ class ResumeTest extends Rig {
     a.connect(b.address()).awaitConnected(PATIENCE);
     Connection accepted = atServer.awaitAccepted();
     assertThat(b.connect(a.address())).isSameAs(accepted);
-    b.engine.stations.getFirst().worker.post(b.engine.stations.getFirst()::stopListening);
+    Internals.stopListening(b);
     accepted.schedule(() -> {}, Duration.ZERO).get();
     toClient.breakAll();
     atServer.awaitEvent("resumed");
@@ -320,12 +319,13 @@ class ResumeTest extends Rig {
     AtomicReference<List<InetAddress>> answer = new AtomicReference<>(List.of(real));
     AtomicInteger lookups = new AtomicInteger();
     MessengerBuilder builder = builder("client", atClient, toClient);
-    builder.settings.resolver =
+    Internals.resolveWith(
+        builder,
         host -> {
           lookups.incrementAndGet();
           return Optional.ofNullable(answer.get())
               .orElseThrow(() -> new UnknownHostException(host));
-        };
+        });
     Connection connection =
         start(builder).connect(new Address(fabric.scheme(), "osd1.test", server.address().port()));
     connection.awaitConnected(PATIENCE);
@@ -354,7 +354,7 @@ class ResumeTest extends Rig {
                     .map(all -> all.length)
                     .orElse(0),
                 ManagementFactory.getThreadMXBean().getThreadCount(),
-                server.engine.pool.inUse() + client.engine.pool.inUse(),
+                (int) (count(server, Counter.BLOCKS_IN_USE) + count(client, Counter.BLOCKS_IN_USE)),
                 simulated.problems().size());
     List<Integer> first = null;
     for (int round = 0; round <= rounds; round++) {

@@ -66,13 +66,13 @@ abstract class Rig {
     }
     for (Messenger messenger : messengers) {
       assertThat(messenger.memory().chunksInUse()).as("chunks of %s", messenger).isZero();
-      assertThat(messenger.engine.pool.inUse()).as("blocks of %s", messenger).isZero();
-      assertThat(messenger.engine.limit.bulkBytesInUse()).as("bulk of %s", messenger).isZero();
-      assertThat(messenger.engine.limit.usedBytes())
+      assertThat(count(messenger, Counter.BLOCKS_IN_USE)).as("blocks of %s", messenger).isZero();
+      assertThat(count(messenger, Counter.BULK_BYTES_IN_USE)).as("bulk of %s", messenger).isZero();
+      assertThat(count(messenger, Counter.MEMORY_IN_USE))
           .as("the memory limit of %s", messenger)
           .isZero();
       assertThat(messenger.connections()).isEmpty();
-      assertThat(messenger.engine.waitingSessions).hasValue(0);
+      assertThat(Internals.waitingSessions(messenger)).isZero();
     }
     assertThat(simulated.problems()).isEmpty();
   }

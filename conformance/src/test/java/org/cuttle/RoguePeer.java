@@ -10,11 +10,11 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
-import org.cuttle.frame.Checksum;
-import org.cuttle.frame.Greeting;
-import org.cuttle.frame.Header;
-import org.cuttle.frame.Refusal;
-import org.cuttle.frame.Token;
+import org.cuttle.internal.frame.Checksum;
+import org.cuttle.internal.frame.Greeting;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.frame.Refusal;
+import org.cuttle.internal.frame.Token;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.DriverHost;
 import org.cuttle.transport.Incoming;
@@ -254,13 +254,14 @@ final class RoguePeer implements TransportProvider, Driver {
   }
 
   private void inWorker(Consumer<LinkHandler> event) {
-    VICTIM.station.worker.post(
+    Internals.post(
+        VICTIM.messenger,
         () -> {
           if (link != null) {
             event.accept(link);
           }
         });
-    VICTIM.station.worker.step();
+    Internals.step(VICTIM.messenger);
   }
 
   @Override
@@ -293,7 +294,8 @@ final class RoguePeer implements TransportProvider, Driver {
   @Override
   public Link dial(InetSocketAddress remote, int workerHint, LinkHandler handler) {
     link = handler;
-    VICTIM.station.worker.post(
+    Internals.post(
+        VICTIM.messenger,
         () -> {
           if (link == handler) {
             handler.onOpen();

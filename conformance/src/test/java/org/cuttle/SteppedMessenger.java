@@ -4,15 +4,16 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.SplittableRandom;
+import java.util.Map;
 import java.util.stream.Stream;
+import org.cuttle.metrics.Counter;
 
 /**
  * A messenger that a fuzz target steps on its own thread and clock, and keeps from input to input.
  */
 final class SteppedMessenger implements Dispatcher {
   final Messenger messenger;
-  final Station station;
+
   final List<RetainedMessage> kept = new ArrayList<>();
   long nowNanos;
   boolean checksPayloads;
@@ -30,22 +31,17 @@ final class SteppedMessenger implements Dispatcher {
         .memoryLimit(4 << 20)
         .bulkMemory(1 << 20);
     try {
-      messenger =
-          new Messenger(
-              new Engine(
-                  builder.settings.freeze(),
-                  () -> nowNanos,
-                  new SplittableRandom(builder.settings.name.hashCode())));
+      messenger = Internals.stepped(builder, () -> nowNanos);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
-    station = messenger.engine.stations.getFirst();
   }
 
   /** Runs until none of them has work. */
   static void settle(SteppedMessenger... all) {
     for (int pass = 0, idle = 0; idle < 3; pass++) {
-      idle = Stream.of(all).mapToInt(each -> each.station.worker.step()).sum() == 0 ? idle + 1 : 0;
+      idle =
+          Stream.of(all).mapToInt(each -> Internals.step(each.messenger)).sum() == 0 ? idle + 1 : 0;
       Fuzz.check(pass < 20_000, "a worker never comes to rest");
     }
   }
@@ -66,17 +62,19 @@ final class SteppedMessenger implements Dispatcher {
       if (each.fault != null) {
         throw new AssertionError("a peer caused an unexpected exception", each.fault);
       }
-      Engine engine = each.messenger.engine;
-      each.station.workspace.releaseScratch(_ -> true);
+      Internals.releaseScratch(each.messenger);
       Fuzz.check(
-          each.messenger.connections().isEmpty() && engine.waitingSessions.get() == 0,
+          each.messenger.connections().isEmpty() && Internals.waitingSessions(each.messenger) == 0,
           "a connection is left");
-      Fuzz.check(
-          engine.pool.inUse() == 0 && engine.limit.bulkBytesInUse() == 0, "a block has leaked");
-      Fuzz.check(engine.limit.usedBytes() == 0, "some of the memory limit has leaked");
-      Fuzz.check(
-          engine.memory.send().available() == engine.memory.send().chunkCount(),
-          "a chunk has leaked");
+      Map<Counter, Long> counters = each.messenger.counters();
+      for (Counter level :
+          List.of(
+              Counter.BLOCKS_IN_USE,
+              Counter.BULK_BYTES_IN_USE,
+              Counter.MEMORY_IN_USE,
+              Counter.SEND_CHUNKS_IN_USE)) {
+        Fuzz.check(counters.get(level) == 0, level + " shows a leak");
+      }
     }
   }
 

@@ -56,7 +56,7 @@ class TlsTest extends Rig {
   }
 
   private MessengerBuilder plain(MessengerBuilder builder) {
-    builder.settings.tls = null;
+    Internals.removeTls(builder);
     return builder;
   }
 
@@ -262,7 +262,7 @@ class TlsTest extends Rig {
     Connection thief =
         start(builder("client", atThief, held).tls(Authority.TRUSTED.issue("CN=thief").tls()))
             .connect(server.address());
-    thief.schedule(() -> thief.lifecycle.join(victim.lifecycle.token()), Duration.ZERO).get();
+    thief.schedule(() -> Internals.setToken(thief, Internals.tokenOf(victim)), Duration.ZERO).get();
     held.refuse(false);
     assertThatThrownBy(() -> thief.awaitConnected(PATIENCE))
         .hasMessageContaining("that session is somebody else's");

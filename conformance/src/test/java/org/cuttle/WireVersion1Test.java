@@ -16,9 +16,9 @@ import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import org.cuttle.frame.Checksum;
-import org.cuttle.frame.DatagramHeader;
-import org.cuttle.frame.Refusal;
+import org.cuttle.internal.frame.Checksum;
+import org.cuttle.internal.frame.DatagramHeader;
+import org.cuttle.internal.frame.Refusal;
 import org.junit.jupiter.api.Test;
 
 /**

@@ -1,13 +1,10 @@
 package org.cuttle;
 
-import java.net.InetAddress;
-import java.net.InetSocketAddress;
 import java.util.Locale;
 import java.util.Objects;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import org.cuttle.text.Text;
-import org.jspecify.annotations.Nullable;
+import org.cuttle.internal.text.Text;
 
 /**
  * Where a messenger listens: {@code tcp://host:port}, {@code rdma://host:port}, or a bare {@code
@@ -49,27 +46,6 @@ public record Address(String scheme, String host, int port) {
         Objects.requireNonNullElse(parts.group(1), ""),
         parts.group(2) != null ? parts.group(2) : parts.group(3),
         Integer.parseInt(parts.group(4)));
-  }
-
-  static Address of(String scheme, InetSocketAddress socket) {
-    return new Address(scheme, socket.getAddress().getHostAddress(), socket.getPort());
-  }
-
-  /** Returns the host as an IP address, if that takes no look-up. */
-  @Nullable InetAddress literal() {
-    try {
-      return InetAddress.ofLiteral(host);
-    } catch (IllegalArgumentException isAName) {
-      return null;
-    }
-  }
-
-  /** Returns the same text for every spelling of one literal host and port. */
-  String endpoint() {
-    InetAddress literal = literal();
-    return (literal == null ? host.toLowerCase(Locale.ROOT) : literal.getHostAddress())
-        + " "
-        + port;
   }
 
   @Override

@@ -14,9 +14,13 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.TimeoutException;
-import org.cuttle.frame.Header;
+import org.cuttle.internal.connection.ConnectionParts;
+import org.cuttle.internal.connection.ConnectionStatus;
+import org.cuttle.internal.connection.Outbox;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.settings.Settings;
 import org.cuttle.metrics.Counter;
-import org.cuttle.session.Parcel;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,50 +35,20 @@ import org.jspecify.annotations.Nullable;
 public final class Connection implements AutoCloseable {
   private static final ThreadLocal<Envelope> SPARE = ThreadLocal.withInitial(() -> new Envelope(0));
 
-  private static final ThreadLocal<Parcel> SPARE_PARCEL = ThreadLocal.withInitial(Parcel::new);
-
   /** Multiplying by this spreads keys that differ only in their low bits. */
   private static final long GOLDEN_RATIO = 0x9E3779B97F4A7C15L;
 
-  final Station station;
-  final Policy policy;
-  final Counters counters;
-  final Outbox outbox;
-  final Delivery delivery;
-  final Requests requests;
-  final Lifecycle lifecycle;
-  final Stalls stalls;
-
-  /** Which of its connection's lanes this is. */
-  final int lane;
-
-  /** Null in a connection that never dials. */
-  final @Nullable Target target;
-
-  volatile List<Connection> lanes = List.of(this);
-
-  /**
-   * The connection that has the peer's session, if this one has turned out to be an alias of it.
-   */
-  volatile @Nullable Connection original;
-
-  private final Address address;
+  final ConnectionParts parts;
+  private final Messenger messenger;
+  private final ConnectionStatus status;
+  private final Outbox outbox;
   private volatile @Nullable Object attachment;
 
-  /** Makes a connection to {@code address}. It dials only if it is given a {@code target}. */
-  @SuppressWarnings("NullAway") // The parts store this reference, and use it only later.
-  Connection(Station station, Policy policy, Address address, @Nullable Target target) {
-    this.target = target;
-    this.lane = target == null ? 0 : target.lane();
-    this.station = station;
-    this.policy = policy;
-    this.address = address;
-    this.counters = new Counters();
-    this.outbox = new Outbox(this);
-    this.delivery = new Delivery(this);
-    this.requests = new Requests(this);
-    this.lifecycle = new Lifecycle(this, target);
-    this.stalls = new Stalls(this);
+  Connection(Messenger messenger, ConnectionParts parts) {
+    this.messenger = messenger;
+    this.parts = parts;
+    this.status = parts.status();
+    this.outbox = parts.outbox();
   }
 
   /** Sends {@code data} at normal priority. */
@@ -96,12 +70,12 @@ public final class Connection implements AutoCloseable {
 
   /** Sends a message. If it is never acknowledged, {@link Dispatcher#onUndelivered} says so. */
   public SendResult send(Envelope message) {
-    return outbox.offer(seal(message, null));
+    return outbox.offer(message.seal(Header.MESSAGE, null));
   }
 
   /** Sends a message. If it is accepted, {@code receipt} learns its fate. */
   public SendResult send(Envelope message, Receipt receipt) {
-    return outbox.offer(seal(message, requireNonNull(receipt)));
+    return outbox.offer(message.seal(Header.MESSAGE, requireNonNull(receipt)));
   }
 
   /**
@@ -110,8 +84,7 @@ public final class Connection implements AutoCloseable {
    * @throws IllegalStateException on a worker, which must not block
    */
   public SendResult sendBlocking(Envelope message, Duration timeout) throws InterruptedException {
-    return outbox.offerWithin(
-        message.priority().stream(false), Settings.nanos(timeout), () -> send(message));
+    return outbox.offerWithin(message.stream(), Settings.nanos(timeout), () -> send(message));
   }
 
   /**
@@ -124,15 +97,16 @@ public final class Connection implements AutoCloseable {
    * a mapped file.
    */
   public SendResult lend(Envelope message, Receipt receipt) {
-    Parcel parcel = seal(message, requireNonNull(receipt));
-    message.lendData(station.engine.registry);
-    return outbox.offer(parcel);
+    return outbox.offer(
+        message.sealLent(requireNonNull(receipt), messenger.engine.memory().registry()));
   }
 
   /** Sends a received message on as it is. Data larger than a chunk is shared, not copied. */
   public SendResult forward(Message message) {
-    Parcel out = station.worker.isCurrent() ? station.forwarded : SPARE_PARCEL.get();
-    return outbox.offer(out.forward(message.parcel()));
+    MessageDescriptor received = message.descriptor();
+    return received.kind == Header.MESSAGE
+        ? outbox.offer(received)
+        : sendAndClear(spare().pointAt(message));
   }
 
   /**
@@ -148,7 +122,9 @@ public final class Connection implements AutoCloseable {
    * executor if there is one.
    */
   public CompletableFuture<RetainedMessage> request(Envelope request, Duration timeout) {
-    return requests.start(request, timeout, null);
+    return parts
+        .requests()
+        .start(request.seal(Header.REQUEST, null), Settings.nanos(timeout), null, 0);
   }
 
   /**
@@ -158,7 +134,13 @@ public final class Connection implements AutoCloseable {
    */
   public CompletableFuture<RetainedMessage> request(
       Envelope request, Duration timeout, DataBuffer replyData) {
-    return requests.start(request, timeout, requireNonNull(replyData));
+    return parts
+        .requests()
+        .start(
+            request.seal(Header.REQUEST, null),
+            Settings.nanos(timeout),
+            replyData.block(),
+            replyData.length());
   }
 
   /**
@@ -171,7 +153,9 @@ public final class Connection implements AutoCloseable {
    */
   public RetainedMessage requestBlocking(Envelope request, Duration timeout)
       throws IOException, TimeoutException, InterruptedException {
-    return requests.call(request, timeout);
+    return parts
+        .requests()
+        .call(request.stream(), () -> request.seal(Header.REQUEST, null), Settings.nanos(timeout));
   }
 
   /**
@@ -179,7 +163,7 @@ public final class Connection implements AutoCloseable {
    * order holds within a key. See {@link Policy#withLanes}.
    */
   public Connection lane(long flowKey) {
-    List<Connection> all = lanes;
+    List<Connection> all = lanes();
     return all.get((int) Math.unsignedMultiplyHigh(flowKey * GOLDEN_RATIO, all.size()));
   }
 
@@ -187,7 +171,7 @@ public final class Connection implements AutoCloseable {
    * Returns all the lanes, this one included. A connection that was only accepted has no others.
    */
   public List<Connection> lanes() {
-    return lanes;
+    return status.lanes();
   }
 
   /**
@@ -196,11 +180,11 @@ public final class Connection implements AutoCloseable {
    * @throws IOException if the connection ends first or the time runs out, with the last cause
    */
   public Connection awaitConnected(Duration timeout) throws IOException, InterruptedException {
-    station.engine.checkMayBlock();
+    messenger.engine.context().workers().checkMayBlock();
     long start = System.nanoTime();
-    lifecycle.status.awaitConnected(timeout);
-    if (original != null) {
-      real().awaitConnected(timeout.minusNanos(System.nanoTime() - start));
+    status.awaitConnected(timeout);
+    if (status.original() != null) {
+      real().status().handle().awaitConnected(timeout.minusNanos(System.nanoTime() - start));
     }
     return this;
   }
@@ -212,7 +196,7 @@ public final class Connection implements AutoCloseable {
    *     is closed
    */
   public void execute(Runnable task) {
-    real().station.execute(requireNonNull(task));
+    real().worker().tasks().execute(requireNonNull(task));
   }
 
   /**
@@ -220,42 +204,42 @@ public final class Connection implements AutoCloseable {
    * cancelled or the messenger closes first. It is refused as by {@link #execute}.
    */
   public Future<?> schedule(Runnable task, Duration delay) {
-    return real().station.schedule(requireNonNull(task), Settings.nanos(delay));
+    return real().worker().tasks().schedule(requireNonNull(task), Settings.nanos(delay));
   }
 
   /** Returns the messenger that it belongs to. */
   public Messenger messenger() {
-    return requireNonNull(station.engine.messenger);
+    return messenger;
   }
 
   /** Returns the address that was dialled, or the one that the peer listens on or dialled from. */
   public Address address() {
-    return address;
+    return status.address();
   }
 
   /** Returns who the peer is, once the handshake is done. */
   public Optional<Peer> peer() {
-    return Optional.ofNullable(real().lifecycle.status.peer);
+    return Optional.ofNullable(real().status().peer());
   }
 
   /** Returns the scheme of the current link, such as {@code rdma}, if there is a link. */
   public Optional<String> transport() {
-    return Optional.ofNullable(real().lifecycle.status.transport);
+    return Optional.ofNullable(real().status().transport());
   }
 
   /** Returns how many links there have been since the first. */
   public long reconnects() {
-    return Math.max(0, real().lifecycle.status.links.get() - 1);
+    return Math.max(0, real().status().links() - 1);
   }
 
   /** Returns a snapshot of this connection's counters. */
   public Map<Counter, Long> counters() {
-    return real().counters.addTo(new EnumMap<>(Counter.class));
+    return real().status().counters().addTo(new EnumMap<>(Counter.class));
   }
 
   /** Returns whether the connection still takes messages. */
   public boolean isOpen() {
-    return outbox.isOpen() || outbox.hasOpenSuccessor();
+    return status.isOpen();
   }
 
   /** Keeps an object of the application's with this connection. */
@@ -276,38 +260,31 @@ public final class Connection implements AutoCloseable {
    */
   @Override
   public void close() {
-    lanes.forEach(each -> each.real().lifecycle.requestClose(false));
+    lanes().forEach(each -> each.real().lifecycle().requestClose(false));
   }
 
   /**
    * Ends the connection now. Unacknowledged messages are reported, and {@code onClosed} follows.
    */
   public void markDown() {
-    lanes.forEach(each -> each.real().lifecycle.requestClose(true));
+    lanes().forEach(each -> each.real().lifecycle().requestClose(true));
   }
 
   @Override
   public String toString() {
-    Peer peer = lifecycle.status.peer;
-    return peer == null ? address.toString() : "'" + peer.name() + "' at " + address;
+    return status.toString();
   }
 
-  /** Wraps a step of the engine's, so that its failure ends this connection and no other. */
-  Runnable guard(Runnable step) {
-    return () -> lifecycle.failures.run(step);
-  }
-
-  private Connection real() {
-    Connection other = original;
-    return other == null ? this : other.real();
-  }
-
-  private static Parcel seal(Envelope message, @Nullable Receipt receipt) {
-    return message.seal(Header.MESSAGE, message.priority().stream(false), receipt);
+  /**
+   * Returns the parts of the connection that has the session, which is another if this is an alias.
+   */
+  private ConnectionParts real() {
+    ConnectionStatus original = status.original();
+    return original == null ? parts : original.handle().real();
   }
 
   private Envelope spare() {
-    return station.worker.isCurrent() ? station.spare : SPARE.get();
+    return parts.worker().worker().isCurrent() ? parts.worker().spareEnvelope() : SPARE.get();
   }
 
   private SendResult sendAndClear(Envelope spare) {

@@ -4,7 +4,10 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
-import org.cuttle.buffer.Block;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.runtime.CloseGuard;
+import org.cuttle.memory.LeakDetector;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Off-heap memory for one message's data, which an RDMA device can reach with no copy. It comes
@@ -17,13 +20,17 @@ import org.cuttle.buffer.Block;
 public final class DataBuffer implements AutoCloseable {
   private final Block block;
   private final int length;
-  private final Closing closing;
+  private final CloseGuard guard = new CloseGuard("buffer");
 
-  @SuppressWarnings("NullAway") // Leak detection only watches this reference.
-  DataBuffer(Engine engine, Block block, int length) {
+  private DataBuffer(Block block, int length) {
     this.block = block;
     this.length = length;
-    this.closing = new Closing(engine, this, "buffer");
+  }
+
+  /** Takes over a reference. */
+  static DataBuffer of(Block block, int length, @Nullable LeakDetector leaks) {
+    DataBuffer buffer = new DataBuffer(block, length);
+    return buffer.guard.watch(buffer, leaks);
   }
 
   /** Returns the number of bytes. */
@@ -44,12 +51,12 @@ public final class DataBuffer implements AutoCloseable {
   /** Drops this reference. Closing it twice throws {@link IllegalStateException}. */
   @Override
   public void close() {
-    closing.close();
+    guard.close();
     block.release();
   }
 
   Block block() {
-    closing.checkOpen();
+    guard.checkOpen();
     return block;
   }
 }

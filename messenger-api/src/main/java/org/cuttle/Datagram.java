@@ -3,19 +3,21 @@ package org.cuttle;
 import static java.util.Objects.requireNonNull;
 
 import java.util.Objects;
-import org.cuttle.buffer.Span;
+import org.cuttle.internal.buffer.Span;
+import org.cuttle.internal.group.DatagramContents;
+import org.cuttle.internal.group.Subscription;
 
 /**
  * One subscriber's read-only view of a datagram, with a position of its own. It is valid only
  * during its callback, on that thread; {@link #retain} keeps it for longer. Numbers are
  * little-endian. The object itself is used again, so never store one that is not retained.
  */
-public abstract sealed class Datagram permits LandedDatagram, RetainedDatagram {
-  final Group group;
-  int position;
+public sealed class Datagram permits RetainedDatagram {
+  final Subscription subscription;
+  private int position;
 
-  Datagram(Group group) {
-    this.group = group;
+  Datagram(Subscription subscription) {
+    this.subscription = subscription;
   }
 
   /** Returns the number that the sender chose. */
@@ -85,12 +87,15 @@ public abstract sealed class Datagram permits LandedDatagram, RetainedDatagram {
    * datagrams.
    */
   public final RetainedDatagram retain() {
-    return new RetainedDatagram(
-        group, contents().keep(group.membership.station.engine.allocator), position);
+    RetainedDatagram kept = RetainedDatagram.of(subscription, subscription.retain(contents()));
+    kept.position(position);
+    return kept;
   }
 
   /** Returns the contents, or throws if the datagram is no longer valid. */
-  abstract DatagramContents contents();
+  DatagramContents contents() {
+    return subscription.current();
+  }
 
   private int consume(int bytes) {
     Span data = contents().data;

@@ -9,9 +9,12 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.TimeoutException;
-import org.cuttle.metrics.Counter;
+import org.cuttle.internal.diagnostics.HostChecks;
+import org.cuttle.internal.settings.Settings;
+import org.cuttle.memory.os.NoHugePagesException;
 import org.cuttle.metrics.Finding;
 import org.cuttle.transport.TransportProvider;
+import org.cuttle.transport.TransportUnavailableException;
 
 /**
  * Says why a messenger will or will not work here, and how to mend it. Any thread that may block
@@ -28,9 +31,10 @@ public final class Doctor {
    */
   public static List<Finding> examine(MessengerBuilder builder) throws InterruptedException {
     Settings settings = builder.settings.freeze();
-    List<Finding> findings = new ArrayList<>(Machine.examine(settings));
+    List<Finding> findings = new ArrayList<>(HostChecks.examine(settings));
     for (TransportProvider provider : transports(settings, findings)) {
-      for (InetAddress local : provider.examine(settings.clusterBytes(), findings::add)) {
+      for (InetAddress local :
+          provider.examine((long) settings.receiveBytes + settings.sendBytes, findings::add)) {
         findings.add(
             sendThrough(settings, new Address(provider.scheme(), local.getHostAddress(), 0)));
       }
@@ -72,8 +76,7 @@ public final class Doctor {
   }
 
   private static List<TransportProvider> transports(Settings settings, List<Finding> findings) {
-    List<TransportProvider> found =
-        Transports.bestFirst(Transports.find(settings.transports)).reversed();
+    List<TransportProvider> found = settings.rankedProviders().reversed();
     if (found.isEmpty()) {
       findings.add(Finding.problem("transports", "None is found", "Add the jar of messenger-tcp."));
     } else if (found.stream().noneMatch(each -> each.scheme().equals("rdma"))) {
@@ -129,7 +132,7 @@ public final class Doctor {
                 + connection.peer().orElseThrow()
                 + " is done");
       } catch (IOException e) {
-        if (messenger.counters().getOrDefault(Counter.DOORBELLS, 0L) > 0) {
+        if (connection.parts.status().hasReachedPeer()) {
           return failure(
               scheme,
               "The link came up, but the handshake failed",
@@ -152,8 +155,12 @@ public final class Doctor {
   }
 
   private static Finding failure(String scheme, String stage, Exception failure, String usualCure) {
-    return Causes.asFinding(
-        Finding.Level.PROBLEM, scheme, stage + ": " + rootOf(failure).getMessage(), usualCure);
+    return switch (rootOf(failure)) {
+      case TransportUnavailableException e when !e.cure().isEmpty() ->
+          Finding.problem(scheme, stage + ": " + e.reason(), e.cure());
+      case NoHugePagesException e -> Finding.problem(scheme, stage + ": " + e.reason(), e.cure());
+      case Throwable e -> Finding.problem(scheme, stage + ": " + e.getMessage(), usualCure);
+    };
   }
 
   private static Throwable rootOf(Throwable failure) {

@@ -7,9 +7,12 @@ import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.time.Duration;
 import java.util.Objects;
-import org.cuttle.buffer.Block;
-import org.cuttle.buffer.Span;
-import org.cuttle.session.Parcel;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.buffer.Span;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.runtime.MemoryRegistry;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.settings.Settings;
 import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 
@@ -21,15 +24,16 @@ import org.jspecify.annotations.Nullable;
  * to the envelope, and neither is moved. To send another length, give it again.
  */
 public final class Envelope {
-  private static final long NO_TIMEOUT = -1;
+
   private static final Thread OTHER_THREAD = Thread.ofVirtual().unstarted(() -> {});
 
-  private final Parcel parcel = new Parcel();
-  private final Source front = new Source();
-  private final Source data = new Source();
-  private int type;
+  private final MessageDescriptor message = new MessageDescriptor();
+  private final Source front = new Source(message.front);
+  private final Source data = new Source(message.data);
   private Priority priority = Priority.NORMAL;
-  private long timeoutNanos = NO_TIMEOUT;
+
+  /** Lending changes where the data is read from, so it works on a copy of {@link #message}. */
+  private @Nullable MessageDescriptor lentMessage;
 
   /** The memory that was lent last, so that lending it again makes nothing new. */
   private @Nullable Object lentOwner;
@@ -38,7 +42,7 @@ public final class Envelope {
 
   /** Makes an empty message of normal priority. The type is the application's to choose. */
   public Envelope(int type) {
-    this.type = type;
+    message.type = type;
   }
 
   /**
@@ -46,15 +50,12 @@ public final class Envelope {
    * valid when it is sent.
    */
   public static Envelope of(Message message) {
-    return new Envelope(message.type())
-        .priority(message.priority())
-        .front(message.front())
-        .data(message.data());
+    return new Envelope(0).pointAt(message);
   }
 
   /** Sets the type. */
   public Envelope type(int type) {
-    this.type = type;
+    message.type = type;
     return this;
   }
 
@@ -69,7 +70,8 @@ public final class Envelope {
    * fate is {@link Fate#NEVER_SENT}. Null, the default, lets it wait as long as its session does.
    */
   public Envelope deadline(@Nullable Duration timeout) {
-    timeoutNanos = timeout == null ? NO_TIMEOUT : Settings.nanos(timeout);
+    message.timeoutNanos =
+        timeout == null ? MessageDescriptor.NO_DEADLINE : Settings.nanos(timeout);
     return this;
   }
 
@@ -168,57 +170,70 @@ public final class Envelope {
 
   /** Lets go of the front and the data, and resets the priority and the deadline. */
   public Envelope clear() {
-    front.point(null).clear();
-    data.point(null).clear();
-    parcel.clear();
+    front.point(null);
+    data.point(null);
+    message.clear();
+    lentMessage = null;
     lentOwner = null;
     lent = null;
     priority = Priority.NORMAL;
-    timeoutNanos = NO_TIMEOUT;
     return this;
   }
 
-  Priority priority() {
-    return priority;
+  Envelope pointAt(Message received) {
+    return type(received.type())
+        .priority(received.priority())
+        .front(received.front())
+        .data(received.data());
   }
 
-  /** Returns the message for one send. Its deadline is relative until the outbox fixes it. */
-  Parcel seal(int kind, int stream, @Nullable Object tracker) {
-    parcel.front.set(front.checked());
-    parcel.data.set(data.checked());
-    parcel.kind = kind;
-    parcel.stream = stream;
-    parcel.type = type;
-    parcel.tracker = tracker;
-    parcel.deadlineNanos = timeoutNanos == NO_TIMEOUT ? Parcel.NO_DEADLINE : timeoutNanos;
-    return parcel;
+  int stream() {
+    return priority.stream();
   }
 
-  /** After {@link #seal}: has the data read where it lies, if that is safe. */
-  void lendData(Registry registry) {
-    Span span = data.span;
+  /** Checks that the bytes are still valid, and returns the message for one send. */
+  MessageDescriptor seal(int kind, @Nullable Object tracker) {
+    front.check();
+    data.check();
+    message.kind = kind;
+    message.stream = stream();
+    message.tracker = tracker;
+    return message;
+  }
+
+  /** As {@link #seal}, but the data is read where it lies, if that is safe. */
+  MessageDescriptor sealLent(Receipt receipt, MemoryRegistry registry) {
+    seal(Header.MESSAGE, receipt);
+    Span span = message.data;
     if (span.length() == 0
         || !(data.owner instanceof ByteBuffer || data.owner instanceof MemorySegment)) {
-      return;
+      return message;
     }
     if (lentOwner != data.owner) {
       ByteBuffer whole = span.lendable(OTHER_THREAD);
       lent = whole == null ? null : Block.borrow(whole, null);
       lentOwner = data.owner;
     }
-    if (lent != null) {
-      BulkRegion region = registry.find(lent.address() + span.offset(), span.length());
-      lent = lent.region() == region ? lent : Block.borrow(lent.bytes(), region);
-      parcel.data.set(lent, span.offset(), span.length());
-      parcel.data.takeChecksumOf(span);
+    if (lent == null) {
+      return message;
     }
+    BulkRegion region = registry.find(lent.address() + span.offset(), span.length());
+    lent = lent.region() == region ? lent : Block.borrow(lent.bytes(), region);
+    lentMessage = lentMessage == null ? new MessageDescriptor() : lentMessage;
+    lentMessage.set(message).data.set(lent, span.offset(), span.length());
+    lentMessage.data.takeChecksumOf(span);
+    return lentMessage;
   }
 
   /** Some bytes, and the object that they came from. */
   private static final class Source {
-    final Span span = new Span();
+    final Span span;
     @Nullable Object owner;
     private long serial;
+
+    Source(Span span) {
+      this.span = span;
+    }
 
     Span point(@Nullable Object owner) {
       this.owner = owner;
@@ -234,19 +249,17 @@ public final class Envelope {
 
     void set(Payload bytes) {
       point(bytes.message()).setUnborrowed(bytes.span());
-      serial = bytes.message().serial();
+      serial = bytes.message().source().serial();
     }
 
-    Span checked() {
-      if (owner instanceof Message message) {
-        message.parcel();
-        if (message.serial() != serial) {
+    void check() {
+      if (owner instanceof Message received) {
+        if (received.source().serial() != serial) {
           throw new IllegalStateException("This envelope points at a message that has gone");
         }
       } else if (owner instanceof DataBuffer buffer) {
         buffer.block();
       }
-      return span;
     }
   }
 }

@@ -1,7 +1,9 @@
 package org.cuttle;
 
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.atomic.AtomicInteger;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.group.GroupMember;
+import org.cuttle.internal.group.Subscription;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One subscriber's place in a multicast group, from {@link Messenger#join}. Any thread may call it,
@@ -13,35 +15,23 @@ import java.util.concurrent.atomic.AtomicInteger;
  * own subscribers too, if the device loops it back.
  */
 public final class Group implements AutoCloseable {
-  /**
-   * How much one subscriber may retain. Beyond that it alone misses datagrams, which are counted.
-   */
-  static final int MAX_RETAINED_BYTES = 4 << 20;
 
   private static final ThreadLocal<Envelope> SPARE = ThreadLocal.withInitial(() -> new Envelope(0));
 
-  final Membership membership;
-  final Subscriber subscriber;
-  final LandedDatagram view;
-  final AtomicInteger retainedBytes = new AtomicInteger();
+  final Subscription subscription;
 
-  private final AtomicBoolean open = new AtomicBoolean(true);
-
-  @SuppressWarnings("NullAway") // The view stores this reference, and uses it only later.
-  Group(Membership membership, Subscriber subscriber) {
-    this.membership = membership;
-    this.subscriber = subscriber;
-    this.view = new LandedDatagram(this);
+  Group(Subscription subscription) {
+    this.subscription = subscription;
   }
 
   /** Returns the group's address. */
   public Address address() {
-    return membership.address;
+    return subscription.address();
   }
 
   /** Returns the most data that a datagram can carry on this path. */
   public int maxDataBytes() {
-    return membership.maxDataBytes;
+    return subscription.sender().maxDataBytes();
   }
 
   /** As {@link #publish(Envelope)}. */
@@ -62,20 +52,20 @@ public final class Group implements AutoCloseable {
    * @throws IllegalArgumentException if it has a front, or more than {@link #maxDataBytes}
    */
   public SendResult publish(Envelope datagram) {
-    return isOpen() ? membership.toAll.offer(datagram) : SendResult.CLOSED;
+    return offer(datagram, null);
   }
 
   /** As {@link #publish(Envelope)}, to one member that has been heard from in this group. */
   public SendResult send(Member member, Envelope datagram) {
-    if (member.flow.membership != membership) {
+    if (!subscription.knows(member.state)) {
       throw new IllegalArgumentException(member + " was not heard from in " + this);
     }
-    return isOpen() ? member.flow.offer(datagram) : SendResult.CLOSED;
+    return offer(datagram, member.state);
   }
 
   /** Returns whether this subscriber is still in the group. */
   public boolean isOpen() {
-    return open.get() && !membership.hasEnded();
+    return subscription.isOpen();
   }
 
   /**
@@ -83,13 +73,17 @@ public final class Group implements AutoCloseable {
    */
   @Override
   public void close() {
-    if (open.getAndSet(false)) {
-      membership.station.engine.groups.leave(this);
-    }
+    subscription.close();
   }
 
   @Override
   public String toString() {
     return "the group " + address();
+  }
+
+  private SendResult offer(Envelope datagram, @Nullable GroupMember to) {
+    return isOpen()
+        ? subscription.sender().offer(datagram.seal(Header.MESSAGE, to))
+        : SendResult.CLOSED;
   }
 }

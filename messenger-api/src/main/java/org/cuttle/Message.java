@@ -1,7 +1,9 @@
 package org.cuttle;
 
-import org.cuttle.frame.Header;
-import org.cuttle.session.Parcel;
+import org.cuttle.internal.connection.ReceivedMessage;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A received message: a type, a small front and bulk data. It points at the bytes where they
@@ -9,43 +11,49 @@ import org.cuttle.session.Parcel;
  * #retain} keeps it for longer. The object itself is used again for later messages, so never store
  * one that is not retained.
  */
-public abstract sealed class Message permits LandedMessage, RetainedMessage {
+public sealed class Message permits RetainedMessage {
+  private final ReceivedMessage source;
+  private @Nullable Payload front;
+  private @Nullable Payload data;
 
-  private final Payload front;
-  private final Payload data;
-
-  @SuppressWarnings("this-escape") // The payloads only store the reference.
-  Message() {
-    front = new Payload(this, true);
-    data = new Payload(this, false);
+  Message(ReceivedMessage source) {
+    this.source = source;
   }
 
   /** Returns the connection that it came on. */
-  public abstract Connection connection();
+  public Connection connection() {
+    return source().connection();
+  }
 
   /** Returns the number that the sender chose. */
   public final int type() {
-    return parcel().type;
+    return descriptor().type;
   }
 
   /** Returns the priority that it was sent with. */
   public final Priority priority() {
-    return Priority.ofStream(parcel().stream);
+    return Priority.ofStream(descriptor().stream);
   }
 
   /** Returns the front, which may be empty. */
   public final Payload front() {
+    if (front == null) {
+      front = new Payload(this, true);
+    }
     return front;
   }
 
   /** Returns the data, which may be empty. Data larger than a chunk is page-aligned. */
   public final Payload data() {
+    if (data == null) {
+      data = new Payload(this, false);
+    }
     return data;
   }
 
   /** Returns whether the sender is waiting for {@link #reply} or {@link #fail}. */
   public final boolean isRequest() {
-    return parcel().kind == Header.REQUEST;
+    return descriptor().kind == Header.REQUEST;
   }
 
   /**
@@ -62,10 +70,10 @@ public abstract sealed class Message permits LandedMessage, RetainedMessage {
    * @throws IllegalStateException if it is not a request
    */
   public final SendResult reply(Envelope reply) {
-    Parcel request = request();
-    return onAnswered(
-        Replier.answer(
-            connection(), epoch(), request.stream, request.requestId, reply, isInCallback()));
+    SendResult result = request().reply(reply.seal(Header.REPLY, null));
+    return result == SendResult.BACK_PRESSURED && source.isInCallback()
+        ? source.replyInTurn(() -> reply.seal(Header.REPLY, null))
+        : result;
   }
 
   /**
@@ -73,14 +81,14 @@ public abstract sealed class Message permits LandedMessage, RetainedMessage {
    * of this text. That is never pushed back.
    */
   public final SendResult fail(String reason) {
-    return onAnswered(replier().fail(reason));
+    return request().fail(reason);
   }
 
   /**
    * Returns the means to answer a request later, or to wait for room, without keeping its bytes.
    */
   public final Replier replier() {
-    return new Replier(connection(), epoch(), request());
+    return new Replier(request().replies(), source.replyAddress(), type());
   }
 
   /**
@@ -88,40 +96,25 @@ public abstract sealed class Message permits LandedMessage, RetainedMessage {
    * copied and a large one shared. Kept messages count against the window, so a peer is pushed back
    * when too many of its messages are kept.
    */
-  public abstract RetainedMessage retain();
+  public RetainedMessage retain() {
+    return RetainedMessage.of(source().retain(), connection().messenger().engine.context().leaks());
+  }
 
   /** Returns the contents, or throws if the message is no longer valid. */
-  abstract Parcel parcel();
-
-  /** Returns which of its connection's sessions it came on. */
-  abstract int epoch();
-
-  /** Returns a number that differs for each message that this object stands for. */
-  abstract long serial();
-
-  /**
-   * Returns whether the caller is inside the {@link Dispatcher#onMessage} that it was passed to.
-   */
-  abstract boolean isInCallback();
-
-  /** Notes how an answer fared, and returns that. */
-  SendResult onAnswered(SendResult result) {
-    return result;
+  MessageDescriptor descriptor() {
+    return source.descriptor();
   }
 
-  /** Fails it with what its handler threw, even if the handler closed it first. */
-  abstract void failIfRequest(Throwable thrown);
-
-  static void fail(Connection connection, int epoch, Parcel message, Throwable thrown) {
-    if (message.kind == Header.REQUEST) {
-      new Replier(connection, epoch, message).fail(thrown.toString());
-    }
+  /** Returns what stands behind it, or throws if the message is no longer valid. */
+  final ReceivedMessage source() {
+    descriptor();
+    return source;
   }
 
-  private Parcel request() {
+  private ReceivedMessage request() {
     if (!isRequest()) {
       throw new IllegalStateException("Only a request can be answered");
     }
-    return parcel();
+    return source;
   }
 }

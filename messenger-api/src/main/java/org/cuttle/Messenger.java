@@ -4,16 +4,27 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BiConsumer;
+import java.util.random.RandomGenerator;
+import org.agrona.concurrent.NanoClock;
+import org.cuttle.internal.connection.ConnectionParts;
+import org.cuttle.internal.connection.MessageHandles;
+import org.cuttle.internal.diagnostics.CountersBean;
+import org.cuttle.internal.diagnostics.Dump;
+import org.cuttle.internal.engine.Engine;
+import org.cuttle.internal.engine.EngineAssembly;
+import org.cuttle.internal.engine.Handles;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.group.Subscription;
+import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.settings.Settings;
 import org.cuttle.memory.MemoryManager;
 import org.cuttle.metrics.Counter;
-import org.cuttle.worker.Locality;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One endpoint: a name, the addresses it listens on, its workers and its memory. Any thread may
@@ -31,12 +42,33 @@ import org.cuttle.worker.Locality;
  */
 public final class Messenger implements AutoCloseable {
   final Engine engine;
-  private final List<Thread> threads = new ArrayList<>();
+  private final MessengerContext context;
 
-  @SuppressWarnings("NullAway") // The engine only stores this reference.
-  Messenger(Engine engine) {
+  private Messenger(Engine engine) {
     this.engine = engine;
-    engine.messenger = this;
+    this.context = engine.context();
+  }
+
+  /** Makes one whose workers do not run until {@link #start}. */
+  static Messenger create(Settings settings, NanoClock clock, RandomGenerator random)
+      throws IOException {
+    AtomicReference<@Nullable Messenger> made = new AtomicReference<>();
+    MessageHandles messages =
+        new MessageHandles(
+            Message::new,
+            held -> RetainedMessage.of(held, requireNonNull(made.get()).context.leaks()),
+            DataBuffer::block,
+            RequestFailedException::new,
+            BackPressureException::new);
+    Handles handles =
+        new Handles(
+            parts -> new Connection(requireNonNull(made.get()), parts),
+            messages,
+            Peer::new,
+            Member::new);
+    Messenger messenger = new Messenger(EngineAssembly.assemble(settings, clock, random, handles));
+    made.set(messenger);
+    return messenger;
   }
 
   /** Starts to describe a messenger. Its name is for people, and need not be unique. */
@@ -46,12 +78,12 @@ public final class Messenger implements AutoCloseable {
 
   /** Returns the name. */
   public String name() {
-    return engine.settings.name;
+    return context.settings().name;
   }
 
   /** Returns the addresses that it listens on, with their real ports. */
   public List<Address> addresses() {
-    return engine.listeners.addresses();
+    return engine.listeners().addresses();
   }
 
   /** Returns the first address that it listens on, or throws if there is none. */
@@ -74,13 +106,12 @@ public final class Messenger implements AutoCloseable {
    * connection is refused, as by a peer.
    */
   public Connection connect(Address address) {
-    return engine.connector.connect(new Target(address, null), engine.settings.dialPolicy(null));
+    return engine.connector().connect(address, null, context.settings().dialPolicy(null));
   }
 
   /** Dials under the policy for {@code peerType}, and is refused if the peer has another type. */
   public Connection connect(Address address, String peerType) {
-    return engine.connector.connect(
-        new Target(address, peerType), engine.settings.dialPolicy(peerType));
+    return engine.connector().connect(address, peerType, context.settings().dialPolicy(peerType));
   }
 
   /** As {@link #connect(Address, Policy)}. */
@@ -90,7 +121,7 @@ public final class Messenger implements AutoCloseable {
 
   /** Dials under {@code policy}. */
   public Connection connect(Address address, Policy policy) {
-    return engine.connector.connect(new Target(address, null), policy);
+    return engine.connector().connect(address, null, policy.values);
   }
 
   /**
@@ -98,7 +129,7 @@ public final class Messenger implements AutoCloseable {
    * other end as an accepted connection.
    */
   public Connection self() {
-    return engine.connector.self();
+    return engine.connector().self();
   }
 
   /**
@@ -112,7 +143,14 @@ public final class Messenger implements AutoCloseable {
    */
   public List<SendResult> fanOut(
       List<Connection> recipients, Envelope message, BiConsumer<Connection, Fate> fates) {
-    return FanOut.send(engine, List.copyOf(recipients), message, requireNonNull(fates));
+    List<ConnectionParts> parts = new ArrayList<>(recipients.size());
+    for (Connection recipient : recipients) {
+      if (recipient.messenger() != this) {
+        throw new IllegalArgumentException(recipient + " is another messenger's connection");
+      }
+      parts.add(recipient.parts);
+    }
+    return engine.fanOut().send(parts, message.seal(Header.MESSAGE, null), requireNonNull(fates));
   }
 
   /**
@@ -123,7 +161,13 @@ public final class Messenger implements AutoCloseable {
    * @throws IllegalStateException on a worker, which must not block
    */
   public Group join(Address group, Subscriber subscriber) throws IOException, InterruptedException {
-    return engine.groups.join(group, requireNonNull(subscriber));
+    requireNonNull(subscriber);
+    context.workers().checkMayBlock();
+    Subscription subscription = engine.groups().subscribe(group);
+    Group joined = new Group(subscription);
+    Datagram view = new Datagram(subscription);
+    engine.groups().start(subscription, () -> subscriber.onDatagram(joined, view.position(0)));
+    return joined;
   }
 
   /** As {@link #join(Address, Subscriber)}. */
@@ -133,7 +177,7 @@ public final class Messenger implements AutoCloseable {
 
   /** Returns the connections that have not ended. */
   public List<Connection> connections() {
-    return engine.directory.snapshot();
+    return engine.table().snapshot().stream().map(each -> each.status().handle()).toList();
   }
 
   /** Returns a snapshot of the counters, over all the connections that there have been. */
@@ -159,7 +203,7 @@ public final class Messenger implements AutoCloseable {
    * Connection#lend} it. The links need those chunks too, so hold few, and briefly.
    */
   public MemoryManager memory() {
-    return engine.memory;
+    return engine.memory().clusters();
   }
 
   /**
@@ -169,7 +213,7 @@ public final class Messenger implements AutoCloseable {
    */
   public DataBuffer allocate(int bytes) {
     Settings.checkRange("A buffer's length", bytes, 0, Settings.MAX_MESSAGE_BYTES);
-    return new DataBuffer(engine, engine.allocator.takeBulk(bytes), bytes);
+    return DataBuffer.of(context.allocator().takeBulk(bytes), bytes, context.leaks());
   }
 
   /**
@@ -180,7 +224,7 @@ public final class Messenger implements AutoCloseable {
    * @param memory from {@code Arena.ofAuto()}, {@code Arena.global()} or a direct buffer
    */
   public RegisteredMemory register(MemorySegment memory) {
-    return new RegisteredMemory(engine, memory);
+    return RegisteredMemory.of(context, engine.memory().registry(), memory);
   }
 
   /**
@@ -191,23 +235,7 @@ public final class Messenger implements AutoCloseable {
   @Override
   public void close() {
     engine.beginClose();
-    Callbacks callbacks = engine.callbacks;
-    if (engine.isOnWorker() || (callbacks != null && callbacks.isCurrent())) {
-      return;
-    }
-    // The margin is for farewells, and for a device to give its buffers back.
-    long workerNanos = engine.settings.closeNanos + TimeUnit.SECONDS.toNanos(30);
-    for (Thread thread : threads) {
-      Waits.uninterruptibly(workerNanos, nanos -> thread.join(Duration.ofNanos(nanos)));
-      if (thread.isAlive()) {
-        engine.warnings.warn(
-            Warnings.Kind.WORKER_STUCK,
-            thread.getName() + " has not stopped. Is a callback blocking it?");
-      }
-    }
-    if (callbacks != null) {
-      Waits.uninterruptibly(engine.settings.closeNanos, callbacks::awaitIdle);
-    }
+    engine.awaitClosed();
   }
 
   @Override
@@ -215,30 +243,8 @@ public final class Messenger implements AutoCloseable {
     return "Messenger '" + name() + "' on " + addresses();
   }
 
-  Messenger startWorkers() {
-    Runnable unpublish = engine.settings.jmx ? CountersBean.register(engine) : () -> {};
-    AtomicInteger running = new AtomicInteger(engine.stations.size());
-    for (Station station : engine.stations) {
-      Runnable loop =
-          () -> {
-            List<Integer> cpus = engine.settings.cpus;
-            if (!cpus.isEmpty()) {
-              Locality.pinCurrentThread(cpus.get(station.index % cpus.size()));
-            }
-            try {
-              station.worker.run(engine.settings.spinNanos);
-            } finally {
-              engine.onDrained(station); // If it gave up, the others must not wait for it.
-              if (running.decrementAndGet() == 0) {
-                engine.free();
-                unpublish.run();
-              }
-            }
-          };
-      String name = "cuttle-" + name() + "-" + station.index;
-      threads.add(Thread.ofPlatform().daemon(false).name(name).unstarted(loop));
-    }
-    threads.forEach(Thread::start);
+  Messenger start() {
+    engine.start(context.settings().jmx ? CountersBean.register(engine) : () -> {});
     return this;
   }
 }

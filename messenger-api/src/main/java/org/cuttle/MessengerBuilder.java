@@ -16,13 +16,15 @@ import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.agrona.concurrent.NanoClock;
-import org.cuttle.budget.Budget;
-import org.cuttle.frame.Greeting;
-import org.cuttle.frame.Header;
+import org.cuttle.internal.budget.Budget;
+import org.cuttle.internal.frame.Greeting;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.settings.Configuration;
+import org.cuttle.internal.settings.Setting;
+import org.cuttle.internal.settings.Settings;
 import org.cuttle.memory.HugePages;
-import org.cuttle.text.Text;
+import org.cuttle.memory.os.Libc;
 import org.cuttle.transport.TransportProvider;
-import org.cuttle.worker.Locality;
 
 /**
  * A messenger's settings, from {@link Messenger#builder}. One thread at a time may use it, and it
@@ -43,13 +45,13 @@ public final class MessengerBuilder {
    * @throws IOException if it cannot be read
    */
   public MessengerBuilder configure(Path file) throws IOException {
-    settings = Configuration.apply(settings, file);
+    settings = newConfiguration().apply(file);
     return this;
   }
 
   /** As {@link #configure(Path)}, from a map. Each value stands for its {@code toString()}. */
   public MessengerBuilder configure(Map<String, ?> values) {
-    settings = Configuration.apply(settings, values);
+    settings = newConfiguration().apply(values);
     return this;
   }
 
@@ -59,7 +61,7 @@ public final class MessengerBuilder {
     properties
         .stringPropertyNames()
         .forEach(key -> values.putIfAbsent(key, properties.getProperty(key)));
-    settings = Configuration.apply(settings, values);
+    settings = newConfiguration().apply(values);
     return this;
   }
 
@@ -152,13 +154,13 @@ public final class MessengerBuilder {
    * is.
    */
   public MessengerBuilder policy(Policy policy) {
-    settings.defaultPolicy = requireNonNull(policy);
+    settings.defaultPolicy = policy.values;
     return this;
   }
 
   /** Sets the policy for peers of one type. */
   public MessengerBuilder policy(String peerType, Policy policy) {
-    settings.policies = Settings.with(settings.policies, peerType, policy);
+    settings.policies = Settings.with(settings.policies, peerType, policy.values);
     return this;
   }
 
@@ -168,13 +170,14 @@ public final class MessengerBuilder {
    * count. Default: no limit but each connection's window.
    */
   public MessengerBuilder throttle(long bytes, int messages) {
-    settings.throttle = limit(bytes, messages);
+    settings.throttle = new Settings.Limit(bytes, messages);
     return this;
   }
 
   /** As {@link #throttle(long, int)}, for all the peers of one type together. */
   public MessengerBuilder throttle(String peerType, long bytes, int messages) {
-    settings.throttles = Settings.with(settings.throttles, peerType, limit(bytes, messages));
+    Settings.Limit limit = new Settings.Limit(bytes, messages);
+    settings.throttles = Settings.with(settings.throttles, peerType, limit);
     return this;
   }
 
@@ -224,11 +227,7 @@ public final class MessengerBuilder {
    * mlx5_0}. It needs Linux and native access. A refusal is only logged.
    */
   public MessengerBuilder memoryNear(String device) {
-    if (!device.matches("\\w[\\w.:-]{0,63}")) {
-      throw new IllegalArgumentException(
-          "'" + Text.inert(device) + "' is not the name of a device");
-    }
-    settings.memoryNear = device;
+    settings.memoryNear = Settings.checkDevice(device);
     return this;
   }
 
@@ -239,7 +238,7 @@ public final class MessengerBuilder {
   public MessengerBuilder pinWorkers(int... cpus) {
     settings.cpus =
         IntStream.of(cpus)
-            .mapToObj(cpu -> Settings.checkRange("A CPU's number", cpu, 0, Locality.MAX_CPUS - 1))
+            .mapToObj(cpu -> Settings.checkRange("A CPU's number", cpu, 0, Libc.MAX_CPUS - 1))
             .toList();
     return this;
   }
@@ -380,7 +379,7 @@ public final class MessengerBuilder {
 
   /** Requires TLS on every link. Default: none. */
   public MessengerBuilder tls(Tls tls) {
-    settings.tls = requireNonNull(tls);
+    settings.tls = tls.config;
     settings.tlsFiles = Map.of();
     return this;
   }
@@ -423,7 +422,13 @@ public final class MessengerBuilder {
   public Messenger start() throws IOException {
     long origin = System.nanoTime();
     NanoClock clock = () -> System.nanoTime() - origin;
-    return new Messenger(new Engine(settings.freeze(), clock, new SecureRandom())).startWorkers();
+    return Messenger.create(settings.freeze(), clock, new SecureRandom()).start();
+  }
+
+  /** It works on a copy, so that nothing is changed if any line has a problem. */
+  private Configuration newConfiguration() {
+    Settings draft = settings.copy();
+    return new Configuration(new MessengerBuilder(draft), draft);
   }
 
   private static long positive(String what, Duration timeout) {
@@ -431,12 +436,6 @@ public final class MessengerBuilder {
       throw new IllegalArgumentException(what + " must be at least 1 ms");
     }
     return Settings.nanos(timeout);
-  }
-
-  private static Settings.Limit limit(long bytes, int messages) {
-    Settings.checkRange("A throttle's bytes", bytes, 1, Long.MAX_VALUE);
-    Settings.checkRange("A throttle's messages", messages, 1, Integer.MAX_VALUE);
-    return new Settings.Limit(bytes, messages);
   }
 
   private static <T> List<T> with(List<T> list, T added) {

@@ -8,8 +8,7 @@ import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.util.Objects;
 import java.util.zip.CRC32C;
-import org.cuttle.buffer.Span;
-import org.cuttle.session.Parcel;
+import org.cuttle.internal.buffer.Span;
 
 /**
  * The front or the data of a {@link Message}: read-only bytes that are valid as long as it is.
@@ -75,8 +74,9 @@ public final class Payload {
     for (ByteBuffer left = asByteBuffer(); left.hasRemaining(); ) {
       file.write(left, position + left.position());
     }
-    span(); // If another thread has closed the message meanwhile, other bytes may have been
+    // This throws if another thread has closed the message, since other bytes may then have been
     // written.
+    span();
   }
 
   /** Returns a copy of the bytes. */
@@ -101,8 +101,7 @@ public final class Payload {
   }
 
   Span span() {
-    Parcel parcel = message.parcel();
-    return isFront ? parcel.front : parcel.data;
+    return isFront ? message.descriptor().front : message.descriptor().data;
   }
 
   Message message() {

@@ -2,8 +2,7 @@ package org.cuttle;
 
 import java.security.cert.X509Certificate;
 import java.util.Optional;
-import org.cuttle.frame.Greeting;
-import org.cuttle.tls.Names;
+import org.cuttle.internal.frame.Greeting;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -49,16 +48,5 @@ public final class Peer {
   @Override
   public String toString() {
     return "'" + name + "' of type '" + type + "'";
-  }
-
-  boolean isSameAs(Peer other) {
-    return name.equals(other.name) && type.equals(other.type) && isCertifiedAs(other.certificate);
-  }
-
-  boolean isCertifiedAs(@Nullable X509Certificate other) {
-    if (certificate == null || other == null) {
-      return certificate == null && other == null;
-    }
-    return Names.identity(certificate).equals(Names.identity(other));
   }
 }

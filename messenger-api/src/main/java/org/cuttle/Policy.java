@@ -1,8 +1,7 @@
 package org.cuttle;
 
-import java.util.List;
-import org.cuttle.config.Values;
-import org.cuttle.session.Session;
+import org.cuttle.internal.settings.ConnectionPolicy;
+import org.cuttle.internal.settings.ConnectionPolicy.Preset;
 
 /**
  * What a fault does to a connection, and the connection's limits. Immutable. The presets are
@@ -12,74 +11,44 @@ import org.cuttle.session.Session;
  * serves both; one whose policy is lossy refuses a dialler that asks for more.
  */
 public final class Policy {
-  private static final int MAX_BYTES = 1 << 30;
+  final ConnectionPolicy values;
 
-  enum Role {
-    CLIENT,
-    SERVER,
-    PEER
+  private Policy(ConnectionPolicy values) {
+    this.values = values;
   }
 
-  private final String name;
-  final Role role;
-  final boolean lossless;
-
-  /** Whether the connection goes on, with a new session, after its peer has restarted. */
-  final boolean reuse;
-
-  final int queueBytes;
-  final int windowBytes;
-  final int lanes;
-
-  private Policy(
-      String name,
-      Role role,
-      boolean lossless,
-      boolean reuse,
-      int queueBytes,
-      int windowBytes,
-      int lanes) {
-    this.lanes = lanes;
-    this.name = name;
-    this.role = role;
-    this.lossless = lossless;
-    this.reuse = reuse;
-    this.queueBytes = queueBytes;
-    this.windowBytes = windowBytes;
-  }
-
-  private static Policy preset(String name, Role role, boolean lossless, boolean reuse) {
-    return new Policy(name, role, lossless, reuse, 8 << 20, 4 << 20, 1);
+  private Policy(Preset preset) {
+    this(new ConnectionPolicy(preset));
   }
 
   /** Dials once. A fault ends the connection, with one reset event. */
   public static Policy lossyClient() {
-    return preset("lossy client", Role.CLIENT, false, false);
+    return new Policy(Preset.LOSSY_CLIENT);
   }
 
   /** Redials and resumes. If the peer restarts, raises a remote reset and starts a new session. */
   public static Policy losslessClient() {
-    return preset("lossless client", Role.CLIENT, true, true);
+    return new Policy(Preset.LOSSLESS_CLIENT);
   }
 
   /** Never dials, and keeps nothing for a client whose link has broken. */
   public static Policy statelessServer() {
-    return preset("stateless server", Role.SERVER, false, false);
+    return new Policy(Preset.STATELESS_SERVER);
   }
 
   /** Never dials, and keeps a client's session until it comes back or the session times out. */
   public static Policy statefulServer() {
-    return preset("stateful server", Role.SERVER, true, false);
+    return new Policy(Preset.STATEFUL_SERVER);
   }
 
   /** Either end dials and redials, and both share one session. A peer's restart ends it. */
   public static Policy losslessPeer() {
-    return preset("lossless peer", Role.PEER, true, false);
+    return new Policy(Preset.LOSSLESS_PEER);
   }
 
   /** As {@link #losslessPeer}, but after a peer's restart the same connection goes on. */
   public static Policy losslessPeerWithReuse() {
-    return preset("lossless peer with reuse", Role.PEER, true, true);
+    return new Policy(Preset.LOSSLESS_PEER_WITH_REUSE);
   }
 
   /**
@@ -87,8 +56,7 @@ public final class Policy {
    * last message may take the queue over it. The default is 8 MiB and the least is 128 KiB.
    */
   public Policy withQueueLimit(int bytes) {
-    Settings.checkRange("The queue limit", bytes, Session.MIN_QUEUE_BYTES, MAX_BYTES);
-    return new Policy(name, role, lossless, reuse, bytes, windowBytes, lanes);
+    return new Policy(values.withQueueLimit(bytes));
   }
 
   /**
@@ -96,8 +64,7 @@ public final class Policy {
    * go. The default is 4 MiB and the least is 256 KiB.
    */
   public Policy withWindow(int bytes) {
-    Settings.checkRange("The window", bytes, Session.MIN_WINDOW_BYTES, MAX_BYTES);
-    return new Policy(name, role, lossless, reuse, queueBytes, bytes, lanes);
+    return new Policy(values.withWindow(bytes));
   }
 
   /**
@@ -106,31 +73,11 @@ public final class Policy {
    * picks one by a flow key, and a dispatcher sees each as a connection.
    */
   public Policy withLanes(int lanes) {
-    Settings.checkRange("The number of lanes", lanes, 1, 64);
-    return new Policy(name, role, lossless, reuse, queueBytes, windowBytes, lanes);
-  }
-
-  /** Returns the preset of that name, with these limits. */
-  Policy withPreset(String wanted) {
-    List<Policy> presets =
-        List.of(
-            lossyClient(),
-            losslessClient(),
-            statelessServer(),
-            statefulServer(),
-            losslessPeer(),
-            losslessPeerWithReuse());
-    for (Policy preset : presets) {
-      if (Values.fold(preset.name).equals(Values.fold(wanted))) {
-        return preset.withQueueLimit(queueBytes).withWindow(windowBytes).withLanes(lanes);
-      }
-    }
-    throw new IllegalArgumentException(
-        "'" + wanted + "' is not one of: " + Values.showList(presets));
+    return new Policy(values.withLanes(lanes));
   }
 
   @Override
   public String toString() {
-    return name;
+    return values.toString();
   }
 }

@@ -1,7 +1,7 @@
 package org.cuttle;
 
 import java.util.List;
-import org.cuttle.session.Session;
+import org.cuttle.internal.session.Session;
 
 /**
  * How soon a message goes. Order holds within a priority. A higher one passes a lower one, even
@@ -21,7 +21,8 @@ public enum Priority {
     return BY_LEVEL.get(Session.priorityOf(stream));
   }
 
-  int stream(boolean reply) {
-    return Session.streamOf(this == NORMAL ? 1 : this == LOW ? 0 : 2, reply);
+  int stream() {
+    return Session.streamOf(
+        this == NORMAL ? Session.NORMAL : this == LOW ? Session.LOW : Session.URGENT, false);
   }
 }

@@ -4,7 +4,11 @@ import static java.util.Objects.requireNonNull;
 
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
-import org.cuttle.buffer.Block;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.runtime.Callbacks;
+import org.cuttle.internal.runtime.CloseGuard;
+import org.cuttle.internal.runtime.MemoryRegistry;
+import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.transport.BulkRegion;
 
 /**
@@ -12,15 +16,21 @@ import org.cuttle.transport.BulkRegion;
  * and writes it in place: when it is lent, and through its slices. Any thread may call it.
  */
 public final class RegisteredMemory implements AutoCloseable {
-  private final Engine engine;
+  private final MessengerContext context;
+  private final MemoryRegistry registry;
   private final BulkRegion region;
-  private final Closing closing;
+  private final CloseGuard guard = new CloseGuard("registration");
 
-  @SuppressWarnings("NullAway") // Leak detection only watches this reference.
-  RegisteredMemory(Engine engine, MemorySegment memory) {
-    this.engine = engine;
-    this.region = engine.registry.add(memory);
-    this.closing = new Closing(engine, this, "registration");
+  private RegisteredMemory(MessengerContext context, MemoryRegistry registry, BulkRegion region) {
+    this.context = context;
+    this.registry = registry;
+    this.region = region;
+  }
+
+  static RegisteredMemory of(
+      MessengerContext context, MemoryRegistry registry, MemorySegment memory) {
+    RegisteredMemory made = new RegisteredMemory(context, registry, registry.add(memory));
+    return made.guard.watch(made, context.leaks());
   }
 
   /**
@@ -31,10 +41,12 @@ public final class RegisteredMemory implements AutoCloseable {
    */
   public DataBuffer slice(long offset, int length, Runnable released) {
     requireNonNull(released);
-    closing.checkOpen();
+    guard.checkOpen();
     ByteBuffer bytes = region.memory().asSlice(offset, length).asByteBuffer();
-    return new DataBuffer(
-        engine, Block.wrap(bytes, region, () -> engine.guarded(released)), length);
+    return DataBuffer.of(
+        Block.wrap(bytes, region, () -> Callbacks.run(released, context.warnings())),
+        length,
+        context.leaks());
   }
 
   /**
@@ -43,7 +55,7 @@ public final class RegisteredMemory implements AutoCloseable {
    */
   @Override
   public void close() {
-    closing.close();
-    engine.registry.remove(region);
+    guard.close();
+    registry.remove(region);
   }
 }

@@ -1,33 +1,37 @@
 package org.cuttle;
 
+import org.cuttle.internal.group.DatagramContents;
+import org.cuttle.internal.group.Subscription;
+import org.cuttle.internal.runtime.CloseGuard;
+
 /**
  * A datagram that is valid until it is closed. One thread at a time may read it, and any must close
  * it, once.
  */
 public final class RetainedDatagram extends Datagram implements AutoCloseable {
   private final DatagramContents contents;
-  private final Closing closing;
+  private final CloseGuard guard = new CloseGuard("datagram");
 
-  @SuppressWarnings("NullAway") // Leak detection only watches this reference.
-  RetainedDatagram(Group group, DatagramContents contents, int position) {
-    super(group);
+  private RetainedDatagram(Subscription subscription, DatagramContents contents) {
+    super(subscription);
     this.contents = contents;
-    this.position = position;
-    this.closing = new Closing(group.membership.station.engine, this, "datagram");
-    group.retainedBytes.addAndGet(contents.block().capacity());
+  }
+
+  static RetainedDatagram of(Subscription subscription, DatagramContents kept) {
+    RetainedDatagram datagram = new RetainedDatagram(subscription, kept);
+    return datagram.guard.watch(datagram, subscription.leaks());
   }
 
   /** Lets the datagram go. Closing it twice throws {@link IllegalStateException}. */
   @Override
   public void close() {
-    closing.close();
-    group.retainedBytes.addAndGet(-contents.block().capacity());
-    contents.block().release();
+    guard.close();
+    subscription.release(contents);
   }
 
   @Override
   DatagramContents contents() {
-    closing.checkOpen();
+    guard.checkOpen();
     return contents;
   }
 }

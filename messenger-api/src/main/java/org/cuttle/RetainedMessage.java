@@ -1,65 +1,42 @@
 package org.cuttle;
 
-import org.cuttle.session.Parcel;
+import org.cuttle.internal.connection.HeldMessage;
+import org.cuttle.internal.runtime.CloseGuard;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.memory.LeakDetector;
+import org.jspecify.annotations.Nullable;
 
 /** A message that is valid until it is closed. Any thread may use it, and must close it once. */
 public final class RetainedMessage extends Message implements AutoCloseable {
-  private final Hold hold;
-  private final Closing closing;
+  private final HeldMessage held;
+  private final CloseGuard guard = new CloseGuard("message");
 
-  @SuppressWarnings("NullAway") // Leak detection only watches this reference.
-  RetainedMessage(Hold hold) {
-    this.hold = hold;
-    this.closing = new Closing(hold.connection.station.engine, this, "message");
+  private RetainedMessage(HeldMessage held) {
+    super(held);
+    this.held = held;
+  }
+
+  /** Takes over a reference. */
+  static RetainedMessage of(HeldMessage held, @Nullable LeakDetector leaks) {
+    RetainedMessage message = new RetainedMessage(held);
+    return message.guard.watch(message, leaks);
   }
 
   @Override
   public Connection connection() {
-    return hold.connection;
-  }
-
-  @Override
-  public RetainedMessage retain() {
-    parcel();
-    return new RetainedMessage(hold.retain());
+    return held.connection();
   }
 
   /** Lets the message go. Closing it twice throws {@link IllegalStateException}. */
   @Override
   public void close() {
-    closing.close();
-    hold.release();
+    guard.close();
+    held.release();
   }
 
   @Override
-  Parcel parcel() {
-    closing.checkOpen();
-    return hold.parcel;
-  }
-
-  @Override
-  int epoch() {
-    return hold.epoch;
-  }
-
-  @Override
-  boolean isInCallback() {
-    return hold.dispatchThread == Thread.currentThread();
-  }
-
-  @Override
-  void failIfRequest(Throwable thrown) {
-    fail(hold.connection, hold.epoch, hold.parcel, thrown);
-  }
-
-  @Override
-  SendResult onAnswered(SendResult result) {
-    hold.replyPushedBack = result == SendResult.BACK_PRESSURED;
-    return result;
-  }
-
-  @Override
-  long serial() {
-    return 0;
+  MessageDescriptor descriptor() {
+    guard.checkOpen();
+    return held.descriptor();
   }
 }

@@ -8,30 +8,18 @@ import java.security.cert.X509Certificate;
 import java.util.function.BiPredicate;
 import java.util.function.Supplier;
 import javax.net.ssl.SSLContext;
-import javax.net.ssl.SSLEngine;
-import javax.net.ssl.SSLParameters;
-import org.cuttle.tls.Names;
-import org.cuttle.tls.PemFiles;
-import org.jspecify.annotations.Nullable;
+import org.cuttle.internal.tls.PemFiles;
+import org.cuttle.internal.tls.TlsConfig;
 
 /**
  * How a messenger secures its links: with TLS 1.3, in which both ends must show a certificate. A
  * messenger that has this speaks nothing else, on any transport. Immutable.
  */
 public final class Tls {
-  private static final String[] PROTOCOLS = {"TLSv1.3"};
+  final TlsConfig config;
 
-  private final Supplier<SSLContext> contexts;
-  private final boolean checksHost;
-  private final BiPredicate<X509Certificate, String> types;
-
-  private Tls(
-      Supplier<SSLContext> contexts,
-      boolean checksHost,
-      BiPredicate<X509Certificate, String> types) {
-    this.contexts = contexts;
-    this.checksHost = checksHost;
-    this.types = types;
+  private Tls(TlsConfig config) {
+    this.config = config;
   }
 
   /**
@@ -54,10 +42,7 @@ public final class Tls {
 
   /** Asks for a context for each handshake. That happens off the workers, so it may be slow. */
   public static Tls of(Supplier<SSLContext> contexts) {
-    return new Tls(
-        requireNonNull(contexts),
-        true,
-        (certificate, type) -> Names.units(certificate).contains(type));
+    return new Tls(new TlsConfig(requireNonNull(contexts)));
   }
 
   /**
@@ -66,7 +51,7 @@ public final class Tls {
    * Gate} stops it.
    */
   public Tls withoutHostCheck() {
-    return new Tls(contexts, false, types);
+    return new Tls(new TlsConfig(config.contexts(), false, config.types()));
   }
 
   /**
@@ -75,31 +60,6 @@ public final class Tls {
    * dialled for. Default: its subject's organisational units (OU).
    */
   public Tls withTypes(BiPredicate<X509Certificate, String> types) {
-    return new Tls(contexts, checksHost, requireNonNull(types));
-  }
-
-  /**
-   * With no port the JDK keeps no session to resume, and an acceptor refuses resumed ones. So each
-   * link's certificates are checked anew.
-   */
-  SSLEngine newEngine(@Nullable String dialledHost) {
-    SSLEngine engine = contexts.get().createSSLEngine(dialledHost, -1);
-    engine.setUseClientMode(dialledHost != null);
-    SSLParameters parameters = engine.getSSLParameters();
-    parameters.setProtocols(PROTOCOLS);
-    parameters.setNeedClientAuth(true);
-    if (dialledHost != null && checksHost) {
-      parameters.setEndpointIdentificationAlgorithm("HTTPS");
-    }
-    engine.setSSLParameters(parameters);
-    return engine;
-  }
-
-  boolean allowsType(X509Certificate certificate, String type) {
-    return types.test(certificate, type);
-  }
-
-  boolean allowsAddress(X509Certificate certificate, Address address) {
-    return !checksHost || Names.isFor(certificate, address.host(), address.literal());
+    return new Tls(new TlsConfig(config.contexts(), config.checksHost(), requireNonNull(types)));
   }
 }

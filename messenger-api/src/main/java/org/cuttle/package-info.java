@@ -1,6 +1,4 @@
-/**
- * The messenger's API, and the connection logic behind it. Start with {@link org.cuttle.Messenger}.
- */
+/** The messenger's API. Start with {@link org.cuttle.Messenger}. */
 @NullMarked
 package org.cuttle;
 

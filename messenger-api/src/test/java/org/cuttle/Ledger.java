@@ -199,7 +199,7 @@ final class Ledger {
       Set<Integer> ends = ends(entry.from, entry.connection);
       boolean owed =
           !entry.mayExpire
-              && entry.connection.lifecycle.isLossless()
+              && entry.connection.parts.lifecycle().isLossless()
               && !excusedPairs.contains(ends)
               && Collections.disjoint(ends, crashed);
       require(entry.fate != Fate.ACKNOWLEDGED || entry.delivered, "acknowledged but lost", entry);

@@ -38,11 +38,10 @@ class LongAbsenceTest {
         .errorHandler(engineFailures::add)
         .transport(faults.wrap(network))
         .sessionTimeout(Duration.ofHours(4));
-    return new Messenger(
-        new Engine(
-            builder.settings.freeze(),
-            () -> nowNanos,
-            new SplittableRandom(builder.settings.name.length())));
+    return Messenger.create(
+        builder.settings.freeze(),
+        () -> nowNanos,
+        new SplittableRandom(builder.settings.name.length()));
   }
 
   /** Returns the times at which the first messenger did something. */
@@ -50,7 +49,8 @@ class LongAbsenceTest {
     List<Long> busyAt = new ArrayList<>();
     for (long end = nowNanos + nanos; nowNanos < end; nowNanos += 10_000_000) {
       for (Messenger messenger : messengers) {
-        if (messenger.engine.stations.getFirst().worker.step() > 0 && messenger == messengers[0]) {
+        if (messenger.engine.step(messenger.engine.workers().getFirst()) > 0
+            && messenger == messengers[0]) {
           busyAt.add(nowNanos);
         }
       }
@@ -76,14 +76,14 @@ class LongAbsenceTest {
     }
     assertThat(accepted).isEqualTo(Math.ceilDiv(8 << 20, 100_024));
     run(60_000_000_000L, client, server);
-    int blocks = client.engine.pool.inUse();
+    int blocks = client.engine.memory().pool().inUse();
 
     List<Long> dials = run(HOUR_NANOS, client, server);
     List<Long> gaps =
         IntStream.range(1, dials.size()).mapToObj(i -> dials.get(i) - dials.get(i - 1)).toList();
     assertThat(gaps).allMatch(gap -> gap >= 500_000_000 && gap <= 2_010_000_000);
     assertThat(new HashSet<>(gaps)).as("jitter").hasSizeGreaterThan(100);
-    assertThat(client.engine.pool.inUse()).isEqualTo(blocks);
+    assertThat(client.engine.memory().pool().inUse()).isEqualTo(blocks);
 
     run((hours - 1) * HOUR_NANOS, client, server);
     faults.refuse(false);

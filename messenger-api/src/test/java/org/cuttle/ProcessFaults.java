@@ -2,8 +2,8 @@ package org.cuttle;
 
 import java.util.SplittableRandom;
 import java.util.concurrent.Executor;
-import org.cuttle.buffer.Allocator;
-import org.cuttle.buffer.Block;
+import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.buffer.Block;
 
 /** What goes wrong inside one simulated process: allocations, callbacks and its executor. */
 final class ProcessFaults {

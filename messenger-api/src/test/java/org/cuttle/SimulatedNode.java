@@ -22,9 +22,11 @@ import java.util.TreeMap;
 import java.util.concurrent.Executor;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.cuttle.budget.MemoryLimit;
+import org.cuttle.internal.budget.MemoryLimit;
+import org.cuttle.internal.diagnostics.Dump;
+import org.cuttle.internal.engine.MemorySweeper;
+import org.cuttle.internal.session.Session;
 import org.cuttle.memory.Chunk;
-import org.cuttle.session.Session;
 import org.cuttle.transport.fault.Faults;
 
 /** One run of one messenger in a {@link Simulation}, and the application on top of it. */
@@ -108,9 +110,7 @@ final class SimulatedNode implements Dispatcher {
       builder.throttle(random.nextInt(1, 50_000), random.nextInt(1, 20));
     }
     try {
-      messenger =
-          new Messenger(
-              new Engine(builder.settings.freeze(), () -> world.nowNanos, random.split()));
+      messenger = Messenger.create(builder.settings.freeze(), () -> world.nowNanos, random.split());
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
@@ -121,7 +121,7 @@ final class SimulatedNode implements Dispatcher {
   }
 
   void step() {
-    world.pick(messenger.engine.stations).worker.step();
+    messenger.engine.step(world.pick(messenger.engine.workers()));
     if (!executor.isEmpty() && random.nextBoolean()) {
       executor.remove().run();
     }
@@ -136,13 +136,13 @@ final class SimulatedNode implements Dispatcher {
    * there is only each connection's own allowance.
    */
   void checkMemory() {
-    MemoryLimit limit = messenger.engine.limit;
+    MemoryLimit limit = messenger.engine.memory().limit();
     List<Connection> live = messenger.connections();
     everSeen.addAll(live);
     long received =
-        live.stream().mapToLong(each -> each.lifecycle.session().partialMemory()).sum()
+        live.stream().mapToLong(each -> each.parts.lifecycle().session().partialMemory()).sum()
             + Stream.concat(kept.stream(), writes.stream())
-                .mapToLong(each -> each.parcel().payloadBytes())
+                .mapToLong(each -> each.descriptor().payloadBytes())
                 .sum();
     long allowance = everSeen.size() * RECEIVE_ALLOWANCE;
     ledger.require(limit.receiveBytesInUse() <= limit.limitBytes(), "over the memory limit", limit);
@@ -169,7 +169,7 @@ final class SimulatedNode implements Dispatcher {
     replicate();
     return work
         - kept.size()
-        + messenger.engine.stations.stream().mapToInt(each -> each.worker.step()).sum();
+        + messenger.engine.workers().stream().mapToInt(messenger.engine::step).sum();
   }
 
   /** Sends one message: on a connection that it has, or on one that it makes to {@code to}. */
@@ -253,14 +253,22 @@ final class SimulatedNode implements Dispatcher {
 
   String describe() {
     StringBuilder out =
-        new StringBuilder("\nnode" + port + ": " + Dump.memory(messenger.engine) + "\n");
-    messenger.engine.stations.forEach(station -> out.append(Dump.describe(station)));
+        new StringBuilder(
+            "\nnode"
+                + port
+                + ": "
+                + MemorySweeper.describe(messenger.engine.memory().limit())
+                + "\n");
+    messenger
+        .engine
+        .workers()
+        .forEach(each -> out.append(Dump.describe(messenger.engine, each.context().index())));
     return out.toString();
   }
 
   boolean hasStopped() {
     return executor.isEmpty()
-        && messenger.engine.stations.stream().allMatch(each -> each.worker.hasEnded());
+        && messenger.engine.workers().stream().allMatch(each -> each.worker().hasEnded());
   }
 
   void checkNothingLeaked() {
@@ -268,10 +276,12 @@ final class SimulatedNode implements Dispatcher {
     releaseHoard();
     messenger.engine.free();
     assertThat(messenger.memory().chunksInUse()).as("chunks in use").isZero();
-    assertThat(messenger.engine.pool.inUse()).as("blocks in use").isZero();
-    assertThat(messenger.engine.limit.bulkBytesInUse()).as("bulk bytes in use").isZero();
-    assertThat(messenger.engine.limit.usedBytes()).as("memory in use").isZero();
-    assertThat(messenger.engine.pool.mappedBytes()).as("memory that was not freed").isZero();
+    assertThat(messenger.engine.memory().pool().inUse()).as("blocks in use").isZero();
+    assertThat(messenger.engine.memory().limit().bulkBytesInUse()).as("bulk bytes in use").isZero();
+    assertThat(messenger.engine.memory().limit().usedBytes()).as("memory in use").isZero();
+    assertThat(messenger.engine.memory().pool().mappedBytes())
+        .as("memory that was not freed")
+        .isZero();
     assertThat(unreleased).as("buffers not released exactly once").isZero();
     assertThat(connections).as("connections that never closed").isEmpty();
   }
@@ -283,7 +293,7 @@ final class SimulatedNode implements Dispatcher {
       entry.mayExpire |= message.isRequest();
       throw new ProcessFaults.Injected();
     }
-    if (entry.replicated && connection.target == null) {
+    if (entry.replicated && connection.parts.status().target() == null) {
       writes.add(message.retain());
       uncopied.add(writes.getLast());
       return;
@@ -317,7 +327,9 @@ final class SimulatedNode implements Dispatcher {
     }
     boolean peerIsGone = cause.getMessage().startsWith("Gave up"); // The ledger knows if it may be.
     ledger.require(
-        peerIsGone || !connection.lifecycle.isLossless(), "a lossless session was reset", cause);
+        peerIsGone || !connection.parts.lifecycle().isLossless(),
+        "a lossless session was reset",
+        cause);
     ledger.require(
         !(cause.getCause() instanceof ProtocolException), "the protocol was broken", cause);
   }
@@ -331,7 +343,7 @@ final class SimulatedNode implements Dispatcher {
   @Override
   public void onClosed(Connection connection) {
     connections.removeIf(each -> each == connection);
-    ledger.aliases += connection.original == null ? 0 : 1;
+    ledger.aliases += connection.parts.status().original() == null ? 0 : 1;
     processFaults.mayFailCallback();
   }
 

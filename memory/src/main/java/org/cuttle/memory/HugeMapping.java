@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import org.cuttle.memory.os.Libc;
+import org.cuttle.memory.os.NoHugePagesException;
 
 /** Maps anonymous huge pages on Linux. */
 @SuppressWarnings("restricted")
@@ -15,32 +16,33 @@ final class HugeMapping {
     Module module = HugeMapping.class.getModule();
     if (!module.isNativeAccessEnabled()) {
       String name = module.isNamed() ? module.getName() : "ALL-UNNAMED";
-      throw refusal(bytes, "native access is off. Run with --enable-native-access=" + name + ".");
+      throw refusal(bytes, "native access is off", "Run with --enable-native-access=" + name + ".");
     }
     long pageSize = Libc.hugePageBytes();
     if (pageSize == 0) {
-      throw refusal(bytes, "this system has none. They need Linux with hugetlbfs.");
+      throw refusal(bytes, "this system has none", "They need Linux with hugetlbfs.");
     }
     long pages = Math.ceilDiv(bytes, pageSize);
     long length = pages * pageSize;
     long address = Libc.mapHuge(length);
     if (address == Libc.MAP_FAILED) {
       throw refusal(
-          bytes, "fewer than " + pages + " are free. Reserve more with sysctl vm.nr_hugepages.");
+          bytes, "fewer than " + pages + " are free", "Reserve more with sysctl vm.nr_hugepages.");
     }
     // A cgroup denies huge pages only at first touch, with SIGBUS. This touches them safely.
     if (!Libc.populate(address, length)) {
       Libc.unmap(address, length);
       throw refusal(
           bytes,
-          "the kernel reserved them but would not supply them. Raise the cgroup's hugetlb limit,"
-              + " and use Linux 5.14 or later.");
+          "the kernel reserved them but would not supply them",
+          "Raise the cgroup's hugetlb limit," + " and use Linux 5.14 or later.");
     }
     return MemorySegment.ofAddress(address)
         .reinterpret(bytes, Arena.ofAuto(), _ -> Libc.unmap(address, length));
   }
 
-  private static IOException refusal(long bytes, String cause) {
-    return new IOException("Cannot fill " + bytes / 1024 + " KiB from huge pages: " + cause);
+  private static IOException refusal(long bytes, String cause, String cure) {
+    return new NoHugePagesException(
+        "Cannot fill " + bytes / 1024 + " KiB from huge pages: " + cause, cure);
   }
 }

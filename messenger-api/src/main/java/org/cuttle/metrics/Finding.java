@@ -1,6 +1,6 @@
 package org.cuttle.metrics;
 
-import org.cuttle.text.Text;
+import org.cuttle.internal.text.Text;
 
 /**
  * One thing that the doctor has found. Its texts are single lines, for people, and safe to print.

@@ -3,7 +3,7 @@ package org.cuttle.transport;
 import java.lang.foreign.MemorySegment;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
-import java.util.concurrent.atomic.AtomicInteger;
+import org.cuttle.internal.buffer.RefCount;
 
 /**
  * Long-lived memory that holds nothing but messages' data. A transport may register it with a
@@ -11,7 +11,7 @@ import java.util.concurrent.atomic.AtomicInteger;
  */
 public final class BulkRegion {
   private final MemorySegment memory;
-  private final AtomicInteger references = new AtomicInteger(1);
+  private final RefCount references = new RefCount(1);
   private final Queue<Runnable> endings = new ConcurrentLinkedQueue<>();
 
   /** Makes a region with one reference, which is its owner's. */
@@ -31,12 +31,12 @@ public final class BulkRegion {
 
   /** Adds a reference, for the length of a transfer. Returns false if the region has ended. */
   public boolean tryRetain() {
-    return references.getAndUpdate(count -> count == 0 ? 0 : count + 1) > 0;
+    return references.tryRetain();
   }
 
   /** Drops a reference. The last one ends the region. */
   public void release() {
-    if (references.decrementAndGet() == 0) {
+    if (references.release()) {
       endings.forEach(Runnable::run);
     }
   }

@@ -7,11 +7,33 @@ import java.io.IOException;
  * no buffer, and any thread may read it.
  */
 public final class TransportUnavailableException extends IOException {
-  /**
-   * Makes one from a message whose first sentence is the cause. The doctor gives the rest as the
-   * cure.
-   */
+  private final String reason;
+  private final String cure;
+
+  /** Makes one that names no cure apart from its message. */
   public TransportUnavailableException(String message) {
-    super(message);
+    this(message, "");
+  }
+
+  /**
+   * Makes one whose message is the two together. The doctor shows them apart.
+   *
+   * @param reason what is wrong, with no full stop
+   * @param cure what to do, in whole sentences
+   */
+  public TransportUnavailableException(String reason, String cure) {
+    super(cure.isEmpty() ? reason : reason + ". " + cure);
+    this.reason = reason;
+    this.cure = cure;
+  }
+
+  /** Returns what is wrong. */
+  public String reason() {
+    return reason;
+  }
+
+  /** Returns what to do about it, which may be empty. */
+  public String cure() {
+    return cure;
   }
 }

@@ -4,7 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
-import org.cuttle.buffer.Block;
+import org.cuttle.internal.buffer.Block;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.HugePages;
 import org.cuttle.transport.BulkRegion;

@@ -1,6 +1,6 @@
 package org.cuttle.stress;
 
-import org.cuttle.worker.Worker;
+import org.cuttle.internal.worker.Worker;
 
 /** Makes a failure inside a worker's loop an error of the stress test. */
 enum Rethrow implements Worker.FailureHandler {

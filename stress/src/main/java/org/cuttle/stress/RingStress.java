@@ -1,7 +1,8 @@
 package org.cuttle.stress;
 
-import org.cuttle.worker.Ring;
-import org.cuttle.worker.Worker;
+import org.cuttle.internal.worker.Ring;
+import org.cuttle.internal.worker.Sleep;
+import org.cuttle.internal.worker.Worker;
 import org.openjdk.jcstress.annotations.Actor;
 import org.openjdk.jcstress.annotations.Arbiter;
 import org.openjdk.jcstress.annotations.Expect;
@@ -27,7 +28,7 @@ public final class RingStress {
     }
 
     final Ring<Slot> ring = new Ring<>(2, Slot::new);
-    final Worker worker = new Worker(() -> 0, ring, Rethrow.FAILURES);
+    final Worker worker = new Worker(() -> 0, ring, new Sleep());
     int sum;
 
     int offer(int value) {
@@ -66,7 +67,7 @@ public final class RingStress {
 
     @Arbiter
     public void drain(III_Result result) {
-      fixture.worker.step();
+      fixture.worker.step(Rethrow.FAILURES);
       result.r3 = fixture.sum;
     }
   }
@@ -85,13 +86,13 @@ public final class RingStress {
 
     @Actor
     public void worker() {
-      fixture.worker.step();
-      fixture.worker.step();
+      fixture.worker.step(Rethrow.FAILURES);
+      fixture.worker.step(Rethrow.FAILURES);
     }
 
     @Arbiter
     public void drain(I_Result result) {
-      fixture.worker.step();
+      fixture.worker.step(Rethrow.FAILURES);
       result.r1 = accepted - fixture.sum;
     }
   }

@@ -2,12 +2,13 @@ package org.cuttle.stress;
 
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import org.cuttle.internal.worker.Ring;
+import org.cuttle.internal.worker.Sleep;
+import org.cuttle.internal.worker.Worker;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Waiter;
-import org.cuttle.worker.Ring;
-import org.cuttle.worker.Worker;
 import org.openjdk.jcstress.annotations.Actor;
 import org.openjdk.jcstress.annotations.Arbiter;
 import org.openjdk.jcstress.annotations.Expect;
@@ -29,12 +30,12 @@ public final class WakeStress {
   @State
   public static class ByASignal {
     private final Worker worker =
-        new Worker(() -> 0, new Ring<Runnable>(2, () -> () -> {}), Rethrow.FAILURES);
-    private final org.cuttle.worker.Signal stop = worker.newSignal(worker::stop);
+        new Worker(() -> 0, new Ring<Runnable>(2, () -> () -> {}), new Sleep());
+    private final org.cuttle.internal.worker.Signal stop = worker.newSignal(worker::stop);
 
     @Actor
     public void worker() {
-      worker.run(0);
+      worker.run(0, Rethrow.FAILURES);
     }
 
     @org.openjdk.jcstress.annotations.Signal
@@ -52,7 +53,8 @@ public final class WakeStress {
   @State
   public static class ByTheRing implements Driver, Waiter {
     private final Ring<Runnable> ring = new Ring<>(2, () -> this::stop);
-    private final Worker worker = new Worker(() -> 0, ring, Rethrow.FAILURES);
+    private final Sleep sleep = new Sleep();
+    private final Worker worker = new Worker(() -> 0, ring, sleep);
     private volatile boolean woken;
     private volatile boolean produced;
     private boolean slept;
@@ -64,7 +66,7 @@ public final class WakeStress {
 
     @Actor
     public void worker() {
-      worker.run(0);
+      worker.run(0, Rethrow.FAILURES);
     }
 
     @Actor
@@ -72,7 +74,7 @@ public final class WakeStress {
       long position = ring.claim();
       ring.slot(position);
       ring.publish(position);
-      worker.wake();
+      sleep.wake();
       produced = true;
     }
 

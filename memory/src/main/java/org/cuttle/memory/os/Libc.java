@@ -4,21 +4,27 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import java.io.IOException;
+import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
+import java.lang.foreign.MemoryLayout;
+import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Collections;
+import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
- * The memory calls of Linux's C library. Check {@link #isAvailable} first. Any thread may call it.
- * The constants are those of x86-64 and Arm64.
+ * The calls of Linux's C library for memory and processors. Check {@link #isAvailable} first. Any
+ * thread may call it. The constants are those of x86-64 and Arm64.
  */
 @SuppressWarnings("restricted")
 public final class Libc {
   public static final long MAP_FAILED = -1;
+  public static final int MAX_CPUS = 1024;
 
   private static final int PROT_READ_WRITE = 0x3;
   private static final int MAP_PRIVATE_ANONYMOUS = 0x2 | 0x20;
@@ -27,6 +33,12 @@ public final class Libc {
   private static final int MAP_HUGETLB = 0x40000;
   private static final int MADV_DONTNEED = 4;
   private static final int MADV_POPULATE_WRITE = 23;
+
+  private static final long MPOL_PREFERRED = 1;
+  private static final long MPOL_MF_MOVE = 2;
+
+  /** libc has no wrapper for mbind, and its number differs by processor. */
+  private static final Map<String, Long> MBIND = Map.of("amd64", 237L, "aarch64", 235L);
 
   private Libc() {}
 
@@ -75,6 +87,44 @@ public final class Libc {
     call(Functions.MUNMAP, address, length);
   }
 
+  public static void pinCurrentThread(int cpu) throws IOException {
+    try (Arena arena = Arena.ofConfined()) {
+      check(call(Functions.SCHED_SETAFFINITY, 0, MAX_CPUS / 8L, maskOf(arena, cpu)));
+    }
+  }
+
+  /** Moves a range of memory to a NUMA node, and has its later pages come from there too. */
+  public static void moveToNode(long address, long length, int node) throws IOException {
+    Long mbind = MBIND.get(System.getProperty("os.arch"));
+    if (mbind == null) {
+      throw new IOException("that needs x86-64 or Arm64");
+    }
+    try (Arena arena = Arena.ofConfined()) {
+      check(
+          call(
+              Functions.SYSCALL,
+              mbind,
+              address,
+              length,
+              MPOL_PREFERRED,
+              maskOf(arena, node),
+              MAX_CPUS + 1L,
+              MPOL_MF_MOVE));
+    }
+  }
+
+  private static long maskOf(Arena arena, int bit) {
+    MemorySegment mask = arena.allocate(JAVA_LONG, MAX_CPUS / Long.SIZE);
+    mask.setAtIndex(JAVA_LONG, bit / Long.SIZE, 1L << bit);
+    return mask.address();
+  }
+
+  private static void check(Object result) throws IOException {
+    if (!result.equals(0)) {
+      throw new IOException("the kernel refused");
+    }
+  }
+
   private static long mmap(long address, long length, int flags) {
     return (long)
         call(
@@ -106,6 +156,14 @@ public final class Libc {
         link("madvise", FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_INT));
     static final MethodHandle MUNMAP =
         link("munmap", FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG));
+
+    static final MethodHandle SCHED_SETAFFINITY =
+        link("sched_setaffinity", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_LONG));
+    static final MethodHandle SYSCALL =
+        link(
+            "syscall",
+            FunctionDescriptor.of(
+                JAVA_INT, Collections.nCopies(7, JAVA_LONG).toArray(MemoryLayout[]::new)));
 
     private static MethodHandle link(String name, FunctionDescriptor signature) {
       Linker linker = Linker.nativeLinker();

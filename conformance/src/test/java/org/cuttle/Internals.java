@@ -1,0 +1,256 @@
+package org.cuttle;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.InetAddress;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.SplittableRandom;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import java.util.function.LongSupplier;
+import java.util.function.Supplier;
+import javax.net.ssl.SSLContext;
+import org.cuttle.internal.budget.Account;
+import org.cuttle.internal.budget.Budget;
+import org.cuttle.internal.budget.Share;
+import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.buffer.BlockPool;
+import org.cuttle.internal.buffer.ClusterFactory;
+import org.cuttle.internal.engine.EngineWorker;
+import org.cuttle.internal.frame.Checksum;
+import org.cuttle.internal.frame.FragmentSink;
+import org.cuttle.internal.frame.FrameReader;
+import org.cuttle.internal.frame.FrameSink;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.frame.Token;
+import org.cuttle.internal.group.Subscription;
+import org.cuttle.internal.settings.Setting;
+import org.cuttle.memory.HugePages;
+import org.cuttle.transport.Endpoint;
+
+/**
+ * All that the suite needs and the public API does not offer. No other class here knows the engine,
+ * so moving its classes breaks this one alone. Tests that play a peer also use the wire format's
+ * codec.
+ */
+final class Internals {
+  private Internals() {}
+
+  // Settings that no builder method sets.
+
+  interface Lookup {
+    List<InetAddress> resolve(String host) throws IOException;
+  }
+
+  static void resolveWith(MessengerBuilder builder, Lookup lookup) {
+    builder.settings.resolver = lookup::resolve;
+  }
+
+  static void removeTls(MessengerBuilder builder) {
+    builder.settings.tls = null;
+  }
+
+  static boolean hasTls(MessengerBuilder builder) {
+    return builder.settings.tls != null;
+  }
+
+  static void failBulkAllocations(MessengerBuilder builder) {
+    builder.settings.allocators =
+        allocator ->
+            new Allocator() {
+              @Override
+              public Block take(int bytes) {
+                return allocator.take(bytes);
+              }
+
+              @Override
+              public Block takeBulk(int bytes) {
+                throw new OutOfMemoryError("on purpose");
+              }
+            };
+  }
+
+  static long memoryLimitOf(MessengerBuilder builder) {
+    return builder.settings.freeze().memoryBytes;
+  }
+
+  /** Returns each key of a settings file in order, and whether it can be set for a type of peer. */
+  static Map<String, Boolean> settingKeys() {
+    Map<String, Boolean> keys = new LinkedHashMap<>();
+    Setting.ALL.forEach(each -> keys.put(each.key(), each.perType()));
+    return keys;
+  }
+
+  static SSLContext contextOf(Tls tls) {
+    return tls.config.contexts().get();
+  }
+
+  // A messenger.
+
+  static int waitingSessions(Messenger messenger) {
+    return messenger.engine.table().waitingSessions().get();
+  }
+
+  static int greetingBytes(Messenger messenger) {
+    return first(messenger).handshakes().greeting(new Token(0, 0), 0, 0).encode().remaining();
+  }
+
+  static void stopListening(Messenger messenger) {
+    post(messenger, first(messenger).context().drivers()::stopListening);
+  }
+
+  /** Runs a task as the engine's own, on the first worker. */
+  static void post(Messenger messenger, Runnable task) {
+    first(messenger).worker().post(task);
+  }
+
+  static void postToEachWorker(Messenger messenger, Runnable task) {
+    messenger.engine.workers().forEach(each -> each.worker().post(task));
+  }
+
+  /** Takes some of the bulk memory of clients of the default type, until the result is run. */
+  static Runnable takeBulkMemory(Messenger messenger, int bytes) {
+    Share share = messenger.engine.memory().limit().sharesOf("clients of type 'client'").ordinary();
+    Budget bulk = new Account(share, 0, true, () -> {}).bulk();
+    assertThat(bulk.tryAcquire(bytes)).isTrue();
+    return () -> bulk.release(bytes);
+  }
+
+  // A messenger with no threads.
+
+  static Messenger stepped(MessengerBuilder builder, LongSupplier clock) throws IOException {
+    return Messenger.create(
+        builder.settings.freeze(),
+        clock::getAsLong,
+        new SplittableRandom(builder.settings.name.hashCode()));
+  }
+
+  static int step(Messenger messenger) {
+    return messenger.engine.step(first(messenger));
+  }
+
+  static void releaseScratch(Messenger messenger) {
+    first(messenger).context().workspace().releaseScratch(_ -> true);
+  }
+
+  /** Joins a group, and runs {@code settle} in place of waiting. */
+  static Group join(
+      Messenger messenger, Address address, Consumer<Datagram> subscriber, Runnable settle)
+      throws IOException, InterruptedException {
+    Subscription subscription = messenger.engine.groups().subscribe(address);
+    Datagram view = new Datagram(subscription);
+    settle.run();
+    messenger.engine.groups().start(subscription, () -> subscriber.accept(view));
+    return new Group(subscription);
+  }
+
+  // A connection.
+
+  static int pendingRequests(Connection connection) {
+    return connection.parts.requests().pendingCount();
+  }
+
+  static int workerOf(Connection connection) {
+    return connection.parts.worker().index();
+  }
+
+  static Token tokenOf(Connection connection) {
+    return connection.parts.lifecycle().token();
+  }
+
+  /** Only its worker may call it. */
+  static void setToken(Connection connection, Token token) {
+    connection.parts.lifecycle().join(token);
+  }
+
+  /** Runs a task after the writes of the current pass. Only its worker may call it. */
+  static void afterWrites(Connection connection, Runnable task) {
+    connection.parts.worker().worker().newFlush(task).request();
+  }
+
+  /** As {@link Connection#sendBlocking}, for any kind of send at normal priority. */
+  static SendResult sendWithin(Connection connection, Duration timeout, Supplier<SendResult> send)
+      throws InterruptedException {
+    return connection.parts.outbox().offerWithin(Priority.NORMAL.stream(), timeout.toNanos(), send);
+  }
+
+  // A group, in a messenger with one worker.
+
+  /** Sends bytes to a group as they are. */
+  static void sendRaw(Messenger messenger, Group group, byte[] packet) {
+    post(
+        messenger,
+        () -> {
+          try {
+            Endpoint endpoint =
+                messenger.engine.groups().membershipOf(group.subscription).endpoint();
+            endpoint.claim().put(0, packet);
+            endpoint.send(null, packet.length);
+          } catch (IOException e) {
+            throw new UncheckedIOException(e);
+          }
+        });
+  }
+
+  static void forgetMembers(Messenger messenger, Group group) {
+    CompletableFuture.runAsync(
+            () ->
+                messenger
+                    .engine
+                    .groups()
+                    .membershipOf(group.subscription)
+                    .receiver()
+                    .forgetSilentMembers(Long.MAX_VALUE),
+            task -> post(messenger, task))
+        .join();
+  }
+
+  /** A pool with no messenger, for a {@link FrameReader}. */
+  static final class Pool {
+    private final BlockPool pool =
+        new BlockPool(new ClusterFactory(HugePages.OFF, _ -> {}, _ -> {}), () -> {});
+
+    FrameReader newReader(FrameSink sink, Checksum checksum) {
+      FrameReader reader = new FrameReader(pool, checksum);
+      reader.deliverTo(
+          sink,
+          new FragmentSink() {
+            @Override
+            public ByteBuffer landing(Header fragment, int length) {
+              return ByteBuffer.allocate(length);
+            }
+
+            @Override
+            public Block landingBlock(Header fragment) {
+              throw new UnsupportedOperationException();
+            }
+
+            @Override
+            public void onLanded(Header fragment, int length) {}
+
+            @Override
+            public void onCopied(int bytes) {}
+          });
+      return reader;
+    }
+
+    int blocksInUse() {
+      return pool.inUse();
+    }
+
+    long mappedBytes() {
+      return pool.mappedBytes();
+    }
+  }
+
+  private static EngineWorker first(Messenger messenger) {
+    return messenger.engine.workers().getFirst();
+  }
+}

@@ -1,0 +1,143 @@
+package org.cuttle.internal.buffer;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
+import org.cuttle.transport.BulkRegion;
+import org.jspecify.annotations.Nullable;
+
+/** A reference-counted run of off-heap bytes. Any thread may retain and release it. */
+public final class Block {
+  /** Where a block goes after its last release. */
+  interface Home {
+    void recycle(Block block);
+  }
+
+  private record View(Object owner, ByteBuffer buffer, @Nullable View next) {}
+
+  private static final AtomicIntegerFieldUpdater<Block> QUEUED_MESSAGES =
+      AtomicIntegerFieldUpdater.newUpdater(Block.class, "queuedMessages");
+  private static final AtomicIntegerFieldUpdater<Block> QUEUED_REPLIES =
+      AtomicIntegerFieldUpdater.newUpdater(Block.class, "queuedReplies");
+
+  private final ByteBuffer bytes;
+  private final long address;
+
+  private final @Nullable BulkRegion region;
+
+  /** Null in a borrowed block. */
+  private @Nullable Home home;
+
+  private final RefCount references = new RefCount(0);
+
+  /** Added to without a lock: a view that is lost in a race is only made again. */
+  private volatile @Nullable View views;
+
+  /** The chunk behind it, if it has one. */
+  long handle;
+
+  // The rest is for a block of the pool.
+  final @Nullable PoolCluster cluster;
+  final int sizeClass;
+  int releasedAtTrim;
+  @Nullable Block nextIdle;
+
+  // Changed through their updaters.
+  volatile int queuedMessages;
+  volatile int queuedReplies;
+
+  Block(ByteBuffer bytes, @Nullable BulkRegion region) {
+    this(bytes, region, null, 0);
+  }
+
+  Block(ByteBuffer bytes, PoolCluster cluster, int sizeClass) {
+    this(bytes, null, cluster, sizeClass);
+  }
+
+  private Block(
+      ByteBuffer bytes, @Nullable BulkRegion region, @Nullable PoolCluster cluster, int sizeClass) {
+    this.bytes = bytes.order(LITTLE_ENDIAN);
+    this.address = MemorySegment.ofBuffer(bytes).address();
+    this.region = region;
+    this.cluster = cluster;
+    this.sizeClass = sizeClass;
+  }
+
+  /** Wraps a caller's direct buffer. Its owner keeps it alive, so references are not counted. */
+  public static Block borrow(ByteBuffer direct, @Nullable BulkRegion region) {
+    return new Block(direct.duplicate().clear(), region);
+  }
+
+  /** Wraps a caller's direct buffer, with one reference. The last release runs {@code released}. */
+  public static Block wrap(ByteBuffer direct, BulkRegion region, Runnable released) {
+    return new Block(direct, region).revive(_ -> released.run());
+  }
+
+  /** Returns the bulk memory that it lies in, if it does. */
+  public @Nullable BulkRegion region() {
+    return cluster != null ? cluster.region() : region;
+  }
+
+  /** Returns the bytes, for absolute access only: all threads share this buffer. */
+  public ByteBuffer bytes() {
+    return bytes;
+  }
+
+  /** Returns a buffer whose position and limit {@code owner} alone may move. */
+  public ByteBuffer view(Object owner) {
+    for (View view = views; view != null; view = view.next()) {
+      if (view.owner() == owner) {
+        return view.buffer();
+      }
+    }
+    View added = new View(owner, bytes.duplicate().order(LITTLE_ENDIAN), views);
+    views = added;
+    return added.buffer();
+  }
+
+  public long address() {
+    return address;
+  }
+
+  public int capacity() {
+    return bytes.capacity();
+  }
+
+  public boolean isBorrowed() {
+    return home == null;
+  }
+
+  /** Returns whether it is the pool's, and not a wire chunk or the application's own memory. */
+  public boolean isPooled() {
+    return cluster != null;
+  }
+
+  /**
+   * Changes the count of queued replies, or of other queued messages, that lie in it, and returns
+   * that.
+   */
+  public int countQueued(boolean replies, int change) {
+    return (replies ? QUEUED_REPLIES : QUEUED_MESSAGES).addAndGet(this, change);
+  }
+
+  public Block retain() {
+    if (home != null && !references.tryRetain()) {
+      throw new IllegalStateException("This buffer has been released");
+    }
+    return this;
+  }
+
+  public void release() {
+    if (home != null && references.release()) {
+      home.recycle(this);
+    }
+  }
+
+  Block revive(Home home) {
+    this.home = home;
+    references.revive();
+    return this;
+  }
+}

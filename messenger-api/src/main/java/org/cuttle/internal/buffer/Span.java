@@ -1,0 +1,184 @@
+package org.cuttle.internal.buffer;
+
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
+import org.jspecify.annotations.Nullable;
+
+/** A reusable pointer to some bytes, on the heap or off it. It holds no reference to its block. */
+public final class Span {
+  private static final ByteBuffer NOTHING = ByteBuffer.allocate(0);
+
+  /** An array, a segment or a file, if the bytes are not in the buffer. */
+  private @Nullable Object foreign;
+
+  private ByteBuffer buffer = NOTHING;
+  private @Nullable Block block;
+  private int offset;
+  private int length;
+  private boolean checksummed;
+  private int checksum;
+
+  public void clear() {
+    set(NOTHING, 0, 0);
+  }
+
+  public void set(byte[] array, int offset, int length) {
+    setForeign(array, offset, length);
+  }
+
+  public void set(MemorySegment segment, int offset, int length) {
+    setForeign(segment, offset, length);
+  }
+
+  public void set(FileChannel file, long position, int length) {
+    setForeign(new FileRange(file, position), 0, length);
+  }
+
+  /** Returns how much a copy of the bytes counts for. Reading a file is the kernel's copy. */
+  public int bytesCopied() {
+    return isFile() ? 0 : length;
+  }
+
+  /** Returns whether copying the bytes reads a file. */
+  public boolean isFile() {
+    return foreign instanceof FileRange;
+  }
+
+  public void set(ByteBuffer buffer, int offset, int length) {
+    point(null, buffer, null);
+    this.offset = offset;
+    this.length = length;
+    this.checksummed = false;
+  }
+
+  public void set(Block block, int offset, int length) {
+    set(block.bytes(), offset, length);
+    this.block = block;
+  }
+
+  public void set(Span other) {
+    point(other.foreign, other.buffer, other.block);
+    offset = other.offset;
+    length = other.length;
+    takeChecksumOf(other);
+  }
+
+  /** As {@link #set(Span)}, but bytes that were only lent will be copied and not shared. */
+  public void setUnborrowed(Span other) {
+    set(other);
+    if (block != null && block.isBorrowed()) {
+      block = null;
+    }
+  }
+
+  /** Records the bytes' CRC32C, so that nobody computes it again. */
+  public void setChecksum(int checksum) {
+    this.checksum = checksum;
+    this.checksummed = true;
+  }
+
+  public void takeChecksumOf(Span other) {
+    checksum = other.checksum;
+    checksummed = other.checksummed;
+  }
+
+  public boolean isChecksummed() {
+    return checksummed;
+  }
+
+  public int checksum() {
+    return checksum;
+  }
+
+  /** Returns the buffer that holds the bytes, which is empty if an array or a segment does. */
+  public ByteBuffer buffer() {
+    return buffer;
+  }
+
+  /** Returns the block that holds the bytes, if they can be shared and need not be copied. */
+  public @Nullable Block block() {
+    return block;
+  }
+
+  public int offset() {
+    return offset;
+  }
+
+  public int length() {
+    return length;
+  }
+
+  /**
+   * Returns a view of the whole source, or null if it cannot safely be read from another thread.
+   */
+  public @Nullable ByteBuffer lendable(Thread borrower) {
+    MemorySegment whole =
+        foreign instanceof MemorySegment segment
+            ? segment
+            : MemorySegment.ofBuffer(buffer.duplicate().clear());
+    // Checksumming a mapped file that is then truncated would kill the JVM. Copying it only throws.
+    boolean safe = whole.isNative() && !whole.isMapped() && whole.isAccessibleBy(borrower);
+    return !safe ? null : foreign != null ? whole.asByteBuffer() : buffer;
+  }
+
+  /** Copies the bytes into a buffer whose position is 0. */
+  public void copyTo(ByteBuffer target, int at) {
+    if (length == 0) {
+      return;
+    }
+    if (foreign instanceof byte[] array) {
+      target.put(at, array, offset, length);
+    } else if (foreign instanceof MemorySegment segment) {
+      MemorySegment.copy(segment, offset, MemorySegment.ofBuffer(target), at, length);
+    } else if (foreign instanceof FileRange range) {
+      range.read(target.slice(at, length));
+    } else {
+      target.put(at, buffer, offset, length);
+    }
+  }
+
+  /** Returns the bytes' block with a new reference, or else a new block with a copy of them. */
+  public Block shareOrCopy(Allocator pool) {
+    if (block != null) {
+      return block.retain();
+    }
+    Block copy = length >= Allocator.BULK_BYTES ? pool.takeBulk(length) : pool.take(length);
+    try {
+      copyTo(copy.bytes(), 0);
+    } catch (RuntimeException | InternalError sourceIsGone) {
+      copy.release();
+      throw sourceIsGone;
+    }
+    return copy;
+  }
+
+  /** Copies the bytes to the start of {@code target}, and points there. */
+  public void moveTo(Block target) {
+    copyTo(target.bytes(), 0);
+    point(null, target.bytes(), target);
+    offset = 0;
+  }
+
+  /** Returns where the bytes start in the block from {@link #shareOrCopy}. */
+  public int sharedOffset() {
+    return block == null ? 0 : offset;
+  }
+
+  private void setForeign(Object source, int offset, int length) {
+    point(source, NOTHING, null);
+    this.offset = offset;
+    this.length = length;
+    this.checksummed = false;
+  }
+
+  /** These seldom change from one message to the next, and storing one costs a GC barrier. */
+  @SuppressWarnings("ReferenceEquality")
+  private void point(@Nullable Object foreign, ByteBuffer buffer, @Nullable Block block) {
+    if (this.foreign != foreign || this.buffer != buffer || this.block != block) {
+      this.foreign = foreign;
+      this.buffer = buffer;
+      this.block = block;
+    }
+  }
+}

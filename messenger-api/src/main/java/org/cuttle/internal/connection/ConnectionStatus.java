@@ -1,0 +1,192 @@
+package org.cuttle.internal.connection;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.net.SocketTimeoutException;
+import java.time.Duration;
+import java.util.List;
+import org.cuttle.Address;
+import org.cuttle.Connection;
+import org.cuttle.Peer;
+import org.cuttle.internal.runtime.Waits;
+import org.cuttle.internal.session.Session;
+import org.cuttle.internal.settings.ConnectionPolicy;
+import org.cuttle.internal.settings.Settings;
+import org.cuttle.internal.telemetry.Counters;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What any thread may know of a connection. Its parts share it, so that they need not ask each
+ * other.
+ */
+public final class ConnectionStatus {
+  private final Address address;
+  private final ConnectionPolicy policy;
+  private final @Nullable DialTarget target;
+  private final Counters counters = new Counters();
+  private @Nullable Connection handle;
+  private volatile List<Connection> lanes = List.of();
+  private volatile boolean takesMessages = true;
+
+  /** Two ends that are closing may each wait for the other's replies, so those stop last. */
+  private volatile boolean takesReplies = true;
+
+  private volatile int epoch;
+  private volatile long links;
+  private volatile boolean reachedPeer;
+  private volatile @Nullable Peer peer;
+  private volatile @Nullable String transport;
+  private volatile @Nullable ConnectionStatus original;
+  private @Nullable IOException lastFailure;
+  private boolean ended;
+
+  ConnectionStatus(Address address, ConnectionPolicy policy, @Nullable DialTarget target) {
+    this.address = address;
+    this.policy = policy;
+    this.target = target;
+  }
+
+  public Address address() {
+    return address;
+  }
+
+  public ConnectionPolicy policy() {
+    return policy;
+  }
+
+  /** Returns null for a connection that never dials. */
+  public @Nullable DialTarget target() {
+    return target;
+  }
+
+  public int lane() {
+    return target == null ? 0 : target.lane();
+  }
+
+  public Counters counters() {
+    return counters;
+  }
+
+  /** Returns the application's object for this connection. */
+  public Connection handle() {
+    return requireNonNull(handle);
+  }
+
+  public List<Connection> lanes() {
+    return lanes;
+  }
+
+  public void setLanes(List<Connection> lanes) {
+    this.lanes = lanes;
+  }
+
+  public @Nullable Peer peer() {
+    return peer;
+  }
+
+  public @Nullable String transport() {
+    return transport;
+  }
+
+  /** Returns how many links it has had. */
+  public long links() {
+    return links;
+  }
+
+  /** Returns whether a dialled link has ever come up, even if its handshake then failed. */
+  public boolean hasReachedPeer() {
+    return reachedPeer;
+  }
+
+  public void onPeerReached() {
+    reachedPeer = true;
+  }
+
+  /** Returns the connection that has the peer's session, if this one is only an alias of it. */
+  public @Nullable ConnectionStatus original() {
+    return original;
+  }
+
+  /** Returns whether it takes messages, itself or through its original. */
+  public boolean isOpen() {
+    ConnectionStatus other = original;
+    return takesMessages || (other != null && other.isOpen());
+  }
+
+  /** Waits for the first link, or until the connection becomes an alias. */
+  public synchronized void awaitConnected(Duration timeout)
+      throws IOException, InterruptedException {
+    Waits.until(this, Settings.nanos(timeout), () -> links > 0 || ended || original != null);
+    if (links == 0 && original == null) {
+      throw lastFailure != null
+          ? new IOException(lastFailure.getMessage(), lastFailure)
+          : new SocketTimeoutException(
+              "Cannot connect to " + this + ": no answer in " + timeout.toMillis() + " ms");
+    }
+  }
+
+  @Override
+  public String toString() {
+    Peer known = peer;
+    return known == null ? address.toString() : "'" + known.name() + "' at " + address;
+  }
+
+  void setHandle(Connection handle) {
+    this.handle = handle;
+    this.lanes = List.of(handle);
+  }
+
+  boolean takesMessages() {
+    return takesMessages;
+  }
+
+  boolean takesReplies() {
+    return takesReplies;
+  }
+
+  boolean takes(int stream) {
+    return takesMessages || (takesReplies && Session.carriesReplies(stream));
+  }
+
+  void stopTaking(boolean repliesToo) {
+    takesMessages = false;
+    if (repliesToo) {
+      takesReplies = false;
+    }
+  }
+
+  /**
+   * Returns how many sessions the connection has had before this one. A message or a reply that is
+   * meant for an earlier session must not enter a later one.
+   */
+  int epoch() {
+    return epoch;
+  }
+
+  synchronized void nextEpoch() {
+    epoch++;
+  }
+
+  synchronized void onLinked(Peer peer, String transport) {
+    this.peer = peer;
+    this.transport = transport;
+    links++;
+    notifyAll();
+  }
+
+  void onLinkLost() {
+    transport = null;
+  }
+
+  synchronized void onFailure(IOException cause, boolean ended) {
+    this.lastFailure = cause;
+    this.ended = ended;
+    notifyAll();
+  }
+
+  synchronized void becomeAliasOf(ConnectionStatus original) {
+    this.original = original;
+    notifyAll();
+  }
+}

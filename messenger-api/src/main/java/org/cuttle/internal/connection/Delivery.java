@@ -1,0 +1,163 @@
+package org.cuttle.internal.connection;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.function.Supplier;
+import org.cuttle.internal.budget.Budget;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.runtime.Supervisor;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.ReceiveListener;
+import org.cuttle.internal.session.ReceiveWindow;
+import org.cuttle.internal.session.Session;
+import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.internal.text.Text;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Passes one connection's incoming messages on: a reply to its request, and any other to the
+ * dispatcher. What cannot be dispatched at once goes through the {@link Inbox}. Only its worker
+ * calls it.
+ */
+final class Delivery implements ReceiveListener {
+  private final ConnectionStatus status;
+  private final Counters counters;
+  private final Supervisor supervisor;
+  private final Requests requests;
+  private final Replies replies;
+  private final Upcalls upcalls;
+  private final Inbox inbox;
+  private final Placements placements;
+  private final ReceiveContext context;
+
+  /** Null if callbacks run on an executor. */
+  private final @Nullable Supplier<BorrowedMessage> borrowed;
+
+  private @Nullable Throttles throttles;
+  private volatile boolean warnedOfWindow;
+
+  /**
+   * Whether any message has outlived its arrival. Until then none can have overdrawn the memory.
+   */
+  private boolean hasKept;
+
+  Delivery(
+      ReceiveContext context,
+      ConnectionStatus status,
+      Supervisor supervisor,
+      Requests requests,
+      Replies replies,
+      Upcalls upcalls,
+      Inbox inbox) {
+    this.context = context;
+    this.status = status;
+    this.counters = status.counters();
+    this.supervisor = supervisor;
+    this.requests = requests;
+    this.replies = replies;
+    this.upcalls = upcalls;
+    this.inbox = inbox;
+    this.placements = new Placements(context, status, requests);
+    this.borrowed = context.borrowed();
+  }
+
+  /** The peer's type is known, and with it the throttles that apply. */
+  void onHandshake(String peerType) {
+    List<Budget> budgets = context.throttles().apply(peerType);
+    if (throttles == null && !budgets.isEmpty()) {
+      throttles = new Throttles(budgets, supervisor::requestReview);
+      inbox.setThrottles(throttles);
+    }
+  }
+
+  @Override
+  public void onMessage(MessageDescriptor message, ReceiveWindow window) {
+    counters.onReceived(message.payloadBytes());
+    Block placed = placements.moveSmall(message);
+    try {
+      if (Session.carriesReplies(message.stream)) {
+        onReply(message, window);
+      } else if (borrowed != null
+          && !(hasKept && window.isOverdrawn(0))
+          && inbox.letsPass(message)) {
+        dispatchInPlace(borrowed.get(), message, window);
+      } else {
+        counters.onCopied(HeldMessage.bytesCopied(message));
+        hasKept = true;
+        inbox.add(message, window);
+      }
+    } finally {
+      if (placed != null) {
+        placed.release();
+      }
+    }
+  }
+
+  @Override
+  public void onPartial() {
+    context.onPartial().run();
+  }
+
+  @Override
+  public @Nullable Block place(MessageDescriptor message, int length) {
+    return placements.place(message, length);
+  }
+
+  @Override
+  public void onWindowMayOpen() {
+    supervisor.requestReview();
+  }
+
+  @Override
+  public void onWindowHeld() {
+    if (!warnedOfWindow) {
+      warnedOfWindow = true;
+      context
+          .warnings()
+          .warn(
+              Warning.WINDOW_HELD,
+              "Pushing back on %s: the application holds most of its window of %d KiB, in messages that are retained or waiting for the dispatcher."
+                  .formatted(status, status.policy().windowBytes() / 1024));
+    }
+  }
+
+  private void onReply(MessageDescriptor reply, ReceiveWindow window) {
+    PendingRequest request = requests.find(reply.requestId);
+    if (request != null && reply.kind == Header.FAILURE) {
+      ByteBuffer text = reply.front.buffer().slice(reply.front.offset(), reply.front.length());
+      requests.fail(
+          request,
+          context
+              .handles()
+              .failure()
+              .apply(status.handle(), Text.inert(UTF_8.decode(text).toString())));
+    } else if (request != null) {
+      counters.onCopied(HeldMessage.bytesCopied(reply));
+      HeldMessage held = new HeldMessage(replies, status.epoch(), reply, window, context.pool());
+      requests.succeed(request, context.handles().retained().apply(held));
+    }
+  }
+
+  private void dispatchInPlace(
+      BorrowedMessage view, MessageDescriptor message, ReceiveWindow window) {
+    upcalls.dispatch(view.open(replies, message, window), view);
+    HeldMessage held = view.close();
+    Throttles passed =
+        throttles == null || Session.priorityOf(message.stream) == Session.URGENT
+            ? null
+            : throttles;
+    if (held != null) {
+      hasKept = true;
+      if (passed != null) {
+        held.adopt(passed);
+      }
+      held.release();
+    } else if (passed != null) {
+      passed.release(message);
+    }
+  }
+}

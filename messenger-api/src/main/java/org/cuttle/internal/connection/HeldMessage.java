@@ -1,0 +1,202 @@
+package org.cuttle.internal.connection;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.util.Objects.requireNonNull;
+
+import java.nio.ByteBuffer;
+import org.cuttle.Dispatcher;
+import org.cuttle.SendResult;
+import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.buffer.RefCount;
+import org.cuttle.internal.buffer.Span;
+import org.cuttle.internal.frame.Bundle;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.ReceiveWindow;
+import org.cuttle.internal.session.Session;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A message that outlives its arrival, and everything that it holds: its bytes, and its share of
+ * the window, the memory limit, the bulk budget and the throttles. Any thread may release it.
+ */
+public final class HeldMessage extends ReceivedMessage {
+  /** Up to this size, a copy on the heap costs less than the objects that describe a block. */
+  static final int MAX_HEAP_BYTES = Bundle.MAX_MESSAGE_BYTES;
+
+  /** About what this object and the application's handle take on the heap. */
+  private static final int OVERHEAD_BYTES = 400;
+
+  private static final int BLOCK_OVERHEAD_BYTES = 200;
+
+  private final Replies replies;
+  private final int epoch;
+  private final MessageDescriptor descriptor = new MessageDescriptor();
+  private final RefCount references = new RefCount(1);
+  private final @Nullable ReceiveWindow window;
+  private final int reservedBytes;
+  private final int windowBytes;
+  private final int memoryBytes;
+  private @Nullable Throttles throttles;
+
+  /**
+   * The thread on which it is in {@link Dispatcher#onMessage}, if it is. Only that thread sets it.
+   */
+  private @Nullable Thread dispatchThread;
+
+  /** Whether its last answer was pushed back. The reference count publishes it to other threads. */
+  private boolean replyPushedBack;
+
+  /**
+   * Copies or shares a message's bytes, and takes over its bulk reservation.
+   *
+   * @param window null for a message of this end's own that has come back undelivered
+   */
+  HeldMessage(
+      Replies replies,
+      int epoch,
+      MessageDescriptor landed,
+      @Nullable ReceiveWindow window,
+      Allocator pool) {
+    this.replies = replies;
+    this.epoch = epoch;
+    descriptor.describeAs(landed);
+    int bytes =
+        OVERHEAD_BYTES
+            + keep(landed.front, descriptor.front, pool)
+            + keep(landed.data, descriptor.data, pool);
+    reservedBytes = landed.reservedBytes;
+    landed.reservedBytes = 0;
+    // The application may keep one reply until others have come, so replies hold no window. A reply
+    // that lies wholly on the heap is like any other object of the application's, and is not
+    // counted.
+    boolean isReply = Session.carriesReplies(descriptor.stream);
+    boolean onHeap = descriptor.front.block() == null && descriptor.data.block() == null;
+    this.window = isReply && onHeap && reservedBytes == 0 ? null : window;
+    windowBytes = isReply ? 0 : descriptor.streamBytes() - reservedBytes;
+    memoryBytes = bytes;
+    if (this.window != null) {
+      this.window.hold(windowBytes, memoryBytes);
+    }
+  }
+
+  @Override
+  public MessageDescriptor descriptor() {
+    return descriptor;
+  }
+
+  @Override
+  public Replies replies() {
+    return replies;
+  }
+
+  @Override
+  public boolean isInCallback() {
+    return dispatchThread == Thread.currentThread();
+  }
+
+  @Override
+  int epoch() {
+    return epoch;
+  }
+
+  @Override
+  SendResult onAnswered(SendResult result) {
+    replyPushedBack = result == SendResult.BACK_PRESSURED;
+    return result;
+  }
+
+  void setInCallback(boolean inCallback) {
+    dispatchThread = inCallback ? Thread.currentThread() : null;
+  }
+
+  /** Returns how many bytes of a message's data keeping it would copy. */
+  static int bytesCopied(MessageDescriptor landed) {
+    return isShared(landed.data) ? 0 : landed.data.length();
+  }
+
+  /** Takes over the message's room in the throttles. The caller must have a reference. */
+  void adopt(Throttles throttles) {
+    this.throttles = throttles;
+  }
+
+  int memoryBytes() {
+    return memoryBytes;
+  }
+
+  /** Says that it starts or stops waiting for dispatch. */
+  void setQueued(boolean queued) {
+    if (window != null && reservedBytes > 0) {
+      window.addQueuedBulk(queued ? reservedBytes : -reservedBytes);
+    }
+  }
+
+  @Override
+  public HeldMessage retain() {
+    if (!references.tryRetain()) {
+      throw new IllegalStateException("This message has been closed");
+    }
+    return this;
+  }
+
+  public void release() {
+    if (!references.release()) {
+      return;
+    }
+    if (replyPushedBack) {
+      replies.onAbandoned(replyAddress());
+    }
+    release(descriptor.front);
+    release(descriptor.data);
+    if (throttles != null) {
+      throttles.release(descriptor);
+    }
+    if (window != null) {
+      window.letGo(windowBytes, memoryBytes, reservedBytes);
+    }
+  }
+
+  /** Points {@code to} at bytes that last, and returns the memory that they take. */
+  private static int keep(Span from, Span to, Allocator pool) {
+    int length = from.length();
+    if (length == 0) {
+      return 0;
+    }
+    if (isShared(from)) {
+      Block shared = requireNonNull(from.block()).retain();
+      to.set(from);
+      // The rest of a larger buffer, which a placement chose, is the application's affair.
+      return BLOCK_OVERHEAD_BYTES + Math.min(shared.capacity(), length + length / 8 + 4096);
+    }
+    Block block = length > MAX_HEAP_BYTES ? tryTake(pool, length) : null;
+    if (block != null) {
+      to.set(block, 0, length);
+    } else {
+      to.set(ByteBuffer.allocate(length).order(LITTLE_ENDIAN), 0, length);
+    }
+    from.copyTo(to.buffer(), 0);
+    to.takeChecksumOf(from);
+    return block != null ? BLOCK_OVERHEAD_BYTES + block.capacity() : length;
+  }
+
+  /** Returns null if the process is out of off-heap memory. The heap may still have some. */
+  static @Nullable Block tryTake(Allocator pool, int bytes) {
+    try {
+      return pool.take(bytes);
+    } catch (OutOfMemoryError e) {
+      return null;
+    }
+  }
+
+  private static boolean isShared(Span bytes) {
+    Block block = bytes.block();
+    return block != null && !block.isBorrowed();
+  }
+
+  private static void release(Span bytes) {
+    Block block = bytes.block();
+    if (block != null) {
+      block.release();
+    }
+  }
+}

@@ -1,0 +1,690 @@
+package org.cuttle.internal.connection;
+
+import static java.lang.System.Logger.Level.DEBUG;
+import static java.util.Objects.requireNonNull;
+
+import java.io.EOFException;
+import java.io.IOException;
+import java.lang.System.Logger;
+import java.net.InetSocketAddress;
+import java.net.ProtocolException;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.BiConsumer;
+import java.util.function.Supplier;
+import org.cuttle.Connection;
+import org.cuttle.Dispatcher;
+import org.cuttle.Peer;
+import org.cuttle.internal.frame.CorruptFrameException;
+import org.cuttle.internal.frame.Greeting;
+import org.cuttle.internal.frame.Token;
+import org.cuttle.internal.link.FramedLink;
+import org.cuttle.internal.link.SessionLink;
+import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.runtime.Supervisor;
+import org.cuttle.internal.runtime.WorkerContext;
+import org.cuttle.internal.session.Session;
+import org.cuttle.internal.telemetry.ConnectionEvent;
+import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.internal.telemetry.RateLimitedLogger;
+import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.internal.text.Text;
+import org.cuttle.internal.worker.Worker;
+import org.cuttle.metrics.Counter;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A connection's state machine: which session it has, which link carries that, and what each fault
+ * does. docs/guarantees.md has its diagram. Only its worker may call it, except where a method says
+ * otherwise.
+ */
+public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
+  private static final Logger LOG = System.getLogger(Connection.class.getName());
+
+  /** Ending a connection is tried this often, with this pause, if it fails for want of heap. */
+  private static final int MAX_TEARDOWNS = 100;
+
+  private static final long TEARDOWN_PAUSE_NANOS = 50_000_000;
+
+  private enum Phase {
+    OPEN,
+    DRAINING,
+    /** Another connection has this peer's session, and this one lasts as long as that does. */
+    ALIAS,
+    ENDED,
+    FINISHED
+  }
+
+  private final MessengerContext messenger;
+  private final WorkerContext context;
+  private final Worker worker;
+  private final ConnectionTable table;
+  private final WorkerConnections connections;
+  private final ConnectionStatus status;
+  private final Supervisor supervisor;
+  private final BackPressure backPressure;
+  private final Requests requests;
+  private final Outbox outbox;
+  private final Inbox inbox;
+  private final Delivery delivery;
+  private final Events events;
+  private final Runnable announceRoom;
+  private final Supplier<Session> sessions;
+  private final ConnectionTimeouts timeouts;
+  private @Nullable Redialer dialer;
+  private volatile boolean closeRequested;
+  private volatile boolean markedDown;
+  private Phase phase = Phase.OPEN;
+  private Session session;
+
+  /** The session that the peer has lost, while its messages are being reported. */
+  private @Nullable Session lost;
+
+  private @Nullable SessionLink link;
+
+  /** The link that the session is leaving for a better one. */
+  private @Nullable FramedLink retiring;
+
+  private Token token;
+  private boolean lossless;
+
+  /** Whether this session has been up. From then on it can only be resumed, never started. */
+  private boolean established;
+
+  private boolean dialledByUser;
+  private boolean refusalReported;
+  private boolean interrupted;
+  private @Nullable IOException lastCause;
+
+  /** The connection that this one is to become an alias of, once no message is on its way here. */
+  private @Nullable Lifecycle mergeTarget;
+
+  /** Why it ended, until all that it had has been reported and freed. */
+  private @Nullable IOException endCause;
+
+  private @Nullable BiConsumer<Dispatcher, Connection> endEvent;
+  private int teardowns;
+
+  Lifecycle(
+      MessengerContext messenger,
+      WorkerContext context,
+      ConnectionTable table,
+      WorkerConnections connections,
+      ConnectionStatus status,
+      Supervisor supervisor,
+      BackPressure backPressure,
+      Requests requests,
+      Outbox outbox,
+      Inbox inbox,
+      Delivery delivery,
+      Events events,
+      Supplier<Session> sessions) {
+    this.messenger = messenger;
+    this.context = context;
+    this.worker = context.worker();
+    this.table = table;
+    this.connections = connections;
+    this.status = status;
+    this.supervisor = supervisor;
+    this.backPressure = backPressure;
+    this.requests = requests;
+    this.outbox = outbox;
+    this.inbox = inbox;
+    this.delivery = delivery;
+    this.events = events;
+    this.announceRoom = events::onWritable;
+    this.sessions = sessions;
+    this.timeouts =
+        new ConnectionTimeouts(worker, messenger.settings(), table.waitingSessions(), supervisor);
+    this.lossless = status.policy().isLossless();
+    this.token = Token.random(messenger.random());
+    this.session = sessions.get();
+    outbox.setSession(session);
+  }
+
+  // Any thread may call these.
+
+  public ConnectionStatus status() {
+    return status;
+  }
+
+  public Supervisor supervisor() {
+    return supervisor;
+  }
+
+  public int workerIndex() {
+    return context.index();
+  }
+
+  public void requestClose(boolean atOnce) {
+    markedDown = atOnce || markedDown;
+    closeRequested = true;
+    outbox.stopTaking(atOnce);
+    if (atOnce && worker.isCurrent() && link != null) {
+      link.framed().stopReading();
+      session.stopDelivering();
+    }
+    supervisor.requestReview();
+  }
+
+  @Override
+  public void stopSending() {
+    outbox.stopTaking(false);
+  }
+
+  // What the handshakes, and the sweeps for memory, need to know.
+
+  public Session session() {
+    return session;
+  }
+
+  public Token token() {
+    return token;
+  }
+
+  public boolean isEstablished() {
+    return established;
+  }
+
+  public boolean isLossless() {
+    return lossless;
+  }
+
+  public boolean isLinked() {
+    return link != null;
+  }
+
+  public @Nullable InetSocketAddress linkedTo() {
+    return link == null ? null : link.framed().remoteAddress();
+  }
+
+  public boolean hasEnded() {
+    return !isLive() || markedDown;
+  }
+
+  public boolean isGreeting() {
+    return dialer != null && dialer.isGreeting();
+  }
+
+  boolean isLive() {
+    return !supervisor.hasFailed() && (phase == Phase.OPEN || phase == Phase.DRAINING);
+  }
+
+  boolean keepsOthersFromReplying() {
+    return backPressure.keepsOthersFromReplying();
+  }
+
+  /** Returns a phrase for each thing that the connection is waiting for. */
+  public List<String> describeWaits() {
+    List<String> waits = new ArrayList<>();
+    if (link == null) {
+      waits.add("waits for a link" + (lastCause == null ? "" : ": " + Text.describe(lastCause)));
+    } else if (link.framed().isBlocked()) {
+      waits.add("waits for its link to take more bytes");
+    }
+    session.describeWaits(waits);
+    inbox.describeWaits(waits);
+    if (requests.count() > 0) {
+      waits.add(requests.count() + " requests wait for their replies");
+    }
+    return waits;
+  }
+
+  // What happens to it.
+
+  /** Called once, before it is used, if the connection may dial. */
+  public void setDialer(Redialer dialer) {
+    this.dialer = dialer;
+  }
+
+  /** Starts a connection that the user asked for, unless its peer got in first. */
+  public void dial() {
+    dialledByUser = true;
+    if (isLive() && !established) {
+      connections.add(this);
+      register();
+      waitForLink();
+    }
+  }
+
+  /** Ends a connection that the user asked for, because there are too many. */
+  public void refuse(IOException cause) {
+    connections.add(this);
+    onDialFailed(cause, true);
+  }
+
+  /** The handshake has reached a peer whose session {@code original} has. */
+  public void mergeInto(Lifecycle original) {
+    mergeTarget = original;
+    supervisor.requestReview();
+  }
+
+  /** Takes the session off its link, if it has one, and returns the body of its SYNC. */
+  public ByteBuffer leaveLink(Greeting peer) {
+    if (link != null) {
+      retiring = link.framed();
+      retiring.mute();
+      detach();
+      timeouts.onLinkAwaited();
+    }
+    // A client's request may be waiting for a peer of the same type, so the two share no memory.
+    String group = (dialer == null ? "clients" : "peers") + " of type '" + peer.type() + "'";
+    return session.positions(peer, messenger.limit().sharesOf(group));
+  }
+
+  /**
+   * Joins the session that an accepted link asks for. If this end has another, the peer has lost
+   * that.
+   */
+  public void join(Token wanted) {
+    if (established && !wanted.equals(token)) {
+      onRemoteReset();
+    }
+    if (!hasEnded()) {
+      table.forgetToken(token, this);
+      token = wanted;
+    }
+  }
+
+  /** Puts the session on a link whose handshake is done. */
+  public void onLinked(
+      FramedLink framed, Greeting greeting, Peer peer, boolean lossless, ByteBuffer peerPositions) {
+    assert worker.isCurrent() && link == null;
+    closeRetiring();
+    boolean resumed = established;
+    this.lossless = lossless;
+    this.established = true;
+    connections.add(this);
+    register();
+    if (dialer != null) {
+      dialer.onLinked(framed.scheme(), greeting);
+    }
+    framed.countInto(status.counters());
+    ConnectionEvent.record(status, "linked", framed.scheme());
+    SessionLink started =
+        new SessionLink(
+            this, supervisor, worker, session, framed, messenger.settings().silenceNanos, greeting);
+    link = started;
+    refusalReported = false;
+    mergeTarget = null;
+    timeouts.onLinked();
+    outbox.onLinked(started, greeting.sizes());
+    delivery.onHandshake(greeting.type());
+    status.onLinked(peer, framed.scheme());
+    RateLimitedLogger.safely(
+        LOG,
+        DEBUG,
+        messenger.settings().name + " has a " + framed.scheme() + " link to " + status,
+        null);
+    started.start();
+    if (resumed) {
+      events.onResumed(interrupted);
+    } else {
+      events.emit(dialledByUser ? Dispatcher::onConnected : Dispatcher::onAccepted);
+    }
+    interrupted = false;
+    try {
+      session.attach(peerPositions, greeting);
+      outbox.expire();
+    } catch (ProtocolException e) {
+      framed.onFailure(e);
+    }
+  }
+
+  /** Breaks the link, if there is one, as a fault would. */
+  void failLink(IOException cause) {
+    if (link != null) {
+      link.framed().onFailure(cause);
+    }
+  }
+
+  @Override
+  public void onLinkFailed(IOException cause) {
+    detach();
+    Counters counters = status.counters();
+    counters.add(Counter.LINK_FAILURES, 1);
+    counters.add(Counter.CORRUPT_FRAMES, cause instanceof CorruptFrameException ? 1 : 0);
+    ConnectionEvent.record(status, "link failed", cause.getMessage());
+    if (cause instanceof ProtocolException) {
+      reset(Warning.PROTOCOL_BROKEN, explain("Broke off with %s: %s", cause));
+    } else if (!lossless || !timeouts.isWorthResuming(cause, session.progress())) {
+      reset(Warning.CONNECTION_LOST, explain("Lost the link to %s: %s", cause));
+    } else if (!dialledByUser && !timeouts.mayWaitForPeer()) {
+      counters.add(Counter.SESSIONS_DROPPED, 1);
+      reset(
+          Warning.EVICTED,
+          explain("Lost the link to %s, and maxWaitingSessions is reached: %s", cause));
+    } else {
+      interrupt(cause);
+    }
+  }
+
+  /** Every route failed. Returns whether to keep dialling. */
+  public boolean onDialFailed(IOException cause, boolean forGood) {
+    IOException named = explain("Cannot connect to %s: %s", cause);
+    lastCause = cause;
+    if (retiring != null) {
+      closeRetiring();
+      interrupted = true;
+      events.onInterrupted(named);
+    }
+    status.onFailure(named, false);
+    if (forGood || (!established && !refusalReported)) {
+      refusalReported = true;
+      warn(Warning.DIAL_FAILED, named.getMessage() + (forGood ? "" : ". Still trying."));
+      BiConsumer<Dispatcher, Connection> refused =
+          (dispatcher, it) -> dispatcher.onRefused(it, named);
+      if (forGood) {
+        end(named, refused);
+      } else {
+        events.emit(refused);
+      }
+    }
+    return !forGood;
+  }
+
+  public void onRemoteReset() {
+    IOException cause = new IOException(status + " has restarted, or has dropped the session");
+    warn(Warning.REMOTE_RESET, requireNonNull(cause.getMessage()));
+    // Urgent messages pass throttled ones, and the new session's must not pass the old one's.
+    inbox.stopThrottling(false);
+    if (!outlivesPeer() || events.isFlooded()) {
+      end(cause, Dispatcher::onRemoteReset);
+      return;
+    }
+    dropLinks();
+    established = false;
+    table.forgetToken(token, this);
+    token = Token.random(messenger.random());
+    register();
+    ConnectionEvent.record(status, "remote reset", null);
+    Session next = sessions.get();
+    lost = session;
+    session = next;
+    outbox.setSession(next);
+    status.nextEpoch();
+    requests.failAll(cause);
+    requireNonNull(lost).abandon();
+    lost = null;
+    events.emit(Dispatcher::onRemoteReset);
+    waitForLink();
+  }
+
+  @Override
+  public void onGoodbye(int reason) {
+    requireNonNull(link).framed().close();
+    detach();
+    if (reason == SessionLink.SHUTDOWN && outlivesPeer()) {
+      interrupt(new EOFException("it has shut down"));
+    } else {
+      end(new IOException(status + " closed the connection"), null);
+    }
+  }
+
+  @Override
+  public void onFlushed() {
+    if (phase == Phase.DRAINING) {
+      endIfDrained();
+    }
+  }
+
+  /**
+   * Sends no farewell, since the session may be half changed. The rest of the ending waits for the
+   * next review, because a callback or the session itself may be further up the stack.
+   */
+  @Override
+  public void halt() {
+    supervisor.requestReview();
+    outbox.stopTaking(true);
+    session.stopDelivering();
+    if (link != null) {
+      link.stop();
+      link.framed().close();
+    }
+  }
+
+  @Override
+  public void review() {
+    try {
+      actOnChanges();
+    } catch (Throwable e) {
+      if (phase != Phase.ENDED) {
+        supervisor.onFailure(e);
+        return;
+      }
+      endCause = ++teardowns < MAX_TEARDOWNS ? endCause : null;
+      if (teardowns < 2 * MAX_TEARDOWNS) {
+        worker.newTimer(supervisor::requestReview).fireAt(worker.nowNanos() + TEARDOWN_PAUSE_NANOS);
+      }
+      messenger.failures().report(e);
+    }
+  }
+
+  void reset(Warning kind, IOException cause) {
+    warn(kind, requireNonNull(cause.getMessage()));
+    end(cause, (dispatcher, it) -> dispatcher.onReset(it, cause));
+  }
+
+  /** Acts on whatever other threads, callbacks and timers have changed. */
+  private void actOnChanges() {
+    Throwable thrown = supervisor.pollFailure();
+    if (thrown != null && (phase == Phase.OPEN || phase == Phase.DRAINING)) {
+      IOException cause =
+          new IOException(
+              "Cuttle failed on the connection to " + status + ": " + Text.inert(thrown.toString()),
+              thrown);
+      end(cause, (dispatcher, it) -> dispatcher.onReset(it, cause));
+    }
+    if (timeouts.isTimeUp() && isLive()) {
+      onTimeUp();
+    }
+    if (mergeTarget != null && !hasEnded()) {
+      merge(mergeTarget);
+    }
+    if (phase == Phase.ALIAS && closeRequested) {
+      closeRequested = false; // It was asked for before the handle led to the original.
+      status.handle().close();
+    }
+    if (phase == Phase.OPEN && !status.takesMessages()) {
+      phase = Phase.DRAINING;
+      timeouts.onClosing();
+    }
+    if (markedDown || messenger.workers().isClosing()) {
+      inbox.stopThrottling(true);
+    }
+    backPressure.review(announceRoom);
+    inbox.resume();
+    if (phase == Phase.ENDED) {
+      tearDown();
+      finishIfSettled();
+    } else if (phase == Phase.DRAINING) {
+      endIfDrained();
+    }
+    if (isLive()) {
+      if (requests.pollPurgeDue()) {
+        session.dropWithdrawn(worker.nowNanos());
+      }
+      session.reviewWindows();
+    }
+    if (link != null) {
+      link.requestFlush();
+    }
+  }
+
+  private void merge(Lifecycle original) {
+    if (!original.status.isOpen() || !original.events.addAlias(events, this::onOriginalFinished)) {
+      mergeTarget = null;
+      waitForLink();
+    } else if (!outbox.mergeInto(original.outbox, () -> becomeAliasOf(original))) {
+      original.events.removeAlias(events);
+      supervisor.requestReview();
+    } else if (original.status.peer() != null) {
+      events.emit(Dispatcher::onConnected);
+    }
+  }
+
+  private void becomeAliasOf(Lifecycle original) {
+    phase = Phase.ALIAS;
+    mergeTarget = null;
+    table.replace(this, token, original);
+    timeouts.onEnded();
+    outbox.onEnded();
+    requests.disownAll();
+    session.abandon();
+  }
+
+  private void onOriginalFinished() {
+    phase = Phase.ENDED;
+    supervisor.requestReview();
+  }
+
+  private boolean outlivesPeer() {
+    return status.policy().survivesRestart()
+        && lossless
+        && dialer != null
+        && status.takesMessages();
+  }
+
+  private void endIfDrained() {
+    if (link != null) {
+      link.reportFlushes();
+    }
+    boolean awaitsReplies = requests.isAwaitingReplies();
+    if (!awaitsReplies && outbox.isRingEmpty()) {
+      outbox.stopTaking(true);
+    }
+    boolean maySayGoodbye = !awaitsReplies && (link == null || !link.framed().isBlocked());
+    if (markedDown || (maySayGoodbye && outbox.isRingEmpty() && session.isDrained())) {
+      end(new IOException("The connection to " + status + " was closed"), null);
+    }
+  }
+
+  private void interrupt(IOException cause) {
+    status.counters().add(Counter.STOPS_LINK_DOWN, 1);
+    IOException named = explain("Lost the link to %s: %s", cause);
+    lastCause = cause;
+    warn(Warning.LINK_LOST, named.getMessage() + ". Waiting for a new one.");
+    interrupted = true;
+    events.onInterrupted(named);
+    waitForLink();
+  }
+
+  private void waitForLink() {
+    timeouts.onLinkAwaited();
+    if (dialer != null) {
+      dialer.redial();
+    }
+  }
+
+  private void onTimeUp() {
+    if (timeouts.isPastCloseTime()) {
+      String text =
+          "Closed the connection to "
+              + status
+              + " with messages unacknowledged or requests unanswered";
+      warn(Warning.CLOSED_EARLY, text);
+      end(new IOException(text), null);
+    } else {
+      String why = lastCause == null ? "" : " (" + Text.describe(lastCause) + ")";
+      reset(
+          Warning.GAVE_UP,
+          new SocketTimeoutException(
+              "Gave up on %s: it has been away for %d ms%s"
+                  .formatted(status, messenger.settings().sessionNanos / 1_000_000, why)));
+    }
+  }
+
+  private void end(IOException cause, @Nullable BiConsumer<Dispatcher, Connection> event) {
+    phase = Phase.ENDED;
+    endCause = cause;
+    endEvent = event;
+    outbox.onEnded();
+    supervisor.requestReview();
+    ConnectionEvent.record(status, "ended", cause.getMessage());
+    tearDown();
+  }
+
+  /**
+   * Reports and frees all that an ended connection had. Each step can be run again, if a later one
+   * throws.
+   */
+  private void tearDown() {
+    IOException cause = endCause;
+    if (cause == null) {
+      return;
+    }
+    outbox.stopTaking(true);
+    table.forget(this, token);
+    if (link != null && !supervisor.hasFailed()) {
+      boolean shutdown = messenger.workers().isClosing() && !markedDown;
+      link.sayGoodbye(shutdown ? SessionLink.SHUTDOWN : SessionLink.CLOSED);
+      detach();
+    }
+    dropLinks();
+    timeouts.onEnded();
+    status.onFailure(cause, true);
+    requests.failAll(cause);
+    if (lost != null) {
+      lost.abandon();
+    }
+    session.abandon();
+    if (endEvent != null) {
+      events.emit(endEvent);
+    }
+    endCause = null;
+  }
+
+  private void finishIfSettled() {
+    if (outbox.isRingEmpty() && inbox.isSettled()) {
+      events.finishAliases();
+      table.onFinished(this);
+      events.emit(Dispatcher::onClosed);
+      phase = Phase.FINISHED;
+      connections.remove(this);
+    }
+  }
+
+  private void detach() {
+    requireNonNull(link).stop();
+    link = null;
+    status.onLinkLost();
+    outbox.onLinkLost();
+    session.detach();
+  }
+
+  private void dropLinks() {
+    if (link != null) {
+      link.framed().close();
+      detach();
+    }
+    closeRetiring();
+    if (dialer != null) {
+      dialer.stop();
+    }
+  }
+
+  private void closeRetiring() {
+    if (retiring != null) {
+      retiring.close();
+      retiring = null;
+    }
+  }
+
+  /** Lets a peer find the session by its token, if the peer is one that may dial. */
+  private void register() {
+    if (lossless && (dialer == null || status.policy().isPeer())) {
+      table.putToken(token, this);
+    }
+  }
+
+  private void warn(Warning kind, String line) {
+    messenger.warnings().warn(kind, line);
+  }
+
+  /** Fills a format with the connection, and then the cause. */
+  private IOException explain(String format, IOException cause) {
+    return new IOException(format.formatted(status, Text.describe(cause)), cause);
+  }
+}

@@ -1,0 +1,169 @@
+package org.cuttle.internal.connection;
+
+import java.util.ArrayDeque;
+import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.frame.Bundle;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.ReceiveWindow;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Messages that wait for the application, oldest first. The objects for a small message are many
+ * times its size, so once a few are waiting, further small ones are packed into blocks as in a
+ * bundle, and get their objects only when their turn comes. The {@link Inbox}'s lock guards it.
+ */
+final class MessageQueue {
+  private static final int MAX_UNPACKED = 4;
+  private static final int MAX_RUN_BYTES = 32 * 1024;
+
+  /** About what a run and its block take on the heap. */
+  private static final int RUN_OVERHEAD_BYTES = 256;
+
+  /**
+   * Small messages of one session, end to end. Each message counts against the window by itself.
+   * The run's memory is counted once, until its last message has left.
+   */
+  private static final class Run {
+    final Block block;
+    final @Nullable ReceiveWindow window;
+    final int epoch;
+    int start;
+    int end;
+
+    Run(Block block, @Nullable ReceiveWindow window, int epoch) {
+      this.block = block;
+      this.window = window;
+      this.epoch = epoch;
+    }
+
+    int memoryBytes() {
+      return RUN_OVERHEAD_BYTES + block.capacity();
+    }
+  }
+
+  private final Replies replies;
+  private final Allocator pool;
+
+  /** Each is a {@link HeldMessage} or a {@link Run}. */
+  private final ArrayDeque<Object> entries = new ArrayDeque<>(0);
+
+  private final Header header = new Header();
+  private final MessageDescriptor unpacked = new MessageDescriptor();
+  private long added;
+  private long removed;
+  private long memoryBytes;
+
+  MessageQueue(Replies replies, Allocator pool) {
+    this.replies = replies;
+    this.pool = pool;
+  }
+
+  /** Returns how many messages have ever been added. */
+  long added() {
+    return added;
+  }
+
+  long removed() {
+    return removed;
+  }
+
+  boolean isEmpty() {
+    return added == removed;
+  }
+
+  /** Keeps a message. The window is null if it is one of this end's own. */
+  void add(MessageDescriptor message, @Nullable ReceiveWindow window, int epoch) {
+    boolean packs =
+        added - removed >= MAX_UNPACKED
+            && message.payloadBytes() <= Bundle.MAX_MESSAGE_BYTES
+            && message.data.block() == null;
+    if (!packs || !pack(message, window, epoch)) {
+      HeldMessage hold = new HeldMessage(replies, epoch, message, window, pool);
+      hold.setQueued(true);
+      entries.add(hold);
+      memoryBytes += hold.memoryBytes();
+    }
+    added++;
+  }
+
+  /** Returns the oldest message. It is valid until the next call on this queue. */
+  MessageDescriptor peek() {
+    if (entries.element() instanceof Run run) {
+      Bundle.readPrefix(header, run.block.bytes(), run.start);
+      unpacked.read(header, run.block.bytes(), run.start + Bundle.PREFIX_BYTES);
+      return unpacked;
+    }
+    return ((HeldMessage) entries.element()).descriptor();
+  }
+
+  /** Returns which of its connection's sessions the oldest message came on. */
+  int peekEpoch() {
+    return entries.element() instanceof Run run
+        ? run.epoch
+        : ((HeldMessage) entries.element()).epoch();
+  }
+
+  /** Returns whether the oldest message is packed, and there is no memory for its objects. */
+  boolean isOverdrawn() {
+    return entries.element() instanceof Run run
+        && run.window != null
+        && run.window.isOverdrawn(memoryBytes);
+  }
+
+  /** Removes the oldest message, and returns it with one reference. */
+  HeldMessage remove() {
+    HeldMessage hold;
+    if (entries.element() instanceof Run run) {
+      hold = new HeldMessage(replies, run.epoch, peek(), run.window, pool);
+      dropFirst(run, unpacked.streamBytes());
+    } else {
+      hold = (HeldMessage) entries.remove();
+      hold.setQueued(false);
+      memoryBytes -= hold.memoryBytes();
+    }
+    removed++;
+    return hold;
+  }
+
+  private boolean pack(MessageDescriptor message, @Nullable ReceiveWindow window, int epoch) {
+    int bytes = Bundle.PREFIX_BYTES + Header.idBytes(message.kind) + message.payloadBytes();
+    Run run =
+        entries.peekLast() instanceof Run last
+                && last.epoch == epoch
+                && last.end + bytes <= last.block.capacity()
+            ? last
+            : null;
+    int newMemory = 0;
+    if (run == null) {
+      Block block = HeldMessage.tryTake(pool, Math.clamp(memoryBytes / 2, bytes, MAX_RUN_BYTES));
+      if (block == null) {
+        return false;
+      }
+      run = new Run(block, window, epoch);
+      entries.add(run);
+      newMemory = run.memoryBytes();
+      memoryBytes += newMemory;
+    }
+    message.writeBundled(run.block.bytes(), run.end);
+    run.end += bytes;
+    if (window != null) {
+      window.hold(bytes, newMemory);
+    }
+    return true;
+  }
+
+  private void dropFirst(Run run, int bytes) {
+    run.start += bytes;
+    int freed = run.start == run.end ? run.memoryBytes() : 0;
+    if (freed > 0) {
+      entries.remove();
+      run.block.release();
+      memoryBytes -= freed;
+    }
+    if (run.window != null) {
+      run.window.letGo(bytes, freed, 0);
+    }
+  }
+}

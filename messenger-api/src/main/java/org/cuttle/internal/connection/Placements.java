@@ -1,0 +1,82 @@
+package org.cuttle.internal.connection;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import java.nio.ByteBuffer;
+import java.util.function.Function;
+import org.cuttle.DataBuffer;
+import org.cuttle.Placement;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.buffer.Span;
+import org.cuttle.internal.runtime.Callbacks;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.Session;
+import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.internal.telemetry.Warnings;
+import org.jspecify.annotations.Nullable;
+
+/** Finds the place that the application has chosen for a connection's data. Owned by its worker. */
+final class Placements {
+  private final @Nullable Placement placement;
+  private final Function<DataBuffer, Block> blockOf;
+  private final Warnings warnings;
+  private final ConnectionStatus status;
+  private final Requests requests;
+
+  Placements(ReceiveContext context, ConnectionStatus status, Requests requests) {
+    this.placement = context.placement();
+    this.blockOf = context.handles().blockOf();
+    this.warnings = context.warnings();
+    this.status = status;
+    this.requests = requests;
+  }
+
+  /** Returns the place, with a reference for the caller, or null if there is none. */
+  @Nullable Block place(MessageDescriptor message, int length) {
+    if (Session.carriesReplies(message.stream)) {
+      PendingRequest request = requests.find(message.requestId);
+      return request == null ? null : request.destinationFor(length);
+    }
+    if (placement == null) {
+      return null;
+    }
+    Span front = message.front;
+    ByteBuffer view =
+        front
+            .buffer()
+            .slice(front.offset(), front.length())
+            .asReadOnlyBuffer()
+            .order(LITTLE_ENDIAN);
+    try (DataBuffer chosen = placement.place(status.handle(), message.type, view, length)) {
+      if (chosen != null && chosen.length() < length) {
+        throw new IllegalArgumentException(
+            length + " bytes do not fit a buffer of " + chosen.length());
+      }
+      return chosen == null ? null : blockOf.apply(chosen).retain();
+    } catch (Throwable e) {
+      warnings.warn(
+          Warning.CALLBACK_THREW, "The placement for " + status + " failed, and is passed over", e);
+      return null;
+    } finally {
+      Callbacks.clearInterrupt();
+    }
+  }
+
+  /**
+   * Copies data that arrived in its frame to its place. Returns that, for the caller to release.
+   */
+  @Nullable Block moveSmall(MessageDescriptor message) {
+    Span data = message.data;
+    if ((placement == null && !Session.carriesReplies(message.stream))
+        || data.block() != null
+        || data.length() == 0) {
+      return null;
+    }
+    Block placed = place(message, data.length());
+    if (placed != null) {
+      data.moveTo(placed);
+      status.counters().onCopied(data.length());
+    }
+    return placed;
+  }
+}

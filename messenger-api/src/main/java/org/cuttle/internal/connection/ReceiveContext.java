@@ -1,0 +1,27 @@
+package org.cuttle.internal.connection;
+
+import java.util.List;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import org.cuttle.Placement;
+import org.cuttle.internal.budget.Budget;
+import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.telemetry.Warnings;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What all of one worker's connections share for receiving.
+ *
+ * @param borrowed the objects for messages that are dispatched where they landed, or null if
+ *     callbacks run on an executor
+ * @param throttles gives the throttles for a type of peer
+ * @param onPartial runs when a message has begun to arrive in fragments
+ */
+record ReceiveContext(
+    MessageHandles handles,
+    @Nullable Supplier<BorrowedMessage> borrowed,
+    @Nullable Placement placement,
+    Function<String, List<Budget>> throttles,
+    Runnable onPartial,
+    Allocator pool,
+    Warnings warnings) {}

@@ -1,0 +1,59 @@
+package org.cuttle.internal.connection;
+
+import java.util.function.Supplier;
+import org.cuttle.Connection;
+import org.cuttle.Dispatcher;
+import org.cuttle.Message;
+import org.cuttle.SendResult;
+import org.cuttle.internal.session.MessageDescriptor;
+
+/** What stands behind the application's {@link Message}. */
+public abstract sealed class ReceivedMessage permits BorrowedMessage, HeldMessage {
+  /** Returns the contents, or throws if they are no longer valid. */
+  public abstract MessageDescriptor descriptor();
+
+  /** Returns the means to answer on the connection that it came on. */
+  public abstract Replies replies();
+
+  /** Returns contents that outlive the callback, with a reference for the caller. */
+  public abstract HeldMessage retain();
+
+  /** Returns a number that differs for each message that this object stands for. */
+  public long serial() {
+    return 0;
+  }
+
+  public final Connection connection() {
+    return replies().status().handle();
+  }
+
+  public final ReplyAddress replyAddress() {
+    return new ReplyAddress(epoch(), descriptor());
+  }
+
+  /** Answers a request. If that is pushed back {@link #isInCallback}, call {@link #replyInTurn}. */
+  public final SendResult reply(MessageDescriptor reply) {
+    return onAnswered(replies().replyTo(descriptor(), epoch(), reply, isInCallback()));
+  }
+
+  public final SendResult replyInTurn(Supplier<MessageDescriptor> reply) {
+    return onAnswered(replies().replyInTurn(replyAddress(), reply));
+  }
+
+  public final SendResult fail(String reason) {
+    return onAnswered(replies().fail(replyAddress(), descriptor().type, reason));
+  }
+
+  /**
+   * Returns whether the caller is inside the {@link Dispatcher#onMessage} that it was passed to.
+   */
+  public abstract boolean isInCallback();
+
+  /** Returns which of its connection's sessions it came on. */
+  abstract int epoch();
+
+  /** Notes how an answer fared, and returns that. */
+  SendResult onAnswered(SendResult result) {
+    return result;
+  }
+}

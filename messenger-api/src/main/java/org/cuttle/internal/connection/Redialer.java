@@ -1,0 +1,17 @@
+package org.cuttle.internal.connection;
+
+import org.cuttle.internal.frame.Greeting;
+
+/** Finds links for a connection that may dial. Only the connection's worker calls it. */
+public interface Redialer {
+  /** The session has no link. */
+  void redial();
+
+  /** The session has a link, whichever end dialled it. */
+  void onLinked(String scheme, Greeting peer);
+
+  /** Returns whether a link that this end dialled is up and in its handshake. */
+  boolean isGreeting();
+
+  void stop();
+}

@@ -1,0 +1,165 @@
+package org.cuttle.internal.connection;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.util.function.Supplier;
+import org.cuttle.SendResult;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.runtime.Supervisor;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.Session;
+import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.internal.worker.Worker;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Sends a connection's answers, and sees that a request whose reply is never sent fails. Any thread
+ * may call it.
+ */
+public final class Replies {
+  private static final int MAX_FAILURE_CHARS = 300;
+
+  private final MessengerContext messenger;
+  private final Worker worker;
+  private final ConnectionStatus status;
+  private final Supervisor supervisor;
+  private final BlockedSenders blocked;
+  private final Outbox outbox;
+
+  /** Made when a reply is first pushed back. */
+  private volatile @Nullable PushedBackReplies pushedBack;
+
+  Replies(
+      MessengerContext messenger,
+      Worker worker,
+      ConnectionStatus status,
+      Supervisor supervisor,
+      BlockedSenders blocked,
+      Outbox outbox) {
+    this.messenger = messenger;
+    this.worker = worker;
+    this.status = status;
+    this.supervisor = supervisor;
+    this.blocked = blocked;
+    this.outbox = outbox;
+  }
+
+  /** Sends a reply that the application may give again if it is pushed back. */
+  public SendResult reply(ReplyAddress to, MessageDescriptor reply) {
+    long roomCount = blocked.roomCount();
+    return onAnswered(to, offer(to, reply, false), roomCount);
+  }
+
+  /** Sends a reply, waiting for room. It is asked for anew at each try. */
+  public SendResult replyWithin(
+      ReplyAddress to, Supplier<MessageDescriptor> reply, long timeoutNanos)
+      throws InterruptedException {
+    SendResult result = SendResult.BACK_PRESSURED;
+    try {
+      result = offerWithin(to, reply, timeoutNanos);
+      return result;
+    } finally {
+      onAnswered(to, result, PushedBackReplies.NO_RETRY);
+    }
+  }
+
+  /** Sends a failure, which is never pushed back. */
+  public SendResult fail(ReplyAddress to, int type, String reason) {
+    byte[] text = reason.substring(0, Math.min(reason.length(), MAX_FAILURE_CHARS)).getBytes(UTF_8);
+    MessageDescriptor failure = new MessageDescriptor();
+    failure.kind = Header.FAILURE;
+    failure.type = type;
+    failure.front.set(text, 0, text.length);
+    return onAnswered(to, offer(to, failure, true), PushedBackReplies.NO_RETRY);
+  }
+
+  ConnectionStatus status() {
+    return status;
+  }
+
+  /**
+   * Sends the reply to a message. A request is dispatched only when its reply has room, so one from
+   * a callback on a worker is forced in.
+   */
+  SendResult replyTo(
+      MessageDescriptor request, int epoch, MessageDescriptor reply, boolean inCallback) {
+    reply.stream = Session.replyStreamOf(request.stream);
+    reply.requestId = request.requestId;
+    return outbox.offerReply(
+        reply, epoch, inCallback && (worker.isCurrent() || messenger.workers().isCurrent()));
+  }
+
+  /**
+   * Any number of handlers on an executor may have been promised the same room, so the check before
+   * dispatch does not bound their replies. Those that find the room gone wait here.
+   */
+  SendResult replyInTurn(ReplyAddress to, Supplier<MessageDescriptor> reply) {
+    try {
+      return offerWithin(to, reply, messenger.settings().sessionNanos);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      return offer(to, reply.get(), true);
+    }
+  }
+
+  /** A request has been closed, and its last reply had been pushed back. */
+  void onAbandoned(ReplyAddress to) {
+    onAnswered(to, SendResult.BACK_PRESSURED, PushedBackReplies.NO_RETRY);
+  }
+
+  /**
+   * The session is dropping a reply. It is in the middle of its queue, so the failure is sent
+   * later.
+   */
+  void onDropped(MessageDescriptor reply) {
+    ReplyAddress to = new ReplyAddress(status.epoch(), reply);
+    supervisor.post(
+        () -> giveUp(to, "its reply was dropped before it started, for its deadline or its size"));
+  }
+
+  private SendResult offerWithin(
+      ReplyAddress to, Supplier<MessageDescriptor> reply, long timeoutNanos)
+      throws InterruptedException {
+    return outbox.offerWithin(to.stream(), timeoutNanos, () -> offer(to, reply.get(), false));
+  }
+
+  private SendResult offer(ReplyAddress to, MessageDescriptor answer, boolean forced) {
+    answer.stream = to.stream();
+    answer.requestId = to.requestId();
+    return outbox.offerReply(answer, to.epoch(), forced);
+  }
+
+  private SendResult onAnswered(ReplyAddress to, SendResult result, long roomCount) {
+    PushedBackReplies earlier = pushedBack;
+    if (result == SendResult.BACK_PRESSURED) {
+      pushedBack().add(to, roomCount);
+    } else if (earlier != null) {
+      earlier.remove(to);
+    }
+    return result;
+  }
+
+  private synchronized PushedBackReplies pushedBack() {
+    PushedBackReplies all = pushedBack;
+    if (all == null) {
+      all =
+          new PushedBackReplies(
+              worker,
+              status,
+              supervisor,
+              blocked,
+              messenger.settings().maxPendingRequests,
+              to -> giveUp(to, "its reply was pushed back, and was not given again"));
+      pushedBack = all;
+    }
+    return all;
+  }
+
+  private void giveUp(ReplyAddress to, String reason) {
+    messenger
+        .warnings()
+        .warn(Warning.REPLY_DROPPED, "Failed a request of " + status + ": " + reason + ".");
+    fail(to, 0, reason);
+  }
+}

@@ -1,0 +1,143 @@
+package org.cuttle.internal.connection;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import org.cuttle.RetainedMessage;
+import org.cuttle.SendResult;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.metrics.Counter;
+import org.jspecify.annotations.Nullable;
+
+/** Starts a connection's requests, on the caller's thread. Any thread may call it. */
+public final class RequestSender {
+  private final MessengerContext messenger;
+  private final ConnectionStatus status;
+  private final Requests requests;
+  private final Outbox outbox;
+  private final Function<String, IOException> backPressure;
+
+  RequestSender(
+      MessengerContext messenger,
+      ConnectionStatus status,
+      Requests requests,
+      Outbox outbox,
+      MessageHandles handles) {
+    this.backPressure = handles.backPressure();
+    this.messenger = messenger;
+    this.status = status;
+    this.requests = requests;
+    this.outbox = outbox;
+  }
+
+  /**
+   * Sends a request. Its reply's data lands in {@code destination}, if there is one and it fits.
+   */
+  public CompletableFuture<RetainedMessage> start(
+      MessageDescriptor message,
+      long timeoutNanos,
+      @Nullable Block destination,
+      int destinationBytes) {
+    try {
+      PendingRequest request = newRequest(timeoutNanos, false);
+      SendResult result = SendResult.CLOSED;
+      try {
+        if (destination != null) {
+          request.setDestination(destination, destinationBytes);
+        }
+        result = offer(message, request);
+      } finally {
+        undoUnless(result, request);
+      }
+      return checkAccepted(result, request);
+    } catch (IOException refusal) {
+      return CompletableFuture.failedFuture(refusal);
+    }
+  }
+
+  /** Sends a request and waits for its reply. The message is asked for anew at each try. */
+  public RetainedMessage call(int stream, Supplier<MessageDescriptor> message, long timeoutNanos)
+      throws IOException, TimeoutException, InterruptedException {
+    PendingRequest request = newRequest(timeoutNanos, true);
+    SendResult result = SendResult.CLOSED;
+    try {
+      result = outbox.offerWithin(stream, timeoutNanos, () -> offer(message.get(), request));
+    } finally {
+      undoUnless(result, request);
+    }
+    try {
+      return await(checkAccepted(result, request));
+    } catch (InterruptedException e) {
+      if (!request.cancel(false) && !request.isCompletedExceptionally()) {
+        request.join().close();
+      }
+      throw e;
+    } catch (ExecutionException e) {
+      if (e.getCause() instanceof TimeoutException late) {
+        throw late;
+      }
+      throw (IOException) requireNonNull(e.getCause());
+    }
+  }
+
+  public int pendingCount() {
+    return requests.count();
+  }
+
+  private PendingRequest newRequest(long timeoutNanos, boolean awaited) throws IOException {
+    PendingRequest request =
+        new PendingRequest(requests, messenger.clock().nanoTime(), timeoutNanos, awaited);
+    int most = messenger.settings().maxPendingRequests;
+    if (requests.addCount(1) > most) {
+      request.uncount();
+      messenger.counters().addShared(Counter.REQUESTS_REFUSED, 1);
+      throw backPressure.apply(
+          "Cannot send a request to %s: %d requests are waiting for their replies (maxPendingRequests)"
+              .formatted(status, most));
+    }
+    return request;
+  }
+
+  private SendResult offer(MessageDescriptor message, PendingRequest request) {
+    message.tracker = request;
+    message.requestId = request.id();
+    return outbox.offer(message);
+  }
+
+  /** The caller keeps the time itself, since a callback may be holding the worker up. */
+  private RetainedMessage await(PendingRequest request)
+      throws InterruptedException, ExecutionException {
+    try {
+      return request.get(
+          request.deadlineNanos - messenger.clock().nanoTime(), TimeUnit.NANOSECONDS);
+    } catch (TimeoutException e) {
+      request.completeExceptionally(requests.timeoutOf(request));
+      return request.get();
+    }
+  }
+
+  private PendingRequest checkAccepted(SendResult result, PendingRequest request)
+      throws IOException {
+    return switch (result) {
+      case ACCEPTED -> request;
+      case CLOSED -> throw new IOException("Cannot send a request to " + status + ": it is closed");
+      case BACK_PRESSURED ->
+          throw backPressure.apply("Cannot send a request to " + status + ": its queue is full");
+    };
+  }
+
+  private static void undoUnless(SendResult result, PendingRequest request) {
+    if (result != SendResult.ACCEPTED) {
+      request.uncount();
+      request.dropDestination();
+    }
+  }
+}

@@ -1,0 +1,223 @@
+package org.cuttle.internal.connection;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
+import org.agrona.collections.Long2ObjectHashMap;
+import org.cuttle.RetainedMessage;
+import org.cuttle.internal.runtime.Callbacks;
+import org.cuttle.internal.runtime.DispatchExecutor;
+import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.runtime.Supervisor;
+import org.cuttle.internal.runtime.Workers;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.worker.Timer;
+import org.cuttle.internal.worker.Worker;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A connection's requests that await their replies. Only its worker may call it, except where a
+ * method says otherwise.
+ */
+final class Requests {
+  /** A search for overdue requests visits them all, so searches are this far apart for each one. */
+  private static final long SEARCH_GRAIN_NANOS = 500;
+
+  /**
+   * A cancelled request's message stays queued until this many more are. That bounds both the
+   * memory of such messages and the cost of searching for them.
+   */
+  private static final int WITHDRAWALS_BETWEEN_PURGES = 1024;
+
+  private final Worker worker;
+  private final Workers workers;
+  private final @Nullable DispatchExecutor executor;
+  private final ConnectionStatus status;
+  private final Supervisor supervisor;
+  private final AtomicLong lastId = new AtomicLong();
+  private final AtomicInteger count = new AtomicInteger();
+  private final Timer timer;
+  private @Nullable Long2ObjectHashMap<PendingRequest> byId;
+  private long nextSearchNanos;
+  private int withdrawals;
+
+  Requests(
+      MessengerContext messenger, Worker worker, ConnectionStatus status, Supervisor supervisor) {
+    this.worker = worker;
+    this.workers = messenger.workers();
+    this.executor = messenger.executor();
+    this.status = status;
+    this.supervisor = supervisor;
+    this.timer = supervisor.newTimer(this::timeOutOverdue);
+  }
+
+  // Any thread may call these.
+
+  long nextId() {
+    return lastId.incrementAndGet();
+  }
+
+  /** Changes the count that maxPendingRequests limits, and returns it. */
+  int addCount(int change) {
+    int now = count.addAndGet(change);
+    assert now >= 0;
+    return now;
+  }
+
+  int count() {
+    return count.get();
+  }
+
+  void checkMayBlock() {
+    workers.checkMayBlock();
+  }
+
+  void postWithdrawal(PendingRequest request) {
+    supervisor.post(
+        () -> {
+          if (request.owner() != this) {
+            request.owner().postWithdrawal(request);
+            return;
+          }
+          forget(request);
+          if (++withdrawals == WITHDRAWALS_BETWEEN_PURGES) {
+            supervisor.requestReview();
+          }
+        });
+  }
+
+  TimeoutException timeoutOf(PendingRequest request) {
+    return new TimeoutException(
+        "No reply from "
+            + status
+            + " in "
+            + TimeUnit.NANOSECONDS.toMillis(request.timeoutNanos)
+            + " ms");
+  }
+
+  // The rest is for the worker alone.
+
+  /**
+   * Returns whether it is time to drop the messages of cancelled requests, and starts a new count
+   * if so.
+   */
+  boolean pollPurgeDue() {
+    boolean due = withdrawals >= WITHDRAWALS_BETWEEN_PURGES;
+    withdrawals = due ? 0 : withdrawals;
+    return due;
+  }
+
+  /** The connection is becoming an alias, and each of its requests will move to the original. */
+  void disownAll() {
+    timer.cancel();
+    byId = null;
+  }
+
+  boolean isAwaitingReplies() {
+    return byId != null && !byId.isEmpty();
+  }
+
+  /**
+   * Readies a request's message for the queue. One that leaves in this pass counts as started, so
+   * it needs no tracker, and can share a bundle.
+   */
+  void prepare(MessageDescriptor message, PendingRequest request, boolean leavesAtOnce) {
+    if (leavesAtOnce
+        && message.deadlineNanos == MessageDescriptor.NO_DEADLINE
+        && !request.isDone()
+        && worker.nowNanos() < request.deadlineNanos) {
+      message.tracker = null;
+    } else {
+      message.deadlineNanos = Math.min(message.deadlineNanos, request.deadlineNanos);
+    }
+  }
+
+  /** The request is in the queue. */
+  void register(PendingRequest request) {
+    if (request.forgotten) {
+      return;
+    }
+    if (byId == null) {
+      byId = new Long2ObjectHashMap<>();
+    }
+    byId.put(request.id(), request);
+    timer.fireBy(Math.max(request.deadlineNanos, nextSearchNanos));
+  }
+
+  /** Returns null if nobody is waiting for that reply any more. */
+  @Nullable PendingRequest find(long id) {
+    return byId == null ? null : byId.get(id);
+  }
+
+  void succeed(PendingRequest request, RetainedMessage reply) {
+    forget(request);
+    complete(request, () -> request.succeed(reply));
+  }
+
+  /** Does nothing if the request has failed already, as at the end of its session. */
+  void fail(PendingRequest request, Exception cause) {
+    if (forget(request)) {
+      complete(request, () -> request.fail(cause));
+    }
+  }
+
+  /** The request was dropped before it started. */
+  void onUndelivered(PendingRequest request) {
+    fail(
+        request,
+        worker.nowNanos() >= request.deadlineNanos
+            ? timeoutOf(request)
+            : new IOException("The request to " + status + " was never sent"));
+  }
+
+  void failAll(IOException cause) {
+    timer.cancel();
+    if (byId != null) {
+      new ArrayList<>(byId.values()).forEach(request -> fail(request, cause));
+    }
+  }
+
+  private void timeOutOverdue() {
+    long now = worker.nowNanos();
+    List<PendingRequest> waiting = new ArrayList<>(requireNonNull(byId).values());
+    nextSearchNanos = now + waiting.size() * SEARCH_GRAIN_NANOS;
+    for (PendingRequest request : waiting) {
+      if (now >= request.deadlineNanos) {
+        fail(request, timeoutOf(request));
+      } else {
+        timer.fireBy(Math.max(request.deadlineNanos, nextSearchNanos));
+      }
+    }
+  }
+
+  /** A completion bypasses the {@link Inbox}, since a handler there may be waiting for it. */
+  private void complete(PendingRequest request, Runnable completion) {
+    if (executor == null || request.awaited) {
+      completion.run();
+      Callbacks.clearInterrupt();
+    } else {
+      executor.submit(completion);
+    }
+  }
+
+  private boolean forget(PendingRequest request) {
+    if (request.forgotten) {
+      return false;
+    }
+    request.forgotten = true;
+    request.dropDestination();
+    if (byId != null) {
+      byId.remove(request.id());
+    }
+    if (!status.isOpen()) {
+      supervisor.requestReview();
+    }
+    return true;
+  }
+}

@@ -1,0 +1,63 @@
+package org.cuttle.internal.diagnostics;
+
+import static java.util.Objects.requireNonNullElse;
+
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import org.cuttle.internal.budget.MemoryLimit;
+import org.cuttle.internal.connection.ConnectionStatus;
+import org.cuttle.internal.connection.Lifecycle;
+import org.cuttle.internal.engine.Engine;
+import org.cuttle.internal.engine.EngineWorker;
+import org.cuttle.internal.engine.MemorySweeper;
+
+/**
+ * Says what each connection is waiting for. Each worker describes its own, so that no state is read
+ * from another thread.
+ */
+public final class Dump {
+  private static final long TIMEOUT_SECONDS = 5;
+
+  private Dump() {}
+
+  public static String of(Engine engine) {
+    StringBuilder out = new StringBuilder();
+    for (EngineWorker each : engine.workers()) {
+      int index = each.context().index();
+      CompletableFuture<String> lines = new CompletableFuture<>();
+      if (each.worker().isCurrent()) {
+        lines.complete(describe(engine, index));
+      } else if (!each.worker().post(() -> lines.complete(describe(engine, index)))) {
+        lines.complete("");
+      }
+      String stuck = "worker " + index + " does not answer. Is a callback blocking it?\n";
+      out.append(lines.completeOnTimeout(stuck, TIMEOUT_SECONDS, TimeUnit.SECONDS).join());
+    }
+    MemoryLimit limit = engine.memory().limit();
+    if (limit.hasWaiters()
+        || limit.replies.waiterCount() + limit.messages.waiterCount() > 0
+        || limit.usedBytes() > limit.limitBytes() / 4) {
+      out.append(MemorySweeper.describe(limit)).append('\n');
+    }
+    return out.toString();
+  }
+
+  /** Describes one worker's connections. Only that worker may call it. */
+  public static String describe(Engine engine, int worker) {
+    StringBuilder out = new StringBuilder();
+    for (Lifecycle connection : engine.table().snapshot()) {
+      if (connection.workerIndex() == worker) {
+        ConnectionStatus status = connection.status();
+        out.append(
+            "%s (%s, %s, worker %d)\n"
+                .formatted(
+                    status,
+                    status.policy(),
+                    requireNonNullElse(status.transport(), "no link"),
+                    worker));
+        connection.describeWaits().forEach(wait -> out.append("  ").append(wait).append('\n'));
+      }
+    }
+    return out.toString();
+  }
+}

@@ -1,0 +1,2 @@
+/** Views of a running engine and of its host, for people and for JMX. */
+package org.cuttle.internal.diagnostics;

@@ -1,0 +1,145 @@
+package org.cuttle.internal.engine;
+
+import static java.util.Objects.requireNonNullElse;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.ConnectException;
+import java.net.InetAddress;
+import java.util.ArrayList;
+import java.util.List;
+import org.cuttle.Address;
+import org.cuttle.Connection;
+import org.cuttle.internal.connection.ConnectionStatus;
+import org.cuttle.internal.connection.ConnectionTable;
+import org.cuttle.internal.connection.DialTarget;
+import org.cuttle.internal.connection.Lifecycle;
+import org.cuttle.internal.handshake.Handshakes;
+import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.runtime.Transports;
+import org.cuttle.internal.settings.ConnectionPolicy;
+import org.cuttle.internal.settings.ConnectionPolicy.Preset;
+import org.cuttle.metrics.Counter;
+import org.cuttle.transport.Driver;
+import org.jspecify.annotations.Nullable;
+
+/** Makes the connections that the application asks for. Any thread may call it. */
+public final class Connector {
+  private static final Address SELF = new Address(Transports.SELF, "127.0.0.1", 1);
+
+  private final MessengerContext messenger;
+  private final ConnectionTable table;
+  private final List<EngineWorker> workers;
+  private @Nullable Connection self;
+
+  Connector(MessengerContext messenger, ConnectionTable table, List<EngineWorker> workers) {
+    this.messenger = messenger;
+    this.table = table;
+    this.workers = workers;
+  }
+
+  /** Dials a peer, which must be of {@code type} unless that is null. */
+  public Connection connect(Address address, @Nullable String type, ConnectionPolicy policy) {
+    if (policy.isServer()) {
+      throw new IllegalArgumentException(
+          "Cannot dial " + address + ": a " + policy + " never dials");
+    }
+    if (address.port() == 0) {
+      throw new IllegalArgumentException("Cannot dial " + address + ": it has no port");
+    }
+    // Opening a transport can be slow, so it happens here and not on a worker.
+    messenger.transports().schemesFor(address).forEach(messenger.transports()::mayWork);
+    return dial(
+        messenger.workers().next(policy.lanes()),
+        address,
+        type,
+        policy,
+        messenger.settings().maxConnections);
+  }
+
+  public synchronized Connection self() {
+    if (self == null) {
+      workers.getFirst().worker().post(this::listenToSelf);
+    }
+    if (self == null || !self.isOpen()) {
+      boolean lossless = messenger.settings().acceptPolicy(messenger.settings().type).isLossless();
+      self =
+          dial(
+              0,
+              SELF,
+              null,
+              new ConnectionPolicy(lossless ? Preset.LOSSLESS_CLIENT : Preset.LOSSY_CLIENT),
+              Integer.MAX_VALUE);
+    }
+    return self;
+  }
+
+  /**
+   * Makes no more connections, and closes those that there are. Returns false if that was done
+   * before.
+   */
+  synchronized boolean close() {
+    if (messenger.workers().isClosing()) {
+      return false;
+    }
+    messenger.workers().markClosing();
+    table.snapshot().forEach(each -> each.status().handle().close());
+    return true;
+  }
+
+  /**
+   * A flow key must always give the same lane. So a peer's number of lanes cannot change, and they
+   * are all set before any is dialled.
+   */
+  private synchronized Connection dial(
+      int firstWorker, Address address, @Nullable String type, ConnectionPolicy policy, int most) {
+    messenger.workers().checkOpen();
+    int firstHint = policy.lanes() == 1 ? Driver.ANY_WORKER : messenger.random().nextInt(1 << 16);
+    List<ConnectionStatus> lanes = new ArrayList<>();
+    List<Lifecycle> fresh = new ArrayList<>();
+    boolean full = false;
+    for (int lane = 0; lane < policy.lanes(); lane++) {
+      Handshakes handshakes = workers.get((firstWorker + lane) % workers.size()).handshakes();
+      Lifecycle made =
+          handshakes.newConnection(
+              policy, address, new DialTarget(address, type, lane, firstHint + lane));
+      Lifecycle added = policy.isPeer() ? table.addPeer(made, null, most) : table.add(made, most);
+      full |= added == null;
+      lanes.add(requireNonNullElse(added, made).status());
+      if (added == null || added == made) {
+        fresh.add(made);
+      }
+    }
+    int had = lanes.stream().mapToInt(each -> each.lanes().size()).max().orElseThrow();
+    if (had > 1 && had != policy.lanes()) {
+      fresh.forEach(each -> each.requestClose(true));
+      throw new IllegalArgumentException(
+          "The connection to " + address + " has " + had + " lanes already");
+    }
+    List<Connection> handles = lanes.stream().map(ConnectionStatus::handle).toList();
+    lanes.forEach(each -> each.setLanes(handles));
+    for (Lifecycle each : fresh) {
+      each.supervisor().post(full ? refusal(each, most) : each::dial);
+    }
+    return handles.getFirst();
+  }
+
+  private Runnable refusal(Lifecycle connection, int most) {
+    messenger.counters().addShared(Counter.CONNECTIONS_REFUSED, 1);
+    return () ->
+        connection.refuse(
+            new ConnectException("this messenger's maxConnections is reached, at " + most));
+  }
+
+  private void listenToSelf() {
+    try {
+      workers
+          .getFirst()
+          .context()
+          .drivers()
+          .listen(SELF.scheme(), InetAddress.ofLiteral(SELF.host()), SELF.port());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}

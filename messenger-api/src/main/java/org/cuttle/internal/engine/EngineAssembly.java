@@ -1,0 +1,197 @@
+package org.cuttle.internal.engine;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.random.RandomGenerator;
+import java.util.stream.Stream;
+import org.agrona.concurrent.NanoClock;
+import org.cuttle.Envelope;
+import org.cuttle.internal.budget.Budget;
+import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.buffer.BlockCache;
+import org.cuttle.internal.connection.ConnectionFactory;
+import org.cuttle.internal.connection.ConnectionTable;
+import org.cuttle.internal.connection.WorkerConnections;
+import org.cuttle.internal.group.Groups;
+import org.cuttle.internal.handshake.Handshakes;
+import org.cuttle.internal.runtime.DispatchExecutor;
+import org.cuttle.internal.runtime.Drivers;
+import org.cuttle.internal.runtime.EngineFailures;
+import org.cuttle.internal.runtime.HandoffQueue;
+import org.cuttle.internal.runtime.Listeners;
+import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.runtime.Transports;
+import org.cuttle.internal.runtime.UserTasks;
+import org.cuttle.internal.runtime.WorkerContext;
+import org.cuttle.internal.runtime.WorkerShutdown;
+import org.cuttle.internal.runtime.Workers;
+import org.cuttle.internal.session.Workspace;
+import org.cuttle.internal.settings.Settings;
+import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.internal.telemetry.Warnings;
+import org.cuttle.internal.tls.HandshakeExecutor;
+import org.cuttle.internal.tls.TlsWorkspace;
+import org.cuttle.internal.worker.Sleep;
+import org.cuttle.internal.worker.Worker;
+import org.cuttle.memory.LeakDetector;
+import org.cuttle.metrics.Counter;
+import org.cuttle.transport.Incoming;
+
+/** Makes an {@link Engine}: first what all workers share, and then each worker's parts. */
+public final class EngineAssembly {
+  private final Settings settings;
+  private final Handles handles;
+  private final List<Worker> loops = new ArrayList<>();
+  private final List<EngineWorker> workers = new ArrayList<>();
+  private final ConnectionTable table = new ConnectionTable();
+  private final HandshakeExecutor tlsThreads;
+  private final MessengerMemory memory;
+  private final MessengerContext messenger;
+
+  private EngineAssembly(
+      Settings settings, NanoClock clock, RandomGenerator random, Handles handles)
+      throws IOException {
+    this.settings = settings;
+    this.handles = handles;
+    this.tlsThreads = new HandshakeExecutor(settings.name);
+    Counters counters = new Counters();
+    Warnings warnings = new Warnings(clock);
+    Consumer<Throwable> onLeak =
+        origin -> {
+          counters.addShared(Counter.LEAKS, 1);
+          warnings.warn(Warning.LEAK, "A buffer of '" + settings.name + "' has leaked", origin);
+        };
+    LeakDetector leaks = settings.leakDetection ? new LeakDetector(onLeak) : null;
+    this.memory = new MessengerMemory(settings, warnings, leaks);
+    this.messenger =
+        new MessengerContext(
+            settings,
+            clock,
+            random,
+            random.nextLong(),
+            counters,
+            warnings,
+            new EngineFailures(settings, counters, warnings),
+            memory.limit(),
+            settings.allocators.apply(memory.pool()),
+            new Transports(settings, memory.clusters()),
+            new Workers(settings.name, loops),
+            settings.executor == null
+                ? null
+                : new DispatchExecutor(settings.executor, settings.spareExecutor, warnings),
+            leaks);
+  }
+
+  /**
+   * Fills the memory and binds the addresses. No worker runs until the engine is started or
+   * stepped.
+   *
+   * @param random must be thread-safe, unless one thread steps all the workers
+   */
+  public static Engine assemble(
+      Settings settings, NanoClock clock, RandomGenerator random, Handles handles)
+      throws IOException {
+    return new EngineAssembly(settings, clock, random, handles).assemble();
+  }
+
+  private Engine assemble() throws IOException {
+    List<WorkerContext> contexts = new ArrayList<>();
+    List<BlockCache> caches = new ArrayList<>();
+    for (int index = 0; index < settings.workers; index++) {
+      Sleep sleep = new Sleep();
+      HandoffQueue handoffs = new HandoffQueue(messenger.allocator(), sleep);
+      Worker worker = new Worker(messenger.clock(), handoffs, sleep);
+      loops.add(worker);
+      caches.add(memory.pool().newCache(worker::isCurrent));
+      contexts.add(
+          newContext(index, worker, handoffs, settings.allocators.apply(caches.getLast())));
+    }
+    Listeners listeners = bind(contexts.getFirst());
+    Function<String, List<Budget>> throttles = throttles();
+    for (WorkerContext context : contexts) {
+      var connections = new WorkerConnections(context, settings.silenceNanos);
+      var sweeper =
+          new MemorySweeper(
+              messenger, context, connections, memory.pool(), caches.get(context.index()));
+      var factory =
+          new ConnectionFactory(
+              messenger,
+              context,
+              table,
+              connections,
+              handles.connection(),
+              handles.messages(),
+              throttles,
+              sweeper::sweepSoon);
+      memory.add(sweeper);
+      workers.add(
+          new EngineWorker(
+              context,
+              connections,
+              new Handshakes(messenger, context, table, factory, listeners, handles.peer())));
+    }
+    return new Engine(
+        messenger,
+        memory,
+        table,
+        listeners,
+        workers,
+        new Groups(messenger, contexts, handles.member()),
+        tlsThreads);
+  }
+
+  private WorkerContext newContext(
+      int index, Worker worker, HandoffQueue handoffs, Allocator allocator) {
+    Counters counters = new Counters();
+    UserTasks tasks = new UserTasks(worker, handoffs, messenger.clock(), messenger.warnings());
+    return new WorkerContext(
+        index,
+        worker,
+        handoffs,
+        tasks,
+        counters,
+        allocator,
+        new Workspace(memory.sendChunks(), allocator, memory.limit()),
+        settings.tls == null ? null : new TlsWorkspace(settings.tls, worker, allocator, tlsThreads),
+        new Drivers(messenger, worker, counters, memory.readBuffer(index), this::accept),
+        new WorkerShutdown(worker, tasks),
+        new Envelope(0));
+  }
+
+  private Listeners bind(WorkerContext first) throws IOException {
+    try {
+      return Listeners.bind(settings, messenger.transports(), first.drivers());
+    } catch (IOException | RuntimeException e) {
+      first.drivers().stopListening();
+      first.worker().close(messenger.failures()::report);
+      throw e;
+    }
+  }
+
+  private void accept(String scheme, int workerHint, Incoming incoming) {
+    EngineWorker chosen =
+        workers.get(workerHint < 0 ? messenger.workers().next(1) : workerHint % workers.size());
+    if (!chosen.worker().post(() -> chosen.handshakes().accept(scheme, incoming))) {
+      incoming.discard();
+    }
+  }
+
+  /** Returns the throttles for a type of peer: its own, and then the overall one. */
+  private Function<String, List<Budget>> throttles() {
+    Budget overall = settings.throttle == null ? null : budget(settings.throttle);
+    Map<String, Budget> byType = new HashMap<>();
+    settings.throttles.forEach((type, limit) -> byType.put(type, budget(limit)));
+    return type -> Stream.of(byType.get(type), overall).filter(Objects::nonNull).toList();
+  }
+
+  private static Budget budget(Settings.Limit limit) {
+    return new Budget(limit.bytes(), limit.messages());
+  }
+}

@@ -1,0 +1,39 @@
+package org.cuttle.internal.engine;
+
+import org.cuttle.internal.connection.WorkerConnections;
+import org.cuttle.internal.handshake.Handshakes;
+import org.cuttle.internal.runtime.WorkerContext;
+import org.cuttle.internal.worker.Worker;
+
+/** One worker, with the connections and handshakes that it runs. Only that worker may call it. */
+public record EngineWorker(
+    WorkerContext context, WorkerConnections connections, Handshakes handshakes) {
+  public Worker worker() {
+    return context.worker();
+  }
+
+  /** Closes every connection in order. {@code onDrained} runs after the last. */
+  void shutDown(Runnable onDrained) {
+    connections.snapshot().forEach(each -> each.status().handle().close());
+    context.shutdown().begin(onDrained);
+  }
+
+  /**
+   * No connection is left on any worker. Listeners stayed open until now, since a session may need
+   * a new link in order to drain.
+   */
+  void finish() {
+    context.drivers().stopListening();
+    handshakes.abortAll();
+    context.shutdown().finish();
+  }
+
+  /**
+   * The loop has thrown. Any link may have been left half changed, so all end, with their
+   * connections.
+   */
+  void abortAll(Throwable thrown) {
+    connections.snapshot().forEach(each -> each.supervisor().abort(thrown));
+    handshakes.abortAll();
+  }
+}

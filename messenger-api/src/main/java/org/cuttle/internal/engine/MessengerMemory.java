@@ -1,0 +1,129 @@
+package org.cuttle.internal.engine;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Consumer;
+import org.cuttle.internal.budget.MemoryLimit;
+import org.cuttle.internal.buffer.BlockPool;
+import org.cuttle.internal.buffer.ChunkAllocator;
+import org.cuttle.internal.buffer.ClusterFactory;
+import org.cuttle.internal.runtime.Locality;
+import org.cuttle.internal.runtime.MemoryRegistry;
+import org.cuttle.internal.settings.Settings;
+import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.internal.telemetry.Warnings;
+import org.cuttle.memory.Cluster;
+import org.cuttle.memory.LeakDetector;
+import org.cuttle.memory.MemoryManager;
+import org.cuttle.metrics.Counter;
+import org.jspecify.annotations.Nullable;
+
+/** All of a messenger's off-heap memory, and the limit on it. Any thread may call it. */
+public final class MessengerMemory {
+  private final MemoryManager clusters;
+  private final ChunkAllocator sendChunks;
+  private final BlockPool pool;
+  private final MemoryLimit limit;
+  private final MemoryRegistry registry = new MemoryRegistry();
+  private final List<MemorySweeper> sweepers = new CopyOnWriteArrayList<>();
+
+  /** The receive chunks that the workers read sockets into. */
+  private final long[] readChunks;
+
+  MessengerMemory(Settings settings, Warnings warnings, @Nullable LeakDetector leaks)
+      throws IOException {
+    Consumer<Cluster> place =
+        cluster -> {
+          if (settings.memoryNear != null) {
+            Locality.moveNear(cluster, settings.memoryNear, warnings);
+          }
+        };
+    this.clusters =
+        new MemoryManager(
+            fill(settings, settings.receiveBytes), fill(settings, settings.sendBytes));
+    for (Cluster cluster : List.of(clusters.receive(), clusters.send())) {
+      cluster.detectLeaks(leaks);
+      place.accept(cluster);
+    }
+    this.sendChunks = new ChunkAllocator(clusters.send());
+    this.pool =
+        new BlockPool(
+            new ClusterFactory(
+                settings.hugePages, place, line -> warnings.warn(Warning.NO_HUGE_PAGES, line)),
+            () -> sweepers.forEach(MemorySweeper::requestTrim));
+    this.limit =
+        new MemoryLimit(
+            settings.memoryBytes,
+            settings.bulkBytes,
+            () -> sweepers.forEach(MemorySweeper::onShortage));
+    long readBytes = (long) settings.workers * Settings.READ_BUFFER_BYTES;
+    this.readChunks = new long[(int) (readBytes / settings.chunkSize)];
+    clusters.receive().take(readBytes, readChunks);
+  }
+
+  public MemoryManager clusters() {
+    return clusters;
+  }
+
+  public BlockPool pool() {
+    return pool;
+  }
+
+  public MemoryLimit limit() {
+    return limit;
+  }
+
+  public MemoryRegistry registry() {
+    return registry;
+  }
+
+  ChunkAllocator sendChunks() {
+    return sendChunks;
+  }
+
+  /** A new Cluster hands out its chunks in order, so each worker's are adjacent. */
+  ByteBuffer readBuffer(int worker) {
+    Cluster receive = clusters.receive();
+    return receive.view(
+        receive.base() + (long) worker * Settings.READ_BUFFER_BYTES, Settings.READ_BUFFER_BYTES);
+  }
+
+  void add(MemorySweeper sweeper) {
+    sweepers.add(sweeper);
+  }
+
+  void putLevels(Map<Counter, Long> levels) {
+    levels.put(Counter.SEND_CHUNKS_IN_USE, inUse(clusters.send()));
+    levels.put(Counter.RECEIVE_CHUNKS_IN_USE, inUse(clusters.receive()));
+    levels.put(Counter.BULK_BYTES_IN_USE, limit.bulkBytesInUse());
+    levels.put(Counter.MEMORY_IN_USE, limit.usedBytes());
+    levels.put(Counter.BLOCKS_IN_USE, (long) pool.inUse());
+  }
+
+  /** Called once, after the last worker has stopped. */
+  void free() {
+    clusters.receive().release(readChunks, readChunks.length);
+    sweepers.forEach(MemorySweeper::free);
+    pool.close();
+    ClusterFactory.discard(clusters.receive());
+    ClusterFactory.discard(clusters.send());
+  }
+
+  private static Cluster fill(Settings settings, int bytes) throws IOException {
+    try {
+      return Cluster.allocate(settings.chunkSize, bytes / settings.chunkSize, settings.hugePages);
+    } catch (UncheckedIOException e) {
+      throw requireNonNull(e.getCause());
+    }
+  }
+
+  private static long inUse(Cluster cluster) {
+    return (long) cluster.chunkCount() - cluster.available();
+  }
+}

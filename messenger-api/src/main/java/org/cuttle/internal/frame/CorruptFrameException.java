@@ -1,0 +1,20 @@
+package org.cuttle.internal.frame;
+
+import java.io.IOException;
+
+/** The link damaged some bytes. That is the link's fault, not the peer's: a session may resume. */
+public final class CorruptFrameException extends IOException {
+  private final boolean inData;
+
+  public CorruptFrameException(String message, boolean inData) {
+    super(message);
+    this.inData = inData;
+  }
+
+  /**
+   * Returns whether it was a message's data, which its sender could be getting wrong every time.
+   */
+  public boolean isInData() {
+    return inData;
+  }
+}

@@ -1,0 +1,20 @@
+package org.cuttle.internal.frame;
+
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import org.cuttle.internal.buffer.Block;
+
+/** Takes the data of admitted fragments, which streams past a {@link FrameReader} unbuffered. */
+public interface FragmentSink {
+  /** Returns the destination of a fragment's next {@code length} bytes. */
+  ByteBuffer landing(Header fragment, int length);
+
+  /** Returns the block that {@link #landing} has just returned a view of. */
+  Block landingBlock(Header fragment);
+
+  /** That many bytes were put at the destination. */
+  void onLanded(Header fragment, int length) throws IOException;
+
+  /** That many bytes of data, of a fragment or of a whole frame, had to be copied on their way. */
+  void onCopied(int bytes);
+}

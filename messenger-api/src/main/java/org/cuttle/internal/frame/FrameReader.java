@@ -1,0 +1,178 @@
+package org.cuttle.internal.frame;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.buffer.Block;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Cuts one link's bytes into checked frames. A frame that arrives whole is passed on where it lies.
+ * One that arrives in parts is parked in memory of its own size, so it never holds a wire chunk.
+ * Owned by its worker.
+ */
+public final class FrameReader {
+  private static final byte TLS_HANDSHAKE = 22;
+  private static final byte TLS_MAJOR_VERSION = 3;
+
+  private final Allocator pool;
+  private final Checksum checksum;
+  private final Header header = new Header();
+  private @Nullable FrameSink sink;
+  private @Nullable FragmentSink fragments;
+
+  private @Nullable Block parked;
+  private int parkedBytes;
+  private int fragmentLeft;
+
+  public FrameReader(Allocator pool, Checksum checksum) {
+    this.pool = pool;
+    this.checksum = checksum;
+  }
+
+  /** Says where the next frames go. With no {@code fragments}, the sink must admit none. */
+  public void deliverTo(FrameSink sink, @Nullable FragmentSink fragments) {
+    this.sink = sink;
+    this.fragments = fragments;
+  }
+
+  /** Drops whatever comes from now on. */
+  public void stop() {
+    sink = null;
+    fragmentLeft = 0;
+    if (parked != null) {
+      parked.release();
+      parked = null;
+    }
+  }
+
+  /** Takes the next bytes of the link, from a buffer whose position and limit it may move. */
+  public void read(ByteBuffer view, int offset, int length) throws IOException {
+    view.clear();
+    int at = offset;
+    int end = offset + length;
+    while (at < end && sink != null) {
+      if (fragmentLeft > 0) {
+        at += copyFragment(view, at, end - at);
+      } else if (parked != null) {
+        at += continueParked(sink, parked, view, at, end - at);
+      } else {
+        at += startFrame(sink, view, at, end - at);
+      }
+    }
+  }
+
+  /**
+   * Returns where the rest of the current fragment goes, or null between fragments, and in one
+   * shorter than {@code leastBytes}.
+   */
+  public @Nullable ByteBuffer landing(int leastBytes) {
+    return fragmentLeft > 0 && header.dataLength >= leastBytes && sink != null
+        ? requireNonNull(fragments).landing(header, fragmentLeft)
+        : null;
+  }
+
+  /**
+   * Returns the block behind the last {@link #landing}, unless finding that has stopped the reader.
+   */
+  public @Nullable Block landingBlock() {
+    return sink == null ? null : requireNonNull(fragments).landingBlock(header);
+  }
+
+  public void onLanded(int length) throws IOException {
+    if (sink != null) {
+      fragmentLeft -= length;
+      requireNonNull(fragments).onLanded(header, length);
+    }
+  }
+
+  private int startFrame(FrameSink sink, ByteBuffer view, int at, int available)
+      throws IOException {
+    if (!Header.isKind(view.get(at) & 0xFF)) {
+      boolean tls =
+          view.get(at) == TLS_HANDSHAKE && available > 1 && view.get(at + 1) == TLS_MAJOR_VERSION;
+      throw new CorruptFrameException(
+          tls ? "it speaks TLS, and this end does not" : "the bytes are not a Cuttle frame", false);
+    }
+    if (available < Header.BYTES) {
+      return park(view, at, available, Header.BYTES);
+    }
+    if (readHeader(sink, view, at)) {
+      return Header.BYTES;
+    }
+    int frameBytes = header.frameBytes();
+    if (available < frameBytes) {
+      return park(view, at, available, frameBytes);
+    }
+    deliver(sink, view, at);
+    return frameBytes;
+  }
+
+  private int continueParked(FrameSink sink, Block block, ByteBuffer view, int at, int available)
+      throws IOException {
+    boolean inHeader = parkedBytes < Header.BYTES;
+    int wanted = inHeader ? Header.BYTES : header.frameBytes();
+    int taken = Math.min(available, wanted - parkedBytes);
+    block.bytes().put(parkedBytes, view, at, taken);
+    parkedBytes += taken;
+    if (parkedBytes == wanted) {
+      parked = null;
+      try {
+        ByteBuffer whole = block.view(checksum).clear();
+        if (inHeader) {
+          startFrame(sink, whole, 0, wanted);
+        } else {
+          if (fragments != null && !header.has(Header.FRAGMENTED)) {
+            fragments.onCopied(header.dataLength);
+          }
+          deliver(sink, whole, 0);
+        }
+      } finally {
+        block.release();
+      }
+    }
+    return taken;
+  }
+
+  /** Returns whether the header starts a fragment, whose bytes then stream to its landing. */
+  private boolean readHeader(FrameSink sink, ByteBuffer view, int at) throws IOException {
+    if (!Header.isIntact(view, at, checksum)) {
+      throw new CorruptFrameException("a frame's header fails its checksum", false);
+    }
+    header.read(view, at);
+    header.checkLengths();
+    sink.admit(header);
+    fragmentLeft = header.kind == Header.FRAGMENT ? header.dataLength : 0;
+    return fragmentLeft > 0;
+  }
+
+  private void deliver(FrameSink sink, ByteBuffer view, int at) throws IOException {
+    int frontAt = at + Header.BYTES;
+    if (checksum.of(view, frontAt, header.frontLength) != header.frontChecksum
+        || (!header.has(Header.FRAGMENTED)
+            && checksum.of(view, frontAt + header.frontLength, header.dataLength)
+                != header.dataChecksum)) {
+      throw new CorruptFrameException(
+          "a frame's payload fails its checksum", header.kind >= Header.MESSAGE);
+    }
+    sink.onFrame(header, view, frontAt);
+  }
+
+  private int copyFragment(ByteBuffer view, int at, int available) throws IOException {
+    int length = Math.min(available, fragmentLeft);
+    ByteBuffer landing = requireNonNull(fragments).landing(header, length);
+    landing.put(landing.position(), view, at, length);
+    requireNonNull(fragments).onCopied(length);
+    onLanded(length);
+    return length;
+  }
+
+  private int park(ByteBuffer view, int at, int available, int wanted) {
+    parked = pool.take(wanted);
+    parked.bytes().put(0, view, at, available);
+    parkedBytes = available;
+    return available;
+  }
+}

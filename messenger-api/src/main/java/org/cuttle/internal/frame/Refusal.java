@@ -1,0 +1,48 @@
+package org.cuttle.internal.frame;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import java.net.ProtocolException;
+import java.nio.BufferUnderflowException;
+import java.nio.ByteBuffer;
+import org.cuttle.internal.text.Text;
+
+/**
+ * The body of REFUSE.
+ *
+ * @param worker for {@link #WRONG_WORKER}, the hint to dial with
+ */
+public record Refusal(int reason, int worker, String text) {
+  /** Dialling again will not help. An unknown reason is taken as this. */
+  public static final int REJECTED = 1;
+
+  /** The session to be resumed is not here: the peer has restarted, or has given it up. */
+  public static final int UNKNOWN_SESSION = 2;
+
+  /** Not now. Usually the peer is dialling too, and its link wins. */
+  public static final int BUSY = 3;
+
+  /** The session lives on another worker. */
+  public static final int WRONG_WORKER = 4;
+
+  /** One of its limits has been reached. A later try may succeed. */
+  public static final int FULL = 5;
+
+  public Refusal(int reason, String text) {
+    this(reason, 0, text);
+  }
+
+  public ByteBuffer encode() {
+    ByteBuffer out = ByteBuffer.allocate(Header.MAX_CONTROL_BYTES).order(LITTLE_ENDIAN);
+    Text.write(out.putInt(reason).putInt(worker), text);
+    return out.flip();
+  }
+
+  public static Refusal decode(ByteBuffer in) throws ProtocolException {
+    try {
+      return new Refusal(in.getInt(), in.getInt(), Text.read(in));
+    } catch (BufferUnderflowException e) {
+      throw new ProtocolException("the refusal is cut short");
+    }
+  }
+}

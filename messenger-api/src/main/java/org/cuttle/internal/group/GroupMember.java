@@ -1,0 +1,82 @@
+package org.cuttle.internal.group;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.function.Function;
+import org.cuttle.Member;
+import org.cuttle.transport.Endpoint;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One messenger that has been heard from in a group. Only the group's worker may use it, but for
+ * the public methods.
+ */
+public final class GroupMember {
+  private final long id;
+  private final long heardBy;
+  private @Nullable Member handle;
+
+  /** Null if it has to be heard from again before anything can be sent to it. */
+  Endpoint.@Nullable Route route;
+
+  int incarnation = -1;
+  long lastHeardNanos;
+
+  /** The number of the next datagram to it, or -1 before the first. */
+  long nextToSend = -1;
+
+  private long nextPublished = -1;
+  private long nextDirect = -1;
+
+  private GroupMember(long id, long heardBy) {
+    this.id = id;
+    this.heardBy = heardBy;
+  }
+
+  /** Makes the member that the membership {@code heardBy} knows as {@code id}. */
+  static GroupMember create(long id, long heardBy, Function<GroupMember, Member> newHandle) {
+    GroupMember member = new GroupMember(id, heardBy);
+    member.handle = newHandle.apply(member);
+    return member;
+  }
+
+  public long id() {
+    return id;
+  }
+
+  public boolean isSelf() {
+    return id == heardBy;
+  }
+
+  boolean wasHeardBy(long membership) {
+    return heardBy == membership;
+  }
+
+  Member handle() {
+    return requireNonNull(handle);
+  }
+
+  /**
+   * Takes a received datagram's number. Returns how many were skipped, or -1 if it is not a new
+   * one.
+   */
+  long advance(long sequence, boolean direct) {
+    long expected = direct ? nextDirect : nextPublished;
+    if (sequence < Math.max(0, expected) || sequence == Long.MAX_VALUE) {
+      return -1;
+    }
+    if (direct) {
+      nextDirect = sequence + 1;
+    } else {
+      nextPublished = sequence + 1;
+    }
+    return expected < 0 ? 0 : sequence - expected;
+  }
+
+  void dropRoute() {
+    if (route != null) {
+      route.close();
+      route = null;
+    }
+  }
+}

@@ -1,0 +1,2 @@
+/** Multicast groups and their datagrams. */
+package org.cuttle.internal.group;

@@ -1,0 +1,182 @@
+package org.cuttle.internal.handshake;
+
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.ProtocolException;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import javax.net.ssl.SSLHandshakeException;
+import org.cuttle.Peer;
+import org.cuttle.internal.connection.DialTarget;
+import org.cuttle.internal.connection.Lifecycle;
+import org.cuttle.internal.connection.PeerInstance;
+import org.cuttle.internal.frame.Greeting;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.frame.Refusal;
+import org.cuttle.internal.link.FramedLink;
+import org.cuttle.internal.settings.ConnectionPolicy;
+import org.cuttle.internal.worker.Timer;
+import org.cuttle.transport.Driver;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The dialler's side of one handshake: HELLO out, WELCOME in, SYNC out, SYNC in. Only its worker
+ * may use it.
+ */
+final class ClientHandshake implements FramedLink.Owner {
+  /** Exactly one of these is called, unless the handshake is aborted. */
+  interface Outcome {
+    void onSynced(FramedLink link, Greeting welcome, ByteBuffer positions);
+
+    void onRefused(Refusal refusal);
+
+    /** The peer is one whose session another connection has. */
+    void onKnownPeer(Lifecycle original);
+
+    /**
+     * It failed. {@code brokeMidway} says that the peer was there, so another try may well succeed.
+     */
+    void onFailed(IOException cause, boolean brokeMidway);
+  }
+
+  private final Handshakes handshakes;
+  private final Lifecycle connection;
+  private final DialTarget target;
+  private final Outcome outcome;
+  private final FramedLink link;
+  private final Timer timeout;
+  private @Nullable Greeting welcome;
+  private boolean greeting;
+
+  ClientHandshake(
+      Handshakes handshakes,
+      Lifecycle connection,
+      DialTarget target,
+      String scheme,
+      Outcome outcome) {
+    this.handshakes = handshakes;
+    this.connection = connection;
+    this.target = target;
+    this.outcome = outcome;
+    this.link = handshakes.newLink(scheme);
+    this.timeout = connection.supervisor().newTimer(() -> onFailure(handshakes.timedOut()));
+  }
+
+  void dial(InetSocketAddress address, int workerHint) {
+    timeout.fireAt(handshakes.deadlineNanos());
+    try {
+      Driver driver = handshakes.context.drivers().get(link.scheme());
+      link.open(
+          this, handler -> driver.dial(address, workerHint, handler), target.address().host());
+    } catch (IOException e) {
+      onFailure(e);
+    } catch (RuntimeException e) {
+      // The JDK refuses some addresses in this way, such as IPv6 ones on a host that has none.
+      onFailure(new IOException(e.toString(), e));
+    }
+  }
+
+  boolean isGreeting() {
+    return greeting;
+  }
+
+  void abort() {
+    timeout.cancel();
+    link.close();
+    if (link.hasOpened()) {
+      connection.status().onPeerReached();
+    }
+  }
+
+  @Override
+  public void onOpen() {
+    greeting = true;
+    Peer known = connection.status().peer();
+    if (connection.isEstablished()
+        && known != null
+        && !Admission.isCertifiedAs(known, link.peerCertificate())) {
+      // Whoever has that address now must not learn the session's token.
+      refused(new Refusal(Refusal.UNKNOWN_SESSION, "its certificate is somebody else's"));
+      return;
+    }
+    ConnectionPolicy policy = connection.status().policy();
+    int flags =
+        (policy.isLossless() ? Greeting.LOSSLESS : 0)
+            | (policy.isPeer() ? Greeting.SYMMETRIC : 0)
+            | (connection.isEstablished() ? Greeting.RESUMING : 0);
+    try {
+      link.send(
+          Header.HELLO, handshakes.greeting(connection.token(), flags, target.lane()).encode());
+    } catch (IOException e) {
+      onFailure(e);
+    }
+  }
+
+  @Override
+  public void admit(Header header) throws ProtocolException {
+    if (header.kind != Header.REFUSE
+        && header.kind != (welcome == null ? Header.WELCOME : Header.SYNC)) {
+      throw new ProtocolException("it does not follow Cuttle's handshake");
+    }
+  }
+
+  @Override
+  public void onFrame(Header header, ByteBuffer bytes, int frontAt) throws IOException {
+    ByteBuffer body = FramedLink.body(header, bytes, frontAt);
+    if (header.kind == Header.REFUSE) {
+      refused(Refusal.decode(body));
+    } else if (welcome != null) {
+      timeout.cancel();
+      outcome.onSynced(link, welcome, body);
+    } else {
+      welcome = Greeting.decode(body);
+      String objection =
+          handshakes.admission.objectionTo(
+              welcome, handshakes.peerOf(welcome, link), target.type());
+      if (objection != null) {
+        refused(new Refusal(Refusal.REJECTED, objection));
+      } else {
+        sync(welcome);
+      }
+    }
+  }
+
+  @Override
+  public void onFailure(IOException cause) {
+    abort();
+    boolean brokeMidway =
+        link.hasOpened()
+            && !(cause instanceof SocketTimeoutException || cause instanceof SSLHandshakeException);
+    connection.supervisor().run(() -> outcome.onFailed(cause, brokeMidway));
+  }
+
+  @Override
+  public void onEngineFailure(Throwable thrown) {
+    connection.supervisor().abort(thrown);
+  }
+
+  /**
+   * Nothing has changed at the acceptor yet, so a second session with one peer can still be
+   * avoided.
+   */
+  private void sync(Greeting welcome) throws IOException {
+    Lifecycle holder =
+        welcome.has(Greeting.SYMMETRIC)
+                && connection.status().policy().isPeer()
+                && !connection.isEstablished()
+            ? handshakes.table.claim(
+                new PeerInstance(welcome, link.peerCertificate(), target.lane()), connection)
+            : connection;
+    if (holder == connection) {
+      link.send(Header.SYNC, connection.leaveLink(welcome));
+    } else {
+      abort();
+      outcome.onKnownPeer(holder);
+    }
+  }
+
+  private void refused(Refusal refusal) {
+    abort();
+    outcome.onRefused(refusal);
+  }
+}

@@ -1,0 +1,140 @@
+package org.cuttle.internal.handshake;
+
+import java.io.IOException;
+import java.net.SocketTimeoutException;
+import java.security.cert.X509Certificate;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.function.BiFunction;
+import org.cuttle.Address;
+import org.cuttle.Peer;
+import org.cuttle.internal.connection.ConnectionFactory;
+import org.cuttle.internal.connection.ConnectionTable;
+import org.cuttle.internal.connection.DialTarget;
+import org.cuttle.internal.connection.Lifecycle;
+import org.cuttle.internal.frame.Greeting;
+import org.cuttle.internal.frame.Token;
+import org.cuttle.internal.link.FramedLink;
+import org.cuttle.internal.runtime.Listeners;
+import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.runtime.WorkerContext;
+import org.cuttle.internal.settings.ConnectionPolicy;
+import org.cuttle.internal.settings.Settings;
+import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.transport.Driver;
+import org.cuttle.transport.Incoming;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What one worker's handshakes share, and those of them that are under way on accepted links. Only
+ * that worker may call it, except where a method says otherwise.
+ */
+public final class Handshakes {
+  final MessengerContext messenger;
+  final WorkerContext context;
+  final ConnectionTable table;
+  final Admission admission;
+  private final ConnectionFactory factory;
+  private final Listeners listeners;
+  private final BiFunction<Greeting, @Nullable X509Certificate, Peer> peers;
+  private final LinkedHashSet<ServerHandshake> accepting = new LinkedHashSet<>();
+
+  public Handshakes(
+      MessengerContext messenger,
+      WorkerContext context,
+      ConnectionTable table,
+      ConnectionFactory factory,
+      Listeners listeners,
+      BiFunction<Greeting, @Nullable X509Certificate, Peer> peers) {
+    this.messenger = messenger;
+    this.context = context;
+    this.table = table;
+    this.factory = factory;
+    this.listeners = listeners;
+    this.peers = peers;
+    this.admission = new Admission(messenger.settings(), messenger.warnings());
+  }
+
+  /**
+   * Makes a connection on this worker, which can dial if it has a target. Any thread may call it.
+   */
+  public Lifecycle newConnection(
+      ConnectionPolicy policy, Address address, @Nullable DialTarget target) {
+    Lifecycle connection = factory.create(policy, address, target);
+    if (target != null) {
+      connection.setDialer(new Dialer(this, connection, target));
+    }
+    return connection;
+  }
+
+  public void accept(String scheme, Incoming incoming) {
+    boolean taken = false;
+    try {
+      if (!context.tasks().isStopped()) {
+        Driver driver = context.drivers().get(scheme);
+        ServerHandshake handshake = new ServerHandshake(this, scheme);
+        taken = true;
+        handshake.start(handler -> incoming.open(driver, handler));
+        accepting.add(handshake);
+      }
+    } catch (IOException e) {
+      messenger
+          .warnings()
+          .warn(Warning.CANNOT_ACCEPT, "Cannot accept a " + scheme + " link: " + e.getMessage());
+    } finally {
+      if (!taken) {
+        incoming.discard();
+      }
+    }
+    if (accepting.size() > messenger.settings().maxHandshakes) {
+      accepting
+          .getFirst()
+          .makeWay(); // Dropping the oldest means silent links cannot keep peers out.
+    }
+  }
+
+  public void abortAll() {
+    List.copyOf(accepting).forEach(ServerHandshake::abort);
+  }
+
+  public Greeting greeting(Token token, int flags, int lane) {
+    Settings settings = messenger.settings();
+    return new Greeting(
+        Greeting.FEATURES,
+        messenger.instance(),
+        token,
+        flags,
+        context.index(),
+        lane,
+        settings.maxMessageBytes,
+        settings.maxFrontBytes,
+        Math.clamp(settings.silenceNanos / 1_000_000, 1, Integer.MAX_VALUE),
+        settings.applicationVersion,
+        settings.cluster,
+        settings.name,
+        settings.type,
+        listeners.advertised(),
+        listeners.schemes());
+  }
+
+  Peer peerOf(Greeting greeting, FramedLink link) {
+    return peers.apply(greeting, link.peerCertificate());
+  }
+
+  FramedLink newLink(String scheme) {
+    return new FramedLink(context, messenger.failures(), scheme);
+  }
+
+  long deadlineNanos() {
+    return context.worker().nowNanos() + messenger.settings().handshakeNanos;
+  }
+
+  SocketTimeoutException timedOut() {
+    return new SocketTimeoutException(
+        "no handshake within " + messenger.settings().handshakeNanos / 1_000_000 + " ms");
+  }
+
+  void onFinished(ServerHandshake handshake) {
+    accepting.remove(handshake);
+  }
+}

@@ -1,0 +1,181 @@
+package org.cuttle.internal.handshake;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.ProtocolException;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import javax.net.ssl.SSLException;
+import org.cuttle.Peer;
+import org.cuttle.internal.connection.Lifecycle;
+import org.cuttle.internal.frame.CorruptFrameException;
+import org.cuttle.internal.frame.Greeting;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.frame.Refusal;
+import org.cuttle.internal.link.FramedLink;
+import org.cuttle.internal.settings.Addresses;
+import org.cuttle.internal.text.Text;
+import org.cuttle.internal.worker.Timer;
+import org.cuttle.metrics.Counter;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The acceptor's side of one handshake: HELLO in, WELCOME out, SYNC in, SYNC out. Nothing changes
+ * until the dialler's SYNC, so a stale, broken or foreign HELLO leaves every session as it was.
+ * Only its worker may use it.
+ */
+final class ServerHandshake implements FramedLink.Owner {
+  private final Handshakes handshakes;
+  private final FramedLink link;
+  private final Timer timeout;
+  private @Nullable InetSocketAddress remote;
+  private @Nullable SessionRequest request;
+
+  /** The connection that the HELLO was for, and how many links it had had by then. */
+  private @Nullable Lifecycle welcomed;
+
+  private long linksAtWelcome;
+
+  /** The connection that this link has begun to change. */
+  private @Nullable Lifecycle joined;
+
+  ServerHandshake(Handshakes handshakes, String scheme) {
+    this.handshakes = handshakes;
+    this.link = handshakes.newLink(scheme);
+    this.timeout =
+        handshakes.context.worker().newTimer(() -> link.onFailure(handshakes.timedOut()));
+  }
+
+  void start(FramedLink.Opener opener) throws IOException {
+    link.open(this, opener, null);
+    remote = link.remoteAddress();
+    timeout.fireAt(handshakes.deadlineNanos());
+  }
+
+  void abort() {
+    finish();
+    link.close();
+  }
+
+  void makeWay() {
+    report(
+        Counter.HANDSHAKES_DROPPED, "its handshake was the oldest when maxHandshakes was reached");
+    abort();
+  }
+
+  @Override
+  public void admit(Header header) throws ProtocolException {
+    if (header.kind != (request == null ? Header.HELLO : Header.SYNC)) {
+      throw new ProtocolException("it does not follow Cuttle's handshake");
+    }
+  }
+
+  @Override
+  public void onFrame(Header header, ByteBuffer bytes, int frontAt) throws IOException {
+    ByteBuffer body = FramedLink.body(header, bytes, frontAt);
+    Refusal refusal = request == null ? onHello(body) : onSync(request, body);
+    if (refusal != null) {
+      refuse(refusal);
+    }
+  }
+
+  @Override
+  public void onFailure(IOException cause) {
+    finish();
+    if (cause instanceof SocketTimeoutException) {
+      report(Counter.HANDSHAKES_DROPPED, Text.describe(cause));
+    } else if (cause instanceof ProtocolException
+        || cause instanceof CorruptFrameException
+        || cause instanceof SSLException) {
+      report(Counter.STRANGERS_REFUSED, Text.describe(cause));
+    }
+  }
+
+  @Override
+  public void onEngineFailure(Throwable thrown) {
+    finish();
+    if (joined != null) {
+      joined.supervisor().abort(thrown);
+    }
+  }
+
+  private @Nullable Refusal onHello(ByteBuffer body) throws IOException {
+    Greeting hello;
+    try {
+      hello = Greeting.decode(body);
+    } catch (ProtocolException e) {
+      return new Refusal(Refusal.REJECTED, Text.describe(e));
+    }
+    Peer peer = handshakes.peerOf(hello, link);
+    String objection = handshakes.admission.objectionTo(hello, peer, null);
+    if (objection != null) {
+      return new Refusal(Refusal.REJECTED, objection);
+    }
+    request = new SessionRequest(handshakes, hello, peer, requireNonNull(remote));
+    welcomed = request.find();
+    Refusal refusal = request.vet(welcomed, false);
+    if (refusal == null) {
+      linksAtWelcome = welcomed == null ? 0 : welcomed.status().links();
+      link.send(
+          Header.WELCOME,
+          handshakes.greeting(hello.token(), request.agreedFlags(), hello.lane()).encode());
+    }
+    return refusal;
+  }
+
+  private @Nullable Refusal onSync(SessionRequest request, ByteBuffer positions)
+      throws IOException {
+    Lifecycle found = request.find();
+    Refusal refusal = request.vet(found, true);
+    if (refusal != null) {
+      return refusal;
+    }
+    Refusal overtaken = new Refusal(Refusal.BUSY, "another link got there first");
+    if (found != null) {
+      if (found.status().links() != (found == welcomed ? linksAtWelcome : 0)
+          || !request.claim(found)) {
+        return overtaken;
+      }
+      joined = found;
+      found.join(request.token()); // This ends it, if its peer has restarted and it cannot go on.
+    }
+    Lifecycle connection =
+        found == null || found.hasEnded() ? request.create(link.scheme()) : found;
+    joined = connection;
+    if (connection == null) {
+      return overtaken;
+    }
+    finish();
+    Greeting hello = request.hello();
+    connection.join(request.token());
+    link.gather().addControl(Header.SYNC, connection.leaveLink(hello));
+    connection.onLinked(link, hello, request.peer(), hello.has(Greeting.LOSSLESS), positions);
+    link.write();
+    return null;
+  }
+
+  private void refuse(Refusal refusal) {
+    finish();
+    if (refusal.reason() == Refusal.REJECTED) {
+      report(Counter.STRANGERS_REFUSED, refusal.text());
+    } else if (refusal.reason() == Refusal.FULL) {
+      report(Counter.CONNECTIONS_REFUSED, refusal.text());
+    }
+    link.gather().addControl(Header.REFUSE, refusal.encode());
+    link.closeAfterPeer();
+  }
+
+  private void report(Counter counter, String cause) {
+    handshakes
+        .context
+        .drivers()
+        .reportRefusal(counter, Addresses.of(link.scheme(), requireNonNull(remote)), cause);
+  }
+
+  private void finish() {
+    timeout.cancel();
+    handshakes.onFinished(this);
+  }
+}

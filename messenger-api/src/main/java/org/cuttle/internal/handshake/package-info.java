@@ -1,0 +1,2 @@
+/** Dialling and accepting: how a connection gets a link. */
+package org.cuttle.internal.handshake;

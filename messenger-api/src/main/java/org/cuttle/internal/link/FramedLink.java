@@ -1,0 +1,312 @@
+package org.cuttle.internal.link;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.security.cert.X509Certificate;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.frame.FragmentSink;
+import org.cuttle.internal.frame.FrameReader;
+import org.cuttle.internal.frame.FrameSink;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.runtime.EngineFailures;
+import org.cuttle.internal.runtime.Transports;
+import org.cuttle.internal.runtime.WorkerContext;
+import org.cuttle.internal.runtime.WorkerShutdown;
+import org.cuttle.internal.session.GatherList;
+import org.cuttle.internal.session.Workspace;
+import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.internal.tls.TlsLink;
+import org.cuttle.internal.tls.TlsWorkspace;
+import org.cuttle.internal.worker.Timer;
+import org.cuttle.internal.worker.Worker;
+import org.cuttle.metrics.Counter;
+import org.cuttle.transport.Lease;
+import org.cuttle.transport.Link;
+import org.cuttle.transport.LinkHandler;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A link, with the frames that are half read from it and half written to it. Only its worker may
+ * use it.
+ */
+public final class FramedLink implements LinkHandler {
+  /** Whoever has the link at the moment: a handshake, and then a session. */
+  public interface Owner extends FrameSink {
+    default void onOpen() {}
+
+    /** A read has been handled, or the link has room again. */
+    default void onActivity() {}
+
+    /** The link has failed, and is closed. */
+    void onFailure(IOException cause);
+
+    /** The engine threw while it worked on the link, which is closed. That has been reported. */
+    void onEngineFailure(Throwable thrown);
+  }
+
+  /** Makes a link that reports to a handler. */
+  public interface Opener {
+    Link open(LinkHandler handler) throws IOException;
+  }
+
+  /** How long a last frame is given to reach the peer. */
+  private static final long LINGER_NANOS = 1_000_000_000;
+
+  private final String scheme;
+  private final Worker worker;
+  private final Workspace workspace;
+  private final WorkerShutdown shutdown;
+  private final EngineFailures failures;
+  private final @Nullable TlsWorkspace tls;
+  private final FrameReader reader;
+  private @Nullable Owner owner;
+  private @Nullable Link link;
+  private @Nullable GatherList gather;
+  private @Nullable Timer linger;
+  private @Nullable LandingLease lease;
+  private Counters counters;
+  private boolean muted;
+  private boolean opened;
+  private long lastHeardNanos;
+
+  public FramedLink(WorkerContext context, EngineFailures failures, String scheme) {
+    this.scheme = scheme;
+    this.worker = context.worker();
+    this.workspace = context.workspace();
+    this.shutdown = context.shutdown();
+    this.failures = failures;
+    this.tls = scheme.equals(Transports.SELF) ? null : context.tls();
+    this.counters = context.counters();
+    this.reader = workspace.newReader();
+  }
+
+  /** Makes the link, inside TLS if the messenger has that. The accepting end passes no host. */
+  public void open(Owner owner, Opener opener, @Nullable String dialledHost) throws IOException {
+    handTo(owner, null);
+    if (tls == null) {
+      link = opener.open(this);
+    } else {
+      TlsLink secure = new TlsLink(tls, dialledHost, this);
+      link = secure.over(opener.open(secure));
+    }
+    shutdown.addLinks(1);
+  }
+
+  public String scheme() {
+    return scheme;
+  }
+
+  public @Nullable X509Certificate peerCertificate() {
+    return link instanceof TlsLink secure ? secure.peerCertificate() : null;
+  }
+
+  void handTo(Owner owner, @Nullable FragmentSink fragments) {
+    this.owner = owner;
+    reader.deliverTo(owner, fragments);
+  }
+
+  public void countInto(Counters counters) {
+    this.counters = counters;
+  }
+
+  public InetSocketAddress remoteAddress() {
+    return requireNonNull(link).remoteAddress();
+  }
+
+  /** Returns whether the link came up, even if a TLS handshake on it never finished. */
+  public boolean hasOpened() {
+    return opened || (link instanceof TlsLink secure && secure.hasOpenedBeneath());
+  }
+
+  long lastHeardNanos() {
+    return lastHeardNanos;
+  }
+
+  /** Returns whether the link has yet to take some of what was committed to it. */
+  public boolean isBlocked() {
+    return gather != null && !gather.isEmpty();
+  }
+
+  public GatherList gather() {
+    if (gather == null) {
+      gather = workspace.takeGather();
+    }
+    return gather;
+  }
+
+  /** Writes what has been gathered. Returns whether the link took all of it. */
+  public boolean write() throws IOException {
+    if (isBlocked() && link != null) {
+      link.write(gather().pieces());
+      if (isBlocked()) {
+        return false;
+      }
+    }
+    dropGather();
+    return true;
+  }
+
+  /** Sends a handshake frame. */
+  public void send(int kind, ByteBuffer body) throws IOException {
+    gather().addControl(kind, body);
+    write();
+  }
+
+  /** Stops delivering frames, even those of the read in hand. */
+  public void stopReading() {
+    reader.stop();
+  }
+
+  /** Leaves the link open, but neither reads nor writes, and tells nobody if it fails. */
+  public void mute() {
+    muted = true;
+    owner = null;
+    reader.stop();
+    dropGather();
+  }
+
+  /** Writes what has been gathered, and closes once the peer has, so that it is not cut off. */
+  public void closeAfterPeer() {
+    owner = null;
+    reader.stop();
+    if (link != null) {
+      linger = worker.newTimer(this::close);
+      linger.fireAt(worker.nowNanos() + LINGER_NANOS);
+      onWritable();
+    }
+  }
+
+  public void close() {
+    opened = hasOpened();
+    mute();
+    if (linger != null) {
+      linger.cancel();
+    }
+    if (link != null) {
+      link.close();
+      link = null;
+      shutdown.addLinks(-1);
+    }
+  }
+
+  @Override
+  public void count(Counter counter, long amount) {
+
+    counters.add(counter, amount);
+  }
+
+  @Override
+  public void onOpen() {
+    opened = true;
+    Owner before = owner;
+    try {
+      if (before != null) {
+        before.onOpen();
+      }
+    } catch (Throwable e) {
+      fail(before, e);
+    }
+  }
+
+  @Override
+  public void onBytes(ByteBuffer buffer, int offset, int length) {
+    lastHeardNanos = worker.nowNanos();
+    Owner before = owner;
+    try {
+      reader.read(buffer, offset, length);
+      afterRead();
+    } catch (Throwable e) {
+      fail(before, e);
+    }
+  }
+
+  @Override
+  public @Nullable ByteBuffer landing(int leastBytes) {
+    try {
+      return reader.landing(leastBytes);
+    } catch (OutOfMemoryError e) {
+      return null; // The bytes then come through onBytes, which can fail the link.
+    }
+  }
+
+  @Override
+  public @Nullable Lease lease(int length) {
+    ByteBuffer landing = landing(0);
+    Block block = landing == null || landing.remaining() < length ? null : reader.landingBlock();
+    if (landing == null || block == null) {
+      return null;
+    }
+    if (lease == null) {
+      lease = new LandingLease();
+    }
+    return lease.take(block, landing.position());
+  }
+
+  @Override
+  public void onLanded(int length) {
+    lastHeardNanos = worker.nowNanos();
+    Owner before = owner;
+    try {
+      reader.onLanded(length);
+      afterRead();
+    } catch (Throwable e) {
+      fail(before, e);
+    }
+  }
+
+  @Override
+  public void onWritable() {
+    try {
+      if (!muted && write() && owner != null) {
+        owner.onActivity();
+      }
+    } catch (Throwable e) {
+      fail(owner, e);
+    }
+  }
+
+  @Override
+  public void onFailure(IOException cause) {
+    Owner last = owner;
+    close();
+    if (last != null) {
+      last.onFailure(cause);
+    }
+  }
+
+  /** Returns a control frame's body. */
+  public static ByteBuffer body(Header header, ByteBuffer bytes, int frontAt) {
+    return bytes.slice(frontAt, header.frontLength).order(LITTLE_ENDIAN);
+  }
+
+  /** Tells the owner, or {@code before} if that threw after it had let go of the link. */
+  private void fail(@Nullable Owner before, Throwable thrown) {
+    if (thrown instanceof IOException cause) {
+      onFailure(cause);
+      return;
+    }
+    Owner last = owner != null ? owner : before;
+    close();
+    if (last != null) {
+      last.onEngineFailure(thrown);
+    }
+    failures.report(thrown);
+  }
+
+  private void afterRead() {
+    if (owner != null) {
+      owner.onActivity();
+    }
+  }
+
+  private void dropGather() {
+    if (gather != null) {
+      workspace.recycle(gather);
+      gather = null;
+    }
+  }
+}

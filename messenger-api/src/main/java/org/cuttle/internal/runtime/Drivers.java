@@ -1,0 +1,113 @@
+package org.cuttle.internal.runtime;
+
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.internal.telemetry.Warnings;
+import org.cuttle.internal.text.Text;
+import org.cuttle.internal.worker.Signal;
+import org.cuttle.internal.worker.Worker;
+import org.cuttle.metrics.Counter;
+import org.cuttle.transport.Driver;
+import org.cuttle.transport.DriverHost;
+import org.cuttle.transport.Incoming;
+
+/** One worker's driver for each transport, made on first use. Only that worker may call it. */
+public final class Drivers {
+  /** Passes an incoming link to the worker that is to have it. */
+  public interface Acceptor {
+    void accept(String scheme, int workerHint, Incoming incoming);
+  }
+
+  private final Worker worker;
+  private final Transports transports;
+  private final Warnings warnings;
+  private final Counters counters;
+  private final ByteBuffer readBuffer;
+  private final Acceptor acceptor;
+  private final Map<String, Driver> drivers = new HashMap<>();
+  private final List<Runnable> listenerStops = new ArrayList<>();
+
+  public Drivers(
+      MessengerContext messenger,
+      Worker worker,
+      Counters counters,
+      ByteBuffer readBuffer,
+      Acceptor acceptor) {
+    this.worker = worker;
+    this.transports = messenger.transports();
+    this.warnings = messenger.warnings();
+    this.counters = counters;
+    this.readBuffer = readBuffer;
+    this.acceptor = acceptor;
+  }
+
+  public Driver get(String scheme) throws IOException {
+    Driver driver = drivers.get(scheme);
+    if (driver == null) {
+      driver = transports.open(scheme).newDriver(new Host(scheme));
+      drivers.put(scheme, driver);
+      worker.add(driver);
+    }
+    return driver;
+  }
+
+  /** Returns the port that was bound. */
+  public int listen(String scheme, InetAddress host, int port) throws IOException {
+    Driver driver = get(scheme);
+    InetSocketAddress bound = driver.listen(new InetSocketAddress(host, port));
+    listenerStops.add(() -> driver.stopListening(bound));
+    return bound.getPort();
+  }
+
+  public void stopListening() {
+    listenerStops.forEach(Runnable::run);
+    listenerStops.clear();
+  }
+
+  /** Counts and logs that an incoming link was turned away. */
+  public void reportRefusal(Counter counter, Object remote, String cause) {
+    counters.add(counter, 1);
+    warnings.refused(counter, "Turned away " + remote + ": " + Text.inert(cause));
+  }
+
+  private final class Host implements DriverHost {
+    private final String scheme;
+    private final Signal wake = worker.newSignal(() -> {});
+
+    Host(String scheme) {
+      this.scheme = scheme;
+    }
+
+    @Override
+    public long nowNanos() {
+      return worker.nowNanos();
+    }
+
+    @Override
+    public void wake() {
+      wake.raise();
+    }
+
+    @Override
+    public ByteBuffer readBuffer() {
+      return readBuffer;
+    }
+
+    @Override
+    public void accept(int workerHint, Incoming incoming) {
+      acceptor.accept(scheme, workerHint, incoming);
+    }
+
+    @Override
+    public void reportRefusal(Counter counter, String remote, String cause) {
+      Drivers.this.reportRefusal(counter, remote, cause);
+    }
+  }
+}

@@ -1,0 +1,63 @@
+package org.cuttle.internal.runtime;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.internal.telemetry.Warnings;
+import org.cuttle.memory.Cluster;
+import org.cuttle.memory.os.Libc;
+
+/**
+ * Pins threads to processors and moves memory to NUMA nodes, on Linux. Both only help speed, so a
+ * refusal is only logged.
+ */
+public final class Locality {
+  private Locality() {}
+
+  public static void pinCurrentThread(int cpu, Warnings warnings) {
+    try {
+      checkAllowed();
+      Libc.pinCurrentThread(cpu);
+    } catch (IOException e) {
+      String text = Thread.currentThread().getName() + " is not pinned to CPU " + cpu;
+      warnings.warn(Warning.NOT_PINNED, text + ": " + e.getMessage());
+    }
+  }
+
+  /** Moves a Cluster to the node of an RDMA device or a network interface. */
+  public static void moveNear(Cluster cluster, String device, Warnings warnings) {
+    try {
+      int node = nodeOf(Path.of("/sys/class"), device);
+      checkAllowed();
+      Libc.moveToNode(cluster.base(), cluster.end() - cluster.base(), node);
+    } catch (IOException e) {
+      warnings.warn(
+          Warning.NOT_PLACED, "Memory is not placed near " + device + ": " + e.getMessage());
+    }
+  }
+
+  /** Native access for either module will do. */
+  private static void checkAllowed() throws IOException {
+    Module module = Libc.class.getModule();
+    if (!"Linux".equals(System.getProperty("os.name"))
+        || !(module.isNativeAccessEnabled()
+            || Locality.class.getModule().isNativeAccessEnabled())) {
+      throw new IOException(
+          "that needs Linux and --enable-native-access="
+              + (module.isNamed() ? module.getName() : "ALL-UNNAMED"));
+    }
+  }
+
+  static int nodeOf(Path classes, String device) throws IOException {
+    for (String kind : List.of("infiniband", "net")) {
+      Path file = classes.resolve(kind, device, "device", "numa_node");
+      String node = Files.isReadable(file) ? Files.readString(file).strip() : "";
+      if (node.matches("\\d{1,3}")) {
+        return Integer.parseInt(node);
+      }
+    }
+    throw new IOException("the system knows of no NUMA node for it");
+  }
+}

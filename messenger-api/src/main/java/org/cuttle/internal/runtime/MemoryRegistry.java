@@ -1,0 +1,59 @@
+package org.cuttle.internal.runtime;
+
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.stream.Stream;
+import org.cuttle.transport.BulkRegion;
+import org.jspecify.annotations.Nullable;
+
+/** The memory that the application has registered with one messenger. Any thread may call it. */
+public final class MemoryRegistry {
+  public static final int MAX_REGIONS = 1024;
+
+  /**
+   * The scopes of memory that the application cannot free. A device that wrote to freed memory
+   * would crash the JVM.
+   */
+  private static final List<Class<?>> LASTING_SCOPES =
+      List.of(
+          Arena.global().scope().getClass(),
+          Arena.ofAuto().scope().getClass(),
+          MemorySegment.ofBuffer(ByteBuffer.allocateDirect(1)).scope().getClass());
+
+  private volatile BulkRegion[] regions = {};
+
+  public synchronized BulkRegion add(MemorySegment memory) {
+    if (!memory.isNative()
+        || memory.isMapped()
+        || memory.isReadOnly()
+        || memory.byteSize() == 0
+        || !LASTING_SCOPES.contains(memory.scope().getClass())) {
+      throw new IllegalArgumentException(
+          "Only writable off-heap memory that cannot be freed early can be registered: take it from Arena.ofAuto(), Arena.global() or ByteBuffer.allocateDirect().");
+    }
+    if (regions.length == MAX_REGIONS) {
+      throw new IllegalStateException(
+          "A messenger takes at most %d registrations. Register fewer, larger ones, and slice them."
+              .formatted(MAX_REGIONS));
+    }
+    BulkRegion added = new BulkRegion(memory);
+    regions = Stream.concat(Stream.of(regions), Stream.of(added)).toArray(BulkRegion[]::new);
+    return added;
+  }
+
+  public synchronized void remove(BulkRegion region) {
+    regions = Stream.of(regions).filter(each -> each != region).toArray(BulkRegion[]::new);
+    region.release();
+  }
+
+  public @Nullable BulkRegion find(long address, int length) {
+    for (BulkRegion region : regions) {
+      if (region.contains(address, length)) {
+        return region;
+      }
+    }
+    return null;
+  }
+}

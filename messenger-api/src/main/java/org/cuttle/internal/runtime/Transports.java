@@ -1,0 +1,115 @@
+package org.cuttle.internal.runtime;
+
+import static java.lang.System.Logger.Level.INFO;
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.lang.System.Logger;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.cuttle.Address;
+import org.cuttle.Messenger;
+import org.cuttle.internal.settings.Settings;
+import org.cuttle.internal.telemetry.RateLimitedLogger;
+import org.cuttle.internal.text.Text;
+import org.cuttle.memory.MemoryManager;
+import org.cuttle.transport.Transport;
+import org.cuttle.transport.TransportContext;
+import org.cuttle.transport.TransportProvider;
+import org.cuttle.transport.memory.InMemoryNetwork;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The transports that a messenger may use, each opened when it is first needed. Any thread may call
+ * it.
+ */
+public final class Transports {
+  /** The in-process transport behind {@link Messenger#self}. */
+  public static final String SELF = "self";
+
+  private static final Logger LOG = System.getLogger(Messenger.class.getName());
+
+  private final Map<String, TransportProvider> providers;
+  private final List<String> ranked;
+  private final TransportContext context;
+  private final Map<String, Opened> opened = new ConcurrentHashMap<>();
+  private final Set<String> reported = ConcurrentHashMap.newKeySet();
+
+  private record Opened(@Nullable Transport transport, @Nullable IOException failure) {}
+
+  public Transports(Settings settings, MemoryManager memory) {
+    this.ranked = settings.rankedProviders().stream().map(TransportProvider::scheme).toList();
+    this.providers = new LinkedHashMap<>(settings.providers);
+    providers.putIfAbsent(SELF, new InMemoryNetwork(SELF));
+    this.context =
+        new TransportContext(
+            memory,
+            settings.workers,
+            settings.sourceAddress,
+            settings.trafficClass,
+            Duration.ofNanos(settings.handshakeNanos),
+            settings.maxHandshakes);
+  }
+
+  /** Returns the schemes that may serve an address, best first. */
+  public List<String> schemesFor(Address address) {
+    if (providers.containsKey(address.scheme())) {
+      return List.of(address.scheme());
+    }
+
+    if (!address.scheme().isEmpty() || ranked.isEmpty()) {
+      throw new IllegalArgumentException(
+          "No transport serves %s. Those found are %s; each comes in a jar, such as messenger-tcp."
+              .formatted(address, ranked));
+    }
+    return ranked;
+  }
+
+  /**
+   * Returns the scheme of the transport that serves a group. Members on two transports cannot hear
+   * each other, so it must be named.
+   */
+  public String servingGroup(Address group) {
+    for (TransportProvider provider : providers.values()) {
+      if (provider.groupScheme().equals(group.scheme())) {
+        return provider.scheme();
+      }
+    }
+    throw new IllegalArgumentException(
+        "No transport serves the group %s. Write udp:// or rdma://, and add that transport's jar."
+            .formatted(group));
+  }
+
+  /** Opens a transport unless that has been tried, and returns whether this machine has it. */
+  public boolean mayWork(String scheme) {
+    return opened.computeIfAbsent(scheme, this::tryToOpen).transport() != null;
+  }
+
+  public Transport open(String scheme) throws IOException {
+    Opened result = opened.computeIfAbsent(scheme, this::tryToOpen);
+    if (result.transport() == null) {
+      throw requireNonNull(result.failure());
+    }
+    return result.transport();
+  }
+
+  /** Says, once for each transport, why bare addresses are doing without it. */
+  public void reportFallback(String scheme, IOException cause) {
+    if (reported.add(scheme)) {
+      String line = "A bare address is doing without " + scheme + ": " + Text.describe(cause);
+      RateLimitedLogger.safely(LOG, INFO, line, null);
+    }
+  }
+
+  private Opened tryToOpen(String scheme) {
+    try {
+      return new Opened(requireNonNull(providers.get(scheme)).open(context), null);
+    } catch (IOException e) {
+      return new Opened(null, e);
+    }
+  }
+}

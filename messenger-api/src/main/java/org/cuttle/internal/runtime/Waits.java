@@ -1,0 +1,45 @@
+package org.cuttle.internal.runtime;
+
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+
+/** Timed waits. */
+public final class Waits {
+  private Waits() {}
+
+  /** Waits on {@code monitor}, which the caller holds. Returns false if the time runs out first. */
+  public static boolean until(Object monitor, long timeoutNanos, BooleanSupplier condition)
+      throws InterruptedException {
+    long start = System.nanoTime();
+    while (!condition.getAsBoolean()) {
+      long left = timeoutNanos - (System.nanoTime() - start);
+      if (left <= 0) {
+        return false;
+      }
+      TimeUnit.NANOSECONDS.timedWait(monitor, left);
+    }
+    return true;
+  }
+
+  /** A wait that returns within the time that it is given. */
+  public interface Wait {
+    void await(long timeoutNanos) throws InterruptedException;
+  }
+
+  /** Waits through any interrupts, and then leaves the thread interrupted if it was. */
+  public static void uninterruptibly(long timeoutNanos, Wait wait) {
+    long start = System.nanoTime();
+    boolean interrupted = false;
+    while (true) {
+      try {
+        wait.await(timeoutNanos - (System.nanoTime() - start));
+        break;
+      } catch (InterruptedException e) {
+        interrupted = true;
+      }
+    }
+    if (interrupted) {
+      Thread.currentThread().interrupt();
+    }
+  }
+}

@@ -1,0 +1,57 @@
+package org.cuttle.internal.runtime;
+
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.cuttle.internal.worker.Worker;
+
+/**
+ * A messenger's workers as a whole: whose turn it is, and whether they are closing. Any thread may
+ * call it.
+ */
+public final class Workers {
+  private final String name;
+  private final List<Worker> all;
+  private final AtomicInteger next = new AtomicInteger();
+  private volatile boolean closing;
+
+  public Workers(String name, List<Worker> all) {
+    this.name = name;
+    this.all = all;
+  }
+
+  /** Returns the index of the first of {@code count} workers, which are chosen round robin. */
+  public int next(int count) {
+    return Math.floorMod(next.getAndAdd(count), all.size());
+  }
+
+  /** Returns whether the caller is on any of the workers. */
+  public boolean isCurrent() {
+    for (int i = 0; i < all.size(); i++) {
+      if (all.get(i).isCurrent()) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  public void checkMayBlock() {
+    if (isCurrent()) {
+      throw new IllegalStateException(
+          "A worker must not block. Use the form that does not wait, or dispatch on an executor.");
+    }
+  }
+
+  public void checkOpen() {
+    if (closing) {
+      throw new IllegalStateException("The messenger '" + name + "' is closed");
+    }
+  }
+
+  public boolean isClosing() {
+    return closing;
+  }
+
+  public void markClosing() {
+    closing = true;
+  }
+}

@@ -1,0 +1,144 @@
+package org.cuttle.internal.session;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import java.nio.ByteBuffer;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.transport.Pieces;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The bytes committed to a link and not yet taken by it. Control frames and fragment headers are
+ * built in its own scratch memory, so they never wait for a chunk. Owned by its worker.
+ */
+public final class GatherList {
+  private static final int SCRATCH_BYTES = 8 * 1024;
+
+  /** Kept back so that acknowledgements and a farewell always fit behind the data. */
+  private static final int SCRATCH_KEPT_FOR_CONTROL = 1024;
+
+  private static final int PIECES_KEPT_FOR_CONTROL = 1;
+
+  /** Copying this much costs less than one more piece does. */
+  private static final int MAX_COPIED_BYTES = 256;
+
+  private final Workspace workspace;
+  private final Pieces pieces = new Pieces();
+  final Block scratch;
+  private final ByteBuffer writer;
+
+  /** A gathering write needs a buffer for each piece. Each is made when first needed. */
+  private final @Nullable ByteBuffer[] scratchViews = new ByteBuffer[Pieces.CAPACITY];
+
+  private int used;
+
+  GatherList(Workspace workspace) {
+    this.workspace = workspace;
+    this.scratch = workspace.pool.take(SCRATCH_BYTES);
+    this.writer = scratch.bytes().duplicate().order(LITTLE_ENDIAN);
+  }
+
+  public Pieces pieces() {
+    return pieces;
+  }
+
+  public boolean isEmpty() {
+    return pieces.count() == 0;
+  }
+
+  /** Adds a control frame with the remaining bytes of {@code body}. */
+  public void addControl(int kind, ByteBuffer body) {
+    writer.put(used + Header.BYTES, body, body.position(), body.remaining());
+    sealControl(kind, 0, 0, body.remaining());
+  }
+
+  /** Adds a control frame with no body. */
+  public void addControl(int kind, int type) {
+    sealControl(kind, 0, type, 0);
+  }
+
+  void addCancel(int stream) {
+    sealControl(Header.CANCEL, stream, 0, 0);
+  }
+
+  void addAck(int stream, long received, int partial, long limit) {
+    writer.putLong(used + Header.BYTES, received).putLong(used + Header.BYTES + 8, limit);
+    sealControl(Header.ACK, stream, partial, Session.POSITION_BYTES);
+  }
+
+  void addRecall(int stream) {
+    sealControl(Header.RECALL, stream, 0, 0);
+  }
+
+  void addDemand(int stream, long wantedLimit, long returnedBytes) {
+    writer
+        .putLong(used + Header.BYTES, wantedLimit)
+        .putLong(used + Header.BYTES + 8, returnedBytes);
+    sealControl(Header.DEMAND, stream, 0, Session.POSITION_BYTES);
+  }
+
+  /** Returns whether there is room for one more header and its data. */
+  boolean hasRoom() {
+    return pieces.room() >= 2 + PIECES_KEPT_FOR_CONTROL
+        && used + MAX_COPIED_BYTES <= SCRATCH_BYTES - SCRATCH_KEPT_FOR_CONTROL;
+  }
+
+  void addFrames(Block block, int offset, int length, boolean joinsNext, boolean hasData) {
+    if (copies(0, length)) {
+      writer.put(used, block.bytes(), offset, length);
+      addScratch(length, joinsNext);
+    } else {
+      pieces.add(workspace.view(block), block.address(), offset, length, joinsNext);
+      if (hasData) {
+        pieces.markData();
+      }
+    }
+  }
+
+  void addData(Block block, int offset, int length, boolean bulk) {
+    pieces.add(workspace.view(block), block.address(), offset, length, false);
+    pieces.markData();
+    if (bulk) {
+      pieces.markBulk(block.region());
+    }
+  }
+
+  /** Adds the header of a fragment or of a bundle. */
+  void addHeader(int kind, int flags, int length, int checksum) {
+    Header header = workspace.header.reset(kind, flags, 0);
+    header.dataLength = length;
+    header.dataChecksum = checksum;
+    header.write(writer, used, workspace.checksum);
+    // A bundle that will be copied in behind its header makes one piece with it.
+    addScratch(Header.BYTES, kind == Header.BUNDLE && !copies(Header.BYTES, length));
+  }
+
+  void clear() {
+    pieces.consume(Long.MAX_VALUE);
+    used = 0;
+  }
+
+  private boolean copies(int after, int length) {
+    return length <= MAX_COPIED_BYTES && used + after < SCRATCH_BYTES / 4;
+  }
+
+  private void sealControl(int kind, int stream, int type, int bodyBytes) {
+    Header header = workspace.header.reset(kind, stream, type);
+    header.frontLength = bodyBytes;
+    header.frontChecksum = workspace.checksum.of(writer, used + Header.BYTES, bodyBytes);
+    header.write(writer, used, workspace.checksum);
+    addScratch(Header.BYTES + bodyBytes, false);
+  }
+
+  private void addScratch(int length, boolean joinsNext) {
+    int slot = Math.max(0, pieces.room() - 1);
+    ByteBuffer view = scratchViews[slot];
+    if (view == null) {
+      view = scratch.bytes().duplicate();
+      scratchViews[slot] = view;
+    }
+    pieces.add(view, scratch.address(), used, length, joinsNext);
+    used += length;
+  }
+}

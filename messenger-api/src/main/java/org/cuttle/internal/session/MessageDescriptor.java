@@ -1,0 +1,113 @@
+package org.cuttle.internal.session;
+
+import java.nio.ByteBuffer;
+import org.cuttle.internal.buffer.Span;
+import org.cuttle.internal.frame.Bundle;
+import org.cuttle.internal.frame.Header;
+import org.jspecify.annotations.Nullable;
+
+/** A message on its way into or out of a session. Reusable; it owns none of the bytes. */
+public final class MessageDescriptor {
+  public static final long NO_DEADLINE = Long.MAX_VALUE;
+
+  public final Span front = new Span();
+  public final Span data = new Span();
+  public int kind;
+  public int stream;
+  public int type;
+  public long requestId;
+
+  /**
+   * Outbound: how long after the send it may still be started. The outbox makes the deadline of it.
+   */
+  public long timeoutNanos = NO_DEADLINE;
+
+  /** Outbound: the time past which it is not started. */
+  public long deadlineNanos = NO_DEADLINE;
+
+  /** Outbound: handed back with the message's fate. */
+  public @Nullable Object tracker;
+
+  /** Inbound: the bytes of the bulk budget that it holds. Whoever takes them over zeroes this. */
+  public int reservedBytes;
+
+  public int payloadBytes() {
+    return front.length() + data.length();
+  }
+
+  /** Returns whether it goes in a bundle: it is small, and need never be told apart. */
+  public boolean isBundled() {
+    return payloadBytes() <= Bundle.MAX_MESSAGE_BYTES
+        && tracker == null
+        && deadlineNanos == NO_DEADLINE;
+  }
+
+  /** Returns its length on the wire, less any data. */
+  public int headBytes() {
+    return (isBundled() ? Bundle.PREFIX_BYTES : Header.BYTES)
+        + Header.idBytes(kind)
+        + front.length();
+  }
+
+  /** Returns how far it moves its stream's position, which is also its cost in a queue. */
+  public int streamBytes() {
+    return headBytes() + data.length();
+  }
+
+  /** Copies everything but the bytes. */
+  public void describeAs(MessageDescriptor other) {
+    kind = other.kind;
+    stream = other.stream;
+    type = other.type;
+    requestId = other.requestId;
+    deadlineNanos = other.deadlineNanos;
+    tracker = other.tracker;
+  }
+
+  /** Points at the same message and the same bytes as {@code other}. */
+  public MessageDescriptor set(MessageDescriptor other) {
+    describeAs(other);
+    timeoutNanos = other.timeoutNanos;
+    front.set(other.front);
+    data.set(other.data);
+    return this;
+  }
+
+  /** Lets go of whatever it points to. */
+  public void clear() {
+    front.clear();
+    data.clear();
+    tracker = null;
+    timeoutNanos = NO_DEADLINE;
+    deadlineNanos = NO_DEADLINE;
+  }
+
+  /** Points at a message. If its data does not follow its front, the caller sets it afterwards. */
+  public void read(Header header, ByteBuffer bytes, int frontAt) {
+    int id = Header.idBytes(header.kind);
+    kind = header.kind;
+    stream = header.stream();
+    type = header.type;
+    requestId = id == 0 ? 0 : bytes.getLong(frontAt);
+    front.set(bytes, frontAt + id, header.frontLength - id);
+    data.set(bytes, frontAt + header.frontLength, header.dataLength);
+  }
+
+  /** Encodes it as in a bundle. */
+  public void writeBundled(ByteBuffer bytes, int at) {
+    int frontAt = at + Bundle.PREFIX_BYTES;
+    int frontLength = writeFront(bytes, frontAt);
+    data.copyTo(bytes, frontAt + frontLength);
+    Bundle.writePrefix(bytes, at, kind, stream, frontLength, data.length(), type);
+  }
+
+  /** Writes the request's id, if there is one, and the front. Returns their length. */
+  int writeFront(ByteBuffer bytes, int at) {
+    int id = Header.idBytes(kind);
+    if (id > 0) {
+      bytes.putLong(at, requestId);
+    }
+    front.copyTo(bytes, at + id);
+    return id + front.length();
+  }
+}

@@ -1,0 +1,121 @@
+package org.cuttle.internal.session;
+
+import static java.util.Objects.requireNonNull;
+
+import java.nio.ByteBuffer;
+import java.util.zip.CRC32C;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.frame.Bundle;
+import org.cuttle.internal.frame.Checksum;
+import org.cuttle.internal.frame.CorruptFrameException;
+import org.cuttle.internal.frame.Header;
+import org.jspecify.annotations.Nullable;
+
+/** A large message that is arriving in fragments. Reusable, and owned by its worker. */
+final class Reassembly {
+  private final Workspace workspace;
+  private final ReceiveListener listener;
+  private final CRC32C running = new CRC32C();
+  private final MessageDescriptor message = new MessageDescriptor();
+  private @Nullable Block front;
+  private @Nullable Block data;
+  private boolean placed;
+  private int headBytes;
+  private int length;
+  private int filled;
+
+  Reassembly(Workspace workspace, ReceiveListener listener) {
+    this.listener = listener;
+    this.workspace = workspace;
+  }
+
+  /** Keeps the message's description and front. Memory for its data is taken when that comes. */
+  void begin(MessageDescriptor first) {
+    message.describeAs(first);
+
+    if (first.front.length() > 0) {
+      front = first.front.shareOrCopy(workspace.pool);
+      message.front.set(front.bytes(), 0, first.front.length());
+    }
+    headBytes = Header.BYTES + Header.idBytes(first.kind) + first.front.length();
+    length = first.data.length();
+    filled = 0;
+    running.reset();
+  }
+
+  int headBytes() {
+    return headBytes;
+  }
+
+  int length() {
+    return length;
+  }
+
+  int heldFrontBytes() {
+    return front == null ? 0 : front.capacity();
+  }
+
+  int heldDataBytes() {
+    return data == null ? 0 : length;
+  }
+
+  int filled() {
+    return filled;
+  }
+
+  ByteBuffer landing(int bytes) {
+    return workspace.view(block()).limit(filled + bytes).position(filled);
+  }
+
+  Block block() {
+    if (data == null) {
+      Block chosen = listener.place(message, length);
+      placed = chosen != null;
+      data = chosen != null ? chosen : workspace.pool.takeBulk(length);
+    }
+    return data;
+  }
+
+  /** Returns the message if these were its last bytes. It is valid until {@link #clear}. */
+  @Nullable MessageDescriptor onLanded(int bytes, int expectedChecksum)
+      throws CorruptFrameException {
+    Block block = requireNonNull(data);
+    int checksum = Checksum.extend(running, workspace.view(block), filled, bytes);
+    filled += bytes;
+    if (filled < length) {
+      return null;
+    }
+    if (checksum != expectedChecksum) {
+      filled = 0;
+      running.reset();
+      throw new CorruptFrameException("a message's data fails its checksum", true);
+    }
+    if (placed || length > Bundle.MAX_MESSAGE_BYTES) {
+      message.data.set(block, 0, length);
+    } else {
+      message.data.set(
+          block.bytes(), 0, length); // So that keeping a few bytes does not keep a page.
+    }
+    message.data.setChecksum(checksum);
+    return message;
+  }
+
+  /** Forgets the data, which must then come again from its start. */
+  void dropData() {
+    filled = 0;
+    running.reset();
+    if (data != null) {
+      data.release();
+      data = null;
+    }
+  }
+
+  void clear() {
+    message.clear();
+    if (front != null) {
+      front.release();
+      front = null;
+    }
+    dropData();
+  }
+}

@@ -1,0 +1,24 @@
+package org.cuttle.internal.session;
+
+import org.cuttle.internal.buffer.Block;
+import org.jspecify.annotations.Nullable;
+
+/** Takes a session's incoming messages. It may enqueue messages from any of these calls. */
+public interface ReceiveListener {
+  /** A message arrived. The descriptor is valid for this call. */
+  void onMessage(MessageDescriptor message, ReceiveWindow window);
+
+  /** A message has begun to arrive in fragments, and holds memory until it is whole. */
+  void onPartial();
+
+  /**
+   * Returns a block, with a reference for the caller, if the application has a place for this data.
+   */
+  @Nullable Block place(MessageDescriptor message, int length);
+
+  /** Kept messages have nearly shut a window. Any thread may call it. */
+  void onWindowHeld();
+
+  /** Asks for a call of {@link Session#reviewWindows}. Any thread may call it. */
+  void onWindowMayOpen();
+}

@@ -1,0 +1,286 @@
+package org.cuttle.internal.session;
+
+import static java.util.Objects.requireNonNull;
+
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.util.function.Consumer;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.frame.Bundle;
+import org.cuttle.internal.frame.CorruptFrameException;
+import org.cuttle.internal.frame.Header;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The receiving half of one stream: it checks frames against the {@link ReceiveWindow}, puts
+ * messages together, and decides when to acknowledge them. Owned by its worker.
+ */
+final class ReceiveStream {
+  /** No more than half the smallest queue limit, so that no sender waits for a delayed ACK. */
+  static final int ACK_EVERY_BYTES = 64 * 1024;
+
+  /**
+   * A peer that sends less than this counts as stalled, so that a trickle cannot keep memory for
+   * ever.
+   */
+  static final int PROGRESS_BYTES = 64 * 1024;
+
+  final ReceiveWindow window;
+
+  private final int id;
+  private final Workspace workspace;
+  private final ReceiveListener listener;
+  private long ackedPosition;
+  private boolean ackAskedFor;
+  private boolean recallDue;
+  private @Nullable Reassembly assembly;
+  private boolean assembling;
+  private boolean ackWhenAssembled;
+  private int ackAtFilled;
+
+  /** Where the stream stood when the sweeps that are counted began. */
+  private long idleSincePosition;
+
+  private int idleSweeps;
+
+  ReceiveStream(int id, int windowBytes, Workspace workspace, ReceiveListener listener) {
+    this.id = id;
+    this.window = new ReceiveWindow(windowBytes, listener);
+    this.workspace = workspace;
+    this.listener = listener;
+  }
+
+  void admit(Header header) throws ProtocolException {
+    if (header.kind == Header.FRAGMENT) {
+      if (!assembling || header.dataLength > assembly().length() - assembly().filled()) {
+        throw new ProtocolException("a fragment on stream " + id + " belongs to no message");
+      }
+      checkWindow(assemblyEnd());
+      ackAtFilled = header.has(Header.ACK_NOW) ? assembly().filled() + header.dataLength : -1;
+    } else if (assembling) {
+      throw new ProtocolException("a message on stream " + id + " starts inside another");
+    } else {
+      checkWindow(
+          window.position()
+              + (header.kind == Header.BUNDLE ? header.dataLength : header.frameBytes()));
+    }
+  }
+
+  /**
+   * The position moves only after the listener has a message, so none is acknowledged if it throws.
+   */
+  void onFrame(Header header, ByteBuffer bytes, int frontAt) {
+    MessageDescriptor message = workspace.arrived;
+    message.read(header, bytes, frontAt);
+    if (header.has(Header.FRAGMENTED)) {
+      if (assembly == null) {
+        assembly = new Reassembly(workspace, listener);
+      }
+      assembly.begin(message);
+      assembling = true;
+      ackWhenAssembled = header.has(Header.ACK_NOW);
+      window.onAnnounced(assemblyEnd(), header.dataLength);
+      listener.onPartial();
+    } else {
+      ackAskedFor |= header.has(Header.ACK_NOW);
+      message.data.setChecksum(header.dataChecksum);
+      listener.onMessage(message, window);
+      window.advance(header.frameBytes());
+    }
+  }
+
+  /** Delivers the message of a bundle that starts at {@code at}, and returns its length. */
+  int onBundled(ByteBuffer bytes, int at, int end) throws ProtocolException {
+    Header header = workspace.header;
+    int length = Bundle.readChecked(header, bytes, at, end);
+    if (header.flags != id || Session.carriesReplies(id) != (header.kind >= Header.REPLY)) {
+      throw new ProtocolException("a bundle on stream " + id + " holds another stream's message");
+    }
+    MessageDescriptor message = workspace.arrived;
+    message.read(header, bytes, at + Bundle.PREFIX_BYTES);
+    listener.onMessage(message, window);
+    window.advance(length);
+    return length;
+  }
+
+  ByteBuffer landing(int length) {
+    return assembly().landing(length);
+  }
+
+  Block landingBlock() {
+    return assembly().block();
+  }
+
+  void onLanded(int length, int checksum) throws CorruptFrameException {
+    MessageDescriptor message = assembly().onLanded(length, checksum);
+    ackAskedFor |= assembly().filled() == ackAtFilled;
+    if (message != null) {
+      ackAskedFor |= ackWhenAssembled;
+      message.reservedBytes = window.reservedBytes();
+      try {
+        listener.onMessage(message, window);
+        window.advance(assembly().headBytes() + assembly().length());
+      } finally {
+        endAssembly(message.reservedBytes);
+      }
+    }
+  }
+
+  /** The sender has withdrawn the open message, before any of its data. */
+  void onCancel() throws ProtocolException {
+    if (!assembling || assembly().filled() > 0) {
+      throw new ProtocolException("it cancels a message on stream " + id + " that it cannot");
+    }
+    window.advance(assembly().headBytes() + Session.CANCEL_BYTES);
+    endAssembly(window.reservedBytes());
+    window.forgetDemand();
+    window.review();
+  }
+
+  /** Takes a DEMAND. None can be for more than one message, which is at most {@code mostBytes}. */
+  void onDemand(long wantedLimit, long returnedInAll, long mostBytes) throws ProtocolException {
+    if (!window.isElastic()) {
+      throw new ProtocolException("it sends DEMAND, which its greeting did not offer");
+    }
+    long floor = Math.min(window.advertised(), lowestLimit());
+    window.onDemand(
+        Math.clamp(wantedLimit, 0, window.position() + mostBytes), returnedInAll, floor);
+    if (!isDataDue() && window.advertised() - floor <= Header.MAX_WHOLE_FRAME_BYTES) {
+      idleSweeps = 0; // It has answered any recall.
+    }
+  }
+
+  /**
+   * With no link only: takes back all credit, but for the rest of a message whose data has begun.
+   */
+  void revokeCredit() {
+    recallDue = false;
+    idleSweeps = 0;
+    window.revoke(lowestLimit());
+  }
+
+  /** With no link only: gives up the open message's data, which must come again from its start. */
+  void dropData() {
+    if (assembling) {
+      assembly().dropData();
+      window.releaseReservation();
+    }
+    revokeCredit();
+  }
+
+  /**
+   * Notes whether the stream has moved since the last call, and recalls credit that is lying idle.
+   * Returns for how many calls in a row the peer has had memory that it neither used nor returned.
+   */
+  int sweep(boolean mayRecall) {
+    long position = window.position() + partialBytes();
+    boolean hasIdleCredit =
+        mayRecall
+            && window.isElastic()
+            && window.grantedBytes() > 0
+            && window.advertised() - position > window.baseCredit();
+    if (idleSweeps == 0 || position - idleSincePosition >= PROGRESS_BYTES) {
+      idleSincePosition = position;
+      idleSweeps = 0;
+    }
+    idleSweeps = isDataDue() || hasIdleCredit ? idleSweeps + 1 : 0;
+    if (idleSweeps > 1 && !isDataDue()) {
+      recallDue = true;
+      window.onRecall();
+    }
+    return Math.max(0, idleSweeps - 1);
+  }
+
+  /** Returns the memory that the open message has, front and data. */
+  long partialMemory() {
+    return assembling ? (long) assembly().heldFrontBytes() + assembly().heldDataBytes() : 0;
+  }
+
+  int partialFrontMemory() {
+    return assembling ? assembly().heldFrontBytes() : 0;
+  }
+
+  void describeWaits(Consumer<String> waits) {
+    if (isDataDue()) {
+      waits.accept(
+          "a large one has " + assembly().filled() + " of its " + assembly().length() + " bytes");
+    }
+    window.describeWaits(waits);
+  }
+
+  /** Returns whether the peer has something to learn. */
+  boolean owesAck() {
+    return ackAskedFor || recallDue || window.position() != ackedPosition || window.hasOpened();
+  }
+
+  /** Returns whether the peer is, or soon will be, held up until it learns. */
+  boolean mustAckNow() {
+    return ackAskedFor
+        || recallDue
+        || window.position() - ackedPosition >= ACK_EVERY_BYTES
+        || window.mustAdvertise();
+  }
+
+  void addAck(GatherList gather) {
+    long limit = advertise();
+    gather.addAck(id, ackedPosition, partialBytes(), limit);
+    if (recallDue) {
+      recallDue = false;
+      gather.addRecall(id);
+    }
+  }
+
+  /** Writes where a new link must go on from, which may be inside a message's data. */
+  void writeResumePosition(ByteBuffer out) {
+    out.putLong(window.position() + partialBytes()).putLong(advertise());
+  }
+
+  void abandon() {
+    if (assembling) {
+      endAssembly(window.reservedBytes());
+    }
+    window.close();
+  }
+
+  private boolean isDataDue() {
+    return assembling && assemblyEnd() <= window.advertised();
+  }
+
+  private long lowestLimit() {
+    return assembling && assembly().heldDataBytes() > 0
+        ? assemblyEnd()
+        : window.position() + partialBytes();
+  }
+
+  private int partialBytes() {
+    return assembling ? assembly().headBytes() + assembly().filled() : 0;
+  }
+
+  private long advertise() {
+    ackedPosition = window.position();
+    ackAskedFor = false;
+    return window.advertise();
+  }
+
+  private void endAssembly(int stillReservedBytes) {
+    assembling = false;
+    assembly().clear();
+    window.onMessageEnded(stillReservedBytes);
+  }
+
+  private void checkWindow(long end) throws ProtocolException {
+    if (end > window.advertised()) {
+      throw new ProtocolException(
+          "it overruns the window of stream %d by %d bytes"
+              .formatted(id, end - window.advertised()));
+    }
+  }
+
+  private long assemblyEnd() {
+    return window.position() + assembly().headBytes() + assembly().length();
+  }
+
+  private Reassembly assembly() {
+    return requireNonNull(assembly);
+  }
+}

@@ -1,0 +1,27 @@
+package org.cuttle.internal.session;
+
+/**
+ * Hears what becomes of a session's outgoing messages. It may enqueue more from any of these calls.
+ */
+public interface SendListener {
+  /** The peer has the message that was enqueued with this tracker. */
+  void onAcknowledged(Object tracker);
+
+  /**
+   * A message will never be acknowledged. The descriptor is valid for this call.
+   *
+   * @param started whether the peer may have it all the same
+   */
+  void onUndelivered(MessageDescriptor message, boolean started);
+
+  /**
+   * As {@link #onUndelivered}, for a message that was dropped unstarted while the session goes on.
+   */
+  void onDropped(MessageDescriptor message);
+
+  /** That many bytes have left a stream's queue. */
+  void onDequeued(int stream, long bytes);
+
+  /** Returns whether the message with this tracker is no longer wanted. */
+  boolean isWithdrawn(Object tracker);
+}

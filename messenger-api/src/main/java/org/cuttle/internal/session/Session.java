@@ -1,0 +1,473 @@
+package org.cuttle.internal.session;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.util.List;
+import org.cuttle.internal.budget.MemoryLimit;
+import org.cuttle.internal.budget.Share;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.frame.Bundle;
+import org.cuttle.internal.frame.CorruptFrameException;
+import org.cuttle.internal.frame.FragmentSink;
+import org.cuttle.internal.frame.FrameSink;
+import org.cuttle.internal.frame.Greeting;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.frame.Sizes;
+import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.metrics.Counter;
+import org.cuttle.transport.Pieces;
+
+/**
+ * Six streams in each direction, which outlive the links that carry them: for each of the three
+ * priorities, one of messages and one of replies. Each stream has its own order, position and
+ * window, so none can block another. Owned by its worker.
+ */
+public final class Session implements FrameSink, FragmentSink {
+  public static final int STREAMS = 6;
+
+  // Priorities.
+  public static final int LOW = 0;
+  public static final int NORMAL = 1;
+  public static final int URGENT = 2;
+
+  /** A peer that moves less than this between checks counts as stalled. */
+  public static final int PROGRESS_BYTES = ReceiveStream.PROGRESS_BYTES;
+
+  /** Twice the largest whole frame, so that one always fits. */
+  public static final int MIN_WINDOW_BYTES = 2 * Header.MAX_WHOLE_FRAME_BYTES;
+
+  public static final int MIN_QUEUE_BYTES = 2 * ReceiveStream.ACK_EVERY_BYTES;
+
+  /** How far CANCEL moves its stream, so that a resume can tell whether it arrived. */
+  static final int CANCEL_BYTES = 1;
+
+  /** The body of ACK or DEMAND, and one stream's part of SYNC: two numbers. */
+  static final int POSITION_BYTES = 16;
+
+  /** How much a stream may send in one round, when no other has anything to send. */
+  private static final int LONE_QUANTUM = 256 * 1024;
+
+  /** The same, and so the largest fragment, in a session that has sent nothing more urgent. */
+  private static final int TOP_PRIORITY_QUANTUM = 1024 * 1024;
+
+  /** How much each priority, lowest first, may send in one round when streams compete. */
+  private static final int[] SHARED_QUANTA = {16 * 1024, 64 * 1024, 256 * 1024};
+
+  private static final int SHARED_PIECES = Pieces.CAPACITY / (STREAMS + 2);
+
+  /** Handling a message takes about as long as checking and copying this many bytes. */
+  private static final int MESSAGE_WORK_BYTES = 512;
+
+  private final SendStream[] outbound = new SendStream[STREAMS];
+  private final ReceiveStream[] inbound = new ReceiveStream[STREAMS];
+  private final Sizes limits;
+  private final int window;
+  private final SendListener sendListener;
+  private final Counters counters;
+
+  private boolean linked;
+  private boolean deliveryStopped;
+  private long workSinceFill;
+
+  // Sets of streams, a bit for each.
+  private int everUsed;
+
+  private int mayHaveData;
+  private int awaitingWrite;
+  private int mayOweAck;
+
+  static {
+    assert SHARED_QUANTA.length == URGENT + 1 && STREAMS == 2 * SHARED_QUANTA.length;
+    assert ReceiveWindow.BASE_CREDIT_WITHOUT_DEMANDS <= MIN_WINDOW_BYTES;
+  }
+
+  public Session(
+      Workspace workspace,
+      SendListener sendListener,
+      ReceiveListener receiveListener,
+      Counters counters,
+      int window,
+      Sizes limits) {
+    assert window >= MIN_WINDOW_BYTES;
+    this.limits = limits;
+    this.sendListener = sendListener;
+    this.counters = counters;
+    this.window = window;
+    for (int id = 0; id < STREAMS; id++) {
+      outbound[id] = new SendStream(id, workspace, sendListener, counters);
+      inbound[id] = new ReceiveStream(id, window, workspace, receiveListener);
+    }
+  }
+
+  public static int streamOf(int priority, boolean reply) {
+    return priority * 2 + (reply ? 1 : 0);
+  }
+
+  /** Returns the stream that carries the replies to another's requests. */
+  public static int replyStreamOf(int stream) {
+    return stream | 1;
+  }
+
+  public static int priorityOf(int stream) {
+    return stream / 2;
+  }
+
+  public static boolean carriesReplies(int stream) {
+    return stream % 2 == 1;
+  }
+
+  /** Takes a message. It copies the bytes, unless they lie in a block. */
+  public void enqueue(MessageDescriptor message) {
+    outbound[message.stream].enqueue(message, linked);
+    mayHaveData |= 1 << message.stream;
+    everUsed |= 1 << message.stream;
+  }
+
+  /** Reports a message that came too late to be enqueued, as never sent. */
+  public void reject(MessageDescriptor message) {
+    sendListener.onUndelivered(message, false);
+  }
+
+  /** Returns a number that grows whenever a message is delivered or acknowledged. */
+  public long progress() {
+    long sum = 0;
+    for (int id = 0; id < STREAMS; id++) {
+      sum += inbound[id].window.position() + outbound[id].dequeued();
+    }
+    return sum;
+  }
+
+  /**
+   * Returns whether a message is small, and neither the window nor the queue would hold it back.
+   */
+  public boolean hasRoomAtOnce(MessageDescriptor message) {
+    return message.payloadBytes() <= Bundle.MAX_MESSAGE_BYTES
+        && outbound[message.stream].hasRoomWithin(message.streamBytes(), SHARED_QUANTA[1]);
+  }
+
+  /** Returns whether the peer has acknowledged everything. */
+  public boolean isDrained() {
+    for (SendStream stream : outbound) {
+      if (!stream.isEmpty()) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /** Returns the body of SYNC. No link may deliver to this session between this and resuming. */
+  public ByteBuffer positions(Greeting peer, MemoryLimit.Shares shares) {
+    ByteBuffer out = ByteBuffer.allocate(STREAMS * POSITION_BYTES).order(LITTLE_ENDIAN);
+    for (int id = 0; id < STREAMS; id++) {
+      Share share =
+          carriesReplies(id)
+              ? shares.replies()
+              : priorityOf(id) == URGENT ? shares.urgent() : shares.ordinary();
+      inbound[id].window.open(share, peer.supports(Greeting.ELASTIC_WINDOWS));
+    }
+    for (ReceiveStream stream : inbound) {
+      stream.writeResumePosition(out);
+    }
+    return out.flip();
+  }
+
+  /** Starts or resumes on a new link, from the body of the peer's SYNC. */
+  public void attach(ByteBuffer peerPositions, Greeting peer) throws ProtocolException {
+    if (peerPositions.remaining() < STREAMS * POSITION_BYTES) {
+      throw new ProtocolException("its SYNC is cut short");
+    }
+    for (SendStream stream : outbound) {
+      stream.resume(peerPositions.getLong(), peerPositions.getLong(), peer);
+    }
+    linked = true;
+    mayHaveData = (1 << STREAMS) - 1;
+    reviewWindows();
+  }
+
+  /** The link, and the gather that it had not finished, are gone. */
+  public void detach() {
+    linked = false;
+    awaitingWrite = 0;
+    for (int id = 0; id < STREAMS; id++) {
+      inbound[id].revokeCredit();
+      outbound[id].detach();
+    }
+  }
+
+  /** Adds a line for each thing that a stream is waiting for. */
+  public void describeWaits(List<String> waits) {
+    for (int id = 0; id < STREAMS; id++) {
+      String name =
+          List.of("low", "normal", "urgent").get(priorityOf(id))
+              + (carriesReplies(id) ? " replies: " : " messages: ");
+      outbound[id].describeWaits(wait -> waits.add(name + wait));
+      inbound[id].describeWaits(wait -> waits.add(name + wait));
+    }
+  }
+
+  /**
+   * Recalls credit that has lain idle since the last call, if {@code mayRecall}. Returns the most
+   * calls in a row for which the peer has had memory on some stream that it neither used nor
+   * returned.
+   */
+  public int sweep(boolean mayRecall) {
+    int most = 0;
+    for (ReceiveStream stream : inbound) {
+      most = Math.max(most, stream.sweep(mayRecall && linked));
+    }
+    return most;
+  }
+
+  /** Returns the memory of the messages that are retained, or wait for dispatch. */
+  public long heldMemory() {
+    long bytes = 0;
+    for (ReceiveStream stream : inbound) {
+      bytes += stream.window.heldMemory();
+    }
+    return bytes;
+  }
+
+  /** Returns the memory of the messages that have arrived in part. */
+  public long partialMemory() {
+    long bytes = 0;
+    for (ReceiveStream stream : inbound) {
+      bytes += stream.partialMemory();
+    }
+    return bytes;
+  }
+
+  /** Returns the part of {@link #partialMemory} that {@link #dropPartialData} cannot free. */
+  public long partialFrontMemory() {
+    long bytes = 0;
+    for (ReceiveStream stream : inbound) {
+      bytes += stream.partialFrontMemory();
+    }
+    return bytes;
+  }
+
+  /**
+   * With no link only: gives up all credit, and the data of those messages, which is then sent
+   * again.
+   */
+  public void dropPartialData() {
+    for (ReceiveStream stream : inbound) {
+      stream.dropData();
+    }
+  }
+
+  /** Returns a number that grows as bytes of replies leave, and again as they are acknowledged. */
+  public long replyProgress() {
+    long sum = 0;
+    for (int priority = 0; priority <= URGENT; priority++) {
+      sum += outbound[streamOf(priority, true)].progress();
+    }
+    return sum;
+  }
+
+  /** Drops the messages that have not started and are no longer wanted. */
+  public void dropWithdrawn(long nowNanos) {
+    for (int id = 0; id < STREAMS; id++) {
+      dropUnwanted(id, nowNanos);
+    }
+  }
+
+  /** Ends the session: reports what was not acknowledged, and frees everything. */
+  public void abandon() {
+    for (int id = STREAMS - 1; id >= 0; id--) {
+      inbound[id].abandon();
+      outbound[id].abandon();
+    }
+  }
+
+  /** Delivers nothing more, not even the rest of the bundle in hand. The session must then end. */
+  public void stopDelivering() {
+    deliveryStopped = true;
+  }
+
+  /** Returns how much input has been handled since output was last taken, as a number of bytes. */
+  public long workSinceFill() {
+    return workSinceFill;
+  }
+
+  /** Returns whether {@link #fill} may have something to add. */
+  public boolean mayHaveOutput() {
+    return mayHaveData != 0 || hasUrgentAck();
+  }
+
+  /** Fills an empty gather with one round: a quantum of each stream, the most urgent first. */
+  public void fill(GatherList gather, long nowNanos) {
+    workSinceFill = 0;
+    boolean lone = Integer.bitCount(mayHaveData) == 1;
+    for (int set = mayHaveData; set != 0; set ^= Integer.highestOneBit(set)) {
+      int id = 31 - Integer.numberOfLeadingZeros(set);
+      // An urgent message must wait for all that is already in flight. So once a session has used a
+      // higher priority, the lower ones keep less in flight.
+      boolean hasHigherPriority = everUsed >>> streamOf(priorityOf(id) + 1, false) != 0;
+      int maxInFlight = hasHigherPriority ? Math.max(window / 8 * 3, MIN_WINDOW_BYTES) : window;
+      int quantum =
+          !lone
+              ? SHARED_QUANTA[priorityOf(id)]
+              : hasHigherPriority ? LONE_QUANTUM : Math.min(TOP_PRIORITY_QUANTUM, window / 4);
+      SendStream stream = outbound[id];
+      boolean hadRoom = gather.hasRoom();
+      boolean moved =
+          stream.commit(
+              gather, quantum, maxInFlight, lone ? Pieces.CAPACITY : SHARED_PIECES, nowNanos);
+      awaitingWrite |= moved ? 1 << id : 0;
+      if (!stream.hasOutput() || (hadRoom && !moved)) {
+        mayHaveData &= ~(1 << id);
+      }
+    }
+    if (hasUrgentAck()) {
+      addAcks(gather);
+    }
+  }
+
+  /** Adds every acknowledgement that is owed, however little it says. */
+  public void addAcks(GatherList gather) {
+    for (int set = mayOweAck; set != 0; set &= set - 1) {
+      ReceiveStream stream = inbound[Integer.numberOfTrailingZeros(set)];
+      if (stream.owesAck()) {
+        stream.addAck(gather);
+      }
+    }
+    mayOweAck = 0;
+  }
+
+  /** Returns whether an acknowledgement is being delayed so that it can travel with a message. */
+  public boolean mayOweAck() {
+    return mayOweAck != 0;
+  }
+
+  /** The link has taken all of the last gather. */
+  public void onWritten() {
+    int set = awaitingWrite;
+    awaitingWrite = 0;
+    for (; set != 0; set &= set - 1) {
+      outbound[Integer.numberOfTrailingZeros(set)].onWritten();
+    }
+  }
+
+  /** Looks again at the windows, after memory was let go. */
+  public void reviewWindows() {
+    for (int id = 0; id < STREAMS; id++) {
+      inbound[id].window.review();
+      mayOweAck |= inbound[id].owesAck() ? 1 << id : 0;
+    }
+  }
+
+  /** Drops the messages that are past their deadline, and returns the next such time. */
+  public long expire(long nowNanos) {
+    long next = MessageDescriptor.NO_DEADLINE;
+    for (int id = 0; id < STREAMS; id++) {
+      SendStream stream = outbound[id];
+      if (stream.earliestDeadlineNanos() <= nowNanos) {
+        dropUnwanted(id, nowNanos);
+      }
+      next = Math.min(next, stream.earliestDeadlineNanos());
+    }
+    return next;
+  }
+
+  @Override
+  public void admit(Header header) throws ProtocolException {
+    int id = header.stream();
+    if (id >= STREAMS) {
+      throw new ProtocolException("there is no stream " + id);
+    }
+    if (header.isControl()) {
+      boolean hasPositions = header.kind == Header.ACK || header.kind == Header.DEMAND;
+      if (hasPositions
+          ? header.frontLength < POSITION_BYTES
+          : header.kind != Header.CANCEL && header.kind != Header.RECALL) {
+        throw new ProtocolException("a frame of kind 0x%X is out of place".formatted(header.kind));
+      }
+      return;
+    }
+    if (header.kind != Header.BUNDLE
+        && !limits.allow(header.frontLength - Header.idBytes(header.kind), header.dataLength)) {
+      counters.add(Counter.MESSAGES_TOO_LARGE, 1);
+      throw new ProtocolException(
+          "a message with a front of %d bytes and data of %d is over the limits: maxFrontSize is %d and maxMessageSize %d"
+              .formatted(
+                  header.frontLength - Header.idBytes(header.kind),
+                  header.dataLength,
+                  limits.frontBytes(),
+                  limits.dataBytes()));
+    }
+    if (header.kind >= Header.MESSAGE && carriesReplies(id) != (header.kind >= Header.REPLY)) {
+      throw new ProtocolException(
+          "a frame of kind 0x%X is on stream %d".formatted(header.kind, id));
+    }
+    inbound[id].admit(header);
+  }
+
+  @Override
+  public void onFrame(Header header, ByteBuffer bytes, int frontAt) throws ProtocolException {
+    int id = header.stream();
+    if (header.kind == Header.ACK) {
+      outbound[id].onAck(bytes.getLong(frontAt), header.type, bytes.getLong(frontAt + Long.BYTES));
+      mayHaveData |= outbound[id].hasUncommitted() ? 1 << id : 0;
+    } else if (header.kind == Header.DEMAND) {
+      mayOweAck |= 1 << id;
+      long mostBytes = (long) limits.dataBytes() + Header.MAX_WHOLE_FRAME_BYTES;
+      inbound[id].onDemand(bytes.getLong(frontAt), bytes.getLong(frontAt + Long.BYTES), mostBytes);
+    } else if (header.kind == Header.RECALL) {
+      outbound[id].onRecall();
+      mayHaveData |= 1 << id;
+    } else if (header.kind == Header.CANCEL) {
+      mayOweAck |= 1 << id;
+      inbound[id].onCancel();
+    } else if (header.kind == Header.BUNDLE) {
+      mayOweAck |= 1 << id;
+      ReceiveStream stream = inbound[id];
+      int end = frontAt + header.dataLength;
+      workSinceFill += header.dataLength;
+      for (int at = frontAt; at < end && !deliveryStopped; workSinceFill += MESSAGE_WORK_BYTES) {
+        at += stream.onBundled(bytes, at, end);
+      }
+    } else {
+      mayOweAck |= 1 << id;
+      workSinceFill += MESSAGE_WORK_BYTES + header.frameBytes();
+
+      inbound[id].onFrame(header, bytes, frontAt);
+    }
+  }
+
+  @Override
+  public ByteBuffer landing(Header fragment, int length) {
+    return inbound[fragment.stream()].landing(length);
+  }
+
+  @Override
+  public Block landingBlock(Header fragment) {
+    return inbound[fragment.stream()].landingBlock();
+  }
+
+  @Override
+  public void onLanded(Header fragment, int length) throws CorruptFrameException {
+    mayOweAck |= 1 << fragment.stream();
+    inbound[fragment.stream()].onLanded(length, fragment.dataChecksum);
+  }
+
+  @Override
+  public void onCopied(int bytes) {
+    counters.onCopied(bytes);
+  }
+
+  private void dropUnwanted(int id, long nowNanos) {
+    outbound[id].dropUnwanted(nowNanos);
+    mayHaveData |= outbound[id].hasUncommitted() ? 1 << id : 0;
+  }
+
+  private boolean hasUrgentAck() {
+    for (int set = mayOweAck; set != 0; set &= set - 1) {
+      if (inbound[Integer.numberOfTrailingZeros(set)].mustAckNow()) {
+        return true;
+      }
+    }
+    return false;
+  }
+}

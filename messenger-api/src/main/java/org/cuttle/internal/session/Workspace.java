@@ -1,0 +1,115 @@
+package org.cuttle.internal.session;
+
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.function.Predicate;
+import org.cuttle.internal.budget.MemoryLimit;
+import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.buffer.ChunkAllocator;
+import org.cuttle.internal.frame.Checksum;
+import org.cuttle.internal.frame.FrameReader;
+import org.cuttle.internal.frame.Header;
+
+/** What all the sessions of one worker share, so that none of them allocates. Owned by it. */
+public final class Workspace {
+  private static final int MAX_IDLE_ENTRIES = 16 * 1024;
+  private static final int MAX_IDLE_GATHERS = 16;
+
+  /**
+   * For a queue that is nearly empty, so that thousands of those do not take a chunk's worth each.
+   */
+  private static final int SMALL_BLOCK_BYTES = 512;
+
+  /** Also the owner of this worker's views of blocks. */
+  final Checksum checksum = new Checksum();
+
+  final Header header = new Header();
+
+  /** The message that has just arrived. */
+  final MessageDescriptor arrived = new MessageDescriptor();
+
+  /** The queued message whose fate is being reported. */
+  final MessageDescriptor reported = new MessageDescriptor();
+
+  final Allocator pool;
+
+  final MemoryLimit limit;
+  final int chunkSize;
+
+  private final ChunkAllocator sendChunks;
+
+  private final ArrayDeque<Entry> entries = new ArrayDeque<>();
+  private final ArrayDeque<GatherList> gathers = new ArrayDeque<>();
+
+  public Workspace(ChunkAllocator sendChunks, Allocator pool, MemoryLimit limit) {
+    this.sendChunks = sendChunks;
+    this.pool = pool;
+    this.limit = limit;
+    this.chunkSize = sendChunks.cluster().chunkSize();
+  }
+
+  public FrameReader newReader() {
+    return new FrameReader(pool, checksum);
+  }
+
+  public GatherList takeGather() {
+    GatherList gather = gathers.pollLast();
+    return gather == null ? new GatherList(this) : gather;
+  }
+
+  public void recycle(GatherList gather) {
+    gather.clear();
+    if (gathers.size() < MAX_IDLE_GATHERS) {
+      gathers.add(gather);
+    } else {
+      gather.scratch.release();
+    }
+  }
+
+  /**
+   * Releases those blocks of scratch memory, kept for the next writes, that are {@code unwanted}.
+   */
+  public void releaseScratch(Predicate<Block> unwanted) {
+    for (int left = gathers.size(); left > 0; left--) {
+      GatherList gather = gathers.remove();
+      if (unwanted.test(gather.scratch)) {
+        gather.scratch.release();
+      } else {
+        gathers.add(gather);
+      }
+    }
+  }
+
+  /**
+   * Returns room for frames: a send chunk if they can leave soon and the pool is not short.
+   *
+   * @param more whether to leave room for many more, if there is no chunk
+   */
+  Block takeFrameBlock(int bytes, boolean leavingSoon, boolean more) {
+    Block chunk = leavingSoon && bytes <= chunkSize ? sendChunks.takeUnlessShort() : null;
+    return chunk != null ? chunk : pool.take(Math.max(bytes, more ? chunkSize : SMALL_BLOCK_BYTES));
+  }
+
+  boolean isSendChunk(Block block) {
+    return !block.isBorrowed()
+        && block.region() == null
+        && sendChunks.cluster().owns(block.address());
+  }
+
+  ByteBuffer view(Block block) {
+    return block.view(checksum).clear();
+  }
+
+  Entry takeEntry() {
+    Entry entry = entries.pollLast();
+    return entry == null ? new Entry() : entry;
+  }
+
+  void recycle(Entry entry) {
+    entry.release();
+    if (entries.size() < MAX_IDLE_ENTRIES) {
+      entries.add(entry);
+    }
+  }
+}

@@ -1,0 +1,148 @@
+package org.cuttle.internal.settings;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.regex.Pattern;
+import org.cuttle.MessengerBuilder;
+import org.cuttle.Policy;
+import org.cuttle.internal.tls.PemFiles;
+import org.cuttle.internal.tls.TlsConfig;
+import org.jspecify.annotations.Nullable;
+
+/** Applies lines of text to settings: all of them, or else none, with every problem named. */
+public final class Configuration {
+  private record Choice(Setting setting, @Nullable String peerType, Line line) {
+    String key() {
+      return setting.key() + (peerType == null ? "" : "." + peerType);
+    }
+  }
+
+  private static final Pattern NOT_A_TYPE =
+      Pattern.compile("(?i)|.*\\*.*|default|all|size|limit|bytes|count");
+
+  private final Settings draft;
+  private final MessengerBuilder builder;
+  private final List<String> problems = new ArrayList<>();
+
+  /** Prepares to change {@code draft}, which is the settings of {@code builder}. */
+  public Configuration(MessengerBuilder builder, Settings draft) {
+    this.builder = builder;
+    this.draft = draft;
+  }
+
+  public Settings apply(Path file) throws IOException {
+    return apply(SettingsFile.read(file, problems), file.toAbsolutePath().resolveSibling(""));
+  }
+
+  public Settings apply(Map<?, ?> map) {
+    if (map.values().stream().anyMatch(Policy.class::isInstance)) {
+      throw new IllegalArgumentException(
+          "A Policy would lose its limits as text. Give it to policy().");
+    }
+    List<Line> lines =
+        map.entrySet().stream()
+            .map(
+                each -> Line.of(String.valueOf(each.getKey()), String.valueOf(each.getValue()), ""))
+            .sorted(Comparator.comparing(Line::key))
+            .toList();
+    return apply(lines, Path.of("").toAbsolutePath());
+  }
+
+  private Settings apply(List<Line> lines, Path directory) {
+    Map<String, Choice> choices = new LinkedHashMap<>();
+    for (Line line : lines) {
+      Choice choice = choose(line);
+      Choice first = choice == null ? null : choices.putIfAbsent(choice.key(), choice);
+      if (first != null) {
+        String where = line.place().isEmpty() ? "" : ", here and at " + first.line().place();
+        problems.add(line.complain(first.key() + " is given twice" + where + ". Keep one."));
+      }
+    }
+    choices.values().stream()
+        .sorted(
+            Comparator.comparing((Choice each) -> each.peerType() != null)
+                .thenComparing(each -> Setting.ALL.indexOf(each.setting())))
+        .forEach(choice -> set(choice, directory));
+    Setting.TLS_FILES.stream()
+        .map(choices::get)
+        .filter(Objects::nonNull)
+        .findFirst()
+        .ifPresent(first -> readTls(first.line()));
+    if (!problems.isEmpty()) {
+      throw new IllegalArgumentException(String.join("\n", problems));
+    }
+    return draft;
+  }
+
+  private @Nullable Choice choose(Line line) {
+    String key = line.key().replaceFirst("(?i)^cuttle[._-]", "");
+    for (Setting setting : Setting.ALL) {
+      if (Values.fold(key).equals(Values.fold(setting.key()))) {
+        return new Choice(setting, null, line);
+      }
+      for (int dot = key.indexOf('.');
+          setting.perType() && dot >= 0;
+          dot = key.indexOf('.', dot + 1)) {
+        if (Values.fold(key.substring(0, dot)).equals(Values.fold(setting.key()))) {
+          return new Choice(setting, key.substring(dot + 1).strip(), line);
+        }
+      }
+    }
+    String nearest = Values.nearest(key, Setting.ALL.stream().map(Setting::key).toList());
+    problems.add(
+        line.complain("there is no setting '" + key + "'. The nearest is " + nearest + "."));
+    return null;
+  }
+
+  private void set(Choice choice, Path directory) {
+    try {
+      String value = choice.line().value();
+      if (choice.peerType() != null && NOT_A_TYPE.matcher(choice.peerType()).matches()) {
+        String hint = "For all peers, write " + choice.setting().key() + " alone.";
+        throw new IllegalArgumentException("what follows the dot is a peer's type. " + hint);
+      }
+      if (Setting.TLS_FILES.contains(choice.key()) && !Values.isNone(value)) {
+        String home = System.getProperty("user.home");
+        value = value.startsWith("~/") ? home + value.substring(1) : value;
+        value = directory.resolve(value).toString();
+      }
+      choice.setting().reader().read(builder, draft, choice.peerType(), value);
+      draft.places = Settings.with(draft.places, choice.key(), choice.line().place());
+    } catch (IllegalArgumentException e) {
+      String text = String.valueOf(e.getMessage());
+      String named = text.startsWith(choice.key()) ? text : choice.key() + ": " + text;
+      problems.add(choice.line().complain(named));
+    }
+  }
+
+  private void readTls(Line line) {
+
+    List<String> missing =
+        Setting.TLS_FILES.stream()
+            .filter(key -> draft.tlsFiles.getOrDefault(key, Values.NONE).equals(Values.NONE))
+            .toList();
+    try {
+      if (missing.isEmpty()) {
+        List<Path> files =
+            Setting.TLS_FILES.stream()
+                .map(key -> Path.of(requireNonNull(draft.tlsFiles.get(key))))
+                .toList();
+        draft.tls = new TlsConfig(new PemFiles(files.get(0), files.get(1), files.get(2)));
+      } else if (missing.size() < Setting.TLS_FILES.size()) {
+        problems.add(line.complain("TLS also needs " + String.join(" and ", missing)));
+      } else if (draft.tls != null) {
+        problems.add(line.complain("TLS has been turned on already, and text cannot turn it off"));
+      }
+    } catch (IOException e) {
+      problems.add(line.complain(String.valueOf(e.getMessage())));
+    }
+  }
+}

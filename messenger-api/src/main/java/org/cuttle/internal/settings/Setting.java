@@ -1,0 +1,269 @@
+package org.cuttle.internal.settings;
+
+import java.net.InetAddress;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.function.BiConsumer;
+import java.util.function.BiFunction;
+import java.util.function.Function;
+import java.util.function.ObjIntConsumer;
+import java.util.function.ObjLongConsumer;
+import java.util.function.Predicate;
+import java.util.function.ToLongFunction;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import org.cuttle.Address;
+import org.cuttle.MessengerBuilder;
+import org.cuttle.internal.budget.Budget;
+import org.cuttle.internal.settings.Settings.Limit;
+import org.cuttle.memory.HugePages;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One key of a settings file: how its text is applied, and how its value is shown. {@link #ALL} is
+ * in the order in which keys are applied. A test checks docs/settings.md against it.
+ *
+ * @param perType whether the key may be followed by a dot and a peer's type
+ */
+public record Setting(String key, boolean perType, Reader reader, Printer printer) {
+  /** Applies text through {@code builder}, which checks it, or straight to its {@code settings}. */
+  interface Reader {
+    void read(MessengerBuilder builder, Settings settings, @Nullable String peerType, String text);
+  }
+
+  interface Printer {
+    @Nullable Object show(Settings settings, @Nullable String peerType);
+  }
+
+  static final List<String> TLS_FILES = List.of("tlsCertificate", "tlsKey", "tlsAuthorities");
+
+  public static final List<Setting> ALL =
+      List.of(
+          field("name", (s, text) -> s.name = Settings.checkText("The name", text), s -> s.name),
+          text("type", MessengerBuilder::type, s -> s.type),
+          text("cluster", MessengerBuilder::cluster, s -> s.cluster),
+          field(
+              "applicationVersion",
+              (s, text) -> s.applicationVersion = Values.amount(text),
+              s -> s.applicationVersion),
+          field(
+              "bind",
+              (s, text) -> s.binds = Values.list(text).stream().map(Address::parse).toList(),
+              s -> Values.showList(s.binds)),
+          optional("advertise", Address::parse, (s, it) -> s.advertised = it, s -> s.advertised),
+          optional(
+              "sourceAddress",
+              InetAddress::ofLiteral,
+              (s, it) -> s.sourceAddress = it,
+              s -> s.sourceAddress == null ? null : s.sourceAddress.getHostAddress()),
+          count("trafficClass", MessengerBuilder::trafficClass, s -> s.trafficClass),
+          policy("policy", ConnectionPolicy::withPreset, ConnectionPolicy::toString),
+          policy(
+              "queueLimit",
+              (old, text) -> old.withQueueLimit(Values.smallAmount(text)),
+              policy -> Values.showSize(policy.queueBytes())),
+          policy(
+              "window",
+              (old, text) -> old.withWindow(Values.smallAmount(text)),
+              policy -> Values.showSize(policy.windowBytes())),
+          policy("lanes", (old, text) -> old.withLanes(Values.smallAmount(text)), p -> p.lanes()),
+          throttle(
+              "throttleBytes",
+              (old, text) -> new Limit(amountOr(Long.MAX_VALUE, text), old.messages()),
+              limit -> limit.bytes() == Long.MAX_VALUE ? null : Values.showSize(limit.bytes())),
+          throttle(
+              "throttleMessages",
+              (old, text) ->
+                  new Limit(
+                      old.bytes(),
+                      Values.isNone(text) ? Integer.MAX_VALUE : Values.smallAmount(text)),
+              limit -> limit.messages() == Integer.MAX_VALUE ? null : limit.messages()),
+          count("workers", MessengerBuilder::workers, s -> s.workers),
+          time("spin", MessengerBuilder::spin, s -> s.spinNanos),
+          text("pinWorkers", (b, text) -> b.pinWorkers(cpus(text)), s -> Values.showList(s.cpus)),
+          size("chunkSize", (b, bytes) -> b.chunkSize(toInt(bytes)), s -> s.chunkSize),
+          size("receiveMemory", MessengerBuilder::receiveMemory, s -> s.receiveBytes),
+          size("sendMemory", MessengerBuilder::sendMemory, s -> s.sendBytes),
+          size("memoryLimit", MessengerBuilder::memoryLimit, s -> s.memoryBytes),
+          text(
+              "bulkMemory",
+              (b, text) -> b.bulkMemory(amountOr(Budget.MAX_BYTES, text)),
+              s -> s.bulkBytes == Budget.MAX_BYTES ? null : Values.showSize(s.bulkBytes)),
+          size("partialMemory", MessengerBuilder::partialMemory, s -> s.partialBytes),
+          text(
+              "hugePages",
+              (b, text) -> b.hugePages(hugePages(text)),
+              s -> s.hugePages.name().toLowerCase(Locale.ROOT)),
+          optional(
+              "memoryNear", Settings::checkDevice, (s, it) -> s.memoryNear = it, s -> s.memoryNear),
+          size("maxMessageSize", MessengerBuilder::maxMessageSize, s -> s.maxMessageBytes),
+          size("maxFrontSize", (b, bytes) -> b.maxFrontSize(toInt(bytes)), s -> s.maxFrontBytes),
+          count("maxConnections", MessengerBuilder::maxConnections, s -> s.maxConnections),
+          count("maxHandshakes", MessengerBuilder::maxHandshakes, s -> s.maxHandshakes),
+          count(
+              "maxWaitingSessions",
+              MessengerBuilder::maxWaitingSessions,
+              s -> s.maxWaitingSessions),
+          count(
+              "maxPendingRequests",
+              MessengerBuilder::maxPendingRequests,
+              s -> s.maxPendingRequests),
+          time("handshakeTimeout", MessengerBuilder::handshakeTimeout, s -> s.handshakeNanos),
+          time("silenceTimeout", MessengerBuilder::silenceTimeout, s -> s.silenceNanos),
+          time("sessionTimeout", MessengerBuilder::sessionTimeout, s -> s.sessionNanos),
+          time("closeTimeout", MessengerBuilder::closeTimeout, s -> s.closeNanos),
+          tlsFile(TLS_FILES.get(0)),
+          tlsFile(TLS_FILES.get(1)),
+          tlsFile(TLS_FILES.get(2)),
+          flag("jmx", MessengerBuilder::jmx, s -> s.jmx),
+          flag("leakDetection", MessengerBuilder::leakDetection, s -> s.leakDetection));
+
+  private interface Getter {
+    @Nullable Object get(Settings settings);
+  }
+
+  /** Returns every setting as text that would set it again. */
+  public static Map<String, String> showAll(Settings settings) {
+    Set<String> types = new TreeSet<>(settings.policies.keySet());
+    types.addAll(settings.throttles.keySet());
+    Map<String, String> all = new LinkedHashMap<>();
+    for (Setting setting : ALL) {
+      all.put(setting.key, Objects.toString(setting.printer.show(settings, null), Values.NONE));
+      for (String type : setting.perType ? types : Set.<String>of()) {
+        Object value = setting.printer.show(settings, type);
+        if (value != null) {
+          all.put(setting.key + "." + type, value.toString());
+        }
+      }
+    }
+    return Collections.unmodifiableMap(all);
+  }
+
+  private static Setting text(String key, BiConsumer<MessengerBuilder, String> set, Getter shown) {
+    return new Setting(key, false, (b, _, _, text) -> set.accept(b, text), (s, _) -> shown.get(s));
+  }
+
+  private static Setting field(String key, BiConsumer<Settings, String> set, Getter shown) {
+    return new Setting(key, false, (_, s, _, text) -> set.accept(s, text), (s, _) -> shown.get(s));
+  }
+
+  private static <T> Setting optional(
+      String key, Function<String, T> parse, BiConsumer<Settings, @Nullable T> set, Getter shown) {
+    return field(
+        key, (s, text) -> set.accept(s, Values.isNone(text) ? null : parse.apply(text)), shown);
+  }
+
+  private static Setting count(String key, ObjIntConsumer<MessengerBuilder> set, Getter shown) {
+    return text(key, (b, text) -> set.accept(b, Values.smallAmount(text)), shown);
+  }
+
+  private static Setting size(
+      String key, ObjLongConsumer<MessengerBuilder> set, ToLongFunction<Settings> bytes) {
+    Getter shown = s -> Values.showSize(bytes.applyAsLong(s));
+    return text(key, (b, text) -> set.accept(b, Values.amount(text)), shown);
+  }
+
+  private static Setting time(
+      String key, BiConsumer<MessengerBuilder, Duration> set, ToLongFunction<Settings> nanos) {
+    Getter shown = s -> Values.showTime(nanos.applyAsLong(s));
+    return text(key, (b, text) -> set.accept(b, Values.time(text)), shown);
+  }
+
+  private static Setting flag(
+      String key, BiConsumer<MessengerBuilder, Boolean> set, Predicate<Settings> on) {
+    return text(key, (b, text) -> set.accept(b, Values.flag(text)), s -> on.test(s) ? "on" : "off");
+  }
+
+  /** A type's policy starts from the general one. */
+  private static Setting policy(
+      String key,
+      BiFunction<ConnectionPolicy, String, ConnectionPolicy> change,
+      Function<ConnectionPolicy, Object> shown) {
+    Reader reader =
+        (_, s, type, text) -> {
+          if (type == null) {
+            s.defaultPolicy = change.apply(s.generalPolicy(), text);
+          } else {
+            ConnectionPolicy old = s.policies.getOrDefault(type, s.generalPolicy());
+            s.policies = Settings.with(s.policies, type, change.apply(old, text));
+          }
+        };
+    Printer printer =
+        (s, type) -> {
+          ConnectionPolicy policy = type == null ? s.generalPolicy() : s.policies.get(type);
+          return policy == null ? null : shown.apply(policy);
+        };
+    return new Setting(key, true, reader, printer);
+  }
+
+  private static Setting throttle(
+      String key,
+      BiFunction<Limit, String, Limit> change,
+      Function<Limit, @Nullable Object> shown) {
+    Reader reader =
+        (_, s, type, text) -> {
+          Limit limit = change.apply(s.throttleFor(type), text);
+          if (type == null) {
+            s.throttle = limit.equals(Limit.NONE) ? null : limit;
+          } else {
+            s.throttles = Settings.with(s.throttles, type, limit);
+          }
+        };
+    return new Setting(key, true, reader, (s, type) -> shown.apply(s.throttleFor(type)));
+  }
+
+  private static Setting tlsFile(String key) {
+    return field(
+        key,
+        (s, text) ->
+            s.tlsFiles = Settings.with(s.tlsFiles, key, Values.isNone(text) ? Values.NONE : text),
+        s -> s.tlsFiles.getOrDefault(key, s.tls == null ? Values.NONE : "(set in code)"));
+  }
+
+  private static long amountOr(long none, String text) {
+    return Values.isNone(text) ? none : Values.amount(text);
+  }
+
+  private static int toInt(long amount) {
+    return Math.clamp(amount, 0, Integer.MAX_VALUE);
+  }
+
+  private static HugePages hugePages(String text) {
+    return switch (Values.fold(text)) {
+      case "required", "require" -> HugePages.REQUIRED;
+      case "preferred", "prefer" -> HugePages.PREFERRED;
+      case "off", "no", "false", "none", "0", "disabled" -> HugePages.OFF;
+      case "on", "yes", "true", "1", "enabled" ->
+          throw new IllegalArgumentException(
+              "'%s' is ambiguous. Write required, or preferred to fall back to ordinary pages."
+                  .formatted(text));
+      default ->
+          throw new IllegalArgumentException("'" + text + "' is not required, preferred or off");
+    };
+  }
+
+  private static int[] cpus(String text) {
+    return Values.list(text).stream().flatMapToInt(Setting::cpuRange).toArray();
+  }
+
+  private static IntStream cpuRange(String item) {
+    Matcher range = Pattern.compile("(\\d{1,4})(?:-(\\d{1,4}))?").matcher(item);
+    if (range.matches()) {
+      int first = Integer.parseInt(range.group(1));
+      int last = range.group(2) == null ? first : Integer.parseInt(range.group(2));
+      if (first <= last) {
+        return IntStream.rangeClosed(first, last);
+      }
+    }
+    throw new IllegalArgumentException(
+        "'" + item + "' is not a processor. Write them as 2, 3 or 4-7.");
+  }
+}

@@ -1,0 +1,319 @@
+package org.cuttle.internal.settings;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNullElse;
+
+import java.lang.management.ManagementFactory;
+import java.net.InetAddress;
+import java.time.Duration;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.ServiceLoader;
+import java.util.Set;
+import java.util.concurrent.Executor;
+import java.util.function.Consumer;
+import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.cuttle.Address;
+import org.cuttle.Dispatcher;
+import org.cuttle.Gate;
+import org.cuttle.Message;
+import org.cuttle.Placement;
+import org.cuttle.internal.budget.Budget;
+import org.cuttle.internal.budget.MemoryLimit;
+import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.frame.Sizes;
+import org.cuttle.internal.settings.ConnectionPolicy.Preset;
+import org.cuttle.internal.text.Text;
+import org.cuttle.internal.tls.TlsConfig;
+import org.cuttle.memory.HugePages;
+import org.cuttle.transport.TransportProvider;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A messenger's settings. A builder fills one in. An engine gets a copy from {@link #freeze}, which
+ * nothing changes afterwards.
+ */
+public final class Settings implements Cloneable {
+  public static final int MAX_MESSAGE_BYTES = 1 << 30;
+
+  /** What each worker keeps of the receive Cluster, to read sockets into. */
+  public static final int READ_BUFFER_BYTES = 256 * 1024;
+
+  /** About 36 years, so that sums of a few times cannot overflow. */
+  private static final Duration FOREVER = Duration.ofNanos(1L << 60);
+
+  private static final int MIB = 1 << 20;
+  private static final ConnectionPolicy DEFAULT_DIAL = new ConnectionPolicy(Preset.LOSSLESS_CLIENT);
+  private static final ConnectionPolicy DEFAULT_ACCEPT =
+      new ConnectionPolicy(Preset.STATEFUL_SERVER);
+
+  public record Limit(long bytes, int messages) {
+    public static final Limit NONE = new Limit(Long.MAX_VALUE, Integer.MAX_VALUE);
+
+    public Limit {
+      checkRange("A throttle's bytes", bytes, 1, Long.MAX_VALUE);
+      checkRange("A throttle's messages", messages, 1, Integer.MAX_VALUE);
+    }
+  }
+
+  /** By key, the file and line that a setting came from. */
+  Map<String, String> places = Map.of();
+
+  public String name;
+  public String type = "client";
+  public String cluster = "default";
+  public long applicationVersion;
+  public List<Address> binds = List.of();
+  public @Nullable Address advertised;
+  public Dispatcher dispatcher = (_, message) -> refuse(message);
+  public @Nullable Executor executor;
+
+  /** Runs the callbacks that {@link #executor} refuses. */
+  public Executor spareExecutor = Thread::startVirtualThread;
+
+  public Consumer<Throwable> errorHandler = _ -> {};
+
+  /** Wraps each source of blocks, so that tests can make allocations fail. */
+  public UnaryOperator<Allocator> allocators = UnaryOperator.identity();
+
+  public List<TransportProvider> transports = List.of();
+
+  /** By scheme: those that were given, and those on the class path. Set by {@link #freeze}. */
+  public Map<String, TransportProvider> providers = Map.of();
+
+  public Resolver resolver = Resolver.SYSTEM;
+  public @Nullable InetAddress sourceAddress;
+  public int trafficClass;
+  public @Nullable TlsConfig tls;
+  public Map<String, String> tlsFiles = Map.of();
+  public @Nullable Gate gate;
+  public boolean jmx;
+  public boolean leakDetection;
+  public @Nullable Placement placement;
+  public @Nullable String memoryNear;
+  public List<Integer> cpus = List.of();
+
+  public @Nullable ConnectionPolicy defaultPolicy;
+  public Map<String, ConnectionPolicy> policies = Map.of();
+  public @Nullable Limit throttle;
+  public Map<String, Limit> throttles = Map.of();
+
+  public int workers = 1;
+  public int chunkSize = 16 * 1024;
+
+  // Each of these four is 0 until it is set, or until freeze gives it its default.
+  public int receiveBytes;
+  public int sendBytes;
+  public long memoryBytes;
+  public int maxMessageBytes;
+
+  public long bulkBytes = Budget.MAX_BYTES;
+  public HugePages hugePages = HugePages.OFF;
+
+  public int maxFrontBytes = Header.MAX_FRONT_BYTES;
+  public int maxConnections = 32 * 1024;
+
+  /** A stranger can make each TLS handshake hold some 64 KiB of heap. */
+  public int maxHandshakes = Math.clamp(Runtime.getRuntime().maxMemory() / (256 * 1024), 64, 1024);
+
+  public int maxWaitingSessions = 16 * 1024;
+  public long partialBytes = 512L << 20;
+  public int maxPendingRequests = 64 * 1024;
+  public long spinNanos = 250_000;
+  public long handshakeNanos = nanos(Duration.ofSeconds(10));
+  public long silenceNanos = nanos(Duration.ofSeconds(10));
+  public long sessionNanos = nanos(Duration.ofMinutes(5));
+  public long closeNanos = nanos(Duration.ofSeconds(5));
+
+  public Settings(String name) {
+    this.name = checkText("The name", name);
+  }
+
+  public Sizes sizes() {
+    return new Sizes(maxFrontBytes, maxMessageBytes);
+  }
+
+  public ConnectionPolicy acceptPolicy(String peerType) {
+    return policies.getOrDefault(peerType, requireNonNullElse(defaultPolicy, DEFAULT_ACCEPT));
+  }
+
+  public ConnectionPolicy dialPolicy(@Nullable String peerType) {
+    ConnectionPolicy general = generalPolicy().isServer() ? DEFAULT_DIAL : generalPolicy();
+    return peerType == null ? general : policies.getOrDefault(peerType, general);
+  }
+
+  /** Returns the transports that serve bare addresses, best first. */
+  public List<TransportProvider> rankedProviders() {
+    return providers.values().stream()
+        .filter(provider -> provider.rank() > 0)
+        .sorted(Comparator.comparingInt(TransportProvider::rank).reversed())
+        .toList();
+  }
+
+  /**
+   * Returns a copy that will not change, with every size filled in and checked against the others.
+   */
+  public Settings freeze() {
+    Settings frozen = copy();
+    frozen.providers = new LinkedHashMap<>();
+    transports.forEach(each -> frozen.providers.putIfAbsent(each.scheme(), each));
+    ServiceLoader.load(TransportProvider.class)
+        .forEach(each -> frozen.providers.putIfAbsent(each.scheme(), each));
+    frozen.fillInSizes();
+    frozen.check();
+    return frozen;
+  }
+
+  /**
+   * The two wire Clusters are kept small, because RDMA registers them and a process can usually
+   * lock only 8 MiB.
+   */
+  private void fillInSizes() {
+    if (receiveBytes == 0) {
+      receiveBytes =
+          Math.clamp(Math.ceilDiv(leastReceiveBytes(), MIB) * MIB, 4 * MIB, Integer.MAX_VALUE);
+    }
+    if (sendBytes == 0) {
+      sendBytes = Math.max(2 * MIB, workers * 128 * 1024);
+    }
+    if (maxMessageBytes == 0) {
+      maxMessageBytes =
+          memoryBytes == 0
+              ? 64 * MIB
+              : (int) Math.min(64 * MIB, memoryBytes / MemoryLimit.LEAST_MESSAGES);
+    }
+    if (memoryBytes == 0) {
+      // What the application retains takes heap too, so a small heap means a smaller limit.
+      long fitting =
+          Math.min(
+              hostMemoryBytes() / 4,
+              4 * Math.min(Runtime.getRuntime().maxMemory(), Budget.MAX_BYTES / 4));
+      memoryBytes =
+          Math.max(
+              fitting / MIB * MIB,
+              (long) MemoryLimit.LEAST_MESSAGES * Math.max(maxMessageBytes, 64 * MIB));
+    }
+  }
+
+  /**
+   * Returns the container's or the machine's memory. A runtime without the jdk.management module
+   * cannot tell, so there it returns the heap's size.
+   */
+  private static long hostMemoryBytes() {
+    return ModuleLayer.boot().findModule("jdk.management").isPresent()
+            && ManagementFactory.getOperatingSystemMXBean()
+                instanceof com.sun.management.OperatingSystemMXBean system
+        ? system.getTotalMemorySize()
+        : Runtime.getRuntime().maxMemory();
+  }
+
+  private long leastReceiveBytes() {
+    return (long) workers * (READ_BUFFER_BYTES + 8L * chunkSize);
+  }
+
+  private void check() {
+    checkAtLeast(
+        "memoryLimit",
+        memoryBytes,
+        (long) MemoryLimit.LEAST_MESSAGES * maxMessageBytes,
+        "maxMessageSize");
+    checkAtLeast("receiveMemory", receiveBytes, leastReceiveBytes(), "workers", "chunkSize");
+    checkAtLeast("sendMemory", sendBytes, 4L * chunkSize, "chunkSize");
+    if (advertised != null && advertised.port() == 0 && binds.isEmpty()) {
+      throw new IllegalArgumentException(
+          "%s stands for the bound port, but %s".formatted(cite("advertise"), cite("bind")));
+    }
+    List<Address> fixed = binds.stream().filter(each -> each.port() != 0).toList();
+    if (Set.copyOf(fixed).size() < fixed.size()) {
+      throw new IllegalArgumentException(cite("bind") + " has an address twice");
+    }
+    for (Address bind : binds) {
+      if (!bind.scheme().isEmpty() && !providers.containsKey(bind.scheme())) {
+        throw new IllegalArgumentException(
+            "No transport serves %s, in %s. Each comes in a jar, such as messenger-tcp."
+                .formatted(bind, cite("bind")));
+      }
+    }
+  }
+
+  private void checkAtLeast(String key, long bytes, long least, String... causes) {
+    if (bytes < least) {
+      String who = Stream.of(causes).map(this::cite).collect(Collectors.joining(" and "));
+      String verb = causes.length == 1 ? " needs" : " need";
+      throw new IllegalArgumentException(
+          cite(key) + " is too little: " + who + verb + " at least " + Values.showSize(least));
+    }
+  }
+
+  public Settings copy() {
+    try {
+      return (Settings) clone();
+    } catch (CloneNotSupportedException e) {
+      throw new AssertionError(e);
+    }
+  }
+
+  /**
+   * Returns the policy that a settings file shows and changes when it names no peer type. An
+   * acceptor treats the default, a lossless client's, as a stateful server's.
+   */
+  ConnectionPolicy generalPolicy() {
+    return requireNonNullElse(defaultPolicy, DEFAULT_DIAL);
+  }
+
+  Limit throttleFor(@Nullable String peerType) {
+    return requireNonNullElse(peerType == null ? throttle : throttles.get(peerType), Limit.NONE);
+  }
+
+  public static <T> Map<String, T> with(Map<String, T> map, String key, T value) {
+    Map<String, T> copy = new HashMap<>(map);
+    copy.put(key, value);
+    return Map.copyOf(copy);
+  }
+
+  public static long nanos(Duration duration) {
+    return duration.isNegative()
+        ? 0
+        : (duration.compareTo(FOREVER) < 0 ? duration : FOREVER).toNanos();
+  }
+
+  public static int checkRange(String what, long value, long least, long most) {
+    if (value < least || value > most) {
+      throw new IllegalArgumentException(
+          "%s must be between %d and %d, not %d".formatted(what, least, most, value));
+    }
+    return (int) value;
+  }
+
+  public static String checkText(String what, String text) {
+    if (text.isEmpty() || text.getBytes(UTF_8).length > Text.MAX_BYTES) {
+      throw new IllegalArgumentException(
+          what + " must not be empty, or over " + Text.MAX_BYTES + " bytes of UTF-8");
+    }
+    return text;
+  }
+
+  public static String checkDevice(String name) {
+    if (!name.matches("\\w[\\w.:-]{0,63}")) {
+      throw new IllegalArgumentException("'" + Text.inert(name) + "' is not the name of a device");
+    }
+    return name;
+  }
+
+  private String cite(String key) {
+    String place = places.getOrDefault(key, "");
+    String line = key + " = " + Setting.showAll(this).get(key);
+    return place.isEmpty() ? line : line + " (" + place + ")";
+  }
+
+  private static void refuse(Message message) {
+    throw new IllegalStateException(
+        "A message of type " + message.type() + " came to a messenger that has no dispatcher");
+  }
+}

@@ -1,0 +1,2 @@
+/** Text from outside, made safe to print. */
+package org.cuttle.internal.text;

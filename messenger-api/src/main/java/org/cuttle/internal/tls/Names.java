@@ -1,0 +1,80 @@
+package org.cuttle.internal.tls;
+
+import java.net.InetAddress;
+import java.security.cert.CertificateParsingException;
+import java.security.cert.X509Certificate;
+import java.util.Collection;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import javax.security.auth.x500.X500Principal;
+import org.jspecify.annotations.Nullable;
+
+/** What a verified certificate says of its holder. */
+public final class Names {
+  private static final int DNS_NAME = 2;
+  private static final int IP_ADDRESS = 7;
+
+  /** In RFC 2253 form a separator inside a value is escaped, so it cannot start an attribute. */
+  private static final Pattern ATTRIBUTE = Pattern.compile("(?:\\\\.|[^,+\\\\])++");
+
+  private Names() {}
+
+  /**
+   * Returns what stays the same when a certificate is renewed: its subject, or else its other
+   * names.
+   */
+  public static String identity(X509Certificate certificate) {
+    String subject = certificate.getSubjectX500Principal().getName(X500Principal.CANONICAL);
+    return !subject.isEmpty()
+        ? subject
+        : alternatives(certificate).stream()
+            .map(
+                name ->
+                    name.get(0)
+                        + ":"
+                        + (name.get(1) instanceof byte[] raw
+                            ? HexFormat.of().formatHex(raw)
+                            : name.get(1)))
+            .sorted()
+            .toList()
+            .toString();
+  }
+
+  /** Returns the subject's organisational units. */
+  public static Set<String> units(X509Certificate certificate) {
+    return ATTRIBUTE
+        .matcher(certificate.getSubjectX500Principal().getName())
+        .results()
+        .map(MatchResult::group)
+        .filter(each -> each.startsWith("OU="))
+        .map(each -> each.substring("OU=".length()))
+        .collect(Collectors.toSet());
+  }
+
+  /**
+   * Returns whether it names this host, exactly: a wildcard is shared, and so stands for nobody.
+   */
+  public static boolean isFor(
+      X509Certificate certificate, String host, @Nullable InetAddress literal) {
+    return alternatives(certificate).stream()
+        .anyMatch(
+            name ->
+                name.get(1) instanceof String text
+                    && (literal == null
+                        ? name.get(0).equals(DNS_NAME) && text.equalsIgnoreCase(host)
+                        : name.get(0).equals(IP_ADDRESS) && text.equals(literal.getHostAddress())));
+  }
+
+  private static Collection<List<?>> alternatives(X509Certificate certificate) {
+    try {
+      return Objects.requireNonNullElse(certificate.getSubjectAlternativeNames(), List.of());
+    } catch (CertificateParsingException unreadable) {
+      return List.of();
+    }
+  }
+}

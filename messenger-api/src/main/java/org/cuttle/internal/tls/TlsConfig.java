@@ -1,0 +1,48 @@
+package org.cuttle.internal.tls;
+
+import java.net.InetAddress;
+import java.security.cert.X509Certificate;
+import java.util.function.BiPredicate;
+import java.util.function.Supplier;
+import javax.net.ssl.SSLContext;
+import javax.net.ssl.SSLEngine;
+import javax.net.ssl.SSLParameters;
+import org.cuttle.Tls;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The values behind a {@link Tls}.
+ *
+ * @param types whether a certificate lets its holder claim a peer type
+ */
+public record TlsConfig(
+    Supplier<SSLContext> contexts, boolean checksHost, BiPredicate<X509Certificate, String> types) {
+  private static final String[] PROTOCOLS = {"TLSv1.3"};
+
+  public TlsConfig(Supplier<SSLContext> contexts) {
+    this(contexts, true, (certificate, type) -> Names.units(certificate).contains(type));
+  }
+
+  /** Returns whether a certificate vouches for the address at which its holder says it listens. */
+  public boolean allowsAddress(
+      X509Certificate certificate, String host, @Nullable InetAddress literal) {
+    return !checksHost || Names.isFor(certificate, host, literal);
+  }
+
+  /**
+   * The engine is given no port, because the JDK then keeps no TLS session to resume. So each
+   * link's certificates are checked anew.
+   */
+  SSLEngine newEngine(@Nullable String dialledHost) {
+    SSLEngine engine = contexts.get().createSSLEngine(dialledHost, -1);
+    engine.setUseClientMode(dialledHost != null);
+    SSLParameters parameters = engine.getSSLParameters();
+    parameters.setProtocols(PROTOCOLS);
+    parameters.setNeedClientAuth(true);
+    if (dialledHost != null && checksHost) {
+      parameters.setEndpointIdentificationAlgorithm("HTTPS");
+    }
+    engine.setSSLParameters(parameters);
+    return engine;
+  }
+}

@@ -1,0 +1,322 @@
+package org.cuttle.internal.tls;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.security.cert.CertPathBuilderException;
+import java.security.cert.CertificateExpiredException;
+import java.security.cert.X509Certificate;
+import javax.net.ssl.SSLEngine;
+import javax.net.ssl.SSLEngineResult;
+import javax.net.ssl.SSLException;
+import javax.net.ssl.SSLHandshakeException;
+import org.cuttle.metrics.Counter;
+import org.cuttle.transport.Link;
+import org.cuttle.transport.LinkHandler;
+import org.cuttle.transport.Pieces;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Stands between a link and its handler, which hears {@code onOpen} only once the TLS handshake is
+ * done. The link beneath sees no piece as bulk data and gets no lease, so nothing goes one-sided.
+ * Owned by its worker, except that slow work has the engine to itself while it runs.
+ */
+public final class TlsLink implements Link, LinkHandler {
+  /**
+   * Each scrap of a handshake costs the JDK a copy of all before it, and each request for new keys
+   * a queued answer.
+   */
+  private static final int MAX_UNANSWERED_RECORDS = 64;
+
+  private final TlsWorkspace workspace;
+  private final @Nullable String dialledHost;
+  private final LinkHandler handler;
+  private final Records records;
+  private final TlsWriter writer;
+  private @Nullable Link link;
+  private @Nullable SSLEngine engine;
+  private @Nullable Runnable slowWork;
+  private @Nullable IOException failureBeneath;
+  private @Nullable X509Certificate peer;
+  private long startMillis;
+  private int unanswered;
+  private boolean openedBeneath;
+  private boolean closed;
+
+  /** Makes one that is then put {@link #over} a link. The accepting end passes no host. */
+  public TlsLink(TlsWorkspace workspace, @Nullable String dialledHost, LinkHandler handler) {
+    this.workspace = workspace;
+    this.dialledHost = dialledHost;
+    this.handler = handler;
+    this.records = new Records(workspace);
+    this.writer = new TlsWriter(workspace);
+  }
+
+  public TlsLink over(Link link) {
+    this.link = link;
+    return this;
+  }
+
+  /** Returns whether the link beneath came up, whether or not the TLS handshake then succeeded. */
+  public boolean hasOpenedBeneath() {
+    return openedBeneath;
+  }
+
+  /** Returns the peer's verified certificate, once the link is open. */
+  public @Nullable X509Certificate peerCertificate() {
+    return peer;
+  }
+
+  @Override
+  public void write(Pieces pieces) throws IOException {
+    while (writer.flush(link()) && pieces.count() > 0) {
+      while (pieces.count() > 0 && writer.hasRoom()) {
+        writer.seal(requireNonNull(engine), pieces);
+      }
+      unanswered = 0;
+    }
+  }
+
+  @Override
+  public InetSocketAddress remoteAddress() {
+    return link().remoteAddress();
+  }
+
+  @Override
+  public void close() {
+    closed = true;
+    if (slowWork != null) {
+      workspace.slowWork.cancel(slowWork);
+    }
+    records.clear();
+    writer.clear();
+    link().close();
+  }
+
+  @Override
+  public void onOpen() {
+    openedBeneath = true;
+    if (dialledHost != null) {
+      startEngine();
+    }
+  }
+
+  @Override
+  public void onBytes(ByteBuffer buffer, int offset, int length) {
+    records.feed(buffer, offset, length);
+    advance();
+  }
+
+  @Override
+  public @Nullable ByteBuffer landing(int leastBytes) {
+    return null;
+  }
+
+  @Override
+  public void onLanded(int length) {
+    throw new IllegalStateException("No landing was offered");
+  }
+
+  @Override
+  public void onWritable() {
+    try {
+      if (writer.flush(link())) {
+        if (peer == null) {
+          advance();
+        } else {
+          handler.onWritable();
+        }
+      }
+    } catch (IOException e) {
+      onFailure(e);
+    }
+  }
+
+  @Override
+  public void count(Counter counter, long amount) {
+    handler.count(counter, amount);
+  }
+
+  /** What arrived before the failure may say why, so slow work on it is let finish. */
+  @Override
+  public void onFailure(IOException cause) {
+    if (slowWork == null) {
+      handler.onFailure(cause);
+    } else {
+      failureBeneath = cause;
+    }
+  }
+
+  private void advance() {
+    try {
+      while (!closed && slowWork == null && step()) {
+        openIfDone();
+      }
+      if (!closed) {
+        records.keepRest();
+        if (failureBeneath != null && slowWork == null) {
+          throw failureBeneath;
+        }
+        if (failureBeneath == null && !writer.isBlocked()) {
+          writer.flush(link());
+        }
+      }
+    } catch (SSLException e) {
+      fail(e);
+    } catch (IOException e) {
+      onFailure(e);
+    } catch (RuntimeException | OutOfMemoryError e) {
+      fail(new SSLException(e.toString(), e));
+    }
+  }
+
+  /** Returns whether it did anything. */
+  private boolean step() throws IOException {
+    SSLEngine current = engine;
+    if (current == null) {
+      if (records.hasAny()) {
+        startEngine();
+      }
+      return false;
+    }
+    SSLEngineResult.HandshakeStatus status = current.getHandshakeStatus();
+    if (status == SSLEngineResult.HandshakeStatus.NEED_TASK) {
+      runSlowly(
+          () -> {
+            for (Runnable task; (task = current.getDelegatedTask()) != null; ) {
+              task.run();
+            }
+          });
+      return false;
+    }
+    if (status == SSLEngineResult.HandshakeStatus.NEED_WRAP
+        && (writer.hasRoom()
+            || (failureBeneath == null && !writer.isBlocked() && writer.flush(link())))) {
+      writer.seal(current, null);
+      unanswered = 0;
+      return true;
+    }
+    ByteBuffer record =
+        peer == null && status == SSLEngineResult.HandshakeStatus.NEED_WRAP ? null : records.next();
+    if (record != null) {
+      open(current, record);
+    }
+    return record != null;
+  }
+
+  /** Decrypts straight to the handler's landing, if all of the record is bound for there. */
+  private void open(SSLEngine current, ByteBuffer record) throws IOException {
+    ByteBuffer landing = peer == null ? null : handler.landing(0);
+    boolean lands = landing != null && landing.remaining() >= record.remaining();
+    SSLEngineResult result = current.unwrap(record, lands ? landing : workspace.opened.clear());
+    if (result.getStatus() != SSLEngineResult.Status.OK || record.hasRemaining()) {
+      throw new SSLException(
+          result.getStatus() == SSLEngineResult.Status.CLOSED
+              ? "the peer has ended the TLS session"
+              : "it sent a TLS record out of turn");
+    }
+    if (result.bytesProduced() == 0) {
+      if (++unanswered > MAX_UNANSWERED_RECORDS) {
+        throw new SSLException("it sends TLS records that carry nothing");
+      }
+    } else if (lands) {
+      handler.onLanded(result.bytesProduced());
+    } else {
+      handler.onBytes(workspace.opened, 0, result.bytesProduced());
+    }
+  }
+
+  private void openIfDone() throws IOException {
+    SSLEngine current = requireNonNull(engine);
+    if (peer == null
+        && !closed
+        && current.getHandshakeStatus() == SSLEngineResult.HandshakeStatus.NOT_HANDSHAKING) {
+      if (dialledHost == null && current.getSession().getCreationTime() < startMillis) {
+        throw new SSLException("it resumed a TLS session, so its certificate was not checked");
+      }
+      peer = (X509Certificate) current.getSession().getPeerCertificates()[0];
+      handler.onOpen();
+    }
+  }
+
+  /** Beginning a handshake makes its keys, which is slow too. */
+  private void startEngine() {
+    startMillis = System.currentTimeMillis();
+    runSlowly(
+        () -> {
+          SSLEngine made = workspace.config.newEngine(dialledHost);
+          try {
+            made.beginHandshake();
+          } catch (SSLException e) {
+            throw new UncheckedIOException(e);
+          }
+          engine = made;
+        });
+  }
+
+  private void runSlowly(Runnable work) {
+    slowWork =
+        () -> {
+          try {
+            work.run();
+            workspace.worker.post(() -> afterSlowWork(null));
+          } catch (Throwable e) {
+            workspace.worker.post(() -> afterSlowWork(e));
+          }
+        };
+    workspace.slowWork.start(slowWork);
+  }
+
+  private void afterSlowWork(@Nullable Throwable thrown) {
+    slowWork = null;
+    if (!closed && thrown != null) {
+      fail(new SSLException("TLS cannot start: " + thrown, thrown));
+    } else if (!closed) {
+      advance();
+    }
+  }
+
+  /** Tells the peer why, if the engine has an alert to send and the link has room for it. */
+  private void fail(SSLException cause) {
+    if (closed) {
+      return;
+    }
+    try {
+      if (slowWork == null && engine != null && failureBeneath == null && writer.hasRoom()) {
+        writer.seal(engine, null);
+        writer.flush(link());
+      }
+    } catch (IOException | RuntimeException e) {
+      cause.addSuppressed(e);
+    }
+    handler.onFailure(explain(cause));
+  }
+
+  /** The JDK's first line seldom has the cause, such as the date on which a certificate expired. */
+  private SSLException explain(SSLException failure) {
+    if (peer != null && !(failure instanceof SSLHandshakeException)) {
+      return failure;
+    }
+    Throwable root = failure;
+    while (root.getCause() != null) {
+      root = root.getCause();
+    }
+    String cause =
+        root instanceof CertificateExpiredException
+            ? "its certificate has expired (" + root.getMessage() + ")"
+            : root instanceof CertPathBuilderException
+                ? "its certificate is not from a trusted authority"
+                : root.getMessage();
+    String text = "TLS failed: " + cause;
+    return failure instanceof SSLHandshakeException
+        ? new SSLHandshakeException(text, failure)
+        : new SSLException(text, failure);
+  }
+
+  private Link link() {
+    return requireNonNull(link);
+  }
+}

@@ -1,0 +1,47 @@
+package org.cuttle.internal.tls;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import java.nio.ByteBuffer;
+import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.worker.Worker;
+import org.cuttle.transport.Pieces;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What one worker's TLS links share, so that an idle link holds no buffer. The JDK's ciphers work
+ * in place only on the heap, so records pass through there. Owned by that worker.
+ */
+public final class TlsWorkspace {
+  /** Records are gathered up to this much for one write. */
+  static final int BATCH_BYTES = 128 * 1024;
+
+  final TlsConfig config;
+  final Worker worker;
+  final Allocator pool;
+  final HandshakeExecutor slowWork;
+  final ByteBuffer sealed = ByteBuffer.allocate(Records.MAX_BYTES);
+  final ByteBuffer arrived = ByteBuffer.allocate(Records.MAX_BYTES);
+  final ByteBuffer opened = ByteBuffer.allocate(Records.MAX_BYTES).order(LITTLE_ENDIAN);
+  final ByteBuffer[] sources = new ByteBuffer[Pieces.CAPACITY];
+
+  private @Nullable Pieces spare;
+
+  public TlsWorkspace(TlsConfig config, Worker worker, Allocator pool, HandshakeExecutor slowWork) {
+    this.config = config;
+    this.worker = worker;
+    this.pool = pool;
+    this.slowWork = slowWork;
+  }
+
+  Pieces takePieces() {
+    Pieces taken = spare == null ? new Pieces() : spare;
+    spare = null;
+    return taken;
+  }
+
+  void recycle(Pieces pieces) {
+    pieces.consume(Long.MAX_VALUE);
+    spare = pieces;
+  }
+}

@@ -1,0 +1,285 @@
+package org.cuttle.internal.worker;
+
+import java.util.ArrayDeque;
+import java.util.Arrays;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
+import org.agrona.concurrent.NanoClock;
+import org.cuttle.transport.Driver;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One loop over some drivers, timers and queues. A thread runs it, or a simulation steps it. Only
+ * the methods that say so may be called from outside the loop.
+ */
+@SuppressWarnings("ThreadPriorityCheck") // Its yields only help speed. Nothing depends on them.
+public final class Worker {
+  /** Hears of exceptions that reach the loop. Neither method may throw. */
+  public interface FailureHandler {
+    /** It is not known which connections this affects. The loop goes on after a pause. */
+    void onFailure(Throwable thrown);
+
+    /** The loop keeps failing. It polls its drivers no more, and runs only to shut down. */
+    void onGivingUp(Throwable thrown);
+  }
+
+  /**
+   * The pause after a failed pass doubles from 1 ms, so this many in a row take about two seconds.
+   */
+  private static final int MAX_FAILED_PASSES = 11;
+
+  private static final int RING_BUDGET = 1024;
+
+  private static final int TIMER_BUDGET = 256;
+
+  /** The kernel tends to wake a local peer on this processor, where spinning would delay it. */
+  private static final long YIELD_AFTER_NANOS = 20_000;
+
+  private final NanoClock clock;
+  private final TaskQueue ring;
+
+  private final Timers timers = new Timers();
+  private final ArrayDeque<Flush> flushes = new ArrayDeque<>();
+  private final AtomicReference<@Nullable Signal> signals = new AtomicReference<>();
+
+  /**
+   * The engine's own tasks, such as taking a new link. The queue needs no limit: each task stands
+   * for something that has one, and each pass runs all that were there when it began.
+   */
+  private final Queue<Runnable> tasks = new ConcurrentLinkedQueue<>();
+
+  private final Sleep sleep;
+  private Driver[] drivers = {};
+  private @Nullable Signal takenSignals;
+  private @Nullable Thread thread;
+  private long nowNanos;
+  private int failedPasses;
+  private boolean gaveUp;
+  private boolean stopping;
+  private boolean refusingTasks;
+
+  public Worker(NanoClock clock, TaskQueue ring, Sleep sleep) {
+    this.sleep = sleep;
+    this.clock = clock;
+    this.ring = ring;
+    this.nowNanos = clock.nanoTime();
+  }
+
+  /** Returns whether the caller is inside the loop. Any thread may call it. */
+  public boolean isCurrent() {
+    return thread == Thread.currentThread();
+  }
+
+  /** Returns the time at which the current pass began. */
+  public long nowNanos() {
+    return nowNanos;
+  }
+
+  public Timer newTimer(Runnable action) {
+    return new Timer(timers, action);
+  }
+
+  public Signal newSignal(Runnable action) {
+    return new Signal(this, action);
+  }
+
+  public Flush newFlush(Runnable action) {
+    return new Flush(flushes, action);
+  }
+
+  public void add(Driver driver) {
+    drivers = Arrays.copyOf(drivers, drivers.length + 1);
+    drivers[drivers.length - 1] = driver;
+    sleep.add(driver.waiter());
+  }
+
+  /** Runs {@code task} in the loop, or returns false if that has ended. Any thread may call it. */
+  public boolean post(Runnable task) {
+    synchronized (tasks) {
+      if (refusingTasks) {
+        return false;
+      }
+      tasks.add(task);
+    }
+    sleep.wake();
+    return true;
+  }
+
+  /** Ends the loop after this pass. */
+  public void stop() {
+    stopping = true;
+  }
+
+  /** Runs the loop on this thread. After work it spins for {@code spinNanos}, then sleeps. */
+  public void run(long spinNanos, FailureHandler failures) {
+    thread = Thread.currentThread();
+    long lastWorkNanos = 0;
+    Throwable failure = null;
+    while (!stopping) {
+      // Recovery is inside the try, since with a full heap it can throw too.
+
+      try {
+        if (failure != null) {
+          LockSupport.parkNanos(1_000_000L << (gaveUp ? 0 : failedPasses));
+          onFailedPass(failure, failures);
+          failure = null;
+          continue;
+        }
+        if (doWork() > 0) {
+          lastWorkNanos = nowNanos;
+        }
+        long idleNanos = nowNanos - lastWorkNanos;
+        if (idleNanos >= spinNanos) {
+          trySleep();
+        } else if (idleNanos >= YIELD_AFTER_NANOS) {
+          Thread.yield();
+        }
+        failedPasses = 0;
+      } catch (Throwable e) {
+        failure = failure == null ? e : failure;
+      }
+    }
+    close(failures::onFailure);
+  }
+
+  /** Runs one pass on this thread, and returns how much it did. For simulations. */
+  public int step(FailureHandler failures) {
+    if (refusingTasks) {
+      return 0;
+    }
+    thread = Thread.currentThread();
+    int work = 1;
+    try {
+      work = doWork();
+      failedPasses = 0;
+    } catch (Throwable e) {
+      onFailedPass(e, failures);
+    }
+    if (stopping) {
+      close(failures::onFailure);
+    }
+    thread = null;
+    return work;
+  }
+
+  /** Returns whether the loop has ended. For simulations. */
+  public boolean hasEnded() {
+    return refusingTasks;
+  }
+
+  /** Runs the tasks that are left and closes the drivers. */
+  public void close(Consumer<Throwable> onFailure) {
+    synchronized (tasks) {
+      refusingTasks = true;
+    }
+    for (int failed = 0; failed < MAX_FAILED_PASSES; ) {
+      try {
+        if (runTasks() + ring.drain(RING_BUDGET) + runSignals() == 0 && ring.size() == 0) {
+          break;
+        }
+      } catch (Throwable e) {
+        failed++;
+        onFailure.accept(e);
+      }
+    }
+    sleep.close();
+    for (Driver driver : drivers) {
+      try {
+        driver.close();
+      } catch (Throwable e) {
+        onFailure.accept(e);
+      }
+    }
+  }
+
+  void push(Signal signal) {
+    Signal top;
+    do {
+      top = signals.get();
+      signal.next = top;
+    } while (!signals.compareAndSet(top, signal));
+    sleep.wake();
+  }
+
+  private void onFailedPass(Throwable thrown, FailureHandler failures) {
+    if (++failedPasses < MAX_FAILED_PASSES) {
+      failures.onFailure(thrown);
+    } else if (gaveUp) {
+      stopping = true;
+    } else {
+      gaveUp = true;
+      failedPasses = 0;
+      sleep.stopWaitingForDrivers();
+      failures.onGivingUp(thrown);
+    }
+  }
+
+  private int doWork() {
+    nowNanos = clock.nanoTime();
+    return runTasks()
+        + ring.drain(RING_BUDGET)
+        + runSignals()
+        + (gaveUp ? 0 : poll())
+        + timers.expire(nowNanos, TIMER_BUDGET)
+        + flush();
+  }
+
+  private int runTasks() {
+    int count = tasks.isEmpty() ? 0 : tasks.size();
+    for (int i = 0; i < count; i++) {
+      tasks.remove().run();
+    }
+    return count;
+  }
+
+  private int runSignals() {
+    if (takenSignals == null && signals.get() != null) {
+      takenSignals = signals.getAndSet(null);
+    }
+    int count = 0;
+    for (Signal signal; (signal = takenSignals) != null; count++) {
+      takenSignals = signal.next;
+      signal.run();
+    }
+    return count;
+  }
+
+  private int poll() {
+    int work = 0;
+    for (Driver driver : drivers) {
+      work += driver.poll(nowNanos);
+    }
+    return work;
+  }
+
+  private int flush() {
+    int count = flushes.size();
+    for (int i = 0; i < count; i++) {
+      flushes.remove().run();
+    }
+    for (int i = 0; i < drivers.length && !gaveUp; i++) {
+      drivers[i].endPass();
+    }
+    return count;
+  }
+
+  private void trySleep() {
+    if (stopping || !flushes.isEmpty()) {
+      return;
+    }
+    sleep.announce();
+    long nanos = 0;
+    if (ring.size() == 0 && tasks.isEmpty() && signals.get() == null) {
+      nanos = timers.nextDeadlineNanos() - nowNanos;
+      for (int i = 0; i < drivers.length && nanos > 0 && !gaveUp; i++) {
+        nanos = Math.min(nanos, drivers[i].prepareToSleep(nowNanos));
+      }
+    } else if (ring.size() > 0) {
+      Thread.yield(); // A producer may have lost its processor between claiming and publishing.
+    }
+    sleep.await(nanos);
+  }
+}

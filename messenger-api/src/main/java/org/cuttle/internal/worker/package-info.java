@@ -1,0 +1,2 @@
+/** The worker's loop, and the ways in which work reaches it. */
+package org.cuttle.internal.worker;

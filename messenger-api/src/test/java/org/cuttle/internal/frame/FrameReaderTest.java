@@ -1,0 +1,100 @@
+package org.cuttle.internal.frame;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.IOException;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import org.cuttle.internal.buffer.BlockPool;
+import org.cuttle.internal.buffer.ClusterFactory;
+import org.cuttle.memory.HugePages;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class FrameReaderTest {
+  private final BlockPool pool =
+      new BlockPool(new ClusterFactory(HugePages.OFF, _ -> {}, _ -> {}), () -> {});
+  private final List<String> frames = new ArrayList<>();
+
+  private FrameReader newReader() {
+    FrameReader reader = new FrameReader(pool, new Checksum());
+    reader.deliverTo(
+        new FrameSink() {
+          @Override
+          public void admit(Header header) {}
+
+          @Override
+          public void onFrame(Header header, ByteBuffer bytes, int frontAt) {
+            frames.add(
+                UTF_8
+                    .decode(bytes.slice(frontAt, header.frontLength + header.dataLength))
+                    .toString());
+          }
+        },
+        null);
+    return reader;
+  }
+
+  private static ByteBuffer frames(String... texts) {
+    ByteBuffer out = ByteBuffer.allocate(1000).order(LITTLE_ENDIAN);
+    Checksum checksum = new Checksum();
+    int at = 0;
+    for (String text : texts) {
+      out.put(at + Header.BYTES, text.getBytes(UTF_8));
+      Header header = new Header().reset(Header.MESSAGE, 2, 7);
+      header.frontLength = text.length() / 2;
+      header.dataLength = text.length() - header.frontLength;
+      header.frontChecksum = checksum.of(out, at + Header.BYTES, header.frontLength);
+      header.dataChecksum =
+          checksum.of(out, at + Header.BYTES + header.frontLength, header.dataLength);
+      header.write(out, at, checksum);
+      at += header.frameBytes();
+    }
+    return out.slice(0, at).order(LITTLE_ENDIAN);
+  }
+
+  @Test
+  void givesTheSameFramesWhereverTheBytesAreSplit() throws IOException {
+    ByteBuffer bytes = frames("first", "", "and the third");
+    for (int first = 0; first <= bytes.capacity(); first++) {
+      for (int second = first; second <= bytes.capacity(); second++) {
+        FrameReader reader = newReader();
+        reader.read(bytes, 0, first);
+        reader.read(bytes, first, second - first);
+        reader.read(bytes, second, bytes.capacity() - second);
+        assertThat(frames).containsExactly("first", "", "and the third");
+        frames.clear();
+      }
+    }
+    assertThat(pool.inUse()).isZero();
+  }
+
+  @Test
+  void catchesAFlipOfAnyBit() {
+    for (int bit = 0; bit < frames("payload").capacity() * 8; bit++) {
+      ByteBuffer bytes = frames("payload");
+      bytes.put(bit / 8, (byte) (bytes.get(bit / 8) ^ (1 << (bit % 8))));
+      assertThatThrownBy(() -> newReader().read(bytes, 0, bytes.capacity()))
+          .isInstanceOf(CorruptFrameException.class);
+    }
+    assertThat(frames).isEmpty();
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {Header.MAX_WHOLE_FRAME_BYTES, Integer.MAX_VALUE, -1})
+  void refusesAHugeLengthBeforeTakingMemory(int length) {
+    ByteBuffer bytes = frames("");
+    Header header = new Header().reset(Header.MESSAGE, 2, 0);
+    header.dataLength = length;
+    header.write(bytes, 0, new Checksum());
+    assertThatThrownBy(() -> newReader().read(bytes, 0, Header.BYTES))
+        .isInstanceOf(ProtocolException.class);
+    assertThat(pool.inUse()).isZero();
+  }
+}
