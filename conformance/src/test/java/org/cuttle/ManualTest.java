@@ -36,7 +36,7 @@ import org.junit.jupiter.api.io.TempDir;
  * Compiles and runs every Java sample in the manual and the Javadoc, and checks the settings page.
  */
 public class ManualTest {
-  private static final Path ROOT = Path.of("..");
+  static final Path ROOT = Path.of("..");
   private static final Pattern SAMPLE =
       Pattern.compile("(?s)```java\n(.*?)```|\\{@snippet :\n(.*?)\n \\* }\n \\*[/\n]");
   private static final String IMPORTS =

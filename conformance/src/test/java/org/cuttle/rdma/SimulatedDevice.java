@@ -12,6 +12,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.cuttle.rdma.region.RegistrationCache;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.Completions;
 import org.cuttle.rdma.verbs.ReceiveBatch;
@@ -142,11 +143,12 @@ public final class SimulatedDevice implements Verbs.Device {
     public Verbs.Region register(MemorySegment memory, Verbs.Access access) throws IOException {
       synchronized (verbs) {
         if (memory.byteSize() > verbs.lockableBytes) {
-          throw new TransportUnavailableException("the locked-memory limit is too low. Raise it.");
+          throw new TransportUnavailableException(
+              "the locked-memory limit is too low", "Raise it.");
         }
         verbs.require(
             access == Verbs.Access.WINDOWS
-                || memory.byteSize() == BulkKeys.HEADROOM_BYTES
+                || memory.byteSize() == RegistrationCache.HEADROOM_BYTES
                 || regions.values().stream()
                     .noneMatch(each -> each.memory.address() == memory.address()),
             "memory was registered twice");

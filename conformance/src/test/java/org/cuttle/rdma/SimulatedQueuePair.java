@@ -11,6 +11,7 @@ import org.cuttle.rdma.SimulatedDevice.Piece;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.SendBatch;
 import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.rdma.wire.ImmediateData;
 
 /** A simulated queue pair. As on a real one, a slot is free only once its completion is reaped. */
 final class SimulatedQueuePair implements Verbs.QueuePair {
@@ -128,7 +129,7 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
       case Abi.IBV_WR_SEND_WITH_IMM -> {
         int stamp = verbs.tampered(ByteBuffer.allocate(4).putInt(0, request.immediate())).getInt(0);
         return peer.receive(
-            Stamp.has(request.immediate(), Stamp.NOTICE)
+            ImmediateData.has(request.immediate(), ImmediateData.NOTICE)
                 ? verbs.tampered(ByteBuffer.wrap(whenPosted)).array()
                 : whenPosted,
             stamp);

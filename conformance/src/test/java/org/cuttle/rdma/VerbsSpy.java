@@ -15,6 +15,7 @@ import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.Completions;
 import org.cuttle.rdma.verbs.SendBatch;
 import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.rdma.wire.ImmediateData;
 import org.cuttle.transport.TransportProvider;
 
 /** Stands between the transport and any verbs, real or simulated, to watch it and to break it. */
@@ -62,8 +63,8 @@ public final class VerbsSpy {
         .filter(
             send ->
                 send.opcode() == Abi.IBV_WR_SEND_WITH_IMM
-                    && !Stamp.has(send.immediate(), Stamp.RETURN))
-        .mapToInt(send -> Stamp.count(send.immediate()))
+                    && !ImmediateData.has(send.immediate(), ImmediateData.RETURN))
+        .mapToInt(send -> ImmediateData.count(send.immediate()))
         .max()
         .orElse(0);
   }

@@ -5,8 +5,8 @@ import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One membership of a multicast group, with its device, source address and route resolved. Owned by
- * its worker.
+ * One membership of a multicast group, with its device, source address and route resolved. Only its
+ * worker may use it.
  */
 public interface Endpoint {
   /** The way to one member. It lasts no longer than its endpoint, whose worker owns it. */

@@ -1,6 +1,9 @@
 package org.cuttle.transport;
 
-/** The place for a link's next bytes, which is not reused until the link lets go. Its worker's. */
+/**
+ * The place for a link's next bytes, which is not reused until the link lets go. Only its worker
+ * may use it.
+ */
 public interface Lease {
   /** Returns the region that it lies in. */
   BulkRegion region();

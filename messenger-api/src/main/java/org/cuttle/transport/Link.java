@@ -3,7 +3,7 @@ package org.cuttle.transport;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 
-/** An ordered stream of bytes in each direction. Owned by its worker. */
+/** An ordered stream of bytes in each direction. Only its worker may use it. */
 public interface Link {
   /**
    * Consumes as much of {@code pieces} as the link has room for. If some remain, {@link

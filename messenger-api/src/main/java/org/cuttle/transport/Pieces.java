@@ -7,8 +7,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Ranges of off-heap memory to be written in order. Piece 0 is the first that is not yet consumed.
- * Owned by one worker. A link may move the buffers' positions and limits; one buffer may stand
- * behind several pieces. The messenger fills it and owns the memory; a link only consumes it.
+ * Only one worker may use it. A link may move the buffers' positions and limits; one buffer may
+ * stand behind several pieces. The messenger fills it and owns the memory; a link only consumes it.
  */
 public final class Pieces {
   /** The most pieces that one write carries. */

@@ -4,9 +4,7 @@ import java.util.ArrayDeque;
 import org.cuttle.memory.Cluster;
 import org.jspecify.annotations.Nullable;
 
-/**
- * One worker's links that wait for send chunks. One that takes its turn and wants more goes last.
- */
+/** One worker's links that wait for send chunks. They are served round robin. */
 final class ChunkWaiters {
   private final ArrayDeque<RdmaLink> waiting = new ArrayDeque<>();
   private @Nullable RdmaLink hasTurn;

@@ -3,6 +3,7 @@ package org.cuttle.rdma;
 import java.io.IOException;
 import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.rdma.wire.ConnectParameters;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.Incoming;
 import org.cuttle.transport.Link;
@@ -13,14 +14,14 @@ import org.jspecify.annotations.Nullable;
  * A peer's request for a link, on its way to the worker that will own it. An id cannot leave a
  * channel that is being read, so between two workers it waits on a channel of its own.
  */
-record ConnectRequest(Verbs.Id id, Offer offer, Verbs.@Nullable Channel parking)
+record ConnectRequest(Verbs.Id id, ConnectParameters offer, Verbs.@Nullable Channel parking)
     implements Incoming {
 
   static void handOver(RdmaDriver driver, Verbs.Event event) {
     Verbs.Id id = event.id();
     Verbs.Channel parking = null;
     try {
-      Offer offer = Offer.decode(event.privateData());
+      ConnectParameters offer = ConnectParameters.decode(event.privateData());
       if (driver.transport.context.workers() > 1) {
         parking = driver.transport.verbs.openChannel();
         id.migrate(parking);
@@ -59,7 +60,7 @@ record ConnectRequest(Verbs.Id id, Offer offer, Verbs.@Nullable Channel parking)
   }
 
   private static void refuse(Verbs.Id id, Verbs.@Nullable Channel parking, String cause) {
-    id.reject(Offer.encodeRefusal(cause));
+    id.reject(ConnectParameters.encodeRefusal(cause));
     id.destroy();
     if (parking != null) {
       parking.close();

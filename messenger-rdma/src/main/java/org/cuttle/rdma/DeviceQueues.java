@@ -3,20 +3,29 @@ package org.cuttle.rdma;
 import java.io.IOException;
 import java.net.ProtocolException;
 import java.util.ArrayDeque;
+import org.cuttle.rdma.credit.CreditPool;
+import org.cuttle.rdma.credit.Credits;
+import org.cuttle.rdma.queue.QueueContext;
+import org.cuttle.rdma.queue.ReceiveQueue;
+import org.cuttle.rdma.queue.SendRing;
+import org.cuttle.rdma.queue.WorkTrace;
+import org.cuttle.rdma.region.DeviceRegistration;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.Completions;
 import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.rdma.wire.ImmediateData;
 import org.jspecify.annotations.Nullable;
 
 /** One worker's completion queue and shared receive queue on one device, and the links on them. */
 final class DeviceQueues {
   private static final long REVIEW_NANOS = 100_000_000;
 
-  final RdmaDriver driver;
-  final RdmaTransport.Registration registration;
+  private final RdmaDriver driver;
+  final DeviceRegistration registration;
   final CreditPool credits;
 
-  final WorkTrace trace = new WorkTrace();
+  final QueueContext context;
+  private final WorkTrace trace = new WorkTrace();
 
   private final Verbs.CompletionQueue completionQueue;
   private final ReceiveQueue receives;
@@ -26,7 +35,7 @@ final class DeviceQueues {
   private int linkCount;
 
   /** Completions that were polled on the way to sleep, and not yet handled. */
-  private int stashed;
+  private int polledEarly;
 
   private final int entries;
   private long polled;
@@ -34,18 +43,20 @@ final class DeviceQueues {
   private long nextReviewNanos;
   private @Nullable IOException broken;
 
-  DeviceQueues(RdmaDriver driver, RdmaTransport.Registration registration) throws IOException {
+  DeviceQueues(RdmaDriver driver, DeviceRegistration registration) throws IOException {
     this.driver = driver;
     this.registration = registration;
+    this.context =
+        new QueueContext(driver.memory, registration, driver.sendView, driver.batch, trace);
 
-    Verbs.Domain domain = registration.domain;
+    Verbs.Domain domain = registration.domain();
     int share = driver.transport.receiveChunksPerQueue();
     int depth = Math.min(share, Math.min(domain.maxSharedReceives(), domain.maxCompletions() / 2));
     this.receives = new ReceiveQueue(driver.memory.receive(), registration, trace, depth);
     this.credits = new CreditPool(receives.creditable());
     // A flush completes every request, signalled or not, so the queue has room for them all.
     int fitting = (domain.maxCompletions() - depth) / SendRing.DEPTH;
-    this.links = new RdmaLink[Math.min(Math.min(credits.maxLinks(), fitting), Stamp.SLOTS)];
+    this.links = new RdmaLink[Math.min(Math.min(credits.maxLinks(), fitting), ImmediateData.SLOTS)];
     this.entries = depth + links.length * SendRing.DEPTH;
     try {
       receives.postAll();
@@ -80,7 +91,7 @@ final class DeviceQueues {
     if (linkCount == links.length || !credits.enlist()) {
       throw new IOException(
           "the receive buffers on %s allow only %d links to a worker. Raise receiveMemory."
-              .formatted(registration.device.name(), linkCount));
+              .formatted(registration.device().name(), linkCount));
     }
     int slot = 0;
     while (links[slot] != null) {
@@ -94,7 +105,7 @@ final class DeviceQueues {
 
   Verbs.QueuePair createQueuePair(Verbs.Id id) throws IOException {
     return id.createQueuePair(
-        registration.domain, completionQueue, receives.queue(), SendRing.DEPTH);
+        registration.domain(), completionQueue, receives.queue(), SendRing.DEPTH);
   }
 
   void leave(int slot, @Nullable Credits held) {
@@ -107,9 +118,9 @@ final class DeviceQueues {
   int poll(long nowNanos) {
     int count = 0;
     try {
-      count = stashed > 0 ? stashed : completionQueue.poll(completions);
-      emptied = stashed == 0 && count < Completions.CAPACITY;
-      stashed = 0;
+      count = polledEarly > 0 ? polledEarly : completionQueue.poll(completions);
+      emptied = polledEarly == 0 && count < Completions.CAPACITY;
+      polledEarly = 0;
       polled += count;
       for (int i = 0; i < count; i++) {
         complete(i);
@@ -134,15 +145,15 @@ final class DeviceQueues {
    */
   long prepareToSleep(long nowNanos) {
     try {
-      if (stashed == 0 && broken == null) {
+      if (polledEarly == 0 && broken == null) {
         completionQueue.arm();
-        stashed = completionQueue.poll(completions);
+        polledEarly = completionQueue.poll(completions);
       }
     } catch (IOException e) {
       broken = e;
       nextReviewNanos = nowNanos;
     }
-    if (stashed > 0) {
+    if (polledEarly > 0) {
       return 0;
     }
     return credits.isContended() || broken != null
@@ -170,7 +181,7 @@ final class DeviceQueues {
     boolean isSend = SendRing.isSend(id);
     boolean succeeded = completions.status(i) == Abi.IBV_WC_SUCCESS;
 
-    int slot = isSend ? SendRing.linkSlot(id) : Stamp.slot(completions.immediate(i));
+    int slot = isSend ? SendRing.linkSlot(id) : ImmediateData.slot(completions.immediate(i));
     RdmaLink link = slot < links.length ? links[slot] : null;
     boolean found = link != null && link.queuePairNumber() == completions.queuePair(i);
     if (!isSend) {
@@ -182,11 +193,12 @@ final class DeviceQueues {
     }
     if (!succeeded) {
       failQueuePair(completions.queuePair(i), new IOException(completions.describeFailure(i)));
-    } else if (link != null && found && !isSend && completions.isStampedSend(i)) {
+    } else if (link != null && found && !isSend && completions.hasImmediate(i)) {
       int offset = (int) (id - driver.memory.receive().base());
       link.onReceive(completions.immediate(i), offset, completions.length(i));
     } else if (!isSend) {
-      failQueuePair(completions.queuePair(i), new ProtocolException("a send has a false stamp"));
+      failQueuePair(
+          completions.queuePair(i), new ProtocolException("a send has false immediate data"));
     }
   }
 

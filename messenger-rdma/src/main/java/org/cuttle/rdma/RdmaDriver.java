@@ -14,7 +14,7 @@ import java.util.Map;
 import java.util.Set;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.MemoryManager;
-import org.cuttle.rdma.RdmaTransport.Registration;
+import org.cuttle.rdma.region.DeviceRegistration;
 import org.cuttle.rdma.verbs.SendBatch;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.Driver;
@@ -53,7 +53,7 @@ final class RdmaDriver implements Driver, Waiter {
   private final Map<Verbs.Id, EventHandler> handlers = new HashMap<>();
   private final List<UdEndpoint> endpoints = new ArrayList<>();
   private final List<RdmaListener> listeners = new ArrayList<>();
-  private final Map<Verbs.Device, Registration> registrations = new HashMap<>();
+  private final Map<Verbs.Device, DeviceRegistration> registrations = new HashMap<>();
   private final Set<Verbs.Device> removed = new HashSet<>();
   private final List<DeviceQueues> devices = new ArrayList<>();
 
@@ -123,8 +123,8 @@ final class RdmaDriver implements Driver, Waiter {
   @Override
   public int poll(long nowNanos) {
     int work = pollEvents(nowNanos);
-    // Found drained before the queues are emptied, so that none of their completions is left
-    // behind.
+    // This comes before the poll, so that the poll takes any completions that a drained link has
+    // left.
     for (int i = draining.size() - 1; i >= 0; i--) {
       if (draining.get(i).isDrained(nowNanos)) {
         drained.add(draining.remove(i));
@@ -231,8 +231,8 @@ final class RdmaDriver implements Driver, Waiter {
   }
 
   /** A registration lasts until the driver closes or the device goes: each is made only once. */
-  Registration registrationOf(Verbs.Device device) throws IOException {
-    Registration registration = registrations.get(device);
+  DeviceRegistration registrationOf(Verbs.Device device) throws IOException {
+    DeviceRegistration registration = registrations.get(device);
     if (registration == null) {
       registration = transport.acquire(device);
       registrations.put(device, registration);
@@ -245,9 +245,9 @@ final class RdmaDriver implements Driver, Waiter {
     if (device == null) {
       throw transport.noDeviceFor(id.remoteAddress().getAddress());
     }
-    Registration registration = registrationOf(device);
+    DeviceRegistration registration = registrationOf(device);
     for (DeviceQueues queues : devices) {
-      if (queues.registration == registration) {
+      if (queues.registration.device().equals(device)) {
         return queues;
       }
     }
@@ -343,10 +343,10 @@ final class RdmaDriver implements Driver, Waiter {
 
   /** Lets go of a removed device, once its last link has gone. */
   private boolean forget(Verbs.Device device) {
-    if (devices.stream().anyMatch(queues -> queues.registration.device.equals(device))) {
+    if (devices.stream().anyMatch(queues -> queues.registration.device().equals(device))) {
       return false;
     }
-    Registration registration = registrations.remove(device);
+    DeviceRegistration registration = registrations.remove(device);
     if (registration != null) {
       transport.release(registration);
     }

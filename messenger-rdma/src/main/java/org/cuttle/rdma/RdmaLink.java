@@ -7,14 +7,22 @@ import java.net.ConnectException;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import org.cuttle.metrics.Counter;
+import org.cuttle.rdma.credit.Credits;
+import org.cuttle.rdma.queue.SendRing;
+import org.cuttle.rdma.transfer.Traffic;
+import org.cuttle.rdma.transfer.Transmitter;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.rdma.verbs.Verbs.Event;
+import org.cuttle.rdma.wire.ConnectParameters;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
-/** One queue pair, from address resolution until the device has let go of it. Its worker's. */
+/**
+ * One queue pair, from address resolution until the device has let go of it. Only its worker may
+ * use it.
+ */
 final class RdmaLink implements Link, RdmaDriver.EventHandler {
   /** How long a teardown waits for the flush, on a device that never reports its end. */
   private static final long DRAIN_NANOS = 2_000_000_000;
@@ -34,7 +42,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
   private final int workerHint;
 
   /** The dialler's offer, on the accepting side. */
-  private final @Nullable Offer request;
+  private final @Nullable ConnectParameters request;
 
   private State state = State.RESOLVING;
   private @Nullable LinkHandler handler;
@@ -59,7 +67,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
       Verbs.Id id,
       InetSocketAddress remote,
       int workerHint,
-      @Nullable Offer request,
+      @Nullable ConnectParameters request,
       LinkHandler handler) {
     this.driver = driver;
     this.id = id;
@@ -92,7 +100,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
     transmitter.review();
     transmitter.write(pieces, driver.chunkWaiters.mayTake(this));
     blocked = pieces.count() > 0;
-    if (transmitter.stops.has(Counter.STOPS_NO_CHUNKS)) {
+    if (transmitter.stalls.has(Counter.STOPS_NO_CHUNKS)) {
       driver.chunkWaiters.add(this);
     }
   }
@@ -130,12 +138,14 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
         }
         case ESTABLISHED -> {
           if (state == State.CONNECTING && request == null) {
-            traffic().agree(Offer.decode(event.privateData()));
+            traffic().agree(ConnectParameters.decode(event.privateData()));
           }
           open();
         }
         case REJECTED ->
-            fail(new ConnectException(Offer.decodeRefusal(event.privateData(), event.detail())));
+            fail(
+                new ConnectException(
+                    ConnectParameters.decodeRefusal(event.privateData(), event.detail())));
         case NO_DEVICE -> fail(driver.transport.noDeviceFor(remote.getAddress()));
         case LAST_RECEIVE_REACHED -> {
           lastReceiveReached = true;
@@ -172,9 +182,9 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
     try {
       queuePair = queues.createQueuePair(id);
       queuePairNumber = queuePair.number();
-      traffic = new Traffic(queues, queuePair, credits, slot, requireNonNull(handler));
+      traffic = new Traffic(queues.context, queuePair, credits, slot, requireNonNull(handler));
       state = State.CONNECTING;
-      Offer offer = traffic.makeOffer(workerHint, request);
+      ConnectParameters offer = traffic.parameters(workerHint, request);
       if (request == null) {
         id.connect(offer.encode(), offer.reads());
       } else {
@@ -183,14 +193,14 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
       }
     } catch (IOException e) {
       if (request != null) {
-        id.reject(Offer.encodeRefusal(String.valueOf(e.getMessage())));
+        id.reject(ConnectParameters.encodeRefusal(String.valueOf(e.getMessage())));
       }
       fail(e);
     }
     return true;
   }
 
-  void onReceive(int stamp, int offset, int length) {
+  void onReceive(int immediate, int offset, int length) {
     if (request != null) {
       open(); // The first send can overtake the event.
     }
@@ -199,7 +209,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
     }
     driver.touch(this);
     try {
-      traffic().onReceive(stamp, driver.receiveView, offset, length);
+      traffic().onReceive(immediate, driver.receiveView, offset, length);
     } catch (ProtocolException e) {
       fail(e);
     } catch (RuntimeException e) {
@@ -218,7 +228,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
   void resume() {
     try {
       if (state == State.OPEN) {
-        traffic().advanceInbound();
+        traffic().advanceReceiver();
       }
     } catch (IOException e) {
       fail(e);
@@ -230,7 +240,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
   }
 
   void onChunksFree() {
-    traffic().transmitter.stops.clearIf(true, Counter.STOPS_NO_CHUNKS);
+    traffic().transmitter.stalls.clearIf(true, Counter.STOPS_NO_CHUNKS);
     resume();
   }
 

@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.function.Consumer;
 import org.cuttle.metrics.Finding;
 import org.cuttle.rdma.linux.LinuxVerbs;
-import org.cuttle.rdma.linux.Survey;
+import org.cuttle.rdma.linux.RdmaChecks;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.Transport;
 import org.cuttle.transport.TransportContext;
@@ -44,6 +44,6 @@ public final class RdmaProvider implements TransportProvider {
 
   @Override
   public List<InetAddress> examine(long clusterBytes, Consumer<Finding> findings) {
-    return verbs == null ? Survey.run(clusterBytes, findings) : verbs.usableAddresses();
+    return verbs == null ? RdmaChecks.run(clusterBytes, findings) : verbs.usableAddresses();
   }
 }

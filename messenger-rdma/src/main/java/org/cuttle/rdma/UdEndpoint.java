@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A member of a UD multicast group. Datagrams have no credits, so it shares nothing with the links:
- * it has a queue pair, completion queues and buffers of its own. Owned by its worker.
+ * it has a queue pair, completion queues and buffers of its own. Only its worker may use it.
  */
 final class UdEndpoint implements Endpoint, RdmaDriver.EventHandler {
   private static final int RECEIVES = 128;
@@ -51,7 +51,7 @@ final class UdEndpoint implements Endpoint, RdmaDriver.EventHandler {
   private Verbs.@Nullable Destination group;
   private long posted;
   private long completed;
-  private int stashed;
+  private int polledEarly;
   private int arriving;
   private boolean left;
 
@@ -124,8 +124,8 @@ final class UdEndpoint implements Endpoint, RdmaDriver.EventHandler {
       return 0;
     }
     try {
-      int count = stashed > 0 ? stashed : receiveQueue.poll(arrivals);
-      stashed = 0;
+      int count = polledEarly > 0 ? polledEarly : receiveQueue.poll(arrivals);
+      polledEarly = 0;
       for (arriving = 0; arriving < count && !left; arriving++) {
         receive();
       }
@@ -142,14 +142,14 @@ final class UdEndpoint implements Endpoint, RdmaDriver.EventHandler {
   /** Arms the queue and then polls once more. Returns whether the worker may sleep. */
   boolean prepareToSleep() {
     try {
-      if (stashed == 0 && !left && group != null) {
+      if (polledEarly == 0 && !left && group != null) {
         receiveQueue.arm();
-        stashed = receiveQueue.poll(arrivals);
+        polledEarly = receiveQueue.poll(arrivals);
       }
     } catch (IOException deviceIsGone) {
       return true; // Its removal is an event, which wakes the worker.
     }
-    return stashed == 0;
+    return polledEarly == 0;
   }
 
   @Override

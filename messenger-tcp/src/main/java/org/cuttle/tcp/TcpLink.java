@@ -16,7 +16,7 @@ import org.cuttle.transport.Pieces;
 import org.cuttle.transport.TransportContext;
 import org.jspecify.annotations.Nullable;
 
-/** One socket. It holds no buffer of its own. Owned by its worker. */
+/** One socket. It holds no buffer of its own. Only its worker may use it. */
 final class TcpLink implements Link, Selectable {
   /**
    * Near a fragment only this much goes to the read buffer: enough for the next headers, and so

@@ -21,7 +21,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A member of an IP multicast group. It has one socket on the group's address, which other members
- * on this host share, and one of its own, to send from and to be answered on. Owned by its worker.
+ * on this host share, and one of its own, to send from and to be answered on. Only its worker may
+ * use it.
  */
 final class UdpEndpoint implements Endpoint {
   private static final int RECEIVE_BUDGET = 64;
@@ -39,7 +40,7 @@ final class UdpEndpoint implements Endpoint {
   private final List<DatagramChannel> sockets = new ArrayList<>();
   private final DatagramChannel own;
   private final ByteBuffer out;
-  private @Nullable Receiver receiving;
+  private @Nullable SocketAddress sender;
 
   @SuppressWarnings("NullAway") // The keys store this reference, which is used only later.
   UdpEndpoint(TcpDriver driver, InetSocketAddress group, InetAddress source, Handler handler)
@@ -66,11 +67,8 @@ final class UdpEndpoint implements Endpoint {
       shared
           .bind(windows ? new InetSocketAddress(group.getPort()) : onInterface(group, device))
           .join(group.getAddress(), device);
-      Receiver published = Receiver.of(shared, driver.host.readBuffer());
-      Receiver direct = Receiver.of(own, driver.host.readBuffer());
-      shared.register(driver.selector, SelectionKey.OP_READ, (Selectable) _ -> receive(published));
-      own.register(
-          driver.selector, SelectionKey.OP_WRITE, (Selectable) ready -> onOwnReady(ready, direct));
+      shared.register(driver.selector, SelectionKey.OP_READ, (Selectable) _ -> receive(shared));
+      own.register(driver.selector, SelectionKey.OP_WRITE, (Selectable) this::onOwnReady);
     } catch (IOException | RuntimeException e) {
       sockets.forEach(TcpDriver::closeQuietly);
       throw e instanceof IOException io ? io : new IOException(e.toString(), e);
@@ -91,7 +89,7 @@ final class UdpEndpoint implements Endpoint {
 
   @Override
   public Route routeToSender() {
-    return new Unicast(requireNonNull(receiving).sender());
+    return new Unicast(requireNonNull(sender));
   }
 
   @Override
@@ -119,22 +117,22 @@ final class UdpEndpoint implements Endpoint {
     return socket;
   }
 
-  private void onOwnReady(int readyOps, Receiver direct) {
+  private void onOwnReady(int readyOps) {
     if ((readyOps & SelectionKey.OP_WRITE) == 0) {
-      receive(direct);
+      receive(own);
     } else {
       own.keyFor(driver.selector).interestOps(SelectionKey.OP_READ);
       handler.onJoined(out.capacity());
     }
   }
 
-  private void receive(Receiver receiver) {
-    receiving = receiver;
+  private void receive(DatagramChannel socket) {
+    ByteBuffer in = driver.host.readBuffer();
     try {
-      for (int i = 0, length;
-          i < RECEIVE_BUDGET && own.isOpen() && (length = receiver.receive()) != Receiver.NOTHING;
+      for (int i = 0;
+          i < RECEIVE_BUDGET && own.isOpen() && (sender = socket.receive(in.clear())) != null;
           i++) {
-        handler.onDatagram(driver.host.readBuffer(), 0, length);
+        handler.onDatagram(in, 0, in.position());
       }
     } catch (IOException e) {
       handler.onFailure(e);

@@ -4,8 +4,8 @@ import java.util.concurrent.atomic.AtomicLong;
 
 /**
  * One receiving stream's memory. A grant from its {@link Share} pays for the messages that are
- * held, and backs the credit that the peer has been given for more. Owned by its worker, except
- * where it says otherwise.
+ * held, and backs the credit that the peer has been given for more. Only its worker may call it,
+ * except where a method says otherwise.
  */
 public final class Account {
   /** A surplus below this is not worth a visit to the limit's lock. */

@@ -152,8 +152,8 @@ public final class MemoryLimit {
   }
 
   /**
-   * Such peers get windows that they have not asked for from an eighth of the limit, so they can
-   * never wedge it.
+   * Returns how much more may go, unasked, to peers that never give credit back. They get an eighth
+   * of the limit at most, so that idle ones cannot use it up.
    */
   synchronized long irrevocableRoom() {
     return limitBytes / 8 - irrevocableUsed;
@@ -240,7 +240,8 @@ public final class MemoryLimit {
   }
 
   /**
-   * As the rule for needs, but counting only half of what is free, and nothing while others wait.
+   * Returns how much an account may have beyond its needs. That follows the class's rule, but
+   * counts only half of what is free, and is nothing while anyone waits.
    */
   private long plentifulBytes(Account account) {
     Share share = account.share;

@@ -24,7 +24,7 @@ public final class Share {
   /** No waiter can be served until there is this much room. It spares a search at every release. */
   long leastNeeded;
 
-  /** The waiter that nobody may pass, if there is one. */
+  /** A waiter that holds no messages and does not fit yet. No later waiter is served before it. */
   @Nullable Account blocker;
 
   /** Whether a stream has lately had less than it could use, so that none should keep a surplus. */

@@ -147,7 +147,8 @@ public final class BlockPool implements Allocator {
   }
 
   /**
-   * Returns whether a block is one of the few that keep a Cluster which could otherwise be freed.
+   * Returns whether a block lies in a nearly empty Cluster, which could be freed if its few blocks
+   * were.
    */
   public synchronized boolean pinsSpareCluster(Block block) {
     PoolCluster cluster = requireNonNull(block.cluster);
@@ -210,8 +211,8 @@ public final class BlockPool implements Allocator {
   }
 
   /**
-   * Empty Clusters serve or are given back first, so that the pool never grows while it has spare
-   * memory.
+   * Reuses an empty Cluster if one is large enough, and otherwise gives those back first. So the
+   * pool never grows while it has spare memory.
    */
   private void grow(int blockBytes, boolean bulk) {
     List<PoolCluster> empty =

@@ -35,7 +35,10 @@ public final class ChunkAllocator {
     return block.revive(home);
   }
 
-  /** Leaves a quarter of the chunks for links, which copy into them whatever is not in one. */
+  /**
+   * As {@link #take}, but leaves a quarter of the chunks. An RDMA link needs those, to copy
+   * unregistered bytes into.
+   */
   public @Nullable Block takeUnlessShort() {
     return cluster.available() > blocks.length / 4 ? take() : null;
   }

@@ -151,8 +151,7 @@ final class PoolCluster {
       }
       at = taken.nextClearBit(end);
     }
-    // Any registration with a device, even one made during that loop, still points at the old
-    // pages.
+    // A device's registration, even one made during that loop, still points at the discarded pages.
     replaceRegion(isBulk());
   }
 

@@ -35,7 +35,10 @@ public final class Span {
     setForeign(new FileRange(file, position), 0, length);
   }
 
-  /** Returns how much a copy of the bytes counts for. Reading a file is the kernel's copy. */
+  /**
+   * Returns what copying the bytes adds to BYTES_COPIED. Reading a file adds nothing, since the
+   * kernel must do that anyway.
+   */
   public int bytesCopied() {
     return isFile() ? 0 : length;
   }

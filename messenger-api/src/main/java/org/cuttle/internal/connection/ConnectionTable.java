@@ -13,7 +13,10 @@ import org.cuttle.internal.frame.Token;
 import org.cuttle.internal.settings.Addresses;
 import org.jspecify.annotations.Nullable;
 
-/** Finds a messenger's connections, across its workers. Used in handshakes only. Any thread. */
+/**
+ * Finds a messenger's connections, across its workers. Used in handshakes only. Any thread may call
+ * it.
+ */
 public final class ConnectionTable {
   /** The keys under which a connection stands as a peer. */
   private static final class Keys {

@@ -98,8 +98,9 @@ final class Inbox {
   }
 
   /**
-   * With no executor only, where all calls are the worker's. Returns whether a message may be
-   * dispatched where it landed. If so, it has taken the message's room in any throttles.
+   * Returns whether a message may be dispatched where it landed. It takes no lock, since it is
+   * called only where there is no executor. If so, it has taken the message's room in any
+   * throttles.
    */
   boolean letsPass(MessageDescriptor message) {
     int priority = Session.priorityOf(message.stream);

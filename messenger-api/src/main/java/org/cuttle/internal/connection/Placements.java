@@ -15,7 +15,10 @@ import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
 import org.jspecify.annotations.Nullable;
 
-/** Finds the place that the application has chosen for a connection's data. Owned by its worker. */
+/**
+ * Finds the place that the application has chosen for a connection's data. Only its worker may use
+ * it.
+ */
 final class Placements {
   private final @Nullable Placement placement;
   private final Function<DataBuffer, Block> blockOf;

@@ -9,7 +9,7 @@ import org.cuttle.metrics.Counter;
 /**
  * Tells, from one sweep for memory to the next, whether a connection's peer has stalled while it
  * has memory of this end's, and takes that back. A peer that is only slow, or waiting its turn, is
- * never touched. Owned by its worker.
+ * never touched. Only its worker may use it.
  */
 public final class StallDetector {
   public static final long SWEEP_INTERVAL_NANOS = 250_000_000;

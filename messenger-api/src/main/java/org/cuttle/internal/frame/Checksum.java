@@ -3,7 +3,7 @@ package org.cuttle.internal.frame;
 import java.nio.ByteBuffer;
 import java.util.zip.CRC32C;
 
-/** Computes CRC32C without garbage. Owned by one worker. */
+/** Computes CRC32C without garbage. Only one worker may use it. */
 public final class Checksum {
   private final CRC32C crc = new CRC32C();
 

@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Cuts one link's bytes into checked frames. A frame that arrives whole is passed on where it lies.
  * One that arrives in parts is parked in memory of its own size, so it never holds a wire chunk.
- * Owned by its worker.
+ * Only its worker may use it.
  */
 public final class FrameReader {
   private static final byte TLS_HANDSHAKE = 22;

@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Finds a link for a connection: resolves its name, tries each route in turn, backs off when all
- * fail, and looks for the way back to a better transport. Owned by its worker.
+ * fail, and looks for the way back to a better transport. Only its worker may use it.
  */
 final class Dialer implements Redialer, ClientHandshake.Outcome {
   private static final long FIRST_BACKOFF_NANOS = 5_000_000;

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The bytes committed to a link and not yet taken by it. Control frames and fragment headers are
- * built in its own scratch memory, so they never wait for a chunk. Owned by its worker.
+ * built in its own scratch memory, so they never wait for a chunk. Only its worker may use it.
  */
 public final class GatherList {
   private static final int SCRATCH_BYTES = 8 * 1024;
@@ -20,7 +20,10 @@ public final class GatherList {
 
   private static final int PIECES_KEPT_FOR_CONTROL = 1;
 
-  /** Copying this much costs less than one more piece does. */
+  /**
+   * Frames of up to this size are copied into the scratch memory, which costs less than another
+   * piece in the write.
+   */
   private static final int MAX_COPIED_BYTES = 256;
 
   private final Workspace workspace;

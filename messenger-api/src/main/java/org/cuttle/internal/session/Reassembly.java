@@ -11,7 +11,9 @@ import org.cuttle.internal.frame.CorruptFrameException;
 import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
-/** A large message that is arriving in fragments. Reusable, and owned by its worker. */
+/**
+ * A large message that is arriving in fragments. It is reusable, and only its worker may use it.
+ */
 final class Reassembly {
   private final Workspace workspace;
   private final ReceiveListener listener;
@@ -93,8 +95,9 @@ final class Reassembly {
     if (placed || length > Bundle.MAX_MESSAGE_BYTES) {
       message.data.set(block, 0, length);
     } else {
-      message.data.set(
-          block.bytes(), 0, length); // So that keeping a few bytes does not keep a page.
+      // Hiding the block means that retaining these few bytes copies them, and does not keep a
+      // page.
+      message.data.set(block.bytes(), 0, length);
     }
     message.data.setChecksum(checksum);
     return message;

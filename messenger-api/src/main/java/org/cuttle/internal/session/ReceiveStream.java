@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The receiving half of one stream: it checks frames against the {@link ReceiveWindow}, puts
- * messages together, and decides when to acknowledge them. Owned by its worker.
+ * messages together, and decides when to acknowledge them. Only its worker may use it.
  */
 final class ReceiveStream {
   /** No more than half the smallest queue limit, so that no sender waits for a delayed ACK. */

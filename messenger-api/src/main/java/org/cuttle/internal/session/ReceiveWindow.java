@@ -12,8 +12,8 @@ import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decides how far the peer may send on one stream. Owned by its worker, except where it says
- * otherwise.
+ * Decides how far the peer may send on one stream. Only its worker may call it, except where a
+ * method says otherwise.
  *
  * <p>Two things bound the limit. The policy's window ends that many bytes past what has arrived,
  * less what the application holds; a large message is reserved in the bulk budget instead of
@@ -36,7 +36,10 @@ public final class ReceiveWindow {
   private final Runnable requestReview;
   private final AtomicLong heldBytes = new AtomicLong();
 
-  /** Large messages that await dispatch. Until then they count against the window after all. */
+  /**
+   * Large messages that await dispatch. They count against the window until then, so that a slow
+   * dispatcher pushes the sender back.
+   */
   private final AtomicLong queuedBulkBytes = new AtomicLong();
 
   private @Nullable Account account;
@@ -132,15 +135,16 @@ public final class ReceiveWindow {
   }
 
   /**
-   * Starts to give credit for a new link. Whatever has arrived stays with the share that it had.
+   * Starts to give credit for a new link. A stream that has received anything keeps its old share,
+   * which pays for those messages.
    */
   void open(Share share, boolean peerDemands) {
     if (account == null || (position == 0 && messageEnd == 0)) {
       close();
       elastic = peerDemands;
       account = new Account(share, baseCredit(), elastic, requestReview);
-      // A peer that cannot ask starts with its whole window, unless many such peers have theirs
-      // already.
+      // A peer of 0.1.0 cannot ask for credit. So it starts with its whole window, unless many such
+      // peers have theirs already.
       target = !elastic && account.isIrrevocableCreditAmple() ? window : FIRST_TARGET;
     }
     open = true;
@@ -170,7 +174,10 @@ public final class ReceiveWindow {
     assert position <= advertised : "a message was taken beyond the window";
   }
 
-  /** A message's first frame has come. If the limit does not cover its data, that is its demand. */
+  /**
+   * A message's first frame has come. If the limit does not cover its data, it counts as a DEMAND
+   * for that.
+   */
   void onAnnounced(long end, int dataBytes) {
     messageEnd = end;
     messageBytes = dataBytes;

@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The unacknowledged messages of one stream, already encoded, oldest first. It decides where their
- * bytes live; {@link SendStream} decides when they go. Owned by its worker.
+ * bytes live; {@link SendStream} decides when they go. Only its worker may use it.
  */
 final class SendQueue {
   /** Small enough that a peer can start on one bundle while the next is being written. */
@@ -40,7 +40,8 @@ final class SendQueue {
   /**
    * Encodes a small message at the end. If reading the caller's bytes throws, nothing is queued.
    *
-   * @param leavingSoon whether it deserves a send chunk
+   * @param leavingSoon whether the window lets it go now. Only then may it take a send chunk, which
+   *     is scarce
    */
   void appendToRun(MessageDescriptor message, int bytes, boolean leavingSoon) {
     Entry last = tail;
@@ -71,7 +72,8 @@ final class SendQueue {
   int appendFrame(MessageDescriptor message, boolean leavingSoon) {
     Block source = message.data.block();
     boolean fits = message.streamBytes() <= workspace.chunkSize || message.data.length() == 0;
-    // A chunk that is shared with other recipients must not wait for this one.
+    // A fan-out shares one send chunk. A recipient that must wait copies the data, so that the
+    // chunk can be freed.
     boolean inline =
         fits
             && (source == null
@@ -204,7 +206,7 @@ final class SendQueue {
     if (inline) {
       data.copyTo(view, dataAt);
     }
-    // A request's acknowledgement rides on its reply.
+    // A request need not ask for an acknowledgement, since one will come with its reply.
     boolean awaited = message.tracker != null && message.kind != Header.REQUEST;
     int flags = (fragmented ? Header.FRAGMENTED : 0) | (awaited ? Header.ACK_NOW : 0);
     Header header = workspace.header.reset(message.kind, message.stream | flags, message.type);

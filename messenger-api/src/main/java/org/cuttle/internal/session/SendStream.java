@@ -18,7 +18,7 @@ import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The sending half of one stream. Owned by its worker.
+ * The sending half of one stream. Only its worker may use it.
  *
  * <p>A position counts the stream's bytes from the start of the session: first frames and data, but
  * not the headers of fragments and bundles. Bytes get their position only as they are committed to
@@ -65,10 +65,12 @@ final class SendStream {
   /** The end of the queue. */
   private long enqueued;
 
-  /** The end of what the listener has been told has left the queue. */
+  /** The listener has been told that everything before this has left the queue. */
   private long dequeued;
 
-  /** The entry in which {@code committed} lies, at its end at most. Null means the head's start. */
+  /**
+   * The entry that {@code committed} lies in, or at the end of. Null means the start of the queue.
+   */
   private @Nullable Entry cursor;
 
   private int cursorOffset;
@@ -181,7 +183,9 @@ final class SendStream {
       } else if (entry.fragmented && cursorOffset > 0) {
         commitFragment(gather, entry, quantum, maxInFlightBytes);
         if (cursorOffset < entry.streamBytes()) {
-          break; // It must wait, or its next fragment would need a second view of its block.
+          // A gathering write has one view of each block, so the next fragment goes in the next
+          // round.
+          break;
         }
       } else if (!commitFrames(gather, entry)) {
         demand(gather, entry);
@@ -360,7 +364,10 @@ final class SendStream {
     return true;
   }
 
-  /** Data starts only once the window covers all of it: the peer then has room for all of it. */
+  /**
+   * A message's data starts only when the window covers all of it, so a receiver never holds half a
+   * message that cannot finish.
+   */
   private void commitFragment(GatherList gather, Entry entry, int quantum, int maxInFlightBytes) {
     int left = entry.streamBytes() - cursorOffset;
     if (left > limit - committed || committed - arrived >= maxInFlightBytes) {

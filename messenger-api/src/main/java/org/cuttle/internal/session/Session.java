@@ -22,7 +22,7 @@ import org.cuttle.transport.Pieces;
 /**
  * Six streams in each direction, which outlive the links that carry them: for each of the three
  * priorities, one of messages and one of replies. Each stream has its own order, position and
- * window, so none can block another. Owned by its worker.
+ * window, so none can block another. Only its worker may use it.
  */
 public final class Session implements FrameSink, FragmentSink {
   public static final int STREAMS = 6;
@@ -186,7 +186,7 @@ public final class Session implements FrameSink, FragmentSink {
     reviewWindows();
   }
 
-  /** The link, and the gather that it had not finished, are gone. */
+  /** The link is gone, with whatever output it had not yet written. */
   public void detach() {
     linked = false;
     awaitingWrite = 0;
@@ -208,9 +208,9 @@ public final class Session implements FrameSink, FragmentSink {
   }
 
   /**
-   * Recalls credit that has lain idle since the last call, if {@code mayRecall}. Returns the most
-   * calls in a row for which the peer has had memory on some stream that it neither used nor
-   * returned.
+   * Recalls credit that has lain idle since the last call, if {@code mayRecall}. Returns for how
+   * many calls in a row the peer has sat on memory, neither using nor returning it, on its worst
+   * stream.
    */
   public int sweep(boolean mayRecall) {
     int most = 0;
@@ -325,7 +325,7 @@ public final class Session implements FrameSink, FragmentSink {
     }
   }
 
-  /** Adds every acknowledgement that is owed, however little it says. */
+  /** Adds every acknowledgement that is owed, even those that could have waited. */
   public void addAcks(GatherList gather) {
     for (int set = mayOweAck; set != 0; set &= set - 1) {
       ReceiveStream stream = inbound[Integer.numberOfTrailingZeros(set)];

@@ -11,7 +11,10 @@ import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.FrameReader;
 import org.cuttle.internal.frame.Header;
 
-/** What all the sessions of one worker share, so that none of them allocates. Owned by it. */
+/**
+ * What all the sessions of one worker share, so that none of them allocates. Only that worker may
+ * use it.
+ */
 public final class Workspace {
   private static final int MAX_IDLE_ENTRIES = 16 * 1024;
   private static final int MAX_IDLE_GATHERS = 16;

@@ -38,7 +38,10 @@ import javax.net.ssl.X509ExtendedKeyManager;
 import javax.net.ssl.X509KeyManager;
 import org.jspecify.annotations.Nullable;
 
-/** Makes a context from three PEM files, and a new one whenever they have changed. Any thread. */
+/**
+ * Makes a context from three PEM files, and a new one whenever they have changed. Any thread may
+ * call it.
+ */
 public final class PemFiles implements Supplier<SSLContext> {
   private static final Logger LOG = System.getLogger(PemFiles.class.getName());
   private static final int MAX_FILE_BYTES = 4 << 20;

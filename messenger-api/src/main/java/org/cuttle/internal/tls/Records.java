@@ -8,7 +8,8 @@ import org.cuttle.internal.buffer.Block;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Cuts a link's bytes into TLS records, and keeps those that cannot be opened yet. Its worker's.
+ * Cuts a link's bytes into TLS records, and keeps those that cannot be opened yet. Only its worker
+ * may use it.
  */
 final class Records {
   /** With room for what the JDK allows beyond the standard's 16 KiB and 256 bytes. */

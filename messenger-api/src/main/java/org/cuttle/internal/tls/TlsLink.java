@@ -22,12 +22,12 @@ import org.jspecify.annotations.Nullable;
 /**
  * Stands between a link and its handler, which hears {@code onOpen} only once the TLS handshake is
  * done. The link beneath sees no piece as bulk data and gets no lease, so nothing goes one-sided.
- * Owned by its worker, except that slow work has the engine to itself while it runs.
+ * Only its worker may use it, except that slow work has the engine to itself while it runs.
  */
 public final class TlsLink implements Link, LinkHandler {
   /**
-   * Each scrap of a handshake costs the JDK a copy of all before it, and each request for new keys
-   * a queued answer.
+   * Bounds the records that carry no data. For each piece of a split handshake message the JDK
+   * copies all the earlier pieces, and for each request for new keys it queues an answer.
    */
   private static final int MAX_UNANSWERED_RECORDS = 64;
 
@@ -140,7 +140,10 @@ public final class TlsLink implements Link, LinkHandler {
     handler.count(counter, amount);
   }
 
-  /** What arrived before the failure may say why, so slow work on it is let finish. */
+  /**
+   * The last bytes may be an alert that says why the link failed, so any handshake work on them
+   * finishes first.
+   */
   @Override
   public void onFailure(IOException cause) {
     if (slowWork == null) {

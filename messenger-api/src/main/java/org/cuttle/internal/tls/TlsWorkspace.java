@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * What one worker's TLS links share, so that an idle link holds no buffer. The JDK's ciphers work
- * in place only on the heap, so records pass through there. Owned by that worker.
+ * in place only on the heap, so records pass through there. Only that worker may use it.
  */
 public final class TlsWorkspace {
   /** Records are gathered up to this much for one write. */

@@ -11,7 +11,8 @@ import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Encrypts for one link, and holds the records that the link has yet to take. Owned by its worker.
+ * Encrypts for one link, and holds the records that the link has yet to take. Only its worker may
+ * use it.
  */
 final class TlsWriter {
   private static final int MAX_PLAIN_BYTES = 16 * 1024;

@@ -1,6 +1,6 @@
 package org.cuttle.internal.worker;
 
-/** Something to do at a time. Reusable, and owned by its worker. */
+/** Something to do at a time. It is reusable, and only its worker may use it. */
 public final class Timer {
   public static final long NEVER = Long.MAX_VALUE;
 

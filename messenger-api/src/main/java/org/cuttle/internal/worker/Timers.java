@@ -5,7 +5,7 @@ import java.util.List;
 
 /**
  * A binary heap of timers that know their slots. Unlike a wheel it knows the next deadline, so an
- * idle worker sleeps until exactly then. Owned by its worker.
+ * idle worker sleeps until exactly then. Only its worker may use it.
  */
 final class Timers {
   private final List<Timer> heap = new ArrayList<>();

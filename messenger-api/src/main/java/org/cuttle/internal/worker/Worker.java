@@ -35,7 +35,10 @@ public final class Worker {
 
   private static final int TIMER_BUDGET = 256;
 
-  /** The kernel tends to wake a local peer on this processor, where spinning would delay it. */
+  /**
+   * A spinning worker yields after this long. The kernel tends to wake a peer on the same host on
+   * the sender's processor, and spinning there would delay it.
+   */
   private static final long YIELD_AFTER_NANOS = 20_000;
 
   private final NanoClock clock;

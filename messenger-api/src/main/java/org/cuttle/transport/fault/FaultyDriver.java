@@ -18,7 +18,9 @@ import org.cuttle.transport.Transport;
 import org.cuttle.transport.Waiter;
 import org.jspecify.annotations.Nullable;
 
-/** Wraps each link of a driver, and delivers what they have held back. Owned by its worker. */
+/**
+ * Wraps each link of a driver, and delivers what they have held back. Only its worker may use it.
+ */
 final class FaultyDriver implements Driver {
   final Faults faults;
   final DriverHost host;

@@ -25,7 +25,7 @@ final class FaultyLink implements Link, LinkHandler {
   private final ArrayDeque<Held> held = new ArrayDeque<>();
   private @Nullable Link link;
   private volatile boolean doomed;
-  private boolean deaf;
+  private boolean silenced;
   private boolean closed;
 
   FaultyLink(FaultyDriver driver, LinkHandler handler) {
@@ -95,8 +95,8 @@ final class FaultyLink implements Link, LinkHandler {
 
   @Override
   public void onBytes(ByteBuffer buffer, int offset, int length) {
-    deaf |= faults.isSilent();
-    if (deaf) {
+    silenced |= faults.isSilent();
+    if (silenced) {
       return;
     }
     long delayNanos = faults.nextDelayNanos();
@@ -117,13 +117,13 @@ final class FaultyLink implements Link, LinkHandler {
   /** One-sided transfers go on, unless their bytes would have to be held back. */
   @Override
   public @Nullable Lease lease(int length) {
-    return deaf || !held.isEmpty() || faults.isDelaying() ? null : handler.lease(length);
+    return silenced || !held.isEmpty() || faults.isDelaying() ? null : handler.lease(length);
   }
 
   @Override
   public void onLanded(int length) {
-    deaf |= faults.isSilent();
-    if (!deaf) {
+    silenced |= faults.isSilent();
+    if (!silenced) {
       pass(length, handler::onLanded);
     }
   }
@@ -140,8 +140,8 @@ final class FaultyLink implements Link, LinkHandler {
 
   @Override
   public void onFailure(IOException cause) {
-    if (deaf || faults.isSilent()) {
-      deaf = true;
+    if (silenced || faults.isSilent()) {
+      silenced = true;
     } else {
       held.add(new Held(0, ByteBuffer.allocate(0), cause));
     }

@@ -14,10 +14,8 @@ import org.cuttle.rdma.jnr.Rdmacm;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.transport.TransportUnavailableException;
 
-/** The loaded C libraries, their errors, and the structs that they own. Any thread. */
+/** The loaded C libraries, their errors, and the structs that they own. Any thread may call it. */
 final class Libraries {
-  static final String CURE =
-      "Install rdma-core: on Debian, libibverbs1, librdmacm1 and ibverbs-providers.";
 
   /** All of the address space, to read the structs that the libraries own. */
   @SuppressWarnings("restricted")
@@ -98,7 +96,8 @@ final class Libraries {
     } catch (LinkageError e) {
       String why = String.valueOf(e.getMessage()).lines().findFirst().orElse("");
       throw new TransportUnavailableException(
-          "%s cannot be loaded (%s). %s".formatted(name, why, CURE));
+          "%s cannot be loaded (%s)".formatted(name, why),
+          "Install rdma-core: on Debian, libibverbs1, librdmacm1 and ibverbs-providers.");
     }
   }
 }

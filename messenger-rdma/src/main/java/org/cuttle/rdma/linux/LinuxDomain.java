@@ -50,7 +50,7 @@ final class LinuxDomain implements Verbs.Domain {
     }
     if (maxSharedReceives == 0) {
       throw new TransportUnavailableException(
-          deviceName + " has no shared receive queues, which Cuttle needs. Use tcp://.");
+          deviceName + " has no shared receive queues, which Cuttle needs", "Use tcp://.");
     }
     this.events = AsyncEvents.acquire(libs, context);
     this.pointer = libs.ibv.ibv_alloc_pd(context);
@@ -124,15 +124,14 @@ final class LinuxDomain implements Verbs.Domain {
   }
 
   private IOException lockLimitFailure(long bytes) {
-    OptionalLong limit = Survey.lockLimitBytes();
-    String cause =
-        limit.isPresent()
-            ? ("the locked-memory limit is %d KiB. Raise it (ulimit -l, or LimitMEMLOCK= under"
-                    + " systemd), or lower sendMemory and receiveMemory.")
-                .formatted(limit.getAsLong() / 1024)
-            : "it is out of memory. Lower sendMemory and receiveMemory.";
-    return new TransportUnavailableException(
-        "cannot register %d KiB with %s: %s".formatted(bytes / 1024, deviceName, cause));
+    OptionalLong limit = RdmaChecks.lockLimitBytes();
+    String start = "cannot register %d KiB with %s: ".formatted(bytes / 1024, deviceName);
+    return limit.isPresent()
+        ? new TransportUnavailableException(
+            start + "the locked-memory limit is " + limit.getAsLong() / 1024 + " KiB",
+            "Raise it (ulimit -l, or LimitMEMLOCK= under systemd), or lower sendMemory and receiveMemory.")
+        : new TransportUnavailableException(
+            start + "it is out of memory", "Lower sendMemory and receiveMemory.");
   }
 
   private record Region(Libraries libs, long pointer, int localKey, MemorySegment memory)

@@ -24,11 +24,8 @@ public final class LinuxVerbs implements Verbs {
   static final String RDMACM = "librdmacm.so.1";
 
   private static final Path MANAGER = Path.of("/dev/infiniband/rdma_cm");
-  private static final String NO_DEVICE =
-      "this machine has no RDMA device. Load its driver and rdma_ucm, pass /dev/infiniband into"
-          + " the container, or use tcp://.";
-
   private static @Nullable LinuxVerbs loaded;
+  private static @Nullable Libraries libraries;
 
   private final Libraries libs;
 
@@ -48,15 +45,32 @@ public final class LinuxVerbs implements Verbs {
   public static LinuxVerbs load(String ibverbs, String rdmacm)
       throws TransportUnavailableException {
     if (!isSupported()) {
-      throw new TransportUnavailableException("RDMA needs Linux on x86-64 or Arm64. Use tcp://.");
+      throw new TransportUnavailableException("RDMA needs Linux on x86-64 or Arm64", "Use tcp://.");
     }
     if (!Files.exists(MANAGER)) {
-      throw new TransportUnavailableException(NO_DEVICE);
+      throw noDevice();
     }
     if (!LinuxVerbs.class.getModule().isNativeAccessEnabled()) {
-      throw new TransportUnavailableException("RDMA needs native access. " + nativeAccessCure());
+      throw new TransportUnavailableException("RDMA needs native access", nativeAccessCure());
     }
-    return new LinuxVerbs(new Libraries(ibverbs, rdmacm));
+    return new LinuxVerbs(
+        ibverbs.equals(IBVERBS) && rdmacm.equals(RDMACM)
+            ? libraries()
+            : new Libraries(ibverbs, rdmacm));
+  }
+
+  /** Binds the usual libraries, once. */
+  static synchronized Libraries libraries() throws TransportUnavailableException {
+    if (libraries == null) {
+      libraries = new Libraries(IBVERBS, RDMACM);
+    }
+    return libraries;
+  }
+
+  private static TransportUnavailableException noDevice() {
+    return new TransportUnavailableException(
+        "this machine has no RDMA device",
+        "Load its driver and rdma_ucm, pass /dev/infiniband into the container, or use tcp://.");
   }
 
   static boolean isSupported() {
@@ -78,11 +92,11 @@ public final class LinuxVerbs implements Verbs {
       return LinuxChannel.wrap(libs, pointer);
     }
     if (libs.errno() == Abi.ENODEV) {
-      throw new TransportUnavailableException(NO_DEVICE);
+      throw noDevice();
     }
     if (!Files.isWritable(MANAGER)) {
       throw new TransportUnavailableException(
-          "this user may not open " + MANAGER + ". Give it access to /dev/infiniband.");
+          "this user may not open " + MANAGER, "Give it access to /dev/infiniband.");
     }
     throw libs.failure("rdma_create_event_channel");
   }

@@ -32,7 +32,7 @@ public final class Completions extends Structs {
    * Returns whether a send filled the buffer. A Write with immediate data takes one too, and leaves
    * it as it was.
    */
-  public boolean isStampedSend(int index) {
+  public boolean hasImmediate(int index) {
     return field(index, Abi.WC_OPCODE) == Abi.IBV_WC_RECV
         && (field(index, Abi.WC_FLAGS) & Abi.IBV_WC_WITH_IMM) != 0;
   }

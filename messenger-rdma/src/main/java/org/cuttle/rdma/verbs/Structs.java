@@ -4,7 +4,7 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 
-/** An array of C structs in native memory that never moves. Owned by one worker. */
+/** An array of C structs in native memory that never moves. Only one worker may use it. */
 public abstract sealed class Structs permits SendBatch, ReceiveBatch, Completions {
   final ByteBuffer memory;
   private final long address;

@@ -1,0 +1,157 @@
+package org.cuttle.rdma.queue;
+
+import java.io.IOException;
+import org.cuttle.metrics.Counter;
+import org.cuttle.rdma.credit.Credits;
+import org.cuttle.rdma.verbs.Abi;
+import org.cuttle.rdma.verbs.SendBatch;
+import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.rdma.wire.ImmediateData;
+import org.cuttle.rdma.wire.RendezvousMessage;
+import org.cuttle.transport.LinkHandler;
+
+/**
+ * Builds one queue pair's work requests into the worker's batch, and posts each batch with one
+ * doorbell. Callers check for slots and credits first, and post before they return. Only its worker
+ * may use it.
+ */
+public final class WorkQueue {
+  public final SendRing ring;
+  public final Credits credits;
+  public final LinkHandler counters;
+
+  private final WorkTrace trace;
+  private final SendBatch batch;
+  private final Verbs.QueuePair queuePair;
+  private int peerSlot;
+
+  public WorkQueue(
+      QueueContext context,
+      Verbs.QueuePair queuePair,
+      Credits credits,
+      int slot,
+      LinkHandler counters) {
+    this.trace = context.trace();
+    this.batch = context.batch();
+    this.queuePair = queuePair;
+    this.ring = new SendRing(context.memory().send(), trace, slot);
+    this.credits = credits;
+    this.counters = counters;
+  }
+
+  public void setPeerSlot(int peerSlot) {
+    this.peerSlot = peerSlot;
+  }
+
+  public int maxInlineBytes() {
+    return queuePair.maxInlineBytes();
+  }
+
+  /**
+   * Makes room in the batch for a step of up to two requests. Returns false if the ring has none.
+   */
+  public boolean makeRoom() throws IOException {
+    if (batch.count() > SendBatch.CAPACITY - 2) {
+      post();
+    }
+    return ring.isBelowHighMark();
+  }
+
+  /** Returns whether a send may be made, and otherwise asks the peer for more credit. */
+  public boolean hasCredit() {
+    if (credits.available() == 0) {
+      credits.onStarved();
+    }
+    return credits.available() > 0;
+  }
+
+  /** Starts a request, and returns the batch in which to finish it. */
+  public SendBatch begin(Operation operation) {
+    batch.add(ring.begin(operation), operation.opcode);
+    if (ring.isSignalDue()) {
+      signal();
+    }
+    return batch;
+  }
+
+  /** Asks for the last request's completion, and returns its position in the ring. */
+  public int signal() {
+    batch.addFlag(Abi.IBV_SEND_SIGNALED);
+    return ring.signal();
+  }
+
+  /** Finishes a send. */
+  public void finishSend(int immediate) {
+    batch.setImmediate(immediate | peerSlot);
+  }
+
+  /** Takes a slot and a credit. */
+  public void addRendezvous(int kind, int length, long address, int key) {
+    begin(Operation.SEND).addFlag(Abi.IBV_SEND_INLINE);
+    RendezvousMessage.write(
+        batch.spare(), batch.addSparePiece(RendezvousMessage.BYTES), kind, length, address, key);
+    finishSend(credits.spendForData(false) | ImmediateData.NOTICE);
+  }
+
+  /** Sends whatever the credits have to say that no data has carried. */
+  public void sendControl() throws IOException {
+    for (int immediate;
+        ring.hasRoomForControl()
+            && (immediate = credits.nextControl()) != Credits.NOTHING_TO_SAY; ) {
+      begin(Operation.SEND);
+      finishSend(immediate);
+    }
+    post();
+  }
+
+  /** After a move to error: posts a request whose flush shows that all before it are flushed. */
+  public void markEnd() {
+    if (!ring.isIdle()) {
+      begin(Operation.SEND);
+      signal();
+      ringDoorbell();
+    }
+  }
+
+  /**
+   * Posts the batch. Only a completion frees chunks, so if any are held the last request is
+   * signalled, in case the queue now goes idle.
+   */
+  public void post() throws IOException {
+    if (batch.count() > 0) {
+      if (ring.unsignalledHoldsChunks()) {
+        signal();
+      }
+      int refused = ringDoorbell();
+      if (refused > 0) {
+        throw new IOException("the RDMA device refused " + refused + " work requests");
+      }
+    }
+  }
+
+  /** Returns how many requests the device refused. Their slots are free again. */
+  private int ringDoorbell() {
+    int count = batch.count();
+    boolean traced = WorkTrace.isOn();
+    int signalled = 0;
+    for (int i = 0; i < count; i++) {
+      signalled += batch.isSignalled(i) ? 1 : 0;
+      if (traced) {
+        long id = batch.id(i);
+        trace.posted(
+            ring.numberOf(id),
+            ring.operationOf(id).label,
+            batch.length(i),
+            count,
+            batch.isSignalled(i));
+      }
+    }
+    counters.count(Counter.DOORBELLS, 1);
+    counters.count(Counter.WORK_REQUESTS, count);
+    counters.count(Counter.SIGNALLED_REQUESTS, signalled);
+    int refused = count - queuePair.post(batch);
+    batch.clear();
+    ring.cancel(refused);
+    return refused;
+  }
+}

@@ -1,0 +1,253 @@
+package org.cuttle.tcp;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.Socket;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.BooleanSupplier;
+import java.util.stream.IntStream;
+import org.cuttle.memory.Cluster;
+import org.cuttle.memory.HugePages;
+import org.cuttle.memory.MemoryManager;
+import org.cuttle.metrics.Counter;
+import org.cuttle.transport.Driver;
+import org.cuttle.transport.DriverHost;
+import org.cuttle.transport.Incoming;
+import org.cuttle.transport.Link;
+import org.cuttle.transport.LinkHandler;
+import org.cuttle.transport.Pieces;
+import org.cuttle.transport.TransportContext;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+/** One driver on loopback, polled by the test, with no messenger above it. */
+class TcpDriverTest {
+  private static final int MAX_HANDSHAKES = 2;
+  private static final Duration HANDSHAKE_TIMEOUT = Duration.ofSeconds(10);
+
+  private final ByteBuffer readBuffer = ByteBuffer.allocateDirect(64 * 1024).order(LITTLE_ENDIAN);
+  private final List<String> refusals = new ArrayList<>();
+  private final List<Integer> hints = new ArrayList<>();
+  private final List<End> ends = new ArrayList<>();
+  private Driver driver;
+  private InetSocketAddress address;
+  private long nowNanos;
+
+  @BeforeEach
+  void listen() throws IOException {
+    Cluster unused = Cluster.allocate(4096, 1, HugePages.OFF);
+    TransportContext context =
+        new TransportContext(
+            new MemoryManager(unused, unused), 1, null, 0, HANDSHAKE_TIMEOUT, MAX_HANDSHAKES);
+    driver = new TcpProvider().open(context).newDriver(new Host());
+    address = driver.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
+  }
+
+  @AfterEach
+  void close() {
+    ends.forEach(end -> end.link.close());
+    driver.stopListening(address);
+    driver.close();
+  }
+
+  @Test
+  void theWorkerHintReachesTheAcceptorAndIsNoPartOfTheBytes() throws IOException {
+    End near = dial(5);
+    near.link.write(pieces(1, 2, 3));
+    pollUntil(() -> ends.getLast().received.size() == 3);
+    assertThat(hints).containsExactly(5);
+    assertThat(ends.getLast().received.toByteArray()).containsExactly(1, 2, 3);
+  }
+
+  @Test
+  void aFullSocketLeavesPiecesOverAndSaysWhenItHasRoom() throws IOException {
+    End near = dial(0);
+    ByteBuffer bytes = ByteBuffer.allocateDirect(32 << 20);
+    for (int at = 0; at < bytes.capacity(); at += Long.BYTES) {
+      bytes.putLong(at, at);
+    }
+    Pieces pieces = new Pieces();
+    pieces.add(bytes.duplicate(), 0, 0, bytes.capacity(), false);
+    int writes = 0;
+    for (; pieces.count() > 0; writes++) {
+      near.writable = false;
+      near.link.write(pieces);
+      pollUntil(() -> near.writable || pieces.count() == 0);
+    }
+    pollUntil(() -> ends.getLast().received.size() == bytes.capacity());
+    assertThat(writes).isGreaterThan(1);
+    assertThat(ByteBuffer.wrap(ends.getLast().received.toByteArray()).mismatch(bytes))
+        .isEqualTo(-1);
+  }
+
+  @Test
+  void bytesGoStraightToALandingAndTheRestToTheHandler() throws IOException {
+    End near = dial(0);
+    End far = ends.getLast();
+    ByteBuffer landing = ByteBuffer.allocateDirect(2);
+    far.landing = landing;
+    near.link.write(pieces(1, 2, 3));
+    pollUntil(() -> far.received.size() == 1);
+    assertThat(far.landed).isEqualTo(2);
+    assertThat(landing.flip()).isEqualTo(ByteBuffer.wrap(new byte[] {1, 2}));
+    assertThat(far.received.toByteArray()).containsExactly(3);
+  }
+
+  @Test
+  void aCloseReachesThePeerAfterItsBytes() throws IOException {
+    End near = dial(0);
+    End far = ends.getLast();
+    near.link.write(pieces(7));
+    near.link.close();
+    pollUntil(() -> far.failure != null);
+    assertThat(far.received.toByteArray()).containsExactly(7);
+    assertThat(far.failure).hasMessage("the peer closed the link");
+    assertThat(near.failure).isNull();
+  }
+
+  @Test
+  void aStrangerIsTurnedAwayAtItsFirstWrongByte() throws IOException {
+    try (Socket stranger = new Socket(address.getAddress(), address.getPort())) {
+      stranger.getOutputStream().write('G');
+      pollUntil(() -> !refusals.isEmpty());
+    }
+    assertThat(refusals).containsExactly("it does not speak Cuttle's protocol");
+    assertThat(hints).isEmpty();
+  }
+
+  @Test
+  void silentSocketsMakeWayAndThenTimeOut() throws IOException {
+    try (Socket _ = new Socket(address.getAddress(), address.getPort());
+        Socket _ = new Socket(address.getAddress(), address.getPort());
+        Socket _ = new Socket(address.getAddress(), address.getPort())) {
+      pollUntil(() -> refusals.size() == 1);
+      nowNanos += HANDSHAKE_TIMEOUT.toNanos();
+      pollUntil(() -> refusals.size() == 3);
+    }
+    assertThat(refusals)
+        .containsExactly(
+            "it said nothing, and maxHandshakes was reached",
+            "it connected and said nothing",
+            "it connected and said nothing");
+  }
+
+  /**
+   * Returns the dialler's end, once both are open. The acceptor's is then the last of {@link
+   * #ends}.
+   */
+  private End dial(int workerHint) throws IOException {
+    End near = new End();
+    ends.add(near);
+    near.link = driver.dial(address, workerHint, near);
+    pollUntil(() -> near.open && ends.getLast() != near && ends.getLast().open);
+    return near;
+  }
+
+  private void pollUntil(BooleanSupplier condition) {
+    while (!condition.getAsBoolean()) {
+      assertThat(Thread.currentThread().isInterrupted()).as("timed out").isFalse();
+      if (driver.poll(nowNanos += 1000) == 0 && driver.prepareToSleep(nowNanos) > 0) {
+        driver.waiter().await(1_000_000);
+      }
+      driver.endPass();
+    }
+  }
+
+  private static Pieces pieces(int... values) {
+    ByteBuffer bytes = ByteBuffer.allocateDirect(values.length);
+    IntStream.of(values).forEach(value -> bytes.put((byte) value));
+    Pieces pieces = new Pieces();
+    pieces.add(bytes, MemorySegment.ofBuffer(bytes.clear()).address(), 0, values.length, false);
+    return pieces;
+  }
+
+  private static final class End implements LinkHandler {
+    final ByteArrayOutputStream received = new ByteArrayOutputStream();
+    Link link;
+    ByteBuffer landing;
+    IOException failure;
+    int landed;
+    boolean open;
+    boolean writable;
+
+    @Override
+    public void onOpen() {
+      open = true;
+    }
+
+    @Override
+    public void onBytes(ByteBuffer buffer, int offset, int length) {
+      byte[] bytes = new byte[length];
+      buffer.clear().get(offset, bytes);
+      received.writeBytes(bytes);
+    }
+
+    @Override
+    public ByteBuffer landing(int leastBytes) {
+      return landing;
+    }
+
+    @Override
+    public void onLanded(int length) {
+      landed += length;
+      landing = null;
+    }
+
+    @Override
+    public void onWritable() {
+      writable = true;
+    }
+
+    @Override
+    public void count(Counter counter, long amount) {}
+
+    @Override
+    public void onFailure(IOException cause) {
+      failure = cause;
+      link.close();
+    }
+  }
+
+  private final class Host implements DriverHost {
+    @Override
+    public long nowNanos() {
+      return nowNanos;
+    }
+
+    @Override
+    public void wake() {}
+
+    @Override
+    public ByteBuffer readBuffer() {
+      return readBuffer;
+    }
+
+    @Override
+    public void accept(int workerHint, Incoming incoming) {
+      hints.add(workerHint);
+      End far = new End();
+      ends.add(far);
+      try {
+        far.link = incoming.open(driver, far);
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+    }
+
+    @Override
+    public void reportRefusal(Counter counter, String remote, String cause) {
+      refusals.add(cause);
+    }
+  }
+}
