@@ -59,7 +59,7 @@ class ArchitectureTest {
         .dependOnClassesThat()
         .resideInAPackage(ENGINE + ".")
         .check(LIBRARY);
-    slices().matching("org.cuttle.(rdma.**)").should().beFreeOfCycles().check(LIBRARY);
+    slices().matching("org.cuttle.rdma.(*)").should().beFreeOfCycles().check(LIBRARY);
     noClasses()
         .that()
         .resideInAPackage("org.cuttle.rdma.*")

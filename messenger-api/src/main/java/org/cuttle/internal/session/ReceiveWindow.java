@@ -171,7 +171,7 @@ public final class ReceiveWindow {
 
   void advance(int bytes) {
     position += bytes;
-    assert position <= advertised : "a message was taken beyond the window";
+    assert position <= advertised + Session.CANCEL_BYTES : "only a CANCEL needs no credit";
   }
 
   /**
