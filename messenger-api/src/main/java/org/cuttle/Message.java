@@ -37,18 +37,14 @@ public sealed class Message permits RetainedMessage {
 
   /** Returns the front, which may be empty. */
   public final Payload front() {
-    if (front == null) {
-      front = new Payload(this, true);
-    }
-    return front;
+    Payload made = front;
+    return made != null ? made : (front = new Payload(this, true));
   }
 
   /** Returns the data, which may be empty. Data larger than a chunk is page-aligned. */
   public final Payload data() {
-    if (data == null) {
-      data = new Payload(this, false);
-    }
-    return data;
+    Payload made = data;
+    return made != null ? made : (data = new Payload(this, false));
   }
 
   /** Returns whether the sender is waiting for {@link #reply} or {@link #fail}. */

@@ -46,6 +46,9 @@ final class BackPressure {
    */
   private final AtomicInteger stopped = new AtomicInteger();
 
+  /** Most reviews are for other parts of the connection, and need not take the shares' locks. */
+  private volatile boolean reviewDue;
+
   /** Other threads may see an old value. That only moves a limit, which the worker checks again. */
   private boolean linked;
 
@@ -61,7 +64,11 @@ final class BackPressure {
     this.blocked = blocked;
     this.memory = memory;
     this.handoffs = handoffs;
-    this.requestReview = supervisor::requestReview;
+    this.requestReview =
+        () -> {
+          reviewDue = true;
+          supervisor.requestReview();
+        };
     this.limitBytes = status.policy().queueBytes();
   }
 
@@ -86,6 +93,11 @@ final class BackPressure {
     int stop = stopFor(stream, true);
     return passes(
         stop == 0 && handoffs.isOverflowing() && !mayOverflow(stream, 0) ? 1 << stream : stop);
+  }
+
+  /** Has the worker look again at what the streams are waiting for. */
+  void requestReview() {
+    requestReview.run();
   }
 
   /** A message found no room on its way to the worker. */
@@ -113,7 +125,10 @@ final class BackPressure {
 
   /** That many bytes have left a stream's queue. With 0, it only looks for room again. */
   void onDequeued(int stream, long count) {
-    bytes.onDequeued(stream, count);
+    if (count != 0) {
+      bytes.onDequeued(
+          stream, count); // Even a store of the same value would take senders' cache line.
+    }
     if ((stopped.get() & 1 << stream) != 0 && hasDrained(stream)) {
       requestReview.run();
     }
@@ -137,6 +152,10 @@ final class BackPressure {
    * the connection has ended, to pass its turn for memory on to the next waiter.
    */
   void review(Runnable announce) {
+    if (!reviewDue) {
+      return;
+    }
+    reviewDue = false;
     int woken = 0;
     boolean needsMessageMemory = false;
     boolean needsReplyMemory = false;

@@ -110,8 +110,9 @@ public final class ConnectionStatus {
 
   /** Returns whether it takes messages, itself or through its original. */
   public boolean isOpen() {
-    ConnectionStatus other = original;
-    return takesMessages || (other != null && other.isOpen());
+    // A merge sets the original and then stops taking messages, so they are read in the other
+    // order.
+    return takesMessages || (original instanceof ConnectionStatus other && other.isOpen());
   }
 
   /** Waits for the first link, or until the connection becomes an alias. */

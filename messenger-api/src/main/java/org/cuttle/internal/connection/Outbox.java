@@ -106,8 +106,12 @@ public final class Outbox implements Handoff.Taker {
 
   /** Takes no more messages. Any thread may call it. */
   void stopTaking(boolean repliesToo) {
+    boolean tookReplies = status.takesReplies();
     status.stopTaking(repliesToo);
     blocked.onRoom();
+    if (tookReplies && repliesToo) {
+      backPressure.requestReview();
+    }
   }
 
   void checkSize(MessageDescriptor message) {
@@ -285,7 +289,7 @@ public final class Outbox implements Handoff.Taker {
     } finally {
       if (!done) {
         bytes.addHandedOver(stream, -count);
-        supervisor.requestReview(); // The worker may have looked while these bytes were counted.
+        backPressure.requestReview(); // The worker may have looked while these bytes were counted.
       }
     }
     if (done) {
