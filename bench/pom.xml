@@ -25,7 +25,6 @@
       <groupId>org.cuttle</groupId>
       <artifactId>messenger-tcp</artifactId>
       <version>${project.version}</version>
-      <scope>runtime</scope>
     </dependency>
     <dependency>
       <groupId>org.cuttle</groupId>

@@ -5,7 +5,7 @@ module org.cuttle {
   requires java.management;
   requires jdk.jfr;
   requires static jdk.management;
-  requires org.agrona;
+  requires transitive org.agrona;
 
   exports org.cuttle;
   exports org.cuttle.metrics;

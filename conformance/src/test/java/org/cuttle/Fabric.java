@@ -5,7 +5,10 @@ import java.util.stream.Stream;
 
 /** What a test runs on. The same tests run on each. */
 enum Fabric {
+  /** On Linux's own calls, where the JVM allows them. */
   TCP,
+  /** On the JDK's selector. */
+  PORTABLE_TCP,
   SIMULATED_RDMA,
   SOFT_ROCE,
   TLS_ON_TCP,
@@ -24,11 +27,15 @@ enum Fabric {
   static List<Fabric> all() {
     return ROCE_ADDRESS != null && !ALL_WITH_TLS
         ? rdma()
-        : Stream.concat(plain().stream(), withTls().stream()).toList();
+        : Stream.of(plain(), portable(), withTls()).flatMap(List::stream).toList();
   }
 
   private static List<Fabric> plain() {
     return ROCE_ADDRESS == null ? List.of(TCP, SIMULATED_RDMA) : List.of(SOFT_ROCE);
+  }
+
+  private static List<Fabric> portable() {
+    return ROCE_ADDRESS == null ? List.of(PORTABLE_TCP) : List.of();
   }
 
   static List<Fabric> rdma() {
@@ -49,7 +56,11 @@ enum Fabric {
   }
 
   String scheme() {
-    return beneath() == TCP ? "tcp" : "rdma";
+    return isTcp() ? "tcp" : "rdma";
+  }
+
+  boolean isTcp() {
+    return beneath() == TCP || this == PORTABLE_TCP;
   }
 
   String host() {

@@ -271,8 +271,7 @@ class MessagingTest extends Rig {
   void worksOverIpv6() throws Exception {
     String host = fabric == Fabric.SOFT_ROCE ? System.getenv("ROCE_ADDR6") : "::1";
     assumeTrue(
-        fabric != Fabric.TCP
-            || NetworkInterface.getByInetAddress(InetAddress.ofLiteral(host)) != null,
+        !fabric.isTcp() || NetworkInterface.getByInetAddress(InetAddress.ofLiteral(host)) != null,
         "this machine has no IPv6 loopback");
     Messenger server =
         start(builder("server", atServer).bind(fabric.scheme() + "://[" + host + "]:0"));

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.lang.management.ManagementFactory;
 import java.net.InetAddress;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
@@ -127,13 +126,8 @@ class MulticastTest extends GroupRig {
     Messenger listener = far();
     listener.join(segment.group, (_, datagram) -> heard.addAndGet(datagram.readByte()));
     listener.join(segment.group, (_, datagram) -> datagram.readLong());
-    // The JDK makes an address object whenever a UDP datagram's sender is not that of the one
-    // before.
-    int senders = segment == Segment.SOFT_ROCE ? 2 : 1;
-    List<Group> publishers = new ArrayList<>();
-    for (int _ : range(senders)) {
-      publishers.add(near().join(segment.group, (_, _) -> {}));
-    }
+    List<Group> publishers =
+        List.of(near().join(segment.group, (_, _) -> {}), near().join(segment.group, (_, _) -> {}));
     long[] ids =
         Thread.getAllStackTraces().keySet().stream()
             .filter(
@@ -149,7 +143,7 @@ class MulticastTest extends GroupRig {
     for (int round = 0; round < 60 && least >= 8L * count; round++) {
       long before = LongStream.of(threads.getThreadAllocatedBytes(ids)).sum();
       for (long next = heard.get(), end = next + count; next < end; next++) {
-        publishers.get((int) next % senders).publish(0, data);
+        publishers.get((int) next % 2).publish(0, data);
         while (heard.get() <= next && !Thread.currentThread().isInterrupted()) {
           LockSupport.parkNanos(1000);
         }

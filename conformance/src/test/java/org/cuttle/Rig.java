@@ -90,7 +90,11 @@ abstract class Rig {
   }
 
   TransportProvider provider() throws IOException {
-    return fabric == Fabric.TCP ? new TcpProvider() : VerbsSpy.providerOn(verbs());
+    return switch (fabric) {
+      case TCP -> new TcpProvider();
+      case PORTABLE_TCP -> TcpProvider.portable();
+      default -> VerbsSpy.providerOn(verbs());
+    };
   }
 
   Address anyPort() {

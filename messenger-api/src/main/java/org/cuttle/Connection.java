@@ -144,6 +144,18 @@ public final class Connection implements AutoCloseable {
   }
 
   /**
+   * Sends a request whose reply is lent to a callback, which makes no garbage. {@code handler} is
+   * called only if the request is accepted. It is pushed back if the queue is full, and also while
+   * {@link MessengerBuilder#maxPendingRequests} are waiting: no {@code onWritable} follows that, so
+   * try again after a reply.
+   */
+  public SendResult call(Envelope request, Duration timeout, ReplyHandler handler) {
+    return parts
+        .requests()
+        .send(request.seal(Header.REQUEST, requireNonNull(handler)), Settings.nanos(timeout));
+  }
+
+  /**
    * Sends a request and waits for its reply, which the caller must close. If the queue is full it
    * waits for room too, all within {@code timeout}. It suits virtual threads. An interrupt cancels
    * the request.
@@ -155,7 +167,8 @@ public final class Connection implements AutoCloseable {
       throws IOException, TimeoutException, InterruptedException {
     return parts
         .requests()
-        .call(request.stream(), () -> request.seal(Header.REQUEST, null), Settings.nanos(timeout));
+        .sendAndWait(
+            request.stream(), () -> request.seal(Header.REQUEST, null), Settings.nanos(timeout));
   }
 
   /**

@@ -177,6 +177,7 @@ public final class Doctor {
     copy.gate = null;
     copy.placement = null;
     copy.jmx = false;
+    copy.idleStrategies = null;
     return new MessengerBuilder(copy);
   }
 }

@@ -10,6 +10,8 @@ import java.util.Map;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BiConsumer;
 import java.util.random.RandomGenerator;
+import org.agrona.concurrent.Agent;
+import org.agrona.concurrent.AgentTerminationException;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.internal.connection.ConnectionParts;
 import org.cuttle.internal.connection.MessageHandles;
@@ -18,6 +20,10 @@ import org.cuttle.internal.diagnostics.Dump;
 import org.cuttle.internal.engine.Engine;
 import org.cuttle.internal.engine.EngineAssembly;
 import org.cuttle.internal.engine.Handles;
+import org.cuttle.internal.engine.PolledClock;
+import org.cuttle.internal.engine.PolledWorker;
+import org.cuttle.internal.engine.Runner;
+import org.cuttle.internal.engine.WorkerThreads;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.group.Subscription;
 import org.cuttle.internal.runtime.MessengerContext;
@@ -28,7 +34,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One endpoint: a name, the addresses it listens on, its workers and its memory. Any thread may
- * call it. Its workers keep the JVM alive until it is closed.
+ * call it. Its workers' threads keep the JVM alive until it is closed.
  *
  * {@snippet :
  * try (Messenger server = Messenger.builder("server")
@@ -43,6 +49,9 @@ import org.jspecify.annotations.Nullable;
 public final class Messenger implements AutoCloseable {
   final Engine engine;
   private final MessengerContext context;
+
+  /** Set once, before the application has the messenger. */
+  private volatile @Nullable Runner runner;
 
   private Messenger(Engine engine) {
     this.engine = engine;
@@ -228,14 +237,58 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
+   * Runs one pass of a messenger from {@link MessengerBuilder#startPolled}: it writes what has been
+   * sent, reads what has arrived, and makes the callbacks that are due. It never blocks, and
+   * returns how much it did, which is 0 if it was idle. Call it at least every few milliseconds.
+   *
+   * <p>The first thread to call it becomes the messenger's worker, for as long as that thread
+   * lives. Its sends go straight into the queues, and it may not call the methods that block. Other
+   * threads may use the messenger as usual.
+   *
+   * @throws IllegalStateException if the messenger has threads of its own, if another thread polls
+   *     it, or from one of its callbacks
+   */
+  public int poll() {
+    return polled().poll();
+  }
+
+  /**
+   * Returns a messenger from {@link MessengerBuilder#startPolled} as an Agrona agent, whose work is
+   * {@link #poll}. Closing either ends the other.
+   */
+  public Agent asAgent() {
+    PolledWorker worker = polled();
+    return new Agent() {
+      @Override
+      public int doWork() {
+        if (worker.hasStopped()) {
+          throw new AgentTerminationException();
+        }
+        return worker.poll();
+      }
+
+      @Override
+      public void onClose() {
+        close();
+      }
+
+      @Override
+      public String roleName() {
+        return "cuttle-" + name();
+      }
+    };
+  }
+
+  /**
    * Closes every connection in order, as {@link Connection#close} does, and then the workers. It
    * waits for all that, unless it is called from one of this messenger's own callbacks. An
-   * interrupt does not cut the wait short, and stays set. Retained messages stay valid.
+   * interrupt does not cut the wait short, and stays set. Retained messages stay valid. A polled
+   * messenger is run to its end by this call, unless another thread polls it.
    */
   @Override
   public void close() {
     engine.beginClose();
-    engine.awaitClosed();
+    engine.awaitClosed(requireNonNull(runner));
   }
 
   @Override
@@ -244,7 +297,25 @@ public final class Messenger implements AutoCloseable {
   }
 
   Messenger start() {
-    engine.start(context.settings().jmx ? CountersBean.register(engine) : () -> {});
+    runner = WorkerThreads.start(engine, publish());
     return this;
+  }
+
+  Messenger startPolled(PolledClock clock) {
+    runner = new PolledWorker(engine, clock, publish());
+    return this;
+  }
+
+  /** Returns what withdraws it from JMX again. */
+  private Runnable publish() {
+    return context.settings().jmx ? CountersBean.register(engine) : () -> {};
+  }
+
+  private PolledWorker polled() {
+    if (runner instanceof PolledWorker worker) {
+      return worker;
+    }
+    throw new IllegalStateException(
+        "The messenger '" + name() + "' has threads of its own. Start it with startPolled().");
   }
 }

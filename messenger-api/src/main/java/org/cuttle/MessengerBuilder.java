@@ -13,10 +13,13 @@ import java.util.Map;
 import java.util.Properties;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.agrona.concurrent.IdleStrategy;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.internal.budget.Budget;
+import org.cuttle.internal.engine.PolledClock;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.settings.Configuration;
@@ -249,9 +252,22 @@ public final class MessengerBuilder {
     return this;
   }
 
-  /** Sets how long a worker polls after work before it sleeps. Default: 250 µs. */
+  /**
+   * Sets how long a worker polls after work before it sleeps. Default: 250 µs. With up to 1 ms, it
+   * does not poll while other threads want its processor, or if the process has only one.
+   */
   public MessengerBuilder spin(Duration duration) {
     settings.spinNanos = Settings.nanos(duration);
+    return this;
+  }
+
+  /**
+   * Has each worker wait with an Agrona strategy from {@code strategies}, in place of {@link
+   * #spin}. Nothing wakes such a worker, so whatever time the strategy sleeps is added to a
+   * message's latency.
+   */
+  public MessengerBuilder idleStrategy(Supplier<? extends IdleStrategy> strategies) {
+    settings.idleStrategies = requireNonNull(strategies);
     return this;
   }
 
@@ -423,6 +439,36 @@ public final class MessengerBuilder {
     long origin = System.nanoTime();
     NanoClock clock = () -> System.nanoTime() - origin;
     return Messenger.create(settings.freeze(), clock, new SecureRandom()).start();
+  }
+
+  /**
+   * As {@link #start}, but with no threads: the application calls {@link Messenger#poll}. There
+   * must be one worker.
+   */
+  public Messenger startPolled() throws IOException {
+    return startPolled(settings.freeze(), System::nanoTime);
+  }
+
+  /**
+   * As {@link #startPolled()}, with all time-outs on the application's clock, which must never go
+   * back. Messengers on an {@link org.cuttle.transport.memory.InMemoryNetwork} that one thread
+   * polls then do the same in every run.
+   */
+  public Messenger startPolled(NanoClock clock) throws IOException {
+    Settings frozen = settings.freeze();
+    frozen.repeatable = true;
+    return startPolled(frozen, requireNonNull(clock));
+  }
+
+  private static Messenger startPolled(Settings frozen, NanoClock given) throws IOException {
+    if (frozen.workers != 1) {
+      throw new IllegalArgumentException(
+          "A polled messenger has one worker, not "
+              + frozen.workers
+              + ". Start one for each thread.");
+    }
+    PolledClock clock = new PolledClock(given);
+    return Messenger.create(frozen, clock, new SecureRandom()).startPolled(clock);
   }
 
   /** It works on a copy, so that nothing is changed if any line has a problem. */

@@ -67,7 +67,7 @@ final class AeronEcho implements Echo {
           message.putInt(0, end.checksum(message, Integer.BYTES, work.size()));
           end.offer(message, 0, message.capacity());
         };
-    end.schedule(() -> IntStream.range(0, work.opening()).forEach(_ -> send.run()), 0);
+    end.schedule(() -> IntStream.range(0, work.opening(0)).forEach(_ -> send.run()), 0);
     end.start(
         (buffer, offset, length, _) -> {
           end.check(buffer, offset, length);

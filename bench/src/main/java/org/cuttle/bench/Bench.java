@@ -18,10 +18,11 @@ import picocli.CommandLine.Parameters;
 @Command(name = "cuttle bench", description = "Measures Cuttle beside its peers, in one run.")
 public final class Bench implements Callable<Integer> {
   enum Part {
-    ECHO("64x1 64x256 4096x32 1048576x4"),
+    CALLS("64x64/4-connections/calls 4096x64/4-connections/calls 64x1/polled"),
+    ECHO("64x1 64x256 4096x32 1048576x4 4194304x4"),
     LATENCY("64x1/paced"),
     THREADS("64x256/threads 64x256/requests"),
-    CONNECTIONS("64x1/1000-connections"),
+    CONNECTIONS("64x1/2-connections/turns 64x1/16-connections/turns 64x1/1000-connections"),
     TLS("64x1/tls 64x256/tls 4096x32/tls 1048576x4/tls"),
     IDLE(""),
     URGENT(""),

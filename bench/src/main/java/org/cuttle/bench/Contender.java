@@ -3,6 +3,7 @@ package org.cuttle.bench;
 /** One library, set up one way. */
 enum Contender {
   CUTTLE("Cuttle, defaults", Family.CUTTLE, Waiting.MIXED),
+  CUTTLE_PORTABLE("Cuttle, no native access", Family.CUTTLE, Waiting.MIXED),
   CUTTLE_LOSSY("Cuttle, lossy", Family.CUTTLE, Waiting.MIXED),
   CUTTLE_SPINNING("Cuttle, spinning", Family.CUTTLE, Waiting.SPINNING),
   CUTTLE_SLEEPING("Cuttle, sleeping", Family.CUTTLE, Waiting.SLEEPING),
@@ -42,9 +43,9 @@ enum Contender {
     this.waiting = waiting;
   }
 
-  Echo echo() {
+  Echo echo(Work work) {
     return switch (family) {
-      case CUTTLE -> new CuttleEcho();
+      case CUTTLE -> work.style() == Work.Style.POLLED ? new PolledEcho() : new CuttleEcho();
       case NETTY, PACKED -> new NettyEcho();
       case AERON -> new AeronEcho();
       case GRPC -> new GrpcEcho();
@@ -55,18 +56,21 @@ enum Contender {
   boolean takesPartIn(Work work) {
 
     return switch (family) {
-      // How it waits matters only with one message in flight.
       case CUTTLE ->
-          this == CUTTLE
-              || (this == CUTTLE_LOSSY
-                  ? work.isPlain() && work.size() <= 1024 && work.window() > 1
-                  : work.isOneAtATime());
+          switch (this) {
+            case CUTTLE_PORTABLE -> work.connections() > 1;
+            case CUTTLE_LOSSY -> work.isPlain() && work.size() <= 1024 && work.window() > 1;
+            // How it waits matters only with one message in flight.
+            case CUTTLE_SPINNING, CUTTLE_SLEEPING ->
+                work.isOneAtATime() && (work.isPlain() || work.isPaced());
+            default -> true;
+          };
       case NETTY -> true;
       case PACKED -> work.isPlain() && work.window() > 1;
       case AERON -> work.isPlain() || work.isPaced();
-      case GRPC -> work.connections() == 1 && !work.tls();
+      case GRPC -> work.connections() == 1 && !work.tls() && work.style() != Work.Style.POLLED;
       case FLOOR ->
-          work.style() == Work.Style.INLINE
+          (work.style() == Work.Style.INLINE || work.style() == Work.Style.POLLED)
               && !work.tls()
               && (work.connections() == 1
                   || (long) work.size() * work.window() <= FloorEcho.LEAST_STEP);

@@ -4,9 +4,9 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
-import java.util.stream.IntStream;
 import org.cuttle.Address;
 import org.cuttle.Connection;
 import org.cuttle.Envelope;
@@ -16,6 +16,7 @@ import org.cuttle.Policy;
 import org.cuttle.Receipt;
 import org.cuttle.SendResult;
 import org.cuttle.Tls;
+import org.cuttle.tcp.TcpProvider;
 
 /** Both ends check each message's CRC32C, and the client computes it anew for each send. */
 final class CuttleEcho implements Echo {
@@ -28,14 +29,17 @@ final class CuttleEcho implements Echo {
   @Override
   public Server serve(Contender contender, Work work, String host) throws IOException {
     Envelope reply = new Envelope(0);
+    MessengerBuilder builder = builder(contender, work, "server");
     Messenger server =
-        builder(contender, work, "server")
+        (work.style() == Work.Style.CALLS ? builder.dispatchOnVirtualThreads() : builder)
             .policy(Policy.statefulServer().withQueueLimit(queueBytes(work)))
             .bind(new Address("tcp", host, 0))
             .dispatcher(
-                work.style() == Work.Style.REQUESTS
-                    ? (_, request) -> check(request.reply(reply.data(request.data())))
-                    : (connection, message) -> check(connection.forward(message)))
+                switch (work.style()) {
+                  case REQUESTS -> (_, request) -> check(request.reply(reply.data(request.data())));
+                  case CALLS -> (_, request) -> check(request.reply(Envelope.of(request)));
+                  default -> (connection, message) -> check(connection.forward(message));
+                })
             .start();
     return Echo.server(server.address().port(), server::close);
   }
@@ -48,28 +52,35 @@ final class CuttleEcho implements Echo {
         work.size() >= LEND_FROM_BYTES
             ? to -> check(to.lend(envelope, NOTHING_TO_FREE))
             : to -> check(to.send(envelope));
+    List<Connection> connections = new ArrayList<>();
     Messenger client =
         builder(contender, work, "client")
             .dispatcher(
                 (connection, _) -> {
                   if (load.onEchoes(1)) {
-                    send.accept(connection);
+                    send.accept(
+                        work.style() == Work.Style.TURNS
+                            ? connections.get((int) (load.echoes() % connections.size()))
+                            : connection);
                   }
                 })
             .start();
     Policy policy =
         (contender == Contender.CUTTLE_LOSSY ? Policy.lossyClient() : Policy.losslessClient())
             .withQueueLimit(queueBytes(work));
-    List<Connection> connections = new ArrayList<>();
     while (connections.size() < work.connections()) {
       connections.add(
           client.connect(new Address("tcp", host, port), policy).awaitConnected(PATIENCE));
     }
     Connection first = connections.getFirst();
     first.execute(
-        () ->
-            connections.forEach(
-                each -> IntStream.range(0, work.opening()).forEach(_ -> send.accept(each))));
+        () -> {
+          for (int i = 0; i < connections.size(); i++) {
+            for (int left = work.opening(i); left > 0; left--) {
+              send.accept(connections.get(i));
+            }
+          }
+        });
     return new Client() {
       @Override
       public void send() {
@@ -85,6 +96,15 @@ final class CuttleEcho implements Echo {
                   reply.close();
                   done.run();
                 });
+      }
+
+      @Override
+      public Callable<?> newCaller(int connection) {
+        Envelope request = new Envelope(0).data(work.newPayload());
+        return () -> {
+          connections.get(connection).requestBlocking(request, PATIENCE).close();
+          return request;
+        };
       }
 
       @Override
@@ -112,6 +132,9 @@ final class CuttleEcho implements Echo {
 
   private static MessengerBuilder builder(Contender contender, Work work, String name) {
     MessengerBuilder builder = Messenger.builder(name);
+    if (contender == Contender.CUTTLE_PORTABLE) {
+      builder.transport(TcpProvider.portable());
+    }
     if (work.tls()) {
       builder.tls(Tls.of(SelfSigned.context()));
     }

@@ -2,6 +2,7 @@ package org.cuttle.bench;
 
 import java.io.Closeable;
 import java.io.IOException;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 
 /** One library's two ends of an echo. Each has one thread, and checks every message's CRC32C. */
@@ -21,6 +22,14 @@ interface Echo {
 
     /** Makes a request, and has its future run {@code done}. */
     default CompletableFuture<?> request(Runnable done) {
+      throw new UnsupportedOperationException();
+    }
+
+    /**
+     * Returns what makes a request on one of its connections, and waits for the reply. Each thread
+     * gets its own.
+     */
+    default Callable<?> newCaller(int connection) {
       throw new UnsupportedOperationException();
     }
 

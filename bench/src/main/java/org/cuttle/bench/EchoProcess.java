@@ -38,11 +38,11 @@ public final class EchoProcess {
       Load load = new Load(work);
       try (Echo.Server server =
               remote == null
-                  ? contender.echo().serve(contender, work, LOOPBACK)
+                  ? contender.echo(work).serve(contender, work, LOOPBACK)
                   : Remote.ask(remote, contender, work);
           Echo.Client client =
               contender
-                  .echo()
+                  .echo(work)
                   .dial(
                       contender,
                       work,

@@ -25,13 +25,13 @@ record EchoResult(Work work, Map<Contender, List<Round>> rounds) {
     StringBuilder out =
         new StringBuilder(
             String.format(
-                "%n%-28s%12s %7s %12s %10s  %s%n",
+                "%n%-30s%12s %7s %12s %10s  %s%n",
                 work,
                 "echoes/s",
                 "spread",
                 "CPU ns/echo",
                 "garbage B",
-                "ratio to the best (rounds won)"));
+                "ratio to the best (95% interval)"));
     rounds.forEach(
         (contender, own) -> {
           DoubleSummaryStatistics rates = own.stream().mapToDouble(Round::rate).summaryStatistics();
@@ -39,7 +39,7 @@ record EchoResult(Work work, Map<Contender, List<Round>> rounds) {
           out.append(
               String.format(
                   Locale.ROOT,
-                  "%-28s%,12.0f %6.0f%% %,12.0f %,10.2f  %s%n",
+                  "%-30s%,12.0f %6.0f%% %,12.0f %,10.2f  %s%n",
                   contender.title,
                   rate,
                   (rates.getMax() - rates.getMin()) * 100 / rate,
@@ -54,7 +54,7 @@ record EchoResult(Work work, Map<Contender, List<Round>> rounds) {
     StringBuilder out =
         new StringBuilder(
             String.format(
-                "%n%-28s%10s %10s %10s %12s%n",
+                "%n%-30s%10s %10s %10s %12s%n",
                 work, "p50 us", "p99 us", "p99.9 us", "CPU ns/echo"));
     rounds.keySet().stream()
         .filter(this::isTimed)
@@ -63,7 +63,7 @@ record EchoResult(Work work, Map<Contender, List<Round>> rounds) {
                 out.append(
                     String.format(
                         Locale.ROOT,
-                        "%-28s%,10.0f %,10.0f %,10.0f %,12.0f%n",
+                        "%-30s%,10.0f %,10.0f %,10.0f %,12.0f%n",
                         each.title,
                         median(each, Round::p50Micros),
                         median(each, Round::p99Micros),

@@ -24,18 +24,22 @@ final class Figures {
   }
 
   /**
-   * Returns the median of the rounds' own ratios, since noise outlasts a round, and the rounds won.
+   * Returns the median of the rounds' own ratios, since noise outlasts a round, and an interval
+   * that holds the true median with about 95% confidence.
    */
   static String ratio(double[] own, double[] theirs) {
     double[] ratios =
         IntStream.range(0, Math.min(own.length, theirs.length))
             .mapToDouble(i -> own[i] / theirs[i])
+            .sorted()
             .toArray();
+    // The number of rounds below the true median is binomial, with a deviation of half the root.
+    int low = (int) Math.max(0, (ratios.length - 1.96 * Math.sqrt(ratios.length)) / 2);
     return String.format(
         Locale.ROOT,
-        "%.2f (%d/%d)",
+        "%.2f (%.2f to %.2f)",
         median(DoubleStream.of(ratios)),
-        DoubleStream.of(ratios).filter(each -> each > 1).count(),
-        ratios.length);
+        ratios[low],
+        ratios[ratios.length - 1 - low]);
   }
 }

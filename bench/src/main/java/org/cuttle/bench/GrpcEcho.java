@@ -142,7 +142,7 @@ final class GrpcEcho implements Echo {
                     client.send();
                   }
                 })));
-    client.schedule(() -> IntStream.range(0, work.opening()).forEach(_ -> client.send()), 0);
+    client.schedule(() -> IntStream.range(0, work.opening(0)).forEach(_ -> client.send()), 0);
     return client;
   }
 

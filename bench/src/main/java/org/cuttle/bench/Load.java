@@ -2,8 +2,12 @@ package org.cuttle.bench;
 
 import java.io.IOException;
 import java.io.InterruptedIOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.LongAdder;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
@@ -19,6 +23,7 @@ final class Load implements AutoCloseable {
   private final Work work;
   private final AtomicLong echoes = new AtomicLong();
   private LongSupplier counter = echoes::get;
+  private final List<Thread> callers = new ArrayList<>();
   private volatile @Nullable Thread sender;
   private volatile long wakeAtEchoes = Long.MAX_VALUE;
   private volatile boolean stopped;
@@ -42,7 +47,7 @@ final class Load implements AutoCloseable {
   /** Called on the client's one receiving thread. Returns whether to send as many again. */
   boolean onEchoes(int count) {
     long before = echoes.getPlain();
-    if (work.style() == Work.Style.INLINE) {
+    if (work.isSelfClocked()) {
       echoes.setRelease(before + count);
       if (work.isOneAtATime()) {
         long now = System.nanoTime();
@@ -64,7 +69,8 @@ final class Load implements AutoCloseable {
 
   void drive(Echo.Client client) {
     switch (work.style()) {
-      case INLINE -> {}
+      case INLINE, TURNS, POLLED -> {}
+      case CALLS -> startCallers(client);
       case THREADS -> startSender(client::send);
       case REQUESTS -> {
         Runnable done = () -> onEchoes(1);
@@ -83,14 +89,32 @@ final class Load implements AutoCloseable {
   @Override
   public void close() throws IOException {
     stopped = true;
-    Thread thread = sender;
-    if (thread != null) {
+    for (Thread thread : sender == null ? callers : List.of(sender)) {
       LockSupport.unpark(thread);
       try {
         thread.join();
       } catch (InterruptedException e) {
         throw new InterruptedIOException();
       }
+    }
+  }
+
+  private void startCallers(Echo.Client client) {
+    LongAdder calls = new LongAdder();
+    countWith(calls::sum);
+    for (int i = 0; i < work.window(); i++) {
+      Callable<?> caller = client.newCaller(i % work.connections());
+      callers.add(
+          Thread.startVirtualThread(
+              () -> {
+                try {
+                  for (; !stopped; calls.increment()) {
+                    caller.call();
+                  }
+                } catch (Exception e) {
+                  throw new IllegalStateException(e);
+                }
+              }));
     }
   }
 

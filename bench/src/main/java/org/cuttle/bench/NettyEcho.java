@@ -5,6 +5,7 @@ import io.netty.bootstrap.ServerBootstrap;
 import io.netty.buffer.PooledByteBufAllocator;
 import io.netty.channel.AdaptiveRecvByteBufAllocator;
 import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandler;
 import io.netty.channel.ChannelInitializer;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoopGroup;
@@ -24,6 +25,7 @@ import java.net.InetSocketAddress;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.TimeUnit;
@@ -58,7 +60,10 @@ final class NettyEcho implements Echo {
                 tuned(
                     work,
                     false,
-                    () -> NettyHandler.server(contender.family == Contender.Family.PACKED)))
+                    () ->
+                        work.style() == Work.Style.CALLS
+                            ? new NettyCalls(false)
+                            : NettyHandler.server(contender.family == Contender.Family.PACKED)))
             .bind(host, 0)
             .sync()
             .channel();
@@ -81,14 +86,17 @@ final class NettyEcho implements Echo {
                     work,
                     true,
                     () ->
-                        NettyHandler.client(
-                            contender.family == Contender.Family.PACKED, work, load)));
+                        work.style() == Work.Style.CALLS
+                            ? new NettyCalls(true)
+                            : NettyHandler.client(
+                                contender.family == Contender.Family.PACKED, work, load)));
     for (int i = 0; i < work.connections(); i++) {
       bootstrap.connect(host, port).sync();
     }
-    channels.forEach(
-        each -> each.eventLoop().execute(each.pipeline().get(NettyHandler.class)::open));
     Channel first = channels.getFirst();
+    if (work.isSelfClocked()) {
+      first.eventLoop().execute(() -> open(work));
+    }
     NettyHandler handler = first.pipeline().get(NettyHandler.class);
     return new Client() {
       @Override
@@ -102,6 +110,11 @@ final class NettyEcho implements Echo {
       }
 
       @Override
+      public Callable<?> newCaller(int connection) {
+        return channels.get(connection).pipeline().get(NettyCalls.class).newCaller(work);
+      }
+
+      @Override
       public void schedule(Runnable task, long delayNanos) {
         var _ = first.eventLoop().schedule(task, delayNanos, TimeUnit.NANOSECONDS);
       }
@@ -111,6 +124,17 @@ final class NettyEcho implements Echo {
         NettyEcho.this.close();
       }
     };
+  }
+
+  private void open(Work work) {
+    List<NettyHandler> handlers =
+        channels.stream().map(each -> each.pipeline().get(NettyHandler.class)).toList();
+    for (int i = 0; i < handlers.size(); i++) {
+      if (work.style() == Work.Style.TURNS) {
+        handlers.get(i).takeTurnsWith(handlers.get((i + 1) % handlers.size()));
+      }
+      handlers.get(i).sendNow(work.opening(i));
+    }
   }
 
   private void close() {
@@ -141,7 +165,7 @@ final class NettyEcho implements Echo {
   }
 
   private ChannelInitializer<Channel> tuned(
-      Work work, boolean client, Supplier<NettyHandler> handler) {
+      Work work, boolean client, Supplier<ChannelHandler> handler) {
     return new ChannelInitializer<>() {
       @Override
       protected void initChannel(Channel channel) {

@@ -56,6 +56,9 @@ final class NettyHandler extends ByteToMessageDecoder {
     }
   }
 
+  /** The one that sends the next message, when an echo comes here. */
+  private @Nullable NettyHandler successor;
+
   private NettyHandler(@Nullable Sender client, boolean packed) {
     this.client = client;
     this.packed = packed;
@@ -74,9 +77,12 @@ final class NettyHandler extends ByteToMessageDecoder {
     own = context;
   }
 
-  void open() {
-    Sender sender = requireNonNull(client);
-    send(requireNonNull(own), sender, sender.work.opening());
+  void takeTurnsWith(NettyHandler successor) {
+    this.successor = successor;
+  }
+
+  void sendNow(int count) {
+    send(requireNonNull(own), requireNonNull(client), count);
     own.flush();
   }
 
@@ -87,13 +93,19 @@ final class NettyHandler extends ByteToMessageDecoder {
     send(context, sender, 1);
     if (context.executor().inEventLoop()) {
       context.flush();
-    } else if (!sender.flushDue.getAndSet(true)) {
+    } else {
+      flushSoon(context, sender.flushDue);
+    }
+  }
+
+  static void flushSoon(ChannelHandlerContext context, AtomicBoolean due) {
+    if (!due.getAndSet(true)) {
       // The second task runs behind every write that saw this flush as due.
       context
           .executor()
           .execute(
               () -> {
-                sender.flushDue.set(false);
+                due.set(false);
                 context.executor().execute(context::flush);
               });
     }
@@ -135,6 +147,10 @@ final class NettyHandler extends ByteToMessageDecoder {
       for (int i = 0; i < frames; i++) {
         client.replies.remove().complete(true);
       }
+    } else if (client != null && successor != null) {
+      client.load.onEchoes(frames);
+      successor.sendNow(frames);
+      return;
     } else if (client != null) {
       send(context, client, client.load.onEchoes(frames) ? frames : 0);
     } else if (packed) {
@@ -173,7 +189,7 @@ final class NettyHandler extends ByteToMessageDecoder {
     }
   }
 
-  private static int checksum(CRC32C crc, ByteBuf bytes, int at, int length) {
+  static int checksum(CRC32C crc, ByteBuf bytes, int at, int length) {
     crc.reset();
     if (bytes.nioBufferCount() == 1) {
       crc.update(bytes.internalNioBuffer(at, length));

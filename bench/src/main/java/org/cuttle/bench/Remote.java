@@ -26,8 +26,8 @@ final class Remote {
           asker.setSoTimeout(PATIENCE_MILLIS);
           DataInputStream in = new DataInputStream(asker.getInputStream());
           Contender contender = Contender.valueOf(in.readUTF());
-          try (Echo.Server server =
-              contender.echo().serve(contender, Work.parse(in.readUTF()), bind.host())) {
+          Work work = Work.parse(in.readUTF());
+          try (Echo.Server server = contender.echo(work).serve(contender, work, bind.host())) {
             new DataOutputStream(asker.getOutputStream()).writeInt(server.port());
             var _ = in.read();
           }

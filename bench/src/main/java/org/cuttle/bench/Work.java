@@ -20,12 +20,22 @@ record Work(int size, int window, int connections, Style style, boolean tls) {
     /** That thread makes requests, and each has a future. */
     REQUESTS,
     /** Messages are due at a fixed rate, whatever has come back. */
-    PACED
+    PACED,
+    /** One message is in flight in all, and each goes on the next connection. */
+    TURNS,
+    /**
+     * As many virtual threads as the window make blocking calls, to handlers on virtual threads.
+     */
+    CALLS,
+    /**
+     * The thread at each end drives its own I/O, and each reply's callback makes the next request.
+     */
+    POLLED
   }
 
   private static final Pattern FORM =
       Pattern.compile(
-          "(\\d{1,9})x(\\d{1,9})(?:/(\\d{1,5})-connections)?(?:/(threads|requests|paced))?(/tls)?");
+          "(\\d{1,9})x(\\d{1,9})(?:/(\\d{1,5})-connections)?(?:/(threads|requests|paced|turns|calls|polled))?(/tls)?");
 
   static Work parse(String text) {
     Matcher parts = FORM.matcher(text);
@@ -54,12 +64,19 @@ record Work(int size, int window, int connections, Style style, boolean tls) {
   }
 
   boolean isOneAtATime() {
-    return window == 1 && connections == 1;
+    return style == Style.TURNS || (window == 1 && connections == 1 && style != Style.CALLS);
   }
 
-  /** Returns how many messages each connection starts with. */
-  int opening() {
-    return style == Style.INLINE ? window : 0;
+  /**
+   * Returns whether each echo is answered with the next message, on the thread that received it.
+   */
+  boolean isSelfClocked() {
+    return style == Style.INLINE || style == Style.TURNS || style == Style.POLLED;
+  }
+
+  /** Returns how many messages a connection starts with. */
+  int opening(int connection) {
+    return style == Style.TURNS ? (connection == 0 ? 1 : 0) : isSelfClocked() ? window : 0;
   }
 
   ByteBuffer newPayload() {

@@ -189,6 +189,11 @@ final class RdmaDriver implements Driver, Waiter {
   }
 
   @Override
+  public int @Nullable [] descriptors() {
+    return channel.descriptors();
+  }
+
+  @Override
   public boolean allowsHelperThread() {
     return true;
   }

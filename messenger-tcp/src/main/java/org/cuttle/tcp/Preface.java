@@ -2,7 +2,9 @@ package org.cuttle.tcp;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
+import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import org.cuttle.transport.Pieces;
 
 /** The first bytes from a dialler: a magic number and the worker that it asks for. */
 final class Preface {
@@ -12,8 +14,12 @@ final class Preface {
 
   private Preface() {}
 
-  static ByteBuffer encode(int workerHint) {
-    return allocate().put(MAGIC).putInt(workerHint).flip();
+  /** Builds one at the start of a direct, little-endian buffer. */
+  static Pieces encode(int workerHint, ByteBuffer scratch) {
+    Pieces pieces = new Pieces();
+    pieces.add(scratch, MemorySegment.ofBuffer(scratch.clear()).address(), 0, BYTES, false);
+    scratch.put(0, MAGIC).putInt(MAGIC.length, workerHint);
+    return pieces;
   }
 
   static ByteBuffer allocate() {

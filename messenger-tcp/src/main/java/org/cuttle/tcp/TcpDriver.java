@@ -1,37 +1,34 @@
 package org.cuttle.tcp;
 
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import java.nio.ByteBuffer;
-import java.nio.channels.SelectionKey;
-import java.nio.channels.Selector;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Queue;
-import java.util.function.Consumer;
+import java.util.OptionalInt;
+import org.cuttle.tcp.socket.Poller;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.DriverHost;
 import org.cuttle.transport.Endpoint;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
-import org.cuttle.transport.Pieces;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.Waiter;
 import org.jspecify.annotations.Nullable;
 
-/** One worker's selector and sockets. */
-final class TcpDriver implements Driver, Waiter {
-  /** While one link has all the traffic it is read directly, and the rest are asked this often. */
+/** One worker's sockets. Those that are ready are served in the order in which they became so. */
+final class TcpDriver implements Driver {
+  /** With no more than one link, the listeners are asked for new connections only this often. */
   private static final long SELECT_INTERVAL_NANOS = 100_000;
 
-  /** A link that stays hot leaves the selector, so that arriving bytes have no waiter to notify. */
+  /**
+   * A lone link leaves the poller after this many direct reads, so that its bytes have no waiter to
+   * notify.
+   */
   private static final int UNWATCH_AFTER_READS = 32;
 
   /** An empty read takes the socket's lock from whoever is delivering to it, so they are spaced. */
-  private static final long HOT_READ_INTERVAL_NANOS = 900;
+  private static final long DIRECT_READ_INTERVAL_NANOS = 900;
 
   /** Sockets for one pass. Their answers then leave while their state is still in cache. */
   private static final int READY_BUDGET = 4;
@@ -47,37 +44,33 @@ final class TcpDriver implements Driver, Waiter {
 
   final TransportContext context;
   final DriverHost host;
-  final Selector selector;
-
-  /** Room for the buffers of one gathering or scattering call. */
-  final ByteBuffer[] vector = new ByteBuffer[Pieces.CAPACITY];
-
+  final Poller poller;
   private final List<TcpListener> listeners = new ArrayList<>();
 
-  private final Queue<SelectionKey> ready = new ArrayDeque<>();
-  private final Consumer<SelectionKey> collect = ready::add;
+  /** Links and multicast endpoints. */
+  private int users;
 
-  private @Nullable TcpLink hot;
-  private int hotReads;
-  private long nextHotReadNanos;
+  /**
+   * The one link that there is, while it is read without asking the poller. That saves a system
+   * call for each message, and delays no other link since there is none.
+   */
+  private @Nullable TcpLink lone;
 
-  private int links;
-  private boolean justAwoke;
+  private int directReads;
+  private long nextDirectReadNanos;
   private long nextSelectNanos;
   private long selectedAtNanos;
 
-  TcpDriver(TransportContext context, DriverHost host) throws IOException {
+  TcpDriver(TransportContext context, DriverHost host, Poller poller) {
     this.context = context;
     this.host = host;
-    this.selector = Selector.open();
+    this.poller = poller;
   }
 
   @Override
   public InetSocketAddress listen(InetSocketAddress address) throws IOException {
-    TcpListener listener = new TcpListener(this, address);
-
-    listeners.add(listener);
-    return listener.address();
+    listeners.add(TcpListener.open(this, address));
+    return listeners.getLast().address();
   }
 
   @Override
@@ -91,48 +84,48 @@ final class TcpDriver implements Driver, Waiter {
   @Override
   public Link dial(InetSocketAddress remote, int workerHint, LinkHandler handler)
       throws IOException {
-    return TcpLink.dial(this, remote, workerHint, handler);
+    return TcpLink.start(
+        this,
+        poller.connect(remote, context.sourceAddress(), context.trafficClass()),
+        OptionalInt.of(workerHint),
+        handler);
   }
 
   @Override
   public Endpoint join(InetSocketAddress group, InetAddress source, Endpoint.Handler handler)
       throws IOException {
-    return new UdpEndpoint(this, group, source, handler);
+    return UdpEndpoint.join(this, group, source, handler);
   }
 
   @Override
   public int poll(long nowNanos) {
-    if (ready.isEmpty() && !justAwoke) {
-      if (nowNanos < nextSelectNanos && (hot != null || links == 0)) {
-        return hot == null ? 0 : readHot(hot);
+    if (poller.readyCount() == 0) {
+      if (nowNanos < nextSelectNanos && (lone != null || users == 0)) {
+        return readDirectly();
       }
-      select(0);
+      poller.select();
       selectedAtNanos = nowNanos;
-    } else if (justAwoke) {
-      selectedAtNanos = nowNanos;
+    } else if (nextSelectNanos == 0) {
+      selectedAtNanos = nowNanos; // They were found while the worker slept.
     }
-    justAwoke = false;
     nextSelectNanos = nowNanos + SELECT_INTERVAL_NANOS;
     int count =
         Math.min(
-            ready.size(),
+            poller.readyCount(),
             nowNanos - selectedAtNanos < LATE_NANOS ? READY_BUDGET : LATE_READY_BUDGET);
     for (int i = 0; i < count; i++) {
-      SelectionKey key = ready.remove();
-      if (key.isValid()) {
-        ((Selectable) key.attachment()).onReady(key.readyOps());
-      }
+      poller.serveNext();
     }
     for (int i = 0; i < listeners.size(); i++) {
       listeners.get(i).tick(nowNanos);
     }
-    return count == 0 && hot != null && hotReads >= UNWATCH_AFTER_READS ? readHot(hot) : count;
+    return count == 0 && directReads == UNWATCH_AFTER_READS ? readDirectly() : count;
   }
 
   @Override
   public long prepareToSleep(long nowNanos) {
-    cool();
-    long nanos = ready.isEmpty() ? Long.MAX_VALUE : 0;
+    needPoller();
+    long nanos = poller.readyCount() == 0 ? Long.MAX_VALUE : 0;
     for (int i = 0; i < listeners.size(); i++) {
       nanos = Math.min(nanos, listeners.get(i).nextTickNanos() - nowNanos);
     }
@@ -141,94 +134,49 @@ final class TcpDriver implements Driver, Waiter {
 
   @Override
   public Waiter waiter() {
-    return this;
-  }
-
-  @Override
-  public void await(long timeoutNanos) {
-    select(Math.ceilDiv(timeoutNanos, 1_000_000));
-    justAwoke = true;
-  }
-
-  @Override
-  public void wake() {
-    selector.wakeup();
-  }
-
-  @Override
-  public boolean allowsHelperThread() {
-    return false;
+    return poller;
   }
 
   @Override
   public void close() {
-    closeQuietly(selector);
+    poller.close();
   }
 
-  void onLinkOpened() {
-    links++;
+  void addUsers(int change) {
+    users += change;
+    assert users >= 0;
+    needPoller();
   }
 
-  /** A link that waits to write, or has closed, needs the selector to run. */
-  void needSelector() {
-    cool();
+  /** The poller has found a link readable, and it is not waiting to write. */
+  void onRead(TcpLink link) {
+    if (users == 1 && lone != link) {
+      lone = link;
+    }
+  }
+
+  /** Goes back to asking the poller about everything, starting with the next pass. */
+  void needPoller() {
+    if (lone != null && directReads == UNWATCH_AFTER_READS) {
+      lone.watchReads(true);
+    }
+    lone = null;
+    directReads = 0;
     nextSelectNanos = 0;
   }
 
-  void onLinkClosed() {
-    links--;
-    needSelector();
-  }
-
-  static void closeQuietly(java.io.Closeable closeable) {
-    try {
-      closeable.close();
-    } catch (IOException e) {
-      // The descriptor is gone either way, and no data is at stake.
-    }
-  }
-
-  private int readHot(TcpLink link) {
-
-    if (host.nowNanos() < nextHotReadNanos) {
+  private int readDirectly() {
+    TcpLink link = lone;
+    if (link == null || host.nowNanos() < nextDirectReadNanos) {
       return 0;
     }
     if (!link.read()) {
-      nextHotReadNanos = host.nowNanos() + HOT_READ_INTERVAL_NANOS;
-
+      nextDirectReadNanos = host.nowNanos() + DIRECT_READ_INTERVAL_NANOS;
       return 0;
     }
-    if (hot == link && hotReads < UNWATCH_AFTER_READS && ++hotReads == UNWATCH_AFTER_READS) {
+    if (lone == link && directReads < UNWATCH_AFTER_READS && ++directReads == UNWATCH_AFTER_READS) {
       link.watchReads(false);
     }
     return 1;
-  }
-
-  private void cool() {
-    if (hot != null && hotReads == UNWATCH_AFTER_READS) {
-      hot.watchReads(true);
-    }
-    hot = null;
-    hotReads = 0;
-  }
-
-  private void select(long timeoutMillis) {
-    try {
-      if (timeoutMillis == 0) {
-        selector.selectNow(collect);
-      } else {
-        selector.select(collect, timeoutMillis);
-      }
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
-    if (!ready.isEmpty()) {
-      boolean alone = ready.size() == 1 && hotReads < UNWATCH_AFTER_READS;
-      TcpLink only = alone && ready.element().attachment() instanceof TcpLink link ? link : null;
-      if (only != hot) {
-        cool();
-        hot = only;
-      }
-    }
   }
 }

@@ -3,21 +3,17 @@ package org.cuttle.tcp;
 import java.io.EOFException;
 import java.io.IOException;
 import java.net.ConnectException;
-import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
-import java.nio.channels.SelectionKey;
-import java.nio.channels.SocketChannel;
+import java.util.OptionalInt;
 import org.cuttle.metrics.Counter;
+import org.cuttle.tcp.socket.PolledSocket;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
-import org.cuttle.transport.TransportContext;
-import org.jspecify.annotations.Nullable;
 
 /** One socket. It holds no buffer of its own. Only its worker may use it. */
-final class TcpLink implements Link, Selectable {
+final class TcpLink implements Link {
   /**
    * Near a fragment only this much goes to the read buffer: enough for the next headers, and so
    * little that the data behind them can again be read in place.
@@ -36,55 +32,37 @@ final class TcpLink implements Link, Selectable {
   private static final int READ_BUDGET = 8;
 
   private final TcpDriver driver;
-  private final SocketChannel socket;
-  private final InetSocketAddress remote;
+  private final PolledSocket socket;
   private final LinkHandler handler;
-  private final SelectionKey key;
-  private @Nullable ByteBuffer preface;
+
+  /** Empty in an accepted link. */
+  private final OptionalInt workerHint;
+
   private boolean opened;
   private boolean blocked;
   private boolean justLanded;
   private boolean dead;
 
-  @SuppressWarnings("NullAway") // The key stores this reference, which is used only later.
   private TcpLink(
-      TcpDriver driver, SocketChannel socket, InetSocketAddress remote, LinkHandler handler)
-      throws IOException {
+      TcpDriver driver, PolledSocket socket, OptionalInt workerHint, LinkHandler handler) {
     this.driver = driver;
     this.socket = socket;
-    this.remote = remote;
+    this.workerHint = workerHint;
     this.handler = handler;
-    int firstEvent = socket.isConnected() ? SelectionKey.OP_WRITE : SelectionKey.OP_CONNECT;
-    this.key = socket.register(driver.selector, firstEvent, this);
-    driver.onLinkOpened();
-    driver.needSelector();
   }
 
-  static TcpLink dial(TcpDriver driver, InetSocketAddress remote, int hint, LinkHandler handler)
+  /**
+   * Takes over a socket, and closes it if this throws. A dialler gives the hint for its preface.
+   */
+  static TcpLink start(
+      TcpDriver driver, PolledSocket socket, OptionalInt workerHint, LinkHandler handler)
       throws IOException {
-    SocketChannel socket = SocketChannel.open();
     try {
-      configure(socket, driver.context);
-      InetAddress source = driver.context.sourceAddress();
-      if (source != null) {
-        socket.bind(new InetSocketAddress(source, 0));
-      }
-      socket.connect(remote);
-      TcpLink link = new TcpLink(driver, socket, remote, handler);
-      link.preface = Preface.encode(hint);
+      TcpLink link = new TcpLink(driver, socket, workerHint, handler);
+      socket.watch(driver.poller, PolledSocket.WRITE, link::onReady);
+      driver.addUsers(1);
       return link;
-    } catch (IOException | RuntimeException e) {
-      socket.close();
-      throw e;
-    }
-  }
-
-  static TcpLink accept(TcpDriver driver, SocketChannel socket, LinkHandler handler)
-      throws IOException {
-    try {
-      configure(socket, driver.context);
-      return new TcpLink(driver, socket, (InetSocketAddress) socket.getRemoteAddress(), handler);
-    } catch (IOException e) {
+    } catch (IOException | RuntimeException | Error e) {
       socket.close();
       throw e;
     }
@@ -93,15 +71,13 @@ final class TcpLink implements Link, Selectable {
   @Override
   public void write(Pieces pieces) throws IOException {
     while (pieces.count() > 0) {
-      int count = pieces.select(driver.vector, Long.MAX_VALUE);
-      ByteBuffer last = driver.vector[count - 1];
-      pieces.consume(count == 1 ? socket.write(last) : socket.write(driver.vector, 0, count));
+      boolean hasRoom = socket.write(pieces);
       handler.count(Counter.DOORBELLS, 1);
-      if (last.hasRemaining()) {
+      if (!hasRoom) {
         handler.count(Counter.STOPS_SOCKET_FULL, 1);
         blocked = true;
-        key.interestOps(SelectionKey.OP_READ | SelectionKey.OP_WRITE);
-        driver.needSelector();
+        driver.needPoller();
+        watchReads(true);
         return;
       }
     }
@@ -109,39 +85,21 @@ final class TcpLink implements Link, Selectable {
 
   @Override
   public InetSocketAddress remoteAddress() {
-    return remote;
+    return socket.remoteAddress();
   }
 
   @Override
   public void close() {
-    dead = true;
-    if (socket.isOpen()) {
-      TcpDriver.closeQuietly(socket);
-      driver.onLinkClosed();
-    }
-  }
-
-  @Override
-  public void onReady(int readyOps) {
-    if (!opened) {
-      open();
-      return;
-    }
-    if ((readyOps & SelectionKey.OP_READ) != 0) {
-      read();
-    }
-    if ((readyOps & SelectionKey.OP_WRITE) != 0 && !dead) {
-      blocked = false;
-      handler.onWritable();
-      if (!blocked && !dead) {
-        key.interestOps(SelectionKey.OP_READ);
-      }
+    if (!dead) {
+      dead = true;
+      socket.close();
+      driver.addUsers(-1);
     }
   }
 
   void watchReads(boolean watch) {
-    if (key.isValid() && opened) {
-      key.interestOps((watch ? SelectionKey.OP_READ : 0) | (blocked ? SelectionKey.OP_WRITE : 0));
+    if (opened) {
+      socket.setInterest((watch ? PolledSocket.READ : 0) | (blocked ? PolledSocket.WRITE : 0));
     }
   }
 
@@ -156,6 +114,24 @@ final class TcpLink implements Link, Selectable {
     return first != 0;
   }
 
+  private void onReady(int operations) {
+    if (!opened) {
+      open();
+      return;
+    }
+    if ((operations & PolledSocket.READ) != 0) {
+      read();
+    }
+    if ((operations & PolledSocket.WRITE) != 0 && !dead) {
+      blocked = false;
+      handler.onWritable();
+      watchReads(true);
+    }
+    if (!blocked && !dead) {
+      driver.onRead(this);
+    }
+  }
+
   /** Returns how many bytes came, or -1 if the link failed. */
   private long readOnce() {
     if (dead || !opened) {
@@ -167,7 +143,7 @@ final class TcpLink implements Link, Selectable {
       buffer.limit(LOOK_AHEAD_BYTES);
     }
     try {
-      long length = landing == null ? socket.read(buffer) : scatter(landing, buffer);
+      long length = socket.read(landing, buffer);
       if (length < 0) {
         throw new EOFException("the peer closed the link");
       }
@@ -189,27 +165,21 @@ final class TcpLink implements Link, Selectable {
     }
   }
 
-  private long scatter(ByteBuffer landing, ByteBuffer buffer) throws IOException {
-    driver.vector[0] = landing;
-    driver.vector[1] = buffer;
-    return socket.read(driver.vector, 0, 2);
-  }
-
   private void open() {
     try {
       if (!socket.finishConnect()) {
         return;
       }
       // The kernel can give a dialler the very port that it dials, if nobody listens there.
-      if (socket.getLocalAddress().equals(remote)) {
+      if (socket.localAddress().equals(remoteAddress())) {
         throw new ConnectException("Connection refused");
       }
-      if (preface != null && socket.write(preface) != Preface.BYTES) {
+      if (workerHint.isPresent()
+          && !socket.write(Preface.encode(workerHint.getAsInt(), driver.host.readBuffer()))) {
         throw new IOException("a new socket would not take " + Preface.BYTES + " bytes");
       }
-      preface = null;
       opened = true;
-      key.interestOps(SelectionKey.OP_READ);
+      watchReads(true);
       handler.onOpen();
     } catch (IOException e) {
       fail(e);
@@ -217,18 +187,8 @@ final class TcpLink implements Link, Selectable {
   }
 
   private void fail(IOException cause) {
-    if (!socket.isOpen()) {
-      driver.onLinkClosed(); // A failed connect closes its own socket.
-    }
+
     close();
     handler.onFailure(cause);
-  }
-
-  private static void configure(SocketChannel socket, TransportContext context) throws IOException {
-    socket.configureBlocking(false);
-    socket.setOption(StandardSocketOptions.TCP_NODELAY, true);
-    if (context.trafficClass() != 0) {
-      socket.setOption(StandardSocketOptions.IP_TOS, context.trafficClass());
-    }
   }
 }

@@ -1,22 +1,19 @@
 package org.cuttle.tcp;
 
 import java.io.IOException;
-import java.net.BindException;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
-import java.nio.channels.SelectionKey;
-import java.nio.channels.ServerSocketChannel;
-import java.nio.channels.SocketChannel;
 import java.util.LinkedHashSet;
+import java.util.OptionalInt;
 import org.cuttle.metrics.Counter;
+import org.cuttle.tcp.socket.PolledSocket;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.Incoming;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
-import org.jspecify.annotations.Nullable;
 
 /** A listening socket, and the sockets from it that have yet to send their preface. */
-final class TcpListener implements Selectable {
+final class TcpListener {
   private static final int BACKLOG = 4096;
   private static final int ACCEPT_BUDGET = 64;
 
@@ -24,23 +21,26 @@ final class TcpListener implements Selectable {
   private static final long PAUSE_NANOS = 100_000_000;
 
   private final TcpDriver driver;
-  private final ServerSocketChannel channel;
-  private final SelectionKey key;
+  private final PolledSocket listener;
   private final InetSocketAddress address;
   private final LinkedHashSet<Newcomer> waiting = new LinkedHashSet<>();
   private long pausedUntilNanos = Long.MAX_VALUE;
 
-  @SuppressWarnings("NullAway") // The key stores this reference, which is used only later.
-  TcpListener(TcpDriver driver, InetSocketAddress wanted) throws IOException {
+  private TcpListener(TcpDriver driver, PolledSocket listener) throws IOException {
     this.driver = driver;
-    this.channel = ServerSocketChannel.open();
+    this.listener = listener;
+    this.address = listener.localAddress();
+  }
+
+  static TcpListener open(TcpDriver driver, InetSocketAddress wanted) throws IOException {
+    PolledSocket socket = driver.poller.listen(wanted, BACKLOG);
     try {
-      channel.bind(wanted, BACKLOG).configureBlocking(false);
-      this.address = (InetSocketAddress) channel.getLocalAddress();
-      this.key = channel.register(driver.selector, SelectionKey.OP_ACCEPT, this);
-    } catch (IOException | RuntimeException e) {
-      channel.close();
-      throw e instanceof IOException io ? io : new BindException(e.toString());
+      TcpListener made = new TcpListener(driver, socket);
+      socket.watch(driver.poller, PolledSocket.READ, _ -> made.accept());
+      return made;
+    } catch (IOException e) {
+      socket.close();
+      throw e;
     }
   }
 
@@ -48,19 +48,20 @@ final class TcpListener implements Selectable {
     return address;
   }
 
-  @Override
-  public void onReady(int readyOps) {
+  private void accept() {
     try {
-      SocketChannel socket;
-      for (int i = 0; i < ACCEPT_BUDGET && (socket = channel.accept()) != null; i++) {
-        new Newcomer(socket).onReady(SelectionKey.OP_READ);
+      PolledSocket socket;
+      for (int i = 0;
+          i < ACCEPT_BUDGET && (socket = listener.accept(driver.context.trafficClass())) != null;
+          i++) {
+        new Newcomer(socket).readPreface();
       }
     } catch (IOException e) {
       driver.host.reportRefusal(
           Counter.ACCEPT_PAUSES,
           "new connections for a moment",
           e.getMessage() + ". If descriptors have run out, raise ulimit -n.");
-      key.interestOps(0);
+      listener.setInterest(0);
       pausedUntilNanos = driver.host.nowNanos() + PAUSE_NANOS;
     }
   }
@@ -73,7 +74,7 @@ final class TcpListener implements Selectable {
   void tick(long nowNanos) {
     if (nowNanos >= pausedUntilNanos) {
       pausedUntilNanos = Long.MAX_VALUE;
-      key.interestOps(SelectionKey.OP_ACCEPT);
+      listener.setInterest(PolledSocket.READ);
     }
     // The oldest makes way, so silent sockets cannot keep real peers out.
     while (waiting.size() > driver.context.maxHandshakes()) {
@@ -89,25 +90,25 @@ final class TcpListener implements Selectable {
   void close() {
     waiting.forEach(Newcomer::discard);
     waiting.clear();
-    TcpDriver.closeQuietly(channel);
+    listener.close();
   }
 
-  private final class Newcomer implements Selectable, Incoming {
-    private final SocketChannel socket;
+  private final class Newcomer implements Incoming {
+    private final PolledSocket socket;
     private final ByteBuffer preface = Preface.allocate();
     private final long deadlineNanos =
         driver.host.nowNanos() + driver.context.handshakeTimeout().toNanos();
-    private @Nullable SelectionKey waitKey;
 
-    Newcomer(SocketChannel socket) {
+    Newcomer(PolledSocket socket) {
       this.socket = socket;
     }
 
-    @Override
-    public void onReady(int readyOps) {
+    void readPreface() {
       try {
-        socket.configureBlocking(false);
-        if (socket.read(preface) < 0) {
+        ByteBuffer in = driver.host.readBuffer().clear().limit(preface.remaining());
+        long length = socket.read(null, in);
+        preface.put(in.flip());
+        if (length < 0) {
           leave();
           discard();
         } else if (!Preface.isPlausible(preface)) {
@@ -115,9 +116,8 @@ final class TcpListener implements Selectable {
         } else if (!preface.hasRemaining()) {
           leave();
           driver.host.accept(Preface.workerHint(preface), this);
-        } else if (waitKey == null) {
-          waitKey = socket.register(driver.selector, SelectionKey.OP_READ, this);
-          waiting.add(this);
+        } else if (waiting.add(this)) {
+          socket.watch(driver.poller, PolledSocket.READ, _ -> readPreface());
         }
       } catch (IOException e) {
         leave();
@@ -127,30 +127,23 @@ final class TcpListener implements Selectable {
 
     @Override
     public Link open(Driver chosen, LinkHandler handler) throws IOException {
-      if (waitKey != null && chosen != driver) {
-        waitKey.cancel();
-      }
-      return TcpLink.accept((TcpDriver) chosen, socket, handler);
+      return TcpLink.start((TcpDriver) chosen, socket, OptionalInt.empty(), handler);
     }
 
     @Override
     public void discard() {
-      TcpDriver.closeQuietly(socket);
+      socket.close();
     }
 
     void turnAway(Counter counter, String cause) {
-      driver.host.reportRefusal(
-          counter, String.valueOf(socket.socket().getRemoteSocketAddress()), cause);
+      driver.host.reportRefusal(counter, socket.remoteAddress().toString(), cause);
       leave();
       discard();
     }
 
-    /** The key is kept: a cancelled one would stop this worker from registering the socket. */
     private void leave() {
       waiting.remove(this);
-      if (waitKey != null && waitKey.isValid()) {
-        waitKey.interestOps(0);
-      }
+      socket.unwatch();
     }
   }
 }

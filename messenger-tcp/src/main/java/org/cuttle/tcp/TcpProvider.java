@@ -1,15 +1,37 @@
 package org.cuttle.tcp;
 
+import java.io.IOException;
 import java.net.InetAddress;
 import java.util.List;
+import java.util.Set;
 import java.util.function.Consumer;
 import org.cuttle.metrics.Finding;
+import org.cuttle.tcp.linux.LinuxPoller;
+import org.cuttle.tcp.nio.NioPoller;
+import org.cuttle.tcp.socket.Poller;
 import org.cuttle.transport.Transport;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.TransportProvider;
+import org.jspecify.annotations.Nullable;
 
 /** The transport behind {@code tcp://}, and behind {@code udp://} for groups. */
 public final class TcpProvider implements TransportProvider {
+  private final boolean mayBeNative;
+
+  /** Uses Linux's own calls where it may, and otherwise the JDK's sockets. */
+  public TcpProvider() {
+    this(true);
+  }
+
+  private TcpProvider(boolean mayBeNative) {
+    this.mayBeNative = mayBeNative;
+  }
+
+  /** Returns one that always uses the JDK's sockets, for tests and benchmarks. */
+  public static TcpProvider portable() {
+    return new TcpProvider(false);
+  }
+
   @Override
   public String scheme() {
     return "tcp";
@@ -27,11 +49,47 @@ public final class TcpProvider implements TransportProvider {
 
   @Override
   public Transport open(TransportContext context) {
-    return host -> new TcpDriver(context, host);
+    return host -> new TcpDriver(context, host, newPoller());
   }
 
   @Override
   public List<InetAddress> examine(long clusterBytes, Consumer<Finding> findings) {
+    Module module = TcpProvider.class.getModule();
+    Poller poller = tryNative();
+    if (poller != null) {
+      poller.close();
+      findings.accept(Finding.ok("tcp driver", "Linux's epoll"));
+    } else if (isSupported() && !module.isNativeAccessEnabled()) {
+      findings.accept(
+          Finding.note(
+              "tcp driver",
+              "The JDK's selector, since native access is off",
+              "For speed, run with --enable-native-access="
+                  + (module.isNamed() ? module.getName() : "ALL-UNNAMED")
+                  + "."));
+    } else {
+      findings.accept(Finding.ok("tcp driver", "The JDK's selector"));
+    }
     return List.of(InetAddress.getLoopbackAddress());
+  }
+
+  private Poller newPoller() throws IOException {
+    Poller poller = tryNative();
+    return poller != null ? poller : new NioPoller();
+  }
+
+  private @Nullable Poller tryNative() {
+    try {
+      return mayBeNative && isSupported() && TcpProvider.class.getModule().isNativeAccessEnabled()
+          ? new LinuxPoller()
+          : null;
+    } catch (IOException | LinkageError refused) {
+      return null;
+    }
+  }
+
+  private static boolean isSupported() {
+    return "Linux".equals(System.getProperty("os.name"))
+        && Set.of("amd64", "aarch64").contains(System.getProperty("os.arch"));
   }
 }

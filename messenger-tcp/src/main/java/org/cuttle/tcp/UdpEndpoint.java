@@ -1,21 +1,16 @@
 package org.cuttle.tcp;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
-import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.NetworkInterface;
-import java.net.SocketAddress;
-import java.net.StandardProtocolFamily;
-import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
-import java.nio.channels.DatagramChannel;
-import java.nio.channels.SelectionKey;
 import java.util.ArrayList;
 import java.util.List;
+import org.cuttle.tcp.socket.PolledSocket;
 import org.cuttle.transport.Endpoint;
 import org.jspecify.annotations.Nullable;
 
@@ -27,54 +22,61 @@ import org.jspecify.annotations.Nullable;
 final class UdpEndpoint implements Endpoint {
   private static final int RECEIVE_BUDGET = 64;
   private static final int MAX_IP_PACKET_BYTES = 65_535;
-  private static final int SOCKET_BUFFER_BYTES = 1 << 20;
 
-  /** Members must be on one network, as they are with RDMA. */
-  private static final int HOPS = 1;
-
-  private record Unicast(SocketAddress address) implements Route {}
+  private record Unicast(InetSocketAddress address) implements Route {}
 
   private final TcpDriver driver;
   private final InetSocketAddress group;
   private final Handler handler;
-  private final List<DatagramChannel> sockets = new ArrayList<>();
-  private final DatagramChannel own;
+  private final PolledSocket own;
+  private final PolledSocket shared;
   private final ByteBuffer out;
-  private @Nullable SocketAddress sender;
+  private PolledSocket receiving;
 
-  @SuppressWarnings("NullAway") // The keys store this reference, which is used only later.
-  UdpEndpoint(TcpDriver driver, InetSocketAddress group, InetAddress source, Handler handler)
-      throws IOException {
+  private UdpEndpoint(
+      TcpDriver driver,
+      InetSocketAddress group,
+      Handler handler,
+      PolledSocket own,
+      PolledSocket shared,
+      int maxDatagramBytes) {
     this.driver = driver;
     this.group = group;
     this.handler = handler;
+    this.own = own;
+    this.shared = shared;
+    this.receiving = shared;
+    this.out = ByteBuffer.allocateDirect(maxDatagramBytes).order(LITTLE_ENDIAN);
+  }
+
+  static UdpEndpoint join(
+      TcpDriver driver, InetSocketAddress group, InetAddress source, Handler handler)
+      throws IOException {
     NetworkInterface device = NetworkInterface.getByInetAddress(source);
     if (device == null) {
       throw new IOException("no interface has the address " + source.getHostAddress());
     }
     int ipAndUdpHeaders = source instanceof Inet6Address ? 48 : 28;
-    this.out =
-        ByteBuffer.allocateDirect(Math.min(device.getMTU(), MAX_IP_PACKET_BYTES) - ipAndUdpHeaders)
-            .order(LITTLE_ENDIAN);
+    List<PolledSocket> sockets = new ArrayList<>();
     try {
-      this.own = open().bind(new InetSocketAddress(source, 0));
-      own.setOption(StandardSocketOptions.IP_MULTICAST_IF, device)
-          .setOption(StandardSocketOptions.IP_MULTICAST_TTL, HOPS)
-          .setOption(StandardSocketOptions.IP_TOS, driver.context.trafficClass());
-      DatagramChannel shared = open().setOption(StandardSocketOptions.SO_REUSEADDR, true);
-      // The group's own address keeps unicast out. Windows cannot bind one.
-      boolean windows = System.getProperty("os.name", "").startsWith("Windows");
-      shared
-          .bind(windows ? new InetSocketAddress(group.getPort()) : onInterface(group, device))
-          .join(group.getAddress(), device);
-      shared.register(driver.selector, SelectionKey.OP_READ, (Selectable) _ -> receive(shared));
-      own.register(driver.selector, SelectionKey.OP_WRITE, (Selectable) this::onOwnReady);
-    } catch (IOException | RuntimeException e) {
-      sockets.forEach(TcpDriver::closeQuietly);
-      throw e instanceof IOException io ? io : new IOException(e.toString(), e);
+      sockets.add(driver.poller.openSender(source, device, driver.context.trafficClass()));
+      sockets.add(driver.poller.openListener(onInterface(group, device), device));
+      UdpEndpoint made =
+          new UdpEndpoint(
+              driver,
+              group,
+              handler,
+              sockets.getFirst(),
+              sockets.getLast(),
+              Math.min(device.getMTU(), MAX_IP_PACKET_BYTES) - ipAndUdpHeaders);
+      made.shared.watch(driver.poller, PolledSocket.READ, _ -> made.receive(made.shared));
+      made.own.watch(driver.poller, PolledSocket.WRITE, made::onOwnReady);
+      driver.addUsers(1);
+      return made;
+    } catch (IOException | RuntimeException | Error e) {
+      sockets.forEach(PolledSocket::close);
+      throw e;
     }
-    driver.onLinkOpened();
-    driver.needSelector();
   }
 
   @Override
@@ -84,18 +86,19 @@ final class UdpEndpoint implements Endpoint {
 
   @Override
   public boolean send(@Nullable Route to, int length) throws IOException {
-    return own.send(out.limit(length), to == null ? group : ((Unicast) to).address()) > 0;
+    return own.send(out.limit(length).position(0), to == null ? group : ((Unicast) to).address());
   }
 
   @Override
   public Route routeToSender() {
-    return new Unicast(requireNonNull(sender));
+    return new Unicast(receiving.remoteAddress());
   }
 
   @Override
   public void leave() {
-    sockets.forEach(TcpDriver::closeQuietly);
-    driver.onLinkClosed();
+    own.close();
+    shared.close();
+    driver.addUsers(-1);
   }
 
   private static InetSocketAddress onInterface(InetSocketAddress group, NetworkInterface device)
@@ -106,33 +109,25 @@ final class UdpEndpoint implements Endpoint {
         : group;
   }
 
-  private DatagramChannel open() throws IOException {
-    DatagramChannel socket =
-        DatagramChannel.open(
-            group.getAddress() instanceof Inet6Address
-                ? StandardProtocolFamily.INET6
-                : StandardProtocolFamily.INET);
-    sockets.add(socket);
-    socket.setOption(StandardSocketOptions.SO_RCVBUF, SOCKET_BUFFER_BYTES).configureBlocking(false);
-    return socket;
-  }
-
-  private void onOwnReady(int readyOps) {
-    if ((readyOps & SelectionKey.OP_WRITE) == 0) {
+  private void onOwnReady(int operations) {
+    if ((operations & PolledSocket.WRITE) == 0) {
       receive(own);
     } else {
-      own.keyFor(driver.selector).interestOps(SelectionKey.OP_READ);
+      own.setInterest(PolledSocket.READ);
       handler.onJoined(out.capacity());
     }
   }
 
-  private void receive(DatagramChannel socket) {
+  private void receive(PolledSocket socket) {
+    receiving = socket;
     ByteBuffer in = driver.host.readBuffer();
     try {
-      for (int i = 0;
-          i < RECEIVE_BUDGET && own.isOpen() && (sender = socket.receive(in.clear())) != null;
+      for (int i = 0, length;
+          i < RECEIVE_BUDGET
+              && socket.isOpen()
+              && (length = socket.receive(in)) != PolledSocket.NOTHING;
           i++) {
-        handler.onDatagram(in, 0, in.position());
+        handler.onDatagram(in, 0, length);
       }
     } catch (IOException e) {
       handler.onFailure(e);

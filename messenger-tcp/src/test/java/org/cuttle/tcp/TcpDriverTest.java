@@ -30,8 +30,12 @@ import org.cuttle.transport.TransportContext;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** One driver on loopback, polled by the test, with no messenger above it. */
+@ParameterizedClass(name = "portable: {0}")
+@ValueSource(booleans = {false, true})
 class TcpDriverTest {
   private static final int MAX_HANDSHAKES = 2;
   private static final Duration HANDSHAKE_TIMEOUT = Duration.ofSeconds(10);
@@ -40,9 +44,15 @@ class TcpDriverTest {
   private final List<String> refusals = new ArrayList<>();
   private final List<Integer> hints = new ArrayList<>();
   private final List<End> ends = new ArrayList<>();
+  private final TcpProvider provider;
   private Driver driver;
   private InetSocketAddress address;
   private long nowNanos;
+  private long tickNanos = 1000;
+
+  TcpDriverTest(boolean portable) {
+    provider = portable ? TcpProvider.portable() : new TcpProvider();
+  }
 
   @BeforeEach
   void listen() throws IOException {
@@ -50,7 +60,7 @@ class TcpDriverTest {
     TransportContext context =
         new TransportContext(
             new MemoryManager(unused, unused), 1, null, 0, HANDSHAKE_TIMEOUT, MAX_HANDSHAKES);
-    driver = new TcpProvider().open(context).newDriver(new Host());
+    driver = provider.open(context).newDriver(new Host());
     address = driver.listen(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0));
   }
 
@@ -78,7 +88,8 @@ class TcpDriverTest {
       bytes.putLong(at, at);
     }
     Pieces pieces = new Pieces();
-    pieces.add(bytes.duplicate(), 0, 0, bytes.capacity(), false);
+    pieces.add(
+        bytes.duplicate(), MemorySegment.ofBuffer(bytes).address(), 0, bytes.capacity(), false);
     int writes = 0;
     for (; pieces.count() > 0; writes++) {
       near.writable = false;
@@ -100,7 +111,7 @@ class TcpDriverTest {
     near.link.write(pieces(1, 2, 3));
     pollUntil(() -> far.received.size() == 1);
     assertThat(far.landed).isEqualTo(2);
-    assertThat(landing.flip()).isEqualTo(ByteBuffer.wrap(new byte[] {1, 2}));
+    assertThat(landing.clear()).isEqualTo(ByteBuffer.wrap(new byte[] {1, 2}));
     assertThat(far.received.toByteArray()).containsExactly(3);
   }
 
@@ -114,6 +125,38 @@ class TcpDriverTest {
     assertThat(far.received.toByteArray()).containsExactly(7);
     assertThat(far.failure).hasMessage("the peer closed the link");
     assertThat(near.failure).isNull();
+  }
+
+  /** The clock stands still, so a link that was served only at intervals would never be. */
+  @Test
+  void aBusyLinkDelaysNoOther() throws IOException {
+    End busy = dial(0);
+    End busyFar = ends.getLast();
+    End quiet = dial(0);
+    End quietFar = ends.getLast();
+    tickNanos = 0;
+    for (int round = 1; round <= 100; round++) {
+      int sent = round;
+      busy.link.write(pieces(1));
+      pollUntil(() -> busyFar.received.size() == sent);
+    }
+    quiet.link.write(pieces(2));
+    for (int pass = 0; pass < 1_000_000 && quietFar.received.size() == 0; pass++) {
+      driver.poll(nowNanos);
+    }
+    assertThat(quietFar.received.toByteArray()).containsExactly(2);
+  }
+
+  @Test
+  void aWildcardListenerSeesAnIpv4PeerAsOne() throws IOException {
+    InetSocketAddress any =
+        driver.listen(new InetSocketAddress(InetAddress.ofLiteral("0.0.0.0"), 0));
+    InetSocketAddress usual = address;
+    address = new InetSocketAddress(InetAddress.ofLiteral("127.0.0.1"), any.getPort());
+    dial(0);
+    assertThat(ends.getLast().link.remoteAddress().getAddress()).isEqualTo(address.getAddress());
+    driver.stopListening(any);
+    address = usual;
   }
 
   @Test
@@ -157,7 +200,7 @@ class TcpDriverTest {
   private void pollUntil(BooleanSupplier condition) {
     while (!condition.getAsBoolean()) {
       assertThat(Thread.currentThread().isInterrupted()).as("timed out").isFalse();
-      if (driver.poll(nowNanos += 1000) == 0 && driver.prepareToSleep(nowNanos) > 0) {
+      if (driver.poll(nowNanos += tickNanos) == 0 && driver.prepareToSleep(nowNanos) > 0) {
         driver.waiter().await(1_000_000);
       }
       driver.endPass();

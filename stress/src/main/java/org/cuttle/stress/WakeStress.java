@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.net.InetSocketAddress;
 import org.cuttle.internal.worker.Ring;
 import org.cuttle.internal.worker.Sleep;
+import org.cuttle.internal.worker.SpinThenSleep;
 import org.cuttle.internal.worker.Worker;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.Link;
@@ -35,7 +36,7 @@ public final class WakeStress {
 
     @Actor
     public void worker() {
-      worker.run(0, Rethrow.FAILURES);
+      worker.run(new SpinThenSleep(worker::nowNanos, worker::trySleep, 0, 1), Rethrow.FAILURES);
     }
 
     @org.openjdk.jcstress.annotations.Signal
@@ -66,7 +67,7 @@ public final class WakeStress {
 
     @Actor
     public void worker() {
-      worker.run(0, Rethrow.FAILURES);
+      worker.run(new SpinThenSleep(worker::nowNanos, worker::trySleep, 0, 1), Rethrow.FAILURES);
     }
 
     @Actor

@@ -95,10 +95,19 @@ public final class BorrowedMessage extends ReceivedMessage {
     return requireNonNull(handle);
   }
 
+  /** Ends the callback. */
+  void close() {
+    HeldMessage taken = finish();
+    if (taken != null) {
+      taken.release();
+    }
+  }
+
   /**
-   * Ends the callback. If the message was retained, returns that with a reference for the caller.
+   * As {@link #close}, but if the message was retained, returns that with a reference for the
+   * caller.
    */
-  @Nullable HeldMessage close() {
+  @Nullable HeldMessage finish() {
     HeldMessage taken = held;
     if (taken != null) {
       held = null;

@@ -1,5 +1,6 @@
 package org.cuttle.internal.connection;
 
+import java.util.ArrayDeque;
 import java.util.List;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -24,6 +25,7 @@ public final class ConnectionFactory {
   private final ConnectionTable table;
   private final WorkerConnections connections;
   private final ReceiveContext receiving;
+  private final ArrayDeque<PendingRequest> spareRequests = new ArrayDeque<>();
   private final Function<ConnectionParts, Connection> newHandle;
 
   /**
@@ -44,13 +46,12 @@ public final class ConnectionFactory {
     this.connections = connections;
     this.newHandle = newHandle;
     Supplier<BorrowedMessage> borrowed =
-        messenger.executor() == null
-            ? BorrowedMessage.supply(context.worker(), context.allocator(), handles)
-            : null;
+        BorrowedMessage.supply(context.worker(), context.allocator(), handles);
     this.receiving =
         new ReceiveContext(
             handles,
             borrowed,
+            messenger.executor() != null,
             messenger.settings().placement,
             throttles,
             onPartial,
@@ -67,7 +68,7 @@ public final class ConnectionFactory {
     var blocked = new BlockedSenders();
     var backPressure =
         new BackPressure(status, bytes, blocked, messenger.limit(), context.handoffs(), supervisor);
-    var requests = new Requests(messenger, worker, status, supervisor);
+    var requests = new Requests(messenger, worker, status, supervisor, spareRequests);
     var outbox =
         new Outbox(messenger, context, status, supervisor, bytes, blocked, backPressure, requests);
     var replies = new Replies(messenger, worker, status, supervisor, blocked, outbox);
@@ -77,14 +78,7 @@ public final class ConnectionFactory {
     var delivery = new Delivery(receiving, status, supervisor, requests, replies, upcalls, inbox);
     var fates =
         new Fates(
-            status.counters(),
-            backPressure,
-            outbox,
-            requests,
-            replies,
-            upcalls,
-            inbox,
-            receiving.borrowed());
+            status.counters(), backPressure, outbox, requests, replies, upcalls, inbox, receiving);
 
     Supplier<Session> sessions =
         () ->

@@ -34,8 +34,8 @@ final class Delivery implements ReceiveListener {
   private final Placements placements;
   private final ReceiveContext context;
 
-  /** Null if callbacks run on an executor. */
-  private final @Nullable Supplier<BorrowedMessage> borrowed;
+  private final Supplier<BorrowedMessage> borrowed;
+  private final boolean hasExecutor;
 
   private @Nullable Throttles throttles;
   private volatile boolean warnedOfWindow;
@@ -63,6 +63,7 @@ final class Delivery implements ReceiveListener {
     this.inbox = inbox;
     this.placements = new Placements(context, status, requests);
     this.borrowed = context.borrowed();
+    this.hasExecutor = context.hasExecutor();
   }
 
   /** The peer's type is known, and with it the throttles that apply. */
@@ -81,9 +82,7 @@ final class Delivery implements ReceiveListener {
     try {
       if (Session.carriesReplies(message.stream)) {
         onReply(message, window);
-      } else if (borrowed != null
-          && !(hasKept && window.isOverdrawn(0))
-          && inbox.letsPass(message)) {
+      } else if (!hasExecutor && !(hasKept && window.isOverdrawn(0)) && inbox.letsPass(message)) {
         dispatchInPlace(borrowed.get(), message, window);
       } else {
         counters.onCopied(HeldMessage.bytesCopied(message));
@@ -135,6 +134,10 @@ final class Delivery implements ReceiveListener {
               .handles()
               .failure()
               .apply(status.handle(), Text.inert(UTF_8.decode(text).toString())));
+    } else if (request != null && request.handler != null) {
+      BorrowedMessage view = borrowed.get();
+      requests.lend(request, view.open(replies, reply, window));
+      view.close();
     } else if (request != null) {
       counters.onCopied(HeldMessage.bytesCopied(reply));
       HeldMessage held = new HeldMessage(replies, status.epoch(), reply, window, context.pool());
@@ -145,7 +148,7 @@ final class Delivery implements ReceiveListener {
   private void dispatchInPlace(
       BorrowedMessage view, MessageDescriptor message, ReceiveWindow window) {
     upcalls.dispatch(view.open(replies, message, window), view);
-    HeldMessage held = view.close();
+    HeldMessage held = view.finish();
     Throttles passed =
         throttles == null || Session.priorityOf(message.stream) == Session.URGENT
             ? null

@@ -1,6 +1,5 @@
 package org.cuttle.internal.connection;
 
-import java.util.function.Supplier;
 import org.cuttle.Fate;
 import org.cuttle.Receipt;
 import org.cuttle.internal.frame.Header;
@@ -8,7 +7,6 @@ import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.SendListener;
 import org.cuttle.internal.telemetry.Counters;
 import org.cuttle.metrics.Counter;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Tells the application what became of one connection's outgoing messages. Only its worker calls
@@ -23,8 +21,7 @@ final class Fates implements SendListener {
   private final Upcalls upcalls;
   private final Inbox inbox;
 
-  /** Null if callbacks run on an executor. */
-  private final @Nullable Supplier<BorrowedMessage> borrowed;
+  private final ReceiveContext context;
 
   Fates(
       Counters counters,
@@ -34,7 +31,7 @@ final class Fates implements SendListener {
       Replies replies,
       Upcalls upcalls,
       Inbox inbox,
-      @Nullable Supplier<BorrowedMessage> borrowed) {
+      ReceiveContext context) {
     this.counters = counters;
     this.backPressure = backPressure;
     this.outbox = outbox;
@@ -42,13 +39,15 @@ final class Fates implements SendListener {
     this.replies = replies;
     this.upcalls = upcalls;
     this.inbox = inbox;
-    this.borrowed = borrowed;
+    this.context = context;
   }
 
   @Override
   public void onAcknowledged(Object tracker) {
-    if (tracker instanceof Receipt receipt) {
-      upcalls.settle(receipt, Fate.ACKNOWLEDGED);
+    if (tracker instanceof PendingRequest request) {
+      requests.onUntracked(request);
+    } else {
+      upcalls.settle((Receipt) tracker, Fate.ACKNOWLEDGED);
     }
   }
 
@@ -61,10 +60,10 @@ final class Fates implements SendListener {
     Fate fate = started ? Fate.UNKNOWN : Fate.NEVER_SENT;
     // An answer, or a request in a bundle, needs no report: the end of its session fails the
     // request.
-    if (message.tracker instanceof Receipt receipt) {
+    if (message.kind == Header.REQUEST && message.tracker != null) {
+      requests.onUndelivered(requests.requestOf(message));
+    } else if (message.tracker instanceof Receipt receipt) {
       upcalls.settle(receipt, fate);
-    } else if (message.tracker instanceof PendingRequest request) {
-      requests.onUndelivered(request);
     } else if (message.kind == Header.MESSAGE) {
       report(message, fate);
     }
@@ -89,16 +88,13 @@ final class Fates implements SendListener {
   }
 
   private void report(MessageDescriptor message, Fate fate) {
-    if (borrowed == null) {
+    if (context.hasExecutor()) {
       counters.onCopied(HeldMessage.bytesCopied(message));
       inbox.addUndelivered(message, fate);
       return;
     }
-    BorrowedMessage view = borrowed.get();
+    BorrowedMessage view = context.borrowed().get();
     upcalls.undelivered(view.open(replies, message, null), fate);
-    HeldMessage held = view.close();
-    if (held != null) {
-      held.release();
-    }
+    view.close();
   }
 }

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.util.function.Supplier;
 import org.cuttle.SendResult;
 import org.cuttle.internal.budget.SendShare;
+import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Sizes;
 import org.cuttle.internal.link.SessionLink;
 import org.cuttle.internal.runtime.Handoff;
@@ -238,7 +239,7 @@ public final class Outbox implements Handoff.Taker {
     if (ended || supervisor.hasFailed()) {
       return false;
     }
-    PendingRequest request = message.tracker instanceof PendingRequest pending ? pending : null;
+    PendingRequest request = message.kind == Header.REQUEST ? requests.requestOf(message) : null;
     if (request != null) {
       requests.prepare(
           message,

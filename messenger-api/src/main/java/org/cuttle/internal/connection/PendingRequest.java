@@ -1,27 +1,29 @@
 package org.cuttle.internal.connection;
 
-import java.util.concurrent.CancellationException;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutionException;
-import org.cuttle.RetainedMessage;
+import static java.util.Objects.requireNonNull;
+
+import org.cuttle.ReplyHandler;
 import org.cuttle.internal.buffer.Block;
 import org.jspecify.annotations.Nullable;
 
-/** One request: the future of its reply, and the tracker of its message. */
-final class PendingRequest extends CompletableFuture<RetainedMessage> {
-  final long timeoutNanos;
-  final long deadlineNanos;
-
-  /**
-   * Whether a thread only waits for it, so that completing it runs no code of the application's.
-   */
-  final boolean awaited;
+/**
+ * One request that awaits its reply, and the tracker of its message. It has either a future or a
+ * handler. One with a handler is made and reused by the worker, and no other thread sees it.
+ */
+final class PendingRequest {
+  long timeoutNanos;
+  long deadlineNanos;
+  @Nullable ReplyFuture future;
+  @Nullable ReplyHandler handler;
 
   /** Whether the worker has finished with it. Only the worker may use it. */
   boolean forgotten;
 
-  /** Changes, with the id, only if its connection becomes an alias before the request has left. */
-  private volatile Requests owner;
+  /** Whether a session still has it as a tracker. Only the worker may use it. */
+  boolean tracked;
+
+  /** Changes, with the id, if its connection becomes an alias before the request has left. */
+  private @Nullable Requests owner;
 
   private long id;
 
@@ -30,61 +32,58 @@ final class PendingRequest extends CompletableFuture<RetainedMessage> {
 
   private int destinationBytes;
 
-  /** Whether it still counts against maxPendingRequests. */
-  private boolean counted = true;
+  /** Whether it counts against maxPendingRequests. */
+  private boolean counted;
 
-  PendingRequest(Requests owner, long nowNanos, long timeoutNanos, boolean awaited) {
+  PendingRequest reset(Requests owner, long timeoutNanos, long deadlineNanos) {
     this.owner = owner;
     this.id = owner.nextId();
-    this.awaited = awaited;
     this.timeoutNanos = timeoutNanos;
-    this.deadlineNanos = nowNanos + timeoutNanos;
-  }
-
-  @Override
-  public boolean cancel(boolean mayInterruptIfRunning) {
-    return completeExceptionally(new CancellationException()) || isCancelled();
-  }
-
-  @Override
-  public boolean complete(RetainedMessage substitute) {
-    return super.complete(substitute) && withdraw();
-  }
-
-  @Override
-  public boolean completeExceptionally(Throwable failure) {
-    return super.completeExceptionally(failure) && withdraw();
-  }
-
-  @Override
-  public RetainedMessage join() {
-    checkMayWait();
-    return super.join();
-  }
-
-  @Override
-  public RetainedMessage get() throws InterruptedException, ExecutionException {
-    checkMayWait();
-    return super.get();
+    this.deadlineNanos = deadlineNanos;
+    this.forgotten = false;
+    return this;
   }
 
   long id() {
     return id;
   }
 
-  Requests owner() {
-    return owner;
+  synchronized Requests owner() {
+    return requireNonNull(owner);
+  }
+
+  /** Returns whether nobody wants its reply any more. */
+  boolean isDone() {
+    return future != null ? future.isDone() : forgotten;
   }
 
   /** Passes from an alias to its original, before it is queued there. Returns its new id. */
   synchronized long moveTo(Requests next) {
     if (counted) {
-      owner.addCount(-1);
+      owner().addCount(-1);
       next.addCount(1);
     }
     id = next.nextId();
     owner = next;
     return id;
+  }
+
+  /**
+   * Counts it, unless it is counted, and returns its owner's count. No other thread may have it
+   * yet.
+   */
+  int count() {
+    int change = counted ? 0 : 1;
+    counted = true;
+    return requireNonNull(owner).addCount(change);
+  }
+
+  /** Any thread may complete a future, so with one the caller must hold this object's lock. */
+  void uncount() {
+    if (counted) {
+      counted = false;
+      requireNonNull(owner).addCount(-1);
+    }
   }
 
   void setDestination(Block block, int bytes) {
@@ -99,41 +98,9 @@ final class PendingRequest extends CompletableFuture<RetainedMessage> {
 
   void dropDestination() {
     Block held = destination;
-    destination = null;
     if (held != null) {
+      destination = null;
       held.release();
     }
-  }
-
-  synchronized void uncount() {
-    if (counted) {
-      counted = false;
-      owner.addCount(-1);
-    }
-  }
-
-  void succeed(RetainedMessage reply) {
-    uncount();
-    if (!super.complete(reply)) {
-      reply.close();
-    }
-  }
-
-  void fail(Exception cause) {
-    uncount();
-    super.completeExceptionally(cause);
-  }
-
-  private void checkMayWait() {
-    if (!isDone()) {
-      owner.checkMayBlock();
-    }
-  }
-
-  /** The caller has given up. Its place is free at once, and not only when the worker has heard. */
-  private boolean withdraw() {
-    uncount();
-    owner.postWithdrawal(this);
-    return true;
   }
 }

@@ -12,14 +12,14 @@ import org.jspecify.annotations.Nullable;
 /**
  * What all of one worker's connections share for receiving.
  *
- * @param borrowed the objects for messages that are dispatched where they landed, or null if
- *     callbacks run on an executor
+ * @param borrowed the objects for messages that are shown to the application where they landed
  * @param throttles gives the throttles for a type of peer
  * @param onPartial runs when a message has begun to arrive in fragments
  */
 record ReceiveContext(
     MessageHandles handles,
-    @Nullable Supplier<BorrowedMessage> borrowed,
+    Supplier<BorrowedMessage> borrowed,
+    boolean hasExecutor,
     @Nullable Placement placement,
     Function<String, List<Budget>> throttles,
     Runnable onPartial,

@@ -9,6 +9,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Function;
 import java.util.function.Supplier;
+import org.cuttle.ReplyHandler;
 import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
 import org.cuttle.internal.buffer.Block;
@@ -39,6 +40,20 @@ public final class RequestSender {
   }
 
   /**
+   * Sends a request whose tracker is its {@link ReplyHandler}. It is counted only once the worker
+   * has it.
+   */
+  public SendResult send(MessageDescriptor message, long timeoutNanos) {
+    if (requests.count() >= messenger.settings().maxPendingRequests) {
+      messenger.counters().addShared(Counter.REQUESTS_REFUSED, 1);
+      return SendResult.BACK_PRESSURED;
+    }
+    message.replyTimeoutNanos = timeoutNanos;
+    message.replyDeadlineNanos = messenger.clock().nanoTime() + timeoutNanos;
+    return outbox.offer(message);
+  }
+
+  /**
    * Sends a request. Its reply's data lands in {@code destination}, if there is one and it fits.
    */
   public CompletableFuture<RetainedMessage> start(
@@ -64,7 +79,8 @@ public final class RequestSender {
   }
 
   /** Sends a request and waits for its reply. The message is asked for anew at each try. */
-  public RetainedMessage call(int stream, Supplier<MessageDescriptor> message, long timeoutNanos)
+  public RetainedMessage sendAndWait(
+      int stream, Supplier<MessageDescriptor> message, long timeoutNanos)
       throws IOException, TimeoutException, InterruptedException {
     PendingRequest request = newRequest(timeoutNanos, true);
     SendResult result = SendResult.CLOSED;
@@ -73,11 +89,12 @@ public final class RequestSender {
     } finally {
       undoUnless(result, request);
     }
+    ReplyFuture future = checkAccepted(result, request);
     try {
-      return await(checkAccepted(result, request));
+      return await(request, future);
     } catch (InterruptedException e) {
-      if (!request.cancel(false) && !request.isCompletedExceptionally()) {
-        request.join().close();
+      if (!future.cancel(false) && !future.isCompletedExceptionally()) {
+        future.join().close();
       }
       throw e;
     } catch (ExecutionException e) {
@@ -94,9 +111,11 @@ public final class RequestSender {
 
   private PendingRequest newRequest(long timeoutNanos, boolean awaited) throws IOException {
     PendingRequest request =
-        new PendingRequest(requests, messenger.clock().nanoTime(), timeoutNanos, awaited);
+        new PendingRequest()
+            .reset(requests, timeoutNanos, messenger.clock().nanoTime() + timeoutNanos);
+    request.future = new ReplyFuture(request, awaited);
     int most = messenger.settings().maxPendingRequests;
-    if (requests.addCount(1) > most) {
+    if (request.count() > most) {
       request.uncount();
       messenger.counters().addShared(Counter.REQUESTS_REFUSED, 1);
       throw backPressure.apply(
@@ -113,21 +132,19 @@ public final class RequestSender {
   }
 
   /** The caller keeps the time itself, since a callback may be holding the worker up. */
-  private RetainedMessage await(PendingRequest request)
+  private RetainedMessage await(PendingRequest request, ReplyFuture future)
       throws InterruptedException, ExecutionException {
     try {
-      return request.get(
-          request.deadlineNanos - messenger.clock().nanoTime(), TimeUnit.NANOSECONDS);
+      return future.get(request.deadlineNanos - messenger.clock().nanoTime(), TimeUnit.NANOSECONDS);
     } catch (TimeoutException e) {
-      request.completeExceptionally(requests.timeoutOf(request));
-      return request.get();
+      future.completeExceptionally(requests.timeoutOf(request));
+      return future.get();
     }
   }
 
-  private PendingRequest checkAccepted(SendResult result, PendingRequest request)
-      throws IOException {
+  private ReplyFuture checkAccepted(SendResult result, PendingRequest request) throws IOException {
     return switch (result) {
-      case ACCEPTED -> request;
+      case ACCEPTED -> requireNonNull(request.future);
       case CLOSED -> throw new IOException("Cannot send a request to " + status + ": it is closed");
       case BACK_PRESSURED ->
           throw backPressure.apply("Cannot send a request to " + status + ": its queue is full");

@@ -3,6 +3,7 @@ package org.cuttle.internal.connection;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
@@ -10,6 +11,8 @@ import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import org.agrona.collections.Long2ObjectHashMap;
+import org.cuttle.Message;
+import org.cuttle.ReplyHandler;
 import org.cuttle.RetainedMessage;
 import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.runtime.DispatchExecutor;
@@ -17,6 +20,8 @@ import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.runtime.Workers;
 import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.internal.telemetry.Warnings;
 import org.cuttle.internal.worker.Timer;
 import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
@@ -35,7 +40,14 @@ final class Requests {
    */
   private static final int WITHDRAWALS_BETWEEN_PURGES = 1024;
 
+  private static final int MAX_SPARES = 4096;
+
   private final Worker worker;
+  private final Warnings warnings;
+
+  /** Requests for handlers that are not in use. All of a worker's connections share them. */
+  private final ArrayDeque<PendingRequest> spares;
+
   private final Workers workers;
   private final @Nullable DispatchExecutor executor;
   private final ConnectionStatus status;
@@ -48,7 +60,13 @@ final class Requests {
   private int withdrawals;
 
   Requests(
-      MessengerContext messenger, Worker worker, ConnectionStatus status, Supervisor supervisor) {
+      MessengerContext messenger,
+      Worker worker,
+      ConnectionStatus status,
+      Supervisor supervisor,
+      ArrayDeque<PendingRequest> spares) {
+    this.spares = spares;
+    this.warnings = messenger.warnings();
     this.worker = worker;
     this.workers = messenger.workers();
     this.executor = messenger.executor();
@@ -124,6 +142,22 @@ final class Requests {
   }
 
   /**
+   * Returns a message's request. If its tracker is only a handler, this makes one and puts it in
+   * that one's place.
+   */
+  PendingRequest requestOf(MessageDescriptor message) {
+    if (message.tracker instanceof PendingRequest request) {
+      return request;
+    }
+    PendingRequest request = spares.isEmpty() ? new PendingRequest() : spares.removeLast();
+    request.reset(this, message.replyTimeoutNanos, message.replyDeadlineNanos).handler =
+        (ReplyHandler) message.tracker;
+    message.tracker = request;
+    message.requestId = request.id();
+    return request;
+  }
+
+  /**
    * Readies a request's message for the queue. One that leaves in this pass counts as started, so
    * it needs no tracker, and can share a bundle.
    */
@@ -136,6 +170,7 @@ final class Requests {
     } else {
       message.deadlineNanos = Math.min(message.deadlineNanos, request.deadlineNanos);
     }
+    request.tracked = message.tracker != null;
   }
 
   /** The request is in the queue. */
@@ -147,6 +182,9 @@ final class Requests {
       byId = new Long2ObjectHashMap<>();
     }
     byId.put(request.id(), request);
+    if (request.handler != null) {
+      request.count();
+    }
     timer.fireBy(Math.max(request.deadlineNanos, nextSearchNanos));
   }
 
@@ -156,24 +194,58 @@ final class Requests {
   }
 
   void succeed(PendingRequest request, RetainedMessage reply) {
+    ReplyFuture future = requireNonNull(request.future);
     forget(request);
-    complete(request, () -> request.succeed(reply));
+    complete(future, () -> future.succeed(reply));
+  }
+
+  /** Lends a reply to its request's handler. */
+  void lend(PendingRequest request, Message reply) {
+    ReplyHandler handler = requireNonNull(request.handler);
+    forget(request);
+    try {
+      handler.onReply(status.handle(), reply);
+    } catch (Throwable e) {
+      logFailure(e);
+    }
+    Callbacks.clearInterrupt();
   }
 
   /** Does nothing if the request has failed already, as at the end of its session. */
   void fail(PendingRequest request, Exception cause) {
-    if (forget(request)) {
-      complete(request, () -> request.fail(cause));
+    ReplyFuture future = request.future;
+    ReplyHandler handler = request.handler;
+    if (!forget(request)) {
+      return;
     }
+    if (future != null) {
+      complete(future, () -> future.fail(cause));
+      return;
+    }
+    try {
+      requireNonNull(handler).onFailure(status.handle(), cause);
+    } catch (Throwable e) {
+      logFailure(e);
+    }
+    Callbacks.clearInterrupt();
+  }
+
+  /** The session has let go of its tracker. */
+  void onUntracked(PendingRequest request) {
+    request.tracked = false;
+    recycleIfUnused(request);
   }
 
   /** The request was dropped before it started. */
   void onUndelivered(PendingRequest request) {
-    fail(
-        request,
-        worker.nowNanos() >= request.deadlineNanos
-            ? timeoutOf(request)
-            : new IOException("The request to " + status + " was never sent"));
+    onUntracked(request);
+    if (!request.forgotten) {
+      fail(
+          request,
+          worker.nowNanos() >= request.deadlineNanos
+              ? timeoutOf(request)
+              : new IOException("The request to " + status + " was never sent"));
+    }
   }
 
   void failAll(IOException cause) {
@@ -197,8 +269,8 @@ final class Requests {
   }
 
   /** A completion bypasses the {@link Inbox}, since a handler there may be waiting for it. */
-  private void complete(PendingRequest request, Runnable completion) {
-    if (executor == null || request.awaited) {
+  private void complete(ReplyFuture future, Runnable completion) {
+    if (executor == null || future.awaited) {
       completion.run();
       Callbacks.clearInterrupt();
     } else {
@@ -215,9 +287,26 @@ final class Requests {
     if (byId != null) {
       byId.remove(request.id());
     }
+    if (request.handler != null) {
+      request.uncount();
+      recycleIfUnused(request);
+    }
     if (!status.isOpen()) {
       supervisor.requestReview();
     }
     return true;
+  }
+
+  private void recycleIfUnused(PendingRequest request) {
+    if (request.handler != null && request.forgotten && !request.tracked) {
+      request.handler = null;
+      if (spares.size() < MAX_SPARES) {
+        spares.add(request);
+      }
+    }
+  }
+
+  private void logFailure(Throwable thrown) {
+    warnings.warn(Warning.CALLBACK_THREW, "A reply handler for " + status + " threw", thrown);
   }
 }

@@ -1,20 +1,16 @@
 package org.cuttle.internal.engine;
 
-import java.time.Duration;
-import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.atomic.AtomicInteger;
 import org.cuttle.Messenger;
 import org.cuttle.internal.connection.ConnectionTable;
 import org.cuttle.internal.connection.FanOut;
 import org.cuttle.internal.group.Groups;
 import org.cuttle.internal.runtime.DispatchExecutor;
 import org.cuttle.internal.runtime.Listeners;
-import org.cuttle.internal.runtime.Locality;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Waits;
 import org.cuttle.internal.telemetry.Warning;
@@ -23,12 +19,10 @@ import org.cuttle.internal.worker.Worker;
 import org.cuttle.metrics.Counter;
 
 /**
- * What stands behind a {@link Messenger}. It runs the workers and shuts them down. Any thread may
- * call it.
+ * What stands behind a {@link Messenger}. It holds the parts, and shuts the workers down in order.
+ * Any thread may call it.
  */
 public final class Engine {
-  /** Beyond the close time-out, for farewells and for a device to give its buffers back. */
-  private static final long STOP_MARGIN_NANOS = 30_000_000_000L;
 
   private final MessengerContext context;
   private final MessengerMemory memory;
@@ -39,7 +33,7 @@ public final class Engine {
   private final HandshakeExecutor tlsThreads;
   private final Connector connector;
   private final FanOut fanOut;
-  private final List<Thread> threads = new ArrayList<>();
+
   private final Set<EngineWorker> drained = new HashSet<>();
 
   Engine(
@@ -101,31 +95,9 @@ public final class Engine {
     return totals;
   }
 
-  /** Gives each worker a thread. The last to stop runs {@code onStopped}. */
-  public void start(Runnable onStopped) {
-    AtomicInteger running = new AtomicInteger(workers.size());
-    for (EngineWorker worker : workers) {
-      Runnable loop =
-          () -> {
-            try {
-              run(worker);
-            } finally {
-              onDrained(worker); // If it gave up, the others must not wait for it.
-              if (running.decrementAndGet() == 0) {
-                free();
-                onStopped.run();
-              }
-            }
-          };
-      String name = "cuttle-" + context.settings().name + "-" + worker.context().index();
-      threads.add(Thread.ofPlatform().daemon(false).name(name).unstarted(loop));
-    }
-    threads.forEach(Thread::start);
-  }
-
   /** Runs one pass of a worker on this thread, and returns how much it did. For simulations. */
   public int step(EngineWorker worker) {
-    return worker.worker().step(new LoopFailures(worker));
+    return worker.worker().step(failureHandler(worker));
   }
 
   public void beginClose() {
@@ -136,25 +108,10 @@ public final class Engine {
   }
 
   /** Waits for the workers and the last callbacks, unless the caller is one of those. */
-  public void awaitClosed() {
+  public void awaitClosed(Runner runner) {
     DispatchExecutor executor = context.executor();
-    if (context.workers().isCurrent() || (executor != null && executor.isCurrent())) {
-      return;
-    }
-    long closeNanos = context.settings().closeNanos;
-    for (Thread thread : threads) {
-      Waits.uninterruptibly(
-          closeNanos + STOP_MARGIN_NANOS, nanos -> thread.join(Duration.ofNanos(nanos)));
-      if (thread.isAlive()) {
-        context
-            .warnings()
-            .warn(
-                Warning.WORKER_STUCK,
-                thread.getName() + " has not stopped. Is a callback blocking it?");
-      }
-    }
-    if (executor != null) {
-      Waits.uninterruptibly(closeNanos, executor::awaitIdle);
+    if ((executor == null || !executor.isCurrent()) && runner.awaitStopped() && executor != null) {
+      Waits.uninterruptibly(context.settings().closeNanos, executor::awaitIdle);
     }
   }
 
@@ -164,16 +121,11 @@ public final class Engine {
     tlsThreads.close();
   }
 
-  private void run(EngineWorker worker) {
-    List<Integer> cpus = context.settings().cpus;
-    if (!cpus.isEmpty()) {
-      Locality.pinCurrentThread(
-          cpus.get(worker.context().index() % cpus.size()), context.warnings());
-    }
-    worker.worker().run(context.settings().spinNanos, new LoopFailures(worker));
+  Worker.FailureHandler failureHandler(EngineWorker worker) {
+    return new LoopFailures(worker);
   }
 
-  private synchronized void onDrained(EngineWorker worker) {
+  synchronized void onDrained(EngineWorker worker) {
     if (drained.add(worker) && drained.size() == workers.size()) {
       workers.forEach(each -> each.worker().post(each::finish));
     }

@@ -6,6 +6,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Random;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.random.RandomGenerator;
@@ -75,6 +76,7 @@ public final class EngineAssembly {
             settings,
             clock,
             random,
+            settings.repeatable ? new Random(settings.name.hashCode()) : random,
             random.nextLong(),
             counters,
             warnings,

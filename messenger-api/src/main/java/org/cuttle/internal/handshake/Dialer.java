@@ -277,7 +277,7 @@ final class Dialer implements Redialer, ClientHandshake.Outcome {
 
   private long backoffNanos() {
     long ceiling = Math.min(FIRST_BACKOFF_NANOS << Math.min(failedRounds, 20), MAX_BACKOFF_NANOS);
-    return messenger.random().nextLong(ceiling / 4, ceiling);
+    return messenger.jitter().nextLong(ceiling / 4, ceiling);
   }
 
   private long now() {

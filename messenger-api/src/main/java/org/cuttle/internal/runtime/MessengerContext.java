@@ -13,6 +13,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * What all of a messenger's workers share. Any thread may use any of it.
  *
+ * @param random for what a peer must not guess
+ * @param jitter for the delays before redials
  * @param instance a random number that tells this run of the messenger from any other
  * @param counters for events that happen off the workers
  * @param executor null if callbacks run on the workers
@@ -21,6 +23,7 @@ public record MessengerContext(
     Settings settings,
     NanoClock clock,
     RandomGenerator random,
+    RandomGenerator jitter,
     long instance,
     Counters counters,
     Warnings warnings,

@@ -25,6 +25,11 @@ public final class MessageDescriptor {
   /** Outbound: the time past which it is not started. */
   public long deadlineNanos = NO_DEADLINE;
 
+  /** For a request whose tracker is its handler: how long its reply may take, and until when. */
+  public long replyTimeoutNanos;
+
+  public long replyDeadlineNanos;
+
   /** Outbound: handed back with the message's fate. */
   public @Nullable Object tracker;
 
@@ -62,6 +67,8 @@ public final class MessageDescriptor {
     requestId = other.requestId;
     deadlineNanos = other.deadlineNanos;
     tracker = other.tracker;
+    replyTimeoutNanos = other.replyTimeoutNanos;
+    replyDeadlineNanos = other.replyDeadlineNanos;
   }
 
   /** Points at the same message and the same bytes as {@code other}. */

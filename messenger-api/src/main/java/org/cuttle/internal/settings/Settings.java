@@ -15,9 +15,11 @@ import java.util.ServiceLoader;
 import java.util.Set;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.agrona.concurrent.IdleStrategy;
 import org.cuttle.Address;
 import org.cuttle.Dispatcher;
 import org.cuttle.Gate;
@@ -126,6 +128,11 @@ public final class Settings implements Cloneable {
   public long partialBytes = 512L << 20;
   public int maxPendingRequests = 64 * 1024;
   public long spinNanos = 250_000;
+  public @Nullable Supplier<? extends IdleStrategy> idleStrategies;
+
+  /** Whether the delays before redials are the same in every run. */
+  public boolean repeatable;
+
   public long handshakeNanos = nanos(Duration.ofSeconds(10));
   public long silenceNanos = nanos(Duration.ofSeconds(10));
   public long sessionNanos = nanos(Duration.ofMinutes(5));

@@ -23,6 +23,9 @@ public final class Sleep {
   private volatile @Nullable Waiter own;
   private long maxNanos = MAX_NANOS;
 
+  /** Whether {@link #own} waits for other drivers too. */
+  private boolean merged;
+
   void add(@Nullable Waiter waiter) {
     Waiter current = own;
     if (waiter == null) {
@@ -30,6 +33,11 @@ public final class Sleep {
     }
     if (current == null) {
       own = waiter;
+    } else if (current.alsoAwait(waiter)) {
+      merged = true;
+    } else if (!merged && waiter.alsoAwait(current)) {
+      own = waiter;
+      merged = true;
     } else if (waiter.allowsHelperThread()) {
       helpers.add(new Helper(waiter));
     } else if (current.allowsHelperThread()) {

@@ -7,15 +7,15 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
+import org.agrona.concurrent.IdleStrategy;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.transport.Driver;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One loop over some drivers, timers and queues. A thread runs it, or a simulation steps it. Only
- * the methods that say so may be called from outside the loop.
+ * One loop over some drivers, timers and queues. A thread of its own runs it, or the application
+ * polls it. Only the methods that say so may be called from outside the loop.
  */
-@SuppressWarnings("ThreadPriorityCheck") // Its yields only help speed. Nothing depends on them.
 public final class Worker {
   /** Hears of exceptions that reach the loop. Neither method may throw. */
   public interface FailureHandler {
@@ -34,12 +34,6 @@ public final class Worker {
   private static final int RING_BUDGET = 1024;
 
   private static final int TIMER_BUDGET = 256;
-
-  /**
-   * A spinning worker yields after this long. The kernel tends to wake a peer on the same host on
-   * the sender's processor, and spinning there would delay it.
-   */
-  private static final long YIELD_AFTER_NANOS = 20_000;
 
   private final NanoClock clock;
   private final TaskQueue ring;
@@ -63,6 +57,7 @@ public final class Worker {
   private boolean gaveUp;
   private boolean stopping;
   private boolean refusingTasks;
+  private boolean inPass;
 
   public Worker(NanoClock clock, TaskQueue ring, Sleep sleep) {
     this.sleep = sleep;
@@ -116,10 +111,10 @@ public final class Worker {
     stopping = true;
   }
 
-  /** Runs the loop on this thread. After work it spins for {@code spinNanos}, then sleeps. */
-  public void run(long spinNanos, FailureHandler failures) {
+  /** Runs the loop on this thread, until it is stopped. */
+  public void run(IdleStrategy idle, FailureHandler failures) {
     thread = Thread.currentThread();
-    long lastWorkNanos = 0;
+    inPass = true;
     Throwable failure = null;
     while (!stopping) {
       // Recovery is inside the try, since with a full heap it can throw too.
@@ -131,15 +126,7 @@ public final class Worker {
           failure = null;
           continue;
         }
-        if (doWork() > 0) {
-          lastWorkNanos = nowNanos;
-        }
-        long idleNanos = nowNanos - lastWorkNanos;
-        if (idleNanos >= spinNanos) {
-          trySleep();
-        } else if (idleNanos >= YIELD_AFTER_NANOS) {
-          Thread.yield();
-        }
+        idle.idle(doWork());
         failedPasses = 0;
       } catch (Throwable e) {
         failure = failure == null ? e : failure;
@@ -148,27 +135,55 @@ public final class Worker {
     close(failures::onFailure);
   }
 
-  /** Runs one pass on this thread, and returns how much it did. For simulations. */
-  public int step(FailureHandler failures) {
+  /** Makes this the worker's thread, unless another live one is. Any thread may call it. */
+  public synchronized boolean tryClaim() {
+    if (thread == null || !thread.isAlive()) {
+      thread = Thread.currentThread();
+    }
+    return isCurrent();
+  }
+
+  /**
+   * Returns whether its thread is inside a pass, as opposed to between two calls of {@link #poll}.
+   */
+  public boolean isInPass() {
+    return inPass;
+  }
+
+  /** Runs one pass on the thread that has claimed it, and returns how much that did. */
+  public int poll(FailureHandler failures) {
+    assert isCurrent() && !inPass;
     if (refusingTasks) {
       return 0;
     }
-    thread = Thread.currentThread();
-    int work = 1;
+    inPass = true;
     try {
-      work = doWork();
+      // What was sent since the last pass need not wait for this one to poll.
+      int work = (flushes.isEmpty() ? 0 : flushEarly()) + doWork();
       failedPasses = 0;
+      return work;
     } catch (Throwable e) {
       onFailedPass(e, failures);
+      return 1;
+    } finally {
+      if (stopping) {
+        close(failures::onFailure);
+      }
+      inPass = false;
     }
-    if (stopping) {
-      close(failures::onFailure);
-    }
-    thread = null;
-    return work;
   }
 
-  /** Returns whether the loop has ended. For simulations. */
+  /** As {@link #poll}, but the thread is the worker's for this pass only. For simulations. */
+  public int step(FailureHandler failures) {
+    thread = Thread.currentThread();
+    try {
+      return poll(failures);
+    } finally {
+      thread = null;
+    }
+  }
+
+  /** Returns whether the loop has ended. */
   public boolean hasEnded() {
     return refusingTasks;
   }
@@ -225,7 +240,7 @@ public final class Worker {
     return runTasks()
         + ring.drain(RING_BUDGET)
         + runSignals()
-        + (gaveUp ? 0 : poll())
+        + (gaveUp ? 0 : pollDrivers())
         + timers.expire(nowNanos, TIMER_BUDGET)
         + flush();
   }
@@ -250,12 +265,17 @@ public final class Worker {
     return count;
   }
 
-  private int poll() {
+  private int pollDrivers() {
     int work = 0;
     for (Driver driver : drivers) {
       work += driver.poll(nowNanos);
     }
     return work;
+  }
+
+  private int flushEarly() {
+    nowNanos = clock.nanoTime();
+    return flush();
   }
 
   private int flush() {
@@ -269,7 +289,9 @@ public final class Worker {
     return count;
   }
 
-  private void trySleep() {
+  /** Sleeps until there is work or a timer is due, unless there is some already. */
+  @SuppressWarnings("ThreadPriorityCheck") // The yield only helps speed.
+  public void trySleep() {
     if (stopping || !flushes.isEmpty()) {
       return;
     }

@@ -97,6 +97,11 @@ final class LinuxChannel implements Verbs.Channel {
   }
 
   @Override
+  public int[] descriptors() {
+    return poller.descriptors();
+  }
+
+  @Override
   public boolean takeNews() {
     return news.get() && news.getAndSet(false);
   }

@@ -33,6 +33,10 @@ final class Poller {
     this.watched = new int[] {wakeFd, libs.nonBlocking(firstFd)};
   }
 
+  int[] descriptors() {
+    return watched;
+  }
+
   synchronized void watch(int fd) {
     watched = IntStream.concat(IntStream.of(watched), IntStream.of(libs.nonBlocking(fd))).toArray();
     wake();

@@ -38,6 +38,14 @@ public interface Verbs {
     /** Any thread may call it. */
     void wake();
 
+    /**
+     * Returns the descriptors that {@link #await} waits on, or null if it is not that kind of
+     * channel.
+     */
+    default int @Nullable [] descriptors() {
+      return null;
+    }
+
     /** Returns whether there has been news, other than completions, since the last call. */
     boolean takeNews();
 

@@ -1,0 +1,81 @@
+package org.cuttle.internal.connection;
+
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import org.cuttle.RetainedMessage;
+
+/**
+ * The future of one request's reply. A caller who completes or cancels it withdraws the request.
+ */
+final class ReplyFuture extends CompletableFuture<RetainedMessage> {
+  /**
+   * Whether a thread only waits for it, so that completing it runs no code of the application's.
+   */
+  final boolean awaited;
+
+  private final PendingRequest request;
+
+  ReplyFuture(PendingRequest request, boolean awaited) {
+    this.request = request;
+    this.awaited = awaited;
+  }
+
+  @Override
+  public boolean cancel(boolean mayInterruptIfRunning) {
+    return completeExceptionally(new CancellationException()) || isCancelled();
+  }
+
+  @Override
+  public boolean complete(RetainedMessage substitute) {
+    return super.complete(substitute) && withdraw();
+  }
+
+  @Override
+  public boolean completeExceptionally(Throwable failure) {
+    return super.completeExceptionally(failure) && withdraw();
+  }
+
+  @Override
+  public RetainedMessage join() {
+    checkMayWait();
+    return super.join();
+  }
+
+  @Override
+  public RetainedMessage get() throws InterruptedException, ExecutionException {
+    checkMayWait();
+    return super.get();
+  }
+
+  void succeed(RetainedMessage reply) {
+    uncount();
+    if (!super.complete(reply)) {
+      reply.close();
+    }
+  }
+
+  void fail(Exception cause) {
+    uncount();
+    super.completeExceptionally(cause);
+  }
+
+  private void checkMayWait() {
+    if (!isDone()) {
+      request.owner().checkMayBlock();
+    }
+  }
+
+  /** The caller has given up. Its place is free at once, and not only when the worker has heard. */
+  private boolean withdraw() {
+    uncount();
+    request.owner().postWithdrawal(request);
+    return true;
+  }
+
+  private void uncount() {
+    synchronized (request) {
+      request.uncount();
+    }
+  }
+}

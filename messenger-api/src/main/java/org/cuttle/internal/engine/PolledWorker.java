@@ -1,0 +1,90 @@
+package org.cuttle.internal.engine;
+
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+import org.cuttle.internal.runtime.Waits;
+import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.internal.worker.SpinThenSleep;
+import org.cuttle.internal.worker.Worker;
+
+/**
+ * The one worker of a messenger that has no threads. The first thread to poll it is its thread, for
+ * as long as that lives.
+ */
+public final class PolledWorker implements Runner {
+  private final Engine engine;
+  private final Worker worker;
+  private final Worker.FailureHandler failures;
+  private final PolledClock clock;
+  private final Runnable onStopped;
+  private final CountDownLatch stopped = new CountDownLatch(1);
+
+  public PolledWorker(Engine engine, PolledClock clock, Runnable onStopped) {
+    this.engine = engine;
+    this.worker = engine.workers().getFirst().worker();
+    this.failures = engine.failureHandler(engine.workers().getFirst());
+    this.clock = clock;
+    this.onStopped = onStopped;
+  }
+
+  public int poll() {
+    if (!worker.isCurrent() && !worker.tryClaim()) {
+      throw new IllegalStateException("Another thread polls the messenger '" + name() + "'");
+    }
+    if (worker.isInPass() && !hasStopped()) {
+      throw new IllegalStateException("A messenger cannot be polled from its own callback");
+    }
+    int work = hasStopped() ? 0 : worker.poll(failures);
+    freeIfEnded();
+    return work;
+  }
+
+  public boolean hasStopped() {
+    return stopped.getCount() == 0;
+  }
+
+  @Override
+  public boolean awaitStopped() {
+    clock.onClosing();
+    if (!worker.tryClaim()) {
+      Waits.uninterruptibly(
+          engine.context().settings().closeNanos + STOP_MARGIN_NANOS,
+          nanos -> {
+            var _ = stopped.await(nanos, TimeUnit.NANOSECONDS);
+          });
+      if (!hasStopped()) {
+        engine
+            .context()
+            .warnings()
+            .warn(
+                Warning.WORKER_STUCK,
+                "'"
+                    + name()
+                    + "' has not stopped. The thread that polls it must go on until it has, or close it itself.");
+      }
+    } else if (!hasStopped()) {
+      if (worker.isInPass()) {
+        return false;
+      }
+      boolean interrupted = Thread.interrupted();
+      worker.run(new SpinThenSleep(worker::nowNanos, worker::trySleep, 0, 1), failures);
+      freeIfEnded();
+      if (interrupted) {
+        Thread.currentThread().interrupt();
+      }
+    }
+    return true;
+  }
+
+  private void freeIfEnded() {
+    if (worker.hasEnded() && !hasStopped()) {
+      engine.free();
+      onStopped.run();
+      stopped.countDown();
+    }
+  }
+
+  private String name() {
+    return engine.context().settings().name;
+  }
+}

@@ -1,0 +1,89 @@
+package org.cuttle.internal.engine;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.agrona.concurrent.IdleStrategy;
+import org.cuttle.internal.runtime.Locality;
+import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.runtime.Waits;
+import org.cuttle.internal.settings.Settings;
+import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.internal.worker.SpinThenSleep;
+import org.cuttle.internal.worker.Worker;
+
+/** A thread for each worker. */
+public final class WorkerThreads implements Runner {
+  private final MessengerContext context;
+  private final List<Thread> threads;
+
+  private WorkerThreads(MessengerContext context, List<Thread> threads) {
+    this.context = context;
+    this.threads = threads;
+  }
+
+  /** The last worker to stop runs {@code onStopped}. */
+  public static WorkerThreads start(Engine engine, Runnable onStopped) {
+    Settings settings = engine.context().settings();
+    AtomicInteger running = new AtomicInteger(settings.workers);
+    List<Thread> threads = new ArrayList<>();
+    for (EngineWorker worker : engine.workers()) {
+      int index = worker.context().index();
+      IdleStrategy idle = idleStrategy(settings, worker.worker());
+      Runnable loop =
+          () -> {
+            try {
+              if (!settings.cpus.isEmpty()) {
+                Locality.pinCurrentThread(
+                    settings.cpus.get(index % settings.cpus.size()), engine.context().warnings());
+              }
+              worker.worker().run(idle, engine.failureHandler(worker));
+            } finally {
+              engine.onDrained(worker); // If it gave up, the others must not wait for it.
+              if (running.decrementAndGet() == 0) {
+                engine.free();
+                onStopped.run();
+              }
+            }
+          };
+      threads.add(
+          Thread.ofPlatform()
+              .daemon(false)
+              .name("cuttle-" + settings.name + "-" + index)
+              .unstarted(loop));
+    }
+    threads.forEach(Thread::start);
+    return new WorkerThreads(engine.context(), threads);
+  }
+
+  @Override
+  public boolean awaitStopped() {
+    if (context.workers().isCurrent()) {
+      return false;
+    }
+    for (Thread thread : threads) {
+      Waits.uninterruptibly(
+          context.settings().closeNanos + STOP_MARGIN_NANOS,
+          nanos -> thread.join(Duration.ofNanos(nanos)));
+      if (thread.isAlive()) {
+        context
+            .warnings()
+            .warn(
+                Warning.WORKER_STUCK,
+                thread.getName() + " has not stopped. Is a callback blocking it?");
+      }
+    }
+    return true;
+  }
+
+  private static IdleStrategy idleStrategy(Settings settings, Worker worker) {
+    return settings.idleStrategies != null
+        ? settings.idleStrategies.get()
+        : new SpinThenSleep(
+            worker::nowNanos,
+            worker::trySleep,
+            settings.spinNanos,
+            Runtime.getRuntime().availableProcessors());
+  }
+}

@@ -1,0 +1,114 @@
+package org.cuttle.internal.worker;
+
+import org.agrona.concurrent.IdleStrategy;
+import org.agrona.concurrent.NanoClock;
+
+/**
+ * How a worker waits by default. After work it polls for a while, since waking a sleeping thread
+ * takes far longer than a round trip. Then it sleeps until a driver, a timer or another thread
+ * wakes it.
+ *
+ * <p>Polling is only worth it on a processor that nothing else wants. A worker can tell that
+ * something does, because long gaps then open between its empty passes: it was preempted, or
+ * throttled by a container's quota. If those gaps take much of its polling time, it does not poll
+ * for a while.
+ */
+@SuppressWarnings("ThreadPriorityCheck") // Its yields only help speed. Nothing depends on them.
+public final class SpinThenSleep implements IdleStrategy {
+  /**
+   * Whoever asks for a longer spin than this has set a processor aside, and gets it whatever
+   * happens.
+   */
+  static final long MAX_ADAPTIVE_NANOS = 1_000_000;
+
+  /**
+   * A polling worker yields after this long. The kernel tends to wake a thread on its waker's
+   * processor, and polling there would delay it.
+   */
+  private static final long YIELD_AFTER_NANOS = Long.getLong("yield", 20_000);
+
+  /** An empty pass takes about a microsecond. One that took this long lost its processor. */
+  private static final long GAP_NANOS = 10_000;
+
+  /** How much polling time is judged at once. */
+  static final long SAMPLE_NANOS = Long.getLong("sample", 4_000_000);
+
+  /** The pause in polling doubles while each sample is bad. */
+  static final long MIN_PAUSE_NANOS = 2_000_000;
+
+  static final long MAX_PAUSE_NANOS = 128_000_000;
+  private static final long NEVER = -1;
+
+  private final NanoClock passStart;
+  private final Runnable sleep;
+  private final long spinNanos;
+  private final boolean adapts;
+  private long idleSinceNanos = NEVER;
+
+  /** When the last pass began, if that was empty and the worker did not sleep after it. */
+  private long polledAtNanos = NEVER;
+
+  private long sampledNanos;
+  private long lostNanos;
+  private long pauseNanos;
+  private long pausedUntilNanos;
+
+  /**
+   * Makes one that polls for up to {@code spinNanos}.
+   *
+   * @param passStart gives the time at which the worker's last pass began
+   * @param processors how many the process may use. With only one, the application needs it
+   */
+  public SpinThenSleep(NanoClock passStart, Runnable sleep, long spinNanos, int processors) {
+    this.passStart = passStart;
+    this.sleep = sleep;
+    this.adapts = spinNanos <= MAX_ADAPTIVE_NANOS;
+    this.spinNanos = adapts && processors == 1 ? 0 : spinNanos;
+  }
+
+  @Override
+  public void idle(int work) {
+    long now = passStart.nanoTime();
+    if (adapts && polledAtNanos != NEVER) {
+      sample(now - polledAtNanos, now);
+    }
+    polledAtNanos = NEVER;
+    if (work > 0) {
+      reset();
+      return;
+    }
+    idleSinceNanos = idleSinceNanos == NEVER ? now : idleSinceNanos;
+    if (now - idleSinceNanos >= spinNanos || now < pausedUntilNanos) {
+      sleep.run();
+      return;
+    }
+    polledAtNanos = now;
+    if (now - idleSinceNanos >= YIELD_AFTER_NANOS) {
+      Thread.yield();
+    }
+  }
+
+  @Override
+  public void idle() {
+    idle(0);
+  }
+
+  @Override
+  public void reset() {
+    idleSinceNanos = NEVER;
+  }
+
+  private void sample(long passNanos, long now) {
+    sampledNanos += passNanos;
+    lostNanos += passNanos > GAP_NANOS ? passNanos : 0;
+    if (sampledNanos >= SAMPLE_NANOS) {
+      pauseNanos =
+          lostNanos > sampledNanos / 2
+              ? Math.clamp(2 * pauseNanos, MIN_PAUSE_NANOS, MAX_PAUSE_NANOS)
+              : 0;
+      pausedUntilNanos = now + pauseNanos;
+      sampledNanos = 0;
+      lostNanos = 0;
+    }
+  }
+}

@@ -1,0 +1,59 @@
+package org.cuttle.tcp.linux;
+
+import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
+import org.cuttle.transport.Pieces;
+import org.jspecify.annotations.Nullable;
+
+/** The native memory that one worker's socket calls share. */
+final class Scratch {
+  private static final int MSGHDR_IOV = 16;
+  private static final int MSGHDR_IOVLEN = 24;
+
+  final MemorySegment errno = Libc.newErrno();
+  final Sockaddr sockaddr = new Sockaddr();
+
+  /** Where a datagram goes. */
+  final Sockaddr destination = new Sockaddr();
+
+  /** The value of a socket option. */
+  final Struct option = Struct.allocate(Abi.SIZEOF_IPV6_MREQ);
+
+  private final Struct iovecs = Struct.allocate(Pieces.CAPACITY * Abi.SIZEOF_IOVEC);
+  private final Struct msghdr = Struct.allocate(Abi.SIZEOF_MSGHDR);
+  private @Nullable ByteBuffer lastBuffer;
+  private long lastBase;
+
+  /**
+   * Returns the address of a direct buffer's position. Most calls are for the worker's one read
+   * buffer, so the last is remembered.
+   */
+  @SuppressWarnings("ReferenceEquality")
+  long addressOf(ByteBuffer buffer) {
+    if (buffer != lastBuffer) {
+      lastBase = uncachedAddressOf(buffer) - buffer.position();
+      lastBuffer = buffer;
+    }
+    return lastBase + buffer.position();
+  }
+
+  static long uncachedAddressOf(ByteBuffer buffer) {
+    if (!buffer.isDirect()) {
+      throw new IllegalArgumentException("A socket needs a direct buffer");
+    }
+    return MemorySegment.ofBuffer(buffer).address();
+  }
+
+  void setIovec(int index, long address, int length) {
+    iovecs
+        .bytes()
+        .putLong(index * Abi.SIZEOF_IOVEC, address)
+        .putLong(index * Abi.SIZEOF_IOVEC + Long.BYTES, length);
+  }
+
+  /** Returns the address of a {@code msghdr} with the first so many iovecs. */
+  long msghdr(int count) {
+    msghdr.bytes().putLong(MSGHDR_IOV, iovecs.address()).putLong(MSGHDR_IOVLEN, count);
+    return msghdr.address();
+  }
+}

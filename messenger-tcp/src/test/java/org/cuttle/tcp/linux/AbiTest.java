@@ -1,0 +1,51 @@
+package org.cuttle.tcp.linux;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import java.lang.reflect.Field;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Locale;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class AbiTest {
+  @Test
+  void everyConstantMatchesTheInstalledHeaders(@TempDir Path directory) throws Exception {
+    assumeTrue(
+        System.getenv("CI") != null || Files.exists(Path.of("/usr/include/linux/errno.h")),
+        "needs gcc and Linux's headers");
+    StringBuilder source = new StringBuilder("#define _GNU_SOURCE\n");
+    for (String header :
+        List.of(
+            "errno",
+            "poll",
+            "sys/epoll",
+            "sys/eventfd",
+            "sys/socket",
+            "netinet/in",
+            "netinet/tcp")) {
+      source.append("#include <%s.h>\n".formatted(header));
+    }
+    assertThat(Abi.class.getDeclaredFields()).hasSizeGreaterThan(40);
+    for (Field field : Abi.class.getDeclaredFields()) {
+      String name = field.getName();
+      String value =
+          name.startsWith("SIZEOF_")
+              ? "sizeof(struct " + name.substring(7).toLowerCase(Locale.ROOT) + ")"
+              : name;
+      source.append(
+          "_Static_assert(%s == %d, \"%s\");\n".formatted(value, field.getInt(null), name));
+    }
+    Path file = Files.writeString(directory.resolve("abi.c"), source);
+    Process gcc =
+        new ProcessBuilder("gcc", "-fsyntax-only", file.toString())
+            .redirectErrorStream(true)
+            .start();
+    String complaints = new String(gcc.getInputStream().readAllBytes(), UTF_8);
+    assertThat(gcc.waitFor()).as(complaints).isZero();
+  }
+}
