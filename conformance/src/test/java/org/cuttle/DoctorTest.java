@@ -15,6 +15,8 @@ class DoctorTest {
         .contains("jdk", "jvm flags", "huge pages", "numa");
     assertThat(findings)
         .allMatch(each -> each.cure().isEmpty() == (each.level() == Finding.Level.OK));
+    assertThat(about("tcp driver", findings).text())
+        .contains(System.getProperty("os.name").equals("Linux") ? "epoll" : "selector");
     assertThat(about("tcp", findings).text()).contains("went through 127.0.0.1 and came back");
   }
 

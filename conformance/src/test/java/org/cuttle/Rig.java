@@ -125,7 +125,11 @@ abstract class Rig {
   }
 
   Messenger start(MessengerBuilder builder) throws IOException {
-    Messenger messenger = builder.start();
+    return track(builder.start());
+  }
+
+  /** Has a messenger closed and checked after the test. */
+  Messenger track(Messenger messenger) {
     messengers.add(messenger);
     return messenger;
   }

@@ -19,6 +19,7 @@ import java.util.Queue;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.TreeMap;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -484,7 +485,10 @@ final class SimulatedNode implements Dispatcher {
           switch (how) {
             case 0 -> connection.send(envelope, receipt);
             case 1 -> lend(connection, envelope, entry, receipt);
-            case 2 -> request(connection, envelope, entry);
+            case 2 ->
+                random.nextBoolean()
+                    ? request(connection, envelope, entry)
+                    : call(connection, envelope, entry);
             default -> connection.send(envelope);
           };
       if (result == SendResult.ACCEPTED) {
@@ -529,6 +533,30 @@ final class SimulatedNode implements Dispatcher {
       entry.reply.cancel(false);
     }
     return SendResult.ACCEPTED;
+  }
+
+  private SendResult call(Connection connection, Envelope envelope, Ledger.Entry entry) {
+    CompletableFuture<RetainedMessage> outcome = new CompletableFuture<>();
+    entry.reply = outcome;
+    return connection.call(
+        envelope,
+        NEVER,
+        new ReplyHandler() {
+          @Override
+          public void onReply(Connection from, Message reply) {
+            ledger.require(
+                outcome.complete(null) && reply.type() == entry.id && entry.delivered,
+                "the wrong reply, or a second outcome",
+                entry);
+            processFaults.mayFailCallback();
+          }
+
+          @Override
+          public void onFailure(Connection from, Exception cause) {
+            ledger.require(outcome.completeExceptionally(cause), "a second outcome", entry);
+            processFaults.mayFailCallback();
+          }
+        });
   }
 
   private void letGo(RetainedMessage message) {

@@ -6,6 +6,9 @@ import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.handler.codec.ByteToMessageDecoder;
+import io.netty.util.HashedWheelTimer;
+import io.netty.util.Timeout;
+import io.netty.util.concurrent.DefaultThreadFactory;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
@@ -15,6 +18,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
@@ -33,6 +37,10 @@ final class NettyCalls extends ByteToMessageDecoder {
   private static final int CHECKSUM = 4;
   private static final int ID = 8;
   private static final int HEADER_BYTES = 16;
+
+  /** A wheel is cheaper than a timed wait of each virtual thread's own. */
+  private static final HashedWheelTimer TIMER =
+      new HashedWheelTimer(new DefaultThreadFactory("timer", true));
 
   private final boolean isClient;
   private final CRC32C crc = new CRC32C();
@@ -66,7 +74,14 @@ final class NettyCalls extends ByteToMessageDecoder {
               .writeIntLE(NettyHandler.checksum(sum, payload, 0, work.size()))
               .writeLongLE(id)
               .writeBytes(payload, 0, work.size()));
-      return reply.get(1, TimeUnit.MINUTES).release();
+      Timeout timeout =
+          TIMER.newTimeout(
+              _ -> reply.completeExceptionally(new TimeoutException()), 1, TimeUnit.MINUTES);
+      try {
+        return reply.get().release();
+      } finally {
+        timeout.cancel();
+      }
     };
   }
 

@@ -36,7 +36,7 @@ public final class WakeStress {
 
     @Actor
     public void worker() {
-      worker.run(new SpinThenSleep(worker::nowNanos, worker::trySleep, 0, 1), Rethrow.FAILURES);
+      worker.run(SpinThenSleep.withoutSpinning(worker), Rethrow.FAILURES);
     }
 
     @org.openjdk.jcstress.annotations.Signal
@@ -67,7 +67,7 @@ public final class WakeStress {
 
     @Actor
     public void worker() {
-      worker.run(new SpinThenSleep(worker::nowNanos, worker::trySleep, 0, 1), Rethrow.FAILURES);
+      worker.run(SpinThenSleep.withoutSpinning(worker), Rethrow.FAILURES);
     }
 
     @Actor

@@ -51,12 +51,21 @@ public final class Account {
     return share.bulk;
   }
 
-  /** Adds to what is held, or takes from it. Any thread may call it. */
-  public void charge(long bytes) {
-    held.addAndGet(bytes);
+  /** Adds to what is held, or takes from it, and returns the sum. Any thread may call it. */
+  public long charge(long bytes) {
+    long sum = held.addAndGet(bytes);
+    assert sum >= 0;
     if (closed) {
       close();
     }
+    return sum;
+  }
+
+  /**
+   * Returns whether any stream lacks memory that this one might give back. Any thread may call it.
+   */
+  public boolean isMemoryShort() {
+    return share.isShort || share.overdrawn || share.limit.isStarving();
   }
 
   /** Any thread may call it. */

@@ -11,11 +11,14 @@ import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Points at one message after another, where each landed, for the length of a callback. Only its
- * worker may use it.
+ * Points at one message after another, where each landed, for the length of a callback. That is in
+ * a wire buffer if the callback is a worker's, and otherwise in its {@link Inbox}.
  */
 public final class BorrowedMessage extends ReceivedMessage {
-  private final Worker worker;
+  /** Null in an inbox's. A handler there may block while other threads read the message for it. */
+  private final @Nullable Worker worker;
+
+  private @Nullable Thread dispatchThread;
   private final Allocator pool;
   private @Nullable Message handle;
   private @Nullable Replies replies;
@@ -26,16 +29,17 @@ public final class BorrowedMessage extends ReceivedMessage {
   private int epoch;
   private long serial;
 
-  private BorrowedMessage(Worker worker, Allocator pool) {
+  private BorrowedMessage(@Nullable Worker worker, Allocator pool) {
     this.worker = worker;
     this.pool = pool;
   }
 
   /**
-   * Returns a worker's supply. Two objects take turns, so that an application which stores messages
-   * without retaining them gets an exception when it reads the previous one.
+   * Returns a worker's supply, or an inbox's. Two objects take turns, so that an application which
+   * stores messages without retaining them gets an exception when it reads the previous one.
    */
-  static Supplier<BorrowedMessage> supply(Worker worker, Allocator pool, MessageHandles handles) {
+  static Supplier<BorrowedMessage> supply(
+      @Nullable Worker worker, Allocator pool, MessageHandles handles) {
     BorrowedMessage[] both = {new BorrowedMessage(worker, pool), new BorrowedMessage(worker, pool)};
     for (BorrowedMessage each : both) {
       each.handle = handles.borrowed().apply(each);
@@ -45,7 +49,7 @@ public final class BorrowedMessage extends ReceivedMessage {
 
   @Override
   public MessageDescriptor descriptor() {
-    if (!open || !worker.isCurrent()) {
+    if (!open || (worker != null && !worker.isCurrent())) {
       throw new IllegalStateException(
           "A message is valid only during its callback. Call retain() to keep it.");
     }
@@ -58,9 +62,11 @@ public final class BorrowedMessage extends ReceivedMessage {
   }
 
   @Override
-  public HeldMessage retain() {
+  public synchronized HeldMessage retain() {
     if (held == null) {
-      replies().status().counters().onCopied(HeldMessage.bytesCopied(descriptor()));
+      if (worker != null) {
+        replies().status().counters().onCopied(HeldMessage.bytesCopied(descriptor()));
+      }
       held = new HeldMessage(replies(), epoch, descriptor(), window, pool);
     }
     return held.retain();
@@ -73,7 +79,7 @@ public final class BorrowedMessage extends ReceivedMessage {
 
   @Override
   public boolean isInCallback() {
-    return true;
+    return worker != null || dispatchThread == Thread.currentThread();
   }
 
   @Override
@@ -83,6 +89,15 @@ public final class BorrowedMessage extends ReceivedMessage {
 
   /** Points at a message. It has no window if it is this end's own, coming back undelivered. */
   Message open(Replies replies, MessageDescriptor descriptor, @Nullable ReceiveWindow window) {
+    return open(replies, descriptor, window, replies.status().epoch());
+  }
+
+  /** As the other, for a message that has waited, and so may be of an earlier session. */
+  Message open(
+      Replies replies, MessageDescriptor descriptor, @Nullable ReceiveWindow window, int epoch) {
+    if (worker == null) {
+      dispatchThread = Thread.currentThread();
+    }
     // These seldom change from one message to the next, and storing one costs a GC barrier.
     if (this.replies != replies || this.descriptor != descriptor || this.window != window) {
       this.replies = replies;
@@ -90,29 +105,30 @@ public final class BorrowedMessage extends ReceivedMessage {
       this.window = window;
     }
     open = true;
-    epoch = replies.status().epoch();
+    this.epoch = epoch;
     serial++;
     return requireNonNull(handle);
   }
 
   /** Ends the callback. */
   void close() {
-    HeldMessage taken = finish();
-    if (taken != null) {
-      taken.release();
-    }
+    close(null);
   }
 
   /**
-   * As {@link #close}, but if the message was retained, returns that with a reference for the
-   * caller.
+   * Ends the callback of a message that has taken room in {@code throttles}. A retained one keeps
+   * that room. Returns whether it was retained.
    */
-  @Nullable HeldMessage finish() {
+  boolean close(@Nullable Throttles throttles) {
     HeldMessage taken = held;
+    open = false;
     if (taken != null) {
       held = null;
+      taken.adopt(throttles);
+      taken.release();
+    } else if (throttles != null) {
+      throttles.release(requireNonNull(descriptor));
     }
-    open = false;
-    return taken;
+    return taken != null;
   }
 }

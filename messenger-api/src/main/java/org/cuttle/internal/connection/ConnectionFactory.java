@@ -1,6 +1,5 @@
 package org.cuttle.internal.connection;
 
-import java.util.ArrayDeque;
 import java.util.List;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -25,7 +24,7 @@ public final class ConnectionFactory {
   private final ConnectionTable table;
   private final WorkerConnections connections;
   private final ReceiveContext receiving;
-  private final ArrayDeque<PendingRequest> spareRequests = new ArrayDeque<>();
+  private final WorkerRequests sharedRequests;
   private final Function<ConnectionParts, Connection> newHandle;
 
   /**
@@ -45,6 +44,7 @@ public final class ConnectionFactory {
     this.table = table;
     this.connections = connections;
     this.newHandle = newHandle;
+    this.sharedRequests = new WorkerRequests(context.worker());
     Supplier<BorrowedMessage> borrowed =
         BorrowedMessage.supply(context.worker(), context.allocator(), handles);
     this.receiving =
@@ -68,13 +68,22 @@ public final class ConnectionFactory {
     var blocked = new BlockedSenders();
     var backPressure =
         new BackPressure(status, bytes, blocked, messenger.limit(), context.handoffs(), supervisor);
-    var requests = new Requests(messenger, worker, status, supervisor, spareRequests);
+    var requests = new Requests(messenger, worker, status, supervisor, sharedRequests);
     var outbox =
         new Outbox(messenger, context, status, supervisor, bytes, blocked, backPressure, requests);
     var replies = new Replies(messenger, worker, status, supervisor, blocked, outbox);
 
     var upcalls = new Upcalls(messenger, status, supervisor, receiving.handles());
-    var inbox = new Inbox(messenger, status, supervisor, backPressure, replies, upcalls);
+    var inbox =
+        new Inbox(
+            messenger,
+            worker,
+            status,
+            supervisor,
+            backPressure,
+            replies,
+            upcalls,
+            receiving.handles());
     var delivery = new Delivery(receiving, status, supervisor, requests, replies, upcalls, inbox);
     var fates =
         new Fates(

@@ -148,19 +148,10 @@ final class Delivery implements ReceiveListener {
   private void dispatchInPlace(
       BorrowedMessage view, MessageDescriptor message, ReceiveWindow window) {
     upcalls.dispatch(view.open(replies, message, window), view);
-    HeldMessage held = view.finish();
-    Throttles passed =
-        throttles == null || Session.priorityOf(message.stream) == Session.URGENT
-            ? null
-            : throttles;
-    if (held != null) {
-      hasKept = true;
-      if (passed != null) {
-        held.adopt(passed);
-      }
-      held.release();
-    } else if (passed != null) {
-      passed.release(message);
-    }
+    hasKept |=
+        view.close(
+            throttles == null || Session.priorityOf(message.stream) == Session.URGENT
+                ? null
+                : throttles);
   }
 }

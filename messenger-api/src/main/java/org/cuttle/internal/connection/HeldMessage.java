@@ -116,7 +116,7 @@ public final class HeldMessage extends ReceivedMessage {
   }
 
   /** Takes over the message's room in the throttles. The caller must have a reference. */
-  void adopt(Throttles throttles) {
+  void adopt(@Nullable Throttles throttles) {
     this.throttles = throttles;
   }
 

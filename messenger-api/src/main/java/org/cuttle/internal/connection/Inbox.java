@@ -5,8 +5,10 @@ import static java.util.Objects.requireNonNull;
 import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.Supplier;
 import org.cuttle.Dispatcher;
 import org.cuttle.Fate;
+import org.cuttle.Message;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.DispatchExecutor;
@@ -15,6 +17,8 @@ import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
 import org.cuttle.internal.session.Session;
+import org.cuttle.internal.worker.Flush;
+import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -58,7 +62,15 @@ final class Inbox {
   private final Allocator pool;
   private final @Nullable DispatchExecutor executor;
   private final Runnable writable;
+  private final Runnable resume = this::resume;
   private final Runnable drain = this::drain;
+  private final Worker worker;
+  private final MessageHandles handles;
+
+  /** Starts the executor once for all the messages of a pass. */
+  private final Flush start;
+
+  private @Nullable Loan loan;
   private final @Nullable MessageQueue[] queues = new MessageQueue[PRIORITIES];
   private final ArrayDeque<Event> events = new ArrayDeque<>(0);
 
@@ -78,11 +90,15 @@ final class Inbox {
 
   Inbox(
       MessengerContext messenger,
+      Worker worker,
       ConnectionStatus status,
       Supervisor supervisor,
       BackPressure backPressure,
       Replies replies,
-      Upcalls upcalls) {
+      Upcalls upcalls,
+      MessageHandles handles) {
+    this.worker = worker;
+    this.handles = handles;
     this.status = status;
     this.supervisor = supervisor;
     this.backPressure = backPressure;
@@ -91,6 +107,7 @@ final class Inbox {
     this.pool = messenger.allocator();
     this.executor = messenger.executor();
     this.writable = () -> upcalls.raise(Dispatcher::onWritable);
+    this.start = worker.newFlush(() -> supervisor.run(resume));
   }
 
   synchronized void setThrottles(Throttles throttles) {
@@ -130,7 +147,8 @@ final class Inbox {
     }
     // Only the head of a queue needs a wake-up. The others are reached after it.
     if (first && executor != null) {
-      resume();
+      worker.onHandOver();
+      start.request();
     } else if (first) {
       supervisor.requestReview();
     }
@@ -228,6 +246,7 @@ final class Inbox {
         }
         call.run();
       }
+      endLoan();
       if (executor != null) {
         executor.submit(drain);
         return;
@@ -242,6 +261,7 @@ final class Inbox {
   }
 
   private synchronized @Nullable Runnable next() {
+    endLoan();
     if (writableDue) {
       writableDue = false;
       return writable;
@@ -315,14 +335,26 @@ final class Inbox {
     MessageQueue queue = requireNonNull(queues[priority]);
     boolean hasThrottleRoom =
         priority != Session.URGENT && queue.removed() >= exemptUntil[priority];
-    HeldMessage hold = queue.remove();
-    if (throttles != null && hasThrottleRoom) {
-      hold.adopt(throttles);
+    Throttles passed = hasThrottleRoom ? throttles : null;
+    Runnable call;
+    if (queue.isOldestPacked()) {
+      loan = loan == null ? new Loan() : loan;
+      call = loan.begin(queue, passed);
+    } else {
+      HeldMessage held = queue.remove();
+      held.adopt(passed);
+      call = () -> upcalls.dispatch(held);
     }
     if (--messages == 0 && !status.isOpen()) {
       supervisor.requestReview();
     }
-    return () -> upcalls.dispatch(hold);
+    return call;
+  }
+
+  private synchronized void endLoan() {
+    if (loan != null) {
+      loan.end();
+    }
   }
 
   private boolean passesThrottles(int priority, MessageDescriptor message) {
@@ -348,6 +380,42 @@ final class Inbox {
   private long added(int priority) {
     MessageQueue queue = queues[priority];
     return queue == null ? 0 : queue.added();
+  }
+
+  /**
+   * The dispatch of a packed message from where it lies. It is reused, so that makes no garbage.
+   */
+  private final class Loan implements Runnable {
+    private final Supplier<BorrowedMessage> views = BorrowedMessage.supply(null, pool, handles);
+    private final MessageDescriptor descriptor = new MessageDescriptor();
+    private @Nullable MessageQueue queue;
+    private @Nullable BorrowedMessage view;
+    private @Nullable Message handle;
+    private @Nullable Throttles passed;
+
+    Loan begin(MessageQueue from, @Nullable Throttles passed) {
+      this.view = views.get();
+      this.handle = from.lend(view, descriptor);
+      this.queue = from;
+      this.passed = passed;
+      return this;
+    }
+
+    @Override
+    public void run() {
+      try {
+        upcalls.dispatch(requireNonNull(handle), requireNonNull(view));
+      } finally {
+        requireNonNull(view).close(passed);
+      }
+    }
+
+    void end() {
+      if (queue != null) {
+        queue.endLoan();
+        queue = null;
+      }
+    }
   }
 
   /** Nothing is added to it once it has left the queue of events. */

@@ -1,6 +1,9 @@
 package org.cuttle.internal.connection;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.ArrayDeque;
+import org.cuttle.Message;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.Bundle;
@@ -10,12 +13,15 @@ import org.cuttle.internal.session.ReceiveWindow;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Messages that wait for the application, oldest first. The objects for a small message are many
- * times its size, so once a few are waiting, further small ones are packed into blocks as in a
- * bundle, and get their objects only when their turn comes. The {@link Inbox}'s lock guards it.
+ * Messages that wait for the application, oldest first. The objects for a small message would be
+ * many times its size, so small ones are packed into blocks as in a bundle, and are dispatched from
+ * there. The {@link Inbox}'s lock guards it.
  */
 final class MessageQueue {
-  private static final int MAX_UNPACKED = 4;
+  /** This many may always go on, even if there is no memory for retaining them. */
+  private static final int MAX_UNCHECKED = 4;
+
+  private static final int MIN_RUN_BYTES = 1024;
   private static final int MAX_RUN_BYTES = 32 * 1024;
 
   /** About what a run and its block take on the heap. */
@@ -26,16 +32,14 @@ final class MessageQueue {
    * The run's memory is counted once, until its last message has left.
    */
   private static final class Run {
-    final Block block;
-    final @Nullable ReceiveWindow window;
-    final int epoch;
+    Block block;
+    @Nullable ReceiveWindow window;
+    int epoch;
     int start;
     int end;
 
-    Run(Block block, @Nullable ReceiveWindow window, int epoch) {
+    Run(Block block) {
       this.block = block;
-      this.window = window;
-      this.epoch = epoch;
     }
 
     int memoryBytes() {
@@ -51,6 +55,12 @@ final class MessageQueue {
 
   private final Header header = new Header();
   private final MessageDescriptor unpacked = new MessageDescriptor();
+
+  /** The run of the message that is being dispatched, and that message's length. */
+  private @Nullable Run lent;
+
+  private int lentBytes;
+  private @Nullable Run spare;
   private long added;
   private long removed;
   private long memoryBytes;
@@ -76,9 +86,7 @@ final class MessageQueue {
   /** Keeps a message. The window is null if it is one of this end's own. */
   void add(MessageDescriptor message, @Nullable ReceiveWindow window, int epoch) {
     boolean packs =
-        added - removed >= MAX_UNPACKED
-            && message.payloadBytes() <= Bundle.MAX_MESSAGE_BYTES
-            && message.data.block() == null;
+        message.payloadBytes() <= Bundle.MAX_MESSAGE_BYTES && message.data.block() == null;
     if (!packs || !pack(message, window, epoch)) {
       HeldMessage hold = new HeldMessage(replies, epoch, message, window, pool);
       hold.setQueued(true);
@@ -91,8 +99,7 @@ final class MessageQueue {
   /** Returns the oldest message. It is valid until the next call on this queue. */
   MessageDescriptor peek() {
     if (entries.element() instanceof Run run) {
-      Bundle.readPrefix(header, run.block.bytes(), run.start);
-      unpacked.read(header, run.block.bytes(), run.start + Bundle.PREFIX_BYTES);
+      read(run, unpacked);
       return unpacked;
     }
     return ((HeldMessage) entries.element()).descriptor();
@@ -105,11 +112,33 @@ final class MessageQueue {
         : ((HeldMessage) entries.element()).epoch();
   }
 
-  /** Returns whether the oldest message is packed, and there is no memory for its objects. */
+  /** Returns whether the oldest message is packed, and there is no memory for retaining it. */
   boolean isOverdrawn() {
-    return entries.element() instanceof Run run
+    return added - removed > MAX_UNCHECKED
+        && entries.element() instanceof Run run
         && run.window != null
         && run.window.isOverdrawn(memoryBytes);
+  }
+
+  boolean isOldestPacked() {
+    return entries.element() instanceof Run;
+  }
+
+  /**
+   * Removes the oldest message, which must be packed, and has {@code view} point at it until {@link
+   * #endLoan}.
+   */
+  Message lend(BorrowedMessage view, MessageDescriptor descriptor) {
+    Run run = (Run) entries.element();
+    lentBytes = read(run, descriptor);
+    lent = run;
+    removed++;
+    return view.open(replies, descriptor, run.window, run.epoch);
+  }
+
+  void endLoan() {
+    dropFirst(requireNonNull(lent), lentBytes);
+    lent = null;
   }
 
   /** Removes the oldest message, and returns it with one reference. */
@@ -127,6 +156,13 @@ final class MessageQueue {
     return hold;
   }
 
+  private int read(Run run, MessageDescriptor into) {
+    assert lent == null : "the oldest message is still being dispatched";
+    int length = Bundle.readPrefix(header, run.block.bytes(), run.start);
+    into.read(header, run.block.bytes(), run.start + Bundle.PREFIX_BYTES);
+    return length;
+  }
+
   private boolean pack(MessageDescriptor message, @Nullable ReceiveWindow window, int epoch) {
     int bytes = Bundle.PREFIX_BYTES + Header.idBytes(message.kind) + message.payloadBytes();
     Run run =
@@ -137,11 +173,19 @@ final class MessageQueue {
             : null;
     int newMemory = 0;
     if (run == null) {
-      Block block = HeldMessage.tryTake(pool, Math.clamp(memoryBytes / 2, bytes, MAX_RUN_BYTES));
+      Block block =
+          HeldMessage.tryTake(
+              pool, Math.clamp(memoryBytes / 2, Math.max(bytes, MIN_RUN_BYTES), MAX_RUN_BYTES));
       if (block == null) {
         return false;
       }
-      run = new Run(block, window, epoch);
+      run = spare == null ? new Run(block) : spare;
+      spare = null;
+      run.block = block;
+      run.window = window;
+      run.epoch = epoch;
+      run.start = 0;
+      run.end = 0;
       entries.add(run);
       newMemory = run.memoryBytes();
       memoryBytes += newMemory;
@@ -161,6 +205,7 @@ final class MessageQueue {
       entries.remove();
       run.block.release();
       memoryBytes -= freed;
+      spare = run;
     }
     if (run.window != null) {
       run.window.letGo(bytes, freed, 0);

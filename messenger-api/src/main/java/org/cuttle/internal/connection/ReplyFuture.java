@@ -4,21 +4,23 @@ import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import org.cuttle.RetainedMessage;
+import org.cuttle.internal.runtime.Watchdog;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The future of one request's reply. A caller who completes or cancels it withdraws the request.
  */
 final class ReplyFuture extends CompletableFuture<RetainedMessage> {
   /**
-   * Whether a thread only waits for it, so that completing it runs no code of the application's.
+   * Null unless a thread only waits for it. Completing it then runs no code of the application's.
    */
-  final boolean awaited;
+  final Watchdog.@Nullable Wait wait;
 
   private final PendingRequest request;
 
   ReplyFuture(PendingRequest request, boolean awaited) {
     this.request = request;
-    this.awaited = awaited;
+    this.wait = awaited ? new Watchdog.Wait() : null;
   }
 
   @Override

@@ -14,6 +14,7 @@ import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.runtime.Watchdog;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
@@ -134,6 +135,9 @@ public final class RequestSender {
   /** The caller keeps the time itself, since a callback may be holding the worker up. */
   private RetainedMessage await(PendingRequest request, ReplyFuture future)
       throws InterruptedException, ExecutionException {
+    if (request.deadlineNanos - messenger.clock().nanoTime() > 4 * Watchdog.TICK_NANOS) {
+      messenger.watchdog().await(requireNonNull(future.wait));
+    }
     try {
       return future.get(request.deadlineNanos - messenger.clock().nanoTime(), TimeUnit.NANOSECONDS);
     } catch (TimeoutException e) {

@@ -3,7 +3,6 @@ package org.cuttle.internal.connection;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
@@ -40,13 +39,10 @@ final class Requests {
    */
   private static final int WITHDRAWALS_BETWEEN_PURGES = 1024;
 
-  private static final int MAX_SPARES = 4096;
-
   private final Worker worker;
   private final Warnings warnings;
 
-  /** Requests for handlers that are not in use. All of a worker's connections share them. */
-  private final ArrayDeque<PendingRequest> spares;
+  private final WorkerRequests shared;
 
   private final Workers workers;
   private final @Nullable DispatchExecutor executor;
@@ -64,8 +60,8 @@ final class Requests {
       Worker worker,
       ConnectionStatus status,
       Supervisor supervisor,
-      ArrayDeque<PendingRequest> spares) {
-    this.spares = spares;
+      WorkerRequests shared) {
+    this.shared = shared;
     this.warnings = messenger.warnings();
     this.worker = worker;
     this.workers = messenger.workers();
@@ -149,7 +145,7 @@ final class Requests {
     if (message.tracker instanceof PendingRequest request) {
       return request;
     }
-    PendingRequest request = spares.isEmpty() ? new PendingRequest() : spares.removeLast();
+    PendingRequest request = shared.take();
     request.reset(this, message.replyTimeoutNanos, message.replyDeadlineNanos).handler =
         (ReplyHandler) message.tracker;
     message.tracker = request;
@@ -270,10 +266,14 @@ final class Requests {
 
   /** A completion bypasses the {@link Inbox}, since a handler there may be waiting for it. */
   private void complete(ReplyFuture future, Runnable completion) {
-    if (executor == null || future.awaited) {
+    if (future.wait != null) {
+      completion.run();
+      shared.wakeAfterPass(future.wait);
+    } else if (executor == null) {
       completion.run();
       Callbacks.clearInterrupt();
     } else {
+      worker.onHandOver();
       executor.submit(completion);
     }
   }
@@ -300,9 +300,7 @@ final class Requests {
   private void recycleIfUnused(PendingRequest request) {
     if (request.handler != null && request.forgotten && !request.tracked) {
       request.handler = null;
-      if (spares.size() < MAX_SPARES) {
-        spares.add(request);
-      }
+      shared.recycle(request);
     }
   }
 

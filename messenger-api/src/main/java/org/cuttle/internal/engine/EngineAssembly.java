@@ -29,6 +29,7 @@ import org.cuttle.internal.runtime.Listeners;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Transports;
 import org.cuttle.internal.runtime.UserTasks;
+import org.cuttle.internal.runtime.Watchdog;
 import org.cuttle.internal.runtime.WorkerContext;
 import org.cuttle.internal.runtime.WorkerShutdown;
 import org.cuttle.internal.runtime.Workers;
@@ -85,6 +86,7 @@ public final class EngineAssembly {
             settings.allocators.apply(memory.pool()),
             new Transports(settings, memory.clusters()),
             new Workers(settings.name, loops),
+            new Watchdog(),
             settings.executor == null
                 ? null
                 : new DispatchExecutor(settings.executor, settings.spareExecutor, warnings),

@@ -67,7 +67,7 @@ public final class PolledWorker implements Runner {
         return false;
       }
       boolean interrupted = Thread.interrupted();
-      worker.run(new SpinThenSleep(worker::nowNanos, worker::trySleep, 0, 1), failures);
+      worker.run(SpinThenSleep.withoutSpinning(worker), failures);
       freeIfEnded();
       if (interrupted) {
         Thread.currentThread().interrupt();

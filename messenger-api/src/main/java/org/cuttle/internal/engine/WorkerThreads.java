@@ -15,6 +15,9 @@ import org.cuttle.internal.worker.Worker;
 
 /** A thread for each worker. */
 public final class WorkerThreads implements Runner {
+  /** The workers' threads of all messengers, which compete for the same processors. */
+  private static final AtomicInteger IN_PROCESS = new AtomicInteger();
+
   private final MessengerContext context;
   private final List<Thread> threads;
 
@@ -33,6 +36,7 @@ public final class WorkerThreads implements Runner {
       IdleStrategy idle = idleStrategy(settings, worker.worker());
       Runnable loop =
           () -> {
+            IN_PROCESS.incrementAndGet();
             try {
               if (!settings.cpus.isEmpty()) {
                 Locality.pinCurrentThread(
@@ -40,6 +44,7 @@ public final class WorkerThreads implements Runner {
               }
               worker.worker().run(idle, engine.failureHandler(worker));
             } finally {
+              IN_PROCESS.decrementAndGet();
               engine.onDrained(worker); // If it gave up, the others must not wait for it.
               if (running.decrementAndGet() == 0) {
                 engine.free();
@@ -81,9 +86,9 @@ public final class WorkerThreads implements Runner {
     return settings.idleStrategies != null
         ? settings.idleStrategies.get()
         : new SpinThenSleep(
-            worker::nowNanos,
-            worker::trySleep,
+            worker,
             settings.spinNanos,
-            Runtime.getRuntime().availableProcessors());
+            Runtime.getRuntime().availableProcessors(),
+            IN_PROCESS::get);
   }
 }

@@ -32,5 +32,6 @@ public record MessengerContext(
     Allocator allocator,
     Transports transports,
     Workers workers,
+    Watchdog watchdog,
     @Nullable DispatchExecutor executor,
     @Nullable LeakDetector leaks) {}

@@ -30,6 +30,11 @@ public final class ReceiveWindow {
 
   private static final int FIRST_TARGET = 64 * 1024;
 
+  /**
+   * While nobody is waiting, the worker hears of held messages only in steps of this many bytes.
+   */
+  private static final int STEP_BYTES = 32 * 1024;
+
   private final int window;
 
   private final ReceiveListener listener;
@@ -43,6 +48,12 @@ public final class ReceiveWindow {
   private final AtomicLong queuedBulkBytes = new AtomicLong();
 
   private @Nullable Account account;
+
+  /**
+   * Whether the peer has asked for credit that it has not been given, or is one that cannot ask.
+   */
+  private volatile boolean peerMayBeWaiting;
+
   private boolean elastic;
   private boolean open;
 
@@ -80,8 +91,9 @@ public final class ReceiveWindow {
 
   /** Counts a message that is kept. Any thread may call it. */
   public void hold(int windowBytes, int memoryBytes) {
-    account().charge(memoryBytes);
-    if (memoryBytes > 2L * windowBytes) {
+    long memory = account().charge(memoryBytes);
+    if (memoryBytes > 2L * windowBytes
+        && (crossesStep(memory - memoryBytes, memoryBytes) || account().isMemoryShort())) {
       requestReview.run(); // It takes more memory than its credit was backed with.
     }
     if (heldBytes.addAndGet(windowBytes) > window - window / 8) {
@@ -93,11 +105,18 @@ public final class ReceiveWindow {
   public void letGo(int windowBytes, int memoryBytes, int reservedBytes) {
     long left = heldBytes.addAndGet(-windowBytes);
     assert left >= 0 : "more was let go than was held";
-    account().charge(-memoryBytes);
+    long memory = account().charge(-memoryBytes);
     if (reservedBytes > 0) {
       account().bulk().release(reservedBytes);
     }
-    requestReview.run();
+    // A review may wake the worker, so it waits for a step's worth unless somebody is held up.
+    if (peerMayBeWaiting
+        || reservedBytes > 0
+        || crossesStep(memory, memoryBytes)
+        || crossesStep(left, windowBytes)
+        || account().isMemoryShort()) {
+      requestReview.run();
+    }
   }
 
   /** Counts reserved bytes that start or stop waiting for dispatch. Any thread may call it. */
@@ -318,6 +337,11 @@ public final class ReceiveWindow {
     if (account == null) {
       return;
     }
+    // This is set before what is held is read, so a release is either seen here or sees this.
+    boolean waiting = !elastic || Math.max(demandedLimit, messageEnd) > advertised;
+    if (waiting != peerMayBeWaiting) {
+      peerMayBeWaiting = waiting;
+    }
     long allowed = windowEnd() - position;
     long useful = open ? Math.min(allowed, target + lookahead) : 0;
     account.fund(advertised - position, open ? neededCredit(allowed) : 0, useful);
@@ -349,6 +373,10 @@ public final class ReceiveWindow {
     long end =
         position + window - heldBytes.get() - queuedBulkBytes.get() + reservedBytes + lookahead;
     return isWaitingForBulk() ? Math.min(end, messageEnd - 1) : end;
+  }
+
+  private static boolean crossesStep(long from, int bytes) {
+    return from / STEP_BYTES != (from + bytes) / STEP_BYTES;
   }
 
   private boolean needsBulk() {

@@ -1,7 +1,7 @@
 package org.cuttle.internal.worker;
 
+import java.util.function.IntSupplier;
 import org.agrona.concurrent.IdleStrategy;
-import org.agrona.concurrent.NanoClock;
 
 /**
  * How a worker waits by default. After work it polls for a while, since waking a sleeping thread
@@ -11,10 +11,23 @@ import org.agrona.concurrent.NanoClock;
  * <p>Polling is only worth it on a processor that nothing else wants. A worker can tell that
  * something does, because long gaps then open between its empty passes: it was preempted, or
  * throttled by a container's quota. If those gaps take much of its polling time, it does not poll
- * for a while.
+ * for a while. And where there are as many workers as processors, it does not poll while it is
+ * exchanging work with the application's threads, since they have no processor of their own.
  */
 @SuppressWarnings("ThreadPriorityCheck") // Its yields only help speed. Nothing depends on them.
 public final class SpinThenSleep implements IdleStrategy {
+  /** The worker that waits. */
+  public interface Loop {
+    /** Returns the time at which the current pass began. */
+    long nowNanos();
+
+    /** Returns when work last passed between it and a thread of the application's. */
+    long lastHandOverNanos();
+
+    /** Sleeps until there is work or a timer is due, unless there is some already. */
+    void trySleep();
+  }
+
   /**
    * Whoever asks for a longer spin than this has set a processor aside, and gets it whatever
    * happens.
@@ -39,8 +52,8 @@ public final class SpinThenSleep implements IdleStrategy {
   static final long MAX_PAUSE_NANOS = 128_000_000;
   private static final long NEVER = -1;
 
-  private final NanoClock passStart;
-  private final Runnable sleep;
+  private final Loop loop;
+  private final IntSupplier spareProcessors;
   private final long spinNanos;
   private final boolean adapts;
   private long idleSinceNanos = NEVER;
@@ -56,19 +69,24 @@ public final class SpinThenSleep implements IdleStrategy {
   /**
    * Makes one that polls for up to {@code spinNanos}.
    *
-   * @param passStart gives the time at which the worker's last pass began
-   * @param processors how many the process may use. With only one, the application needs it
+   * @param processors how many the process may use. With only one, it never polls
+   * @param workers gives the number of workers' threads in the process
    */
-  public SpinThenSleep(NanoClock passStart, Runnable sleep, long spinNanos, int processors) {
-    this.passStart = passStart;
-    this.sleep = sleep;
+  public SpinThenSleep(Loop loop, long spinNanos, int processors, IntSupplier workers) {
+    this.loop = loop;
+    this.spareProcessors = () -> processors - workers.getAsInt();
     this.adapts = spinNanos <= MAX_ADAPTIVE_NANOS;
     this.spinNanos = adapts && processors == 1 ? 0 : spinNanos;
   }
 
+  /** Returns one that sleeps as soon as it is idle. */
+  public static SpinThenSleep withoutSpinning(Loop loop) {
+    return new SpinThenSleep(loop, 0, 1, () -> 1);
+  }
+
   @Override
   public void idle(int work) {
-    long now = passStart.nanoTime();
+    long now = loop.nowNanos();
     if (adapts && polledAtNanos != NEVER) {
       sample(now - polledAtNanos, now);
     }
@@ -78,8 +96,8 @@ public final class SpinThenSleep implements IdleStrategy {
       return;
     }
     idleSinceNanos = idleSinceNanos == NEVER ? now : idleSinceNanos;
-    if (now - idleSinceNanos >= spinNanos || now < pausedUntilNanos) {
-      sleep.run();
+    if (now - idleSinceNanos >= spinNanos || now < pausedUntilNanos || isInApplicationsWay(now)) {
+      loop.trySleep();
       return;
     }
     polledAtNanos = now;
@@ -96,6 +114,12 @@ public final class SpinThenSleep implements IdleStrategy {
   @Override
   public void reset() {
     idleSinceNanos = NEVER;
+  }
+
+  private boolean isInApplicationsWay(long now) {
+    return adapts
+        && loop.lastHandOverNanos() > now - MAX_ADAPTIVE_NANOS
+        && spareProcessors.getAsInt() <= 0;
   }
 
   private void sample(long passNanos, long now) {

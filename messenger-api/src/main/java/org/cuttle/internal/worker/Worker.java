@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * One loop over some drivers, timers and queues. A thread of its own runs it, or the application
  * polls it. Only the methods that say so may be called from outside the loop.
  */
-public final class Worker {
+public final class Worker implements SpinThenSleep.Loop {
   /** Hears of exceptions that reach the loop. Neither method may throw. */
   public interface FailureHandler {
     /** It is not known which connections this affects. The loop goes on after a pause. */
@@ -53,6 +53,7 @@ public final class Worker {
   private @Nullable Signal takenSignals;
   private @Nullable Thread thread;
   private long nowNanos;
+  private long lastHandOverNanos = Long.MIN_VALUE;
   private int failedPasses;
   private boolean gaveUp;
   private boolean stopping;
@@ -71,9 +72,19 @@ public final class Worker {
     return thread == Thread.currentThread();
   }
 
-  /** Returns the time at which the current pass began. */
+  @Override
   public long nowNanos() {
     return nowNanos;
+  }
+
+  /** Notes that work has passed between this worker and a thread of the application's. */
+  public void onHandOver() {
+    lastHandOverNanos = nowNanos;
+  }
+
+  @Override
+  public long lastHandOverNanos() {
+    return lastHandOverNanos;
   }
 
   public Timer newTimer(Runnable action) {
@@ -195,7 +206,9 @@ public final class Worker {
     }
     for (int failed = 0; failed < MAX_FAILED_PASSES; ) {
       try {
-        if (runTasks() + ring.drain(RING_BUDGET) + runSignals() == 0 && ring.size() == 0) {
+        if (runTasks() + ring.drain(RING_BUDGET) + runSignals() == 0
+            && ring.size() == 0
+            && runFlushes() == 0) {
           break;
         }
       } catch (Throwable e) {
@@ -238,11 +251,19 @@ public final class Worker {
   private int doWork() {
     nowNanos = clock.nanoTime();
     return runTasks()
-        + ring.drain(RING_BUDGET)
+        + drainRing()
         + runSignals()
         + (gaveUp ? 0 : pollDrivers())
         + timers.expire(nowNanos, TIMER_BUDGET)
         + flush();
+  }
+
+  private int drainRing() {
+    int count = ring.drain(RING_BUDGET);
+    if (count > 0) {
+      onHandOver();
+    }
+    return count;
   }
 
   private int runTasks() {
@@ -278,18 +299,23 @@ public final class Worker {
     return flush();
   }
 
-  private int flush() {
+  private int runFlushes() {
     int count = flushes.size();
     for (int i = 0; i < count; i++) {
       flushes.remove().run();
     }
+    return count;
+  }
+
+  private int flush() {
+    int count = runFlushes();
     for (int i = 0; i < drivers.length && !gaveUp; i++) {
       drivers[i].endPass();
     }
     return count;
   }
 
-  /** Sleeps until there is work or a timer is due, unless there is some already. */
+  @Override
   @SuppressWarnings("ThreadPriorityCheck") // The yield only helps speed.
   public void trySleep() {
     if (stopping || !flushes.isEmpty()) {

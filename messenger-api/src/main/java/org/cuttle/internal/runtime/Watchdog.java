@@ -1,0 +1,76 @@
+package org.cuttle.internal.runtime;
+
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Lets a thread wait for a worker without a timer of its own, which for a virtual thread costs more
+ * than the rest of a call. A waiter parks with no time-out. If it is still waiting at the next
+ * tick, the watchdog wakes it, and it then keeps its own time. So a time-out holds even while a
+ * callback blocks the worker. Any thread may call it.
+ */
+public final class Watchdog {
+  /** A wait that is not much longer than this must keep its own time from the start. */
+  public static final long TICK_NANOS = 10_000_000;
+
+  /** One thread's wait. */
+  public static final class Wait {
+    private final Thread thread = Thread.currentThread();
+    private volatile boolean over;
+    private @Nullable Wait next;
+
+    /** Any thread may call it, even before the wait begins. */
+    public void end() {
+      if (!over) {
+        over = true;
+        LockSupport.unpark(thread);
+      }
+    }
+  }
+
+  private final AtomicReference<@Nullable Wait> waits = new AtomicReference<>();
+  private final AtomicBoolean ticking = new AtomicBoolean();
+
+  /** Returns when the wait is ended, which happens within about a tick. */
+  public void await(Wait wait) throws InterruptedException {
+    do {
+      wait.next = waits.get();
+    } while (!waits.compareAndSet(wait.next, wait));
+    if (!ticking.get() && ticking.compareAndSet(false, true)) {
+      try {
+        Thread.startVirtualThread(this::tick);
+      } catch (OutOfMemoryError e) {
+        ticking.set(false);
+        endAll();
+      }
+    }
+    while (!wait.over) {
+      LockSupport.park(this);
+      if (Thread.interrupted()) {
+        throw new InterruptedException();
+      }
+    }
+  }
+
+  private void tick() {
+    try {
+      do {
+        LockSupport.parkNanos(TICK_NANOS);
+      } while (endAll());
+    } finally {
+      ticking.set(false);
+      endAll(); // Those that came just now saw it still ticking.
+    }
+  }
+
+  /** Returns whether there were any. */
+  private boolean endAll() {
+    Wait first = waits.getAndSet(null);
+    for (Wait wait = first; wait != null; wait = wait.next) {
+      wait.end();
+    }
+    return first != null;
+  }
+}

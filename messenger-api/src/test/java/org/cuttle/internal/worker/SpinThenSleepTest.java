@@ -1,0 +1,77 @@
+package org.cuttle.internal.worker;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import org.junit.jupiter.api.Test;
+
+/** Plays the worker, on a clock of its own. */
+class SpinThenSleepTest implements SpinThenSleep.Loop {
+  private static final long SPIN_NANOS = 250_000;
+
+  private long nowNanos = 1_000_000_000;
+  private long handOverNanos = Long.MIN_VALUE;
+  private boolean slept;
+
+  @Test
+  void itPollsForItsSpinAfterWorkAndThenSleeps() {
+    assertThat(pollTime(new SpinThenSleep(this, SPIN_NANOS, 4, () -> 1), 1000))
+        .isEqualTo(SPIN_NANOS);
+  }
+
+  @Test
+  void itNeverPollsOnTheOnlyProcessorUnlessItWasGivenALongSpin() {
+    assertThat(pollTime(new SpinThenSleep(this, SPIN_NANOS, 1, () -> 1), 1000)).isZero();
+    assertThat(pollTime(new SpinThenSleep(this, 5_000_000, 1, () -> 1), 100_000))
+        .isEqualTo(5_000_000);
+  }
+
+  @Test
+  void itMakesWayForTheApplicationOnlyIfThatHasNoProcessor() {
+    handOverNanos = nowNanos;
+    assertThat(pollTime(new SpinThenSleep(this, SPIN_NANOS, 2, () -> 2), 1000)).isZero();
+    assertThat(pollTime(new SpinThenSleep(this, SPIN_NANOS, 3, () -> 2), 1000))
+        .isEqualTo(SPIN_NANOS);
+  }
+
+  @Test
+  void itStopsPollingWhileItKeepsLosingItsProcessorAndStartsAgainAfterwards() {
+    SpinThenSleep idle = new SpinThenSleep(this, SPIN_NANOS, 4, () -> 1);
+    long start = nowNanos;
+    long polled = 0;
+    while (nowNanos - start < 2_000_000_000) {
+      polled += pollTime(idle, 50_000);
+    }
+    assertThat(polled).isLessThan((nowNanos - start) / 10);
+    nowNanos += SpinThenSleep.MAX_PAUSE_NANOS;
+    for (int i = 0; i < 100; i++) {
+      assertThat(pollTime(idle, 1000)).isEqualTo(SPIN_NANOS);
+    }
+  }
+
+  /** Does some work, and returns how long it then polls, with empty passes of that length. */
+  private long pollTime(SpinThenSleep idle, long passNanos) {
+    idle.idle(1);
+    long start = nowNanos += passNanos;
+    for (slept = false; ; nowNanos += passNanos) {
+      idle.idle(0);
+      if (slept) {
+        return nowNanos - start;
+      }
+    }
+  }
+
+  @Override
+  public long nowNanos() {
+    return nowNanos;
+  }
+
+  @Override
+  public long lastHandOverNanos() {
+    return handOverNanos;
+  }
+
+  @Override
+  public void trySleep() {
+    slept = true;
+  }
+}
