@@ -25,16 +25,23 @@ class DispatchTest extends Rig {
 
   @Test
   void anUrgentMessagePassesQueuedOnesAndLowOnesAreNotStarved() throws Exception {
-    Faults faults = new Faults(1).refuse(true);
-    Connection connection =
-        start(builder("client", atClient, faults)).connect(server(atServer).address());
-    for (int i = 0; i < 200; i++) {
-      connection.send(message(i, 10_000).priority(Priority.LOW));
-      connection.send(message(i, 10_000));
-      connection.send(message(i, 10_000).priority(Priority.URGENT));
+    Connection connection = client(atClient).connect(server(atServer).address());
+    // Each priority has its own window, which starts small. A stream that is waiting for its window
+    // is passed by any other, so these grow first.
+    for (Priority priority : Priority.values()) {
+      connection.send(message(0, 3 * MIB).priority(priority));
     }
-    connection.schedule(() -> faults.refuse(false), Duration.ZERO).get();
-    atServer.awaitTypes(600);
+    atServer.awaitTypes(3);
+    await("the acknowledgements", () -> !connection.messenger().dump().contains("wait"));
+    atServer.received.clear();
+    try (AutoCloseable _ = holdWorker(connection)) {
+      for (int i = 0; i < 200; i++) {
+        connection.send(message(i, 10_000).priority(Priority.LOW));
+        connection.send(message(i, 10_000));
+        connection.send(message(i, 10_000).priority(Priority.URGENT));
+      }
+    }
+    atServer.awaitTypes(603);
     List<Priority> order = atServer.received.stream().map(Recorder.Received::priority).toList();
     assertThat(order.getFirst()).isEqualTo(Priority.URGENT);
     assertThat(order.indexOf(Priority.LOW)).isLessThan(50);

@@ -10,12 +10,15 @@ import org.jspecify.annotations.Nullable;
 /** Starts this benchmark's classes in JVMs of their own. */
 final class Jvm {
   /**
-   * Netty is faster with Unsafe, which it leaves alone on JDK 25 unless it is allowed. The rest is
-   * Aeron's.
+   * The young generation is touched in advance, as in a service that has run for a while. Netty is
+   * faster with Unsafe, which it leaves alone on JDK 25 unless it is allowed. The rest is Aeron's.
    */
   private static final List<String> FLAGS =
       List.of(
           "-XX:+UseParallelGC",
+          "-Xms256m",
+          "-Xmn128m",
+          "-XX:+AlwaysPreTouch",
           "--sun-misc-unsafe-memory-access=allow",
           "-Dio.netty.noUnsafe=false",
           "-Dio.grpc.netty.shaded.io.netty.noUnsafe=false",

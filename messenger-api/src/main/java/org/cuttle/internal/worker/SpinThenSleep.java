@@ -38,13 +38,13 @@ public final class SpinThenSleep implements IdleStrategy {
    * A polling worker yields after this long. The kernel tends to wake a thread on its waker's
    * processor, and polling there would delay it.
    */
-  private static final long YIELD_AFTER_NANOS = Long.getLong("yield", 20_000);
+  private static final long YIELD_AFTER_NANOS = 20_000;
 
   /** An empty pass takes about a microsecond. One that took this long lost its processor. */
   private static final long GAP_NANOS = 10_000;
 
   /** How much polling time is judged at once. */
-  static final long SAMPLE_NANOS = Long.getLong("sample", 4_000_000);
+  static final long SAMPLE_NANOS = 4_000_000;
 
   /** The pause in polling doubles while each sample is bad. */
   static final long MIN_PAUSE_NANOS = 2_000_000;

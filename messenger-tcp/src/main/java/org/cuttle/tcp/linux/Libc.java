@@ -40,7 +40,12 @@ enum Libc {
   EVENTFD_READ,
   EVENTFD_WRITE;
 
-  private static final MethodHandle CALL =
+  /**
+   * It is not final, so that the compiler does not inline it. A call slices its errno segment, and
+   * deep inside a caller that slice is not optimised away.
+   */
+  @SuppressWarnings("FieldCanBeFinal")
+  private static MethodHandle downcall =
       Linker.nativeLinker()
           .downcallHandle(
               FunctionDescriptor.of(
@@ -58,7 +63,7 @@ enum Libc {
   /** Returns the result, or a failure's errno as a negative number. */
   int call(MemorySegment errno, long a, long b, long c, long d, long e, long f) {
     try {
-      int result = (int) CALL.invokeExact(function, errno, a, b, c, d, e, f);
+      int result = (int) downcall.invokeExact(function, errno, a, b, c, d, e, f);
       return result >= 0 ? result : -errno.get(JAVA_INT, 0);
     } catch (RuntimeException | Error thrown) {
       throw thrown;
