@@ -146,7 +146,7 @@
           <version>3.14.1</version>
           <configuration>
             <compilerArgs>
-              <arg>-Xlint:all,-path,-processing,-serial,-try,-requires-automatic</arg>
+              <arg>-Xlint:all,-path,-processing,-serial,-try,-requires-automatic,-requires-transitive-automatic</arg>
               <arg>-Werror</arg>
             </compilerArgs>
           </configuration>
@@ -156,6 +156,8 @@
           <version>3.5.4</version>
           <configuration>
             <useModulePath>false</useModulePath>
+            <!-- Many tests mostly wait, for a time-out or for another process. -->
+            <forkCount>2</forkCount>
             <argLine>--enable-native-access=ALL-UNNAMED</argLine>
             <!-- These need a device. scripts/verbs-tests runs them in a guest that has one. -->
             <excludedGroups>device</excludedGroups>

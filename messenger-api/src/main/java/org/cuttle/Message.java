@@ -38,13 +38,21 @@ public sealed class Message permits RetainedMessage {
   /** Returns the front, which may be empty. */
   public final Payload front() {
     Payload made = front;
-    return made != null ? made : (front = new Payload(this, true));
+    if (made == null) {
+      made = new Payload(this, true);
+      front = made;
+    }
+    return made;
   }
 
   /** Returns the data, which may be empty. Data larger than a chunk is page-aligned. */
   public final Payload data() {
     Payload made = data;
-    return made != null ? made : (data = new Payload(this, false));
+    if (made == null) {
+      made = new Payload(this, false);
+      data = made;
+    }
+    return made;
   }
 
   /** Returns whether the sender is waiting for {@link #reply} or {@link #fail}. */

@@ -29,6 +29,7 @@ public final class Bench implements Callable<Integer> {
     FAIRNESS(""),
     FANOUT(""),
     POOL(""),
+    ENGINE(""),
     RATIS(""),
     NULL_DEVICE(""),
     SCALING(""),
@@ -135,7 +136,8 @@ public final class Bench implements Callable<Integer> {
             System.out.printf("%nThe RDMA part is left out: it needs --bind rdma://ADDRESS:0.%n");
           }
         }
-        case POOL -> PoolBenchmark.run(rounds);
+        case POOL -> Jmh.run(PoolBenchmark.class, "The pool", rounds);
+        case ENGINE -> Jmh.run(EngineBenchmark.class, "The engine", rounds);
         case SCALING -> ScalingBenchmark.run(rounds, round());
         case RATIS -> RatisBenchmark.run(rounds);
         case NULL_DEVICE -> NullDeviceBenchmark.run(rounds, round());

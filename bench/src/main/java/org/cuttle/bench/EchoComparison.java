@@ -48,10 +48,7 @@ final class EchoComparison {
                         .toList()));
           }
         }
-        // With TLS, or with so few messages, the code takes longer to get compiled.
-        for (int round = -WARM_UPS * (work.tls() || work.isPaced() ? 2 : 1);
-            round < options.rounds;
-            round++) {
+        for (int round = -warmUps(); round < options.rounds; round++) {
           for (Contender contender : List.copyOf(processes.keySet())) {
             play(contender, round >= 0);
           }
@@ -71,6 +68,11 @@ final class EchoComparison {
     }
     System.err.println();
     return new EchoResult(work, results);
+  }
+
+  /** With TLS, with few messages or with every core busy, the code takes longer to get compiled. */
+  private int warmUps() {
+    return WARM_UPS * (work.style() == Work.Style.CALLS ? 4 : work.tls() || work.isPaced() ? 2 : 1);
   }
 
   private void play(Contender contender, boolean counts) throws IOException {

@@ -3,13 +3,15 @@ package org.cuttle.bench;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Locale;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import org.cuttle.Connection;
 import org.cuttle.Envelope;
 import org.cuttle.Messenger;
+import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.RdmaProvider;
 
 /**
@@ -34,33 +36,61 @@ final class NullDeviceBenchmark {
           nanos,
           nanos / call);
     }
+    double[] one = new double[rounds];
+    double[] two = new double[rounds];
+    for (int i = 0; i < rounds; i++) {
+      one[i] = rate(1, length);
+      two[i] = rate(2, length);
+    }
+    System.out.println(
+        "Two workers against one, each on a null device of its own: " + Figures.ratio(two, one));
   }
 
   private static double nanosPerMessage(int window, int rounds, Duration length)
       throws IOException, InterruptedException {
+    try (Messenger messenger = start(window)) {
+      Thread.sleep(Duration.ofSeconds(3));
+      double[] nanos = new double[rounds];
+      for (int i = 0; i < rounds; i++) {
+        nanos[i] = 1e9 / Figures.rate(() -> received(messenger), length);
+      }
+      return Figures.median(DoubleStream.of(nanos));
+    }
+  }
+
+  /** A null device serves one worker, so each worker is a messenger. They share no memory. */
+  private static double rate(int workers, Duration length)
+      throws IOException, InterruptedException {
+    List<Messenger> all = new ArrayList<>();
+    try {
+      while (all.size() < workers) {
+        all.add(start(256));
+      }
+      Thread.sleep(length);
+      return Figures.rate(
+          () -> all.stream().mapToLong(NullDeviceBenchmark::received).sum(), length);
+    } finally {
+      all.forEach(Messenger::close);
+    }
+  }
+
+  private static Messenger start(int window) throws IOException, InterruptedException {
     Envelope message = new Envelope(0).data(ByteBuffer.allocateDirect(64));
-    AtomicLong arrivals = new AtomicLong();
-    try (Messenger messenger =
+    Messenger messenger =
         Messenger.builder("both ends")
             .transport(new RdmaProvider(new NullDevice()))
             .bind("rdma://127.0.0.1:0")
             .spin(Duration.ofDays(1))
-            .dispatcher(
-                (connection, _) -> {
-                  arrivals.setRelease(arrivals.getPlain() + 1);
-                  connection.send(message);
-                })
-            .start()) {
-      Connection connection =
-          messenger.connect(messenger.address()).awaitConnected(Duration.ofSeconds(10));
-      connection.execute(() -> IntStream.range(0, window).forEach(_ -> connection.send(message)));
-      Thread.sleep(Duration.ofSeconds(3));
-      double[] nanos = new double[rounds];
-      for (int i = 0; i < rounds; i++) {
-        nanos[i] = 1e9 / Figures.rate(arrivals::get, length);
-      }
-      return Figures.median(DoubleStream.of(nanos));
-    }
+            .dispatcher((connection, _) -> connection.send(message))
+            .start();
+    Connection connection =
+        messenger.connect(messenger.address()).awaitConnected(Duration.ofSeconds(10));
+    connection.execute(() -> IntStream.range(0, window).forEach(_ -> connection.send(message)));
+    return messenger;
+  }
+
+  private static long received(Messenger messenger) {
+    return messenger.counters().getOrDefault(Counter.MESSAGES_RECEIVED, 0L);
   }
 
   private static double nanosPerCall() {

@@ -4,18 +4,15 @@ import static java.util.Objects.requireNonNull;
 
 import io.netty.buffer.AdaptiveByteBufAllocator;
 import io.netty.buffer.ByteBuf;
-import java.util.DoubleSummaryStatistics;
-import java.util.Locale;
-import java.util.Map;
-import java.util.Objects;
-import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.concurrent.atomic.AtomicReferenceArray;
-import java.util.stream.DoubleStream;
 import java.util.stream.LongStream;
+import org.cuttle.internal.buffer.BlockCache;
+import org.cuttle.internal.buffer.BlockPool;
+import org.cuttle.internal.buffer.ClusterFactory;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.HugePages;
 import org.jspecify.annotations.Nullable;
@@ -32,11 +29,6 @@ import org.openjdk.jmh.annotations.Setup;
 import org.openjdk.jmh.annotations.State;
 import org.openjdk.jmh.annotations.Warmup;
 import org.openjdk.jmh.infra.Control;
-import org.openjdk.jmh.results.RunResult;
-import org.openjdk.jmh.runner.Runner;
-import org.openjdk.jmh.runner.RunnerException;
-import org.openjdk.jmh.runner.options.OptionsBuilder;
-import org.openjdk.jmh.runner.options.VerboseMode;
 
 /** Taking and releasing 16 KiB chunks, and finding a chunk from an address. */
 @State(Scope.Thread)
@@ -60,6 +52,7 @@ public class PoolBenchmark {
   private final Cluster cluster = Cluster.allocate(CHUNK_BYTES, 1024, HugePages.OFF);
   private final AdaptiveByteBufAllocator netty = new AdaptiveByteBufAllocator(true, true);
   private final long[] handles = new long[16];
+  private final BlockCache cache = newCache();
 
   /** JMH's executor, on the kind of thread that Netty's event loops run on. */
   public static final class NettyThreads extends java.util.concurrent.ThreadPoolExecutor {
@@ -74,44 +67,22 @@ public class PoolBenchmark {
     }
   }
 
-  /**
-   * Short runs of them all take turns, since what two cores share changes from minute to minute.
-   */
-  static void run(int rounds) throws RunnerException {
-    Map<String, double[]> nanos = new TreeMap<>();
-    for (int round = 0; round < rounds; round++) {
-      OptionsBuilder options = new OptionsBuilder();
-      options
-          .include(PoolBenchmark.class.getName())
-          .verbosity(VerboseMode.SILENT)
-          .shouldFailOnError(true);
-      for (RunResult result : new Runner(options.build()).run()) {
-        String name =
-            result.getPrimaryResult().getLabel()
-                + " "
-                + Objects.toString(result.getParams().getParam("count"), "");
-        nanos.computeIfAbsent(name, _ -> new double[rounds])[round] =
-            result.getPrimaryResult().getScore();
-      }
-      System.err.print(".");
-    }
-    System.out.printf("%n%-34s %10s %10s %10s%n", "The pool, in JMH", "ns", "least", "most");
-    nanos.forEach(
-        (name, all) -> {
-          DoubleSummaryStatistics range = DoubleStream.of(all).summaryStatistics();
-          System.out.printf(
-              Locale.ROOT,
-              "%-34s %,10.1f %,10.1f %,10.1f%n",
-              name,
-              Figures.median(DoubleStream.of(all)),
-              range.getMin(),
-              range.getMax());
-        });
-  }
-
   @Benchmark
   public void takeAndRelease() {
     cluster.release(cluster.take());
+  }
+
+  /** What a worker does for every payload that it owns. */
+  @Benchmark
+  public void takeAndReleaseABlock() {
+    cache.take(CHUNK_BYTES).release();
+  }
+
+  /** Its owner is the thread that makes it. */
+  private static BlockCache newCache() {
+    Thread owner = Thread.currentThread();
+    return new BlockPool(new ClusterFactory(HugePages.OFF, _ -> {}, _ -> {}), () -> {})
+        .newCache(() -> Thread.currentThread() == owner);
   }
 
   @Benchmark

@@ -9,6 +9,7 @@ import java.util.stream.IntStream;
 import org.cuttle.Connection;
 import org.cuttle.Envelope;
 import org.cuttle.Messenger;
+import org.cuttle.rdma.RdmaProvider;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 

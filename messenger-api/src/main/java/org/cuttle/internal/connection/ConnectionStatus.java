@@ -112,7 +112,11 @@ public final class ConnectionStatus {
   public boolean isOpen() {
     // A merge sets the original and then stops taking messages, so they are read in the other
     // order.
-    return takesMessages || (original instanceof ConnectionStatus other && other.isOpen());
+    if (takesMessages) {
+      return true;
+    }
+    ConnectionStatus other = original;
+    return other != null && other.isOpen();
   }
 
   /** Waits for the first link, or until the connection becomes an alias. */

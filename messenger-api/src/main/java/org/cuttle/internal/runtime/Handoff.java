@@ -11,7 +11,10 @@ import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.jspecify.annotations.Nullable;
 
-/** A reusable slot of a {@link HandoffQueue}, which holds one message or one task. */
+/**
+ * A reusable slot of a {@link HandoffQueue}, which holds one message or one task. Each of its cache
+ * lines must cross between two processors, so it has flat fields and no descriptor of its own.
+ */
 public final class Handoff implements Runnable {
   /** Takes a message once it has reached the worker. */
   public interface Taker {
@@ -21,15 +24,37 @@ public final class Handoff implements Runnable {
   /** A message of up to this size travels in the slot itself, and a larger one in blocks. */
   private static final int INLINE_BYTES = 256;
 
-  private final MessageDescriptor message = new MessageDescriptor();
+  /** The worker's one descriptor for all slots. */
+  private final MessageDescriptor arrived;
+
   private final ByteBuffer inline = ByteBuffer.allocate(INLINE_BYTES).order(LITTLE_ENDIAN);
   private @Nullable Taker taker;
-  private @Nullable Runnable task;
+
+  /** The message's tracker, or with no taker a task. */
+  private @Nullable Object attachment;
+
   private @Nullable Block front;
   private @Nullable Block data;
   private @Nullable SendShare share;
-  private int bytesCopied;
+  private byte kind;
+  private byte stream;
+  private boolean copied;
+  private boolean checksummed;
+  private int type;
   private int epoch;
+  private int checksum;
+  private int frontOffset;
+  private int frontLength;
+  private int dataOffset;
+  private int dataLength;
+  private long requestId;
+  private long deadlineNanos;
+  private long replyTimeoutNanos;
+  private long replyDeadlineNanos;
+
+  Handoff(MessageDescriptor arrived) {
+    this.arrived = arrived;
+  }
 
   /** Returns whether a message's front can travel in the slot itself. */
   static boolean fitsFront(MessageDescriptor message) {
@@ -50,7 +75,7 @@ public final class Handoff implements Runnable {
   }
 
   void setTask(Runnable task) {
-    this.task = task;
+    attachment = task;
   }
 
   /**
@@ -64,25 +89,30 @@ public final class Handoff implements Runnable {
       @Nullable SendShare share,
       @Nullable Block front,
       @Nullable Block data) {
-    assert this.taker == null && task == null : "the slot is in use";
-    int length = source.data.length();
-    place(source.front, message.front, front, 0);
-    place(source.data, message.data, data, front == null ? source.front.length() : 0);
-    bytesCopied = source.data.block() == null ? source.data.bytesCopied() : 0;
-    if (data != null && bytesCopied > 0 && length <= Bundle.MAX_MESSAGE_BYTES) {
-      // Hiding the block makes the send queue pack these bytes, which takes far less memory.
-      message.data.set(data.bytes(), 0, length);
-    }
-    message.data.takeChecksumOf(source.data);
-    message.describeAs(source);
+    assert this.taker == null && attachment == null : "the slot is in use";
+    frontLength = source.front.length();
+    dataLength = source.data.length();
+    frontOffset = place(source.front, front, 0);
+    dataOffset = place(source.data, data, front == null ? frontLength : 0);
+    copied = source.data.block() == null && source.data.bytesCopied() > 0;
+    checksummed = source.data.isChecksummed();
+    checksum = source.data.checksum();
+    kind = (byte) source.kind;
+    stream = (byte) source.stream;
+    type = source.type;
+    requestId = source.requestId;
+    deadlineNanos = source.deadlineNanos;
+    replyTimeoutNanos = source.replyTimeoutNanos;
+    replyDeadlineNanos = source.replyDeadlineNanos;
     // Large data is counted from now on, so that other senders see it before the worker has it.
-    if (share != null && data != null && length >= Allocator.BULK_BYTES) {
+    if (share != null && data != null && dataLength >= Allocator.BULK_BYTES) {
       this.share = share;
       share.onQueued(data);
     }
     this.front = front;
     this.data = data;
     this.epoch = epoch;
+    this.attachment = source.tracker;
     this.taker = taker;
   }
 
@@ -90,27 +120,50 @@ public final class Handoff implements Runnable {
   public void run() {
     try {
       if (taker != null) {
-        taker.takeOver(message, epoch, bytesCopied);
-      } else if (task != null) {
-        task.run();
+        taker.takeOver(describe(), epoch, copied ? dataLength : 0);
+      } else if (attachment != null) {
+        ((Runnable) attachment).run();
       }
     } finally {
       if (front != null || data != null) {
         releaseBlocks();
       }
-      message.tracker = null;
+      arrived.tracker = null;
       taker = null;
-      task = null;
+      attachment = null;
     }
   }
 
-  private void place(Span from, Span to, @Nullable Block block, int inlineAt) {
-    if (block == null) {
-      from.copyTo(inline, inlineAt);
-      to.set(inline, inlineAt, from.length());
-    } else {
-      to.set(block, from.sharedOffset(), from.length());
+  /** Copies bytes into the slot unless they are in a block, and returns where they start. */
+  private int place(Span bytes, @Nullable Block block, int inlineAt) {
+    if (block != null) {
+      return bytes.sharedOffset();
     }
+    bytes.copyTo(inline, inlineAt);
+    return inlineAt;
+  }
+
+  private MessageDescriptor describe() {
+    MessageDescriptor message = arrived;
+    message.kind = kind & 0xFF;
+    message.stream = stream;
+    message.type = type;
+    message.requestId = requestId;
+    message.deadlineNanos = deadlineNanos;
+    message.replyTimeoutNanos = replyTimeoutNanos;
+    message.replyDeadlineNanos = replyDeadlineNanos;
+    message.tracker = attachment;
+    message.front.set(front == null ? inline : front.bytes(), frontOffset, frontLength);
+    // Hiding a small copy's block makes the send queue pack its bytes, which takes far less memory.
+    if (data == null || (copied && dataLength <= Bundle.MAX_MESSAGE_BYTES)) {
+      message.data.set(data == null ? inline : data.bytes(), dataOffset, dataLength);
+    } else {
+      message.data.set(data, dataOffset, dataLength);
+    }
+    if (checksummed) {
+      message.data.setChecksum(checksum);
+    }
+    return message;
   }
 
   private void releaseBlocks() {
@@ -119,7 +172,7 @@ public final class Handoff implements Runnable {
     }
     release(front);
     release(data);
-    message.clear();
+    arrived.clear();
     share = null;
     front = null;
     data = null;

@@ -27,7 +27,8 @@ public final class HandoffQueue implements TaskQueue {
   /** An overflow entry. It runs once the ring's head has reached {@code after}. */
   private record Overflow(Handoff slot, long after) {}
 
-  private final Ring<Handoff> ring = new Ring<>(RING_SLOTS, Handoff::new);
+  private final MessageDescriptor arrived = new MessageDescriptor();
+  private final Ring<Handoff> ring = new Ring<>(RING_SLOTS, () -> new Handoff(arrived));
   private final Queue<Overflow> overflow = new ConcurrentLinkedQueue<>();
 
   /** Counts an entry from before it is added until after it has run. */
@@ -74,7 +75,7 @@ public final class HandoffQueue implements TaskQueue {
         return false;
       }
       try {
-        Handoff slot = overflow ? new Handoff() : ring.slot(position);
+        Handoff slot = overflow ? new Handoff(arrived) : ring.slot(position);
         slot.fill(taker, message, epoch, share, front, data);
         front = null;
         data = null;
@@ -98,7 +99,7 @@ public final class HandoffQueue implements TaskQueue {
   void add(Runnable task) {
     long position = isOverflowing() ? Ring.FULL : ring.claim();
     if (position == Ring.FULL) {
-      Handoff slot = new Handoff();
+      Handoff slot = new Handoff(arrived);
       slot.setTask(task);
       addOverflow(slot);
     } else {

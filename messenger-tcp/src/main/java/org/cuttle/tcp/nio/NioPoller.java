@@ -28,8 +28,7 @@ public final class NioPoller extends Poller {
   /** Room for the buffers of one gathering or scattering call. */
   final ByteBuffer[] vector = new ByteBuffer[Pieces.CAPACITY];
 
-  private final Consumer<SelectionKey> collect =
-      key -> onReady((PolledSocket) key.attachment(), NioSocket.readyOperations(key));
+  private final Consumer<SelectionKey> collect = this::collect;
 
   private interface SetUp {
     void run() throws IOException;
@@ -118,6 +117,10 @@ public final class NioPoller extends Poller {
   @Override
   public void close() {
     NioSocket.closeQuietly(selector);
+  }
+
+  private void collect(SelectionKey key) {
+    onReady((PolledSocket) key.attachment(), NioSocket.readyOperations(key));
   }
 
   private static DatagramChannel openDatagrams(InetAddress like) throws IOException {
