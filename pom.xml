@@ -313,6 +313,8 @@
                 <arg>-XDcompilePolicy=simple</arg>
                 <arg>--should-stop=ifError=FLOW</arg>
                 <arg>-J-XX:TieredStopAtLevel=1</arg>
+                <arg>-J-XX:TieredStopAtLevel=1</arg>
+                <arg>-J-XX:+UseSerialGC</arg>
                 <arg>${javac.internals}.api=ALL-UNNAMED</arg>
                 <arg>${javac.internals}.code=ALL-UNNAMED</arg>
                 <arg>${javac.internals}.comp=ALL-UNNAMED</arg>

@@ -45,6 +45,7 @@ public class ManualTest {
               "java.nio.file",
               "java.time",
               "java.util",
+              "java.util.concurrent",
               "org.cuttle",
               "org.cuttle.memory",
               "org.cuttle.transport",

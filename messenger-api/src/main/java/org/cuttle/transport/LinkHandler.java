@@ -1,6 +1,7 @@
 package org.cuttle.transport;
 
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
@@ -25,6 +26,11 @@ public interface LinkHandler {
    * @param leastBytes a fragment of data that is shorter than this in all is given no landing
    */
   @Nullable ByteBuffer landing(int leastBytes);
+
+  /** Returns the address of the position of the buffer that {@link #landing} has just returned. */
+  default long addressOf(ByteBuffer landing) {
+    return MemorySegment.ofBuffer(landing).address();
+  }
 
   /**
    * Returns the place for all of the next {@code length} bytes, for a device to fill, or null if

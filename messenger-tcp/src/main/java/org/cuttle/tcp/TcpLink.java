@@ -143,7 +143,7 @@ final class TcpLink implements Link {
       buffer.limit(LOOK_AHEAD_BYTES);
     }
     try {
-      long length = socket.read(landing, buffer);
+      long length = socket.read(landing, landing == null ? 0 : handler.addressOf(landing), buffer);
       if (length < 0) {
         throw new EOFException("the peer closed the link");
       }

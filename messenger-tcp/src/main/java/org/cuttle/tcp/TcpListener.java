@@ -106,7 +106,7 @@ final class TcpListener {
     void readPreface() {
       try {
         ByteBuffer in = driver.host.readBuffer().clear().limit(preface.remaining());
-        long length = socket.read(null, in);
+        long length = socket.read(null, 0, in);
         preface.put(in.flip());
         if (length < 0) {
           leave();

@@ -233,6 +233,15 @@ public final class FramedLink implements LinkHandler {
     }
   }
 
+  /** It asks the block, since a buffer gives its address only through a new segment. */
+  @Override
+  public long addressOf(ByteBuffer landing) {
+    Block block = reader.landingBlock();
+    return block == null
+        ? LinkHandler.super.addressOf(landing)
+        : block.address() + landing.position();
+  }
+
   @Override
   public @Nullable Lease lease(int length) {
     ByteBuffer landing = landing(0);

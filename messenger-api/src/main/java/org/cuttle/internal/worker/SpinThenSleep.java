@@ -11,8 +11,8 @@ import org.agrona.concurrent.IdleStrategy;
  * <p>Polling is only worth it on a processor that nothing else wants. A worker can tell that
  * something does, because long gaps then open between its empty passes: it was preempted, or
  * throttled by a container's quota. If those gaps take much of its polling time, it does not poll
- * for a while. And where there are as many workers as processors, it does not poll while it is
- * exchanging work with the application's threads, since they have no processor of their own.
+ * for a while. And where there are as many workers as processors, it does not poll just after it
+ * has woken the application's threads, since they have no processor of their own.
  */
 @SuppressWarnings("ThreadPriorityCheck") // Its yields only help speed. Nothing depends on them.
 public final class SpinThenSleep implements IdleStrategy {
@@ -21,7 +21,7 @@ public final class SpinThenSleep implements IdleStrategy {
     /** Returns the time at which the current pass began. */
     long nowNanos();
 
-    /** Returns when work last passed between it and a thread of the application's. */
+    /** Returns when it last gave a thread of the application's work to do. */
     long lastHandOverNanos();
 
     /** Sleeps until there is work or a timer is due, unless there is some already. */

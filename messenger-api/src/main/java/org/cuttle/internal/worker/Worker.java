@@ -77,7 +77,7 @@ public final class Worker implements SpinThenSleep.Loop {
     return nowNanos;
   }
 
-  /** Notes that work has passed between this worker and a thread of the application's. */
+  /** Notes that this worker has given a thread of the application's work to do. */
   public void onHandOver() {
     lastHandOverNanos = nowNanos;
   }
@@ -251,19 +251,11 @@ public final class Worker implements SpinThenSleep.Loop {
   private int doWork() {
     nowNanos = clock.nanoTime();
     return runTasks()
-        + drainRing()
+        + ring.drain(RING_BUDGET)
         + runSignals()
         + (gaveUp ? 0 : pollDrivers())
         + timers.expire(nowNanos, TIMER_BUDGET)
         + flush();
-  }
-
-  private int drainRing() {
-    int count = ring.drain(RING_BUDGET);
-    if (count > 0) {
-      onHandOver();
-    }
-    return count;
   }
 
   private int runTasks() {

@@ -148,13 +148,14 @@ final class LinuxSocket extends PolledSocket {
   }
 
   @Override
-  public long read(@Nullable ByteBuffer first, ByteBuffer rest) throws IOException {
+  public long read(@Nullable ByteBuffer first, long firstAddress, ByteBuffer rest)
+      throws IOException {
     int firstBytes = first == null ? 0 : first.remaining();
     int result;
     if (first == null) {
       result = call(Libc.RECVFROM, scratch.addressOf(rest), rest.remaining(), 0);
     } else {
-      scratch.setIovec(0, Scratch.uncachedAddressOf(first), firstBytes);
+      scratch.setIovec(0, firstAddress, firstBytes);
       scratch.setIovec(1, scratch.addressOf(rest), rest.remaining());
       result = call(Libc.RECVMSG, scratch.msghdr(2), 0, 0);
     }

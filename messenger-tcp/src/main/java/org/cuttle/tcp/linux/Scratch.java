@@ -31,17 +31,10 @@ final class Scratch {
   @SuppressWarnings("ReferenceEquality")
   long addressOf(ByteBuffer buffer) {
     if (buffer != lastBuffer) {
-      lastBase = uncachedAddressOf(buffer) - buffer.position();
+      lastBase = MemorySegment.ofBuffer(buffer).address() - buffer.position();
       lastBuffer = buffer;
     }
     return lastBase + buffer.position();
-  }
-
-  static long uncachedAddressOf(ByteBuffer buffer) {
-    if (!buffer.isDirect()) {
-      throw new IllegalArgumentException("A socket needs a direct buffer");
-    }
-    return MemorySegment.ofBuffer(buffer).address();
   }
 
   void setIovec(int index, long address, int length) {

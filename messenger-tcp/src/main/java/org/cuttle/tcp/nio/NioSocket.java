@@ -109,7 +109,8 @@ final class NioSocket extends PolledSocket {
   }
 
   @Override
-  public long read(@Nullable ByteBuffer first, ByteBuffer rest) throws IOException {
+  public long read(@Nullable ByteBuffer first, long firstAddress, ByteBuffer rest)
+      throws IOException {
     if (first == null) {
       return stream().read(rest);
     }

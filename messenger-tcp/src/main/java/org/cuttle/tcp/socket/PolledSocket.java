@@ -59,10 +59,11 @@ public abstract class PolledSocket {
   public abstract boolean finishConnect() throws IOException;
 
   /**
-   * Fills {@code first}, if there is one, and then {@code rest}. Returns how many bytes came, or -1
-   * after the last.
+   * Fills {@code first}, if there is one, and then {@code rest}. Only the latter's position is sure
+   * to move. Returns how many bytes came, or -1 after the last.
    */
-  public abstract long read(@Nullable ByteBuffer first, ByteBuffer rest) throws IOException;
+  public abstract long read(@Nullable ByteBuffer first, long firstAddress, ByteBuffer rest)
+      throws IOException;
 
   /** Makes one system call, and consumes what that took. Returns false if the socket is full. */
   public abstract boolean write(Pieces pieces) throws IOException;
