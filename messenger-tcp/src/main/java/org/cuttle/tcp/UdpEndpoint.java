@@ -3,6 +3,7 @@ package org.cuttle.tcp;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -31,6 +32,7 @@ final class UdpEndpoint implements Endpoint {
   private final PolledSocket own;
   private final PolledSocket shared;
   private final ByteBuffer out;
+  private final long outAddress;
   private PolledSocket receiving;
 
   private UdpEndpoint(
@@ -47,6 +49,7 @@ final class UdpEndpoint implements Endpoint {
     this.shared = shared;
     this.receiving = shared;
     this.out = ByteBuffer.allocateDirect(maxDatagramBytes).order(LITTLE_ENDIAN);
+    this.outAddress = MemorySegment.ofBuffer(out).address();
   }
 
   static UdpEndpoint join(
@@ -86,7 +89,8 @@ final class UdpEndpoint implements Endpoint {
 
   @Override
   public boolean send(@Nullable Route to, int length) throws IOException {
-    return own.send(out.limit(length).position(0), to == null ? group : ((Unicast) to).address());
+    return own.send(
+        out.limit(length).position(0), outAddress, to == null ? group : ((Unicast) to).address());
   }
 
   @Override

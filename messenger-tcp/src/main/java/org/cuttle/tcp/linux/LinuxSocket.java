@@ -202,13 +202,13 @@ final class LinuxSocket extends PolledSocket {
   }
 
   @Override
-  public boolean send(ByteBuffer datagram, InetSocketAddress to) throws IOException {
+  public boolean send(ByteBuffer datagram, long address, InetSocketAddress to) throws IOException {
     Sockaddr destination = scratch.destination;
     int result =
         Libc.SENDTO.call(
             scratch.errno,
             descriptor,
-            scratch.addressOf(datagram),
+            address,
             datagram.remaining(),
             0,
             destination.address(),

@@ -25,8 +25,8 @@ final class Scratch {
   private long lastBase;
 
   /**
-   * Returns the address of a direct buffer's position. Most calls are for the worker's one read
-   * buffer, so the last is remembered.
+   * Returns the address of a direct buffer's position. That is always the worker's one read buffer,
+   * so its base is remembered.
    */
   @SuppressWarnings("ReferenceEquality")
   long addressOf(ByteBuffer buffer) {

@@ -136,7 +136,7 @@ final class NioSocket extends PolledSocket {
   }
 
   @Override
-  public boolean send(ByteBuffer datagram, InetSocketAddress to) throws IOException {
+  public boolean send(ByteBuffer datagram, long address, InetSocketAddress to) throws IOException {
     return ((DatagramChannel) channel).send(datagram, to) > 0;
   }
 

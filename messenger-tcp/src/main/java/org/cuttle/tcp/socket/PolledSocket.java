@@ -71,8 +71,12 @@ public abstract class PolledSocket {
   /** Puts the next datagram at the start of a buffer. Returns its length, or {@link #NOTHING}. */
   public abstract int receive(ByteBuffer buffer) throws IOException;
 
-  /** Sends a buffer's remaining bytes as a datagram. Returns false if there was no room. */
-  public abstract boolean send(ByteBuffer datagram, InetSocketAddress to) throws IOException;
+  /**
+   * Sends a buffer's remaining bytes, which start at {@code address}, as a datagram. Returns false
+   * if there was no room.
+   */
+  public abstract boolean send(ByteBuffer datagram, long address, InetSocketAddress to)
+      throws IOException;
 
   protected abstract void register(Poller poller, int operations) throws IOException;
 
