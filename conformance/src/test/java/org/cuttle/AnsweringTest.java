@@ -6,14 +6,17 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeoutException;
 import org.cuttle.metrics.Counter;
@@ -30,6 +33,22 @@ class AnsweringTest extends Rig {
 
   AnsweringTest(Fabric fabric) {
     super(fabric);
+  }
+
+  /** The second round starts after the watchdog that wakes such callers has gone idle. */
+  @Test
+  void virtualThreadsKeepTheirTimeOutsWhileTheWorkerIsHeld() throws Exception {
+    Connection connection = client(new Recorder()).connect(server(Recorder.echoing()).address());
+    Callable<RetainedMessage> call =
+        () -> connection.requestBlocking(message(1, 8), Duration.ofMillis(100));
+    try (ExecutorService threads = Executors.newVirtualThreadPerTaskExecutor();
+        AutoCloseable _ = holdWorker(connection)) {
+      for (int _ : range(2)) {
+        for (Future<?> each : threads.invokeAll(Collections.nCopies(20, call))) {
+          assertThatThrownBy(each::get).hasCauseInstanceOf(TimeoutException.class);
+        }
+      }
+    }
   }
 
   @Test

@@ -127,4 +127,13 @@ class PolledTest extends Rig {
     await("the task", () -> polled.poll() >= 0 && nested.isDone());
     assertThatThrownBy(nested::get).hasMessageContaining("from its own callback");
   }
+
+  @Test
+  void aPollKeepsItsCallersInterrupt() throws Exception {
+    Messenger polled = track(builder("polled", new Recorder()).startPolled());
+    Future<?> task = polled.self().schedule(() -> {}, Duration.ZERO);
+    Thread.currentThread().interrupt();
+    await("the task", () -> polled.poll() >= 0 && task.isDone());
+    assertThat(Thread.interrupted()).isTrue();
+  }
 }

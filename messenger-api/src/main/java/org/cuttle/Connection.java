@@ -150,7 +150,7 @@ public final class Connection implements AutoCloseable {
    * try again after a reply.
    */
   public SendResult call(Envelope request, Duration timeout, ReplyHandler handler) {
-    return parts
+    return real()
         .requests()
         .send(request.seal(Header.REQUEST, requireNonNull(handler)), Settings.nanos(timeout));
   }

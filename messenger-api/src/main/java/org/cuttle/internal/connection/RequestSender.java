@@ -135,7 +135,8 @@ public final class RequestSender {
   /** The caller keeps the time itself, since a callback may be holding the worker up. */
   private RetainedMessage await(PendingRequest request, ReplyFuture future)
       throws InterruptedException, ExecutionException {
-    if (request.deadlineNanos - messenger.clock().nanoTime() > 4 * Watchdog.TICK_NANOS) {
+    if (Thread.currentThread().isVirtual()
+        && request.deadlineNanos - messenger.clock().nanoTime() > 4 * Watchdog.TICK_NANOS) {
       messenger.watchdog().await(requireNonNull(future.wait));
     }
     try {

@@ -34,8 +34,10 @@ public final class PolledWorker implements Runner {
     if (worker.isInPass() && !hasStopped()) {
       throw new IllegalStateException("A messenger cannot be polled from its own callback");
     }
+    // A pass clears the interrupts that callbacks leave, and must not take the application's own.
+    boolean interrupted = Thread.interrupted();
     int work = hasStopped() ? 0 : worker.poll(failures);
-    freeIfEnded();
+    afterRunning(interrupted);
     return work;
   }
 
@@ -68,19 +70,19 @@ public final class PolledWorker implements Runner {
       }
       boolean interrupted = Thread.interrupted();
       worker.run(SpinThenSleep.withoutSpinning(worker), failures);
-      freeIfEnded();
-      if (interrupted) {
-        Thread.currentThread().interrupt();
-      }
+      afterRunning(interrupted);
     }
     return true;
   }
 
-  private void freeIfEnded() {
+  private void afterRunning(boolean wasInterrupted) {
     if (worker.hasEnded() && !hasStopped()) {
       engine.free();
       onStopped.run();
       stopped.countDown();
+    }
+    if (wasInterrupted) {
+      Thread.currentThread().interrupt();
     }
   }
 

@@ -6,10 +6,10 @@ import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Lets a thread wait for a worker without a timer of its own, which for a virtual thread costs more
- * than the rest of a call. A waiter parks with no time-out. If it is still waiting at the next
- * tick, the watchdog wakes it, and it then keeps its own time. So a time-out holds even while a
- * callback blocks the worker. Any thread may call it.
+ * Lets a virtual thread wait for a worker without a timer of its own, which would wake the
+ * scheduler's timer thread for each call. A waiter parks with no time-out. If it is still waiting
+ * at the next tick, the watchdog wakes it, and it then keeps its own time. So a time-out holds even
+ * while a callback blocks the worker. Any thread may call it.
  */
 public final class Watchdog {
   /** A wait that is not much longer than this must keep its own time from the start. */
