@@ -130,7 +130,11 @@ class ArchitectureTest {
   void theSuiteKnowsTheEngineOnlyThroughOneHelper() {
     noClasses()
         .that(
-            describe("are not Internals", each -> !fileOf(each).equals(Internals.class.getName())))
+            describe(
+                "are not Internals, or the simulation",
+                each ->
+                    !fileOf(each)
+                        .matches(".*\\.(Internals|Simulation|SimulatedNode|Ledger|ProcessFaults)")))
         .should()
         .dependOnClassesThat(
             describe(

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.LinkedHashMap;
@@ -28,6 +29,7 @@ import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.FragmentSink;
 import org.cuttle.internal.frame.FrameReader;
 import org.cuttle.internal.frame.FrameSink;
+import org.cuttle.internal.frame.Gap;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Token;
 import org.cuttle.internal.group.Subscription;
@@ -65,6 +67,11 @@ final class Internals {
     builder.settings.allocators =
         allocator ->
             new Allocator() {
+              @Override
+              public int bulkBytes() {
+                return allocator.bulkBytes();
+              }
+
               @Override
               public Block take(int bytes) {
                 return allocator.take(bytes);
@@ -136,6 +143,18 @@ final class Internals {
     return messenger.engine.step(first(messenger));
   }
 
+  static void beginClose(Messenger messenger) {
+    messenger.engine.beginClose();
+  }
+
+  static boolean hasStopped(Messenger messenger) {
+    return first(messenger).worker().hasEnded();
+  }
+
+  static void free(Messenger messenger) {
+    messenger.engine.free();
+  }
+
   static void releaseScratch(Messenger messenger) {
     first(messenger).context().workspace().releaseScratch(_ -> true);
   }
@@ -159,6 +178,14 @@ final class Internals {
 
   static int workerOf(Connection connection) {
     return connection.parts.worker().index();
+  }
+
+  /** Returns the IP address at the other end of its link, or null. */
+  static String linkedHost(Connection connection) {
+    InetSocketAddress remote =
+        CompletableFuture.supplyAsync(connection.parts.lifecycle()::linkedTo, connection::execute)
+            .join();
+    return remote == null ? null : remote.getAddress().getHostAddress();
   }
 
   static Token tokenOf(Connection connection) {
@@ -234,6 +261,11 @@ final class Internals {
 
             @Override
             public void onLanded(Header fragment, int length) {}
+
+            @Override
+            public Gap reserve(Header fragment, int length) {
+              throw new UnsupportedOperationException();
+            }
 
             @Override
             public void onCopied(int bytes) {}

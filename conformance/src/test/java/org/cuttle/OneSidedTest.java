@@ -30,6 +30,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 @ParameterizedClass(name = "{0}")
 @MethodSource("org.cuttle.Fabric#rdma")
 @Tag("verbs")
+@Tag("windows")
 class OneSidedTest extends Rig {
   private static final int[] SIZES = {64 * KIB, 64 * KIB + 1, MIB + 4095, 64 * MIB};
 
@@ -105,6 +106,14 @@ class OneSidedTest extends Rig {
       landing.set(registered);
       Connection connection = client.connect(server.address());
       VerbsSpy initiator = read ? serverSpy : clientSpy;
+      // A transfer that finds its region unregistered asks for a place and Writes, so this one goes
+      // first.
+      while (take(initiator, opcode).isEmpty()) {
+        lend(connection, 0, source.asSlice(0, SIZES[0]));
+        atServer.kept.take().close();
+        released.acquire();
+      }
+      long before = count(client, Counter.BYTES_ONE_SIDED);
       List<WorkRequest> requests = List.of();
       for (int size : SIZES) {
         lend(connection, size, source.asSlice(0, size));
@@ -119,7 +128,7 @@ class OneSidedTest extends Rig {
       assertThat(server.counters()).containsEntry(Counter.BYTES_COPIED, 0L);
       assertThat(client.counters())
           .containsEntry(Counter.BYTES_COPIED, 0L)
-          .containsEntry(Counter.BYTES_ONE_SIDED, (long) IntStream.of(SIZES).sum());
+          .containsEntry(Counter.BYTES_ONE_SIDED, before + IntStream.of(SIZES).sum());
 
       assertThat(initiator.statuses()).containsOnly(Abi.IBV_WC_SUCCESS);
       initiator.replay(requests.getLast());
@@ -143,13 +152,11 @@ class OneSidedTest extends Rig {
 
   @Test
   void aWindowIsShutBeforeWhatWasWrittenThroughItIsDelivered() throws Exception {
-    CompletableFuture<List<WorkRequest>> shutByThen = new CompletableFuture<>();
+    CompletableFuture<Integer> shutByThen = new CompletableFuture<>();
     Messenger server =
-        start(
-            spiedServer()
-                .dispatcher((_, _) -> shutByThen.complete(take(serverSpy, Abi.IBV_WR_LOCAL_INV))));
+        start(spiedServer().dispatcher((_, _) -> shutByThen.complete(serverSpy.invalidations())));
     lend(start(spiedClient()).connect(server.address()), 0, Arena.ofAuto().allocate(64 * KIB));
-    assertThat(shutByThen.get()).hasSize(1);
+    assertThat(shutByThen.get()).isOne();
   }
 
   @ParameterizedTest
@@ -158,17 +165,20 @@ class OneSidedTest extends Rig {
         Abi.IBV_WR_RDMA_READ,
         Abi.IBV_WR_RDMA_WRITE,
         Abi.IBV_WR_BIND_MW,
-        Abi.IBV_WR_LOCAL_INV
+        Abi.IBV_WR_SEND_WITH_INV
       })
   void aRefusedPostCostsOnlyItsLink(int opcode) throws Exception {
     atServer.keeping = false;
     Connection connection = start(spiedClient()).connect(start(spiedServer()).address());
     clientSpy.refuseOnce(opcode);
     serverSpy.refuseOnce(opcode);
-    assertThat(fateOf(connection, 0, 2 * MIB)).isEqualTo(Fate.ACKNOWLEDGED);
-    lend(connection, 1, Arena.ofAuto().allocate(2 * MIB));
-    assertThat(atServer.awaitTypes(2)).containsExactly(0, 1);
-    assertThat(connection.reconnects()).isPositive();
+    int sent = 0;
+    for (; connection.reconnects() == 0; sent += 2) {
+      assertThat(sent).isLessThan(20);
+      assertThat(fateOf(connection, sent, 2 * MIB)).isEqualTo(Fate.ACKNOWLEDGED);
+      lend(connection, sent + 1, Arena.ofAuto().allocate(2 * MIB));
+    }
+    assertThat(atServer.awaitTypes(sent)).isEqualTo(range(sent));
   }
 
   @Test

@@ -8,6 +8,7 @@ import java.io.OutputStream;
 import java.net.Socket;
 import java.net.SocketException;
 import java.nio.ByteBuffer;
+import java.util.List;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
@@ -32,7 +33,7 @@ final class RawPeer implements AutoCloseable {
     Greeting greeting =
         new Greeting(
             features, 1, token, flags, 0, 0, 1 << 20, 1024, 60_000, 0, "default", name, "client",
-            "", "");
+            "", "", List.of());
     frame(Header.HELLO, 0, greeting.encode(), 0);
     return readKind();
   }

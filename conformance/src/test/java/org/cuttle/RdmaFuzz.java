@@ -1,7 +1,9 @@
 package org.cuttle;
 
 import java.nio.ByteBuffer;
+import org.cuttle.rdma.Personality;
 import org.cuttle.rdma.SimulatedVerbs;
+import org.cuttle.rdma.Timing;
 import org.cuttle.rdma.VerbsSpy;
 
 /**
@@ -9,7 +11,8 @@ import org.cuttle.rdma.VerbsSpy;
  * credits and their notices of transfers.
  */
 final class RdmaFuzz {
-  private static final SimulatedVerbs VERBS = new SimulatedVerbs();
+  private static final SimulatedVerbs VERBS =
+      new SimulatedVerbs(Personality.PLAIN, Timing.INSTANT, () -> 0);
   private static final SteppedMessenger SERVER =
       start(Messenger.builder("server").bind("rdma://127.0.0.1:1"));
   private static final SteppedMessenger CLIENT = start(Messenger.builder("client"));

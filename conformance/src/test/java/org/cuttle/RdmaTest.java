@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.IOException;
+import java.net.InetAddress;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -16,6 +17,7 @@ import java.util.stream.Stream;
 import jdk.jfr.consumer.RecordedEvent;
 import jdk.jfr.consumer.RecordingFile;
 import org.cuttle.memory.Chunk;
+import org.cuttle.rdma.Personality;
 import org.cuttle.rdma.VerbsSpy;
 import org.cuttle.rdma.verbs.Abi;
 import org.junit.jupiter.api.Tag;
@@ -77,7 +79,8 @@ class RdmaTest extends Rig {
 
   @Test
   @Tag("capped")
-  void sixtyFourLinksAllWorkAndABusyOneBorrowsMostOfTheSpareCredits() throws Exception {
+  @Tag("shared-queues")
+  void sixtyLinksAllWorkAndABusyOneBorrowsMostOfTheSpareCredits() throws Exception {
     Messenger server = start(spiedServer().bind(anyPort()));
     // The client is small, so that both fit in one process's 8 MiB. The server has the defaults.
     Messenger client =
@@ -87,30 +90,38 @@ class RdmaTest extends Rig {
                 .receiveMemory(MIB)
                 .sendMemory(512 * KIB));
     List<Connection> links =
-        Stream.generate(() -> client.connect(server.address())).limit(64).toList();
+        Stream.generate(() -> client.connect(server.address())).limit(59).toList();
     for (Connection link : links) {
       assertThat(fateOf(link, 0, 10)).isEqualTo(Fate.ACKNOWLEDGED);
     }
     serverSpy.takeDoorbells();
     sendAll(links.getFirst(), 0, 300, 15_000);
-    atServer.awaitTypes(64 + 300);
-    int spare = (4 * MIB - 256 * KIB) / (16 * KIB) - 64 * 2;
+    atServer.awaitTypes(59 + 300);
+    int spare = (4 * MIB - 256 * KIB) / (16 * KIB) - 59 * 2;
     assertThat(VerbsSpy.largestGrant(serverSpy.takeDoorbells())).isBetween(spare * 3 / 4, spare);
 
     // The borrower is idle now, and a new link's floor has to be recalled from it. There is too
     // little lockable memory left for all of this one to go one-sided.
     send(client.connect(server.address()), 0, 3 * MIB);
-    assertThat(atServer.awaitTypes(64 + 301)).hasSize(365);
+    assertThat(atServer.awaitTypes(59 + 301)).hasSize(360);
   }
 
   @Test
-  void aLinkWhoseFloorCannotBeMetIsRefusedWithTheCause() throws Exception {
-    Messenger server = start(spiedServer().receiveMemory(256 * KIB + 8 * 16 * KIB).bind(anyPort()));
+  void aLinkThatTheMemoryLimitHasNoRoomForIsRefusedWithTheCause() throws Exception {
+    // An eighth of the limit is 32 buffers, and the receive Cluster has 8.
+    Messenger server =
+        start(
+            spiedServer()
+                .receiveMemory(256 * KIB + 8 * 16 * KIB)
+                .memoryLimit(4 * MIB)
+                .bind(anyPort()));
     Messenger client = start(spiedClient().policy(Policy.lossyClient()));
-    client.connect(server.address()).awaitConnected(PATIENCE);
-    client.connect(server.address()).awaitConnected(PATIENCE);
+    for (int link = 0; link < 40 / (Personality.CHOSEN.hasSharedQueues() ? 2 : 8); link++) {
+      client.connect(server.address()).awaitConnected(PATIENCE);
+    }
     assertThatThrownBy(() -> client.connect(server.address()).awaitConnected(PATIENCE))
-        .hasMessageContaining("allow only 2 links to a worker. Raise receiveMemory.");
+        .hasMessageContaining("the memory limit allows no more links")
+        .hasMessageContaining("Raise memoryLimit");
   }
 
   @Test
@@ -187,7 +198,7 @@ class RdmaTest extends Rig {
 
   /** In the guest, that is to pull the cable at the far end. */
   private void setPortUp(boolean up) throws Exception {
-    simulated.setPortUp(up);
+    simulated.setPortUp(InetAddress.getLoopbackAddress(), up);
     if (fabric == Fabric.SOFT_ROCE) {
       DeviceTest.run(
           "ip link set roce1 %s; until rdma link show rxe0/1 | grep -q 'state %s'; do :; done"

@@ -8,6 +8,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.List;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.cuttle.internal.frame.Checksum;
@@ -177,7 +178,8 @@ final class RoguePeer implements TransportProvider, Driver {
                 "rogue",
                 "client",
                 "rogue://127.0.0.1:2",
-                "rogue")
+                "rogue",
+                List.of())
             .encode());
   }
 

@@ -11,6 +11,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicReference;
 import org.cuttle.metrics.Counter;
+import org.cuttle.rdma.Personality;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -27,6 +28,7 @@ class SimulatedDeviceTest extends Rig {
 
   SimulatedDeviceTest() {
     super(Fabric.SIMULATED_RDMA);
+    simulated.become(Personality.PLAIN);
   }
 
   @Test
@@ -89,7 +91,7 @@ class SimulatedDeviceTest extends Rig {
   @CsvSource({"false, 2, 0", "true, 0, 3000000", "true, 1, 3000000"})
   void aDeviceWithoutWindowsOrReadsStillCarriesLargeMessages(
       boolean windows, int reads, long oneSided) throws Exception {
-    simulated.offerWindows(windows);
+    simulated.become(windows ? Personality.PLAIN : Personality.HNS);
     simulated.limitReads(reads);
     Connection connection = client(atClient).connect(server(atServer).address());
     assertThat(fateOf(connection, 0, 3_000_000)).isEqualTo(Fate.ACKNOWLEDGED);
@@ -99,7 +101,8 @@ class SimulatedDeviceTest extends Rig {
   @ParameterizedTest
   @ValueSource(ints = {0, 2})
   void bulkMemoryIsRegisteredOnlyAsFarAsTheLimitAllows(int spareMebibytes) throws Exception {
-    simulated.limitLockedMemory((12L + spareMebibytes) * MIB);
+    // Each end's Clusters are 6 MiB, less a read buffer. Bulk data must leave half a mebibyte.
+    simulated.limitLockedMemory((12L + spareMebibytes) * MIB - 512 * KIB);
     Connection connection = client(atClient).connect(server(atServer).address());
     assertThat(fateOf(connection, 0, MIB)).isEqualTo(Fate.ACKNOWLEDGED);
     assertThat(connection.counters()).containsEntry(Counter.BYTES_ONE_SIDED, 0L);
@@ -115,7 +118,10 @@ class SimulatedDeviceTest extends Rig {
                 .closeTimeout(Duration.ZERO)
                 .bind(anyPort())
                 .placement(
-                    (_, _, _, length) -> {
+                    (_, type, _, length) -> {
+                      if (type == 0) {
+                        return null;
+                      }
                       simulated.dropPackets(true);
                       return memory
                           .get()
@@ -129,13 +135,16 @@ class SimulatedDeviceTest extends Rig {
                     }));
     memory.set(server.register(Arena.ofAuto().allocate(MIB)));
     Connection connection = client(atClient).connect(server.address());
-    send(connection, 0, MIB);
+    assertThat(fateOf(connection, 0, MIB))
+        .as("one that has the sender's memory registered")
+        .isEqualTo(Fate.ACKNOWLEDGED);
+    send(connection, 1, MIB);
     await("a Read", simulated::hasReadInFlight);
     server.close();
     released.acquire();
     memory.get().close();
     connection.markDown();
-    assertThat(atServer.types()).isEmpty();
+    assertThat(atServer.types()).containsExactly(0);
   }
 
   @Test

@@ -282,6 +282,17 @@ public final class MessengerBuilder {
   }
 
   /**
+   * Sets the size from which RDMA moves a message's data by Read or Write, and not by sends: 16 KiB
+   * or more. Data that lies in bulk memory already goes that way from a quarter of it. Default: 64
+   * KiB.
+   */
+  public MessengerBuilder oneSidedSize(long bytes) {
+    settings.oneSidedBytes =
+        Settings.checkRange("oneSidedSize", bytes, 16 * 1024, Settings.MAX_MESSAGE_BYTES);
+    return this;
+  }
+
+  /**
    * Sets the size of the receive Cluster, which bounds the RDMA links. Default: 4 MiB, or the least
    * that the workers need.
    */

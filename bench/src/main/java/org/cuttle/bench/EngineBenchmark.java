@@ -4,6 +4,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.List;
 import java.util.concurrent.TimeUnit;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.buffer.Block;
@@ -93,7 +94,8 @@ public class EngineBenchmark {
             "",
             "",
             "",
-            "");
+            "",
+            List.of());
     session.attach(session.positions(self, limit.sharesOf("self")), self);
     toSession.deliverTo(session, session);
     toSink.deliverTo(sink, null);

@@ -19,6 +19,7 @@ import jdk.jfr.Event;
 import org.agrona.collections.LongArrayQueue;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.Completions;
+import org.cuttle.rdma.verbs.DeviceKind;
 import org.cuttle.rdma.verbs.ReceiveBatch;
 import org.cuttle.rdma.verbs.SendBatch;
 import org.cuttle.rdma.verbs.Verbs;
@@ -26,7 +27,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A verbs stack for one worker that talks to itself. Each post and poll makes one empty native
- * call, and a send is copied into the next receive buffer at once. It checks nothing.
+ * call, and a send is copied into the next receive buffer at once. A Read or a Write moves nothing,
+ * since that is the device's work. It checks nothing.
  */
 @SuppressWarnings("restricted")
 final class NullDevice
@@ -35,6 +37,7 @@ final class NullDevice
         Verbs.Device,
         Verbs.Domain,
         Verbs.Region,
+        Verbs.Window,
         Verbs.CompletionQueue,
         Verbs.SharedQueue {
   private static final int MAX_COMPLETIONS = 1 << 16;
@@ -84,13 +87,23 @@ final class NullDevice
   }
 
   @Override
-  public int deviceCount() {
-    return 1;
+  public List<DeviceInfo> devices() {
+    return List.of();
   }
 
   @Override
-  public List<InetAddress> usableAddresses() {
-    return List.of();
+  public long lockableBytes() {
+    return Long.MAX_VALUE;
+  }
+
+  @Override
+  public DeviceKind kind() {
+    return DeviceKind.SUPPORTED;
+  }
+
+  @Override
+  public int pinnedBytesPerLink() {
+    return 0;
   }
 
   @Override
@@ -141,13 +154,21 @@ final class NullDevice
 
   @Override
   public int maxReads() {
-    return 0;
+    return 16;
   }
 
   @Override
   public boolean hasWindows() {
-    return false;
+    return true;
   }
+
+  @Override
+  public int firstKey() {
+    return 0;
+  }
+
+  @Override
+  public void noteKey(int key) {}
 
   @Override
   public Region register(MemorySegment memory, Access access) {
@@ -155,8 +176,8 @@ final class NullDevice
   }
 
   @Override
-  public @Nullable Window createWindow() {
-    return null;
+  public Window createWindow() {
+    return this;
   }
 
   @Override
@@ -191,11 +212,11 @@ final class NullDevice
   @Override
   public void close() {}
 
-  private void complete(long id, int queuePair, int length, int immediate) {
+  private void complete(long id, int queuePair, int length, int immediate, int flags) {
     long at = placeOf(completed++);
     completions.set(JAVA_LONG_UNALIGNED, at + Abi.WC_ID, id);
     completions.set(JAVA_INT_UNALIGNED, at + Abi.WC_OPCODE, Abi.IBV_WC_RECV);
-    completions.set(JAVA_INT_UNALIGNED, at + Abi.WC_FLAGS, Abi.IBV_WC_WITH_IMM);
+    completions.set(JAVA_INT_UNALIGNED, at + Abi.WC_FLAGS, flags);
     completions.set(JAVA_INT_UNALIGNED, at + Abi.WC_QP_NUM, queuePair);
     completions.set(JAVA_INT_UNALIGNED, at + Abi.WC_LENGTH, length);
     completions.set(JAVA_INT_UNALIGNED, at + Abi.WC_IMMEDIATE, immediate);
@@ -222,20 +243,14 @@ final class NullDevice
       for (long request = batch.address();
           request != 0;
           request = longAt(request + Abi.SEND_WR_NEXT)) {
-        long buffer = receiveBuffers.pollLong();
-        long piece = longAt(request + Abi.SEND_WR_SG_LIST);
-        int length = 0;
-        for (int left = intAt(request + Abi.SEND_WR_NUM_SGE);
-            left > 0;
-            left--, piece += Abi.SGE_BYTES) {
-          int bytes = intAt(piece + Abi.SGE_LENGTH);
-          MemorySegment.copy(
-              MEMORY, longAt(piece + Abi.SGE_ADDRESS), MEMORY, buffer + length, bytes);
-          length += bytes;
+        int opcode = intAt(request + Abi.SEND_WR_OPCODE);
+        if (opcode == Abi.IBV_WR_SEND_WITH_IMM || opcode == Abi.IBV_WR_SEND_WITH_INV) {
+          deliver(
+              request,
+              opcode == Abi.IBV_WR_SEND_WITH_INV ? Abi.IBV_WC_WITH_INV : Abi.IBV_WC_WITH_IMM);
         }
-        complete(buffer, peer.number, length, intAt(request + Abi.SEND_WR_IMMEDIATE));
         if ((intAt(request + Abi.SEND_WR_FLAGS) & Abi.IBV_SEND_SIGNALED) != 0) {
-          complete(longAt(request + Abi.SEND_WR_ID), number, 0, 0);
+          complete(longAt(request + Abi.SEND_WR_ID), number, 0, 0, 0);
         }
       }
       return emptyNativeCall(batch.count());
@@ -302,9 +317,17 @@ final class NullDevice
 
     @Override
     public QueuePair createQueuePair(
-        Domain domain, CompletionQueue cq, SharedQueue srq, int depth) {
+        Domain domain, CompletionQueue cq, @Nullable SharedQueue srq, int depth, int receiveDepth) {
       return this;
     }
+
+    @Override
+    public void postReceives(ReceiveBatch batch) {
+      throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public void setAckTimeout(long nanos) {}
 
     @Override
     public int number() {
@@ -330,6 +353,20 @@ final class NullDevice
 
     @Override
     public void destroy() {}
+
+    private void deliver(long request, int flags) {
+      long buffer = receiveBuffers.pollLong();
+      long piece = longAt(request + Abi.SEND_WR_SG_LIST);
+      int length = 0;
+      for (int left = intAt(request + Abi.SEND_WR_NUM_SGE);
+          left > 0;
+          left--, piece += Abi.SGE_BYTES) {
+        int bytes = intAt(piece + Abi.SGE_LENGTH);
+        MemorySegment.copy(MEMORY, longAt(piece + Abi.SGE_ADDRESS), MEMORY, buffer + length, bytes);
+        length += bytes;
+      }
+      complete(buffer, peer.number, length, intAt(request + Abi.SEND_WR_IMMEDIATE), flags);
+    }
 
     private void raise(Event.Kind kind, ByteBuffer privateData) {
       events.add(new Event(kind, this, kind.name(), privateData));

@@ -1,16 +1,26 @@
 package org.cuttle.bench;
 
+import static java.util.Objects.requireNonNull;
+
 import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import org.cuttle.Connection;
 import org.cuttle.Envelope;
+import org.cuttle.Fate;
 import org.cuttle.Messenger;
+import org.cuttle.MessengerBuilder;
+import org.cuttle.Receipt;
+import org.cuttle.RegisteredMemory;
 import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.RdmaProvider;
 
@@ -19,6 +29,9 @@ import org.cuttle.rdma.RdmaProvider;
  */
 final class NullDeviceBenchmark {
   private static final int CALLS = 20_000_000;
+
+  /** More than a processor's caches hold. */
+  private static final int COLD_BYTES = 512 << 20;
 
   private NullDeviceBenchmark() {}
 
@@ -35,6 +48,14 @@ final class NullDeviceBenchmark {
           window,
           nanos,
           nanos / call);
+    }
+    for (int size : new int[] {64 << 10, 1 << 20, 4 << 20}) {
+      System.out.printf(
+          Locale.ROOT,
+          "%,5d KiB by Read, sent and received: %.0f Gb/s from main memory, %.0f Gb/s from the cache%n",
+          size >> 10,
+          gigabitsPerSecond(size, COLD_BYTES, rounds, length),
+          gigabitsPerSecond(size, size, rounds, length));
     }
     double[] one = new double[rounds];
     double[] two = new double[rounds];
@@ -58,6 +79,61 @@ final class NullDeviceBenchmark {
     }
   }
 
+  /**
+   * Messages go round {@code bytes} of memory at each end. All of it is zeros, so checksums hold
+   * though nothing is moved.
+   */
+  private static double gigabitsPerSecond(int size, int bytes, int rounds, Duration length)
+      throws IOException, InterruptedException {
+    MemorySegment source = Arena.ofAuto().allocate(bytes, 4096);
+    AtomicReference<RegisteredMemory> landing = new AtomicReference<>();
+    AtomicLong placed = new AtomicLong();
+    try (Messenger messenger =
+            builder()
+                .dispatcher((_, _) -> {})
+                .placement(
+                    (_, _, _, _) ->
+                        requireNonNull(landing.get())
+                            .slice(placed.getAndAdd(size) % bytes, size, () -> {}))
+                .start();
+        RegisteredMemory _ = messenger.register(source);
+        RegisteredMemory target = messenger.register(Arena.ofAuto().allocate(bytes, 4096))) {
+      landing.set(target);
+      Connection connection =
+          messenger.connect(messenger.address()).awaitConnected(Duration.ofSeconds(10));
+      Envelope message = new Envelope(0);
+      Receipt next =
+          new Receipt() {
+            private long sent;
+
+            @Override
+            public void settled(Fate fate) {
+              if (fate == Fate.ACKNOWLEDGED) {
+                connection.lend(message.data(source.asSlice(sent++ * size % bytes, size)), this);
+              }
+            }
+          };
+      connection.execute(
+          () ->
+              IntStream.range(0, Math.max(2, (2 << 20) / size))
+                  .forEach(_ -> next.settled(Fate.ACKNOWLEDGED)));
+      Thread.sleep(Duration.ofSeconds(2));
+      double[] rates = new double[rounds];
+      for (int i = 0; i < rounds; i++) {
+        rates[i] = Figures.rate(() -> received(messenger), length) * size * 8 / 1e9;
+      }
+      connection.markDown();
+      return Figures.median(DoubleStream.of(rates));
+    }
+  }
+
+  private static MessengerBuilder builder() {
+    return Messenger.builder("both ends")
+        .transport(new RdmaProvider(new NullDevice()))
+        .bind("rdma://127.0.0.1:0")
+        .spin(Duration.ofDays(1));
+  }
+
   /** A null device serves one worker, so each worker is a messenger. They share no memory. */
   private static double rate(int workers, Duration length)
       throws IOException, InterruptedException {
@@ -76,13 +152,7 @@ final class NullDeviceBenchmark {
 
   private static Messenger start(int window) throws IOException, InterruptedException {
     Envelope message = new Envelope(0).data(ByteBuffer.allocateDirect(64));
-    Messenger messenger =
-        Messenger.builder("both ends")
-            .transport(new RdmaProvider(new NullDevice()))
-            .bind("rdma://127.0.0.1:0")
-            .spin(Duration.ofDays(1))
-            .dispatcher((connection, _) -> connection.send(message))
-            .start();
+    Messenger messenger = builder().dispatcher((connection, _) -> connection.send(message)).start();
     Connection connection =
         messenger.connect(messenger.address()).awaitConnected(Duration.ofSeconds(10));
     connection.execute(() -> IntStream.range(0, window).forEach(_ -> connection.send(message)));

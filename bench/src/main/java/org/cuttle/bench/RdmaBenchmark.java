@@ -2,13 +2,11 @@ package org.cuttle.bench;
 
 import java.io.IOException;
 import java.time.Duration;
-import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.DoubleSupplier;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import java.util.zip.CRC32C;
 import org.cuttle.Address;
 import org.cuttle.Connection;
@@ -19,6 +17,7 @@ import org.cuttle.Message;
 import org.cuttle.Messenger;
 import org.cuttle.MessengerBuilder;
 import org.cuttle.Receipt;
+import org.cuttle.examples.fabric.Perftest;
 
 /** Cuttle beside perftest, with both ends of each on this host's RDMA device. */
 final class RdmaBenchmark {
@@ -67,16 +66,16 @@ final class RdmaBenchmark {
       compare(
           "64 B round trips",
           () -> typicalRoundTrips(connection, echoed),
-          () -> 1e6 / (2 * perftest("ib_send_lat", 64, 3000, 4)));
+          () -> 1e6 / (2 * perftest(Perftest.Program.IB_SEND_LAT, 64, 3000)));
       compare(
           "64 B one way",
           () -> measure(connection, () -> flood(connection, small, 2000, 4)),
-          () -> 1e6 * perftest("ib_send_bw", 64, 10_000, 4));
+          () -> 1e6 * perftest(Perftest.Program.IB_SEND_BW, 64, 10_000));
       double rate =
           compare(
               "1 MiB one way",
               () -> measure(connection, () -> flood(connection, large, 1, 4)),
-              () -> 1e6 * perftest("ib_read_bw", MIB, 40, 4));
+              () -> 1e6 * perftest(Perftest.Program.IB_READ_BW, MIB, 40));
       System.out.printf(
           Locale.ROOT,
           "At 1 MiB, the checksum takes %.0f%% of the time at each end%n",
@@ -152,50 +151,19 @@ final class RdmaBenchmark {
     return rate;
   }
 
-  /**
-   * Returns a column of the result: the typical microseconds one way, or millions of messages a
-   * second.
-   */
-  private double perftest(String program, int size, int count, int column) {
-    List<String> command = List.of(program, "-R", "-F", "-s", "" + size, "-n", "" + count);
+  private double perftest(Perftest.Program program, int size, int count) {
+    Perftest run = new Perftest(program, size, count);
     try {
-      Process server =
-          new ProcessBuilder(command).redirectOutput(ProcessBuilder.Redirect.DISCARD).start();
+      Process server = run.serve();
       try {
-        awaitListening(server);
-        Process client =
-            new ProcessBuilder(Stream.concat(command.stream(), Stream.of(bind.host())).toList())
-                .redirectErrorStream(true)
-                .start();
-        List<String> lines = client.inputReader().lines().map(String::strip).toList();
-        String result =
-            lines.stream()
-                .filter(line -> line.startsWith(size + " "))
-                .findFirst()
-                .orElseThrow(() -> new IOException(program + " failed: " + lines));
-        return Double.parseDouble(result.split("\\s+", -1)[column]);
+        return run.dial(bind.host());
       } finally {
         server.destroy();
         server.waitFor();
       }
     } catch (IOException | InterruptedException e) {
-      throw new IllegalStateException(
-          "Cannot run " + program + ", which needs perftest and iproute2", e);
+      throw new IllegalStateException("Cannot run " + program + ", which needs perftest", e);
     }
-  }
-
-  /** perftest does not say when it is listening, but the kernel does. */
-  private static void awaitListening(Process server) throws IOException, InterruptedException {
-    long deadline = System.nanoTime() + PATIENCE.toNanos();
-    while (server.isAlive() && System.nanoTime() < deadline) {
-      Process query = new ProcessBuilder("rdma", "resource", "show", "cm_id").start();
-      if (query.inputReader().readAllLines().stream()
-          .anyMatch(id -> id.contains(" LISTEN ") && id.contains(" pid " + server.pid() + " "))) {
-        return;
-      }
-      Thread.sleep(100);
-    }
-    throw new IOException("its server never listened");
   }
 
   private static double checksumSeconds(DataBuffer buffer) {

@@ -5,31 +5,34 @@ import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.net.InetAddress;
 import java.util.ArrayDeque;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.LinkedHashSet;
-import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import org.cuttle.rdma.region.RegistrationCache;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.Completions;
+import org.cuttle.rdma.verbs.DeviceKind;
 import org.cuttle.rdma.verbs.ReceiveBatch;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.TransportUnavailableException;
 
-/** The simulated device's domains, regions and shared queues. */
+/** One simulated device, with its domains, regions and queues. */
 public final class SimulatedDevice implements Verbs.Device {
+  final Personality personality;
+  final InetAddress address;
+  volatile boolean portUp = true;
+
   private final SimulatedVerbs verbs;
-
-  /** With sends that have not been carried out yet. That happens when anyone next polls. */
-  final Set<SimulatedQueuePair> busy = new LinkedHashSet<>();
-
+  private final String name;
   private int nextKey = 1;
 
-  SimulatedDevice(SimulatedVerbs verbs) {
+  SimulatedDevice(SimulatedVerbs verbs, String name, Personality personality, InetAddress address) {
     this.verbs = verbs;
+    this.name = name;
+    this.personality = personality;
+    this.address = address;
   }
 
   @SuppressWarnings("restricted")
@@ -39,7 +42,12 @@ public final class SimulatedDevice implements Verbs.Device {
 
   @Override
   public String name() {
-    return "sim0";
+    return name;
+  }
+
+  @Override
+  public DeviceKind kind() {
+    return personality.kind();
   }
 
   @Override
@@ -68,6 +76,7 @@ public final class SimulatedDevice implements Verbs.Device {
       int status,
       int length,
       int immediate,
+      int flags,
       SimulatedQueuePair queuePair,
       Runnable reaped) {}
 
@@ -94,23 +103,28 @@ public final class SimulatedDevice implements Verbs.Device {
 
     @Override
     public int maxSharedReceives() {
-      return 16384;
+      return personality.hasSharedQueues() ? 16384 : 0;
+    }
+
+    @Override
+    public int pinnedBytesPerLink() {
+      return personality.pinnedBytesPerLink();
     }
 
     @Override
     public int maxReads() {
-      return verbs.maxReads;
+      return Math.min(verbs.maxReads, personality.maxReads());
     }
 
     @Override
     public boolean hasWindows() {
-      return verbs.windows;
+      return personality.claimsWindows();
     }
 
     @Override
     public Verbs.Window createWindow() {
       synchronized (verbs) {
-        if (!hasWindows()) {
+        if (!personality.hasWindows()) {
           return null;
         }
         SimWindow window = new SimWindow(this, nextKey++ << 8);
@@ -147,11 +161,16 @@ public final class SimulatedDevice implements Verbs.Device {
               "the locked-memory limit is too low", "Raise it.");
         }
         verbs.require(
-            access == Verbs.Access.WINDOWS
-                || memory.byteSize() == RegistrationCache.HEADROOM_BYTES
-                || regions.values().stream()
-                    .noneMatch(each -> each.memory.address() == memory.address()),
+            regions.values().stream()
+                .noneMatch(
+                    each ->
+                        each.access == access
+                            && each.memory.equals(memory)
+                            && access != Verbs.Access.WINDOWS),
             "memory was registered twice");
+        verbs.require(
+            access != Verbs.Access.WINDOWS || verbs.isOffTheWorkers(),
+            "a worker registered bulk memory");
         verbs.lockableBytes -= memory.byteSize();
         SimRegion region = new SimRegion(this, nextKey++, memory, access);
         regions.put(region.localKey, region);
@@ -170,8 +189,13 @@ public final class SimulatedDevice implements Verbs.Device {
     @Override
     public Verbs.SharedQueue createSharedQueue(int depth) {
       synchronized (verbs) {
-        return verbs.born(new SimSharedQueue(this, depth));
+        verbs.require(personality.hasSharedQueues(), "the device has no shared receive queues");
+        return verbs.born(newReceiveQueue(depth));
       }
+    }
+
+    SimReceiveQueue newReceiveQueue(int depth) {
+      return new SimReceiveQueue(this, depth);
     }
 
     @Override
@@ -291,9 +315,7 @@ public final class SimulatedDevice implements Verbs.Device {
     @Override
     public int poll(Completions into) {
       synchronized (verbs) {
-        for (SimulatedQueuePair queuePair : List.copyOf(busy)) {
-          queuePair.transmit();
-        }
+        verbs.advance();
         int count = 0;
         for (; count < Completions.CAPACITY && !queued.isEmpty(); count++) {
           Completion next = queued.remove();
@@ -303,7 +325,7 @@ public final class SimulatedDevice implements Verbs.Device {
           wc.set(JAVA_INT, Abi.WC_OPCODE, Abi.IBV_WC_RECV);
           wc.set(JAVA_INT, Abi.WC_LENGTH, next.length());
           wc.set(JAVA_INT, Abi.WC_IMMEDIATE, next.immediate());
-          wc.set(JAVA_INT, Abi.WC_FLAGS, Abi.IBV_WC_WITH_IMM);
+          wc.set(JAVA_INT, Abi.WC_FLAGS, next.flags());
           wc.set(JAVA_INT, Abi.WC_QP_NUM, next.queuePair().number());
           next.reaped().run();
         }
@@ -324,7 +346,7 @@ public final class SimulatedDevice implements Verbs.Device {
     }
   }
 
-  final class SimSharedQueue implements Verbs.SharedQueue {
+  final class SimReceiveQueue implements Verbs.SharedQueue {
     final ArrayDeque<Piece> posted = new ArrayDeque<>();
 
     /** Posted, or filled and not yet reaped. */
@@ -333,7 +355,7 @@ public final class SimulatedDevice implements Verbs.Device {
     private final SimDomain domain;
     private final int depth;
 
-    SimSharedQueue(SimDomain domain, int depth) {
+    SimReceiveQueue(SimDomain domain, int depth) {
       this.domain = domain;
       this.depth = depth;
     }
@@ -351,7 +373,7 @@ public final class SimulatedDevice implements Verbs.Device {
           posted.add(buffer);
           next = request.get(JAVA_LONG, Abi.RECV_WR_NEXT);
         }
-        verbs.require(posted.size() <= depth, "a shared receive queue overran");
+        verbs.require(posted.size() <= depth, "a receive queue overran");
       }
     }
 

@@ -9,44 +9,69 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.cuttle.rdma.SimulatedDevice.Completion;
 import org.cuttle.rdma.SimulatedDevice.Piece;
 import org.cuttle.rdma.verbs.Abi;
+import org.cuttle.rdma.verbs.ReceiveBatch;
 import org.cuttle.rdma.verbs.SendBatch;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.rdma.wire.ImmediateData;
 
-/** A simulated queue pair. As on a real one, a slot is free only once its completion is reaped. */
+/**
+ * A simulated queue pair. As on a real one, requests complete in order, and a slot is free only
+ * once its completion is reaped.
+ */
 final class SimulatedQueuePair implements Verbs.QueuePair {
   private static final AtomicInteger NUMBERS = new AtomicInteger(16);
-  private static final int MAX_INLINE = 128;
+  private static final int PENDING = -1;
 
-  @SuppressWarnings("ArrayRecordComponent") // Sends are never compared.
-  private record Send(WorkRequest request, long position, byte[] whenPosted) {}
+  private static final class Send {
+    WorkRequest request;
+    long position;
+    byte[] whenPosted;
+    long effectNanos;
+    long completionNanos;
+    int status = PENDING;
+  }
 
   SimulatedQueuePair peer;
   int maxReads;
+
   private final int number = NUMBERS.incrementAndGet();
   private final SimulatedVerbs verbs;
-  private final SimulatedVerbs.SimId id;
+  private final SimulatedId id;
   private final SimulatedDevice.SimDomain domain;
+  private final Personality personality;
   private final SimulatedDevice.SimCompletionQueue cq;
-  private final SimulatedDevice.SimSharedQueue srq;
+  private final SimulatedDevice.SimReceiveQueue receives;
+  private final boolean sharesReceives;
   private final int depth;
   private final ArrayDeque<Send> sends = new ArrayDeque<>();
   private long posted;
   private long reaped;
   private boolean failed;
 
+  // When the device will have dealt with the last request, and when this end's wire will be idle.
+  private long queueFreeNanos;
+  private long wireFreeNanos;
+
+  private long lastArrivalNanos;
+
   SimulatedQueuePair(
       SimulatedVerbs verbs,
-      SimulatedVerbs.SimId id,
+      SimulatedId id,
       Verbs.Domain domain,
       Verbs.CompletionQueue cq,
       Verbs.SharedQueue srq,
-      int depth) {
+      int depth,
+      int receiveDepth) {
     this.verbs = verbs;
     this.id = id;
     this.domain = (SimulatedDevice.SimDomain) domain;
+    this.personality = this.domain.device.personality;
     this.cq = (SimulatedDevice.SimCompletionQueue) cq;
-    this.srq = (SimulatedDevice.SimSharedQueue) srq;
+    this.sharesReceives = srq != null;
+    this.receives =
+        srq != null
+            ? (SimulatedDevice.SimReceiveQueue) srq
+            : this.domain.newReceiveQueue(receiveDepth);
     this.depth = depth;
   }
 
@@ -57,17 +82,28 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
 
   @Override
   public int maxInlineBytes() {
-    return MAX_INLINE;
+    return personality.inlineBytes();
+  }
+
+  @Override
+  public void postReceives(ReceiveBatch batch) {
+    synchronized (verbs) {
+      verbs.require(!sharesReceives, "a queue pair with a shared queue was given a buffer");
+      receives.post(batch);
+      if (failed) {
+        flushReceives();
+      }
+    }
   }
 
   @Override
   public int post(SendBatch batch) {
     synchronized (verbs) {
       verbs.require(peer != null, "a send was posted before the connection was up");
-      WorkRequest.chainOf(batch).forEach(request -> sends.add(check(request)));
+      WorkRequest.chainOf(batch).forEach(request -> sends.add(schedule(request)));
       verbs.expect(readsInFlight() <= maxReads, "too many Reads were outstanding");
       verbs.require(posted - reaped <= depth, "a send queue overran");
-      domain.device.busy.add(this);
+      verbs.busy.add(this);
       return batch.count();
     }
   }
@@ -75,13 +111,19 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
   @Override
   public void moveToError() {
     synchronized (verbs) {
-      if (!failed) {
-        failed = true;
-        if (verbs.swallowingBuffers) {
-          srq.posted.poll();
-        }
-        id.raise(
-            Verbs.Event.Kind.LAST_RECEIVE_REACHED, "the queue pair failed", ByteBuffer.allocate(0));
+      if (failed) {
+        return;
+      }
+      failed = true;
+      if (!sharesReceives) {
+        flushReceives();
+        return;
+      }
+      if (verbs.swallowingBuffers) {
+        receives.posted.poll();
+      }
+      if (personality.reportsLastReceive()) {
+        id.raise(Verbs.Event.Kind.LAST_RECEIVE_REACHED, "the queue pair failed");
       }
     }
   }
@@ -93,30 +135,103 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
       verbs.require(
           cq.queued.stream().noneMatch(completion -> completion.queuePair() == this),
           "a queue pair was destroyed with completions queued");
-      domain.device.busy.remove(this);
+      verbs.lockableBytes += id.pinnedBytes();
+      verbs.busy.remove(this);
       verbs.died(this);
     }
   }
 
   long readsInFlight() {
-    return sends.stream().filter(each -> each.request().opcode() == Abi.IBV_WR_RDMA_READ).count();
+    return sends.stream().filter(each -> each.request.opcode() == Abi.IBV_WR_RDMA_READ).count();
   }
 
-  void transmit() {
-    while (!sends.isEmpty() && (failed || !verbs.droppingPackets)) {
-      Send send = sends.remove();
-      WorkRequest request = send.request();
-      int status = failed ? Abi.IBV_WC_WR_FLUSH_ERR : carryOut(request, send.whenPosted());
-      if (status != Abi.IBV_WC_SUCCESS || request.signalled()) {
-        cq.add(new Completion(request.id(), status, 0, 0, this, () -> reaped = send.position()));
+  long nextEventNanos() {
+    return sends.stream()
+        .mapToLong(
+            each ->
+                each.status == PENDING
+                    ? each.effectNanos
+                    : each == sends.peek() ? each.completionNanos : Long.MAX_VALUE)
+        .min()
+        .orElse(Long.MAX_VALUE);
+  }
+
+  /** Carries out, and then completes, whatever is due. */
+  void advance(long nowNanos) {
+    for (Send send : sends) {
+      if (failed || verbs.droppingPackets) {
+        break;
       }
-      if (status != Abi.IBV_WC_SUCCESS) {
-        moveToError();
+      if (send.status == PENDING && send.effectNanos <= nowNanos) {
+        send.status = carryOut(send.request, send.whenPosted);
+        if (send.status != Abi.IBV_WC_SUCCESS) {
+          moveToError();
+        }
+      }
+    }
+    for (Send next;
+        (next = sends.peek()) != null
+            && (failed || (next.status != PENDING && next.completionNanos <= nowNanos)); ) {
+      Send send = sends.remove();
+      int status = send.status == PENDING ? Abi.IBV_WC_WR_FLUSH_ERR : send.status;
+      if (status != Abi.IBV_WC_SUCCESS || send.request.signalled()) {
+        cq.add(
+            new Completion(send.request.id(), status, 0, 0, 0, this, () -> reaped = send.position));
       }
     }
     if (sends.isEmpty()) {
-      domain.device.busy.remove(this);
+      verbs.busy.remove(this);
     }
+  }
+
+  private Send schedule(WorkRequest request) {
+    int opcode = request.opcode();
+    boolean local = opcode == Abi.IBV_WR_BIND_MW || opcode == Abi.IBV_WR_LOCAL_INV;
+    Send send = new Send();
+    send.request = request;
+    send.position = ++posted;
+    send.whenPosted = opcode == Abi.IBV_WR_RDMA_READ ? new byte[0] : join(request.pieces());
+    verbs.require(
+        !request.inline() || send.whenPosted.length <= maxInlineBytes(), "too much inline data");
+    verbs.require(
+        opcode != Abi.IBV_WR_BIND_MW || request.immediate() == 0, "a binding has immediate data");
+    verbs.require(
+        opcode != Abi.IBV_WR_SEND_WITH_INV || personality.hasWindows(),
+        "the device cannot invalidate");
+
+    Timing timing = verbs.timing;
+    queueFreeNanos =
+        Math.max(queueFreeNanos, verbs.nowNanos())
+            + (local ? timing.bindNanos() : timing.requestNanos());
+    if (local) {
+      send.effectNanos = queueFreeNanos;
+      send.completionNanos = send.effectNanos;
+    } else if (opcode == Abi.IBV_WR_RDMA_READ) {
+      send.effectNanos =
+          peer.transmit(queueFreeNanos + timing.latencyNanos(), request.bytes())
+              + timing.latencyNanos();
+      send.completionNanos = send.effectNanos;
+    } else {
+      long leftNanos = transmit(queueFreeNanos, request.bytes());
+      // The next request is fetched while this one is on the wire.
+      queueFreeNanos = Math.max(queueFreeNanos, leftNanos - timing.requestNanos());
+      send.effectNanos = Math.max(leftNanos + timing.latencyNanos(), lastArrivalNanos);
+      lastArrivalNanos = send.effectNanos;
+      send.completionNanos = send.effectNanos + timing.latencyNanos();
+    }
+    return send;
+  }
+
+  /**
+   * Returns when the bytes have left. A single packet slips in between those of a Read's answer.
+   */
+  private long transmit(long readyNanos, int bytes) {
+    Timing timing = verbs.timing;
+    wireFreeNanos = Math.max(wireFreeNanos, readyNanos) + timing.wireNanos(bytes);
+    return bytes > Timing.MTU
+        ? wireFreeNanos
+        : Math.min(
+            wireFreeNanos, readyNanos + timing.wireNanos(Timing.MTU) + timing.wireNanos(bytes));
   }
 
   private int carryOut(WorkRequest request, byte[] whenPosted) {
@@ -126,32 +241,48 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
           Arrays.equals(whenPosted, join(request.pieces())), "a posted buffer was reused");
     }
     switch (request.opcode()) {
-      case Abi.IBV_WR_SEND_WITH_IMM -> {
-        int stamp = verbs.tampered(ByteBuffer.allocate(4).putInt(0, request.immediate())).getInt(0);
+      case Abi.IBV_WR_SEND_WITH_IMM, Abi.IBV_WR_SEND_WITH_INV -> {
+        boolean invalidates = request.opcode() == Abi.IBV_WR_SEND_WITH_INV;
+        int word = verbs.tampered(ByteBuffer.allocate(4).putInt(0, request.immediate())).getInt(0);
+        boolean notice =
+            invalidates || ImmediateData.has(request.immediate(), ImmediateData.NOTICE);
         return peer.receive(
-            ImmediateData.has(request.immediate(), ImmediateData.NOTICE)
-                ? verbs.tampered(ByteBuffer.wrap(whenPosted)).array()
-                : whenPosted,
-            stamp);
+            notice ? verbs.tampered(ByteBuffer.wrap(whenPosted)).array() : whenPosted,
+            word,
+            invalidates);
       }
-      case Abi.IBV_WR_BIND_MW ->
-          domain.bind(this, request.window(), request.bound(), request.key(), request.access());
-      case Abi.IBV_WR_LOCAL_INV -> domain.windowWith(request.immediate()).shown = null;
+      case Abi.IBV_WR_BIND_MW -> {
+        if (verbs.failingBindings) {
+          return Abi.IBV_WC_MW_BIND_ERR;
+        }
+        domain.bind(this, request.window(), request.bound(), request.key(), request.access());
+      }
+      case Abi.IBV_WR_LOCAL_INV -> {
+        return shut(request.immediate()) ? Abi.IBV_WC_SUCCESS : Abi.IBV_WC_MW_BIND_ERR;
+      }
       default -> {
-        return reachInto(peer, request);
+        return reachInto(peer, request, whenPosted);
       }
     }
     return Abi.IBV_WC_SUCCESS;
   }
 
+  private boolean shut(int key) {
+    SimulatedDevice.SimWindow window = domain.windowWith(key);
+    boolean open = window != null && window.queuePair == this;
+    verbs.expect(open, "a window that is not open was shut");
+    if (open) {
+      window.shown = null;
+    }
+    return open;
+  }
+
   /** Unlike Soft-RoCE, it holds a Read or a Write to the bounds of the window itself. */
-  private int reachInto(SimulatedQueuePair target, WorkRequest request) {
+  private int reachInto(SimulatedQueuePair target, WorkRequest request, byte[] written) {
     if (target.failed) {
       return Abi.IBV_WC_RETRY_EXC_ERR;
     }
     boolean read = request.opcode() == Abi.IBV_WR_RDMA_READ;
-    Piece local = request.pieces().getFirst();
-    domain.check(local, read);
     SimulatedDevice.SimWindow window = target.domain.windowWith(request.key());
     if (window == null) {
       return Abi.IBV_WC_REM_ACCESS_ERR;
@@ -159,39 +290,58 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
     if (!window.allows(
         target,
         request.remoteAddress(),
-        local.length(),
+        request.bytes(),
         read ? Abi.IBV_ACCESS_REMOTE_READ : Abi.IBV_ACCESS_REMOTE_WRITE)) {
       verbs.expect(false, "a transfer strayed from its window");
       return Abi.IBV_WC_REM_ACCESS_ERR;
     }
-    MemorySegment remote = SimulatedDevice.at(request.remoteAddress(), local.length());
-    (read ? local.bytes() : remote).copyFrom(read ? remote : local.bytes());
+    MemorySegment remote = SimulatedDevice.at(request.remoteAddress(), request.bytes());
+    if (read) {
+      domain.check(request.pieces().getFirst(), true);
+      request.pieces().getFirst().bytes().copyFrom(remote);
+    } else {
+      remote.copyFrom(MemorySegment.ofArray(written));
+    }
     return Abi.IBV_WC_SUCCESS;
   }
 
-  private int receive(byte[] bytes, int immediate) {
+  private int receive(byte[] bytes, int word, boolean invalidates) {
     if (failed) {
       return Abi.IBV_WC_RETRY_EXC_ERR;
     }
-    Piece buffer = srq.posted.poll();
-
+    if (invalidates && !shut(word)) {
+      return Abi.IBV_WC_REM_ACCESS_ERR;
+    }
+    Piece buffer = receives.posted.poll();
     if (buffer == null || bytes.length > buffer.length()) {
       verbs.expect(false, buffer == null ? "receiver not ready" : "a send overran its buffer");
       return Abi.IBV_WC_RETRY_EXC_ERR;
     }
     buffer.bytes().copyFrom(MemorySegment.ofArray(bytes));
-    Runnable reaped = () -> srq.owned.remove(buffer.address());
-    cq.add(new Completion(buffer.address(), 0, bytes.length, immediate, this, reaped));
+    cq.add(
+        new Completion(
+            buffer.address(),
+            0,
+            bytes.length,
+            word,
+            invalidates ? Abi.IBV_WC_WITH_INV : Abi.IBV_WC_WITH_IMM,
+            this,
+            () -> receives.owned.remove(buffer.address())));
     return Abi.IBV_WC_SUCCESS;
   }
 
-  private Send check(WorkRequest request) {
-    byte[] bytes = request.opcode() == Abi.IBV_WR_RDMA_READ ? new byte[0] : join(request.pieces());
-    verbs.require(!request.inline() || bytes.length <= MAX_INLINE, "too much inline data");
-    verbs.require(
-        request.opcode() != Abi.IBV_WR_BIND_MW || request.immediate() == 0,
-        "a binding has immediate data");
-    return new Send(request, ++posted, bytes);
+  private void flushReceives() {
+    while (!receives.posted.isEmpty()) {
+      cq.add(
+          new Completion(
+              receives.posted.remove().address(),
+              Abi.IBV_WC_WR_FLUSH_ERR,
+              0,
+              0,
+              0,
+              this,
+              () -> {}));
+    }
   }
 
   private static byte[] join(List<Piece> pieces) {

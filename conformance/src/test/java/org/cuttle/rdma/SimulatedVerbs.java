@@ -1,50 +1,81 @@
 package org.cuttle.rdma;
 
-import java.io.IOException;
-import java.net.BindException;
 import java.net.InetAddress;
-import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
-import java.nio.channels.Channel;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.Semaphore;
-import java.util.concurrent.TimeUnit;
+import java.util.concurrent.FutureTask;
 import java.util.function.Consumer;
+import java.util.function.LongSupplier;
 import java.util.stream.Stream;
-import jdk.jfr.Event;
+import org.cuttle.rdma.verbs.DeviceKind;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.rdma.verbs.Verbs.Event.Kind;
 
 /**
- * One simulated device and its connection manager, at the loopback addresses. It is stricter than a
- * real one: it records as a violation whatever real hardware would let pass, or punish only
- * sometimes. One lock guards all of it.
+ * A simulated verbs stack. Its first device serves every loopback address that no later one has. It
+ * is stricter than a real one: it records as a violation whatever hardware would let pass, or
+ * punish only sometimes. One lock guards all of it.
  */
 public final class SimulatedVerbs implements Verbs {
-  private static final ByteBuffer NO_DATA = ByteBuffer.allocate(0);
+  private record Work(long dueNanos, Runnable work) {}
 
   final List<String> violations = new ArrayList<>();
   final Set<Object> live = new LinkedHashSet<>();
-  SimulatedDevice device = new SimulatedDevice(this);
+  final List<SimulatedDevice> devices = new ArrayList<>();
+  final List<SimulatedId> listeners = new ArrayList<>();
+  final Set<InetAddress> unanswering = new HashSet<>();
+
+  /**
+   * The queue pairs with requests outstanding. Those are carried out when they are due and anyone
+   * polls.
+   */
+  final Set<SimulatedQueuePair> busy = new LinkedHashSet<>();
+
+  final Timing timing;
   long lockableBytes = Long.MAX_VALUE;
-  private volatile boolean portUp = true;
-  volatile int maxReads = 2;
-  volatile boolean windows = true;
+  volatile int maxReads = Integer.MAX_VALUE;
+  volatile long ackTimeoutNanos;
+  int connectRequests;
   boolean droppingPackets;
+  boolean swallowingBuffers;
+  volatile boolean failingBindings;
+
+  private final LongSupplier clock;
+  private final ArrayDeque<Work> background = new ArrayDeque<>();
+  private Personality personality;
 
   /** Null unless a peer is being made to lie. */
-  Consumer<ByteBuffer> tampering;
+  private Consumer<ByteBuffer> tampering;
 
-  boolean swallowingBuffers;
+  private int lastPort;
 
-  private final Map<Integer, SimId> listeners = new HashMap<>();
-  private int nextPort = 20_000;
+  /** Makes one for messengers that have threads. Nothing takes any time. */
+  public SimulatedVerbs() {
+    this(Personality.CHOSEN, Timing.INSTANT, null);
+  }
+
+  /** Makes one for messengers that are stepped on one thread, by {@code clock}. */
+  public SimulatedVerbs(Personality personality, Timing timing, LongSupplier clock) {
+    this.timing = timing;
+    this.clock = clock;
+    become(personality);
+  }
+
+  /** Changes the first device. Call it before any messenger starts. */
+  public synchronized void become(Personality next) {
+    personality = next;
+    devices.clear();
+    restoreDevice();
+  }
+
+  public synchronized void addDevice(Personality kind, InetAddress address) {
+    devices.add(new SimulatedDevice(this, "sim" + devices.size(), kind, address));
+  }
 
   public synchronized List<String> problems() {
     return Stream.concat(violations.stream(), live.stream().map(each -> "left over: " + each))
@@ -60,30 +91,37 @@ public final class SimulatedVerbs implements Verbs {
     tampering = change;
   }
 
-  ByteBuffer tampered(ByteBuffer words) {
-    if (tampering == null || !words.hasRemaining()) {
-      return words;
+  public synchronized void setPortUp(InetAddress address, boolean up) {
+    deviceAt(address).portUp = up;
+    if (!up) {
+      failLinks(deviceAt(address), Kind.FAILED, "the RDMA device's port went down");
     }
-    ByteBuffer copy = ByteBuffer.allocate(words.remaining()).put(0, words, 0, words.remaining());
-    tampering.accept(copy);
-    return copy;
   }
 
-  /** A rule that only an honest peer can be held to. */
-  void expect(boolean condition, String violation) {
-    require(condition || tampering != null, violation);
+  /** Fails every completion queue, as an overrun or a device's reset would. */
+  public synchronized void failQueues() {
+    devices.forEach(device -> failLinks(device, Kind.QUEUES_FAILED, "the completion queue failed"));
   }
 
-  public void setPortUp(boolean up) {
-    portUp = up;
+  /** Requests for a link to this address get no answer, as from a host with no device. */
+  public synchronized void leaveUnanswered(InetAddress address) {
+    unanswering.add(address);
+  }
+
+  public synchronized int connectRequests() {
+    return connectRequests;
+  }
+
+  public long ackTimeoutNanos() {
+    return ackTimeoutNanos;
   }
 
   public void limitReads(int reads) {
     maxReads = reads;
   }
 
-  public void offerWindows(boolean offered) {
-    windows = offered;
+  public void failBindings() {
+    failingBindings = true;
   }
 
   /** Connections are still made, but no send arrives or completes. */
@@ -97,28 +135,121 @@ public final class SimulatedVerbs implements Verbs {
   }
 
   public synchronized void removeDevice() {
-    for (Object each : List.copyOf(live)) {
-      if (each instanceof SimId id && id.on == device) {
-        if (id.queuePair != null) {
-          id.queuePair.moveToError();
-        }
-        id.raise(Kind.DEVICE_REMOVED, "the RDMA device was removed", NO_DATA);
+    SimulatedDevice device = devices.removeFirst();
+    for (SimulatedId id : idsOn(device)) {
+      if (id.queuePair != null) {
+        id.queuePair.moveToError();
       }
+      id.raise(Kind.DEVICE_REMOVED, "the RDMA device was removed");
     }
-    listeners.clear();
-    device = null;
   }
 
   public synchronized void restoreDevice() {
-    device = new SimulatedDevice(this);
+    devices.addFirst(
+        new SimulatedDevice(this, "sim0", personality, InetAddress.ofLiteral("127.0.0.1")));
   }
 
   public synchronized boolean hasReadInFlight() {
-    return device.busy.stream().anyMatch(each -> each.readsInFlight() > 0);
+    return busy.stream().anyMatch(each -> each.readsInFlight() > 0);
   }
 
   public synchronized void requireNoReadInFlight() {
     require(!hasReadInFlight(), "memory was let go under a Read");
+  }
+
+  /** Returns when a device or a background task next has something to do. */
+  public synchronized long nextEventNanos() {
+    return busy.stream()
+        .mapToLong(SimulatedQueuePair::nextEventNanos)
+        .reduce(background.isEmpty() ? Long.MAX_VALUE : background.element().dueNanos(), Math::min);
+  }
+
+  @Override
+  public synchronized Channel openChannel() {
+    return born(new SimulatedChannel(this));
+  }
+
+  @Override
+  public synchronized List<DeviceInfo> devices() {
+    return devices.stream()
+        .map(
+            each ->
+                new DeviceInfo(
+                    each.name(),
+                    each.kind(),
+                    each.kind() == DeviceKind.NO_CONNECTION_MANAGER
+                        ? List.of()
+                        : List.of(each.address)))
+        .toList();
+  }
+
+  @Override
+  public synchronized long lockableBytes() {
+    return lockableBytes;
+  }
+
+  @Override
+  public void runInBackground(Runnable work) {
+    if (clock == null) {
+      Verbs.super.runInBackground(work);
+    } else {
+      background.add(new Work(nowNanos() + timing.backgroundNanos(), work));
+    }
+  }
+
+  boolean hasClock() {
+    return clock != null;
+  }
+
+  long nowNanos() {
+    return clock == null ? 0 : clock.getAsLong();
+  }
+
+  /** A closing worker finishes the background's work itself. */
+  boolean isOffTheWorkers() {
+    return StackWalker.getInstance()
+        .walk(
+            frames ->
+                frames.anyMatch(frame -> frame.getClassName().equals(FutureTask.class.getName())));
+  }
+
+  void runDueWork() {
+    while (!background.isEmpty() && background.element().dueNanos() <= nowNanos()) {
+      background.remove().work().run();
+    }
+  }
+
+  void advance() {
+    if (!busy.isEmpty()) {
+      List.copyOf(busy).forEach(queuePair -> queuePair.advance(nowNanos()));
+    }
+  }
+
+  SimulatedDevice deviceAt(InetAddress address) {
+    SimulatedDevice found =
+        devices.stream()
+            .filter(each -> each.address.equals(address))
+            .findFirst()
+            .orElse(address.isLoopbackAddress() && !devices.isEmpty() ? devices.getFirst() : null);
+    return found == null || found.kind() == DeviceKind.NO_CONNECTION_MANAGER ? null : found;
+  }
+
+  int nextPort() {
+    return 20_000 + lastPort++ % 40_000;
+  }
+
+  ByteBuffer tampered(ByteBuffer words) {
+    if (tampering == null || !words.hasRemaining()) {
+      return words;
+    }
+    ByteBuffer copy = ByteBuffer.allocate(words.remaining()).put(0, words, 0, words.remaining());
+    tampering.accept(copy);
+    return copy;
+  }
+
+  /** A rule that only an honest peer can be held to. */
+  void expect(boolean condition, String violation) {
+    require(condition || tampering != null, violation);
   }
 
   void require(boolean condition, String violation) {
@@ -136,253 +267,20 @@ public final class SimulatedVerbs implements Verbs {
     require(live.remove(resource), "destroyed twice: " + resource);
   }
 
-  @Override
-  public synchronized Channel openChannel() {
-    return born(new SimChannel());
-  }
-
-  @Override
-  public synchronized int deviceCount() {
-    return device == null ? 0 : 1;
-  }
-
-  @Override
-  public synchronized List<InetAddress> usableAddresses() {
-    return device == null ? List.of() : List.of(InetAddress.getLoopbackAddress());
-  }
-
-  final class SimChannel implements Channel {
-    private final ArrayDeque<Event> events = new ArrayDeque<>();
-    private final Semaphore wakes = new Semaphore(0);
-
-    @Override
-    public Id newId() {
-      synchronized (SimulatedVerbs.this) {
-        return born(new SimId(this));
+  private void failLinks(SimulatedDevice device, Kind kind, String detail) {
+    for (SimulatedId id : idsOn(device)) {
+      if (live.contains(id.queuePair)) {
+        id.raise(kind, detail);
+        id.queuePair.moveToError();
       }
-    }
-
-    @Override
-    public DatagramId newDatagramId() throws IOException {
-      throw new IOException("the simulated device has no datagram service");
-    }
-
-    @Override
-    public Event nextEvent() {
-      synchronized (SimulatedVerbs.this) {
-        return events.poll();
-      }
-    }
-
-    @Override
-    public void await(long timeoutNanos) {
-      try {
-        if (!takeNews() && wakes.tryAcquire(timeoutNanos, TimeUnit.NANOSECONDS)) {
-          wakes.drainPermits();
-        }
-      } catch (InterruptedException e) {
-        throw new AssertionError(e);
-      }
-    }
-
-    @Override
-    public void wake() {
-      wakes.release();
-    }
-
-    @Override
-    public boolean takeNews() {
-      synchronized (SimulatedVerbs.this) {
-        return !events.isEmpty();
-      }
-    }
-
-    @Override
-    public void close() {
-      died(this);
     }
   }
 
-  final class SimId implements Id {
-    SimulatedQueuePair queuePair;
-    private SimChannel channel;
-    private SimulatedDevice on;
-    private InetSocketAddress local;
-    private InetSocketAddress remote;
-    private SimId peer;
-    private boolean connected;
-
-    SimId(SimChannel channel) {
-      this.channel = channel;
-    }
-
-    void raise(Kind kind, String detail, ByteBuffer data) {
-      if (live.contains(this)) {
-        channel.events.add(new Event(kind, this, detail, tampered(data)));
-        channel.wake();
-      }
-    }
-
-    @Override
-    public void setTrafficClass(int trafficClass) {}
-
-    @Override
-    public boolean bind(InetSocketAddress address) throws IOException {
-      synchronized (SimulatedVerbs.this) {
-        int port = address.getPort() == 0 ? nextPort++ : address.getPort();
-        if (listeners.containsKey(port)) {
-          throw new BindException("Address already in use");
-        }
-        local = new InetSocketAddress(address.getAddress(), port);
-        on = address.getAddress().isLoopbackAddress() ? device : null;
-        return on != null;
-      }
-    }
-
-    @Override
-    public void listen(int backlog) {
-      synchronized (SimulatedVerbs.this) {
-        listeners.put(local.getPort(), this);
-      }
-    }
-
-    @Override
-    public boolean resolveAddress(InetAddress source, InetSocketAddress address) {
-      synchronized (SimulatedVerbs.this) {
-        remote = address;
-        local = new InetSocketAddress(source == null ? address.getAddress() : source, nextPort++);
-        on = address.getAddress().isLoopbackAddress() ? device : null;
-        raise(on == null ? Kind.NO_DEVICE : Kind.ADDRESS_RESOLVED, "", NO_DATA);
-        return true;
-      }
-    }
-
-    @Override
-    public void resolveRoute() {
-      synchronized (SimulatedVerbs.this) {
-        raise(Kind.ROUTE_RESOLVED, "", NO_DATA);
-      }
-    }
-
-    @Override
-    public Device device() {
-      return on;
-    }
-
-    @Override
-    public boolean isPortUp() {
-      return portUp;
-    }
-
-    @Override
-    public InetSocketAddress localAddress() {
-      return local;
-    }
-
-    @Override
-    public InetSocketAddress remoteAddress() {
-      return remote;
-    }
-
-    @Override
-    public QueuePair createQueuePair(Domain domain, CompletionQueue cq, SharedQueue srq, int depth)
-        throws IOException {
-      synchronized (SimulatedVerbs.this) {
-        if (on != device) {
-          throw new IOException("rdma_create_qp failed: Cannot allocate memory");
-        }
-        queuePair = born(new SimulatedQueuePair(SimulatedVerbs.this, this, domain, cq, srq, depth));
-        return queuePair;
-      }
-    }
-
-    @Override
-    public void connect(ByteBuffer privateData, int reads) {
-      synchronized (SimulatedVerbs.this) {
-        queuePair.maxReads = reads;
-        require(privateData.remaining() <= 56, "too much private data");
-        SimId listener = listeners.get(remote.getPort());
-        if (listener == null) {
-          raise(Kind.REJECTED, "Connection refused", NO_DATA);
-          return;
-        }
-        peer = born(new SimId(listener.channel));
-        peer.peer = this;
-        peer.on = on;
-        peer.local = remote;
-        peer.remote = local;
-        peer.raise(Kind.CONNECT_REQUEST, "", privateData);
-      }
-    }
-
-    @Override
-    public void accept(ByteBuffer privateData, int reads) throws IOException {
-      synchronized (SimulatedVerbs.this) {
-        if (peer == null) {
-          throw new IOException("rdma_accept failed: Invalid argument");
-        }
-        connected = true;
-        peer.connected = true;
-        expect(
-            reads <= peer.queuePair.maxReads && reads <= maxReads, "too many Reads were accepted");
-        queuePair.maxReads = reads;
-        peer.queuePair.maxReads = reads;
-        queuePair.peer = peer.queuePair;
-        peer.queuePair.peer = queuePair;
-        peer.raise(Kind.ESTABLISHED, "", privateData);
-        raise(Kind.ESTABLISHED, "", NO_DATA);
-      }
-    }
-
-    @Override
-    public void reject(ByteBuffer privateData) {
-      part(Kind.REJECTED, "Connection refused", privateData);
-    }
-
-    @Override
-    public void disconnect() {
-      synchronized (SimulatedVerbs.this) {
-        if (connected) {
-          part(Kind.FAILED, "the peer closed the link", NO_DATA);
-        }
-      }
-    }
-
-    @Override
-    public void migrate(Channel target) {
-      synchronized (SimulatedVerbs.this) {
-        List<Event> pending = channel.events.stream().filter(event -> event.id() == this).toList();
-        channel.events.removeAll(pending);
-        channel = (SimChannel) target;
-        channel.events.addAll(pending);
-      }
-    }
-
-    @Override
-    public void destroy() {
-      synchronized (SimulatedVerbs.this) {
-        require(!live.contains(queuePair), "an id was destroyed before its queue pair");
-        reject(NO_DATA);
-        if (listeners.values().remove(this)) {
-          for (Event event : List.copyOf(channel.events)) {
-            if (event.kind() == Kind.CONNECT_REQUEST && event.id().localAddress().equals(local)) {
-              event.id().destroy();
-            }
-          }
-        }
-        channel.events.removeIf(event -> event.id() == this);
-        died(this);
-      }
-    }
-
-    private void part(Kind kind, String detail, ByteBuffer data) {
-      synchronized (SimulatedVerbs.this) {
-        if (peer != null) {
-          peer.raise(kind, detail, data);
-          peer.peer = null;
-          peer = null;
-        }
-      }
-    }
+  private List<SimulatedId> idsOn(SimulatedDevice device) {
+    return live.stream()
+        .filter(SimulatedId.class::isInstance)
+        .map(SimulatedId.class::cast)
+        .filter(id -> id.on == device)
+        .toList();
   }
 }

@@ -32,6 +32,7 @@ public final class VerbsSpy {
   private final Set<Verbs.QueuePair> queuePairs = new HashSet<>();
   private final List<List<WorkRequest>> doorbells = new ArrayList<>();
   private final AtomicInteger registrations = new AtomicInteger();
+  private final AtomicInteger invalidations = new AtomicInteger();
   private volatile boolean refusing;
   private final Set<Integer> statuses = ConcurrentHashMap.newKeySet();
   private int opcodeToRefuse = -1;
@@ -41,8 +42,12 @@ public final class VerbsSpy {
     this.verbs = (Verbs) wrap(verbs, Verbs.class);
   }
 
+  /**
+   * With the personality of a device that has no shared queues, Soft-RoCE does without them too.
+   */
   public static TransportProvider providerOn(Verbs verbs) {
-    return new RdmaProvider(verbs);
+    RdmaProvider provider = new RdmaProvider(verbs);
+    return Personality.CHOSEN.hasSharedQueues() ? provider : provider.withoutSharedQueues();
   }
 
   public TransportProvider provider() {
@@ -88,6 +93,11 @@ public final class VerbsSpy {
     batch.setRemote(request.remoteAddress(), request.key());
     batch.addPiece(piece.address(), 64, piece.key());
     queuePairs.iterator().next().post(batch);
+  }
+
+  /** Returns how many of this end's windows its peers have shut. */
+  public int invalidations() {
+    return invalidations.get();
   }
 
   public int registrations() {
@@ -144,6 +154,10 @@ public final class VerbsSpy {
     if (target instanceof Verbs.CompletionQueue && method.getName().equals("poll")) {
       for (int i = 0; i < (int) result; i++) {
         statuses.add(((Completions) plain[0]).status(i));
+        invalidations.addAndGet(
+            ((Completions) plain[0]).status(i) == 0 && ((Completions) plain[0]).hasInvalidated(i)
+                ? 1
+                : 0);
       }
     }
     if (result instanceof Verbs.Event event) {

@@ -20,6 +20,7 @@ import picocli.CommandLine.ScopeType;
       PongCommand.class,
       PingCommand.class,
       DoctorCommand.class,
+      FabricCommand.class,
       ConfigCommand.class,
       BlocksCommand.class,
       RaftCommand.class,

@@ -2,8 +2,12 @@ package org.cuttle.transport;
 
 import java.nio.ByteBuffer;
 import org.cuttle.metrics.Counter;
+import org.jspecify.annotations.Nullable;
 
-/** What a worker offers its drivers. Only that worker calls it, except for {@link #wake}. */
+/**
+ * What a worker offers its drivers. Only that worker calls it, except where a method says
+ * otherwise.
+ */
 public interface DriverHost {
   /** Returns the time of the current pass, in nanoseconds since the messenger started. */
   long nowNanos();
@@ -11,8 +15,19 @@ public interface DriverHost {
   /** Makes the worker poll again, if it is asleep. Any thread may call it. */
   void wake();
 
-  /** Returns adjacent receive chunks to read into. Their contents last for one handler call. */
+  /**
+   * Returns adjacent receive chunks to read into. Their contents last for one handler call. The
+   * workers' buffers are of one size, and together make up the start of the receive Cluster.
+   */
   ByteBuffer readBuffer();
+
+  /**
+   * Returns long-lived memory that counts against the messenger's limit, or null if that has no
+   * room for it. It may be slow, and any thread may call it.
+   */
+  default @Nullable TransportMemory allocate(int bytes) {
+    return null;
+  }
 
   /** Hands an incoming link to the worker that the dialler asked for, or to the next in turn. */
   void accept(int workerHint, Incoming incoming);

@@ -10,7 +10,8 @@ public interface Link {
    * LinkHandler#onWritable} follows.
    *
    * <p>When this returns the link has finished with the consumed bytes, unless they lie in the send
-   * Cluster: it may retain that chunk, and read them until the peer has them.
+   * Cluster: it may retain that chunk, and read them until the peer has them. It may also retain a
+   * bulk piece's {@link Loan}.
    */
   void write(Pieces pieces) throws IOException;
 

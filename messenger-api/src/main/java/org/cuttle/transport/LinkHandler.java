@@ -40,6 +40,22 @@ public interface LinkHandler {
     return null;
   }
 
+  /** Returns whether it implements {@link #reserve}. The answer never changes. */
+  default boolean takesReservations() {
+    return false;
+  }
+
+  /**
+   * Sets the next {@code length} bytes aside, for a device to fill later. They must be the whole of
+   * one of the peer's bulk pieces. The link passes on the bytes that follow them without waiting,
+   * and may have many reservations at a time.
+   *
+   * @return null if the handler takes no more bytes at all
+   */
+  default @Nullable Reservation reserve(int length) {
+    return null;
+  }
+
   /** That many more bytes have been put at the {@link #landing}, or in the {@link #lease}. */
   void onLanded(int length);
 

@@ -19,6 +19,7 @@ public final class Pieces {
   private final int[] offsets = new int[CAPACITY];
   private final int[] lengths = new int[CAPACITY];
   private final @Nullable BulkRegion[] regions = new BulkRegion[CAPACITY];
+  private final @Nullable Loan[] loans = new Loan[CAPACITY];
 
   // Sets of pieces, a bit for each.
   private long joined;
@@ -84,6 +85,11 @@ public final class Pieces {
     return regions[first + piece];
   }
 
+  /** Returns the means to keep a bulk piece's memory after consuming it, if it can be kept. */
+  public @Nullable Loan loan(int piece) {
+    return loans[first + piece];
+  }
+
   /** Makes a bulk piece one like any other. */
   public void makeOrdinary(int piece) {
     bulk &= ~(1L << (first + piece));
@@ -96,8 +102,14 @@ public final class Pieces {
 
   /** Marks the last piece as bulk data. */
   public void markBulk(@Nullable BulkRegion region) {
+    markBulk(region, null);
+  }
+
+  /** Marks the last piece as bulk data that a link may keep. */
+  public void markBulk(@Nullable BulkRegion region, @Nullable Loan loan) {
     bulk |= 1L << (end - 1);
     regions[end - 1] = region;
+    loans[end - 1] = loan;
   }
 
   /** Returns a piece's buffer, with its position and limit set around the piece. */
@@ -130,6 +142,7 @@ public final class Pieces {
     while (first < end && left >= lengths[first]) {
       left -= lengths[first];
       regions[first] = null;
+      loans[first] = null;
       buffers[first++] = null;
     }
     if (first == end) {

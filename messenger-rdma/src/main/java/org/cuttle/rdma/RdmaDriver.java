@@ -8,13 +8,13 @@ import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.MemoryManager;
 import org.cuttle.rdma.region.DeviceRegistration;
+import org.cuttle.rdma.region.Slab;
 import org.cuttle.rdma.verbs.SendBatch;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.Driver;
@@ -35,11 +35,19 @@ final class RdmaDriver implements Driver, Waiter {
   /** A worker that never sleeps looks for connection events this often. */
   private static final long EVENT_INTERVAL_NANOS = 5_000_000;
 
-  /** Chunks can come back on any thread, so a link that waits for them looks this often. */
+  /**
+   * Chunks come back and registrations end on any thread, so a link that waits for them looks this
+   * often.
+   */
   private static final long RETRY_NANOS = 1_000_000;
 
   private static final int EVENT_BUDGET = 32;
-  private static final long CLOSE_NANOS = 3_000_000_000L;
+
+  /**
+   * Closing waits for the links' flushes in steps of {@link #RETRY_NANOS}, and for this many at
+   * most.
+   */
+  private static final int CLOSE_STEPS = 3000;
 
   final RdmaTransport transport;
   final DriverHost host;
@@ -47,19 +55,24 @@ final class RdmaDriver implements Driver, Waiter {
   final Verbs.Channel channel;
   final ChunkWaiters chunkWaiters = new ChunkWaiters();
   final SendBatch batch = new SendBatch();
-  final ByteBuffer receiveView;
   final ByteBuffer sendView;
+  final int readBufferBytes;
+
+  /** How many chunks of the receive Cluster are this worker's. One group at a time has them. */
+  private final int clusterShare;
+
+  private final AtomicBoolean clusterShareTaken = new AtomicBoolean();
 
   private final Map<Verbs.Id, EventHandler> handlers = new HashMap<>();
   private final List<UdEndpoint> endpoints = new ArrayList<>();
   private final List<RdmaListener> listeners = new ArrayList<>();
-  private final Map<Verbs.Device, DeviceRegistration> registrations = new HashMap<>();
-  private final Set<Verbs.Device> removed = new HashSet<>();
+
   private final List<DeviceQueues> devices = new ArrayList<>();
 
   /** Links that have had a completion in this pass, or have something to say about credits. */
   private final List<RdmaLink> touched = new ArrayList<>();
 
+  private final List<RdmaLink> awaitingRegistration = new ArrayList<>();
   private final List<RdmaLink> draining = new ArrayList<>();
   private final List<RdmaLink> drained = new ArrayList<>();
 
@@ -72,8 +85,10 @@ final class RdmaDriver implements Driver, Waiter {
     this.transport = transport;
     this.host = host;
     this.memory = transport.context.memory();
-    this.receiveView = viewOf(memory.receive());
-    this.sendView = viewOf(memory.send());
+    this.readBufferBytes = host.readBuffer().capacity();
+    this.clusterShare = transport.nextClusterShare(readBufferBytes);
+    Cluster send = memory.send();
+    this.sendView = send.view(send.base(), Math.toIntExact(send.end() - send.base()));
     this.channel = transport.verbs.openChannel();
   }
 
@@ -81,7 +96,6 @@ final class RdmaDriver implements Driver, Waiter {
   public InetSocketAddress listen(InetSocketAddress address) throws IOException {
     RdmaListener listener = new RdmaListener(this, address);
     InetSocketAddress bound = listener.bind();
-
     listeners.add(listener);
     return bound;
   }
@@ -131,6 +145,11 @@ final class RdmaDriver implements Driver, Waiter {
       }
     }
     work += pollQueues(nowNanos) + destroyDrained();
+    while (!awaitingRegistration.isEmpty()) {
+      RdmaLink link = awaitingRegistration.removeLast();
+      link.awaitingRegistration = false;
+      touch(link);
+    }
     for (int i = 0; i < touched.size(); i++) {
       touched.get(i).resume();
     }
@@ -160,7 +179,10 @@ final class RdmaDriver implements Driver, Waiter {
     if (!drained.isEmpty() || !failedInControl.isEmpty()) {
       return 0;
     }
-    long nanos = chunkWaiters.isEmpty() && draining.isEmpty() ? Long.MAX_VALUE : RETRY_NANOS;
+    long nanos =
+        chunkWaiters.isEmpty() && draining.isEmpty() && awaitingRegistration.isEmpty()
+            ? Long.MAX_VALUE
+            : RETRY_NANOS;
     for (int i = 0; i < devices.size(); i++) {
       nanos = Math.min(nanos, devices.get(i).prepareToSleep(nowNanos));
     }
@@ -200,16 +222,16 @@ final class RdmaDriver implements Driver, Waiter {
 
   @Override
   public void close() {
-    long start = System.nanoTime();
-    for (long spent = 0; hasLinks() && spent < CLOSE_NANOS; spent = System.nanoTime() - start) {
-      if (poll(host.nowNanos() + spent) == 0) {
+    for (int step = 0; hasLinks() && step < CLOSE_STEPS; step++) {
+      if (poll(host.nowNanos() + step * RETRY_NANOS) == 0) {
         channel.await(RETRY_NANOS);
       }
     }
     drained.addAll(draining);
     drained.forEach(RdmaLink::destroy);
+    transport.registrations.background.finish();
     devices.forEach(DeviceQueues::destroy);
-    registrations.values().forEach(transport::release);
+    transport.registrations.background.finish();
     channel.close();
   }
 
@@ -235,29 +257,33 @@ final class RdmaDriver implements Driver, Waiter {
     id.destroy();
   }
 
-  /** A registration lasts until the driver closes or the device goes: each is made only once. */
-  DeviceRegistration registrationOf(Verbs.Device device) throws IOException {
-    DeviceRegistration registration = registrations.get(device);
-    if (registration == null) {
-      registration = transport.acquire(device);
-      registrations.put(device, registration);
-    }
-    return registration;
-  }
-
-  DeviceQueues queuesOf(Verbs.Id id) throws IOException {
-    Verbs.Device device = id.device();
-    if (device == null) {
-      throw transport.noDeviceFor(id.remoteAddress().getAddress());
-    }
-    DeviceRegistration registration = registrationOf(device);
+  DeviceQueues queuesOf(Verbs.Device device) {
     for (DeviceQueues queues : devices) {
-      if (queues.registration.device().equals(device)) {
+      if (queues.device.equals(device)) {
         return queues;
       }
     }
-    devices.add(new DeviceQueues(this, registration));
+    devices.add(new DeviceQueues(this, device));
     return devices.getLast();
+  }
+
+  /** Returns null if another group has it, or the device cannot. Any thread may call it. */
+  @Nullable Slab takeClusterShare(DeviceRegistration device) {
+    if (clusterShareTaken.getAndSet(true)) {
+      return null;
+    }
+    Slab slab =
+        transport.registrations.takeFromCluster(
+            device, clusterShare, () -> clusterShareTaken.set(false));
+    clusterShareTaken.set(slab != null);
+    return slab;
+  }
+
+  void awaitRegistration(RdmaLink link) {
+    if (!link.awaitingRegistration) {
+      link.awaitingRegistration = true;
+      awaitingRegistration.add(link);
+    }
   }
 
   /** Returns whether some completed receive buffers are not yet posted again. */
@@ -306,7 +332,7 @@ final class RdmaDriver implements Driver, Waiter {
       Verbs.Device device =
           event.kind() == Verbs.Event.Kind.DEVICE_REMOVED ? event.id().device() : null;
       if (device != null) {
-        removed.add(device);
+        queuesOf(device).onRemoved();
       }
       handler.onEvent(event);
     }
@@ -316,8 +342,11 @@ final class RdmaDriver implements Driver, Waiter {
     int work = 0;
     receiving = true;
     try {
-      for (int i = 0; i < devices.size(); i++) {
+      for (int i = devices.size() - 1; i >= 0; i--) {
         work += devices.get(i).poll(nowNanos);
+        if (devices.get(i).isFinished()) {
+          devices.remove(i).destroy();
+        }
       }
     } finally {
       receiving = false;
@@ -326,9 +355,7 @@ final class RdmaDriver implements Driver, Waiter {
   }
 
   private int destroyDrained() {
-    if (drained.isEmpty() && removed.isEmpty()) {
-      return 0;
-    }
+
     int count = 0;
     for (int i = drained.size() - 1; i >= 0; i--) {
       if (drained.get(i).mayBeDestroyed()) {
@@ -336,33 +363,10 @@ final class RdmaDriver implements Driver, Waiter {
         count++;
       }
     }
-    for (DeviceQueues queues : List.copyOf(devices)) {
-      if (queues.isUnused()) {
-        devices.remove(queues);
-        queues.destroy();
-      }
-    }
-    removed.removeIf(this::forget);
     return count;
-  }
-
-  /** Lets go of a removed device, once its last link has gone. */
-  private boolean forget(Verbs.Device device) {
-    if (devices.stream().anyMatch(queues -> queues.registration.device().equals(device))) {
-      return false;
-    }
-    DeviceRegistration registration = registrations.remove(device);
-    if (registration != null) {
-      transport.release(registration);
-    }
-    return true;
   }
 
   private boolean hasLinks() {
     return !draining.isEmpty() || !drained.isEmpty();
-  }
-
-  private static ByteBuffer viewOf(Cluster cluster) {
-    return cluster.view(cluster.base(), Math.toIntExact(cluster.end() - cluster.base()));
   }
 }

@@ -6,11 +6,11 @@ import java.io.IOException;
 import java.net.ConnectException;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
-import org.cuttle.metrics.Counter;
+import java.nio.ByteBuffer;
+import org.cuttle.rdma.credit.CreditPool;
 import org.cuttle.rdma.credit.Credits;
 import org.cuttle.rdma.queue.SendRing;
 import org.cuttle.rdma.transfer.Traffic;
-import org.cuttle.rdma.transfer.Transmitter;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.rdma.verbs.Verbs.Event;
 import org.cuttle.rdma.wire.ConnectParameters;
@@ -27,8 +27,14 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
   /** How long a teardown waits for the flush, on a device that never reports its end. */
   private static final long DRAIN_NANOS = 2_000_000_000;
 
+  /**
+   * How long it then waits for word that the last receive is done, which some devices never send.
+   */
+  private static final long LAST_RECEIVE_NANOS = 50_000_000;
+
   private enum State {
     RESOLVING,
+    AWAITING_GROUP,
     AWAITING_FLOOR,
     CONNECTING,
     OPEN,
@@ -46,8 +52,9 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
 
   private State state = State.RESOLVING;
   private @Nullable LinkHandler handler;
-  private @Nullable DeviceQueues device;
+  private @Nullable QueueGroup group;
   private int slot;
+  private @Nullable CreditPool pool;
   private @Nullable Credits credits;
   private Verbs.@Nullable QueuePair queuePair;
   private @Nullable Traffic traffic;
@@ -55,12 +62,14 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
 
   private boolean blocked;
   private boolean lastReceiveReached;
-  private long drainByNanos;
+  private boolean streamGoesFirst;
+  private long closedNanos;
   private long completionMark;
 
   // Its places in the driver's lists.
   boolean touched;
   boolean awaitingChunks;
+  boolean awaitingRegistration;
 
   RdmaLink(
       RdmaDriver driver,
@@ -96,11 +105,9 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
       driver.touch(this); // A send would grant buffers that are not yet posted again.
       return;
     }
-    Transmitter transmitter = traffic().transmitter;
-    transmitter.review();
-    transmitter.write(pieces, driver.chunkWaiters.mayTake(this));
+    traffic().write(pieces, driver.chunkWaiters.mayTake(this));
     blocked = pieces.count() > 0;
-    if (transmitter.stalls.has(Counter.STOPS_NO_CHUNKS)) {
+    if (traffic().needsChunks()) {
       driver.chunkWaiters.add(this);
     }
   }
@@ -112,10 +119,11 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
       return;
     }
     state = State.DRAINING;
-    drainByNanos = driver.host.nowNanos() + DRAIN_NANOS;
+    closedNanos = driver.host.nowNanos();
     if (queuePair != null) {
       id.disconnect();
       queuePair.moveToError();
+      requireNonNull(group).receives.onFailed(slot);
       traffic().onQueuePairFailed();
     }
     driver.onDraining(this);
@@ -127,7 +135,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
       switch (event.kind()) {
         case ADDRESS_RESOLVED -> {
           if (state == State.RESOLVING) {
-            RdmaTransport.checkPort(id, requireNonNull(id.device()));
+            RdmaTransport.checkDevice(id, requireNonNull(id.device()));
             id.resolveRoute();
           }
         }
@@ -151,6 +159,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
           lastReceiveReached = true;
           fail(new IOException(event.detail()));
         }
+        case QUEUES_FAILED -> requireNonNull(group).failAll(new IOException(event.detail()));
         case DEVICE_REMOVED, FAILED, CONNECT_REQUEST, JOINED ->
             fail(new IOException(event.detail()));
       }
@@ -159,12 +168,33 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
     }
   }
 
-  /** Joins its device's queues, to wait there for its floor of credits. */
+  /** Asks its device for a place in a queue group. */
   void enlist() throws IOException {
-    DeviceQueues queues = driver.queuesOf(id);
-    slot = queues.enlist(this);
-    device = queues;
+    Verbs.Device device = id.device();
+    if (device == null) {
+      throw driver.transport.noDeviceFor(remote.getAddress());
+    }
+    driver.queuesOf(device).admit(this);
+    state = State.AWAITING_GROUP;
+  }
+
+  boolean isAwaitingGroup() {
+    return state == State.AWAITING_GROUP;
+  }
+
+  void onEnlisted(QueueGroup group, int slot, CreditPool pool) {
+    this.group = group;
+    this.slot = slot;
+    this.pool = pool;
     state = State.AWAITING_FLOOR;
+  }
+
+  /** Fails before it has connected, and tells a dialling peer why. */
+  void refuse(IOException cause) {
+    if (request != null) {
+      id.reject(ConnectParameters.encodeRefusal(String.valueOf(cause.getMessage())));
+    }
+    fail(cause);
   }
 
   /**
@@ -174,15 +204,18 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
     if (state != State.AWAITING_FLOOR) {
       return true;
     }
-    DeviceQueues queues = requireNonNull(device);
-    credits = queues.credits.admit(() -> driver.touch(this));
+    QueueGroup queues = requireNonNull(group);
+    credits = requireNonNull(pool).admit(() -> driver.touch(this));
     if (credits == null) {
       return false;
     }
     try {
-      queuePair = queues.createQueuePair(id);
+      id.setAckTimeout(driver.transport.ackTimeoutNanos);
+      queuePair = queues.createQueuePair(slot, id);
       queuePairNumber = queuePair.number();
-      traffic = new Traffic(queues.context, queuePair, credits, slot, requireNonNull(handler));
+      traffic =
+          new Traffic(
+              queues.context, queues.windows, queuePair, credits, slot, requireNonNull(handler));
       state = State.CONNECTING;
       ConnectParameters offer = traffic.parameters(workerHint, request);
       if (request == null) {
@@ -192,15 +225,14 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
         id.accept(offer.encode(), offer.reads());
       }
     } catch (IOException e) {
-      if (request != null) {
-        id.reject(ConnectParameters.encodeRefusal(String.valueOf(e.getMessage())));
-      }
-      fail(e);
+      refuse(e);
     }
     return true;
   }
 
-  void onReceive(int immediate, int offset, int length) {
+  /** Takes a send, which has shut the window with {@code key} if {@code invalidated}. */
+  void onReceive(
+      int immediate, ByteBuffer buffer, int offset, int length, boolean invalidated, int key) {
     if (request != null) {
       open(); // The first send can overtake the event.
     }
@@ -209,7 +241,11 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
     }
     driver.touch(this);
     try {
-      traffic().onReceive(immediate, driver.receiveView, offset, length);
+      if (invalidated) {
+        traffic().onInvalidated(key, immediate, buffer, offset, length);
+      } else {
+        traffic().onReceive(immediate, buffer, offset, length);
+      }
     } catch (ProtocolException e) {
       fail(e);
     } catch (RuntimeException e) {
@@ -226,21 +262,12 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
 
   /** Credits or slots may have come back, or a transfer may have moved on. */
   void resume() {
-    try {
-      if (state == State.OPEN) {
-        traffic().advanceReceiver();
-      }
-    } catch (IOException e) {
-      fail(e);
-    }
-    if (blocked && state == State.OPEN && handler != null && traffic().transmitter.review()) {
-      blocked = false;
-      handler.onWritable();
-    }
+    boolean loansEnded = state == State.OPEN && traffic().hasTransfers() && advanceTransfers();
+    wakeHandler(loansEnded);
   }
 
   void onChunksFree() {
-    traffic().transmitter.stalls.clearIf(true, Counter.STOPS_NO_CHUNKS);
+    traffic().onChunksFree();
     resume();
   }
 
@@ -260,15 +287,19 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
 
   /** Returns whether the device has said that it is done with every buffer, or never will. */
   boolean isDrained(long nowNanos) {
-    completionMark = device == null ? 0 : device.mark();
-    return queuePair == null
-        || (lastReceiveReached && traffic().queue.ring.isIdle())
-        || nowNanos >= drainByNanos;
+    if (group == null || queuePair == null) {
+      return true;
+    }
+    completionMark = group.mark();
+    long waited = nowNanos - closedNanos;
+    boolean receivesDone =
+        lastReceiveReached || group.receives.isFlushed(slot) || waited >= LAST_RECEIVE_NANOS;
+    return (receivesDone && traffic().queue.ring.isIdle()) || waited >= DRAIN_NANOS;
   }
 
   /** Returns whether the completions that were queued at {@link #isDrained} have been handled. */
   boolean mayBeDestroyed() {
-    return queuePair == null || requireNonNull(device).hasPassed(completionMark);
+    return queuePair == null || requireNonNull(group).hasPassed(completionMark);
   }
 
   void destroy() {
@@ -277,10 +308,48 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
       queuePair.destroy();
       traffic().onQueuePairDestroyed();
     }
-    if (device != null) {
-      device.leave(slot, credits);
+    if (group != null) {
+      requireNonNull(pool).leave(credits);
+      group.leave(slot, driver.host.nowNanos());
     }
     driver.destroy(id);
+  }
+
+  /**
+   * Outgoing transfers and the link's other bytes take turns at going first, so neither starves.
+   * Returns whether any loan ended.
+   */
+  private boolean advanceTransfers() {
+    try {
+      traffic().advanceReceiver();
+      streamGoesFirst = !streamGoesFirst;
+      if (streamGoesFirst) {
+        wakeHandler(false);
+      }
+      if (state != State.OPEN) {
+        return false;
+      }
+      boolean loansEnded = traffic().advanceSender(driver.chunkWaiters.mayTake(this));
+      if (traffic().needsChunks()) {
+        driver.chunkWaiters.add(this);
+      }
+      if (traffic().awaitsRegistration()) {
+        driver.awaitRegistration(this);
+      }
+      return loansEnded;
+    } catch (IOException e) {
+      fail(e);
+    } catch (RuntimeException e) {
+      fail(new IOException(e.toString(), e)); // Such as memory that its owner has freed.
+    }
+    return false;
+  }
+
+  private void wakeHandler(boolean loansEnded) {
+    if (state == State.OPEN && handler != null && (blocked ? traffic().mayWrite() : loansEnded)) {
+      blocked = false;
+      handler.onWritable();
+    }
   }
 
   private void open() {

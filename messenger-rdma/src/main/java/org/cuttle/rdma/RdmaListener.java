@@ -1,18 +1,20 @@
 package org.cuttle.rdma;
 
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.util.ArrayList;
+import java.util.List;
 import org.cuttle.rdma.verbs.Verbs;
-import org.jspecify.annotations.Nullable;
 
-/** A listening id. If its device is removed, it binds again once the device is back. */
+/** Listens on one address. If its device is removed, it binds again once the device is back. */
 final class RdmaListener implements RdmaDriver.EventHandler {
   private static final int BACKLOG = 1024;
   private static final long REBIND_NANOS = 1_000_000_000;
 
   private final RdmaDriver driver;
+  private final List<Verbs.Id> ids = new ArrayList<>();
   private InetSocketAddress address;
-  private Verbs.@Nullable Id id;
   private long rebindNanos = Long.MAX_VALUE;
 
   RdmaListener(RdmaDriver driver, InetSocketAddress wanted) {
@@ -20,26 +22,17 @@ final class RdmaListener implements RdmaDriver.EventHandler {
     this.address = wanted;
   }
 
-  /** Registers the memory too, so that a low lock limit shows now and not with the first peer. */
   InetSocketAddress bind() throws IOException {
-    Verbs.Id made = driver.newId();
     try {
-      if (!made.bind(address)) {
-        throw driver.transport.noDeviceFor(address.getAddress());
+      for (InetAddress host : driver.transport.addressesToListenOn(address.getAddress())) {
+        address =
+            new InetSocketAddress(
+                address.getAddress(), listen(new InetSocketAddress(host, address.getPort())));
       }
-      Verbs.Device device = made.device();
-      if (device != null) {
-        RdmaTransport.checkPort(made, device);
-        driver.registrationOf(device);
-      }
-      made.listen(BACKLOG);
     } catch (IOException e) {
-      driver.destroy(made);
+      close();
       throw e;
     }
-    id = made;
-    driver.route(made, this);
-    address = made.localAddress();
     return address;
   }
 
@@ -69,9 +62,27 @@ final class RdmaListener implements RdmaDriver.EventHandler {
   }
 
   void close() {
-    if (id != null) {
-      driver.destroy(id);
-      id = null;
+    ids.forEach(driver::destroy);
+    ids.clear();
+  }
+
+  /**
+   * Returns the port. It registers the Clusters too, so that a low lock limit shows now and not
+   * with the first peer.
+   */
+  private int listen(InetSocketAddress local) throws IOException {
+    Verbs.Id id = driver.newId();
+    ids.add(id);
+    if (!id.bind(local)) {
+      throw driver.transport.noDeviceFor(local.getAddress());
     }
+    Verbs.Device device = id.device();
+    if (device != null && local.getAddress().equals(address.getAddress())) {
+      RdmaTransport.checkDevice(id, device);
+      var _ = driver.queuesOf(device).register();
+    }
+    id.listen(BACKLOG);
+    driver.route(id, this);
+    return id.localAddress().getPort();
   }
 }

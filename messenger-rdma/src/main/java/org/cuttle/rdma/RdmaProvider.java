@@ -16,15 +16,29 @@ import org.jspecify.annotations.Nullable;
 /** The transport behind {@code rdma://}. */
 public final class RdmaProvider implements TransportProvider {
   private final @Nullable Verbs verbs;
+  private final boolean allowsSharedQueues;
 
   /** Uses the machine's own verbs stack, which is loaded on first use. */
   public RdmaProvider() {
-    this.verbs = null;
+    this(null, true);
   }
 
   /** Uses a stand-in for the verbs stack, as tests and benchmarks do. */
   public RdmaProvider(Verbs verbs) {
+    this(verbs, true);
+  }
+
+  private RdmaProvider(@Nullable Verbs verbs, boolean allowsSharedQueues) {
     this.verbs = verbs;
+    this.allowsSharedQueues = allowsSharedQueues;
+  }
+
+  /**
+   * Returns one that treats every device as if it had no shared receive queues, so that tests can
+   * reach that path on any.
+   */
+  public RdmaProvider withoutSharedQueues() {
+    return new RdmaProvider(verbs, false);
   }
 
   @Override
@@ -39,7 +53,8 @@ public final class RdmaProvider implements TransportProvider {
 
   @Override
   public Transport open(TransportContext context) throws IOException {
-    return new RdmaTransport(verbs == null ? LinuxVerbs.load() : verbs, context);
+    return new RdmaTransport(
+        verbs == null ? LinuxVerbs.load() : verbs, context, allowsSharedQueues);
   }
 
   @Override

@@ -67,7 +67,7 @@ final class UdEndpoint implements Endpoint, RdmaDriver.EventHandler {
       if (device == null) {
         throw driver.transport.noDeviceFor(source);
       }
-      RdmaTransport.checkPort(id, device);
+      RdmaTransport.checkDevice(id, device);
       if (driver.transport.context.trafficClass() != 0) {
         id.setTrafficClass(driver.transport.context.trafficClass());
       }

@@ -31,7 +31,7 @@ class WireVersion1RdmaTest {
     ByteBuffer written = ByteBuffer.allocate(RendezvousMessage.BYTES).order(LITTLE_ENDIAN);
     RendezvousMessage.write(written, 0, RendezvousMessage.GRANT, 1 << 20, 4096, 42);
     assertThat(written).isEqualTo(recorded);
-    assertThat(new RendezvousMessage().read(recorded, 0, 20))
+    assertThat(new RendezvousMessage().read(recorded, 0, 20, false))
         .extracting("kind", "length", "address", "key")
         .containsExactly(4, 1 << 20, 4096L, 42);
     assertThat(

@@ -52,6 +52,9 @@ public final class MemoryLimit {
   /** The part of that which is granted to peers who cannot be asked to give it back. */
   private long irrevocableUsed;
 
+  /** The part of it that transports have, as receive buffers for their links. */
+  private long transportUsed;
+
   /**
    * Whether some share's first waiter needs more than that share has in all, so only others can
    * make room.
@@ -107,6 +110,23 @@ public final class MemoryLimit {
     return shares.stream().mapToLong(each -> each.bulk.usedBytes()).sum();
   }
 
+  /** Transports get an eighth of the limit at most, which leaves room for the largest message. */
+  public synchronized boolean tryTakeForTransport(long bytes) {
+    if (transportUsed + bytes > limitBytes / 8
+        || receiveUsed + bytes > receiveBytes - reservedBytes) {
+      return false;
+    }
+    transportUsed += bytes;
+    receiveUsed += bytes;
+    return true;
+  }
+
+  public synchronized void giveBackFromTransport(long bytes) {
+    transportUsed -= bytes;
+    receiveUsed -= bytes;
+    serveAll();
+  }
+
   /** Returns whether any stream can receive nothing more until memory is given back. */
   public synchronized boolean hasWaiters() {
     for (int i = 0; i < shares.size(); i++) {
@@ -139,6 +159,9 @@ public final class MemoryLimit {
         .filter(each -> each.used > 0 || !each.waiting.isEmpty())
         .sorted(Comparator.comparingLong((Share each) -> each.used).reversed())
         .forEach(each -> lines.add(phrase(each.used, each.name, each.waiting.size())));
+    if (transportUsed > 0) {
+      lines.add(phrase(transportUsed, "the receive buffers of RDMA links", 0));
+    }
     if (replies.usedBytes() > 0) {
       lines.add(
           phrase(replies.usedBytes(), "replies that are queued to leave", replies.waiterCount()));
@@ -198,6 +221,15 @@ public final class MemoryLimit {
       share.waiting.remove(account);
       grant(account, Math.max(needed, Math.min(before, Math.min(useful, plentifulBytes(account)))));
     }
+    serveAll();
+    grant(account, Math.max(account.granted, Math.min(useful, plentifulBytes(account))));
+    if (share.overdrawn || !share.waiting.isEmpty()) {
+      reportShortage();
+    }
+    return account.granted;
+  }
+
+  private void serveAll() {
     boolean starved = false;
     for (int i = 0; i < shares.size(); i++) {
       Share each = shares.get(i);
@@ -205,11 +237,6 @@ public final class MemoryLimit {
       starved |= each.blocker != null && each.blocker.needed > each.used;
     }
     starving = starved;
-    grant(account, Math.max(account.granted, Math.min(useful, plentifulBytes(account))));
-    if (share.overdrawn || !share.waiting.isEmpty()) {
-      reportShortage();
-    }
-    return account.granted;
   }
 
   /**

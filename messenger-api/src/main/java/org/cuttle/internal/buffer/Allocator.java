@@ -2,8 +2,13 @@ package org.cuttle.internal.buffer;
 
 /** A source of blocks. It refuses nothing, and throws only if the process is out of memory. */
 public interface Allocator {
-  /** From this size up, data is worth a one-sided transfer. */
-  int BULK_BYTES = 64 * 1024;
+  int PAGE_BYTES = SizeClass.PAGE_BYTES;
+  int DEFAULT_BULK_BYTES = 64 * 1024;
+
+  /**
+   * Returns the size from which data is worth a one-sided transfer, and so belongs in a bulk block.
+   */
+  int bulkBytes();
 
   /** Returns a block of at least {@code bytes}, with one reference and any contents. */
   Block take(int bytes);

@@ -30,6 +30,11 @@ public final class BlockCache implements Allocator {
   }
 
   @Override
+  public int bulkBytes() {
+    return pool.bulkBytes();
+  }
+
+  @Override
   public Block take(int bytes) {
     return takeOfClass(SizeClass.of(bytes));
   }

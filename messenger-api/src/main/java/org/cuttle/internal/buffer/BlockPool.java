@@ -41,6 +41,7 @@ public final class BlockPool implements Allocator {
       new AtomicReferenceArray<>(SizeClass.COUNT);
   private final List<BlockCache> caches = new CopyOnWriteArrayList<>();
   private final Runnable requestTrim;
+  private final int bulkBytes;
 
   /** Oldest first, which is the order in which they are searched. */
   private final List<PoolCluster> clusters = new ArrayList<>();
@@ -58,8 +59,18 @@ public final class BlockPool implements Allocator {
    * Makes a pool that runs {@code requestTrim}, on any thread, when trimming should start again.
    */
   public BlockPool(ClusterFactory source, Runnable requestTrim) {
+    this(source, requestTrim, DEFAULT_BULK_BYTES);
+  }
+
+  public BlockPool(ClusterFactory source, Runnable requestTrim, int bulkBytes) {
+    this.bulkBytes = bulkBytes;
     this.source = source;
     this.requestTrim = requestTrim;
+  }
+
+  @Override
+  public int bulkBytes() {
+    return bulkBytes;
   }
 
   @Override

@@ -146,7 +146,7 @@ public final class Span {
     if (block != null) {
       return block.retain();
     }
-    Block copy = length >= Allocator.BULK_BYTES ? pool.takeBulk(length) : pool.take(length);
+    Block copy = length >= pool.bulkBytes() ? pool.takeBulk(length) : pool.take(length);
     try {
       copyTo(copy.bytes(), 0);
     } catch (RuntimeException | InternalError sourceIsGone) {

@@ -96,7 +96,8 @@ public final class Replies {
    */
   SendResult replyInTurn(ReplyAddress to, Supplier<MessageDescriptor> reply) {
     try {
-      return offerWithin(to, reply, messenger.settings().sessionNanos);
+      return offerWithin(
+          to, reply, messenger.settings().repliesMayWait ? messenger.settings().sessionNanos : 0);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       return offer(to, reply.get(), true);

@@ -164,7 +164,13 @@ public final class EngineAssembly {
         allocator,
         new Workspace(memory.sendChunks(), allocator, memory.limit()),
         settings.tls == null ? null : new TlsWorkspace(settings.tls, worker, allocator, tlsThreads),
-        new Drivers(messenger, worker, counters, memory.readBuffer(index), this::accept),
+        new Drivers(
+            messenger,
+            worker,
+            counters,
+            memory.readBuffer(index),
+            memory::allocateForTransport,
+            this::accept),
         new WorkerShutdown(worker, tasks),
         new Envelope(0));
   }

@@ -1,5 +1,6 @@
 package org.cuttle.internal.engine;
 
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
@@ -10,6 +11,7 @@ import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Consumer;
 import org.cuttle.internal.budget.MemoryLimit;
+import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.BlockPool;
 import org.cuttle.internal.buffer.ChunkAllocator;
 import org.cuttle.internal.buffer.ClusterFactory;
@@ -22,6 +24,7 @@ import org.cuttle.memory.Cluster;
 import org.cuttle.memory.LeakDetector;
 import org.cuttle.memory.MemoryManager;
 import org.cuttle.metrics.Counter;
+import org.cuttle.transport.TransportMemory;
 import org.jspecify.annotations.Nullable;
 
 /** All of a messenger's off-heap memory, and the limit on it. Any thread may call it. */
@@ -56,7 +59,8 @@ public final class MessengerMemory {
         new BlockPool(
             new ClusterFactory(
                 settings.hugePages, place, line -> warnings.warn(Warning.NO_HUGE_PAGES, line)),
-            () -> sweepers.forEach(MemorySweeper::requestTrim));
+            () -> sweepers.forEach(MemorySweeper::requestTrim),
+            settings.oneSidedBytes);
     this.limit =
         new MemoryLimit(
             settings.memoryBytes,
@@ -92,6 +96,33 @@ public final class MessengerMemory {
     Cluster receive = clusters.receive();
     return receive.view(
         receive.base() + (long) worker * Settings.READ_BUFFER_BYTES, Settings.READ_BUFFER_BYTES);
+  }
+
+  /** Returns null if the limit has no room for it. */
+  @Nullable TransportMemory allocateForTransport(int bytes) {
+    if (!limit.tryTakeForTransport(bytes)) {
+      return null;
+    }
+    Block block;
+    try {
+      block = pool.take(bytes);
+    } catch (OutOfMemoryError e) {
+      limit.giveBackFromTransport(bytes);
+      return null;
+    }
+    ByteBuffer view = block.bytes().slice(0, bytes).order(LITTLE_ENDIAN);
+    return new TransportMemory() {
+      @Override
+      public ByteBuffer bytes() {
+        return view;
+      }
+
+      @Override
+      public void free() {
+        block.release();
+        limit.giveBackFromTransport(bytes);
+      }
+    };
   }
 
   void add(MemorySweeper sweeper) {

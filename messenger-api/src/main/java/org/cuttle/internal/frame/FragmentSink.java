@@ -15,6 +15,11 @@ public interface FragmentSink {
   /** That many bytes were put at the destination. */
   void onLanded(Header fragment, int length) throws IOException;
 
+  /**
+   * Sets the fragment's last {@code length} bytes aside. Its stream's later frames wait for them.
+   */
+  Gap reserve(Header fragment, int length);
+
   /** That many bytes of data, of a fragment or of a whole frame, had to be copied on their way. */
   void onCopied(int bytes);
 }

@@ -3,6 +3,7 @@ package org.cuttle.internal.frame;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
+import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
@@ -79,6 +80,19 @@ public final class FrameReader {
    */
   public @Nullable Block landingBlock() {
     return sink == null ? null : requireNonNull(fragments).landingBlock(header);
+  }
+
+  public boolean isStopped() {
+    return sink == null;
+  }
+
+  /** Passes over the rest of the current fragment, which must be {@code length} bytes. */
+  public Gap reserve(int length) throws ProtocolException {
+    if (length != fragmentLeft || length <= 0) {
+      throw new ProtocolException("its one-sided transfer is not of one fragment's data");
+    }
+    fragmentLeft = 0;
+    return requireNonNull(fragments).reserve(header, length);
   }
 
   public void onLanded(int length) throws IOException {

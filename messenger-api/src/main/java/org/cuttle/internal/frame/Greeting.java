@@ -5,6 +5,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import java.net.ProtocolException;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.List;
 import org.cuttle.internal.text.Text;
 
@@ -18,6 +19,7 @@ import org.cuttle.internal.text.Text;
  * @param lane which of several sessions between the same two peers this is
  * @param address where the speaker listens, or empty
  * @param schemes the transports that it listens on, with commas between
+ * @param devices the addresses of its devices, if it listens on several with one port
  */
 public record Greeting(
     long features,
@@ -34,7 +36,10 @@ public record Greeting(
     String name,
     String type,
     String address,
-    String schemes) {
+    String schemes,
+    List<String> devices) {
+  /** That many addresses fit in a control frame beside the longest names. */
+  public static final int MAX_DEVICES = 12;
 
   public static final int VERSION = 1;
 
@@ -55,6 +60,9 @@ public record Greeting(
 
   /** Feature: DEMAND and RECALL, with which a window can start small, grow, and be taken back. */
   public static final long ELASTIC_WINDOWS = 1;
+
+  /** Feature: the greeting ends with a list of devices. It is set only if there are any. */
+  private static final long LISTS_DEVICES = 2;
 
   /** All that this build understands. */
   public static final long FEATURES = ELASTIC_WINDOWS;
@@ -77,7 +85,9 @@ public record Greeting(
 
   public ByteBuffer encode() {
     ByteBuffer out = ByteBuffer.allocate(Header.MAX_CONTROL_BYTES).order(LITTLE_ENDIAN);
-    out.putShort((short) VERSION).putShort((short) VERSION).putLong(features);
+    out.putShort((short) VERSION)
+        .putShort((short) VERSION)
+        .putLong(devices.isEmpty() ? features & ~LISTS_DEVICES : features | LISTS_DEVICES);
     out.putLong(instance).putLong(token.high()).putLong(token.low());
     out.putInt(flags)
         .putInt(worker)
@@ -88,6 +98,10 @@ public record Greeting(
     out.putLong(applicationVersion);
     for (String text : List.of(cluster, name, type, address, schemes)) {
       Text.write(out, text);
+    }
+    if (!devices.isEmpty()) {
+      out.put((byte) devices.size());
+      devices.forEach(device -> Text.write(out, device));
     }
     return out.flip();
   }
@@ -103,9 +117,10 @@ public record Greeting(
                 .formatted(oldest, newest, VERSION));
       }
 
+      long features = in.getLong();
       Greeting greeting =
           new Greeting(
-              in.getLong(),
+              features,
               in.getLong(),
               new Token(in.getLong(), in.getLong()),
               in.getInt(),
@@ -119,7 +134,8 @@ public record Greeting(
               Text.read(in),
               Text.read(in),
               Text.read(in),
-              Text.read(in));
+              Text.read(in),
+              (features & LISTS_DEVICES) == 0 ? List.of() : readDevices(in));
       if (Math.min(greeting.maxDataBytes, greeting.maxFrontBytes) < MIN_MAX_DATA_BYTES
           || greeting.silenceMillis <= 0) {
         throw new ProtocolException("the greeting's limits are out of range");
@@ -128,5 +144,15 @@ public record Greeting(
     } catch (BufferUnderflowException e) {
       throw new ProtocolException("the greeting is cut short");
     }
+  }
+
+  private static List<String> readDevices(ByteBuffer in) throws ProtocolException {
+    List<String> devices = new ArrayList<>();
+    for (int left = in.hasRemaining() ? Math.min(in.get() & 0xFF, MAX_DEVICES) : 0;
+        left > 0;
+        left--) {
+      devices.add(Text.read(in));
+    }
+    return devices;
   }
 }

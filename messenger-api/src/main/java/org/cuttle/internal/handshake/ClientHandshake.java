@@ -5,6 +5,7 @@ import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
+import java.util.function.Consumer;
 import javax.net.ssl.SSLHandshakeException;
 import org.cuttle.Peer;
 import org.cuttle.internal.connection.DialTarget;
@@ -43,6 +44,7 @@ final class ClientHandshake implements FramedLink.Owner {
   private final Lifecycle connection;
   private final DialTarget target;
   private final Outcome outcome;
+  private final Consumer<Greeting> onWelcomed;
   private final FramedLink link;
   private final Timer timeout;
   private @Nullable Greeting welcome;
@@ -53,7 +55,9 @@ final class ClientHandshake implements FramedLink.Owner {
       Lifecycle connection,
       DialTarget target,
       String scheme,
-      Outcome outcome) {
+      Outcome outcome,
+      Consumer<Greeting> onWelcomed) {
+    this.onWelcomed = onWelcomed;
     this.handshakes = handshakes;
     this.connection = connection;
     this.target = target;
@@ -78,6 +82,10 @@ final class ClientHandshake implements FramedLink.Owner {
 
   boolean isGreeting() {
     return greeting;
+  }
+
+  boolean hasOpened() {
+    return link.hasOpened();
   }
 
   void abort() {
@@ -136,6 +144,7 @@ final class ClientHandshake implements FramedLink.Owner {
       if (objection != null) {
         refused(new Refusal(Refusal.REJECTED, objection));
       } else {
+        onWelcomed.accept(welcome);
         sync(welcome);
       }
     }

@@ -1,14 +1,16 @@
 package org.cuttle.internal.handshake;
 
+import static java.util.Objects.requireNonNull;
+
 import java.io.IOException;
 import java.net.ConnectException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
 import javax.net.ssl.SSLHandshakeException;
+import org.cuttle.Address;
 import org.cuttle.internal.connection.DialTarget;
 import org.cuttle.internal.connection.Lifecycle;
 import org.cuttle.internal.connection.Redialer;
@@ -23,24 +25,15 @@ import org.cuttle.transport.TransportUnavailableException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds a link for a connection: resolves its name, tries each route in turn, backs off when all
- * fail, and looks for the way back to a better transport. Only its worker may use it.
+ * Finds a link for a connection: resolves its name, races its routes, backs off when all fail, and
+ * looks for the way to a better transport or device. Only its worker may use it.
  */
-final class Dialer implements Redialer, ClientHandshake.Outcome {
+final class Dialer implements Redialer, Race.Listener {
   private static final long FIRST_BACKOFF_NANOS = 5_000_000;
   private static final long MAX_BACKOFF_NANOS = 2_000_000_000;
 
-  /** A transport that has failed is left alone for this long, doubling each time it fails again. */
-  private static final long FIRST_HOLD_DOWN_NANOS = 1_000_000_000;
-
-  /** A link that lasts this long clears its transport's record. */
-  private static final long MAX_HOLD_DOWN_NANOS = 60_000_000_000L;
-
   /** A lossy connection retries a handshake that broke midway, but only so often. */
   private static final int MAX_LOSSY_ROUNDS = 8;
-
-  private static final int MAX_ADDRESSES = 8;
-  private static final int MAX_REDIRECTS = 4;
 
   /** What to do about a round in which every route failed. */
   private enum Setback {
@@ -49,8 +42,6 @@ final class Dialer implements Redialer, ClientHandshake.Outcome {
     FINAL
   }
 
-  private record Route(String scheme, InetSocketAddress address) {}
-
   private final Lifecycle lifecycle;
   private final Handshakes handshakes;
   private final MessengerContext messenger;
@@ -58,24 +49,19 @@ final class Dialer implements Redialer, ClientHandshake.Outcome {
   private final DialTarget target;
   private final Timer timer;
 
-  /** Best first. */
-  private final List<String> schemes;
+  private final Routes routes;
+  private @Nullable Race race;
 
-  private final ArrayDeque<Route> routes = new ArrayDeque<>(0);
-  private @Nullable ClientHandshake attempt;
-  private @Nullable IOException badCertificate;
+  /** The route of the link that is being handed to the connection. */
+  private @Nullable Route arriving;
+
   private int workerHint;
 
   /** Changes with each round and each stop, so that a late answer from the resolver is dropped. */
   private int round;
 
   private int failedRounds;
-  private int redirects;
   private boolean everStarted;
-
-  private long holdDownNanos;
-  private long heldDownUntilNanos;
-  private long onBestSinceNanos = Timer.NEVER;
 
   Dialer(Handshakes handshakes, Lifecycle lifecycle, DialTarget target) {
     this.handshakes = handshakes;
@@ -84,24 +70,24 @@ final class Dialer implements Redialer, ClientHandshake.Outcome {
     this.lifecycle = lifecycle;
     this.target = target;
     this.workerHint = target.workerHint();
-    this.schemes = messenger.transports().schemesFor(target.address());
+    this.routes =
+        new Routes(
+            messenger.transports().schemesFor(target.address()),
+            messenger.transports().slowRoutes(),
+            target.lane());
     this.timer = lifecycle.supervisor().newTimer(this::startRound);
   }
 
   @Override
   public boolean isGreeting() {
-    return attempt != null && attempt.isGreeting();
+    return race != null && race.isGreeting();
   }
 
   /** Jitter spreads out peers that all lost their links at once. */
   @Override
   public void redial() {
     stop();
-    if (onBestSinceNanos != Timer.NEVER) {
-      holdDownNanos = now() - onBestSinceNanos >= MAX_HOLD_DOWN_NANOS ? 0 : holdDownNanos;
-      onBestSinceNanos = Timer.NEVER;
-      holdDown();
-    }
+    routes.onLinkLost(now());
     timer.fireAt(now() + (everStarted ? backoffNanos() : 0));
     everStarted = true;
   }
@@ -110,10 +96,9 @@ final class Dialer implements Redialer, ClientHandshake.Outcome {
   public void stop() {
     round++;
     timer.cancel();
-    routes.clear();
-    if (attempt != null) {
-      attempt.abort();
-      attempt = null;
+    if (race != null) {
+      race.abort();
+      race = null;
     }
   }
 
@@ -123,18 +108,21 @@ final class Dialer implements Redialer, ClientHandshake.Outcome {
     everStarted = true;
     failedRounds = 0;
     workerHint = peer.worker();
-    if (scheme.equals(schemes.getFirst())) {
-      onBestSinceNanos = now();
-    } else if (lifecycle.isLossless()
-        && peer.listensOn(schemes.getFirst())
-        && messenger.transports().mayWork(schemes.getFirst())) {
-      timer.fireAt(Math.max(heldDownUntilNanos, now() + FIRST_HOLD_DOWN_NANOS));
+    String best = routes.bestScheme();
+    boolean bestMayWork =
+        lifecycle.isLossless() && peer.listensOn(best) && messenger.transports().mayWork(best);
+    routes.onLinked(scheme, arriving, bestMayWork, now());
+    if (arriving != null && messenger.settings().sourceAddress == null) {
+      routes.learn(devicesOf(peer, best));
     }
+    arriving = null;
+    // A lane goes to its own device at once. A session that had to fall back waits a little.
+    lookForBetterAfter(scheme.equals(best) ? 0 : Routes.FIRST_HOLD_DOWN_NANOS);
   }
 
   @Override
   public void onSynced(FramedLink link, Greeting welcome, ByteBuffer positions) {
-    attempt = null;
+    arriving = endRace().winner();
     lifecycle.onLinked(
         link,
         welcome,
@@ -145,19 +133,15 @@ final class Dialer implements Redialer, ClientHandshake.Outcome {
 
   @Override
   public void onKnownPeer(Lifecycle original) {
-    attempt = null;
-    routes.clear();
+    endRace();
     lifecycle.mergeInto(original);
   }
 
   @Override
   public void onRefused(Refusal refusal) {
-    attempt = null;
+    endRace();
     IOException cause = new ConnectException("it refused: " + refusal.text());
-    if (refusal.reason() == Refusal.WRONG_WORKER && redirects++ < MAX_REDIRECTS) {
-      workerHint = refusal.worker();
-      dialNext();
-    } else if (refusal.reason() == Refusal.WRONG_WORKER || refusal.reason() == Refusal.BUSY) {
+    if (refusal.reason() == Refusal.WRONG_WORKER || refusal.reason() == Refusal.BUSY) {
       retryLater(cause, failedRounds < MAX_LOSSY_ROUNDS ? Setback.QUIET : lasting());
     } else if (refusal.reason() == Refusal.FULL || lifecycle.isLinked()) {
       // A refusal while the session is linked means that something else has the port on this
@@ -172,32 +156,29 @@ final class Dialer implements Redialer, ClientHandshake.Outcome {
   }
 
   @Override
-  public void onFailed(IOException failure, boolean brokeMidway) {
-    attempt = null;
-    // A bad certificate says more than whatever a later route runs into.
-    badCertificate = failure instanceof SSLHandshakeException ? failure : badCertificate;
-    IOException cause = badCertificate != null ? badCertificate : failure;
-    Route failed = routes.remove();
-    if (schemes.size() > 1 && failed.scheme().equals(schemes.getFirst())) {
-      holdDown();
-      messenger.transports().reportFallback(failed.scheme(), cause);
+  public void onRouteFailed(Route route, IOException cause, boolean silent) {
+    routes.onFailed(route, silent, now());
+    if (routes.hasFallback() && route.path() != null && !route.isLearnt()) {
+      messenger.transports().reportFallback(route.scheme(), cause);
     }
-    if (!routes.isEmpty()) {
-      dialNext();
-    } else if (brokeMidway && !lifecycle.isLossless() && failedRounds < MAX_LOSSY_ROUNDS) {
+  }
+
+  @Override
+  public void onFailed(IOException cause, boolean brokeMidway) {
+    endRace();
+    if (brokeMidway && !lifecycle.isLossless() && failedRounds < MAX_LOSSY_ROUNDS) {
       retryLater(cause, Setback.QUIET);
     } else {
       boolean hopeless =
           cause instanceof SSLHandshakeException
-              || (cause instanceof TransportUnavailableException && schemes.size() == 1);
+              || (cause instanceof TransportUnavailableException && !routes.hasFallback());
       retryLater(cause, hopeless && !lifecycle.isEstablished() ? Setback.FINAL : lasting());
     }
   }
 
   private void startRound() {
     int thisRound = ++round;
-    redirects = 0;
-    badCertificate = null;
+
     InetAddress literal = Addresses.literal(target.address());
     if (literal != null) {
       onResolved(List.of(literal));
@@ -230,28 +211,34 @@ final class Dialer implements Redialer, ClientHandshake.Outcome {
   }
 
   private void onResolved(List<InetAddress> addresses) {
-    List<String> order = new ArrayList<>(schemes);
-    if (lifecycle.isLinked()) {
-      order = order.subList(0, 1);
-    } else if (now() < heldDownUntilNanos && order.size() > 1) {
-      order.removeFirst();
-    }
-    routes.clear();
-    for (String scheme : order) {
-      for (InetAddress address : addresses.subList(0, Math.min(addresses.size(), MAX_ADDRESSES))) {
-        routes.add(new Route(scheme, new InetSocketAddress(address, target.address().port())));
-      }
-    }
+    int port = target.address().port();
+    routes.onResolved(addresses, port);
     if (lifecycle.status().policy().isPeer()) {
-      handshakes.table.alias(Addresses.of("", routes.element().address()), lifecycle);
+      handshakes.table.alias(
+          Addresses.of("", new InetSocketAddress(addresses.getFirst(), port)), lifecycle);
     }
-    dialNext();
+    List<Route> chosen =
+        lifecycle.isLinked() ? routes.toSomewhereBetter(now()) : routes.toAnywhere(now());
+    if (chosen.isEmpty()) {
+      lookForBetterAfter(Routes.FIRST_HOLD_DOWN_NANOS);
+    } else {
+      race = new Race(handshakes, lifecycle, target, chosen, workerHint, this);
+      race.advance();
+    }
   }
 
-  private void dialNext() {
-    Route route = routes.element();
-    attempt = new ClientHandshake(handshakes, lifecycle, target, route.scheme(), this);
-    attempt.dial(route.address(), workerHint);
+  private Race endRace() {
+    Race ended = requireNonNull(race);
+    race = null;
+    workerHint = ended.workerHint();
+    return ended;
+  }
+
+  private void lookForBetterAfter(long leastNanos) {
+    long dueNanos = routes.nextImprovementNanos();
+    if (dueNanos != Timer.NEVER) {
+      timer.fireAt(Math.max(dueNanos, now() + leastNanos));
+    }
   }
 
   /** Trouble that does not look brief ends a lossy connection. */
@@ -260,9 +247,8 @@ final class Dialer implements Redialer, ClientHandshake.Outcome {
   }
 
   private void retryLater(IOException cause, Setback setback) {
-    routes.clear();
     if (lifecycle.isLinked()) {
-      timer.fireAt(Math.max(heldDownUntilNanos, now() + FIRST_HOLD_DOWN_NANOS));
+      lookForBetterAfter(Routes.FIRST_HOLD_DOWN_NANOS);
     } else if (setback == Setback.QUIET
         || lifecycle.onDialFailed(cause, setback == Setback.FINAL)) {
       failedRounds++;
@@ -270,9 +256,21 @@ final class Dialer implements Redialer, ClientHandshake.Outcome {
     }
   }
 
-  private void holdDown() {
-    holdDownNanos = Math.clamp(holdDownNanos * 2, FIRST_HOLD_DOWN_NANOS, MAX_HOLD_DOWN_NANOS);
-    heldDownUntilNanos = now() + holdDownNanos;
+  /** A name is never looked up on a peer's word. */
+  private static List<InetSocketAddress> devicesOf(Greeting peer, String scheme) {
+    List<InetSocketAddress> devices = new ArrayList<>();
+    for (String text : peer.devices()) {
+      try {
+        Address address = Address.parse(text);
+        InetAddress host = Addresses.literal(address);
+        if (host != null && address.scheme().equals(scheme)) {
+          devices.add(new InetSocketAddress(host, address.port()));
+        }
+      } catch (IllegalArgumentException malformed) {
+        // The peer is reached without it.
+      }
+    }
+    return devices;
   }
 
   private long backoffNanos() {

@@ -114,7 +114,8 @@ public final class Handshakes {
         settings.name,
         settings.type,
         listeners.advertised(),
-        listeners.schemes());
+        listeners.schemes(),
+        listeners.devices().stream().map(Address::toString).toList());
   }
 
   Peer peerOf(Greeting greeting, FramedLink link) {

@@ -7,10 +7,12 @@ import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.security.cert.X509Certificate;
+import java.util.ArrayDeque;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.FragmentSink;
 import org.cuttle.internal.frame.FrameReader;
 import org.cuttle.internal.frame.FrameSink;
+import org.cuttle.internal.frame.Gap;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.EngineFailures;
 import org.cuttle.internal.runtime.Transports;
@@ -24,9 +26,11 @@ import org.cuttle.internal.tls.TlsWorkspace;
 import org.cuttle.internal.worker.Timer;
 import org.cuttle.internal.worker.Worker;
 import org.cuttle.metrics.Counter;
+import org.cuttle.transport.BulkRegion;
 import org.cuttle.transport.Lease;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
+import org.cuttle.transport.Reservation;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -68,6 +72,7 @@ public final class FramedLink implements LinkHandler {
   private @Nullable GatherList gather;
   private @Nullable Timer linger;
   private @Nullable LandingLease lease;
+  private final ArrayDeque<ReservedGap> spareReservations = new ArrayDeque<>(0);
   private Counters counters;
   private boolean muted;
   private boolean opened;
@@ -268,6 +273,27 @@ public final class FramedLink implements LinkHandler {
   }
 
   @Override
+  public boolean takesReservations() {
+    return true;
+  }
+
+  @Override
+  public @Nullable Reservation reserve(int length) {
+    Owner before = owner;
+    try {
+      if (reader.isStopped()) {
+        return null;
+      }
+      ReservedGap reserved =
+          spareReservations.isEmpty() ? new ReservedGap() : spareReservations.removeLast();
+      return reserved.cover(reader.reserve(length));
+    } catch (Throwable e) {
+      fail(before, e);
+      return null;
+    }
+  }
+
+  @Override
   public void onWritable() {
     try {
       if (!muted && write() && owner != null) {
@@ -316,6 +342,51 @@ public final class FramedLink implements LinkHandler {
     if (gather != null) {
       workspace.recycle(gather);
       gather = null;
+    }
+  }
+
+  /**
+   * It keeps its block from being reused while a device may write to it, even if the session ends.
+   */
+  private final class ReservedGap implements Reservation {
+    private final LandingLease memory = new LandingLease();
+    private @Nullable Gap gap;
+
+    Reservation cover(Gap covered) {
+      memory.take(covered.block(), covered.offset());
+      gap = covered;
+      return this;
+    }
+
+    @Override
+    public void onLanded(int length) {
+      lastHeardNanos = worker.nowNanos();
+      Owner before = owner;
+      try {
+        if (!reader.isStopped()) {
+          requireNonNull(gap).onLanded(length);
+          afterRead();
+        }
+      } catch (Throwable e) {
+        fail(before, e);
+      }
+    }
+
+    @Override
+    public BulkRegion region() {
+      return memory.region();
+    }
+
+    @Override
+    public long address() {
+      return memory.address();
+    }
+
+    @Override
+    public void release() {
+      gap = null;
+      memory.release();
+      spareReservations.add(this);
     }
   }
 }

@@ -7,7 +7,7 @@ import org.cuttle.transport.BulkRegion;
 import org.cuttle.transport.Lease;
 import org.jspecify.annotations.Nullable;
 
-/** Keeps a destination block from being reused while a device may write to it. A link has one. */
+/** Keeps a destination block from being reused while a device may write to it. */
 final class LandingLease implements Lease {
   private @Nullable Block block;
   private int offset;

@@ -119,10 +119,13 @@ public final class SessionLink implements FramedLink.Owner {
     ackDelay.cancel();
   }
 
-  /** Sends the last acknowledgements and a farewell, unless the link is stuck inside a frame. */
+  /**
+   * Sends the last acknowledgements and a farewell, unless the link is inside a frame or a
+   * transfer.
+   */
   public void sayGoodbye(int reason) {
     stop();
-    if (link.isBlocked()) {
+    if (link.isBlocked() || session.hasLoans()) {
       link.close();
     } else {
       session.addAcks(link.gather());

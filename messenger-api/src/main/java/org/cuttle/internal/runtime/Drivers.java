@@ -8,6 +8,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.IntFunction;
 import org.cuttle.internal.telemetry.Counters;
 import org.cuttle.internal.telemetry.Warnings;
 import org.cuttle.internal.text.Text;
@@ -17,6 +18,8 @@ import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.DriverHost;
 import org.cuttle.transport.Incoming;
+import org.cuttle.transport.TransportMemory;
+import org.jspecify.annotations.Nullable;
 
 /** One worker's driver for each transport, made on first use. Only that worker may call it. */
 public final class Drivers {
@@ -30,6 +33,7 @@ public final class Drivers {
   private final Warnings warnings;
   private final Counters counters;
   private final ByteBuffer readBuffer;
+  private final IntFunction<@Nullable TransportMemory> memory;
   private final Acceptor acceptor;
   private final Map<String, Driver> drivers = new HashMap<>();
   private final List<Runnable> listenerStops = new ArrayList<>();
@@ -39,7 +43,9 @@ public final class Drivers {
       Worker worker,
       Counters counters,
       ByteBuffer readBuffer,
+      IntFunction<@Nullable TransportMemory> memory,
       Acceptor acceptor) {
+    this.memory = memory;
     this.worker = worker;
     this.transports = messenger.transports();
     this.warnings = messenger.warnings();
@@ -98,6 +104,11 @@ public final class Drivers {
     @Override
     public ByteBuffer readBuffer() {
       return readBuffer;
+    }
+
+    @Override
+    public @Nullable TransportMemory allocate(int bytes) {
+      return memory.apply(bytes);
     }
 
     @Override

@@ -105,7 +105,7 @@ public final class Handoff implements Runnable {
     replyTimeoutNanos = source.replyTimeoutNanos;
     replyDeadlineNanos = source.replyDeadlineNanos;
     // Large data is counted from now on, so that other senders see it before the worker has it.
-    if (share != null && data != null && dataLength >= Allocator.BULK_BYTES) {
+    if (share != null && data != null && dataLength >= Allocator.DEFAULT_BULK_BYTES) {
       this.share = share;
       share.onQueued(data);
     }

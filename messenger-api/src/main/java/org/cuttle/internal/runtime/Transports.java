@@ -39,6 +39,8 @@ public final class Transports {
   private final Map<String, Opened> opened = new ConcurrentHashMap<>();
   private final Set<String> reported = ConcurrentHashMap.newKeySet();
 
+  private final SlowRoutes slowRoutes = new SlowRoutes();
+
   private record Opened(@Nullable Transport transport, @Nullable IOException failure) {}
 
   public Transports(Settings settings, MemoryManager memory) {
@@ -53,6 +55,10 @@ public final class Transports {
             settings.trafficClass,
             Duration.ofNanos(settings.handshakeNanos),
             settings.maxHandshakes);
+  }
+
+  public SlowRoutes slowRoutes() {
+    return slowRoutes;
   }
 
   /** Returns the schemes that may serve an address, best first. */

@@ -3,15 +3,17 @@ package org.cuttle.internal.session;
 import static java.util.Objects.requireNonNull;
 
 import java.util.zip.CRC32C;
+import org.agrona.collections.MutableInteger;
 import org.cuttle.internal.budget.SendShare;
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.transport.Loan;
 import org.jspecify.annotations.Nullable;
 
 /**
  * A place in a send queue: a run of small messages, which leave in bundles, or one message with a
  * frame of its own.
  */
-final class Entry {
+final class Entry implements Loan {
   @Nullable Entry next;
 
   /** What its blocks count against. */
@@ -44,6 +46,25 @@ final class Entry {
   int checksummedBytes;
   int checksum;
 
+  /** How many of its fragments a link is still reading. It is not retired until that is 0. */
+  int loans;
+
+  /** The count of all its stream's loans. */
+  @Nullable MutableInteger streamLoans;
+
+  @Override
+  public void retain() {
+    loans++;
+    requireNonNull(streamLoans).increment();
+  }
+
+  @Override
+  public void release() {
+    assert loans > 0;
+    loans--;
+    requireNonNull(streamLoans).decrement();
+  }
+
   Block frames() {
     return requireNonNull(frames);
   }
@@ -69,7 +90,9 @@ final class Entry {
     data = replace(data, block);
   }
 
-  void release() {
+  void clear() {
+    assert loans == 0 : "a device may still be reading it";
+    streamLoans = null;
     setFrames(null);
     setData(null);
     cancelled = false;

@@ -5,6 +5,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import java.nio.ByteBuffer;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.Header;
+import org.cuttle.transport.Loan;
 import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
@@ -99,11 +100,12 @@ public final class GatherList {
     }
   }
 
-  void addData(Block block, int offset, int length, boolean bulk) {
+  /** Adds data, which is bulk data if it has a loan. */
+  void addData(Block block, int offset, int length, @Nullable Loan loan) {
     pieces.add(workspace.view(block), block.address(), offset, length, false);
     pieces.markData();
-    if (bulk) {
-      pieces.markBulk(block.region());
+    if (loan != null) {
+      pieces.markBulk(block.region(), loan);
     }
   }
 

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class Reassembly {
   private final Workspace workspace;
-  private final ReceiveListener listener;
+  private @Nullable ReceiveListener listener;
   private final CRC32C running = new CRC32C();
   private final MessageDescriptor message = new MessageDescriptor();
   private @Nullable Block front;
@@ -26,13 +26,20 @@ final class Reassembly {
   private int length;
   private int filled;
 
-  Reassembly(Workspace workspace, ReceiveListener listener) {
-    this.listener = listener;
+  Reassembly(Workspace workspace) {
     this.workspace = workspace;
   }
 
+  /** Says whom to ask where the next message's data is to land. */
+  Reassembly placedBy(ReceiveListener listener) {
+    this.listener = listener;
+    return this;
+  }
+
   /** Keeps the message's description and front. Memory for its data is taken when that comes. */
-  void begin(MessageDescriptor first) {
+  void begin(Header header, ByteBuffer bytes, int frontAt) {
+    MessageDescriptor first = workspace.arrived;
+    first.read(header, bytes, frontAt);
     message.describeAs(first);
 
     if (first.front.length() > 0) {
@@ -53,6 +60,11 @@ final class Reassembly {
     return length;
   }
 
+  /** Returns how far the whole message moves its stream. */
+  long streamBytes() {
+    return (long) headBytes + length;
+  }
+
   int heldFrontBytes() {
     return front == null ? 0 : front.capacity();
   }
@@ -65,13 +77,9 @@ final class Reassembly {
     return filled;
   }
 
-  ByteBuffer landing(int bytes) {
-    return workspace.view(block()).limit(filled + bytes).position(filled);
-  }
-
   Block block() {
     if (data == null) {
-      Block chosen = listener.place(message, length);
+      Block chosen = requireNonNull(listener).place(message, length);
       placed = chosen != null;
       data = chosen != null ? chosen : workspace.pool.takeBulk(length);
     }
@@ -115,6 +123,7 @@ final class Reassembly {
 
   void clear() {
     message.clear();
+    listener = null;
     if (front != null) {
       front.release();
       front = null;

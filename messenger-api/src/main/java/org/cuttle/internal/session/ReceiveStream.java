@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.function.Consumer;
-import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.CorruptFrameException;
 import org.cuttle.internal.frame.Header;
@@ -33,8 +32,10 @@ final class ReceiveStream {
   private long ackedPosition;
   private boolean ackAskedFor;
   private boolean recallDue;
+
+  /** The message whose fragments are arriving. */
   private @Nullable Reassembly assembly;
-  private boolean assembling;
+
   private boolean ackWhenAssembled;
   private int ackAtFilled;
 
@@ -51,42 +52,74 @@ final class ReceiveStream {
   }
 
   void admit(Header header) throws ProtocolException {
+    check(header, window.position(), assembly, assembly == null ? 0 : assembly.filled());
     if (header.kind == Header.FRAGMENT) {
-      if (!assembling || header.dataLength > assembly().length() - assembly().filled()) {
+      acknowledgeAt(header.has(Header.ACK_NOW) ? assembly().filled() + header.dataLength : -1);
+    }
+  }
+
+  /**
+   * Checks that a frame may follow {@code position} and, after that, {@code filled} bytes of an
+   * open message.
+   */
+  void check(Header header, long position, @Nullable Reassembly open, int filled)
+      throws ProtocolException {
+    if (header.kind == Header.FRAGMENT) {
+      if (open == null || header.dataLength > open.length() - filled) {
         throw new ProtocolException("a fragment on stream " + id + " belongs to no message");
       }
-      checkWindow(assemblyEnd());
-      ackAtFilled = header.has(Header.ACK_NOW) ? assembly().filled() + header.dataLength : -1;
-    } else if (assembling) {
+      checkWindow(position + open.streamBytes());
+    } else if (open != null) {
       throw new ProtocolException("a message on stream " + id + " starts inside another");
     } else {
       checkWindow(
-          window.position()
-              + (header.kind == Header.BUNDLE ? header.dataLength : header.frameBytes()));
+          position + (header.kind == Header.BUNDLE ? header.dataLength : header.frameBytes()));
     }
+  }
+
+  void checkCancel(@Nullable Reassembly open, int filled) throws ProtocolException {
+    if (open == null || filled > 0) {
+      throw new ProtocolException("it cancels a message on stream " + id + " that it cannot");
+    }
+  }
+
+  /** Has an ACK sent once that much of the open message's data has landed. */
+  void acknowledgeAt(int filled) {
+    ackAtFilled = filled;
   }
 
   /**
    * The position moves only after the listener has a message, so none is acknowledged if it throws.
    */
   void onFrame(Header header, ByteBuffer bytes, int frontAt) {
-    MessageDescriptor message = workspace.arrived;
-    message.read(header, bytes, frontAt);
     if (header.has(Header.FRAGMENTED)) {
-      if (assembly == null) {
-        assembly = new Reassembly(workspace, listener);
-      }
-      assembly.begin(message);
-      assembling = true;
-      ackWhenAssembled = header.has(Header.ACK_NOW);
-      window.onAnnounced(assemblyEnd(), header.dataLength);
-      listener.onPartial();
+      Reassembly announced = takeAssembly();
+      announced.begin(header, bytes, frontAt);
+      onAnnounced(announced, header.has(Header.ACK_NOW));
     } else {
+      MessageDescriptor message = workspace.arrived;
+      message.read(header, bytes, frontAt);
       ackAskedFor |= header.has(Header.ACK_NOW);
       message.data.setChecksum(header.dataChecksum);
       listener.onMessage(message, window);
       window.advance(header.frameBytes());
     }
+  }
+
+  Reassembly takeAssembly() {
+    return workspace.takeAssembly().placedBy(listener);
+  }
+
+  void recycle(Reassembly unused) {
+    workspace.recycle(unused);
+  }
+
+  /** Takes over a message whose first frame has come. */
+  void onAnnounced(Reassembly announced, boolean ackNow) {
+    assembly = announced;
+    ackWhenAssembled = ackNow;
+    window.onAnnounced(assemblyEnd(), announced.length());
+    listener.onPartial();
   }
 
   /** Delivers the message of a bundle that starts at {@code at}, and returns its length. */
@@ -103,14 +136,6 @@ final class ReceiveStream {
     return length;
   }
 
-  ByteBuffer landing(int length) {
-    return assembly().landing(length);
-  }
-
-  Block landingBlock() {
-    return assembly().block();
-  }
-
   void onLanded(int length, int checksum) throws CorruptFrameException {
     MessageDescriptor message = assembly().onLanded(length, checksum);
     ackAskedFor |= assembly().filled() == ackAtFilled;
@@ -119,7 +144,7 @@ final class ReceiveStream {
       message.reservedBytes = window.reservedBytes();
       try {
         listener.onMessage(message, window);
-        window.advance(assembly().headBytes() + assembly().length());
+        window.advance((int) assembly().streamBytes());
       } finally {
         endAssembly(message.reservedBytes);
       }
@@ -128,9 +153,7 @@ final class ReceiveStream {
 
   /** The sender has withdrawn the open message, before any of its data. */
   void onCancel() throws ProtocolException {
-    if (!assembling || assembly().filled() > 0) {
-      throw new ProtocolException("it cancels a message on stream " + id + " that it cannot");
-    }
+    checkCancel(assembly, assembly == null ? 0 : assembly.filled());
     window.advance(assembly().headBytes() + Session.CANCEL_BYTES);
     endAssembly(window.reservedBytes());
     window.forgetDemand();
@@ -161,7 +184,7 @@ final class ReceiveStream {
 
   /** With no link only: gives up the open message's data, which must come again from its start. */
   void dropData() {
-    if (assembling) {
+    if (assembly != null) {
       assembly().dropData();
       window.releaseReservation();
     }
@@ -193,11 +216,11 @@ final class ReceiveStream {
 
   /** Returns the memory that the open message has, front and data. */
   long partialMemory() {
-    return assembling ? (long) assembly().heldFrontBytes() + assembly().heldDataBytes() : 0;
+    return assembly != null ? (long) assembly().heldFrontBytes() + assembly().heldDataBytes() : 0;
   }
 
   int partialFrontMemory() {
-    return assembling ? assembly().heldFrontBytes() : 0;
+    return assembly != null ? assembly().heldFrontBytes() : 0;
   }
 
   void describeWaits(Consumer<String> waits) {
@@ -236,24 +259,24 @@ final class ReceiveStream {
   }
 
   void abandon() {
-    if (assembling) {
+    if (assembly != null) {
       endAssembly(window.reservedBytes());
     }
     window.close();
   }
 
   private boolean isDataDue() {
-    return assembling && assemblyEnd() <= window.advertised();
+    return assembly != null && assemblyEnd() <= window.advertised();
   }
 
   private long lowestLimit() {
-    return assembling && assembly().heldDataBytes() > 0
+    return assembly != null && assembly().heldDataBytes() > 0
         ? assemblyEnd()
         : window.position() + partialBytes();
   }
 
   private int partialBytes() {
-    return assembling ? assembly().headBytes() + assembly().filled() : 0;
+    return assembly != null ? assembly().headBytes() + assembly().filled() : 0;
   }
 
   private long advertise() {
@@ -263,8 +286,8 @@ final class ReceiveStream {
   }
 
   private void endAssembly(int stillReservedBytes) {
-    assembling = false;
-    assembly().clear();
+    recycle(assembly());
+    assembly = null;
     window.onMessageEnded(stillReservedBytes);
   }
 
@@ -277,10 +300,10 @@ final class ReceiveStream {
   }
 
   private long assemblyEnd() {
-    return window.position() + assembly().headBytes() + assembly().length();
+    return window.position() + assembly().streamBytes();
   }
 
-  private Reassembly assembly() {
+  Reassembly assembly() {
     return requireNonNull(assembly);
   }
 }

@@ -6,7 +6,7 @@ import java.net.ProtocolException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
-import org.cuttle.internal.buffer.Allocator;
+import org.agrona.collections.MutableInteger;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.Checksum;
@@ -29,11 +29,23 @@ final class SendStream {
   /** DEMAND asks for whole messages up to this much, or else for one. No window is smaller. */
   private static final int DEMAND_BYTES = Header.MAX_WHOLE_FRAME_BYTES;
 
+  /**
+   * How many bulk fragments a link may be reading at a time. The stream stops there, and not the
+   * link, which must stay free for other streams and for acknowledgements.
+   */
+  static final int MAX_LOANS = 64;
+
   private final int id;
   private final Workspace workspace;
   private final SendListener listener;
   private final Counters counters;
   private final SendQueue queue;
+  private final MutableInteger loans = new MutableInteger();
+
+  /** How many more bulk fragments may be committed in this round. */
+  private int loansLeft;
+
+  private boolean atLoanLimit;
 
   /** What the peer says has arrived, including part of a message. */
   private long arrived;
@@ -113,6 +125,17 @@ final class SendStream {
     return queue.head() == null;
   }
 
+  boolean hasLoans() {
+    return loans.get() > 0;
+  }
+
+  /** Returns true once after the stream has stopped at {@link #MAX_LOANS}, when it can go on. */
+  boolean pollLoanLimitLifted() {
+    boolean lifted = atLoanLimit && loans.get() < MAX_LOANS;
+    atLoanLimit &= !lifted;
+    return lifted;
+  }
+
   boolean hasUncommitted() {
     return committed < enqueued;
   }
@@ -164,6 +187,7 @@ final class SendStream {
   boolean commit(
       GatherList gather, int quantum, int maxInFlightBytes, int maxPieces, long nowNanos) {
     long from = committed;
+    loansLeft = MAX_LOANS - loans.get();
     if (recalled && gather.hasRoom()) {
       returnCredit(gather);
     }
@@ -358,7 +382,7 @@ final class SendStream {
     }
     gather.addFrames(entry.frames(), from, bytes, lent != null, entry.hasDataInFrames());
     if (lent != null) {
-      gather.addData(lent, entry.dataOffset, lentBytes, false);
+      gather.addData(lent, entry.dataOffset, lentBytes, null);
     }
     advance(bytes + lentBytes);
     return true;
@@ -374,6 +398,15 @@ final class SendStream {
       return;
     }
     Block data = requireNonNull(entry.data);
+    boolean bulk = isBulk(entry.messageDataBytes, data);
+    if (bulk && loansLeft-- <= 0) {
+      atLoanLimit = true;
+      return;
+    }
+    if (data.isBorrowed()) {
+      // If its owner has freed it, this throws here, and not later in a transport that would retry.
+      byte _ = data.bytes().get(entry.dataOffset);
+    }
     int from = cursorOffset - entry.frameBytes();
     int bytes = Math.min(left, quantum);
     int unsummed = from + bytes - entry.checksummedBytes;
@@ -389,12 +422,16 @@ final class SendStream {
         id | (asks ? Header.ACK_NOW : 0),
         bytes,
         bytes == left ? entry.checksum : 0);
-    gather.addData(
-        data,
-        entry.dataOffset + from,
-        bytes,
-        data.region() != null || entry.messageDataBytes >= Allocator.BULK_BYTES);
+    entry.streamLoans = loans;
+    gather.addData(data, entry.dataOffset + from, bytes, bulk ? entry : null);
     advance(bytes);
+  }
+
+  /**
+   * Data that lies in bulk memory already is worth a transfer sooner, since that saves both copies.
+   */
+  private boolean isBulk(int dataBytes, Block data) {
+    return dataBytes >= workspace.pool.bulkBytes() / (data.region() == null ? 1 : 4);
   }
 
   /**
@@ -453,7 +490,9 @@ final class SendStream {
   private void retire() {
     long upTo = Math.min(acked, written);
     Entry head;
-    while ((head = queue.head()) != null && headAt + head.streamBytes() <= upTo) {
+    while ((head = queue.head()) != null
+        && headAt + head.streamBytes() <= upTo
+        && head.loans == 0) {
       queue.removeAfter(null);
       if (cursor == head) {
         cursor = null;

@@ -2,6 +2,7 @@ package org.cuttle.internal.session;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
+import java.io.IOException;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.List;
@@ -9,15 +10,16 @@ import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.budget.Share;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.Bundle;
-import org.cuttle.internal.frame.CorruptFrameException;
 import org.cuttle.internal.frame.FragmentSink;
 import org.cuttle.internal.frame.FrameSink;
+import org.cuttle.internal.frame.Gap;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Sizes;
 import org.cuttle.internal.telemetry.Counters;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Pieces;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Six streams in each direction, which outlive the links that carry them: for each of the three
@@ -62,6 +64,11 @@ public final class Session implements FrameSink, FragmentSink {
 
   private final SendStream[] outbound = new SendStream[STREAMS];
   private final ReceiveStream[] inbound = new ReceiveStream[STREAMS];
+
+  /** Each is made when its stream has its first one-sided transfer. */
+  private final @Nullable Backlog[] backlogs = new Backlog[STREAMS];
+
+  private final Workspace workspace;
   private final Sizes limits;
   private final int window;
   private final SendListener sendListener;
@@ -91,6 +98,7 @@ public final class Session implements FrameSink, FragmentSink {
       int window,
       Sizes limits) {
     assert window >= MIN_WINDOW_BYTES;
+    this.workspace = workspace;
     this.limits = limits;
     this.sendListener = sendListener;
     this.counters = counters;
@@ -157,6 +165,16 @@ public final class Session implements FrameSink, FragmentSink {
     return true;
   }
 
+  /** Returns whether a link is still reading data that it has taken. */
+  public boolean hasLoans() {
+    for (SendStream stream : outbound) {
+      if (stream.hasLoans()) {
+        return true;
+      }
+    }
+    return false;
+  }
+
   /** Returns the body of SYNC. No link may deliver to this session between this and resuming. */
   public ByteBuffer positions(Greeting peer, MemoryLimit.Shares shares) {
     ByteBuffer out = ByteBuffer.allocate(STREAMS * POSITION_BYTES).order(LITTLE_ENDIAN);
@@ -191,6 +209,7 @@ public final class Session implements FrameSink, FragmentSink {
     linked = false;
     awaitingWrite = 0;
     for (int id = 0; id < STREAMS; id++) {
+      clearBacklog(id);
       inbound[id].revokeCredit();
       outbound[id].detach();
     }
@@ -276,6 +295,7 @@ public final class Session implements FrameSink, FragmentSink {
   /** Ends the session: reports what was not acknowledged, and frees everything. */
   public void abandon() {
     for (int id = STREAMS - 1; id >= 0; id--) {
+      clearBacklog(id);
       inbound[id].abandon();
       outbound[id].abandon();
     }
@@ -341,12 +361,18 @@ public final class Session implements FrameSink, FragmentSink {
     return mayOweAck != 0;
   }
 
-  /** The link has taken all of the last gather. */
+  /**
+   * The link has taken all of the last gather, and may have given back some of what it had on loan.
+   */
   public void onWritten() {
     int set = awaitingWrite;
     awaitingWrite = 0;
     for (; set != 0; set &= set - 1) {
-      outbound[Integer.numberOfTrailingZeros(set)].onWritten();
+      int id = Integer.numberOfTrailingZeros(set);
+      SendStream stream = outbound[id];
+      stream.onWritten();
+      awaitingWrite |= stream.hasLoans() ? 1 << id : 0;
+      mayHaveData |= stream.pollLoanLimitLifted() ? 1 << id : 0;
     }
   }
 
@@ -401,22 +427,37 @@ public final class Session implements FrameSink, FragmentSink {
       throw new ProtocolException(
           "a frame of kind 0x%X is on stream %d".formatted(header.kind, id));
     }
-    inbound[id].admit(header);
+    Backlog backlog = backlogOf(id);
+    if (backlog == null) {
+      inbound[id].admit(header);
+    } else {
+      backlog.admit(header);
+    }
   }
 
   @Override
   public void onFrame(Header header, ByteBuffer bytes, int frontAt) throws ProtocolException {
     int id = header.stream();
+    Backlog backlog = backlogOf(id);
     if (header.kind == Header.ACK) {
       outbound[id].onAck(bytes.getLong(frontAt), header.type, bytes.getLong(frontAt + Long.BYTES));
       mayHaveData |= outbound[id].hasUncommitted() ? 1 << id : 0;
     } else if (header.kind == Header.DEMAND) {
       mayOweAck |= 1 << id;
       long mostBytes = (long) limits.dataBytes() + Header.MAX_WHOLE_FRAME_BYTES;
-      inbound[id].onDemand(bytes.getLong(frontAt), bytes.getLong(frontAt + Long.BYTES), mostBytes);
+      long wantedLimit = bytes.getLong(frontAt);
+      long returnedInAll = bytes.getLong(frontAt + Long.BYTES);
+      if (backlog == null) {
+        inbound[id].onDemand(wantedLimit, returnedInAll, mostBytes);
+      } else {
+        backlog.onDemand(wantedLimit, returnedInAll, mostBytes);
+      }
     } else if (header.kind == Header.RECALL) {
       outbound[id].onRecall();
       mayHaveData |= 1 << id;
+    } else if (backlog != null) {
+      counters.onCopied(header.has(Header.FRAGMENTED) ? 0 : header.dataLength);
+      backlog.onFrame(header, bytes, frontAt);
     } else if (header.kind == Header.CANCEL) {
       mayOweAck |= 1 << id;
       inbound[id].onCancel();
@@ -438,23 +479,65 @@ public final class Session implements FrameSink, FragmentSink {
 
   @Override
   public ByteBuffer landing(Header fragment, int length) {
-    return inbound[fragment.stream()].landing(length);
+    Backlog backlog = backlogOf(fragment.stream());
+    int at =
+        backlog == null
+            ? inbound[fragment.stream()].assembly().filled()
+            : backlog.arriving().offset();
+    return workspace.view(landingBlock(fragment)).limit(at + length).position(at);
   }
 
   @Override
   public Block landingBlock(Header fragment) {
-    return inbound[fragment.stream()].landingBlock();
+    Backlog backlog = backlogOf(fragment.stream());
+    return backlog == null
+        ? inbound[fragment.stream()].assembly().block()
+        : backlog.arriving().block();
   }
 
   @Override
-  public void onLanded(Header fragment, int length) throws CorruptFrameException {
-    mayOweAck |= 1 << fragment.stream();
-    inbound[fragment.stream()].onLanded(length, fragment.dataChecksum);
+  public void onLanded(Header fragment, int length) throws IOException {
+    Backlog backlog = backlogOf(fragment.stream());
+    if (backlog == null) {
+      mayOweAck |= 1 << fragment.stream();
+      inbound[fragment.stream()].onLanded(length, fragment.dataChecksum);
+    } else {
+      backlog.arriving().onLanded(length);
+    }
+  }
+
+  @Override
+  public Gap reserve(Header fragment, int length) {
+    int id = fragment.stream();
+    Backlog backlog = backlogs[id];
+    if (backlog == null) {
+      backlog = newBacklog(id);
+      backlogs[id] = backlog;
+    }
+    return backlog.reserve(fragment, length);
   }
 
   @Override
   public void onCopied(int bytes) {
     counters.onCopied(bytes);
+  }
+
+  private Backlog newBacklog(int id) {
+    return new Backlog(
+        inbound[id], workspace, () -> mayOweAck |= 1 << id, () -> deliveryStopped || !linked);
+  }
+
+  /** Returns null unless the stream's frames must wait behind a one-sided transfer. */
+  private @Nullable Backlog backlogOf(int id) {
+    Backlog backlog = backlogs[id];
+    return backlog == null || backlog.isEmpty() ? null : backlog;
+  }
+
+  private void clearBacklog(int id) {
+    Backlog backlog = backlogs[id];
+    if (backlog != null) {
+      backlog.clear();
+    }
   }
 
   private void dropUnwanted(int id, long nowNanos) {

@@ -18,6 +18,7 @@ import org.cuttle.internal.frame.Header;
 public final class Workspace {
   private static final int MAX_IDLE_ENTRIES = 16 * 1024;
   private static final int MAX_IDLE_GATHERS = 16;
+  private static final int MAX_IDLE_ASSEMBLIES = 1024;
 
   /**
    * For a queue that is nearly empty, so that thousands of those do not take a chunk's worth each.
@@ -44,6 +45,7 @@ public final class Workspace {
 
   private final ArrayDeque<Entry> entries = new ArrayDeque<>();
   private final ArrayDeque<GatherList> gathers = new ArrayDeque<>();
+  private final ArrayDeque<Reassembly> assemblies = new ArrayDeque<>();
 
   public Workspace(ChunkAllocator sendChunks, Allocator pool, MemoryLimit limit) {
     this.sendChunks = sendChunks;
@@ -104,13 +106,24 @@ public final class Workspace {
     return block.view(checksum).clear();
   }
 
+  Reassembly takeAssembly() {
+    return assemblies.isEmpty() ? new Reassembly(this) : assemblies.removeLast();
+  }
+
+  void recycle(Reassembly assembly) {
+    assembly.clear();
+    if (assemblies.size() < MAX_IDLE_ASSEMBLIES) {
+      assemblies.add(assembly);
+    }
+  }
+
   Entry takeEntry() {
     Entry entry = entries.pollLast();
     return entry == null ? new Entry() : entry;
   }
 
   void recycle(Entry entry) {
-    entry.release();
+    entry.clear();
     if (entries.size() < MAX_IDLE_ENTRIES) {
       entries.add(entry);
     }

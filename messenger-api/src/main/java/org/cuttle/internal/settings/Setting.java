@@ -90,6 +90,7 @@ public record Setting(String key, boolean perType, Reader reader, Printer printe
           time("spin", MessengerBuilder::spin, s -> s.spinNanos),
           text("pinWorkers", (b, text) -> b.pinWorkers(cpus(text)), s -> Values.showList(s.cpus)),
           size("chunkSize", (b, bytes) -> b.chunkSize(toInt(bytes)), s -> s.chunkSize),
+          size("oneSidedSize", MessengerBuilder::oneSidedSize, s -> s.oneSidedBytes),
           size("receiveMemory", MessengerBuilder::receiveMemory, s -> s.receiveBytes),
           size("sendMemory", MessengerBuilder::sendMemory, s -> s.sendBytes),
           size("memoryLimit", MessengerBuilder::memoryLimit, s -> s.memoryBytes),

@@ -106,8 +106,12 @@ public final class Settings implements Cloneable {
   public @Nullable Limit throttle;
   public Map<String, Limit> throttles = Map.of();
 
+  /** The simulation clears it, since its handlers share their one thread with the workers. */
+  public boolean repliesMayWait = true;
+
   public int workers = 1;
   public int chunkSize = 16 * 1024;
+  public int oneSidedBytes = Allocator.DEFAULT_BULK_BYTES;
 
   // Each of these four is 0 until it is set, or until freeze gives it its default.
   public int receiveBytes;
@@ -183,8 +187,9 @@ public final class Settings implements Cloneable {
    */
   private void fillInSizes() {
     if (receiveBytes == 0) {
-      receiveBytes =
-          Math.clamp(Math.ceilDiv(leastReceiveBytes(), MIB) * MIB, 4 * MIB, Integer.MAX_VALUE);
+      // RDMA has what the read buffers leave, which is thus the same for any number of workers.
+      long usual = 4 * MIB + (workers - 1L) * READ_BUFFER_BYTES;
+      receiveBytes = Math.clamp(Math.max(usual, leastReceiveBytes()), 0, Integer.MAX_VALUE);
     }
     if (sendBytes == 0) {
       sendBytes = Math.max(2 * MIB, workers * 128 * 1024);

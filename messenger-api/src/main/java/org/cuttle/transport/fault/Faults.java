@@ -1,11 +1,15 @@
 package org.cuttle.transport.fault;
 
 import java.io.IOException;
+import java.net.InetAddress;
 import java.time.Duration;
 import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.ServiceLoader;
 import java.util.Set;
 import java.util.SplittableRandom;
+import org.cuttle.transport.Driver;
+import org.cuttle.transport.DriverHost;
 import org.cuttle.transport.Transport;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.TransportProvider;
@@ -55,7 +59,17 @@ public final class Faults {
       @Override
       public Transport open(TransportContext context) throws IOException {
         Transport transport = provider.open(context);
-        return host -> new FaultyDriver(Faults.this, transport, host);
+        return new Transport() {
+          @Override
+          public Driver newDriver(DriverHost host) throws IOException {
+            return new FaultyDriver(Faults.this, transport, host);
+          }
+
+          @Override
+          public List<InetAddress> deviceAddresses() {
+            return transport.deviceAddresses();
+          }
+        };
       }
     };
   }

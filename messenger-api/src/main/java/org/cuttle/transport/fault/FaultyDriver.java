@@ -15,6 +15,7 @@ import org.cuttle.transport.Incoming;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Transport;
+import org.cuttle.transport.TransportMemory;
 import org.cuttle.transport.Waiter;
 import org.jspecify.annotations.Nullable;
 
@@ -128,6 +129,11 @@ final class FaultyDriver implements Driver {
     @Override
     public ByteBuffer readBuffer() {
       return host.readBuffer();
+    }
+
+    @Override
+    public @Nullable TransportMemory allocate(int bytes) {
+      return host.allocate(bytes);
     }
 
     @Override

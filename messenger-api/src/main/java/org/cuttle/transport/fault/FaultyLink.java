@@ -9,10 +9,12 @@ import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.function.IntConsumer;
 import org.cuttle.metrics.Counter;
+import org.cuttle.transport.BulkRegion;
 import org.cuttle.transport.Lease;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
+import org.cuttle.transport.Reservation;
 import org.jspecify.annotations.Nullable;
 
 /** Stands between a link and its handler. What it holds back is bounded by the session's window. */
@@ -58,6 +60,10 @@ final class FaultyLink implements Link, LinkHandler {
       snap();
       return 1;
     }
+    return passHeld(nowNanos);
+  }
+
+  private int passHeld(long nowNanos) {
     int count = 0;
     for (; nextDueNanos() <= nowNanos; count++) {
       Held next = held.remove();
@@ -121,6 +127,22 @@ final class FaultyLink implements Link, LinkHandler {
   }
 
   @Override
+  public boolean takesReservations() {
+    return handler.takesReservations();
+  }
+
+  /** The handler must have seen all the bytes before these, so their delay is cut short. */
+  @Override
+  public @Nullable Reservation reserve(int length) {
+    silenced |= faults.isSilent();
+    if (!silenced) {
+      passHeld(Long.MAX_VALUE - 1);
+    }
+    Reservation reserved = silenced || closed ? null : handler.reserve(length);
+    return reserved == null ? null : new FaultyReservation(reserved);
+  }
+
+  @Override
   public void onLanded(int length) {
     silenced |= faults.isSilent();
     if (!silenced) {
@@ -164,5 +186,36 @@ final class FaultyLink implements Link, LinkHandler {
   private void snap() {
     faults.remove(this, true);
     handler.onFailure(new IOException("broken by an injected fault"));
+  }
+
+  private final class FaultyReservation implements Reservation {
+    private final Reservation reserved;
+
+    FaultyReservation(Reservation reserved) {
+      this.reserved = reserved;
+    }
+
+    @Override
+    public void onLanded(int length) {
+      silenced |= faults.isSilent();
+      if (!silenced && !closed) {
+        pass(length, reserved::onLanded);
+      }
+    }
+
+    @Override
+    public BulkRegion region() {
+      return reserved.region();
+    }
+
+    @Override
+    public long address() {
+      return reserved.address();
+    }
+
+    @Override
+    public void release() {
+      reserved.release();
+    }
   }
 }

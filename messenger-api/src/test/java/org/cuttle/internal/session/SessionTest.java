@@ -263,7 +263,22 @@ class SessionTest {
   private void sync(long position, long windowEnd) throws IOException {
     Greeting peer =
         new Greeting(
-            features, 0, new Token(0, 0), 0, 0, 0, 1 << 20, 1024, 1000, 0, "", "", "", "", "");
+            features,
+            0,
+            new Token(0, 0),
+            0,
+            0,
+            0,
+            1 << 20,
+            1024,
+            1000,
+            0,
+            "",
+            "",
+            "",
+            "",
+            "",
+            List.of());
     session.positions(peer, limit.sharesOf("peers"));
     ByteBuffer positions = ByteBuffer.allocate(Session.STREAMS * Session.POSITION_BYTES);
     session.attach(

@@ -17,13 +17,24 @@ public final class CreditPool {
   private static final int UNLENT_FLOORS = 4;
 
   private final List<Credits> borrowers = new ArrayList<>();
+  private final int unlentFloors;
   private int buffers;
   private int links;
   private int waitingLinks;
   private int lent;
 
   public CreditPool(int buffers) {
+    this(buffers, UNLENT_FLOORS);
+  }
+
+  private CreditPool(int buffers, int unlentFloors) {
     this.buffers = buffers;
+    this.unlentFloors = unlentFloors;
+  }
+
+  /** Returns the pool of a receive queue that only one link uses. */
+  public static CreditPool forOneLink(int buffers) {
+    return new CreditPool(buffers, 0);
   }
 
   public int maxLinks() {
@@ -32,7 +43,7 @@ public final class CreditPool {
 
   /** Returns the buffers that may be lent. */
   int spare() {
-    return Math.max(0, buffers - FLOOR * (links + waitingLinks + UNLENT_FLOORS));
+    return Math.max(0, buffers - FLOOR * (links + waitingLinks + unlentFloors));
   }
 
   int lendable() {

@@ -12,15 +12,20 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Predicate;
 import org.cuttle.rdma.verbs.Abi;
+import org.cuttle.rdma.verbs.Verbs;
 
 /**
  * Reads a device's asynchronous events. The whole process shares one descriptor for them, so one
  * thread for each device reads it, and passes each event to its queue pair's worker.
  */
 final class AsyncEvents {
+  /** A queue pair's id, and the things whose failure ends it. */
+  record Watched(LinuxId id, long context, int port, long completionQueue, long sharedQueue) {}
+
   private static final Map<Long, AsyncEvents> BY_CONTEXT = new HashMap<>();
-  private static final Map<Long, LinuxId> BY_QUEUE_PAIR = new ConcurrentHashMap<>();
+  private static final Map<Long, Watched> BY_QUEUE_PAIR = new ConcurrentHashMap<>();
   private static final long PAUSE_NANOS = 10_000_000;
 
   private final Libraries libs;
@@ -49,8 +54,8 @@ final class AsyncEvents {
     }
   }
 
-  static void watch(long queuePair, LinuxId id) {
-    BY_QUEUE_PAIR.put(queuePair, id);
+  static void watch(long queuePair, Watched watched) {
+    BY_QUEUE_PAIR.put(queuePair, watched);
   }
 
   static void unwatch(long queuePair) {
@@ -87,12 +92,53 @@ final class AsyncEvents {
     }
   }
 
-  /** Every fatal error of a queue pair ends in this one event, so no other needs handling. */
-  private static void dispatch(MemorySegment event) {
-    if (event.get(JAVA_INT, Abi.ASYNC_EVENT_TYPE) == Abi.IBV_EVENT_QP_LAST_WQE_REACHED) {
-      LinuxId id = BY_QUEUE_PAIR.get(event.get(JAVA_LONG, Abi.ASYNC_EVENT_QP));
-      if (id != null) {
-        id.onLastReceiveReached();
+  private void dispatch(MemorySegment event) {
+    long element = event.get(JAVA_LONG, Abi.ASYNC_EVENT_ELEMENT);
+    int port = event.get(JAVA_INT, Abi.ASYNC_EVENT_ELEMENT);
+    switch (event.get(JAVA_INT, Abi.ASYNC_EVENT_TYPE)) {
+      case Abi.IBV_EVENT_QP_LAST_WQE_REACHED ->
+          raise(element, Verbs.Event.Kind.LAST_RECEIVE_REACHED, "the queue pair failed");
+      case Abi.IBV_EVENT_QP_FATAL ->
+          raise(element, Verbs.Event.Kind.FAILED, "the queue pair failed");
+      case Abi.IBV_EVENT_QP_REQ_ERR ->
+          raise(element, Verbs.Event.Kind.FAILED, "the peer's device sent an invalid request");
+      case Abi.IBV_EVENT_QP_ACCESS_ERR ->
+          raise(
+              element,
+              Verbs.Event.Kind.FAILED,
+              "the peer reached for memory that is not open to it");
+      case Abi.IBV_EVENT_PORT_ERR ->
+          raiseWhere(
+              each -> each.port() == port,
+              Verbs.Event.Kind.FAILED,
+              "the RDMA device's port went down");
+      case Abi.IBV_EVENT_CQ_ERR ->
+          raiseWhere(
+              each -> each.completionQueue() == element,
+              Verbs.Event.Kind.QUEUES_FAILED,
+              "the completion queue failed");
+      case Abi.IBV_EVENT_SRQ_ERR ->
+          raiseWhere(
+              each -> each.sharedQueue() == element,
+              Verbs.Event.Kind.QUEUES_FAILED,
+              "the shared receive queue failed");
+      case Abi.IBV_EVENT_DEVICE_FATAL ->
+          raiseWhere(_ -> true, Verbs.Event.Kind.QUEUES_FAILED, "the RDMA device failed");
+      default -> {}
+    }
+  }
+
+  private static void raise(long queuePair, Verbs.Event.Kind kind, String detail) {
+    Watched watched = BY_QUEUE_PAIR.get(queuePair);
+    if (watched != null) {
+      watched.id().raise(kind, detail);
+    }
+  }
+
+  private void raiseWhere(Predicate<Watched> affected, Verbs.Event.Kind kind, String detail) {
+    for (Watched each : BY_QUEUE_PAIR.values()) {
+      if (each.context() == context && affected.test(each)) {
+        each.id().raise(kind, detail);
       }
     }
   }

@@ -66,6 +66,13 @@ final class Libraries {
     }
   }
 
+  /** A post returns its errno, and some providers negate it. */
+  void checkPosted(String function, int errno) throws IOException {
+    if (errno != 0) {
+      throw new IOException(function + " failed: " + libc.strerror(Math.abs(errno)));
+    }
+  }
+
   long checkPointer(String function, long result) throws IOException {
     if (result == 0) {
       throw failure(function);

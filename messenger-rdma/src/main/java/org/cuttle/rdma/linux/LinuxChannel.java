@@ -33,7 +33,7 @@ final class LinuxChannel implements Verbs.Channel {
 
   private final Libraries libs;
   private final Map<Long, LinuxId> ids = new HashMap<>();
-  private final Queue<LinuxId> stoppedIds = new ConcurrentLinkedQueue<>();
+  private final Queue<Event> deviceEvents = new ConcurrentLinkedQueue<>();
   private final AtomicBoolean news = new AtomicBoolean();
   private final MemorySegment eventOut = Arena.ofAuto().allocate(JAVA_LONG);
 
@@ -65,9 +65,9 @@ final class LinuxChannel implements Verbs.Channel {
 
   @Override
   public @Nullable Event nextEvent() {
-    LinuxId stopped = stoppedIds.poll();
-    if (stopped != null) {
-      return new Event(Event.Kind.LAST_RECEIVE_REACHED, stopped, "the queue pair failed", NO_DATA);
+    Event fromDevice = deviceEvents.poll();
+    if (fromDevice != null) {
+      return fromDevice;
     }
     while (libs.cm.rdma_get_cm_event(pointer, eventOut.address()) == 0) {
       long raw = eventOut.get(JAVA_LONG, 0);
@@ -121,8 +121,8 @@ final class LinuxChannel implements Verbs.Channel {
   }
 
   /** Called on the thread that reads the device's events. */
-  void onLastReceiveReached(LinuxId id) {
-    stoppedIds.add(id);
+  void raise(Event.Kind kind, LinuxId id, String detail) {
+    deviceEvents.add(new Event(kind, id, detail, NO_DATA));
     news.set(true);
     wake();
   }
@@ -164,9 +164,25 @@ final class LinuxChannel implements Verbs.Channel {
       case Abi.RDMA_CM_EVENT_DISCONNECTED -> "the peer closed the link";
       case Abi.RDMA_CM_EVENT_DEVICE_REMOVAL -> "the RDMA device was removed";
       case Abi.RDMA_CM_EVENT_ADDR_CHANGE -> "the RDMA device's address changed";
-      case Abi.RDMA_CM_EVENT_REJECTED -> "Connection refused";
+      case Abi.RDMA_CM_EVENT_REJECTED -> describeRejection(status);
       default ->
           libs.cm.rdma_event_str(type) + (status < 0 ? ": " + libs.libc.strerror(-status) : "");
+    };
+  }
+
+  /**
+   * The reasons are those of InfiniBand's REJ message. 8 means that nobody listens, and 28 that the
+   * program said no.
+   */
+  private static String describeRejection(int reason) {
+    return switch (reason) {
+      case 8, 28 -> "Connection refused";
+      case 1, 3, 27 -> "the peer's device is out of resources (reason " + reason + ")";
+      case 4 -> "the peer gave up waiting for this end (reason 4)";
+      case 10 -> "the peer still has an old link with this queue pair's number (reason 10)";
+      case 12 -> "the peer's device does not have the address that was dialled (reason 12)";
+      case 26 -> "the two devices' MTUs do not agree (reason 26)";
+      default -> "the peer's connection manager refused, for reason " + reason;
     };
   }
 

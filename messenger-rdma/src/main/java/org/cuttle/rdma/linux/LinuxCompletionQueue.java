@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNull;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.Completions;
 import org.cuttle.rdma.verbs.Verbs;
@@ -13,6 +14,12 @@ import org.jspecify.annotations.Nullable;
 
 /** An {@code ibv_cq} with a completion channel of its own. */
 final class LinuxCompletionQueue implements Verbs.CompletionQueue {
+  /**
+   * Queues take the device's interrupt vectors in turn, so that their wake-ups spread over the
+   * processors.
+   */
+  private static final AtomicInteger NEXT_VECTOR = new AtomicInteger();
+
   final long pointer;
   private final Libraries libs;
   private final @Nullable LinuxChannel owner;
@@ -32,15 +39,20 @@ final class LinuxCompletionQueue implements Verbs.CompletionQueue {
     this.requestNotification = DataPath.function(context, Abi.CONTEXT_REQ_NOTIFY_CQ);
     this.channel =
         libs.checkPointer("ibv_create_comp_channel", libs.ibv.ibv_create_comp_channel(context));
-    this.pointer = libs.ibv.ibv_create_cq(context, entries, 0, channel, 0);
+    int vectors = Math.max(1, Libraries.intAt(context + Abi.CONTEXT_VECTORS));
+    this.pointer =
+        libs.ibv.ibv_create_cq(
+            context, entries, 0, channel, Math.floorMod(NEXT_VECTOR.getAndIncrement(), vectors));
     if (pointer == 0) {
       IOException failure = libs.queueFailure("ibv_create_cq");
       libs.ibv.ibv_destroy_comp_channel(channel);
       throw failure;
     }
     this.fd = Libraries.intAt(channel + Abi.COMP_CHANNEL_FD);
-    if (owner != null) {
-      owner.poller.watch(fd);
+    if (owner != null && !owner.poller.watch(fd)) {
+      destroy();
+      throw new IOException(
+          "a worker has all the completion queues that it can wait on. Add workers.");
     }
   }
 

@@ -1,5 +1,6 @@
 package org.cuttle.rdma.linux;
 
+import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static java.lang.foreign.ValueLayout.JAVA_SHORT;
@@ -61,10 +62,9 @@ final class LinuxDatagramPair implements Verbs.DatagramPair {
 
   @Override
   public void postReceives(ReceiveBatch batch) throws IOException {
-    int errno = DataPath.post(postReceive, pointer, batch.address(), refusedOut.address());
-    if (errno != 0) {
-      throw new IOException("ibv_post_recv failed: " + libs.libc.strerror(Math.abs(errno)));
-    }
+    libs.checkPosted(
+        "ibv_post_recv",
+        DataPath.post(postReceive, pointer, batch.address(), refusedOut.address()));
   }
 
   @Override
@@ -95,7 +95,11 @@ final class LinuxDatagramPair implements Verbs.DatagramPair {
   }
 
   private MemorySegment copyOfJoin() {
-    return Arena.ofAuto().allocate(Abi.UD_BYTES, 8).copyFrom(id.joinParameters);
+    MemorySegment parameters = Arena.ofAuto().allocate(Abi.UD_BYTES, 8).copyFrom(id.joinParameters);
+    if (id.trafficClass != 0) {
+      parameters.set(JAVA_BYTE, Abi.UD_TRAFFIC_CLASS, (byte) id.trafficClass);
+    }
+    return parameters;
   }
 
   private void destroyRetiredBeyond(int kept) {

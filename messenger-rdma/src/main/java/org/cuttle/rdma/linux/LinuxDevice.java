@@ -1,8 +1,10 @@
 package org.cuttle.rdma.linux;
 
 import java.io.IOException;
+import java.net.Inet6Address;
 import java.net.InetAddress;
 import org.cuttle.rdma.verbs.Abi;
+import org.cuttle.rdma.verbs.DeviceKind;
 import org.cuttle.rdma.verbs.Verbs;
 import org.jspecify.annotations.Nullable;
 
@@ -25,10 +27,15 @@ final class LinuxDevice implements Verbs.Device {
     return name;
   }
 
+  @Override
+  public DeviceKind kind() {
+    return Sysfs.kindOf(name);
+  }
+
   /** librdmacm frees a removed device's context with its last id, so the domain holds one. */
   @Override
   public Verbs.Domain openDomain() throws IOException {
-    LinuxId pin = LinuxId.pin(libs, address);
+    LinuxId pin = LinuxId.pin(libs, scopedAddress());
     try {
       if (pin.context() != context) {
         throw new IOException(address.getHostAddress() + " is no longer an address of " + name);
@@ -48,5 +55,12 @@ final class LinuxDevice implements Verbs.Device {
   @Override
   public int hashCode() {
     return Long.hashCode(context);
+  }
+
+  /** The link-local address of an accepted id has no scope, and cannot be bound without one. */
+  private InetAddress scopedAddress() {
+    return address instanceof Inet6Address v6 && v6.isLinkLocalAddress() && v6.getScopeId() == 0
+        ? LinuxVerbs.localAddresses().stream().filter(address::equals).findFirst().orElse(address)
+        : address;
   }
 }

@@ -38,7 +38,10 @@ final class LinuxDomain implements Verbs.Domain {
       MemorySegment limits = arena.allocate(Abi.DEVICE_ATTR_BYTES, 8);
       libs.check("ibv_query_device", libs.ibv.ibv_query_device(context, limits.address()));
       this.maxCompletions = limits.get(JAVA_INT, Abi.DEVICE_ATTR_MAX_CQE);
-      this.maxSharedReceives = limits.get(JAVA_INT, Abi.DEVICE_ATTR_MAX_SRQ_WR);
+      this.maxSharedReceives =
+          DataPath.function(context, Abi.CONTEXT_POST_SRQ_RECV).address() == 0
+              ? 0
+              : limits.get(JAVA_INT, Abi.DEVICE_ATTR_MAX_SRQ_WR);
       this.maxReads =
           Math.min(
               limits.get(JAVA_INT, Abi.DEVICE_ATTR_MAX_READS_SERVED),
@@ -48,10 +51,7 @@ final class LinuxDomain implements Verbs.Domain {
                   & (Abi.IBV_DEVICE_MEM_WINDOW_TYPE_2A | Abi.IBV_DEVICE_MEM_WINDOW_TYPE_2B))
               != 0;
     }
-    if (maxSharedReceives == 0) {
-      throw new TransportUnavailableException(
-          deviceName + " has no shared receive queues, which Cuttle needs", "Use tcp://.");
-    }
+
     this.events = AsyncEvents.acquire(libs, context);
     this.pointer = libs.ibv.ibv_alloc_pd(context);
     if (pointer == 0) {
@@ -69,6 +69,11 @@ final class LinuxDomain implements Verbs.Domain {
   @Override
   public int maxSharedReceives() {
     return maxSharedReceives;
+  }
+
+  @Override
+  public int pinnedBytesPerLink() {
+    return Sysfs.pinnedBytesPerLink(deviceName);
   }
 
   @Override
@@ -94,7 +99,13 @@ final class LinuxDomain implements Verbs.Domain {
           case WRITE -> Abi.IBV_ACCESS_LOCAL_WRITE;
           case WINDOWS -> Abi.IBV_ACCESS_LOCAL_WRITE | (hasWindows ? Abi.IBV_ACCESS_MW_BIND : 0);
         };
-    long region = libs.ibv.ibv_reg_mr(pointer, memory.address(), memory.byteSize(), access);
+    // Nothing reads bytes before their completion, so the bus may write them in any order.
+    long region =
+        libs.ibv.ibv_reg_mr(
+            pointer, memory.address(), memory.byteSize(), access | Abi.IBV_ACCESS_RELAXED_ORDERING);
+    if (region == 0 && libs.errno() == Abi.EINVAL) {
+      region = libs.ibv.ibv_reg_mr(pointer, memory.address(), memory.byteSize(), access);
+    }
     if (region == 0) {
       int errno = libs.errno();
       throw errno == Abi.ENOMEM || errno == Abi.EPERM
@@ -124,7 +135,7 @@ final class LinuxDomain implements Verbs.Domain {
   }
 
   private IOException lockLimitFailure(long bytes) {
-    OptionalLong limit = RdmaChecks.lockLimitBytes();
+    OptionalLong limit = Sysfs.lockLimitBytes();
     String start = "cannot register %d KiB with %s: ".formatted(bytes / 1024, deviceName);
     return limit.isPresent()
         ? new TransportUnavailableException(

@@ -8,12 +8,14 @@ import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.net.BindException;
+import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.SendBatch;
 import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.transport.TransportUnavailableException;
 import org.jspecify.annotations.Nullable;
 
 /** An {@code rdma_cm_id}. */
@@ -24,12 +26,25 @@ final class LinuxId implements Verbs.DatagramId {
   private static final byte RETRIES = 7;
 
   /** No call says how much a device can inline, so each of these is tried in turn. */
-  private static final int[] INLINE_BYTES = {192, 64, 0};
+  private static final int[] INLINE_BYTES = {SendBatch.MAX_INLINE_BYTES, 64, 32, 0};
+
+  /** An acknowledgement's time-out is this times a power of two. */
+  private static final long ACK_TIMEOUT_UNIT_NANOS = 4096;
+
+  // The powers for 4 ms and for 0.54 s. The second is the kernel's own choice on RoCE.
+  private static final int MIN_ACK_TIMEOUT = 10;
+  private static final int MAX_ACK_TIMEOUT = 17;
+
+  /** The kernel's own "not supported", which has no name in user space. */
+  private static final int ENOTSUPP = 524;
 
   final long pointer;
 
   /** The {@code rdma_ud_param} of the group that it has joined. */
   MemorySegment joinParameters = MemorySegment.NULL;
+
+  /** The kernel leaves it out of a group's address, so the datagram pair puts it there. */
+  int trafficClass;
 
   private final Libraries libs;
 
@@ -73,12 +88,16 @@ final class LinuxId implements Verbs.DatagramId {
 
   @Override
   public void setTrafficClass(int trafficClass) throws IOException {
-    try (Arena arena = Arena.ofConfined()) {
-      long value = arena.allocateFrom(JAVA_BYTE, (byte) trafficClass).address();
-      libs.check(
-          "rdma_set_option",
-          libs.cm.rdma_set_option(pointer, Abi.RDMA_OPTION_ID, Abi.RDMA_OPTION_ID_TOS, value, 1));
-    }
+    libs.check("rdma_set_option", setOption(Abi.RDMA_OPTION_ID_TOS, trafficClass));
+    this.trafficClass = trafficClass;
+  }
+
+  @Override
+  public void setAckTimeout(long nanos) {
+    int power = Long.SIZE - 1 - Long.numberOfLeadingZeros(nanos / ACK_TIMEOUT_UNIT_NANOS);
+    int _ =
+        setOption(
+            Abi.RDMA_OPTION_ID_ACK_TIMEOUT, Math.clamp(power, MIN_ACK_TIMEOUT, MAX_ACK_TIMEOUT));
   }
 
   @Override
@@ -138,20 +157,34 @@ final class LinuxId implements Verbs.DatagramId {
 
   @Override
   public Verbs.QueuePair createQueuePair(
-      Verbs.Domain domain, Verbs.CompletionQueue cq, Verbs.SharedQueue srq, int depth)
+      Verbs.Domain domain,
+      Verbs.CompletionQueue cq,
+      Verbs.@Nullable SharedQueue srq,
+      int depth,
+      int receiveDepth)
       throws IOException {
+    long completions = ((LinuxCompletionQueue) cq).pointer;
+    long shared = srq == null ? 0 : ((LinuxSharedQueue) srq).pointer;
     try (Arena arena = Arena.ofConfined()) {
       for (int inline : INLINE_BYTES) {
         MemorySegment init = arena.allocate(Abi.QP_INIT_BYTES, 8);
-        init.set(JAVA_LONG, Abi.QP_INIT_SEND_CQ, ((LinuxCompletionQueue) cq).pointer);
-        init.set(JAVA_LONG, Abi.QP_INIT_RECV_CQ, ((LinuxCompletionQueue) cq).pointer);
-        init.set(JAVA_LONG, Abi.QP_INIT_SRQ, ((LinuxSharedQueue) srq).pointer);
+        init.set(JAVA_LONG, Abi.QP_INIT_SEND_CQ, completions);
+        init.set(JAVA_LONG, Abi.QP_INIT_RECV_CQ, completions);
+        init.set(JAVA_LONG, Abi.QP_INIT_SRQ, shared);
+        init.set(JAVA_INT, Abi.QP_INIT_MAX_RECV_WR, receiveDepth);
+        init.set(JAVA_INT, Abi.QP_INIT_MAX_RECV_SGE, srq == null ? 1 : 0);
         init.set(JAVA_INT, Abi.QP_INIT_MAX_SEND_WR, depth);
         init.set(JAVA_INT, Abi.QP_INIT_MAX_SEND_SGE, SendBatch.MAX_PIECES);
         init.set(JAVA_INT, Abi.QP_INIT_MAX_INLINE, inline);
         init.set(JAVA_INT, Abi.QP_INIT_TYPE, Abi.IBV_QPT_RC);
         if (libs.cm.rdma_create_qp(pointer, ((LinuxDomain) domain).pointer, init.address()) == 0) {
-          return new LinuxQueuePair(libs, this, inline);
+          // Some devices grant less than was asked for, or nothing, and still succeed.
+          return new LinuxQueuePair(
+              libs,
+              this,
+              completions,
+              shared,
+              Math.min(inline, init.get(JAVA_INT, Abi.QP_INIT_MAX_INLINE)));
         }
       }
       throw libs.queueFailure("rdma_create_qp");
@@ -200,9 +233,12 @@ final class LinuxId implements Verbs.DatagramId {
   @Override
   public void join(InetSocketAddress group) throws IOException {
     try (Arena arena = Arena.ofConfined()) {
-      libs.check(
-          "rdma_join_multicast",
-          libs.cm.rdma_join_multicast(pointer, Sockaddr.encode(arena, group), 0));
+      if (libs.cm.rdma_join_multicast(pointer, Sockaddr.encode(arena, group), 0) != 0) {
+        throw libs.errno() == ENOTSUPP && group.getAddress() instanceof Inet6Address
+            ? new TransportUnavailableException(
+                "Linux has no IPv6 groups on RoCE v2", "Use an IPv4 group, or udp://.")
+            : libs.failure("rdma_join_multicast");
+      }
     }
   }
 
@@ -261,10 +297,22 @@ final class LinuxId implements Verbs.DatagramId {
     return Libraries.pointerAt(pointer + Abi.CM_ID_VERBS);
   }
 
-  void onLastReceiveReached() {
+  /** Called on the thread that reads the device's events. */
+  void raise(Verbs.Event.Kind kind, String detail) {
     LinuxChannel current = channel;
     if (current != null) {
-      current.onLastReceiveReached(this);
+      current.raise(kind, this, detail);
+    }
+  }
+
+  private int setOption(int option, int value) {
+    try (Arena arena = Arena.ofConfined()) {
+      return libs.cm.rdma_set_option(
+          pointer,
+          Abi.RDMA_OPTION_ID,
+          option,
+          arena.allocateFrom(JAVA_BYTE, (byte) value).address(),
+          1);
     }
   }
 

@@ -3,9 +3,11 @@ package org.cuttle.rdma.linux;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
+import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import org.cuttle.rdma.verbs.Abi;
+import org.cuttle.rdma.verbs.ReceiveBatch;
 import org.cuttle.rdma.verbs.SendBatch;
 import org.cuttle.rdma.verbs.Verbs;
 
@@ -17,16 +19,22 @@ final class LinuxQueuePair implements Verbs.QueuePair {
   private final int number;
   private final int maxInlineBytes;
   private final MemorySegment postSend;
+  private final MemorySegment postReceive;
   private final MemorySegment refusedOut = Arena.ofAuto().allocate(JAVA_LONG);
 
-  LinuxQueuePair(Libraries libs, LinuxId id, int maxInlineBytes) {
+  LinuxQueuePair(
+      Libraries libs, LinuxId id, long completionQueue, long sharedQueue, int maxInlineBytes) {
     this.libs = libs;
     this.id = id;
     this.pointer = Libraries.pointerAt(id.pointer + Abi.CM_ID_QP);
     this.number = Libraries.intAt(pointer + Abi.QP_NUM);
     this.maxInlineBytes = maxInlineBytes;
     this.postSend = DataPath.function(id.context(), Abi.CONTEXT_POST_SEND);
-    AsyncEvents.watch(pointer, id);
+    this.postReceive = DataPath.function(id.context(), Abi.CONTEXT_POST_RECV);
+    AsyncEvents.watch(
+        pointer,
+        new AsyncEvents.Watched(
+            id, id.context(), Byte.toUnsignedInt(id.portNumber()), completionQueue, sharedQueue));
   }
 
   @Override
@@ -49,6 +57,13 @@ final class LinuxQueuePair implements Verbs.QueuePair {
     // With no request named, the doorbell itself failed. It must count as a failure all the same.
     long refused = refusedOut.get(JAVA_LONG, 0);
     return refused == 0 ? batch.count() - 1 : batch.indexOf(refused);
+  }
+
+  @Override
+  public void postReceives(ReceiveBatch batch) throws IOException {
+    libs.checkPosted(
+        "ibv_post_recv",
+        DataPath.post(postReceive, pointer, batch.address(), refusedOut.address()));
   }
 
   /** If this fails the device has gone, and touches nothing any more. */

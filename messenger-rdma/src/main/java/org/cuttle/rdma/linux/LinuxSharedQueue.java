@@ -33,10 +33,9 @@ final class LinuxSharedQueue implements Verbs.SharedQueue {
 
   @Override
   public void post(ReceiveBatch batch) throws IOException {
-    int errno = DataPath.post(postReceive, pointer, batch.address(), refusedOut.address());
-    if (errno != 0) {
-      throw new IOException("ibv_post_srq_recv failed: " + libs.libc.strerror(Math.abs(errno)));
-    }
+    libs.checkPosted(
+        "ibv_post_srq_recv",
+        DataPath.post(postReceive, pointer, batch.address(), refusedOut.address()));
   }
 
   @Override

@@ -1,6 +1,7 @@
 package org.cuttle.rdma.linux;
 
-import java.io.File;
+import static java.util.Objects.requireNonNull;
+
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.NetworkInterface;
@@ -8,12 +9,13 @@ import java.net.SocketException;
 import java.nio.channels.Channel;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.HashSet;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.cuttle.rdma.verbs.Abi;
+import org.cuttle.rdma.verbs.DeviceKind;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.TransportUnavailableException;
 import org.jspecify.annotations.Nullable;
@@ -68,6 +70,11 @@ public final class LinuxVerbs implements Verbs {
   }
 
   private static TransportUnavailableException noDevice() {
+    for (String device : Sysfs.list(Sysfs.DEVICES)) {
+      if (Sysfs.kindOf(device) == DeviceKind.NO_CONNECTION_MANAGER) {
+        return DeviceKind.NO_CONNECTION_MANAGER.refusal(device);
+      }
+    }
     return new TransportUnavailableException(
         "this machine has no RDMA device",
         "Load its driver and rdma_ucm, pass /dev/infiniband into the container, or use tcp://.");
@@ -101,35 +108,33 @@ public final class LinuxVerbs implements Verbs {
     throw libs.failure("rdma_create_event_channel");
   }
 
-  /** It asks sysfs first: librdmacm's own list can block while a device is being removed. */
+  /** The names come from sysfs: librdmacm's own list can block while a device is being removed. */
   @Override
-  public int deviceCount() {
-    String[] all = new File("/sys/class/infiniband").list();
-    return all != null && all.length <= 1
-        ? all.length
-        : new HashSet<>(devicesByAddress().values()).size();
-  }
-
-  @Override
-  public List<InetAddress> usableAddresses() {
-    return List.copyOf(devicesByAddress().keySet());
-  }
-
-  private Map<InetAddress, Long> devicesByAddress() {
-    Map<InetAddress, Long> devices = new LinkedHashMap<>();
+  public List<DeviceInfo> devices() {
+    Map<String, List<InetAddress>> addresses = new LinkedHashMap<>();
+    Sysfs.list(Sysfs.DEVICES).forEach(name -> addresses.put(name, new ArrayList<>()));
     for (InetAddress address : localAddresses()) {
       try {
         LinuxId id = LinuxId.pin(libs, address);
-        devices.put(address, id.context());
+        addresses
+            .computeIfAbsent(requireNonNull(id.device()).name(), _ -> new ArrayList<>())
+            .add(address);
         id.destroy();
       } catch (IOException hasNoDevice) {
         // It is left out.
       }
     }
-    return devices;
+    return addresses.entrySet().stream()
+        .map(each -> new DeviceInfo(each.getKey(), Sysfs.kindOf(each.getKey()), each.getValue()))
+        .toList();
   }
 
-  private static List<InetAddress> localAddresses() {
+  @Override
+  public long lockableBytes() {
+    return Sysfs.lockableBytes();
+  }
+
+  static List<InetAddress> localAddresses() {
     try {
       return NetworkInterface.networkInterfaces()
           .flatMap(NetworkInterface::inetAddresses)

@@ -14,7 +14,7 @@ import org.cuttle.rdma.verbs.Abi;
  * Waits on some descriptors and on an eventfd. One thread waits; any may wake it or edit the set.
  */
 final class Poller {
-  private static final int MAX_DESCRIPTORS = 64;
+  private static final int MAX_DESCRIPTORS = 250;
 
   private final Libraries libs;
   private final int wakeFd;
@@ -37,9 +37,14 @@ final class Poller {
     return watched;
   }
 
-  synchronized void watch(int fd) {
+  /** Returns false if there are too many. */
+  synchronized boolean watch(int fd) {
+    if (watched.length == MAX_DESCRIPTORS) {
+      return false;
+    }
     watched = IntStream.concat(IntStream.of(watched), IntStream.of(libs.nonBlocking(fd))).toArray();
     wake();
+    return true;
   }
 
   synchronized void unwatch(int fd) {
@@ -47,7 +52,7 @@ final class Poller {
     wake();
   }
 
-  /** Returns what is readable, a bit for each: 1 is the eventfd, 2 the first descriptor. */
+  /** Returns what is readable, as bits: 1 is the eventfd, 2 the first descriptor, 4 any other. */
   long await(long timeoutNanos) {
     int[] set = watched;
     for (int i = 0; i < set.length; i++) {
@@ -58,7 +63,7 @@ final class Poller {
     long readable = 0;
     if (libs.libc.poll(fds.address(), set.length, millis) > 0) {
       for (int i = 0; i < set.length; i++) {
-        readable |= fds.get(JAVA_SHORT, at(i, Abi.POLLFD_REVENTS)) == 0 ? 0 : 1L << i;
+        readable |= fds.get(JAVA_SHORT, at(i, Abi.POLLFD_REVENTS)) == 0 ? 0 : 1L << Math.min(i, 2);
       }
     }
     if ((readable & 1) != 0) {

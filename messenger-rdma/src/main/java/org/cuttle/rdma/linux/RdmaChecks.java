@@ -8,27 +8,31 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
-import java.util.Objects;
 import java.util.OptionalLong;
 import java.util.function.Consumer;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.cuttle.metrics.Finding;
+import org.cuttle.rdma.region.DeviceRegistration;
+import org.cuttle.rdma.region.LockedMemory;
+import org.cuttle.rdma.verbs.DeviceKind;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.TransportUnavailableException;
 
 /** Looks at each thing that RDMA needs of this machine, for the doctor. */
 public final class RdmaChecks {
-  private static final Path DEVICES = Path.of("/sys/class/infiniband");
+  private static final Path DEVICES = Sysfs.DEVICES;
   private static final Path DEVICE_FILES = Path.of("/dev/infiniband");
-  private static final int CAP_IPC_LOCK = 14;
 
-  /** For the queues, which some devices lock too. */
-  private static final long QUEUE_BYTES = 512 * 1024;
+  /** A link's two receive buffers, at the default chunk size. */
+  private static final long LINK_BUFFER_BYTES = 32 * 1024;
 
-  private record Usable(InetAddress address, String device, int port, int mtu) {}
+  private record Usable(
+      InetAddress address,
+      String device,
+      int port,
+      int mtu,
+      boolean windows,
+      boolean sharedQueues) {}
 
   private final Consumer<Finding> findings;
 
@@ -43,7 +47,7 @@ public final class RdmaChecks {
       return List.of();
     }
     RdmaChecks checks = new RdmaChecks(findings);
-    List<String> devices = list(DEVICES);
+    List<String> devices = Sysfs.list(DEVICES);
     boolean loaded = checks.checkLibraries();
     boolean open = !devices.isEmpty() && checks.checkDeviceFiles();
     List<Usable> usable = loaded && open ? checks.findAddresses() : List.of();
@@ -58,7 +62,7 @@ public final class RdmaChecks {
     for (String device : devices) {
       sound.addAll(checks.checkDevice(device, usable, loaded && open));
     }
-    return checks.checkLockLimit(clusterBytes) ? sound : List.of();
+    return checks.checkLockLimit(clusterBytes, usable) ? sound : List.of();
   }
 
   private boolean checkLibraries() {
@@ -81,7 +85,9 @@ public final class RdmaChecks {
 
   private boolean checkDeviceFiles() {
     List<String> files =
-        list(DEVICE_FILES).stream().filter(name -> name.matches("rdma_cm|uverbs\\d+")).toList();
+        Sysfs.list(DEVICE_FILES).stream()
+            .filter(name -> name.matches("rdma_cm|uverbs\\d+"))
+            .toList();
     if (!files.contains("rdma_cm") || files.size() < 2) {
       return problem(
           "device files",
@@ -111,12 +117,19 @@ public final class RdmaChecks {
           try {
             Verbs.Device device = id.bind(new InetSocketAddress(address, 0)) ? id.device() : null;
             if (device != null) {
-              usable.add(
-                  new Usable(
-                      address,
-                      device.name(),
-                      Byte.toUnsignedInt(((LinuxId) id).portNumber()),
-                      id.mtu()));
+              Verbs.Domain domain = device.openDomain();
+              try {
+                usable.add(
+                    new Usable(
+                        address,
+                        device.name(),
+                        Byte.toUnsignedInt(((LinuxId) id).portNumber()),
+                        id.mtu(),
+                        DeviceRegistration.canMakeWindow(domain),
+                        domain.maxSharedReceives() > 0));
+              } finally {
+                domain.close();
+              }
             }
           } finally {
             id.destroy();
@@ -140,14 +153,25 @@ public final class RdmaChecks {
   private List<InetAddress> checkDevice(
       String device, List<Usable> usable, boolean addressesAreKnown) {
     List<InetAddress> sound = new ArrayList<>();
-    String node = read(DEVICES.resolve(device, "device", "numa_node"));
-    for (String number : list(DEVICES.resolve(device, "ports"))) {
+    DeviceKind kind = Sysfs.kindOf(device);
+    if (kind != DeviceKind.SUPPORTED) {
+      TransportUnavailableException refusal = kind.refusal(device);
+      findings.accept(
+          new Finding(
+              usable.isEmpty() ? Finding.Level.PROBLEM : Finding.Level.NOTE,
+              device,
+              refusal.reason(),
+              refusal.cure()));
+      return sound;
+    }
+    String node = Sysfs.read(DEVICES.resolve(device, "device", "numa_node"));
+    for (String number : Sysfs.list(DEVICES.resolve(device, "ports"))) {
       Path port = DEVICES.resolve(device, "ports", number);
       String subject = device + " port " + number;
       String text =
           stateOf(device, number)
               + ", "
-              + read(port.resolve("link_layer"))
+              + Sysfs.read(port.resolve("link_layer"))
               + (node.matches("\\d+") ? ", NUMA node " + node : "");
       List<Usable> own =
           usable.stream()
@@ -192,17 +216,36 @@ public final class RdmaChecks {
         findings.accept(Finding.ok(subject, text));
       }
     }
+    usable.stream()
+        .filter(each -> each.device().equals(device))
+        .findFirst()
+        .ifPresent(this::checkFeatures);
     return sound;
   }
 
-  private boolean checkLockLimit(long clusterBytes) {
-    long neededKib = (clusterBytes + QUEUE_BYTES) / 1024;
-    OptionalLong limit = lockLimitBytes();
-    Matcher capabilities =
-        Pattern.compile("CapEff:\\s+(\\w+)").matcher(read(Path.of("/proc/self/status")));
-    boolean exempt =
-        capabilities.find()
-            && (Long.parseUnsignedLong(capabilities.group(1), 16) >> CAP_IPC_LOCK & 1) != 0;
+  private void checkFeatures(Usable device) {
+    if (!device.windows()) {
+      findings.accept(
+          Finding.note(
+              device.device(),
+              "It has no memory windows, so large messages are copied unless the peer's device has them",
+              "Nothing is lost but speed."));
+    }
+    if (!device.sharedQueues()) {
+      findings.accept(
+          Finding.note(
+              device.device(),
+              "It has no shared receive queues, so each link takes "
+                  + DeviceRegistration.OWN_BUFFERS
+                  + " chunks",
+              "Allow for that in memoryLimit and in the locked-memory limit."));
+    }
+  }
+
+  private boolean checkLockLimit(long clusterBytes, List<Usable> usable) {
+    long neededKib = (clusterBytes + LockedMemory.HEADROOM_BYTES) / 1024;
+    OptionalLong limit = Sysfs.lockLimitBytes();
+    boolean exempt = Sysfs.isExemptFromLockLimit();
     String text =
         "The limit is %s, and the settings need %d KiB"
             .formatted(
@@ -214,7 +257,10 @@ public final class RdmaChecks {
       findings.accept(
           Finding.note(
               "locked memory",
-              text,
+              text
+                  + ". About "
+                  + linksWithin(limit.getAsLong() - clusterBytes / 3, usable)
+                  + " links fit",
               "Large messages that do not fit in the rest are copied. To avoid that: ulimit -l unlimited."));
     } else {
       return problem(
@@ -225,13 +271,18 @@ public final class RdmaChecks {
     return true;
   }
 
-  /** Returns nothing if there is no limit. */
-  static OptionalLong lockLimitBytes() {
-    return Pattern.compile("Max locked memory +(\\d+)")
-        .matcher(read(Path.of("/proc/self/limits")))
-        .results()
-        .mapToLong(limit -> Long.parseLong(limit.group(1)))
-        .findFirst();
+  /** Estimates for the default sizes, in which the send Cluster is a third of the two. */
+  private static long linksWithin(long bytes, List<Usable> usable) {
+    long linkBytes =
+        usable.stream()
+            .mapToLong(
+                each ->
+                    LINK_BUFFER_BYTES
+                            * (each.sharedQueues() ? 1 : DeviceRegistration.OWN_BUFFERS / 2)
+                        + Sysfs.pinnedBytesPerLink(each.device()))
+            .max()
+            .orElse(LINK_BUFFER_BYTES);
+    return (bytes - LockedMemory.HEADROOM_BYTES) / linkBytes;
   }
 
   private boolean problem(String subject, String text, String cure) {
@@ -244,20 +295,6 @@ public final class RdmaChecks {
   }
 
   private static String stateOf(String device, String port) {
-    return read(DEVICES.resolve(device, "ports", port, "state")).replaceFirst("^\\d+: ", "");
-  }
-
-  private static List<String> list(Path directory) {
-    return Stream.of(Objects.requireNonNullElse(directory.toFile().list(), new String[0]))
-        .sorted()
-        .toList();
-  }
-
-  private static String read(Path file) {
-    try {
-      return Files.readString(file).strip();
-    } catch (IOException e) {
-      return "unknown";
-    }
+    return Sysfs.read(DEVICES.resolve(device, "ports", port, "state")).replaceFirst("^\\d+: ", "");
   }
 }

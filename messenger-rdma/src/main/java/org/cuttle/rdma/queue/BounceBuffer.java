@@ -2,8 +2,7 @@ package org.cuttle.rdma.queue;
 
 import java.nio.ByteBuffer;
 import org.cuttle.memory.Cluster;
-import org.cuttle.metrics.Counter;
-import org.cuttle.transport.Pieces;
+import org.cuttle.rdma.wire.RendezvousMessage;
 
 /**
  * Copies bytes that are not registered with the device into send chunks. Each link has one. Only
@@ -16,6 +15,9 @@ public final class BounceBuffer {
 
   /** False while other links are waiting for chunks, and it is not this one's turn. */
   public boolean hasTurn;
+
+  /** Whether a chunk has been wanted in vain since this was last cleared. */
+  public boolean starved;
 
   private long chunk = Cluster.NONE;
   private long next;
@@ -31,20 +33,36 @@ public final class BounceBuffer {
     chunk = hasTurn ? cluster.take() : Cluster.NONE;
     if (chunk != Cluster.NONE) {
       next = cluster.address(chunk);
+    } else {
+      starved = true;
     }
     return chunk != Cluster.NONE;
   }
 
+  /** Copies bytes for the request that was begun last. Returns the copy's address. */
+  public long copy(ByteBuffer source, int offset, int length) {
+    long address = claim(length);
+    view.put((int) (address - cluster.base()), source.clear(), offset, length);
+    return address;
+  }
+
   /**
-   * Copies part of the first piece for the request that was begun last. Returns the copy's address.
+   * Writes the notice that goes before {@code length} bytes of a declined transfer. Returns its
+   * address.
    */
-  public long copy(Pieces pieces, int skip, int length) {
+  public long writeDataNotice(int id, int length) {
+    long address = claim(RendezvousMessage.PIPELINED_BYTES);
+    int at = (int) (address - cluster.base());
+    RendezvousMessage.write(view, at, RendezvousMessage.DATA, length, 0, 0);
+    RendezvousMessage.writeExtension(view, at, id, 0);
+    return address;
+  }
+
+  private long claim(int length) {
     if (chunk != Cluster.NONE) {
       queue.ring.hold(chunk);
       chunk = Cluster.NONE;
     }
-    view.put((int) (next - cluster.base()), pieces.select(0), pieces.offset(0) + skip, length);
-    queue.counters.count(Counter.BYTES_COPIED, pieces.isData(0) ? length : 0);
     next += length;
     return next - length;
   }

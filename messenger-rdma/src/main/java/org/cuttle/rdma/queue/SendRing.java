@@ -57,7 +57,7 @@ public final class SendRing {
     return (int) (id >>> 32) & Integer.MAX_VALUE;
   }
 
-  boolean isBelowHighMark() {
+  public boolean isBelowHighMark() {
     return posted - completed < HIGH_MARK;
   }
 
@@ -68,11 +68,6 @@ public final class SendRing {
   /** Returns whether a completion is sure to come. */
   public boolean awaitsCompletion() {
     return signalled - completed > 0;
-  }
-
-  /** Returns the position of the last request that has completed. */
-  public int completed() {
-    return completed;
   }
 
   public boolean hasCompleted(int position) {

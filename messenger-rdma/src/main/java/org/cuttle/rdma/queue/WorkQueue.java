@@ -6,6 +6,7 @@ import org.cuttle.rdma.credit.Credits;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.SendBatch;
 import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.rdma.wire.ConnectParameters;
 import org.cuttle.rdma.wire.ImmediateData;
 import org.cuttle.rdma.wire.RendezvousMessage;
 import org.cuttle.transport.LinkHandler;
@@ -23,7 +24,10 @@ public final class WorkQueue {
   private final WorkTrace trace;
   private final SendBatch batch;
   private final Verbs.QueuePair queuePair;
+  private final int maxInlineBytes;
   private int peerSlot;
+  private boolean pipelined;
+  private boolean mayInvalidate;
 
   public WorkQueue(
       QueueContext context,
@@ -34,17 +38,25 @@ public final class WorkQueue {
     this.trace = context.trace();
     this.batch = context.batch();
     this.queuePair = queuePair;
+    this.maxInlineBytes = Math.min(queuePair.maxInlineBytes(), SendBatch.MAX_INLINE_BYTES);
     this.ring = new SendRing(context.memory().send(), trace, slot);
     this.credits = credits;
     this.counters = counters;
   }
 
-  public void setPeerSlot(int peerSlot) {
-    this.peerSlot = peerSlot;
+  public void onAgreed(ConnectParameters own, ConnectParameters peer) {
+    peerSlot = peer.slot();
+    pipelined = own.shares(ConnectParameters.PIPELINED, peer);
+    // A device that has windows of its own can also shut a peer's.
+    mayInvalidate = pipelined && own.has(ConnectParameters.WINDOWS);
+  }
+
+  public boolean isPipelined() {
+    return pipelined;
   }
 
   public int maxInlineBytes() {
-    return queuePair.maxInlineBytes();
+    return maxInlineBytes;
   }
 
   /**
@@ -85,12 +97,28 @@ public final class WorkQueue {
     batch.setImmediate(immediate | peerSlot);
   }
 
+  /** Returns whether a notice may be sent, with a binding before it. */
+  public boolean hasRoomForNotice() throws IOException {
+    return makeRoom() && hasCredit();
+  }
+
   /** Takes a slot and a credit. */
-  public void addRendezvous(int kind, int length, long address, int key) {
-    begin(Operation.SEND).addFlag(Abi.IBV_SEND_INLINE);
-    RendezvousMessage.write(
-        batch.spare(), batch.addSparePiece(RendezvousMessage.BYTES), kind, length, address, key);
-    finishSend(credits.spendForData(false) | ImmediateData.NOTICE);
+  public void addNotice(int kind, int id, int length, long address, int key) {
+    begin(Operation.SEND);
+    finishSend(writeNotice(kind, id, length, address, key));
+  }
+
+  /**
+   * Adds a notice that ends this end's use of a peer's window. If it can, it shuts that window too,
+   * which saves the peer a request that would hold up its send queue.
+   */
+  public void addLastNotice(int kind, int id, int length, int peerKey) {
+    if (mayInvalidate) {
+      begin(Operation.SEND_AND_INVALIDATE).setInvalidatedKey(peerKey);
+      int _ = writeNotice(kind, id, length, 0, 0);
+    } else {
+      addNotice(kind, id, length, 0, 0);
+    }
   }
 
   /** Sends whatever the credits have to say that no data has carried. */
@@ -127,6 +155,20 @@ public final class WorkQueue {
         throw new IOException("the RDMA device refused " + refused + " work requests");
       }
     }
+  }
+
+  /** Makes the last request a notice, and returns its immediate data. */
+  private int writeNotice(int kind, int id, int length, long address, int key) {
+    int immediate = credits.spendForData(false) | ImmediateData.NOTICE | peerSlot;
+    int at =
+        batch.addSparePiece(
+            pipelined ? RendezvousMessage.PIPELINED_BYTES : RendezvousMessage.BYTES);
+    batch.addFlag(Abi.IBV_SEND_INLINE);
+    RendezvousMessage.write(batch.spare(), at, kind, length, address, key);
+    if (pipelined) {
+      RendezvousMessage.writeExtension(batch.spare(), at, id, immediate);
+    }
+    return immediate;
   }
 
   /** Returns how many requests the device refused. Their slots are free again. */

@@ -1,41 +1,111 @@
 package org.cuttle.rdma.region;
 
 import java.io.IOException;
-import org.cuttle.memory.MemoryManager;
+import java.lang.foreign.MemorySegment;
 import org.cuttle.rdma.verbs.Verbs;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A messenger's memory as one device knows it. No peer can reach either of the two Clusters. Any
  * thread may use it.
  */
-public record DeviceRegistration(
-    Verbs.Device device,
-    Verbs.Domain domain,
-    Verbs.Region receive,
-    Verbs.Region send,
-    RegistrationCache bulk) {
-  public static DeviceRegistration open(Verbs.Device device, MemoryManager memory)
+public final class DeviceRegistration {
+  /** How many buffers a link has on a device with no shared receive queues. */
+  public static final int OWN_BUFFERS = 8;
+
+  public final Verbs.Device device;
+  public final Verbs.Domain domain;
+  public final Verbs.Region send;
+  public final RegistrationCache bulk;
+  public final CopyLog copies = new CopyLog();
+  public final boolean sharesReceives;
+
+  /** The receive Cluster past its read buffers. One device at most has it. */
+  private final Verbs.@Nullable Region receive;
+
+  private final MemorySegment receiveMemory;
+  private volatile boolean windowsWork;
+
+  /** How many drivers and slabs have it. {@link Registrations} guards it. */
+  int users;
+
+  /**
+   * Takes over {@code domain} unless it throws. It registers {@code receiveMemory} unless that is
+   * empty.
+   */
+  DeviceRegistration(
+      Verbs.Device device,
+      Verbs.Domain domain,
+      boolean sharesReceives,
+      MemorySegment sendMemory,
+      MemorySegment receiveMemory,
+      LockedMemory locked,
+      BackgroundTasks background)
       throws IOException {
-    Verbs.Domain domain = device.openDomain();
-    Verbs.Region receive = null;
+    this.device = device;
+    this.domain = domain;
+    this.sharesReceives = sharesReceives;
+    this.receiveMemory = receiveMemory;
+    this.bulk = new RegistrationCache(domain, locked, background, copies);
+    this.windowsWork = canMakeWindow(domain);
+    this.receive =
+        receiveMemory.byteSize() == 0 ? null : domain.register(receiveMemory, Verbs.Access.WRITE);
     try {
-      receive = domain.register(memory.receive().segment(), Verbs.Access.WRITE);
-      Verbs.Region send = domain.register(memory.send().segment(), Verbs.Access.READ);
-      return new DeviceRegistration(device, domain, receive, send, new RegistrationCache(domain));
+      this.send = domain.register(sendMemory, Verbs.Access.READ);
     } catch (IOException e) {
       if (receive != null) {
         receive.deregister();
       }
-      domain.close();
       throw e;
     }
   }
 
+  /** bnxt_re claims windows that only the kernel can have, so one is tried. */
+  public static boolean canMakeWindow(Verbs.Domain domain) {
+    Verbs.Window trial = domain.hasWindows() ? domain.createWindow() : null;
+    if (trial != null) {
+      trial.destroy();
+    }
+    return trial != null;
+  }
+
+  public boolean hasWindows() {
+    return windowsWork;
+  }
+
+  /**
+   * Soft-RoCE runs a binding again when it resends the packets before it, and the second run fails
+   * the queue pair. On a lossy path that would break link after link.
+   */
+  public void onBindingFailed() {
+    windowsWork = false;
+    copies.report(
+        CopyLog.Cause.BINDING_FAILED,
+        device.name()
+            + " failed to bind a memory window, so its windows are no longer used. Soft-RoCE does that when packets are lost.");
+  }
+
+  /**
+   * Returns the registration that covers an address in the receive Cluster, if this device has one.
+   */
+  public Verbs.@Nullable Region receiveRegionAt(long address) {
+    return address >= receiveMemory.address()
+            && address < receiveMemory.address() + receiveMemory.byteSize()
+        ? receive
+        : null;
+  }
+
+  Verbs.@Nullable Region receiveRegion() {
+    return receive;
+  }
+
   /** Every queue pair must have been destroyed. */
-  public void close() {
+  void close() {
     bulk.close();
     send.deregister();
-    receive.deregister();
+    if (receive != null) {
+      receive.deregister();
+    }
     domain.close();
   }
 }

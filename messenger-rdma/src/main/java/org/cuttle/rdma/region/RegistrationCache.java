@@ -1,116 +1,84 @@
 package org.cuttle.rdma.region;
 
-import static java.lang.System.Logger.Level.INFO;
-
 import java.io.IOException;
-import java.lang.System.Logger;
-import java.lang.foreign.Arena;
-import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicBoolean;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One device's registrations of bulk memory. Each region is registered when it is first needed, as
- * far as the locked-memory limit allows, and stays so until it ends. Any thread may call it.
+ * One device's registrations of bulk memory. Each region is registered in the background when it is
+ * first needed, as far as the locked-memory limit allows, and stays so until it ends. Any thread
+ * may call it.
  */
 public final class RegistrationCache {
-  private static final Logger LOG = System.getLogger("org.cuttle.rdma.RdmaProvider");
-
-  /** Lockable memory that bulk data must leave, since some devices lock their queues too. */
-  public static final int HEADROOM_BYTES = 512 * 1024;
-
-  /**
-   * Pinning more than this would hold a worker up. It is done on the side, and data is copied
-   * meanwhile.
-   */
-  private static final long MAX_BYTES_ON_A_WORKER = 128L << 20;
+  /** A larger region takes so long to register that its data is copied meanwhile. */
+  private static final long MAX_AWAITED_BYTES = 128L << 20;
 
   private final Verbs.Domain domain;
-  private final Map<BulkRegion, CompletableFuture<Void>> underWay = new ConcurrentHashMap<>();
+  private final LockedMemory locked;
+  private final BackgroundTasks background;
+  private final CopyLog copies;
+  private final Set<BulkRegion> underWay = ConcurrentHashMap.newKeySet();
   private final Map<BulkRegion, Verbs.Region> registered = new ConcurrentHashMap<>();
-  private final MemorySegment headroom = Arena.ofAuto().allocate(HEADROOM_BYTES, 4096);
 
   /** A region of this size has been refused since anything was last deregistered. */
   private volatile long refusedBytes = Long.MAX_VALUE;
 
-  private final AtomicBoolean reported = new AtomicBoolean();
-
-  RegistrationCache(Verbs.Domain domain) {
+  RegistrationCache(
+      Verbs.Domain domain, LockedMemory locked, BackgroundTasks background, CopyLog copies) {
     this.domain = domain;
+    this.locked = locked;
+    this.background = background;
+    this.copies = copies;
+  }
+
+  /** Returns the registration, if there is one now, and then takes a reference to the region. */
+  public Verbs.@Nullable Region acquire(BulkRegion region) {
+    Verbs.Region found = registered.get(region);
+    return found != null && region.tryRetain() ? found : null;
   }
 
   /**
-   * Returns the registration, and takes a reference to the region, unless it cannot be registered.
+   * Starts to register a region, unless that is done or hopeless. Returns whether to wait and ask
+   * again.
    */
-  public Verbs.@Nullable Region acquire(BulkRegion region) {
-    if (!region.tryRetain()) {
-      return null;
+  public boolean prepare(BulkRegion region) {
+    long bytes = region.memory().byteSize();
+    if (bytes < refusedBytes && !registered.containsKey(region) && region.tryRetain()) {
+      if (underWay.add(region)) {
+        background.start(() -> register(region));
+      } else {
+        region.release();
+      }
     }
-    Verbs.Region found = registered.get(region);
-    if (found == null && region.memory().byteSize() < refusedBytes) {
-      register(region);
-      found = registered.get(region);
-    }
-    if (found == null) {
-      region.release();
-    }
-    return found;
+    return bytes <= MAX_AWAITED_BYTES && underWay.contains(region);
   }
 
   /** Every queue pair must have been destroyed. */
   void close() {
-    underWay.values().forEach(CompletableFuture::join);
+    if (!underWay.isEmpty()) {
+      background.finish();
+    }
     List.copyOf(registered.keySet()).forEach(this::deregister);
   }
 
-  /** One thread registers a region. Any other that wants it meanwhile does without. */
+  /** Takes over a reference to the region. */
   private void register(BulkRegion region) {
-    CompletableFuture<Void> done = new CompletableFuture<>();
-    if (underWay.putIfAbsent(region, done) == null && region.tryRetain()) {
-      Runnable work =
-          () -> {
-            try {
-              pin(region);
-            } finally {
-              region.release();
-              underWay.remove(region);
-              done.complete(null);
-            }
-          };
-      if (region.memory().byteSize() <= MAX_BYTES_ON_A_WORKER) {
-        work.run();
-      } else {
-        Thread.ofPlatform().daemon().name("cuttle-register").start(work);
-      }
-    }
-  }
-
-  private void pin(BulkRegion region) {
     try {
       if (!registered.containsKey(region)) {
-        Verbs.Region kept = domain.register(headroom, Verbs.Access.READ);
-        try {
-          registered.put(region, domain.register(region.memory(), Verbs.Access.WINDOWS));
-        } finally {
-          kept.deregister();
-        }
+        registered.put(region, locked.registerIfSpare(domain, region.memory()));
         region.onEnd(() -> deregister(region));
       }
-    } catch (IOException e) {
+    } catch (IOException | RuntimeException | OutOfMemoryError e) {
       refusedBytes = region.memory().byteSize();
-      if (!reported.getAndSet(true)) {
-        try {
-          LOG.log(INFO, "Some large messages will be copied: " + e.getMessage());
-        } catch (RuntimeException | Error loggerFailed) {
-          // A broken logger must not fail the link, and there is nowhere left to report it.
-        }
-      }
+      copies.report(CopyLog.Cause.NO_REGISTRATION, String.valueOf(e.getMessage()));
+    } finally {
+      region.release();
+      underWay.remove(region);
     }
   }
 

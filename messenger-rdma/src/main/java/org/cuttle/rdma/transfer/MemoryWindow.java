@@ -1,81 +1,87 @@
 package org.cuttle.rdma.transfer;
 
-import static java.util.Objects.requireNonNull;
-
+import java.io.IOException;
+import java.net.ProtocolException;
 import org.cuttle.rdma.queue.Operation;
 import org.cuttle.rdma.queue.WorkQueue;
-import org.cuttle.rdma.region.DeviceRegistration;
+import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.Verbs;
-import org.cuttle.transport.BulkRegion;
-import org.jspecify.annotations.Nullable;
+import org.cuttle.rdma.wire.RendezvousMessage;
 
 /**
- * One direction's hold on bulk memory during a transfer: the registration, and the memory window
- * through which the peer may reach it. Only its worker may use it.
+ * A type 2 memory window, through which one peer reaches one transfer's bytes. Only its worker may
+ * use it.
  */
 final class MemoryWindow {
-  private final DeviceRegistration device;
-  private final WorkQueue queue;
-  private Verbs.@Nullable Window window;
-  private @Nullable BulkRegion region;
-  private Verbs.@Nullable Region registered;
+  private enum State {
+    SHUT,
+    OPEN,
+    SHUTTING,
+    /**
+     * The peer shut it before the device had finished with the binding, which it may thus run
+     * again.
+     */
+    SUSPECT
+  }
+
+  private final Verbs.Window window;
+  private State state = State.SHUT;
   private int key;
 
-  MemoryWindow(DeviceRegistration device, WorkQueue queue) {
-    this.device = device;
-    this.queue = queue;
+  /** The request that announced it, and later the one that shuts it. */
+  private int fence;
+
+  MemoryWindow(Verbs.Window window) {
+    this.window = window;
+    this.key = window.firstKey();
   }
 
-  /** Keeps {@code wanted} registered until {@link #letGo}. Returns false if it cannot be. */
-  boolean hold(@Nullable BulkRegion wanted) {
-    registered = wanted == null ? null : device.bulk().acquire(wanted);
-    region = registered == null ? null : wanted;
-    return registered != null;
-  }
-
-  int localKey() {
-    return requireNonNull(registered).localKey();
-  }
-
-  /** Returns whether there is a window to open. It is made when it is first needed. */
-  boolean hasWindow() {
-    if (window == null) {
-      window = device.domain().createWindow();
-      key = window == null ? 0 : window.firstKey();
-    }
-    return window != null;
-  }
-
-  /** Takes a slot to open the window, and returns its key. The low byte differs each time. */
-  int open(long address, int length, int access) {
+  /**
+   * Binds it over a transfer's bytes, with a new key, and tells the peer by an OFFER or a GRANT.
+   */
+  void open(WorkQueue queue, Transfer transfer, int kind) {
+    assert state == State.SHUT;
     key = (key & ~0xFF) | ((key + 1) & 0xFF);
+    int access =
+        kind == RendezvousMessage.OFFER ? Abi.IBV_ACCESS_REMOTE_READ : Abi.IBV_ACCESS_REMOTE_WRITE;
     queue
         .begin(Operation.BIND)
         .setBinding(
-            requireNonNull(window), key, requireNonNull(registered), address, length, access);
-    return key;
+            window, key, transfer.registration(), transfer.address, transfer.length, access);
+    queue.addNotice(kind, transfer.id, transfer.length, transfer.address, key);
+    fence = queue.signal();
+    state = State.OPEN;
   }
 
-  /** Takes a slot to shut the window. It is shut once the position returned has completed. */
-  int shut() {
-    requireNonNull(window).noteKey(key);
-    queue.begin(Operation.INVALIDATE).setInvalidatedKey(key);
-    return queue.signal();
-  }
-
-  /** Shuts the window at once and for good, when the queue pair can no longer do so. */
-  void destroyWindow() {
-    if (window != null) {
-      window.destroy();
-      window = null;
+  /** The peer has finished with it, and may have shut it by the same notice. */
+  void onPeerFinished(WorkQueue queue, RendezvousMessage notice) throws ProtocolException {
+    window.noteKey(key);
+    if (notice.invalidated) {
+      if (notice.invalidatedKey != key) {
+        throw new ProtocolException("it shut the window of another transfer");
+      }
+      state = queue.ring.hasCompleted(fence) ? State.SHUT : State.SUSPECT;
     }
   }
 
-  void letGo() {
-    if (region != null) {
-      region.release();
-      region = null;
-      registered = null;
+  /** Takes the next step to shut it. Returns whether it may be given back to its pool. */
+  boolean shut(WorkQueue queue) throws IOException {
+    if (state == State.OPEN && queue.makeRoom()) {
+      queue.begin(Operation.INVALIDATE).setInvalidatedKey(key);
+      fence = queue.signal();
+      state = State.SHUTTING;
+    } else if (state == State.SHUTTING && queue.ring.hasCompleted(fence)) {
+      state = State.SHUT;
     }
+    return state == State.SHUT || state == State.SUSPECT;
+  }
+
+  boolean isReusable() {
+    return state == State.SHUT;
+  }
+
+  /** Ends all access through it, at once and for good. */
+  void destroy() {
+    window.destroy();
   }
 }

@@ -5,15 +5,16 @@ import static java.util.Objects.requireNonNull;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
+import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.queue.Operation;
+import org.cuttle.rdma.queue.QueueContext;
 import org.cuttle.rdma.queue.WorkQueue;
-import org.cuttle.rdma.region.DeviceRegistration;
-import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.SendBatch;
 import org.cuttle.rdma.wire.ConnectParameters;
 import org.cuttle.rdma.wire.RendezvousMessage;
 import org.cuttle.transport.Lease;
 import org.cuttle.transport.LinkHandler;
+import org.cuttle.transport.Reservation;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,38 +27,40 @@ final class RendezvousReceiver {
   private static final int READ_BYTES = 256 * 1024;
 
   private enum State {
-    IDLE,
+    STARTING,
     READING,
     GRANTING,
     GRANTED,
-    WRITTEN,
-    SHUTTING
+    SHUTTING,
+    ANSWERING,
+    DECLINING,
+    COPYING,
+    FINISHED
   }
 
-  final MemoryWindow window;
-
+  private final QueueContext context;
+  private final WindowPool windows;
   private final WorkQueue queue;
   private final LinkHandler handler;
-  private int maxReads;
-  private boolean enabled;
+  private final TransferTable<Arrival> transfers = new TransferTable<>(Arrival::new);
 
-  private State state = State.IDLE;
-  private int answer = RendezvousMessage.NONE;
-  private @Nullable Lease lease;
-  private int length;
-  private long remoteAddress;
-  private int remoteKey;
-
-  /** The ring positions of the Reads in flight, or of the request that shuts the window. */
-  private final int[] fences = new int[ConnectParameters.MAX_READS];
-
+  // The Reads in flight, which complete in order.
+  private final int[] readFences = new int[ConnectParameters.MAX_READS];
+  private final @Nullable Arrival[] readFor = new Arrival[ConnectParameters.MAX_READS];
   private int readsPosted;
   private int readsCompleted;
 
-  RendezvousReceiver(DeviceRegistration device, WorkQueue queue, LinkHandler handler) {
+  private int maxReads;
+  private boolean enabled;
+  private boolean failed;
+  private boolean awaitsRegistration;
+
+  RendezvousReceiver(
+      QueueContext context, WindowPool windows, WorkQueue queue, LinkHandler handler) {
+    this.context = context;
+    this.windows = windows;
     this.queue = queue;
     this.handler = handler;
-    this.window = new MemoryWindow(device, queue);
   }
 
   void onAgreed(ConnectParameters own, ConnectParameters peer) {
@@ -65,106 +68,231 @@ final class RendezvousReceiver {
     enabled = own.has(ConnectParameters.NOTICES);
   }
 
-  /** While this holds, the peer may send none of the link's bytes. */
   boolean isBusy() {
-    return state != State.IDLE || answer != RendezvousMessage.NONE;
+    return transfers.size() > 0;
   }
 
-  void onRendezvous(RendezvousMessage notice) throws ProtocolException {
-    if (notice.kind == RendezvousMessage.WRITTEN
-        && state == State.GRANTED
-        && notice.length == length) {
-      state = State.WRITTEN;
-      return;
-    }
-    if (notice.kind == RendezvousMessage.WRITTEN || isBusy() || !enabled) {
+  boolean awaitsRegistration() {
+    return awaitsRegistration;
+  }
+
+  /** Takes a notice. The bytes of DATA start at {@code dataAt} in the receive buffers. */
+  void onNotice(RendezvousMessage notice, int dataAt) throws ProtocolException {
+    if (notice.kind == RendezvousMessage.WRITTEN) {
+      Arrival transfer = transfers.find(notice);
+      if (transfer.state != State.GRANTED || notice.length != transfer.length) {
+        throw notice.outOfPlace();
+      }
+      requireNonNull(transfer.window).onPeerFinished(queue, notice);
+      transfer.state = State.SHUTTING;
+    } else if (notice.invalidated || !enabled) {
       throw notice.outOfPlace();
-    }
-    length = notice.length;
-    remoteAddress = notice.address;
-    remoteKey = notice.key;
-    readsPosted = 0;
-    readsCompleted = 0;
-    boolean reading = notice.kind == RendezvousMessage.OFFER;
-    lease = (reading ? maxReads > 0 : window.hasWindow()) ? handler.lease(length) : null;
-    if (lease != null && window.hold(lease.region())) {
-      state = reading ? State.READING : State.GRANTING;
+    } else if (notice.kind == RendezvousMessage.DATA) {
+      copy(notice, dataAt);
     } else {
-      letGo();
-      answer = RendezvousMessage.DECLINE;
+      begin(notice);
     }
   }
 
-  /** Posts what is due. Returns how many more bytes have landed, which the handler must be told. */
-  int advance() throws IOException {
-    int landed = 0;
-    if (state == State.READING) {
-      landed = read();
-    } else if (state == State.GRANTING && queue.makeRoom() && queue.hasCredit()) {
-      long address = requireNonNull(lease).address();
-      // A peer that left bytes unwritten could otherwise test its guesses at what was there before.
-      MemorySegment memory = lease.region().memory();
-      memory.asSlice(address - memory.address(), length).fill((byte) 0);
-      queue.addRendezvous(
-          RendezvousMessage.GRANT,
-          length,
-          address,
-          window.open(address, length, Abi.IBV_ACCESS_REMOTE_WRITE));
-      state = State.GRANTED;
-    } else if (state == State.WRITTEN && queue.makeRoom()) {
-      fences[0] = window.shut();
-      state = State.SHUTTING;
-    } else if (state == State.SHUTTING && queue.ring.hasCompleted(fences[0])) {
-      landed = length;
-      finish();
+  /**
+   * Posts what is due, and only then calls the handler, so that the device works while that checks
+   * the bytes.
+   */
+  void advance() throws IOException {
+    for (;
+        readsCompleted != readsPosted
+            && queue.ring.hasCompleted(readFences[readSlot(readsCompleted)]);
+        readsCompleted++) {
+      Arrival transfer = requireNonNull(readFor[readSlot(readsCompleted)]);
+      transfer.landed = Math.min(transfer.length, transfer.landed + READ_BYTES);
     }
-    if (answer != RendezvousMessage.NONE && queue.makeRoom() && queue.hasCredit()) {
-      queue.addRendezvous(answer, length, 0, 0);
-      answer = RendezvousMessage.NONE;
+    awaitsRegistration = false;
+    for (int i = 0; i < transfers.size(); i++) {
+      Arrival transfer = transfers.get(i);
+      for (State before = null; before != transfer.state; transfer.state = step(transfer)) {
+        before = transfer.state;
+      }
     }
     queue.post();
-    return landed;
-  }
-
-  /** No device can reach the landing any more. */
-  void letGo() {
-    window.letGo();
-    Lease held = lease;
-    lease = null;
-    if (held != null) {
-      held.release();
+    for (int i = 0; i < transfers.size() && !failed; i++) {
+      report(transfers.get(i));
+    }
+    if (!failed) {
+      transfers.sweep();
     }
   }
 
-  private int read() throws IOException {
-    int before = endOf(readsCompleted);
-    while (readsCompleted < readsPosted
-        && queue.ring.hasCompleted(fences[readsCompleted % fences.length])) {
-      readsCompleted++;
+  /** From here on the peer can reach no memory. This end's own Reads may still be landing. */
+  void onQueuePairFailed() {
+    failed = true;
+    for (int i = 0; i < transfers.size(); i++) {
+      transfers.get(i).destroyWindow();
     }
-    while (endOf(readsPosted) < length
+  }
+
+  void onQueuePairDestroyed() {
+    transfers.releaseAll();
+  }
+
+  private void begin(RendezvousMessage notice) throws ProtocolException {
+    if (!transfers.isFree(notice.id)) {
+      throw notice.outOfPlace();
+    }
+    Arrival transfer = transfers.add(notice.id, notice.length);
+    transfer.state = State.STARTING;
+    transfer.offered = notice.kind == RendezvousMessage.OFFER;
+    transfer.remoteAddress = notice.address;
+    transfer.remoteKey = notice.key;
+    Lease place =
+        queue.isPipelined() ? handler.reserve(notice.length) : handler.lease(notice.length);
+    transfer.place = place;
+    if (place != null) {
+      transfer.address = place.address();
+      transfer.region = place.region();
+    }
+  }
+
+  private State step(Arrival transfer) throws IOException {
+    return switch (transfer.state) {
+      case STARTING -> start(transfer);
+      case READING -> read(transfer);
+      case GRANTING -> grant(transfer);
+      case SHUTTING -> shut(transfer);
+      case ANSWERING, DECLINING -> answer(transfer);
+      case GRANTED, COPYING, FINISHED -> transfer.state;
+    };
+  }
+
+  private State start(Arrival transfer) {
+    if (transfer.offered ? maxReads == 0 : !context.registration().hasWindows()) {
+      return State.DECLINING;
+    }
+    if (!transfer.tryToHoldRegion(context.registration().bulk)) {
+      awaitsRegistration = true;
+      return State.STARTING;
+    }
+    if (!transfer.isRegistered()) {
+      return State.DECLINING;
+    }
+    return transfer.offered ? State.READING : State.GRANTING;
+  }
+
+  private State read(Arrival transfer) throws IOException {
+    while (transfer.posted < transfer.length
         && readsPosted - readsCompleted < maxReads
         && queue.makeRoom()) {
-      int from = endOf(readsPosted);
+      int bytes = Math.min(READ_BYTES, transfer.length - transfer.posted);
       SendBatch batch = queue.begin(Operation.READ);
-      batch.setRemote(remoteAddress + from, remoteKey);
-      batch.addPiece(
-          requireNonNull(lease).address() + from, endOf(readsPosted + 1) - from, window.localKey());
-      fences[readsPosted++ % fences.length] = queue.signal();
+      batch.setRemote(transfer.remoteAddress + transfer.posted, transfer.remoteKey);
+      batch.addPiece(transfer.address + transfer.posted, bytes, transfer.registration().localKey());
+      transfer.posted += bytes;
+      readFor[readSlot(readsPosted)] = transfer;
+      readFences[readSlot(readsPosted++)] = queue.signal();
     }
-    if (endOf(readsCompleted) == length) {
-      finish();
-    }
-    return endOf(readsCompleted) - before;
+    return transfer.landed == transfer.length ? State.ANSWERING : State.READING;
   }
 
-  private int endOf(int reads) {
-    return (int) Math.min(length, (long) reads * READ_BYTES);
+  private State grant(Arrival transfer) throws IOException {
+    if (!queue.hasRoomForNotice()) {
+      return State.GRANTING;
+    }
+    MemoryWindow window = windows.take();
+    if (window == null) {
+      return State.DECLINING;
+    }
+    transfer.window = window;
+    // A peer that left bytes unwritten could otherwise test its guesses at what was there before.
+    MemorySegment memory = requireNonNull(transfer.place).region().memory();
+    memory.asSlice(transfer.address - memory.address(), transfer.length).fill((byte) 0);
+    window.open(queue, transfer, RendezvousMessage.GRANT);
+    return State.GRANTED;
   }
 
-  private void finish() {
-    letGo();
-    state = State.IDLE;
-    answer = RendezvousMessage.DONE;
+  private State shut(Arrival transfer) throws IOException {
+    if (!transfer.shutWindow(queue, windows)) {
+      return State.SHUTTING;
+    }
+    transfer.landed = transfer.length;
+    return State.ANSWERING;
+  }
+
+  private State answer(Arrival transfer) throws IOException {
+    if (!queue.hasRoomForNotice()) {
+      return transfer.state;
+    }
+    boolean declining = transfer.state == State.DECLINING;
+    int kind = declining ? RendezvousMessage.DECLINE : RendezvousMessage.DONE;
+    if (transfer.offered) {
+      queue.addLastNotice(kind, transfer.id, transfer.length, transfer.remoteKey);
+    } else {
+      queue.addNotice(kind, transfer.id, transfer.length, 0, 0);
+    }
+    if (declining && queue.isPipelined()) {
+      return State.COPYING;
+    }
+    transfers.finish(transfer);
+    return State.FINISHED;
+  }
+
+  /** Bytes that have no place are dropped, since the handler then takes no more at all. */
+  private void copy(RendezvousMessage notice, int dataAt) throws ProtocolException {
+    Arrival transfer = transfers.find(notice);
+    if (transfer.state != State.COPYING || notice.length > transfer.length - transfer.landed) {
+      throw notice.outOfPlace();
+    }
+    if (transfer.place != null) {
+      MemorySegment memory = transfer.place.region().memory();
+      MemorySegment.copy(
+          context.received(),
+          dataAt,
+          memory,
+          transfer.address - memory.address() + transfer.landed,
+          notice.length);
+      handler.count(Counter.BYTES_COPIED, notice.length);
+    }
+    transfer.landed += notice.length;
+    if (transfer.landed == transfer.length) {
+      transfer.state = State.FINISHED;
+      transfers.finish(transfer);
+    }
+  }
+
+  private void report(Arrival transfer) {
+    int bytes = transfer.landed - transfer.reported;
+    transfer.reported = transfer.landed;
+    if (bytes > 0 && transfer.place != null) {
+      if (queue.isPipelined()) {
+        ((Reservation) transfer.place).onLanded(bytes);
+      } else {
+        handler.onLanded(bytes);
+      }
+    }
+  }
+
+  private static int readSlot(int read) {
+    return read & (ConnectParameters.MAX_READS - 1);
+  }
+
+  private static final class Arrival extends Transfer {
+    State state = State.FINISHED;
+    boolean offered;
+
+    /** On a pipelined link, a {@link Reservation}. */
+    @Nullable Lease place;
+
+    int landed;
+    int reported;
+
+    @Override
+    void release() {
+      super.release();
+      Lease held = place;
+      place = null;
+      landed = 0;
+      reported = 0;
+      if (held != null) {
+        held.release();
+      }
+    }
   }
 }

@@ -1,181 +1,330 @@
 package org.cuttle.rdma.transfer;
 
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
 import java.net.ProtocolException;
+import java.nio.ByteBuffer;
 import org.cuttle.memory.MemoryManager;
 import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.queue.BounceBuffer;
 import org.cuttle.rdma.queue.Operation;
 import org.cuttle.rdma.queue.QueueContext;
-import org.cuttle.rdma.queue.StallReasons;
 import org.cuttle.rdma.queue.WorkQueue;
+import org.cuttle.rdma.region.CopyLog;
 import org.cuttle.rdma.region.DeviceRegistration;
-import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.SendBatch;
+import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.rdma.wire.ConnectParameters;
+import org.cuttle.rdma.wire.ImmediateData;
 import org.cuttle.rdma.wire.RendezvousMessage;
+import org.cuttle.transport.Loan;
 import org.cuttle.transport.Pieces;
+import org.jspecify.annotations.Nullable;
 
 /**
- * The sending end of a link's one-sided transfers, one piece at a time. It lets the peer Read
- * registered bulk memory. No other memory is ever opened to a peer, so for that it asks for a place
- * and Writes. The piece is consumed only once neither device can reach it. Only its worker may use
- * it.
+ * The sending end of a link's one-sided transfers. It lets the peer Read registered bulk memory. No
+ * other memory is ever opened to a peer, so for that it asks for a place and Writes. It keeps each
+ * piece on loan until neither device can reach it. Only its worker may use it.
  */
 final class RendezvousSender {
+  /**
+   * Whatever else the link sends waits behind the Writes in its queue, so they are few and short.
+   */
+  private static final int WRITE_BYTES = 64 * 1024;
+
+  private static final int MAX_WRITES = 16;
+
   private enum State {
-    IDLE,
     OFFERED,
     ASKED,
     WRITING,
     WRITTEN,
-    ANSWERED,
-    FINISHING
+    SHUTTING,
+    DRAINING,
+    COPYING,
+    FINISHED
   }
-
-  final MemoryWindow window;
 
   private final MemoryManager memory;
   private final DeviceRegistration device;
+  private final WindowPool windows;
   private final WorkQueue queue;
   private final BounceBuffer bounce;
-  private final StallReasons stalls;
+  private final TransferTable<Departure> transfers = new TransferTable<>(Departure::new);
+
+  // The Writes in flight, which complete in order.
+  private final int[] writeFences = new int[MAX_WRITES];
+  private int writesPosted;
+  private int writesCompleted;
+
+  private boolean notices;
   private boolean peerReads;
   private boolean peerGrants;
+  private int maxSendBytes;
+  private int nextId;
+  private boolean awaitsRegistration;
+  private boolean saidWhyItCopies;
 
-  private State state = State.IDLE;
-  private int length;
-  private boolean registered;
-  private boolean declined;
-  private long remoteAddress;
-  private int remoteKey;
-  private int written;
-
-  /** The last request that touches the piece. */
-  private int fence;
-
-  RendezvousSender(
-      QueueContext context, WorkQueue queue, BounceBuffer bounce, StallReasons stalls) {
+  RendezvousSender(QueueContext context, WindowPool windows, WorkQueue queue, BounceBuffer bounce) {
     this.memory = context.memory();
     this.device = context.registration();
+    this.windows = windows;
     this.queue = queue;
     this.bounce = bounce;
-    this.stalls = stalls;
-    this.window = new MemoryWindow(device, queue);
   }
 
-  void onAgreed(ConnectParameters own, ConnectParameters peer) {
-    boolean notices = own.has(ConnectParameters.NOTICES) && peer.has(ConnectParameters.NOTICES);
+  void onAgreed(ConnectParameters own, ConnectParameters peer, int maxSendBytes) {
+    this.maxSendBytes = maxSendBytes;
+    notices = own.shares(ConnectParameters.NOTICES, peer);
     peerReads =
         notices && own.has(ConnectParameters.WINDOWS) && Math.min(own.reads(), peer.reads()) > 0;
     peerGrants = notices && peer.has(ConnectParameters.WINDOWS);
   }
 
-  /** Returns whether the next step is the peer's, or the device's. */
-  boolean isWaiting() {
-    return switch (state) {
-      case OFFERED, ASKED, WRITTEN -> true;
-      case FINISHING -> !queue.ring.hasCompleted(fence);
-      case IDLE, WRITING, ANSWERED -> false;
+  boolean isBusy() {
+    return transfers.size() > 0;
+  }
+
+  boolean awaitsRegistration() {
+    return awaitsRegistration;
+  }
+
+  /**
+   * Returns whether the link's next piece must wait. Without pipelining, all wait for the one
+   * transfer.
+   */
+  boolean isFull() {
+    return !transfers.isFree(nextId);
+  }
+
+  /**
+   * Consumes the first piece and starts its transfer, or makes it ordinary. It needs room for a
+   * notice.
+   */
+  void begin(Pieces pieces) {
+    Loan loan = pieces.loan(0);
+    if (loan == null || !(peerReads || peerGrants)) {
+      sayWhyItCopies();
+      pieces.makeOrdinary(0);
+      return;
+    }
+    Departure transfer = transfers.add(nextId, pieces.length(0));
+    transfer.address = pieces.address(0);
+    transfer.region = memory.clusterOf(transfer.address) == null ? pieces.region(0) : null;
+    boolean readable =
+        transfer.tryToHoldRegion(device.bulk) && transfer.isRegistered() && peerReads;
+    transfer.window = readable ? windows.take() : null;
+    if (transfer.window != null) {
+      transfer.window.open(queue, transfer, RendezvousMessage.OFFER);
+      transfer.state = State.OFFERED;
+    } else if (peerGrants) {
+      queue.addNotice(RendezvousMessage.ASK, transfer.id, transfer.length, 0, 0);
+      transfer.state = State.ASKED;
+    } else {
+      transfers.finish(transfer);
+      transfers.sweep();
+      pieces.makeOrdinary(0);
+      return;
+    }
+    nextId += queue.isPipelined() ? 1 : 0;
+    loan.retain();
+    transfer.loan = loan;
+    transfer.buffer = pieces.buffer(0);
+    transfer.offset = pieces.offset(0);
+    pieces.consume(transfer.length);
+  }
+
+  void onNotice(RendezvousMessage notice) throws ProtocolException {
+    Departure transfer = transfers.find(notice);
+    State state = transfer.state;
+    if (notice.length != transfer.length || (notice.invalidated && state != State.OFFERED)) {
+      throw notice.outOfPlace();
+    }
+    transfer.declined = notice.kind == RendezvousMessage.DECLINE;
+    if (state == State.OFFERED && notice.kind != RendezvousMessage.GRANT) {
+      requireNonNull(transfer.window).onPeerFinished(queue, notice);
+      transfer.state = State.SHUTTING;
+    } else if (state == State.ASKED && notice.kind == RendezvousMessage.GRANT) {
+      transfer.remoteAddress = notice.address;
+      transfer.remoteKey = notice.key;
+      transfer.state = State.WRITING;
+    } else if (state == State.ASKED && transfer.declined) {
+      transfer.state = State.COPYING;
+    } else if (state == State.WRITTEN && notice.kind == RendezvousMessage.DONE) {
+      transfer.state = State.DRAINING;
+    } else {
+      throw notice.outOfPlace();
+    }
+    if (notice.kind == RendezvousMessage.DONE) {
+      queue.counters.count(Counter.BYTES_ONE_SIDED, transfer.length);
+    }
+  }
+
+  /** Posts what is due. Returns whether it gave back any loan. */
+  boolean advance() throws IOException {
+    while (writesCompleted != writesPosted
+        && queue.ring.hasCompleted(writeFences[writesCompleted & (MAX_WRITES - 1)])) {
+      writesCompleted++;
+    }
+    awaitsRegistration = false;
+    try {
+      for (int i = 0; i < transfers.size(); i++) {
+        Departure transfer = transfers.get(i);
+        for (State before = null; before != transfer.state; transfer.state = step(transfer)) {
+          before = transfer.state;
+        }
+      }
+    } finally {
+      queue.post();
+    }
+    return transfers.sweep() > 0;
+  }
+
+  /** From here on the peer can reach no memory, and what the device may still read goes nowhere. */
+  void onQueuePairFailed() {
+    for (int i = 0; i < transfers.size(); i++) {
+      transfers.get(i).destroyWindow();
+      transfers.get(i).endLoan();
+    }
+  }
+
+  void onQueuePairDestroyed() {
+    transfers.releaseAll();
+  }
+
+  private State step(Departure transfer) throws IOException {
+    return switch (transfer.state) {
+      case WRITING -> write(transfer);
+      case COPYING -> copy(transfer);
+      case SHUTTING ->
+          !transfer.shutWindow(queue, windows)
+              ? State.SHUTTING
+              : transfer.declined ? State.COPYING : finish(transfer);
+      case DRAINING -> queue.ring.hasCompleted(transfer.fence) ? finish(transfer) : State.DRAINING;
+      case OFFERED, ASKED, WRITTEN, FINISHED -> transfer.state;
     };
   }
 
-  boolean needsNoCredit() {
-    return state != State.IDLE && (state != State.WRITING || written < length);
-  }
-
-  /** Takes one step with the first piece, or stops the queue. */
-  void step(Pieces pieces) {
-    if (stalls.stopIf(isWaiting(), Counter.STOPS_TRANSFER)) {
-      return;
+  private State write(Departure transfer) throws IOException {
+    if (transfer.posted == 0 && !transfer.tryToHoldRegion(device.bulk)) {
+      awaitsRegistration = true;
+      return State.WRITING;
     }
-    switch (state) {
-      case IDLE -> start(pieces);
-      case WRITING -> write(pieces);
-      case ANSWERED -> {
-        fence = window.shut();
-        state = State.FINISHING;
+    Verbs.Region source =
+        transfer.isRegistered()
+            ? transfer.registration()
+            : memory.isTxBuffer(transfer.address)
+                ? device.send
+                : device.receiveRegionAt(transfer.address);
+    while (transfer.posted < transfer.length) {
+      if (writesPosted - writesCompleted == MAX_WRITES
+          || !queue.makeRoom()
+          || (source == null && !bounce.take())) {
+        return State.WRITING;
       }
-      default -> finish(pieces);
+      SendBatch batch = queue.begin(Operation.WRITE);
+      batch.setRemote(transfer.remoteAddress + transfer.posted, transfer.remoteKey);
+      int end = transfer.posted + Math.min(WRITE_BYTES, transfer.length - transfer.posted);
+      if (source != null) {
+        batch.addPiece(
+            transfer.address + transfer.posted, end - transfer.posted, source.localKey());
+        transfer.posted = end;
+      } else {
+        int pieces = 0;
+        do {
+          addCopy(batch, transfer, Math.min(end - transfer.posted, memory.send().chunkSize()));
+        } while (transfer.posted < end && ++pieces < SendBatch.MAX_PIECES && bounce.take());
+      }
+      writeFences[writesPosted++ & (MAX_WRITES - 1)] = queue.signal();
+    }
+    if (!queue.hasRoomForNotice()) {
+      return State.WRITING;
+    }
+    queue.addLastNotice(
+        RendezvousMessage.WRITTEN, transfer.id, transfer.length, transfer.remoteKey);
+    transfer.fence = queue.signal();
+    return State.WRITTEN;
+  }
+
+  /** Sends a declined transfer's bytes. */
+  private State copy(Departure transfer) throws IOException {
+    boolean pipelined = queue.isPipelined();
+    while (transfer.posted < transfer.length) {
+      if (!queue.hasRoomForNotice() || !bounce.take()) {
+        return State.COPYING;
+      }
+      int bytes =
+          Math.min(
+              transfer.length - transfer.posted,
+              maxSendBytes - (pipelined ? RendezvousMessage.PIPELINED_BYTES : 0));
+      SendBatch batch = queue.begin(Operation.SEND);
+      queue.finishSend(
+          queue.credits.spendForData(transfer.posted + bytes < transfer.length)
+              | (pipelined ? ImmediateData.NOTICE : 0));
+      if (pipelined) {
+        batch.addPiece(
+            bounce.writeDataNotice(transfer.id, bytes),
+            RendezvousMessage.PIPELINED_BYTES,
+            device.send.localKey());
+      }
+      addCopy(batch, transfer, bytes);
+    }
+    return finish(transfer);
+  }
+
+  private void addCopy(SendBatch batch, Departure transfer, int bytes) {
+    batch.addPiece(
+        bounce.copy(requireNonNull(transfer.buffer), transfer.offset + transfer.posted, bytes),
+        bytes,
+        device.send.localKey());
+    transfer.posted += bytes;
+    queue.counters.count(Counter.BYTES_COPIED, bytes);
+  }
+
+  private State finish(Departure transfer) {
+    transfers.finish(transfer);
+    return State.FINISHED;
+  }
+
+  private void sayWhyItCopies() {
+    if (!saidWhyItCopies && !peerReads && !peerGrants) {
+      saidWhyItCopies = true;
+      String name = device.device.name();
+      if (notices) {
+        device.copies.report(
+            CopyLog.Cause.NO_WINDOWS,
+            "neither " + name + " nor a peer's device has memory windows");
+      } else {
+        device.copies.report(
+            CopyLog.Cause.NO_INLINE_DATA,
+            name + " or a peer's device sends no inline data, which one-sided transfers need");
+      }
     }
   }
 
-  void onRendezvous(RendezvousMessage notice) throws ProtocolException {
-    declined = notice.kind == RendezvousMessage.DECLINE;
-    if (notice.length != length) {
-      throw notice.outOfPlace();
-    } else if (state == State.OFFERED && notice.kind != RendezvousMessage.GRANT) {
-      queue.counters.count(Counter.BYTES_ONE_SIDED, declined ? 0 : length);
-      state = State.ANSWERED;
-    } else if (state == State.ASKED && notice.kind == RendezvousMessage.GRANT) {
-      remoteAddress = notice.address;
-      remoteKey = notice.key;
-      written = 0;
-      state = State.WRITING;
-    } else if (state == State.ASKED && declined) {
-      fence = queue.ring.completed();
-      state = State.FINISHING;
-    } else if (state == State.WRITTEN && notice.kind == RendezvousMessage.DONE) {
-      queue.counters.count(Counter.BYTES_ONE_SIDED, length);
-      state = State.FINISHING;
-    } else {
-      throw notice.outOfPlace();
+  private static final class Departure extends Transfer {
+    State state = State.FINISHED;
+    boolean declined;
+    @Nullable Loan loan;
+    @Nullable ByteBuffer buffer;
+    int offset;
+
+    /** The last request that touches the bytes. */
+    int fence;
+
+    void endLoan() {
+      if (loan != null) {
+        loan.release();
+      }
+      loan = null;
+      buffer = null;
     }
-  }
 
-  private void start(Pieces pieces) {
-    long address = pieces.address(0);
-    length = pieces.length(0);
-    registered =
-        (peerReads || peerGrants)
-            && memory.clusterOf(address) == null
-            && window.hold(pieces.region(0));
-    if (registered && peerReads && window.hasWindow()) {
-      int key = window.open(address, length, Abi.IBV_ACCESS_REMOTE_READ);
-      queue.addRendezvous(RendezvousMessage.OFFER, length, address, key);
-      state = State.OFFERED;
-    } else if (peerGrants) {
-      queue.addRendezvous(RendezvousMessage.ASK, length, 0, 0);
-      state = State.ASKED;
-    } else {
-      declined = true;
-      finish(pieces);
-    }
-  }
-
-  private void write(Pieces pieces) {
-    long address = pieces.address(0) + written;
-    int left = length - written;
-    if (left == 0) {
-      queue.addRendezvous(RendezvousMessage.WRITTEN, length, 0, 0);
-      fence = queue.signal();
-      state = State.WRITTEN;
-    } else if (registered) {
-      beginWrite(left).addPiece(address, left, window.localKey());
-    } else if (memory.isTxBuffer(address)) {
-      beginWrite(left).addPiece(address, left, device.send().localKey());
-    } else if (memory.isRxBuffer(address)) {
-      beginWrite(left).addPiece(address, left, device.receive().localKey());
-    } else if (!stalls.stopIf(!bounce.take(), Counter.STOPS_NO_CHUNKS)) {
-      int bytes = Math.min(left, memory.send().chunkSize());
-      SendBatch batch = beginWrite(bytes);
-      batch.addPiece(bounce.copy(pieces, length - left, bytes), bytes, device.send().localKey());
-    }
-  }
-
-  private SendBatch beginWrite(int bytes) {
-    SendBatch batch = queue.begin(Operation.WRITE);
-    batch.setRemote(remoteAddress + written, remoteKey);
-    written += bytes;
-    return batch;
-  }
-
-  private void finish(Pieces pieces) {
-    window.letGo();
-    state = State.IDLE;
-    if (declined) {
-      pieces.makeOrdinary(0);
-    } else {
-      pieces.consume(length);
+    @Override
+    void release() {
+      super.release();
+      endLoan();
     }
   }
 }

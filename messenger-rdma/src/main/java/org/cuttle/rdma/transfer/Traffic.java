@@ -5,30 +5,37 @@ import static java.util.Objects.requireNonNull;
 import java.io.IOException;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
+import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.credit.Credits;
+import org.cuttle.rdma.queue.BounceBuffer;
 import org.cuttle.rdma.queue.QueueContext;
 import org.cuttle.rdma.queue.WorkQueue;
+import org.cuttle.rdma.region.DeviceRegistration;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.rdma.wire.ConnectParameters;
 import org.cuttle.rdma.wire.ImmediateData;
 import org.cuttle.rdma.wire.RendezvousMessage;
 import org.cuttle.transport.LinkHandler;
+import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
 /** What flows over one queue pair, in both directions. Only its worker may use it. */
 public final class Traffic {
   public final WorkQueue queue;
-  public final Transmitter transmitter;
 
   private final QueueContext context;
   private final int slot;
   private final LinkHandler handler;
+  private final BounceBuffer bounce;
+  private final Transmitter transmitter;
+  private final RendezvousSender sender;
   private final RendezvousReceiver receiver;
   private final RendezvousMessage notice = new RendezvousMessage();
   private @Nullable ConnectParameters own;
 
   public Traffic(
       QueueContext context,
+      WindowPool windows,
       Verbs.QueuePair queuePair,
       Credits credits,
       int slot,
@@ -37,20 +44,25 @@ public final class Traffic {
     this.slot = slot;
     this.handler = handler;
     this.queue = new WorkQueue(context, queuePair, credits, slot, handler);
-    this.transmitter = new Transmitter(context, queue, queuePair.number());
-    this.receiver = new RendezvousReceiver(context.registration(), queue, handler);
+    this.bounce = new BounceBuffer(context, queue);
+    this.sender = new RendezvousSender(context, windows, queue, bounce);
+    this.receiver = new RendezvousReceiver(context, windows, queue, handler);
+    this.transmitter = new Transmitter(context, queue, bounce, sender, queuePair.number());
   }
 
   /** Returns this end's terms. An acceptor's are within the dialler's {@code request}. */
   public ConnectParameters parameters(int workerHint, @Nullable ConnectParameters request) {
-    Verbs.Domain domain = context.registration().domain();
+    DeviceRegistration device = context.registration();
     int reads =
         Math.min(
-            Math.min(domain.maxReads(), ConnectParameters.MAX_READS),
+            Math.min(device.domain.maxReads(), ConnectParameters.MAX_READS),
             request == null ? ConnectParameters.MAX_READS : request.reads());
     int flags =
-        (queue.maxInlineBytes() >= RendezvousMessage.BYTES ? ConnectParameters.NOTICES : 0)
-            | (domain.hasWindows() ? ConnectParameters.WINDOWS : 0);
+        (queue.maxInlineBytes() >= RendezvousMessage.PIPELINED_BYTES
+                ? ConnectParameters.NOTICES
+                : 0)
+            | (device.hasWindows() ? ConnectParameters.WINDOWS : 0)
+            | (handler.takesReservations() ? ConnectParameters.PIPELINED : 0);
     own =
         new ConnectParameters(
             workerHint, slot, context.memory().receive().chunkSize(), reads, flags);
@@ -58,47 +70,98 @@ public final class Traffic {
   }
 
   public void agree(ConnectParameters peer) {
-    queue.setPeerSlot(peer.slot());
-    transmitter.onAgreed(requireNonNull(own), peer);
+    int maxSendBytes = Math.min(peer.bufferBytes(), context.memory().send().chunkSize());
+    queue.onAgreed(requireNonNull(own), peer);
+    transmitter.setMaxSendBytes(maxSendBytes);
+    sender.onAgreed(own, peer, maxSendBytes);
     receiver.onAgreed(own, peer);
+  }
+
+  /** Posts what it can of the link's bytes. */
+  public void write(Pieces pieces, boolean mayTakeChunks) throws IOException {
+    bounce.hasTurn = mayTakeChunks;
+    mayWrite();
+    transmitter.write(pieces);
+  }
+
+  /** Returns whether a write would get anywhere. */
+  public boolean mayWrite() {
+    return transmitter.review(hasTransfers());
+  }
+
+  /** Returns whether it has wanted a send chunk in vain since {@link #onChunksFree}. */
+  public boolean needsChunks() {
+    return bounce.starved;
+  }
+
+  public void onChunksFree() {
+    bounce.starved = false;
+    transmitter.stalls.clearIf(true, Counter.STOPS_NO_CHUNKS);
+  }
+
+  public boolean hasTransfers() {
+    return sender.isBusy() || receiver.isBusy();
+  }
+
+  public boolean awaitsRegistration() {
+    return sender.awaitsRegistration() || receiver.awaitsRegistration();
   }
 
   public void onReceive(int immediate, ByteBuffer buffer, int offset, int length)
       throws ProtocolException {
     queue.credits.onReceive(immediate, length > 0);
     if (ImmediateData.has(immediate, ImmediateData.NOTICE)) {
-      if (notice.read(buffer.clear(), offset, length).isFromSender()) {
-        receiver.onRendezvous(notice);
-      } else {
-        transmitter.sender.onRendezvous(notice);
-      }
-    } else if (length > 0 && receiver.isBusy()) {
+      notice.invalidated = false;
+      onNotice(buffer, offset, length);
+    } else if (length > 0 && !queue.isPipelined() && receiver.isBusy()) {
       throw new ProtocolException("it sent other bytes in the middle of a transfer");
     } else if (length > 0) {
       handler.onBytes(buffer, offset, length);
     }
   }
 
-  /**
-   * The peer hears that a transfer is over before its bytes are checked, and can start the next.
-   */
+  /** Takes a send that has shut the window with {@code key}. Only a notice may do that. */
+  public void onInvalidated(int key, int immediate, ByteBuffer buffer, int offset, int length)
+      throws ProtocolException {
+    if (!queue.isPipelined() || !ImmediateData.has(immediate, ImmediateData.NOTICE)) {
+      throw new ProtocolException("it shut a window with no notice");
+    }
+    queue.credits.onReceive(immediate, true);
+    notice.invalidated = true;
+    notice.invalidatedKey = key;
+    onNotice(buffer, offset, length);
+  }
+
+  /** Moves the incoming transfers on. It may call the handler. */
   public void advanceReceiver() throws IOException {
-    int landed = receiver.isBusy() ? receiver.advance() : 0;
-    if (landed > 0) {
-      handler.onLanded(landed);
+    if (receiver.isBusy()) {
+      receiver.advance();
     }
   }
 
-  /** From here on the peer can reach no memory. This end's own Reads may still be landing. */
+  /** Moves the outgoing transfers on. Returns whether that gave back any loan. */
+  public boolean advanceSender(boolean mayTakeChunks) throws IOException {
+    bounce.hasTurn = mayTakeChunks;
+    return sender.isBusy() && sender.advance();
+  }
+
   public void onQueuePairFailed() {
-    receiver.window.destroyWindow();
-    transmitter.sender.window.destroyWindow();
+    receiver.onQueuePairFailed();
+    sender.onQueuePairFailed();
     queue.markEnd();
   }
 
   public void onQueuePairDestroyed() {
     queue.ring.releaseAll();
-    receiver.letGo();
-    transmitter.sender.window.letGo();
+    receiver.onQueuePairDestroyed();
+    sender.onQueuePairDestroyed();
+  }
+
+  private void onNotice(ByteBuffer buffer, int offset, int length) throws ProtocolException {
+    if (notice.read(buffer.clear(), offset, length, queue.isPipelined()).isFromSender()) {
+      receiver.onNotice(notice, offset + RendezvousMessage.PIPELINED_BYTES);
+    } else {
+      sender.onNotice(notice);
+    }
   }
 }

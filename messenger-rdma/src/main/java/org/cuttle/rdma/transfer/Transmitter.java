@@ -10,7 +10,6 @@ import org.cuttle.rdma.queue.StallReasons;
 import org.cuttle.rdma.queue.WorkQueue;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.SendBatch;
-import org.cuttle.rdma.wire.ConnectParameters;
 import org.cuttle.transport.Pieces;
 
 /**
@@ -18,12 +17,13 @@ import org.cuttle.transport.Pieces;
  * go inline, bulk data goes one-sided, and the rest is copied into a chunk. Only its worker may use
  * it.
  */
-public final class Transmitter {
+final class Transmitter {
   /** A queue that ran out of credits waits for this many, as long as it has work in flight. */
   private static final int CREDIT_LOW_MARK = 16;
 
-  public final StallReasons stalls;
-  final RendezvousSender sender;
+  final StallReasons stalls;
+
+  private final RendezvousSender sender;
 
   private final Cluster cluster;
   private final int sendKey;
@@ -34,33 +34,38 @@ public final class Transmitter {
   /** Set by {@link #plan}: whether the planned send has bytes outside the send Cluster. */
   private boolean planNeedsCopy;
 
-  Transmitter(QueueContext context, WorkQueue queue, int queuePair) {
+  Transmitter(
+      QueueContext context,
+      WorkQueue queue,
+      BounceBuffer bounce,
+      RendezvousSender sender,
+      int queuePair) {
     this.cluster = context.memory().send();
-    this.sendKey = context.registration().send().localKey();
+    this.sendKey = context.registration().send.localKey();
     this.queue = queue;
-    this.bounce = new BounceBuffer(context, queue);
+    this.bounce = bounce;
+    this.sender = sender;
     this.stalls = new StallReasons(queue.counters, queuePair);
-    this.sender = new RendezvousSender(context, queue, bounce, stalls);
   }
 
-  void onAgreed(ConnectParameters own, ConnectParameters peer) {
-    maxSendBytes = Math.min(peer.bufferBytes(), cluster.chunkSize());
-    sender.onAgreed(own, peer);
+  void setMaxSendBytes(int bytes) {
+    maxSendBytes = bytes;
   }
 
   /** Posts what it can. If pieces remain, {@link #stalls} says why. */
-  public void write(Pieces pieces, boolean mayTakeChunks) throws IOException {
-    bounce.hasTurn = mayTakeChunks;
+  void write(Pieces pieces) throws IOException {
     try {
       while (pieces.count() > 0 && !stalls.any()) {
+        boolean awaitsTransfer = sender.isFull() && (pieces.isBulk(0) || !queue.isPipelined());
+        if (stalls.stopIf(awaitsTransfer, Counter.STOPS_TRANSFER)) {
+          break;
+        }
         boolean full = stalls.stopIf(!queue.makeRoom(), Counter.STOPS_RING_FULL);
-        boolean hasNoCredit =
-            stalls.stopIf(!sender.needsNoCredit() && !queue.hasCredit(), Counter.STOPS_NO_CREDIT);
-        if (full || hasNoCredit) {
+        if (stalls.stopIf(!queue.hasCredit(), Counter.STOPS_NO_CREDIT) || full) {
           break;
         }
         if (pieces.isBulk(0)) {
-          sender.step(pieces);
+          sender.begin(pieces);
         } else {
           addSend(pieces);
         }
@@ -73,13 +78,18 @@ public final class Transmitter {
   /**
    * Clears each reason to stall that no longer holds, except a lack of chunks, for which links take
    * turns. Returns whether none is left.
+   *
+   * @param contested whether transfers would take the slots and credits that it waited to pile up
    */
-  public boolean review() {
-    int credits = queue.credits.available();
-    stalls.clearIf(queue.ring.isAtLowMark(), Counter.STOPS_RING_FULL);
+  boolean review(boolean contested) {
     stalls.clearIf(
-        credits >= (queue.ring.awaitsCompletion() ? CREDIT_LOW_MARK : 1), Counter.STOPS_NO_CREDIT);
-    stalls.clearIf(!sender.isWaiting(), Counter.STOPS_TRANSFER);
+        contested ? queue.ring.isBelowHighMark() : queue.ring.isAtLowMark(),
+        Counter.STOPS_RING_FULL);
+    stalls.clearIf(
+        queue.credits.available()
+            >= (!contested && queue.ring.awaitsCompletion() ? CREDIT_LOW_MARK : 1),
+        Counter.STOPS_NO_CREDIT);
+    stalls.clearIf(!sender.isFull(), Counter.STOPS_TRANSFER);
     return !stalls.any();
   }
 
@@ -96,12 +106,19 @@ public final class Transmitter {
     for (int left = bytes, length; left > 0; left -= length) {
       length = Math.min(left, pieces.length(0));
       long address = pieces.address(0);
-      if (!inline && !cluster.owns(address)) {
-        address = bounce.copy(pieces, 0, length);
-      } else if (!inline) {
-        holdChunkAt(address);
+      if (cluster.owns(address)) {
+        if (!inline) {
+          holdChunkAt(address);
+        }
+        batch.addPiece(address, length, sendKey);
+      } else if (inline) {
+        // Java copies it, which fails cleanly if its owner has freed it. The provider's copy would
+        // crash.
+        batch.spare().put(batch.addSparePiece(length), pieces.select(0), pieces.offset(0), length);
+      } else {
+        batch.addPiece(bounce.copy(pieces.buffer(0), pieces.offset(0), length), length, sendKey);
+        queue.counters.count(Counter.BYTES_COPIED, pieces.isData(0) ? length : 0);
       }
-      batch.addPiece(address, length, sendKey);
       pieces.consume(length);
     }
     queue.finishSend(queue.credits.spendForData(pieces.count() > 0));

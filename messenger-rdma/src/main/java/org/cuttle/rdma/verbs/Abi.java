@@ -140,6 +140,9 @@ public final class Abi {
   @C("offsetof(struct ibv_context, async_fd)")
   public static final int CONTEXT_ASYNC_FD = 268;
 
+  @C("offsetof(struct ibv_context, num_comp_vectors)")
+  public static final int CONTEXT_VECTORS = 272;
+
   @C("offsetof(struct ibv_context, ops.alloc_mw)")
   public static final int CONTEXT_ALLOC_MW = 64;
 
@@ -254,8 +257,8 @@ public final class Abi {
   @C("sizeof(struct ibv_async_event)")
   public static final int ASYNC_EVENT_BYTES = 16;
 
-  @C("offsetof(struct ibv_async_event, element.qp)")
-  public static final int ASYNC_EVENT_QP = 0;
+  @C("offsetof(struct ibv_async_event, element)")
+  public static final int ASYNC_EVENT_ELEMENT = 0;
 
   @C("offsetof(struct ibv_async_event, event_type)")
   public static final int ASYNC_EVENT_TYPE = 8;
@@ -301,6 +304,9 @@ public final class Abi {
 
   @C("offsetof(struct rdma_ud_param, ah_attr.grh.dgid)")
   public static final int UD_DESTINATION_GID = 16;
+
+  @C("offsetof(struct rdma_ud_param, ah_attr.grh.traffic_class)")
+  public static final int UD_TRAFFIC_CLASS = 38;
 
   @C("offsetof(struct rdma_ud_param, ah_attr.dlid)")
   public static final int UD_DESTINATION_LID = 40;
@@ -370,7 +376,9 @@ public final class Abi {
   public static final int IBV_WR_RDMA_READ = 4;
   public static final int IBV_WR_LOCAL_INV = 7;
   public static final int IBV_WR_BIND_MW = 8;
+  public static final int IBV_WR_SEND_WITH_INV = 9;
   public static final int IBV_WC_RECV = 128;
+  public static final int IBV_WC_MW_BIND_ERR = 6;
   public static final int IBV_WC_REM_ACCESS_ERR = 10;
   public static final int IBV_ACCESS_REMOTE_WRITE = 2;
   public static final int IBV_ACCESS_REMOTE_READ = 4;
@@ -384,6 +392,9 @@ public final class Abi {
   public static final int IBV_WC_WR_FLUSH_ERR = 5;
   public static final int IBV_WC_RETRY_EXC_ERR = 12;
   public static final int IBV_WC_WITH_IMM = 2;
+  public static final int IBV_WC_IP_CSUM_OK = 4;
+  public static final int IBV_WC_WITH_INV = 8;
+  public static final int IBV_ACCESS_RELAXED_ORDERING = 1 << 20;
   public static final int IBV_ACCESS_LOCAL_WRITE = 1;
   public static final int IBV_QPT_RC = 2;
   public static final int IBV_QPT_UD = 4;
@@ -392,6 +403,13 @@ public final class Abi {
   public static final int IBV_PORT_ACTIVE = 4;
   public static final int IBV_QPS_ERR = 6;
   public static final int IBV_QP_STATE = 1;
+  public static final int IBV_EVENT_CQ_ERR = 0;
+  public static final int IBV_EVENT_QP_FATAL = 1;
+  public static final int IBV_EVENT_QP_REQ_ERR = 2;
+  public static final int IBV_EVENT_QP_ACCESS_ERR = 3;
+  public static final int IBV_EVENT_DEVICE_FATAL = 8;
+  public static final int IBV_EVENT_PORT_ERR = 10;
+  public static final int IBV_EVENT_SRQ_ERR = 14;
   public static final int IBV_EVENT_QP_LAST_WQE_REACHED = 16;
 
   public static final int RDMA_PS_TCP = 262;
@@ -399,6 +417,7 @@ public final class Abi {
   public static final int RDMA_CM_EVENT_MULTICAST_JOIN = 12;
   public static final int RDMA_OPTION_ID = 0;
   public static final int RDMA_OPTION_ID_TOS = 0;
+  public static final int RDMA_OPTION_ID_ACK_TIMEOUT = 3;
   public static final int RDMA_CM_EVENT_ADDR_RESOLVED = 0;
   public static final int RDMA_CM_EVENT_ADDR_ERROR = 1;
   public static final int RDMA_CM_EVENT_ROUTE_RESOLVED = 2;
@@ -420,6 +439,7 @@ public final class Abi {
   public static final int EPERM = 1;
   public static final int ENOMEM = 12;
   public static final int ENODEV = 19;
+  public static final int EINVAL = 22;
   public static final int EADDRNOTAVAIL = 99;
 
   private Abi() {}

@@ -37,6 +37,17 @@ public final class Completions extends Structs {
         && (field(index, Abi.WC_FLAGS) & Abi.IBV_WC_WITH_IMM) != 0;
   }
 
+  /**
+   * Returns whether a send filled the buffer and shut the window whose key is {@link #immediate}.
+   * Soft-RoCE passes on the kernel's own flag for that, which has the value of a flag that
+   * connected queue pairs never use.
+   */
+  public boolean hasInvalidated(int index) {
+    return field(index, Abi.WC_OPCODE) == Abi.IBV_WC_RECV
+        && !hasImmediate(index)
+        && (field(index, Abi.WC_FLAGS) & (Abi.IBV_WC_WITH_INV | Abi.IBV_WC_IP_CSUM_OK)) != 0;
+  }
+
   public int immediate(int index) {
     return field(index, Abi.WC_IMMEDIATE);
   }
@@ -53,13 +64,13 @@ public final class Completions extends Structs {
   public String describeFailure(int index) {
     int status = status(index);
     String meaning =
-        status == Abi.IBV_WC_RETRY_EXC_ERR
-            ? "the peer's device does not answer"
-            : status == Abi.IBV_WC_WR_FLUSH_ERR
-                ? "the queue pair failed"
-                : status == Abi.IBV_WC_REM_ACCESS_ERR
-                    ? "the peer's device refused a key"
-                    : "a work request failed";
+        switch (status) {
+          case Abi.IBV_WC_RETRY_EXC_ERR -> "the peer's device does not answer";
+          case Abi.IBV_WC_WR_FLUSH_ERR -> "the queue pair failed";
+          case Abi.IBV_WC_REM_ACCESS_ERR -> "the peer's device refused a key";
+          case Abi.IBV_WC_MW_BIND_ERR -> "a memory window could not be bound";
+          default -> "a work request failed";
+        };
     return "%s (status %d, vendor error 0x%x)".formatted(meaning, status, vendorError(index));
   }
 

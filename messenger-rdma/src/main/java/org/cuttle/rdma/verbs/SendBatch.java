@@ -8,14 +8,16 @@ import java.util.Objects;
 public final class SendBatch extends Structs {
   public static final int CAPACITY = 32;
   public static final int MAX_PIECES = 4;
+  public static final int MAX_INLINE_BYTES = 192;
 
-  /** Each request is followed by its scatter-gather list, and then by a few spare bytes. */
+  /** Each request is followed by its scatter-gather list, and then by room for its inline bytes. */
   private static final int SPARE = Abi.SEND_WR_BYTES + MAX_PIECES * Abi.SGE_BYTES;
 
-  private static final int STRIDE = SPARE + 32;
+  private static final int STRIDE = SPARE + MAX_INLINE_BYTES;
 
   private int count;
   private int pieces;
+  private int spareUsed;
 
   public SendBatch() {
     super(CAPACITY * STRIDE);
@@ -52,6 +54,7 @@ public final class SendBatch extends Structs {
 
     count++;
     pieces = 0;
+    spareUsed = 0;
   }
 
   /** Adds bytes to the last request. They extend its last piece if they follow that directly. */
@@ -124,13 +127,12 @@ public final class SendBatch extends Structs {
     memory.putInt(last() + Abi.SEND_WR_BIND_ACCESS, access);
   }
 
-  /**
-   * Adds up to 32 of its own bytes to an inline request, and returns where in {@link #spare} they
-   * go.
-   */
+  /** Adds bytes of its own to an inline request, and returns where in {@link #spare} they go. */
   public int addSparePiece(int length) {
-    addPiece(address() + last() + SPARE, length, 0);
-    return last() + SPARE;
+    int at = last() + SPARE + Objects.checkFromIndexSize(spareUsed, length, MAX_INLINE_BYTES);
+    spareUsed += length;
+    addPiece(address() + at, length, 0);
+    return at;
   }
 
   public ByteBuffer spare() {

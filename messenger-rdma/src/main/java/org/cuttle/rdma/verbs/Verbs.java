@@ -16,11 +16,31 @@ import org.jspecify.annotations.Nullable;
 public interface Verbs {
   Channel openChannel() throws IOException;
 
-  /** Returns how many devices have an IP address, and so could carry a link. */
-  int deviceCount();
+  /** Returns the machine's devices. It may be slow. */
+  List<DeviceInfo> devices();
 
-  /** Returns the local addresses that have a device behind them. */
-  List<InetAddress> usableAddresses();
+  /** Returns the local addresses that a supported device serves. It may be slow. */
+  default List<InetAddress> usableAddresses() {
+    return devices().stream()
+        .filter(device -> device.kind() == DeviceKind.SUPPORTED)
+        .flatMap(device -> device.addresses().stream())
+        .toList();
+  }
+
+  /**
+   * Returns how much more memory the process may lock, or {@link Long#MAX_VALUE} if there is no
+   * limit.
+   */
+  long lockableBytes();
+
+  /**
+   * Starts work that is too slow for a worker. A simulated device runs it on its own clock instead.
+   */
+  default void runInBackground(Runnable work) {
+    Thread.ofPlatform().daemon().name("cuttle-register").start(work);
+  }
+
+  record DeviceInfo(String name, DeviceKind kind, List<InetAddress> addresses) {}
 
   /** Where one worker's connection events arrive, and what it sleeps on. */
   interface Channel {
@@ -70,6 +90,8 @@ public interface Verbs {
       DEVICE_REMOVED,
       /** The queue pair is in error, and will take no more buffers from its shared queue. */
       LAST_RECEIVE_REACHED,
+      /** The queue pair's completion queue, its shared queue or its whole device has failed. */
+      QUEUES_FAILED,
       FAILED
     }
   }
@@ -77,6 +99,9 @@ public interface Verbs {
   /** A listener, or one end of a connection. */
   interface Id {
     void setTrafficClass(int trafficClass) throws IOException;
+
+    /** Has a lost packet sent again after at most this long, if the kernel allows it to be set. */
+    void setAckTimeout(long nanos);
 
     /** Returns false if no device has that address. */
     boolean bind(InetSocketAddress address) throws IOException;
@@ -99,7 +124,9 @@ public interface Verbs {
 
     InetSocketAddress remoteAddress();
 
-    QueuePair createQueuePair(Domain domain, CompletionQueue cq, SharedQueue srq, int depth)
+    /** With no {@code srq} it has a receive queue of its own, of {@code receiveDepth}. */
+    QueuePair createQueuePair(
+        Domain domain, CompletionQueue cq, @Nullable SharedQueue srq, int depth, int receiveDepth)
         throws IOException;
 
     /** Connects, to make and to serve up to {@code reads} Reads at a time. */
@@ -166,6 +193,8 @@ public interface Verbs {
   interface Device {
     String name();
 
+    DeviceKind kind();
+
     Domain openDomain() throws IOException;
   }
 
@@ -173,11 +202,18 @@ public interface Verbs {
   interface Domain {
     int maxCompletions();
 
+    /** Returns 0 if the device has no shared receive queues. */
     int maxSharedReceives();
+
+    /**
+     * Returns about how much memory the device locks for a link's queue pair and its completions.
+     */
+    int pinnedBytesPerLink();
 
     /** Returns how many Reads a queue pair can both make and serve at a time. */
     int maxReads();
 
+    /** Returns whether it claims to have type 2 memory windows. Not every such claim is true. */
     boolean hasWindows();
 
     /**
@@ -247,14 +283,18 @@ public interface Verbs {
   interface QueuePair {
     int number();
 
+    /** Returns what the device granted, which may be less than was asked for, or 0. */
     int maxInlineBytes();
+
+    /** Only a queue pair with no shared queue takes these. */
+    void postReceives(ReceiveBatch batch) throws IOException;
 
     /**
      * Rings the doorbell once. Returns how many requests the device took, counted from the first.
      */
     int post(SendBatch batch);
 
-    /** Flushes all work. LAST_RECEIVE_REACHED follows. */
+    /** Flushes all work. With a shared queue, LAST_RECEIVE_REACHED follows on most devices. */
     void moveToError();
 
     void destroy();

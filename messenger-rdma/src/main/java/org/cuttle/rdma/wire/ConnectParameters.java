@@ -15,13 +15,16 @@ import java.nio.ByteBuffer;
  * @param reads how many Reads it can make and serve at a time
  */
 public record ConnectParameters(int workerHint, int slot, int bufferBytes, int reads, int flags) {
-  public static final int MAX_READS = 8;
+  public static final int MAX_READS = 16;
 
   /** Flag: it takes part in one-sided transfers. */
   public static final int NOTICES = 1;
 
   /** Flag: its device has memory windows. */
   public static final int WINDOWS = 2;
+
+  /** Flag: many transfers may be under way at once, beside the link's other bytes. */
+  public static final int PIPELINED = 4;
 
   private static final int MAGIC = 0x4C5443C0;
   private static final int REFUSAL_MAGIC = 0x4E5443C0;
@@ -33,6 +36,11 @@ public record ConnectParameters(int workerHint, int slot, int bufferBytes, int r
 
   public boolean has(int flag) {
     return (flags & flag) != 0;
+  }
+
+  /** Returns whether both this end and {@code peer} have a flag. */
+  public boolean shares(int flag, ConnectParameters peer) {
+    return has(flag) && peer.has(flag);
   }
 
   public ByteBuffer encode() {

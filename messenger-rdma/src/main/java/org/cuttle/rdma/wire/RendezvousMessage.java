@@ -4,45 +4,76 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 
 /**
- * What the two ends of a link say to each other about a one-sided transfer: its layout, and a
- * reusable decoded copy. Each is a send of its own, outside the link's stream of bytes.
+ * A notice, which is what the two ends of a link say to each other about a one-sided transfer: its
+ * layout, and a reusable decoded copy. Each is a send of its own, outside the link's stream of
+ * bytes.
  *
  * <pre>
  * Read:  OFFER -&gt;   (the receiver reads)                        &lt;- DONE
  * Write: ASK -&gt;     &lt;- GRANT   (the sender writes)   WRITTEN -&gt;   &lt;- DONE
  * </pre>
  *
- * DECLINE may answer an OFFER or an ASK, and the bytes then go as sends.
+ * DECLINE may answer an OFFER or an ASK. The bytes then go as sends: on a pipelined link behind
+ * DATA notices, and otherwise as the link's next bytes.
  */
 public final class RendezvousMessage {
   public static final int BYTES = 20;
 
-  public static final int NONE = 0;
+  /** On a pipelined link it ends with its transfer's id and the send's immediate data. */
+  public static final int PIPELINED_BYTES = 28;
+
+  /** No two transfers that are under way in one direction have ids that are equal modulo this. */
+  public static final int MAX_TRANSFERS = 512;
+
   public static final int OFFER = 1;
   public static final int ASK = 2;
   public static final int WRITTEN = 3;
   public static final int GRANT = 4;
   public static final int DECLINE = 5;
   public static final int DONE = 6;
+  public static final int DATA = 7;
+
+  private static final int ID = 20;
+  private static final int IMMEDIATE = 24;
 
   public int kind;
   public int length;
   public long address;
   public int key;
+  public int id;
+
+  /** Whether the send that brought it also shut one of this end's windows, and which. */
+  public boolean invalidated;
+
+  public int invalidatedKey;
 
   public static void write(ByteBuffer out, int at, int kind, int length, long address, int key) {
     out.putInt(at, kind).putInt(at + 4, length).putLong(at + 8, address).putInt(at + 16, key);
   }
 
-  public RendezvousMessage read(ByteBuffer in, int at, int bytes) throws ProtocolException {
-    if (bytes < BYTES) {
+  public static void writeExtension(ByteBuffer out, int at, int id, int immediate) {
+    out.putInt(at + ID, id).putInt(at + IMMEDIATE, immediate);
+  }
+
+  /** A send that shuts a window has the key where its immediate data would be, so that is here. */
+  public static int immediate(ByteBuffer in, int at) {
+    return in.getInt(at + IMMEDIATE);
+  }
+
+  public RendezvousMessage read(ByteBuffer in, int at, int bytes, boolean pipelined)
+      throws ProtocolException {
+    if (bytes < (pipelined ? PIPELINED_BYTES : BYTES)) {
       throw new ProtocolException("its notice of a transfer is cut short");
     }
     kind = in.getInt(at);
     length = in.getInt(at + 4);
     address = in.getLong(at + 8);
     key = in.getInt(at + 16);
-    if (kind < OFFER || kind > DONE || length <= 0) {
+    id = pipelined ? in.getInt(at + ID) : 0;
+    if (kind < OFFER
+        || kind > (pipelined ? DATA : DONE)
+        || length <= 0
+        || (kind == DATA && length != bytes - PIPELINED_BYTES)) {
       throw new ProtocolException(
           "its notice of a transfer has kind %d and length %d".formatted(kind, length));
     }
@@ -50,7 +81,7 @@ public final class RendezvousMessage {
   }
 
   public boolean isFromSender() {
-    return kind <= WRITTEN;
+    return kind <= WRITTEN || kind == DATA;
   }
 
   public ProtocolException outOfPlace() {

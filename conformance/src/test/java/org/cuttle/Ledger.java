@@ -77,6 +77,7 @@ final class Ledger {
   long engineFailures;
   long replications;
   long stepsAtTheLimit;
+  long bytesOneSided;
   long aliases;
 
   private final List<Entry> entries = new ArrayList<>();

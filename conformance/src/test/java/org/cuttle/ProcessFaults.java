@@ -58,6 +58,11 @@ final class ProcessFaults {
   Allocator wrap(Allocator allocator) {
     return new Allocator() {
       @Override
+      public int bulkBytes() {
+        return allocator.bulkBytes();
+      }
+
+      @Override
       public Block take(int bytes) {
         mayFailAllocation();
         return allocator.take(bytes);

@@ -1,5 +1,7 @@
 package org.cuttle;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -7,6 +9,11 @@ import java.util.SplittableRandom;
 import java.util.function.BooleanSupplier;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import org.cuttle.rdma.Personality;
+import org.cuttle.rdma.RdmaProvider;
+import org.cuttle.rdma.SimulatedVerbs;
+import org.cuttle.rdma.Timing;
+import org.cuttle.transport.TransportProvider;
 import org.cuttle.transport.memory.InMemoryNetwork;
 
 /**
@@ -21,7 +28,11 @@ final class Simulation {
 
   final SplittableRandom random;
   final Ledger ledger = new Ledger();
-  final InMemoryNetwork fast;
+
+  /** Null unless the better of the two transports is RDMA. */
+  private final SimulatedVerbs verbs;
+
+  final TransportProvider fast;
   final InMemoryNetwork slow;
   final boolean hasThrottles;
   long nowNanos;
@@ -33,25 +44,28 @@ final class Simulation {
   private final int faultOneIn;
   private final int restartOneIn;
 
-  Simulation(long seed) {
+  Simulation(long seed, boolean rdma) {
     random = new SplittableRandom(seed);
-    pipeBytes = random.nextInt(1, 64) << random.nextInt(3, 12);
-    fast = new InMemoryNetwork("fast", 20, pipeBytes);
-    slow = new InMemoryNetwork("slow", 10, random.nextInt(pipeBytes, 2 * pipeBytes));
+    pipeBytes = rdma ? 16 * 1024 : random.nextInt(1, 64) << random.nextInt(3, 12);
+    verbs = rdma ? newVerbs() : null;
+    fast = rdma ? new RdmaProvider(verbs) : new InMemoryNetwork("rdma", 20, pipeBytes);
+    // The pipes take the real transports' schemes, so that those are not loaded beside them.
+    slow = new InMemoryNetwork("tcp", 10, random.nextInt(pipeBytes, 2 * pipeBytes));
     hasThrottles = random.nextBoolean();
     largeOneIn = random.nextBoolean() ? 30 : 4;
     faultOneIn = 20 << random.nextInt(6);
     restartOneIn = random.nextBoolean() ? 1000 : Integer.MAX_VALUE;
   }
 
-  /** Takes a number of seeds and the first of them. */
+  /** Takes a number of seeds, the first of them, and {@code rdma} or {@code pipes}. */
   public static void main(String[] args) {
     long first = Long.parseLong(args[1]);
     long count = Long.parseLong(args[0]);
-    long[] totals = new long[6];
+    boolean rdma = args[2].equals("rdma");
+    long[] totals = new long[rdma ? 7 : 6];
     for (long seed = first; seed < first + count; seed++) {
       try {
-        Simulation simulation = new Simulation(seed);
+        Simulation simulation = new Simulation(seed, rdma);
         simulation.run();
         Ledger done = simulation.ledger;
         long[] counts = {
@@ -60,17 +74,25 @@ final class Simulation {
           done.engineFailures,
           done.replications,
           done.aliases,
-          done.stepsAtTheLimit
+          done.stepsAtTheLimit,
+          done.bytesOneSided >> 20
         };
         Arrays.setAll(totals, i -> totals[i] + counts[i]);
       } catch (RuntimeException | AssertionError e) {
         throw new AssertionError(
-            "Seed " + seed + " fails. Replay it: scripts/simulate 1 " + seed, e);
+            "Seed " + seed + " fails. Replay it: scripts/simulate 1 " + seed + " " + args[2], e);
       }
     }
     System.out.printf(
-        "%,d seeds pass: %,d messages delivered, %,d resumes, %,d injected engine failures, %,d replications, %,d aliases, %,d steps at the memory limit%n",
-        count, totals[0], totals[1], totals[2], totals[3], totals[4], totals[5]);
+        "%,d seeds pass: %,d messages delivered, %,d resumes, %,d injected engine failures, %,d replications, %,d aliases, %,d steps at the memory limit%s%n",
+        count,
+        totals[0],
+        totals[1],
+        totals[2],
+        totals[3],
+        totals[4],
+        totals[5],
+        rdma ? ", %,d MiB one-sided".formatted(totals[6]) : "");
     if (count >= 100 && LongStream.of(totals).anyMatch(total -> total == 0)) {
       throw new AssertionError("These seeds never reach something that they should test");
     }
@@ -94,6 +116,9 @@ final class Simulation {
     runUntil("the messengers to close", () -> nodes.stream().allMatch(SimulatedNode::hasStopped));
     Stream.concat(dead.stream(), nodes.stream()).forEach(SimulatedNode::checkNothingLeaked);
     ledger.check();
+    if (verbs != null) {
+      assertThat(verbs.problems()).isEmpty();
+    }
     return ledger.digest;
   }
 
@@ -116,13 +141,38 @@ final class Simulation {
     return pipeBytes > 8192 && random.nextInt(4) == 0 ? 140_000 : messageSize();
   }
 
+  /**
+   * Half the seeds get a device with windows. Some get so little lockable memory that transfers are
+   * declined.
+   */
+  private SimulatedVerbs newVerbs() {
+    Personality personality =
+        pick(
+            random.nextBoolean()
+                ? Personality.supported()
+                : Personality.supported().stream().filter(Personality::hasWindows).toList());
+    SimulatedVerbs made =
+        new SimulatedVerbs(
+            personality,
+            Timing.of(5000L << random.nextInt(10), random.nextBoolean() ? 100 : 1),
+            () -> nowNanos);
+    if (random.nextInt(3) == 0) {
+      made.limitLockedMemory(random.nextLong(3 << 20, 24 << 20));
+    }
+    return made;
+  }
+
   private void act(SimulatedNode node) {
     if (random.nextInt(restartOneIn) == 0) {
       node.crash();
       dead.add(node);
       nodes.set(nodes.indexOf(node), new SimulatedNode(this, node.port));
     } else if (random.nextInt(faultOneIn) == 0) {
-      node.misbehave();
+      if (verbs != null && random.nextInt(30) == 0) {
+        verbs.failQueues();
+      } else {
+        node.misbehave();
+      }
     } else if (random.nextInt(8) == 0) {
       node.send(pick(nodes));
     } else {
@@ -141,7 +191,8 @@ final class Simulation {
         }
         work += steps;
       }
-      nowNanos += work == 0 ? 20_000_000 : 20_000;
+      long untilEvent = verbs == null ? Long.MAX_VALUE : verbs.nextEventNanos() - nowNanos;
+      nowNanos += work == 0 ? Math.clamp(untilEvent, 20_000, 20_000_000) : 20_000;
       ledger.checkSoFar();
       if (nowNanos > deadline || round > 3_000_000) {
         throw new AssertionError(

@@ -26,8 +26,10 @@ import java.util.stream.Stream;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.diagnostics.Dump;
 import org.cuttle.internal.engine.MemorySweeper;
+import org.cuttle.internal.frame.CorruptFrameException;
 import org.cuttle.internal.session.Session;
 import org.cuttle.memory.Chunk;
+import org.cuttle.metrics.Counter;
 import org.cuttle.transport.fault.Faults;
 
 /** One run of one messenger in a {@link Simulation}, and the application on top of it. */
@@ -90,6 +92,7 @@ final class SimulatedNode implements Dispatcher {
             .policy(peer)
             .workers(workers)
             .chunkSize(4096)
+            .oneSidedSize(16_384L << random.nextInt(3))
             .sendMemory(4096L << random.nextInt(2, 6))
             .receiveMemory(workers * 288L * 1024)
             .maxMessageSize(Simulation.MAX_MESSAGE_BYTES)
@@ -99,6 +102,7 @@ final class SimulatedNode implements Dispatcher {
             .sessionTimeout(Duration.ofMinutes(1));
     // Less than the builder allows, so that these small messages reach it.
     builder.settings.memoryBytes = (Simulation.MAX_MESSAGE_BYTES * 4L) << random.nextInt(3);
+    builder.settings.repliesMayWait = false;
     builder.settings.allocators = processFaults::wrap;
     builder.settings.spareExecutor = processFaults.wrap((Executor) executor::add);
     if (random.nextBoolean()) {
@@ -275,6 +279,7 @@ final class SimulatedNode implements Dispatcher {
   void checkNothingLeaked() {
     stepAll();
     releaseHoard();
+    ledger.bytesOneSided += messenger.counters().get(Counter.BYTES_ONE_SIDED);
     messenger.engine.free();
     assertThat(messenger.memory().chunksInUse()).as("chunks in use").isZero();
     assertThat(messenger.engine.memory().pool().inUse()).as("blocks in use").isZero();
@@ -311,6 +316,13 @@ final class SimulatedNode implements Dispatcher {
   public void onAccepted(Connection connection) {
     connections.add(connection);
     processFaults.mayFailCallback();
+  }
+
+  /** No fault damages a byte, so damage means that memory was reused while a link still read it. */
+  @Override
+  public void onInterrupted(Connection connection, IOException cause) {
+    ledger.require(
+        !(cause.getCause() instanceof CorruptFrameException), "a frame was damaged", cause);
   }
 
   @Override

@@ -1,0 +1,113 @@
+package org.cuttle;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.util.Collections;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.cuttle.rdma.Personality;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/**
+ * A server with two devices. In the guest, scripts/device-pairs gives each a device at the client's
+ * end too.
+ */
+@ParameterizedClass(name = "{0}")
+@MethodSource("org.cuttle.Fabric#rdma")
+@Tag("verbs")
+@Tag("pairs")
+class SeveralDevicesTest extends Rig {
+  private final Recorder atServer = new Recorder();
+
+  private final List<String> hosts =
+      fabric == Fabric.SOFT_ROCE
+          ? List.of("198.51.100.1", "198.51.100.3")
+          : List.of("127.0.0.1", "127.0.0.2");
+
+  SeveralDevicesTest(Fabric fabric) {
+    super(fabric);
+    simulated.addDevice(Personality.CHOSEN, InetAddress.ofLiteral(hosts.getLast()));
+  }
+
+  @Test
+  void lanesSpreadOverTheDevicesAndEitherMayFailUnderLoad() throws Exception {
+    int port;
+    try (ServerSocket probe = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+      port = probe.getLocalPort();
+    }
+    Messenger server =
+        start(
+            builder("server", atServer)
+                .workers(2)
+                .bind(hosts.getFirst() + ":" + port)
+                .bind(hosts.getLast() + ":" + port));
+    Set<String> transports = ConcurrentHashMap.newKeySet();
+    Recorder watcher =
+        new Recorder() {
+          @Override
+          public void onResumed(Connection lane) {
+            lane.transport().ifPresent(transports::add);
+          }
+        };
+    Connection connection =
+        start(builder("client", watcher).workers(2))
+            .connect(server.address(), Policy.losslessClient().withLanes(2));
+    awaitHosts(connection, hosts);
+
+    AtomicBoolean loading = new AtomicBoolean(true);
+    AtomicInteger sent = new AtomicInteger();
+    CompletableFuture<Void> load =
+        async(
+            () -> {
+              for (; loading.get(); sent.incrementAndGet()) {
+                send(
+                    connection.lanes().get(sent.get() % 2),
+                    sent.get(),
+                    sent.get() % 3 == 0 ? 200_000 : 3000);
+                await("the load to be taken", () -> sent.get() - atServer.count.get() < 20);
+              }
+            });
+    try {
+      for (int pair = 0; pair < 2; pair++) {
+        atServer.awaitTypes(sent.get() + 10);
+        setUp(pair, false);
+        awaitHosts(connection, Collections.nCopies(2, hosts.get(1 - pair)));
+        atServer.awaitTypes(sent.get() + 10);
+        setUp(pair, true);
+        awaitHosts(connection, hosts);
+      }
+    } finally {
+      loading.set(false);
+    }
+    load.join();
+
+    List<Integer> types = atServer.awaitTypes(sent.get());
+    assertThat(types).hasSize(sent.get()).doesNotHaveDuplicates();
+    assertThat(types.stream().filter(type -> type % 2 == 0).toList()).isSorted();
+    assertThat(types.stream().filter(type -> type % 2 == 1).toList()).isSorted();
+    assertThat(transports).containsOnly("rdma");
+  }
+
+  private static void awaitHosts(Connection connection, List<String> wanted) {
+    await(
+        "lanes to " + wanted,
+        () -> connection.lanes().stream().map(Internals::linkedHost).toList().equals(wanted));
+  }
+
+  private void setUp(int pair, boolean up) throws Exception {
+    if (fabric == Fabric.SOFT_ROCE) {
+      DeviceTest.run("scripts/device-pairs %s %d".formatted(up ? "up" : "down", pair + 1));
+    } else {
+      simulated.setPortUp(InetAddress.ofLiteral(hosts.get(pair)), up);
+    }
+  }
+}

@@ -1,0 +1,25 @@
+package org.cuttle;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** scripts/simulate runs more seeds, or one again. */
+class SimulationTest {
+  @ParameterizedTest
+  @CsvSource({"pipes, 200", "rdma, 100"})
+  void everySeedKeepsThePromises(String network, String seeds) {
+    Simulation.main(new String[] {seeds, "1", network});
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aSeedReplaysExactly(boolean rdma) {
+    for (long seed = 1; seed <= 6; seed++) {
+      assertThat(new Simulation(seed, rdma).run()).isEqualTo(new Simulation(seed, rdma).run());
+    }
+    assertThat(new Simulation(1, rdma).run()).isNotEqualTo(new Simulation(2, rdma).run());
+  }
+}

@@ -1,0 +1,21 @@
+package org.cuttle.internal.handshake;
+
+import java.net.InetSocketAddress;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One way to reach a peer.
+ *
+ * @param headStarts how many head starts the routes before it get
+ * @param path which of the peer's devices it leads to, or null unless it is on the best transport
+ */
+record Route(String scheme, InetSocketAddress address, int headStarts, Routes.@Nullable Path path) {
+  Route after(int count) {
+    return new Route(scheme, address, count, path);
+  }
+
+  /** Returns whether the peer told of it, and not the application. */
+  boolean isLearnt() {
+    return path != null && path.learnt != null;
+  }
+}

@@ -1,0 +1,304 @@
+package org.cuttle.internal.session;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.function.BooleanSupplier;
+import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.frame.Gap;
+import org.cuttle.internal.frame.Header;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The frames of one stream that have overtaken a one-sided transfer. They wait here, in order, and
+ * go to the {@link ReceiveStream} as the gaps before them fill. A large message gets its buffer at
+ * once, so that its own transfers can start. Only its worker may use it.
+ *
+ * <p>The stream knows nothing of what is here, so a lost link simply empties it, and the sender
+ * resumes from the first gap. All that is here lies within the stream's credit.
+ */
+final class Backlog {
+  private static final int MIN_BLOCK_BYTES = 512;
+  private static final int MAX_BLOCK_BYTES = 64 * 1024;
+
+  /** About what an item costs on the heap. */
+  private static final int ITEM_BYTES = 128;
+
+  /**
+   * Rounding and headers make an honest peer's frames take less than this many times their credit.
+   * One that cuts them finer than that is cut off.
+   */
+  private static final int MAX_EXPANSION = 4;
+
+  private enum Kind {
+    /** Whole frames, packed into a block. */
+    FRAMES,
+    /** The first frame of a large message. */
+    ANNOUNCEMENT,
+    FRAGMENT
+  }
+
+  private final ReceiveStream stream;
+  private final Workspace workspace;
+  private final Runnable onDelivered;
+  private final BooleanSupplier deliveryStopped;
+  private final Header header = new Header();
+  private final ArrayDeque<Item> items = new ArrayDeque<>();
+  private final ArrayDeque<Item> spare = new ArrayDeque<>();
+
+  /** The stream's position after the last message that is whole, or wholly reserved. */
+  private long end;
+
+  /** The message after that, if it has begun, and how much of its data is spoken for. */
+  private @Nullable Reassembly open;
+
+  private int claimed;
+  private long memoryBytes;
+
+  // The last DEMAND, which supersedes any before it.
+  private boolean demandDue;
+  private long wantedLimit;
+  private long returnedInAll;
+  private long mostBytes;
+
+  Backlog(
+      ReceiveStream stream,
+      Workspace workspace,
+      Runnable onDelivered,
+      BooleanSupplier deliveryStopped) {
+    this.stream = stream;
+    this.workspace = workspace;
+    this.onDelivered = onDelivered;
+    this.deliveryStopped = deliveryStopped;
+  }
+
+  boolean isEmpty() {
+    return items.isEmpty();
+  }
+
+  /** Sets aside the last {@code length} bytes of the fragment that is arriving. */
+  Gap reserve(Header fragment, int length) {
+    if (isEmpty()) {
+      end = stream.window.position();
+      open = stream.assembly();
+      claimed = open.filled();
+      addFragment(fragment, length);
+    }
+    return items.getLast();
+  }
+
+  /** Makes the checks of {@link ReceiveStream#admit}, against the end of what is here. */
+  void admit(Header frame) throws ProtocolException {
+    stream.check(frame, end, open, claimed);
+    long ahead = (open == null ? end : end + open.streamBytes()) - stream.window.position();
+    long credit = Math.min(ahead, stream.window.advertised() - stream.window.position());
+    if (memoryBytes > MAX_EXPANSION * credit + 2 * MAX_BLOCK_BYTES) {
+      throw new ProtocolException("it sends frames that carry next to nothing");
+    }
+    if (frame.kind == Header.FRAGMENT) {
+      addFragment(frame, frame.dataLength);
+    }
+  }
+
+  void onFrame(Header frame, ByteBuffer bytes, int frontAt) throws ProtocolException {
+    if (frame.kind == Header.CANCEL) {
+      stream.checkCancel(open, claimed);
+      end += requireNonNull(open).headBytes() + Session.CANCEL_BYTES;
+      open = null;
+      pack(frame, bytes, frontAt, 0);
+    } else if (frame.has(Header.FRAGMENTED)) {
+      Item item = add(Kind.ANNOUNCEMENT, frame.frontLength);
+      item.ackNow = frame.has(Header.ACK_NOW);
+      item.message = stream.takeAssembly();
+      item.message.begin(frame, bytes, frontAt);
+      open = item.message;
+      claimed = 0;
+    } else {
+      pack(frame, bytes, frontAt, frame.frontLength + frame.dataLength);
+      end += frame.kind == Header.BUNDLE ? frame.dataLength : frame.frameBytes();
+    }
+  }
+
+  void onDemand(long wantedLimit, long returnedInAll, long mostBytes) {
+    this.demandDue = true;
+    this.wantedLimit = wantedLimit;
+    this.returnedInAll = returnedInAll;
+    this.mostBytes = mostBytes;
+  }
+
+  /** Returns the fragment whose bytes are arriving in line. */
+  Gap arriving() {
+    return items.getLast();
+  }
+
+  /** The link is gone. */
+  void clear() {
+    while (!isEmpty()) {
+      recycle(items.remove());
+    }
+    open = null;
+    demandDue = false;
+    assert memoryBytes == 0;
+  }
+
+  private void addFragment(Header fragment, int length) {
+    Reassembly message = requireNonNull(open);
+    // A buffer is whole pages, which matters only in a tiny message.
+    Item item =
+        add(Kind.FRAGMENT, claimed == 0 ? Math.max(0, Allocator.PAGE_BYTES - message.length()) : 0);
+    item.message = message;
+    item.start = claimed;
+    item.filled = claimed;
+    claimed += length;
+    item.end = claimed;
+    item.ackNow = fragment.has(Header.ACK_NOW);
+    item.checksum = fragment.dataChecksum;
+    if (claimed == message.length()) {
+      end += message.streamBytes();
+      open = null;
+    }
+  }
+
+  /** Bundles that follow each other are joined, since their headers have no credit behind them. */
+  private void pack(Header frame, ByteBuffer bytes, int frontAt, int bodyBytes) {
+    Item tail = items.getLast();
+    int capacity = tail.frames == null ? 0 : tail.frames.capacity();
+    if (tail.frames == null || tail.end + Header.BYTES + bodyBytes > capacity) {
+      Block block =
+          workspace.pool.take(
+              Math.max(
+                  Header.BYTES + bodyBytes,
+                  Math.clamp(2L * capacity, MIN_BLOCK_BYTES, MAX_BLOCK_BYTES)));
+      tail = add(Kind.FRAMES, block.capacity());
+      tail.frames = block;
+      tail.start = 0;
+      tail.end = 0;
+      tail.lastBundleAt = -1;
+    }
+    ByteBuffer view = workspace.view(requireNonNull(tail.frames));
+    if (frame.kind == Header.BUNDLE && tail.lastBundleAt >= tail.start) {
+      header.read(view, tail.lastBundleAt);
+      header.dataLength += bodyBytes;
+      header.write(view, tail.lastBundleAt, workspace.checksum);
+    } else {
+      tail.lastBundleAt = frame.kind == Header.BUNDLE ? tail.end : -1;
+      frame.write(view, tail.end, workspace.checksum);
+      tail.end += Header.BYTES;
+    }
+    view.put(tail.end, bytes, frontAt, bodyBytes);
+    tail.end += bodyBytes;
+  }
+
+  /** Any delivery may end the link, and so empty the queue. */
+  private void drain() throws IOException {
+    for (Item head; (head = items.peek()) != null && !deliveryStopped.getAsBoolean(); ) {
+      if (head.kind == Kind.ANNOUNCEMENT) {
+        Reassembly message = requireNonNull(head.message);
+        head.message = null;
+        recycle(items.remove());
+        stream.onAnnounced(message, head.ackNow);
+      } else if (head.start == head.end) {
+        recycle(items.remove());
+      } else if (head.kind == Kind.FRAMES) {
+        deliverFrame(head);
+      } else if (head.filled > head.start) {
+        int landed = head.filled - head.start;
+        head.start = head.filled;
+        stream.acknowledgeAt(head.ackNow ? head.end : -1);
+        stream.onLanded(landed, head.checksum);
+      } else {
+        break;
+      }
+    }
+    if (isEmpty() && demandDue) {
+      demandDue = false;
+      stream.onDemand(wantedLimit, returnedInAll, mostBytes);
+    }
+    onDelivered.run();
+  }
+
+  private void deliverFrame(Item item) throws ProtocolException {
+    Block block = requireNonNull(item.frames).retain();
+    try {
+      ByteBuffer view = workspace.view(block);
+      header.read(view, item.start);
+      int frontAt = item.start + Header.BYTES;
+      item.start += header.frameBytes();
+      if (header.kind == Header.CANCEL) {
+        stream.onCancel();
+      } else if (header.kind == Header.BUNDLE) {
+        for (int at = frontAt, last = item.start; at < last && !deliveryStopped.getAsBoolean(); ) {
+          at += stream.onBundled(view, at, last);
+        }
+      } else {
+        stream.onFrame(header, view, frontAt);
+      }
+    } finally {
+      block.release();
+    }
+  }
+
+  private Item add(Kind kind, int bytes) {
+    Item item = spare.isEmpty() ? new Item() : spare.removeLast();
+    item.kind = kind;
+    item.memoryBytes = ITEM_BYTES + bytes;
+    items.add(item);
+    memoryBytes += item.memoryBytes;
+    return item;
+  }
+
+  private void recycle(Item item) {
+    memoryBytes -= item.memoryBytes;
+    if (item.frames != null) {
+      item.frames.release();
+    }
+    if (item.kind == Kind.ANNOUNCEMENT && item.message != null) {
+      stream.recycle(item.message);
+    }
+    item.frames = null;
+    item.message = null;
+    if (spare.size() < 4 * SendStream.MAX_LOANS) {
+      spare.add(item);
+    }
+  }
+
+  /** Its offsets are into its block of frames, or into its message's data. */
+  private final class Item implements Gap {
+    Kind kind = Kind.FRAMES;
+    int memoryBytes;
+    @Nullable Block frames;
+
+    /** An announcement owns its message until the stream takes that over. */
+    @Nullable Reassembly message;
+
+    /** The stream has had all before this. */
+    int start;
+
+    int filled;
+    int end;
+    int lastBundleAt;
+    boolean ackNow;
+    int checksum;
+
+    @Override
+    public Block block() {
+      return requireNonNull(message).block();
+    }
+
+    @Override
+    public int offset() {
+      return filled;
+    }
+
+    @Override
+    public void onLanded(int length) throws IOException {
+      assert kind == Kind.FRAGMENT && filled + length <= end;
+      filled += length;
+      drain();
+    }
+  }
+}

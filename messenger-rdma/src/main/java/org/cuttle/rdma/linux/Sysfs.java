@@ -1,0 +1,77 @@
+package org.cuttle.rdma.linux;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Objects;
+import java.util.OptionalLong;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.cuttle.rdma.verbs.DeviceKind;
+
+/**
+ * What the kernel's files say of the RDMA devices, and of this process's limit on locked memory.
+ */
+final class Sysfs {
+  static final Path DEVICES = Path.of("/sys/class/infiniband");
+
+  private static final int CAP_IPC_LOCK = 14;
+
+  /** From the source of mlx5: 32 KiB for a queue pair, and 64 completions of 64 bytes. */
+  private static final int PINNED_BYTES_PER_LINK = 36 * 1024;
+
+  private Sysfs() {}
+
+  static DeviceKind kindOf(String device) {
+    String type = read(DEVICES.resolve(device, "node_type"));
+    return type.startsWith("4:")
+        ? DeviceKind.IWARP
+        : type.matches("[567]:.*") ? DeviceKind.NO_CONNECTION_MANAGER : DeviceKind.SUPPORTED;
+  }
+
+  /** Soft-RoCE, which names its parent interface, keeps its queues in the kernel's memory. */
+  static int pinnedBytesPerLink(String device) {
+    return Files.exists(DEVICES.resolve(device, "parent")) ? 0 : PINNED_BYTES_PER_LINK;
+  }
+
+  /** Returns nothing if there is no limit. */
+  static OptionalLong lockLimitBytes() {
+    return number("/proc/self/limits", "Max locked memory +(\\d+)", 10);
+  }
+
+  /** In a user namespace the capability shows, and does not count. */
+  static boolean isExemptFromLockLimit() {
+    return (number("/proc/self/status", "CapEff:\\s+(\\w+)", 16).orElse(0) >> CAP_IPC_LOCK & 1) != 0
+        && read(Path.of("/proc/self/uid_map")).matches("0\\s+0\\s+4294967295|unknown");
+  }
+
+  static long lockableBytes() {
+    OptionalLong limit = lockLimitBytes();
+    return limit.isEmpty() || isExemptFromLockLimit()
+        ? Long.MAX_VALUE
+        : limit.getAsLong() - 1024 * number("/proc/self/status", "VmPin:\\s+(\\d+)", 10).orElse(0);
+  }
+
+  static List<String> list(Path directory) {
+    return Stream.of(Objects.requireNonNullElse(directory.toFile().list(), new String[0]))
+        .sorted()
+        .toList();
+  }
+
+  static String read(Path file) {
+    try {
+      return Files.readString(file).strip();
+    } catch (IOException e) {
+      return "unknown";
+    }
+  }
+
+  private static OptionalLong number(String file, String pattern, int radix) {
+    return Pattern.compile(pattern)
+        .matcher(read(Path.of(file)))
+        .results()
+        .mapToLong(found -> Long.parseUnsignedLong(found.group(1), radix))
+        .findFirst();
+  }
+}

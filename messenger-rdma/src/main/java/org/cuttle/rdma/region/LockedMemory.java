@@ -1,0 +1,48 @@
+package org.cuttle.rdma.region;
+
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.util.concurrent.atomic.AtomicLong;
+import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.transport.TransportUnavailableException;
+
+/**
+ * What a messenger may still lock. Hardware locks each queue pair's memory too, so that much is set
+ * aside for every link that the receive buffers have room for. Any thread may call it.
+ */
+public final class LockedMemory {
+  public static final String CURE = "Raise it (ulimit -l, or LimitMEMLOCK= under systemd).";
+
+  /** Left for multicast groups, and for what a device locks beyond the estimate. */
+  public static final int HEADROOM_BYTES = 512 * 1024;
+
+  private final Verbs verbs;
+  private final AtomicLong setAside = new AtomicLong();
+
+  public LockedMemory(Verbs verbs) {
+    this.verbs = verbs;
+  }
+
+  /**
+   * Sets memory aside for queue pairs that are yet to be made, or less if {@code bytes} is
+   * negative.
+   */
+  public void setAside(long bytes) {
+    long total = setAside.addAndGet(bytes);
+    assert total >= 0;
+  }
+
+  /** Returns what may be locked for new purposes, which may be negative. It is slow. */
+  long spareBytes() {
+    return verbs.lockableBytes() - HEADROOM_BYTES - setAside.get();
+  }
+
+  Verbs.Region registerIfSpare(Verbs.Domain domain, MemorySegment memory) throws IOException {
+    if (memory.byteSize() > spareBytes()) {
+      throw new TransportUnavailableException(
+          "the locked-memory limit has no room for " + memory.byteSize() / 1024 + " KiB more",
+          CURE);
+    }
+    return domain.register(memory, Verbs.Access.WINDOWS);
+  }
+}

@@ -1,0 +1,84 @@
+package org.cuttle.rdma.transfer;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import org.cuttle.rdma.queue.WorkQueue;
+import org.cuttle.rdma.region.RegistrationCache;
+import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.transport.BulkRegion;
+import org.jspecify.annotations.Nullable;
+
+/** One piece of bulk data on its way, at either end. It is reused. Only its worker may use it. */
+abstract class Transfer {
+  int id;
+  int length;
+
+  /** Where the bytes are at this end. */
+  long address;
+
+  long remoteAddress;
+  int remoteKey;
+
+  /** How many bytes have had their Reads, Writes or sends posted. */
+  int posted;
+
+  /** The bulk memory that the bytes lie in, if they do. */
+  @Nullable BulkRegion region;
+
+  @Nullable MemoryWindow window;
+
+  /** While it is set, the transfer has a reference to the region. */
+  private Verbs.@Nullable Region registration;
+
+  /** Keeps the region registered if it can. Returns false if the answer is worth waiting for. */
+  final boolean tryToHoldRegion(RegistrationCache cache) {
+    if (registration == null && region != null) {
+      registration = cache.acquire(region);
+      if (registration == null) {
+        if (cache.prepare(region)) {
+          return false;
+        }
+        registration = cache.acquire(region);
+        region = registration == null ? null : region;
+      }
+    }
+    return true;
+  }
+
+  final boolean isRegistered() {
+    return registration != null;
+  }
+
+  final Verbs.Region registration() {
+    return requireNonNull(registration);
+  }
+
+  /** Returns whether the peer can no longer reach the bytes. */
+  final boolean shutWindow(WorkQueue queue, WindowPool pool) throws IOException {
+    if (window != null && window.shut(queue)) {
+      pool.giveBack(window);
+      window = null;
+    }
+    return window == null;
+  }
+
+  /** Shuts the window when the queue pair can no longer do so. */
+  final void destroyWindow() {
+    if (window != null) {
+      window.destroy();
+      window = null;
+    }
+  }
+
+  /** No device can reach the bytes any more. */
+  void release() {
+    assert window == null;
+    if (registration != null) {
+      requireNonNull(region).release();
+    }
+    registration = null;
+    region = null;
+    posted = 0;
+  }
+}

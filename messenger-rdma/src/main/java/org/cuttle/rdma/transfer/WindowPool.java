@@ -1,0 +1,46 @@
+package org.cuttle.rdma.transfer;
+
+import java.util.ArrayDeque;
+import org.cuttle.rdma.region.DeviceRegistration;
+import org.cuttle.rdma.verbs.Verbs;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The memory windows that one group's links share. Making one is a system call, so they are kept.
+ * Only its worker may use it.
+ */
+public final class WindowPool {
+  private static final int MAX_IDLE = 1024;
+
+  private final DeviceRegistration device;
+  private final ArrayDeque<MemoryWindow> idle = new ArrayDeque<>();
+
+  public WindowPool(DeviceRegistration device) {
+    this.device = device;
+  }
+
+  /** Returns null if the device has none, or none left. */
+  @Nullable MemoryWindow take() {
+    if (!device.hasWindows()) {
+      return null;
+    }
+    if (!idle.isEmpty()) {
+      return idle.removeLast();
+    }
+    Verbs.Window made = device.domain.createWindow();
+    return made == null ? null : new MemoryWindow(made);
+  }
+
+  /** Takes back a window that is shut. */
+  void giveBack(MemoryWindow window) {
+    if (window.isReusable() && idle.size() < MAX_IDLE) {
+      idle.add(window);
+    } else {
+      window.destroy();
+    }
+  }
+
+  public void destroy() {
+    idle.forEach(MemoryWindow::destroy);
+  }
+}
