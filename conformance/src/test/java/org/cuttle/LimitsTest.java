@@ -97,7 +97,7 @@ class LimitsTest extends Rig {
   void sizesThatAreNotSetFollowTheOthers() throws Exception {
     assertThat(fateOf(client(atClient).connect(start(limited().workers(16)).address()), 0, 1))
         .isEqualTo(Fate.ACKNOWLEDGED);
-    assertThat(limited().workers(10).settings()).containsEntry("receiveMemory", "4 MiB");
+    assertThat(limited().workers(9).settings()).containsEntry("receiveMemory", "6 MiB");
     assertThat(limited().workers(64).settings())
         .containsEntry("receiveMemory", "24 MiB")
         .containsEntry("sendMemory", "8 MiB");

@@ -42,7 +42,7 @@ class PipelineTest {
   @ValueSource(booleans = {true, false})
   void overALongPathNoSizeIsMuchSlowerThanASmallerOne(boolean byRead) throws IOException {
     double best = 0;
-    for (int kib : new int[] {16, 60, 64, 256, 1024, 4096, 16384}) {
+    for (int kib : new int[] {16, 60, 64, 256, 1024, 1400, 2048, 4096, 16384}) {
       try (Flow flow = new Flow(Timing.of(20_000_000, 10), kib * KIB, byRead)) {
         double rate = flow.gigabitsPerSecond();
         System.out.printf(

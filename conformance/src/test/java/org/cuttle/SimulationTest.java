@@ -8,12 +8,14 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** scripts/simulate runs more seeds, or one again. */
 class SimulationTest {
+  @NoEngineFailures.Expected
   @ParameterizedTest
   @CsvSource({"pipes, 200", "rdma, 100"})
   void everySeedKeepsThePromises(String network, String seeds) {
     Simulation.main(new String[] {seeds, "1", network});
   }
 
+  @NoEngineFailures.Expected
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   void aSeedReplaysExactly(boolean rdma) {

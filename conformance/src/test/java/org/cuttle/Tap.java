@@ -3,7 +3,6 @@ package org.cuttle;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
-import java.util.Set;
 import java.util.function.BiConsumer;
 import org.cuttle.transport.DriverHost;
 import org.cuttle.transport.Incoming;
@@ -78,9 +77,11 @@ final class Tap implements TransportProvider {
             new Class<?>[] {type},
             (_, method, arguments) -> {
               before.accept(method.getName(), arguments);
-              return Set.of("landing", "lease").contains(method.getName())
-                  ? null
-                  : method.invoke(target, arguments);
+              return switch (method.getName()) {
+                case "landing", "lease" -> null;
+                case "takesReservations" -> false;
+                default -> method.invoke(target, arguments);
+              };
             }));
   }
 }

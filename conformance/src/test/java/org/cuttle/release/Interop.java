@@ -23,6 +23,7 @@ import org.cuttle.Priority;
 import org.cuttle.RequestFailedException;
 import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
+import org.cuttle.metrics.Counter;
 import org.cuttle.transport.fault.Faults;
 
 /**
@@ -32,13 +33,16 @@ import org.cuttle.transport.fault.Faults;
  * in order.
  *
  * <p>Arguments: {@code client} or {@code peer}, the address to dial or {@code listen}, and any
- * settings as {@code key=value}. The listening end first prints its address.
+ * settings as {@code key=value}. The listening end first prints its address. Inside scripts/roce-vm
+ * the links are RDMA.
  */
 public final class Interop implements Dispatcher {
   private static final Duration PATIENCE = Duration.ofMinutes(2);
   private static final List<Priority> PRIORITIES =
       List.of(Priority.LOW, Priority.NORMAL, Priority.URGENT);
-  private static final int MESSAGES_PER_PRIORITY = 1500;
+  private static final String ROCE_ADDRESS = System.getenv("ROCE_ADDR");
+  private static final boolean RDMA = ROCE_ADDRESS != null;
+  private static final int MESSAGES_PER_PRIORITY = RDMA ? 250 : 1500;
   private static final int REQUEST_EVERY = 10;
   private static final int FAILED_REQUEST_EVERY = 70;
   private static final int FINISHED = -1;
@@ -64,11 +68,11 @@ public final class Interop implements Dispatcher {
 
   private void run(String[] args) throws Exception {
     boolean listens = args[1].equals("listen");
-    Faults faults = new Faults(listens ? 1 : 2).breakOneIn(60);
+    Faults faults = new Faults(listens ? 1 : 2).breakOneIn(RDMA ? 30 : 60);
     MessengerBuilder builder =
         Messenger.builder(listens ? "acceptor" : "dialler")
-            .bind("tcp://127.0.0.1:0")
-            .transport(faults.wrap("tcp"))
+            .bind(RDMA ? "rdma://" + ROCE_ADDRESS + ":0" : "tcp://127.0.0.1:0")
+            .transport(faults.wrap(RDMA ? "rdma" : "tcp"))
             .policy(args[0].equals("peer") ? Policy.losslessPeer() : Policy.losslessClient())
             .dispatchOnVirtualThreads()
             .dispatcher(this);
@@ -83,6 +87,9 @@ public final class Interop implements Dispatcher {
       }
       require(linked.await(PATIENCE.toSeconds(), TimeUnit.SECONDS), "no session came up");
       sendEverything();
+      require(
+          !RDMA || connection.counters().get(Counter.BYTES_ONE_SIDED) > 0,
+          "nothing went one-sided");
       require(faults.breaks() >= 5, "only " + faults.breaks() + " links were broken");
       faults.breakOneIn(0);
       connection.sendBlocking(new Envelope(FINISHED), PATIENCE);

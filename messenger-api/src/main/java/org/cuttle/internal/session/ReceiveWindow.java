@@ -30,6 +30,9 @@ public final class ReceiveWindow {
 
   private static final int FIRST_TARGET = 64 * 1024;
 
+  /** A window that holds fewer messages than this is rounded up to a whole number of them. */
+  private static final int FEW_MESSAGES = 8;
+
   /**
    * While nobody is waiting, the worker hears of held messages only in steps of this many bytes.
    */
@@ -208,6 +211,9 @@ public final class ReceiveWindow {
       boolean ample = bulk.hasRoomFor(3L * dataBytes) && bulk.tryAcquire(dataBytes);
       reservedBytes = ample ? dataBytes : 0;
       lookahead = ample ? Math.min(2L * dataBytes, 4L * window) : 0;
+    } else if (dataBytes > window / FEW_MESSAGES) {
+      // Only whole messages are sent, so up to half of the window would otherwise lie unused.
+      lookahead = Math.floorMod(-window, end - position);
     }
     review();
   }
