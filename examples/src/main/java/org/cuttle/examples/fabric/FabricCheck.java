@@ -10,7 +10,9 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.Set;
 import java.util.SplittableRandom;
+import java.util.concurrent.CopyOnWriteArraySet;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -19,8 +21,10 @@ import org.HdrHistogram.Histogram;
 import org.cuttle.Address;
 import org.cuttle.Connection;
 import org.cuttle.DataBuffer;
+import org.cuttle.Dispatcher;
 import org.cuttle.Doctor;
 import org.cuttle.Envelope;
+import org.cuttle.Message;
 import org.cuttle.Messenger;
 import org.cuttle.MessengerBuilder;
 import org.cuttle.Policy;
@@ -39,6 +43,7 @@ public final class FabricCheck {
   private static final int MIB = 1 << 20;
   private static final int LARGE_BYTES = 4 * MIB;
   private static final int MAX_PERFTEST_BYTES = 8 * MIB;
+  private static final int MAX_CAUSES = 5;
 
   private interface Check {
     String run() throws IOException, InterruptedException, TimeoutException;
@@ -49,6 +54,7 @@ public final class FabricCheck {
   private final Duration length;
   private final Duration patience;
   private final Consumer<String> report;
+  private final Set<String> causes = new CopyOnWriteArraySet<>();
   private boolean passed = true;
   private @Nullable String perftestFailure;
 
@@ -64,7 +70,8 @@ public final class FabricCheck {
   public boolean run(MessengerBuilder builder, List<Integer> sizes)
       throws IOException, InterruptedException {
     report.accept("This host\n" + describeHost(Doctor.examine(builder)));
-    try (Messenger messenger = builder.transport(faults.wrap("rdma")).start()) {
+    try (Messenger messenger =
+        builder.transport(faults.wrap("rdma")).dispatcher(new Breaks()).start()) {
       Connection control =
           messenger.connect(over("tcp"), Policy.lossyClient()).awaitConnected(patience);
       check(
@@ -86,7 +93,9 @@ public final class FabricCheck {
         check(
             "stability",
             () -> {
-              require(rdma.reconnects() == 0, "the link broke " + rdma.reconnects() + " times");
+              require(
+                  rdma.reconnects() == 0,
+                  "the link broke " + rdma.reconnects() + " times: " + causes);
               return "the link never broke";
             });
       }
@@ -263,6 +272,19 @@ public final class FabricCheck {
   private static void require(boolean holds, String failure) throws IOException {
     if (!holds) {
       throw new IOException(failure);
+    }
+  }
+
+  /** Notes the first few reasons why a link broke. */
+  private final class Breaks implements Dispatcher {
+    @Override
+    public void onMessage(Connection connection, Message message) {}
+
+    @Override
+    public void onInterrupted(Connection connection, IOException cause) {
+      if (causes.size() < MAX_CAUSES) {
+        causes.add(String.valueOf(cause.getMessage()));
+      }
     }
   }
 }
