@@ -29,6 +29,8 @@ public final class Fuzz {
           RoguePeer::greet,
           "session",
           RoguePeer::misbehave,
+          "calls",
+          RoguePeer::call,
           "rdma",
           RdmaFuzz::run);
 

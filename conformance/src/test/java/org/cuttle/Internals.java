@@ -30,6 +30,7 @@ import org.cuttle.internal.frame.FragmentSink;
 import org.cuttle.internal.frame.FrameReader;
 import org.cuttle.internal.frame.FrameSink;
 import org.cuttle.internal.frame.Gap;
+import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Token;
 import org.cuttle.internal.group.Subscription;
@@ -53,6 +54,11 @@ final class Internals {
 
   static void resolveWith(MessengerBuilder builder, Lookup lookup) {
     builder.settings.resolver = lookup::resolve;
+  }
+
+  static MessengerBuilder withoutCalls(MessengerBuilder builder) {
+    builder.settings.features &= ~Greeting.CALLS;
+    return builder;
   }
 
   static void removeTls(MessengerBuilder builder) {
@@ -100,6 +106,10 @@ final class Internals {
   }
 
   // A messenger.
+
+  static boolean isDraining(Messenger messenger) {
+    return messenger.engine.context().workers().isDraining();
+  }
 
   static int waitingSessions(Messenger messenger) {
     return messenger.engine.table().waitingSessions().get();

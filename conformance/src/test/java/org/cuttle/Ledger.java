@@ -28,6 +28,11 @@ final class Ledger {
     /** Whether its handler holds it until a replica has answered a copy. */
     boolean replicated;
 
+    /** If it opens a stream, the messages that each end sends. */
+    List<Integer> callersSizes;
+
+    List<Integer> handlersSizes;
+    Map<String, String> context = Map.of();
     CompletableFuture<RetainedMessage> reply;
     boolean delivered;
     Fate fate;
@@ -79,6 +84,9 @@ final class Ledger {
   long stepsAtTheLimit;
   long bytesOneSided;
   long aliases;
+  long streamed;
+  long safeFailures;
+  long drains;
 
   private final List<Entry> entries = new ArrayList<>();
 
@@ -130,7 +138,11 @@ final class Ledger {
   }
 
   static ByteBuffer data(Entry entry) {
-    return ByteBuffer.wrap(NOISE, entry.id % 4099, entry.size);
+    return data(entry.id, entry.size);
+  }
+
+  static ByteBuffer data(int id, int size) {
+    return ByteBuffer.wrap(NOISE, id % 4099, size);
   }
 
   void note(long... facts) {
@@ -150,7 +162,7 @@ final class Ledger {
     return entry;
   }
 
-  Entry onDelivered(Message message, int at, long nowNanos) {
+  Entry onDelivered(Message message, int at, long nowNanos, boolean inOrder) {
     Set<Integer> ends = Set.copyOf(List.of(checkBytes(message).from, at));
     Entry entry =
         byId.get(message.type()).stream()
@@ -158,9 +170,12 @@ final class Ledger {
             .findFirst()
             .orElseThrow();
     require(!entry.delivered, "delivered twice", entry);
+    require(message.context().equals(entry.context), "the wrong context", entry);
     Integer previous =
-        lastDelivered.put(
-            List.of(message.connection(), entry.connection, entry.priority), entry.id);
+        !inOrder
+            ? null
+            : lastDelivered.put(
+                List.of(message.connection(), entry.connection, entry.priority), entry.id);
     require(previous == null || previous < entry.id, "out of order", entry);
     entry.delivered = true;
     delivered++;
@@ -206,8 +221,15 @@ final class Ledger {
       require(entry.fate != Fate.ACKNOWLEDGED || entry.delivered, "acknowledged but lost", entry);
       require(entry.fate != Fate.NEVER_SENT || !entry.delivered, "never sent but delivered", entry);
       require(entry.delivered || !owed, "lost by a lossless session", entry);
-      if (owed && entry.reply != null && entry.reply.isCompletedExceptionally()) {
-        require(false, "unanswered, for " + entry.reply.handle((_, cause) -> cause).join(), entry);
+      Throwable failure =
+          entry.reply == null ? null : entry.reply.handle((_, cause) -> cause).join();
+      if (failure != null) {
+        require(!owed, "unanswered, for " + failure, entry);
+        require(
+            Fate.of(failure) != Fate.NEVER_SENT || !entry.delivered,
+            "reported as never sent, but dispatched",
+            entry);
+        safeFailures += Fate.of(failure) == Fate.NEVER_SENT ? 1 : 0;
       }
     }
     checkSoFar();

@@ -21,7 +21,7 @@ class LockLimitTest extends Rig {
     assertThatThrownBy(
             () -> builder("server", recorder).receiveMemory(16 * MIB).bind(anyPort()).start())
         .hasMessageContaining(
-            "cannot register 16384 KiB with rxe0: the locked-memory limit is 8192 KiB")
+            "cannot register 16128 KiB with rxe0: the locked-memory limit is 8192 KiB")
         .hasMessageContaining("ulimit -l");
   }
 

@@ -3,14 +3,18 @@ package org.cuttle;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
+import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.TimeoutException;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
+import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
@@ -147,6 +151,79 @@ final class RoguePeer implements TransportProvider, Driver {
       SteppedMessenger.settle(VICTIM);
     }
     SteppedMessenger.finish(VICTIM);
+  }
+
+  /**
+   * A sound handshake, and then calls, streams' messages and signals with any ids, at a victim that
+   * has streams of its own.
+   */
+  static void call(byte[] input) {
+    Script script = new Script(input);
+    ROGUE.reading = true;
+    ROGUE.features = Greeting.FEATURES;
+    ROGUE.resume(new Script(new byte[0]), 0);
+    while (script.hasMore()) {
+      int stream = script.next() % 3 * 2;
+      long id = script.next() % 4 | (script.next() % 8L) * CallId.FROM_CALLER;
+      switch (script.next() % 10) {
+        case 0, 1 -> {
+          byte[] rest = script.take(script.next() % 16);
+          byte[] front =
+              ByteBuffer.allocate(Long.BYTES + rest.length)
+                  .put(numbers(id | (long) script.next() % 4 * script.next() << 54))
+                  .put(rest)
+                  .array();
+          ROGUE.frame(Header.REQUEST, stream, script.next(), front, new byte[0]);
+        }
+        case 2 ->
+            ROGUE.frame(
+                Header.STREAM,
+                stream + 1,
+                0,
+                numbers(id),
+                new byte[script.next() << script.next() % 6]);
+        case 3, 4 ->
+            ROGUE.frame(
+                Header.SIGNAL,
+                stream + 1,
+                script.next() % 7,
+                script.next() == 1 ? numbers(id) : numbers(id, script.edgy()),
+                new byte[0]);
+        case 5 ->
+            ROGUE.frame(
+                Header.REPLY + script.next() % 2,
+                stream + 1,
+                0,
+                numbers(id),
+                script.take(script.next() % 12));
+        case 6 ->
+            VICTIM
+                .messenger
+                .connections()
+                .forEach(
+                    each ->
+                        VICTIM.streams.add(
+                            each.openStream(new Envelope(0), Duration.ofSeconds(1))));
+        case 7 -> VICTIM.streams.forEach(each -> useStream(each, script));
+        case 8 -> ROGUE.resume(script, Greeting.RESUMING);
+        default -> VICTIM.nowNanos += script.next() * 10_000_000L;
+      }
+      SteppedMessenger.settle(VICTIM);
+    }
+    SteppedMessenger.finish(VICTIM);
+  }
+
+  private static void useStream(MessageStream stream, Script script) {
+    try {
+      switch (script.next() % 4) {
+        case 0 -> stream.send(new Envelope(0).data(new byte[script.next() << script.next() % 10]));
+        case 1 -> Optional.ofNullable(stream.poll()).ifPresent(RetainedMessage::close);
+        case 2 -> stream.finish();
+        default -> stream.close();
+      }
+    } catch (IOException | TimeoutException | IllegalStateException endedOrFinished) {
+      // Either is an answer that the application can deal with.
+    }
   }
 
   private static void sendFromVictim(Connection connection, Script script) {

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.net.InetAddress;
 import java.net.ServerSocket;
+import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Set;
@@ -13,9 +14,10 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.cuttle.rdma.Personality;
 import org.junit.jupiter.api.Tag;
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * A server with two devices. In the guest, scripts/device-pairs gives each a device at the client's
@@ -26,20 +28,28 @@ import org.junit.jupiter.params.provider.MethodSource;
 @Tag("verbs")
 @Tag("pairs")
 class SeveralDevicesTest extends Rig {
-  private final Recorder atServer = new Recorder();
+  /** A device gives up on a cut cable after a sixteenth of this, or somewhat more. */
+  private static final Duration HANDSHAKE_TIME = Duration.ofSeconds(40);
 
-  private final List<String> hosts =
-      fabric == Fabric.SOFT_ROCE
-          ? List.of("198.51.100.1", "198.51.100.3")
-          : List.of("127.0.0.1", "127.0.0.2");
+  private final Recorder atServer = new Recorder();
 
   SeveralDevicesTest(Fabric fabric) {
     super(fabric);
-    simulated.addDevice(Personality.CHOSEN, InetAddress.ofLiteral(hosts.getLast()));
   }
 
-  @Test
-  void lanesSpreadOverTheDevicesAndEitherMayFailUnderLoad() throws Exception {
+  /**
+   * Soft-RoCE makes no more links on a port that has been down. So the way back is tested with a
+   * cut cable, and each run has pairs of its own.
+   */
+  @ParameterizedTest
+  @ValueSource(ints = {0, 1})
+  void lanesSpreadOverTheDevicesAndEitherMayFailUnderLoad(int failing) throws Exception {
+    int firstPair = 1 + 2 * failing;
+    List<String> hosts =
+        fabric == Fabric.SOFT_ROCE
+            ? List.of("198.51.100." + (2 * firstPair - 1), "198.51.100." + (2 * firstPair + 1))
+            : List.of("127.0.0.1", "127.0.0.2");
+    simulated.addDevice(Personality.CHOSEN, InetAddress.ofLiteral(hosts.getLast()));
     int port;
     try (ServerSocket probe = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
       port = probe.getLocalPort();
@@ -59,7 +69,7 @@ class SeveralDevicesTest extends Rig {
           }
         };
     Connection connection =
-        start(builder("client", watcher).workers(2))
+        start(builder("client", watcher).workers(2).handshakeTimeout(HANDSHAKE_TIME))
             .connect(server.address(), Policy.losslessClient().withLanes(2));
     awaitHosts(connection, hosts);
 
@@ -77,14 +87,18 @@ class SeveralDevicesTest extends Rig {
               }
             });
     try {
-      for (int pair = 0; pair < 2; pair++) {
+      for (String change : List.of("cut", "mend", "down")) {
         atServer.awaitTypes(sent.get() + 10);
-        setUp(pair, false);
-        awaitHosts(connection, Collections.nCopies(2, hosts.get(1 - pair)));
-        atServer.awaitTypes(sent.get() + 10);
-        setUp(pair, true);
-        awaitHosts(connection, hosts);
+        if (fabric == Fabric.SOFT_ROCE) {
+          DeviceTest.run("scripts/device-pairs %s %d".formatted(change, firstPair + failing));
+        } else {
+          simulated.setPortUp(InetAddress.ofLiteral(hosts.get(failing)), change.equals("mend"));
+        }
+        awaitHosts(
+            connection,
+            change.equals("mend") ? hosts : Collections.nCopies(2, hosts.get(1 - failing)));
       }
+      atServer.awaitTypes(sent.get() + 10);
     } finally {
       loading.set(false);
     }
@@ -101,13 +115,5 @@ class SeveralDevicesTest extends Rig {
     await(
         "lanes to " + wanted,
         () -> connection.lanes().stream().map(Internals::linkedHost).toList().equals(wanted));
-  }
-
-  private void setUp(int pair, boolean up) throws Exception {
-    if (fabric == Fabric.SOFT_ROCE) {
-      DeviceTest.run("scripts/device-pairs %s %d".formatted(up ? "up" : "down", pair + 1));
-    } else {
-      simulated.setPortUp(InetAddress.ofLiteral(hosts.get(pair)), up);
-    }
   }
 }

@@ -53,6 +53,12 @@ final class SimulatedNode implements Dispatcher {
   private final Queue<Runnable> executor = new ArrayDeque<>();
   private final List<RetainedMessage> kept = new ArrayList<>();
   private final List<Chunk> hoard = new ArrayList<>();
+  private final List<SimulatedStream> streams = new ArrayList<>();
+
+  /** Requests that may yet be cancelled. */
+  private final List<Ledger.Entry> doomed = new ArrayList<>();
+
+  private final boolean concurrent;
   private final ProcessFaults processFaults;
 
   /** Requests that wait for a replica, and those of them whose copy has yet to be accepted. */
@@ -61,7 +67,7 @@ final class SimulatedNode implements Dispatcher {
   private final List<RetainedMessage> uncopied = new ArrayList<>();
   private final Set<Connection> everSeen = new HashSet<>();
   private boolean slowReader;
-  private boolean closed;
+  boolean draining;
   private int unreleased;
 
   SimulatedNode(Simulation world, int port) {
@@ -71,13 +77,18 @@ final class SimulatedNode implements Dispatcher {
     this.random = world.random;
     this.faults = List.of(new Faults(random.nextLong()), new Faults(random.nextLong()));
     Policy peer =
-        small(random.nextBoolean() ? Policy.losslessPeer() : Policy.losslessPeerWithReuse());
+        small(
+            world.pick(
+                List.of(
+                    Policy.losslessPeer(),
+                    Policy.losslessPeerWithReuse(),
+                    Policy.persistentPeer())));
     policies.putAll(
         Map.of(
             "peer",
             peer,
             "client",
-            small(Policy.losslessClient()),
+            small(random.nextBoolean() ? Policy.losslessClient() : Policy.persistentClient()),
             "lossy",
             small(Policy.lossyClient())));
     this.processFaults = new ProcessFaults(random);
@@ -111,6 +122,10 @@ final class SimulatedNode implements Dispatcher {
     if (random.nextInt(3) == 0) {
       builder.dispatchOn(processFaults.wrap((Executor) executor::add));
     }
+    concurrent = builder.settings.executor != null && random.nextBoolean();
+    if (concurrent) {
+      builder.dispatchConcurrently(random.nextInt(1, 4));
+    }
     if (world.hasThrottles && random.nextBoolean()) {
       builder.throttle(random.nextInt(1, 50_000), random.nextInt(1, 20));
     }
@@ -132,6 +147,10 @@ final class SimulatedNode implements Dispatcher {
     }
     if (!kept.isEmpty() && (!slowReader || random.nextInt(50) == 0)) {
       letGo(kept.remove(random.nextInt(kept.size())));
+    }
+    streams.removeIf(each -> each.isReady() && each.step(!slowReader));
+    if (!doomed.isEmpty() && random.nextInt(20) == 0) {
+      doomed.removeFirst().reply.cancel(false);
     }
     replicate();
   }
@@ -167,6 +186,8 @@ final class SimulatedNode implements Dispatcher {
     while (!executor.isEmpty()) {
       executor.remove().run();
     }
+    work += (int) streams.stream().filter(SimulatedStream::isReady).count();
+    streams.removeIf(each -> each.isReady() && each.step(true));
     work += kept.size();
     for (int i = kept.size() - 1; i >= 0; i--) {
       letGo(kept.remove(i));
@@ -214,7 +235,12 @@ final class SimulatedNode implements Dispatcher {
           hoard.add(chunk);
         }
       }
-      case 10 -> releaseHoard();
+      case 10 -> {
+        releaseHoard();
+        if (!streams.isEmpty()) {
+          streams.remove(random.nextInt(streams.size())).abort();
+        }
+      }
       case 11 -> processFaults.change();
       default -> {
         if (!connections.isEmpty() && random.nextInt(4) == 0) {
@@ -252,8 +278,18 @@ final class SimulatedNode implements Dispatcher {
   }
 
   void close() {
-    closed = true;
     messenger.engine.beginClose();
+  }
+
+  void drain() {
+    draining = true;
+    ledger.drains++;
+    ledger.excusePort(port);
+    messenger.engine.beginDrain(random.nextLong(2_000_000_000L));
+  }
+
+  boolean isClosing() {
+    return messenger.engine.context().workers().isClosing();
   }
 
   String describe() {
@@ -288,16 +324,22 @@ final class SimulatedNode implements Dispatcher {
     assertThat(messenger.engine.memory().pool().mappedBytes())
         .as("memory that was not freed")
         .isZero();
+    assertThat(streams).as("streams that never ended").isEmpty();
     assertThat(unreleased).as("buffers not released exactly once").isZero();
     assertThat(connections).as("connections that never closed").isEmpty();
   }
 
   @Override
   public void onMessage(Connection connection, Message message) {
-    Ledger.Entry entry = ledger.onDelivered(message, port, world.nowNanos);
+    Ledger.Entry entry =
+        ledger.onDelivered(message, port, world.nowNanos, !(concurrent && message.isRequest()));
     if (processFaults.strikesCallback()) {
       entry.mayExpire |= message.isRequest();
       throw new ProcessFaults.Injected();
+    }
+    if (message.isStream()) {
+      streams.add(new SimulatedStream(world, entry, message.stream(), false));
+      return;
     }
     if (entry.replicated && connection.parts.status().target() == null) {
       writes.add(message.retain());
@@ -387,7 +429,7 @@ final class SimulatedNode implements Dispatcher {
   private void replicate() {
     for (RetainedMessage write : List.copyOf(uncopied)) {
       Ledger.Entry copy =
-          closed
+          isClosing()
               ? null
               : ledger.draft(
                   write.data().length(),
@@ -489,8 +531,12 @@ final class SimulatedNode implements Dispatcher {
           ledger.onFate(entry, fate, world.nowNanos);
           processFaults.mayFailCallback();
         };
-    int how = random.nextInt(6);
+    int how = random.nextInt(7);
     entry.hasReceipt = how < 2;
+    if ((how == 2 || how == 3) && random.nextInt(4) == 0) {
+      entry.context = Map.of("id", "" + entry.id);
+      entry.context.forEach(envelope::context);
+    }
     entry.replicated = how == 2 && entry.priority != Priority.URGENT && random.nextBoolean();
     try {
       SendResult result =
@@ -500,6 +546,10 @@ final class SimulatedNode implements Dispatcher {
             case 2 ->
                 random.nextBoolean()
                     ? request(connection, envelope, entry)
+                    : call(connection, envelope, entry);
+            case 3 ->
+                random.nextInt(3) == 0
+                    ? openStream(connection, envelope, entry)
                     : call(connection, envelope, entry);
             default -> connection.send(envelope);
           };
@@ -525,7 +575,7 @@ final class SimulatedNode implements Dispatcher {
 
   private SendResult request(Connection connection, Envelope envelope, Ledger.Entry entry) {
     try {
-      entry.reply = connection.request(envelope, NEVER);
+      entry.reply = connection.request(envelope, timeoutOf(entry));
     } catch (ProcessFaults.Injected e) {
       return SendResult.BACK_PRESSURED;
     }
@@ -540,11 +590,33 @@ final class SimulatedNode implements Dispatcher {
                     reply.type() == entry.id && entry.delivered, "the wrong reply", entry);
               }
             });
-    if (random.nextInt(10) == 0) {
+    if (random.nextInt(5) == 0) {
       entry.mayExpire = true;
-      entry.reply.cancel(false);
+      if (random.nextBoolean()) {
+        entry.reply.cancel(false);
+      } else {
+        doomed.add(entry);
+      }
     }
     return SendResult.ACCEPTED;
+  }
+
+  private SendResult openStream(Connection connection, Envelope envelope, Ledger.Entry entry) {
+    entry.callersSizes = Stream.generate(world::messageSize).limit(random.nextInt(8)).toList();
+    entry.handlersSizes = Stream.generate(world::messageSize).limit(random.nextInt(8)).toList();
+    entry.reply = new CompletableFuture<>();
+    MessageStream stream = connection.openStream(envelope, timeoutOf(entry));
+    if (stream.send(new Envelope(0)) == SendResult.CLOSED) {
+      return SendResult.BACK_PRESSURED;
+    }
+    streams.add(new SimulatedStream(world, entry, stream, true));
+    return SendResult.ACCEPTED;
+  }
+
+  private Duration timeoutOf(Ledger.Entry request) {
+    boolean brief = random.nextInt(6) == 0;
+    request.mayExpire |= brief;
+    return brief ? Duration.ofNanos(random.nextLong(1L << random.nextInt(16, 32))) : NEVER;
   }
 
   private SendResult call(Connection connection, Envelope envelope, Ledger.Entry entry) {
@@ -552,7 +624,7 @@ final class SimulatedNode implements Dispatcher {
     entry.reply = outcome;
     return connection.call(
         envelope,
-        NEVER,
+        timeoutOf(entry),
         new ReplyHandler() {
           @Override
           public void onReply(Connection from, Message reply) {

@@ -62,7 +62,7 @@ final class Simulation {
     long first = Long.parseLong(args[1]);
     long count = Long.parseLong(args[0]);
     boolean rdma = args[2].equals("rdma");
-    long[] totals = new long[rdma ? 7 : 6];
+    long[] totals = new long[rdma ? 10 : 9];
     for (long seed = first; seed < first + count; seed++) {
       try {
         Simulation simulation = new Simulation(seed, rdma);
@@ -75,6 +75,9 @@ final class Simulation {
           done.replications,
           done.aliases,
           done.stepsAtTheLimit,
+          done.streamed,
+          done.safeFailures,
+          done.drains,
           done.bytesOneSided >> 20
         };
         Arrays.setAll(totals, i -> totals[i] + counts[i]);
@@ -84,7 +87,7 @@ final class Simulation {
       }
     }
     System.out.printf(
-        "%,d seeds pass: %,d messages delivered, %,d resumes, %,d injected engine failures, %,d replications, %,d aliases, %,d steps at the memory limit%s%n",
+        "%,d seeds pass: %,d messages delivered, %,d resumes, %,d injected engine failures, %,d replications, %,d aliases, %,d steps at the memory limit, %,d streamed, %,d requests safe to retry, %,d drains%s%n",
         count,
         totals[0],
         totals[1],
@@ -92,7 +95,10 @@ final class Simulation {
         totals[3],
         totals[4],
         totals[5],
-        rdma ? ", %,d MiB one-sided".formatted(totals[6]) : "");
+        totals[6],
+        totals[7],
+        totals[8],
+        rdma ? ", %,d MiB one-sided".formatted(totals[9]) : "");
     if (count >= 100 && LongStream.of(totals).anyMatch(total -> total == 0)) {
       throw new AssertionError("These seeds never reach something that they should test");
     }
@@ -111,6 +117,10 @@ final class Simulation {
       nowNanos += random.nextInt(random.nextInt(500) == 0 ? 1_000_000_000 : 300_000);
     }
     nodes.forEach(SimulatedNode::heal);
+    runUntil(
+        "the drains to end",
+        () -> nodes.stream().allMatch(node -> !node.draining || node.hasStopped()));
+    nodes.stream().filter(node -> node.draining).toList().forEach(this::replace);
     runUntil("every message to settle once the faults stop", ledger::isSettled);
     nodes.forEach(SimulatedNode::close);
     runUntil("the messengers to close", () -> nodes.stream().allMatch(SimulatedNode::hasStopped));
@@ -163,10 +173,18 @@ final class Simulation {
   }
 
   private void act(SimulatedNode node) {
-    if (random.nextInt(restartOneIn) == 0) {
-      node.crash();
-      dead.add(node);
-      nodes.set(nodes.indexOf(node), new SimulatedNode(this, node.port));
+    if (node.isClosing()) {
+      node.stepAll();
+      if (node.hasStopped()) {
+        replace(node);
+      }
+    } else if (random.nextInt(restartOneIn) == 0) {
+      if (node.draining || random.nextBoolean()) {
+        node.crash();
+        replace(node);
+      } else {
+        node.drain();
+      }
     } else if (random.nextInt(faultOneIn) == 0) {
       if (verbs != null && random.nextInt(30) == 0) {
         verbs.failQueues();
@@ -178,6 +196,12 @@ final class Simulation {
     } else {
       node.step();
     }
+  }
+
+  private void replace(SimulatedNode node) {
+    node.heal();
+    dead.add(node);
+    nodes.set(nodes.indexOf(node), new SimulatedNode(this, node.port));
   }
 
   private void runUntil(String what, BooleanSupplier done) {

@@ -15,6 +15,7 @@ final class SteppedMessenger implements Dispatcher {
   final Messenger messenger;
 
   final List<RetainedMessage> kept = new ArrayList<>();
+  final List<MessageStream> streams = new ArrayList<>();
   long nowNanos;
   boolean checksPayloads;
 
@@ -81,6 +82,8 @@ final class SteppedMessenger implements Dispatcher {
   void letGo() {
     kept.forEach(RetainedMessage::close);
     kept.clear();
+    streams.forEach(MessageStream::close);
+    streams.clear();
   }
 
   @Override
@@ -91,7 +94,12 @@ final class SteppedMessenger implements Dispatcher {
     if (message.type() % 4 == 1) {
       kept.add(message.retain());
     }
-    if (message.isRequest()) {
+    var _ = message.context();
+    var _ = message.front().toArray();
+    if (message.isStream() && message.type() % 4 != 3) {
+      message.onCancel(() -> {});
+      streams.add(message.stream());
+    } else if (message.isRequest()) {
       message.reply(new Envelope(0));
     }
   }

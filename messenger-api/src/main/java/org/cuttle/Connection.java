@@ -17,6 +17,8 @@ import java.util.concurrent.TimeoutException;
 import org.cuttle.internal.connection.ConnectionParts;
 import org.cuttle.internal.connection.ConnectionStatus;
 import org.cuttle.internal.connection.Outbox;
+import org.cuttle.internal.connection.RequestSender;
+import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.settings.Settings;
@@ -112,19 +114,18 @@ public final class Connection implements AutoCloseable {
   /**
    * Sends a request, and returns its reply, which the caller must close. Replies that are kept hold
    * up only later replies, and only at {@link MessengerBuilder#memoryLimit}. The request survives a
-   * resume. Cancelling the future, or its time-out, drops the request if it has not started, and
-   * drops a reply that comes later.
+   * resume. Cancelling the future, or its time-out, keeps the request from being dispatched if it
+   * has not been, tells a handler that {@linkplain Message#onCancel asks}, and drops a reply that
+   * comes later.
    *
    * <p>The future fails with {@link java.util.concurrent.TimeoutException}, {@link
    * RequestFailedException}, {@link BackPressureException}, or an {@link IOException} that says why
-   * the session ended. After a time-out or the end of a session the peer may have handled the
-   * request. A worker must not wait for the future. It completes on the worker, or on the dispatch
-   * executor if there is one.
+   * the session ended. {@link Fate#of} says whether the peer may have handled the request. A worker
+   * must not wait for the future. It completes on the worker, or on the dispatch executor if there
+   * is one.
    */
   public CompletableFuture<RetainedMessage> request(Envelope request, Duration timeout) {
-    return parts
-        .requests()
-        .start(request.seal(Header.REQUEST, null), Settings.nanos(timeout), null, 0);
+    return parts.requests().start(request.sealRequest(0, null), Settings.nanos(timeout), null, 0);
   }
 
   /**
@@ -137,7 +138,7 @@ public final class Connection implements AutoCloseable {
     return parts
         .requests()
         .start(
-            request.seal(Header.REQUEST, null),
+            request.sealRequest(0, null),
             Settings.nanos(timeout),
             replyData.block(),
             replyData.length());
@@ -152,7 +153,7 @@ public final class Connection implements AutoCloseable {
   public SendResult call(Envelope request, Duration timeout, ReplyHandler handler) {
     return real()
         .requests()
-        .send(request.seal(Header.REQUEST, requireNonNull(handler)), Settings.nanos(timeout));
+        .send(request.sealRequest(0, requireNonNull(handler)), Settings.nanos(timeout));
   }
 
   /**
@@ -167,8 +168,36 @@ public final class Connection implements AutoCloseable {
       throws IOException, TimeoutException, InterruptedException {
     return parts
         .requests()
-        .sendAndWait(
-            request.stream(), () -> request.seal(Header.REQUEST, null), Settings.nanos(timeout));
+        .sendAndWait(request.stream(), () -> request.sealRequest(0, null), Settings.nanos(timeout));
+  }
+
+  /**
+   * Sends a request that opens a stream, and returns this end of that, which the caller must close.
+   * The whole call has {@code timeout}. If the request fails, as one can that {@link
+   * #request(Envelope, Duration)} sends, so does the stream. A peer of release 0.1.0 takes no
+   * streams.
+   */
+  public MessageStream openStream(Envelope request, Duration timeout) {
+    return streamOf(
+        parts
+            .requests()
+            .open(request.sealRequest(CallId.OPENS_STREAM, null), Settings.nanos(timeout)));
+  }
+
+  /**
+   * As {@link #openStream}, but if the queue is full it waits for room, within {@code timeout}.
+   *
+   * @throws IllegalStateException on a worker, which must not block
+   */
+  public MessageStream openStreamBlocking(Envelope request, Duration timeout)
+      throws InterruptedException {
+    return streamOf(
+        parts
+            .requests()
+            .openWithin(
+                request.stream(),
+                () -> request.sealRequest(CallId.OPENS_STREAM, null),
+                Settings.nanos(timeout)));
   }
 
   /**
@@ -294,6 +323,10 @@ public final class Connection implements AutoCloseable {
   private ConnectionParts real() {
     ConnectionStatus original = status.original();
     return original == null ? parts : original.handle().real();
+  }
+
+  private static MessageStream streamOf(RequestSender.Opened opened) {
+    return new MessageStream(opened.stream(), opened.cancel());
   }
 
   private Envelope spare() {

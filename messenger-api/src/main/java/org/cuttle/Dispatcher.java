@@ -5,7 +5,8 @@ import org.cuttle.internal.telemetry.Warning;
 
 /**
  * The application's callbacks. By default they run on the connection's worker and must not block;
- * see {@link MessengerBuilder#dispatchOn}. Either way, the calls for one connection never overlap.
+ * see {@link MessengerBuilder#dispatchOn}. Either way, the calls for one connection never overlap,
+ * unless requests are {@linkplain MessengerBuilder#dispatchConcurrently dispatched concurrently}.
  * An exception from one is logged, and the connection goes on.
  */
 @FunctionalInterface
@@ -37,7 +38,7 @@ public interface Dispatcher {
    */
   default void onRefused(Connection connection, IOException cause) {}
 
-  /** A fault has ended the connection. */
+  /** A fault has ended the connection, or under a persistent {@link Policy} only its session. */
   default void onReset(Connection connection, IOException cause) {}
 
   /**

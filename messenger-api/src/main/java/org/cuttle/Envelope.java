@@ -6,9 +6,13 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.Map;
 import java.util.Objects;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Span;
+import org.cuttle.internal.frame.CallContext;
+import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.MemoryRegistry;
 import org.cuttle.internal.session.MessageDescriptor;
@@ -32,8 +36,13 @@ public final class Envelope {
   private final Source data = new Source(message.data);
   private Priority priority = Priority.NORMAL;
 
-  /** Lending changes where the data is read from, so it works on a copy of {@link #message}. */
-  private @Nullable MessageDescriptor lentMessage;
+  /**
+   * Lending changes where the data is read from, and a context the front, so they work on a copy of
+   * {@link #message}.
+   */
+  private @Nullable MessageDescriptor changed;
+
+  private Map<String, String> context = Map.of();
 
   /** The memory that was lent last, so that lending it again makes nothing new. */
   private @Nullable Object lentOwner;
@@ -46,8 +55,8 @@ public final class Envelope {
   }
 
   /**
-   * Makes an envelope with the type, priority, front and data of a message, which must still be
-   * valid when it is sent.
+   * Makes an envelope with the type, priority, front, data and context of a message, which must
+   * still be valid when it is sent.
    */
   public static Envelope of(Message message) {
     return new Envelope(0).pointAt(message);
@@ -72,6 +81,18 @@ public final class Envelope {
   public Envelope deadline(@Nullable Duration timeout) {
     message.timeoutNanos =
         timeout == null ? MessageDescriptor.NO_DEADLINE : Settings.nanos(timeout);
+    return this;
+  }
+
+  /**
+   * Sets a named value, such as a W3C {@code traceparent}, that a request or a stream carries to
+   * {@link Message#context}. Null removes it. Names and values may take 2 KiB together, and count
+   * as part of the front. Other messages, and peers of release 0.1.0, do without them.
+   */
+  public Envelope context(String name, @Nullable String value) {
+    Map<String, String> values = new LinkedHashMap<>(context);
+    values.compute(requireNonNull(name), (_, _) -> value);
+    context = values;
     return this;
   }
 
@@ -168,12 +189,13 @@ public final class Envelope {
     return this;
   }
 
-  /** Lets go of the front and the data, and resets the priority and the deadline. */
+  /** Lets go of the front, the data and the context, and resets the priority and the deadline. */
   public Envelope clear() {
     front.point(null);
     data.point(null);
     message.clear();
-    lentMessage = null;
+    changed = null;
+    context = Map.of();
     lentOwner = null;
     lent = null;
     priority = Priority.NORMAL;
@@ -181,6 +203,7 @@ public final class Envelope {
   }
 
   Envelope pointAt(Message received) {
+    context = received.context();
     return type(received.type())
         .priority(received.priority())
         .front(received.front())
@@ -219,10 +242,30 @@ public final class Envelope {
     }
     BulkRegion region = registry.find(lent.address() + span.offset(), span.length());
     lent = lent.region() == region ? lent : Block.borrow(lent.bytes(), region);
-    lentMessage = lentMessage == null ? new MessageDescriptor() : lentMessage;
-    lentMessage.set(message).data.set(lent, span.offset(), span.length());
-    lentMessage.data.takeChecksumOf(span);
-    return lentMessage;
+    MessageDescriptor copy = copy();
+    copy.data.set(lent, span.offset(), span.length());
+    copy.data.takeChecksumOf(span);
+    return copy;
+  }
+
+  /** As {@link #seal}, for a request. Its id gets only its flags here. */
+  MessageDescriptor sealRequest(long flags, @Nullable ReplyHandler handler) {
+    seal(Header.REQUEST, handler).requestId = flags;
+    if (context.isEmpty()) {
+      return message;
+    }
+    byte[] prefix = CallContext.encode(context);
+    ByteBuffer joined = ByteBuffer.allocate(prefix.length + message.front.length()).put(0, prefix);
+    message.front.copyTo(joined, prefix.length);
+    MessageDescriptor copy = copy();
+    copy.front.set(joined, 0, joined.capacity());
+    copy.requestId = flags | CallId.HAS_CONTEXT;
+    return copy;
+  }
+
+  private MessageDescriptor copy() {
+    changed = changed == null ? new MessageDescriptor() : changed;
+    return changed.set(message);
   }
 
   /** Some bytes, and the object that they came from. */

@@ -1,11 +1,37 @@
 package org.cuttle;
 
-/** What became of a message that was accepted. Immutable. */
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.ExecutionException;
+import org.cuttle.internal.call.NeverSent;
+
+/** What became of a message that was accepted, or of a request that failed. Immutable. */
 public enum Fate {
   /** The peer's messenger has it. That does not say that it was handled, or stored. */
   ACKNOWLEDGED,
   /** The peer never got it and never will, so sending it again cannot repeat it. */
   NEVER_SENT,
   /** The session ended while it was on its way. The peer may have handled it. */
-  UNKNOWN
+  UNKNOWN;
+
+  /**
+   * Returns what became of the request or stream that failed with {@code failure}, which a future
+   * may have wrapped.
+   *
+   * @return NEVER_SENT if no handler has seen it or will, so that a retry is safe; ACKNOWLEDGED if
+   *     its handler failed it; and otherwise UNKNOWN
+   */
+  public static Fate of(Throwable failure) {
+    if (failure instanceof BackPressureException || NeverSent.marks(failure)) {
+      return NEVER_SENT;
+    }
+    Throwable cause = failure.getCause();
+    if (cause != null
+        && (failure instanceof ExecutionException
+            || failure instanceof CompletionException
+            || failure instanceof CancellationException)) {
+      return of(cause);
+    }
+    return failure instanceof RequestFailedException ? ACKNOWLEDGED : UNKNOWN;
+  }
 }

@@ -1,6 +1,11 @@
 package org.cuttle;
 
+import java.net.ProtocolException;
+import java.time.Duration;
+import java.util.Map;
+import org.cuttle.internal.call.StreamEnd;
 import org.cuttle.internal.connection.ReceivedMessage;
+import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.jspecify.annotations.Nullable;
@@ -85,7 +90,79 @@ public sealed class Message permits RetainedMessage {
    * of this text. That is never pushed back.
    */
   public final SendResult fail(String reason) {
-    return request().fail(reason);
+    return fail(0, reason);
+  }
+
+  /**
+   * As {@link #fail(String)}, with a code of the application's for {@link
+   * RequestFailedException#code}.
+   */
+  public final SendResult fail(int code, String reason) {
+    return request().fail(code, reason);
+  }
+
+  /** Returns whether it is a request that opens a {@link #stream}. */
+  public final boolean isStream() {
+    return isRequest() && CallId.has(descriptor().requestId, CallId.OPENS_STREAM);
+  }
+
+  /**
+   * Takes the handler's end of the stream that this request opens. It outlives the message.
+   * Finishing it, or answering the request, ends the call.
+   *
+   * @throws IllegalStateException if the message opens no stream
+   */
+  public final MessageStream stream() {
+    if (!isStream()) {
+      throw new IllegalStateException("This message opens no stream");
+    }
+    StreamEnd end = source.acceptStream();
+    Replier replier = replier();
+    return new MessageStream(
+        end,
+        () -> {
+          if (!end.hasFinishedSending() && !replier.isCancelled()) {
+            replier.fail("its handler closed the stream");
+          }
+        });
+  }
+
+  /**
+   * Returns the values that a request's sender gave to {@link Envelope#context}. The map outlives
+   * the message.
+   */
+  public final Map<String, String> context() {
+    try {
+      return descriptor().context();
+    } catch (ProtocolException e) {
+      throw new IllegalStateException("A context is checked when it arrives", e);
+    }
+  }
+
+  /**
+   * Returns how much longer a request's sender will wait, to pass on to calls that the handler
+   * makes. It is counted from the request's arrival, so the two clocks need not agree. It is months
+   * if the sender has set no limit or is of release 0.1.0.
+   */
+  public final Duration timeLeft() {
+    return replier().timeLeft();
+  }
+
+  /**
+   * Returns whether a request's sender has stopped waiting: it cancelled, its time ran out, or its
+   * session ended.
+   */
+  public final boolean isCancelled() {
+    return replier().isCancelled();
+  }
+
+  /**
+   * Has {@code listener} called once if the request {@linkplain #isCancelled is cancelled} before
+   * it is answered. That happens on the dispatch executor if there is one, even while the handler
+   * runs, and otherwise on the worker.
+   */
+  public final void onCancel(Runnable listener) {
+    replier().onCancel(listener);
   }
 
   /**

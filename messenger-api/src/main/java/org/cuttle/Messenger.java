@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -288,7 +289,19 @@ public final class Messenger implements AutoCloseable {
   @Override
   public void close() {
     engine.beginClose();
-    engine.awaitClosed(requireNonNull(runner));
+    engine.awaitClosed(requireNonNull(runner), 0);
+  }
+
+  /**
+   * Takes no new requests or streams, finishes those that it has, and then closes. Peers are told,
+   * so that their new calls fail at once and are {@linkplain Fate#of safe to retry} elsewhere.
+   * Meanwhile plain messages still arrive, and handlers can make calls of their own. After {@code
+   * timeout} it closes anyway. It waits as {@link #close} does.
+   */
+  public void drain(Duration timeout) {
+    long nanos = Settings.nanos(timeout);
+    engine.beginDrain(nanos);
+    engine.awaitClosed(requireNonNull(runner), nanos);
   }
 
   @Override

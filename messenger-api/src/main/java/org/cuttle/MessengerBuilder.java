@@ -152,6 +152,18 @@ public final class MessengerBuilder {
   }
 
   /**
+   * Runs requests side by side: up to {@code most} for each connection and priority, while the rest
+   * wait their turn. They start in order, on the executor from {@link #dispatchOn} or else on
+   * virtual threads. Other messages and events still come one at a time and in order, and {@code
+   * onClosed} comes after the last handler has returned. Default: one callback at a time.
+   */
+  public MessengerBuilder dispatchConcurrently(int most) {
+    settings.concurrentRequests =
+        Settings.checkRange("The number of concurrent requests", most, 1, Integer.MAX_VALUE);
+    return settings.executor == null ? dispatchOnVirtualThreads() : this;
+  }
+
+  /**
    * Sets the policy, limits and all, for peers whose type has none. Default: lossless client when
    * dialling, and stateful server when accepting. A server policy leaves the first of those as it
    * is.
@@ -386,7 +398,10 @@ public final class MessengerBuilder {
     return this;
   }
 
-  /** Sets how many of one connection's requests may await their replies. Default: 65,536. */
+  /**
+   * Sets how many of one connection's requests, streams included, may await their replies. It also
+   * bounds the peer's streams. Default: 65,536.
+   */
   public MessengerBuilder maxPendingRequests(int most) {
     settings.maxPendingRequests =
         Settings.checkRange("maxPendingRequests", most, 1, Integer.MAX_VALUE);

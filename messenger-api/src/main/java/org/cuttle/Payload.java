@@ -101,7 +101,7 @@ public final class Payload {
   }
 
   Span span() {
-    return isFront ? message.descriptor().front : message.descriptor().data;
+    return isFront ? message.descriptor().frontAfterContext() : message.descriptor().data;
   }
 
   Message message() {

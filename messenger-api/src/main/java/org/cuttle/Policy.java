@@ -4,8 +4,8 @@ import org.cuttle.internal.settings.ConnectionPolicy;
 import org.cuttle.internal.settings.ConnectionPolicy.Preset;
 
 /**
- * What a fault does to a connection, and the connection's limits. Immutable. The presets are
- * Ceph's.
+ * What a fault does to a connection, and the connection's limits. Immutable. All but the persistent
+ * presets are Ceph's.
  *
  * <p>The dialler asks for a lossy or a lossless session. An acceptor whose policy is lossless
  * serves both; one whose policy is lossy refuses a dialler that asks for more.
@@ -49,6 +49,23 @@ public final class Policy {
   /** As {@link #losslessPeer}, but after a peer's restart the same connection goes on. */
   public static Policy losslessPeerWithReuse() {
     return new Policy(Preset.LOSSLESS_PEER_WITH_REUSE);
+  }
+
+  /**
+   * As {@link #losslessClient}, but it outlasts any outage. When its session times out, is refused
+   * or is ended by the peer, it reports what was lost, raises a reset, and goes on dialling for a
+   * new one. Only this end can close it.
+   */
+  public static Policy persistentClient() {
+    return new Policy(Preset.PERSISTENT_CLIENT);
+  }
+
+  /**
+   * As {@link #losslessPeerWithReuse}, but a connection that {@link Messenger#connect} has returned
+   * lasts as a {@link #persistentClient}'s does.
+   */
+  public static Policy persistentPeer() {
+    return new Policy(Preset.PERSISTENT_PEER);
   }
 
   /**

@@ -1,5 +1,7 @@
 package org.cuttle;
 
+import static java.util.Objects.requireNonNull;
+
 import java.time.Duration;
 import org.cuttle.internal.connection.Replies;
 import org.cuttle.internal.connection.ReplyAddress;
@@ -38,8 +40,28 @@ public final class Replier {
     return replies.replyWithin(to, () -> reply.seal(Header.REPLY, null), Settings.nanos(timeout));
   }
 
-  /** As {@link Message#fail}. */
+  /** As {@link Message#fail(String)}. */
   public SendResult fail(String reason) {
-    return replies.fail(to, type, reason);
+    return fail(0, reason);
+  }
+
+  /** As {@link Message#fail(int, String)}. */
+  public SendResult fail(int code, String reason) {
+    return replies.fail(to, type, code, reason);
+  }
+
+  /** As {@link Message#timeLeft}. */
+  public Duration timeLeft() {
+    return Duration.ofNanos(replies.nanosLeft(to));
+  }
+
+  /** As {@link Message#isCancelled}. */
+  public boolean isCancelled() {
+    return replies.isCancelled(to);
+  }
+
+  /** As {@link Message#onCancel}. */
+  public void onCancel(Runnable listener) {
+    replies.onCancel(to, requireNonNull(listener));
   }
 }

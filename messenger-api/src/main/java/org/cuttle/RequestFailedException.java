@@ -7,11 +7,21 @@ import java.io.IOException;
  * holds no buffer, and any thread may read it.
  */
 public final class RequestFailedException extends IOException {
+  private final int code;
   private final String reason;
 
-  RequestFailedException(Connection peer, String reason) {
-    super(peer + " failed the request: " + reason);
+  RequestFailedException(Connection peer, int code, String reason) {
+    super(peer + " failed the request" + (code == 0 ? "" : " with code " + code) + ": " + reason);
+    this.code = code;
     this.reason = reason;
+  }
+
+  /**
+   * Returns the code that the handler gave to {@link Message#fail(int, String)}, or 0 if it gave
+   * none or threw.
+   */
+  public int code() {
+    return code;
   }
 
   /**

@@ -25,6 +25,7 @@ public final class Bench implements Callable<Integer> {
     CONNECTIONS("64x1/2-connections/turns 64x1/16-connections/turns 64x1/1000-connections"),
     TLS("64x1/tls 64x256/tls 4096x32/tls 1048576x4/tls"),
     IDLE(""),
+    STREAMS(""),
     URGENT(""),
     FAIRNESS(""),
     FANOUT(""),
@@ -91,7 +92,8 @@ public final class Bench implements Callable<Integer> {
   @Option(
       names = "--bind",
       paramLabel = "URI",
-      description = "Where the fairness and RDMA parts listen. Default: tcp://127.0.0.1:0.")
+      description =
+          "Where the streams, fairness and RDMA parts listen. Default: tcp://127.0.0.1:0.")
   String bind = "tcp://127.0.0.1:0";
 
   @Option(
@@ -126,6 +128,7 @@ public final class Bench implements Callable<Integer> {
             : quick ? List.of(Part.ECHO) : List.of(Part.values())) {
       switch (part) {
         case IDLE -> IdleBenchmark.run(forks * rounds, round());
+        case STREAMS -> StreamBenchmark.run(Address.parse(bind), forks * rounds, round());
         case URGENT -> UrgentBenchmark.run(round().multipliedBy((long) forks * rounds));
         case FAIRNESS -> new FairnessBenchmark(Address.parse(bind), forks * rounds, round()).run();
         case FANOUT -> FanOutBenchmark.run(forks * rounds, round());

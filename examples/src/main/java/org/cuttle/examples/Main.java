@@ -23,6 +23,7 @@ import picocli.CommandLine.ScopeType;
       FabricCommand.class,
       ConfigCommand.class,
       BlocksCommand.class,
+      StoreCommand.class,
       RaftCommand.class,
       FanOutCommand.class,
       AnnounceCommand.class,

@@ -3,11 +3,7 @@ package org.cuttle.examples.ratis;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
-import java.net.BindException;
-import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.nio.file.Files;
-import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.Comparator;
 import java.util.List;
@@ -26,6 +22,7 @@ import org.apache.ratis.retry.RetryPolicies;
 import org.apache.ratis.util.FileUtils;
 import org.apache.ratis.util.TimeDuration;
 import org.cuttle.Address;
+import org.cuttle.examples.process.Processes;
 
 /**
  * Writes through three {@link RaftNode} processes while their leader is killed and started again.
@@ -49,7 +46,7 @@ public final class RaftDemo implements AutoCloseable {
   public static void run(Address bind, int count, long timeoutMillis, String settings)
       throws IOException {
     RaftNode.quieten();
-    List<Address> addresses = freeAddresses(bind);
+    List<Address> addresses = Processes.freeAddresses(bind, SERVERS);
     try (RaftDemo demo =
         new RaftDemo(
             new RaftNode.Plan(
@@ -159,25 +156,6 @@ public final class RaftDemo implements AutoCloseable {
       FileUtils.deleteFully(plan.directory());
     } catch (IOException e) {
       System.err.println("Cannot delete " + plan.directory() + ": " + e);
-    }
-  }
-
-  private static List<Address> freeAddresses(Address bind) throws IOException {
-    InetAddress host = InetAddress.getByName(bind.host());
-    List<ServerSocket> probes = new ArrayList<>();
-    try {
-      for (int i = 0; i < SERVERS; i++) {
-        probes.add(new ServerSocket(bind.port() == 0 ? 0 : bind.port() + i, 1, host));
-      }
-      return probes.stream()
-          .map(each -> new Address(bind.scheme(), bind.host(), each.getLocalPort()))
-          .toList();
-    } catch (BindException e) {
-      throw new IOException("Cannot listen on three ports from " + bind + ": " + e.getMessage(), e);
-    } finally {
-      for (ServerSocket probe : probes) {
-        probe.close();
-      }
     }
   }
 }

@@ -2,7 +2,6 @@ package org.cuttle.examples.ratis;
 
 import java.io.IOException;
 import java.io.OutputStream;
-import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -29,6 +28,7 @@ import org.apache.ratis.statemachine.impl.BaseStateMachine;
 import org.apache.ratis.thirdparty.com.google.protobuf.ByteString;
 import org.apache.ratis.util.TimeDuration;
 import org.cuttle.Address;
+import org.cuttle.examples.process.Processes;
 
 /** One Ratis server of the {@link RaftDemo}, in a process that ends when its parent does. */
 public final class RaftNode {
@@ -73,21 +73,17 @@ public final class RaftNode {
   private RaftNode() {}
 
   static Process launch(RaftPeerId id, Plan plan) throws IOException {
-    List<String> command = new ArrayList<>();
-    command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
-    command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
-    command.addAll(
-        List.of(
-            "--sun-misc-unsafe-memory-access=allow",
-            "-cp",
-            System.getProperty("java.class.path"),
-            RaftNode.class.getName(),
-            id.toString(),
-            plan.directory().toString(),
-            Long.toString(plan.timeoutMillis()),
-            plan.settings()));
-    plan.addresses().forEach(each -> command.add(each.toString()));
-    return new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
+    List<String> arguments =
+        new ArrayList<>(
+            List.of(
+                id.toString(),
+                plan.directory().toString(),
+                Long.toString(plan.timeoutMillis()),
+                plan.settings()));
+    plan.addresses().forEach(each -> arguments.add(each.toString()));
+    return Processes.java(
+            List.of("--sun-misc-unsafe-memory-access=allow"), RaftNode.class, arguments)
+        .start();
   }
 
   /** Ratis logs each failed call, and this program makes calls fail on purpose. */

@@ -56,6 +56,12 @@ public final class MemoryLimit {
   private long transportUsed;
 
   /**
+   * What streams' windows have grown by. They take memory only as messages fill them, so it is no
+   * part of the above.
+   */
+  private long streamWindows;
+
+  /**
    * Whether some share's first waiter needs more than that share has in all, so only others can
    * make room.
    */
@@ -125,6 +131,20 @@ public final class MemoryLimit {
     transportUsed -= bytes;
     receiveUsed -= bytes;
     serveAll();
+  }
+
+  /**
+   * Returns how far a stream's window may grow. All together get a sixteenth of the limit, which is
+   * far less than a share of replies, so streams whose readers stop cannot use that up.
+   */
+  public synchronized long takeForStream(long wantedBytes) {
+    long bytes = Math.min(wantedBytes, (limitBytes / 16 - streamWindows) / 2);
+    streamWindows += bytes;
+    return bytes;
+  }
+
+  public synchronized void giveBackFromStream(long bytes) {
+    streamWindows -= bytes;
   }
 
   /** Returns whether any stream can receive nothing more until memory is given back. */

@@ -75,6 +75,15 @@ public final class Span {
     }
   }
 
+  /** Returns a new span of all but the first {@code bytes}. */
+  public Span after(int bytes) {
+    Span rest = new Span();
+    rest.point(foreign, buffer, block);
+    rest.offset = offset + bytes;
+    rest.length = length - bytes;
+    return rest;
+  }
+
   /** Records the bytes' CRC32C, so that nobody computes it again. */
   public void setChecksum(int checksum) {
     this.checksum = checksum;

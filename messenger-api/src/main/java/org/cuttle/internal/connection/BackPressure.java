@@ -95,6 +95,11 @@ final class BackPressure {
         stop == 0 && handoffs.isOverflowing() && !mayOverflow(stream, 0) ? 1 << stream : stop);
   }
 
+  /** A refusal is small and cannot wait, so it may take the queue to twice its limit. */
+  boolean hasRoomToRefuse(int requestStream) {
+    return bytes.queued(Session.replyStreamOf(requestStream)) < 2L * limitBytes;
+  }
+
   /** Has the worker look again at what the streams are waiting for. */
   void requestReview() {
     requestReview.run();

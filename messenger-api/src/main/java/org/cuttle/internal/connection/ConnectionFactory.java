@@ -1,11 +1,14 @@
 package org.cuttle.internal.connection;
 
 import java.util.List;
+import java.util.concurrent.Executor;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.cuttle.Address;
 import org.cuttle.Connection;
 import org.cuttle.internal.budget.Budget;
+import org.cuttle.internal.call.StreamHost;
+import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.runtime.WorkerContext;
@@ -25,6 +28,8 @@ public final class ConnectionFactory {
   private final WorkerConnections connections;
   private final ReceiveContext receiving;
   private final WorkerRequests sharedRequests;
+  private final Executor callbacks = this::runListener;
+  private final Runnable checkMayBlock;
   private final Function<ConnectionParts, Connection> newHandle;
 
   /**
@@ -44,6 +49,7 @@ public final class ConnectionFactory {
     this.table = table;
     this.connections = connections;
     this.newHandle = newHandle;
+    this.checkMayBlock = messenger.workers()::checkMayBlock;
     this.sharedRequests = new WorkerRequests(context.worker());
     Supplier<BorrowedMessage> borrowed =
         BorrowedMessage.supply(context.worker(), context.allocator(), handles);
@@ -69,11 +75,34 @@ public final class ConnectionFactory {
     var backPressure =
         new BackPressure(status, bytes, blocked, messenger.limit(), context.handoffs(), supervisor);
     var requests = new Requests(messenger, worker, status, supervisor, sharedRequests);
+    var streams =
+        new StreamHost(
+            callbacks,
+            checkMayBlock,
+            messenger.settings().inPlaceOfWaiting,
+            messenger.limit(),
+            2L * policy.windowBytes());
+    var served = new ServedCalls(messenger, worker, status, supervisor, streams);
     var outbox =
-        new Outbox(messenger, context, status, supervisor, bytes, blocked, backPressure, requests);
-    var replies = new Replies(messenger, worker, status, supervisor, blocked, outbox);
+        new Outbox(
+            messenger, context, status, supervisor, bytes, blocked, backPressure, requests, served);
+    var output = new CallOutput(worker, status, supervisor, blocked, outbox);
+    var replies =
+        new Replies(
+            messenger, worker, status, supervisor, blocked, outbox, backPressure, served, output);
+    var calls =
+        new Calls(
+            messenger.workers(),
+            worker,
+            status,
+            supervisor,
+            requests,
+            served,
+            replies,
+            output,
+            receiving);
 
-    var upcalls = new Upcalls(messenger, status, supervisor, receiving.handles());
+    var upcalls = new Upcalls(messenger, status, supervisor, receiving.handles(), served);
     var inbox =
         new Inbox(
             messenger,
@@ -84,7 +113,8 @@ public final class ConnectionFactory {
             replies,
             upcalls,
             receiving.handles());
-    var delivery = new Delivery(receiving, status, supervisor, requests, replies, upcalls, inbox);
+    var delivery =
+        new Delivery(receiving, status, supervisor, requests, replies, upcalls, inbox, calls);
     var fates =
         new Fates(
             status.counters(), backPressure, outbox, requests, replies, upcalls, inbox, receiving);
@@ -108,15 +138,31 @@ public final class ConnectionFactory {
             supervisor,
             backPressure,
             requests,
+            calls,
             outbox,
             inbox,
             delivery,
             new Events(worker, inbox, upcalls),
             sessions);
     supervisor.supervise(lifecycle);
-    var sender = new RequestSender(messenger, status, requests, outbox, receiving.handles());
+    var sender =
+        new RequestSender(messenger, status, requests, outbox, receiving.handles(), streams);
     status.setHandle(
         newHandle.apply(new ConnectionParts(status, outbox, sender, lifecycle, context)));
     return lifecycle;
+  }
+
+  /** A listener bypasses the {@link Inbox}, since a handler there may be waiting for it. */
+  private void runListener(Runnable listener) {
+    Runnable confined =
+        () -> {
+          Callbacks.run(listener, messenger.warnings());
+          Callbacks.clearInterrupt();
+        };
+    if (messenger.executor() != null) {
+      messenger.executor().submit(confined);
+    } else if (!context.worker().post(confined)) {
+      Callbacks.run(listener, messenger.warnings());
+    }
   }
 }

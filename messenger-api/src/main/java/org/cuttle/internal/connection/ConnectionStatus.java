@@ -35,6 +35,8 @@ public final class ConnectionStatus {
   private volatile int epoch;
   private volatile long links;
   private volatile boolean reachedPeer;
+  private volatile boolean persistent;
+  private boolean peerTakesCalls;
   private volatile @Nullable Peer peer;
   private volatile @Nullable String transport;
   private volatile @Nullable ConnectionStatus original;
@@ -101,6 +103,18 @@ public final class ConnectionStatus {
 
   public void onPeerReached() {
     reachedPeer = true;
+  }
+
+  /**
+   * The application has dialled it under a persistent policy, whichever end made it and under
+   * whatever policy.
+   */
+  public void makePersistent() {
+    persistent = true;
+  }
+
+  boolean isPersistent() {
+    return persistent;
   }
 
   /** Returns the connection that has the peer's session, if this one is only an alias of it. */
@@ -171,9 +185,19 @@ public final class ConnectionStatus {
 
   synchronized void nextEpoch() {
     epoch++;
+    peerTakesCalls = false;
   }
 
-  synchronized void onLinked(Peer peer, String transport) {
+  /**
+   * Returns whether this session's peer is known to take streams and signals. Only the worker may
+   * use it.
+   */
+  boolean peerTakesCalls() {
+    return peerTakesCalls;
+  }
+
+  synchronized void onLinked(Peer peer, String transport, boolean peerTakesCalls) {
+    this.peerTakesCalls = peerTakesCalls;
     this.peer = peer;
     this.transport = transport;
     links++;
@@ -191,6 +215,9 @@ public final class ConnectionStatus {
   }
 
   synchronized void becomeAliasOf(ConnectionStatus original) {
+    if (persistent) {
+      original.makePersistent();
+    }
     this.original = original;
     notifyAll();
   }

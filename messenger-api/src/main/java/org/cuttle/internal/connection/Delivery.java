@@ -1,8 +1,5 @@
 package org.cuttle.internal.connection;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
-import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.function.Supplier;
 import org.cuttle.internal.budget.Budget;
@@ -15,19 +12,18 @@ import org.cuttle.internal.session.ReceiveWindow;
 import org.cuttle.internal.session.Session;
 import org.cuttle.internal.telemetry.Counters;
 import org.cuttle.internal.telemetry.Warning;
-import org.cuttle.internal.text.Text;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Passes one connection's incoming messages on: a reply to its request, and any other to the
- * dispatcher. What cannot be dispatched at once goes through the {@link Inbox}. Only its worker
- * calls it.
+ * Passes one connection's incoming messages on: an answer, a signal or a stream's message to its
+ * call, and any other to the dispatcher. What cannot be dispatched at once goes through the {@link
+ * Inbox}. Only its worker calls it.
  */
 final class Delivery implements ReceiveListener {
   private final ConnectionStatus status;
   private final Counters counters;
   private final Supervisor supervisor;
-  private final Requests requests;
+  private final Calls calls;
   private final Replies replies;
   private final Upcalls upcalls;
   private final Inbox inbox;
@@ -52,12 +48,13 @@ final class Delivery implements ReceiveListener {
       Requests requests,
       Replies replies,
       Upcalls upcalls,
-      Inbox inbox) {
+      Inbox inbox,
+      Calls calls) {
     this.context = context;
     this.status = status;
     this.counters = status.counters();
     this.supervisor = supervisor;
-    this.requests = requests;
+    this.calls = calls;
     this.replies = replies;
     this.upcalls = upcalls;
     this.inbox = inbox;
@@ -77,11 +74,20 @@ final class Delivery implements ReceiveListener {
 
   @Override
   public void onMessage(MessageDescriptor message, ReceiveWindow window) {
+    if (message.kind == Header.SIGNAL) {
+      calls.onSignal(message);
+      return;
+    }
     counters.onReceived(message.payloadBytes());
+    if (message.kind == Header.REQUEST && !calls.admit(message)) {
+      return;
+    }
     Block placed = placements.moveSmall(message);
     try {
-      if (Session.carriesReplies(message.stream)) {
-        onReply(message, window);
+      if (message.kind == Header.STREAM) {
+        calls.onStreamMessage(message, window);
+      } else if (Session.carriesReplies(message.stream)) {
+        calls.onAnswer(message, window);
       } else if (!hasExecutor && !(hasKept && window.isOverdrawn(0)) && inbox.letsPass(message)) {
         dispatchInPlace(borrowed.get(), message, window);
       } else {
@@ -124,30 +130,9 @@ final class Delivery implements ReceiveListener {
     }
   }
 
-  private void onReply(MessageDescriptor reply, ReceiveWindow window) {
-    PendingRequest request = requests.find(reply.requestId);
-    if (request != null && reply.kind == Header.FAILURE) {
-      ByteBuffer text = reply.front.buffer().slice(reply.front.offset(), reply.front.length());
-      requests.fail(
-          request,
-          context
-              .handles()
-              .failure()
-              .apply(status.handle(), Text.inert(UTF_8.decode(text).toString())));
-    } else if (request != null && request.handler != null) {
-      BorrowedMessage view = borrowed.get();
-      requests.lend(request, view.open(replies, reply, window));
-      view.close();
-    } else if (request != null) {
-      counters.onCopied(HeldMessage.bytesCopied(reply));
-      HeldMessage held = new HeldMessage(replies, status.epoch(), reply, window, context.pool());
-      requests.succeed(request, context.handles().retained().apply(held));
-    }
-  }
-
   private void dispatchInPlace(
       BorrowedMessage view, MessageDescriptor message, ReceiveWindow window) {
-    upcalls.dispatch(view.open(replies, message, window), view);
+    upcalls.dispatch(view.open(replies, message, window), view, false);
     hasKept |=
         view.close(
             throttles == null || Session.priorityOf(message.stream) == Session.URGENT

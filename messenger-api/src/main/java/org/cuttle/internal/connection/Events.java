@@ -60,8 +60,13 @@ final class Events {
   }
 
   void emit(BiConsumer<Dispatcher, Connection> event) {
-    inbox.addEvent(() -> upcalls.raise(event));
+    inbox.addEvent(() -> upcalls.raise(event), false);
     forEachAlias(alias -> alias.emit(event));
+  }
+
+  /** The aliases must have been finished. */
+  void onClosed() {
+    inbox.addEvent(() -> upcalls.raise(Dispatcher::onClosed), true);
   }
 
   void onWritable() {

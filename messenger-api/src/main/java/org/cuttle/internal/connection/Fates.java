@@ -53,7 +53,7 @@ final class Fates implements SendListener {
 
   @Override
   public void onUndelivered(MessageDescriptor message, boolean started) {
-    if (outbox.passOn(message)) {
+    if (message.kind == Header.SIGNAL || outbox.passOn(message)) {
       return;
     }
     counters.add(Counter.MESSAGES_UNDELIVERED, 1);
@@ -85,6 +85,11 @@ final class Fates implements SendListener {
   @Override
   public boolean isWithdrawn(Object tracker) {
     return tracker instanceof PendingRequest request && request.isDone();
+  }
+
+  @Override
+  public boolean tryStart(Object tracker) {
+    return !(tracker instanceof PendingRequest request) || request.tryStart();
   }
 
   private void report(MessageDescriptor message, Fate fate) {

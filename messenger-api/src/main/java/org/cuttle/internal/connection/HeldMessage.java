@@ -11,6 +11,7 @@ import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.RefCount;
 import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.frame.Bundle;
+import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
 import org.cuttle.internal.session.Session;
@@ -69,10 +70,10 @@ public final class HeldMessage extends ReceivedMessage {
     landed.reservedBytes = 0;
     // The application may keep one reply until others have come, so replies hold no window. A reply
     // that lies wholly on the heap is like any other object of the application's, and is not
-    // counted.
+    // counted. A stream's messages always are, since they can pile up unread.
     boolean isReply = Session.carriesReplies(descriptor.stream);
     boolean onHeap = descriptor.front.block() == null && descriptor.data.block() == null;
-    this.window = isReply && onHeap && reservedBytes == 0 ? null : window;
+    this.window = descriptor.kind == Header.REPLY && onHeap && reservedBytes == 0 ? null : window;
     windowBytes = isReply ? 0 : descriptor.streamBytes() - reservedBytes;
     memoryBytes = bytes;
     if (this.window != null) {
@@ -98,6 +99,11 @@ public final class HeldMessage extends ReceivedMessage {
   @Override
   int epoch() {
     return epoch;
+  }
+
+  @Override
+  @Nullable ReceiveWindow window() {
+    return window;
   }
 
   @Override

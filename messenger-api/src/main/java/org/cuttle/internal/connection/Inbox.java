@@ -23,12 +23,13 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One connection's messages and events that the dispatcher has yet to see. It makes the calls one
- * at a time, on the dispatch executor if there is one and otherwise on the worker. The worker adds
- * to it.
+ * at a time, on the dispatch executor if there is one and otherwise on the worker. If requests are
+ * concurrent, it only starts their handlers one at a time. The worker adds to it.
  *
- * <p>A message may have to wait: a request for room for its reply, an ordinary message for a
- * throttle, a packed one for memory. It goes on holding its window, which bounds the queues and
- * pushes the sender back. Whatever it waits for has the worker call {@link #resume}.
+ * <p>A message may have to wait: a request for room for its reply or for a handler to end, an
+ * ordinary message for a throttle, a packed one for memory. It goes on holding its window, which
+ * bounds the queues and pushes the sender back. Whatever it waits for has the worker call {@link
+ * #resume}.
  *
  * <p>An event comes after the messages that arrived before it, and before those that arrived later,
  * with two exceptions that prevent deadlock. It passes requests that wait for room, and urgent
@@ -47,8 +48,11 @@ final class Inbox {
 
   private static final int NONE = -1;
 
-  /** A call, and for each priority how many messages had arrived before it. */
-  private record Event(Runnable call, long lows, long normals, long urgents) {
+  /**
+   * A call, and for each priority how many messages had arrived before it. The last event also
+   * waits for the handlers.
+   */
+  private record Event(Runnable call, boolean isLast, long lows, long normals, long urgents) {
     long after(int priority) {
       return priority == Session.URGENT ? urgents : priority == Session.NORMAL ? normals : lows;
     }
@@ -76,6 +80,12 @@ final class Inbox {
 
   /** For each priority, how many messages, counted from the first ever, pass without a throttle. */
   private final long[] exemptUntil = new long[PRIORITIES];
+
+  /** For each priority, the concurrent handlers that are running. */
+  private final int[] handlers = new int[PRIORITIES];
+
+  /** The limit of each of those, or 0 if requests are not concurrent. */
+  private final int maxHandlers;
 
   private @Nullable Throttles throttles;
 
@@ -106,6 +116,7 @@ final class Inbox {
     this.upcalls = upcalls;
     this.pool = messenger.allocator();
     this.executor = messenger.executor();
+    this.maxHandlers = messenger.settings().concurrentRequests;
     this.writable = () -> upcalls.raise(Dispatcher::onWritable);
     this.start = worker.newFlush(() -> supervisor.run(resume));
   }
@@ -154,9 +165,11 @@ final class Inbox {
     }
   }
 
-  void addEvent(Runnable call) {
+  void addEvent(Runnable call, boolean isLast) {
     synchronized (this) {
-      events.add(new Event(call, added(Session.LOW), added(Session.NORMAL), added(Session.URGENT)));
+      events.add(
+          new Event(
+              call, isLast, added(Session.LOW), added(Session.NORMAL), added(Session.URGENT)));
     }
     resume();
   }
@@ -176,7 +189,7 @@ final class Inbox {
     }
     MessageQueue run = new MessageQueue(replies, pool);
     run.add(message, null, status.epoch());
-    addEvent(new Undelivered(run, fate, upcalls));
+    addEvent(new Undelivered(run, fate, upcalls), false);
   }
 
   /**
@@ -216,7 +229,7 @@ final class Inbox {
     } else if (messages > 0) {
       waits.add(
           messages
-              + (running
+              + (running || hasHandlers()
                   ? " received messages wait for the dispatcher"
                   : " received messages wait for room for their replies, or for memory"));
     }
@@ -313,7 +326,9 @@ final class Inbox {
       throttled = NONE;
     }
     if (throttled != priority
-        && (!canBeAnswered(queue.peek(), queue.peekEpoch()) || (!exempt && queue.isOverdrawn()))) {
+        && (!canBeAnswered(queue.peek(), queue.peekEpoch())
+            || (isConcurrent(queue) && handlers[priority] == maxHandlers)
+            || (!exempt && queue.isOverdrawn()))) {
       return false;
     }
     return priority == Session.URGENT || exempt || passesThrottles(priority, queue.peek());
@@ -328,7 +343,26 @@ final class Inbox {
         return false;
       }
     }
-    return true;
+    return !(event.isLast() && hasHandlers());
+  }
+
+  private boolean hasHandlers() {
+    return Arrays.stream(handlers).anyMatch(count -> count > 0);
+  }
+
+  private boolean isConcurrent(MessageQueue queue) {
+    return maxHandlers > 0 && queue.peek().kind == Header.REQUEST;
+  }
+
+  private void handleConcurrently(HeldMessage request, int priority) {
+    try {
+      upcalls.dispatch(request);
+    } finally {
+      synchronized (this) {
+        handlers[priority]--;
+      }
+      resume();
+    }
   }
 
   private Runnable take(int priority) {
@@ -337,7 +371,12 @@ final class Inbox {
         priority != Session.URGENT && queue.removed() >= exemptUntil[priority];
     Throttles passed = hasThrottleRoom ? throttles : null;
     Runnable call;
-    if (queue.isOldestPacked()) {
+    if (isConcurrent(queue)) {
+      HeldMessage request = queue.remove();
+      request.adopt(passed);
+      handlers[priority]++;
+      call = () -> requireNonNull(executor).submit(() -> handleConcurrently(request, priority));
+    } else if (queue.isOldestPacked()) {
       loan = loan == null ? new Loan() : loan;
       call = loan.begin(queue, passed);
     } else {
@@ -404,7 +443,7 @@ final class Inbox {
     @Override
     public void run() {
       try {
-        upcalls.dispatch(requireNonNull(handle), requireNonNull(view));
+        upcalls.dispatch(requireNonNull(handle), requireNonNull(view), true);
       } finally {
         requireNonNull(view).close(passed);
       }

@@ -66,6 +66,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
   private final Supervisor supervisor;
   private final BackPressure backPressure;
   private final Requests requests;
+  private final Calls calls;
   private final Outbox outbox;
   private final Inbox inbox;
   private final Delivery delivery;
@@ -116,6 +117,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
       Supervisor supervisor,
       BackPressure backPressure,
       Requests requests,
+      Calls calls,
       Outbox outbox,
       Inbox inbox,
       Delivery delivery,
@@ -134,7 +136,12 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     this.inbox = inbox;
     this.delivery = delivery;
     this.events = events;
-    this.announceRoom = events::onWritable;
+    this.calls = calls;
+    this.announceRoom =
+        () -> {
+          calls.onRoom();
+          events.onWritable();
+        };
     this.sessions = sessions;
     this.timeouts =
         new ConnectionTimeouts(worker, messenger.settings(), table.waitingSessions(), supervisor);
@@ -255,6 +262,11 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     onDialFailed(cause, true);
   }
 
+  /** Runs {@code onDrained} once the peer has no more calls here. */
+  public void awaitDrained(Runnable onDrained) {
+    calls.awaitDrained(onDrained);
+  }
+
   /** The handshake has reached a peer whose session {@code original} has. */
   public void mergeInto(Lifecycle original) {
     mergeTarget = original;
@@ -312,7 +324,8 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     timeouts.onLinked();
     outbox.onLinked(started, greeting.sizes());
     delivery.onHandshake(greeting.type());
-    status.onLinked(peer, framed.scheme());
+    status.onLinked(peer, framed.scheme(), greeting.supports(Greeting.CALLS));
+    calls.onLinkChanged();
     RateLimitedLogger.safely(
         LOG,
         DEBUG,
@@ -362,7 +375,8 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
   }
 
   /** Every route failed. Returns whether to keep dialling. */
-  public boolean onDialFailed(IOException cause, boolean forGood) {
+  public boolean onDialFailed(IOException cause, boolean hopeless) {
+    boolean forGood = hopeless && !persists();
     IOException named = explain("Cannot connect to %s: %s", cause);
     lastCause = cause;
     if (retiring != null) {
@@ -388,10 +402,17 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
   public void onRemoteReset() {
     IOException cause = new IOException(status + " has restarted, or has dropped the session");
     warn(Warning.REMOTE_RESET, requireNonNull(cause.getMessage()));
+    ConnectionEvent.record(status, "remote reset", null);
+    endSession(cause, Dispatcher::onRemoteReset, outlivesPeer());
+  }
+
+  /** Ends the session, and the connection too unless that {@code goesOn} with a new one. */
+  private void endSession(
+      IOException cause, BiConsumer<Dispatcher, Connection> event, boolean goesOn) {
     // Urgent messages pass throttled ones, and the new session's must not pass the old one's.
     inbox.stopThrottling(false);
-    if (!outlivesPeer() || events.isFlooded()) {
-      end(cause, Dispatcher::onRemoteReset);
+    if (!goesOn || events.isFlooded()) {
+      end(cause, event);
       return;
     }
     dropLinks();
@@ -399,16 +420,16 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     table.forgetToken(token, this);
     token = Token.random(messenger.random());
     register();
-    ConnectionEvent.record(status, "remote reset", null);
+
     Session next = sessions.get();
     lost = session;
     session = next;
     outbox.setSession(next);
     status.nextEpoch();
-    requests.failAll(cause);
+    calls.onSessionEnded(cause);
     requireNonNull(lost).abandon();
     lost = null;
-    events.emit(Dispatcher::onRemoteReset);
+    events.emit(event);
     waitForLink();
   }
 
@@ -417,7 +438,12 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     requireNonNull(link).framed().close();
     detach();
     if (reason == SessionLink.SHUTDOWN && outlivesPeer()) {
-      interrupt(new EOFException("it has shut down"));
+      IOException cause = new EOFException("it has shut down");
+      interrupt(cause);
+      calls.onPeerShutDown(explain("Lost the link to %s: %s", cause));
+    } else if (persists()) {
+      requireNonNull(dialer).backOff();
+      onRemoteReset();
     } else {
       end(new IOException(status + " closed the connection"), null);
     }
@@ -464,7 +490,12 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
 
   void reset(Warning kind, IOException cause) {
     warn(kind, requireNonNull(cause.getMessage()));
-    end(cause, (dispatcher, it) -> dispatcher.onReset(it, cause));
+    if (persists()) {
+      requireNonNull(dialer).backOff();
+      endSession(cause, (dispatcher, it) -> dispatcher.onReset(it, cause), true);
+    } else {
+      end(cause, (dispatcher, it) -> dispatcher.onReset(it, cause));
+    }
   }
 
   /** Acts on whatever other threads, callbacks and timers have changed. */
@@ -476,6 +507,10 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
               "Cuttle failed on the connection to " + status + ": " + Text.inert(thrown.toString()),
               thrown);
       end(cause, (dispatcher, it) -> dispatcher.onReset(it, cause));
+    }
+    ProtocolException violation = calls.violation();
+    if (violation != null && isLive()) {
+      reset(Warning.PROTOCOL_BROKEN, explain("Broke off with %s: %s", violation));
     }
     if (timeouts.isTimeUp() && isLive()) {
       onTimeUp();
@@ -494,6 +529,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     if (markedDown || messenger.workers().isClosing()) {
       inbox.stopThrottling(true);
     }
+    calls.review(isLive(), link != null);
     backPressure.review(announceRoom);
     inbox.resume();
     if (phase == Phase.ENDED) {
@@ -541,10 +577,14 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
   }
 
   private boolean outlivesPeer() {
-    return status.policy().survivesRestart()
+    return (status.policy().survivesRestart() || status.isPersistent())
         && lossless
         && dialer != null
         && status.takesMessages();
+  }
+
+  private boolean persists() {
+    return status.isPersistent() && outlivesPeer();
   }
 
   private void endIfDrained() {
@@ -625,7 +665,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     dropLinks();
     timeouts.onEnded();
     status.onFailure(cause, true);
-    requests.failAll(cause);
+    calls.onSessionEnded(cause);
     if (lost != null) {
       lost.abandon();
     }
@@ -640,7 +680,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     if (outbox.isRingEmpty() && inbox.isSettled()) {
       events.finishAliases();
       table.onFinished(this);
-      events.emit(Dispatcher::onClosed);
+      events.onClosed();
       phase = Phase.FINISHED;
       connections.remove(this);
     }
@@ -651,6 +691,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     link = null;
     status.onLinkLost();
     outbox.onLinkLost();
+    calls.onLinkChanged();
     session.detach();
   }
 

@@ -1,7 +1,6 @@
 package org.cuttle.internal.connection;
 
 import java.io.IOException;
-import java.util.function.BiFunction;
 import java.util.function.Function;
 import org.cuttle.Connection;
 import org.cuttle.DataBuffer;
@@ -17,5 +16,10 @@ public record MessageHandles(
     Function<BorrowedMessage, Message> borrowed,
     Function<HeldMessage, RetainedMessage> retained,
     Function<DataBuffer, Block> blockOf,
-    BiFunction<Connection, String, IOException> failure,
-    Function<String, IOException> backPressure) {}
+    Failure failure,
+    Function<String, IOException> backPressure) {
+  /** Makes the exception for a request that its handler failed. */
+  public interface Failure {
+    IOException of(Connection peer, int code, String reason);
+  }
+}

@@ -28,8 +28,9 @@ final class MessageQueue {
   private static final int RUN_OVERHEAD_BYTES = 256;
 
   /**
-   * Small messages of one session, end to end. Each message counts against the window by itself.
-   * The run's memory is counted once, until its last message has left.
+   * Small messages of one session, end to end, and after each request its deadline. Each message
+   * counts against the window by itself. The run's memory is counted once, until its last message
+   * has left.
    */
   private static final class Run {
     Block block;
@@ -60,6 +61,7 @@ final class MessageQueue {
   private @Nullable Run lent;
 
   private int lentBytes;
+  private int lentKind;
   private @Nullable Run spare;
   private long added;
   private long removed;
@@ -131,13 +133,14 @@ final class MessageQueue {
   Message lend(BorrowedMessage view, MessageDescriptor descriptor) {
     Run run = (Run) entries.element();
     lentBytes = read(run, descriptor);
+    lentKind = descriptor.kind;
     lent = run;
     removed++;
     return view.open(replies, descriptor, run.window, run.epoch);
   }
 
   void endLoan() {
-    dropFirst(requireNonNull(lent), lentBytes);
+    dropFirst(requireNonNull(lent), lentKind, lentBytes);
     lent = null;
   }
 
@@ -146,7 +149,7 @@ final class MessageQueue {
     HeldMessage hold;
     if (entries.element() instanceof Run run) {
       hold = new HeldMessage(replies, run.epoch, peek(), run.window, pool);
-      dropFirst(run, unpacked.streamBytes());
+      dropFirst(run, unpacked.kind, unpacked.streamBytes());
     } else {
       hold = (HeldMessage) entries.remove();
       hold.setQueued(false);
@@ -160,22 +163,31 @@ final class MessageQueue {
     assert lent == null : "the oldest message is still being dispatched";
     int length = Bundle.readPrefix(header, run.block.bytes(), run.start);
     into.read(header, run.block.bytes(), run.start + Bundle.PREFIX_BYTES);
+    if (into.kind == Header.REQUEST) {
+      into.replyDeadlineNanos = run.block.bytes().getLong(run.start + length);
+    }
     return length;
+  }
+
+  private static int trailerBytes(int kind) {
+    return kind == Header.REQUEST ? Long.BYTES : 0;
   }
 
   private boolean pack(MessageDescriptor message, @Nullable ReceiveWindow window, int epoch) {
     int bytes = Bundle.PREFIX_BYTES + Header.idBytes(message.kind) + message.payloadBytes();
+    int packedBytes = bytes + trailerBytes(message.kind);
     Run run =
         entries.peekLast() instanceof Run last
                 && last.epoch == epoch
-                && last.end + bytes <= last.block.capacity()
+                && last.end + packedBytes <= last.block.capacity()
             ? last
             : null;
     int newMemory = 0;
     if (run == null) {
       Block block =
           HeldMessage.tryTake(
-              pool, Math.clamp(memoryBytes / 2, Math.max(bytes, MIN_RUN_BYTES), MAX_RUN_BYTES));
+              pool,
+              Math.clamp(memoryBytes / 2, Math.max(packedBytes, MIN_RUN_BYTES), MAX_RUN_BYTES));
       if (block == null) {
         return false;
       }
@@ -191,15 +203,18 @@ final class MessageQueue {
       memoryBytes += newMemory;
     }
     message.writeBundled(run.block.bytes(), run.end);
-    run.end += bytes;
+    if (message.kind == Header.REQUEST) {
+      run.block.bytes().putLong(run.end + bytes, message.replyDeadlineNanos);
+    }
+    run.end += packedBytes;
     if (window != null) {
       window.hold(bytes, newMemory);
     }
     return true;
   }
 
-  private void dropFirst(Run run, int bytes) {
-    run.start += bytes;
+  private void dropFirst(Run run, int kind, int bytes) {
+    run.start += bytes + trailerBytes(kind);
     int freed = run.start == run.end ? run.memoryBytes() : 0;
     if (freed > 0) {
       entries.remove();

@@ -5,6 +5,8 @@ import static java.util.Objects.requireNonNull;
 import java.util.function.Supplier;
 import org.cuttle.SendResult;
 import org.cuttle.internal.budget.SendShare;
+import org.cuttle.internal.frame.CallId;
+import org.cuttle.internal.frame.CallSignal;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Sizes;
 import org.cuttle.internal.link.SessionLink;
@@ -41,6 +43,7 @@ public final class Outbox implements Handoff.Taker {
   private final BlockedSenders blocked;
   private final BackPressure backPressure;
   private final Requests requests;
+  private final ServedCalls served;
   private final Timer expiry;
   private volatile Sizes limits;
   private @Nullable Session session;
@@ -63,7 +66,9 @@ public final class Outbox implements Handoff.Taker {
       QueuedBytes bytes,
       BlockedSenders blocked,
       BackPressure backPressure,
-      Requests requests) {
+      Requests requests,
+      ServedCalls served) {
+    this.served = served;
     this.messenger = messenger;
     this.worker = context.worker();
     this.handoffs = context.handoffs();
@@ -97,7 +102,9 @@ public final class Outbox implements Handoff.Taker {
     return admit(setDeadline(message), ANY_EPOCH, false);
   }
 
-  /** Offers a reply or a failure. A {@code forced} one is never pushed back. */
+  /**
+   * Offers an answer, a signal or a stream's message. A {@code forced} one is never pushed back.
+   */
   SendResult offerReply(MessageDescriptor reply, int requestEpoch, boolean forced) {
     checkSize(reply);
     return requestEpoch == status.epoch()
@@ -248,9 +255,13 @@ public final class Outbox implements Handoff.Taker {
     }
     session().enqueue(message);
     try {
-      counters.onSent(message.payloadBytes());
+      if (message.kind != Header.SIGNAL) {
+        counters.onSent(message.payloadBytes());
+      }
       if (request != null) {
         requests.register(request);
+      } else if (endsCall(message)) {
+        served.onAnswered(message.requestId);
       }
       expiry.fireBy(message.deadlineNanos);
       if (link != null) {
@@ -260,6 +271,14 @@ public final class Outbox implements Handoff.Taker {
       supervisor.onFailure(e);
     }
     return true;
+  }
+
+  private static boolean endsCall(MessageDescriptor message) {
+    return message.kind == Header.REPLY
+        || message.kind == Header.FAILURE
+        || (message.kind == Header.SIGNAL
+            && message.type == CallSignal.FINISH
+            && !CallId.has(message.requestId, CallId.FROM_CALLER));
   }
 
   private boolean tryEnqueue(MessageDescriptor message) {
@@ -326,14 +345,15 @@ public final class Outbox implements Handoff.Taker {
 
   private SendResult adopt(MessageDescriptor message, boolean forced) {
     if (message.tracker instanceof PendingRequest request) {
-      message.requestId = request.moveTo(requests);
+      request.moveTo(requests);
     }
     return admit(message, ANY_EPOCH, forced);
   }
 
+  /** A stream must have no gap, so its messages have no deadlines of their own. */
   private MessageDescriptor setDeadline(MessageDescriptor message) {
     message.deadlineNanos =
-        message.timeoutNanos == MessageDescriptor.NO_DEADLINE
+        message.timeoutNanos == MessageDescriptor.NO_DEADLINE || message.kind == Header.STREAM
             ? MessageDescriptor.NO_DEADLINE
             : messenger.clock().nanoTime() + message.timeoutNanos;
     return message;

@@ -2,8 +2,11 @@ package org.cuttle.internal.connection;
 
 import static java.util.Objects.requireNonNull;
 
+import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
 import org.cuttle.ReplyHandler;
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.call.NeverSent;
+import org.cuttle.internal.call.StreamEnd;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -11,10 +14,24 @@ import org.jspecify.annotations.Nullable;
  * handler. One with a handler is made and reused by the worker, and no other thread sees it.
  */
 final class PendingRequest {
+  private static final int QUEUED = 0;
+  private static final int STARTED = 1;
+  private static final int WITHDRAWN = 2;
+  private static final AtomicIntegerFieldUpdater<PendingRequest> STATE =
+      AtomicIntegerFieldUpdater.newUpdater(PendingRequest.class, "state");
   long timeoutNanos;
   long deadlineNanos;
   @Nullable ReplyFuture future;
   @Nullable ReplyHandler handler;
+
+  /** Set, beside the future, if the request opens a stream. */
+  @Nullable StreamEnd stream;
+
+  /** Which of the session's streams it went on. Only the worker may use it. */
+  int sessionStream;
+
+  /** It leaves QUEUED once, so a request that its caller was told is withdrawn can never start. */
+  private volatile int state;
 
   /** Whether the worker has finished with it. Only the worker may use it. */
   boolean forgotten;
@@ -41,6 +58,7 @@ final class PendingRequest {
     this.timeoutNanos = timeoutNanos;
     this.deadlineNanos = deadlineNanos;
     this.forgotten = false;
+    STATE.lazySet(this, QUEUED);
     return this;
   }
 
@@ -54,18 +72,42 @@ final class PendingRequest {
 
   /** Returns whether nobody wants its reply any more. */
   boolean isDone() {
-    return future != null ? future.isDone() : forgotten;
+    return state == WITHDRAWN || (future != null ? future.isDone() : forgotten);
   }
 
-  /** Passes from an alias to its original, before it is queued there. Returns its new id. */
-  synchronized long moveTo(Requests next) {
+  /** Returns whether it may leave. From then on the peer may have it. */
+  boolean tryStart() {
+    return tryToBecome(STARTED);
+  }
+
+  /** Returns whether it has not left, and now never will. */
+  boolean tryWithdraw() {
+    return tryToBecome(WITHDRAWN);
+  }
+
+  /** Withdraws it if that can be done, and then says so in {@code failure}. */
+  <T extends Exception> T withFate(T failure) {
+    return tryWithdraw() ? NeverSent.mark(failure) : failure;
+  }
+
+  /** One with a handler is the worker's alone, and so is spared the atomic step. */
+  private boolean tryToBecome(int next) {
+    if (future != null) {
+      STATE.compareAndSet(this, QUEUED, next);
+    } else if (state == QUEUED) {
+      STATE.lazySet(this, next);
+    }
+    return state == next;
+  }
+
+  /** Passes from an alias to its original, before it is queued there. */
+  synchronized void moveTo(Requests next) {
     if (counted) {
       owner().addCount(-1);
       next.addCount(1);
     }
     id = next.nextId();
     owner = next;
-    return id;
   }
 
   /**

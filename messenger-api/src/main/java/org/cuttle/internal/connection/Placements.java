@@ -8,6 +8,7 @@ import org.cuttle.DataBuffer;
 import org.cuttle.Placement;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Span;
+import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.Session;
@@ -37,13 +38,14 @@ final class Placements {
   /** Returns the place, with a reference for the caller, or null if there is none. */
   @Nullable Block place(MessageDescriptor message, int length) {
     if (Session.carriesReplies(message.stream)) {
-      PendingRequest request = requests.find(message.requestId);
+      PendingRequest request =
+          message.kind == Header.REPLY ? requests.find(message.requestId) : null;
       return request == null ? null : request.destinationFor(length);
     }
     if (placement == null) {
       return null;
     }
-    Span front = message.front;
+    Span front = message.frontAfterContext();
     ByteBuffer view =
         front
             .buffer()

@@ -1,11 +1,16 @@
 package org.cuttle.internal.connection;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.function.Supplier;
 import org.cuttle.Connection;
 import org.cuttle.Dispatcher;
 import org.cuttle.Message;
 import org.cuttle.SendResult;
+import org.cuttle.internal.call.StreamEnd;
 import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.ReceiveWindow;
+import org.jspecify.annotations.Nullable;
 
 /** What stands behind the application's {@link Message}. */
 public abstract sealed class ReceivedMessage permits BorrowedMessage, HeldMessage {
@@ -40,8 +45,12 @@ public abstract sealed class ReceivedMessage permits BorrowedMessage, HeldMessag
     return onAnswered(replies().replyInTurn(replyAddress(), reply));
   }
 
-  public final SendResult fail(String reason) {
-    return onAnswered(replies().fail(replyAddress(), descriptor().type, reason));
+  public final SendResult fail(int code, String reason) {
+    return onAnswered(replies().fail(replyAddress(), descriptor().type, code, reason));
+  }
+
+  public final StreamEnd acceptStream() {
+    return replies().acceptStream(replyAddress(), requireNonNull(window()));
   }
 
   /**
@@ -51,6 +60,9 @@ public abstract sealed class ReceivedMessage permits BorrowedMessage, HeldMessag
 
   /** Returns which of its connection's sessions it came on. */
   abstract int epoch();
+
+  /** Returns the window that it counts against, if any. */
+  abstract @Nullable ReceiveWindow window();
 
   /** Notes how an answer fared, and returns that. */
   SendResult onAnswered(SendResult result) {

@@ -7,6 +7,12 @@ public interface Redialer {
   /** The session has no link. */
   void redial();
 
+  /**
+   * Has the next redial wait as long as any does, since what ended the last session may well end
+   * the next.
+   */
+  void backOff();
+
   /** The session has a link, whichever end dialled it. */
   void onLinked(String scheme, Greeting peer);
 

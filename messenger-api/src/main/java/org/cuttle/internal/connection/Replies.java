@@ -1,16 +1,18 @@
 package org.cuttle.internal.connection;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
+import java.io.IOException;
 import java.util.function.Supplier;
 import org.cuttle.SendResult;
-import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.call.StreamEnd;
+import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.ReceiveWindow;
 import org.cuttle.internal.session.Session;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.worker.Worker;
+import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -18,7 +20,6 @@ import org.jspecify.annotations.Nullable;
  * may call it.
  */
 public final class Replies {
-  private static final int MAX_FAILURE_CHARS = 300;
 
   private final MessengerContext messenger;
   private final Worker worker;
@@ -26,6 +27,9 @@ public final class Replies {
   private final Supervisor supervisor;
   private final BlockedSenders blocked;
   private final Outbox outbox;
+  private final BackPressure backPressure;
+  private final ServedCalls served;
+  private final CallOutput output;
 
   /** Made when a reply is first pushed back. */
   private volatile @Nullable PushedBackReplies pushedBack;
@@ -36,13 +40,19 @@ public final class Replies {
       ConnectionStatus status,
       Supervisor supervisor,
       BlockedSenders blocked,
-      Outbox outbox) {
+      Outbox outbox,
+      BackPressure backPressure,
+      ServedCalls served,
+      CallOutput output) {
     this.messenger = messenger;
     this.worker = worker;
     this.status = status;
     this.supervisor = supervisor;
     this.blocked = blocked;
     this.outbox = outbox;
+    this.backPressure = backPressure;
+    this.served = served;
+    this.output = output;
   }
 
   /** Sends a reply that the application may give again if it is pushed back. */
@@ -65,13 +75,51 @@ public final class Replies {
   }
 
   /** Sends a failure, which is never pushed back. */
-  public SendResult fail(ReplyAddress to, int type, String reason) {
-    byte[] text = reason.substring(0, Math.min(reason.length(), MAX_FAILURE_CHARS)).getBytes(UTF_8);
-    MessageDescriptor failure = new MessageDescriptor();
-    failure.kind = Header.FAILURE;
-    failure.type = type;
-    failure.front.set(text, 0, text.length);
-    return onAnswered(to, offer(to, failure, true), PushedBackReplies.NO_RETRY);
+  public SendResult fail(ReplyAddress to, int type, int code, String reason) {
+    return onAnswered(
+        to,
+        offer(to, FailureBody.encode(type, code, reason, false), true),
+        PushedBackReplies.NO_RETRY);
+  }
+
+  public long nanosLeft(ReplyAddress call) {
+    return served.nanosLeft(call);
+  }
+
+  public boolean isCancelled(ReplyAddress call) {
+    return served.isCancelled(call);
+  }
+
+  public void onCancel(ReplyAddress call, Runnable listener) {
+    if (!served.onCancel(call, listener)) {
+      failAtLimit(call);
+    }
+  }
+
+  StreamEnd acceptStream(ReplyAddress call, ReceiveWindow window) {
+    StreamEnd stream =
+        served.accept(
+            call,
+            window,
+            output.routeOf(call.epoch(), call.stream(), CallId.numberOf(call.requestId())));
+    return stream != null
+        ? stream
+        : served.failedStream(
+            new IOException("Failed a call of " + status + ": " + failAtLimit(call)));
+  }
+
+  /**
+   * Turns away a request that has just arrived. A peer that leaves no room even for that learns
+   * when the session ends.
+   */
+  void refuse(MessageDescriptor request, String reason) {
+    if (backPressure.hasRoomToRefuse(request.stream)) {
+      var _ =
+          offer(
+              new ReplyAddress(status.epoch(), request),
+              FailureBody.encode(request.type, 0, reason, true),
+              true);
+    }
   }
 
   ConnectionStatus status() {
@@ -161,6 +209,16 @@ public final class Replies {
     messenger
         .warnings()
         .warn(Warning.REPLY_DROPPED, "Failed a request of " + status + ": " + reason + ".");
-    fail(to, 0, reason);
+    fail(to, 0, 0, reason);
+  }
+
+  private String failAtLimit(ReplyAddress call) {
+    String reason =
+        "maxPendingRequests is reached, at "
+            + messenger.settings().maxPendingRequests
+            + " open calls";
+    messenger.counters().addShared(Counter.REQUESTS_REFUSED, 1);
+    fail(call, 0, 0, reason);
+    return reason;
   }
 }

@@ -25,7 +25,8 @@ final class ReplyFuture extends CompletableFuture<RetainedMessage> {
 
   @Override
   public boolean cancel(boolean mayInterruptIfRunning) {
-    return completeExceptionally(new CancellationException()) || isCancelled();
+    return (!isDone() && completeExceptionally(request.withFate(new CancellationException())))
+        || isCancelled();
   }
 
   @Override
@@ -50,9 +51,11 @@ final class ReplyFuture extends CompletableFuture<RetainedMessage> {
     return super.get();
   }
 
-  void succeed(RetainedMessage reply) {
+  /** A stream's future, which the application never sees, gets no reply. */
+  @SuppressWarnings("NullAway")
+  void succeed(@Nullable RetainedMessage reply) {
     uncount();
-    if (!super.complete(reply)) {
+    if (!super.complete(reply) && reply != null) {
       reply.close();
     }
   }

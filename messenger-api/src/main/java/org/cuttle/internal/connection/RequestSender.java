@@ -13,6 +13,9 @@ import org.cuttle.ReplyHandler;
 import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.call.NeverSent;
+import org.cuttle.internal.call.StreamEnd;
+import org.cuttle.internal.call.StreamHost;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Watchdog;
 import org.cuttle.internal.session.MessageDescriptor;
@@ -21,7 +24,11 @@ import org.jspecify.annotations.Nullable;
 
 /** Starts a connection's requests, on the caller's thread. Any thread may call it. */
 public final class RequestSender {
+  /** The caller's end of a stream, and what cancels its call. */
+  public record Opened(StreamEnd stream, Runnable cancel) {}
+
   private final MessengerContext messenger;
+  private final StreamHost streams;
   private final ConnectionStatus status;
   private final Requests requests;
   private final Outbox outbox;
@@ -32,7 +39,9 @@ public final class RequestSender {
       ConnectionStatus status,
       Requests requests,
       Outbox outbox,
-      MessageHandles handles) {
+      MessageHandles handles,
+      StreamHost streams) {
+    this.streams = streams;
     this.backPressure = handles.backPressure();
     this.messenger = messenger;
     this.status = status;
@@ -84,13 +93,7 @@ public final class RequestSender {
       int stream, Supplier<MessageDescriptor> message, long timeoutNanos)
       throws IOException, TimeoutException, InterruptedException {
     PendingRequest request = newRequest(timeoutNanos, true);
-    SendResult result = SendResult.CLOSED;
-    try {
-      result = outbox.offerWithin(stream, timeoutNanos, () -> offer(message.get(), request));
-    } finally {
-      undoUnless(result, request);
-    }
-    ReplyFuture future = checkAccepted(result, request);
+    ReplyFuture future = offerWithin(stream, message, request);
     try {
       return await(request, future);
     } catch (InterruptedException e) {
@@ -106,11 +109,65 @@ public final class RequestSender {
     }
   }
 
+  /** Sends a request that opens a stream. */
+  public Opened open(MessageDescriptor message, long timeoutNanos) {
+    StreamEnd end = new StreamEnd(streams);
+    try {
+      PendingRequest request = newRequest(timeoutNanos, true);
+      request.stream = end;
+      SendResult result = SendResult.CLOSED;
+      try {
+        result = offer(message, request);
+      } finally {
+        undoUnless(result, request);
+      }
+      return opened(end, checkAccepted(result, request));
+    } catch (IOException refusal) {
+      return opened(end, CompletableFuture.failedFuture(refusal));
+    }
+  }
+
+  /** As {@link #open}, waiting for room. The message is asked for anew at each try. */
+  public Opened openWithin(int stream, Supplier<MessageDescriptor> message, long timeoutNanos)
+      throws InterruptedException {
+    StreamEnd end = new StreamEnd(streams);
+    try {
+      PendingRequest request = newRequest(timeoutNanos, true);
+      request.stream = end;
+      return opened(end, offerWithin(stream, message, request));
+    } catch (IOException refusal) {
+      return opened(end, CompletableFuture.failedFuture(refusal));
+    }
+  }
+
   public int pendingCount() {
     return requests.count();
   }
 
+  /** Only closing a stream cancels its future, and that has ended the stream already. */
+  private static Opened opened(StreamEnd stream, CompletableFuture<RetainedMessage> outcome) {
+    var _ = outcome.whenComplete((_, failure) -> stream.end((Exception) failure));
+    return new Opened(stream, () -> outcome.cancel(false));
+  }
+
+  private ReplyFuture offerWithin(
+      int stream, Supplier<MessageDescriptor> message, PendingRequest request)
+      throws IOException, InterruptedException {
+    SendResult result = SendResult.CLOSED;
+    try {
+      result =
+          outbox.offerWithin(stream, request.timeoutNanos, () -> offer(message.get(), request));
+    } finally {
+      undoUnless(result, request);
+    }
+    return checkAccepted(result, request);
+  }
+
   private PendingRequest newRequest(long timeoutNanos, boolean awaited) throws IOException {
+    IOException refusal = status.isOpen() ? requests.refusal() : null;
+    if (refusal != null) {
+      throw refusal;
+    }
     PendingRequest request =
         new PendingRequest()
             .reset(requests, timeoutNanos, messenger.clock().nanoTime() + timeoutNanos);
@@ -128,7 +185,7 @@ public final class RequestSender {
 
   private SendResult offer(MessageDescriptor message, PendingRequest request) {
     message.tracker = request;
-    message.requestId = request.id();
+
     return outbox.offer(message);
   }
 
@@ -150,7 +207,9 @@ public final class RequestSender {
   private ReplyFuture checkAccepted(SendResult result, PendingRequest request) throws IOException {
     return switch (result) {
       case ACCEPTED -> requireNonNull(request.future);
-      case CLOSED -> throw new IOException("Cannot send a request to " + status + ": it is closed");
+      case CLOSED ->
+          throw NeverSent.mark(
+              new IOException("Cannot send a request to " + status + ": it is closed"));
       case BACK_PRESSURED ->
           throw backPressure.apply("Cannot send a request to " + status + ": its queue is full");
     };

@@ -10,9 +10,12 @@ import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import org.agrona.collections.Long2ObjectHashMap;
+import org.agrona.collections.LongArrayQueue;
 import org.cuttle.Message;
 import org.cuttle.ReplyHandler;
 import org.cuttle.RetainedMessage;
+import org.cuttle.internal.call.NeverSent;
+import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.runtime.DispatchExecutor;
 import org.cuttle.internal.runtime.MessengerContext;
@@ -55,6 +58,12 @@ final class Requests {
   private long nextSearchNanos;
   private int withdrawals;
 
+  /** The numbers of requests that were given up after they had left, until the peer is told. */
+  private @Nullable LongArrayQueue cancelled;
+
+  /** Why the peer takes no new requests in this session, if it does not. */
+  private volatile @Nullable String refusal;
+
   Requests(
       MessengerContext messenger,
       Worker worker,
@@ -68,13 +77,21 @@ final class Requests {
     this.executor = messenger.executor();
     this.status = status;
     this.supervisor = supervisor;
-    this.timer = supervisor.newTimer(this::timeOutOverdue);
+    this.timer = supervisor.newTimer(this::failOverdue);
   }
 
   // Any thread may call these.
 
   long nextId() {
-    return lastId.incrementAndGet();
+    return CallId.numberOf(lastId.incrementAndGet());
+  }
+
+  /** Returns the failure for a new request, if the peer has said that it takes none. */
+  @Nullable IOException refusal() {
+    String reason = refusal;
+    return reason == null
+        ? null
+        : NeverSent.mark(new IOException("Cannot send a request to " + status + ": " + reason));
   }
 
   /** Changes the count that maxPendingRequests limits, and returns it. */
@@ -99,6 +116,7 @@ final class Requests {
             request.owner().postWithdrawal(request);
             return;
           }
+          giveUp(request);
           forget(request);
           if (++withdrawals == WITHDRAWALS_BETWEEN_PURGES) {
             supervisor.requestReview();
@@ -107,12 +125,13 @@ final class Requests {
   }
 
   TimeoutException timeoutOf(PendingRequest request) {
-    return new TimeoutException(
-        "No reply from "
-            + status
-            + " in "
-            + TimeUnit.NANOSECONDS.toMillis(request.timeoutNanos)
-            + " ms");
+    return request.withFate(
+        new TimeoutException(
+            "No reply from "
+                + status
+                + " in "
+                + TimeUnit.NANOSECONDS.toMillis(request.timeoutNanos)
+                + " ms"));
   }
 
   // The rest is for the worker alone.
@@ -149,7 +168,6 @@ final class Requests {
     request.reset(this, message.replyTimeoutNanos, message.replyDeadlineNanos).handler =
         (ReplyHandler) message.tracker;
     message.tracker = request;
-    message.requestId = request.id();
     return request;
   }
 
@@ -158,10 +176,19 @@ final class Requests {
    * it needs no tracker, and can share a bundle.
    */
   void prepare(MessageDescriptor message, PendingRequest request, boolean leavesAtOnce) {
+    long left = Math.min(request.timeoutNanos, request.deadlineNanos - worker.nowNanos());
+    message.requestId =
+        CallId.withNanos(request.id() | (message.requestId & CallId.FEATURES), left);
+    message.replyDeadlineNanos = request.deadlineNanos;
+    request.sessionStream = message.stream;
+    if (refusal != null) {
+      request.tryWithdraw();
+    }
     if (leavesAtOnce
         && message.deadlineNanos == MessageDescriptor.NO_DEADLINE
         && !request.isDone()
-        && worker.nowNanos() < request.deadlineNanos) {
+        && left > 0
+        && request.tryStart()) {
       message.tracker = null;
     } else {
       message.deadlineNanos = Math.min(message.deadlineNanos, request.deadlineNanos);
@@ -181,15 +208,34 @@ final class Requests {
     if (request.handler != null) {
       request.count();
     }
-    timer.fireBy(Math.max(request.deadlineNanos, nextSearchNanos));
+    timer.fireBy(
+        refusal != null ? worker.nowNanos() : Math.max(request.deadlineNanos, nextSearchNanos));
+  }
+
+  /** Returns the number of a request whose handler should hear that it was cancelled, or -1. */
+  long pollCancelled() {
+    return cancelled == null ? -1 : cancelled.pollLong();
+  }
+
+  /**
+   * Fails the requests that have not left, and all later ones of this session. Returns false if
+   * that was so before.
+   */
+  boolean refuseFromNowOn(String reason) {
+    boolean isNew = refusal == null;
+    refusal = reason;
+    if (isNew && byId != null) {
+      failOverdue();
+    }
+    return isNew;
   }
 
   /** Returns null if nobody is waiting for that reply any more. */
   @Nullable PendingRequest find(long id) {
-    return byId == null ? null : byId.get(id);
+    return byId == null ? null : byId.get(CallId.numberOf(id));
   }
 
-  void succeed(PendingRequest request, RetainedMessage reply) {
+  void succeed(PendingRequest request, @Nullable RetainedMessage reply) {
     ReplyFuture future = requireNonNull(request.future);
     forget(request);
     complete(future, () -> future.succeed(reply));
@@ -232,35 +278,69 @@ final class Requests {
     recycleIfUnused(request);
   }
 
-  /** The request was dropped before it started. */
+  /** The request was dropped from the queue. It may have left once, on a link that then broke. */
   void onUndelivered(PendingRequest request) {
     onUntracked(request);
-    if (!request.forgotten) {
-      fail(
-          request,
-          worker.nowNanos() >= request.deadlineNanos
-              ? timeoutOf(request)
-              : new IOException("The request to " + status + " was never sent"));
+    if (request.forgotten) {
+      return;
     }
+    boolean refusesStreams =
+        request.stream != null && status.transport() != null && !status.peerTakesCalls();
+    IOException refused = request.tryWithdraw() ? refusal() : null;
+    fail(
+        request,
+        refused != null
+            ? refused
+            : worker.nowNanos() >= request.deadlineNanos
+                ? timeoutOf(request)
+                : request.withFate(
+                    new IOException(
+                        refusesStreams
+                            ? "Cannot open a stream to "
+                                + status
+                                + ": it runs release 0.1.0, which has none"
+                            : "The request to " + status + " was never sent")));
+  }
+
+  void onSessionEnded(IOException cause) {
+    refusal = null;
+    cancelled = null;
+    failAll(cause);
   }
 
   void failAll(IOException cause) {
     timer.cancel();
     if (byId != null) {
-      new ArrayList<>(byId.values()).forEach(request -> fail(request, cause));
+      new ArrayList<>(byId.values())
+          .forEach(
+              request -> fail(request, request.tryWithdraw() ? NeverSent.copyOf(cause) : cause));
     }
   }
 
-  private void timeOutOverdue() {
+  /** A request that the peer would refuse is overdue at once. */
+  private void failOverdue() {
     long now = worker.nowNanos();
     List<PendingRequest> waiting = new ArrayList<>(requireNonNull(byId).values());
     nextSearchNanos = now + waiting.size() * SEARCH_GRAIN_NANOS;
     for (PendingRequest request : waiting) {
-      if (now >= request.deadlineNanos) {
+      if (refusal != null && request.tryWithdraw()) {
+        fail(request, requireNonNull(refusal()));
+        withdrawals = WITHDRAWALS_BETWEEN_PURGES;
+      } else if (now >= request.deadlineNanos) {
+        giveUp(request);
         fail(request, timeoutOf(request));
       } else {
         timer.fireBy(Math.max(request.deadlineNanos, nextSearchNanos));
       }
+    }
+  }
+
+  /** Has the peer told, if it may have the request. */
+  private void giveUp(PendingRequest request) {
+    if (!request.forgotten && !request.tryWithdraw() && status.peerTakesCalls()) {
+      cancelled = cancelled == null ? new LongArrayQueue(-1) : cancelled;
+      cancelled.addLong(request.id());
+      supervisor.requestReview();
     }
   }
 
@@ -291,7 +371,7 @@ final class Requests {
       request.uncount();
       recycleIfUnused(request);
     }
-    if (!status.isOpen()) {
+    if (!status.isOpen() || refusal != null) {
       supervisor.requestReview();
     }
     return true;

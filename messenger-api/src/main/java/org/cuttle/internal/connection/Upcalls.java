@@ -11,6 +11,7 @@ import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
+import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
 
@@ -24,12 +25,15 @@ final class Upcalls {
   private final ConnectionStatus status;
   private final Supervisor supervisor;
   private final MessageHandles handles;
+  private final ServedCalls served;
 
   Upcalls(
       MessengerContext messenger,
       ConnectionStatus status,
       Supervisor supervisor,
-      MessageHandles handles) {
+      MessageHandles handles,
+      ServedCalls served) {
+    this.served = served;
     this.dispatcher = messenger.settings().dispatcher;
     this.warnings = messenger.warnings();
     this.status = status;
@@ -37,7 +41,12 @@ final class Upcalls {
     this.handles = handles;
   }
 
-  void dispatch(Message handle, ReceivedMessage message) {
+  /** Dispatches a message, unless it is a request that nobody is waiting for. */
+  void dispatch(Message handle, ReceivedMessage message, boolean hasWaited) {
+    MessageDescriptor contents = message.descriptor();
+    if (contents.kind == Header.REQUEST && served.skips(contents, message.epoch(), hasWaited)) {
+      return;
+    }
     try {
       dispatcher.onMessage(status.handle(), handle);
     } catch (Throwable e) {
@@ -51,7 +60,7 @@ final class Upcalls {
   void dispatch(HeldMessage message) {
     message.setInCallback(true);
     try (RetainedMessage handle = handles.retained().apply(message)) {
-      dispatch(handle, message);
+      dispatch(handle, message, true);
     } catch (IllegalStateException closedByTheHandler) {
       logFailure(closedByTheHandler);
     } finally {
@@ -94,7 +103,7 @@ final class Upcalls {
   private void failIfRequest(ReceivedMessage message, Throwable thrown) {
     try {
       if (message.descriptor().kind == Header.REQUEST) {
-        message.fail(thrown.toString());
+        message.fail(0, thrown.toString());
       }
     } catch (Throwable e) {
       supervisor.onFailureElsewhere(e);

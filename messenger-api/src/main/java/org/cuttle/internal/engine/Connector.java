@@ -118,6 +118,9 @@ public final class Connector {
     }
     List<Connection> handles = lanes.stream().map(ConnectionStatus::handle).toList();
     lanes.forEach(each -> each.setLanes(handles));
+    if (policy.isPersistent() && !full) {
+      lanes.forEach(ConnectionStatus::makePersistent);
+    }
     for (Lifecycle each : fresh) {
       each.supervisor().post(full ? refusal(each, most) : each::dial);
     }

@@ -100,6 +100,12 @@ public final class Engine {
     return worker.worker().step(failureHandler(worker));
   }
 
+  public void beginDrain(long timeoutNanos) {
+    if (context.workers().markDraining()) {
+      new Drain(this, timeoutNanos).begin();
+    }
+  }
+
   public void beginClose() {
     if (connector.close()) {
       groups.leaveAll();
@@ -107,10 +113,16 @@ public final class Engine {
     }
   }
 
-  /** Waits for the workers and the last callbacks, unless the caller is one of those. */
-  public void awaitClosed(Runner runner) {
+  /**
+   * Waits for the workers and the last callbacks, unless the caller is one of those. The close may
+   * take {@code drainNanos} to begin.
+   */
+  public void awaitClosed(Runner runner, long drainNanos) {
     DispatchExecutor executor = context.executor();
-    if ((executor == null || !executor.isCurrent()) && runner.awaitStopped() && executor != null) {
+    if ((executor == null || !executor.isCurrent())
+        && runner.awaitStopped(
+            drainNanos + context.settings().closeNanos + Runner.STOP_MARGIN_NANOS)
+        && executor != null) {
       Waits.uninterruptibly(context.settings().closeNanos, executor::awaitIdle);
     }
   }

@@ -46,11 +46,11 @@ public final class PolledWorker implements Runner {
   }
 
   @Override
-  public boolean awaitStopped() {
+  public boolean awaitStopped(long timeoutNanos) {
     clock.onClosing();
     if (!worker.tryClaim()) {
       Waits.uninterruptibly(
-          engine.context().settings().closeNanos + STOP_MARGIN_NANOS,
+          timeoutNanos,
           nanos -> {
             var _ = stopped.await(nanos, TimeUnit.NANOSECONDS);
           });

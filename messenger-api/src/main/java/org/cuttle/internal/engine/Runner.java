@@ -12,5 +12,5 @@ public sealed interface Runner permits WorkerThreads, PolledWorker {
    * Waits for the workers of a closing engine to stop. Returns false at once if the caller is in
    * one of their callbacks.
    */
-  boolean awaitStopped();
+  boolean awaitStopped(long timeoutNanos);
 }

@@ -63,14 +63,12 @@ public final class WorkerThreads implements Runner {
   }
 
   @Override
-  public boolean awaitStopped() {
+  public boolean awaitStopped(long timeoutNanos) {
     if (context.workers().isCurrent()) {
       return false;
     }
     for (Thread thread : threads) {
-      Waits.uninterruptibly(
-          context.settings().closeNanos + STOP_MARGIN_NANOS,
-          nanos -> thread.join(Duration.ofNanos(nanos)));
+      Waits.uninterruptibly(timeoutNanos, nanos -> thread.join(Duration.ofNanos(nanos)));
       if (thread.isAlive()) {
         context
             .warnings()

@@ -27,13 +27,23 @@ public final class Bundle {
     return PREFIX_BYTES + header.frontLength + header.dataLength;
   }
 
+  /** Returns how much of a peer's bundle is its messages' data. It overwrites {@code scratch}. */
+  public static int dataBytes(Header scratch, ByteBuffer bytes, int start, int end)
+      throws ProtocolException {
+    int sum = 0;
+    for (int at = start; at < end; sum += scratch.dataLength) {
+      at += readChecked(scratch, bytes, at, end);
+    }
+    return sum;
+  }
+
   /** As {@link #readPrefix}, for a peer's bundle that ends at {@code end}. */
   public static int readChecked(Header header, ByteBuffer bytes, int at, int end)
       throws ProtocolException {
     if (end - at >= PREFIX_BYTES) {
       int length = readPrefix(header, bytes, at);
       if (header.kind >= Header.MESSAGE
-          && header.kind <= Header.FAILURE
+          && header.kind <= Header.SIGNAL
           && header.frontLength >= Header.idBytes(header.kind)
           && header.dataLength >= 0
           && header.dataLength <= MAX_MESSAGE_BYTES

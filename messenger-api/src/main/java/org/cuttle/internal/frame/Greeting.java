@@ -64,8 +64,11 @@ public record Greeting(
   /** Feature: the greeting ends with a list of devices. It is set only if there are any. */
   private static final long LISTS_DEVICES = 2;
 
+  /** Feature: STREAM and SIGNAL, and requests that open a stream or have a context. */
+  public static final long CALLS = 4;
+
   /** All that this build understands. */
-  public static final long FEATURES = ELASTIC_WINDOWS;
+  public static final long FEATURES = ELASTIC_WINDOWS | CALLS;
 
   public boolean supports(long feature) {
     return (features & feature) != 0;

@@ -24,6 +24,8 @@ public final class Header {
   public static final int REQUEST = 0xCC;
   public static final int REPLY = 0xCD;
   public static final int FAILURE = 0xCE;
+  public static final int STREAM = 0xCF;
+  public static final int SIGNAL = 0xD0;
 
   /** Flag: the message's data follows in FRAGMENT frames. */
   public static final int FRAGMENTED = 0x10;
@@ -58,7 +60,7 @@ public final class Header {
   public int dataChecksum;
 
   public static boolean isKind(int firstByte) {
-    return (firstByte >= HELLO && firstByte <= FAILURE)
+    return (firstByte >= HELLO && firstByte <= SIGNAL)
         || firstByte == RECALL
         || firstByte == DEMAND;
   }

@@ -31,6 +31,7 @@ import org.jspecify.annotations.Nullable;
 final class Dialer implements Redialer, Race.Listener {
   private static final long FIRST_BACKOFF_NANOS = 5_000_000;
   private static final long MAX_BACKOFF_NANOS = 2_000_000_000;
+  private static final int MAX_DOUBLINGS = 20;
 
   /** A lossy connection retries a handshake that broke midway, but only so often. */
   private static final int MAX_LOSSY_ROUNDS = 8;
@@ -93,6 +94,11 @@ final class Dialer implements Redialer, Race.Listener {
   }
 
   @Override
+  public void backOff() {
+    failedRounds = MAX_DOUBLINGS;
+  }
+
+  @Override
   public void stop() {
     round++;
     timer.cancel();
@@ -151,7 +157,7 @@ final class Dialer implements Redialer, Race.Listener {
       failedRounds = 0; // It is there, so the new session need not back off.
       lifecycle.onRemoteReset();
     } else {
-      lifecycle.onDialFailed(cause, true);
+      retryLater(cause, Setback.FINAL);
     }
   }
 
@@ -273,8 +279,11 @@ final class Dialer implements Redialer, Race.Listener {
     return devices;
   }
 
+  /** A session is always dialled for before it times out. */
   private long backoffNanos() {
-    long ceiling = Math.min(FIRST_BACKOFF_NANOS << Math.min(failedRounds, 20), MAX_BACKOFF_NANOS);
+    long most =
+        Math.clamp(messenger.settings().sessionNanos / 2, FIRST_BACKOFF_NANOS, MAX_BACKOFF_NANOS);
+    long ceiling = Math.min(FIRST_BACKOFF_NANOS << Math.min(failedRounds, MAX_DOUBLINGS), most);
     return messenger.jitter().nextLong(ceiling / 4, ceiling);
   }
 

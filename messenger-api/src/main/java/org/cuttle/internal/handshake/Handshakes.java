@@ -100,7 +100,7 @@ public final class Handshakes {
   public Greeting greeting(Token token, int flags, int lane) {
     Settings settings = messenger.settings();
     return new Greeting(
-        Greeting.FEATURES,
+        settings.features,
         messenger.instance(),
         token,
         flags,

@@ -115,11 +115,12 @@ final class SessionRequest {
 
   private @Nullable Refusal vetNew() {
     int most = messenger.settings().maxConnections;
-    if (hello.has(Greeting.RESUMING)) {
-      return new Refusal(Refusal.UNKNOWN_SESSION, "it does not know the session");
-    }
+    // This comes first, since a remote reset would tell the dialler that this end is back.
     if (messenger.workers().isClosing()) {
       return new Refusal(Refusal.BUSY, "it is shutting down");
+    }
+    if (hello.has(Greeting.RESUMING)) {
+      return new Refusal(Refusal.UNKNOWN_SESSION, "it does not know the session");
     }
     if (table.isFull(most)) {
       return new Refusal(Refusal.FULL, "maxConnections is reached, at " + most);

@@ -12,6 +12,7 @@ public final class Workers {
   private final String name;
   private final List<Worker> all;
   private final AtomicInteger next = new AtomicInteger();
+  private volatile boolean draining;
   private volatile boolean closing;
 
   public Workers(String name, List<Worker> all) {
@@ -45,6 +46,17 @@ public final class Workers {
     if (closing) {
       throw new IllegalStateException("The messenger '" + name + "' is closed");
     }
+  }
+
+  public boolean isDraining() {
+    return draining;
+  }
+
+  /** Returns false if that was done before. */
+  public synchronized boolean markDraining() {
+    boolean was = draining;
+    draining = true;
+    return !was;
   }
 
   public boolean isClosing() {

@@ -29,6 +29,12 @@ final class Entry implements Loan {
   @Nullable Object tracker;
   long deadlineNanos;
 
+  /** Whether it is a request with a frame of its own. If so, the next two are set. */
+  boolean isRequest;
+
+  long requestId;
+  long replyDeadlineNanos;
+
   /** The message's data length, wherever the data lies. 0 in a run. */
   int messageDataBytes;
 

@@ -1,8 +1,12 @@
 package org.cuttle.internal.session;
 
+import java.net.ProtocolException;
 import java.nio.ByteBuffer;
+import java.util.Map;
 import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.frame.Bundle;
+import org.cuttle.internal.frame.CallContext;
+import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
@@ -25,9 +29,10 @@ public final class MessageDescriptor {
   /** Outbound: the time past which it is not started. */
   public long deadlineNanos = NO_DEADLINE;
 
-  /** For a request whose tracker is its handler: how long its reply may take, and until when. */
+  /** For a request whose tracker is its handler: how long its reply may take. */
   public long replyTimeoutNanos;
 
+  /** For a request, at either end: until when its caller waits, on this end's clock. */
   public long replyDeadlineNanos;
 
   /** Outbound: handed back with the message's fate. */
@@ -38,6 +43,24 @@ public final class MessageDescriptor {
 
   public int payloadBytes() {
     return front.length() + data.length();
+  }
+
+  public boolean hasContext() {
+    return kind == Header.REQUEST && CallId.has(requestId, CallId.HAS_CONTEXT);
+  }
+
+  /** Returns the context of a request that has arrived. */
+  public Map<String, String> context() throws ProtocolException {
+    return hasContext()
+        ? CallContext.decode(front.buffer(), front.offset(), front.length())
+        : Map.of();
+  }
+
+  /** Returns the application's part of a front that has arrived. */
+  public Span frontAfterContext() {
+    return hasContext()
+        ? front.after(CallContext.lengthOf(front.buffer(), front.offset(), front.length()))
+        : front;
   }
 
   /** Returns whether it goes in a bundle: it is small, and need never be told apart. */

@@ -24,4 +24,10 @@ public interface SendListener {
 
   /** Returns whether the message with this tracker is no longer wanted. */
   boolean isWithdrawn(Object tracker);
+
+  /**
+   * The message with this tracker is about to leave, and cannot then be dropped. Returns false if
+   * it has just been withdrawn.
+   */
+  boolean tryStart(Object tracker);
 }

@@ -6,6 +6,8 @@ import java.nio.ByteBuffer;
 import org.cuttle.internal.budget.SendShare;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Span;
+import org.cuttle.internal.frame.CallContext;
+import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
@@ -84,6 +86,9 @@ final class SendQueue {
     entry.fragmented = !fits;
     entry.messageFrontBytes = message.front.length();
     entry.messageDataBytes = message.data.length();
+    entry.isRequest = message.kind == Header.REQUEST;
+    entry.requestId = message.requestId;
+    entry.replyDeadlineNanos = message.replyDeadlineNanos;
     try {
       encodeFrame(message, entry.frames(), entry.start, inline, !fits);
       if (!inline) {
@@ -95,6 +100,30 @@ final class SendQueue {
     }
     link(entry);
     return inline || source == null ? message.data.bytesCopied() : 0;
+  }
+
+  /**
+   * Gives a request that is not on a link another id. If that has no context, this removes the
+   * request's. Returns how many bytes that saved.
+   */
+  int rewrite(Entry request, long id) {
+    ByteBuffer view = workspace.view(request.frames());
+    Header header = workspace.header;
+    header.read(view, request.start);
+    int saved =
+        CallId.has(request.requestId & ~id, CallId.HAS_CONTEXT)
+            ? CallContext.lengthOf(
+                view, request.start + Header.BYTES + Long.BYTES, request.messageFrontBytes)
+            : 0;
+    request.start += saved;
+    request.messageFrontBytes -= saved;
+    request.requestId = id;
+    int frontAt = request.start + Header.BYTES;
+    view.putLong(frontAt, id);
+    header.frontLength -= saved;
+    header.frontChecksum = workspace.checksum.of(view, frontAt, header.frontLength);
+    header.write(view, request.start, workspace.checksum);
+    return saved;
   }
 
   /** Unlinks the entry after {@code previous}, or the head. The caller recycles it. */
@@ -184,6 +213,7 @@ final class SendQueue {
     entry.messageDataBytes = 0;
     entry.tracker = message.tracker;
     entry.deadlineNanos = message.deadlineNanos;
+    entry.isRequest = false;
     return entry;
   }
 

@@ -9,6 +9,7 @@ import java.util.function.Consumer;
 import org.agrona.collections.MutableInteger;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.Bundle;
+import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
@@ -66,6 +67,9 @@ final class SendStream {
   /** Whether the peer takes DEMAND. If not, it keeps its window wide enough for any whole frame. */
   private boolean mayDemand;
 
+  /** Whether the peer takes streams and contexts. */
+  private boolean peerTakesCalls;
+
   /** The limit that was last asked for, or 0. */
   private long demanded;
 
@@ -117,8 +121,10 @@ final class SendStream {
     enqueued += bytes;
   }
 
-  boolean hasRoomWithin(int bytes, int quantum) {
-    return enqueued + bytes <= Math.min(limit, committed + quantum);
+  /** Returns whether a request could leave within a quantum, and as it is. */
+  boolean mayLeaveWithin(MessageDescriptor request, int quantum) {
+    return enqueued + request.streamBytes() <= Math.min(limit, committed + quantum)
+        && (peerTakesCalls || !CallId.has(request.requestId, CallId.FEATURES));
   }
 
   boolean isEmpty() {
@@ -206,12 +212,12 @@ final class SendStream {
         cancel(entry);
       } else if (entry.fragmented && cursorOffset > 0) {
         commitFragment(gather, entry, quantum, maxInFlightBytes);
-        if (cursorOffset < entry.streamBytes()) {
+        if (cursorOffset < entry.streamBytes() && !entry.cancelled) {
           // A gathering write has one view of each block, so the next fragment goes in the next
           // round.
           break;
         }
-      } else if (!commitFrames(gather, entry)) {
+      } else if (!commitFrames(gather, entry, nowNanos)) {
         demand(gather, entry);
         break;
       }
@@ -254,6 +260,7 @@ final class SendStream {
   void resume(long received, long newLimit, Greeting peer) throws ProtocolException {
     peerLimits = peer.sizes();
     mayDemand = peer.supports(Greeting.ELASTIC_WINDOWS);
+    peerTakesCalls = peer.supports(Greeting.CALLS);
     limit = 0; // Credit lasts no longer than its link.
     demanded = 0;
     returned = 0;
@@ -275,7 +282,10 @@ final class SendStream {
     earliestDeadlineNanos = head == null ? MessageDescriptor.NO_DEADLINE : 0;
   }
 
-  /** Drops the messages that have not started and are expired, withdrawn or too large. */
+  /**
+   * Drops the messages that have not started and are expired, withdrawn or more than the peer
+   * takes.
+   */
   void dropUnwanted(long nowNanos) {
     if (cursor != null && awaitsData(cursor) && isUnwanted(cursor, nowNanos)) {
       cancel(cursor);
@@ -358,13 +368,44 @@ final class SendStream {
     return !entry.run
         && !entry.cancelled
         && (nowNanos >= entry.deadlineNanos
-            || (peerLimits != null
-                && !peerLimits.allow(entry.messageFrontBytes, entry.messageDataBytes))
+            || (peerLimits != null && !peerTakes(entry, peerLimits))
             || (entry.tracker != null && listener.isWithdrawn(entry.tracker)));
   }
 
-  /** Commits one frame: a bundle of the rest of a run, or a message's first frame. */
-  private boolean commitFrames(GatherList gather, Entry entry) {
+  private boolean peerTakes(Entry entry, Sizes limits) {
+    return limits.allow(entry.messageFrontBytes, entry.messageDataBytes)
+        && (peerTakesCalls
+            || !entry.isRequest
+            || !CallId.has(entry.requestId, CallId.OPENS_STREAM));
+  }
+
+  private boolean tryStart(Entry entry) {
+    return entry.tracker == null || listener.tryStart(entry.tracker);
+  }
+
+  /**
+   * A request says how much time is left when it leaves, and has a context only for a peer that
+   * takes one.
+   */
+  private void bringUpToDate(Entry request, long nowNanos) {
+    long left = Math.min(request.replyDeadlineNanos - nowNanos, CallId.nanosOf(request.requestId));
+    long updated =
+        CallId.withNanos(request.requestId, left) & (peerTakesCalls ? -1 : ~CallId.HAS_CONTEXT);
+    int saved = updated == request.requestId ? 0 : queue.rewrite(request, updated);
+    if (saved > 0) {
+      enqueued -= saved;
+      listener.onDequeued(id, saved);
+    }
+  }
+
+  /**
+   * Commits one frame: a bundle of the rest of a run, or a message's first frame. Returns false if
+   * the window has no room for it.
+   */
+  private boolean commitFrames(GatherList gather, Entry entry, long nowNanos) {
+    if (entry.isRequest) {
+      bringUpToDate(entry, nowNanos);
+    }
     Block lent = entry.fragmented ? null : entry.data;
     int from = entry.start + cursorOffset;
     int bytes = entry.end - from;
@@ -375,6 +416,9 @@ final class SendStream {
       if (bytes == 0) {
         return false;
       }
+    }
+    if (!entry.run && !entry.fragmented && !tryStart(entry)) {
+      return true; // The next step drops it.
     }
     if (entry.run) {
       int checksum = workspace.checksum.of(workspace.view(entry.frames()), from, bytes);
@@ -408,6 +452,10 @@ final class SendStream {
       byte _ = data.bytes().get(entry.dataOffset);
     }
     int from = cursorOffset - entry.frameBytes();
+    if (from == 0 && !tryStart(entry)) {
+      cancel(entry);
+      return;
+    }
     int bytes = Math.min(left, quantum);
     int unsummed = from + bytes - entry.checksummedBytes;
     if (unsummed > 0) {

@@ -130,7 +130,8 @@ public final class Session implements FrameSink, FragmentSink {
   public void enqueue(MessageDescriptor message) {
     outbound[message.stream].enqueue(message, linked);
     mayHaveData |= 1 << message.stream;
-    everUsed |= 1 << message.stream;
+    // Signals are too few to be worth slowing the lower priorities for.
+    everUsed |= message.kind == Header.SIGNAL ? 0 : 1 << message.stream;
   }
 
   /** Reports a message that came too late to be enqueued, as never sent. */
@@ -148,11 +149,11 @@ public final class Session implements FrameSink, FragmentSink {
   }
 
   /**
-   * Returns whether a message is small, and neither the window nor the queue would hold it back.
+   * Returns whether a request is small, and neither the window nor the queue would hold it back.
    */
   public boolean hasRoomAtOnce(MessageDescriptor message) {
     return message.payloadBytes() <= Bundle.MAX_MESSAGE_BYTES
-        && outbound[message.stream].hasRoomWithin(message.streamBytes(), SHARED_QUANTA[1]);
+        && outbound[message.stream].mayLeaveWithin(message, SHARED_QUANTA[1]);
   }
 
   /** Returns whether the peer has acknowledged everything. */
@@ -456,7 +457,10 @@ public final class Session implements FrameSink, FragmentSink {
       outbound[id].onRecall();
       mayHaveData |= 1 << id;
     } else if (backlog != null) {
-      counters.onCopied(header.has(Header.FRAGMENTED) ? 0 : header.dataLength);
+      counters.onCopied(
+          header.kind == Header.BUNDLE
+              ? Bundle.dataBytes(workspace.header, bytes, frontAt, frontAt + header.dataLength)
+              : header.has(Header.FRAGMENTED) ? 0 : header.dataLength);
       backlog.onFrame(header, bytes, frontAt);
     } else if (header.kind == Header.CANCEL) {
       mayOweAck |= 1 << id;

@@ -15,7 +15,9 @@ public record ConnectionPolicy(Preset preset, int queueBytes, int windowBytes, i
     STATELESS_SERVER,
     STATEFUL_SERVER,
     LOSSLESS_PEER,
-    LOSSLESS_PEER_WITH_REUSE;
+    LOSSLESS_PEER_WITH_REUSE,
+    PERSISTENT_CLIENT,
+    PERSISTENT_PEER;
 
     @Override
     public String toString() {
@@ -40,7 +42,9 @@ public record ConnectionPolicy(Preset preset, int queueBytes, int windowBytes, i
 
   /** Returns whether either end may dial, with one session between the two. */
   public boolean isPeer() {
-    return preset == Preset.LOSSLESS_PEER || preset == Preset.LOSSLESS_PEER_WITH_REUSE;
+    return preset == Preset.LOSSLESS_PEER
+        || preset == Preset.LOSSLESS_PEER_WITH_REUSE
+        || preset == Preset.PERSISTENT_PEER;
   }
 
   public boolean isLossless() {
@@ -49,7 +53,17 @@ public record ConnectionPolicy(Preset preset, int queueBytes, int windowBytes, i
 
   /** Returns whether the connection goes on, with a new session, after its peer has restarted. */
   public boolean survivesRestart() {
-    return preset == Preset.LOSSLESS_CLIENT || preset == Preset.LOSSLESS_PEER_WITH_REUSE;
+    return preset == Preset.LOSSLESS_CLIENT
+        || preset == Preset.LOSSLESS_PEER_WITH_REUSE
+        || isPersistent();
+  }
+
+  /**
+   * Returns whether a connection that the application dialled goes on, with a new session, however
+   * the last one ended.
+   */
+  public boolean isPersistent() {
+    return preset == Preset.PERSISTENT_CLIENT || preset == Preset.PERSISTENT_PEER;
   }
 
   public ConnectionPolicy withQueueLimit(int bytes) {

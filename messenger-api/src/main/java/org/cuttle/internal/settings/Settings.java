@@ -28,6 +28,7 @@ import org.cuttle.Placement;
 import org.cuttle.internal.budget.Budget;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Sizes;
 import org.cuttle.internal.settings.ConnectionPolicy.Preset;
@@ -76,6 +77,15 @@ public final class Settings implements Cloneable {
   public Dispatcher dispatcher = (_, message) -> refuse(message);
   public @Nullable Executor executor;
 
+  /**
+   * How many requests of one connection and priority may be in their handlers at once, or 0 if
+   * callbacks never overlap.
+   */
+  public int concurrentRequests;
+
+  /** Set where one thread runs everything, so that nobody else could end a wait on a stream. */
+  public @Nullable Runnable inPlaceOfWaiting;
+
   /** Runs the callbacks that {@link #executor} refuses. */
   public Executor spareExecutor = Thread::startVirtualThread;
 
@@ -88,6 +98,9 @@ public final class Settings implements Cloneable {
 
   /** By scheme: those that were given, and those on the class path. Set by {@link #freeze}. */
   public Map<String, TransportProvider> providers = Map.of();
+
+  /** Tests take some away, to play an earlier release. */
+  public long features = Greeting.FEATURES;
 
   public Resolver resolver = Resolver.SYSTEM;
   public @Nullable InetAddress sourceAddress;

@@ -355,6 +355,11 @@ class SessionTest {
     public void onDequeued(int stream, long bytes) {}
 
     @Override
+    public boolean tryStart(Object tracker) {
+      return true;
+    }
+
+    @Override
     public boolean isWithdrawn(Object tracker) {
       return false;
     }

@@ -1,0 +1,155 @@
+package org.cuttle.examples;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.cuttle.Address;
+import org.cuttle.Messenger;
+import org.cuttle.MessengerBuilder;
+import org.cuttle.examples.process.Processes;
+import org.cuttle.examples.store.StoreServer;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
+
+/**
+ * Runs in five processes: as the user starts it, as the client, and as each node. The hidden
+ * options say which.
+ */
+@Command(
+    name = "store",
+    description =
+        "Runs a replicated object store under load, kills one node and drains another, and checks that no object is lost.")
+final class StoreCommand implements Callable<Integer> {
+  /** A call may take this many time-outs, since it waits behind all the other writers. */
+  private static final int PATIENCE = 12;
+
+  @Option(
+      names = "--writers",
+      paramLabel = "N",
+      description = "Threads that each put an object of 4 MiB. Default: 240.")
+  int writers = 240;
+
+  @Option(
+      names = "--heap",
+      paramLabel = "SIZE",
+      converter = Size.class,
+      description =
+          "The heap of each node and of the client. One object is a quarter larger. Default: 128M.")
+  int heapBytes = 128 << 20;
+
+  @Mixin BindOption bind = new BindOption();
+  @Mixin MessengerOptions options = new MessengerOptions();
+
+  @Option(names = "--directory", hidden = true)
+  @Nullable Path directory;
+
+  @Option(names = "--nodes", hidden = true, split = ",")
+  List<Address> nodes = new ArrayList<>();
+
+  @Option(names = "--node", hidden = true)
+  int node = -1;
+
+  @Spec @Nullable CommandSpec spec;
+
+  @Override
+  public Integer call() throws IOException, InterruptedException {
+    if (writers < 1 || writers > 10_000 || heapBytes < 32 << 20) {
+      throw new IllegalArgumentException(
+          "--writers must be from 1 to 10000, and --heap at least 32M");
+    }
+    Main.quietenConnectionWarnings();
+    MessengerBuilder builder =
+        options.client(Messenger.builder(node < 0 ? "client" : "node" + node));
+    var _ = builder.settings(); // A mistake is named once, by the first process.
+    if (directory == null) {
+      return launch();
+    }
+    if (node >= 0) {
+      return serve(builder, directory);
+    }
+    exitWithParent();
+    try (Messenger messenger = builder.start();
+        StoreNodes processes = new StoreNodes(each -> again(List.of("--node", "" + each)))) {
+      new StoreDemo(messenger, nodes, processes, callTimeout()).run(writers, heapBytes);
+    }
+    return 0;
+  }
+
+  /** The client gets a process of its own, because this one's heap cannot be limited any more. */
+  private int launch() throws IOException, InterruptedException {
+    String addresses =
+        Processes.freeAddresses(bind.orLoopback(), StoreNodes.COUNT).stream()
+            .map(Address::toString)
+            .collect(Collectors.joining(","));
+    Path scratch = Files.createTempDirectory("cuttle-store");
+    Runtime.getRuntime().addShutdownHook(new Thread(() -> cleanUp(scratch)));
+    return again(List.of("--directory", scratch.toString(), "--nodes", addresses))
+                .redirectOutput(ProcessBuilder.Redirect.INHERIT)
+                .start()
+                .waitFor()
+            == 0
+        ? 0
+        : 1;
+  }
+
+  private int serve(MessengerBuilder builder, Path root) throws IOException, InterruptedException {
+    List<Address> others = new ArrayList<>(nodes);
+    Messenger messenger =
+        StoreServer.start(builder.bind(others.remove(node)), root.resolve("node" + node), others);
+    Runtime.getRuntime().addShutdownHook(new Thread(() -> messenger.drain(callTimeout())));
+    System.out.println("listening on " + messenger.address());
+    exitWithParent().join();
+    return 1;
+  }
+
+  private Duration callTimeout() {
+    return options.timeout().multipliedBy(PATIENCE);
+  }
+
+  private ProcessBuilder again(List<String> more) {
+    List<String> given = requireNonNull(spec).root().commandLine().getParseResult().originalArgs();
+    return Processes.java(
+        List.of("-Xmx" + heapBytes / 1024 + "k"),
+        Main.class,
+        Stream.concat(given.stream(), more.stream()).toList());
+  }
+
+  /** Standard input is a pipe from the parent, and ends however that does. */
+  private static Thread exitWithParent() {
+    return Thread.ofPlatform()
+        .daemon()
+        .start(
+            () -> {
+              try {
+                System.in.transferTo(OutputStream.nullOutputStream());
+              } catch (IOException gone) {
+                // That says as much.
+              }
+              Runtime.getRuntime().halt(1);
+            });
+  }
+
+  private static void cleanUp(Path scratch) {
+    ProcessHandle.current().descendants().forEach(ProcessHandle::destroyForcibly);
+    try (Stream<Path> files = Files.walk(scratch)) {
+      for (Path file : files.toList().reversed()) {
+        Files.deleteIfExists(file);
+      }
+    } catch (IOException e) {
+      System.err.println("cuttle: cannot delete " + scratch + ": " + e);
+    }
+  }
+}

@@ -1,0 +1,32 @@
+package org.cuttle.examples;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.Optional;
+import java.util.regex.Pattern;
+import org.junit.jupiter.api.Test;
+
+class StoreTest {
+  @Test
+  void noObjectIsLostWithOneNodeKilledAndAnotherDrainedAndNoProcessIsLeft() throws Exception {
+    try (Program run = new Program("store --writers 16 --heap 48M")) {
+      String output = String.join("\n", run.output());
+      assertThat(run.status()).as("%s", run.errors()).isZero();
+      assertThat(output)
+          .contains(
+              "object of 60 MiB",
+              "killed node0",
+              "drained node1",
+              "ranged gets",
+              "listing",
+              "passed: all 21 acknowledged objects");
+      assertThat(
+              Pattern.compile("process (\\d+)")
+                  .matcher(output)
+                  .results()
+                  .map(each -> ProcessHandle.of(Long.parseLong(each.group(1)))))
+          .hasSize(4)
+          .allMatch(Optional::isEmpty);
+    }
+  }
+}

@@ -1,0 +1,103 @@
+package org.cuttle;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.util.concurrent.TimeoutException;
+import org.cuttle.internal.call.StreamEnd;
+import org.cuttle.internal.frame.Header;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One end of a call that carries many messages, in order, in either direction. The caller's end
+ * comes from {@link Connection#openStream}, and the handler's from {@link Message#stream}. Any
+ * thread may use it.
+ *
+ * <p>Each direction has its own flow control, so a stream that is not read holds up no other. It
+ * survives a resume. It ends when the handler finishes it or answers its request, when the caller
+ * closes it, or when its time-out or its session does. Each wait here lasts no longer than that.
+ *
+ * <p>A call that has failed throws what its {@linkplain Connection#request(Envelope, Duration)
+ * request} would have, and {@link Fate#of} applies.
+ */
+public final class MessageStream implements AutoCloseable {
+  private final StreamEnd end;
+  private final Runnable abort;
+
+  MessageStream(StreamEnd end, Runnable abort) {
+    this.end = end;
+    this.abort = abort;
+  }
+
+  /**
+   * Sends a message at the call's priority, whatever the envelope's priority and deadline. It
+   * copies or shares as {@link Connection#send(Envelope)} does. It is pushed back until the handler
+   * has taken the stream, and while the other end is not reading. It is CLOSED once the call has
+   * ended.
+   *
+   * @throws IllegalStateException after {@link #finish}
+   */
+  public SendResult send(Envelope message) {
+    return end.send(message.seal(Header.STREAM, null));
+  }
+
+  /**
+   * As {@link #send}, but waits for room, and throws if the call ends first.
+   *
+   * @throws IllegalStateException on a worker, which must not block
+   */
+  public void sendBlocking(Envelope message)
+      throws IOException, TimeoutException, InterruptedException {
+    end.sendBlocking(() -> message.seal(Header.STREAM, null));
+  }
+
+  /**
+   * Says that this end has sent its last message. At the handler's end, that also ends the call,
+   * with success.
+   */
+  public void finish() {
+    end.finish();
+  }
+
+  /**
+   * Waits for the next message, which the caller must close. Returns null once the other end has
+   * finished. If the handler replies to the request, that reply is the last message. If it fails
+   * the request, this throws after the messages before that.
+   *
+   * @throws IllegalStateException on a worker, which must not block
+   */
+  public @Nullable RetainedMessage receive()
+      throws IOException, TimeoutException, InterruptedException {
+    return end.receive();
+  }
+
+  /** As {@link #receive}, but returns null at once if no message is there. */
+  public @Nullable RetainedMessage poll() throws IOException, TimeoutException {
+    return end.poll();
+  }
+
+  /** Returns whether the other end has finished, and all its messages have been received. */
+  public boolean isFinished() {
+    return end.isFinished();
+  }
+
+  /**
+   * Has {@code listener} called soon, and again whenever {@link #poll} or {@link #send} may give
+   * something new. Its calls never overlap each other. They run on the dispatch executor if there
+   * is one, and otherwise on the worker.
+   */
+  public void onReady(Runnable listener) {
+    end.setListener(requireNonNull(listener));
+  }
+
+  /**
+   * Frees the messages that have not been received. If the call has not ended, the caller's end
+   * cancels it and the handler's fails it. The caller must close its end. The handler's is freed by
+   * itself when the call ends.
+   */
+  @Override
+  public void close() {
+    end.discard(new IOException("The stream is closed"));
+    abort.run();
+  }
+}

@@ -1,0 +1,243 @@
+package org.cuttle.internal.connection;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.net.ProtocolException;
+import org.cuttle.RetainedMessage;
+import org.cuttle.internal.call.StreamEnd;
+import org.cuttle.internal.frame.CallId;
+import org.cuttle.internal.frame.CallSignal;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.runtime.Supervisor;
+import org.cuttle.internal.runtime.Workers;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.ReceiveWindow;
+import org.cuttle.internal.worker.Worker;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What the two ends of a connection say about their calls, beyond requests and answers: streams'
+ * messages and credit, cancels, and draining. Only its worker may use it.
+ *
+ * <p>A messenger that drains sends DRAIN, and refuses later requests. The peer makes no more, and
+ * answers DRAINED when none of its own is waiting. It alone knows that exactly, since a request may
+ * have crossed the DRAIN, or timed out.
+ */
+final class Calls {
+  private final Workers workers;
+  private final Worker worker;
+  private final ConnectionStatus status;
+  private final Supervisor supervisor;
+  private final Requests requests;
+  private final ServedCalls served;
+  private final Replies replies;
+  private final CallOutput output;
+  private final ReceiveContext context;
+  private @Nullable ProtocolException violation;
+  private boolean sentDrain;
+  private boolean owesDrained;
+  private boolean peerHasDrained;
+  private @Nullable Runnable onDrained;
+
+  Calls(
+      Workers workers,
+      Worker worker,
+      ConnectionStatus status,
+      Supervisor supervisor,
+      Requests requests,
+      ServedCalls served,
+      Replies replies,
+      CallOutput output,
+      ReceiveContext context) {
+    this.workers = workers;
+    this.worker = worker;
+    this.status = status;
+    this.supervisor = supervisor;
+    this.requests = requests;
+    this.served = served;
+    this.replies = replies;
+    this.output = output;
+    this.context = context;
+  }
+
+  /**
+   * Returns whether a request that has arrived is for the dispatcher, and gives it its deadline.
+   */
+  boolean admit(MessageDescriptor request) {
+    request.replyDeadlineNanos = worker.nowNanos() + CallId.nanosOf(request.requestId);
+    if (request.hasContext()) {
+      try {
+        var _ = request.context();
+      } catch (ProtocolException e) {
+        onViolation(e);
+        return false;
+      }
+    }
+    served.onArrived();
+    if (workers.isDraining()) {
+      replies.refuse(request, "it is draining");
+      return false;
+    }
+    return true;
+  }
+
+  /** Takes a REPLY or a FAILURE. */
+  void onAnswer(MessageDescriptor answer, ReceiveWindow window) {
+    PendingRequest request = requests.find(answer.requestId);
+    if (request == null) {
+      return;
+    }
+    if (answer.kind == Header.FAILURE) {
+      requests.fail(request, FailureBody.decode(answer, status, context.handles()));
+    } else if (request.handler != null) {
+      BorrowedMessage view = context.borrowed().get();
+      requests.lend(request, view.open(replies, answer, window));
+      view.close();
+    } else if (request.stream != null) {
+      request.stream.onMessage(retain(answer, window), answer.payloadBytes());
+      requests.succeed(request, null);
+    } else {
+      requests.succeed(request, retain(answer, window));
+    }
+  }
+
+  void onStreamMessage(MessageDescriptor message, ReceiveWindow window) {
+    StreamEnd stream = streamOf(message.requestId);
+    if (stream == null || violation != null) {
+      return;
+    }
+    if (stream.allows(message.payloadBytes())) {
+      stream.onMessage(retain(message, window), message.payloadBytes());
+    } else {
+      onViolation(new ProtocolException("it overruns the credit of a stream"));
+    }
+  }
+
+  void onSignal(MessageDescriptor signal) {
+    if (signal.front.length() < Long.BYTES) {
+      onViolation(new ProtocolException("a signal is cut short"));
+      return;
+    }
+    switch (signal.type) {
+      case CallSignal.CANCEL -> served.onCancelled(CallId.numberOf(signal.requestId));
+      case CallSignal.CREDIT -> {
+        StreamEnd stream = streamOf(signal.requestId);
+        if (stream != null) {
+          stream.onCredit(signal.front.buffer().getLong(signal.front.offset()));
+        }
+      }
+      case CallSignal.FINISH -> onFinish(signal.requestId);
+      case CallSignal.DRAIN -> {
+        owesDrained |= requests.refuseFromNowOn("it is draining");
+        supervisor.requestReview();
+      }
+      case CallSignal.DRAINED -> {
+        peerHasDrained = sentDrain;
+        supervisor.requestReview();
+      }
+      default -> {}
+    }
+  }
+
+  /** Returns how the peer has broken the protocol, if it has. */
+  @Nullable ProtocolException violation() {
+    return violation;
+  }
+
+  void onRoom() {
+    output.onRoom();
+  }
+
+  void onLinkChanged() {
+    if (workers.isDraining()) {
+      supervisor.requestReview();
+    }
+  }
+
+  /** The peer's messenger has closed, so this session can never be resumed. */
+  void onPeerShutDown(IOException cause) {
+    var _ = requests.refuseFromNowOn("it has shut down");
+    requests.failAll(cause);
+  }
+
+  void onSessionEnded(IOException cause) {
+    violation = null;
+    sentDrain = false;
+    owesDrained = false;
+    peerHasDrained = false;
+    requests.onSessionEnded(cause);
+    served.onSessionEnded(cause);
+    output.onSessionEnded();
+  }
+
+  /** Runs {@code onDrained} once the peer has no more calls here. */
+  void awaitDrained(Runnable onDrained) {
+    this.onDrained = onDrained;
+    supervisor.requestReview();
+  }
+
+  /** Sends the signals that are due. */
+  void review(boolean live, boolean linked) {
+    boolean maySignal = live && status.peerTakesCalls();
+    for (long number; maySignal && (number = requests.pollCancelled()) >= 0; ) {
+      output.signal(CallSignal.CANCEL, number | CallId.FROM_CALLER);
+    }
+    if (maySignal && owesDrained && !requests.isAwaitingReplies()) {
+      owesDrained = false;
+      output.signal(CallSignal.DRAINED, 0);
+    }
+    if (maySignal && !sentDrain && workers.isDraining()) {
+      sentDrain = true;
+      output.signal(CallSignal.DRAIN, 0);
+    }
+    Runnable due = onDrained;
+    if (due != null
+        && (!live || peerHasDrained || (!(maySignal && linked) && served.seemsIdle()))) {
+      onDrained = null;
+      due.run();
+    }
+  }
+
+  private void onFinish(long id) {
+    StreamEnd stream = violation == null ? streamOf(id) : null;
+    if (stream != null && CallId.has(id, CallId.FROM_CALLER)) {
+      stream.onCallerFinished();
+    } else if (stream != null) {
+      requests.succeed(requireNonNull(requests.find(id)), null);
+    }
+  }
+
+  /**
+   * Returns null if the call has ended. Whatever comes from a handler shows that it has accepted
+   * the stream.
+   */
+  private @Nullable StreamEnd streamOf(long id) {
+    worker.onHandOver();
+    if (CallId.has(id, CallId.FROM_CALLER)) {
+      return served.streamOf(CallId.numberOf(id));
+    }
+    PendingRequest request = requests.find(id);
+    if (request == null || request.stream == null) {
+      return null;
+    }
+    if (!request.stream.isAttached()) {
+      request.stream.attach(
+          output.routeOf(status.epoch(), request.sessionStream, request.id() | CallId.FROM_CALLER));
+    }
+    return request.stream;
+  }
+
+  private RetainedMessage retain(MessageDescriptor message, ReceiveWindow window) {
+    status.counters().onCopied(HeldMessage.bytesCopied(message));
+    return context
+        .handles()
+        .retained()
+        .apply(new HeldMessage(replies, status.epoch(), message, window, context.pool()));
+  }
+
+  private void onViolation(ProtocolException cause) {
+    violation = violation == null ? cause : violation;
+    supervisor.requestReview();
+  }
+}

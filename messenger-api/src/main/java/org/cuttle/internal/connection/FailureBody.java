@@ -1,0 +1,59 @@
+package org.cuttle.internal.connection;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import org.cuttle.internal.buffer.Span;
+import org.cuttle.internal.call.NeverSent;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.text.Text;
+
+/**
+ * What a FAILURE says. Its front is the reason. Its data, which release 0.1.0 neither sends nor
+ * reads, is the handler's code (4) and flags (4).
+ */
+final class FailureBody {
+  private static final int MAX_REASON_CHARS = 300;
+  private static final int DATA_BYTES = 8;
+
+  /** Flag: no handler has seen the request. */
+  private static final int REFUSED = 1;
+
+  private FailureBody() {}
+
+  static MessageDescriptor encode(int type, int code, String reason, boolean refused) {
+    byte[] text = reason.substring(0, Math.min(reason.length(), MAX_REASON_CHARS)).getBytes(UTF_8);
+    MessageDescriptor failure = new MessageDescriptor();
+    failure.kind = Header.FAILURE;
+    failure.type = type;
+    failure.front.set(text, 0, text.length);
+    if (code != 0 || refused) {
+      failure.data.set(
+          ByteBuffer.allocate(DATA_BYTES)
+              .order(LITTLE_ENDIAN)
+              .putInt(code)
+              .putInt(refused ? REFUSED : 0),
+          0,
+          DATA_BYTES);
+    }
+    return failure;
+  }
+
+  static IOException decode(
+      MessageDescriptor failure, ConnectionStatus from, MessageHandles handles) {
+    Span front = failure.front;
+    Span data = failure.data;
+    String reason =
+        Text.inert(UTF_8.decode(front.buffer().slice(front.offset(), front.length())).toString());
+    boolean hasData = data.length() >= DATA_BYTES;
+    if (hasData && (data.buffer().getInt(data.offset() + Integer.BYTES) & REFUSED) != 0) {
+      return NeverSent.mark(new IOException(from + " refused the request: " + reason));
+    }
+    return handles
+        .failure()
+        .of(from.handle(), hasData ? data.buffer().getInt(data.offset()) : 0, reason);
+  }
+}

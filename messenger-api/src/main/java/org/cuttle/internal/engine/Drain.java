@@ -1,0 +1,58 @@
+package org.cuttle.internal.engine;
+
+import java.util.concurrent.atomic.AtomicInteger;
+import org.cuttle.internal.connection.Lifecycle;
+import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.internal.worker.Worker;
+
+/**
+ * Closes an engine once its peers have no more calls there, or the time is up. Any thread may call
+ * it.
+ */
+final class Drain {
+  private final Engine engine;
+  private final long timeoutNanos;
+
+  /** The connections that still have calls, and the workers that have yet to count theirs. */
+  private final AtomicInteger left;
+
+  Drain(Engine engine, long timeoutNanos) {
+    this.engine = engine;
+    this.timeoutNanos = timeoutNanos;
+    this.left = new AtomicInteger(engine.workers().size());
+  }
+
+  void begin() {
+    Worker first = engine.workers().getFirst().worker();
+    first.post(() -> first.newTimer(this::onTimeUp).fireAt(first.nowNanos() + timeoutNanos));
+    engine.workers().forEach(each -> each.worker().post(() -> watch(each)));
+  }
+
+  private void watch(EngineWorker worker) {
+    for (Lifecycle connection : worker.connections().snapshot()) {
+      left.incrementAndGet();
+      connection.awaitDrained(this::onDrained);
+    }
+    onDrained();
+  }
+
+  private void onDrained() {
+    if (left.decrementAndGet() == 0) {
+      engine.beginClose();
+    }
+  }
+
+  private void onTimeUp() {
+    MessengerContext context = engine.context();
+    if (!context.workers().isClosing()) {
+      context
+          .warnings()
+          .warn(
+              Warning.CLOSED_EARLY,
+              "'%s' has drained for %d ms, and closes while %d peers still have calls."
+                  .formatted(context.settings().name, timeoutNanos / 1_000_000, left.get()));
+      engine.beginClose();
+    }
+  }
+}

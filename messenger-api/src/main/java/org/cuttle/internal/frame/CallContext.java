@@ -1,0 +1,79 @@
+package org.cuttle.internal.frame;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.net.ProtocolException;
+import java.nio.BufferUnderflowException;
+import java.nio.ByteBuffer;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+
+/**
+ * The named values at the start of a request's front: their length in all (2), and then each name
+ * and each value as a length (2) and UTF-8.
+ */
+public final class CallContext {
+  public static final int MAX_BYTES = 2048;
+
+  private CallContext() {}
+
+  /** Encodes the values, and throws if they are too long. */
+  public static byte[] encode(Map<String, String> values) {
+    List<byte[]> texts =
+        values.entrySet().stream()
+            .flatMap(each -> Stream.of(each.getKey(), each.getValue()))
+            .map(text -> text.getBytes(UTF_8))
+            .toList();
+    long bytes =
+        Short.BYTES + texts.stream().mapToLong(text -> Short.BYTES + (long) text.length).sum();
+    if (bytes > MAX_BYTES) {
+      throw new IllegalArgumentException(
+          "A context may take "
+              + MAX_BYTES
+              + " bytes, not "
+              + bytes
+              + ". Put more than that in the front.");
+    }
+    ByteBuffer out = ByteBuffer.allocate((int) bytes).order(LITTLE_ENDIAN).putShort((short) bytes);
+    texts.forEach(text -> out.putShort((short) text.length).put(text));
+    return out.array();
+  }
+
+  /**
+   * Returns how much of a front is the context. It is never more than there is, whatever a peer has
+   * sent.
+   */
+  public static int lengthOf(ByteBuffer bytes, int frontAt, int frontLength) {
+    return frontLength < Short.BYTES ? frontLength : Math.min(frontLength, bytes.getChar(frontAt));
+  }
+
+  public static Map<String, String> decode(ByteBuffer bytes, int frontAt, int frontLength)
+      throws ProtocolException {
+    ByteBuffer in =
+        bytes
+            .slice(frontAt, Math.min(MAX_BYTES, lengthOf(bytes, frontAt, frontLength)))
+            .order(LITTLE_ENDIAN);
+    Map<String, String> values = new LinkedHashMap<>();
+    try {
+      if (in.getChar() != in.limit()) {
+        throw new ProtocolException("a request's context is too long");
+      }
+      while (in.hasRemaining()) {
+        values.put(readText(in), readText(in));
+      }
+    } catch (BufferUnderflowException e) {
+      throw new ProtocolException("a request's context is cut short");
+    }
+    return Collections.unmodifiableMap(values);
+  }
+
+  private static String readText(ByteBuffer in) {
+    byte[] text = new byte[in.getChar()];
+    in.get(text);
+    return new String(text, UTF_8);
+  }
+}

@@ -1,0 +1,27 @@
+package org.cuttle.internal.frame;
+
+/** The types of SIGNAL. Its front is the call's id and one number. An unknown type is ignored. */
+public final class CallSignal {
+  /** The caller has given up. */
+  public static final int CANCEL = 1;
+
+  /**
+   * The number is the stream's new limit. The handler's first one also says that it has accepted
+   * the stream.
+   */
+  public static final int CREDIT = 2;
+
+  /**
+   * This end has sent its last message on the stream. From the handler, it is also the call's
+   * answer.
+   */
+  public static final int FINISH = 3;
+
+  /** This end takes no new calls. */
+  public static final int DRAIN = 4;
+
+  /** Answers DRAIN, once none of this end's calls is waiting. */
+  public static final int DRAINED = 5;
+
+  private CallSignal() {}
+}
