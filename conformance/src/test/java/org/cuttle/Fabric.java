@@ -2,6 +2,7 @@ package org.cuttle;
 
 import java.util.List;
 import java.util.stream.Stream;
+import org.cuttle.rdma.Personality;
 
 /** What a test runs on. The same tests run on each. */
 enum Fabric {
@@ -25,7 +26,7 @@ enum Fabric {
   private static final boolean ALL_WITH_TLS = Boolean.getBoolean("cuttle.allWithTls");
 
   static List<Fabric> all() {
-    return ROCE_ADDRESS != null && !ALL_WITH_TLS
+    return (ROCE_ADDRESS != null && !ALL_WITH_TLS) || Personality.CHOSEN != Personality.PLAIN
         ? rdma()
         : Stream.of(plain(), portable(), withTls()).flatMap(List::stream).toList();
   }

@@ -31,6 +31,7 @@ public final class Libc {
   private static final int MAP_FIXED = 0x10;
   private static final int MAP_NORESERVE = 0x4000;
   private static final int MAP_HUGETLB = 0x40000;
+  private static final int MAP_HUGE_SHIFT = 26;
   private static final int MADV_DONTNEED = 4;
   private static final int MADV_POPULATE_WRITE = 23;
 
@@ -48,8 +49,31 @@ public final class Libc {
         && Libc.class.getModule().isNativeAccessEnabled();
   }
 
-  /** Returns the size of the default huge page, or 0 if the system has none. */
+  /**
+   * Returns the size of the huge pages that are used, or 0 if the system has none. It never
+   * changes.
+   */
   public static long hugePageBytes() {
+    return HugePageSize.BYTES;
+  }
+
+  /** Returns how many of those are free. */
+  public static long freeHugePages() {
+    return countOf(hugePageBytes(), "free_hugepages");
+  }
+
+  private static long countOf(long pageBytes, String file) {
+    try {
+      return Long.parseLong(
+          Files.readString(
+                  Path.of("/sys/kernel/mm/hugepages/hugepages-" + pageBytes / 1024 + "kB", file))
+              .strip());
+    } catch (IOException noSuchSize) {
+      return 0;
+    }
+  }
+
+  private static long defaultHugePageBytes() {
     try {
       Matcher size =
           Pattern.compile("Hugepagesize: +(\\d+) kB")
@@ -62,7 +86,8 @@ public final class Libc {
 
   /** Maps a whole number of huge pages. Returns their address, or {@link #MAP_FAILED}. */
   public static long mapHuge(long length) {
-    return mmap(0, length, MAP_HUGETLB);
+    return mmap(
+        0, length, MAP_HUGETLB | Long.numberOfTrailingZeros(hugePageBytes()) << MAP_HUGE_SHIFT);
   }
 
   /** Faults pages in. Returns false where touching them would have raised SIGBUS. */
@@ -143,6 +168,13 @@ public final class Libc {
     } catch (Throwable e) {
       throw new IllegalStateException("A call into libc threw", e);
     }
+  }
+
+  /** The default is 512 MiB on Arm64 with 64 KiB pages, and each Cluster would take a whole one. */
+  private static final class HugePageSize {
+    static final long USUAL_BYTES = 2 << 20;
+    static final long BYTES =
+        countOf(USUAL_BYTES, "nr_hugepages") > 0 ? USUAL_BYTES : defaultHugePageBytes();
   }
 
   /** Linked on first use, after native access is known to be on. */

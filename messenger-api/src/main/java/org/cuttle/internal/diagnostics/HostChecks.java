@@ -3,18 +3,15 @@ package org.cuttle.internal.diagnostics;
 import static java.util.Objects.requireNonNull;
 
 import java.io.File;
-import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.management.ManagementFactory;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.List;
-import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.cuttle.Doctor;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.HugePages;
+import org.cuttle.memory.os.Libc;
 import org.cuttle.memory.os.NoHugePagesException;
 import org.cuttle.metrics.Finding;
 
@@ -49,7 +46,7 @@ public final class HostChecks {
 
   private static Finding hugePages(Settings settings) {
     if (settings.hugePages == HugePages.OFF) {
-      return Finding.ok("huge pages", "Not asked for; " + freeHugePages() + " are free");
+      return Finding.ok("huge pages", "Not asked for; " + Libc.freeHugePages() + " are free");
     }
     try {
       List<Cluster> both =
@@ -63,26 +60,13 @@ public final class HostChecks {
           "huge pages",
           both.size()
               + " Clusters were filled from them, and "
-              + freeHugePages()
+              + Libc.freeHugePages()
               + " more are free");
     } catch (UncheckedIOException e) {
       Finding.Level level =
           settings.hugePages == HugePages.REQUIRED ? Finding.Level.PROBLEM : Finding.Level.NOTE;
       NoHugePagesException refusal = (NoHugePagesException) requireNonNull(e.getCause());
       return new Finding(level, "huge pages", refusal.reason(), refusal.cure());
-    }
-  }
-
-  private static String freeHugePages() {
-    try {
-      return Pattern.compile("HugePages_Free: +(\\d+)")
-          .matcher(Files.readString(Path.of("/proc/meminfo")))
-          .results()
-          .map(free -> free.group(1))
-          .findFirst()
-          .orElse("0");
-    } catch (IOException notLinux) {
-      return "0";
     }
   }
 

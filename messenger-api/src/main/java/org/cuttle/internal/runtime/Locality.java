@@ -31,7 +31,10 @@ public final class Locality {
     try {
       int node = nodeOf(Path.of("/sys/class"), device);
       checkAllowed();
-      Libc.moveToNode(cluster.base(), cluster.end() - cluster.base(), node);
+      long page =
+          cluster.onHugePages() ? Libc.hugePageBytes() : 1; // The kernel will not split one.
+      Libc.moveToNode(
+          cluster.base(), Math.ceilDiv(cluster.end() - cluster.base(), page) * page, node);
     } catch (IOException e) {
       warnings.warn(
           Warning.NOT_PLACED, "Memory is not placed near " + device + ": " + e.getMessage());
