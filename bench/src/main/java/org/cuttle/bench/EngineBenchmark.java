@@ -191,6 +191,11 @@ public class EngineBenchmark {
     public void onDequeued(int stream, long bytes) {}
 
     @Override
+    public boolean tryStart(Object tracker) {
+      return true;
+    }
+
+    @Override
     public boolean isWithdrawn(Object tracker) {
       return false;
     }
