@@ -114,6 +114,7 @@ class CallTest extends Rig {
     assertThat(told.take()).as("a listener that comes late").isEqualTo(-1);
     requests.get(0).reply(new Envelope(0));
     replies.get(0).get().close();
+    requests.get(0).onCancel(() -> told.add(0));
     connection.markDown();
     assertThat(told.take()).isEqualTo(2);
     assertThat(requests.get(2).isCancelled()).isTrue();
@@ -207,7 +208,7 @@ class CallTest extends Rig {
     go.release(2);
     handlers.awaitTypes(6);
     await("two replies", () -> replies.stream().filter(Future::isDone).count() == 2);
-    replies.forEach(reply -> reply.thenAccept(RetainedMessage::close));
+    replies.stream().filter(Future::isDone).forEach(reply -> reply.join().close());
 
     connection.markDown();
     await("the connection to end", () -> server.connections().isEmpty());

@@ -52,7 +52,9 @@ final class Ledger {
     public String toString() {
       return "%s %d (%d B, %s, %s) from node%d to %s"
           .formatted(
-              reply == null ? "message" : replicated ? "write" : "request",
+              reply == null
+                  ? "message"
+                  : callersSizes != null ? "stream" : replicated ? "write" : "request",
               id,
               size,
               priority,

@@ -31,7 +31,7 @@ class PersistentPolicyTest extends Rig {
     Duration session = Duration.ofMillis(fabric == Fabric.SOFT_ROCE ? 10_000 : 400);
     Connection connection =
         start(builder("client", atClient, faults).sessionTimeout(session))
-            .connect(server(atServer).address(), Policy.persistentClient());
+            .connect(server(new Recorder()).address(), Policy.persistentClient());
     awaitDelivery(connection, 0);
     faults.refuse(true).breakAll();
     atClient.awaitEvent("interrupted");

@@ -194,6 +194,7 @@ class ResumeTest extends Rig {
         atB.awaitEvents("interrupted", breaks + 1);
       }
       assertThat(a.connect(b.address())).isSameAs(ab);
+      List.of(ab, ba).forEach(Connection::markDown);
       a.close();
       b.close();
     }

@@ -170,7 +170,7 @@ final class RoguePeer implements TransportProvider, Driver {
           byte[] rest = script.take(script.next() % 16);
           byte[] front =
               ByteBuffer.allocate(Long.BYTES + rest.length)
-                  .put(numbers(id | (long) script.next() % 4 * script.next() << 54))
+                  .put(numbers(id | ((script.next() % 4L * script.next()) << 54)))
                   .put(rest)
                   .array();
           ROGUE.frame(Header.REQUEST, stream, script.next(), front, new byte[0]);

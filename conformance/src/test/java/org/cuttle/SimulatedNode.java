@@ -299,6 +299,7 @@ final class SimulatedNode implements Dispatcher {
                 + port
                 + ": "
                 + MemorySweeper.describe(messenger.engine.memory().limit())
+                + streams
                 + "\n");
     messenger
         .engine
@@ -309,6 +310,7 @@ final class SimulatedNode implements Dispatcher {
 
   boolean hasStopped() {
     return executor.isEmpty()
+        && streams.isEmpty()
         && messenger.engine.workers().stream().allMatch(each -> each.worker().hasEnded());
   }
 
@@ -324,7 +326,7 @@ final class SimulatedNode implements Dispatcher {
     assertThat(messenger.engine.memory().pool().mappedBytes())
         .as("memory that was not freed")
         .isZero();
-    assertThat(streams).as("streams that never ended").isEmpty();
+
     assertThat(unreleased).as("buffers not released exactly once").isZero();
     assertThat(connections).as("connections that never closed").isEmpty();
   }

@@ -26,6 +26,12 @@ final class SimulatedStream {
     stream.onReady(() -> ready = true);
   }
 
+  @Override
+  public String toString() {
+    return "%s of call %d: sent %d, received %d"
+        .formatted(isCaller ? "caller" : "handler", call.id, sent, received);
+  }
+
   boolean isReady() {
     return ready;
   }

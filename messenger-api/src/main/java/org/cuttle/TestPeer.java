@@ -9,7 +9,6 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Queue;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
@@ -22,13 +21,7 @@ import org.cuttle.transport.memory.InMemoryNetwork;
  * the handler would be given it, and shows what was sent in answer. Every message that it returns
  * is valid until it is closed. One thread may use it.
  *
- * {@snippet :
- * try (TestPeer peer = new TestPeer()) {
- *   Message request = peer.request(new Envelope(GET), Duration.ofSeconds(1));
- *   handler.onMessage(request.connection(), request);
- *   assertEquals(FOUND, peer.replyTo(request).type());
- * }
- * }
+ * <p>The manual's page on calls has an example. }
  */
 public final class TestPeer implements AutoCloseable {
   /** The clock jumps, and that must not look like a silent link. */
@@ -38,8 +31,9 @@ public final class TestPeer implements AutoCloseable {
   private final Queue<Runnable> callbacks = new ArrayDeque<>();
   private final List<RetainedMessage> made = new ArrayList<>();
   private final List<RetainedMessage> received = new ArrayList<>();
-  private final Map<Message, CompletableFuture<RetainedMessage>> requests = new IdentityHashMap<>();
-  private final Map<Message, TestStream> streams = new IdentityHashMap<>();
+  private final IdentityHashMap<Message, CompletableFuture<RetainedMessage>> requests =
+      new IdentityHashMap<>();
+  private final IdentityHashMap<Message, TestStream> streams = new IdentityHashMap<>();
   private final Messenger local;
   private final Messenger remote;
   private final Connection connection;
@@ -145,7 +139,9 @@ public final class TestPeer implements AutoCloseable {
       stream.end.close();
       stream.replies.forEach(RetainedMessage::close);
     }
-    requests.values().forEach(reply -> reply.thenAccept(RetainedMessage::close));
+    for (CompletableFuture<RetainedMessage> reply : requests.values()) {
+      var _ = reply.thenAccept(RetainedMessage::close);
+    }
     made.forEach(RetainedMessage::close);
     received.forEach(RetainedMessage::close);
     remote.engine.free();

@@ -182,13 +182,11 @@ public final class StoreServer implements Dispatcher {
   private void list(MessageStream entries)
       throws IOException, TimeoutException, InterruptedException {
     for (long id : files.ids()) {
-      try (InputStream object = Channels.newInputStream(files.open(id))) {
-        long offset = 0;
-        for (byte[] extent;
-            (extent = object.readNBytes(StoreProtocol.EXTENT_BYTES)).length > 0;
-            offset += extent.length) {
+      try (FileChannel file = files.open(id);
+          InputStream object = Channels.newInputStream(file)) {
+        for (long offset = 0; offset < file.size(); offset += StoreProtocol.EXTENT_BYTES) {
           CRC32C crc = new CRC32C();
-          crc.update(extent);
+          crc.update(object.readNBytes(StoreProtocol.EXTENT_BYTES));
           entries.sendBlocking(StoreProtocol.envelope(0, id, offset, (int) crc.getValue()));
         }
       }

@@ -135,7 +135,7 @@ public final class MemoryLimit {
 
   /**
    * Returns how far a stream's window may grow. All together get a sixteenth of the limit, which is
-   * far less than a share of replies, so streams whose readers stop cannot use that up.
+   * far less than a share of replies.
    */
   public synchronized long takeForStream(long wantedBytes) {
     long bytes = Math.min(wantedBytes, (limitBytes / 16 - streamWindows) / 2);

@@ -95,9 +95,13 @@ final class BackPressure {
         stop == 0 && handoffs.isOverflowing() && !mayOverflow(stream, 0) ? 1 << stream : stop);
   }
 
-  /** A refusal is small and cannot wait, so it may take the queue to twice its limit. */
-  boolean hasRoomToRefuse(int requestStream) {
-    return bytes.queued(Session.replyStreamOf(requestStream)) < 2L * limitBytes;
+  boolean isFull(int stream) {
+    return isFull(stream, bytes.queued(stream));
+  }
+
+  /** Returns whether a stream has pushed back, and has yet to announce room. */
+  boolean isStopped(int stream) {
+    return (stopped.get() & (1 << stream | 1 << (STREAMS + stream))) != 0;
   }
 
   /** Has the worker look again at what the streams are waiting for. */

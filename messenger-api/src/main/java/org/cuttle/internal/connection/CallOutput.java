@@ -31,6 +31,7 @@ final class CallOutput {
   private final ConnectionStatus status;
   private final Supervisor supervisor;
   private final BlockedSenders blocked;
+  private final BackPressure backPressure;
   private final Outbox outbox;
 
   /** By priority. Each is made when a stream is first pushed back. */
@@ -42,7 +43,9 @@ final class CallOutput {
       ConnectionStatus status,
       Supervisor supervisor,
       BlockedSenders blocked,
+      BackPressure backPressure,
       Outbox outbox) {
+    this.backPressure = backPressure;
     this.worker = worker;
     this.status = status;
     this.supervisor = supervisor;
@@ -105,7 +108,13 @@ final class CallOutput {
     int priority = Session.priorityOf(stream);
     if (waiters.get(priority) == null) {
       waiters.compareAndSet(
-          priority, null, new StreamWaiters(worker, supervisor, status.policy().queueBytes() / 2));
+          priority,
+          null,
+          new StreamWaiters(
+              worker,
+              supervisor,
+              status.policy().queueBytes() / 2,
+              () -> backPressure.isStopped(stream)));
     }
     return requireNonNull(waiters.get(priority));
   }

@@ -4,11 +4,13 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.net.ProtocolException;
+import org.agrona.concurrent.NanoClock;
 import org.cuttle.RetainedMessage;
 import org.cuttle.internal.call.StreamEnd;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.CallSignal;
 import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.runtime.Workers;
 import org.cuttle.internal.session.MessageDescriptor;
@@ -26,6 +28,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class Calls {
   private final Workers workers;
+  private final NanoClock clock;
   private final Worker worker;
   private final ConnectionStatus status;
   private final Supervisor supervisor;
@@ -41,7 +44,7 @@ final class Calls {
   private @Nullable Runnable onDrained;
 
   Calls(
-      Workers workers,
+      MessengerContext messenger,
       Worker worker,
       ConnectionStatus status,
       Supervisor supervisor,
@@ -50,7 +53,8 @@ final class Calls {
       Replies replies,
       CallOutput output,
       ReceiveContext context) {
-    this.workers = workers;
+    this.workers = messenger.workers();
+    this.clock = messenger.clock();
     this.worker = worker;
     this.status = status;
     this.supervisor = supervisor;
@@ -65,7 +69,10 @@ final class Calls {
    * Returns whether a request that has arrived is for the dispatcher, and gives it its deadline.
    */
   boolean admit(MessageDescriptor request) {
-    request.replyDeadlineNanos = worker.nowNanos() + CallId.nanosOf(request.requestId);
+    // The pass may have begun well before it arrived. That matters only if it may now have to wait.
+    request.replyDeadlineNanos =
+        (context.hasExecutor() ? clock.nanoTime() : worker.nowNanos())
+            + CallId.nanosOf(request.requestId);
     if (request.hasContext()) {
       try {
         var _ = request.context();
@@ -149,7 +156,7 @@ final class Calls {
     output.onRoom();
   }
 
-  void onLinkChanged() {
+  void onLinkLost() {
     if (workers.isDraining()) {
       supervisor.requestReview();
     }
@@ -179,7 +186,7 @@ final class Calls {
 
   /** Sends the signals that are due. */
   void review(boolean live, boolean linked) {
-    boolean maySignal = live && status.peerTakesCalls();
+    boolean maySignal = live && linked && status.peerTakesCalls();
     for (long number; maySignal && (number = requests.pollCancelled()) >= 0; ) {
       output.signal(CallSignal.CANCEL, number | CallId.FROM_CALLER);
     }
@@ -192,8 +199,7 @@ final class Calls {
       output.signal(CallSignal.DRAIN, 0);
     }
     Runnable due = onDrained;
-    if (due != null
-        && (!live || peerHasDrained || (!(maySignal && linked) && served.seemsIdle()))) {
+    if (due != null && (!live || peerHasDrained || (!maySignal && served.seemsIdle()))) {
       onDrained = null;
       due.run();
     }

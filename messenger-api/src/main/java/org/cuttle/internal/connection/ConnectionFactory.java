@@ -86,21 +86,13 @@ public final class ConnectionFactory {
     var outbox =
         new Outbox(
             messenger, context, status, supervisor, bytes, blocked, backPressure, requests, served);
-    var output = new CallOutput(worker, status, supervisor, blocked, outbox);
+    var output = new CallOutput(worker, status, supervisor, blocked, backPressure, outbox);
     var replies =
         new Replies(
             messenger, worker, status, supervisor, blocked, outbox, backPressure, served, output);
     var calls =
         new Calls(
-            messenger.workers(),
-            worker,
-            status,
-            supervisor,
-            requests,
-            served,
-            replies,
-            output,
-            receiving);
+            messenger, worker, status, supervisor, requests, served, replies, output, receiving);
 
     var upcalls = new Upcalls(messenger, status, supervisor, receiving.handles(), served);
     var inbox =

@@ -10,6 +10,7 @@ import org.cuttle.Dispatcher;
 import org.cuttle.Fate;
 import org.cuttle.Message;
 import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.DispatchExecutor;
 import org.cuttle.internal.runtime.MessengerContext;
@@ -407,8 +408,12 @@ final class Inbox {
     return throttled == NONE;
   }
 
+  /** A stream is accepted with a signal, which goes among the urgent replies. */
   private boolean canBeAnswered(MessageDescriptor message, int epoch) {
-    return message.kind != Header.REQUEST || backPressure.hasRoomToAnswer(message.stream, epoch);
+    return message.kind != Header.REQUEST
+        || (backPressure.hasRoomToAnswer(message.stream, epoch)
+            && (!CallId.has(message.requestId, CallId.OPENS_STREAM)
+                || backPressure.hasRoomToAnswer(Session.streamOf(Session.URGENT, false), epoch)));
   }
 
   private boolean isEmpty(int priority) {

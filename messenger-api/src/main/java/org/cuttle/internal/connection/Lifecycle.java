@@ -325,7 +325,6 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     outbox.onLinked(started, greeting.sizes());
     delivery.onHandshake(greeting.type());
     status.onLinked(peer, framed.scheme(), greeting.supports(Greeting.CALLS));
-    calls.onLinkChanged();
     RateLimitedLogger.safely(
         LOG,
         DEBUG,
@@ -340,6 +339,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     interrupted = false;
     try {
       session.attach(peerPositions, greeting);
+      calls.review(isLive(), true); // So cancels leave ahead of the requests that are sent again.
       outbox.expire();
     } catch (ProtocolException e) {
       framed.onFailure(e);
@@ -691,7 +691,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     link = null;
     status.onLinkLost();
     outbox.onLinkLost();
-    calls.onLinkChanged();
+    calls.onLinkLost();
     session.detach();
   }
 

@@ -34,6 +34,8 @@ public final class Replies {
   /** Made when a reply is first pushed back. */
   private volatile @Nullable PushedBackReplies pushedBack;
 
+  private long forcedRefusals;
+
   Replies(
       MessengerContext messenger,
       Worker worker,
@@ -109,11 +111,12 @@ public final class Replies {
   }
 
   /**
-   * Turns away a request that has just arrived. A peer that leaves no room even for that learns
-   * when the session ends.
+   * Turns away a request that has just arrived. Only the worker may call it. A refusal cannot wait
+   * for room, so only so many go into a full queue.
    */
   void refuse(MessageDescriptor request, String reason) {
-    if (backPressure.hasRoomToRefuse(request.stream)) {
+    if (!backPressure.isFull(Session.replyStreamOf(request.stream))
+        || forcedRefusals++ < messenger.settings().maxPendingRequests) {
       var _ =
           offer(
               new ReplyAddress(status.epoch(), request),

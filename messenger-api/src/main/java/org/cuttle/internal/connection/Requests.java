@@ -177,8 +177,8 @@ final class Requests {
    */
   void prepare(MessageDescriptor message, PendingRequest request, boolean leavesAtOnce) {
     long left = Math.min(request.timeoutNanos, request.deadlineNanos - worker.nowNanos());
-    message.requestId =
-        CallId.withNanos(request.id() | (message.requestId & CallId.FEATURES), left);
+    long id = request.id() | (message.requestId & CallId.FEATURES);
+    message.requestId = status.peerTakesCalls() ? CallId.withNanos(id, left) : id;
     message.replyDeadlineNanos = request.deadlineNanos;
     request.sessionStream = message.stream;
     if (refusal != null) {

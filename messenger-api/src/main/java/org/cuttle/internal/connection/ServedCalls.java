@@ -9,7 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicLong;
-import org.cuttle.internal.call.Cancellations;
+import org.cuttle.internal.call.RequestSet;
 import org.cuttle.internal.call.StreamEnd;
 import org.cuttle.internal.call.StreamHost;
 import org.cuttle.internal.call.StreamRoute;
@@ -59,8 +59,14 @@ final class ServedCalls {
 
   private long earliestNanos = Timer.NEVER;
   private @Nullable Signal arm;
-  private volatile boolean watching;
-  private volatile @Nullable Cancellations cancellations;
+
+  /**
+   * The calls that have been answered or given up. It is kept only once a call has been watched,
+   * and changed under the lock.
+   */
+  private volatile @Nullable RequestSet ended;
+
+  private volatile @Nullable RequestSet cancellations;
   private final AtomicLong skipped = new AtomicLong();
 
   // Only the worker may use these.
@@ -119,6 +125,9 @@ final class ServedCalls {
         entry.listeners.add(listener);
         return true;
       }
+      if (hasEnded(call) && !isCancelled(call)) {
+        return true;
+      }
     }
     host.callbacks().execute(listener);
     return isCancelled(call);
@@ -132,9 +141,10 @@ final class ServedCalls {
       ReplyAddress call, ReceiveWindow window, StreamRoute route) {
     Watched entry = watch(call);
     if (entry == null) {
-      return isCancelled(call)
-          ? failedStream(nanosLeft(call) == 0 ? timeout() : cancellation())
-          : null;
+      if (isCancelled(call)) {
+        return failedStream(nanosLeft(call) == 0 ? timeout() : cancellation());
+      }
+      return hasEnded(call) ? failedStream(answered()) : null;
     }
     if (entry.stream == null) {
       entry.stream = new StreamEnd(host);
@@ -159,19 +169,20 @@ final class ServedCalls {
 
   /** An answer is in the send queue. */
   void onAnswered(long id) {
-    unanswered--;
-    Watched entry = watching ? remove(CallId.numberOf(id)) : null;
-    if (entry != null && entry.stream != null) {
-      endStream(entry, new IOException("The call of " + status + " has been answered"));
+    Watched entry = null;
+    if (ended == null) {
+      countEnded();
+    } else {
+      entry = end(CallId.numberOf(id));
     }
-    if (messenger.workers().isDraining()) {
-      supervisor.requestReview();
+    if (entry != null && entry.stream != null) {
+      endStream(entry, answered());
     }
   }
 
   /**
-   * Returns whether there have been as many answers as requests. A handler that answers twice, or
-   * never, upsets that.
+   * Returns whether as many calls have ended as have begun. A handler that never answers upsets
+   * that, and so may one that answers twice.
    */
   boolean seemsIdle() {
     return unanswered <= skipped.get();
@@ -183,13 +194,13 @@ final class ServedCalls {
   }
 
   void onCancelled(long number) {
-    Cancellations all = cancellations;
+    RequestSet all = cancellations;
     if (all == null || all.epoch != status.epoch()) {
-      all = new Cancellations(status.epoch());
+      all = new RequestSet(status.epoch());
       cancellations = all;
     }
     all.add(number);
-    Watched entry = remove(number);
+    Watched entry = isWatched(number) ? end(number) : null;
     if (entry != null) {
       cancel(entry, cancellation());
     }
@@ -197,17 +208,28 @@ final class ServedCalls {
 
   /** The status must show that already, so that no call of that session is watched afterwards. */
   void onSessionEnded(IOException cause) {
+    endAll(Timer.NEVER).forEach(entry -> cancel(entry, cause));
     unanswered = skipped.get();
-    removeAll(Timer.NEVER).forEach(entry -> cancel(entry, cause));
   }
 
   private boolean wasCancelled(int epoch, long id) {
-    Cancellations all = cancellations;
+    RequestSet all = cancellations;
     return all != null && all.epoch == epoch && all.contains(CallId.numberOf(id));
   }
 
+  private boolean hasEnded(ReplyAddress call) {
+    RequestSet all = ended;
+    return all != null
+        && all.epoch == call.epoch()
+        && all.contains(CallId.numberOf(call.requestId()));
+  }
+
+  private synchronized boolean isWatched(long number) {
+    return watched.containsKey(number);
+  }
+
   private @Nullable Watched watch(ReplyAddress call) {
-    if (isCancelled(call)) {
+    if (isCancelled(call) || hasEnded(call)) {
       return null;
     }
     long number = CallId.numberOf(call.requestId());
@@ -215,7 +237,7 @@ final class ServedCalls {
     if (entry == null && watched.size() < messenger.settings().maxPendingRequests) {
       entry = new Watched(call.deadlineNanos());
       watched.put(number, entry);
-      watching = true;
+      var _ = endedIn(call.epoch());
       if (entry.deadlineNanos < earliestNanos) {
         earliestNanos = entry.deadlineNanos;
         arm = arm != null ? arm : worker.newSignal(() -> supervisor.run(this::setTimer));
@@ -225,18 +247,41 @@ final class ServedCalls {
     return entry;
   }
 
-  private synchronized @Nullable Watched remove(long number) {
-    Watched entry = watched.remove(number);
-    watching = !watched.isEmpty();
-    return entry;
+  private RequestSet endedIn(int epoch) {
+    RequestSet all = ended;
+    if (all == null || all.epoch != epoch) {
+      all = new RequestSet(epoch);
+      ended = all;
+    }
+    return all;
   }
 
-  /** Removes the calls whose deadlines are no later than {@code nanos}. */
-  private synchronized List<Watched> removeAll(long nanos) {
-    List<Watched> due =
-        watched.values().stream().filter(entry -> entry.deadlineNanos <= nanos).toList();
-    watched.values().removeIf(entry -> entry.deadlineNanos <= nanos);
-    watching = !watched.isEmpty();
+  /** Returns the call's entry, if it had one. */
+  private synchronized @Nullable Watched end(long number) {
+    RequestSet all = endedIn(status.epoch());
+    if (!all.contains(number)) {
+      all.add(number);
+      countEnded();
+    }
+    return watched.remove(number);
+  }
+
+  private void countEnded() {
+    unanswered--;
+    if (messenger.workers().isDraining()) {
+      supervisor.requestReview();
+    }
+  }
+
+  /** Ends the watched calls whose deadlines are no later than {@code nanos}. */
+  private synchronized List<Watched> endAll(long nanos) {
+    List<Watched> due = new ArrayList<>();
+    for (long number : List.copyOf(watched.keySet())) {
+      if (requireNonNull(watched.get(number)).deadlineNanos <= nanos) {
+        // An earlier session's numbers mean nothing in this one.
+        due.add(requireNonNull(nanos == Timer.NEVER ? watched.remove(number) : end(number)));
+      }
+    }
     earliestNanos =
         watched.values().stream().mapToLong(entry -> entry.deadlineNanos).min().orElse(Timer.NEVER);
     nextSearchNanos = worker.nowNanos() + watched.size() * SEARCH_GRAIN_NANOS;
@@ -252,7 +297,7 @@ final class ServedCalls {
         timer != null
             ? timer
             : supervisor.newTimer(
-                () -> removeAll(worker.nowNanos()).forEach(entry -> cancel(entry, timeout())));
+                () -> endAll(worker.nowNanos()).forEach(entry -> cancel(entry, timeout())));
     timer.fireAt(Math.max(earliestNanos, nextSearchNanos));
   }
 
@@ -270,6 +315,10 @@ final class ServedCalls {
 
   private IOException cancellation() {
     return new IOException("The call was cancelled by " + status);
+  }
+
+  private IOException answered() {
+    return new IOException("The call of " + status + " has been answered");
   }
 
   private TimeoutException timeout() {

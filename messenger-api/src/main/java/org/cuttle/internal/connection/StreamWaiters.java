@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BooleanSupplier;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.worker.Timer;
 import org.cuttle.internal.worker.Worker;
@@ -23,13 +24,14 @@ final class StreamWaiters {
   private final Worker worker;
   private final Timer timer;
   private final long roomBytes;
+  private final BooleanSupplier willAnnounceRoom;
 
   /** For each, the size of the message that was pushed back. */
   private final LinkedHashMap<Runnable, Integer> waiting = new LinkedHashMap<>();
 
-  private boolean pushedBack;
-
-  StreamWaiters(Worker worker, Supervisor supervisor, long roomBytes) {
+  StreamWaiters(
+      Worker worker, Supervisor supervisor, long roomBytes, BooleanSupplier willAnnounceRoom) {
+    this.willAnnounceRoom = willAnnounceRoom;
     this.worker = worker;
     this.timer = supervisor.newTimer(this::onTurnOver);
     this.roomBytes = roomBytes;
@@ -37,13 +39,11 @@ final class StreamWaiters {
 
   synchronized void add(Runnable wake, int bytes) {
     waiting.put(wake, bytes);
-    pushedBack = true;
   }
 
   void onRoom() {
     List<Runnable> woken = new ArrayList<>();
     synchronized (this) {
-      pushedBack = false;
       for (long bytes = 0; bytes < roomBytes && !waiting.isEmpty(); ) {
         Map.Entry<Runnable, Integer> first = waiting.pollFirstEntry();
         woken.add(first.getKey());
@@ -60,11 +60,8 @@ final class StreamWaiters {
   }
 
   private void onTurnOver() {
-    synchronized (this) {
-      if (pushedBack) {
-        return;
-      }
+    if (!willAnnounceRoom.getAsBoolean()) {
+      onRoom();
     }
-    onRoom();
   }
 }

@@ -2,8 +2,8 @@ package org.cuttle.internal.frame;
 
 /**
  * The layout of a request's id. Its low bits number the request, and the rest say what kind of call
- * it is and how long its caller will wait. A peer of release 0.1.0 only echoes an id, and its own
- * are plain numbers, so the two need no agreement.
+ * it is and how long its caller will wait. A peer of release 0.1.0 sends, and is sent, plain
+ * numbers.
  */
 public final class CallId {
   /** Flag, in STREAM and SIGNAL: it comes from the end that made the request. */

@@ -10,6 +10,7 @@ import org.agrona.collections.MutableInteger;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.CallId;
+import org.cuttle.internal.frame.CallSignal;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
@@ -78,6 +79,9 @@ final class SendStream {
 
   private boolean recalled;
 
+  /** Whether all that is queued is signals which the end of the session makes needless. */
+  private boolean hasOnlySignals;
+
   /** The end of the queue. */
   private long enqueued;
 
@@ -109,6 +113,8 @@ final class SendStream {
   }
 
   void enqueue(MessageDescriptor message, boolean linked) {
+    hasOnlySignals =
+        message.kind == Header.SIGNAL && message.type != CallSignal.FINISH && isDrained();
     int bytes = message.streamBytes();
     boolean leavingSoon = linked && enqueued + bytes <= limit;
     if (message.isBundled()) {
@@ -127,8 +133,8 @@ final class SendStream {
         && (peerTakesCalls || !CallId.has(request.requestId, CallId.FEATURES));
   }
 
-  boolean isEmpty() {
-    return queue.head() == null;
+  boolean isDrained() {
+    return queue.head() == null || hasOnlySignals;
   }
 
   boolean hasLoans() {
@@ -384,13 +390,15 @@ final class SendStream {
   }
 
   /**
-   * A request says how much time is left when it leaves, and has a context only for a peer that
-   * takes one.
+   * A request says how much time is left when it leaves, and a peer of release 0.1.0 gets neither
+   * that nor a context.
    */
   private void bringUpToDate(Entry request, long nowNanos) {
     long left = Math.min(request.replyDeadlineNanos - nowNanos, CallId.nanosOf(request.requestId));
     long updated =
-        CallId.withNanos(request.requestId, left) & (peerTakesCalls ? -1 : ~CallId.HAS_CONTEXT);
+        peerTakesCalls
+            ? CallId.withNanos(request.requestId, left)
+            : CallId.numberOf(request.requestId);
     int saved = updated == request.requestId ? 0 : queue.rewrite(request, updated);
     if (saved > 0) {
       enqueued -= saved;

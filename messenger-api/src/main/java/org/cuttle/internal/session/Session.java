@@ -156,10 +156,10 @@ public final class Session implements FrameSink, FragmentSink {
         && outbound[message.stream].mayLeaveWithin(message, SHARED_QUANTA[1]);
   }
 
-  /** Returns whether the peer has acknowledged everything. */
+  /** Returns whether the peer has acknowledged everything that a close should wait for. */
   public boolean isDrained() {
     for (SendStream stream : outbound) {
-      if (!stream.isEmpty()) {
+      if (!stream.isDrained()) {
         return false;
       }
     }

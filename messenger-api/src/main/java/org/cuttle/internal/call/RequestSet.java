@@ -3,12 +3,12 @@ package org.cuttle.internal.call;
 import java.util.concurrent.atomic.AtomicLongArray;
 
 /**
- * The numbers of one session's requests that their caller has cancelled. A cancel may overtake its
- * request, or come after the answer, so nobody can say when to forget one. Each is thus kept until
- * one that is at least 32,768 numbers away takes its place. One thread adds to it, and any may read
- * it.
+ * The numbers of some of one session's requests, such as the cancelled ones. A cancel may overtake
+ * its request, or come after the answer, so nobody can say when to forget a number. Each is thus
+ * kept until one that is at least 32,768 numbers away takes its place. One thread adds to it, and
+ * any may read it.
  */
-public final class Cancellations {
+public final class RequestSet {
   private static final int SLOTS = 1024;
 
   /** Each has a bit for 32 consecutive numbers, below a tag that says which. */
@@ -16,7 +16,7 @@ public final class Cancellations {
 
   public final int epoch;
 
-  public Cancellations(int epoch) {
+  public RequestSet(int epoch) {
     this.epoch = epoch;
   }
 
