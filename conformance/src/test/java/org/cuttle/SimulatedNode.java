@@ -39,7 +39,8 @@ final class SimulatedNode implements Dispatcher {
       List.of(Priority.LOW, Priority.NORMAL, Priority.NORMAL, Priority.URGENT);
 
   private static final long RECEIVE_ALLOWANCE = Session.STREAMS * 5440L;
-  private static final long SEND_ALLOWANCE = Session.MIN_QUEUE_BYTES + Simulation.MAX_MESSAGE_BYTES;
+  private static final long SEND_ALLOWANCE =
+      (Session.URGENT + 1L) * (Session.MIN_QUEUE_BYTES + Simulation.MAX_MESSAGE_BYTES);
 
   final int port;
   private final Simulation world;

@@ -20,8 +20,6 @@ import org.cuttle.transport.memory.InMemoryNetwork;
  * A peer for a handler's unit tests, with no threads, sockets or real time. It makes a message as
  * the handler would be given it, and shows what was sent in answer. Every message that it returns
  * is valid until it is closed. One thread may use it.
- *
- * <p>The manual's page on calls has an example. }
  */
 public final class TestPeer implements AutoCloseable {
   /** The clock jumps, and that must not look like a silent link. */
