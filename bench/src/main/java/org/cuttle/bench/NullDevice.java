@@ -4,6 +4,7 @@ import static java.lang.foreign.ValueLayout.JAVA_INT;
 import static java.lang.foreign.ValueLayout.JAVA_INT_UNALIGNED;
 import static java.lang.foreign.ValueLayout.JAVA_LONG_UNALIGNED;
 
+import io.netty.channel.Channel;
 import java.lang.foreign.Arena;
 import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
@@ -237,6 +238,7 @@ final class NullDevice
   private final class End implements Id, QueuePair {
     private final int number = ++lastNumber;
     private End peer = this;
+    private boolean failed;
 
     @Override
     public int post(SendBatch batch) {
@@ -244,7 +246,8 @@ final class NullDevice
           request != 0;
           request = longAt(request + Abi.SEND_WR_NEXT)) {
         int opcode = intAt(request + Abi.SEND_WR_OPCODE);
-        if (opcode == Abi.IBV_WR_SEND_WITH_IMM || opcode == Abi.IBV_WR_SEND_WITH_INV) {
+        if ((opcode == Abi.IBV_WR_SEND_WITH_IMM || opcode == Abi.IBV_WR_SEND_WITH_INV)
+            && !peer.failed) {
           deliver(
               request,
               opcode == Abi.IBV_WR_SEND_WITH_INV ? Abi.IBV_WC_WITH_INV : Abi.IBV_WC_WITH_IMM);
@@ -287,6 +290,7 @@ final class NullDevice
 
     @Override
     public void moveToError() {
+      failed = true;
       raise(Event.Kind.LAST_RECEIVE_REACHED, ByteBuffer.allocate(0));
     }
 

@@ -122,7 +122,8 @@ final class NullDeviceBenchmark {
       for (int i = 0; i < rounds; i++) {
         rates[i] = Figures.rate(() -> received(messenger), length) * size * 8 / 1e9;
       }
-      connection.markDown();
+      messenger.markDownAll();
+      messenger.close(); // Until then messages are placed in the registered memory.
       return Figures.median(DoubleStream.of(rates));
     }
   }
