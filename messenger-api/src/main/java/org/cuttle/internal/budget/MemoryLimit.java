@@ -306,11 +306,12 @@ public final class MemoryLimit {
    *
    * <p>The reserve for replies and urgent messages is smaller than the largest message. Ordinary
    * messages may be held until just such a reply comes, so a share of those kinds that holds
-   * nothing may borrow beyond the receiving part for its next message.
+   * nothing may borrow beyond the receiving part for its next message. That leaves a little of the
+   * limit, for the bookkeeping of messages that have their credit already.
    */
   private long room(Share share) {
     boolean mayBorrow = share.keptFromIt == 0 && share.used == 0;
-    return mayBorrow ? limitBytes - receiveUsed : free(share) - share.used;
+    return mayBorrow ? limitBytes - limitBytes / 32 - receiveUsed : free(share) - share.used;
   }
 
   private long free(Share share) {
