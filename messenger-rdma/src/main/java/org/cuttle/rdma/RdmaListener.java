@@ -79,7 +79,11 @@ final class RdmaListener implements RdmaDriver.EventHandler {
     Verbs.Device device = id.device();
     if (device != null && local.getAddress().equals(address.getAddress())) {
       RdmaTransport.checkDevice(id, device);
-      var _ = driver.queuesOf(device).register();
+      if (rebindNanos
+          == Long
+              .MAX_VALUE) { // On a rebind the worker is running, so that is left to the background.
+        var _ = driver.queuesOf(device).register();
+      }
     }
     id.listen(BACKLOG);
     driver.route(id, this);

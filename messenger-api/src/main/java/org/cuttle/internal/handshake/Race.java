@@ -54,6 +54,7 @@ final class Race {
   private final List<Attempt> running = new ArrayList<>();
   private final Timer timer;
   private final long startNanos;
+  private final boolean beganLinked;
   private int workerHint;
   private int redirects;
   private @Nullable Route winner;
@@ -75,6 +76,7 @@ final class Race {
     this.target = target;
     this.listener = listener;
     this.routes = routes;
+    this.beganLinked = lifecycle.isLinked();
     this.waiting = new ArrayList<>(routes);
     this.workerHint = workerHint;
     this.startNanos = handshakes.context.worker().nowNanos();
@@ -223,6 +225,9 @@ final class Race {
         brokeMidway = midway;
       }
       listener.onRouteFailed(route, cause, cause instanceof SocketTimeoutException);
+      if (beganLinked && !lifecycle.isLinked()) {
+        waiting.clear(); // They are only the better routes, and the session now needs any.
+      }
       if (running.isEmpty() && waiting.isEmpty()) {
         listener.onFailed(requireNonNull(failure), brokeMidway);
       } else {

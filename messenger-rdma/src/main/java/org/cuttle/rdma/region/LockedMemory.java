@@ -18,6 +18,7 @@ public final class LockedMemory {
 
   private final Verbs verbs;
   private final AtomicLong setAside = new AtomicLong();
+  private final AtomicLong unlocks = new AtomicLong();
 
   public LockedMemory(Verbs verbs) {
     this.verbs = verbs;
@@ -30,6 +31,15 @@ public final class LockedMemory {
   public void setAside(long bytes) {
     long total = setAside.addAndGet(bytes);
     assert total >= 0;
+  }
+
+  void onUnlocked() {
+    unlocks.incrementAndGet();
+  }
+
+  /** Returns a number that grows whenever the messenger unlocks memory. */
+  long unlocks() {
+    return unlocks.get();
   }
 
   /** Returns what may be locked for new purposes, which may be negative. It is slow. */

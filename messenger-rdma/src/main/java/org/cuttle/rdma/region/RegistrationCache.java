@@ -25,8 +25,10 @@ public final class RegistrationCache {
   private final Set<BulkRegion> underWay = ConcurrentHashMap.newKeySet();
   private final Map<BulkRegion, Verbs.Region> registered = new ConcurrentHashMap<>();
 
-  /** A region of this size has been refused since anything was last deregistered. */
-  private volatile long refusedBytes = Long.MAX_VALUE;
+  /** A region of this size was refused. That holds until the messenger unlocks some memory. */
+  private record Refusal(long bytes, long unlocks) {}
+
+  private volatile Refusal refusal = new Refusal(Long.MAX_VALUE, 0);
 
   RegistrationCache(
       Verbs.Domain domain, LockedMemory locked, BackgroundTasks background, CopyLog copies) {
@@ -48,7 +50,10 @@ public final class RegistrationCache {
    */
   public boolean prepare(BulkRegion region) {
     long bytes = region.memory().byteSize();
-    if (bytes < refusedBytes && !registered.containsKey(region) && region.tryRetain()) {
+    Refusal last = refusal;
+    if ((bytes < last.bytes() || locked.unlocks() != last.unlocks())
+        && !registered.containsKey(region)
+        && region.tryRetain()) {
       if (underWay.add(region)) {
         background.start(() -> register(region));
       } else {
@@ -68,13 +73,14 @@ public final class RegistrationCache {
 
   /** Takes over a reference to the region. */
   private void register(BulkRegion region) {
+    long unlocks = locked.unlocks();
     try {
       if (!registered.containsKey(region)) {
         registered.put(region, locked.registerIfSpare(domain, region.memory()));
         region.onEnd(() -> deregister(region));
       }
     } catch (IOException | RuntimeException | OutOfMemoryError e) {
-      refusedBytes = region.memory().byteSize();
+      refusal = new Refusal(region.memory().byteSize(), unlocks);
       copies.report(CopyLog.Cause.NO_REGISTRATION, String.valueOf(e.getMessage()));
     } finally {
       region.release();
@@ -86,7 +92,7 @@ public final class RegistrationCache {
     Verbs.Region gone = registered.remove(region);
     if (gone != null) {
       gone.deregister();
-      refusedBytes = Long.MAX_VALUE;
+      locked.onUnlocked();
     }
   }
 }

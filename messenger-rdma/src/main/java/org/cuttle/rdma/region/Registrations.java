@@ -46,6 +46,11 @@ public final class Registrations {
       throws IOException {
     DeviceRegistration registration = devices.get(device);
     if (registration == null) {
+      long leastBytes =
+          memory.send().segment().byteSize() + (long) UNIT_BUFFERS * memory.receive().chunkSize();
+      if (!devices.isEmpty() && locked.spareBytes() < leastBytes) {
+        throw noMoreLinks(device);
+      }
       Verbs.Domain domain = device.openDomain();
       try {
         boolean shares = allowsSharedQueues && domain.maxSharedReceives() > 0;
@@ -59,7 +64,8 @@ public final class Registrations {
                 memory.send().segment(),
                 getsCluster(domain, shares, receive.byteSize()) ? receive : MemorySegment.NULL,
                 locked,
-                background);
+                // Its own, since one of the shared tasks may close it, and would wait for itself.
+                new BackgroundTasks(verbs));
       } catch (IOException e) {
         domain.close();
         throw e;
@@ -116,11 +122,7 @@ public final class Registrations {
                 * device.domain.pinnedBytesPerLink();
     long lockableUnits = Math.ceilDiv(locked.spareBytes() / unitCost, workers);
     if (lockableUnits <= 0) {
-      throw new IOException(
-          "the locked-memory limit allows no more links on "
-              + device.device.name()
-              + ". "
-              + LockedMemory.CURE);
+      throw noMoreLinks(device.device);
     }
     for (int units =
             Math.clamp(
@@ -154,6 +156,7 @@ public final class Registrations {
     Runnable free =
         () -> {
           region.deregister();
+          locked.onUnlocked();
           taken.free();
           release(device);
         };
@@ -172,6 +175,14 @@ public final class Registrations {
     long links = receiveBytes / memory.receive().chunkSize() / buffersPerLink(shares);
     long left = verbs.lockableBytes() - receiveBytes - memory.send().segment().byteSize();
     return left < 0 || left >= links * domain.pinnedBytesPerLink();
+  }
+
+  private static IOException noMoreLinks(Verbs.Device device) {
+    return new IOException(
+        "the locked-memory limit allows no more links on "
+            + device.name()
+            + ". "
+            + LockedMemory.CURE);
   }
 
   private static int buffersPerLink(boolean shares) {
