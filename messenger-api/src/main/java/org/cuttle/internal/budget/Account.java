@@ -47,6 +47,10 @@ public final class Account {
     return share.limit.irrevocableRoom() > share.limit.limitBytes() / 16;
   }
 
+  public boolean isFor(Share share, boolean revocable) {
+    return this.share == share && this.revocable == revocable;
+  }
+
   public Budget bulk() {
     return share.bulk;
   }

@@ -161,7 +161,9 @@ public final class ReceiveWindow {
    * which pays for those messages.
    */
   void open(Share share, boolean peerDemands) {
-    if (account == null || (position == 0 && messageEnd == 0)) {
+    // Credit from a handshake that failed midway is still advertised, so its account is kept too.
+    if (account == null
+        || (position == 0 && messageEnd == 0 && !account.isFor(share, peerDemands))) {
       close();
       elastic = peerDemands;
       account = new Account(share, baseCredit(), elastic, requestReview);
