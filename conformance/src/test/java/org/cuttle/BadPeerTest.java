@@ -48,6 +48,22 @@ class BadPeerTest extends Rig {
   }
 
   @Test
+  void aLateSyncDoesNotBeginASessionThatHasSinceEnded() throws Exception {
+    Recorder recorder = new Recorder();
+    Messenger acceptor = server(recorder);
+    Token token = new Token(7, 8);
+    try (RawPeer late = new RawPeer(acceptor.address());
+        RawPeer prompt = new RawPeer(acceptor.address())) {
+      assertThat(late.hello(token, Greeting.LOSSLESS)).isEqualTo(Header.WELCOME);
+      prompt.connect(token);
+      recorder.awaitAccepted().markDown();
+      recorder.awaitEvent("closed");
+      late.frame(Header.SYNC, 0, ByteBuffer.allocate(96), 0);
+      assertThat(late.readKind()).isEqualTo(Header.REFUSE);
+    }
+  }
+
+  @Test
   void aHandshakeThatStopsAtAnyStepTimesOut() throws Exception {
     Messenger server =
         start(builder("server", atServer).handshakeTimeout(Duration.ofSeconds(1)).bind(anyPort()));

@@ -80,7 +80,7 @@ final class RawPeer implements AutoCloseable {
     socket.close();
   }
 
-  private int readKind() throws IOException {
+  int readKind() throws IOException {
     Header header = new Header();
     header.read(
         ByteBuffer.wrap(socket.getInputStream().readNBytes(Header.BYTES)).order(LITTLE_ENDIAN), 0);

@@ -30,6 +30,12 @@ public final class ConnectionTable {
    */
   private static final int MAX_ENDPOINTS = 64;
 
+  private static final int MAX_ENDED_TOKENS = 4096;
+
+  /** The latest sessions to have ended, each with the count of endings that it made. */
+  private final LinkedHashMap<Token, Long> endedTokens = new LinkedHashMap<>();
+
+  private long endings;
   private final Map<Token, Lifecycle> byToken = new HashMap<>();
   private final Map<String, Lifecycle> peersByEndpoint = new HashMap<>();
   private final Map<PeerInstance, Lifecycle> peersByInstance = new HashMap<>();
@@ -118,7 +124,21 @@ public final class ConnectionTable {
   }
 
   synchronized void forgetToken(Token token, Lifecycle connection) {
-    byToken.remove(token, connection);
+    if (byToken.remove(token, connection)) {
+      endedTokens.putLast(token, ++endings);
+      if (endedTokens.size() > MAX_ENDED_TOKENS) {
+        endedTokens.pollFirstEntry();
+      }
+    }
+  }
+
+  /** Returns how many sessions have ended so far, for {@link #hasEndedSince}. */
+  public synchronized long endings() {
+    return endings;
+  }
+
+  public synchronized boolean hasEndedSince(Token token, long earlierEndings) {
+    return endedTokens.getOrDefault(token, 0L) > earlierEndings;
   }
 
   synchronized void forget(Lifecycle connection, Token token) {

@@ -34,6 +34,7 @@ final class SessionRequest {
   private final ConnectionPolicy policy;
   private final PeerInstance instance;
   private final Token token;
+  private final long endingsAtHello;
 
   /** Where to dial the peer. Null unless the session is one that either end may dial. */
   private final @Nullable Address peerAddress;
@@ -43,6 +44,7 @@ final class SessionRequest {
     this.messenger = handshakes.messenger;
     this.table = handshakes.table;
     this.hello = hello;
+    this.endingsAtHello = table.endings();
     this.peer = peer;
     this.remote = remote;
     this.policy = messenger.settings().acceptPolicy(hello.type());
@@ -121,6 +123,12 @@ final class SessionRequest {
     }
     if (hello.has(Greeting.RESUMING)) {
       return new Refusal(Refusal.UNKNOWN_SESSION, "it does not know the session");
+    }
+    // The dialler gave this link up, and has had the session on another. If this late SYNC began it
+    // afresh, the dialler would resume it from the start, and its messages would be delivered
+    // twice.
+    if (table.hasEndedSince(token, endingsAtHello)) {
+      return new Refusal(Refusal.BUSY, "the session has ended meanwhile");
     }
     if (table.isFull(most)) {
       return new Refusal(Refusal.FULL, "maxConnections is reached, at " + most);
