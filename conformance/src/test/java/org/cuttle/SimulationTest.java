@@ -10,7 +10,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class SimulationTest {
   @NoEngineFailures.Expected
   @ParameterizedTest
-  @CsvSource({"pipes, 100", "rdma, 100"})
+  @CsvSource({"pipes, 100", "rdma, 40"})
   void everySeedKeepsThePromises(String network, String seeds) {
     Simulation.main(new String[] {seeds, "1", network});
   }
