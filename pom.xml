@@ -156,11 +156,10 @@
           <version>3.5.4</version>
           <configuration>
             <useModulePath>false</useModulePath>
-            <!-- Many tests mostly wait, for a time-out or for another process. -->
-            <forkCount>2</forkCount>
+            <!-- Leave forkCount at 1: with more, Maven's own JDK loads the tests, and it may be older than 25. -->
             <argLine>--enable-native-access=ALL-UNNAMED</argLine>
-            <!-- These need a device. scripts/verbs-tests runs them in a guest that has one. -->
-            <excludedGroups>device</excludedGroups>
+            <!-- scripts/verbs-tests and scripts/long-tests run these. -->
+            <excludedGroups>device,long</excludedGroups>
             <redirectTestOutputToFile>true</redirectTestOutputToFile>
             <properties>
               <configurationParameters>
@@ -312,7 +311,6 @@
               <compilerArgs combine.children="append">
                 <arg>-XDcompilePolicy=simple</arg>
                 <arg>--should-stop=ifError=FLOW</arg>
-                <arg>-J-XX:TieredStopAtLevel=1</arg>
                 <arg>-J-XX:TieredStopAtLevel=1</arg>
                 <arg>-J-XX:+UseSerialGC</arg>
                 <arg>${javac.internals}.api=ALL-UNNAMED</arg>

@@ -127,7 +127,9 @@ class BulkDataTest extends Rig {
     }
     assertThatThrownBy(() -> connection.send(envelope)).hasMessage("This buffer has been closed");
     assertThat(atServer.awaitTypes(1)).containsExactly(5);
-    assertThat(client.counters()).containsEntry(Counter.BYTES_COPIED, 0L);
+    assertThat(count(client, Counter.BYTES_COPIED) == 0)
+        .as("nothing was copied")
+        .isEqualTo(sparesCopies());
   }
 
   @Test

@@ -56,6 +56,7 @@ class CapacityTest extends Rig {
   @ValueSource(ints = {1, 4})
   @Tag("crowd")
   @Timeout(value = 20, unit = TimeUnit.MINUTES)
+  @Tag("long")
   void thousandsOfLinksEachCarryARequestAndTheirBuffersGoWithThem(int workers) throws Exception {
     int count = fabric == Fabric.SOFT_ROCE || !Personality.CHOSEN.hasSharedQueues() ? 1000 : 10_000;
     Messenger server = server(workers);

@@ -2,7 +2,6 @@ package org.cuttle;
 
 import java.util.List;
 import java.util.stream.Stream;
-import org.cuttle.rdma.Personality;
 
 /** What a test runs on. The same tests run on each. */
 enum Fabric {
@@ -20,23 +19,17 @@ enum Fabric {
   static final String ROCE_ADDRESS = System.getenv("ROCE_ADDR");
 
   /**
-   * Emulated ciphers double the guest's time, so there only {@link TlsTest} has TLS unless this is
-   * set.
+   * The whole suite runs on these, with commas between. scripts/long-tests names those that are not
+   * the default.
    */
-  private static final boolean ALL_WITH_TLS = Boolean.getBoolean("cuttle.allWithTls");
+  private static final String CHOSEN = System.getProperty("cuttle.fabrics");
 
   static List<Fabric> all() {
-    return (ROCE_ADDRESS != null && !ALL_WITH_TLS) || Personality.CHOSEN != Personality.PLAIN
-        ? rdma()
-        : Stream.of(plain(), portable(), withTls()).flatMap(List::stream).toList();
+    return CHOSEN == null ? plain() : Stream.of(CHOSEN.split(",")).map(Fabric::valueOf).toList();
   }
 
   private static List<Fabric> plain() {
     return ROCE_ADDRESS == null ? List.of(TCP, SIMULATED_RDMA) : List.of(SOFT_ROCE);
-  }
-
-  private static List<Fabric> portable() {
-    return ROCE_ADDRESS == null ? List.of(PORTABLE_TCP) : List.of();
   }
 
   static List<Fabric> rdma() {

@@ -67,9 +67,11 @@ class FanOutTest extends Rig {
         for (int _ : range(count)) {
           assertThat(fates.take().getValue()).isEqualTo(Fate.ACKNOWLEDGED);
         }
-        assertThat(client.counters().get(Counter.BYTES_COPIED) - copied)
-            .as("copied for %d of %d bytes", count, size)
-            .isEqualTo(size);
+        if (sparesCopies()) {
+          assertThat(client.counters().get(Counter.BYTES_COPIED) - copied)
+              .as("copied for %d of %d bytes", count, size)
+              .isEqualTo(size);
+        }
       }
     }
     int total = 4 * counts.stream().mapToInt(count -> count).sum();
@@ -114,7 +116,9 @@ class FanOutTest extends Rig {
       primary.fanOut(replicas, Envelope.of(write), this::note);
       replicas.getFirst().forward(write);
       assertThat(atServer.awaitTypes(4)).containsOnly(5);
-      assertThat(primary.counters()).containsEntry(Counter.BYTES_COPIED, copied);
+      assertThat(count(primary, Counter.BYTES_COPIED) == copied)
+          .as("nothing was copied")
+          .isEqualTo(sparesCopies());
     }
   }
 

@@ -11,4 +11,5 @@ import org.junit.jupiter.params.provider.MethodSource;
 @ParameterizedClass(name = "{0}")
 @MethodSource("org.cuttle.Fabric#all")
 @Tag("verbs")
+@Tag("every-fabric")
 @interface OnEveryFabric {}

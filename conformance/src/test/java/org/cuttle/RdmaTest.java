@@ -160,7 +160,8 @@ class RdmaTest extends Rig {
     assertThat(connection.awaitConnected(PATIENCE).transport()).contains("rdma");
 
     clientSpy.refuseQueuePairs(true);
-    serverSpy.failAfter(4 * MIB);
+    // The server posts the Reads. With no windows there are none, and the client posts sends.
+    (Personality.CHOSEN.hasWindows() ? serverSpy : clientSpy).failAfter(4 * MIB);
     send(connection, 0, 16 * MIB);
     CompletableFuture<Void> load = async(() -> sendAll(connection, 1, 300, 20_000));
     atClient.awaitEvent("interrupted");

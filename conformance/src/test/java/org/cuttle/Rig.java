@@ -17,6 +17,7 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
 import org.cuttle.metrics.Counter;
+import org.cuttle.rdma.Personality;
 import org.cuttle.rdma.SimulatedVerbs;
 import org.cuttle.rdma.VerbsSpy;
 import org.cuttle.rdma.linux.LinuxVerbs;
@@ -83,6 +84,14 @@ abstract class Rig {
    */
   boolean hasSlowCiphers() {
     return tls && fabric == Fabric.SOFT_ROCE;
+  }
+
+  /**
+   * Returns whether large data moves without the engine's copying it, as it does on all but devices
+   * with no windows.
+   */
+  boolean sparesCopies() {
+    return fabric.isTcp() || Personality.CHOSEN.hasWindows();
   }
 
   Verbs verbs() throws IOException {

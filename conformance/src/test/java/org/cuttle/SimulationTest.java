@@ -2,6 +2,7 @@ package org.cuttle;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -10,9 +11,17 @@ import org.junit.jupiter.params.provider.ValueSource;
 class SimulationTest {
   @NoEngineFailures.Expected
   @ParameterizedTest
-  @CsvSource({"pipes, 100", "rdma, 40"})
-  void everySeedKeepsThePromises(String network, String seeds) {
-    Simulation.main(new String[] {seeds, "1", network});
+  @ValueSource(strings = {"pipes", "rdma"})
+  void everySeedKeepsThePromises(String network) {
+    Simulation.main(new String[] {"25", "1", network});
+  }
+
+  @Tag("long")
+  @NoEngineFailures.Expected
+  @ParameterizedTest
+  @CsvSource({"pipes, 150", "rdma, 50"})
+  void soDoMoreSeeds(String network, String seeds) {
+    Simulation.main(new String[] {seeds, "26", network});
   }
 
   @NoEngineFailures.Expected

@@ -245,7 +245,9 @@ class StreamTest extends Rig {
       assertThat(stream.receive()).isNull();
     }
     assertThat(count(server, Counter.BYTES_RECEIVED)).isEqualTo(4 * MIB);
-    assertThat(count(client, Counter.BYTES_COPIED)).isZero();
+    assertThat(count(client, Counter.BYTES_COPIED) == 0)
+        .as("nothing was copied")
+        .isEqualTo(sparesCopies());
     if (!fabric.isTcp() && !tls && Personality.CHOSEN.hasWindows()) {
       assertThat(count(client, Counter.BYTES_ONE_SIDED)).isEqualTo(4 * MIB);
       assertThat(count(server, Counter.BYTES_COPIED)).isZero();

@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.cuttle.Address;
 import org.cuttle.examples.blocks.TestFiles;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -16,6 +17,8 @@ class BlocksTest {
   @TempDir Path directory;
 
   @Test
+  @Tag("long")
+  @Tag("long")
   void twoGibibytesGoInAndComeOutOfSmallHeapsWhileTheLinkIsCut() throws Exception {
     Path original = TestFiles.random(directory.resolve("original"), 2L << 30);
     Path copy = directory.resolve("copy");

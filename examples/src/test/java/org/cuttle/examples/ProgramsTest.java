@@ -17,6 +17,7 @@ import java.util.stream.LongStream;
 import org.cuttle.Address;
 import org.cuttle.Dispatcher;
 import org.cuttle.Messenger;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -179,6 +180,7 @@ class ProgramsTest {
   }
 
   @Test
+  @Tag("long")
   void aMillionMessagesSurviveAThousandCutsAndFlippedBits() throws Exception {
     assumeTrue(Files.exists(Path.of("/proc/self/fd")), "reads the footprint from /proc");
     try (Program pong = new Program("pong");

@@ -1,8 +1,10 @@
 package org.cuttle.internal.handshake;
 
+import static java.lang.System.Logger.Level.DEBUG;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
+import java.lang.System.Logger;
 import java.net.ConnectException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -19,6 +21,8 @@ import org.cuttle.internal.frame.Refusal;
 import org.cuttle.internal.link.FramedLink;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Addresses;
+import org.cuttle.internal.telemetry.RateLimitedLogger;
+import org.cuttle.internal.text.Text;
 import org.cuttle.internal.worker.Timer;
 import org.cuttle.internal.worker.Worker;
 import org.cuttle.transport.TransportUnavailableException;
@@ -29,6 +33,7 @@ import org.jspecify.annotations.Nullable;
  * looks for the way to a better transport or device. Only its worker may use it.
  */
 final class Dialer implements Redialer, Race.Listener {
+  private static final Logger LOG = System.getLogger("org.cuttle.Connection");
   private static final long FIRST_BACKOFF_NANOS = 5_000_000;
   private static final long MAX_BACKOFF_NANOS = 2_000_000_000;
   private static final int MAX_DOUBLINGS = 20;
@@ -164,6 +169,15 @@ final class Dialer implements Redialer, Race.Listener {
   @Override
   public void onRouteFailed(Route route, IOException cause, boolean silent) {
     routes.onFailed(route, silent, now());
+    if (LOG.isLoggable(DEBUG)) {
+      String line =
+          "No link to %s by way of %s: %s"
+              .formatted(
+                  target.address(),
+                  Addresses.of(route.scheme(), route.address()),
+                  Text.describe(cause));
+      RateLimitedLogger.safely(LOG, DEBUG, line, null);
+    }
     if (routes.hasFallback() && route.path() != null && !route.isLearnt()) {
       messenger.transports().reportFallback(route.scheme(), cause);
     }
