@@ -13,6 +13,7 @@
     <module>messenger-api</module>
     <module>messenger-tcp</module>
     <module>messenger-rdma</module>
+    <module>messenger-grpc</module>
     <module>conformance</module>
     <module>stress</module>
     <module>examples</module>
@@ -26,6 +27,7 @@
     <maven.compiler.release>25</maven.compiler.release>
     <slf4j.version>2.0.17</slf4j.version>
     <ratis.version>3.3.0</ratis.version>
+    <grpc.version>1.86.0</grpc.version>
     <jmh.version>1.37</jmh.version>
     <errorprone>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated-sources/.*</errorprone>
     <nullaway>-Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=org.cuttle -XepOpt:NullAway:JSpecifyMode=true</nullaway>
@@ -38,6 +40,13 @@
         <groupId>org.junit</groupId>
         <artifactId>junit-bom</artifactId>
         <version>5.14.5</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+      <dependency>
+        <groupId>io.grpc</groupId>
+        <artifactId>grpc-bom</artifactId>
+        <version>${grpc.version}</version>
         <type>pom</type>
         <scope>import</scope>
       </dependency>

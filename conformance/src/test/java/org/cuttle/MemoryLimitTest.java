@@ -12,6 +12,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.cuttle.metrics.Counter;
+import org.cuttle.rdma.Personality;
 import org.cuttle.transport.fault.Faults;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -161,7 +162,11 @@ class MemoryLimitTest extends Rig {
         send(sender, 0, OBJECT);
       }
     }
-    await("the writes to fill their shares", () -> atServer.kept.size() * OBJECT > LIMIT / 16 * 7);
+    // With no shared receive queue, the links' own buffers take part of the limit.
+    int sixteenths = Personality.CHOSEN.hasSharedQueues() ? 7 : 5;
+    await(
+        "the writes to fill their shares",
+        () -> atServer.kept.size() * OBJECT > LIMIT / 16 * sixteenths);
     try (RetainedMessage reply =
         atServer.awaitAccepted().requestBlocking(new Envelope(1), PATIENCE)) {
       assertThat(reply.data().length()).isEqualTo(LIMIT / 4);

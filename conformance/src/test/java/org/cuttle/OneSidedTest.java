@@ -200,6 +200,7 @@ class OneSidedTest extends Rig {
   }
 
   @Test
+  @Tag("shared-queues") // With a queue of its own, a link has too few credits for such long chains.
   void aSaturatedStreamRingsAndSignalsOnceInEightAndALoneMessageLeavesAtOnce() throws Exception {
     atServer.keeping = false;
     Connection connection = client(atClient).connect(server(atServer).address());

@@ -345,7 +345,7 @@ class TlsTest extends Rig {
                         good.key().replace("PRIVATE", "EC PRIVATE"),
                         good.authorities())
                     .writeTo(dir))
-        .hasMessageContaining("openssl pkcs8");
+        .hasMessageContaining("key.pem is not the key of");
     assertThatThrownBy(() -> Tls.fromPem(dir.resolve("none"), dir, dir))
         .hasMessageContaining("none: there is no such file");
   }

@@ -185,6 +185,13 @@ public final class Messenger implements AutoCloseable {
     return join(Address.parse(group), subscriber);
   }
 
+  /**
+   * Returns whether the calling thread is one of this messenger's workers, which must not block.
+   */
+  public boolean isOnWorker() {
+    return context.workers().isCurrent();
+  }
+
   /** Returns the connections that have not ended. */
   public List<Connection> connections() {
     return engine.table().snapshot().stream().map(each -> each.status().handle()).toList();

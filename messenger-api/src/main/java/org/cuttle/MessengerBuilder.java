@@ -222,6 +222,15 @@ public final class MessengerBuilder {
     return this;
   }
 
+  /**
+   * Lets the JVM exit while the messenger is open. Whatever is unacknowledged then is lost with no
+   * report. Default: off.
+   */
+  public MessengerBuilder daemon(boolean on) {
+    settings.daemon = on;
+    return this;
+  }
+
   /** Sets who chooses where the data of messages and requests lands. Default: the messenger. */
   public MessengerBuilder placement(Placement placement) {
     settings.placement = requireNonNull(placement);

@@ -5,11 +5,15 @@ import static java.util.Objects.requireNonNull;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.security.cert.X509Certificate;
+import java.util.Map;
 import java.util.function.BiPredicate;
 import java.util.function.Supplier;
 import javax.net.ssl.SSLContext;
-import org.cuttle.internal.tls.PemFiles;
+import org.cuttle.internal.tls.Credentials;
+import org.cuttle.internal.tls.KeyFile;
 import org.cuttle.internal.tls.TlsConfig;
+import org.cuttle.internal.tls.TlsFiles;
+import org.cuttle.internal.tls.TlsFiles.Role;
 
 /**
  * How a messenger secures its links: with TLS 1.3, in which both ends must show a certificate. A
@@ -26,12 +30,68 @@ public final class Tls {
    * Reads PEM files, now and again for each handshake, so that new ones take effect with no
    * restart.
    *
-   * @param certificate this end's certificate, followed by any intermediate ones
-   * @param key its unencrypted PKCS #8 key
+   * @param certificate this end's certificate and any intermediate ones, in any order
+   * @param key its key: PKCS #8, PKCS #1 or SEC1. It may be the same file.
    * @param authorities the certificates that a peer's must lead to
    */
   public static Tls fromPem(Path certificate, Path key, Path authorities) throws IOException {
-    return of(new PemFiles(certificate, key, authorities));
+    return of(
+        new TlsFiles(
+            Map.of(Role.CERTIFICATE, certificate, Role.KEY, key, Role.AUTHORITIES, authorities)));
+  }
+
+  /**
+   * As {@link #fromPem(Path, Path, Path)}, for an encrypted PKCS #8 key whose password is the first
+   * line of a file.
+   */
+  public static Tls fromPem(Path certificate, Path key, Path passwordFile, Path authorities)
+      throws IOException {
+    return of(
+        new TlsFiles(
+            Map.of(
+                Role.CERTIFICATE,
+                certificate,
+                Role.KEY,
+                key,
+                Role.PASSWORD,
+                passwordFile,
+                Role.AUTHORITIES,
+                authorities)));
+  }
+
+  /**
+   * As {@link #fromPem(Path, Path, Path)}, for texts that come from elsewhere. The password is
+   * empty if the key has none.
+   */
+  public static Tls fromPem(byte[] certificate, byte[] key, char[] password, byte[] authorities)
+      throws IOException {
+    return of(
+        Credentials.ofPem(
+                new KeyFile("the certificate text", certificate),
+                new KeyFile("the key text", key),
+                password,
+                new KeyFile("the authorities text", authorities),
+                password)
+            .newContext());
+  }
+
+  /**
+   * Reads a PKCS #12 or JKS store that has one key, now and again for each handshake.
+   *
+   * @param passwordFile has the password on its first line
+   * @param authorities a PEM file, or a store with the same password, which may be {@code keyStore}
+   */
+  public static Tls fromKeyStore(Path keyStore, Path passwordFile, Path authorities)
+      throws IOException {
+    return of(
+        new TlsFiles(
+            Map.of(
+                Role.KEY_STORE,
+                keyStore,
+                Role.PASSWORD,
+                passwordFile,
+                Role.AUTHORITIES,
+                authorities)));
   }
 
   /** Uses one context, which has this end's key and the authorities that it trusts. */

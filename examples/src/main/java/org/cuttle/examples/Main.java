@@ -25,6 +25,7 @@ import picocli.CommandLine.ScopeType;
       BlocksCommand.class,
       StoreCommand.class,
       RaftCommand.class,
+      GrpcCommand.class,
       FanOutCommand.class,
       AnnounceCommand.class,
       ListenCommand.class,

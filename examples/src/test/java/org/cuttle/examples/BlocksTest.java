@@ -18,7 +18,6 @@ class BlocksTest {
 
   @Test
   @Tag("long")
-  @Tag("long")
   void twoGibibytesGoInAndComeOutOfSmallHeapsWhileTheLinkIsCut() throws Exception {
     Path original = TestFiles.random(directory.resolve("original"), 2L << 30);
     Path copy = directory.resolve("copy");

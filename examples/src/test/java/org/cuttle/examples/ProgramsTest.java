@@ -74,6 +74,14 @@ class ProgramsTest {
   }
 
   @Test
+  void aGrpcServiceHoldsThroughACutLink() throws Exception {
+    try (Program run = new Program("grpc")) {
+      assertThat(run.output()).hasSize(4).allMatch(line -> line.startsWith("ok"));
+      assertThat(run.status()).isZero();
+    }
+  }
+
+  @Test
   void aFanOutCopiesEachWriteOnce() throws Exception {
     try (Program run = new Program("fan-out --replicas 8 --count 20")) {
       assertThat(String.join("\n", run.output()))

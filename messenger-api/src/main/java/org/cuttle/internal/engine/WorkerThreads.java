@@ -54,7 +54,7 @@ public final class WorkerThreads implements Runner {
           };
       threads.add(
           Thread.ofPlatform()
-              .daemon(false)
+              .daemon(settings.daemon)
               .name("cuttle-" + settings.name + "-" + index)
               .unstarted(loop));
     }

@@ -1,20 +1,21 @@
 package org.cuttle.internal.settings;
 
-import static java.util.Objects.requireNonNull;
-
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.EnumMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.cuttle.MessengerBuilder;
 import org.cuttle.Policy;
-import org.cuttle.internal.tls.PemFiles;
 import org.cuttle.internal.tls.TlsConfig;
+import org.cuttle.internal.tls.TlsFiles;
+import org.cuttle.internal.tls.TlsFiles.Role;
 import org.jspecify.annotations.Nullable;
 
 /** Applies lines of text to settings: all of them, or else none, with every problem named. */
@@ -125,18 +126,27 @@ public final class Configuration {
 
   private void readTls(Line line) {
 
+    Map<Role, Path> files = new EnumMap<>(Role.class);
+    for (Role role : Role.values()) {
+      String path = draft.tlsFiles.getOrDefault(role.key, Values.NONE);
+      if (!path.equals(Values.NONE)) {
+        files.put(role, Path.of(path));
+      }
+    }
+    boolean hasStore = files.containsKey(Role.KEY_STORE);
     List<String> missing =
-        Setting.TLS_FILES.stream()
-            .filter(key -> draft.tlsFiles.getOrDefault(key, Values.NONE).equals(Values.NONE))
+        (hasStore
+                ? Stream.of(Role.AUTHORITIES)
+                : Stream.of(Role.CERTIFICATE, Role.KEY, Role.AUTHORITIES))
+            .filter(role -> !files.containsKey(role))
+            .map(role -> role.key)
             .toList();
     try {
-      if (missing.isEmpty()) {
-        List<Path> files =
-            Setting.TLS_FILES.stream()
-                .map(key -> Path.of(requireNonNull(draft.tlsFiles.get(key))))
-                .toList();
-        draft.tls = new TlsConfig(new PemFiles(files.get(0), files.get(1), files.get(2)));
-      } else if (missing.size() < Setting.TLS_FILES.size()) {
+      if (hasStore && (files.containsKey(Role.CERTIFICATE) || files.containsKey(Role.KEY))) {
+        problems.add(line.complain("give either tlsKeyStore, or tlsCertificate and tlsKey"));
+      } else if (missing.isEmpty()) {
+        draft.tls = new TlsConfig(new TlsFiles(files));
+      } else if (!files.isEmpty()) {
         problems.add(line.complain("TLS also needs " + String.join(" and ", missing)));
       } else if (draft.tls != null) {
         problems.add(line.complain("TLS has been turned on already, and text cannot turn it off"));

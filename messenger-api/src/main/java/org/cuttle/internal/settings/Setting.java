@@ -20,10 +20,12 @@ import java.util.function.ToLongFunction;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.cuttle.Address;
 import org.cuttle.MessengerBuilder;
 import org.cuttle.internal.budget.Budget;
 import org.cuttle.internal.settings.Settings.Limit;
+import org.cuttle.internal.tls.TlsFiles.Role;
 import org.cuttle.memory.HugePages;
 import org.jspecify.annotations.Nullable;
 
@@ -43,7 +45,7 @@ public record Setting(String key, boolean perType, Reader reader, Printer printe
     @Nullable Object show(Settings settings, @Nullable String peerType);
   }
 
-  static final List<String> TLS_FILES = List.of("tlsCertificate", "tlsKey", "tlsAuthorities");
+  static final List<String> TLS_FILES = Stream.of(Role.values()).map(role -> role.key).toList();
 
   public static final List<Setting> ALL =
       List.of(
@@ -121,9 +123,13 @@ public record Setting(String key, boolean perType, Reader reader, Printer printe
           time("silenceTimeout", MessengerBuilder::silenceTimeout, s -> s.silenceNanos),
           time("sessionTimeout", MessengerBuilder::sessionTimeout, s -> s.sessionNanos),
           time("closeTimeout", MessengerBuilder::closeTimeout, s -> s.closeNanos),
-          tlsFile(TLS_FILES.get(0)),
-          tlsFile(TLS_FILES.get(1)),
-          tlsFile(TLS_FILES.get(2)),
+          tlsFile(Role.CERTIFICATE),
+          tlsFile(Role.KEY),
+          tlsFile(Role.AUTHORITIES),
+          tlsFile(Role.KEY_STORE),
+          tlsFile(Role.PASSWORD),
+          tlsFile(Role.AUTHORITIES_PASSWORD),
+          flag("daemon", MessengerBuilder::daemon, s -> s.daemon),
           flag("jmx", MessengerBuilder::jmx, s -> s.jmx),
           flag("leakDetection", MessengerBuilder::leakDetection, s -> s.leakDetection));
 
@@ -221,12 +227,15 @@ public record Setting(String key, boolean perType, Reader reader, Printer printe
     return new Setting(key, true, reader, (s, type) -> shown.apply(s.throttleFor(type)));
   }
 
-  private static Setting tlsFile(String key) {
+  private static Setting tlsFile(Role role) {
+    String key = role.key;
     return field(
         key,
         (s, text) ->
             s.tlsFiles = Settings.with(s.tlsFiles, key, Values.isNone(text) ? Values.NONE : text),
-        s -> s.tlsFiles.getOrDefault(key, s.tls == null ? Values.NONE : "(set in code)"));
+        s ->
+            s.tlsFiles.getOrDefault(
+                key, s.tls == null || !s.tlsFiles.isEmpty() ? Values.NONE : "(set in code)"));
   }
 
   private static long amountOr(long none, String text) {

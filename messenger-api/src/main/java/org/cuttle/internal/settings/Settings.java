@@ -108,6 +108,7 @@ public final class Settings implements Cloneable {
   public @Nullable TlsConfig tls;
   public Map<String, String> tlsFiles = Map.of();
   public @Nullable Gate gate;
+  public boolean daemon;
   public boolean jmx;
   public boolean leakDetection;
   public @Nullable Placement placement;

@@ -1,0 +1,141 @@
+package org.cuttle.internal.tls;
+
+import java.io.IOException;
+import java.security.GeneralSecurityException;
+import java.security.KeyStore;
+import java.security.PrivateKey;
+import java.security.UnrecoverableKeyException;
+import java.security.cert.Certificate;
+import java.security.cert.X509Certificate;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.stream.Stream;
+import javax.net.ssl.KeyManager;
+import javax.net.ssl.KeyManagerFactory;
+import javax.net.ssl.SSLContext;
+import javax.net.ssl.TrustManager;
+import javax.net.ssl.TrustManagerFactory;
+import javax.net.ssl.X509KeyManager;
+import javax.net.ssl.X509TrustManager;
+
+/**
+ * One end's key, and whom it trusts.
+ *
+ * @param chain its own certificate, and then each issuer
+ */
+public record Credentials(
+    PrivateKey key, List<X509Certificate> chain, List<X509Certificate> authorities) {
+  static final char[] NO_PASSWORD = {};
+
+  /** The certificates may be in any order. The one that goes with the key is this end's own. */
+  public static Credentials ofPem(
+      KeyFile certificates,
+      KeyFile key,
+      char[] password,
+      KeyFile authorities,
+      char[] authoritiesPassword)
+      throws IOException {
+    try {
+      List<X509Certificate> all = Certificates.in(certificates, password);
+      PrivateKeys encoded = PrivateKeys.in(key, password);
+      for (X509Certificate each : all) {
+        PrivateKey found = encoded.matching(each.getPublicKey());
+        if (found != null) {
+          return new Credentials(
+              found,
+              Certificates.chainOf(each, all),
+              Certificates.in(authorities, authoritiesPassword));
+        }
+      }
+    } catch (GeneralSecurityException e) {
+      throw new IOException(
+          "Cannot use " + key + " with " + certificates + ": " + e.getMessage(), e);
+    }
+    throw new IOException(key + " is not the key of " + certificates);
+  }
+
+  static Credentials ofStore(
+      KeyFile file, char[] password, KeyFile authorities, char[] authoritiesPassword)
+      throws IOException {
+    try {
+      KeyStore store = file.asStore(password);
+      List<String> aliases = new ArrayList<>();
+      for (String alias : Collections.list(store.aliases())) {
+        if (store.entryInstanceOf(alias, KeyStore.PrivateKeyEntry.class)) {
+          aliases.add(alias);
+        }
+      }
+      if (aliases.size() != 1) {
+        throw new IOException(
+            file + " must have one private key with its certificate, and has " + aliases.size());
+      }
+      PrivateKey key = (PrivateKey) store.getKey(aliases.getFirst(), password);
+      List<X509Certificate> chain =
+          Stream.of(store.getCertificateChain(aliases.getFirst()))
+              .map(X509Certificate.class::cast)
+              .toList();
+      if (!PrivateKeys.arePair(key, chain.getFirst().getPublicKey())) {
+        throw new IOException("The key in " + file + " is not the key of its certificate");
+      }
+      return new Credentials(key, chain, Certificates.in(authorities, authoritiesPassword));
+    } catch (UnrecoverableKeyException e) {
+      throw new IOException("The key in " + file + " must have the same password as the store", e);
+    } catch (GeneralSecurityException e) {
+      throw new IOException("Cannot use " + file + ": " + e.getMessage(), e);
+    }
+  }
+
+  public SSLContext newContext() throws IOException {
+    try {
+      KeyStore own = emptyStore();
+      own.setKeyEntry("own", key, NO_PASSWORD, chain.toArray(Certificate[]::new));
+      KeyManagerFactory keys =
+          KeyManagerFactory.getInstance(KeyManagerFactory.getDefaultAlgorithm());
+      keys.init(own, NO_PASSWORD);
+      SSLContext made = SSLContext.getInstance("TLSv1.3");
+      made.init(
+          new KeyManager[] {new OnlyKey((X509KeyManager) keys.getKeyManagers()[0])},
+          new TrustManager[] {newTrustManager()},
+          null);
+      // No session is ever resumed. The JDK would keep 20,480 at each end, and issues no tickets
+      // for those that last over a week.
+      made.getClientSessionContext().setSessionCacheSize(1);
+      made.getServerSessionContext().setSessionCacheSize(1);
+      made.getServerSessionContext().setSessionTimeout(Integer.MAX_VALUE);
+      return made;
+    } catch (GeneralSecurityException e) {
+      throw new IOException(
+          "Cannot use the key of "
+              + chain.getFirst().getSubjectX500Principal()
+              + ": "
+              + e.getMessage(),
+          e);
+    }
+  }
+
+  public X509TrustManager newTrustManager() throws IOException, GeneralSecurityException {
+    KeyStore trusted = emptyStore();
+    for (Certificate each : authorities) {
+      trusted.setCertificateEntry("ca" + trusted.size(), each);
+    }
+    TrustManagerFactory trust = TrustManagerFactory.getInstance("PKIX");
+    trust.init(trusted);
+    return (X509TrustManager) trust.getTrustManagers()[0];
+  }
+
+  @Override
+  public String toString() {
+    return "The credentials of " + chain.getFirst().getSubjectX500Principal();
+  }
+
+  /**
+   * This kind of store stretches no password, which for keys that are already in the clear only
+   * costs time.
+   */
+  private static KeyStore emptyStore() throws IOException, GeneralSecurityException {
+    KeyStore store = KeyStore.getInstance("JKS");
+    store.load(null, null);
+    return store;
+  }
+}

@@ -1,0 +1,5 @@
+/** The server and its calls. */
+@NullMarked
+package org.cuttle.grpc.server;
+
+import org.jspecify.annotations.NullMarked;
