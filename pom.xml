@@ -261,6 +261,31 @@
         </dependency>
       </dependencies>
     </profile>
+    <!-- For scripts/long-tests. -->
+    <profile>
+      <id>old-grpc</id>
+      <properties>
+        <grpc.version>1.76.0</grpc.version>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>io.grpc</groupId>
+          <artifactId>grpc-netty-shaded</artifactId>
+        </dependency>
+        <dependency>
+          <groupId>io.grpc</groupId>
+          <artifactId>grpc-services</artifactId>
+        </dependency>
+        <dependency>
+          <groupId>io.grpc</groupId>
+          <artifactId>grpc-protobuf</artifactId>
+        </dependency>
+        <dependency>
+          <groupId>io.grpc</groupId>
+          <artifactId>grpc-stub</artifactId>
+        </dependency>
+      </dependencies>
+    </profile>
     <!-- Jars of sources and of Javadoc, for scripts/package. -->
     <profile>
       <id>release</id>

@@ -57,12 +57,14 @@
     <dependency>
       <groupId>io.grpc</groupId>
       <artifactId>grpc-netty-shaded</artifactId>
-      <version>1.86.0</version>
     </dependency>
     <dependency>
       <groupId>io.grpc</groupId>
       <artifactId>grpc-stub</artifactId>
-      <version>1.86.0</version>
+    </dependency>
+    <dependency>
+      <groupId>io.grpc</groupId>
+      <artifactId>grpc-protobuf</artifactId>
     </dependency>
     <dependency>
       <groupId>org.openjdk.jmh</groupId>
@@ -86,7 +88,7 @@
       <version>4.2.21.Final</version>
       <classifier>linux-x86_64</classifier>
     </dependency>
-  <dependency>
+    <dependency>
       <groupId>org.cuttle</groupId>
       <artifactId>examples</artifactId>
       <version>${project.version}</version>

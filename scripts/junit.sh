@@ -7,16 +7,28 @@ fail() {
   exit 1
 }
 
+# Where junit looks for tests, and what they need.
+tests=conformance/target/test-classes:examples/target/test-classes
+needs() { echo "$(<conformance/target/classpath):examples/target/classes"; }
+
+# grpc_junit TAGS [JARS]: runs the gRPC suite, with these in place of gRPC's own jars.
+grpc_junit() (
+  tests=messenger-grpc/target/test-classes jars=$(<messenger-grpc/target/classpath)
+  [[ -z ${2:-} ]] || jars=$2:$(tr : '\n' <<<"$jars" | grep -v /io/grpc/ | paste -sd : -)
+  needs() { echo "messenger-grpc/target/classes:$jars"; }
+  junit "$1"
+)
+
 # junit TAGS [COMMAND PREFIX...]
 junit() {
   local tags=$1 status=0
   shift
-  echo "== Tests tagged $tags"
+  echo "== Tests of ${tests%%/*} tagged $tags"
   # shellcheck disable=SC2086
   "$@" "$JAVA_HOME/bin/java" ${JAVA_OPTS:-} -ea --enable-native-access=ALL-UNNAMED \
-    -cp "conformance/target/test-classes:$(<conformance/target/classpath):examples/target/test-classes:examples/target/classes" \
+    -cp "$tests:$(needs)" \
     org.junit.platform.console.ConsoleLauncher execute --disable-banner --disable-ansi-colors \
-    --details=testfeed --scan-classpath conformance/target/test-classes:examples/target/test-classes --exclude-package org.cuttle.examples.ratis \
+    --details=testfeed --scan-classpath "$tests" --exclude-package org.cuttle.examples.ratis \
     -e junit-jupiter -t "$tags" --fail-if-no-tests \
     --config junit.jupiter.execution.timeout.default=5m 2>"$scratch/err" |
     tee "$scratch/out" | grep --line-buffered -v ':: STARTED' || status=$?

@@ -26,6 +26,7 @@ public final class Bench implements Callable<Integer> {
     TLS("64x1/tls 64x256/tls 4096x32/tls 1048576x4/tls"),
     IDLE(""),
     STREAMS(""),
+    GRPC(""),
     URGENT(""),
     FAIRNESS(""),
     FANOUT(""),
@@ -129,6 +130,7 @@ public final class Bench implements Callable<Integer> {
       switch (part) {
         case IDLE -> IdleBenchmark.run(forks * rounds, round());
         case STREAMS -> StreamBenchmark.run(Address.parse(bind), forks * rounds, round());
+        case GRPC -> new GrpcBenchmark(only, forks * rounds, round()).run();
         case URGENT -> UrgentBenchmark.run(round().multipliedBy((long) forks * rounds));
         case FAIRNESS -> new FairnessBenchmark(Address.parse(bind), forks * rounds, round()).run();
         case FANOUT -> FanOutBenchmark.run(forks * rounds, round());

@@ -42,7 +42,14 @@ final class DefaultMessengers {
 
   static MessengerLease forServer(Address address, Security security) throws IOException {
     GrpcMessenger own = GrpcMessenger.start(builder("grpc-server", security).bind(address));
-    return own.lease(own.messenger()::drain);
+    return own.lease(
+        drainTime -> {
+          if (drainTime.isZero()) {
+            own.close();
+          } else {
+            own.messenger().drain(drainTime);
+          }
+        });
   }
 
   static synchronized MessengerLease forChannel(Security security) throws IOException {

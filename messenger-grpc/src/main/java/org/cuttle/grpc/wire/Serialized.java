@@ -5,6 +5,7 @@ import io.grpc.KnownLength;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.nio.ByteBuffer;
 import org.cuttle.DataBuffer;
 import org.cuttle.Envelope;
 import org.cuttle.Messenger;
@@ -41,8 +42,11 @@ public sealed interface Serialized extends AutoCloseable {
     }
     DataBuffer buffer = messenger.allocate(length);
     try {
-      checkLength(drain(message, new BufferStream(buffer.asByteBuffer())), length);
-      return new Pooled(buffer);
+      ByteBuffer target = buffer.asByteBuffer();
+      BufferStream out = new BufferStream(target);
+      var _ = drain(message, out);
+      checkLength(target.position(), length);
+      return new Pooled(buffer, out.checksum());
     } catch (Throwable e) {
       buffer.close();
       throw e;
@@ -81,7 +85,7 @@ public sealed interface Serialized extends AutoCloseable {
   }
 
   /** In a buffer that the send shares. */
-  record Pooled(DataBuffer buffer) implements Serialized {
+  record Pooled(DataBuffer buffer, int checksum) implements Serialized {
     @Override
     public int length() {
       return buffer.length();
@@ -94,7 +98,7 @@ public sealed interface Serialized extends AutoCloseable {
 
     @Override
     public void putIn(Envelope envelope) {
-      envelope.share(buffer);
+      envelope.share(buffer).checksum(checksum);
     }
 
     @Override
