@@ -4,7 +4,7 @@
 
   <groupId>org.cuttle</groupId>
   <artifactId>cuttle</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <packaging>pom</packaging>
   <description>An asynchronous messenger for storage services, over TCP and RDMA.</description>
 
@@ -13,7 +13,11 @@
     <module>messenger-api</module>
     <module>messenger-tcp</module>
     <module>messenger-rdma</module>
+    <module>messenger-shm</module>
     <module>messenger-grpc</module>
+    <module>messenger-ratis</module>
+    <module>messenger-micrometer</module>
+    <module>bom</module>
     <module>conformance</module>
     <module>stress</module>
     <module>examples</module>
@@ -23,6 +27,8 @@
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <project.build.outputTimestamp>2026-12-25T00:00:00Z</project.build.outputTimestamp>
+    <!-- scripts/verbs-tests, scripts/long-tests and scripts/ratis-tests run these. -->
+    <tags.excluded>device,long,flaky</tags.excluded>
     <unpublished>false</unpublished>
     <maven.compiler.release>25</maven.compiler.release>
     <slf4j.version>2.0.17</slf4j.version>
@@ -58,11 +64,6 @@
       <dependency>
         <groupId>org.slf4j</groupId>
         <artifactId>slf4j-api</artifactId>
-        <version>${slf4j.version}</version>
-      </dependency>
-      <dependency>
-        <groupId>org.slf4j</groupId>
-        <artifactId>slf4j-jdk-platform-logging</artifactId>
         <version>${slf4j.version}</version>
       </dependency>
       <dependency>
@@ -104,11 +105,6 @@
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-simple</artifactId>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>org.slf4j</groupId>
-      <artifactId>slf4j-jdk-platform-logging</artifactId>
       <scope>test</scope>
     </dependency>
   </dependencies>
@@ -167,8 +163,7 @@
             <useModulePath>false</useModulePath>
             <!-- Leave forkCount at 1: with more, Maven's own JDK loads the tests, and it may be older than 25. -->
             <argLine>--enable-native-access=ALL-UNNAMED</argLine>
-            <!-- scripts/verbs-tests and scripts/long-tests run these. -->
-            <excludedGroups>device,long</excludedGroups>
+            <excludedGroups>${tags.excluded}</excludedGroups>
             <redirectTestOutputToFile>true</redirectTestOutputToFile>
             <properties>
               <configurationParameters>

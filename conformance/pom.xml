@@ -5,7 +5,7 @@
   <parent>
     <groupId>org.cuttle</groupId>
     <artifactId>cuttle</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
 
   <artifactId>conformance</artifactId>
@@ -25,6 +25,12 @@
     <dependency>
       <groupId>org.cuttle</groupId>
       <artifactId>messenger-rdma</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.cuttle</groupId>
+      <artifactId>messenger-shm</artifactId>
       <version>${project.version}</version>
       <scope>test</scope>
     </dependency>

@@ -5,7 +5,7 @@
   <parent>
     <groupId>org.cuttle</groupId>
     <artifactId>cuttle</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
 
   <artifactId>examples</artifactId>
@@ -35,7 +35,18 @@
     </dependency>
     <dependency>
       <groupId>org.cuttle</groupId>
+      <artifactId>messenger-shm</artifactId>
+      <version>${project.version}</version>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.cuttle</groupId>
       <artifactId>messenger-grpc</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.cuttle</groupId>
+      <artifactId>messenger-ratis</artifactId>
       <version>${project.version}</version>
     </dependency>
     <dependency>
@@ -65,11 +76,6 @@
       <scope>runtime</scope>
     </dependency>
     <dependency>
-      <groupId>org.slf4j</groupId>
-      <artifactId>slf4j-jdk-platform-logging</artifactId>
-      <scope>runtime</scope>
-    </dependency>
-    <dependency>
       <groupId>org.apache.ratis</groupId>
       <artifactId>ratis-server</artifactId>
       <version>${ratis.version}</version>
@@ -80,33 +86,6 @@
       <version>${ratis.version}</version>
       <scope>runtime</scope>
     </dependency>
-    <dependency>
-      <groupId>org.apache.ratis</groupId>
-      <artifactId>ratis-server</artifactId>
-      <version>${ratis.version}</version>
-      <type>test-jar</type>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.ratis</groupId>
-      <artifactId>ratis-common</artifactId>
-      <version>${ratis.version}</version>
-      <type>test-jar</type>
-      <scope>test</scope>
-    </dependency>
-    <!-- One of Ratis's tests builds a client with the default transport, which is gRPC. -->
-    <dependency>
-      <groupId>org.apache.ratis</groupId>
-      <artifactId>ratis-grpc</artifactId>
-      <version>${ratis.version}</version>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>org.mockito</groupId>
-      <artifactId>mockito-core</artifactId>
-      <version>5.20.0</version>
-      <scope>test</scope>
-    </dependency>
   </dependencies>
 
   <build>
@@ -115,16 +94,6 @@
         <artifactId>maven-dependency-plugin</artifactId>
         <configuration>
           <includeScope>runtime</includeScope>
-        </configuration>
-      </plugin>
-      <plugin>
-        <artifactId>maven-surefire-plugin</artifactId>
-        <configuration>
-          <!-- One of Ratis's tests blocks a thread of the common pool, of which two cores have one. -->
-          <argLine>
-            --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow
-            -XX:+EnableDynamicAgentLoading -Djava.util.concurrent.ForkJoinPool.common.parallelism=8
-          </argLine>
         </configuration>
       </plugin>
     </plugins>

@@ -5,9 +5,17 @@
   <parent>
     <groupId>org.cuttle</groupId>
     <artifactId>cuttle</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
 
   <artifactId>memory</artifactId>
   <description>Off-heap pools of fixed-size, reference-counted chunks.</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-api</artifactId>
+      <optional>true</optional>
+    </dependency>
+  </dependencies>
 </project>

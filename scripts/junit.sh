@@ -28,7 +28,7 @@ junit() {
   "$@" "$JAVA_HOME/bin/java" ${JAVA_OPTS:-} -ea --enable-native-access=ALL-UNNAMED \
     -cp "$tests:$(needs)" \
     org.junit.platform.console.ConsoleLauncher execute --disable-banner --disable-ansi-colors \
-    --details=testfeed --scan-classpath "$tests" --exclude-package org.cuttle.examples.ratis \
+    --details=testfeed --scan-classpath "$tests" \
     -e junit-jupiter -t "$tags" --fail-if-no-tests \
     --config junit.jupiter.execution.timeout.default=5m 2>"$scratch/err" |
     tee "$scratch/out" | grep --line-buffered -v ':: STARTED' || status=$?

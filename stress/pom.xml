@@ -4,7 +4,7 @@
   <parent>
     <groupId>org.cuttle</groupId>
     <artifactId>cuttle</artifactId>
-    <version>0.1.0</version>
+    <version>0.2.0</version>
   </parent>
   <artifactId>stress</artifactId>
   <description>jcstress tests of the lock-free parts.</description>
@@ -18,6 +18,11 @@
     <dependency>
       <groupId>org.cuttle</groupId>
       <artifactId>messenger-api</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.cuttle</groupId>
+      <artifactId>messenger-shm</artifactId>
       <version>${project.version}</version>
     </dependency>
     <dependency>

@@ -54,7 +54,7 @@ class ArchitectureTest {
   void transportsKnowNothingOfTheEngineAndTheirPackagesDependOneWay() {
     noClasses()
         .that()
-        .resideInAnyPackage("org.cuttle.tcp..", "org.cuttle.rdma..")
+        .resideInAnyPackage("org.cuttle.tcp..", "org.cuttle.rdma..", "org.cuttle.shm..")
         .should()
         .dependOnClassesThat()
         .resideInAPackage(ENGINE + ".")

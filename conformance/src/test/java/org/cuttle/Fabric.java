@@ -2,6 +2,7 @@ package org.cuttle;
 
 import java.util.List;
 import java.util.stream.Stream;
+import org.cuttle.rdma.Personality;
 
 /** What a test runs on. The same tests run on each. */
 enum Fabric {
@@ -9,9 +10,11 @@ enum Fabric {
   TCP,
   /** On the JDK's selector. */
   PORTABLE_TCP,
+  SHM,
   SIMULATED_RDMA,
   SOFT_ROCE,
   TLS_ON_TCP,
+  TLS_ON_SHM,
   TLS_ON_SIMULATED_RDMA,
   TLS_ON_SOFT_ROCE;
 
@@ -25,11 +28,13 @@ enum Fabric {
   private static final String CHOSEN = System.getProperty("cuttle.fabrics");
 
   static List<Fabric> all() {
-    return CHOSEN == null ? plain() : Stream.of(CHOSEN.split(",")).map(Fabric::valueOf).toList();
+    return CHOSEN == null
+        ? (Personality.CHOSEN == Personality.PLAIN ? plain() : rdma())
+        : Stream.of(CHOSEN.split(",")).map(Fabric::valueOf).toList();
   }
 
   private static List<Fabric> plain() {
-    return ROCE_ADDRESS == null ? List.of(TCP, SIMULATED_RDMA) : List.of(SOFT_ROCE);
+    return ROCE_ADDRESS == null ? List.of(TCP, SHM, SIMULATED_RDMA) : List.of(SOFT_ROCE);
   }
 
   static List<Fabric> rdma() {
@@ -50,7 +55,11 @@ enum Fabric {
   }
 
   String scheme() {
-    return isTcp() ? "tcp" : "rdma";
+    return isTcp() ? "tcp" : isRdma() ? "rdma" : "shm";
+  }
+
+  boolean isRdma() {
+    return beneath() == SIMULATED_RDMA || beneath() == SOFT_ROCE;
   }
 
   boolean isTcp() {

@@ -322,7 +322,7 @@ class MessagingTest extends Rig {
     server.close();
     Connection connection = client(atClient).connect(address, Policy.lossyClient());
     assertThatThrownBy(() -> connection.awaitConnected(PATIENCE))
-        .hasMessage("Cannot connect to " + address + ": Connection refused");
+        .hasMessageStartingWith("Cannot connect to " + address + ": Connection refused");
     atClient.awaitEvent("closed");
     assertThat(atClient.events).containsExactly("refused", "closed");
     assertThat(connection.send(message(0, 0))).isEqualTo(SendResult.CLOSED);

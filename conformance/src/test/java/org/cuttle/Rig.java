@@ -22,6 +22,7 @@ import org.cuttle.rdma.SimulatedVerbs;
 import org.cuttle.rdma.VerbsSpy;
 import org.cuttle.rdma.linux.LinuxVerbs;
 import org.cuttle.rdma.verbs.Verbs;
+import org.cuttle.shm.link.ShmProvider;
 import org.cuttle.tcp.TcpProvider;
 import org.cuttle.transport.TransportProvider;
 import org.cuttle.transport.fault.Faults;
@@ -91,7 +92,7 @@ abstract class Rig {
    * with no windows.
    */
   boolean sparesCopies() {
-    return fabric.isTcp() || Personality.CHOSEN.hasWindows();
+    return !fabric.isRdma() || Personality.CHOSEN.hasWindows();
   }
 
   Verbs verbs() throws IOException {
@@ -102,6 +103,7 @@ abstract class Rig {
     return switch (fabric) {
       case TCP -> new TcpProvider();
       case PORTABLE_TCP -> TcpProvider.portable();
+      case SHM -> new ShmProvider();
       default -> VerbsSpy.providerOn(verbs());
     };
   }
@@ -126,6 +128,7 @@ abstract class Rig {
     MessengerBuilder builder =
         Messenger.builder(name)
             .transport(provider)
+            .bareSchemes(fabric == Fabric.SHM ? new String[0] : new String[] {"rdma", "tcp"})
             .dispatcher(dispatcher)
             .errorHandler(engineFailures::add)
             .handshakeTimeout(PATIENCE)

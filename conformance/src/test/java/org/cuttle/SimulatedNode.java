@@ -100,6 +100,7 @@ final class SimulatedNode implements Dispatcher {
             .bind("127.0.0.1:" + (port + Ledger.SECOND_PORT))
             .transport(faults.get(0).wrap(world.fast))
             .transport(faults.get(1).wrap(world.slow))
+            .bareSchemes("rdma", "tcp")
             .dispatcher(this)
             .policy(peer)
             .workers(workers)

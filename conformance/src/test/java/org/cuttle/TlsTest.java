@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.KeyStore;
@@ -36,6 +37,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 @MethodSource("org.cuttle.Fabric#withTls")
 @Tag("verbs")
 class TlsTest extends Rig {
+  private static final String NOT_ACCEPTED = "it does not accept this end's certificate";
   private static final String LATER = "491231000000Z";
 
   private final Recorder atServer = new Recorder();
@@ -138,12 +140,14 @@ class TlsTest extends Rig {
   @Test
   void theServerNamesWhatIsWrongWithTheDiallersCertificate() throws Exception {
     expectRefusal(
-        clientWith(new Authority("CN=Other CA").issue("CN=a").tls()), server(atServer), "");
+        clientWith(new Authority("CN=Other CA").issue("CN=a").tls()),
+        server(atServer),
+        NOT_ACCEPTED);
     log.await("TLS failed: its certificate is not from a trusted authority");
     expectRefusal(
         clientWith(Authority.TRUSTED.issue("CN=a", "010101000000Z", "a.test").tls()),
         server(atServer),
-        "");
+        NOT_ACCEPTED);
     log.await("TLS failed: its certificate has expired");
 
     KeyStore trusted = KeyStore.getInstance("JKS");
@@ -163,14 +167,39 @@ class TlsTest extends Rig {
   }
 
   @Test
+  void aHostMayBeSpelledInEveryWayThatResolves() throws Exception {
+    Messenger server =
+        serverWith(
+            Authority.TRUSTED
+                .issue("CN=a", LATER, "store_osd_1", "osd1.test", "under_score.test", "::1")
+                .tls());
+    MessengerBuilder dialling = builder("client", atClient);
+    Internals.resolveWith(dialling, _ -> List.of(InetAddress.ofLiteral(fabric.host())));
+    Messenger client = start(dialling);
+    for (String host :
+        List.of("store_osd_1", "STORE_osd_1.", "OSD1.test", "osd1.test.", "under_score.test")) {
+      client
+          .connect(
+              new Address(fabric.scheme(), host, server.address().port()), Policy.lossyClient())
+          .awaitConnected(PATIENCE);
+    }
+    Address other = new Address(fabric.scheme(), "store_osd_2", server.address().port());
+    assertThatThrownBy(() -> client.connect(other).awaitConnected(PATIENCE))
+        .hasMessageContaining("No subject alternative DNS name matching store_osd_2");
+  }
+
+  @Test
   void plainTextAndTlsNeverMeetOnAnyTransport() throws Exception {
     Address bare = new Address("", fabric.host(), 0);
     expectRefusal(
         start(plain(builder("client", atClient))),
         start(builder("server", atServer).bind(bare)),
-        "");
+        "it speaks TLS, and this end does not");
     log.await("it sent plain text, and this end requires TLS");
-    expectRefusal(client(atClient), start(plain(builder("server", atServer)).bind(bare)), "");
+    expectRefusal(
+        client(atClient),
+        start(plain(builder("server", atServer)).bind(bare)),
+        "it sent plain text, and this end requires TLS");
     log.await("it speaks TLS, and this end does not");
   }
 
@@ -248,7 +277,7 @@ class TlsTest extends Rig {
       expectRefusal(
           start(builder("liar", atClient).tls(ofAClient).type(claimed)),
           server,
-          "is not for the type '" + claimed + "'");
+          "its subject needs OU=" + claimed);
     }
     clientWith(ofAClient).connect(server.address()).awaitConnected(PATIENCE);
   }

@@ -9,6 +9,8 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.TimeoutException;
+import java.util.function.Consumer;
+import org.cuttle.internal.diagnostics.CertificateChecks;
 import org.cuttle.internal.diagnostics.HostChecks;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.memory.os.NoHugePagesException;
@@ -30,15 +32,38 @@ public final class Doctor {
    * a message through each device that seems sound.
    */
   public static List<Finding> examine(MessengerBuilder builder) throws InterruptedException {
-    Settings settings = builder.settings.freeze();
+    return examine(builder.settings.freeze(), false);
+  }
+
+  /**
+   * As {@link #examine(MessengerBuilder)}, to gate a deployment. A problem is only what would keep
+   * these settings from working. So a transport is needed only if an address or {@code bareSchemes}
+   * names it, or if it is the last resort of bare addresses. A port in use is a problem.
+   */
+  public static List<Finding> examineAsConfigured(MessengerBuilder builder)
+      throws InterruptedException {
+    return examine(builder.settings.freeze(), true);
+  }
+
+  private static List<Finding> examine(Settings settings, boolean asConfigured)
+      throws InterruptedException {
     List<Finding> findings = new ArrayList<>(HostChecks.examine(settings));
-    for (TransportProvider provider : transports(settings, findings)) {
+    findings.addAll(CertificateChecks.examine(settings));
+    List<TransportProvider> worstFirst = transports(settings, findings);
+    for (TransportProvider provider : worstFirst) {
+      String scheme = provider.scheme();
+      boolean needed =
+          !asConfigured
+              || provider == worstFirst.getFirst()
+              || settings.bareSchemes.contains(scheme)
+              || settings.binds.stream().anyMatch(bind -> bind.scheme().equals(scheme));
+      Consumer<Finding> report = finding -> findings.add(needed ? finding : atMostNote(finding));
       for (InetAddress local :
-          provider.examine((long) settings.receiveBytes + settings.sendBytes, findings::add)) {
-        findings.add(
-            sendThrough(settings, new Address(provider.scheme(), local.getHostAddress(), 0)));
+          provider.examine((long) settings.receiveBytes + settings.sendBytes, report)) {
+        report.accept(sendThrough(settings, new Address(scheme, local.getHostAddress(), 0)));
       }
     }
+    settings.binds.forEach(bind -> findings.add(listenOn(settings, bind, asConfigured)));
     return List.copyOf(findings);
   }
 
@@ -67,12 +92,35 @@ public final class Doctor {
     for (Finding dial : dials) {
       boolean needed =
           !reached && (peer.scheme().isEmpty() || dial.subject().equals(peer.scheme()));
-      findings.add(
-          needed || dial.level() == Finding.Level.OK
-              ? dial
-              : Finding.note(dial.subject(), dial.text(), dial.cure()));
+      findings.add(needed ? dial : atMostNote(dial));
     }
     return List.copyOf(findings);
+  }
+
+  private static Finding atMostNote(Finding finding) {
+    return finding.level() == Finding.Level.PROBLEM
+        ? Finding.note(finding.subject(), finding.text(), finding.cure())
+        : finding;
+  }
+
+  /**
+   * It turns away whoever dials meanwhile. The doctor is often run beside the service itself, so a
+   * port in use is only a note unless it {@code mustBeFree}.
+   */
+  private static Finding listenOn(Settings settings, Address address, boolean mustBeFree) {
+    try (Messenger _ = standIn(settings).bind(address).gate(_ -> false).start()) {
+      return Finding.ok("port", "It can listen on " + address);
+    } catch (IOException e) {
+      Finding finding =
+          failure(
+              "port",
+              "It cannot listen on " + address,
+              e,
+              "Check that the address is this host's, and that no other process has the port.");
+      return mustBeFree || !String.valueOf(e.getMessage()).contains("in use")
+          ? finding
+          : atMostNote(finding);
+    }
   }
 
   private static List<TransportProvider> transports(Settings settings, List<Finding> findings) {

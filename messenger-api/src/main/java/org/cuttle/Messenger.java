@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BiConsumer;
+import java.util.function.Consumer;
 import java.util.random.RandomGenerator;
 import org.agrona.concurrent.Agent;
 import org.agrona.concurrent.AgentTerminationException;
@@ -31,6 +32,7 @@ import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.memory.MemoryManager;
 import org.cuttle.metrics.Counter;
+import org.cuttle.metrics.PeerMetrics;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -129,8 +131,22 @@ public final class Messenger implements AutoCloseable {
     return connect(Address.parse(address), policy);
   }
 
-  /** Dials under {@code policy}. */
+  /**
+   * Returns the policy under which {@link #connect(Address)} dials, with its configured limits.
+   * Start from it to change one thing.
+   */
+  public Policy policy() {
+    return new Policy(context.settings().dialPolicy(null));
+  }
+
+  /** As {@link #policy()}, for {@link #connect(Address, String)}. */
+  public Policy policy(String peerType) {
+    return new Policy(context.settings().dialPolicy(requireNonNull(peerType)));
+  }
+
+  /** Dials under {@code policy}, whose limits replace the configured ones. */
   public Connection connect(Address address, Policy policy) {
+    engine.connector().warnIfLimitsAreDropped(policy.values);
     return engine.connector().connect(address, null, policy.values);
   }
 
@@ -200,6 +216,15 @@ public final class Messenger implements AutoCloseable {
   /** Returns a snapshot of the counters, over all the connections that there have been. */
   public Map<Counter, Long> counters() {
     return engine.counters();
+  }
+
+  /**
+   * Starts to measure requests and queues by the peers' type and transport. Until then that costs
+   * nothing. {@code observer} is given each group once, now or when it first has a connection. That
+   * may be on a worker, so it must not block or call this messenger.
+   */
+  public void observe(Consumer<? super PeerMetrics> observer) {
+    engine.observe(requireNonNull(observer));
   }
 
   /**

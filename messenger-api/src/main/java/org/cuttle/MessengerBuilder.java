@@ -60,12 +60,27 @@ public final class MessengerBuilder {
 
   /** As {@link #configure(Path)}, from properties and their defaults. */
   public MessengerBuilder configure(Properties properties) {
-    Map<Object, Object> values = new HashMap<>(properties);
+    return configure(properties, "");
+  }
+
+  /**
+   * As {@link #configure(Properties)}, from those of an application's own properties whose keys
+   * start with {@code prefix} and a dot.
+   */
+  public MessengerBuilder configure(Properties properties, String prefix) {
+    Map<Object, Object> all = new HashMap<>(properties);
     properties
         .stringPropertyNames()
-        .forEach(key -> values.putIfAbsent(key, properties.getProperty(key)));
-    settings = newConfiguration().apply(values);
-    return this;
+        .forEach(key -> all.putIfAbsent(key, properties.getProperty(key)));
+    String start = prefix.isEmpty() || prefix.endsWith(".") ? prefix : prefix + ".";
+    Map<String, Object> own = new HashMap<>();
+    all.forEach(
+        (key, value) -> {
+          if (key.toString().startsWith(start)) {
+            own.put(key.toString().substring(start.length()), value);
+          }
+        });
+    return configure(own);
   }
 
   /**
@@ -199,6 +214,16 @@ public final class MessengerBuilder {
   /** Adds a transport. It takes the place of one with the same scheme on the class path. */
   public MessengerBuilder transport(TransportProvider provider) {
     settings.transports = with(settings.transports, provider);
+    return this;
+  }
+
+  /**
+   * Keeps bare addresses to these transports, such as {@code rdma} and {@code tcp}. With none
+   * named, the default, they use all that are found.
+   */
+  public MessengerBuilder bareSchemes(String... schemes) {
+    settings.bareSchemes =
+        Stream.of(schemes).map(scheme -> new Address(scheme, "localhost", 0).scheme()).toList();
     return this;
   }
 

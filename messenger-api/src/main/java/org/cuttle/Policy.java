@@ -13,7 +13,7 @@ import org.cuttle.internal.settings.ConnectionPolicy.Preset;
 public final class Policy {
   final ConnectionPolicy values;
 
-  private Policy(ConnectionPolicy values) {
+  Policy(ConnectionPolicy values) {
     this.values = values;
   }
 
@@ -91,6 +91,12 @@ public final class Policy {
    */
   public Policy withLanes(int lanes) {
     return new Policy(values.withLanes(lanes));
+  }
+
+  /** Takes the queue limit and the window of another policy, such as {@link Messenger#policy()}. */
+  public Policy withLimitsOf(Policy other) {
+    return new Policy(
+        values.withQueueLimit(other.values.queueBytes()).withWindow(other.values.windowBytes()));
   }
 
   @Override

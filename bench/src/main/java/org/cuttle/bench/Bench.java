@@ -27,6 +27,7 @@ public final class Bench implements Callable<Integer> {
     IDLE(""),
     STREAMS(""),
     GRPC(""),
+    SHM(""),
     URGENT(""),
     FAIRNESS(""),
     FANOUT(""),
@@ -131,6 +132,7 @@ public final class Bench implements Callable<Integer> {
         case IDLE -> IdleBenchmark.run(forks * rounds, round());
         case STREAMS -> StreamBenchmark.run(Address.parse(bind), forks * rounds, round());
         case GRPC -> new GrpcBenchmark(only, forks * rounds, round()).run();
+        case SHM -> new IpcBenchmark(only, forks * rounds, round()).run();
         case URGENT -> UrgentBenchmark.run(round().multipliedBy((long) forks * rounds));
         case FAIRNESS -> new FairnessBenchmark(Address.parse(bind), forks * rounds, round()).run();
         case FANOUT -> FanOutBenchmark.run(forks * rounds, round());

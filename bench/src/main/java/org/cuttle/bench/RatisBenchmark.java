@@ -43,7 +43,7 @@ import org.apache.ratis.util.IOUtils;
 import org.apache.ratis.util.NetUtils;
 import org.apache.ratis.util.TimeDuration;
 import org.cuttle.Address;
-import org.cuttle.examples.ratis.CuttleRpcType;
+import org.cuttle.ratis.CuttleRpcType;
 
 /**
  * Apache Ratis committing writes on each transport. A JVM for each holds three servers and their

@@ -9,7 +9,8 @@ final class BindOption {
   @Option(
       names = "--bind",
       paramLabel = "URI",
-      description = "tcp://host:port, rdma://host:port or host:port. Default: tcp://127.0.0.1:0.")
+      description =
+          "host:port, alone or after tcp://, rdma:// or shm://. Default: tcp://127.0.0.1:0.")
   @Nullable Address address;
 
   Address orLoopback() {

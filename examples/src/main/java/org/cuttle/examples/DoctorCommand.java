@@ -1,6 +1,7 @@
 package org.cuttle.examples;
 
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.Callable;
@@ -18,7 +19,7 @@ import picocli.CommandLine.Parameters;
 
 @Command(
     name = "doctor",
-    description = "Says why RDMA and TCP do or do not work here, or to a peer.")
+    description = "Says why each transport does or does not work here, or to a peer.")
 final class DoctorCommand implements Callable<Integer> {
   @Parameters(paramLabel = "URI", arity = "0..1", description = "A peer to dial on each transport.")
   @Nullable Address peer;
@@ -26,13 +27,26 @@ final class DoctorCommand implements Callable<Integer> {
   @Option(names = "--json", description = "Prints the findings as one JSON object.")
   boolean json;
 
+  @Option(
+      names = "--as-configured",
+      description =
+          "Fails only if something that the settings ask for will not work, or their ports are in use. For gating a deployment.")
+  boolean asConfigured;
+
   @Mixin MessengerOptions options = new MessengerOptions();
 
   @Override
   public Integer call() throws IOException, InterruptedException {
     Main.quietenConnectionWarnings();
     MessengerBuilder builder = options.applyTo(Messenger.builder("doctor"));
-    List<Finding> findings = peer == null ? Doctor.examine(builder) : Doctor.examine(builder, peer);
+    List<Finding> findings =
+        new ArrayList<>(
+            asConfigured
+                ? Doctor.examineAsConfigured(builder)
+                : peer == null ? Doctor.examine(builder) : List.of());
+    if (peer != null) {
+      findings.addAll(Doctor.examine(builder, peer));
+    }
     long problems = findings.stream().filter(each -> each.level() == Finding.Level.PROBLEM).count();
     if (json) {
       System.out.println(

@@ -70,7 +70,8 @@ final class FabricCommand implements Callable<Integer> {
           "--seconds must be from 0.001 to 3600, and each size at least 1k");
     }
     Main.quietenConnectionWarnings();
-    MessengerBuilder builder = options.client(Messenger.builder("fabric"));
+    MessengerBuilder builder =
+        options.client(Messenger.builder("fabric")).bareSchemes("rdma", "tcp");
     return peer == null ? serve(builder, requireNonNull(bind)) : check(builder, peer);
   }
 

@@ -132,10 +132,10 @@ class ProgramsTest {
   }
 
   @Test
-  void aBareAddressUsesTcpAndSaysSoOnce() throws Exception {
+  void aBareAddressUsesSharedMemoryAndSaysOnceThatItHasNoRdma() throws Exception {
     try (Program pong = new Program("pong --bind 127.0.0.1:0");
         Program ping = new Program("ping --count 10 --json " + pong.listeningOn())) {
-      assertThat(ping.json()).containsEntry("transport", "tcp").containsEntry("received", "10");
+      assertThat(ping.json()).containsEntry("transport", "shm").containsEntry("received", "10");
       assertThat(pong.errors()).singleElement().asString().contains("doing without rdma");
     }
   }

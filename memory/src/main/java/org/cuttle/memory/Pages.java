@@ -8,6 +8,7 @@ import java.lang.System.Logger;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import org.cuttle.memory.log.Loggers;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -21,7 +22,7 @@ record Pages(MemorySegment segment, @Nullable ByteBuffer buffer, boolean huge) {
   /** A multiple of every ordinary page size in use: 4, 16 and 64 KiB. */
   static final int ALIGNMENT = 64 * 1024;
 
-  private static final Logger LOG = System.getLogger(Cluster.class.getName());
+  private static final Logger LOG = Loggers.get(Cluster.class.getName());
 
   static Pages allocate(long bytes, HugePages mode) {
     if (mode != HugePages.OFF) {

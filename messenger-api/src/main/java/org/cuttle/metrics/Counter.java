@@ -1,6 +1,9 @@
 package org.cuttle.metrics;
 
-/** Every counter. All only grow, but for the levels, which only a messenger has. Immutable. */
+/**
+ * Every counter. Each is a total, which only grows, or a {@linkplain #isLevel level}, which only a
+ * messenger has. Immutable.
+ */
 public enum Counter {
   /** Messages, requests and replies that a session has taken. */
   MESSAGES_SENT,
@@ -101,5 +104,32 @@ public enum Counter {
   /** A level: the bytes of memoryLimit that hold messages, or back the windows that peers have. */
   MEMORY_IN_USE,
   /** Times that the engine itself threw. Each is passed to the error handler. */
-  ENGINE_FAILURES
+  ENGINE_FAILURES,
+  /** Requests that ran out of time. Only a messenger counts them. */
+  REQUESTS_TIMED_OUT,
+  /** Sends that found no room. Only a messenger counts them. */
+  PUSH_BACKS,
+  /** A level: bytes that are queued to leave, or not yet acknowledged. */
+  QUEUED_BYTES,
+  /** A level: requests that await their replies. */
+  PENDING_REQUESTS,
+  /** A level, which never changes: the bytes of memoryLimit. */
+  MEMORY_LIMIT;
+
+  /** Returns whether it rises and falls. Otherwise it is a total. */
+  public boolean isLevel() {
+    return switch (this) {
+      case CONNECTIONS,
+          SEND_CHUNKS_IN_USE,
+          RECEIVE_CHUNKS_IN_USE,
+          BULK_BYTES_IN_USE,
+          BLOCKS_IN_USE,
+          MEMORY_IN_USE,
+          QUEUED_BYTES,
+          PENDING_REQUESTS,
+          MEMORY_LIMIT ->
+          true;
+      default -> false;
+    };
+  }
 }

@@ -29,6 +29,17 @@ public interface DriverHost {
     return null;
   }
 
+  /**
+   * Counts memory that the transport gets by itself against the messenger's limit. Returns false if
+   * that has no room for it.
+   */
+  default boolean tryCharge(int bytes) {
+    return true;
+  }
+
+  /** Undoes a {@link #tryCharge}. */
+  default void refund(int bytes) {}
+
   /** Hands an incoming link to the worker that the dialler asked for, or to the next in turn. */
   void accept(int workerHint, Incoming incoming);
 

@@ -17,10 +17,18 @@ public interface TransportProvider {
   }
 
   /**
-   * Returns its place for bare addresses, which try the highest first. TCP is 10 and RDMA is 20. A
-   * transport of rank 0 serves its own scheme only.
+   * Returns its place for bare addresses, which try the highest first. TCP is 10, RDMA is 20 and
+   * shared memory is 30. A transport of rank 0 serves its own scheme only.
    */
   int rank();
+
+  /**
+   * Returns false if it can never reach this host, so that a bare address need not try it. A worker
+   * calls it, so it must be quick.
+   */
+  default boolean mayReach(InetAddress host) {
+    return true;
+  }
 
   /**
    * Opens it for one messenger, on first use. It may be slow.

@@ -29,6 +29,7 @@ import org.apache.ratis.thirdparty.com.google.protobuf.ByteString;
 import org.apache.ratis.util.TimeDuration;
 import org.cuttle.Address;
 import org.cuttle.examples.process.Processes;
+import org.cuttle.ratis.CuttleRpcType;
 
 /** One Ratis server of the {@link RaftDemo}, in a process that ends when its parent does. */
 public final class RaftNode {

@@ -1,4 +1,4 @@
-/** Apache Ratis on Cuttle. Start with {@link org.cuttle.examples.ratis.CuttleRpcType}. */
+/** A Raft group on Cuttle, with a process for each server. */
 @NullMarked
 package org.cuttle.examples.ratis;
 

@@ -180,7 +180,7 @@ public final class MemoryLimit {
         .sorted(Comparator.comparingLong((Share each) -> each.used).reversed())
         .forEach(each -> lines.add(phrase(each.used, each.name, each.waiting.size())));
     if (transportUsed > 0) {
-      lines.add(phrase(transportUsed, "the receive buffers of RDMA links", 0));
+      lines.add(phrase(transportUsed, "the buffers of RDMA and shared-memory links", 0));
     }
     if (replies.usedBytes() > 0) {
       lines.add(

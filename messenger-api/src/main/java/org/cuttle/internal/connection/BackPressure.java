@@ -1,6 +1,7 @@
 package org.cuttle.internal.connection;
 
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.budget.SendShare;
 import org.cuttle.internal.runtime.HandoffQueue;
@@ -70,6 +71,10 @@ final class BackPressure {
           supervisor.requestReview();
         };
     this.limitBytes = status.policy().queueBytes();
+  }
+
+  long queuedBytes() {
+    return IntStream.range(0, STREAMS).mapToLong(bytes::queued).sum();
   }
 
   SendShare shareOf(int stream) {

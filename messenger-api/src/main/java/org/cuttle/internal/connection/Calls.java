@@ -15,6 +15,7 @@ import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.runtime.Workers;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
+import org.cuttle.internal.telemetry.PeerGroup;
 import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
@@ -94,6 +95,12 @@ final class Calls {
     PendingRequest request = requests.find(answer.requestId);
     if (request == null) {
       return;
+    }
+    PeerGroup group = status.peerGroup();
+    if (group != null && request.stream == null) {
+      group
+          .requestLatency()
+          .record(clock.nanoTime() - (request.deadlineNanos - request.timeoutNanos));
     }
     if (answer.kind == Header.FAILURE) {
       requests.fail(request, FailureBody.decode(answer, status, context.handles()));

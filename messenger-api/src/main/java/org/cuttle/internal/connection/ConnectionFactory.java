@@ -67,7 +67,7 @@ public final class ConnectionFactory {
 
   public Lifecycle create(ConnectionPolicy policy, Address address, @Nullable DialTarget target) {
     Worker worker = context.worker();
-    var status = new ConnectionStatus(address, policy, target);
+    var status = new ConnectionStatus(address, policy, target, messenger.peerGroups());
     var supervisor = new Supervisor(worker, messenger.failures());
 
     var bytes = new QueuedBytes();

@@ -14,6 +14,8 @@ import org.cuttle.internal.session.Session;
 import org.cuttle.internal.settings.ConnectionPolicy;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.internal.telemetry.PeerGroup;
+import org.cuttle.internal.telemetry.PeerGroups;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,6 +27,9 @@ public final class ConnectionStatus {
   private final ConnectionPolicy policy;
   private final @Nullable DialTarget target;
   private final Counters counters = new Counters();
+  private final PeerGroups groups;
+  private volatile @Nullable PeerGroup group;
+  private @Nullable String latestTransport;
   private @Nullable Connection handle;
   private volatile List<Connection> lanes = List.of();
   private volatile boolean takesMessages = true;
@@ -43,7 +48,9 @@ public final class ConnectionStatus {
   private @Nullable IOException lastFailure;
   private boolean ended;
 
-  ConnectionStatus(Address address, ConnectionPolicy policy, @Nullable DialTarget target) {
+  ConnectionStatus(
+      Address address, ConnectionPolicy policy, @Nullable DialTarget target, PeerGroups groups) {
+    this.groups = groups;
     this.address = address;
     this.policy = policy;
     this.target = target;
@@ -68,6 +75,12 @@ public final class ConnectionStatus {
 
   public Counters counters() {
     return counters;
+  }
+
+  /** Returns where its measurements go, or null if nobody observes the messenger. */
+  public @Nullable PeerGroup peerGroup() {
+    PeerGroup known = group;
+    return known != null || !groups.isOn() ? known : regroup();
   }
 
   /** Returns the application's object for this connection. */
@@ -200,8 +213,19 @@ public final class ConnectionStatus {
     this.peerTakesCalls = peerTakesCalls;
     this.peer = peer;
     this.transport = transport;
+    this.latestTransport = transport;
     links++;
+    if (groups.isOn()) {
+      regroup();
+    }
     notifyAll();
+  }
+
+  private synchronized PeerGroup regroup() {
+    Peer known = peer;
+    PeerGroup found = groups.of(known == null ? null : known.type(), latestTransport);
+    group = found;
+    return found;
   }
 
   void onLinkLost() {

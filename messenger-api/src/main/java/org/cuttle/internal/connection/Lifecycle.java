@@ -26,12 +26,13 @@ import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.runtime.WorkerContext;
 import org.cuttle.internal.session.Session;
-import org.cuttle.internal.telemetry.ConnectionEvent;
 import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.internal.telemetry.FlightEvents;
 import org.cuttle.internal.telemetry.RateLimitedLogger;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.text.Text;
 import org.cuttle.internal.worker.Worker;
+import org.cuttle.memory.log.Loggers;
 import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
@@ -41,7 +42,7 @@ import org.jspecify.annotations.Nullable;
  * otherwise.
  */
 public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
-  private static final Logger LOG = System.getLogger(Connection.class.getName());
+  private static final Logger LOG = Loggers.get(Connection.class.getName());
 
   /** Ending a connection is tried this often, with this pause, if it fails for want of heap. */
   private static final int MAX_TEARDOWNS = 100;
@@ -93,6 +94,8 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
 
   /** Whether this session has been up. From then on it can only be resumed, never started. */
   private boolean established;
+
+  private long syncs;
 
   private boolean dialledByUser;
   private boolean refusalReported;
@@ -275,6 +278,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
 
   /** Takes the session off its link, if it has one, and returns the body of its SYNC. */
   public ByteBuffer leaveLink(Greeting peer) {
+    syncs++;
     if (link != null) {
       retiring = link.framed();
       retiring.mute();
@@ -284,6 +288,21 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     // A client's request may be waiting for a peer of the same type, so the two share no memory.
     String group = (dialer == null ? "clients" : "peers") + " of type '" + peer.type() + "'";
     return session.positions(peer, messenger.limit().sharesOf(group));
+  }
+
+  /** Returns how many SYNCs it has sent. */
+  public long syncs() {
+    return syncs;
+  }
+
+  /** Returns the bytes that its queues hold. Any thread may call it. */
+  public long queuedBytes() {
+    return backPressure.queuedBytes();
+  }
+
+  /** Any thread may call it. */
+  public int pendingRequests() {
+    return requests.count();
   }
 
   /**
@@ -314,7 +333,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
       dialer.onLinked(framed.scheme(), greeting);
     }
     framed.countInto(status.counters());
-    ConnectionEvent.record(status, "linked", framed.scheme());
+    FlightEvents.onConnection(status, "linked", framed.scheme());
     SessionLink started =
         new SessionLink(
             this, supervisor, worker, session, framed, messenger.settings().silenceNanos, greeting);
@@ -359,7 +378,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     Counters counters = status.counters();
     counters.add(Counter.LINK_FAILURES, 1);
     counters.add(Counter.CORRUPT_FRAMES, cause instanceof CorruptFrameException ? 1 : 0);
-    ConnectionEvent.record(status, "link failed", cause.getMessage());
+    FlightEvents.onConnection(status, "link failed", cause.getMessage());
     if (cause instanceof ProtocolException) {
       reset(Warning.PROTOCOL_BROKEN, explain("Broke off with %s: %s", cause));
     } else if (!lossless || !timeouts.isWorthResuming(cause, session.progress())) {
@@ -402,7 +421,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
   public void onRemoteReset() {
     IOException cause = new IOException(status + " has restarted, or has dropped the session");
     warn(Warning.REMOTE_RESET, requireNonNull(cause.getMessage()));
-    ConnectionEvent.record(status, "remote reset", null);
+    FlightEvents.onConnection(status, "remote reset", null);
     endSession(cause, Dispatcher::onRemoteReset, outlivesPeer());
   }
 
@@ -642,7 +661,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     endEvent = event;
     outbox.onEnded();
     supervisor.requestReview();
-    ConnectionEvent.record(status, "ended", cause.getMessage());
+    FlightEvents.onConnection(status, "ended", cause.getMessage());
     tearDown();
   }
 

@@ -18,6 +18,7 @@ import org.cuttle.internal.runtime.WorkerContext;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.Session;
 import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.internal.telemetry.PeerGroup;
 import org.cuttle.internal.worker.Timer;
 import org.cuttle.internal.worker.Worker;
 import org.cuttle.metrics.Counter;
@@ -227,7 +228,7 @@ public final class Outbox implements Handoff.Taker {
       return refuse(message, forced);
     }
     if (!forced && !backPressure.admits(message)) {
-      return SendResult.BACK_PRESSURED;
+      return pushBack();
     }
     // The worker must not pass a message that was sent before its own and is still in the ring.
     if (worker.isCurrent() && bytes.hasAllArrived(stream)) {
@@ -319,6 +320,15 @@ public final class Outbox implements Handoff.Taker {
       return refuse(message, forced);
     }
     backPressure.onRingFull(stream);
+    return pushBack();
+  }
+
+  private SendResult pushBack() {
+    messenger.counters().addShared(Counter.PUSH_BACKS, 1);
+    PeerGroup group = status.peerGroup();
+    if (group != null) {
+      group.onPushBack();
+    }
     return SendResult.BACK_PRESSURED;
   }
 

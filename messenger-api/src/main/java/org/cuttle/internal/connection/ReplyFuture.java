@@ -3,6 +3,7 @@ package org.cuttle.internal.connection;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeoutException;
 import org.cuttle.RetainedMessage;
 import org.cuttle.internal.runtime.Watchdog;
 import org.jspecify.annotations.Nullable;
@@ -62,7 +63,20 @@ final class ReplyFuture extends CompletableFuture<RetainedMessage> {
 
   void fail(Exception cause) {
     uncount();
-    super.completeExceptionally(cause);
+    tryToFail(cause);
+  }
+
+  /** As {@link #completeExceptionally}, for a caller that has kept the time itself. */
+  void timeOut(TimeoutException late) {
+    var _ = tryToFail(late) && withdraw();
+  }
+
+  private boolean tryToFail(Exception cause) {
+    boolean first = super.completeExceptionally(cause);
+    if (first && cause instanceof TimeoutException) {
+      request.owner().countTimeout();
+    }
+    return first;
   }
 
   private void checkMayWait() {

@@ -73,16 +73,14 @@ public final class RequestSender {
       int destinationBytes) {
     try {
       PendingRequest request = newRequest(timeoutNanos, false);
-      SendResult result = SendResult.CLOSED;
-      try {
-        if (destination != null) {
-          request.setDestination(destination, destinationBytes);
-        }
-        result = offer(message, request);
-      } finally {
-        undoUnless(result, request);
-      }
-      return checkAccepted(result, request);
+      return offerOnce(
+          request,
+          () -> {
+            if (destination != null) {
+              request.setDestination(destination, destinationBytes);
+            }
+            return offer(message, request);
+          });
     } catch (IOException refusal) {
       return CompletableFuture.failedFuture(refusal);
     }
@@ -115,13 +113,7 @@ public final class RequestSender {
     try {
       PendingRequest request = newRequest(timeoutNanos, true);
       request.stream = end;
-      SendResult result = SendResult.CLOSED;
-      try {
-        result = offer(message, request);
-      } finally {
-        undoUnless(result, request);
-      }
-      return opened(end, checkAccepted(result, request));
+      return opened(end, offerOnce(request, () -> offer(message, request)));
     } catch (IOException refusal) {
       return opened(end, CompletableFuture.failedFuture(refusal));
     }
@@ -148,6 +140,17 @@ public final class RequestSender {
   private static Opened opened(StreamEnd stream, CompletableFuture<RetainedMessage> outcome) {
     var _ = outcome.whenComplete((_, failure) -> stream.end((Exception) failure));
     return new Opened(stream, () -> outcome.cancel(false));
+  }
+
+  private ReplyFuture offerOnce(PendingRequest request, Supplier<SendResult> offer)
+      throws IOException {
+    SendResult result = SendResult.CLOSED;
+    try {
+      result = offer.get();
+    } finally {
+      undoUnless(result, request);
+    }
+    return checkAccepted(result, request);
   }
 
   private ReplyFuture offerWithin(
@@ -199,7 +202,7 @@ public final class RequestSender {
     try {
       return future.get(request.deadlineNanos - messenger.clock().nanoTime(), TimeUnit.NANOSECONDS);
     } catch (TimeoutException e) {
-      future.completeExceptionally(requests.timeoutOf(request));
+      future.timeOut(requests.timeoutOf(request));
       return future.get();
     }
   }

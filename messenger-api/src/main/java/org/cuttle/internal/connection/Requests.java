@@ -22,10 +22,13 @@ import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.runtime.Workers;
 import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.internal.telemetry.PeerGroup;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
 import org.cuttle.internal.worker.Timer;
 import org.cuttle.internal.worker.Worker;
+import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -47,6 +50,7 @@ final class Requests {
 
   private final WorkerRequests shared;
 
+  private final Counters totals;
   private final Workers workers;
   private final @Nullable DispatchExecutor executor;
   private final ConnectionStatus status;
@@ -71,6 +75,7 @@ final class Requests {
       Supervisor supervisor,
       WorkerRequests shared) {
     this.shared = shared;
+    this.totals = messenger.counters();
     this.warnings = messenger.warnings();
     this.worker = worker;
     this.workers = messenger.workers();
@@ -132,6 +137,14 @@ final class Requests {
                 + " in "
                 + TimeUnit.NANOSECONDS.toMillis(request.timeoutNanos)
                 + " ms"));
+  }
+
+  void countTimeout() {
+    totals.addShared(Counter.REQUESTS_TIMED_OUT, 1);
+    PeerGroup group = status.peerGroup();
+    if (group != null) {
+      group.onTimeout();
+    }
   }
 
   // The rest is for the worker alone.
@@ -263,6 +276,9 @@ final class Requests {
     if (future != null) {
       complete(future, () -> future.fail(cause));
       return;
+    }
+    if (cause instanceof TimeoutException) {
+      countTimeout();
     }
     try {
       requireNonNull(handler).onFailure(status.handle(), cause);

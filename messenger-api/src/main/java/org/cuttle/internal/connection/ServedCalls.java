@@ -18,6 +18,7 @@ import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
+import org.cuttle.internal.telemetry.PeerGroup;
 import org.cuttle.internal.worker.Signal;
 import org.cuttle.internal.worker.Timer;
 import org.cuttle.internal.worker.Worker;
@@ -112,6 +113,15 @@ final class ServedCalls {
       supervisor.requestReview();
     }
     return skips;
+  }
+
+  /** A request's handler is about to start. */
+  void onDispatch(MessageDescriptor request) {
+    PeerGroup group = status.peerGroup();
+    if (group != null) {
+      long arrivalNanos = request.replyDeadlineNanos - CallId.nanosOf(request.requestId);
+      group.queueTime().record(messenger.clock().nanoTime() - arrivalNanos);
+    }
   }
 
   /**

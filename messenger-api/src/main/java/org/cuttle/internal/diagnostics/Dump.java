@@ -10,6 +10,7 @@ import org.cuttle.internal.connection.Lifecycle;
 import org.cuttle.internal.engine.Engine;
 import org.cuttle.internal.engine.EngineWorker;
 import org.cuttle.internal.engine.MemorySweeper;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Says what each connection is waiting for. Each worker describes its own, so that no state is read
@@ -24,14 +25,21 @@ public final class Dump {
     StringBuilder out = new StringBuilder();
     for (EngineWorker each : engine.workers()) {
       int index = each.context().index();
-      CompletableFuture<String> lines = new CompletableFuture<>();
+      CompletableFuture<@Nullable String> lines = new CompletableFuture<>();
       if (each.worker().isCurrent()) {
         lines.complete(describe(engine, index));
       } else if (!each.worker().post(() -> lines.complete(describe(engine, index)))) {
         lines.complete("");
       }
-      String stuck = "worker " + index + " does not answer. Is a callback blocking it?\n";
-      out.append(lines.completeOnTimeout(stuck, TIMEOUT_SECONDS, TimeUnit.SECONDS).join());
+      String answer = lines.completeOnTimeout(null, TIMEOUT_SECONDS, TimeUnit.SECONDS).join();
+      out.append(
+          answer != null
+              ? answer
+              : "worker "
+                  + index
+                  + " does not answer. Is a callback blocking it?"
+                  + each.worker().describeStack()
+                  + "\n");
     }
     MemoryLimit limit = engine.memory().limit();
     if (limit.hasWaiters()

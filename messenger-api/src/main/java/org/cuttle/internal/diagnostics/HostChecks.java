@@ -37,6 +37,9 @@ public final class HostChecks {
 
   /** System properties are left out, since they can hold secrets. */
   private static Finding flags() {
+    if (ModuleLayer.boot().findModule("java.management").isEmpty()) {
+      return Finding.ok("jvm flags", "Unknown, since this runtime lacks java.management");
+    }
     List<String> flags =
         ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
             .filter(flag -> flag.matches("(-X|--).*") && !flag.startsWith("-Xrun"))

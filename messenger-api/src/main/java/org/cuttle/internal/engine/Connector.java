@@ -8,6 +8,7 @@ import java.net.ConnectException;
 import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.cuttle.Address;
 import org.cuttle.Connection;
 import org.cuttle.internal.connection.ConnectionStatus;
@@ -19,6 +20,7 @@ import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Transports;
 import org.cuttle.internal.settings.ConnectionPolicy;
 import org.cuttle.internal.settings.ConnectionPolicy.Preset;
+import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Driver;
 import org.jspecify.annotations.Nullable;
@@ -30,6 +32,7 @@ public final class Connector {
   private final MessengerContext messenger;
   private final ConnectionTable table;
   private final List<EngineWorker> workers;
+  private final AtomicBoolean warnedOfLimits = new AtomicBoolean();
   private @Nullable Connection self;
 
   Connector(MessengerContext messenger, ConnectionTable table, List<EngineWorker> workers) {
@@ -55,6 +58,22 @@ public final class Connector {
         type,
         policy,
         messenger.settings().maxConnections);
+  }
+
+  /**
+   * A preset brings the default limits with it, which is seldom meant where others were configured.
+   */
+  public void warnIfLimitsAreDropped(ConnectionPolicy chosen) {
+    ConnectionPolicy configured = messenger.settings().dialPolicy(null);
+    if (chosen.hasDefaultLimits()
+        && !configured.hasDefaultLimits()
+        && !warnedOfLimits.getAndSet(true)) {
+      messenger
+          .warnings()
+          .warn(
+              Warning.SETTING_IGNORED,
+              "connect was given a policy with the default window and queueLimit, so the configured ones do not apply to it. To keep them, start from messenger.policy(), or use Policy.withLimitsOf.");
+    }
   }
 
   public synchronized Connection self() {

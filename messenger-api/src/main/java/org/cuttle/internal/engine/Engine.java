@@ -5,9 +5,12 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.cuttle.Messenger;
 import org.cuttle.internal.connection.ConnectionTable;
 import org.cuttle.internal.connection.FanOut;
+import org.cuttle.internal.connection.Lifecycle;
 import org.cuttle.internal.group.Groups;
 import org.cuttle.internal.runtime.DispatchExecutor;
 import org.cuttle.internal.runtime.Listeners;
@@ -17,6 +20,7 @@ import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.tls.HandshakeExecutor;
 import org.cuttle.internal.worker.Worker;
 import org.cuttle.metrics.Counter;
+import org.cuttle.metrics.PeerMetrics;
 
 /**
  * What stands behind a {@link Messenger}. It holds the parts, and shuts the workers down in order.
@@ -91,8 +95,30 @@ public final class Engine {
     Map<Counter, Long> totals = context.counters().addTo(new EnumMap<>(Counter.class));
     workers.forEach(each -> each.context().counters().addTo(totals));
     totals.put(Counter.CONNECTIONS, (long) table.size());
+    for (Counter level : List.of(Counter.QUEUED_BYTES, Counter.PENDING_REQUESTS)) {
+      totals.put(level, sum(table.snapshot().stream(), level));
+    }
     memory.putLevels(totals);
     return totals;
+  }
+
+  public void observe(Consumer<? super PeerMetrics> observer) {
+    context
+        .peerGroups()
+        .observe(
+            observer,
+            (group, level) ->
+                sum(
+                    table.snapshot().stream().filter(each -> each.status().peerGroup() == group),
+                    level));
+    table.snapshot().forEach(each -> each.status().peerGroup());
+  }
+
+  private static long sum(Stream<Lifecycle> connections, Counter level) {
+    return connections
+        .mapToLong(
+            each -> level == Counter.QUEUED_BYTES ? each.queuedBytes() : each.pendingRequests())
+        .sum();
   }
 
   /** Runs one pass of a worker on this thread, and returns how much it did. For simulations. */

@@ -36,6 +36,7 @@ import org.cuttle.internal.runtime.Workers;
 import org.cuttle.internal.session.Workspace;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.internal.telemetry.PeerGroups;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
 import org.cuttle.internal.tls.HandshakeExecutor;
@@ -81,6 +82,7 @@ public final class EngineAssembly {
             random.nextLong(),
             counters,
             warnings,
+            new PeerGroups(settings.configuredTypes(), warnings),
             new EngineFailures(settings, counters, warnings),
             memory.limit(),
             settings.allocators.apply(memory.pool()),
@@ -170,6 +172,7 @@ public final class EngineAssembly {
             counters,
             memory.readBuffer(index),
             memory::allocateForTransport,
+            memory.limit(),
             this::accept),
         new WorkerShutdown(worker, tasks),
         new Envelope(0));

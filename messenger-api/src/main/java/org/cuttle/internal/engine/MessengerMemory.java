@@ -134,6 +134,7 @@ public final class MessengerMemory {
     levels.put(Counter.RECEIVE_CHUNKS_IN_USE, inUse(clusters.receive()));
     levels.put(Counter.BULK_BYTES_IN_USE, limit.bulkBytesInUse());
     levels.put(Counter.MEMORY_IN_USE, limit.usedBytes());
+    levels.put(Counter.MEMORY_LIMIT, limit.limitBytes());
     levels.put(Counter.BLOCKS_IN_USE, (long) pool.inUse());
   }
 

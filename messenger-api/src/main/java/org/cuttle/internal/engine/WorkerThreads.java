@@ -74,10 +74,17 @@ public final class WorkerThreads implements Runner {
             .warnings()
             .warn(
                 Warning.WORKER_STUCK,
-                thread.getName() + " has not stopped. Is a callback blocking it?");
+                thread.getName() + " has not stopped. Is a callback blocking it?",
+                whereIs(thread));
       }
     }
     return true;
+  }
+
+  private static Throwable whereIs(Thread thread) {
+    Throwable stack = new Throwable("The stack of " + thread.getName());
+    stack.setStackTrace(thread.getStackTrace());
+    return stack;
   }
 
   private static IdleStrategy idleStrategy(Settings settings, Worker worker) {

@@ -3,7 +3,7 @@ package org.cuttle.internal.frame;
 import java.io.IOException;
 
 /** The link damaged some bytes. That is the link's fault, not the peer's: a session may resume. */
-public final class CorruptFrameException extends IOException {
+public sealed class CorruptFrameException extends IOException {
   private final boolean inData;
 
   public CorruptFrameException(String message, boolean inData) {
@@ -16,5 +16,12 @@ public final class CorruptFrameException extends IOException {
    */
   public boolean isInData() {
     return inData;
+  }
+
+  /** The bytes are TLS. In a handshake, that means that only the other end has it turned on. */
+  public static final class UnexpectedTls extends CorruptFrameException {
+    UnexpectedTls() {
+      super("it speaks TLS, and this end does not", false);
+    }
   }
 }

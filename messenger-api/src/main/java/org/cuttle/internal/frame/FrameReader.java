@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  * Only its worker may use it.
  */
 public final class FrameReader {
+  private static final byte TLS_ALERT = 21;
   private static final byte TLS_HANDSHAKE = 22;
   private static final byte TLS_MAJOR_VERSION = 3;
 
@@ -106,9 +107,12 @@ public final class FrameReader {
       throws IOException {
     if (!Header.isKind(view.get(at) & 0xFF)) {
       boolean tls =
-          view.get(at) == TLS_HANDSHAKE && available > 1 && view.get(at + 1) == TLS_MAJOR_VERSION;
-      throw new CorruptFrameException(
-          tls ? "it speaks TLS, and this end does not" : "the bytes are not a Cuttle frame", false);
+          (view.get(at) == TLS_HANDSHAKE || view.get(at) == TLS_ALERT)
+              && available > 1
+              && view.get(at + 1) == TLS_MAJOR_VERSION;
+      throw tls
+          ? new CorruptFrameException.UnexpectedTls()
+          : new CorruptFrameException("the bytes are not a Cuttle frame", false);
     }
     if (available < Header.BYTES) {
       return park(view, at, available, Header.BYTES);

@@ -45,7 +45,7 @@ final class Admission {
           && settings.tls != null
           && certificate != null
           && !settings.tls.types().test(certificate, peer.type())) {
-        return "the certificate of '%s' is not for the type '%s'"
+        return "the certificate of '%s' is not for the type '%s'. Unless Tls.withTypes says otherwise, its subject needs OU=%2$s"
             .formatted(peer.name(), peer.type());
       }
       if (settings.gate == null || settings.gate.admits(peer)) {

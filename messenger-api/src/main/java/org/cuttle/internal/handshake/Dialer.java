@@ -21,10 +21,13 @@ import org.cuttle.internal.frame.Refusal;
 import org.cuttle.internal.link.FramedLink;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Addresses;
+import org.cuttle.internal.settings.ConnectionPolicy;
 import org.cuttle.internal.telemetry.RateLimitedLogger;
+import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.text.Text;
 import org.cuttle.internal.worker.Timer;
 import org.cuttle.internal.worker.Worker;
+import org.cuttle.memory.log.Loggers;
 import org.cuttle.transport.TransportUnavailableException;
 import org.jspecify.annotations.Nullable;
 
@@ -33,7 +36,7 @@ import org.jspecify.annotations.Nullable;
  * looks for the way to a better transport or device. Only its worker may use it.
  */
 final class Dialer implements Redialer, Race.Listener {
-  private static final Logger LOG = System.getLogger("org.cuttle.Connection");
+  private static final Logger LOG = Loggers.get("org.cuttle.Connection");
   private static final long FIRST_BACKOFF_NANOS = 5_000_000;
   private static final long MAX_BACKOFF_NANOS = 2_000_000_000;
   private static final int MAX_DOUBLINGS = 20;
@@ -119,10 +122,21 @@ final class Dialer implements Redialer, Race.Listener {
     everStarted = true;
     failedRounds = 0;
     workerHint = peer.worker();
+    warnOfTwoSessions(peer);
+    if (arriving == null && Addresses.literal(target.address()) instanceof InetAddress literal) {
+      // The peer has dialled, perhaps before this end knew which transports reach it.
+      routes.onResolved(
+          List.of(literal),
+          target.address().port(),
+          messenger.transports().schemesFor(target.address(), literal));
+    }
+    routes.onLinked(
+        scheme,
+        arriving,
+        each ->
+            lifecycle.isLossless() && peer.listensOn(each) && messenger.transports().mayWork(each),
+        now());
     String best = routes.bestScheme();
-    boolean bestMayWork =
-        lifecycle.isLossless() && peer.listensOn(best) && messenger.transports().mayWork(best);
-    routes.onLinked(scheme, arriving, bestMayWork, now());
     if (arriving != null && messenger.settings().sourceAddress == null) {
       routes.learn(devicesOf(peer, best));
     }
@@ -196,6 +210,27 @@ final class Dialer implements Redialer, Race.Listener {
     }
   }
 
+  /**
+   * A connection that names no type gets the general policy, even if its peer then turns out to
+   * have a type with a peer policy.
+   */
+  @SuppressWarnings(
+      "ReferenceEquality") // An equal policy that the application gave is its own choice.
+  private void warnOfTwoSessions(Greeting peer) {
+    ConnectionPolicy own = lifecycle.status().policy();
+    if (lifecycle.status().links() == 0
+        && !own.isPeer()
+        && own == messenger.settings().dialPolicy(null)
+        && messenger.settings().dialPolicy(peer.type()).isPeer()) {
+      messenger
+          .warnings()
+          .warn(
+              Warning.SETTING_IGNORED,
+              "%s was dialled with no type, and so as a %s. If it dials too, there will be two sessions. To get the policy for its type, use connect(address, \"%s\")."
+                  .formatted(target.address(), own, peer.type()));
+    }
+  }
+
   private void startRound() {
     int thisRound = ++round;
 
@@ -232,7 +267,8 @@ final class Dialer implements Redialer, Race.Listener {
 
   private void onResolved(List<InetAddress> addresses) {
     int port = target.address().port();
-    routes.onResolved(addresses, port);
+    routes.onResolved(
+        addresses, port, messenger.transports().schemesFor(target.address(), addresses.getFirst()));
     if (lifecycle.status().policy().isPeer()) {
       handshakes.table.alias(
           Addresses.of("", new InetSocketAddress(addresses.getFirst(), port)), lifecycle);

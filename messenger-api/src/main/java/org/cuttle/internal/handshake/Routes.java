@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.function.Predicate;
 import org.cuttle.internal.runtime.SlowRoutes;
 import org.cuttle.internal.worker.Timer;
 import org.jspecify.annotations.Nullable;
@@ -40,8 +41,11 @@ final class Routes {
     }
   }
 
-  /** Best first. */
-  private final List<String> schemes;
+  /** Those that may reach the peer, best first. */
+  private List<String> schemes;
+
+  /** Those better than the link's on which the peer listens too. */
+  private List<String> betterSchemes = List.of();
 
   private final SlowRoutes slow;
   private final int lane;
@@ -71,7 +75,8 @@ final class Routes {
     return schemes.size() > 1;
   }
 
-  void onResolved(List<InetAddress> addresses, int port) {
+  void onResolved(List<InetAddress> addresses, int port, List<String> reaching) {
+    schemes = reaching;
     resolved =
         addresses.stream()
             .limit(MAX_ADDRESSES)
@@ -102,9 +107,15 @@ final class Routes {
 
   /** Returns the routes that are better than the link's and may be tried now. */
   List<Route> toSomewhereBetter(long nowNanos) {
-    return slowOnesLast(
-        over(betterPaths().stream().filter(path -> nowNanos >= path.heldDownUntilNanos).toList()),
-        nowNanos);
+    List<Route> routes =
+        over(betterPaths().stream().filter(path -> nowNanos >= path.heldDownUntilNanos).toList());
+    // A transport between the best and the link's is tried whenever the best is.
+    for (String scheme : routes.isEmpty() ? List.<String>of() : betterSchemes) {
+      if (!scheme.equals(bestScheme())) {
+        routes.add(new Route(scheme, resolved.getFirst(), routes.size(), null));
+      }
+    }
+    return slowOnesLast(routes, nowNanos);
   }
 
   /** Returns when a better route may next be tried, or {@link Timer#NEVER}. */
@@ -149,11 +160,13 @@ final class Routes {
    * Notes the session's new link. {@code route} is null if the peer dialled it, and that end then
    * chooses the device.
    */
-  void onLinked(String scheme, @Nullable Route route, boolean bestMayWork, long nowNanos) {
+  void onLinked(String scheme, @Nullable Route route, Predicate<String> mayWork, long nowNanos) {
     boolean onBest = scheme.equals(bestScheme());
     current = route != null ? route.path() : onBest ? given : null;
     currentSinceNanos = nowNanos;
-    mayImprove = bestMayWork && (route != null || !onBest);
+    betterSchemes =
+        schemes.stream().takeWhile(each -> !each.equals(scheme)).filter(mayWork).toList();
+    mayImprove = onBest ? route != null && mayWork.test(scheme) : !betterSchemes.isEmpty();
     if (route != null) {
       slow.forget(route.scheme(), route.address().getAddress());
     }

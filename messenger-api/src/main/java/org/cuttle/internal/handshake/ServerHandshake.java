@@ -37,6 +37,7 @@ final class ServerHandshake implements FramedLink.Owner {
   private @Nullable Lifecycle welcomed;
 
   private long linksAtWelcome;
+  private long syncsAtWelcome;
 
   /** The connection that this link has begun to change. */
   private @Nullable Lifecycle joined;
@@ -93,6 +94,13 @@ final class ServerHandshake implements FramedLink.Owner {
     }
   }
 
+  /** The dialler cannot read the frame, but sees from it that this end has no TLS. */
+  @Override
+  public boolean onUnexpectedTls(String cause) {
+    refuse(new Refusal(Refusal.REJECTED, cause));
+    return true;
+  }
+
   @Override
   public void onEngineFailure(Throwable thrown) {
     finish();
@@ -118,6 +126,7 @@ final class ServerHandshake implements FramedLink.Owner {
     Refusal refusal = request.vet(welcomed, false);
     if (refusal == null) {
       linksAtWelcome = welcomed == null ? 0 : welcomed.status().links();
+      syncsAtWelcome = welcomed == null ? 0 : welcomed.syncs();
       link.send(
           Header.WELCOME,
           handshakes.greeting(hello.token(), request.agreedFlags(), hello.lane()).encode());
@@ -134,7 +143,12 @@ final class ServerHandshake implements FramedLink.Owner {
     }
     Refusal overtaken = new Refusal(Refusal.BUSY, "another link got there first");
     if (found != null) {
-      if (found.status().links() != (found == welcomed ? linksAtWelcome : 0)
+      // If this end has since offered a new session on a link of its own, the peer may have taken
+      // that. Each end would then hold the other's.
+      boolean crossed =
+          !found.isEstablished() && found.syncs() != (found == welcomed ? syncsAtWelcome : 0);
+      if (crossed
+          || found.status().links() != (found == welcomed ? linksAtWelcome : 0)
           || !request.claim(found)) {
         return overtaken;
       }

@@ -8,7 +8,9 @@ import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.security.cert.X509Certificate;
 import java.util.ArrayDeque;
+import javax.net.ssl.SSLException;
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.frame.CorruptFrameException;
 import org.cuttle.internal.frame.FragmentSink;
 import org.cuttle.internal.frame.FrameReader;
 import org.cuttle.internal.frame.FrameSink;
@@ -44,6 +46,11 @@ public final class FramedLink implements LinkHandler {
 
     /** A read has been handled, or the link has room again. */
     default void onActivity() {}
+
+    /** The peer speaks TLS, and this end does not. Returns false to have the link fail. */
+    default boolean onUnexpectedTls(String cause) {
+      return false;
+    }
 
     /** The link has failed, and is closed. */
     void onFailure(IOException cause);
@@ -307,7 +314,11 @@ public final class FramedLink implements LinkHandler {
   @Override
   public void onFailure(IOException cause) {
     Owner last = owner;
-    close();
+    if (last != null && !opened && cause instanceof SSLException) {
+      closeAfterPeer(); // So that the alert, which tells the peer why, is not cut off.
+    } else {
+      close();
+    }
     if (last != null) {
       last.onFailure(cause);
     }
@@ -320,6 +331,11 @@ public final class FramedLink implements LinkHandler {
 
   /** Tells the owner, or {@code before} if that threw after it had let go of the link. */
   private void fail(@Nullable Owner before, Throwable thrown) {
+    if (thrown instanceof CorruptFrameException.UnexpectedTls
+        && owner != null
+        && owner.onUnexpectedTls(String.valueOf(thrown.getMessage()))) {
+      return;
+    }
     if (thrown instanceof IOException cause) {
       onFailure(cause);
       return;

@@ -9,6 +9,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.IntFunction;
+import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.telemetry.Counters;
 import org.cuttle.internal.telemetry.Warnings;
 import org.cuttle.internal.text.Text;
@@ -34,6 +35,7 @@ public final class Drivers {
   private final Counters counters;
   private final ByteBuffer readBuffer;
   private final IntFunction<@Nullable TransportMemory> memory;
+  private final MemoryLimit limit;
   private final Acceptor acceptor;
   private final Map<String, Driver> drivers = new HashMap<>();
   private final List<Runnable> listenerStops = new ArrayList<>();
@@ -44,8 +46,10 @@ public final class Drivers {
       Counters counters,
       ByteBuffer readBuffer,
       IntFunction<@Nullable TransportMemory> memory,
+      MemoryLimit limit,
       Acceptor acceptor) {
     this.memory = memory;
+    this.limit = limit;
     this.worker = worker;
     this.transports = messenger.transports();
     this.warnings = messenger.warnings();
@@ -109,6 +113,16 @@ public final class Drivers {
     @Override
     public @Nullable TransportMemory allocate(int bytes) {
       return memory.apply(bytes);
+    }
+
+    @Override
+    public boolean tryCharge(int bytes) {
+      return limit.tryTakeForTransport(bytes);
+    }
+
+    @Override
+    public void refund(int bytes) {
+      limit.giveBackFromTransport(bytes);
     }
 
     @Override

@@ -6,6 +6,7 @@ import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.internal.telemetry.PeerGroups;
 import org.cuttle.internal.telemetry.Warnings;
 import org.cuttle.memory.LeakDetector;
 import org.jspecify.annotations.Nullable;
@@ -27,6 +28,7 @@ public record MessengerContext(
     long instance,
     Counters counters,
     Warnings warnings,
+    PeerGroups peerGroups,
     EngineFailures failures,
     MemoryLimit limit,
     Allocator allocator,

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.lang.System.Logger;
+import java.net.InetAddress;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -17,6 +18,7 @@ import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.RateLimitedLogger;
 import org.cuttle.internal.text.Text;
 import org.cuttle.memory.MemoryManager;
+import org.cuttle.memory.log.Loggers;
 import org.cuttle.transport.Transport;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.TransportProvider;
@@ -31,7 +33,7 @@ public final class Transports {
   /** The in-process transport behind {@link Messenger#self}. */
   public static final String SELF = "self";
 
-  private static final Logger LOG = System.getLogger(Messenger.class.getName());
+  private static final Logger LOG = Loggers.get(Messenger.class.getName());
 
   private final Map<String, TransportProvider> providers;
   private final List<String> ranked;
@@ -73,6 +75,20 @@ public final class Transports {
               .formatted(address, ranked));
     }
     return ranked;
+  }
+
+  /**
+   * As {@link #schemesFor(Address)}, less those that cannot reach its host. The last always stays,
+   * so that its failure is reported.
+   */
+  public List<String> schemesFor(Address address, InetAddress host) {
+    List<String> all = schemesFor(address);
+    return all.stream()
+        .filter(
+            scheme ->
+                scheme.equals(all.getLast())
+                    || requireNonNull(providers.get(scheme)).mayReach(host))
+        .toList();
   }
 
   /**

@@ -66,6 +66,10 @@ public record ConnectionPolicy(Preset preset, int queueBytes, int windowBytes, i
     return preset == Preset.PERSISTENT_CLIENT || preset == Preset.PERSISTENT_PEER;
   }
 
+  public boolean hasDefaultLimits() {
+    return equals(new ConnectionPolicy(preset).withLanes(lanes));
+  }
+
   public ConnectionPolicy withQueueLimit(int bytes) {
     return new ConnectionPolicy(preset, bytes, windowBytes, lanes);
   }

@@ -60,6 +60,10 @@ public record Setting(String key, boolean perType, Reader reader, Printer printe
               "bind",
               (s, text) -> s.binds = Values.list(text).stream().map(Address::parse).toList(),
               s -> Values.showList(s.binds)),
+          text(
+              "bareSchemes",
+              (b, text) -> b.bareSchemes(Values.list(text).toArray(String[]::new)),
+              s -> Values.showList(s.bareSchemes)),
           optional("advertise", Address::parse, (s, it) -> s.advertised = it, s -> s.advertised),
           optional(
               "sourceAddress",

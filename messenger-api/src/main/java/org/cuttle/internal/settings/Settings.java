@@ -11,7 +11,6 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.ServiceLoader;
 import java.util.Set;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
@@ -43,6 +42,7 @@ import org.jspecify.annotations.Nullable;
  * nothing changes afterwards.
  */
 public final class Settings implements Cloneable {
+  public static final String DEFAULT_TYPE = "client";
   public static final int MAX_MESSAGE_BYTES = 1 << 30;
 
   /** What each worker keeps of the receive Cluster, to read sockets into. */
@@ -69,7 +69,7 @@ public final class Settings implements Cloneable {
   Map<String, String> places = Map.of();
 
   public String name;
-  public String type = "client";
+  public String type = DEFAULT_TYPE;
   public String cluster = "default";
   public long applicationVersion;
   public List<Address> binds = List.of();
@@ -95,6 +95,9 @@ public final class Settings implements Cloneable {
   public UnaryOperator<Allocator> allocators = UnaryOperator.identity();
 
   public List<TransportProvider> transports = List.of();
+
+  /** The only schemes that bare addresses may use. If it is empty they use all. */
+  public List<String> bareSchemes = List.of();
 
   /** By scheme: those that were given, and those on the class path. Set by {@link #freeze}. */
   public Map<String, TransportProvider> providers = Map.of();
@@ -160,6 +163,12 @@ public final class Settings implements Cloneable {
     this.name = checkText("The name", name);
   }
 
+  /** Returns the types of peer that have a policy or a throttle of their own. */
+  public Set<String> configuredTypes() {
+    return Stream.concat(policies.keySet().stream(), throttles.keySet().stream())
+        .collect(Collectors.toUnmodifiableSet());
+  }
+
   public Sizes sizes() {
     return new Sizes(maxFrontBytes, maxMessageBytes);
   }
@@ -177,6 +186,7 @@ public final class Settings implements Cloneable {
   public List<TransportProvider> rankedProviders() {
     return providers.values().stream()
         .filter(provider -> provider.rank() > 0)
+        .filter(provider -> bareSchemes.isEmpty() || bareSchemes.contains(provider.scheme()))
         .sorted(Comparator.comparingInt(TransportProvider::rank).reversed())
         .toList();
   }
@@ -188,8 +198,7 @@ public final class Settings implements Cloneable {
     Settings frozen = copy();
     frozen.providers = new LinkedHashMap<>();
     transports.forEach(each -> frozen.providers.putIfAbsent(each.scheme(), each));
-    ServiceLoader.load(TransportProvider.class)
-        .forEach(each -> frozen.providers.putIfAbsent(each.scheme(), each));
+    Providers.find().forEach(each -> frozen.providers.putIfAbsent(each.scheme(), each));
     frozen.fillInSizes();
     frozen.check();
     return frozen;
@@ -258,6 +267,16 @@ public final class Settings implements Cloneable {
     List<Address> fixed = binds.stream().filter(each -> each.port() != 0).toList();
     if (Set.copyOf(fixed).size() < fixed.size()) {
       throw new IllegalArgumentException(cite("bind") + " has an address twice");
+    }
+    if (jmx && ModuleLayer.boot().findModule("java.management").isEmpty()) {
+      throw new IllegalArgumentException(
+          cite("jmx") + " needs the module java.management, which this runtime lacks");
+    }
+    if (!bareSchemes.isEmpty() && rankedProviders().isEmpty()) {
+      throw new IllegalArgumentException(
+          cite("bareSchemes")
+              + " names none of the transports that were found, "
+              + providers.keySet());
     }
     for (Address bind : binds) {
       if (!bind.scheme().isEmpty() && !providers.containsKey(bind.scheme())) {

@@ -13,12 +13,12 @@ import org.jspecify.annotations.Nullable;
 @Label("Connection Changed")
 @Category("Cuttle")
 @StackTrace(false)
-public final class ConnectionEvent extends Event {
+final class ConnectionEvent extends Event {
   String connection = "";
   String change = "";
   @Nullable String detail;
 
-  public static void record(Object connection, String change, @Nullable String detail) {
+  static void record(Object connection, String change, @Nullable String detail) {
     if (FlightRecorder.isInitialized()) {
       ConnectionEvent event = new ConnectionEvent();
       event.connection = connection.toString();

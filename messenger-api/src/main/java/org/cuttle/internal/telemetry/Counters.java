@@ -2,7 +2,6 @@ package org.cuttle.internal.telemetry;
 
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
-import java.util.EnumSet;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -16,10 +15,9 @@ import org.cuttle.metrics.Counter;
  */
 @SuppressWarnings("EnumOrdinal") // An array index is what keeps a look-up off the hot path.
 public final class Counters {
-  private static final Set<Counter> LEVELS =
-      EnumSet.range(Counter.CONNECTIONS, Counter.MEMORY_IN_USE);
+
   private static final List<Counter> GROWING =
-      Stream.of(Counter.values()).filter(each -> !LEVELS.contains(each)).toList();
+      Stream.of(Counter.values()).filter(each -> !each.isLevel()).toList();
   private static final int COUNTERS = Counter.values().length;
 
   private static final VarHandle COUNT = MethodHandles.arrayElementVarHandle(long[].class);

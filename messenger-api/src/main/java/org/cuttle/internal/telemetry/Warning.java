@@ -18,6 +18,7 @@ public enum Warning {
   GROUP_LEFT("Connection"),
   WORKER_STUCK("Connection"),
   JMX("Connection"),
+  SETTING_IGNORED("Messenger"),
   MEMORY_LIMIT("Messenger"),
   CANNOT_ACCEPT("Messenger"),
   ADDRESS_NOT_CERTIFIED("Messenger"),

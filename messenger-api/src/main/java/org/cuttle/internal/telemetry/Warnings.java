@@ -7,6 +7,7 @@ import java.util.HashMap;
 import java.util.Map;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.Messenger;
+import org.cuttle.memory.log.Loggers;
 import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
@@ -17,10 +18,10 @@ public final class Warnings {
 
   public Warnings(NanoClock clock) {
     for (Warning kind : Warning.values()) {
-      logs.put(kind, new RateLimitedLogger(System.getLogger(kind.loggerName), clock));
+      logs.put(kind, new RateLimitedLogger(Loggers.get(kind.loggerName), clock));
     }
     for (Counter counter : Counter.values()) {
-      logs.put(counter, new RateLimitedLogger(System.getLogger(Messenger.class.getName()), clock));
+      logs.put(counter, new RateLimitedLogger(Loggers.get(Messenger.class.getName()), clock));
     }
     // Loggers read the time zones' file for their first line. If descriptors have run out by then,
     // that fails, and leaves java.time unusable for the rest of the JVM's life.

@@ -6,6 +6,7 @@ import java.security.cert.X509Certificate;
 import java.util.Collection;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Locale;
 import java.util.Objects;
 import java.util.Set;
 import java.util.regex.MatchResult;
@@ -66,8 +67,46 @@ public final class Names {
             name ->
                 name.get(1) instanceof String text
                     && (literal == null
-                        ? name.get(0).equals(DNS_NAME) && text.equalsIgnoreCase(host)
-                        : name.get(0).equals(IP_ADDRESS) && text.equals(literal.getHostAddress())));
+                        ? name.get(0).equals(DNS_NAME)
+                            && usualSpelling(text).equals(usualSpelling(host))
+                        : name.get(0).equals(IP_ADDRESS)
+                            && text.equals(usualSpelling(literal.getHostAddress()))));
+  }
+
+  /**
+   * Returns whether a dialler of this name would accept it, as it does a wildcard for the first
+   * label.
+   */
+  public static boolean covers(X509Certificate certificate, String name) {
+    return isFor(certificate, name, null)
+        || (name.contains(".")
+            && isFor(certificate, "*" + name.substring(name.indexOf('.')), null));
+  }
+
+  /** Returns the names and addresses that it is for. */
+  public static List<String> hosts(X509Certificate certificate) {
+    return alternatives(certificate).stream()
+        .filter(name -> name.get(0).equals(DNS_NAME) || name.get(0).equals(IP_ADDRESS))
+        .map(name -> name.get(1).toString())
+        .toList();
+  }
+
+  /**
+   * Drops what a certificate never has: capitals, a final dot, an IPv6 address's zone, and short
+   * forms of an address.
+   */
+  static String usualSpelling(String host) {
+    String plain = host.toLowerCase(Locale.ROOT).replaceFirst("\\.$|%.*", "");
+    try {
+      return InetAddress.ofLiteral(plain).getHostAddress();
+    } catch (IllegalArgumentException isName) {
+      return plain;
+    }
+  }
+
+  /** Returns whether it is a name that resolves, though the rules for host names forbid it. */
+  static boolean isUnusual(String host) {
+    return Pattern.compile("_|(?:^|\\.)-|-(?:\\.|$)").matcher(host).find();
   }
 
   private static Collection<List<?>> alternatives(X509Certificate certificate) {

@@ -6,6 +6,7 @@ import java.util.function.BiPredicate;
 import java.util.function.Supplier;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLEngine;
+import javax.net.ssl.SSLHandshakeException;
 import javax.net.ssl.SSLParameters;
 import org.cuttle.Tls;
 import org.jspecify.annotations.Nullable;
@@ -30,16 +31,30 @@ public record TlsConfig(
   }
 
   /**
+   * Checks a name that the JDK will not, such as one with an underscore, which container tools
+   * make.
+   */
+  void checkUnusualHost(X509Certificate certificate, String dialledHost)
+      throws SSLHandshakeException {
+    String host = Names.usualSpelling(dialledHost);
+    if (checksHost && Names.isUnusual(host) && !Names.covers(certificate, host)) {
+      throw new SSLHandshakeException(
+          "No subject alternative DNS name matching " + host + " found.");
+    }
+  }
+
+  /**
    * The engine is given no port, because the JDK then keeps no TLS session to resume. So each
    * link's certificates are checked anew.
    */
   SSLEngine newEngine(@Nullable String dialledHost) {
-    SSLEngine engine = contexts.get().createSSLEngine(dialledHost, -1);
+    String host = dialledHost == null ? null : Names.usualSpelling(dialledHost);
+    SSLEngine engine = contexts.get().createSSLEngine(host, -1);
     engine.setUseClientMode(dialledHost != null);
     SSLParameters parameters = engine.getSSLParameters();
     parameters.setProtocols(PROTOCOLS);
     parameters.setNeedClientAuth(true);
-    if (dialledHost != null && checksHost) {
+    if (host != null && checksHost && !Names.isUnusual(host)) {
       parameters.setEndpointIdentificationAlgorithm("HTTPS");
     }
     engine.setSSLParameters(parameters);

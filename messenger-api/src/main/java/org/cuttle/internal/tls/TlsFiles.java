@@ -12,11 +12,12 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.function.Supplier;
 import javax.net.ssl.SSLContext;
+import org.cuttle.memory.log.Loggers;
 import org.jspecify.annotations.Nullable;
 
 /** Makes a context from files, and a new one whenever they have changed. Any thread may call it. */
 public final class TlsFiles implements Supplier<SSLContext> {
-  private static final Logger LOG = System.getLogger("org.cuttle.tls.PemFiles");
+  private static final Logger LOG = Loggers.get("org.cuttle.tls.PemFiles");
 
   /** What a file is for. Either the first two are given, or the store. */
   public enum Role {

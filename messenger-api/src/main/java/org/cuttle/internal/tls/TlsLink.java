@@ -106,8 +106,10 @@ public final class TlsLink implements Link, LinkHandler {
 
   @Override
   public void onBytes(ByteBuffer buffer, int offset, int length) {
-    records.feed(buffer, offset, length);
-    advance();
+    if (!closed) {
+      records.feed(buffer, offset, length);
+      advance();
+    }
   }
 
   @Override
@@ -240,7 +242,11 @@ public final class TlsLink implements Link, LinkHandler {
       if (dialledHost == null && current.getSession().getCreationTime() < startMillis) {
         throw new SSLException("it resumed a TLS session, so its certificate was not checked");
       }
-      peer = (X509Certificate) current.getSession().getPeerCertificates()[0];
+      X509Certificate certificate = (X509Certificate) current.getSession().getPeerCertificates()[0];
+      if (dialledHost != null) {
+        workspace.config.checkUnusualHost(certificate, dialledHost);
+      }
+      peer = certificate;
       handler.onOpen();
     }
   }
@@ -288,18 +294,32 @@ public final class TlsLink implements Link, LinkHandler {
       return;
     }
     try {
-      if (slowWork == null && engine != null && failureBeneath == null && writer.hasRoom()) {
-        writer.seal(engine, null);
+      if (slowWork == null && failureBeneath == null && writer.hasRoom()) {
+        if (engine == null) {
+          writer.addUnexpectedMessageAlert();
+        } else {
+          writer.seal(engine, null);
+        }
         writer.flush(link());
       }
     } catch (IOException | RuntimeException e) {
       cause.addSuppressed(e);
     }
+    closed = true; // The link beneath may stay open a moment, but nothing more is read from it.
+    records.clear();
     handler.onFailure(explain(cause));
   }
 
   /** The JDK's first line seldom has the cause, such as the date on which a certificate expired. */
   private SSLException explain(SSLException failure) {
+    String line = String.valueOf(failure.getMessage());
+    if (line.contains("Received fatal alert")
+        && (line.contains("certificate") || line.contains("unknown_ca"))) {
+      return new SSLHandshakeException(
+          "TLS failed: it does not accept this end's certificate, which may have expired or be from an authority that it does not trust. Its log says which. "
+              + line,
+          failure);
+    }
     if (peer != null && !(failure instanceof SSLHandshakeException)) {
       return failure;
     }

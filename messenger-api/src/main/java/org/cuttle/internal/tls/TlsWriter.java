@@ -53,14 +53,24 @@ final class TlsWriter {
       }
       throw new SSLException("the peer has ended the TLS session");
     }
-    if (block == null) {
-      block = workspace.pool.take(TlsWorkspace.BATCH_BYTES);
-    }
-    block.bytes().put(filled, sealed, 0, result.bytesProduced());
-    filled += result.bytesProduced();
+    append(sealed, result.bytesProduced());
     if (plain != null) {
       plain.consume(result.bytesConsumed());
     }
+  }
+
+  /** Adds a fatal alert in the clear, for a peer whose first bytes were not TLS. */
+  void addUnexpectedMessageAlert() {
+    byte[] alert = {21, 3, 3, 0, 2, 2, 10};
+    append(ByteBuffer.wrap(alert), alert.length);
+  }
+
+  private void append(ByteBuffer record, int length) {
+    if (block == null) {
+      block = workspace.pool.take(TlsWorkspace.BATCH_BYTES);
+    }
+    block.bytes().put(filled, record, 0, length);
+    filled += length;
   }
 
   /** Writes what has been sealed. Returns whether the link took all of it. */

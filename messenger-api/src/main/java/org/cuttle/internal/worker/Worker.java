@@ -7,6 +7,8 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.agrona.concurrent.IdleStrategy;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.transport.Driver;
@@ -192,6 +194,15 @@ public final class Worker implements SpinThenSleep.Loop {
     } finally {
       thread = null;
     }
+  }
+
+  /** Returns where its thread is now, with a line for each frame. Any thread may call it. */
+  public synchronized String describeStack() {
+    return thread == null
+        ? ""
+        : Stream.of(thread.getStackTrace())
+            .map(frame -> "\n\tat " + frame)
+            .collect(Collectors.joining());
   }
 
   /** Returns whether the loop has ended. */

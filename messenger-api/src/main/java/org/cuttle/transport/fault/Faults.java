@@ -5,9 +5,9 @@ import java.net.InetAddress;
 import java.time.Duration;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.ServiceLoader;
 import java.util.Set;
 import java.util.SplittableRandom;
+import org.cuttle.internal.settings.Providers;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.DriverHost;
 import org.cuttle.transport.Transport;
@@ -57,6 +57,11 @@ public final class Faults {
       }
 
       @Override
+      public boolean mayReach(InetAddress host) {
+        return provider.mayReach(host);
+      }
+
+      @Override
       public Transport open(TransportContext context) throws IOException {
         Transport transport = provider.open(context);
         return new Transport() {
@@ -76,7 +81,7 @@ public final class Faults {
 
   /** Wraps the transport on the class path that has this scheme, such as {@code tcp}. */
   public TransportProvider wrap(String scheme) {
-    for (TransportProvider provider : ServiceLoader.load(TransportProvider.class)) {
+    for (TransportProvider provider : Providers.find()) {
       if (provider.scheme().equals(scheme)) {
         return wrap(provider);
       }

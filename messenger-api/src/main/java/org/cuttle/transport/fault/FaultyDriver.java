@@ -137,6 +137,16 @@ final class FaultyDriver implements Driver {
     }
 
     @Override
+    public boolean tryCharge(int bytes) {
+      return host.tryCharge(bytes);
+    }
+
+    @Override
+    public void refund(int bytes) {
+      host.refund(bytes);
+    }
+
+    @Override
     public void accept(int workerHint, Incoming incoming) {
       if (faults.isRefusing()) {
         incoming.discard();

@@ -40,7 +40,8 @@ public final class Router implements Dispatcher {
   /** Makes a connection whose events go to {@code listener}. */
   public synchronized Connection connect(
       Messenger messenger, Address address, Dispatcher listener) {
-    Connection connection = messenger.connect(address, Policy.losslessClient());
+    Connection connection =
+        messenger.connect(address, Policy.losslessClient().withLimitsOf(messenger.policy()));
     dialled.put(connection, listener);
     return connection;
   }

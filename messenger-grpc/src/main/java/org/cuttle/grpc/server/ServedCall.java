@@ -30,6 +30,7 @@ import org.cuttle.grpc.wire.Part;
 import org.cuttle.grpc.wire.Part.Body;
 import org.cuttle.grpc.wire.Part.End;
 import org.cuttle.grpc.wire.Part.Headers;
+import org.cuttle.metrics.Logs;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -37,7 +38,7 @@ import org.jspecify.annotations.Nullable;
  * a method says otherwise.
  */
 final class ServedCall implements Response.Owner {
-  private static final System.Logger LOG = System.getLogger("org.cuttle.grpc.CuttleServerBuilder");
+  private static final System.Logger LOG = Logs.logger("org.cuttle.grpc.CuttleServerBuilder");
   private static final Status CLIENT_CANCELLED = Status.CANCELLED.withDescription("RPC cancelled");
 
   final Response response;

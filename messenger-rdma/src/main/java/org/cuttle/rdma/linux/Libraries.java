@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import jnr.ffi.LibraryLoader;
 import jnr.ffi.LibraryOption;
+import org.cuttle.metrics.Logs;
 import org.cuttle.rdma.jnr.Ibverbs;
 import org.cuttle.rdma.jnr.Libc;
 import org.cuttle.rdma.jnr.Rdmacm;
@@ -26,6 +27,7 @@ final class Libraries {
   final Libc libc;
 
   Libraries(String ibverbsName, String rdmacmName) throws TransportUnavailableException {
+    checkBinder();
     ibv = load(Ibverbs.class, ibverbsName);
     cm = load(Rdmacm.class, rdmacmName);
     libc = load(Libc.class, "libc.so.6");
@@ -83,7 +85,7 @@ final class Libraries {
   /** Nothing can be done about a failed destructor, which returns its errno, but to say so. */
   boolean checkFreed(String function, int result) {
     if (result != 0) {
-      System.getLogger(LinuxVerbs.class.getName())
+      Logs.logger(LinuxVerbs.class.getName())
           .log(WARNING, function + " failed: " + libc.strerror(result > 0 ? result : errno()));
     }
     return result == 0;
@@ -92,6 +94,29 @@ final class Libraries {
   int nonBlocking(int fd) {
     libc.fcntl(fd, Abi.F_SETFL, Abi.O_NONBLOCK);
     return fd;
+  }
+
+  /**
+   * jnr-ffi unpacks a native stub into a file, and loads that. Its failures say nothing of the
+   * verbs libraries.
+   */
+  private static void checkBinder() throws TransportUnavailableException {
+    try {
+      var _ = jnr.ffi.Runtime.getSystemRuntime().getLastError();
+    } catch (LinkageError e) {
+      Throwable root = e;
+      while (root.getCause() != null && !(root instanceof ClassNotFoundException)) {
+        root = root.getCause();
+      }
+      throw root instanceof ClassNotFoundException
+          ? new TransportUnavailableException(
+              "RDMA needs the class " + root.getMessage(),
+              "Keep the jars of jnr-ffi, and the modules java.logging and jdk.unsupported.")
+          : new TransportUnavailableException(
+              "jnr-ffi cannot load its native stub from the temporary directory "
+                  + System.getProperty("java.io.tmpdir"),
+              "Give it one that is writable and not mounted noexec: -Djffi.extract.dir=DIRECTORY. In a shaded jar, do not relocate com.kenai.jffi.");
+    }
   }
 
   private static <T> T load(Class<T> functions, String name) throws TransportUnavailableException {

@@ -16,6 +16,7 @@ public final class WorkTrace {
 
   public static final String RECEIVE = "receive";
 
+  private static final boolean AVAILABLE = ModuleLayer.boot().findModule("jdk.jfr").isPresent();
   private static final AtomicInteger LAST_QUEUE = new AtomicInteger();
 
   private final int queue = LAST_QUEUE.incrementAndGet();
@@ -23,7 +24,7 @@ public final class WorkTrace {
 
   /** Until something starts Flight Recorder, the event classes are not even loaded. */
   public static boolean isOn() {
-    return FlightRecorder.isInitialized() && Posted.PROBE.isEnabled();
+    return AVAILABLE && FlightRecorder.isInitialized() && Posted.PROBE.isEnabled();
   }
 
   long nextNumber() {

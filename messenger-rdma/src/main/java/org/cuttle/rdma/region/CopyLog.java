@@ -5,13 +5,14 @@ import static java.lang.System.Logger.Level.INFO;
 import java.lang.System.Logger;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import org.cuttle.metrics.Logs;
 
 /**
  * Says, once for each cause, why one device copies data that could have gone one-sided. Any thread
  * may call it.
  */
 public final class CopyLog {
-  private static final Logger LOG = System.getLogger("org.cuttle.rdma.RdmaProvider");
+  private static final Logger LOG = Logs.logger("org.cuttle.rdma.RdmaProvider");
 
   public enum Cause {
     NO_REGISTRATION,

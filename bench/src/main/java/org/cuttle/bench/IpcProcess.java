@@ -1,0 +1,119 @@
+package org.cuttle.bench;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.lang.management.ManagementFactory;
+import java.util.List;
+import java.util.Locale;
+import java.util.Scanner;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A process of {@link IpcBenchmark}. The client starts its server, and runs a round for each line
+ * of input, which gives its nanoseconds.
+ */
+public final class IpcProcess {
+  /** Between rounds the server naps, so that it leaves the processors to the others. */
+  private static final int SPINS_BEFORE_NAPPING = 200_000;
+
+  /** Small messages sent between two polls. */
+  private static final int BURST = 128;
+
+  private static volatile boolean stopped;
+
+  private IpcProcess() {}
+
+  /**
+   * Takes the kind of contender, the size, and whether to make round trips. A server gets only the
+   * first two.
+   */
+  public static void main(String[] args) throws IOException, InterruptedException {
+    int size = Integer.parseInt(args[1]);
+    if (args.length == 2) {
+      try (IpcEnd end = open(args[0], size, null)) {
+        serve(end);
+      }
+      return;
+    }
+    Process server = Jvm.start(IpcProcess.class, List.of(args[0], args[1]));
+    BufferedReader in = new BufferedReader(new InputStreamReader(System.in, UTF_8));
+    try (IpcEnd end = open(args[0], size, server.inputReader().readLine())) {
+      for (String line; (line = in.readLine()) != null; ) {
+        System.out.println(measure(end, Boolean.parseBoolean(args[2]), Long.parseLong(line)));
+      }
+    } finally {
+      server.getOutputStream().close();
+    }
+  }
+
+  private static IpcEnd open(String kind, int size, @Nullable String server) throws IOException {
+    return kind.equals("aeron") ? new AeronIpc(size, server) : new CuttleIpc(kind, size, server);
+  }
+
+  private static void serve(IpcEnd end) throws InterruptedException {
+    System.out.println(end.address());
+    Thread.ofPlatform()
+        .daemon()
+        .start(
+            () -> {
+              new Scanner(System.in, UTF_8).forEachRemaining(_ -> {});
+              stopped = true;
+            });
+    for (long idle = 0; !stopped; ) {
+      idle = end.poll() > 0 ? 0 : idle + 1;
+      if (idle > SPINS_BEFORE_NAPPING) {
+        Thread.sleep(1);
+      }
+    }
+  }
+
+  /**
+   * Returns the rate, and the client's garbage for each message. A round ends when the server has
+   * had all of it.
+   */
+  private static String measure(IpcEnd end, boolean roundTrips, long nanos)
+      throws InterruptedException {
+    var threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
+    roundTrip(end);
+    long garbage = -threads.getCurrentThreadAllocatedBytes();
+    long start = System.nanoTime();
+    long count = 1;
+    while (System.nanoTime() - start < nanos) {
+      count += roundTrips ? roundTrips(end) : burst(end);
+    }
+    roundTrip(end);
+    double rate = count * 1e9 / (System.nanoTime() - start);
+    garbage += threads.getCurrentThreadAllocatedBytes();
+    Thread.sleep(100); // The server goes on spinning for a moment.
+    return String.format(Locale.ROOT, "%.0f %.2f", rate, (double) garbage / count);
+  }
+
+  private static int burst(IpcEnd end) {
+    int sent = 0;
+    while (sent < BURST && end.send(false)) {
+      sent++;
+    }
+    end.poll();
+    return sent;
+  }
+
+  private static int roundTrips(IpcEnd end) {
+    for (int i = 0; i < BURST; i++) {
+      roundTrip(end);
+    }
+    return BURST;
+  }
+
+  private static void roundTrip(IpcEnd end) {
+    long before = end.answers();
+    while (!end.send(true)) {
+      end.poll();
+    }
+    while (end.answers() == before) {
+      end.poll();
+    }
+  }
+}

@@ -1,0 +1,102 @@
+package org.cuttle.micrometer;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import io.micrometer.core.instrument.FunctionCounter;
+import io.micrometer.core.instrument.Gauge;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.Tags;
+import io.micrometer.core.instrument.Timer;
+import io.micrometer.core.instrument.binder.MeterBinder;
+import java.time.Duration;
+import java.time.temporal.ChronoUnit;
+import java.util.EnumSet;
+import java.util.Locale;
+import java.util.Set;
+import java.util.function.ToDoubleFunction;
+import java.util.stream.LongStream;
+import org.cuttle.Messenger;
+import org.cuttle.metrics.Counter;
+import org.cuttle.metrics.Histogram;
+import org.cuttle.metrics.PeerMetrics;
+
+/**
+ * Binds a messenger to a registry: {@code new MessengerMetrics(messenger).bindTo(registry)}. Every
+ * meter's name starts with {@code cuttle.}, and has the messenger's name as the tag {@code
+ * messenger}, so give those that share a registry different names. Any thread may use it.
+ */
+public final class MessengerMetrics implements MeterBinder {
+  /** These have meters for each type of peer and transport, whose sums they are. */
+  private static final Set<Counter> BY_PEER =
+      EnumSet.of(
+          Counter.REQUESTS_TIMED_OUT,
+          Counter.PUSH_BACKS,
+          Counter.QUEUED_BYTES,
+          Counter.PENDING_REQUESTS);
+
+  private static final Duration[] BUCKETS =
+      LongStream.of(
+              10,
+              25,
+              50,
+              100,
+              250,
+              500,
+              1_000,
+              2_500,
+              5_000,
+              10_000,
+              25_000,
+              50_000,
+              100_000,
+              250_000,
+              500_000,
+              1_000_000,
+              2_500_000,
+              10_000_000)
+          .mapToObj(micros -> Duration.of(micros, ChronoUnit.MICROS))
+          .toArray(Duration[]::new);
+
+  private final Messenger messenger;
+
+  /** Makes a binder for one messenger. */
+  public MessengerMetrics(Messenger messenger) {
+    this.messenger = requireNonNull(messenger);
+  }
+
+  @Override
+  public void bindTo(MeterRegistry registry) {
+    Tags own = Tags.of("messenger", messenger.name());
+    CounterSnapshot counters = new CounterSnapshot(messenger);
+    for (Counter counter : EnumSet.complementOf(EnumSet.copyOf(BY_PEER))) {
+      register(registry, counter, own, counters, snapshot -> snapshot.get(counter));
+    }
+    messenger.observe(
+        peers -> {
+          Tags tags = own.and("peer.type", peers.peerType(), "transport", peers.transport());
+          follow(registry, "cuttle.request.latency", tags, peers.requestLatency());
+          follow(registry, "cuttle.request.queue.time", tags, peers.queueTime());
+          register(registry, Counter.REQUESTS_TIMED_OUT, tags, peers, PeerMetrics::timeouts);
+          register(registry, Counter.PUSH_BACKS, tags, peers, PeerMetrics::pushBacks);
+          register(registry, Counter.QUEUED_BYTES, tags, peers, PeerMetrics::queuedBytes);
+          register(registry, Counter.PENDING_REQUESTS, tags, peers, PeerMetrics::pendingRequests);
+        });
+  }
+
+  /** A meter holds its source weakly, and the gauges among a source's meters are what keep it. */
+  private static <T> void register(
+      MeterRegistry registry, Counter counter, Tags tags, T source, ToDoubleFunction<T> read) {
+    String name = "cuttle." + counter.name().toLowerCase(Locale.ROOT).replace('_', '.');
+    if (counter.isLevel()) {
+      Gauge.builder(name, source, read).strongReference(true).tags(tags).register(registry);
+    } else {
+      FunctionCounter.builder(name, source, read).tags(tags).register(registry);
+    }
+  }
+
+  private static void follow(MeterRegistry registry, String name, Tags tags, Histogram times) {
+    Timer timer = Timer.builder(name).tags(tags).serviceLevelObjectives(BUCKETS).register(registry);
+    times.follow(nanos -> timer.record(nanos, NANOSECONDS));
+  }
+}

@@ -1,0 +1,132 @@
+package org.cuttle.ratis;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.Closeable;
+import java.io.IOException;
+import java.net.ConnectException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.apache.ratis.conf.RaftProperties;
+import org.apache.ratis.protocol.RaftPeer;
+import org.apache.ratis.protocol.RaftPeerId;
+import org.apache.ratis.protocol.exceptions.AlreadyClosedException;
+import org.apache.ratis.util.function.CheckedSupplier;
+import org.cuttle.Address;
+import org.cuttle.Connection;
+import org.cuttle.Messenger;
+import org.cuttle.MessengerBuilder;
+import org.cuttle.Policy;
+import org.jspecify.annotations.Nullable;
+
+/** One server's or client's messenger, and its connection to each Ratis server. Any thread. */
+final class Peers implements Closeable {
+  /** Ratis bounds what it has outstanding, by default to 64 MiB at a leader. */
+  private static final int QUEUE_BYTES = 256 << 20;
+
+  private final RaftProperties properties;
+  private final Map<RaftPeerId, RaftPeer> known = new HashMap<>();
+  private final Map<RaftPeerId, Connection> connections = new HashMap<>();
+  private @Nullable Messenger messenger;
+  private boolean closed;
+
+  Peers(RaftProperties properties) {
+    this.properties = properties;
+  }
+
+  /**
+   * Ratis retries by itself, and is better told of a dead peer at once: so sessions are lossy. It
+   * has many threads that need the processors, so the worker does not spin.
+   */
+  MessengerBuilder builder(Object name) throws IOException {
+    MessengerBuilder builder =
+        Messenger.builder(name.toString())
+            .policy(Policy.lossyClient().withQueueLimit(QUEUE_BYTES))
+            .spin(Duration.ZERO)
+            .receiveMemory(2 << 20)
+            .sendMemory(1 << 20)
+            .closeTimeout(Duration.ofSeconds(1));
+    String settings = properties.get(CuttleRpcType.SETTINGS_KEY);
+    if (settings != null) {
+      // Ratis says where to listen, and a lossy session is never dialled back.
+      builder.configure(Path.of(settings)).configure(Map.of("bind", "none", "advertise", "none"));
+    }
+    return builder.dispatchOnVirtualThreads();
+  }
+
+  Address addressOf(String hostAndPort) {
+    Address bare = Address.parse(hostAndPort);
+    return new Address(
+        properties.get(CuttleRpcType.SCHEME_KEY, bare.scheme()), bare.host(), bare.port());
+  }
+
+  /**
+   * Returns the messenger, which is started from {@code builder} the first time. That may wait for
+   * Ratis, so it runs outside the lock.
+   */
+  Messenger open(CheckedSupplier<MessengerBuilder, IOException> builder) throws IOException {
+    Messenger started = started();
+    return started != null ? started : start(builder.get());
+  }
+
+  synchronized void add(Collection<RaftPeer> peers) {
+    for (RaftPeer peer : peers) {
+      RaftPeer before = known.put(peer.getId(), peer);
+      if (before != null && !Objects.equals(before.getAddress(), peer.getAddress())) {
+        disconnect(peer.getId());
+      }
+    }
+  }
+
+  /** After {@link #open}: returns the connection to a server. One that has ended is replaced. */
+  synchronized Connection to(RaftPeerId id) throws IOException {
+    Connection connection = connections.get(id);
+    if (connection == null || !connection.isOpen()) {
+      RaftPeer peer = known.get(id);
+      if (peer == null || peer.getAddress() == null) {
+        throw new ConnectException("The address of " + id + " is not known");
+      }
+      connection = requireNonNull(started()).connect(addressOf(peer.getAddress()));
+      connections.put(id, connection);
+    }
+    return connection;
+  }
+
+  synchronized void disconnect(RaftPeerId id) {
+    Connection connection = connections.remove(id);
+    if (connection != null) {
+      connection.markDown();
+    }
+  }
+
+  @Override
+  public void close() {
+    Messenger last;
+    synchronized (this) {
+      closed = true;
+      last = messenger;
+      List.copyOf(connections.keySet()).forEach(this::disconnect);
+    }
+    if (last != null) {
+      last.close();
+    }
+  }
+
+  private synchronized @Nullable Messenger started() throws AlreadyClosedException {
+    if (closed) {
+      throw new AlreadyClosedException("The Cuttle transport is closed");
+    }
+    return messenger;
+  }
+
+  private synchronized Messenger start(MessengerBuilder builder) throws IOException {
+    Messenger started = started();
+    messenger = started != null ? started : builder.start();
+    return messenger;
+  }
+}

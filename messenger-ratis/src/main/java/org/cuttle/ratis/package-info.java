@@ -1,0 +1,5 @@
+/** Apache Ratis on Cuttle. Start with {@link org.cuttle.ratis.CuttleRpcType}. */
+@NullMarked
+package org.cuttle.ratis;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,99 @@
+package org.cuttle.shm.link;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.SocketChannel;
+import java.util.UUID;
+import org.cuttle.transport.Link;
+import org.cuttle.transport.LinkHandler;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Gets a link its socket, its files and its part of the memory limit. If a step fails, it frees
+ * what the others got.
+ */
+final class LinkSetUp {
+  private LinkSetUp() {}
+
+  static Link dial(ShmDriver driver, InetSocketAddress remote, int workerHint, LinkHandler handler)
+      throws IOException {
+    InetAddress source = driver.context.sourceAddress();
+    Preface preface =
+        new Preface(
+            workerHint,
+            UUID.randomUUID(),
+            source == null || source.isAnyLocalAddress() ? remote.getAddress() : source);
+    SocketChannel socket = driver.directory.connect(remote);
+    ShmLink link = null;
+    try {
+      link =
+          start(driver, socket, RingFiles.create(driver.directory, preface.id()), remote, handler);
+      socket.write(preface.encode());
+      return link;
+    } catch (IOException e) {
+      abandon(driver, socket, link);
+      throw e;
+    }
+  }
+
+  /** Tells the dialler why, if it fails. */
+  static Link accept(
+      ShmDriver driver,
+      SocketChannel socket,
+      Preface preface,
+      InetSocketAddress remote,
+      LinkHandler handler)
+      throws IOException {
+    ShmLink link = null;
+    try {
+      link =
+          start(driver, socket, RingFiles.accept(driver.directory, preface.id()), remote, handler);
+      link.mapRings();
+      socket.write(ByteBuffer.wrap(new byte[] {Preface.ACCEPTED}));
+      return link;
+    } catch (IOException e) {
+      try {
+        socket.write(UTF_8.encode(String.valueOf(e.getMessage())));
+      } catch (IOException gone) {
+        e.addSuppressed(gone);
+      }
+      abandon(driver, socket, link);
+      throw e;
+    }
+  }
+
+  private static ShmLink start(
+      ShmDriver driver,
+      SocketChannel socket,
+      RingFiles files,
+      InetSocketAddress remote,
+      LinkHandler handler)
+      throws IOException {
+    if (!driver.host.tryCharge(RingFiles.FIRST_BYTES)) {
+      files.close();
+      throw new IOException("the memory limit allows no more links. Raise memoryLimit.");
+    }
+    ShmLink link = new ShmLink(driver, socket, files, remote, handler);
+    driver.addLinks(1);
+    try {
+      driver.sockets.watch(socket, SelectionKey.OP_READ, link::onSocketReady);
+    } catch (IOException e) {
+      link.close();
+      throw e;
+    }
+    return link;
+  }
+
+  private static void abandon(ShmDriver driver, SocketChannel socket, @Nullable ShmLink link) {
+    if (link != null) {
+      link.close();
+    } else {
+      driver.sockets.close(socket);
+    }
+  }
+}

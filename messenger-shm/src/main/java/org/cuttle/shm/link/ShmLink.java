@@ -1,0 +1,361 @@
+package org.cuttle.shm.link;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import java.io.EOFException;
+import java.io.IOException;
+import java.net.ConnectException;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+import java.nio.channels.SocketChannel;
+import org.cuttle.metrics.Counter;
+import org.cuttle.shm.ring.MappingFaults;
+import org.cuttle.shm.ring.RingLayout;
+import org.cuttle.shm.ring.RingReader;
+import org.cuttle.shm.ring.RingWriter;
+import org.cuttle.transport.Link;
+import org.cuttle.transport.LinkHandler;
+import org.cuttle.transport.Pieces;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A ring in each direction, and a socket for wake-ups, whose end says that the peer has gone.
+ * Whatever touches a ring then calls {@link MappingFaults#check}, before anything depends on what
+ * it found. Only its worker may use it.
+ */
+final class ShmLink implements Link {
+  /**
+   * Large data is handed over in steps of this size, so that the two ends copy at the same time.
+   */
+  private static final int STEP_BYTES = Integer.getInteger("step", 32 * 1024);
+
+  /**
+   * After a landing only this much goes to the read buffer: enough for the next headers, so that
+   * the data behind them can land too.
+   */
+  private static final int LOOK_AHEAD_BYTES = 256;
+
+  private static final int READ_BUDGET_BYTES = 256 * 1024;
+  private static final int MAX_REFUSAL_BYTES = 1024;
+
+  private final ShmDriver driver;
+  private final SocketChannel socket;
+  private final RingFiles files;
+  private final InetSocketAddress remote;
+  private final LinkHandler handler;
+  private @Nullable RingReader in;
+  private @Nullable RingWriter out;
+  private boolean opened;
+  private boolean blocked;
+  private boolean justLanded;
+  private boolean peerHasGone;
+  private boolean closed;
+
+  /**
+   * Whether it has written more at once than a small ring holds, since {@link #shrinkIfUnused} last
+   * asked.
+   */
+  private boolean neededLargeRing;
+
+  // For the driver.
+  boolean isPolled;
+  long busyAtNanos;
+
+  ShmLink(
+      ShmDriver driver,
+      SocketChannel socket,
+      RingFiles files,
+      InetSocketAddress remote,
+      LinkHandler handler) {
+    this.driver = driver;
+    this.socket = socket;
+    this.files = files;
+    this.remote = remote;
+    this.handler = handler;
+  }
+
+  @Override
+  public void write(Pieces pieces) throws IOException {
+    if (!opened || closed) {
+      blocked = true;
+      return;
+    }
+    try {
+      try {
+        markBusy();
+        blocked = !copyIn(pieces, requireNonNull(out));
+      } finally {
+        MappingFaults.check();
+      }
+    } catch (InternalError e) {
+      throw truncated(e);
+    }
+    if (blocked) {
+      handler.count(Counter.STOPS_SOCKET_FULL, 1);
+    }
+  }
+
+  @Override
+  public InetSocketAddress remoteAddress() {
+    return remote;
+  }
+
+  @Override
+  public void close() {
+    if (!closed) {
+      closed = true;
+      driver.sockets.close(socket);
+      files.close();
+      driver.largeRings.release(this);
+      driver.host.refund(RingFiles.FIRST_BYTES);
+      driver.addLinks(-1);
+    }
+  }
+
+  boolean isClosed() {
+    return closed;
+  }
+
+  /** The handler hears {@code onOpen} at the next poll. */
+  void mapRings() throws IOException {
+    in = new RingReader(files.mapIncoming());
+    out = new RingWriter(files.mapOutgoing());
+    busyAtNanos = driver.host.nowNanos();
+    driver.startPolling(this);
+  }
+
+  /** Returns whether anything came of it. */
+  boolean poll() {
+    if (closed) {
+      return false;
+    }
+    if (!opened) {
+      opened = true;
+      handler.onOpen();
+      return true;
+    }
+    try {
+      boolean busy = read(requireNonNull(in));
+      if (blocked && !closed && hasRoom()) {
+        blocked = false;
+        busy = true;
+        handler.onWritable();
+      }
+      if (busy) {
+        busyAtNanos = driver.host.nowNanos();
+      } else if (peerHasGone) {
+        throw new EOFException("the peer closed the link");
+      }
+      return busy;
+    } catch (IOException e) {
+      fail(e);
+      return true;
+    }
+  }
+
+  /**
+   * Asks the peer for a wake-up. Returns false if there is work already, which may be a failure for
+   * {@link #poll} to report.
+   */
+  boolean tryToSleep() {
+    if (closed || !opened || peerHasGone) {
+      return closed;
+    }
+    try {
+      RingReader reader = requireNonNull(in);
+      reader.requestWakeUp();
+      if (blocked) {
+        requireNonNull(out).requestWakeUp();
+      }
+      return available(reader) == 0 && !(blocked && hasRoom());
+    } catch (IOException | InternalError e) {
+      peerHasGone = true;
+      return false;
+    }
+  }
+
+  /** Returns whether it has given up its large ring. */
+  boolean shrinkIfUnused() {
+    boolean needed = neededLargeRing;
+    neededLargeRing = false;
+    try {
+      if (needed || unread() > 0) {
+        return false;
+      }
+    } catch (IOException e) {
+      return false; // Its next use fails it.
+    }
+    requireNonNull(out).setCapacity(RingLayout.SMALL_CAPACITY);
+    files.shrink();
+    return true;
+  }
+
+  void onSocketReady() {
+    if (closed) {
+      return;
+    }
+    ByteBuffer bytes = driver.host.readBuffer().clear().limit(MAX_REFUSAL_BYTES);
+    try {
+      peerHasGone |= socket.read(bytes) < 0;
+    } catch (IOException reset) {
+      peerHasGone = true;
+    }
+    try {
+      if (in != null) {
+        wakeUp();
+      } else if (bytes.flip().hasRemaining() && bytes.get(0) == Preface.ACCEPTED) {
+        mapRings();
+      } else if (bytes.hasRemaining()) {
+        throw new ConnectException(
+            "it refused: " + UTF_8.decode(bytes).toString().replaceAll("\\p{C}", "?"));
+      } else if (peerHasGone) {
+        throw new EOFException("the peer closed the link");
+      }
+    } catch (IOException e) {
+      fail(e);
+    }
+  }
+
+  /** Returns whether all fitted. */
+  private boolean copyIn(Pieces pieces, RingWriter writer) throws IOException {
+    if (exceedsSmallRing(pieces)) {
+      neededLargeRing = true;
+      if (writer.capacity() == RingLayout.SMALL_CAPACITY
+          && unread() == 0
+          && driver.largeRings.tryGrow(this, files)) {
+        writer.setCapacity(RingLayout.LARGE_CAPACITY);
+      }
+    }
+    int unpublished = 0;
+    for (int count = 1; pieces.count() > 0 && count > 0; ) {
+      count =
+          writer.write(
+              pieces.buffer(0).clear(), pieces.offset(0), Math.min(pieces.length(0), STEP_BYTES));
+      pieces.consume(count);
+      unpublished += count;
+      if (unpublished >= STEP_BYTES || (unpublished > 0 && (count == 0 || pieces.count() == 0))) {
+        unpublished = 0;
+        wakePeerIf(writer.publish());
+      }
+    }
+    return pieces.count() == 0;
+  }
+
+  private static boolean exceedsSmallRing(Pieces pieces) {
+    long bytes = 0;
+    for (int i = 0; i < pieces.count(); i++) {
+      bytes += pieces.length(i);
+    }
+    return bytes > RingLayout.SMALL_CAPACITY;
+  }
+
+  /** Large data goes straight to where it is bound. The rest goes through the read buffer. */
+  private boolean read(RingReader reader) throws IOException {
+    int total = 0;
+    for (int available = available(reader);
+        available > 0 && total < READ_BUDGET_BYTES && !closed; ) {
+      ByteBuffer landing = handler.landing(0);
+      if (closed) {
+        break;
+      }
+      ByteBuffer target = landing != null ? landing : driver.host.readBuffer().clear();
+      int length =
+          Math.min(
+              Math.min(available, target.remaining()),
+              landing == null && justLanded ? LOOK_AHEAD_BYTES : STEP_BYTES);
+      copyOut(reader, target, length);
+      available -= length;
+      total += length;
+      justLanded = landing != null;
+      if (justLanded) {
+        handler.onLanded(length);
+      } else {
+        handler.onBytes(target, 0, length);
+      }
+    }
+    return total > 0;
+  }
+
+  private void copyOut(RingReader reader, ByteBuffer target, int length) throws IOException {
+    try {
+      wakePeerIf(reader.read(target, target.position(), length));
+      MappingFaults.check();
+    } catch (InternalError e) {
+      throw truncated(e);
+    }
+  }
+
+  private int available(RingReader reader) throws IOException {
+    try {
+      try {
+        return reader.available();
+      } finally {
+        MappingFaults.check();
+      }
+    } catch (InternalError e) {
+      throw truncated(e);
+    }
+  }
+
+  private int unread() throws IOException {
+    try {
+      try {
+        return requireNonNull(out).unread();
+      } finally {
+        MappingFaults.check();
+      }
+    } catch (InternalError e) {
+      throw truncated(e);
+    }
+  }
+
+  /** A small ring is left to empty, since only then can it grow. */
+  private boolean hasRoom() throws IOException {
+    int capacity = requireNonNull(out).capacity();
+    return unread() <= (capacity == RingLayout.SMALL_CAPACITY ? 0 : capacity - STEP_BYTES);
+  }
+
+  private void wakeUp() throws IOException {
+    try {
+      markBusy();
+      MappingFaults.check();
+    } catch (InternalError e) {
+      throw truncated(e);
+    }
+  }
+
+  private void markBusy() {
+    busyAtNanos = driver.host.nowNanos();
+    if (!isPolled) {
+      driver.startPolling(this);
+      requireNonNull(in).cancelWakeUp();
+    }
+  }
+
+  /**
+   * If the socket is full, the peer has wake-ups waiting. If it is broken, the next select finds
+   * that.
+   */
+  private void wakePeerIf(boolean asleep) {
+    if (asleep) {
+      handler.count(Counter.DOORBELLS, 1);
+      try {
+        socket.write(driver.wakeUpByte.clear());
+      } catch (IOException gone) {
+        peerHasGone = true;
+      }
+    }
+  }
+
+  private void fail(IOException cause) {
+    if (!closed) {
+      close();
+      handler.onFailure(cause);
+    }
+  }
+
+  private static IOException truncated(InternalError fault) {
+    return new IOException("it has truncated its shared memory", fault);
+  }
+}
