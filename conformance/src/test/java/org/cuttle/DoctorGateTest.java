@@ -1,10 +1,20 @@
 package org.cuttle;
 
+import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CountDownLatch;
+import java.util.stream.Stream;
 import org.cuttle.metrics.Finding;
+import org.cuttle.shm.SharedMemory;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -49,6 +59,62 @@ class DoctorGateTest {
             problemsIn(
                 Doctor.examineAsConfigured(Messenger.builder("osd.1").bind("rdma://127.0.0.1:0"))))
         .anyMatch(each -> each.startsWith("port: It cannot listen"));
+  }
+
+  @Test
+  void soMustOneThatBareSchemesNames() throws Exception {
+    assertThat(
+            problemsIn(
+                Doctor.examineAsConfigured(Messenger.builder("osd.1").bareSchemes("rmda", "tcp"))))
+        .containsExactly("rmda: bareSchemes names it, and its transport is not found");
+    MessengerBuilder noDirectory =
+        Messenger.builder("osd.1")
+            .transport(SharedMemory.in(dir.resolve("missing")))
+            .bareSchemes("shm", "tcp");
+    assertThat(problemsIn(Doctor.examineAsConfigured(noDirectory)))
+        .containsExactly("shm: These settings need it, and it cannot be used");
+  }
+
+  @Test
+  void aPeerThatRedialsThePortMeanwhileKeepsItsConnection() throws Exception {
+    MessengerBuilder standIn = Messenger.builder("osd.1").bind("tcp://127.0.0.1:0");
+    standIn.settings.servesPeers = false;
+    CountDownLatch tries = new CountDownLatch(1);
+    Dispatcher counting =
+        new Dispatcher() {
+          @Override
+          public void onMessage(Connection connection, Message message) {}
+
+          @Override
+          public void onRefused(Connection connection, IOException cause) {
+            tries.countDown();
+          }
+        };
+    try (Messenger peer =
+        Messenger.builder("peer").dispatcher(counting).closeTimeout(Duration.ZERO).start()) {
+      Connection connection;
+      try (Messenger doctor = standIn.start()) {
+        connection = peer.connect(doctor.address());
+        assertThat(tries.await(30, SECONDS)).isTrue();
+      }
+      try (Messenger _ = Messenger.builder("osd.1").bind(connection.address()).start()) {
+        assertThat(connection.awaitConnected(Duration.ofSeconds(30)).transport()).hasValue("tcp");
+      }
+    }
+  }
+
+  @Test
+  void aSecretInPlaceOfItsFileIsNotRepeated() throws Exception {
+    for (String key : List.of("tlsKey", "tlsPasswordFile")) {
+      Map<String, String> given = new HashMap<>();
+      Path any = Files.writeString(dir.resolve("any"), "");
+      Stream.of("tlsCertificate", "tlsKey", "tlsAuthorities")
+          .forEach(each -> given.put(each, any.toString()));
+      given.put(key, key.equals("tlsKey") ? "-----BEGIN PRIVATE KEY-----hunter2" : "hunter2");
+      assertThatThrownBy(() -> Messenger.builder("osd.1").configure(given))
+          .hasMessageContaining(key + " names no file")
+          .hasMessageNotContaining("hunter2");
+    }
   }
 
   @Test

@@ -91,7 +91,10 @@ class FairnessTest extends Rig {
     for (int round = 0; round < 5; round++) {
       range(1000)
           .forEach(
-              _ -> assertThat(connection.request(message(0, 8), PATIENCE).cancel(false)).isTrue());
+              _ -> {
+                var reply = connection.request(message(0, 8), PATIENCE);
+                assertThat(reply.cancel(false)).as("%s is cancelled", reply).isTrue();
+              });
       connection.schedule(() -> {}, Duration.ZERO).get();
     }
     await("most of them to go", () -> count(client, Counter.MESSAGES_UNDELIVERED) >= 5000 - 2048);

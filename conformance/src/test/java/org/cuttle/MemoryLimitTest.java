@@ -162,8 +162,8 @@ class MemoryLimitTest extends Rig {
         send(sender, 0, OBJECT);
       }
     }
-    // With no shared receive queue, the links' own buffers take part of the limit.
-    int sixteenths = Personality.CHOSEN.hasSharedQueues() ? 7 : 5;
+    // Where each link has buffers of its own, those take part of the limit.
+    int sixteenths = Personality.CHOSEN.hasSharedQueues() && fabric.beneath() != Fabric.SHM ? 7 : 5;
     await(
         "the writes to fill their shares",
         () -> atServer.kept.size() * OBJECT > LIMIT / 16 * sixteenths);

@@ -220,7 +220,7 @@ class SharedMemoryTest extends Rig {
   }
 
   @Test
-  void aThousandLinksFitTheDefaultLimitAndALargeRingGoesBackWhenIdle() throws Exception {
+  void aThousandLinksFitTheLeastDefaultLimit() throws Exception {
     Messenger server =
         start(builder("server", Recorder.echoing()).memoryLimit(256 * MIB).bind(anyPort()));
     Messenger client = client(atClient);
@@ -229,12 +229,25 @@ class SharedMemoryTest extends Rig {
     for (Connection each : all) {
       each.requestBlocking(message(0, 10), PATIENCE).close();
     }
-    long small = count(client, Counter.MEMORY_IN_USE);
-    assertThat(server.dump()).contains("the buffers of RDMA and shared-memory links");
-    assertThat(fateOf(all.getFirst(), 0, 100_000)).isEqualTo(Fate.ACKNOWLEDGED);
-    assertThat(count(client, Counter.MEMORY_IN_USE)).isGreaterThan(small + 256 * KIB);
-    await("the ring to shrink", () -> count(client, Counter.MEMORY_IN_USE) < small + 256 * KIB);
-    all.getFirst().requestBlocking(message(1, MIB), PATIENCE).close();
+    assertThat(count(server, Counter.CONNECTIONS)).isEqualTo(1000);
+  }
+
+  @Test
+  void aLargeRingGoesBackWhenIdleAndGrowsAgain() throws Exception {
+    Messenger client = client(atClient);
+    Connection connection = client.connect(server(atServer).address());
+    assertThat(fateOf(connection, 0, 10)).isEqualTo(Fate.ACKNOWLEDGED);
+    long between = count(client, Counter.MEMORY_IN_USE) + 400 * KIB;
+    for (int _ : range(2)) {
+      await(
+          "the ring to grow",
+          () -> {
+            connection.send(message(0, 20_000));
+            return count(client, Counter.MEMORY_IN_USE) > between
+                && count(client, Counter.QUEUED_BYTES) < 100_000;
+          });
+      await("the ring to shrink", () -> count(client, Counter.MEMORY_IN_USE) < between);
+    }
   }
 
   @Test

@@ -50,6 +50,11 @@ public final class Doctor {
     List<Finding> findings = new ArrayList<>(HostChecks.examine(settings));
     findings.addAll(CertificateChecks.examine(settings));
     List<TransportProvider> worstFirst = transports(settings, findings);
+    for (String missing : settings.missingBareSchemes()) {
+      findings.add(
+          Finding.problem(
+              missing, "bareSchemes names it, and its transport is not found", "Add its jar."));
+    }
     for (TransportProvider provider : worstFirst) {
       String scheme = provider.scheme();
       boolean needed =
@@ -58,8 +63,22 @@ public final class Doctor {
               || settings.bareSchemes.contains(scheme)
               || settings.binds.stream().anyMatch(bind -> bind.scheme().equals(scheme));
       Consumer<Finding> report = finding -> findings.add(needed ? finding : atMostNote(finding));
-      for (InetAddress local :
-          provider.examine((long) settings.receiveBytes + settings.sendBytes, report)) {
+      int before = findings.size();
+      List<InetAddress> devices =
+          provider.examine((long) settings.receiveBytes + settings.sendBytes, report);
+      if (asConfigured
+          && needed
+          && devices.isEmpty()
+          && findings.stream()
+              .skip(before)
+              .noneMatch(each -> each.level() == Finding.Level.PROBLEM)) {
+        findings.add(
+            Finding.problem(
+                scheme,
+                "These settings need it, and it cannot be used",
+                "Follow the notes above."));
+      }
+      for (InetAddress local : devices) {
         report.accept(sendThrough(settings, new Address(scheme, local.getHostAddress(), 0)));
       }
     }
@@ -104,11 +123,13 @@ public final class Doctor {
   }
 
   /**
-   * It turns away whoever dials meanwhile. The doctor is often run beside the service itself, so a
-   * port in use is only a note unless it {@code mustBeFree}.
+   * The doctor is often run beside the service itself, so a port in use is only a note unless it
+   * {@code mustBeFree}.
    */
   private static Finding listenOn(Settings settings, Address address, boolean mustBeFree) {
-    try (Messenger _ = standIn(settings).bind(address).gate(_ -> false).start()) {
+    MessengerBuilder builder = standIn(settings).bind(address);
+    builder.settings.servesPeers = false;
+    try (Messenger _ = builder.start()) {
       return Finding.ok("port", "It can listen on " + address);
     } catch (IOException e) {
       Finding finding =
@@ -124,10 +145,16 @@ public final class Doctor {
   }
 
   private static List<TransportProvider> transports(Settings settings, List<Finding> findings) {
-    List<TransportProvider> found = settings.rankedProviders().reversed();
+    List<TransportProvider> found = new ArrayList<>(settings.rankedProviders().reversed());
+    for (Address bind : settings.binds) {
+      TransportProvider named = settings.providers.get(bind.scheme());
+      if (named != null && !found.contains(named)) {
+        found.add(named);
+      }
+    }
     if (found.isEmpty()) {
       findings.add(Finding.problem("transports", "None is found", "Add the jar of messenger-tcp."));
-    } else if (found.stream().noneMatch(each -> each.scheme().equals("rdma"))) {
+    } else if (!settings.providers.containsKey("rdma")) {
       findings.add(
           Finding.note(
               "rdma", "Its transport is not found", "To use RDMA, add the jar of messenger-rdma."));
@@ -147,7 +174,9 @@ public final class Doctor {
     builder.settings.tls = null;
     builder.settings.sourceAddress = null;
     try (Messenger messenger = builder.start()) {
-      Connection connection = messenger.connect(messenger.address(), Policy.lossyClient());
+      Connection connection =
+          messenger.connect(
+              messenger.address(), Policy.lossyClient().withLimitsOf(messenger.policy()));
       try (RetainedMessage reply =
           connection.requestBlocking(
               new Envelope(0).data(GREETING), Duration.ofNanos(settings.handshakeNanos * 2))) {
@@ -171,7 +200,8 @@ public final class Doctor {
   private static Finding dial(Settings settings, Address peer) throws InterruptedException {
     String scheme = peer.scheme();
     try (Messenger messenger = standIn(settings).dispatcher((_, _) -> {}).start()) {
-      Connection connection = messenger.connect(peer, Policy.lossyClient());
+      Connection connection =
+          messenger.connect(peer, Policy.lossyClient().withLimitsOf(messenger.policy()));
       try {
         connection.awaitConnected(Duration.ofNanos(settings.handshakeNanos * 2));
         return Finding.ok(
@@ -225,6 +255,8 @@ public final class Doctor {
     copy.gate = null;
     copy.placement = null;
     copy.jmx = false;
+    copy.bareSchemes =
+        settings.bareSchemes.stream().filter(settings.providers::containsKey).toList();
     copy.idleStrategies = null;
     return new MessengerBuilder(copy);
   }

@@ -30,6 +30,7 @@ import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.group.Subscription;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Settings;
+import org.cuttle.internal.worker.Worker;
 import org.cuttle.memory.MemoryManager;
 import org.cuttle.metrics.Counter;
 import org.cuttle.metrics.PeerMetrics;
@@ -202,10 +203,11 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
-   * Returns whether the calling thread is one of this messenger's workers, which must not block.
+   * Returns whether the calling thread is a worker, of this messenger or of another, and so must
+   * not block.
    */
   public boolean isOnWorker() {
-    return context.workers().isCurrent();
+    return context.workers().isCurrent() || Worker.isWorkerThread();
   }
 
   /** Returns the connections that have not ended. */

@@ -3,6 +3,7 @@ package org.cuttle.bench;
 import io.aeron.Aeron;
 import io.aeron.ExclusivePublication;
 import io.aeron.ImageFragmentAssembler;
+import io.aeron.Subscription;
 import io.aeron.driver.MediaDriver;
 import io.aeron.driver.ThreadingMode;
 import io.aeron.logbuffer.FragmentHandler;
@@ -10,7 +11,6 @@ import java.nio.ByteBuffer;
 import java.util.concurrent.TimeUnit;
 import org.agrona.DirectBuffer;
 import org.agrona.concurrent.UnsafeBuffer;
-import org.cuttle.internal.group.Subscription;
 import org.jspecify.annotations.Nullable;
 
 /**

@@ -40,7 +40,7 @@ public enum Counter {
   STOPS_TRANSFER,
   /** Times that a lossless session had to wait for a new link. */
   STOPS_LINK_DOWN,
-  /** Calls that handed bytes to the kernel or the device. */
+  /** Calls that handed bytes to the kernel, the device or a shared ring. */
   DOORBELLS,
   /** RDMA sends, Reads, Writes, and changes to memory windows. */
   WORK_REQUESTS,
@@ -107,7 +107,7 @@ public enum Counter {
   ENGINE_FAILURES,
   /** Requests that ran out of time. Only a messenger counts them. */
   REQUESTS_TIMED_OUT,
-  /** Sends that found no room. Only a messenger counts them. */
+  /** Sends that found their queue full. */
   PUSH_BACKS,
   /** A level: bytes that are queued to leave, or not yet acknowledged. */
   QUEUED_BYTES,

@@ -96,7 +96,7 @@ public final class CuttleChannelBuilder extends ManagedChannelBuilder<CuttleChan
     if (security instanceof Security.Credentials) {
       throw new IllegalStateException("Cannot change security when using ChannelCredentials");
     }
-    security = Security.PLAINTEXT;
+    security = new Security.Plaintext();
     return this;
   }
 

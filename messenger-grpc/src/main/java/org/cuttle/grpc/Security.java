@@ -22,7 +22,6 @@ import org.jspecify.annotations.Nullable;
  * How a default messenger secures its links. Cuttle's TLS always has a certificate at both ends.
  */
 sealed interface Security {
-  Security PLAINTEXT = new Plaintext();
 
   /** Returns what is equal for channels that may share a messenger. */
   default Object key() {
@@ -33,7 +32,7 @@ sealed interface Security {
 
   static Security of(ChannelCredentials credentials) {
     return switch (credentials) {
-      case InsecureChannelCredentials _ -> PLAINTEXT;
+      case InsecureChannelCredentials _ -> new Plaintext();
       case TlsChannelCredentials tls ->
           new Credentials(
               tls,
@@ -49,7 +48,7 @@ sealed interface Security {
 
   static Security of(ServerCredentials credentials) {
     return switch (credentials) {
-      case InsecureServerCredentials _ -> PLAINTEXT;
+      case InsecureServerCredentials _ -> new Plaintext();
       case TlsServerCredentials tls ->
           new Credentials(
               tls,

@@ -6,12 +6,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.grpc.CallOptions;
+import io.grpc.ClientStreamTracer;
 import io.grpc.ConnectivityState;
 import io.grpc.Detachable;
 import io.grpc.Grpc;
 import io.grpc.HasByteBuffer;
 import io.grpc.InsecureChannelCredentials;
 import io.grpc.ManagedChannelBuilder;
+import io.grpc.Metadata;
 import io.grpc.MethodDescriptor;
 import io.grpc.MethodDescriptor.MethodType;
 import io.grpc.ServerBuilder;
@@ -145,7 +147,7 @@ class CuttleOnlyTest extends GrpcRig {
       while (read % 64 == 0
           && sender.isAlive()
           && sender.getState() != Thread.State.TIMED_WAITING) {
-        Thread.yield(); // Lets it get as far ahead as it can.
+        Thread.onSpinWait(); // Lets it get as far ahead as it can.
       }
       assertThat(sent.get() - read).isLessThan(32);
       for (Messenger each : both) {
@@ -251,6 +253,50 @@ class CuttleOnlyTest extends GrpcRig {
                 }),
         _ -> {});
     call(UNARY).sendLast("").expect("close RESOURCE_EXHAUSTED");
+  }
+
+  /** The client has not asked for the message, so it cannot have seen the status behind it. */
+  @Test
+  void aSenderDoesNotWaitForACallThatTheServerHasClosed() throws Exception {
+    start();
+    Caller caller = call(DUPLEX);
+    served().send("no").close(Status.PERMISSION_DENIED);
+    for (int i = 0; i < 100; i++) {
+      caller.call.sendMessage(bytes(MIB));
+    }
+    caller.request(1).skipTo("close PERMISSION_DENIED");
+  }
+
+  @Test
+  void callsThatWaitForReadyFailWhenTheirMessengerCloses() throws Exception {
+    startOwn(builder -> builder);
+    faults.refuse(true);
+    Caller caller = call(UNARY, CallOptions.DEFAULT.withWaitForReady()).sendLast("");
+    awaitState(ConnectivityState.TRANSIENT_FAILURE);
+    messengers.getLast().close();
+    caller.expect("close UNAVAILABLE");
+  }
+
+  @Test
+  void aTracerThatThrowsAtTheEndLosesNoCallback() throws Exception {
+    start();
+    ClientStreamTracer.Factory throwing =
+        new ClientStreamTracer.Factory() {
+          @Override
+          public ClientStreamTracer newClientStreamTracer(
+              ClientStreamTracer.StreamInfo info, Metadata headers) {
+            return new ClientStreamTracer() {
+              @Override
+              public void streamClosed(Status status) {
+                throw new IllegalStateException("as the test asks");
+              }
+            };
+          }
+        };
+    Caller caller =
+        call(UNARY, CallOptions.DEFAULT.withStreamTracerFactory(throwing)).request(1).sendLast("");
+    answer();
+    caller.expect("headers", "pong", "close OK");
   }
 
   @Test

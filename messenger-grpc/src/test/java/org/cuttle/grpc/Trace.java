@@ -31,7 +31,7 @@ class Trace {
 
   /** Waits for an event, and passes over those before it. */
   void skipTo(String wanted) throws InterruptedException {
-    for (String event; !wanted.equals(event = next()); ) {
+    for (String event = next(); !wanted.equals(event); event = next()) {
       assertThat(event).as("an event before %s", wanted).isNotNull().doesNotStartWith("close");
     }
   }

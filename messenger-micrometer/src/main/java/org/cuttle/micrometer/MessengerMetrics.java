@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
+import io.micrometer.core.instrument.Meter;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Tags;
 import io.micrometer.core.instrument.Timer;
@@ -13,7 +14,9 @@ import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.EnumSet;
 import java.util.Locale;
+import java.util.Queue;
 import java.util.Set;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.ToDoubleFunction;
 import java.util.stream.LongStream;
 import org.cuttle.Messenger;
@@ -24,9 +27,10 @@ import org.cuttle.metrics.PeerMetrics;
 /**
  * Binds a messenger to a registry: {@code new MessengerMetrics(messenger).bindTo(registry)}. Every
  * meter's name starts with {@code cuttle.}, and has the messenger's name as the tag {@code
- * messenger}, so give those that share a registry different names. Any thread may use it.
+ * messenger}, so give those that share a registry different names. Close it when the messenger has
+ * closed. Any thread may use it.
  */
-public final class MessengerMetrics implements MeterBinder {
+public final class MessengerMetrics implements MeterBinder, AutoCloseable {
   /** These have meters for each type of peer and transport, whose sums they are. */
   private static final Set<Counter> BY_PEER =
       EnumSet.of(
@@ -59,6 +63,7 @@ public final class MessengerMetrics implements MeterBinder {
           .toArray(Duration[]::new);
 
   private final Messenger messenger;
+  private final Queue<Runnable> removals = new ConcurrentLinkedQueue<>();
 
   /** Makes a binder for one messenger. */
   public MessengerMetrics(Messenger messenger) {
@@ -84,19 +89,28 @@ public final class MessengerMetrics implements MeterBinder {
         });
   }
 
-  /** A meter holds its source weakly, and the gauges among a source's meters are what keep it. */
-  private static <T> void register(
-      MeterRegistry registry, Counter counter, Tags tags, T source, ToDoubleFunction<T> read) {
-    String name = "cuttle." + counter.name().toLowerCase(Locale.ROOT).replace('_', '.');
-    if (counter.isLevel()) {
-      Gauge.builder(name, source, read).strongReference(true).tags(tags).register(registry);
-    } else {
-      FunctionCounter.builder(name, source, read).tags(tags).register(registry);
+  /** Removes its meters, so that a new messenger of the same name can have them. */
+  @Override
+  public void close() {
+    for (Runnable next; (next = removals.poll()) != null; ) {
+      next.run();
     }
   }
 
-  private static void follow(MeterRegistry registry, String name, Tags tags, Histogram times) {
+  /** A meter holds its source weakly, and the gauges among a source's meters are what keep it. */
+  private <T> void register(
+      MeterRegistry registry, Counter counter, Tags tags, T source, ToDoubleFunction<T> read) {
+    String name = "cuttle." + counter.name().toLowerCase(Locale.ROOT).replace('_', '.');
+    Meter meter =
+        counter.isLevel()
+            ? Gauge.builder(name, source, read).strongReference(true).tags(tags).register(registry)
+            : FunctionCounter.builder(name, source, read).tags(tags).register(registry);
+    removals.add(() -> registry.remove(meter));
+  }
+
+  private void follow(MeterRegistry registry, String name, Tags tags, Histogram times) {
     Timer timer = Timer.builder(name).tags(tags).serviceLevelObjectives(BUCKETS).register(registry);
+    removals.add(() -> registry.remove(timer));
     times.follow(nanos -> timer.record(nanos, NANOSECONDS));
   }
 }

@@ -73,6 +73,18 @@ class MessengerMetricsTest {
   }
 
   @Test
+  void aMessengerThatIsStartedAgainGetsItsMetersBack() throws Exception {
+    for (long limit : new long[] {1L << 28, 1L << 29}) {
+      try (Messenger server = server().memoryLimit(limit).start();
+          MessengerMetrics metrics = new MessengerMetrics(server)) {
+        metrics.bindTo(registry);
+        assertThat(registry.get("cuttle.memory.limit").gauge().value()).isEqualTo((double) limit);
+      }
+    }
+    assertThat(registry.getMeters()).isEmpty();
+  }
+
+  @Test
   void peersCannotMakeTagsWithoutBound() throws Exception {
     try (Messenger server = server().policy("mon", Policy.statefulServer()).start()) {
       new MessengerMetrics(server).bindTo(registry);
@@ -94,7 +106,7 @@ class MessengerMetricsTest {
   void measuringMakesNoGarbage() throws Exception {
     try (Messenger both = server().startPolled()) {
       new MessengerMetrics(both).bindTo(registry);
-      Connection connection = both.self();
+      Connection connection = both.connect(both.address());
       Envelope request = new Envelope(ANSWER);
       int[] replies = {0};
       ReplyHandler counting =
@@ -123,7 +135,7 @@ class MessengerMetricsTest {
         least = Math.min(least, threads.getCurrentThreadAllocatedBytes() - before);
       }
       assertThat(least).as("bytes for 10,000 requests").isLessThan(10_000);
-      assertThat(registry.get("cuttle.request.latency").tag("transport", "self").timer().count())
+      assertThat(registry.get("cuttle.request.latency").tag("transport", "tcp").timer().count())
           .isEqualTo(replies[0]);
     }
   }

@@ -73,7 +73,9 @@ public final class FabricCheck {
     try (Messenger messenger =
         builder.transport(faults.wrap("rdma")).dispatcher(new Breaks()).start()) {
       Connection control =
-          messenger.connect(over("tcp"), Policy.lossyClient()).awaitConnected(patience);
+          messenger
+              .connect(over("tcp"), Policy.lossyClient().withLimitsOf(messenger.policy()))
+              .awaitConnected(patience);
       check(
           "other host",
           () -> {

@@ -46,8 +46,8 @@ public final class StoreClient {
   /** Each call has {@code timeout} at each node. {@code onRetry} is told why one is made again. */
   public StoreClient(
       Messenger messenger, List<Address> nodes, Duration timeout, Consumer<Exception> onRetry) {
-    this.nodes =
-        nodes.stream().map(each -> messenger.connect(each, Policy.persistentClient())).toList();
+    Policy policy = Policy.persistentClient().withLimitsOf(messenger.policy());
+    this.nodes = nodes.stream().map(each -> messenger.connect(each, policy)).toList();
     this.timeout = timeout;
     this.onRetry = onRetry;
   }

@@ -223,7 +223,8 @@ public final class ConnectionStatus {
 
   private synchronized PeerGroup regroup() {
     Peer known = peer;
-    PeerGroup found = groups.of(known == null ? null : known.type(), latestTransport);
+    String dialledType = target == null ? null : target.type();
+    PeerGroup found = groups.of(known == null ? dialledType : known.type(), latestTransport);
     group = found;
     return found;
   }

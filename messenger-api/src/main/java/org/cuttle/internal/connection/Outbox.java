@@ -324,7 +324,7 @@ public final class Outbox implements Handoff.Taker {
   }
 
   private SendResult pushBack() {
-    messenger.counters().addShared(Counter.PUSH_BACKS, 1);
+    counters.addShared(Counter.PUSH_BACKS, 1);
     PeerGroup group = status.peerGroup();
     if (group != null) {
       group.onPushBack();

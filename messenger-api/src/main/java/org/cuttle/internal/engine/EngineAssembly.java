@@ -71,6 +71,11 @@ public final class EngineAssembly {
           counters.addShared(Counter.LEAKS, 1);
           warnings.warn(Warning.LEAK, "A buffer of '" + settings.name + "' has leaked", origin);
         };
+    for (String missing : settings.missingBareSchemes()) {
+      warnings.warn(
+          Warning.SETTING_IGNORED,
+          "bareSchemes names " + missing + ", and no such transport is found. Add its jar.");
+    }
     LeakDetector leaks = settings.leakDetection ? new LeakDetector(onLeak) : null;
     this.memory = new MessengerMemory(settings, warnings, leaks);
     this.messenger =
@@ -191,7 +196,8 @@ public final class EngineAssembly {
   private void accept(String scheme, int workerHint, Incoming incoming) {
     EngineWorker chosen =
         workers.get(workerHint < 0 ? messenger.workers().next(1) : workerHint % workers.size());
-    if (!chosen.worker().post(() -> chosen.handshakes().accept(scheme, incoming))) {
+    if (!settings.servesPeers
+        || !chosen.worker().post(() -> chosen.handshakes().accept(scheme, incoming))) {
       incoming.discard();
     }
   }

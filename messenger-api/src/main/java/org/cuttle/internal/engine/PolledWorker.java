@@ -62,7 +62,8 @@ public final class PolledWorker implements Runner {
                 Warning.WORKER_STUCK,
                 "'"
                     + name()
-                    + "' has not stopped. The thread that polls it must go on until it has, or close it itself.");
+                    + "' has not stopped. The thread that polls it must go on until it has, or close it itself."
+                    + worker.describeStack());
       }
     } else if (!hasStopped()) {
       if (worker.isInPass()) {

@@ -123,7 +123,8 @@ final class Dialer implements Redialer, Race.Listener {
     failedRounds = 0;
     workerHint = peer.worker();
     warnOfTwoSessions(peer);
-    if (arriving == null && Addresses.literal(target.address()) instanceof InetAddress literal) {
+    InetAddress literal = Addresses.literal(target.address());
+    if (arriving == null && literal != null) {
       // The peer has dialled, perhaps before this end knew which transports reach it.
       routes.onResolved(
           List.of(literal),

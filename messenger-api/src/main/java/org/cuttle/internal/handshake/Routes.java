@@ -61,6 +61,11 @@ final class Routes {
   private long currentSinceNanos;
   private boolean mayImprove;
 
+  /**
+   * Chooses what is better than the link, again if the schemes change. Null while there is no link.
+   */
+  private @Nullable Runnable rankLink;
+
   Routes(List<String> schemes, SlowRoutes slow, int lane) {
     this.schemes = schemes;
     this.slow = slow;
@@ -76,7 +81,11 @@ final class Routes {
   }
 
   void onResolved(List<InetAddress> addresses, int port, List<String> reaching) {
+    boolean changed = !schemes.equals(reaching);
     schemes = reaching;
+    if (changed && rankLink != null) {
+      rankLink.run();
+    }
     resolved =
         addresses.stream()
             .limit(MAX_ADDRESSES)
@@ -161,18 +170,16 @@ final class Routes {
    * chooses the device.
    */
   void onLinked(String scheme, @Nullable Route route, Predicate<String> mayWork, long nowNanos) {
-    boolean onBest = scheme.equals(bestScheme());
-    current = route != null ? route.path() : onBest ? given : null;
     currentSinceNanos = nowNanos;
-    betterSchemes =
-        schemes.stream().takeWhile(each -> !each.equals(scheme)).filter(mayWork).toList();
-    mayImprove = onBest ? route != null && mayWork.test(scheme) : !betterSchemes.isEmpty();
+    rankLink = () -> rank(scheme, route, mayWork);
+    rankLink.run();
     if (route != null) {
       slow.forget(route.scheme(), route.address().getAddress());
     }
   }
 
   void onLinkLost(long nowNanos) {
+    rankLink = null;
     if (current != null) {
       if (nowNanos - currentSinceNanos >= MAX_HOLD_DOWN_NANOS) {
         current.holdDownNanos = 0;
@@ -193,6 +200,14 @@ final class Routes {
     if (silent) {
       slow.remember(route.scheme(), route.address().getAddress(), nowNanos);
     }
+  }
+
+  private void rank(String scheme, @Nullable Route route, Predicate<String> mayWork) {
+    boolean onBest = scheme.equals(bestScheme());
+    current = route != null ? route.path() : onBest ? given : null;
+    betterSchemes =
+        schemes.stream().takeWhile(each -> !each.equals(scheme)).filter(mayWork).toList();
+    mayImprove = onBest ? route != null && mayWork.test(scheme) : !betterSchemes.isEmpty();
   }
 
   private List<Path> betterPaths() {

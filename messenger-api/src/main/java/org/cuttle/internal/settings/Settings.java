@@ -111,6 +111,13 @@ public final class Settings implements Cloneable {
   public @Nullable TlsConfig tls;
   public Map<String, String> tlsFiles = Map.of();
   public @Nullable Gate gate;
+
+  /**
+   * False for the doctor's test of a port. It closes each link unanswered, since a refusal would
+   * end a real peer's session.
+   */
+  public boolean servesPeers = true;
+
   public boolean daemon;
   public boolean jmx;
   public boolean leakDetection;
@@ -246,6 +253,10 @@ public final class Settings implements Cloneable {
                 instanceof com.sun.management.OperatingSystemMXBean system
         ? system.getTotalMemorySize()
         : Runtime.getRuntime().maxMemory();
+  }
+
+  public List<String> missingBareSchemes() {
+    return bareSchemes.stream().filter(each -> !providers.containsKey(each)).toList();
   }
 
   private long leastReceiveBytes() {

@@ -13,6 +13,7 @@ import java.nio.file.Path;
 import java.text.ParseException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Locale;
 import java.util.Properties;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -93,10 +94,10 @@ public final class SettingsFile {
       throw new ParseException("this is not text that can be read. Save the file as UTF-8.", 0);
     }
     if (!quoted.matches() && FOREIGN.matcher(value).find()) {
+      boolean isSecret = pair.group("key").toLowerCase(Locale.ROOT).contains("password");
       throw new ParseException(
-          "'"
-              + Text.inert(value)
-              + "' is ambiguous. If all of it is the value, put it in a pair of quotes.",
+          (isSecret ? "its value" : "'" + Text.inert(value) + "'")
+              + " is ambiguous. If all of it is the value, put it in a pair of quotes.",
           0);
     }
     return Line.of(pair.group("key"), unescape(value), place);

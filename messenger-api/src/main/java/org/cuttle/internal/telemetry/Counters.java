@@ -52,7 +52,7 @@ public final class Counters {
     counts[counter.ordinal()] += amount;
   }
 
-  /** For the one instance that belongs to no worker, to which any thread may add. */
+  /** For a count that any thread may add to, and that none adds to with {@link #add}. */
   public void addShared(Counter counter, long amount) {
     COUNT.getAndAdd(counts, counter.ordinal(), amount);
   }

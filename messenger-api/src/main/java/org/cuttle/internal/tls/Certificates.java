@@ -88,9 +88,10 @@ final class Certificates {
     }
     List<Certificate> found = new ArrayList<>();
     for (String alias : Collections.list(store.aliases())) {
+      Certificate[] chain = store.getCertificateChain(alias);
       if (store.isCertificateEntry(alias)) {
         found.add(store.getCertificate(alias));
-      } else if (store.getCertificateChain(alias) instanceof Certificate[] chain) {
+      } else if (chain != null) {
         found.add(chain[chain.length - 1]);
       }
     }

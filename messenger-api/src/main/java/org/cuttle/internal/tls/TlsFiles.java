@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.lang.System.Logger;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.EnumMap;
 import java.util.Map;
@@ -81,9 +82,23 @@ public final class TlsFiles implements Supplier<SSLContext> {
   private static Map<Role, KeyFile> readAll(Map<Role, Path> paths) throws IOException {
     Map<Role, KeyFile> files = new EnumMap<>(Role.class);
     for (Map.Entry<Role, Path> each : paths.entrySet()) {
-      files.put(each.getKey(), KeyFile.read(each.getValue()));
+      files.put(each.getKey(), read(each.getKey(), each.getValue()));
     }
     return files;
+  }
+
+  /**
+   * What is given in place of a file's name may be the secret itself, so the error does not repeat
+   * it.
+   */
+  private static KeyFile read(Role role, Path path) throws IOException {
+    boolean isPassword = role == Role.PASSWORD || role == Role.AUTHORITIES_PASSWORD;
+    if ((isPassword || path.toString().contains("-----")) && !Files.exists(path)) {
+      throw new IOException(
+          role.key
+              + " names no file that exists. It takes the name of a file, and not what is in it.");
+    }
+    return KeyFile.read(path);
   }
 
   private static Credentials parse(Map<Role, KeyFile> files) throws IOException {

@@ -41,6 +41,13 @@ public final class Sleep {
     } else if (waiter.allowsHelperThread()) {
       helpers.add(new Helper(waiter));
     } else if (current.allowsHelperThread()) {
+      for (Helper each : List.copyOf(helpers)) {
+        if (waiter.alsoAwait(each.waiter)) {
+          each.stop();
+          helpers.remove(each);
+          merged = true;
+        }
+      }
       helpers.add(new Helper(current));
       own = waiter;
     } else {

@@ -19,6 +19,8 @@ import org.jspecify.annotations.Nullable;
  * polls it. Only the methods that say so may be called from outside the loop.
  */
 public final class Worker implements SpinThenSleep.Loop {
+  private static final ThreadLocal<Boolean> RUNS_A_LOOP = new ThreadLocal<>();
+
   /** Hears of exceptions that reach the loop. Neither method may throw. */
   public interface FailureHandler {
     /** It is not known which connections this affects. The loop goes on after a pause. */
@@ -119,6 +121,11 @@ public final class Worker implements SpinThenSleep.Loop {
     return true;
   }
 
+  /** Returns whether the calling thread runs the loop of any messenger's worker. */
+  public static boolean isWorkerThread() {
+    return RUNS_A_LOOP.get() != null;
+  }
+
   /** Ends the loop after this pass. */
   public void stop() {
     stopping = true;
@@ -127,6 +134,7 @@ public final class Worker implements SpinThenSleep.Loop {
   /** Runs the loop on this thread, until it is stopped. */
   public void run(IdleStrategy idle, FailureHandler failures) {
     thread = Thread.currentThread();
+    RUNS_A_LOOP.set(true);
     inPass = true;
     Throwable failure = null;
     while (!stopping) {

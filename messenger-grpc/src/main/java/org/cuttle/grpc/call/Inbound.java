@@ -24,6 +24,7 @@ public final class Inbound {
   private @Nullable MessageStream stream;
   private long demand;
   private boolean closed;
+  private boolean hasReceived;
 
   /**
    * {@code statusAtFinish} is what it means if the other end finishes the stream, and sends no end.
@@ -39,6 +40,7 @@ public final class Inbound {
       frame.close();
       return;
     }
+    hasReceived = true;
     FrameDecoder.decode(frame, maxMetadataBytes, parts);
     closed = parts.peekLast() instanceof End;
   }
@@ -53,6 +55,10 @@ public final class Inbound {
   public synchronized boolean attach(MessageStream stream) throws IOException, TimeoutException {
     this.stream = stream;
     return fill();
+  }
+
+  public synchronized boolean hasReceived() {
+    return hasReceived;
   }
 
   /** Returns whether that has made a part due. */

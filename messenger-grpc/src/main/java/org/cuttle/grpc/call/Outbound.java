@@ -51,6 +51,7 @@ public final class Outbound {
   private boolean finished;
   private boolean drainReported;
   private boolean discarded;
+  private boolean lastAttempt;
   private volatile boolean ready;
 
   public Outbound(Messenger messenger, Listener listener) {
@@ -76,6 +77,11 @@ public final class Outbound {
       drainReported = false;
     }
     flush();
+  }
+
+  /** The other end has answered, so the call will not be tried again on another stream. */
+  public synchronized void commit() {
+    lastAttempt = true;
   }
 
   /** Takes over a frame. */
@@ -114,7 +120,10 @@ public final class Outbound {
         if (stream == null || discarded) {
           return;
         }
-        drainInto(stream);
+        if (!drainInto(stream)) {
+          discard();
+          return;
+        }
         becameReady = !ready && queuedBytes < readyBytes;
         ready = queuedBytes < readyBytes;
         if (finished && queue.isEmpty() && !drainReported) {
@@ -144,15 +153,22 @@ public final class Outbound {
     wakeWaiters();
   }
 
-  /** A frame that a closed stream refuses stays, since the call may be tried again on another. */
-  private void drainInto(MessageStream target) {
-    for (Frame next;
-        (next = queue.peek()) != null && target.send(next.toEnvelope()) == SendResult.ACCEPTED;
-        framesSent++) {
+  /**
+   * Returns false if nothing more can ever be sent. Until then a frame that a closed stream refuses
+   * stays, for the call's next attempt.
+   */
+  private boolean drainInto(MessageStream target) {
+    for (Frame next; (next = queue.peek()) != null; framesSent++) {
+      SendResult result = target.send(next.toEnvelope());
+      if (result != SendResult.ACCEPTED) {
+        return result == SendResult.BACK_PRESSURED || !lastAttempt;
+      }
+      lastAttempt = true;
       queuedBytes -= next.bytes();
       queue.remove().close();
       wakeWaiters();
     }
+    return true;
   }
 
   private void wakeWaiters() {

@@ -15,8 +15,8 @@ public final class SerialTask implements Runnable {
   private final Consumer<RuntimeException> onRejected;
 
   /**
-   * If the executor refuses the task, {@code onRejected} is told, and the task runs on the thread
-   * that signalled.
+   * If the executor refuses the task, {@code onRejected} is told, and the task runs on a shared
+   * thread, since the one that signalled may be a worker.
    */
   public SerialTask(Executor executor, Runnable task, Consumer<RuntimeException> onRejected) {
     this.executor = executor;
@@ -30,7 +30,7 @@ public final class SerialTask implements Runnable {
         executor.execute(this);
       } catch (RuntimeException e) {
         onRejected.accept(e);
-        run();
+        SharedThreads.CALLBACKS.execute(this);
       }
     }
   }

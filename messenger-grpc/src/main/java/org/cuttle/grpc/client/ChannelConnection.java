@@ -35,6 +35,10 @@ final class ChannelConnection {
     return calls.get() > 0;
   }
 
+  boolean isRetired() {
+    return retired;
+  }
+
   void onCallStarted() {
     calls.incrementAndGet();
   }

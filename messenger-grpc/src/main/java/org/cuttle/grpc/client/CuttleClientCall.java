@@ -266,10 +266,13 @@ final class CuttleClientCall<Q, R> extends ClientCall<Q, R>
       End end = outcome.get();
       if (end != null && !closed) {
         closed = true;
-        for (ClientStreamTracer tracer : tracers) {
-          tracer.streamClosed(end.status());
+        try {
+          for (ClientStreamTracer tracer : tracers) {
+            tracer.streamClosed(end.status());
+          }
+        } finally {
+          to.onClose(end.status(), end.trailers());
         }
-        to.onClose(end.status(), end.trailers());
       }
     } finally {
       context.detach(previous);

@@ -167,13 +167,21 @@ final class Exchange {
 
   /** Returns false if the connection has no room. */
   boolean begin(ChannelConnection chosen) {
+    // It counts from before it is sent, so that the connection cannot close under it.
+    chosen.onCallStarted();
     try {
+      if (chosen.isRetired()) {
+        subchannel.route(this);
+        return true;
+      }
       Headers headers = ended ? null : owner.headersFor(chosen);
       return headers == null
           || (unary ? sendRequest(chosen, headers) : openStream(chosen, headers));
     } catch (RuntimeException e) {
       owner.abort(Statuses.ofRefusedSend(e));
       return true;
+    } finally {
+      chosen.onCallEnded();
     }
   }
 
@@ -266,15 +274,21 @@ final class Exchange {
   }
 
   private void onStreamChanged() {
-    if (outbound != null) {
-      outbound.flush();
-    }
+    boolean due;
     try {
-      if (inbound.fill()) {
-        owner.onPartDue();
-      }
+      due = inbound.fill();
     } catch (IOException | TimeoutException | StatusRuntimeException e) {
       onFailure(e);
+      return;
+    }
+    if (outbound != null) {
+      if (inbound.hasReceived()) {
+        outbound.commit();
+      }
+      outbound.flush();
+    }
+    if (due) {
+      owner.onPartDue();
     }
   }
 

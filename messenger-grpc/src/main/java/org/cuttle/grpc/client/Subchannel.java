@@ -57,6 +57,7 @@ final class Subchannel {
   private boolean interrupted;
   private boolean showsShutdown;
   private boolean closed;
+  private boolean messengerHasClosed;
 
   /** The current connection, while it has a link and no call waits. Calls then take no lock. */
   private volatile @Nullable ChannelConnection clear;
@@ -216,7 +217,10 @@ final class Subchannel {
         return;
       }
       cause = failure;
-      failed = waiting.keySet().stream().filter(each -> !each.waitsForReady()).toList();
+      failed =
+          waiting.keySet().stream()
+              .filter(each -> messengerHasClosed || !each.waitsForReady())
+              .toList();
       failed.forEach(this::release);
     }
     failed.forEach(each -> each.fail(cause));
@@ -232,8 +236,13 @@ final class Subchannel {
           new ChannelConnection(lease.router().connect(lease.messenger(), address, new Events()));
       openConnections++;
       setState(state == TRANSIENT_FAILURE ? state : CONNECTING);
-    } catch (IllegalArgumentException | IllegalStateException e) {
+    } catch (IllegalArgumentException e) {
       backOff(Statuses.ofLostCall(e));
+    } catch (IllegalStateException e) {
+      messengerHasClosed = true;
+      failure = Statuses.ofLostCall(e);
+      setState(TRANSIENT_FAILURE);
+      SharedThreads.CALLBACKS.execute(serveWaiting::signal);
     }
   }
 

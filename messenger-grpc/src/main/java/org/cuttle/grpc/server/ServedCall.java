@@ -101,9 +101,15 @@ final class ServedCall implements Response.Owner {
       if (request.isStream()) {
         takeStream(request.stream());
       }
-      made = newContext(first);
     } catch (IOException | TimeoutException | RuntimeException e) {
       abort(Statuses.ofLostCall(e));
+      return;
+    }
+    try {
+      made = newContext(headers);
+    } catch (RuntimeException e) {
+      LOG.log(ERROR, "A tracer of " + headers.method() + " has thrown", e);
+      abort(Status.INTERNAL.withDescription("A stream tracer has thrown").withCause(e));
       return;
     }
     request.onCancel(() -> end(CLIENT_CANCELLED, false));
@@ -310,11 +316,14 @@ final class ServedCall implements Response.Owner {
       for (ServerStreamTracer tracer : tracers) {
         tracer.streamClosed(status.isOk() ? closedWith : status);
       }
-      if (call != null) {
-        call.onEnded(status.isOk());
-      }
     } finally {
-      running.cancel(null);
+      try {
+        if (call != null) {
+          call.onEnded(status.isOk());
+        }
+      } finally {
+        running.cancel(null);
+      }
     }
   }
 

@@ -30,7 +30,16 @@ final class ServedConnection {
   final Attributes attributes;
 
   private final List<ServerTransportFilter> filters;
+
+  /**
+   * Each of these is tried at every flush, since Cuttle fails a request whose reply is not given
+   * again.
+   */
+  private final Queue<Reply> pushedBack = new ConcurrentLinkedQueue<>();
+
+  /** These have not been tried yet. */
   private final Queue<Reply> waiting = new ConcurrentLinkedQueue<>();
+
   private final SerialTask flush = new SerialTask(Runnable::run, this::sendWaiting, _ -> {});
 
   ServedConnection(Connection connection, List<ServerTransportFilter> filters) {
@@ -46,8 +55,11 @@ final class ServedConnection {
   /** Takes over a frame. */
   void reply(Replier to, Frame frame, Consumer<Boolean> onSent) {
     Reply reply = new Reply(to, frame, onSent);
-    if (!waiting.isEmpty() || !trySend(reply)) {
+    if (!pushedBack.isEmpty() || !waiting.isEmpty()) {
       waiting.add(reply);
+      flush();
+    } else if (!trySend(reply)) {
+      pushedBack.add(reply);
       flush();
     }
   }
@@ -62,8 +74,11 @@ final class ServedConnection {
   }
 
   private void sendWaiting() {
-    for (Reply next; (next = waiting.peek()) != null && trySend(next); ) {
-      waiting.remove();
+    pushedBack.removeIf(ServedConnection::trySend);
+    for (Reply next; pushedBack.isEmpty() && (next = waiting.poll()) != null; ) {
+      if (!trySend(next)) {
+        pushedBack.add(next);
+      }
     }
   }
 

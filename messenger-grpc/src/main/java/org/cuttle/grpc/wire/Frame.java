@@ -65,7 +65,7 @@ public final class Frame implements AutoCloseable {
 
   /** Returns what it counts as in a queue. */
   public long bytes() {
-    return OVERHEAD_BYTES + (message == null ? 0 : message.length());
+    return OVERHEAD_BYTES + (message == null ? 0L : message.length());
   }
 
   /** Throws {@link StatusRuntimeException} if the metadata does not fit. */

@@ -9,15 +9,21 @@ import org.cuttle.transport.DriverHost;
  * have gone idle.
  */
 final class LargeRings {
-  private static final int MOST = 8;
+  private static final int MOST = 32;
+
+  /** A ring grows only if the memory limit then still has room for two hundred new links. */
+  private static final int RESERVE_BYTES = 200 * RingFiles.FIRST_BYTES;
+
   private static final long IDLE_NANOS = 500_000_000;
 
   private final DriverHost host;
+  private final ShmDirectory directory;
   private final List<ShmLink> holders = new ArrayList<>();
   private long nextTickNanos = Long.MAX_VALUE;
   private long refusedUntilNanos;
 
-  LargeRings(DriverHost host) {
+  LargeRings(DriverHost host, ShmDirectory directory) {
+    this.directory = directory;
     this.host = host;
   }
 
@@ -26,7 +32,8 @@ final class LargeRings {
     if (holders.size() == MOST || host.nowNanos() < refusedUntilNanos) {
       return false;
     }
-    if (host.tryCharge(RingFiles.GROWTH_BYTES)) {
+    if (directory.hasSpareRoom() && host.tryCharge(RingFiles.GROWTH_BYTES + RESERVE_BYTES)) {
+      host.refund(RESERVE_BYTES);
       if (files.grow()) {
         holders.add(link);
         nextTickNanos = Math.min(nextTickNanos, host.nowNanos() + IDLE_NANOS);

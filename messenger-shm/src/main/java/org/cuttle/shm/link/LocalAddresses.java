@@ -4,31 +4,52 @@ import java.net.InetAddress;
 import java.net.NetworkInterface;
 import java.net.SocketException;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** Knows which IP addresses are this host's. Any thread may call it. */
 final class LocalAddresses {
-  /** Listing the interfaces takes several system calls, and a worker asks at each dial. */
   private static final long REFRESH_NANOS = 1_000_000_000;
 
-  private Set<InetAddress> known = Set.of();
-  private long listedAtNanos = System.nanoTime() - REFRESH_NANOS;
+  private final AtomicLong listedAtNanos = new AtomicLong(System.nanoTime());
+  private volatile @Nullable Set<InetAddress> known;
 
-  synchronized boolean contains(InetAddress address) {
+  /** Lists the interfaces again before it says no. */
+  boolean contains(InetAddress address) {
+    return containedLately(address) || list().contains(address);
+  }
+
+  /**
+   * Listing the interfaces is slow, and a worker asks at each dial. So after the first time another
+   * thread does that.
+   */
+  boolean containedLately(InetAddress address) {
     if (address.isLoopbackAddress() || address.isAnyLocalAddress()) {
       return true;
     }
-    if (System.nanoTime() - listedAtNanos >= REFRESH_NANOS) {
-      try {
-        known =
-            NetworkInterface.networkInterfaces()
-                .flatMap(NetworkInterface::inetAddresses)
-                .collect(Collectors.toSet());
-      } catch (SocketException e) {
-        // The last list stays.
-      }
-      listedAtNanos = System.nanoTime();
+    long listedAt = listedAtNanos.get();
+    long now = System.nanoTime();
+    Set<InetAddress> latest = known;
+    if (latest == null) {
+      latest = list();
+    } else if (now - listedAt >= REFRESH_NANOS && listedAtNanos.compareAndSet(listedAt, now)) {
+      Thread.startVirtualThread(this::list);
     }
-    return known.contains(address);
+    return latest.contains(address);
+  }
+
+  private Set<InetAddress> list() {
+    Set<InetAddress> found;
+    try {
+      found =
+          NetworkInterface.networkInterfaces()
+              .flatMap(NetworkInterface::inetAddresses)
+              .collect(Collectors.toSet());
+    } catch (SocketException none) {
+      found = Set.of();
+    }
+    known = found;
+    return found;
   }
 }

@@ -131,7 +131,8 @@ final class RingFiles implements AutoCloseable {
     try (incoming;
         outgoing) {
       if (arena != null) {
-        arena.close();
+        // Unmapping waits for every thread of the JVM, and hundreds of links may close at once.
+        Thread.startVirtualThread(arena::close);
       } else {
         for (Path name : names) {
           Files.deleteIfExists(name);

@@ -101,6 +101,14 @@ final class ShmDirectory {
     return path.resolve(id + (fromDialler ? ".up" : ".down"));
   }
 
+  /**
+   * Returns whether over a quarter of the file system is free. The rest is left to new links, and
+   * to other programs.
+   */
+  boolean hasSpareRoom() {
+    return path.toFile().getUsableSpace() > path.toFile().getTotalSpace() / 4;
+  }
+
   TransportUnavailableException cannotWrite(IOException cause) {
     return new TransportUnavailableException(
         path + " has no room for a link (" + cause.getMessage() + ")", ENLARGE);

@@ -23,11 +23,8 @@ final class ShmDriver implements Driver {
   /** How often the sockets are asked for new and dead peers while every link is polled. */
   private static final long SELECT_INTERVAL_NANOS = 1_000_000;
 
-  /**
-   * How often they are asked while some link waits for a wake-up, and others keep the worker busy.
-   * With no work it is each pass.
-   */
-  private static final long BUSY_SELECT_INTERVAL_NANOS = 20_000;
+  /** How often they are asked while some link waits for a wake-up, and the worker is awake. */
+  private static final long WAKE_UP_INTERVAL_NANOS = 20_000;
 
   /** A link that has been idle for this long is no longer polled. */
   private static final long POLL_FOR_NANOS = 2_000_000;
@@ -44,7 +41,6 @@ final class ShmDriver implements Driver {
   private final List<ShmLink> polled = new ArrayList<>();
   private int links;
   private long selectedAtNanos;
-  private long busyAtNanos;
 
   ShmDriver(TransportContext context, DriverHost host, ShmDirectory directory, LocalAddresses local)
       throws IOException {
@@ -52,7 +48,7 @@ final class ShmDriver implements Driver {
     this.host = host;
     this.directory = directory;
     this.local = local;
-    this.largeRings = new LargeRings(host);
+    this.largeRings = new LargeRings(host, directory);
   }
 
   @Override
@@ -89,16 +85,13 @@ final class ShmDriver implements Driver {
       ShmLink link = polled.get(i);
       if (link.poll()) {
         work++;
-        busyAtNanos = nowNanos;
+
       } else if (link.isClosed()
           || (nowNanos - link.busyAtNanos > POLL_FOR_NANOS && link.tryToSleep())) {
         stopPolling(i);
       }
     }
-    long intervalNanos =
-        polled.size() >= links
-            ? SELECT_INTERVAL_NANOS
-            : nowNanos - busyAtNanos < BUSY_SELECT_INTERVAL_NANOS ? BUSY_SELECT_INTERVAL_NANOS : 0;
+    long intervalNanos = polled.size() >= links ? SELECT_INTERVAL_NANOS : WAKE_UP_INTERVAL_NANOS;
     if (sockets.hasFound() || nowNanos - selectedAtNanos >= intervalNanos) {
       selectedAtNanos = nowNanos;
       work += sockets.serve();

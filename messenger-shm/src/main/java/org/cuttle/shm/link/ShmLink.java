@@ -84,6 +84,7 @@ final class ShmLink implements Link {
     try {
       try {
         markBusy();
+        handler.count(Counter.DOORBELLS, 1);
         blocked = !copyIn(pieces, requireNonNull(out));
       } finally {
         MappingFaults.check();
@@ -339,7 +340,6 @@ final class ShmLink implements Link {
    */
   private void wakePeerIf(boolean asleep) {
     if (asleep) {
-      handler.count(Counter.DOORBELLS, 1);
       try {
         socket.write(driver.wakeUpByte.clear());
       } catch (IOException gone) {

@@ -40,7 +40,7 @@ public final class ShmProvider implements TransportProvider {
 
   @Override
   public boolean mayReach(InetAddress host) {
-    return local.contains(host);
+    return local.containedLately(host);
   }
 
   @Override

@@ -21,7 +21,7 @@ final class Sockets implements Waiter {
   private final ReentrantLock selecting = new ReentrantLock();
 
   private final ArrayDeque<Runnable> found = new ArrayDeque<>();
-  private final Consumer<SelectionKey> collect = key -> found.add((Runnable) key.attachment());
+  private final Consumer<SelectionKey> collect = this::collect;
   private volatile boolean hasFound;
 
   Sockets() throws IOException {}
@@ -102,6 +102,10 @@ final class Sockets implements Waiter {
   @Override
   public boolean allowsHelperThread() {
     return true;
+  }
+
+  private void collect(SelectionKey key) {
+    found.add((Runnable) key.attachment());
   }
 
   void close() {
