@@ -237,7 +237,7 @@ class SharedMemoryTest extends Rig {
     Messenger client = client(atClient);
     Connection connection = client.connect(server(atServer).address());
     assertThat(fateOf(connection, 0, 10)).isEqualTo(Fate.ACKNOWLEDGED);
-    long between = count(client, Counter.MEMORY_IN_USE) + 400 * KIB;
+    long between = count(client, Counter.MEMORY_IN_USE) + 200 * KIB;
     for (int _ : range(2)) {
       await(
           "the ring to grow",

@@ -18,8 +18,10 @@ import java.util.stream.DoubleStream;
  * checksum and keep no session.
  */
 final class IpcBenchmark {
-  private static final int WARM_UPS = 3;
-  private static final Duration WARM_UP = Duration.ofMillis(700);
+  /** Both processes spin, so on two cores the compiler takes this long. */
+  private static final int WARM_UPS = 10;
+
+  private static final Duration WARM_UP = Duration.ofSeconds(1);
 
   private final int rounds;
   private final Duration round;

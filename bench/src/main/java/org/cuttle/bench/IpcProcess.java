@@ -17,7 +17,9 @@ import org.jspecify.annotations.Nullable;
  */
 public final class IpcProcess {
   /** Between rounds the server naps, so that it leaves the processors to the others. */
-  private static final int SPINS_BEFORE_NAPPING = 200_000;
+  private static final long SPIN_NANOS = 50_000_000;
+
+  private static final int POLLS_PER_CLOCK_READ = 1024;
 
   /** Small messages sent between two polls. */
   private static final int BURST = 128;
@@ -62,10 +64,18 @@ public final class IpcProcess {
               new Scanner(System.in, UTF_8).forEachRemaining(_ -> {});
               stopped = true;
             });
-    for (long idle = 0; !stopped; ) {
-      idle = end.poll() > 0 ? 0 : idle + 1;
-      if (idle > SPINS_BEFORE_NAPPING) {
-        Thread.sleep(1);
+    for (long busyAt = System.nanoTime(); !stopped; ) {
+      int work = 0;
+      for (int i = 0; i < POLLS_PER_CLOCK_READ; i++) {
+        work |= end.poll();
+      }
+      if (work > 0) {
+        busyAt = System.nanoTime();
+      } else if (System.nanoTime() - busyAt > SPIN_NANOS) {
+        while (!stopped && end.poll() == 0) {
+          Thread.sleep(5);
+        }
+        busyAt = System.nanoTime();
       }
     }
   }

@@ -28,7 +28,7 @@ final class ShmLink implements Link {
   /**
    * Large data is handed over in steps of this size, so that the two ends copy at the same time.
    */
-  private static final int STEP_BYTES = Integer.getInteger("step", 32 * 1024);
+  private static final int STEP_BYTES = 32 * 1024;
 
   /**
    * After a landing only this much goes to the read buffer: enough for the next headers, so that

@@ -17,7 +17,7 @@ public final class RingLayout {
   public static final int SMALL_CAPACITY = 16 * 1024;
 
   /** What a ring has while it carries large data. */
-  public static final int LARGE_CAPACITY = Integer.getInteger("large", 512 * 1024);
+  public static final int LARGE_CAPACITY = 256 * 1024;
 
   /**
    * The writer's position in the low half, and the ring's capacity in the high half, so that the
