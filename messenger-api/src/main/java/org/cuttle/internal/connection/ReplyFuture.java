@@ -19,6 +19,12 @@ final class ReplyFuture extends CompletableFuture<RetainedMessage> {
 
   private final PendingRequest request;
 
+  /**
+   * The caller is about to complete it. Meanwhile the worker may find the request withdrawn, and
+   * must not report that.
+   */
+  private volatile boolean givingUp;
+
   ReplyFuture(PendingRequest request, boolean awaited) {
     this.request = request;
     this.wait = awaited ? new Watchdog.Wait() : null;
@@ -26,8 +32,12 @@ final class ReplyFuture extends CompletableFuture<RetainedMessage> {
 
   @Override
   public boolean cancel(boolean mayInterruptIfRunning) {
-    return (!isDone() && completeExceptionally(request.withFate(new CancellationException())))
-        || isCancelled();
+    if (!isDone()) {
+      CancellationException cancelled = new CancellationException();
+      givingUp = true;
+      completeExceptionally(request.withFate(cancelled));
+    }
+    return isCancelled();
   }
 
   @Override
@@ -63,12 +73,15 @@ final class ReplyFuture extends CompletableFuture<RetainedMessage> {
 
   void fail(Exception cause) {
     uncount();
-    tryToFail(cause);
+    if (!givingUp) {
+      tryToFail(cause);
+    }
   }
 
   /** As {@link #completeExceptionally}, for a caller that has kept the time itself. */
-  void timeOut(TimeoutException late) {
-    var _ = tryToFail(late) && withdraw();
+  void timeOut() {
+    givingUp = true;
+    var _ = tryToFail(request.owner().timeoutOf(request)) && withdraw();
   }
 
   private boolean tryToFail(Exception cause) {

@@ -202,7 +202,7 @@ public final class RequestSender {
     try {
       return future.get(request.deadlineNanos - messenger.clock().nanoTime(), TimeUnit.NANOSECONDS);
     } catch (TimeoutException e) {
-      future.timeOut(requests.timeoutOf(request));
+      future.timeOut();
       return future.get();
     }
   }

@@ -297,25 +297,26 @@ final class Requests {
   /** The request was dropped from the queue. It may have left once, on a link that then broke. */
   void onUndelivered(PendingRequest request) {
     onUntracked(request);
-    if (request.forgotten) {
-      return;
+    if (!request.forgotten) {
+      fail(request, whyUndelivered(request));
+    }
+  }
+
+  private Exception whyUndelivered(PendingRequest request) {
+    IOException refused = request.tryWithdraw() ? refusal() : null;
+    if (refused != null) {
+      return refused;
+    }
+    if (worker.nowNanos() >= request.deadlineNanos) {
+      return timeoutOf(request);
     }
     boolean refusesStreams =
         request.stream != null && status.transport() != null && !status.peerTakesCalls();
-    IOException refused = request.tryWithdraw() ? refusal() : null;
-    fail(
-        request,
-        refused != null
-            ? refused
-            : worker.nowNanos() >= request.deadlineNanos
-                ? timeoutOf(request)
-                : request.withFate(
-                    new IOException(
-                        refusesStreams
-                            ? "Cannot open a stream to "
-                                + status
-                                + ": it runs release 0.1.0, which has none"
-                            : "The request to " + status + " was never sent")));
+    return request.withFate(
+        new IOException(
+            refusesStreams
+                ? "Cannot open a stream to " + status + ": it runs release 0.1.0, which has none"
+                : "The request to " + status + " was never sent"));
   }
 
   void onSessionEnded(IOException cause) {
