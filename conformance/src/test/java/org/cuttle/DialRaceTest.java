@@ -63,7 +63,8 @@ class DialRaceTest {
 
   @Test
   void aHealthyPeerIsReachedOverRdmaAtOnce() throws IOException {
-    Messenger server = time.start(Messenger.builder("server").bind("127.0.0.1:1"));
+    Messenger server =
+        time.start(Messenger.builder("server").bareSchemes("rdma", "tcp").bind("127.0.0.1:1"));
     assertThat(
             timeToLink(time.start(Messenger.builder("client")).connect(server.address()), "rdma"))
         .isLessThan(AT_ONCE);

@@ -77,8 +77,8 @@ class DoctorGateTest {
 
   @Test
   void aPeerThatRedialsThePortMeanwhileKeepsItsConnection() throws Exception {
-    MessengerBuilder standIn = Messenger.builder("osd.1").bind("tcp://127.0.0.1:0");
-    standIn.settings.servesPeers = false;
+    MessengerBuilder standIn =
+        Internals.asTheDoctorsStandIn(Messenger.builder("osd.1").bind("tcp://127.0.0.1:0"));
     CountDownLatch tries = new CountDownLatch(1);
     Dispatcher counting =
         new Dispatcher() {

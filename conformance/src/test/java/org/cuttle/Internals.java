@@ -61,6 +61,11 @@ final class Internals {
     return builder;
   }
 
+  static MessengerBuilder asTheDoctorsStandIn(MessengerBuilder builder) {
+    builder.settings.servesPeers = false;
+    return builder;
+  }
+
   static void removeTls(MessengerBuilder builder) {
     builder.settings.tls = null;
   }

@@ -31,6 +31,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What only the shared-memory transport does, with peers in processes of their own. */
+@Tag("long")
 class SharedMemoryTest extends Rig {
   @TempDir Path directory;
 
@@ -99,7 +100,6 @@ class SharedMemoryTest extends Rig {
   }
 
   @Test
-  @Tag("long")
   void diallersThatAreKilledAtAnyMomentLeaveNoMemory() throws Exception {
     Recorder echo = Recorder.echoing();
     Messenger server = server(echo);

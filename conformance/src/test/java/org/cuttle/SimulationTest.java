@@ -21,7 +21,6 @@ class SimulationTest {
    * In this seed two peers dial each other at once, and each gets the other's SYNC after its own
    * link has broken.
    */
-  @NoEngineFailures.Expected
   @Test
   void dialsThatCrossNeverLeaveEachEndWithTheOthersSession() {
     Simulation.main(new String[] {"1", "8879", "rdma"});

@@ -53,8 +53,15 @@ final class Race {
   private final List<Route> waiting;
   private final List<Attempt> running = new ArrayList<>();
   private final Timer timer;
-  private final long startNanos;
+
   private final boolean beganLinked;
+
+  /**
+   * When the head starts count from. It moves back if a route starts early, so that those after it
+   * wait no longer for it.
+   */
+  private long startNanos;
+
   private int workerHint;
   private int redirects;
   private @Nullable Route winner;
@@ -111,12 +118,13 @@ final class Race {
             + (running.stream().anyMatch(each -> each.handshake.hasOpened())
                 ? HEAD_STARTS_ONCE_OPEN
                 : 0);
-    long dueNanos =
-        startNanos
-            + handshakes.messenger.settings().handshakeNanos / HEAD_STARTS_PER_TIMEOUT * headStarts;
-    if (!running.isEmpty() && handshakes.context.worker().nowNanos() < dueNanos) {
+    long headStartNanos = handshakes.messenger.settings().handshakeNanos / HEAD_STARTS_PER_TIMEOUT;
+    long nowNanos = handshakes.context.worker().nowNanos();
+    long dueNanos = startNanos + headStartNanos * headStarts;
+    if (!running.isEmpty() && nowNanos < dueNanos) {
       timer.fireAt(dueNanos);
     } else {
+      startNanos -= Math.max(0, dueNanos - nowNanos);
       waiting.remove(next);
       dial(next);
       advance();
