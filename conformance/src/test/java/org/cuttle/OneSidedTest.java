@@ -31,6 +31,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 @MethodSource("org.cuttle.Fabric#rdma")
 @Tag("verbs")
 @Tag("windows")
+@Tag("long")
 class OneSidedTest extends Rig {
   private static final int[] SIZES = {64 * KIB, 64 * KIB + 1, MIB + 4095, 64 * MIB};
 

@@ -116,8 +116,9 @@ class CuttleOnlyTest extends GrpcRig {
     startOwn(builder -> builder.sessionTimeout(Duration.ofMillis(300)));
     Caller caller = call(DUPLEX);
     Served served = served();
+    caller.expect("ready");
     faults.refuse(true).breakAll();
-    caller.expect("ready", "close UNAVAILABLE");
+    caller.expect("close UNAVAILABLE");
     served.expect("cancel");
     awaitState(ConnectivityState.TRANSIENT_FAILURE);
     faults.refuse(false);

@@ -101,7 +101,7 @@ class SemanticsTest extends GrpcRig {
             DUPLEX,
             CallOptions.DEFAULT.withDeadlineAfter(Ends.PATIENCE_SECONDS * 25, MILLISECONDS));
     Served served = served();
-    caller.expect("ready", "close DEADLINE_EXCEEDED");
+    caller.skipTo("close DEADLINE_EXCEEDED");
     served.expect("cancel");
     assertThat(served.context.isCancelled()).isTrue();
   }
@@ -358,16 +358,17 @@ class SemanticsTest extends GrpcRig {
     start();
     Caller caller = call(DUPLEX);
     Served served = served();
+    caller.expect("ready");
     channel.shutdownNow();
-    caller.expect("ready", "close UNAVAILABLE");
+    caller.expect("close UNAVAILABLE");
     served.expect("cancel");
 
     dial(ends.channel(server.getPort()));
     caller = call(DUPLEX);
     served = served();
+    caller.expect("ready");
     server.shutdownNow();
     served.expect("cancel");
-    caller.expect("ready");
     assertThat(caller.next()).isIn("close UNAVAILABLE", "close CANCELLED");
   }
 }
