@@ -39,6 +39,7 @@ class MulticastTest extends GroupRig {
   }
 
   @Test
+  @Tag("crowd")
   void processesJoinAndLeaveUnderTraffic() throws Exception {
     Ear ear = new Ear();
     Ear steady = new Ear();

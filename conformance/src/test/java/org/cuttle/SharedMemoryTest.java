@@ -32,6 +32,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** What only the shared-memory transport does, with peers in processes of their own. */
 @Tag("long")
+@Tag("shm")
 class SharedMemoryTest extends Rig {
   @TempDir Path directory;
 
