@@ -19,6 +19,11 @@ grpc_junit() (
   junit "$1"
 )
 
+# junit_few TAG [COMMAND PREFIX...]: loads only the classes that name the tag, which saves the guest a minute.
+junit_few() {
+  classes=$(grep -rlF "@Tag(\"$1\")" {conformance,examples}/src/test/java | sed 's#.*/##; s/\.java$//' | paste -sd '|' -) junit "$@"
+}
+
 # junit TAGS [COMMAND PREFIX...]
 junit() {
   local tags=$1 status=0
@@ -29,7 +34,7 @@ junit() {
     -cp "$tests:$(needs)" \
     org.junit.platform.console.ConsoleLauncher execute --disable-banner --disable-ansi-colors \
     --details=testfeed --scan-classpath "$tests" \
-    -e junit-jupiter -t "$tags" --fail-if-no-tests \
+    -e junit-jupiter -n ".*\.(${classes:-.*Test})" -t "$tags" --fail-if-no-tests \
     --config junit.jupiter.execution.timeout.default=5m 2>"$scratch/err" |
     tee "$scratch/out" | grep --line-buffered -v ':: STARTED' || status=$?
   ((status == 0)) || { tail -n 60 "$scratch/err"; fail "tests failed"; }
