@@ -72,15 +72,16 @@ class SharedMemoryTest extends Rig {
   }
 
   /**
-   * Returns the bytes in files that have names, and whether this process still maps any that have
-   * none.
+   * No file that has a name holds any bytes, and this process maps none. Unmapping follows a close
+   * on another thread.
    */
-  private List<Object> leftBehind() throws IOException {
+  private void awaitNothingLeft() throws IOException {
     try (Stream<Path> files = Files.list(directory)) {
-      return List.of(
-          files.mapToLong(file -> file.toFile().length()).sum(),
-          Files.readString(Path.of("/proc/self/maps")).contains(directory.toString()));
+      assertThat(files).allMatch(file -> file.toFile().length() == 0);
     }
+    await(
+        "the rings to be unmapped",
+        () -> !mapsOf(ProcessHandle.current().pid()).contains(directory.toString()));
   }
 
   @Test
@@ -94,7 +95,7 @@ class SharedMemoryTest extends Rig {
     connection.requestBlocking(message(0, MIB), PATIENCE).close();
     first.destroyForcibly().waitFor();
     atClient.awaitEvent("interrupted");
-    assertThat(leftBehind()).containsExactly(0L, false);
+    awaitNothingLeft();
     start(builder("second", atServer).bind(address));
     atClient.awaitEvent("remote reset");
     assertThat(fateOf(connection, 1, 10)).isEqualTo(Fate.ACKNOWLEDGED);
@@ -110,7 +111,7 @@ class SharedMemoryTest extends Rig {
       echo.awaitTypes(wanted);
       churning.destroyForcibly().waitFor();
       await("its links to go", () -> count(server, Counter.MEMORY_IN_USE) == 0);
-      assertThat(leftBehind()).containsExactly(0L, false);
+      awaitNothingLeft();
     }
   }
 
@@ -122,14 +123,14 @@ class SharedMemoryTest extends Rig {
         "a link",
         () ->
             new File("/proc/" + churning.pid() + "/maps").exists()
-                && mapsOf(churning).contains(directory.toString()));
+                && mapsOf(churning.pid()).contains(directory.toString()));
     killPeers();
-    assertThat(leftBehind()).containsExactly(0L, false);
+    awaitNothingLeft();
   }
 
-  private static String mapsOf(Process process) {
+  private static String mapsOf(long pid) {
     try {
-      return Files.readString(Path.of("/proc/" + process.pid() + "/maps"));
+      return Files.readString(Path.of("/proc/" + pid + "/maps"));
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
