@@ -73,14 +73,7 @@ public final class RequestSender {
       int destinationBytes) {
     try {
       PendingRequest request = newRequest(timeoutNanos, false);
-      return offerOnce(
-          request,
-          () -> {
-            if (destination != null) {
-              request.setDestination(destination, destinationBytes);
-            }
-            return offer(message, request);
-          });
+      return offerOnce(message, request, destination, destinationBytes);
     } catch (IOException refusal) {
       return CompletableFuture.failedFuture(refusal);
     }
@@ -113,7 +106,7 @@ public final class RequestSender {
     try {
       PendingRequest request = newRequest(timeoutNanos, true);
       request.stream = end;
-      return opened(end, offerOnce(request, () -> offer(message, request)));
+      return opened(end, offerOnce(message, request, null, 0));
     } catch (IOException refusal) {
       return opened(end, CompletableFuture.failedFuture(refusal));
     }
@@ -142,11 +135,18 @@ public final class RequestSender {
     return new Opened(stream, () -> outcome.cancel(false));
   }
 
-  private ReplyFuture offerOnce(PendingRequest request, Supplier<SendResult> offer)
+  private ReplyFuture offerOnce(
+      MessageDescriptor message,
+      PendingRequest request,
+      @Nullable Block destination,
+      int destinationBytes)
       throws IOException {
     SendResult result = SendResult.CLOSED;
     try {
-      result = offer.get();
+      if (destination != null) {
+        request.setDestination(destination, destinationBytes);
+      }
+      result = offer(message, request);
     } finally {
       undoUnless(result, request);
     }

@@ -95,8 +95,9 @@ public final class Engine {
     Map<Counter, Long> totals = context.counters().addTo(new EnumMap<>(Counter.class));
     workers.forEach(each -> each.context().counters().addTo(totals));
     totals.put(Counter.CONNECTIONS, (long) table.size());
+    List<Lifecycle> connections = table.snapshot();
     for (Counter level : List.of(Counter.QUEUED_BYTES, Counter.PENDING_REQUESTS)) {
-      totals.put(level, sum(table.snapshot().stream(), level));
+      totals.put(level, sum(connections.stream(), level));
     }
     memory.putLevels(totals);
     return totals;
