@@ -163,7 +163,7 @@ public final class MessengerBuilder {
 
   /** Runs the callbacks on virtual threads, where they may block. */
   public MessengerBuilder dispatchOnVirtualThreads() {
-    return dispatchOn(Thread::startVirtualThread);
+    return dispatchOn(Settings.VIRTUAL_THREADS);
   }
 
   /**

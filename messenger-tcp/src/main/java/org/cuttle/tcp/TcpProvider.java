@@ -48,6 +48,11 @@ public final class TcpProvider implements TransportProvider {
   }
 
   @Override
+  public boolean allowsVirtualThreads() {
+    return true;
+  }
+
+  @Override
   public Transport open(TransportContext context) {
     return host -> new TcpDriver(context, host, newPoller());
   }

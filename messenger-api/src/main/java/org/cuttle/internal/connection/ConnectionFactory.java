@@ -106,10 +106,19 @@ public final class ConnectionFactory {
             upcalls,
             receiving.handles());
     var delivery =
-        new Delivery(receiving, status, supervisor, requests, replies, upcalls, inbox, calls);
+        new Delivery(
+            worker, receiving, status, supervisor, requests, replies, upcalls, inbox, calls);
     var fates =
         new Fates(
-            status.counters(), backPressure, outbox, requests, replies, upcalls, inbox, receiving);
+            worker,
+            status.counters(),
+            backPressure,
+            outbox,
+            requests,
+            replies,
+            upcalls,
+            inbox,
+            receiving);
 
     Supplier<Session> sessions =
         () ->

@@ -157,6 +157,9 @@ final class Inbox {
       queue.add(message, window, status.epoch());
       messages++;
     }
+    if (executor != null && executor.isVirtual()) {
+      worker.onHandOverToVirtualThread();
+    }
     // Only the head of a queue needs a wake-up. The others are reached after it.
     if (first && executor != null) {
       worker.onHandOver();
@@ -245,7 +248,7 @@ final class Inbox {
       running = true;
     }
     if (executor == null) {
-      drain();
+      worker.callBack(drain);
     } else {
       executor.submit(drain);
     }

@@ -256,6 +256,10 @@ final class Requests {
 
   /** Lends a reply to its request's handler. */
   void lend(PendingRequest request, Message reply) {
+    if (!worker.mayCallBack()) {
+      worker.callBack(() -> lend(request, reply));
+      return;
+    }
     ReplyHandler handler = requireNonNull(request.handler);
     forget(request);
     try {
@@ -280,8 +284,12 @@ final class Requests {
     if (cause instanceof TimeoutException) {
       countTimeout();
     }
+    worker.callBack(() -> tell(requireNonNull(handler), cause));
+  }
+
+  private void tell(ReplyHandler handler, Exception cause) {
     try {
-      requireNonNull(handler).onFailure(status.handle(), cause);
+      handler.onFailure(status.handle(), cause);
     } catch (Throwable e) {
       logFailure(e);
     }
@@ -367,7 +375,7 @@ final class Requests {
       completion.run();
       shared.wakeAfterPass(future.wait);
     } else if (executor == null) {
-      completion.run();
+      worker.callBack(completion);
       Callbacks.clearInterrupt();
     } else {
       worker.onHandOver();

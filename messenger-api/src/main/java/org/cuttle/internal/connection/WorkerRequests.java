@@ -37,7 +37,11 @@ final class WorkerRequests {
 
   /** Callers are woken together, so that their scheduler wakes a thread once for all of them. */
   void wakeAfterPass(Watchdog.Wait wait) {
-    worker.onHandOver();
+    if (wait.isVirtual()) {
+      worker.onHandOverToVirtualThread();
+    } else {
+      worker.onHandOver();
+    }
     answered.add(wait);
     wake.request();
   }

@@ -3,6 +3,7 @@ package org.cuttle.internal.runtime;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
 
@@ -44,6 +45,11 @@ public final class DispatchExecutor {
         task.run();
       }
     }
+  }
+
+  /** Returns whether each callback is known to get a new virtual thread. */
+  public boolean isVirtual() {
+    return executor == Settings.VIRTUAL_THREADS;
   }
 
   public boolean isCurrent() {

@@ -238,10 +238,12 @@ final class ReceiveStream {
 
   /** Returns whether the peer is, or soon will be, held up until it learns. */
   boolean mustAckNow() {
-    return ackAskedFor
-        || recallDue
-        || window.position() - ackedPosition >= ACK_EVERY_BYTES
-        || window.mustAdvertise();
+    return isAckAwaited() || window.position() - ackedPosition >= ACK_EVERY_BYTES;
+  }
+
+  /** As {@link #mustAckNow}, but for any cause other than the amount that has arrived. */
+  boolean isAckAwaited() {
+    return ackAskedFor || recallDue || window.mustAdvertise();
   }
 
   void addAck(GatherList gather) {

@@ -32,7 +32,7 @@ public final class SpinThenSleep implements IdleStrategy {
    * Whoever asks for a longer spin than this has set a processor aside, and gets it whatever
    * happens.
    */
-  static final long MAX_ADAPTIVE_NANOS = 1_000_000;
+  public static final long MAX_ADAPTIVE_NANOS = 1_000_000;
 
   /**
    * A polling worker yields after this long. The kernel tends to wake a thread on its waker's
@@ -113,6 +113,7 @@ public final class SpinThenSleep implements IdleStrategy {
 
   @Override
   public void reset() {
+    polledAtNanos = NEVER;
     idleSinceNanos = NEVER;
   }
 

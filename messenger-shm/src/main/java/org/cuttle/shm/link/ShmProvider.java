@@ -39,6 +39,11 @@ public final class ShmProvider implements TransportProvider {
   }
 
   @Override
+  public boolean allowsVirtualThreads() {
+    return true;
+  }
+
+  @Override
   public boolean mayReach(InetAddress host) {
     return local.containedLately(host);
   }
