@@ -300,7 +300,9 @@ public final class MessengerBuilder {
 
   /**
    * Sets how long a worker polls after work before it sleeps. Default: 250 µs. With up to 1 ms, it
-   * does not poll while other threads want its processor, or if the process has only one.
+   * does not poll while other threads want its processor, or if the process has only one. Where
+   * workers fill the processors, a busy one may instead take turns with the virtual threads that it
+   * serves, on their carriers. Zero turns that off too.
    */
   public MessengerBuilder spin(Duration duration) {
     settings.spinNanos = Settings.nanos(duration);
