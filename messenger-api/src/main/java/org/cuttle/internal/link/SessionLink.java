@@ -42,7 +42,7 @@ public final class SessionLink implements FramedLink.Owner {
   private static final long ACK_DELAY_NANOS = 20_000_000;
 
   /** Acknowledgements that nobody is waiting for travel with messages no more often than this. */
-  private static final long ACK_INTERVAL_NANOS = 1_000_000;
+  private static final long ACK_INTERVAL_NANOS = ACK_DELAY_NANOS / 2;
 
   /** How long a lent loop holds an acknowledgement of calls, for a virtual thread's answer. */
   private static final long ANSWER_DELAY_NANOS = 200_000;
