@@ -7,6 +7,8 @@ import java.io.IOException;
  * no buffer, and any thread may read it.
  */
 public final class BackPressureException extends IOException {
+  private static final long serialVersionUID = -7478891411960937783L;
+
   BackPressureException(String message) {
     super(message);
   }

@@ -7,6 +7,8 @@ import java.io.IOException;
  * holds no buffer, and any thread may read it.
  */
 public final class RequestFailedException extends IOException {
+  private static final long serialVersionUID = -2762047183649923010L;
+
   private final int code;
   private final String reason;
 

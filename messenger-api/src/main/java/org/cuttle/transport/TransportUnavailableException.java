@@ -1,14 +1,19 @@
 package org.cuttle.transport;
 
 import java.io.IOException;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /**
  * This machine cannot use a transport, whoever the peer is. Names the cause and the cure. It holds
  * no buffer, and any thread may read it.
  */
 public final class TransportUnavailableException extends IOException {
-  private final String reason;
-  private final String cure;
+  private static final long serialVersionUID = -6477511481399883504L;
+
+  // Both are null in one that release 0.1.0 serialised.
+  private final @Nullable String reason;
+  private final @Nullable String cure;
 
   /** Makes one that names no cure apart from its message. */
   public TransportUnavailableException(String message) {
@@ -29,11 +34,11 @@ public final class TransportUnavailableException extends IOException {
 
   /** Returns what is wrong. */
   public String reason() {
-    return reason;
+    return reason != null ? reason : String.valueOf(getMessage());
   }
 
   /** Returns what to do about it, which may be empty. */
   public String cure() {
-    return cure;
+    return Objects.requireNonNullElse(cure, "");
   }
 }
