@@ -195,10 +195,12 @@ final class LoopLender {
     }
   }
 
-  /** Runs a pass, unless another thread is in one. Returns false if that ends the loan. */
+  /** Runs a pass, unless another thread is in one. Returns false if this borrower is to end. */
   private boolean takeTurn() {
     if (!state.compareAndSet(State.OFFERED, State.BORROWED)) {
-      return true;
+      // During a callback nobody replaces this thread, so it would keep its carrier from the other
+      // queues. The callback may be waiting for a thread in one of them.
+      return state.get() != State.CALLING_BACK;
     }
     worker.setThread(Thread.currentThread());
     try {

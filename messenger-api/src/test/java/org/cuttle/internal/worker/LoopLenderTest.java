@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNullElse;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.time.Duration;
 import java.util.Set;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.Callable;
@@ -14,6 +15,7 @@ import java.util.concurrent.FutureTask;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -125,6 +127,26 @@ class LoopLenderTest implements LendingPolicy, Worker.FailureHandler {
                 .stream()
                 .allMatch(each -> each.join() == null);
     assertThat(inALentPass(() -> worker.ask(callback))).isTrue();
+  }
+
+  /**
+   * One that went on yielding would keep its carrier from the threads that a callback waits for.
+   */
+  @Test
+  void aBorrowerThatIsWaitingForItsTurnEndsWhenACallbackStarts() throws Exception {
+    AtomicReference<Thread> newest = new AtomicReference<>();
+    start(borrow -> newest.updateAndGet(_ -> Thread.ofVirtual().unstarted(borrow)));
+    Callable<Boolean> step =
+        () -> {
+          while (newest.get() == Thread.currentThread()) {
+            LockSupport.parkNanos(100_000);
+          }
+          FutureTask<Boolean> ended =
+              new FutureTask<>(() -> newest.get().join(Duration.ofSeconds(20)));
+          worker.callBack(ended);
+          return ended.get();
+        };
+    assertThat(inALentPass(step)).isTrue();
   }
 
   @Test
