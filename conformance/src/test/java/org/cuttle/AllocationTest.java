@@ -43,6 +43,17 @@ class AllocationTest extends Rig {
     checkNoGarbage(count, sent -> all.get((int) (sent % connections)).send(0, data));
   }
 
+  /** The workers then spin between messages, which is when they arm their sockets. */
+  @Test
+  void norDoEchoesThatTakeTurnsOverAFewConnections() throws Exception {
+    Messenger server = server((connection, message) -> connection.forward(message));
+    Messenger client = client((_, _) -> echoes.incrementAndGet());
+    List<Connection> all =
+        Stream.generate(() -> client.connect(server.address())).limit(4).toList();
+    byte[] data = new byte[64];
+    checkNoGarbage(5000, 1, sent -> all.get((int) (sent % all.size())).send(0, data));
+  }
+
   @Test
   void norDoesItOnTheJdksSockets() throws Exception {
     Messenger server =

@@ -40,7 +40,7 @@ public final class SpinThenSleep implements IdleStrategy {
    */
   private static final long YIELD_AFTER_NANOS = 20_000;
 
-  /** An empty pass takes about a microsecond. One that took this long lost its processor. */
+  /** An empty pass takes a microsecond or less. One that took this long lost its processor. */
   private static final long GAP_NANOS = 10_000;
 
   /** How much polling time is judged at once. */

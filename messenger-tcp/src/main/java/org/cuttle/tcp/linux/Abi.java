@@ -5,6 +5,8 @@ package org.cuttle.tcp.linux;
  * against the installed headers.
  */
 final class Abi {
+  private static final boolean X86 = "amd64".equals(System.getProperty("os.arch"));
+
   static final int AF_INET = 2;
   static final int AF_INET6 = 10;
   static final int SOCK_STREAM = 1;
@@ -12,6 +14,7 @@ final class Abi {
   static final int SOCK_NONBLOCK = 0x800;
   static final int SOCK_CLOEXEC = 0x80000;
   static final int MSG_NOSIGNAL = 0x4000;
+  static final int SHUT_RDWR = 2;
 
   static final int SOL_SOCKET = 1;
   static final int SO_REUSEADDR = 2;
@@ -42,6 +45,17 @@ final class Abi {
   static final int EFD_NONBLOCK = 0x800;
   static final int EFD_CLOEXEC = 0x80000;
 
+  static final int SYS_io_setup = X86 ? 206 : 0;
+  static final int SYS_io_destroy = X86 ? 207 : 1;
+  static final int SYS_io_submit = X86 ? 209 : 2;
+  static final int IOCB_CMD_POLL = 5;
+
+  static final int OFFSETOF_IOCB_AIO_DATA = 0;
+  static final int OFFSETOF_IOCB_AIO_LIO_OPCODE = 16;
+  static final int OFFSETOF_IOCB_AIO_FILDES = 20;
+  static final int OFFSETOF_IOCB_AIO_BUF = 24;
+  static final int OFFSETOF_IO_EVENT_DATA = 0;
+
   static final int EINTR = 4;
   static final int EAGAIN = 11;
   static final int ECONNABORTED = 103;
@@ -55,9 +69,11 @@ final class Abi {
   static final int SIZEOF_SOCKADDR_IN6 = 28;
   static final int SIZEOF_IP_MREQN = 12;
   static final int SIZEOF_IPV6_MREQ = 20;
+  static final int SIZEOF_IOCB = 64;
+  static final int SIZEOF_IO_EVENT = 32;
 
   /** Its events come first and its data last. Only x86-64 has no padding between them. */
-  static final int SIZEOF_EPOLL_EVENT = "amd64".equals(System.getProperty("os.arch")) ? 12 : 16;
+  static final int SIZEOF_EPOLL_EVENT = X86 ? 12 : 16;
 
   private Abi() {}
 }

@@ -31,6 +31,7 @@ enum Libc {
   SENDTO,
   RECVMSG,
   SENDMSG,
+  SHUTDOWN,
   CLOSE,
   EPOLL_CREATE1,
   EPOLL_CTL,
@@ -38,7 +39,10 @@ enum Libc {
   PPOLL,
   EVENTFD,
   EVENTFD_READ,
-  EVENTFD_WRITE;
+  EVENTFD_WRITE,
+
+  /** For those that the library has no function for. Its first argument is the call's number. */
+  SYSCALL;
 
   /**
    * It is not final, so that the compiler does not inline it. A call slices its errno segment, and

@@ -19,8 +19,8 @@ import org.cuttle.transport.Waiter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An epoll instance. To sleep it calls {@code ppoll}, on that, on an eventfd for wake-ups, and on
- * other transports' descriptors.
+ * An epoll instance, with {@link AioPolls} in front of it. To sleep it calls {@code ppoll}, on
+ * epoll, on an eventfd for wake-ups, and on other transports' descriptors.
  */
 public final class LinuxPoller extends Poller {
   private static final int MAX_EVENTS = 256;
@@ -34,6 +34,7 @@ public final class LinuxPoller extends Poller {
 
   final Scratch scratch = new Scratch();
   private final MemorySegment errno = scratch.errno;
+  final AioPolls polls = new AioPolls(errno, this::onArming);
   private final Struct events = Struct.allocate(MAX_EVENTS * Abi.SIZEOF_EPOLL_EVENT);
   private final Struct pollfds = Struct.allocate(MAX_POLLED * Abi.SIZEOF_POLLFD);
   private final Struct timespec = Struct.allocate(2 * Long.BYTES);
@@ -54,6 +55,10 @@ public final class LinuxPoller extends Poller {
 
   static void closeDescriptor(int descriptor) {
     Libc.CLOSE.call(IGNORED_ERRNO, descriptor, 0, 0);
+  }
+
+  static void shutDown(int descriptor) {
+    Libc.SHUTDOWN.call(IGNORED_ERRNO, descriptor, Abi.SHUT_RDWR, 0);
   }
 
   /** As in the JDK, a wildcard address takes both IP versions if the host has both. */
@@ -126,20 +131,17 @@ public final class LinuxPoller extends Poller {
 
   @Override
   public void select() {
-    int count =
-        checkWait(Libc.EPOLL_WAIT.call(errno, epoll, events.address(), MAX_EVENTS, 0, 0, 0));
-    for (int at = 0; at < count * Abi.SIZEOF_EPOLL_EVENT; at += Abi.SIZEOF_EPOLL_EVENT) {
-      int bits = events.bytes().getInt(at);
-      LinuxSocket socket = byDescriptor[(int) events.bytes().getLong(at + EVENT_DATA)];
-      // A failure is reported as readiness, so that the socket's next call meets it.
-      int ready =
-          (bits & (Abi.EPOLLERR | Abi.EPOLLHUP)) != 0
-              ? PolledSocket.READ | PolledSocket.WRITE
-              : ((bits & Abi.EPOLLIN) == 0 ? 0 : PolledSocket.READ)
-                  | ((bits & Abi.EPOLLOUT) == 0 ? 0 : PolledSocket.WRITE);
+    boolean asksEpoll = !polls.coverAll();
+    for (int descriptor; (descriptor = polls.takeCompleted()) != AioContext.NONE; ) {
+      LinuxSocket socket = byDescriptor[descriptor];
       if (socket != null) {
-        onReady(socket, ready & socket.interest());
+        polls.onDisarmed(descriptor);
+        // While epoll is being asked, it may have reported these bytes already.
+        onReady(socket, asksEpoll ? 0 : PolledSocket.READ);
       }
+    }
+    if (asksEpoll) {
+      askEpoll();
     }
   }
 
@@ -150,6 +152,7 @@ public final class LinuxPoller extends Poller {
 
   @Override
   public void await(long timeoutNanos) {
+    polls.onSleep();
     setPollfd(0, eventfd);
     setPollfd(1, epoll);
     int count = 2;
@@ -182,12 +185,15 @@ public final class LinuxPoller extends Poller {
   }
 
   @Override
-  public synchronized void close() {
-    if (!closed) {
-      closed = true;
-      closeDescriptor(eventfd);
-      closeDescriptor(epoll);
+  public void close() {
+    synchronized (this) {
+      if (!closed) {
+        closed = true;
+        closeDescriptor(eventfd);
+        closeDescriptor(epoll);
+      }
     }
+    polls.close(); // It is slow, so wakers do not wait for it.
   }
 
   /**
@@ -199,6 +205,7 @@ public final class LinuxPoller extends Poller {
       byDescriptor = Arrays.copyOf(byDescriptor, 2 * descriptor);
     }
     byDescriptor[descriptor] = to == 0 ? null : socket;
+    polls.onChanged(descriptor, from, to);
     int bits =
         ((to & PolledSocket.READ) == 0 ? 0 : Abi.EPOLLIN)
             | ((to & PolledSocket.WRITE) == 0 ? 0 : Abi.EPOLLOUT);
@@ -207,6 +214,33 @@ public final class LinuxPoller extends Poller {
     if (!closed) {
       Libc.check(Libc.EPOLL_CTL.call(errno, epoll, operation, descriptor, events.address(), 0, 0));
     }
+  }
+
+  private void askEpoll() {
+    int count =
+        checkWait(Libc.EPOLL_WAIT.call(errno, epoll, events.address(), MAX_EVENTS, 0, 0, 0));
+    for (int at = 0; at < count * Abi.SIZEOF_EPOLL_EVENT; at += Abi.SIZEOF_EPOLL_EVENT) {
+      int bits = events.bytes().getInt(at);
+      LinuxSocket socket = byDescriptor[(int) events.bytes().getLong(at + EVENT_DATA)];
+      // A failure is reported as readiness, so that the socket's next call meets it.
+      int ready =
+          (bits & (Abi.EPOLLERR | Abi.EPOLLHUP)) != 0
+              ? PolledSocket.READ | PolledSocket.WRITE
+              : ((bits & Abi.EPOLLIN) == 0 ? 0 : PolledSocket.READ)
+                  | ((bits & Abi.EPOLLOUT) == 0 ? 0 : PolledSocket.WRITE);
+      if (socket != null) {
+        onReady(socket, ready & socket.interest());
+      }
+    }
+    if (count > 0) {
+      polls.onReady();
+    } else {
+      polls.onNothingReady();
+    }
+  }
+
+  private void onArming(int descriptor) {
+    requireNonNull(byDescriptor[descriptor]).onArming();
   }
 
   private PolledSocket listenOn(InetSocketAddress address, int backlog) throws IOException {

@@ -31,6 +31,7 @@ final class LinuxSocket extends PolledSocket {
   private @Nullable InetSocketAddress remote;
   private int interest;
   private boolean open = true;
+  private boolean wasArmed;
 
   private LinuxSocket(LinuxPoller poller, int descriptor, boolean v6) {
     this.poller = poller;
@@ -98,7 +99,8 @@ final class LinuxSocket extends PolledSocket {
 
   /**
    * It leaves the epoll set first. A close alone does not, while a child process that is being
-   * started has the descriptor.
+   * started has the descriptor. An AIO poll would keep it open too, until a shutdown completes
+   * that.
    */
   @Override
   public void close() {
@@ -107,6 +109,9 @@ final class LinuxSocket extends PolledSocket {
         unwatch();
       } finally {
         open = false;
+        if (wasArmed) {
+          LinuxPoller.shutDown(descriptor);
+        }
         LinuxPoller.closeDescriptor(descriptor);
       }
     }
@@ -226,6 +231,10 @@ final class LinuxSocket extends PolledSocket {
 
   int interest() {
     return interest;
+  }
+
+  void onArming() {
+    wasArmed = true;
   }
 
   void bind(InetSocketAddress address) throws BindException {

@@ -22,6 +22,9 @@ class AbiTest {
     for (String header :
         List.of(
             "errno",
+            "stddef",
+            "linux/aio_abi",
+            "sys/syscall",
             "poll",
             "sys/epoll",
             "sys/eventfd",
@@ -32,13 +35,11 @@ class AbiTest {
     }
     assertThat(Abi.class.getDeclaredFields()).hasSizeGreaterThan(40);
     for (Field field : Abi.class.getDeclaredFields()) {
-      String name = field.getName();
-      String value =
-          name.startsWith("SIZEOF_")
-              ? "sizeof(struct " + name.substring(7).toLowerCase(Locale.ROOT) + ")"
-              : name;
-      source.append(
-          "_Static_assert(%s == %d, \"%s\");\n".formatted(value, field.getInt(null), name));
+      if (field.getType() == int.class) {
+        String name = field.getName();
+        source.append(
+            "_Static_assert(%s == %d, \"%s\");\n".formatted(inC(name), field.getInt(null), name));
+      }
     }
     Path file = Files.writeString(directory.resolve("abi.c"), source);
     Process gcc =
@@ -47,5 +48,14 @@ class AbiTest {
             .start();
     String complaints = new String(gcc.getInputStream().readAllBytes(), UTF_8);
     assertThat(gcc.waitFor()).as(complaints).isZero();
+  }
+
+  private static String inC(String name) {
+    String lower = name.toLowerCase(Locale.ROOT);
+    return name.startsWith("SIZEOF_")
+        ? lower.replaceFirst("sizeof_(.*)", "sizeof(struct $1)")
+        : name.startsWith("OFFSETOF_")
+            ? lower.replaceFirst("offsetof_(iocb|io_event)_(.*)", "offsetof(struct $1, $2)")
+            : name;
   }
 }
