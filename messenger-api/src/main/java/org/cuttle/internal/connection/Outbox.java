@@ -267,7 +267,9 @@ public final class Outbox implements Handoff.Taker {
       } else if (endsCall(message)) {
         served.onAnswered(message.requestId);
       }
-      expiry.fireBy(message.deadlineNanos);
+      if (message.deadlineNanos != MessageDescriptor.NO_DEADLINE) {
+        expiry.fireBy(message.deadlineNanos);
+      }
       if (link != null) {
         link.requestFlush();
       }

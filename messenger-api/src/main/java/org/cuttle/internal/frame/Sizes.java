@@ -6,7 +6,10 @@ public record Sizes(int frontBytes, int dataBytes) {
     return front <= frontBytes && data <= dataBytes;
   }
 
+  /** Returns the lower of each. That is mostly this very object, which connections then share. */
   public Sizes within(Sizes other) {
-    return new Sizes(Math.min(frontBytes, other.frontBytes), Math.min(dataBytes, other.dataBytes));
+    return other.allow(frontBytes, dataBytes)
+        ? this
+        : new Sizes(Math.min(frontBytes, other.frontBytes), Math.min(dataBytes, other.dataBytes));
   }
 }

@@ -109,14 +109,22 @@ public final class GatherList {
     }
   }
 
-  /** Adds the header of a fragment or of a bundle. */
-  void addHeader(int kind, int flags, int length, int checksum) {
-    Header header = workspace.header.reset(kind, flags, 0);
-    header.dataLength = length;
-    header.dataChecksum = checksum;
-    header.write(writer, used, workspace.checksum);
-    // A bundle that will be copied in behind its header makes one piece with it.
-    addScratch(Header.BYTES, kind == Header.BUNDLE && !copies(Header.BYTES, length));
+  /** Adds a bundle of the encoded messages in a range of a block. */
+  void addBundle(int stream, Block block, int offset, int length, boolean hasData) {
+    ByteBuffer view = workspace.view(block);
+    writeHeader(Header.BUNDLE, stream, length, workspace.checksum.of(view, offset, length));
+    if (copies(Header.BYTES, length)) {
+      writer.put(used + Header.BYTES, view, offset, length);
+      addScratch(Header.BYTES + length, false);
+    } else {
+      addScratch(Header.BYTES, true);
+      addFrames(block, offset, length, false, hasData);
+    }
+  }
+
+  void addFragmentHeader(int flags, int length, int checksum) {
+    writeHeader(Header.FRAGMENT, flags, length, checksum);
+    addScratch(Header.BYTES, false);
   }
 
   void clear() {
@@ -126,6 +134,13 @@ public final class GatherList {
 
   private boolean copies(int after, int length) {
     return length <= MAX_COPIED_BYTES && used + after < SCRATCH_BYTES / 4;
+  }
+
+  private void writeHeader(int kind, int flags, int length, int checksum) {
+    Header header = workspace.header.reset(kind, flags, 0);
+    header.dataLength = length;
+    header.dataChecksum = checksum;
+    header.write(writer, used, workspace.checksum);
   }
 
   private void sealControl(int kind, int stream, int type, int bodyBytes) {

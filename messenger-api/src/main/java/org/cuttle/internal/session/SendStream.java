@@ -429,10 +429,10 @@ final class SendStream {
       return true; // The next step drops it.
     }
     if (entry.run) {
-      int checksum = workspace.checksum.of(workspace.view(entry.frames()), from, bytes);
-      gather.addHeader(Header.BUNDLE, id, bytes, checksum);
+      gather.addBundle(id, entry.frames(), from, bytes, entry.hasDataInFrames());
+    } else {
+      gather.addFrames(entry.frames(), from, bytes, lent != null, entry.hasDataInFrames());
     }
-    gather.addFrames(entry.frames(), from, bytes, lent != null, entry.hasDataInFrames());
     if (lent != null) {
       gather.addData(lent, entry.dataOffset, lentBytes, null);
     }
@@ -473,11 +473,8 @@ final class SendStream {
     }
     boolean asks = committed + bytes - lastAskedAt >= maxInFlightBytes / 3;
     lastAskedAt = asks ? committed + bytes : lastAskedAt;
-    gather.addHeader(
-        Header.FRAGMENT,
-        id | (asks ? Header.ACK_NOW : 0),
-        bytes,
-        bytes == left ? entry.checksum : 0);
+    gather.addFragmentHeader(
+        id | (asks ? Header.ACK_NOW : 0), bytes, bytes == left ? entry.checksum : 0);
     entry.streamLoans = loans;
     gather.addData(data, entry.dataOffset + from, bytes, bulk ? entry : null);
     advance(bytes);

@@ -85,6 +85,7 @@ public final class Session implements FrameSink, FragmentSink {
   private int mayHaveData;
   private int awaitingWrite;
   private int mayOweAck;
+  private int hasBacklog;
 
   static {
     assert SHARED_QUANTA.length == URGENT + 1 && STREAMS == 2 * SHARED_QUANTA.length;
@@ -536,6 +537,7 @@ public final class Session implements FrameSink, FragmentSink {
     if (backlog == null) {
       backlog = newBacklog(id);
       backlogs[id] = backlog;
+      hasBacklog |= 1 << id;
     }
     return backlog.reserve(fragment, length);
   }
@@ -552,7 +554,7 @@ public final class Session implements FrameSink, FragmentSink {
 
   /** Returns null unless the stream's frames must wait behind a one-sided transfer. */
   private @Nullable Backlog backlogOf(int id) {
-    Backlog backlog = backlogs[id];
+    Backlog backlog = (hasBacklog & 1 << id) == 0 ? null : backlogs[id];
     return backlog == null || backlog.isEmpty() ? null : backlog;
   }
 

@@ -29,6 +29,7 @@ public final class Counters {
   private long messagesReceived;
   private long bytesReceived;
   private long bytesCopied;
+  private long doorbells;
 
   private final long[] counts = new long[COUNTERS];
   private final Set<Counters> parts = new HashSet<>(0);
@@ -49,7 +50,11 @@ public final class Counters {
 
   /** It is a plain store, since an opaque one would act as a compiler barrier on the hot path. */
   public void add(Counter counter, long amount) {
-    counts[counter.ordinal()] += amount;
+    if (counter == Counter.DOORBELLS) {
+      doorbells += amount;
+    } else {
+      counts[counter.ordinal()] += amount;
+    }
   }
 
   /** For a count that any thread may add to, and that none adds to with {@link #add}. */
@@ -88,6 +93,7 @@ public final class Counters {
           case MESSAGES_RECEIVED -> messagesReceived;
           case BYTES_RECEIVED -> bytesReceived;
           case BYTES_COPIED -> bytesCopied;
+          case DOORBELLS -> doorbells;
           default -> 0;
         };
   }
