@@ -10,13 +10,16 @@ import java.util.List;
 final class Timers {
   private final List<Timer> heap = new ArrayList<>();
 
+  /** That of the heap's root. Every pass asks for it. */
+  private long nextDeadlineNanos = Timer.NEVER;
+
   long nextDeadlineNanos() {
-    return heap.isEmpty() ? Timer.NEVER : heap.get(0).deadlineNanos;
+    return nextDeadlineNanos;
   }
 
   int expire(long nowNanos, int budget) {
     int fired = 0;
-    for (; fired < budget && nextDeadlineNanos() <= nowNanos; fired++) {
+    for (; fired < budget && nextDeadlineNanos <= nowNanos; fired++) {
       Timer timer = heap.get(0);
       remove(timer);
       timer.action.run();
@@ -34,6 +37,8 @@ final class Timers {
     Timer last = heap.removeLast();
     if (last != timer) {
       settle(last, timer.slot);
+    } else if (heap.isEmpty()) {
+      nextDeadlineNanos = Timer.NEVER;
     }
     timer.slot = -1;
     timer.deadlineNanos = Timer.NEVER;
@@ -63,5 +68,8 @@ final class Timers {
   private void place(Timer timer, int slot) {
     heap.set(slot, timer);
     timer.slot = slot;
+    if (slot == 0) {
+      nextDeadlineNanos = timer.deadlineNanos;
+    }
   }
 }

@@ -179,13 +179,12 @@ final class LinuxSocket extends PolledSocket {
       // This throws if the application has freed memory that it lent, which the kernel would not
       // notice.
       var _ = pieces.buffer(i).clear().get(pieces.offset(i));
-      scratch.setIovec(i, pieces.address(i), pieces.length(i));
       bytes += pieces.length(i);
     }
     int result =
         count == 1
             ? call(Libc.SENDTO, pieces.address(0), bytes, Abi.MSG_NOSIGNAL)
-            : call(Libc.SENDMSG, scratch.msghdr(count), Abi.MSG_NOSIGNAL, 0);
+            : call(Libc.SENDMSG, scratch.msghdrOf(pieces), Abi.MSG_NOSIGNAL, 0);
     int taken = mustWait(result) ? 0 : Libc.check(result);
     pieces.consume(taken);
     return taken == bytes;

@@ -44,6 +44,13 @@ final class Scratch {
         .putLong(index * Abi.SIZEOF_IOVEC + Long.BYTES, length);
   }
 
+  long msghdrOf(Pieces pieces) {
+    for (int i = 0; i < pieces.count(); i++) {
+      setIovec(i, pieces.address(i), pieces.length(i));
+    }
+    return msghdr(pieces.count());
+  }
+
   /** Returns the address of a {@code msghdr} with the first so many iovecs. */
   long msghdr(int count) {
     msghdr.bytes().putLong(MSGHDR_IOV, iovecs.address()).putLong(MSGHDR_IOVLEN, count);
