@@ -85,7 +85,7 @@ public final class Session implements FrameSink, FragmentSink {
   private int mayHaveData;
   private int awaitingWrite;
   private int mayOweAck;
-  private int hasBacklog;
+  private int mayHaveBacklog;
 
   static {
     assert SHARED_QUANTA.length == URGENT + 1 && STREAMS == 2 * SHARED_QUANTA.length;
@@ -537,7 +537,7 @@ public final class Session implements FrameSink, FragmentSink {
     if (backlog == null) {
       backlog = newBacklog(id);
       backlogs[id] = backlog;
-      hasBacklog |= 1 << id;
+      mayHaveBacklog |= 1 << id;
     }
     return backlog.reserve(fragment, length);
   }
@@ -554,7 +554,7 @@ public final class Session implements FrameSink, FragmentSink {
 
   /** Returns null unless the stream's frames must wait behind a one-sided transfer. */
   private @Nullable Backlog backlogOf(int id) {
-    Backlog backlog = (hasBacklog & 1 << id) == 0 ? null : backlogs[id];
+    Backlog backlog = (mayHaveBacklog & 1 << id) == 0 ? null : backlogs[id];
     return backlog == null || backlog.isEmpty() ? null : backlog;
   }
 

@@ -199,7 +199,8 @@ final class LoopLender {
   private boolean takeTurn() {
     if (!state.compareAndSet(State.OFFERED, State.BORROWED)) {
       // During a callback nobody replaces this thread, so it would keep its carrier from the other
-      // queues. The callback may be waiting for a thread in one of them.
+      // queues. The callback may be waiting for a thread in one of them. A loan that outlives the
+      // callback gets a new borrower at the owner's next tick.
       return state.get() != State.CALLING_BACK;
     }
     worker.setThread(Thread.currentThread());

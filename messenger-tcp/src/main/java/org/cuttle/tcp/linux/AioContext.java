@@ -1,11 +1,15 @@
 package org.cuttle.tcp.linux;
 
 import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
+import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.lang.invoke.VarHandle;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -35,7 +39,7 @@ final class AioContext {
   /**
    * One control block, and behind it a pointer to that. The kernel copies it at each submission.
    */
-  private final Struct iocb = Struct.allocate(Abi.SIZEOF_IOCB + Long.BYTES);
+  private final Struct iocb;
 
   private int head;
   private int outstanding;
@@ -46,8 +50,9 @@ final class AioContext {
    */
   private long dataAtHead;
 
-  private AioContext(MemorySegment errno, long id, int capacity) {
+  private AioContext(MemorySegment errno, long id, int capacity, Struct iocb) {
     this.errno = errno;
+    this.iocb = iocb;
     this.id = id;
     this.capacity = capacity;
     this.slots = map(id, RING_EVENTS).get(JAVA_INT, RING_SLOTS);
@@ -61,10 +66,15 @@ final class AioContext {
         .putLong(Abi.SIZEOF_IOCB, iocb.address());
   }
 
-  /** Returns null if the kernel refuses, as it does once {@code fs.aio-max-nr} is used up. */
+  /**
+   * Returns null if it is not safe to ask, or if the kernel refuses, as it does once {@code
+   * fs.aio-max-nr} is used up.
+   */
   static @Nullable AioContext tryOpen(MemorySegment errno, int capacity) {
+    Struct iocb = Struct.allocate(Abi.SIZEOF_IOCB + Long.BYTES);
     Struct result = Struct.allocate(Long.BYTES);
-    if (Libc.SYSCALL.call(errno, Abi.SYS_io_setup, capacity, result.address()) < 0) {
+    if (mayBeFiltered()
+        || Libc.SYSCALL.call(errno, Abi.SYS_io_setup, capacity, result.address()) < 0) {
       return null;
     }
     long id = result.bytes().getLong(0); // It is also the ring's address.
@@ -74,7 +84,20 @@ final class AioContext {
       Libc.SYSCALL.call(errno, Abi.SYS_io_destroy, id, 0);
       return null;
     }
-    return new AioContext(errno, id, capacity);
+    return new AioContext(errno, id, capacity, iocb);
+  }
+
+  /**
+   * A seccomp filter may answer a call by killing the process, as systemd's do by default, and
+   * there is no way to ask it first.
+   */
+  private static boolean mayBeFiltered() {
+    try {
+      return !Files.readAllLines(Path.of("/proc/thread-self/status"), ISO_8859_1)
+          .contains("Seccomp:\t0");
+    } catch (IOException unknown) {
+      return true;
+    }
   }
 
   boolean hasRoom() {

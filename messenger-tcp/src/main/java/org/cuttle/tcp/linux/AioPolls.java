@@ -29,7 +29,8 @@ final class AioPolls {
 
   /**
    * The kernel leaves a few completions to a thread of its own, which may have to wait for a
-   * processor. So epoll is still asked after this many looks at the ring, or about 25 µs.
+   * processor. So epoll is still asked after this many looks at the ring. For a worker that selects
+   * in every pass, that is about 25 µs.
    */
   private static final int MAX_LOOKS = 256;
 
@@ -58,7 +59,10 @@ final class AioPolls {
     return looksLeft > 0;
   }
 
-  /** Returns the next descriptor whose poll has completed, or {@link AioContext#NONE}. */
+  /**
+   * Returns the next descriptor whose poll has completed, or {@link AioContext#NONE}, which uses up
+   * a look.
+   */
   int takeCompleted() {
     int descriptor = context == null ? AioContext.NONE : context.takeCompleted();
     looksLeft = descriptor == AioContext.NONE ? Math.max(0, looksLeft - 1) : 0;
@@ -78,8 +82,7 @@ final class AioPolls {
     looksLeft = 0;
   }
 
-  /** Epoll has found a socket ready. */
-  void onReady() {
+  void onEpollReady() {
     if (context == null && mayArm() && ++spins == OPEN_AFTER_SPINS) {
       context = AioContext.tryOpen(errno, MAX_SOCKETS);
       disabled = context == null;
@@ -87,10 +90,11 @@ final class AioPolls {
     emptySelects = 0;
   }
 
-  /** Epoll has found nothing. This arms one socket at most, so that epoll is soon asked again. */
-  void onNothingReady() {
+  /** This arms one socket at most, so that epoll is soon asked again. */
+  void onEpollEmpty() {
     emptySelects = Math.min(emptySelects + 1, SPINNING_AFTER_SELECTS);
     if (context != null && unarmed.isEmpty()) {
+      assert writers == 0 : "a socket that waits to write is never armed";
       looksLeft = MAX_LOOKS;
       emptySelects = 0;
     } else if (context != null && mayArm() && context.hasRoom()) {

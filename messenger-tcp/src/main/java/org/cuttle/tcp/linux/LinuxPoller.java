@@ -137,7 +137,9 @@ public final class LinuxPoller extends Poller {
       if (socket != null) {
         polls.onDisarmed(descriptor);
         // While epoll is being asked, it may have reported these bytes already.
-        onReady(socket, asksEpoll ? 0 : PolledSocket.READ);
+        if (!asksEpoll) {
+          onReady(socket, PolledSocket.READ);
+        }
       }
     }
     if (asksEpoll) {
@@ -204,8 +206,6 @@ public final class LinuxPoller extends Poller {
     if (descriptor >= byDescriptor.length) {
       byDescriptor = Arrays.copyOf(byDescriptor, 2 * descriptor);
     }
-    byDescriptor[descriptor] = to == 0 ? null : socket;
-    polls.onChanged(descriptor, from, to);
     int bits =
         ((to & PolledSocket.READ) == 0 ? 0 : Abi.EPOLLIN)
             | ((to & PolledSocket.WRITE) == 0 ? 0 : Abi.EPOLLOUT);
@@ -214,6 +214,8 @@ public final class LinuxPoller extends Poller {
     if (!closed) {
       Libc.check(Libc.EPOLL_CTL.call(errno, epoll, operation, descriptor, events.address(), 0, 0));
     }
+    byDescriptor[descriptor] = to == 0 ? null : socket;
+    polls.onChanged(descriptor, from, to);
   }
 
   private void askEpoll() {
@@ -233,9 +235,9 @@ public final class LinuxPoller extends Poller {
       }
     }
     if (count > 0) {
-      polls.onReady();
+      polls.onEpollReady();
     } else {
-      polls.onNothingReady();
+      polls.onEpollEmpty();
     }
   }
 

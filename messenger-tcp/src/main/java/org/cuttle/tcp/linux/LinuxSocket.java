@@ -100,7 +100,8 @@ final class LinuxSocket extends PolledSocket {
   /**
    * It leaves the epoll set first. A close alone does not, while a child process that is being
    * started has the descriptor. An AIO poll would keep it open too, until a shutdown completes
-   * that.
+   * that. The peer then reads the stream's end, even where unread bytes would have earned it a
+   * reset.
    */
   @Override
   public void close() {

@@ -1,11 +1,15 @@
 package org.cuttle.tcp.linux;
 
+import static java.lang.foreign.ValueLayout.JAVA_INT;
+import static java.lang.foreign.ValueLayout.JAVA_LONG;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.net.BindException;
 import java.net.DatagramSocket;
 import java.net.InetAddress;
@@ -28,6 +32,8 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** A poller that has spun for long enough to arm its sockets. Their peers are the JDK's. */
 @Timeout(60)
@@ -37,6 +43,8 @@ class AioPollsTest {
   /** More selects than it takes to arm the most sockets that can be. */
   private static final int ENOUGH_SELECTS = 4 * AioPolls.MAX_SOCKETS;
 
+  private static final int UNUSED_DESCRIPTOR = 50_000;
+
   private final ByteBuffer buffer = ByteBuffer.allocateDirect(1024);
   private final List<Pair> pairs = new ArrayList<>();
   private LinuxPoller poller;
@@ -44,7 +52,10 @@ class AioPollsTest {
   private boolean skippedEpoll;
 
   @BeforeAll
-  static void needsAio() {
+  static void needsAio() throws IOException {
+    assumeTrue(
+        Files.readString(Path.of("/proc/self/status")).contains("Seccomp:\t0"),
+        "AIO is not used under a seccomp filter");
     AioContext context = AioContext.tryOpen(Libc.newErrno(), 1);
     assumeTrue(System.getenv("CI") != null || context != null, "the kernel refuses AIO");
     context.close();
@@ -201,6 +212,29 @@ class AioPollsTest {
     assertThat(AioContext.tryOpen(Libc.newErrno(), Integer.MAX_VALUE)).isNull();
   }
 
+  /** The filter allows everything, and ends with the thread that has it. */
+  @Test
+  void noContextIsAskedForUnderASeccompFilter() throws Exception {
+    FutureTask<AioContext> filtered =
+        new FutureTask<>(
+            () -> {
+              installFilter();
+              return AioContext.tryOpen(Libc.newErrno(), 1);
+            });
+    Thread.ofPlatform().start(filtered);
+    assertThat(filtered.get()).isNull();
+  }
+
+  /** Epoll refuses a socket when it is short of memory or of watches, and here for its number. */
+  @ParameterizedTest
+  @ValueSource(ints = {PolledSocket.READ, PolledSocket.WRITE})
+  void aSocketThatEpollRefusesLeavesNoTrace(int interest) {
+    LinuxSocket socket = (LinuxSocket) pairs.getFirst().near;
+    assertThatThrownBy(() -> poller.change(socket, UNUSED_DESCRIPTOR, 0, interest))
+        .isInstanceOf(SocketException.class);
+    assertThat(armsAll(ENOUGH_SELECTS)).isTrue();
+  }
+
   private boolean armsAll(int selects) {
     for (int i = 0; i < selects && !poller.polls.coverAll(); i++) {
       pass();
@@ -220,6 +254,22 @@ class AioPollsTest {
     poller.select();
     while (poller.readyCount() > 0) {
       poller.serveNext();
+    }
+  }
+
+  private static void installFilter() {
+    int prctl = "amd64".equals(System.getProperty("os.arch")) ? 157 : 167;
+    int setNoNewPrivileges = 38;
+    int setSeccomp = 22;
+    int filterMode = 2;
+    try (Arena arena = Arena.ofConfined()) {
+      // One instruction: BPF_RET, with SECCOMP_RET_ALLOW.
+      MemorySegment allow = arena.allocateFrom(JAVA_INT, 6, 0x7fff0000);
+      MemorySegment program = arena.allocateFrom(JAVA_LONG, 1, allow.address());
+      MemorySegment errno = Libc.newErrno();
+      assertThat(Libc.SYSCALL.call(errno, prctl, setNoNewPrivileges, 1)).isZero();
+      assertThat(Libc.SYSCALL.call(errno, prctl, setSeccomp, filterMode, program.address(), 0, 0))
+          .isZero();
     }
   }
 
