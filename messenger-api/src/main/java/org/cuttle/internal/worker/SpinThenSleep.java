@@ -14,7 +14,6 @@ import org.agrona.concurrent.IdleStrategy;
  * for a while. And where there are as many workers as processors, it does not poll just after it
  * has woken the application's threads, since they have no processor of their own.
  */
-@SuppressWarnings("ThreadPriorityCheck") // Its yields only help speed. Nothing depends on them.
 public final class SpinThenSleep implements IdleStrategy {
   /** The worker that waits. */
   public interface Loop {
@@ -26,6 +25,11 @@ public final class SpinThenSleep implements IdleStrategy {
 
     /** Sleeps until there is work or a timer is due, unless there is some already. */
     void trySleep();
+
+    @SuppressWarnings("ThreadPriorityCheck") // It only helps speed. Nothing depends on it.
+    default void yieldProcessor() {
+      Thread.yield();
+    }
   }
 
   /**
@@ -38,7 +42,15 @@ public final class SpinThenSleep implements IdleStrategy {
    * A polling worker yields after this long. The kernel tends to wake a thread on its waker's
    * processor, and polling there would delay it.
    */
-  private static final long YIELD_AFTER_NANOS = 20_000;
+  static final long YIELD_AFTER_NANOS = 20_000;
+
+  /**
+   * A yield that takes between these two let another thread run, and that soon gave way again, as
+   * one that answers this worker does. While that goes on, the worker yields at once.
+   */
+  private static final long MIN_TURN_NANOS = 3_000;
+
+  private static final long MAX_TURN_NANOS = 100_000;
 
   /** An empty pass takes a microsecond or less. One that took this long lost its processor. */
   private static final long GAP_NANOS = 10_000;
@@ -61,6 +73,8 @@ public final class SpinThenSleep implements IdleStrategy {
   /** When the last pass began, if that was empty and the worker did not sleep after it. */
   private long polledAtNanos = NEVER;
 
+  private boolean yielded;
+  private boolean takesTurns;
   private long sampledNanos;
   private long lostNanos;
   private long pauseNanos;
@@ -88,7 +102,11 @@ public final class SpinThenSleep implements IdleStrategy {
   public void idle(int work) {
     long now = loop.nowNanos();
     if (adapts && polledAtNanos != NEVER) {
-      sample(now - polledAtNanos, now);
+      long passNanos = now - polledAtNanos;
+      if (yielded) {
+        takesTurns = passNanos > MIN_TURN_NANOS && passNanos < MAX_TURN_NANOS;
+      }
+      sample(passNanos, now);
     }
     polledAtNanos = NEVER;
     if (work > 0) {
@@ -101,8 +119,9 @@ public final class SpinThenSleep implements IdleStrategy {
       return;
     }
     polledAtNanos = now;
-    if (now - idleSinceNanos >= YIELD_AFTER_NANOS) {
-      Thread.yield();
+    yielded = takesTurns || now - idleSinceNanos >= YIELD_AFTER_NANOS;
+    if (yielded) {
+      loop.yieldProcessor();
     }
   }
 

@@ -11,6 +11,7 @@ class SpinThenSleepTest implements SpinThenSleep.Loop {
   private long nowNanos = 1_000_000_000;
   private long handOverNanos = Long.MIN_VALUE;
   private boolean slept;
+  private boolean yielded;
 
   @Test
   void itPollsForItsSpinAfterWorkAndThenSleeps() {
@@ -48,6 +49,29 @@ class SpinThenSleepTest implements SpinThenSleep.Loop {
     }
   }
 
+  @Test
+  void itYieldsAtOnceOnlyWhileAnotherThreadTakesShortTurnsOnItsProcessor() {
+    SpinThenSleep idle = new SpinThenSleep(this, SPIN_NANOS, 4, () -> 1);
+    assertThat(timeToYield(idle, 8000)).isEqualTo(SpinThenSleep.YIELD_AFTER_NANOS);
+    assertThat(timeToYield(idle, 8000)).isZero();
+    assertThat(timeToYield(idle, 500)).isZero();
+    assertThat(timeToYield(idle, 1_000_000)).isEqualTo(SpinThenSleep.YIELD_AFTER_NANOS);
+    assertThat(timeToYield(idle, 500)).isEqualTo(SpinThenSleep.YIELD_AFTER_NANOS);
+  }
+
+  /** Returns how long it polls before it yields. The yield takes so long, and work follows it. */
+  private long timeToYield(SpinThenSleep idle, long yieldNanos) {
+    long start = nowNanos;
+    yielded = false;
+    for (idle.idle(0); !yielded; idle.idle(0)) {
+      nowNanos += 1000;
+    }
+    long polled = nowNanos - start;
+    nowNanos += yieldNanos;
+    idle.idle(1);
+    return polled;
+  }
+
   /** Does some work, and returns how long it then polls, with empty passes of that length. */
   private long pollTime(SpinThenSleep idle, long passNanos) {
     idle.idle(1);
@@ -73,5 +97,10 @@ class SpinThenSleepTest implements SpinThenSleep.Loop {
   @Override
   public void trySleep() {
     slept = true;
+  }
+
+  @Override
+  public void yieldProcessor() {
+    yielded = true;
   }
 }
