@@ -11,8 +11,11 @@ public final class AdaptiveLending implements LendingPolicy {
   /** One thread at a time is woken as cheaply without a loan. */
   private static final int MIN_HAND_OVERS = 2;
 
-  /** A loan ends after this many empty passes in a row, which take about 100 µs. */
-  static final int EMPTY_PASSES = 64;
+  /**
+   * A loan ends after this many empty passes in a row, which take about as long as the default
+   * spin. They must outlast the peer's turn at a batch, or each batch would need a new loan.
+   */
+  static final int EMPTY_PASSES = 320;
 
   /** The same on the only processor, where polling keeps the peer's process from answering. */
   static final int EMPTY_PASSES_ON_ONE_PROCESSOR = 4;
