@@ -10,6 +10,8 @@ import java.time.Duration;
 import java.util.List;
 import java.util.function.LongSupplier;
 import java.util.stream.LongStream;
+import javax.management.JMException;
+import javax.management.ObjectName;
 import org.HdrHistogram.Histogram;
 import org.cuttle.Address;
 
@@ -19,7 +21,7 @@ import org.cuttle.Address;
  */
 public final class EchoProcess {
   private static final long SETTLE_MILLIS = 100;
-  private static final int MAX_SETTLES = 8;
+  private static final int MAX_SETTLES = 20;
   private static final String LOOPBACK = "127.0.0.1";
 
   private EchoProcess() {}
@@ -62,15 +64,27 @@ public final class EchoProcess {
   }
 
   /** Setting up gives the compiler work, and while it does that it has one of the cores. */
-  private static void settle() throws InterruptedException {
+  private static void settle() throws InterruptedException, JMException {
     CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
     for (int i = 0; i < MAX_SETTLES; i++) {
       long busyMillis = -compiler.getTotalCompilationTime();
       Thread.sleep(SETTLE_MILLIS);
-      if (busyMillis + compiler.getTotalCompilationTime() < SETTLE_MILLIS / 20) {
+      if (busyMillis + compiler.getTotalCompilationTime() < SETTLE_MILLIS / 20 && !isCompiling()) {
         return;
       }
     }
+  }
+
+  /** A method's time counts only once it is compiled, and a large one takes half a second. */
+  private static boolean isCompiling() throws JMException {
+    return ManagementFactory.getPlatformMBeanServer()
+        .invoke(
+            new ObjectName("com.sun.management:type=DiagnosticCommand"),
+            "compilerQueue",
+            null,
+            null)
+        .toString()
+        .contains("::");
   }
 
   private static Round measure(Load load, Duration length) throws InterruptedException {
