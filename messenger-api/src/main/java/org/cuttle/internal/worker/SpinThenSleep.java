@@ -27,7 +27,7 @@ public final class SpinThenSleep implements IdleStrategy {
     void trySleep();
 
     @SuppressWarnings("ThreadPriorityCheck") // It only helps speed. Nothing depends on it.
-    default void yieldProcessor() {
+    default void yieldThread() {
       Thread.yield();
     }
   }
@@ -58,7 +58,10 @@ public final class SpinThenSleep implements IdleStrategy {
   /** How much polling time is judged at once. */
   static final long SAMPLE_NANOS = 4_000_000;
 
-  /** The pause in polling doubles while each sample is bad. */
+  /**
+   * The pause in polling grows by a quarter while each sample is bad. So it outlasts whatever took
+   * the processor by a small part of that one's time.
+   */
   static final long MIN_PAUSE_NANOS = 2_000_000;
 
   static final long MAX_PAUSE_NANOS = 128_000_000;
@@ -106,7 +109,11 @@ public final class SpinThenSleep implements IdleStrategy {
       if (yielded) {
         takesTurns = passNanos > MIN_TURN_NANOS && passNanos < MAX_TURN_NANOS;
       }
-      sample(passNanos, now);
+      // A thread that brings work in its turn is the peer. Were the worker to sleep for it, the
+      // kernel would see no reason to part the two.
+      if (!(takesTurns && work > 0)) {
+        sample(passNanos, now);
+      }
     }
     polledAtNanos = NEVER;
     if (work > 0) {
@@ -121,7 +128,7 @@ public final class SpinThenSleep implements IdleStrategy {
     polledAtNanos = now;
     yielded = takesTurns || now - idleSinceNanos >= YIELD_AFTER_NANOS;
     if (yielded) {
-      loop.yieldProcessor();
+      loop.yieldThread();
     }
   }
 
@@ -148,7 +155,7 @@ public final class SpinThenSleep implements IdleStrategy {
     if (sampledNanos >= SAMPLE_NANOS) {
       pauseNanos =
           lostNanos > sampledNanos / 2
-              ? Math.clamp(2 * pauseNanos, MIN_PAUSE_NANOS, MAX_PAUSE_NANOS)
+              ? Math.clamp(pauseNanos + pauseNanos / 4, MIN_PAUSE_NANOS, MAX_PAUSE_NANOS)
               : 0;
       pausedUntilNanos = now + pauseNanos;
       sampledNanos = 0;

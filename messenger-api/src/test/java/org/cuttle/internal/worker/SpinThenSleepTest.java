@@ -59,6 +59,33 @@ class SpinThenSleepTest implements SpinThenSleep.Loop {
     assertThat(timeToYield(idle, 500)).isEqualTo(SpinThenSleep.YIELD_AFTER_NANOS);
   }
 
+  @Test
+  void itGoesOnPollingBesideAPeerThatAnswersInItsTurn() {
+    SpinThenSleep idle = new SpinThenSleep(this, SPIN_NANOS, 4, () -> 1);
+    for (int turn = 0; turn < 10_000; turn++) {
+      idle.idle(0);
+      nowNanos += 15_000;
+      idle.idle(turn < 2 ? 0 : 1);
+      nowNanos += 15_000;
+    }
+    assertThat(slept).isFalse();
+  }
+
+  @Test
+  void aPauseOutlastsItsCauseByLittle() {
+    for (long causeNanos = 20_000_000; causeNanos < 500_000_000; causeNanos += 20_000_000) {
+      SpinThenSleep idle = new SpinThenSleep(this, SPIN_NANOS, 4, () -> 1);
+      long end = nowNanos + causeNanos;
+      while (nowNanos < end) {
+        pollTime(idle, 50_000);
+      }
+      while (pollTime(idle, 1000) == 0) {
+        nowNanos += 100_000;
+      }
+      assertThat(nowNanos - end).isLessThan(causeNanos / 4);
+    }
+  }
+
   /** Returns how long it polls before it yields. The yield takes so long, and work follows it. */
   private long timeToYield(SpinThenSleep idle, long yieldNanos) {
     long start = nowNanos;
@@ -100,7 +127,7 @@ class SpinThenSleepTest implements SpinThenSleep.Loop {
   }
 
   @Override
-  public void yieldProcessor() {
+  public void yieldThread() {
     yielded = true;
   }
 }
