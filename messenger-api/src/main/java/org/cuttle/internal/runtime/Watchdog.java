@@ -7,9 +7,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Lets a virtual thread wait for a worker without a timer of its own, which would wake the
- * scheduler's timer thread for each call. A waiter parks with no time-out. If it is still waiting
- * at the next tick, the watchdog wakes it, and it then keeps its own time. So a time-out holds even
- * while a callback blocks the worker. Any thread may call it.
+ * scheduler's timer thread for each call. A waiter parks with no time-out. If it waits through a
+ * whole tick, the watchdog wakes it, and it then keeps its own time. So a time-out holds even while
+ * a callback blocks the worker. Any thread may call it.
  */
 public final class Watchdog {
   /** A wait that is not much longer than this must keep its own time from the start. */
@@ -37,7 +37,7 @@ public final class Watchdog {
   private final AtomicReference<@Nullable Wait> waits = new AtomicReference<>();
   private final AtomicBoolean ticking = new AtomicBoolean();
 
-  /** Returns when the wait is ended, which happens within about a tick. */
+  /** Returns when the wait is ended, which happens within about two ticks. */
   public void await(Wait wait) throws InterruptedException {
     do {
       wait.next = waits.get();
@@ -47,7 +47,7 @@ public final class Watchdog {
         Thread.startVirtualThread(this::tick);
       } catch (OutOfMemoryError e) {
         ticking.set(false);
-        endAll();
+        endAll(waits.getAndSet(null));
       }
     }
     while (!wait.over) {
@@ -59,22 +59,37 @@ public final class Watchdog {
   }
 
   private void tick() {
+    Wait aging = null;
     try {
-      do {
+      for (boolean hadAny = true; hadAny; ) {
         LockSupport.parkNanos(TICK_NANOS);
-      } while (endAll());
+        endAll(aging);
+        Wait fresh = waits.getAndSet(null);
+        hadAny = fresh != null;
+        aging = withoutEnded(fresh);
+      }
     } finally {
+      endAll(aging);
       ticking.set(false);
-      endAll(); // Those that came just now saw it still ticking.
+      endAll(waits.getAndSet(null)); // Those that came just now saw it still ticking.
     }
   }
 
-  /** Returns whether there were any. */
-  private boolean endAll() {
-    Wait first = waits.getAndSet(null);
+  private static @Nullable Wait withoutEnded(@Nullable Wait first) {
+    Wait kept = null;
+    for (Wait wait = first, next; wait != null; wait = next) {
+      next = wait.next;
+      if (!wait.over) {
+        wait.next = kept;
+        kept = wait;
+      }
+    }
+    return kept;
+  }
+
+  private static void endAll(@Nullable Wait first) {
     for (Wait wait = first; wait != null; wait = wait.next) {
       wait.end();
     }
-    return first != null;
   }
 }
