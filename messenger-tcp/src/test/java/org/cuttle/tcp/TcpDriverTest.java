@@ -147,6 +147,21 @@ class TcpDriverTest {
     assertThat(quietFar.received.toByteArray()).containsExactly(2);
   }
 
+  /** The native poller has one way with few sockets, and another with many. */
+  @Test
+  void everyLinkIsServedAsTheirNumberRisesAndFalls() throws IOException {
+    for (int pairs = 0; pairs < 5; pairs++) {
+      dial(0);
+      sendOnEach();
+    }
+    while (!ends.isEmpty()) {
+      End far = ends.removeLast();
+      ends.removeLast().link.close();
+      pollUntil(() -> far.failure != null);
+      sendOnEach();
+    }
+  }
+
   @Test
   void aWildcardListenerSeesAnIpv4PeerAsOne() throws IOException {
     InetSocketAddress any =
@@ -195,6 +210,14 @@ class TcpDriverTest {
     near.link = driver.dial(address, workerHint, near);
     pollUntil(() -> near.open && ends.getLast() != near && ends.getLast().open);
     return near;
+  }
+
+  private void sendOnEach() throws IOException {
+    for (End end : ends) {
+      end.received.reset();
+      end.link.write(pieces(1));
+    }
+    pollUntil(() -> ends.stream().allMatch(end -> end.received.size() == 1));
   }
 
   private void pollUntil(BooleanSupplier condition) {

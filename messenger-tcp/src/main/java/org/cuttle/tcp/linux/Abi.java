@@ -37,14 +37,18 @@ final class Abi {
   static final int EPOLL_CTL_ADD = 1;
   static final int EPOLL_CTL_DEL = 2;
   static final int EPOLL_CTL_MOD = 3;
-  static final int EPOLLIN = 1;
-  static final int EPOLLOUT = 4;
-  static final int EPOLLERR = 8;
-  static final int EPOLLHUP = 16;
+
+  // Epoll's events have the same bits.
   static final int POLLIN = 1;
+  static final int POLLOUT = 4;
+  static final int POLLERR = 8;
+  static final int POLLHUP = 16;
+
   static final int EFD_NONBLOCK = 0x800;
   static final int EFD_CLOEXEC = 0x80000;
 
+  static final int SYS_sendto = X86 ? 44 : 206;
+  static final int SYS_recvfrom = X86 ? 45 : 207;
   static final int SYS_io_setup = X86 ? 206 : 0;
   static final int SYS_io_destroy = X86 ? 207 : 1;
   static final int SYS_io_submit = X86 ? 209 : 2;

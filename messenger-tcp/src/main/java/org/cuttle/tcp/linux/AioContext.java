@@ -71,10 +71,12 @@ final class AioContext {
    * fs.aio-max-nr} is used up.
    */
   static @Nullable AioContext tryOpen(MemorySegment errno, int capacity) {
+    if (mayBeFiltered()) {
+      return null;
+    }
     Struct iocb = Struct.allocate(Abi.SIZEOF_IOCB + Long.BYTES);
     Struct result = Struct.allocate(Long.BYTES);
-    if (mayBeFiltered()
-        || Libc.SYSCALL.call(errno, Abi.SYS_io_setup, capacity, result.address()) < 0) {
+    if (Libc.SYSCALL.call(errno, Abi.SYS_io_setup, capacity, result.address()) < 0) {
       return null;
     }
     long id = result.bytes().getLong(0); // It is also the ring's address.

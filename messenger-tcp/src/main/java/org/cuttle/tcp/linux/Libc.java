@@ -13,9 +13,9 @@ import java.net.SocketException;
 import java.util.Locale;
 
 /**
- * The functions of the C library that sockets need. Each takes up to six integers or pointers and
- * returns an int, so one method handle calls them all. The ABIs of x86-64 and Arm64 pass those in
- * registers, and ignore any that a function does not take.
+ * The functions of the C library that sockets need. Each takes up to seven integers or pointers and
+ * returns an int, so one method handle calls them all. The ABIs of x86-64 and Arm64 ignore any that
+ * a function does not take.
  */
 @SuppressWarnings("restricted")
 enum Libc {
@@ -53,7 +53,8 @@ enum Libc {
       Linker.nativeLinker()
           .downcallHandle(
               FunctionDescriptor.of(
-                  JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG),
+                  JAVA_INT, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG,
+                  JAVA_LONG),
               Linker.Option.captureCallState("errno"));
 
   @SuppressWarnings("ImmutableEnumChecker") // It is only an address.
@@ -65,15 +66,19 @@ enum Libc {
   }
 
   /** Returns the result, or a failure's errno as a negative number. */
-  int call(MemorySegment errno, long a, long b, long c, long d, long e, long f) {
+  int call(MemorySegment errno, long a, long b, long c, long d, long e, long f, long g) {
     try {
-      int result = (int) downcall.invokeExact(function, errno, a, b, c, d, e, f);
+      int result = (int) downcall.invokeExact(function, errno, a, b, c, d, e, f, g);
       return result >= 0 ? result : -errno.get(JAVA_INT, 0);
     } catch (RuntimeException | Error thrown) {
       throw thrown;
     } catch (Throwable impossible) {
       throw new AssertionError(impossible);
     }
+  }
+
+  int call(MemorySegment errno, long a, long b, long c, long d, long e, long f) {
+    return call(errno, a, b, c, d, e, f, 0);
   }
 
   int call(MemorySegment errno, long a, long b, long c) {

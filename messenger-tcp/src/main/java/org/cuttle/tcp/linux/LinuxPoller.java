@@ -12,6 +12,7 @@ import java.net.NetworkInterface;
 import java.net.SocketException;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.BitSet;
 import java.util.List;
 import org.cuttle.tcp.socket.PolledSocket;
 import org.cuttle.tcp.socket.Poller;
@@ -19,15 +20,20 @@ import org.cuttle.transport.Waiter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An epoll instance, with {@link AioPolls} in front of it. To sleep it calls {@code ppoll}, on
- * epoll, on an eventfd for wake-ups, and on other transports' descriptors.
+ * An epoll instance, with {@link AioPolls} in front of it. While it has few sockets, it asks those
+ * and not epoll. To sleep it calls {@code ppoll}, on epoll, on an eventfd for wake-ups, and on
+ * other transports' descriptors.
  */
 public final class LinuxPoller extends Poller {
+  /**
+   * A socket shows its new bytes some time before the kernel tells its waiters, such as epoll. For
+   * up to this many, that is worth more than asking each of them costs.
+   */
+  static final int FEW_SOCKETS = 4;
+
   private static final int MAX_EVENTS = 256;
   private static final int MAX_POLLED = 256;
   private static final int EVENT_DATA = Abi.SIZEOF_EPOLL_EVENT - Long.BYTES;
-  private static final int POLLFD_EVENTS = 4;
-  private static final int POLLFD_REVENTS = 6;
 
   /** Whoever calls {@link #wake} does not look at its errno, so all threads share this. */
   private static final MemorySegment IGNORED_ERRNO = Libc.newErrno();
@@ -36,8 +42,12 @@ public final class LinuxPoller extends Poller {
   private final MemorySegment errno = scratch.errno;
   final AioPolls polls = new AioPolls(errno, this::onArming);
   private final Struct events = Struct.allocate(MAX_EVENTS * Abi.SIZEOF_EPOLL_EVENT);
-  private final Struct pollfds = Struct.allocate(MAX_POLLED * Abi.SIZEOF_POLLFD);
-  private final Struct timespec = Struct.allocate(2 * Long.BYTES);
+  private final PollSet awaited = new PollSet(MAX_POLLED);
+  private final BitSet watched = new BitSet();
+
+  /** All the sockets while they are few, and otherwise none. */
+  private final PollSet few = new PollSet(FEW_SOCKETS);
+
   private final List<Waiter> others = new ArrayList<>();
   private final int epoll;
   private final int eventfd;
@@ -131,6 +141,10 @@ public final class LinuxPoller extends Poller {
 
   @Override
   public void select() {
+    if (few.size() > 0) {
+      askEach();
+      return;
+    }
     boolean asksEpoll = !polls.coverAll();
     for (int descriptor; (descriptor = polls.takeCompleted()) != AioContext.NONE; ) {
       LinuxSocket socket = byDescriptor[descriptor];
@@ -155,23 +169,19 @@ public final class LinuxPoller extends Poller {
   @Override
   public void await(long timeoutNanos) {
     polls.onSleep();
-    setPollfd(0, eventfd);
-    setPollfd(1, epoll);
-    int count = 2;
+    awaited.clear();
+    awaited.add(eventfd, Abi.POLLIN);
+    awaited.add(epoll, Abi.POLLIN);
     for (int i = 0; i < others.size(); i++) {
       for (int descriptor : requireNonNull(others.get(i).descriptors())) {
-        setPollfd(count++, descriptor);
+        awaited.add(descriptor, Abi.POLLIN);
       }
     }
-    timespec
-        .bytes()
-        .putLong(0, timeoutNanos / 1_000_000_000)
-        .putLong(Long.BYTES, timeoutNanos % 1_000_000_000);
-    int ready = checkWait(Libc.PPOLL.call(errno, pollfds.address(), count, timespec.address()));
-    if (ready > 0 && isReadable(0)) {
-      Libc.EVENTFD_READ.call(errno, eventfd, timespec.address(), 0);
+    int ready = checkWait(awaited.await(errno, timeoutNanos));
+    if (ready > 0 && awaited.events(0) != 0) {
+      Libc.EVENTFD_READ.call(errno, eventfd, events.address(), 0);
     }
-    if (ready > (isReadable(0) ? 1 : 0) + (isReadable(1) ? 1 : 0)) {
+    if (ready > Integer.signum(awaited.events(0)) + Integer.signum(awaited.events(1))) {
       for (int i = 0; i < others.size(); i++) {
         others.get(i).await(0);
       }
@@ -206,38 +216,54 @@ public final class LinuxPoller extends Poller {
     if (descriptor >= byDescriptor.length) {
       byDescriptor = Arrays.copyOf(byDescriptor, 2 * descriptor);
     }
-    int bits =
-        ((to & PolledSocket.READ) == 0 ? 0 : Abi.EPOLLIN)
-            | ((to & PolledSocket.WRITE) == 0 ? 0 : Abi.EPOLLOUT);
-    events.bytes().putInt(0, bits).putLong(EVENT_DATA, descriptor);
+    events.bytes().putInt(0, eventsOf(to)).putLong(EVENT_DATA, descriptor);
     int operation = from == 0 ? Abi.EPOLL_CTL_ADD : to == 0 ? Abi.EPOLL_CTL_DEL : Abi.EPOLL_CTL_MOD;
     if (!closed) {
       Libc.check(Libc.EPOLL_CTL.call(errno, epoll, operation, descriptor, events.address(), 0, 0));
     }
     byDescriptor[descriptor] = to == 0 ? null : socket;
     polls.onChanged(descriptor, from, to);
+    watched.set(descriptor, to != 0);
+    few.clear();
+    if (watched.cardinality() <= FEW_SOCKETS) {
+      for (int each = watched.nextSetBit(0); each >= 0; each = watched.nextSetBit(each + 1)) {
+        int interest = each == descriptor ? to : requireNonNull(byDescriptor[each]).interest();
+        few.add(each, eventsOf(interest));
+      }
+    }
+  }
+
+  private void askEach() {
+    if (checkWait(few.await(errno, 0)) > 0) {
+      for (int i = 0; i < few.size(); i++) {
+        onEvents(few.descriptor(i), few.events(i));
+      }
+    }
   }
 
   private void askEpoll() {
     int count =
         checkWait(Libc.EPOLL_WAIT.call(errno, epoll, events.address(), MAX_EVENTS, 0, 0, 0));
     for (int at = 0; at < count * Abi.SIZEOF_EPOLL_EVENT; at += Abi.SIZEOF_EPOLL_EVENT) {
-      int bits = events.bytes().getInt(at);
-      LinuxSocket socket = byDescriptor[(int) events.bytes().getLong(at + EVENT_DATA)];
-      // A failure is reported as readiness, so that the socket's next call meets it.
-      int ready =
-          (bits & (Abi.EPOLLERR | Abi.EPOLLHUP)) != 0
-              ? PolledSocket.READ | PolledSocket.WRITE
-              : ((bits & Abi.EPOLLIN) == 0 ? 0 : PolledSocket.READ)
-                  | ((bits & Abi.EPOLLOUT) == 0 ? 0 : PolledSocket.WRITE);
-      if (socket != null) {
-        onReady(socket, ready & socket.interest());
-      }
+      onEvents((int) events.bytes().getLong(at + EVENT_DATA), events.bytes().getInt(at));
     }
     if (count > 0) {
       polls.onEpollReady();
     } else {
       polls.onEpollEmpty();
+    }
+  }
+
+  /** A failure is reported as readiness, so that the socket's next call meets it. */
+  private void onEvents(int descriptor, int bits) {
+    int ready =
+        (bits & (Abi.POLLERR | Abi.POLLHUP)) != 0
+            ? PolledSocket.READ | PolledSocket.WRITE
+            : ((bits & Abi.POLLIN) == 0 ? 0 : PolledSocket.READ)
+                | ((bits & Abi.POLLOUT) == 0 ? 0 : PolledSocket.WRITE);
+    LinuxSocket socket = byDescriptor[descriptor];
+    if (socket != null) {
+      onReady(socket, ready & socket.interest());
     }
   }
 
@@ -257,15 +283,9 @@ public final class LinuxPoller extends Poller {
         });
   }
 
-  private void setPollfd(int index, int descriptor) {
-    pollfds
-        .bytes()
-        .putInt(index * Abi.SIZEOF_POLLFD, descriptor)
-        .putShort(index * Abi.SIZEOF_POLLFD + POLLFD_EVENTS, (short) Abi.POLLIN);
-  }
-
-  private boolean isReadable(int index) {
-    return pollfds.bytes().getShort(index * Abi.SIZEOF_POLLFD + POLLFD_REVENTS) != 0;
+  private static int eventsOf(int operations) {
+    return ((operations & PolledSocket.READ) == 0 ? 0 : Abi.POLLIN)
+        | ((operations & PolledSocket.WRITE) == 0 ? 0 : Abi.POLLOUT);
   }
 
   private static int checkWait(int result) {

@@ -159,7 +159,7 @@ final class LinuxSocket extends PolledSocket {
     int firstBytes = first == null ? 0 : first.remaining();
     int result;
     if (first == null) {
-      result = call(Libc.RECVFROM, scratch.addressOf(rest), rest.remaining(), 0);
+      result = transfer(Abi.SYS_recvfrom, scratch.addressOf(rest), rest.remaining(), 0);
     } else {
       scratch.setIovec(0, firstAddress, firstBytes);
       scratch.setIovec(1, scratch.addressOf(rest), rest.remaining());
@@ -184,7 +184,7 @@ final class LinuxSocket extends PolledSocket {
     }
     int result =
         count == 1
-            ? call(Libc.SENDTO, pieces.address(0), bytes, Abi.MSG_NOSIGNAL)
+            ? transfer(Abi.SYS_sendto, pieces.address(0), bytes, Abi.MSG_NOSIGNAL)
             : call(Libc.SENDMSG, scratch.msghdrOf(pieces), Abi.MSG_NOSIGNAL, 0);
     int taken = mustWait(result) ? 0 : Libc.check(result);
     pieces.consume(taken);
@@ -324,6 +324,15 @@ final class LinuxSocket extends PolledSocket {
    */
   private int call(Libc function, long a, long b, long c) {
     return function.call(scratch.errno, open ? descriptor : -1, a, b, c, 0, 0);
+  }
+
+  /**
+   * As {@link #call}, but past the library's function, which takes two atomic steps in case the
+   * thread is cancelled.
+   */
+  private int transfer(int number, long address, long bytes, int flags) {
+    return Libc.SYSCALL.call(
+        scratch.errno, number, open ? descriptor : -1, address, bytes, flags, 0, 0);
   }
 
   private static boolean mustWait(int result) {

@@ -41,6 +41,9 @@ class AbiTest {
             "_Static_assert(%s == %d, \"%s\");\n".formatted(inC(name), field.getInt(null), name));
       }
     }
+    for (String event : List.of("POLLIN", "POLLOUT", "POLLERR", "POLLHUP")) {
+      source.append("_Static_assert(E%s == %s, \"epoll\");\n".formatted(event, event));
+    }
     Path file = Files.writeString(directory.resolve("abi.c"), source);
     Process gcc =
         new ProcessBuilder("gcc", "-fsyntax-only", file.toString())

@@ -66,7 +66,10 @@ class AioPollsTest {
     poller = new LinuxPoller();
     listener = poller.listen(new InetSocketAddress(LOOPBACK, 0), 16);
     listener.watch(poller, PolledSocket.READ, _ -> {});
-    Pair pair = new Pair();
+    while (pairs.size() < LinuxPoller.FEW_SOCKETS) {
+      new Pair();
+    }
+    Pair pair = pairs.getFirst();
     for (int spin = 0; spin < AioPolls.OPEN_AFTER_SPINS; spin++) {
       assertThat(armsAll(4)).as("before it is worth a context").isFalse();
       pair.sendAndAwait();
@@ -182,6 +185,24 @@ class AioPollsTest {
     pairs.getLast().sendAndAwait();
     pairs.getLast().close();
     assertThat(armsAll(ENOUGH_SELECTS)).isTrue();
+  }
+
+  /** Their polls complete while nobody looks at the ring. */
+  @Test
+  void socketsThatWereFewForAWhileAreArmedAgain() throws IOException {
+    for (int round = 0; round < 2 * AioPolls.MAX_SOCKETS; round++) {
+      assertThat(armsAll(ENOUGH_SELECTS)).isTrue();
+      pairs.getFirst().close();
+      for (Pair pair : pairs) {
+        pair.sendAndAwait();
+      }
+      assertThat(armsAll(4)).isFalse();
+      new Pair();
+      assertThat(armsAll(ENOUGH_SELECTS)).isTrue();
+      for (Pair pair : pairs) {
+        pair.sendAndAwait();
+      }
+    }
   }
 
   @Test
