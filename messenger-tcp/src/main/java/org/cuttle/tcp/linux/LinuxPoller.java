@@ -141,7 +141,8 @@ public final class LinuxPoller extends Poller {
 
   @Override
   public void select() {
-    if (few.size() > 0) {
+    // An empty pass is shorter with epoll, and others wait for a virtual thread's carrier.
+    if (few.size() > 0 && !Thread.currentThread().isVirtual()) {
       askEach();
       return;
     }
