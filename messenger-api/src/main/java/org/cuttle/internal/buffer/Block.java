@@ -24,6 +24,7 @@ public final class Block {
 
   private final ByteBuffer bytes;
   private final long address;
+  private final int capacity;
 
   private final @Nullable BulkRegion region;
 
@@ -60,6 +61,7 @@ public final class Block {
       ByteBuffer bytes, @Nullable BulkRegion region, @Nullable PoolCluster cluster, int sizeClass) {
     this.bytes = bytes.order(LITTLE_ENDIAN);
     this.address = MemorySegment.ofBuffer(bytes).address();
+    this.capacity = bytes.capacity();
     this.region = region;
     this.cluster = cluster;
     this.sizeClass = sizeClass;
@@ -102,7 +104,7 @@ public final class Block {
   }
 
   public int capacity() {
-    return bytes.capacity();
+    return capacity;
   }
 
   public boolean isBorrowed() {
@@ -136,7 +138,9 @@ public final class Block {
   }
 
   Block revive(Home home) {
-    this.home = home;
+    if (this.home != home) {
+      this.home = home; // It seldom changes, and storing it costs a GC barrier.
+    }
     references.revive();
     return this;
   }
