@@ -111,9 +111,8 @@ public final class SpinThenSleep implements IdleStrategy {
       }
       // A thread that brings work in its turn is the peer. Were the worker to sleep for it, the
       // kernel would see no reason to part the two.
-      if (!(takesTurns && work > 0)) {
-        sample(passNanos, now);
-      }
+      boolean wasPeersTurn = takesTurns && work > 0;
+      sample(passNanos, passNanos > GAP_NANOS && !wasPeersTurn, now);
     }
     polledAtNanos = NEVER;
     if (work > 0) {
@@ -149,9 +148,9 @@ public final class SpinThenSleep implements IdleStrategy {
         && spareProcessors.getAsInt() <= 0;
   }
 
-  private void sample(long passNanos, long now) {
+  private void sample(long passNanos, boolean lost, long now) {
     sampledNanos += passNanos;
-    lostNanos += passNanos > GAP_NANOS ? passNanos : 0;
+    lostNanos += lost ? passNanos : 0;
     if (sampledNanos >= SAMPLE_NANOS) {
       pauseNanos =
           lostNanos > sampledNanos / 2

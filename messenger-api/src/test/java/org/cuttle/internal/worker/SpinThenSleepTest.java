@@ -62,11 +62,8 @@ class SpinThenSleepTest implements SpinThenSleep.Loop {
   @Test
   void itGoesOnPollingBesideAPeerThatAnswersInItsTurn() {
     SpinThenSleep idle = new SpinThenSleep(this, SPIN_NANOS, 4, () -> 1);
-    for (int turn = 0; turn < 10_000; turn++) {
-      idle.idle(0);
-      nowNanos += 15_000;
-      idle.idle(turn < 2 ? 0 : 1);
-      nowNanos += 15_000;
+    for (int turn = 1; turn <= 10_000; turn++) {
+      timeToYield(idle, turn % 300 == 0 ? 200_000 : 15_000); // A rare gap is no reason to stop.
     }
     assertThat(slept).isFalse();
   }
@@ -90,7 +87,7 @@ class SpinThenSleepTest implements SpinThenSleep.Loop {
   private long timeToYield(SpinThenSleep idle, long yieldNanos) {
     long start = nowNanos;
     yielded = false;
-    for (idle.idle(0); !yielded; idle.idle(0)) {
+    for (idle.idle(0); !yielded && !slept; idle.idle(0)) {
       nowNanos += 1000;
     }
     long polled = nowNanos - start;

@@ -11,8 +11,9 @@ import org.jspecify.annotations.Nullable;
  * worker finds nothing, it arms each socket with an {@linkplain AioContext AIO poll}. Once all are
  * armed, it need only look at their ring.
  *
- * <p>The sockets stay in epoll, which is asked whenever any of them is not armed. So none is
- * favoured, and a worker that is too busy to arm them loses nothing. Only that worker may use it.
+ * <p>The sockets stay in epoll, and the ring is relied on only while all of them are armed. So none
+ * is favoured, and a worker that is too busy to arm them loses nothing. Only that worker may use
+ * it.
  */
 final class AioPolls {
   /** A context takes this much of the host's {@code fs.aio-max-nr}, which is 65,536 by default. */

@@ -41,7 +41,7 @@ enum Libc {
   EVENTFD_READ,
   EVENTFD_WRITE,
 
-  /** For those that the library has no function for. Its first argument is the call's number. */
+  /** Makes any system call. Its first argument is the call's number. */
   SYSCALL;
 
   /**

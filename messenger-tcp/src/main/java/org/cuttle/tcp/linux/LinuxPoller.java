@@ -20,9 +20,9 @@ import org.cuttle.transport.Waiter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An epoll instance, with {@link AioPolls} in front of it. While it has few sockets, it asks those
- * and not epoll. To sleep it calls {@code ppoll}, on epoll, on an eventfd for wake-ups, and on
- * other transports' descriptors.
+ * An epoll instance, with {@link AioPolls} in front of it. While it has few sockets, a platform
+ * thread asks those instead. To sleep it calls {@code ppoll}, on epoll, on an eventfd for wake-ups,
+ * and on other transports' descriptors.
  */
 public final class LinuxPoller extends Poller {
   /**

@@ -196,7 +196,7 @@ class AioPollsTest {
       for (Pair pair : pairs) {
         pair.sendAndAwait();
       }
-      assertThat(armsAll(4)).isFalse();
+      assertThat(armsAll(ENOUGH_SELECTS)).isFalse();
       new Pair();
       assertThat(armsAll(ENOUGH_SELECTS)).isTrue();
       for (Pair pair : pairs) {
