@@ -61,30 +61,16 @@ public final class Watchdog {
   private void tick() {
     Wait aging = null;
     try {
-      for (boolean hadAny = true; hadAny; ) {
+      do {
         LockSupport.parkNanos(TICK_NANOS);
         endAll(aging);
-        Wait fresh = waits.getAndSet(null);
-        hadAny = fresh != null;
-        aging = withoutEnded(fresh);
-      }
+        aging = waits.getAndSet(null);
+      } while (aging != null);
     } finally {
       endAll(aging);
       ticking.set(false);
       endAll(waits.getAndSet(null)); // Those that came just now saw it still ticking.
     }
-  }
-
-  private static @Nullable Wait withoutEnded(@Nullable Wait first) {
-    Wait kept = null;
-    for (Wait wait = first, next; wait != null; wait = next) {
-      next = wait.next;
-      if (!wait.over) {
-        wait.next = kept;
-        kept = wait;
-      }
-    }
-    return kept;
   }
 
   private static void endAll(@Nullable Wait first) {
