@@ -318,12 +318,13 @@ final class LinuxSocket extends PolledSocket {
     }
   }
 
-  /**
-   * After a close the descriptor's number may be somebody else's, so the call is made on none, and
-   * fails.
-   */
+  /** After a close the number may be somebody else's, so a call is made on none, and fails. */
+  private int liveDescriptor() {
+    return open ? descriptor : -1;
+  }
+
   private int call(Libc function, long a, long b, long c) {
-    return function.call(scratch.errno, open ? descriptor : -1, a, b, c, 0, 0);
+    return function.call(scratch.errno, liveDescriptor(), a, b, c, 0, 0);
   }
 
   /**
@@ -331,8 +332,7 @@ final class LinuxSocket extends PolledSocket {
    * thread is cancelled.
    */
   private int transfer(int number, long address, long bytes, int flags) {
-    return Libc.SYSCALL.call(
-        scratch.errno, number, open ? descriptor : -1, address, bytes, flags, 0, 0);
+    return Libc.SYSCALL.call(scratch.errno, number, liveDescriptor(), address, bytes, flags, 0, 0);
   }
 
   private static boolean mustWait(int result) {
