@@ -43,7 +43,6 @@ class AllocationTest extends Rig {
     checkNoGarbage(count, sent -> all.get((int) (sent % connections)).send(0, data));
   }
 
-  /** The workers then spin between messages, which is when they arm their sockets. */
   @Test
   void norDoEchoesThatTakeTurnsOverAFewConnections() throws Exception {
     Messenger server = server((connection, message) -> connection.forward(message));

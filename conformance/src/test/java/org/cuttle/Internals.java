@@ -13,7 +13,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
@@ -36,7 +35,6 @@ import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Token;
 import org.cuttle.internal.group.Subscription;
 import org.cuttle.internal.settings.Setting;
-import org.cuttle.internal.worker.LendingPolicy;
 import org.cuttle.memory.HugePages;
 import org.cuttle.transport.Endpoint;
 
@@ -65,36 +63,6 @@ final class Internals {
 
   static MessengerBuilder asTheDoctorsStandIn(MessengerBuilder builder) {
     builder.settings.servesPeers = false;
-    return builder;
-  }
-
-  /** Has the workers lend their loops for nearly every pass, and counts the lent ones that work. */
-  static MessengerBuilder lendEagerly(MessengerBuilder builder, LongAdder busyPasses) {
-    builder.settings.lendingPolicies =
-        () ->
-            new LendingPolicy() {
-              private boolean justEnded;
-              private int emptyPasses;
-
-              @Override
-              public boolean begins(long nowNanos, long handOvers, long callbacks) {
-                boolean maySleep = justEnded;
-                justEnded = false;
-                emptyPasses = 0;
-                return !maySleep;
-              }
-
-              @Override
-              public boolean goesOn(long nowNanos, int work, long handOvers, long callbacks) {
-                busyPasses.add(Math.min(work, 1));
-                emptyPasses = work > 0 ? 0 : emptyPasses + 1;
-                justEnded = emptyPasses == 1000;
-                return !justEnded;
-              }
-
-              @Override
-              public void onRecalled(long nowNanos) {}
-            };
     return builder;
   }
 

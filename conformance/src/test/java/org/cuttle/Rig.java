@@ -13,7 +13,6 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.LongAdder;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.stream.IntStream;
@@ -134,9 +133,6 @@ abstract class Rig {
             .errorHandler(engineFailures::add)
             .handshakeTimeout(PATIENCE)
             .silenceTimeout(PATIENCE);
-    if (Boolean.getBoolean("cuttle.lend")) {
-      Internals.lendEagerly(builder, new LongAdder());
-    }
     return tls ? builder.tls(Authority.usual()) : builder;
   }
 

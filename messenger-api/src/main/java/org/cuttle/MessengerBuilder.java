@@ -163,7 +163,7 @@ public final class MessengerBuilder {
 
   /** Runs the callbacks on virtual threads, where they may block. */
   public MessengerBuilder dispatchOnVirtualThreads() {
-    return dispatchOn(Settings.VIRTUAL_THREADS);
+    return dispatchOn(Thread::startVirtualThread);
   }
 
   /**

@@ -31,16 +31,6 @@ public interface TransportProvider {
   }
 
   /**
-   * Returns whether its drivers and links rely on no one thread, as they would with a confined
-   * arena or a thread-local. If all of a messenger's transports say so, a busy worker may have a
-   * virtual thread run some of its passes. Calls still never overlap, and each sees what the last
-   * did.
-   */
-  default boolean allowsVirtualThreads() {
-    return false;
-  }
-
-  /**
    * Opens it for one messenger, on first use. It may be slow.
    *
    * @throws TransportUnavailableException if this machine cannot run it

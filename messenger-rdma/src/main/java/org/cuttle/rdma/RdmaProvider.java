@@ -52,11 +52,6 @@ public final class RdmaProvider implements TransportProvider {
   }
 
   @Override
-  public boolean allowsVirtualThreads() {
-    return true;
-  }
-
-  @Override
   public Transport open(TransportContext context) throws IOException {
     return new RdmaTransport(
         verbs == null ? LinuxVerbs.load() : verbs, context, allowsSharedQueues);

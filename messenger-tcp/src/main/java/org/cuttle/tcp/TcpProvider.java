@@ -48,11 +48,6 @@ public final class TcpProvider implements TransportProvider {
   }
 
   @Override
-  public boolean allowsVirtualThreads() {
-    return true;
-  }
-
-  @Override
   public Transport open(TransportContext context) {
     return host -> new TcpDriver(context, host, newPoller());
   }

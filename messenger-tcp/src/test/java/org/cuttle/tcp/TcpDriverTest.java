@@ -147,7 +147,6 @@ class TcpDriverTest {
     assertThat(quietFar.received.toByteArray()).containsExactly(2);
   }
 
-  /** The native poller has one way with few sockets, and another with many. */
   @Test
   void everyLinkIsServedAsTheirNumberRisesAndFalls() throws IOException {
     for (int pairs = 0; pairs < 5; pairs++) {

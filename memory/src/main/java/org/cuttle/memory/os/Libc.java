@@ -118,15 +118,6 @@ public final class Libc {
     }
   }
 
-  /** Lets other threads have this processor. Unlike {@link Thread#yield}, also on a carrier. */
-  public static void yieldProcessor() {
-    try {
-      int _ = (int) Functions.SCHED_YIELD.invokeExact();
-    } catch (Throwable e) {
-      throw new IllegalStateException("A call into libc threw", e);
-    }
-  }
-
   /** Moves a range of memory to a NUMA node, and has its later pages come from there too. */
   public static void moveToNode(long address, long length, int node) throws IOException {
     Long mbind = MBIND.get(System.getProperty("os.arch"));
@@ -200,7 +191,6 @@ public final class Libc {
 
     static final MethodHandle SCHED_SETAFFINITY =
         link("sched_setaffinity", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_LONG));
-    static final MethodHandle SCHED_YIELD = link("sched_yield", FunctionDescriptor.of(JAVA_INT));
     static final MethodHandle SYSCALL =
         link(
             "syscall",

@@ -226,7 +226,6 @@ final class Calls {
    * the stream.
    */
   private @Nullable StreamEnd streamOf(long id) {
-    worker.onHandOver();
     if (CallId.has(id, CallId.FROM_CALLER)) {
       return served.streamOf(CallId.numberOf(id));
     }

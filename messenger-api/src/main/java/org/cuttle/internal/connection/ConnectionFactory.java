@@ -106,19 +106,10 @@ public final class ConnectionFactory {
             upcalls,
             receiving.handles());
     var delivery =
-        new Delivery(
-            worker, receiving, status, supervisor, requests, replies, upcalls, inbox, calls);
+        new Delivery(receiving, status, supervisor, requests, replies, upcalls, inbox, calls);
     var fates =
         new Fates(
-            worker,
-            status.counters(),
-            backPressure,
-            outbox,
-            requests,
-            replies,
-            upcalls,
-            inbox,
-            receiving);
+            status.counters(), backPressure, outbox, requests, replies, upcalls, inbox, receiving);
 
     Supplier<Session> sessions =
         () ->

@@ -12,7 +12,6 @@ import org.cuttle.internal.session.ReceiveWindow;
 import org.cuttle.internal.session.Session;
 import org.cuttle.internal.telemetry.Counters;
 import org.cuttle.internal.telemetry.Warning;
-import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -21,7 +20,6 @@ import org.jspecify.annotations.Nullable;
  * Inbox}. Only its worker calls it.
  */
 final class Delivery implements ReceiveListener {
-  private final Worker worker;
   private final ConnectionStatus status;
   private final Counters counters;
   private final Supervisor supervisor;
@@ -44,7 +42,6 @@ final class Delivery implements ReceiveListener {
   private boolean hasKept;
 
   Delivery(
-      Worker worker,
       ReceiveContext context,
       ConnectionStatus status,
       Supervisor supervisor,
@@ -53,7 +50,6 @@ final class Delivery implements ReceiveListener {
       Upcalls upcalls,
       Inbox inbox,
       Calls calls) {
-    this.worker = worker;
     this.context = context;
     this.status = status;
     this.counters = status.counters();
@@ -62,7 +58,7 @@ final class Delivery implements ReceiveListener {
     this.replies = replies;
     this.upcalls = upcalls;
     this.inbox = inbox;
-    this.placements = new Placements(worker, context, status, requests);
+    this.placements = new Placements(context, status, requests);
     this.borrowed = context.borrowed();
     this.hasExecutor = context.hasExecutor();
   }
@@ -136,10 +132,6 @@ final class Delivery implements ReceiveListener {
 
   private void dispatchInPlace(
       BorrowedMessage view, MessageDescriptor message, ReceiveWindow window) {
-    if (!worker.mayCallBack()) {
-      worker.callBack(() -> dispatchInPlace(view, message, window));
-      return;
-    }
     upcalls.dispatch(view.open(replies, message, window), view, false);
     hasKept |=
         view.close(

@@ -6,7 +6,6 @@ import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.SendListener;
 import org.cuttle.internal.telemetry.Counters;
-import org.cuttle.internal.worker.Worker;
 import org.cuttle.metrics.Counter;
 
 /**
@@ -14,7 +13,6 @@ import org.cuttle.metrics.Counter;
  * it.
  */
 final class Fates implements SendListener {
-  private final Worker worker;
   private final Counters counters;
   private final BackPressure backPressure;
   private final Outbox outbox;
@@ -26,7 +24,6 @@ final class Fates implements SendListener {
   private final ReceiveContext context;
 
   Fates(
-      Worker worker,
       Counters counters,
       BackPressure backPressure,
       Outbox outbox,
@@ -35,7 +32,6 @@ final class Fates implements SendListener {
       Upcalls upcalls,
       Inbox inbox,
       ReceiveContext context) {
-    this.worker = worker;
     this.counters = counters;
     this.backPressure = backPressure;
     this.outbox = outbox;
@@ -51,7 +47,7 @@ final class Fates implements SendListener {
     if (tracker instanceof PendingRequest request) {
       requests.onUntracked(request);
     } else {
-      settle((Receipt) tracker, Fate.ACKNOWLEDGED);
+      upcalls.settle((Receipt) tracker, Fate.ACKNOWLEDGED);
     }
   }
 
@@ -67,7 +63,7 @@ final class Fates implements SendListener {
     if (message.kind == Header.REQUEST && message.tracker != null) {
       requests.onUndelivered(requests.requestOf(message));
     } else if (message.tracker instanceof Receipt receipt) {
-      settle(receipt, fate);
+      upcalls.settle(receipt, fate);
     } else if (message.kind == Header.MESSAGE) {
       report(message, fate);
     }
@@ -96,14 +92,6 @@ final class Fates implements SendListener {
     return !(tracker instanceof PendingRequest request) || request.tryStart();
   }
 
-  private void settle(Receipt receipt, Fate fate) {
-    if (worker.mayCallBack()) {
-      upcalls.settle(receipt, fate);
-    } else {
-      worker.callBack(() -> upcalls.settle(receipt, fate));
-    }
-  }
-
   private void report(MessageDescriptor message, Fate fate) {
     if (context.hasExecutor()) {
       counters.onCopied(HeldMessage.bytesCopied(message));
@@ -111,7 +99,7 @@ final class Fates implements SendListener {
       return;
     }
     BorrowedMessage view = context.borrowed().get();
-    worker.callBack(() -> upcalls.undelivered(view.open(replies, message, null), fate));
+    upcalls.undelivered(view.open(replies, message, null), fate);
     view.close();
   }
 }

@@ -69,7 +69,6 @@ final class Inbox {
   private final Runnable writable;
   private final Runnable resume = this::resume;
   private final Runnable drain = this::drain;
-  private final Worker worker;
   private final MessageHandles handles;
 
   /** Starts the executor once for all the messages of a pass. */
@@ -108,7 +107,6 @@ final class Inbox {
       Replies replies,
       Upcalls upcalls,
       MessageHandles handles) {
-    this.worker = worker;
     this.handles = handles;
     this.status = status;
     this.supervisor = supervisor;
@@ -157,12 +155,8 @@ final class Inbox {
       queue.add(message, window, status.epoch());
       messages++;
     }
-    if (executor != null && executor.isVirtual()) {
-      worker.onHandOverToVirtualThread();
-    }
     // Only the head of a queue needs a wake-up. The others are reached after it.
     if (first && executor != null) {
-      worker.onHandOver();
       start.request();
     } else if (first) {
       supervisor.requestReview();
@@ -248,7 +242,7 @@ final class Inbox {
       running = true;
     }
     if (executor == null) {
-      worker.callBack(drain);
+      drain();
     } else {
       executor.submit(drain);
     }

@@ -469,11 +469,6 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
   }
 
   @Override
-  public boolean dispatchesOnWorker() {
-    return messenger.executor() == null;
-  }
-
-  @Override
   public void onFlushed() {
     if (phase == Phase.DRAINING) {
       endIfDrained();
@@ -574,10 +569,6 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
   }
 
   private void merge(Lifecycle original) {
-    if (!worker.mayCallBack()) {
-      worker.callBack(() -> merge(original)); // It reports messages while it holds a lock.
-      return;
-    }
     if (!original.status.isOpen() || !original.events.addAlias(events, this::onOriginalFinished)) {
       mergeTarget = null;
       waitForLink();

@@ -247,9 +247,6 @@ public final class Outbox implements Handoff.Taker {
     if (ended || supervisor.hasFailed()) {
       return false;
     }
-    if (message.tracker != null && endsInCallback(message.tracker)) {
-      worker.expectCallback();
-    }
     PendingRequest request = message.kind == Header.REQUEST ? requests.requestOf(message) : null;
     if (request != null) {
       requests.prepare(
@@ -277,13 +274,6 @@ public final class Outbox implements Handoff.Taker {
       supervisor.onFailure(e);
     }
     return true;
-  }
-
-  /** Returns whether the worker itself will run the application's code for this message. */
-  private boolean endsInCallback(Object tracker) {
-    return !(tracker instanceof PendingRequest request)
-        || request.future == null
-        || (request.future.wait == null && messenger.executor() == null);
   }
 
   private static boolean endsCall(MessageDescriptor message) {

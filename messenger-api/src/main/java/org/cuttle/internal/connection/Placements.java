@@ -14,7 +14,6 @@ import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.Session;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
-import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,15 +21,13 @@ import org.jspecify.annotations.Nullable;
  * it.
  */
 final class Placements {
-  private final Worker worker;
   private final @Nullable Placement placement;
   private final Function<DataBuffer, Block> blockOf;
   private final Warnings warnings;
   private final ConnectionStatus status;
   private final Requests requests;
 
-  Placements(Worker worker, ReceiveContext context, ConnectionStatus status, Requests requests) {
-    this.worker = worker;
+  Placements(ReceiveContext context, ConnectionStatus status, Requests requests) {
     this.placement = context.placement();
     this.blockOf = context.handles().blockOf();
     this.warnings = context.warnings();
@@ -47,9 +44,6 @@ final class Placements {
     }
     if (placement == null) {
       return null;
-    }
-    if (!worker.mayCallBack()) {
-      return worker.ask(() -> place(message, length));
     }
     Span front = message.frontAfterContext();
     ByteBuffer view =

@@ -256,10 +256,6 @@ final class Requests {
 
   /** Lends a reply to its request's handler. */
   void lend(PendingRequest request, Message reply) {
-    if (!worker.mayCallBack()) {
-      worker.callBack(() -> lend(request, reply));
-      return;
-    }
     ReplyHandler handler = requireNonNull(request.handler);
     forget(request);
     try {
@@ -284,12 +280,8 @@ final class Requests {
     if (cause instanceof TimeoutException) {
       countTimeout();
     }
-    worker.callBack(() -> tell(requireNonNull(handler), cause));
-  }
-
-  private void tell(ReplyHandler handler, Exception cause) {
     try {
-      handler.onFailure(status.handle(), cause);
+      requireNonNull(handler).onFailure(status.handle(), cause);
     } catch (Throwable e) {
       logFailure(e);
     }
@@ -375,10 +367,9 @@ final class Requests {
       completion.run();
       shared.wakeAfterPass(future.wait);
     } else if (executor == null) {
-      worker.callBack(completion);
+      completion.run();
       Callbacks.clearInterrupt();
     } else {
-      worker.onHandOver();
       executor.submit(completion);
     }
   }

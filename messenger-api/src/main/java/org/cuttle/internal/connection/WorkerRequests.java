@@ -9,13 +9,11 @@ import org.cuttle.internal.worker.Worker;
 final class WorkerRequests {
   private static final int MAX_SPARES = 4096;
 
-  private final Worker worker;
   private final ArrayDeque<PendingRequest> spares = new ArrayDeque<>();
   private final ArrayDeque<Watchdog.Wait> answered = new ArrayDeque<>();
   private final Flush wake;
 
   WorkerRequests(Worker worker) {
-    this.worker = worker;
     this.wake =
         worker.newFlush(
             () -> {
@@ -37,11 +35,6 @@ final class WorkerRequests {
 
   /** Callers are woken together, so that their scheduler wakes a thread once for all of them. */
   void wakeAfterPass(Watchdog.Wait wait) {
-    if (wait.isVirtual()) {
-      worker.onHandOverToVirtualThread();
-    } else {
-      worker.onHandOver();
-    }
     answered.add(wait);
     wake.request();
   }

@@ -10,16 +10,11 @@ import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Waits;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Warning;
-import org.cuttle.internal.worker.AdaptiveLending;
 import org.cuttle.internal.worker.SpinThenSleep;
 import org.cuttle.internal.worker.Worker;
-import org.cuttle.memory.os.Libc;
-import org.cuttle.transport.TransportProvider;
 
 /** A thread for each worker. */
 public final class WorkerThreads implements Runner {
-  /** The workers' threads of all messengers, which compete for the same processors. */
-  private static final AtomicInteger IN_PROCESS = new AtomicInteger();
 
   private final MessengerContext context;
   private final List<Thread> threads;
@@ -39,18 +34,13 @@ public final class WorkerThreads implements Runner {
       IdleStrategy idle = idleStrategy(settings, worker.worker());
       Runnable loop =
           () -> {
-            IN_PROCESS.incrementAndGet();
             try {
               if (!settings.cpus.isEmpty()) {
                 Locality.pinCurrentThread(
                     settings.cpus.get(index % settings.cpus.size()), engine.context().warnings());
               }
-              if (mayLend(settings)) {
-                allowLoans(settings, worker.worker());
-              }
               worker.worker().run(idle, engine.failureHandler(worker));
             } finally {
-              IN_PROCESS.decrementAndGet();
               engine.onDrained(worker); // If it gave up, the others must not wait for it.
               if (running.decrementAndGet() == 0) {
                 engine.free();
@@ -93,37 +83,12 @@ public final class WorkerThreads implements Runner {
     return stack;
   }
 
-  private static void allowLoans(Settings settings, Worker worker) {
-    Libc.yieldProcessor(); // The first call is slow, and needs heap.
-    worker.lendBy(
-        settings.lendingPolicies != null
-            ? settings.lendingPolicies.get()
-            : new AdaptiveLending(Runtime.getRuntime().availableProcessors(), IN_PROCESS::get),
-        Thread.ofVirtual().name(Thread.currentThread().getName()).factory(),
-        Libc::yieldProcessor);
-  }
-
-  /**
-   * Whoever has said how or where a worker waits gets just that. An executor of the application's
-   * might run a callback on the borrower.
-   */
-  private static boolean mayLend(Settings settings) {
-    return Libc.isAvailable()
-        && settings.idleStrategies == null
-        && (settings.executor == null || settings.executor == Settings.VIRTUAL_THREADS)
-        && settings.cpus.isEmpty()
-        && settings.spinNanos > 0
-        && settings.spinNanos <= SpinThenSleep.MAX_ADAPTIVE_NANOS
-        && settings.providers.values().stream().allMatch(TransportProvider::allowsVirtualThreads);
-  }
-
   private static IdleStrategy idleStrategy(Settings settings, Worker worker) {
     return settings.idleStrategies != null
         ? settings.idleStrategies.get()
         : new SpinThenSleep(
             worker,
             settings.spinNanos,
-            Runtime.getRuntime().availableProcessors(),
-            IN_PROCESS::get);
+            Runtime.getRuntime().availableProcessors());
   }
 }

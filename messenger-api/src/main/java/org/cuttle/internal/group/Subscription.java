@@ -107,10 +107,6 @@ public final class Subscription {
     if (retainedBytes.get() >= MAX_RETAINED_BYTES) {
       return false;
     }
-    if (!worker.mayCallBack()) {
-      worker.callBack(() -> show(contents));
-      return true;
-    }
     Runnable call = callback;
     if (call != null && isOpen()) {
       current = contents;

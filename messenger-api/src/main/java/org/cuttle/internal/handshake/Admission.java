@@ -10,17 +10,14 @@ import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
 import org.cuttle.internal.text.Text;
 import org.cuttle.internal.tls.Names;
-import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /** Decides whether a peer may have a link at all, whichever end dialled. */
 final class Admission {
-  private final Worker worker;
   private final Settings settings;
   private final Warnings warnings;
 
-  Admission(Worker worker, Settings settings, Warnings warnings) {
-    this.worker = worker;
+  Admission(Settings settings, Warnings warnings) {
     this.settings = settings;
     this.warnings = warnings;
   }
@@ -31,9 +28,6 @@ final class Admission {
    * @param wantedType the type that the application has dialled for, if any
    */
   @Nullable String objectionTo(Greeting greeting, Peer peer, @Nullable String wantedType) {
-    if (!worker.mayCallBack()) {
-      return worker.ask(() -> objectionTo(greeting, peer, wantedType));
-    }
     if (wantedType != null && !wantedType.equals(peer.type())) {
       return "its type is '%s', not '%s'".formatted(peer.type(), wantedType);
     }

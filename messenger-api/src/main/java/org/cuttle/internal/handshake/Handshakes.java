@@ -52,7 +52,7 @@ public final class Handshakes {
     this.factory = factory;
     this.listeners = listeners;
     this.peers = peers;
-    this.admission = new Admission(context.worker(), messenger.settings(), messenger.warnings());
+    this.admission = new Admission(messenger.settings(), messenger.warnings());
   }
 
   /**

@@ -4,7 +4,6 @@ import java.io.IOException;
 import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
-import org.agrona.LangUtil;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.Supervisor;
@@ -28,8 +27,6 @@ public final class SessionLink implements FramedLink.Owner {
 
     /** A round of output is over. It is called only after {@link #reportFlushes}. */
     void onFlushed();
-
-    boolean dispatchesOnWorker();
   }
 
   /** GOODBYE's reason: the connection was closed. */
@@ -43,9 +40,6 @@ public final class SessionLink implements FramedLink.Owner {
 
   /** Acknowledgements that nobody is waiting for travel with messages no more often than this. */
   private static final long ACK_INTERVAL_NANOS = ACK_DELAY_NANOS / 2;
-
-  /** How long a lent loop holds an acknowledgement of calls, for a virtual thread's answer. */
-  private static final long ANSWER_DELAY_NANOS = 200_000;
 
   private static final long MIN_KEEPALIVE_NANOS = 10_000_000;
 
@@ -73,7 +67,6 @@ public final class SessionLink implements FramedLink.Owner {
   private boolean wasHeldUp;
   private long lastSentNanos;
   private long nextAckNanos;
-  private long answerByNanos = Timer.NEVER;
   private boolean ackDue;
   private boolean keepaliveDue;
   private boolean reportsFlushes;
@@ -152,8 +145,6 @@ public final class SessionLink implements FramedLink.Owner {
   public void onFrame(Header header, ByteBuffer bytes, int frontAt) throws ProtocolException {
     if (header.kind == Header.GOODBYE) {
       owner.onGoodbye(header.type);
-    } else if (worker.isLent() && bringsManyCallbacks(header)) {
-      worker.callBack(() -> onFrameUnchecked(header, bytes, frontAt)); // One wait for them all.
     } else if (header.kind != Header.KEEPALIVE) {
       session.onFrame(header, bytes, frontAt);
       if (session.workSinceFill() >= EARLY_FLUSH_WORK_BYTES && session.mayHaveOutput()) {
@@ -177,20 +168,6 @@ public final class SessionLink implements FramedLink.Owner {
     supervisor.abort(thrown);
   }
 
-  private boolean bringsManyCallbacks(Header header) {
-    return header.kind == Header.BUNDLE
-        && !Session.carriesReplies(header.stream())
-        && owner.dispatchesOnWorker();
-  }
-
-  private void onFrameUnchecked(Header header, ByteBuffer bytes, int frontAt) {
-    try {
-      onFrame(header, bytes, frontAt);
-    } catch (ProtocolException e) {
-      LangUtil.rethrowUnchecked(e);
-    }
-  }
-
   private void flush() {
     try {
       if (!stopped && !link.isBlocked()) {
@@ -207,7 +184,7 @@ public final class SessionLink implements FramedLink.Owner {
   /** Writes one round, after which the worker's other links get their turn. */
   private void writeRound() throws IOException {
     session.onWritten();
-    if (ackDue || keepaliveDue || (session.mayHaveOutput() && !awaitsAnswer())) {
+    if (ackDue || keepaliveDue || session.mayHaveOutput()) {
       fill(link.gather());
       if (!link.write()) {
         return;
@@ -222,18 +199,7 @@ public final class SessionLink implements FramedLink.Owner {
     }
   }
 
-  /** Returns whether to hold an acknowledgement back. If so, the next pass looks again. */
-  private boolean awaitsAnswer() {
-    if (!worker.isLent() || !session.onlyAcksCalls()) {
-      return false;
-    }
-    answerByNanos = Math.min(answerByNanos, worker.nowNanos() + ANSWER_DELAY_NANOS);
-    flush.request();
-    return worker.nowNanos() < answerByNanos;
-  }
-
   private void fill(GatherList gather) {
-    answerByNanos = Timer.NEVER;
     session.fill(gather, worker.nowNanos());
     if (ackDue || (!gather.isEmpty() && worker.nowNanos() >= nextAckNanos)) {
       session.addAcks(gather);

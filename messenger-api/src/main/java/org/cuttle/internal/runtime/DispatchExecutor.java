@@ -3,7 +3,6 @@ package org.cuttle.internal.runtime;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
-import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
 
@@ -45,11 +44,6 @@ public final class DispatchExecutor {
         task.run();
       }
     }
-  }
-
-  /** Returns whether each callback is known to get a new virtual thread. */
-  public boolean isVirtual() {
-    return executor == Settings.VIRTUAL_THREADS;
   }
 
   public boolean isCurrent() {

@@ -45,7 +45,12 @@ public final class UserTasks {
               ? "The messenger is closed"
               : "The worker's queue of " + MAX_WAITING + " tasks is full");
     }
-    handoffs.add(() -> run(task));
+    handoffs.add(
+        () -> {
+          onTaskGone();
+          Callbacks.run(task, warnings);
+          Callbacks.clearInterrupt();
+        });
   }
 
   @SuppressWarnings("CollectionUndefinedEquality") // A future is equal to itself alone.
@@ -88,16 +93,6 @@ public final class UserTasks {
 
   boolean isIdle() {
     return waiting.get() == 0;
-  }
-
-  private void run(Runnable task) {
-    if (!worker.mayCallBack()) {
-      worker.callBack(() -> run(task));
-      return;
-    }
-    onTaskGone();
-    Callbacks.run(task, warnings);
-    Callbacks.clearInterrupt();
   }
 
   private void onTaskGone() {

@@ -21,10 +21,6 @@ public final class Watchdog {
     private volatile boolean over;
     private @Nullable Wait next;
 
-    public boolean isVirtual() {
-      return thread.isVirtual();
-    }
-
     /** Any thread may call it, even before the wait begins. */
     public void end() {
       if (!over) {

@@ -238,12 +238,10 @@ final class ReceiveStream {
 
   /** Returns whether the peer is, or soon will be, held up until it learns. */
   boolean mustAckNow() {
-    return isAckAwaited() || window.position() - ackedPosition >= ACK_EVERY_BYTES;
-  }
-
-  /** As {@link #mustAckNow}, but for any cause other than the amount that has arrived. */
-  boolean isAckAwaited() {
-    return ackAskedFor || recallDue || window.mustAdvertise();
+    return ackAskedFor
+        || recallDue
+        || window.position() - ackedPosition >= ACK_EVERY_BYTES
+        || window.mustAdvertise();
   }
 
   void addAck(GatherList gather) {

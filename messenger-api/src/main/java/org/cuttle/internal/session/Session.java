@@ -77,7 +77,6 @@ public final class Session implements FrameSink, FragmentSink {
   private boolean linked;
   private boolean deliveryStopped;
   private long workSinceFill;
-  private boolean lastWasCall;
 
   // Sets of streams, a bit for each.
   private int everUsed;
@@ -319,22 +318,6 @@ public final class Session implements FrameSink, FragmentSink {
     return mayHaveData != 0 || hasUrgentAck();
   }
 
-  /**
-   * Returns whether all its output is a routine acknowledgement of requests or replies. The reply
-   * or the next request is then likely to come soon, and could carry that.
-   */
-  public boolean onlyAcksCalls() {
-    if (mayHaveData != 0 || !lastWasCall) {
-      return false;
-    }
-    for (int set = mayOweAck; set != 0; set &= set - 1) {
-      if (inbound[Integer.numberOfTrailingZeros(set)].isAckAwaited()) {
-        return false;
-      }
-    }
-    return true;
-  }
-
   /** Fills an empty gather with one round: a quantum of each stream, the most urgent first. */
   public void fill(GatherList gather, long nowNanos) {
     workSinceFill = 0;
@@ -488,14 +471,12 @@ public final class Session implements FrameSink, FragmentSink {
       ReceiveStream stream = inbound[id];
       int end = frontAt + header.dataLength;
       workSinceFill += header.dataLength;
-      lastWasCall = false;
       for (int at = frontAt; at < end && !deliveryStopped; workSinceFill += MESSAGE_WORK_BYTES) {
         at += stream.onBundled(bytes, at, end);
       }
     } else {
       mayOweAck |= 1 << id;
       workSinceFill += MESSAGE_WORK_BYTES + header.frameBytes();
-      lastWasCall = header.kind == Header.REQUEST || header.kind == Header.REPLY;
 
       inbound[id].onFrame(header, bytes, frontAt);
     }

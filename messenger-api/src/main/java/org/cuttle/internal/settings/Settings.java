@@ -33,7 +33,6 @@ import org.cuttle.internal.frame.Sizes;
 import org.cuttle.internal.settings.ConnectionPolicy.Preset;
 import org.cuttle.internal.text.Text;
 import org.cuttle.internal.tls.TlsConfig;
-import org.cuttle.internal.worker.LendingPolicy;
 import org.cuttle.memory.HugePages;
 import org.cuttle.transport.TransportProvider;
 import org.jspecify.annotations.Nullable;
@@ -43,7 +42,6 @@ import org.jspecify.annotations.Nullable;
  * nothing changes afterwards.
  */
 public final class Settings implements Cloneable {
-  public static final Executor VIRTUAL_THREADS = Thread::startVirtualThread;
   public static final String DEFAULT_TYPE = "client";
   public static final int MAX_MESSAGE_BYTES = 1 << 30;
 
@@ -89,15 +87,12 @@ public final class Settings implements Cloneable {
   public @Nullable Runnable inPlaceOfWaiting;
 
   /** Runs the callbacks that {@link #executor} refuses. */
-  public Executor spareExecutor = VIRTUAL_THREADS;
+  public Executor spareExecutor = Thread::startVirtualThread;
 
   public Consumer<Throwable> errorHandler = _ -> {};
 
   /** Wraps each source of blocks, so that tests can make allocations fail. */
   public UnaryOperator<Allocator> allocators = UnaryOperator.identity();
-
-  /** Gives each worker's, so that tests can have loops lent at will. */
-  public @Nullable Supplier<LendingPolicy> lendingPolicies;
 
   public List<TransportProvider> transports = List.of();
 

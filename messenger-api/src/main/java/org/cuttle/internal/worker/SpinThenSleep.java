@@ -11,8 +11,7 @@ import org.agrona.concurrent.IdleStrategy;
  * <p>Polling is only worth it on a processor that nothing else wants. A worker can tell that
  * something does, because long gaps then open between its empty passes: it was preempted, or
  * throttled by a container's quota. If those gaps take much of its polling time, it does not poll
- * for a while. And where there are as many workers as processors, it does not poll just after it
- * has woken the application's threads, since they have no processor of their own.
+ * for a while.
  */
 public final class SpinThenSleep implements IdleStrategy {
   /** The worker that waits. */
@@ -20,8 +19,6 @@ public final class SpinThenSleep implements IdleStrategy {
     /** Returns the time at which the current pass began. */
     long nowNanos();
 
-    /** Returns when it last gave a thread of the application's work to do. */
-    long lastHandOverNanos();
 
     /** Sleeps until there is work or a timer is due, unless there is some already. */
     void trySleep();
@@ -36,7 +33,7 @@ public final class SpinThenSleep implements IdleStrategy {
    * Whoever asks for a longer spin than this has set a processor aside, and gets it whatever
    * happens.
    */
-  public static final long MAX_ADAPTIVE_NANOS = 1_000_000;
+  static final long MAX_ADAPTIVE_NANOS = 1_000_000;
 
   /**
    * A polling worker yields after this long. The kernel tends to wake a thread on its waker's
@@ -68,7 +65,6 @@ public final class SpinThenSleep implements IdleStrategy {
   private static final long NEVER = -1;
 
   private final Loop loop;
-  private final IntSupplier spareProcessors;
   private final long spinNanos;
   private final boolean adapts;
   private long idleSinceNanos = NEVER;
@@ -87,18 +83,16 @@ public final class SpinThenSleep implements IdleStrategy {
    * Makes one that polls for up to {@code spinNanos}.
    *
    * @param processors how many the process may use. With only one, it never polls
-   * @param workers gives the number of workers' threads in the process
    */
-  public SpinThenSleep(Loop loop, long spinNanos, int processors, IntSupplier workers) {
+  public SpinThenSleep(Loop loop, long spinNanos, int processors) {
     this.loop = loop;
-    this.spareProcessors = () -> processors - workers.getAsInt();
     this.adapts = spinNanos <= MAX_ADAPTIVE_NANOS;
     this.spinNanos = adapts && processors == 1 ? 0 : spinNanos;
   }
 
   /** Returns one that sleeps as soon as it is idle. */
   public static SpinThenSleep withoutSpinning(Loop loop) {
-    return new SpinThenSleep(loop, 0, 1, () -> 1);
+    return new SpinThenSleep(loop, 0, 1);
   }
 
   @Override
@@ -120,7 +114,7 @@ public final class SpinThenSleep implements IdleStrategy {
       return;
     }
     idleSinceNanos = idleSinceNanos == NEVER ? now : idleSinceNanos;
-    if (now - idleSinceNanos >= spinNanos || now < pausedUntilNanos || isInApplicationsWay(now)) {
+    if (now - idleSinceNanos >= spinNanos || now < pausedUntilNanos ) {
       loop.trySleep();
       return;
     }
@@ -138,15 +132,9 @@ public final class SpinThenSleep implements IdleStrategy {
 
   @Override
   public void reset() {
-    polledAtNanos = NEVER;
     idleSinceNanos = NEVER;
   }
 
-  private boolean isInApplicationsWay(long now) {
-    return adapts
-        && loop.lastHandOverNanos() > now - MAX_ADAPTIVE_NANOS
-        && spareProcessors.getAsInt() <= 0;
-  }
 
   private void sample(long passNanos, boolean lost, long now) {
     sampledNanos += passNanos;

@@ -1,19 +1,14 @@
 package org.cuttle.internal.worker;
 
-import static java.util.Objects.requireNonNull;
-
 import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
-import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
-import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import org.agrona.collections.MutableReference;
 import org.agrona.concurrent.IdleStrategy;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.transport.Driver;
@@ -21,12 +16,10 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One loop over some drivers, timers and queues. A thread of its own runs it, or the application
- * polls it. A thread of its own may {@linkplain LoopLender lend} it, so callbacks go through {@link
- * #mayCallBack}, unless a timer or a {@linkplain #post posted} task runs them. Only the methods
- * that say so may be called from outside the loop.
+ * polls it. Only the methods that say so may be called from outside the loop.
  */
 public final class Worker implements SpinThenSleep.Loop {
-  private static final ThreadLocal<Boolean> RUNS_A_LOOP = ThreadLocal.withInitial(() -> false);
+  private static final ThreadLocal<Boolean> RUNS_A_LOOP = new ThreadLocal<>();
 
   /** Hears of exceptions that reach the loop. Neither method may throw. */
   public interface FailureHandler {
@@ -63,11 +56,7 @@ public final class Worker implements SpinThenSleep.Loop {
   private Driver[] drivers = {};
   private @Nullable Signal takenSignals;
   private @Nullable Thread thread;
-  private @Nullable LoopLender lender;
   private long nowNanos;
-  private long lastHandOverNanos = Long.MIN_VALUE;
-  private long virtualHandOvers;
-  private long callbacks;
   private int failedPasses;
   private boolean gaveUp;
   private boolean stopping;
@@ -91,56 +80,6 @@ public final class Worker implements SpinThenSleep.Loop {
     return nowNanos;
   }
 
-  /** Notes that this worker has given a thread of the application's work to do. */
-  public void onHandOver() {
-    lastHandOverNanos = nowNanos;
-  }
-
-  /** As {@link #onHandOver}, for each message that goes to a virtual thread. */
-  public void onHandOverToVirtualThread() {
-    onHandOver();
-    virtualHandOvers++;
-  }
-
-  /**
-   * Returns whether the application's code may run here and now. It may not while the loop is
-   * {@linkplain LoopLender lent}. Asking counts as a callback for the {@link LendingPolicy}.
-   */
-  public boolean mayCallBack() {
-    callbacks++;
-    return !isLent();
-  }
-
-  /** Returns whether the caller is a virtual thread that has borrowed the loop. */
-  public boolean isLent() {
-    return lender != null && lender.isBorrower();
-  }
-
-  /** Counts a callback that will come, so that a burst of them does not find the loop lent. */
-  public void expectCallback() {
-    callbacks++;
-  }
-
-  /** Runs the application's code on the worker's own thread. The caller must hold no lock. */
-  public void callBack(Runnable call) {
-    if (mayCallBack()) {
-      call.run();
-    } else {
-      requireNonNull(lender).callOnOwner(call);
-    }
-  }
-
-  /** As {@link #callBack(Runnable)}, for code that has a result. */
-  public <T> @Nullable T ask(Supplier<@Nullable T> call) {
-    MutableReference<@Nullable T> result = new MutableReference<>();
-    callBack(() -> result.set(call.get()));
-    return result.get();
-  }
-
-  @Override
-  public long lastHandOverNanos() {
-    return lastHandOverNanos;
-  }
 
   public Timer newTimer(Runnable action) {
     return new Timer(timers, action);
@@ -174,7 +113,7 @@ public final class Worker implements SpinThenSleep.Loop {
 
   /** Returns whether the calling thread runs the loop of any messenger's worker. */
   public static boolean isWorkerThread() {
-    return RUNS_A_LOOP.get();
+    return RUNS_A_LOOP.get() != null;
   }
 
   /** Ends the loop after this pass. */
@@ -182,16 +121,10 @@ public final class Worker implements SpinThenSleep.Loop {
     stopping = true;
   }
 
-  /** Lets the loop be lent. Call it on the thread that is about to {@link #run} it. */
-  public void lendBy(LendingPolicy policy, ThreadFactory borrowers, Runnable yieldProcessor) {
-    lender = new LoopLender(this, policy, clock, borrowers, yieldProcessor);
-  }
-
   /** Runs the loop on this thread, until it is stopped. */
   public void run(IdleStrategy idle, FailureHandler failures) {
     thread = Thread.currentThread();
-    boolean nested = isWorkerThread(); // A callback may be closing a messenger that has no threads.
-    markThread();
+    RUNS_A_LOOP.set(true);
     inPass = true;
     Throwable failure = null;
     while (!stopping) {
@@ -204,19 +137,13 @@ public final class Worker implements SpinThenSleep.Loop {
           failure = null;
           continue;
         }
-        int work = doWork();
-        if (lender != null && lender.tryLoan()) {
-          idle.reset();
-        } else {
-          idle.idle(work);
-        }
+        idle.idle(doWork());
         failedPasses = 0;
       } catch (Throwable e) {
         failure = failure == null ? e : failure;
       }
     }
     close(failures::onFailure);
-    RUNS_A_LOOP.set(nested);
   }
 
   /** Makes this the worker's thread, unless another live one is. Any thread may call it. */
@@ -306,33 +233,6 @@ public final class Worker implements SpinThenSleep.Loop {
         onFailure.accept(e);
       }
     }
-  }
-
-  void markThread() {
-    RUNS_A_LOOP.set(true);
-  }
-
-  void setThread(Thread next) {
-    thread = next;
-  }
-
-  long virtualHandOvers() {
-    return virtualHandOvers;
-  }
-
-  long callbacks() {
-    return callbacks;
-  }
-
-  /** Returns whether there is something that {@link #doLentWork} leaves undone. */
-  boolean needsOwner() {
-    return stopping || gaveUp || !tasks.isEmpty() || timers.nextDeadlineNanos() <= nowNanos;
-  }
-
-  /** Runs a pass without tasks and timers, which are often slow or the application's. */
-  int doLentWork() {
-    nowNanos = clock.nanoTime();
-    return ring.drain(RING_BUDGET) + runSignals() + pollDrivers() + flush();
   }
 
   void push(Signal signal) {

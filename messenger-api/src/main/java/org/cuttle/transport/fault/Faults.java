@@ -57,11 +57,6 @@ public final class Faults {
       }
 
       @Override
-      public boolean allowsVirtualThreads() {
-        return provider.allowsVirtualThreads();
-      }
-
-      @Override
       public boolean mayReach(InetAddress host) {
         return provider.mayReach(host);
       }

@@ -61,11 +61,6 @@ public final class InMemoryNetwork implements TransportProvider {
   }
 
   @Override
-  public boolean allowsVirtualThreads() {
-    return true;
-  }
-
-  @Override
   public Transport open(TransportContext context) {
     return host -> new MemoryDriver(this, host);
   }

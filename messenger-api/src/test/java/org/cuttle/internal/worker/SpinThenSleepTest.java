@@ -9,34 +9,26 @@ class SpinThenSleepTest implements SpinThenSleep.Loop {
   private static final long SPIN_NANOS = 250_000;
 
   private long nowNanos = 1_000_000_000;
-  private long handOverNanos = Long.MIN_VALUE;
   private boolean slept;
   private boolean yielded;
 
   @Test
   void itPollsForItsSpinAfterWorkAndThenSleeps() {
-    assertThat(pollTime(new SpinThenSleep(this, SPIN_NANOS, 4, () -> 1), 1000))
+    assertThat(pollTime(new SpinThenSleep(this, SPIN_NANOS, 4), 1000))
         .isEqualTo(SPIN_NANOS);
   }
 
   @Test
   void itNeverPollsOnTheOnlyProcessorUnlessItWasGivenALongSpin() {
-    assertThat(pollTime(new SpinThenSleep(this, SPIN_NANOS, 1, () -> 1), 1000)).isZero();
-    assertThat(pollTime(new SpinThenSleep(this, 5_000_000, 1, () -> 1), 100_000))
+    assertThat(pollTime(new SpinThenSleep(this, SPIN_NANOS, 1), 1000)).isZero();
+    assertThat(pollTime(new SpinThenSleep(this, 5_000_000, 1), 100_000))
         .isEqualTo(5_000_000);
   }
 
-  @Test
-  void itMakesWayForTheApplicationOnlyIfThatHasNoProcessor() {
-    handOverNanos = nowNanos;
-    assertThat(pollTime(new SpinThenSleep(this, SPIN_NANOS, 2, () -> 2), 1000)).isZero();
-    assertThat(pollTime(new SpinThenSleep(this, SPIN_NANOS, 3, () -> 2), 1000))
-        .isEqualTo(SPIN_NANOS);
-  }
 
   @Test
   void itStopsPollingWhileItKeepsLosingItsProcessorAndStartsAgainAfterwards() {
-    SpinThenSleep idle = new SpinThenSleep(this, SPIN_NANOS, 4, () -> 1);
+    SpinThenSleep idle = new SpinThenSleep(this, SPIN_NANOS, 4);
     long start = nowNanos;
     long polled = 0;
     while (nowNanos - start < 2_000_000_000) {
@@ -51,7 +43,7 @@ class SpinThenSleepTest implements SpinThenSleep.Loop {
 
   @Test
   void itYieldsAtOnceOnlyWhileAnotherThreadTakesShortTurnsOnItsProcessor() {
-    SpinThenSleep idle = new SpinThenSleep(this, SPIN_NANOS, 4, () -> 1);
+    SpinThenSleep idle = new SpinThenSleep(this, SPIN_NANOS, 4);
     assertThat(timeToYield(idle, 8000)).isEqualTo(SpinThenSleep.YIELD_AFTER_NANOS);
     assertThat(timeToYield(idle, 8000)).isZero();
     assertThat(timeToYield(idle, 500)).isZero();
@@ -61,7 +53,7 @@ class SpinThenSleepTest implements SpinThenSleep.Loop {
 
   @Test
   void itGoesOnPollingBesideAPeerThatAnswersInItsTurn() {
-    SpinThenSleep idle = new SpinThenSleep(this, SPIN_NANOS, 4, () -> 1);
+    SpinThenSleep idle = new SpinThenSleep(this, SPIN_NANOS, 4);
     for (int turn = 1; turn <= 10_000; turn++) {
       timeToYield(idle, turn % 300 == 0 ? 200_000 : 15_000); // A rare gap is no reason to stop.
     }
@@ -71,7 +63,7 @@ class SpinThenSleepTest implements SpinThenSleep.Loop {
   @Test
   void aPauseOutlastsItsCauseByLittle() {
     for (long causeNanos = 20_000_000; causeNanos < 500_000_000; causeNanos += 20_000_000) {
-      SpinThenSleep idle = new SpinThenSleep(this, SPIN_NANOS, 4, () -> 1);
+      SpinThenSleep idle = new SpinThenSleep(this, SPIN_NANOS, 4);
       long end = nowNanos + causeNanos;
       while (nowNanos < end) {
         pollTime(idle, 50_000);
@@ -113,10 +105,6 @@ class SpinThenSleepTest implements SpinThenSleep.Loop {
     return nowNanos;
   }
 
-  @Override
-  public long lastHandOverNanos() {
-    return handOverNanos;
-  }
 
   @Override
   public void trySleep() {

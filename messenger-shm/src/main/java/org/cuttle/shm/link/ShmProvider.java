@@ -39,11 +39,6 @@ public final class ShmProvider implements TransportProvider {
   }
 
   @Override
-  public boolean allowsVirtualThreads() {
-    return true;
-  }
-
-  @Override
   public boolean mayReach(InetAddress host) {
     return local.containedLately(host);
   }

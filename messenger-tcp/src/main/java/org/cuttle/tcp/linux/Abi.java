@@ -14,7 +14,6 @@ final class Abi {
   static final int SOCK_NONBLOCK = 0x800;
   static final int SOCK_CLOEXEC = 0x80000;
   static final int MSG_NOSIGNAL = 0x4000;
-  static final int SHUT_RDWR = 2;
 
   static final int SOL_SOCKET = 1;
   static final int SO_REUSEADDR = 2;
@@ -49,16 +48,6 @@ final class Abi {
 
   static final int SYS_sendto = X86 ? 44 : 206;
   static final int SYS_recvfrom = X86 ? 45 : 207;
-  static final int SYS_io_setup = X86 ? 206 : 0;
-  static final int SYS_io_destroy = X86 ? 207 : 1;
-  static final int SYS_io_submit = X86 ? 209 : 2;
-  static final int IOCB_CMD_POLL = 5;
-
-  static final int OFFSETOF_IOCB_AIO_DATA = 0;
-  static final int OFFSETOF_IOCB_AIO_LIO_OPCODE = 16;
-  static final int OFFSETOF_IOCB_AIO_FILDES = 20;
-  static final int OFFSETOF_IOCB_AIO_BUF = 24;
-  static final int OFFSETOF_IO_EVENT_DATA = 0;
 
   static final int EINTR = 4;
   static final int EAGAIN = 11;
@@ -73,8 +62,6 @@ final class Abi {
   static final int SIZEOF_SOCKADDR_IN6 = 28;
   static final int SIZEOF_IP_MREQN = 12;
   static final int SIZEOF_IPV6_MREQ = 20;
-  static final int SIZEOF_IOCB = 64;
-  static final int SIZEOF_IO_EVENT = 32;
 
   /** Its events come first and its data last. Only x86-64 has no padding between them. */
   static final int SIZEOF_EPOLL_EVENT = X86 ? 12 : 16;

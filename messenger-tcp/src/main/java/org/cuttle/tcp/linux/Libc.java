@@ -31,7 +31,6 @@ enum Libc {
   SENDTO,
   RECVMSG,
   SENDMSG,
-  SHUTDOWN,
   CLOSE,
   EPOLL_CREATE1,
   EPOLL_CTL,
@@ -60,7 +59,7 @@ enum Libc {
   @SuppressWarnings("ImmutableEnumChecker") // It is only an address.
   private final MemorySegment function = find(name().toLowerCase(Locale.ROOT));
 
-  /** Returns memory for one worker's calls to leave their errno in. */
+  /** Returns memory for one thread's calls to leave their errno in. */
   static MemorySegment newErrno() {
     return Arena.ofAuto().allocate(Linker.Option.captureStateLayout());
   }

@@ -20,16 +20,9 @@ import org.cuttle.transport.Waiter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An epoll instance, with {@link AioPolls} in front of it. While it has few sockets, a platform
- * thread asks those instead. To sleep it calls {@code ppoll}, on epoll, on an eventfd for wake-ups,
- * and on other transports' descriptors.
+ * An epoll instance. To sleep it calls {@code ppoll}: on epoll, on an eventfd for wake-ups, and on other transports' descriptors.
  */
 public final class LinuxPoller extends Poller {
-  /**
-   * A socket shows its new bytes some time before the kernel tells its waiters, such as epoll. For
-   * up to this many, that is worth more than asking each of them costs.
-   */
-  static final int FEW_SOCKETS = 4;
 
   private static final int MAX_EVENTS = 256;
   private static final int MAX_POLLED = 256;
@@ -40,13 +33,8 @@ public final class LinuxPoller extends Poller {
 
   final Scratch scratch = new Scratch();
   private final MemorySegment errno = scratch.errno;
-  final AioPolls polls = new AioPolls(errno, this::onArming);
   private final Struct events = Struct.allocate(MAX_EVENTS * Abi.SIZEOF_EPOLL_EVENT);
   private final PollSet awaited = new PollSet(MAX_POLLED);
-  private final BitSet watched = new BitSet();
-
-  /** All the sockets while they are few, and otherwise none. */
-  private final PollSet few = new PollSet(FEW_SOCKETS);
 
   private final List<Waiter> others = new ArrayList<>();
   private final int epoll;
@@ -67,9 +55,6 @@ public final class LinuxPoller extends Poller {
     Libc.CLOSE.call(IGNORED_ERRNO, descriptor, 0, 0);
   }
 
-  static void shutDown(int descriptor) {
-    Libc.SHUTDOWN.call(IGNORED_ERRNO, descriptor, Abi.SHUT_RDWR, 0);
-  }
 
   /** As in the JDK, a wildcard address takes both IP versions if the host has both. */
   @Override
@@ -141,24 +126,9 @@ public final class LinuxPoller extends Poller {
 
   @Override
   public void select() {
-    // An empty pass is shorter with epoll, and others wait for a virtual thread's carrier.
-    if (few.size() > 0 && !Thread.currentThread().isVirtual()) {
-      askEach();
-      return;
-    }
-    boolean asksEpoll = !polls.coverAll();
-    for (int descriptor; (descriptor = polls.takeCompleted()) != AioContext.NONE; ) {
-      LinuxSocket socket = byDescriptor[descriptor];
-      if (socket != null) {
-        polls.onDisarmed(descriptor);
-        // While epoll is being asked, it may have reported these bytes already.
-        if (!asksEpoll) {
-          onReady(socket, PolledSocket.READ);
-        }
-      }
-    }
-    if (asksEpoll) {
-      askEpoll();
+    int count = checkWait(Libc.EPOLL_WAIT.call(errno, epoll, events.address(), MAX_EVENTS, 0, 0, 0));
+    for (int at = 0; at < count * Abi.SIZEOF_EPOLL_EVENT; at += Abi.SIZEOF_EPOLL_EVENT) {
+      onEvents((int) events.bytes().getLong(at + EVENT_DATA), events.bytes().getInt(at));
     }
   }
 
@@ -169,13 +139,12 @@ public final class LinuxPoller extends Poller {
 
   @Override
   public void await(long timeoutNanos) {
-    polls.onSleep();
     awaited.clear();
-    awaited.add(eventfd, Abi.POLLIN);
-    awaited.add(epoll, Abi.POLLIN);
+    awaited.add(eventfd);
+    awaited.add(epoll);
     for (int i = 0; i < others.size(); i++) {
       for (int descriptor : requireNonNull(others.get(i).descriptors())) {
-        awaited.add(descriptor, Abi.POLLIN);
+        awaited.add(descriptor);
       }
     }
     int ready = checkWait(awaited.await(errno, timeoutNanos));
@@ -198,15 +167,12 @@ public final class LinuxPoller extends Poller {
   }
 
   @Override
-  public void close() {
-    synchronized (this) {
-      if (!closed) {
-        closed = true;
-        closeDescriptor(eventfd);
-        closeDescriptor(epoll);
-      }
+  public synchronized void close() {
+    if (!closed) {
+      closed = true;
+      closeDescriptor(eventfd);
+      closeDescriptor(epoll);
     }
-    polls.close(); // It is slow, so wakers do not wait for it.
   }
 
   /**
@@ -223,36 +189,6 @@ public final class LinuxPoller extends Poller {
       Libc.check(Libc.EPOLL_CTL.call(errno, epoll, operation, descriptor, events.address(), 0, 0));
     }
     byDescriptor[descriptor] = to == 0 ? null : socket;
-    polls.onChanged(descriptor, from, to);
-    watched.set(descriptor, to != 0);
-    few.clear();
-    if (watched.cardinality() <= FEW_SOCKETS) {
-      for (int each = watched.nextSetBit(0); each >= 0; each = watched.nextSetBit(each + 1)) {
-        int interest = each == descriptor ? to : requireNonNull(byDescriptor[each]).interest();
-        few.add(each, eventsOf(interest));
-      }
-    }
-  }
-
-  private void askEach() {
-    if (checkWait(few.await(errno, 0)) > 0) {
-      for (int i = 0; i < few.size(); i++) {
-        onEvents(few.descriptor(i), few.events(i));
-      }
-    }
-  }
-
-  private void askEpoll() {
-    int count =
-        checkWait(Libc.EPOLL_WAIT.call(errno, epoll, events.address(), MAX_EVENTS, 0, 0, 0));
-    for (int at = 0; at < count * Abi.SIZEOF_EPOLL_EVENT; at += Abi.SIZEOF_EPOLL_EVENT) {
-      onEvents((int) events.bytes().getLong(at + EVENT_DATA), events.bytes().getInt(at));
-    }
-    if (count > 0) {
-      polls.onEpollReady();
-    } else {
-      polls.onEpollEmpty();
-    }
   }
 
   /** A failure is reported as readiness, so that the socket's next call meets it. */
@@ -268,9 +204,6 @@ public final class LinuxPoller extends Poller {
     }
   }
 
-  private void onArming(int descriptor) {
-    requireNonNull(byDescriptor[descriptor]).onArming();
-  }
 
   private PolledSocket listenOn(InetSocketAddress address, int backlog) throws IOException {
     return LinuxSocket.open(

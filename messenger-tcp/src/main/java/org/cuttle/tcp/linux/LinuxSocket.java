@@ -31,7 +31,6 @@ final class LinuxSocket extends PolledSocket {
   private @Nullable InetSocketAddress remote;
   private int interest;
   private boolean open = true;
-  private boolean wasArmed;
 
   private LinuxSocket(LinuxPoller poller, int descriptor, boolean v6) {
     this.poller = poller;
@@ -99,9 +98,7 @@ final class LinuxSocket extends PolledSocket {
 
   /**
    * It leaves the epoll set first. A close alone does not, while a child process that is being
-   * started has the descriptor. An AIO poll would keep it open too, until a shutdown completes
-   * that. The peer then reads the stream's end, even where unread bytes would have earned it a
-   * reset.
+   * started has the descriptor.
    */
   @Override
   public void close() {
@@ -110,9 +107,6 @@ final class LinuxSocket extends PolledSocket {
         unwatch();
       } finally {
         open = false;
-        if (wasArmed) {
-          LinuxPoller.shutDown(descriptor);
-        }
         LinuxPoller.closeDescriptor(descriptor);
       }
     }
@@ -233,9 +227,6 @@ final class LinuxSocket extends PolledSocket {
     return interest;
   }
 
-  void onArming() {
-    wasArmed = true;
-  }
 
   void bind(InetSocketAddress address) throws BindException {
     int result = call(Libc.BIND, scratch.sockaddr.address(), scratch.sockaddr.encode(address), 0);

@@ -2,7 +2,7 @@ package org.cuttle.tcp.linux;
 
 import java.lang.foreign.MemorySegment;
 
-/** Descriptors to ask {@code ppoll} about. Only one worker may use it. */
+/** The descriptors that a worker sleeps on, until one of them is readable. Only one worker may use it. */
 final class PollSet {
   private static final int POLLFD_EVENTS = 4;
   private static final int POLLFD_REVENTS = 6;
@@ -15,19 +15,16 @@ final class PollSet {
     pollfds = Struct.allocate(capacity * Abi.SIZEOF_POLLFD);
   }
 
-  int size() {
-    return size;
-  }
 
   void clear() {
     size = 0;
   }
 
-  void add(int descriptor, int events) {
+  void add(int descriptor) {
     pollfds
         .bytes()
         .putInt(size * Abi.SIZEOF_POLLFD, descriptor)
-        .putShort(size * Abi.SIZEOF_POLLFD + POLLFD_EVENTS, (short) events);
+        .putShort(size * Abi.SIZEOF_POLLFD + POLLFD_EVENTS, (short) Abi.POLLIN);
     size++;
   }
 
@@ -40,9 +37,6 @@ final class PollSet {
     return Libc.PPOLL.call(errno, pollfds.address(), size, timespec.address());
   }
 
-  int descriptor(int index) {
-    return pollfds.bytes().getInt(index * Abi.SIZEOF_POLLFD);
-  }
 
   /** Returns what the last {@link #await} found, if that found any to be ready. */
   int events(int index) {

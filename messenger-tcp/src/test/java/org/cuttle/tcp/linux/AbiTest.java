@@ -22,8 +22,6 @@ class AbiTest {
     for (String header :
         List.of(
             "errno",
-            "stddef",
-            "linux/aio_abi",
             "sys/syscall",
             "poll",
             "sys/epoll",
@@ -57,8 +55,6 @@ class AbiTest {
     String lower = name.toLowerCase(Locale.ROOT);
     return name.startsWith("SIZEOF_")
         ? lower.replaceFirst("sizeof_(.*)", "sizeof(struct $1)")
-        : name.startsWith("OFFSETOF_")
-            ? lower.replaceFirst("offsetof_(iocb|io_event)_(.*)", "offsetof(struct $1, $2)")
-            : name;
+        : name;
   }
 }
