@@ -4,7 +4,7 @@
 
   <groupId>org.cuttle</groupId>
   <artifactId>cuttle</artifactId>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <packaging>pom</packaging>
   <description>An asynchronous messenger for storage services, over TCP and RDMA.</description>
 

@@ -5,7 +5,7 @@
 
   <groupId>org.cuttle</groupId>
   <artifactId>cuttle-bom</artifactId>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <packaging>pom</packaging>
   <description>Keeps all of Cuttle's modules at one version.</description>
 

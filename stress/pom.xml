@@ -4,7 +4,7 @@
   <parent>
     <groupId>org.cuttle</groupId>
     <artifactId>cuttle</artifactId>
-    <version>0.2.0</version>
+    <version>0.3.0</version>
   </parent>
   <artifactId>stress</artifactId>
   <description>jcstress tests of the lock-free parts.</description>

@@ -10,7 +10,7 @@
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>25</maven.compiler.release>
-    <cuttle.version>0.2.0</cuttle.version>
+    <cuttle.version>0.3.0</cuttle.version>
   </properties>
 
   <dependencies>

@@ -24,7 +24,7 @@
       <dependency>
         <groupId>org.cuttle</groupId>
         <artifactId>cuttle-bom</artifactId>
-        <version>0.2.0</version>
+        <version>0.3.0</version>
         <type>pom</type>
         <scope>import</scope>
       </dependency>

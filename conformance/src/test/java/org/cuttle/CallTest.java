@@ -153,34 +153,29 @@ class CallTest extends Rig {
   }
 
   @Test
-  void aContextArrivesBesideTheFrontAndAnEarlierReleaseGetsTheFrontAlone() throws Exception {
+  void aContextArrivesBesideTheFront() throws Exception {
     Map<String, String> context = Map.of("traceparent", "00-4bf9-01", "tenant", "zoë");
     byte[] front = {1, 2, 3};
-    for (boolean released : new boolean[] {false, true}) {
-      Recorder recorder = Recorder.keeping();
-      MessengerBuilder server = builder("server", recorder).bind(anyPort());
-      Connection connection =
-          client(atClient)
-              .connect(start(released ? Internals.withoutCalls(server) : server).address());
-      // The first is queued before the peer's features are known.
-      for (int size : new int[] {10, 10, 5000, 100_000}) {
-        Envelope request =
-            message(1, size).front(front).context("dropped", "x").context("dropped", null);
-        context.forEach(request::context);
-        CompletableFuture<RetainedMessage> reply = connection.request(request, PATIENCE);
-        try (RetainedMessage arrived = recorder.kept.take()) {
-          assertThat(arrived.context()).isEqualTo(released ? Map.of() : context);
-          arrived.reply(Envelope.of(arrived));
-        }
-        try (RetainedMessage echo = reply.get()) {
-          assertThat(echo.front().toArray()).isEqualTo(front);
-          assertThat(echo.data().length()).isEqualTo(size);
-        }
+    Recorder recorder = Recorder.keeping();
+    Connection connection = client(atClient).connect(server(recorder).address());
+    // The first is queued before the handshake.
+    for (int size : new int[] {10, 10, 5000, 100_000}) {
+      Envelope request =
+          message(1, size).front(front).context("dropped", "x").context("dropped", null);
+      context.forEach(request::context);
+      CompletableFuture<RetainedMessage> reply = connection.request(request, PATIENCE);
+      try (RetainedMessage arrived = recorder.kept.take()) {
+        assertThat(arrived.context()).isEqualTo(context);
+        arrived.reply(Envelope.of(arrived));
       }
-      assertThatThrownBy(
-              () -> connection.request(new Envelope(1).context("big", "x".repeat(2048)), PATIENCE))
-          .hasMessageContaining("A context may take 2048 bytes");
+      try (RetainedMessage echo = reply.get()) {
+        assertThat(echo.front().toArray()).isEqualTo(front);
+        assertThat(echo.data().length()).isEqualTo(size);
+      }
     }
+    assertThatThrownBy(
+            () -> connection.request(new Envelope(1).context("big", "x".repeat(2048)), PATIENCE))
+        .hasMessageContaining("A context may take 2048 bytes");
   }
 
   @Test

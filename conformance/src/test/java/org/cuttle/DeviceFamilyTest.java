@@ -5,17 +5,12 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.net.InetAddress;
 import java.time.Duration;
-import java.util.List;
 import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.Personality;
-import org.cuttle.rdma.VerbsSpy;
-import org.cuttle.rdma.verbs.Abi;
-import org.cuttle.rdma.wire.ConnectParameters;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
-import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * What each family of devices needs, on the simulated device. scripts/personality-tests runs the
@@ -120,36 +115,5 @@ class DeviceFamilyTest extends Rig {
         .awaitConnected(PATIENCE);
     assertThat(Duration.ofNanos(simulated.ackTimeoutNanos()))
         .isBetween(Duration.ofMillis(10), Duration.ofMillis(100));
-  }
-
-  /** Each end is told that the other has no pipelining, as release 0.1.0 has none. */
-  @ParameterizedTest
-  @ValueSource(booleans = {false, true})
-  void transfersWorkOneAtATimeWithAPeerThatCannotPipeline(boolean declined) throws Exception {
-    simulated.become(Personality.MLX5);
-    simulated.tamper(
-        words -> {
-          if (words.capacity() == 24) {
-            words.put(20, (byte) (words.get(20) & ~ConnectParameters.PIPELINED));
-          }
-        });
-    if (declined) {
-      simulated.limitLockedMemory(12 * MIB);
-    }
-    VerbsSpy spy = new VerbsSpy(simulated);
-    Connection connection =
-        client(atClient)
-            .connect(start(builder("server", atServer, spy.provider()).bind(anyPort())).address());
-    for (int type = 0; type < 20; type += 2) {
-      send(connection, type, 1_500_000);
-      send(connection, type + 1, 10);
-    }
-    assertThat(fateOf(connection, 20, 10)).isEqualTo(Fate.ACKNOWLEDGED);
-    assertThat(atServer.awaitTypes(21)).isEqualTo(range(21));
-    assertThat(connection.counters())
-        .containsEntry(Counter.BYTES_ONE_SIDED, declined ? 0L : 15_000_000L)
-        .containsEntry(Counter.LINK_FAILURES, 0L);
-    assertThat(spy.takeDoorbells().stream().flatMap(List::stream))
-        .noneMatch(each -> each.opcode() == Abi.IBV_WR_SEND_WITH_INV);
   }
 }

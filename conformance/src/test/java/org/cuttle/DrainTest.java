@@ -64,23 +64,6 @@ class DrainTest extends Rig {
   }
 
   @Test
-  void anEarlierReleaseHasItsRequestsFinishedAndItsNewOnesFailed() throws Exception {
-    Messenger server = server(atServer);
-    Connection connection =
-        start(Internals.withoutCalls(builder("client", atClient))).connect(server.address());
-    CompletableFuture<RetainedMessage> reply = connection.request(message(1, 10), PATIENCE);
-    atServer.awaitTypes(1);
-    CompletableFuture<Void> drain = async(() -> server.drain(Duration.ofHours(1)));
-    await("the drain to begin", () -> Internals.isDraining(server));
-    assertThat(CallTest.failureOf(connection.request(message(2, 10), PATIENCE)))
-        .hasMessageContaining("refused the request: it is draining");
-    assertThat(drain).isNotDone();
-    atServer.kept.element().reply(new Envelope(0));
-    reply.get().close();
-    drain.get();
-  }
-
-  @Test
   void atItsTimeOutItClosesAndCallersLearnAtOnce() throws Exception {
     Messenger server = server(atServer);
     Connection connection = client(atClient).connect(server.address());

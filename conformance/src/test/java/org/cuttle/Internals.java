@@ -30,7 +30,6 @@ import org.cuttle.internal.frame.FragmentSink;
 import org.cuttle.internal.frame.FrameReader;
 import org.cuttle.internal.frame.FrameSink;
 import org.cuttle.internal.frame.Gap;
-import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Token;
 import org.cuttle.internal.group.Subscription;
@@ -54,11 +53,6 @@ final class Internals {
 
   static void resolveWith(MessengerBuilder builder, Lookup lookup) {
     builder.settings.resolver = lookup::resolve;
-  }
-
-  static MessengerBuilder withoutCalls(MessengerBuilder builder) {
-    builder.settings.features &= ~Greeting.CALLS;
-    return builder;
   }
 
   static MessengerBuilder asTheDoctorsStandIn(MessengerBuilder builder) {
@@ -112,10 +106,6 @@ final class Internals {
 
   // A messenger.
 
-  static boolean isDraining(Messenger messenger) {
-    return messenger.engine.context().workers().isDraining();
-  }
-
   static int waitingSessions(Messenger messenger) {
     return messenger.engine.table().waitingSessions().get();
   }
@@ -140,7 +130,7 @@ final class Internals {
   /** Takes some of the bulk memory of clients of the default type, until the result is run. */
   static Runnable takeBulkMemory(Messenger messenger, int bytes) {
     Share share = messenger.engine.memory().limit().sharesOf("clients of type 'client'").ordinary();
-    Budget bulk = new Account(share, 0, true, () -> {}).bulk();
+    Budget bulk = new Account(share, 0, () -> {}).bulk();
     assertThat(bulk.tryAcquire(bytes)).isTrue();
     return () -> bulk.release(bytes);
   }

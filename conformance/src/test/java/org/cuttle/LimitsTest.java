@@ -113,7 +113,6 @@ class LimitsTest extends Rig {
   void creditThatIsDemandedAndNeverUsed() throws Exception {
     Messenger server = start(limited().memoryLimit(8 * MIB).silenceTimeout(Duration.ofSeconds(1)));
     try (RawPeer hoarder = new RawPeer(server.address())) {
-      hoarder.features = Greeting.FEATURES;
       hoarder
           .connect()
           .frame(
@@ -134,25 +133,12 @@ class LimitsTest extends Rig {
     }
   }
 
-  @Test
-  void idlePeersOfTheFirstReleaseLeaveRoomForTheLargestMessage() throws Exception {
-    Messenger server = start(limited().memoryLimit(32 * MIB));
-    List<RawPeer> idle = new ArrayList<>();
-    for (int i : range(20)) {
-      idle.add(new RawPeer(server.address()).connect(new Token(1, i)));
-    }
-    assertThat(fateOf(client(atClient).connect(server.address()), 0, 8 * MIB))
-        .isEqualTo(Fate.ACKNOWLEDGED);
-    for (RawPeer peer : idle) {
-      peer.close();
-    }
-  }
 
   @Test
   void aTrickleOfDataKeepsNoMemoryFromOthers() throws Exception {
     Messenger server = start(limited().memoryLimit(8 * MIB).silenceTimeout(Duration.ofSeconds(1)));
     try (RawPeer trickler = new RawPeer(server.address()).connect()) {
-      trickler.frame(Header.MESSAGE, 2 | Header.FRAGMENTED, NO_FRONT, 2 * MIB);
+      trickler.announce(2, 2 * MIB);
       trickler.frame(Header.FRAGMENT, 2, NO_FRONT, 2 * MIB);
       await("its grant", () -> count(server, Counter.MEMORY_IN_USE) > 2 * MIB);
       send(client(atClient).connect(server.address()), 7, 2 * MIB);
@@ -208,7 +194,7 @@ class LimitsTest extends Rig {
     List<RawPeer> stalled = new ArrayList<>();
     for (int i : range(20)) {
       stalled.add(new RawPeer(server.address()).connect(new Token(1, i)));
-      stalled.getLast().frame(Header.MESSAGE, 2 | Header.FRAGMENTED, NO_FRONT, MIB);
+      stalled.getLast().announce(2, MIB);
       stalled.getLast().frame(Header.FRAGMENT, 2, NO_FRONT, MIB);
       stalled.getLast().write(new byte[1]);
     }

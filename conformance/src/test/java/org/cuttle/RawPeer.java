@@ -19,9 +19,6 @@ final class RawPeer implements AutoCloseable {
   private final Socket socket;
   String name = "raw";
 
-  /** By default it is a peer of release 0.1.0. */
-  long features;
-
   RawPeer(Address server) throws IOException {
     socket = new Socket(server.host(), server.port());
     socket.setSoTimeout((int) Rig.PATIENCE.toMillis());
@@ -32,8 +29,8 @@ final class RawPeer implements AutoCloseable {
     write(new byte[] {(byte) 0xC0, 'C', 'T', 'L', -1, -1, -1, -1});
     Greeting greeting =
         new Greeting(
-            features, 1, token, flags, 0, 0, 1 << 20, 1024, 60_000, 0, "default", name, "client",
-            "", "", List.of());
+            1, token, flags, 0, 0, 1 << 20, 1024, 60_000, 0, "default", name, "client", "", "",
+            List.of());
     frame(Header.HELLO, 0, greeting.encode(), 0);
     return readKind();
   }
@@ -47,6 +44,19 @@ final class RawPeer implements AutoCloseable {
     frame(Header.SYNC, 0, ByteBuffer.allocate(96), 0);
     assertThat(readKind()).isEqualTo(Header.SYNC);
     return this;
+  }
+
+  /**
+   * Announces a large message on a stream that is still empty, and waits for the credit for its
+   * data.
+   */
+  void announce(int stream, int dataLength) throws IOException {
+    frame(Header.MESSAGE, stream | Header.FRAGMENTED, ByteBuffer.allocate(0), dataLength);
+    ByteBuffer frame;
+    do {
+      frame = readFrame();
+    } while (frame.get(0) != (byte) Header.ACK
+        || frame.getLong(Header.BYTES + Long.BYTES) < Header.BYTES + dataLength);
   }
 
   /** Sends a header and a front. Any data that it claims is the caller's to write. */
@@ -81,10 +91,10 @@ final class RawPeer implements AutoCloseable {
   }
 
   int readKind() throws IOException {
-    Header header = new Header();
-    header.read(
-        ByteBuffer.wrap(socket.getInputStream().readNBytes(Header.BYTES)).order(LITTLE_ENDIAN), 0);
-    socket.getInputStream().skipNBytes(header.frontLength);
-    return header.kind;
+    return readFrame().get(0) & 0xFF;
+  }
+
+  ByteBuffer readFrame() throws IOException {
+    return ByteBuffer.wrap(WireFormatTest.readFrame(socket.getInputStream())).order(LITTLE_ENDIAN);
   }
 }

@@ -48,14 +48,10 @@ final class RoguePeer implements TransportProvider, Driver {
   private LinkHandler link;
   private boolean reading = true;
 
-  /** Half of all inputs play a peer of release 0.1.0. */
-  private long features;
-
   /** Any frames at all, to a victim that accepts or that dials. */
   static void greet(byte[] input) {
     Script script = new Script(input);
     ROGUE.reading = true;
-    ROGUE.features = input.length % 2 * Greeting.FEATURES;
     while (script.hasMore()) {
       switch (script.next() % 8) {
         case 0 -> ROGUE.dialVictim();
@@ -87,7 +83,6 @@ final class RoguePeer implements TransportProvider, Driver {
   static void misbehave(byte[] input) {
     Script script = new Script(input);
     ROGUE.reading = true;
-    ROGUE.features = input.length % 2 * Greeting.FEATURES;
     ROGUE.resume(new Script(new byte[0]), 0);
     while (script.hasMore()) {
       int stream = script.next() % 7;
@@ -160,7 +155,6 @@ final class RoguePeer implements TransportProvider, Driver {
   static void call(byte[] input) {
     Script script = new Script(input);
     ROGUE.reading = true;
-    ROGUE.features = Greeting.FEATURES;
     ROGUE.resume(new Script(new byte[0]), 0);
     while (script.hasMore()) {
       int stream = script.next() % 3 * 2;
@@ -241,7 +235,6 @@ final class RoguePeer implements TransportProvider, Driver {
   private static byte[] greeting(int token, int flags) {
     return bytesOf(
         new Greeting(
-                ROGUE.features,
                 token % 3,
                 new Token(1, token % 4),
                 flags,

@@ -255,27 +255,6 @@ class StreamTest extends Rig {
   }
 
   @Test
-  void anEarlierReleaseIsSentNoStreamAndTheCallerLearnsWhy() throws Exception {
-    Recorder atServer = Recorder.echoing();
-    Connection connection =
-        client(atClient)
-            .connect(
-                start(Internals.withoutCalls(builder("server", atServer)).bind(anyPort()))
-                    .address());
-    for (int beforeAndAfterTheHandshake = 0;
-        beforeAndAfterTheHandshake < 2;
-        beforeAndAfterTheHandshake++) {
-      try (MessageStream stream = connection.openStream(new Envelope(1), PATIENCE)) {
-        IOException refusal = assertThrows(IOException.class, stream::receive);
-        assertThat(refusal).hasMessageContaining("it runs release 0.1.0");
-        assertThat(Fate.of(refusal)).isEqualTo(Fate.NEVER_SENT);
-      }
-    }
-    connection.requestBlocking(message(2, 10), PATIENCE).close();
-    assertThat(atServer.types()).containsExactly(2);
-  }
-
-  @Test
   void aPeerMayHaveOnlySoManyOpen() throws Exception {
     Messenger server =
         start(

@@ -1,23 +1,29 @@
 package org.cuttle;
 
 import java.io.IOException;
+import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiConsumer;
 import org.cuttle.transport.DriverHost;
 import org.cuttle.transport.Incoming;
 import org.cuttle.transport.LinkHandler;
+import org.cuttle.transport.Reservation;
 import org.cuttle.transport.Transport;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.TransportProvider;
 
 /**
- * A transport that captures every byte that its accepted links receive. It gives no landing, so
- * none pass it by.
+ * A transport that captures every byte that its accepted links receive. It gives no landing, and
+ * copies what lands in a reservation, so none pass it by.
  */
 final class Tap implements TransportProvider {
   private final TransportProvider tapped;
   private final StringBuilder captured = new StringBuilder();
+
+  /** The handler of the link that was accepted last. */
+  volatile LinkHandler handler;
 
   Tap(TransportProvider tapped) {
     this.tapped = tapped;
@@ -55,33 +61,49 @@ final class Tap implements TransportProvider {
 
   private void onIncoming(String method, Object[] arguments) {
     if (method.equals("open")) {
-      arguments[1] = intercept(LinkHandler.class, (LinkHandler) arguments[1], this::onHandler);
+      handler = (LinkHandler) arguments[1];
+      arguments[1] = intercept(LinkHandler.class, handler, this::onHandler);
     }
   }
 
-  private synchronized void onHandler(String method, Object[] arguments) {
+  private void onHandler(String method, Object[] arguments) {
     if (method.equals("onBytes")) {
-      captured.append(
-          StandardCharsets.ISO_8859_1.decode(
-              ((ByteBuffer) arguments[0])
-                  .duplicate()
-                  .clear()
-                  .slice((int) arguments[1], (int) arguments[2])));
+      capture(
+          ((ByteBuffer) arguments[0])
+              .duplicate()
+              .clear()
+              .slice((int) arguments[1], (int) arguments[2]));
     }
   }
 
-  private static <T> T intercept(Class<T> type, T target, BiConsumer<String, Object[]> before) {
+  private Reservation watch(Reservation place) {
+    MemorySegment region = place.region().memory();
+    AtomicLong next = new AtomicLong(place.address() - region.address());
+    return intercept(
+        Reservation.class,
+        place,
+        (method, arguments) -> {
+          if (method.equals("onLanded")) {
+            int length = (int) arguments[0];
+            capture(region.asSlice(next.getAndAdd(length), length).asByteBuffer());
+          }
+        });
+  }
+
+  private synchronized void capture(ByteBuffer bytes) {
+    captured.append(StandardCharsets.ISO_8859_1.decode(bytes));
+  }
+
+  private <T> T intercept(Class<T> type, T target, BiConsumer<String, Object[]> before) {
     return type.cast(
         java.lang.reflect.Proxy.newProxyInstance(
             type.getClassLoader(),
             new Class<?>[] {type},
             (_, method, arguments) -> {
               before.accept(method.getName(), arguments);
-              return switch (method.getName()) {
-                case "landing", "lease" -> null;
-                case "takesReservations" -> false;
-                default -> method.invoke(target, arguments);
-              };
+              Object result =
+                  method.getName().equals("landing") ? null : method.invoke(target, arguments);
+              return result instanceof Reservation place ? watch(place) : result;
             }));
   }
 }

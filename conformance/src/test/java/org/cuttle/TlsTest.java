@@ -15,6 +15,7 @@ import java.security.cert.X509Certificate;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
@@ -23,6 +24,7 @@ import javax.net.ssl.TrustManagerFactory;
 import org.cuttle.rdma.VerbsSpy;
 import org.cuttle.rdma.WorkRequest;
 import org.cuttle.rdma.verbs.Abi;
+import org.cuttle.transport.Reservation;
 import org.cuttle.transport.fault.Faults;
 import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Tag;
@@ -97,6 +99,17 @@ class TlsTest extends Rig {
     assertThat(tap.captured().length()).isGreaterThan(280_000);
     assertThat(Stream.of("small secret", "large secret", "client").map(tap.captured()::contains))
         .containsOnly(!secured);
+  }
+
+  @Test
+  void aPeerThatStartsAOneSidedTransferIsCutOffByName() throws Exception {
+    Tap tap = new Tap(provider());
+    Messenger server = start(builder("server", atServer, tap).bind(anyPort()));
+client(atClient).connect(server.address());
+    CompletableFuture<Reservation> place = new CompletableFuture<>();
+    atServer.awaitAccepted().execute(() -> place.complete(tap.handler.reserve(MIB)));
+    assertThat(place.get()).isNull();
+    atServer.awaitEvent("reset"); assertThat(atServer.causes.element()).hasMessageContaining("which TLS does not allow"); assertThat(fateOf(client(new Recorder()).connect(server.address()), 0, MIB)).isEqualTo(Fate.ACKNOWLEDGED);
   }
 
   @Test

@@ -174,8 +174,7 @@ public final class Connection implements AutoCloseable {
   /**
    * Sends a request that opens a stream, and returns this end of that, which the caller must close.
    * The whole call has {@code timeout}. If the request fails, as one can that {@link
-   * #request(Envelope, Duration)} sends, so does the stream. A peer of release 0.1.0 takes no
-   * streams.
+   * #request(Envelope, Duration)} sends, so does the stream.
    */
   public MessageStream openStream(Envelope request, Duration timeout) {
     return streamOf(

@@ -87,7 +87,7 @@ public final class Envelope {
   /**
    * Sets a named value, such as a W3C {@code traceparent}, that a request or a stream carries to
    * {@link Message#context}. Null removes it. Names and values may take 2 KiB together, and count
-   * as part of the front. Other messages, and peers of release 0.1.0, do without them.
+   * as part of the front. Other kinds of message do not carry them.
    */
   public Envelope context(String name, @Nullable String value) {
     Map<String, String> values = new LinkedHashMap<>(context);

@@ -142,7 +142,7 @@ public sealed class Message permits RetainedMessage {
   /**
    * Returns how much longer a request's sender will wait, to pass on to calls that the handler
    * makes. It is counted from the request's arrival, so the two clocks need not agree. It is months
-   * if the sender has set no limit or is of release 0.1.0.
+   * if the sender has set no limit .
    */
   public final Duration timeLeft() {
     return replier().timeLeft();

@@ -4,7 +4,6 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.util.List;
 import java.util.concurrent.TimeUnit;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.buffer.Block;
@@ -15,10 +14,8 @@ import org.cuttle.internal.buffer.ClusterFactory;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.FrameReader;
 import org.cuttle.internal.frame.FrameSink;
-import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Sizes;
-import org.cuttle.internal.frame.Token;
 import org.cuttle.internal.runtime.Handoff;
 import org.cuttle.internal.runtime.HandoffQueue;
 import org.cuttle.internal.session.GatherList;
@@ -78,25 +75,7 @@ public class EngineBenchmark {
   /** The session is its own peer, so that one object does both ends' work. */
   @Setup
   public void connect() throws IOException {
-    Greeting self =
-        new Greeting(
-            Greeting.FEATURES,
-            0,
-            new Token(0, 0),
-            0,
-            0,
-            0,
-            1024,
-            1024,
-            1000,
-            0,
-            "",
-            "",
-            "",
-            "",
-            "",
-            List.of());
-    session.attach(session.positions(self, limit.sharesOf("self")), self);
+    session.attach(session.positions(limit.sharesOf("self")), new Sizes(1024, 1024));
     toSession.deliverTo(session, session);
     toSink.deliverTo(sink, null);
     message.kind = Header.MESSAGE;

@@ -25,20 +25,16 @@ public interface DriverHost {
    * Returns long-lived memory that counts against the messenger's limit, or null if that has no
    * room for it. It may be slow, and any thread may call it.
    */
-  default @Nullable TransportMemory allocate(int bytes) {
-    return null;
-  }
+  @Nullable TransportMemory allocate(int bytes);
 
   /**
    * Counts memory that the transport gets by itself against the messenger's limit. Returns false if
    * that has no room for it.
    */
-  default boolean tryCharge(int bytes) {
-    return true;
-  }
+  boolean tryCharge(int bytes);
 
   /** Undoes a {@link #tryCharge}. */
-  default void refund(int bytes) {}
+  void refund(int bytes);
 
   /** Hands an incoming link to the worker that the dialler asked for, or to the next in turn. */
   void accept(int workerHint, Incoming incoming);

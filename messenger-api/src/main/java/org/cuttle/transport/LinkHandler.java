@@ -33,30 +33,15 @@ public interface LinkHandler {
   }
 
   /**
-   * Returns the place for all of the next {@code length} bytes, for a device to fill, or null if
-   * they have none in bulk memory. A link has one lease at a time, and may give it up unused.
-   */
-  default @Nullable Lease lease(int length) {
-    return null;
-  }
-
-  /** Returns whether it implements {@link #reserve}. The answer never changes. */
-  default boolean takesReservations() {
-    return false;
-  }
-
-  /**
    * Sets the next {@code length} bytes aside, for a device to fill later. They must be the whole of
    * one of the peer's bulk pieces. The link passes on the bytes that follow them without waiting,
    * and may have many reservations at a time.
    *
-   * @return null if the handler takes no more bytes at all
+   * @return null if the handler takes no more bytes at all. It may have closed the link
    */
-  default @Nullable Reservation reserve(int length) {
-    return null;
-  }
+  @Nullable Reservation reserve(int length);
 
-  /** That many more bytes have been put at the {@link #landing}, or in the {@link #lease}. */
+  /** That many more bytes have been put at the {@link #landing}. */
   void onLanded(int length);
 
   /** There is room again after a write that left pieces over. */

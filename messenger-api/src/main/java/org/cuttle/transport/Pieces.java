@@ -73,8 +73,8 @@ public final class Pieces {
   }
 
   /**
-   * Returns whether a piece is large data, all of which the peer's {@link LinkHandler#lease} can
-   * cover.
+   * Returns whether a piece is large data, for all of which the peer can {@linkplain
+   * LinkHandler#reserve reserve} a place.
    */
   public boolean isBulk(int piece) {
     return (bulk >>> (first + piece) & 1) != 0;
@@ -85,9 +85,9 @@ public final class Pieces {
     return regions[first + piece];
   }
 
-  /** Returns the means to keep a bulk piece's memory after consuming it, if it can be kept. */
-  public @Nullable Loan loan(int piece) {
-    return loans[first + piece];
+  /** Returns the means to keep a bulk piece's memory after consuming it. */
+  public Loan loan(int piece) {
+    return requireNonNull(loans[first + piece]);
   }
 
   /** Makes a bulk piece one like any other. */
@@ -100,13 +100,8 @@ public final class Pieces {
     data |= 1L << (end - 1);
   }
 
-  /** Marks the last piece as bulk data. */
-  public void markBulk(@Nullable BulkRegion region) {
-    markBulk(region, null);
-  }
-
   /** Marks the last piece as bulk data that a link may keep. */
-  public void markBulk(@Nullable BulkRegion region, @Nullable Loan loan) {
+  public void markBulk(@Nullable BulkRegion region, Loan loan) {
     bulk |= 1L << (end - 1);
     regions[end - 1] = region;
     loans[end - 1] = loan;

@@ -1,8 +1,6 @@
 package org.cuttle.transport;
 
 import java.io.IOException;
-import java.util.Objects;
-import org.jspecify.annotations.Nullable;
 
 /**
  * This machine cannot use a transport, whoever the peer is. Names the cause and the cure. It holds
@@ -11,9 +9,8 @@ import org.jspecify.annotations.Nullable;
 public final class TransportUnavailableException extends IOException {
   private static final long serialVersionUID = -6477511481399883504L;
 
-  // Both are null in one that release 0.1.0 serialised.
-  private final @Nullable String reason;
-  private final @Nullable String cure;
+  private final String reason;
+  private final String cure;
 
   /** Makes one that names no cure apart from its message. */
   public TransportUnavailableException(String message) {
@@ -34,11 +31,11 @@ public final class TransportUnavailableException extends IOException {
 
   /** Returns what is wrong. */
   public String reason() {
-    return reason != null ? reason : String.valueOf(getMessage());
+    return reason;
   }
 
   /** Returns what to do about it, which may be empty. */
   public String cure() {
-    return Objects.requireNonNullElse(cure, "");
+    return cure;
   }
 }

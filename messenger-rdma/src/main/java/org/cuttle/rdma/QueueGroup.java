@@ -237,8 +237,7 @@ final class QueueGroup {
 
   private void receive(int i, int offset) {
     int length = completions.length(i);
-    boolean invalidated =
-        completions.hasInvalidated(i) && length >= RendezvousMessage.PIPELINED_BYTES;
+    boolean invalidated = completions.hasInvalidated(i) && length >= RendezvousMessage.BYTES;
     int immediate =
         invalidated
             ? RendezvousMessage.immediate(slab.view.clear(), offset)

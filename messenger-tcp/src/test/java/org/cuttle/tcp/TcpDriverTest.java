@@ -26,7 +26,9 @@ import org.cuttle.transport.Incoming;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
+import org.cuttle.transport.Reservation;
 import org.cuttle.transport.TransportContext;
+import org.cuttle.transport.TransportMemory;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -264,6 +266,11 @@ class TcpDriverTest {
     }
 
     @Override
+    public Reservation reserve(int length) {
+      throw new AssertionError("TCP moves nothing out of line");
+    }
+
+    @Override
     public void onLanded(int length) {
       landed += length;
       landing = null;
@@ -296,6 +303,21 @@ class TcpDriverTest {
     @Override
     public ByteBuffer readBuffer() {
       return readBuffer;
+    }
+
+    @Override
+    public TransportMemory allocate(int bytes) {
+      throw new AssertionError("TCP needs no memory of its own");
+    }
+
+    @Override
+    public boolean tryCharge(int bytes) {
+      throw new AssertionError("TCP needs no memory of its own");
+    }
+
+    @Override
+    public void refund(int bytes) {
+      throw new AssertionError("TCP needs no memory of its own");
     }
 
     @Override

@@ -14,9 +14,6 @@ public final class Account {
   final Share share;
   final Runnable wake;
 
-  /** Whether the peer gives unused credit back when it is asked to. */
-  final boolean revocable;
-
   // The limit's lock guards these two.
   long granted;
   long needed;
@@ -33,22 +30,14 @@ public final class Account {
   private volatile boolean closed;
 
   /** Makes one whose {@code wake} runs, on any thread, when a grant that it waited for has come. */
-  public Account(Share share, int baseCredit, boolean revocable, Runnable wake) {
-    this.revocable = revocable;
+  public Account(Share share, int baseCredit, Runnable wake) {
     this.share = share;
     this.baseBytes = costOf(baseCredit);
     this.wake = wake;
   }
 
-  /**
-   * Returns whether peers that never give credit back have less than half of what they may have.
-   */
-  public boolean isIrrevocableCreditAmple() {
-    return share.limit.irrevocableRoom() > share.limit.limitBytes() / 16;
-  }
-
-  public boolean isFor(Share share, boolean revocable) {
-    return this.share == share && this.revocable == revocable;
+  public boolean isFor(Share share) {
+    return this.share == share;
   }
 
   public Budget bulk() {

@@ -49,10 +49,7 @@ public final class MemoryLimit {
   private final List<Share> shares = new ArrayList<>();
   private long receiveUsed;
 
-  /** The part of that which is granted to peers who cannot be asked to give it back. */
-  private long irrevocableUsed;
-
-  /** The part of it that transports have, as receive buffers for their links. */
+  /** The part of that which transports have, as receive buffers for their links. */
   private long transportUsed;
 
   /**
@@ -194,14 +191,6 @@ public final class MemoryLimit {
     return String.join("; ", lines);
   }
 
-  /**
-   * Returns how much more may go, unasked, to peers that never give credit back. They get an eighth
-   * of the limit at most, so that idle ones cannot use it up.
-   */
-  synchronized long irrevocableRoom() {
-    return limitBytes / 8 - irrevocableUsed;
-  }
-
   boolean isStarving() {
     return starving;
   }
@@ -294,11 +283,7 @@ public final class MemoryLimit {
     Share share = account.share;
     long free = free(share) + account.granted;
     long others = share.used - account.granted;
-    long most =
-        account.revocable ? Long.MAX_VALUE : Math.max(0, irrevocableRoom() + account.granted);
-    return share.waiting.isEmpty() && !isStarving()
-        ? Math.clamp((free / 2 - others) * 2 / 5, 0, most)
-        : 0;
+    return share.waiting.isEmpty() && !isStarving() ? Math.max(0, (free / 2 - others) * 2 / 5) : 0;
   }
 
   /**
@@ -321,7 +306,6 @@ public final class MemoryLimit {
   private void grant(Account account, long bytes) {
     account.share.used += bytes - account.granted;
     receiveUsed += bytes - account.granted;
-    irrevocableUsed += account.revocable ? 0 : bytes - account.granted;
     account.granted = bytes;
   }
 

@@ -102,7 +102,9 @@ final class Calls {
           .requestLatency()
           .record(clock.nanoTime() - (request.deadlineNanos - request.timeoutNanos));
     }
-    if (answer.kind == Header.FAILURE) {
+    if (answer.kind == Header.FAILURE && answer.data.length() < FailureBody.DATA_BYTES) {
+      onViolation(new ProtocolException("a failure is cut short"));
+    } else if (answer.kind == Header.FAILURE) {
       requests.fail(request, FailureBody.decode(answer, status, context.handles()));
     } else if (request.handler != null) {
       BorrowedMessage view = context.borrowed().get();
@@ -193,7 +195,7 @@ final class Calls {
 
   /** Sends the signals that are due. */
   void review(boolean live, boolean linked) {
-    boolean maySignal = live && linked && status.peerTakesCalls();
+    boolean maySignal = live && linked;
     for (long number; maySignal && (number = requests.pollCancelled()) >= 0; ) {
       output.signal(CallSignal.CANCEL, number | CallId.FROM_CALLER);
     }

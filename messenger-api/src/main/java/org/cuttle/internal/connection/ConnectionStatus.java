@@ -41,7 +41,6 @@ public final class ConnectionStatus {
   private volatile long links;
   private volatile boolean reachedPeer;
   private volatile boolean persistent;
-  private boolean peerTakesCalls;
   private volatile @Nullable Peer peer;
   private volatile @Nullable String transport;
   private volatile @Nullable ConnectionStatus original;
@@ -198,19 +197,9 @@ public final class ConnectionStatus {
 
   synchronized void nextEpoch() {
     epoch++;
-    peerTakesCalls = false;
   }
 
-  /**
-   * Returns whether this session's peer is known to take streams and signals. Only the worker may
-   * use it.
-   */
-  boolean peerTakesCalls() {
-    return peerTakesCalls;
-  }
-
-  synchronized void onLinked(Peer peer, String transport, boolean peerTakesCalls) {
-    this.peerTakesCalls = peerTakesCalls;
+  synchronized void onLinked(Peer peer, String transport) {
     this.peer = peer;
     this.transport = transport;
     this.latestTransport = transport;

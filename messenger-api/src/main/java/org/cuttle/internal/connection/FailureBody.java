@@ -12,12 +12,11 @@ import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.text.Text;
 
 /**
- * What a FAILURE says. Its front is the reason. Its data, which release 0.1.0 neither sends nor
- * reads, is the handler's code (4) and flags (4).
+ * What a FAILURE says. Its front is the reason. Its data is the handler's code (4) and flags (4).
  */
 final class FailureBody {
   private static final int MAX_REASON_CHARS = 300;
-  private static final int DATA_BYTES = 8;
+  static final int DATA_BYTES = 8;
 
   /** Flag: no handler has seen the request. */
   private static final int REFUSED = 1;
@@ -30,15 +29,13 @@ final class FailureBody {
     failure.kind = Header.FAILURE;
     failure.type = type;
     failure.front.set(text, 0, text.length);
-    if (code != 0 || refused) {
-      failure.data.set(
-          ByteBuffer.allocate(DATA_BYTES)
-              .order(LITTLE_ENDIAN)
-              .putInt(code)
-              .putInt(refused ? REFUSED : 0),
-          0,
-          DATA_BYTES);
-    }
+    failure.data.set(
+        ByteBuffer.allocate(DATA_BYTES)
+            .order(LITTLE_ENDIAN)
+            .putInt(code)
+            .putInt(refused ? REFUSED : 0),
+        0,
+        DATA_BYTES);
     return failure;
   }
 
@@ -48,12 +45,9 @@ final class FailureBody {
     Span data = failure.data;
     String reason =
         Text.inert(UTF_8.decode(front.buffer().slice(front.offset(), front.length())).toString());
-    boolean hasData = data.length() >= DATA_BYTES;
-    if (hasData && (data.buffer().getInt(data.offset() + Integer.BYTES) & REFUSED) != 0) {
+    if ((data.buffer().getInt(data.offset() + Integer.BYTES) & REFUSED) != 0) {
       return NeverSent.mark(new IOException(from + " refused the request: " + reason));
     }
-    return handles
-        .failure()
-        .of(from.handle(), hasData ? data.buffer().getInt(data.offset()) : 0, reason);
+    return handles.failure().of(from.handle(), data.buffer().getInt(data.offset()), reason);
   }
 }

@@ -287,7 +287,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     }
     // A client's request may be waiting for a peer of the same type, so the two share no memory.
     String group = (dialer == null ? "clients" : "peers") + " of type '" + peer.type() + "'";
-    return session.positions(peer, messenger.limit().sharesOf(group));
+    return session.positions(messenger.limit().sharesOf(group));
   }
 
   /** Returns how many SYNCs it has sent. */
@@ -343,7 +343,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     timeouts.onLinked();
     outbox.onLinked(started, greeting.sizes());
     delivery.onHandshake(greeting.type());
-    status.onLinked(peer, framed.scheme(), greeting.supports(Greeting.CALLS));
+    status.onLinked(peer, framed.scheme());
     RateLimitedLogger.safely(
         LOG,
         DEBUG,
@@ -357,7 +357,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     }
     interrupted = false;
     try {
-      session.attach(peerPositions, greeting);
+      session.attach(peerPositions, greeting.sizes());
       calls.review(isLive(), true); // So cancels leave ahead of the requests that are sent again.
       outbox.expire();
     } catch (ProtocolException e) {

@@ -190,8 +190,8 @@ final class Requests {
    */
   void prepare(MessageDescriptor message, PendingRequest request, boolean leavesAtOnce) {
     long left = Math.min(request.timeoutNanos, request.deadlineNanos - worker.nowNanos());
-    long id = request.id() | (message.requestId & CallId.FEATURES);
-    message.requestId = status.peerTakesCalls() ? CallId.withNanos(id, left) : id;
+    long id = request.id() | (message.requestId & CallId.REQUEST_FLAGS);
+    message.requestId = CallId.withNanos(id, left);
     message.replyDeadlineNanos = request.deadlineNanos;
     request.sessionStream = message.stream;
     if (refusal != null) {
@@ -310,13 +310,7 @@ final class Requests {
     if (worker.nowNanos() >= request.deadlineNanos) {
       return timeoutOf(request);
     }
-    boolean refusesStreams =
-        request.stream != null && status.transport() != null && !status.peerTakesCalls();
-    return request.withFate(
-        new IOException(
-            refusesStreams
-                ? "Cannot open a stream to " + status + ": it runs release 0.1.0, which has none"
-                : "The request to " + status + " was never sent"));
+    return request.withFate(new IOException("The request to " + status + " was never sent"));
   }
 
   void onSessionEnded(IOException cause) {
@@ -354,7 +348,7 @@ final class Requests {
 
   /** Has the peer told, if it may have the request. */
   private void giveUp(PendingRequest request) {
-    if (!request.forgotten && !request.tryWithdraw() && status.peerTakesCalls()) {
+    if (!request.forgotten && !request.tryWithdraw()) {
       cancelled = cancelled == null ? new LongArrayQueue(-1) : cancelled;
       cancelled.addLong(request.id());
       supervisor.requestReview();

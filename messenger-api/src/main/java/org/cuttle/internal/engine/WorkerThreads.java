@@ -86,9 +86,6 @@ public final class WorkerThreads implements Runner {
   private static IdleStrategy idleStrategy(Settings settings, Worker worker) {
     return settings.idleStrategies != null
         ? settings.idleStrategies.get()
-        : new SpinThenSleep(
-            worker,
-            settings.spinNanos,
-            Runtime.getRuntime().availableProcessors());
+        : new SpinThenSleep(worker, settings.spinNanos, Runtime.getRuntime().availableProcessors());
   }
 }

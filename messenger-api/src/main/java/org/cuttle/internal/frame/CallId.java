@@ -2,8 +2,7 @@ package org.cuttle.internal.frame;
 
 /**
  * The layout of a request's id. Its low bits number the request, and the rest say what kind of call
- * it is and how long its caller will wait. A peer of release 0.1.0 sends, and is sent, plain
- * numbers.
+ * it is and how long its caller will wait.
  */
 public final class CallId {
   /** Flag, in STREAM and SIGNAL: it comes from the end that made the request. */
@@ -15,8 +14,8 @@ public final class CallId {
   /** Flag: the request's front starts with a {@link CallContext}. */
   public static final long HAS_CONTEXT = 1L << 43;
 
-  /** The flags that only a peer with {@link Greeting#CALLS} understands. */
-  public static final long FEATURES = OPENS_STREAM | HAS_CONTEXT;
+  /** The flags that say what kind of request it is. */
+  public static final long REQUEST_FLAGS = OPENS_STREAM | HAS_CONTEXT;
 
   /** What {@link #nanosOf} returns for a request with no deadline. */
   public static final long UNLIMITED_NANOS = 1L << 54;

@@ -100,7 +100,6 @@ public final class Handshakes {
   public Greeting greeting(Token token, int flags, int lane) {
     Settings settings = messenger.settings();
     return new Greeting(
-        settings.features,
         messenger.instance(),
         token,
         flags,

@@ -29,7 +29,6 @@ import org.cuttle.internal.worker.Timer;
 import org.cuttle.internal.worker.Worker;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.BulkRegion;
-import org.cuttle.transport.Lease;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Reservation;
@@ -78,7 +77,6 @@ public final class FramedLink implements LinkHandler {
   private @Nullable Link link;
   private @Nullable GatherList gather;
   private @Nullable Timer linger;
-  private @Nullable LandingLease lease;
   private final ArrayDeque<ReservedGap> spareReservations = new ArrayDeque<>(0);
   private Counters counters;
   private boolean muted;
@@ -255,19 +253,6 @@ public final class FramedLink implements LinkHandler {
   }
 
   @Override
-  public @Nullable Lease lease(int length) {
-    ByteBuffer landing = landing(0);
-    Block block = landing == null || landing.remaining() < length ? null : reader.landingBlock();
-    if (landing == null || block == null) {
-      return null;
-    }
-    if (lease == null) {
-      lease = new LandingLease();
-    }
-    return lease.take(block, landing.position());
-  }
-
-  @Override
   public void onLanded(int length) {
     lastHeardNanos = worker.nowNanos();
     Owner before = owner;
@@ -277,11 +262,6 @@ public final class FramedLink implements LinkHandler {
     } catch (Throwable e) {
       fail(before, e);
     }
-  }
-
-  @Override
-  public boolean takesReservations() {
-    return true;
   }
 
   @Override
@@ -365,11 +345,13 @@ public final class FramedLink implements LinkHandler {
    * It keeps its block from being reused while a device may write to it, even if the session ends.
    */
   private final class ReservedGap implements Reservation {
-    private final LandingLease memory = new LandingLease();
+    private @Nullable Block block;
+    private int offset;
     private @Nullable Gap gap;
 
     Reservation cover(Gap covered) {
-      memory.take(covered.block(), covered.offset());
+      block = covered.block().retain();
+      offset = covered.offset();
       gap = covered;
       return this;
     }
@@ -390,18 +372,20 @@ public final class FramedLink implements LinkHandler {
 
     @Override
     public BulkRegion region() {
-      return memory.region();
+      return requireNonNull(requireNonNull(block).region());
     }
 
     @Override
     public long address() {
-      return memory.address();
+      return requireNonNull(block).address() + offset;
     }
 
     @Override
     public void release() {
+      Block held = requireNonNull(block);
+      block = null;
       gap = null;
-      memory.release();
+      held.release();
       spareReservations.add(this);
     }
   }

@@ -162,9 +162,6 @@ final class ReceiveStream {
 
   /** Takes a DEMAND. None can be for more than one message, which is at most {@code mostBytes}. */
   void onDemand(long wantedLimit, long returnedInAll, long mostBytes) throws ProtocolException {
-    if (!window.isElastic()) {
-      throw new ProtocolException("it sends DEMAND, which its greeting did not offer");
-    }
     long floor = Math.min(window.advertised(), lowestLimit());
     window.onDemand(
         Math.clamp(wantedLimit, 0, window.position() + mostBytes), returnedInAll, floor);
@@ -199,9 +196,8 @@ final class ReceiveStream {
     long position = window.position() + partialBytes();
     boolean hasIdleCredit =
         mayRecall
-            && window.isElastic()
             && window.grantedBytes() > 0
-            && window.advertised() - position > window.baseCredit();
+            && window.advertised() - position > ReceiveWindow.BASE_CREDIT;
     if (idleSweeps == 0 || position - idleSincePosition >= PROGRESS_BYTES) {
       idleSincePosition = position;
       idleSweeps = 0;

@@ -25,9 +25,6 @@ public final class ReceiveWindow {
   /** The credit that needs no grant: enough for a 4 KiB message with a small front. */
   static final int BASE_CREDIT = 4096 + 256;
 
-  /** A peer that cannot ask for credit must always be able to send its largest whole frame. */
-  static final int BASE_CREDIT_WITHOUT_DEMANDS = Header.MAX_WHOLE_FRAME_BYTES;
-
   private static final int FIRST_TARGET = 64 * 1024;
 
   /** A window that holds fewer messages than this is rounded up to a whole number of them. */
@@ -52,12 +49,9 @@ public final class ReceiveWindow {
 
   private @Nullable Account account;
 
-  /**
-   * Whether the peer has asked for credit that it has not been given, or is one that cannot ask.
-   */
-  private volatile boolean peerMayBeWaiting;
+  /** Whether the peer has asked for credit that it has not been given. */
+  private volatile boolean peerIsWaiting;
 
-  private boolean elastic;
   private boolean open;
 
   /** The end of the last whole message. */
@@ -113,7 +107,7 @@ public final class ReceiveWindow {
       account().bulk().release(reservedBytes);
     }
     // A review may wake the worker, so it waits for a step's worth unless somebody is held up.
-    if (peerMayBeWaiting
+    if (peerIsWaiting
         || reservedBytes > 0
         || crossesStep(memory, memoryBytes)
         || crossesStep(left, windowBytes)
@@ -148,28 +142,16 @@ public final class ReceiveWindow {
     return advertised;
   }
 
-  boolean isElastic() {
-    return elastic;
-  }
-
-  int baseCredit() {
-    return elastic ? BASE_CREDIT : BASE_CREDIT_WITHOUT_DEMANDS;
-  }
-
   /**
    * Starts to give credit for a new link. A stream that has received anything keeps its old share,
    * which pays for those messages.
    */
-  void open(Share share, boolean peerDemands) {
+  void open(Share share) {
     // Credit from a handshake that failed midway is still advertised, so its account is kept too.
-    if (account == null
-        || (position == 0 && messageEnd == 0 && !account.isFor(share, peerDemands))) {
+    if (account == null || (position == 0 && messageEnd == 0 && !account.isFor(share))) {
       close();
-      elastic = peerDemands;
-      account = new Account(share, baseCredit(), elastic, requestReview);
-      // A peer of 0.1.0 cannot ask for credit. So it starts with its whole window, unless many such
-      // peers have theirs already.
-      target = !elastic && account.isIrrevocableCreditAmple() ? window : FIRST_TARGET;
+      account = new Account(share, BASE_CREDIT, requestReview);
+      target = FIRST_TARGET;
     }
     open = true;
   }
@@ -297,7 +279,7 @@ public final class ReceiveWindow {
         messageEnd > advertised ? messageEnd : Math.min(demandedLimit, position + window / 4);
     return limit > advertised
         && ((awaited > advertised && limit >= awaited)
-            || limit - advertised >= Math.max(target, baseCredit()) / 4);
+            || limit - advertised >= Math.max(target, BASE_CREDIT) / 4);
   }
 
   /** Raises the limit as far as it may go, and returns it as ACK and SYNC carry it. */
@@ -346,14 +328,14 @@ public final class ReceiveWindow {
       return;
     }
     // This is set before what is held is read, so a release is either seen here or sees this.
-    boolean waiting = !elastic || Math.max(demandedLimit, messageEnd) > advertised;
-    if (waiting != peerMayBeWaiting) {
-      peerMayBeWaiting = waiting;
+    boolean waiting = Math.max(demandedLimit, messageEnd) > advertised;
+    if (waiting != peerIsWaiting) {
+      peerIsWaiting = waiting;
     }
     long allowed = windowEnd() - position;
     long useful = open ? Math.min(allowed, target + lookahead) : 0;
     account.fund(advertised - position, open ? neededCredit(allowed) : 0, useful);
-    if (elastic && target > FIRST_TARGET && account.credit() < useful / 2) {
+    if (target > FIRST_TARGET && account.credit() < useful / 2) {
       account.reportShortage();
     }
   }
@@ -366,7 +348,7 @@ public final class ReceiveWindow {
     if (messageEnd > 0) {
       return messageEnd - position <= allowed ? messageEnd - position : 0;
     }
-    long wanted = elastic ? demandedLimit - position : BASE_CREDIT_WITHOUT_DEMANDS;
+    long wanted = demandedLimit - position;
     // A large message is reserved only once it is announced, so the window need only let it start.
     return isLarge(wanted) && allowed >= Header.MAX_WHOLE_FRAME_BYTES
         ? wanted

@@ -6,8 +6,6 @@ import java.nio.ByteBuffer;
 import org.cuttle.internal.budget.SendShare;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Span;
-import org.cuttle.internal.frame.CallContext;
-import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
@@ -102,28 +100,16 @@ final class SendQueue {
     return inline || source == null ? message.data.bytesCopied() : 0;
   }
 
-  /**
-   * Gives a request that is not on a link another id. If that has no context, this removes the
-   * request's. Returns how many bytes that saved.
-   */
-  int rewrite(Entry request, long id) {
+  /** Gives a request that is not on a link another id. */
+  void rewriteId(Entry request, long id) {
     ByteBuffer view = workspace.view(request.frames());
     Header header = workspace.header;
     header.read(view, request.start);
-    int saved =
-        CallId.has(request.requestId & ~id, CallId.HAS_CONTEXT)
-            ? CallContext.lengthOf(
-                view, request.start + Header.BYTES + Long.BYTES, request.messageFrontBytes)
-            : 0;
-    request.start += saved;
-    request.messageFrontBytes -= saved;
     request.requestId = id;
     int frontAt = request.start + Header.BYTES;
     view.putLong(frontAt, id);
-    header.frontLength -= saved;
     header.frontChecksum = workspace.checksum.of(view, frontAt, header.frontLength);
     header.write(view, request.start, workspace.checksum);
-    return saved;
   }
 
   /** Unlinks the entry after {@code previous}, or the head. The caller recycles it. */

@@ -12,7 +12,6 @@ import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.CallSignal;
 import org.cuttle.internal.frame.Checksum;
-import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Sizes;
 import org.cuttle.internal.telemetry.Counters;
@@ -64,12 +63,6 @@ final class SendStream {
 
   /** The end of the peer's window. */
   private long limit;
-
-  /** Whether the peer takes DEMAND. If not, it keeps its window wide enough for any whole frame. */
-  private boolean mayDemand;
-
-  /** Whether the peer takes streams and contexts. */
-  private boolean peerTakesCalls;
 
   /** The limit that was last asked for, or 0. */
   private long demanded;
@@ -127,10 +120,9 @@ final class SendStream {
     enqueued += bytes;
   }
 
-  /** Returns whether a request could leave within a quantum, and as it is. */
+  /** Returns whether a request could leave within a quantum. */
   boolean mayLeaveWithin(MessageDescriptor request, int quantum) {
-    return enqueued + request.streamBytes() <= Math.min(limit, committed + quantum)
-        && (peerTakesCalls || !CallId.has(request.requestId, CallId.FEATURES));
+    return enqueued + request.streamBytes() <= Math.min(limit, committed + quantum);
   }
 
   boolean isDrained() {
@@ -167,10 +159,7 @@ final class SendStream {
     return dequeued;
   }
 
-  void onRecall() throws ProtocolException {
-    if (!mayDemand) {
-      throw new ProtocolException("it sends RECALL, which its greeting did not offer");
-    }
+  void onRecall() {
     recalled = true;
   }
 
@@ -263,10 +252,8 @@ final class SendStream {
   }
 
   /** Goes on from what the peer says it has, on a new link. */
-  void resume(long received, long newLimit, Greeting peer) throws ProtocolException {
-    peerLimits = peer.sizes();
-    mayDemand = peer.supports(Greeting.ELASTIC_WINDOWS);
-    peerTakesCalls = peer.supports(Greeting.CALLS);
+  void resume(long received, long newLimit, Sizes peerLimits) throws ProtocolException {
+    this.peerLimits = peerLimits;
     limit = 0; // Credit lasts no longer than its link.
     demanded = 0;
     returned = 0;
@@ -374,35 +361,21 @@ final class SendStream {
     return !entry.run
         && !entry.cancelled
         && (nowNanos >= entry.deadlineNanos
-            || (peerLimits != null && !peerTakes(entry, peerLimits))
+            || (peerLimits != null
+                && !peerLimits.allow(entry.messageFrontBytes, entry.messageDataBytes))
             || (entry.tracker != null && listener.isWithdrawn(entry.tracker)));
-  }
-
-  private boolean peerTakes(Entry entry, Sizes limits) {
-    return limits.allow(entry.messageFrontBytes, entry.messageDataBytes)
-        && (peerTakesCalls
-            || !entry.isRequest
-            || !CallId.has(entry.requestId, CallId.OPENS_STREAM));
   }
 
   private boolean tryStart(Entry entry) {
     return entry.tracker == null || listener.tryStart(entry.tracker);
   }
 
-  /**
-   * A request says how much time is left when it leaves, and a peer of release 0.1.0 gets neither
-   * that nor a context.
-   */
+  /** A request says how much time is left when it leaves. */
   private void bringUpToDate(Entry request, long nowNanos) {
     long left = Math.min(request.replyDeadlineNanos - nowNanos, CallId.nanosOf(request.requestId));
-    long updated =
-        peerTakesCalls
-            ? CallId.withNanos(request.requestId, left)
-            : CallId.numberOf(request.requestId);
-    int saved = updated == request.requestId ? 0 : queue.rewrite(request, updated);
-    if (saved > 0) {
-      enqueued -= saved;
-      listener.onDequeued(id, saved);
+    long updated = CallId.withNanos(request.requestId, left);
+    if (updated != request.requestId) {
+      queue.rewriteId(request, updated);
     }
   }
 
@@ -492,7 +465,7 @@ final class SendStream {
    * open.
    */
   private void demand(GatherList gather, Entry blocked) {
-    if (mayDemand && demanded <= limit) {
+    if (demanded <= limit) {
       demanded = committed + blocked.streamBytes() - cursorOffset;
       for (Entry next = blocked.next;
           next != null && demanded + next.streamBytes() - committed <= DEMAND_BYTES;

@@ -13,7 +13,6 @@ import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.FragmentSink;
 import org.cuttle.internal.frame.FrameSink;
 import org.cuttle.internal.frame.Gap;
-import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Sizes;
 import org.cuttle.internal.telemetry.Counters;
@@ -88,7 +87,6 @@ public final class Session implements FrameSink, FragmentSink {
 
   static {
     assert SHARED_QUANTA.length == URGENT + 1 && STREAMS == 2 * SHARED_QUANTA.length;
-    assert ReceiveWindow.BASE_CREDIT_WITHOUT_DEMANDS <= MIN_WINDOW_BYTES;
   }
 
   public Session(
@@ -178,14 +176,14 @@ public final class Session implements FrameSink, FragmentSink {
   }
 
   /** Returns the body of SYNC. No link may deliver to this session between this and resuming. */
-  public ByteBuffer positions(Greeting peer, MemoryLimit.Shares shares) {
+  public ByteBuffer positions(MemoryLimit.Shares shares) {
     ByteBuffer out = ByteBuffer.allocate(STREAMS * POSITION_BYTES).order(LITTLE_ENDIAN);
     for (int id = 0; id < STREAMS; id++) {
       Share share =
           carriesReplies(id)
               ? shares.replies()
               : priorityOf(id) == URGENT ? shares.urgent() : shares.ordinary();
-      inbound[id].window.open(share, peer.supports(Greeting.ELASTIC_WINDOWS));
+      inbound[id].window.open(share);
     }
     for (ReceiveStream stream : inbound) {
       stream.writeResumePosition(out);
@@ -194,12 +192,12 @@ public final class Session implements FrameSink, FragmentSink {
   }
 
   /** Starts or resumes on a new link, from the body of the peer's SYNC. */
-  public void attach(ByteBuffer peerPositions, Greeting peer) throws ProtocolException {
+  public void attach(ByteBuffer peerPositions, Sizes peerLimits) throws ProtocolException {
     if (peerPositions.remaining() < STREAMS * POSITION_BYTES) {
       throw new ProtocolException("its SYNC is cut short");
     }
     for (SendStream stream : outbound) {
-      stream.resume(peerPositions.getLong(), peerPositions.getLong(), peer);
+      stream.resume(peerPositions.getLong(), peerPositions.getLong(), peerLimits);
     }
     linked = true;
     mayHaveData = (1 << STREAMS) - 1;

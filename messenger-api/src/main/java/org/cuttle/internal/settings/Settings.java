@@ -27,7 +27,6 @@ import org.cuttle.Placement;
 import org.cuttle.internal.budget.Budget;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.buffer.Allocator;
-import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Sizes;
 import org.cuttle.internal.settings.ConnectionPolicy.Preset;
@@ -101,9 +100,6 @@ public final class Settings implements Cloneable {
 
   /** By scheme: those that were given, and those on the class path. Set by {@link #freeze}. */
   public Map<String, TransportProvider> providers = Map.of();
-
-  /** Tests take some away, to play an earlier release. */
-  public long features = Greeting.FEATURES;
 
   public Resolver resolver = Resolver.SYSTEM;
   public @Nullable InetAddress sourceAddress;

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
+import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.security.cert.CertPathBuilderException;
 import java.security.cert.CertificateExpiredException;
@@ -17,12 +18,14 @@ import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
+import org.cuttle.transport.Reservation;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Stands between a link and its handler, which hears {@code onOpen} only once the TLS handshake is
- * done. The link beneath sees no piece as bulk data and gets no lease, so nothing goes one-sided.
- * Only its worker may use it, except that slow work has the engine to itself while it runs.
+ * done. The link beneath sees no piece as bulk data and gets no reservation, so nothing goes
+ * one-sided. Only its worker may use it, except that slow work has the engine to itself while it
+ * runs.
  */
 public final class TlsLink implements Link, LinkHandler {
   /**
@@ -114,6 +117,14 @@ public final class TlsLink implements Link, LinkHandler {
 
   @Override
   public @Nullable ByteBuffer landing(int leastBytes) {
+    return null;
+  }
+
+  /** A peer that uses TLS never asks for this, since its bytes would bypass the encryption. */
+  @Override
+  public @Nullable Reservation reserve(int length) {
+    handler.onFailure(
+        new ProtocolException("it starts a one-sided transfer, which TLS does not allow"));
     return null;
   }
 

@@ -1,6 +1,5 @@
 package org.cuttle.internal.worker;
 
-import java.util.function.IntSupplier;
 import org.agrona.concurrent.IdleStrategy;
 
 /**
@@ -18,7 +17,6 @@ public final class SpinThenSleep implements IdleStrategy {
   public interface Loop {
     /** Returns the time at which the current pass began. */
     long nowNanos();
-
 
     /** Sleeps until there is work or a timer is due, unless there is some already. */
     void trySleep();
@@ -114,7 +112,7 @@ public final class SpinThenSleep implements IdleStrategy {
       return;
     }
     idleSinceNanos = idleSinceNanos == NEVER ? now : idleSinceNanos;
-    if (now - idleSinceNanos >= spinNanos || now < pausedUntilNanos ) {
+    if (now - idleSinceNanos >= spinNanos || now < pausedUntilNanos) {
       loop.trySleep();
       return;
     }
@@ -134,7 +132,6 @@ public final class SpinThenSleep implements IdleStrategy {
   public void reset() {
     idleSinceNanos = NEVER;
   }
-
 
   private void sample(long passNanos, boolean lost, long now) {
     sampledNanos += passNanos;

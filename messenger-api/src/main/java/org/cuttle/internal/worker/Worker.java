@@ -80,7 +80,6 @@ public final class Worker implements SpinThenSleep.Loop {
     return nowNanos;
   }
 
-
   public Timer newTimer(Runnable action) {
     return new Timer(timers, action);
   }

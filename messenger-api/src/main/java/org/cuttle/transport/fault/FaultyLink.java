@@ -10,7 +10,6 @@ import java.util.ArrayDeque;
 import java.util.function.IntConsumer;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.BulkRegion;
-import org.cuttle.transport.Lease;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
@@ -118,17 +117,6 @@ final class FaultyLink implements Link, LinkHandler {
   @Override
   public @Nullable ByteBuffer landing(int leastBytes) {
     return null;
-  }
-
-  /** One-sided transfers go on, unless their bytes would have to be held back. */
-  @Override
-  public @Nullable Lease lease(int length) {
-    return silenced || !held.isEmpty() || faults.isDelaying() ? null : handler.lease(length);
-  }
-
-  @Override
-  public boolean takesReservations() {
-    return handler.takesReservations();
   }
 
   /** The handler must have seen all the bytes before these, so their delay is cut short. */

@@ -13,12 +13,12 @@ class CallIdTest {
     long stamped = CallId.withNanos(id, nanos);
     assertThat(CallId.nanosOf(stamped)).isBetween(nanos - nanos / 10_000 - 1024, nanos);
     assertThat(CallId.numberOf(stamped)).isEqualTo(CallId.numberOf(id));
-    assertThat(stamped & CallId.FEATURES).isEqualTo(id & CallId.FEATURES);
+    assertThat(stamped & CallId.REQUEST_FLAGS).isEqualTo(id & CallId.REQUEST_FLAGS);
   }
 
   @Property(seed = "1")
-  void anIdOfRelease010HasNoDeadlineAndNoFlags(@ForAll @LongRange(max = 1L << 40) long id) {
-    assertThat(CallId.nanosOf(id)).isEqualTo(CallId.UNLIMITED_NANOS);
-    assertThat(CallId.has(id, CallId.FEATURES)).isFalse();
+  void aCallerMaySetNoLimit(@ForAll long id) {
+    assertThat(CallId.nanosOf(CallId.withNanos(id, Long.MAX_VALUE)))
+        .isEqualTo(CallId.UNLIMITED_NANOS);
   }
 }

@@ -14,10 +14,8 @@ import org.cuttle.internal.buffer.BlockPool;
 import org.cuttle.internal.buffer.ChunkAllocator;
 import org.cuttle.internal.buffer.ClusterFactory;
 import org.cuttle.internal.frame.Checksum;
-import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Sizes;
-import org.cuttle.internal.frame.Token;
 import org.cuttle.internal.telemetry.Counters;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.HugePages;
@@ -51,7 +49,6 @@ class SessionTest {
           new Counters(),
           Session.MIN_WINDOW_BYTES,
           new Sizes(1024, 1 << 20));
-  private long features = Greeting.FEATURES;
   private long nowNanos;
   private boolean linked;
 
@@ -84,17 +81,6 @@ class SessionTest {
       send 8        |
       ACK 40 60     | BUNDLE 20, DEMAND 80
       ACK 60 1000   | BUNDLE 20
-      """);
-  }
-
-  @Test
-  void aPeerOfTheFirstReleaseIsNeverSentADemand() {
-    features = 0;
-    play(
-        """
-      SYNC 0 30     |
-      send 8 8      | BUNDLE 20
-      RECALL        | refused: it sends RECALL, which its greeting did not offer
       """);
   }
 
@@ -261,31 +247,13 @@ class SessionTest {
   }
 
   private void sync(long position, long windowEnd) throws IOException {
-    Greeting peer =
-        new Greeting(
-            features,
-            0,
-            new Token(0, 0),
-            0,
-            0,
-            0,
-            1 << 20,
-            1024,
-            1000,
-            0,
-            "",
-            "",
-            "",
-            "",
-            "",
-            List.of());
-    session.positions(peer, limit.sharesOf("peers"));
+    session.positions(limit.sharesOf("peers"));
     ByteBuffer positions = ByteBuffer.allocate(Session.STREAMS * Session.POSITION_BYTES);
     session.attach(
         positions
             .putLong(STREAM * Session.POSITION_BYTES, position)
             .putLong(STREAM * Session.POSITION_BYTES + 8, windowEnd),
-        peer);
+        new Sizes(1024, 1 << 20));
     linked = true;
   }
 

@@ -14,17 +14,14 @@ class SpinThenSleepTest implements SpinThenSleep.Loop {
 
   @Test
   void itPollsForItsSpinAfterWorkAndThenSleeps() {
-    assertThat(pollTime(new SpinThenSleep(this, SPIN_NANOS, 4), 1000))
-        .isEqualTo(SPIN_NANOS);
+    assertThat(pollTime(new SpinThenSleep(this, SPIN_NANOS, 4), 1000)).isEqualTo(SPIN_NANOS);
   }
 
   @Test
   void itNeverPollsOnTheOnlyProcessorUnlessItWasGivenALongSpin() {
     assertThat(pollTime(new SpinThenSleep(this, SPIN_NANOS, 1), 1000)).isZero();
-    assertThat(pollTime(new SpinThenSleep(this, 5_000_000, 1), 100_000))
-        .isEqualTo(5_000_000);
+    assertThat(pollTime(new SpinThenSleep(this, 5_000_000, 1), 100_000)).isEqualTo(5_000_000);
   }
-
 
   @Test
   void itStopsPollingWhileItKeepsLosingItsProcessorAndStartsAgainAfterwards() {
@@ -104,7 +101,6 @@ class SpinThenSleepTest implements SpinThenSleep.Loop {
   public long nowNanos() {
     return nowNanos;
   }
-
 
   @Override
   public void trySleep() {

@@ -51,10 +51,9 @@ public final class BounceBuffer {
    * address.
    */
   public long writeDataNotice(int id, int length) {
-    long address = claim(RendezvousMessage.PIPELINED_BYTES);
+    long address = claim(RendezvousMessage.BYTES);
     int at = (int) (address - cluster.base());
-    RendezvousMessage.write(view, at, RendezvousMessage.DATA, length, 0, 0);
-    RendezvousMessage.writeExtension(view, at, id, 0);
+    RendezvousMessage.write(view, at, RendezvousMessage.DATA, id, length, 0, 0, 0);
     return address;
   }
 

@@ -26,7 +26,6 @@ public final class WorkQueue {
   private final Verbs.QueuePair queuePair;
   private final int maxInlineBytes;
   private int peerSlot;
-  private boolean pipelined;
   private boolean mayInvalidate;
 
   public WorkQueue(
@@ -46,13 +45,8 @@ public final class WorkQueue {
 
   public void onAgreed(ConnectParameters own, ConnectParameters peer) {
     peerSlot = peer.slot();
-    pipelined = own.shares(ConnectParameters.PIPELINED, peer);
     // A device that has windows of its own can also shut a peer's.
-    mayInvalidate = pipelined && own.has(ConnectParameters.WINDOWS);
-  }
-
-  public boolean isPipelined() {
-    return pipelined;
+    mayInvalidate = own.has(ConnectParameters.WINDOWS);
   }
 
   public int maxInlineBytes() {
@@ -160,14 +154,9 @@ public final class WorkQueue {
   /** Makes the last request a notice, and returns its immediate data. */
   private int writeNotice(int kind, int id, int length, long address, int key) {
     int immediate = credits.spendForData(false) | ImmediateData.NOTICE | peerSlot;
-    int at =
-        batch.addSparePiece(
-            pipelined ? RendezvousMessage.PIPELINED_BYTES : RendezvousMessage.BYTES);
+    int at = batch.addSparePiece(RendezvousMessage.BYTES);
     batch.addFlag(Abi.IBV_SEND_INLINE);
-    RendezvousMessage.write(batch.spare(), at, kind, length, address, key);
-    if (pipelined) {
-      RendezvousMessage.writeExtension(batch.spare(), at, id, immediate);
-    }
+    RendezvousMessage.write(batch.spare(), at, kind, id, length, address, key, immediate);
     return immediate;
   }
 

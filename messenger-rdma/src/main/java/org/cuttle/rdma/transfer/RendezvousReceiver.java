@@ -12,7 +12,6 @@ import org.cuttle.rdma.queue.WorkQueue;
 import org.cuttle.rdma.verbs.SendBatch;
 import org.cuttle.rdma.wire.ConnectParameters;
 import org.cuttle.rdma.wire.RendezvousMessage;
-import org.cuttle.transport.Lease;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Reservation;
 import org.jspecify.annotations.Nullable;
@@ -143,8 +142,7 @@ final class RendezvousReceiver {
     transfer.offered = notice.kind == RendezvousMessage.OFFER;
     transfer.remoteAddress = notice.address;
     transfer.remoteKey = notice.key;
-    Lease place =
-        queue.isPipelined() ? handler.reserve(notice.length) : handler.lease(notice.length);
+    Reservation place = handler.reserve(notice.length);
     transfer.place = place;
     if (place != null) {
       transfer.address = place.address();
@@ -227,7 +225,7 @@ final class RendezvousReceiver {
     } else {
       queue.addNotice(kind, transfer.id, transfer.length, 0, 0);
     }
-    if (declining && queue.isPipelined()) {
+    if (declining) {
       return State.COPYING;
     }
     transfers.finish(transfer);
@@ -261,11 +259,7 @@ final class RendezvousReceiver {
     int bytes = transfer.landed - transfer.reported;
     transfer.reported = transfer.landed;
     if (bytes > 0 && transfer.place != null) {
-      if (queue.isPipelined()) {
-        ((Reservation) transfer.place).onLanded(bytes);
-      } else {
-        handler.onLanded(bytes);
-      }
+      transfer.place.onLanded(bytes);
     }
   }
 
@@ -277,8 +271,7 @@ final class RendezvousReceiver {
     State state = State.FINISHED;
     boolean offered;
 
-    /** On a pipelined link, a {@link Reservation}. */
-    @Nullable Lease place;
+    @Nullable Reservation place;
 
     int landed;
     int reported;
@@ -286,7 +279,7 @@ final class RendezvousReceiver {
     @Override
     void release() {
       super.release();
-      Lease held = place;
+      Reservation held = place;
       place = null;
       landed = 0;
       reported = 0;

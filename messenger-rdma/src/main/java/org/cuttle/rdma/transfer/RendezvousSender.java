@@ -90,10 +90,7 @@ final class RendezvousSender {
     return awaitsRegistration;
   }
 
-  /**
-   * Returns whether the link's next piece must wait. Without pipelining, all wait for the one
-   * transfer.
-   */
+  /** Returns whether the link's next bulk piece must wait for an earlier transfer to end. */
   boolean isFull() {
     return !transfers.isFree(nextId);
   }
@@ -103,8 +100,7 @@ final class RendezvousSender {
    * notice.
    */
   void begin(Pieces pieces) {
-    Loan loan = pieces.loan(0);
-    if (loan == null || !(peerReads || peerGrants)) {
+    if (!peerReads && !peerGrants) {
       sayWhyItCopies();
       pieces.makeOrdinary(0);
       return;
@@ -127,9 +123,9 @@ final class RendezvousSender {
       pieces.makeOrdinary(0);
       return;
     }
-    nextId += queue.isPipelined() ? 1 : 0;
-    loan.retain();
-    transfer.loan = loan;
+    nextId++;
+    transfer.loan = pieces.loan(0);
+    transfer.loan.retain();
     transfer.buffer = pieces.buffer(0);
     transfer.offset = pieces.offset(0);
     pieces.consume(transfer.length);
@@ -249,25 +245,20 @@ final class RendezvousSender {
 
   /** Sends a declined transfer's bytes. */
   private State copy(Departure transfer) throws IOException {
-    boolean pipelined = queue.isPipelined();
     while (transfer.posted < transfer.length) {
       if (!queue.hasRoomForNotice() || !bounce.take()) {
         return State.COPYING;
       }
       int bytes =
-          Math.min(
-              transfer.length - transfer.posted,
-              maxSendBytes - (pipelined ? RendezvousMessage.PIPELINED_BYTES : 0));
+          Math.min(transfer.length - transfer.posted, maxSendBytes - RendezvousMessage.BYTES);
       SendBatch batch = queue.begin(Operation.SEND);
       queue.finishSend(
           queue.credits.spendForData(transfer.posted + bytes < transfer.length)
-              | (pipelined ? ImmediateData.NOTICE : 0));
-      if (pipelined) {
-        batch.addPiece(
-            bounce.writeDataNotice(transfer.id, bytes),
-            RendezvousMessage.PIPELINED_BYTES,
-            device.send.localKey());
-      }
+              | ImmediateData.NOTICE);
+      batch.addPiece(
+          bounce.writeDataNotice(transfer.id, bytes),
+          RendezvousMessage.BYTES,
+          device.send.localKey());
       addCopy(batch, transfer, bytes);
     }
     return finish(transfer);
@@ -288,7 +279,7 @@ final class RendezvousSender {
   }
 
   private void sayWhyItCopies() {
-    if (!saidWhyItCopies && !peerReads && !peerGrants) {
+    if (!saidWhyItCopies) {
       saidWhyItCopies = true;
       String name = device.device.name();
       if (notices) {

@@ -58,11 +58,8 @@ public final class Traffic {
             Math.min(device.domain.maxReads(), ConnectParameters.MAX_READS),
             request == null ? ConnectParameters.MAX_READS : request.reads());
     int flags =
-        (queue.maxInlineBytes() >= RendezvousMessage.PIPELINED_BYTES
-                ? ConnectParameters.NOTICES
-                : 0)
-            | (device.hasWindows() ? ConnectParameters.WINDOWS : 0)
-            | (handler.takesReservations() ? ConnectParameters.PIPELINED : 0);
+        (queue.maxInlineBytes() >= RendezvousMessage.BYTES ? ConnectParameters.NOTICES : 0)
+            | (device.hasWindows() ? ConnectParameters.WINDOWS : 0);
     own =
         new ConnectParameters(
             workerHint, slot, context.memory().receive().chunkSize(), reads, flags);
@@ -113,8 +110,6 @@ public final class Traffic {
     if (ImmediateData.has(immediate, ImmediateData.NOTICE)) {
       notice.invalidated = false;
       onNotice(buffer, offset, length);
-    } else if (length > 0 && !queue.isPipelined() && receiver.isBusy()) {
-      throw new ProtocolException("it sent other bytes in the middle of a transfer");
     } else if (length > 0) {
       handler.onBytes(buffer, offset, length);
     }
@@ -123,7 +118,7 @@ public final class Traffic {
   /** Takes a send that has shut the window with {@code key}. Only a notice may do that. */
   public void onInvalidated(int key, int immediate, ByteBuffer buffer, int offset, int length)
       throws ProtocolException {
-    if (!queue.isPipelined() || !ImmediateData.has(immediate, ImmediateData.NOTICE)) {
+    if (!ImmediateData.has(immediate, ImmediateData.NOTICE)) {
       throw new ProtocolException("it shut a window with no notice");
     }
     queue.credits.onReceive(immediate, true);
@@ -158,8 +153,8 @@ public final class Traffic {
   }
 
   private void onNotice(ByteBuffer buffer, int offset, int length) throws ProtocolException {
-    if (notice.read(buffer.clear(), offset, length, queue.isPipelined()).isFromSender()) {
-      receiver.onNotice(notice, offset + RendezvousMessage.PIPELINED_BYTES);
+    if (notice.read(buffer.clear(), offset, length).isFromSender()) {
+      receiver.onNotice(notice, offset + RendezvousMessage.BYTES);
     } else {
       sender.onNotice(notice);
     }

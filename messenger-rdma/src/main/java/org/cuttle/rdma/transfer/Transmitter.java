@@ -56,7 +56,7 @@ final class Transmitter {
   void write(Pieces pieces) throws IOException {
     try {
       while (pieces.count() > 0 && !stalls.any()) {
-        boolean awaitsTransfer = sender.isFull() && (pieces.isBulk(0) || !queue.isPipelined());
+        boolean awaitsTransfer = sender.isFull() && pieces.isBulk(0);
         if (stalls.stopIf(awaitsTransfer, Counter.STOPS_TRANSFER)) {
           break;
         }

@@ -23,9 +23,6 @@ public record ConnectParameters(int workerHint, int slot, int bufferBytes, int r
   /** Flag: its device has memory windows. */
   public static final int WINDOWS = 2;
 
-  /** Flag: many transfers may be under way at once, beside the link's other bytes. */
-  public static final int PIPELINED = 4;
-
   private static final int MAGIC = 0x4C5443C0;
   private static final int REFUSAL_MAGIC = 0x4E5443C0;
   private static final int BYTES = 24;

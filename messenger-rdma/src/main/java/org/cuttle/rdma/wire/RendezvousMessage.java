@@ -13,14 +13,10 @@ import java.nio.ByteBuffer;
  * Write: ASK -&gt;     &lt;- GRANT   (the sender writes)   WRITTEN -&gt;   &lt;- DONE
  * </pre>
  *
- * DECLINE may answer an OFFER or an ASK. The bytes then go as sends: on a pipelined link behind
- * DATA notices, and otherwise as the link's next bytes.
+ * DECLINE may answer an OFFER or an ASK. The bytes then go as sends, behind DATA notices.
  */
 public final class RendezvousMessage {
-  public static final int BYTES = 20;
-
-  /** On a pipelined link it ends with its transfer's id and the send's immediate data. */
-  public static final int PIPELINED_BYTES = 28;
+  public static final int BYTES = 28;
 
   /** No two transfers that are under way in one direction have ids that are equal modulo this. */
   public static final int MAX_TRANSFERS = 512;
@@ -47,11 +43,9 @@ public final class RendezvousMessage {
 
   public int invalidatedKey;
 
-  public static void write(ByteBuffer out, int at, int kind, int length, long address, int key) {
+  public static void write(
+      ByteBuffer out, int at, int kind, int id, int length, long address, int key, int immediate) {
     out.putInt(at, kind).putInt(at + 4, length).putLong(at + 8, address).putInt(at + 16, key);
-  }
-
-  public static void writeExtension(ByteBuffer out, int at, int id, int immediate) {
     out.putInt(at + ID, id).putInt(at + IMMEDIATE, immediate);
   }
 
@@ -60,20 +54,16 @@ public final class RendezvousMessage {
     return in.getInt(at + IMMEDIATE);
   }
 
-  public RendezvousMessage read(ByteBuffer in, int at, int bytes, boolean pipelined)
-      throws ProtocolException {
-    if (bytes < (pipelined ? PIPELINED_BYTES : BYTES)) {
+  public RendezvousMessage read(ByteBuffer in, int at, int bytes) throws ProtocolException {
+    if (bytes < BYTES) {
       throw new ProtocolException("its notice of a transfer is cut short");
     }
     kind = in.getInt(at);
     length = in.getInt(at + 4);
     address = in.getLong(at + 8);
     key = in.getInt(at + 16);
-    id = pipelined ? in.getInt(at + ID) : 0;
-    if (kind < OFFER
-        || kind > (pipelined ? DATA : DONE)
-        || length <= 0
-        || (kind == DATA && length != bytes - PIPELINED_BYTES)) {
+    id = in.getInt(at + ID);
+    if (kind < OFFER || kind > DATA || length <= 0 || (kind == DATA && length != bytes - BYTES)) {
       throw new ProtocolException(
           "its notice of a transfer has kind %d and length %d".formatted(kind, length));
     }

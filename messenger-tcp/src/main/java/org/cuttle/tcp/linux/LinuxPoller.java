@@ -12,7 +12,6 @@ import java.net.NetworkInterface;
 import java.net.SocketException;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.BitSet;
 import java.util.List;
 import org.cuttle.tcp.socket.PolledSocket;
 import org.cuttle.tcp.socket.Poller;
@@ -20,7 +19,8 @@ import org.cuttle.transport.Waiter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An epoll instance. To sleep it calls {@code ppoll}: on epoll, on an eventfd for wake-ups, and on other transports' descriptors.
+ * An epoll instance. To sleep it calls {@code ppoll}: on epoll, on an eventfd for wake-ups, and on
+ * other transports' descriptors.
  */
 public final class LinuxPoller extends Poller {
 
@@ -54,7 +54,6 @@ public final class LinuxPoller extends Poller {
   static void closeDescriptor(int descriptor) {
     Libc.CLOSE.call(IGNORED_ERRNO, descriptor, 0, 0);
   }
-
 
   /** As in the JDK, a wildcard address takes both IP versions if the host has both. */
   @Override
@@ -126,7 +125,8 @@ public final class LinuxPoller extends Poller {
 
   @Override
   public void select() {
-    int count = checkWait(Libc.EPOLL_WAIT.call(errno, epoll, events.address(), MAX_EVENTS, 0, 0, 0));
+    int count =
+        checkWait(Libc.EPOLL_WAIT.call(errno, epoll, events.address(), MAX_EVENTS, 0, 0, 0));
     for (int at = 0; at < count * Abi.SIZEOF_EPOLL_EVENT; at += Abi.SIZEOF_EPOLL_EVENT) {
       onEvents((int) events.bytes().getLong(at + EVENT_DATA), events.bytes().getInt(at));
     }
@@ -203,7 +203,6 @@ public final class LinuxPoller extends Poller {
       onReady(socket, ready & socket.interest());
     }
   }
-
 
   private PolledSocket listenOn(InetSocketAddress address, int backlog) throws IOException {
     return LinuxSocket.open(

@@ -227,7 +227,6 @@ final class LinuxSocket extends PolledSocket {
     return interest;
   }
 
-
   void bind(InetSocketAddress address) throws BindException {
     int result = call(Libc.BIND, scratch.sockaddr.address(), scratch.sockaddr.encode(address), 0);
     if (result < 0) {

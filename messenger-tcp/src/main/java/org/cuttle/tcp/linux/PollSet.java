@@ -2,7 +2,10 @@ package org.cuttle.tcp.linux;
 
 import java.lang.foreign.MemorySegment;
 
-/** The descriptors that a worker sleeps on, until one of them is readable. Only one worker may use it. */
+/**
+ * The descriptors that a worker sleeps on, until one of them is readable. Only one worker may use
+ * it.
+ */
 final class PollSet {
   private static final int POLLFD_EVENTS = 4;
   private static final int POLLFD_REVENTS = 6;
@@ -14,7 +17,6 @@ final class PollSet {
   PollSet(int capacity) {
     pollfds = Struct.allocate(capacity * Abi.SIZEOF_POLLFD);
   }
-
 
   void clear() {
     size = 0;
@@ -36,7 +38,6 @@ final class PollSet {
         .putLong(Long.BYTES, timeoutNanos % 1_000_000_000);
     return Libc.PPOLL.call(errno, pollfds.address(), size, timespec.address());
   }
-
 
   /** Returns what the last {@link #await} found, if that found any to be ready. */
   int events(int index) {

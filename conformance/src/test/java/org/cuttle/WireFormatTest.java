@@ -12,23 +12,30 @@ import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.ByteBuffer;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.DatagramHeader;
+import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Refusal;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * Plays each end of a conversation that release 0.1.0 had, and expects the other end's bytes. If
- * this fails, released peers can no longer talk to this build: mend the code, and never the
- * recording.
+ * Plays each end of a recorded conversation, and expects the other end's bytes. If this fails, the
+ * wire format has changed. Where that was meant, update the recording and the manual, and raise
+ * {@link Greeting#VERSION} if the current version has been released.
  */
-class WireVersion1Test {
+class WireFormatTest {
   private static final HexFormat HEX = HexFormat.of();
   private static final int PREFACE_BYTES = 8;
+
+  /** A request with any shorter time-out says how much of it is left, which differs in each run. */
+  private static final Duration NO_LIMIT = Duration.ofDays(365);
 
   @Test
   void aRecordedDiallerIsServed() throws Exception {
@@ -49,6 +56,26 @@ class WireVersion1Test {
     }
   }
 
+  /** The frame's header and the greeting's first four bytes are the same in every version. */
+  @ParameterizedTest
+  @ValueSource(ints = {Greeting.VERSION - 1, Greeting.VERSION + 1})
+  void aDiallerOfAnotherVersionIsRefusedInWordsThatNameBoth(int version) throws Exception {
+    try (Log log = new Log();
+        Messenger server = server();
+        RawPeer peer = new RawPeer(server.address())) {
+      peer.write(HEX.parseHex("c043544cffffffff"));
+      ByteBuffer greeting = ByteBuffer.allocate(4).order(LITTLE_ENDIAN);
+      peer.frame(0xC1, 0, greeting.putChar((char) version).putChar((char) version).flip(), 0);
+      ByteBuffer answer = peer.readFrame();
+      assertThat(answer.get(0)).isEqualTo((byte) 0xC3);
+      Refusal refusal = Refusal.decode(answer.position(24));
+      String versions = "a greeting of version %d reached a node of version 2".formatted(version);
+      assertThat(refusal.reason()).isEqualTo(1);
+      assertThat(refusal.text()).contains(versions);
+      log.await(versions);
+    }
+  }
+
   @Test
   void refusalsAndDatagramsKeepTheirBytes() throws Exception {
     ByteBuffer refusal =
@@ -60,7 +87,7 @@ class WireVersion1Test {
     ByteBuffer datagram = ByteBuffer.allocate(DatagramHeader.BYTES + 1).order(LITTLE_ENDIAN);
     new DatagramHeader(group, 0x1122, true).write(datagram, 7, 9, 3, 1, new Checksum());
     assertThat(HEX.formatHex(datagram.array()))
-        .isEqualTo("c0435444293a36f88302745d07000000221100000000000009000000000000000300010100");
+        .isEqualTo("c0435444b092d1cc8302745d07000000221100000000000009000000000000000300010200");
     assertThat(DatagramHeader.check(datagram, 0, datagram.capacity(), group, new Checksum()))
         .isEqualTo(DatagramHeader.Verdict.SOUND);
   }
@@ -103,11 +130,11 @@ class WireVersion1Test {
               Rig.message(3, 5),
               Rig.message(4, 1025).priority(Priority.URGENT).front(new byte[] {1, 2}),
               Rig.message(5, 4097).priority(Priority.LOW))) {
-        try (RetainedMessage reply = connection.requestBlocking(request, Rig.PATIENCE)) {
+        try (RetainedMessage reply = connection.requestBlocking(request, NO_LIMIT)) {
           assertThat(Rig.isIntact(reply) && reply.data().length() > 0).isTrue();
         }
       }
-      assertThatThrownBy(() -> connection.requestBlocking(new Envelope(6), Rig.PATIENCE))
+      assertThatThrownBy(() -> connection.requestBlocking(new Envelope(6), NO_LIMIT))
           .hasMessageEndingWith("empty");
     }
     assertThat(recorder.faults).isEmpty();
@@ -119,8 +146,7 @@ class WireVersion1Test {
     socket.setSoTimeout((int) Rig.PATIENCE.toMillis());
     String recording =
         new String(
-            WireVersion1Test.class.getResourceAsStream("/wire-version-1.txt").readAllBytes(),
-            UTF_8);
+            WireFormatTest.class.getResourceAsStream("/conversation.txt").readAllBytes(), UTF_8);
     for (String line : recording.lines().toList()) {
       byte[] recorded = HEX.parseHex(line.substring(2));
       if (line.charAt(0) == own) {
@@ -148,14 +174,11 @@ class WireVersion1Test {
     return frame[0] == (byte) 0xC5 || frame[0] == (byte) 0xC6;
   }
 
-  /**
-   * A greeting's instance and token, and so its checksums. Its newest version and its features may
-   * grow.
-   */
+  /** A greeting's instance and token, and so its checksums. */
   private static byte[] withoutRandomFields(byte[] frame) {
     if (frame[0] == (byte) 0xC1 || frame[0] == (byte) 0xC2) {
       Arrays.fill(frame, 12, 24, (byte) 0);
-      Arrays.fill(frame, 26, 60, (byte) 0);
+      Arrays.fill(frame, 28, 52, (byte) 0);
     }
     return frame;
   }

@@ -12,8 +12,8 @@ import org.cuttle.rdma.wire.ImmediateData;
 import org.cuttle.rdma.wire.RendezvousMessage;
 import org.junit.jupiter.api.Test;
 
-/** What the transport adds to the wire, as release 0.1.0 has it. These bytes must never change. */
-class WireVersion1RdmaTest {
+/** What the transport adds to the wire, byte for byte as the manual gives it. */
+class RdmaWireFormatTest {
   @Test
   void anOfferAndARefusal() throws Exception {
     ConnectParameters offer =
@@ -27,13 +27,15 @@ class WireVersion1RdmaTest {
 
   @Test
   void aNotice() throws Exception {
-    ByteBuffer recorded = bytes("04000000 00001000 0010000000000000 2a000000");
+    ByteBuffer recorded = bytes("04000000 00001000 0010000000000000 2a000000 07000000 05000080");
     ByteBuffer written = ByteBuffer.allocate(RendezvousMessage.BYTES).order(LITTLE_ENDIAN);
-    RendezvousMessage.write(written, 0, RendezvousMessage.GRANT, 1 << 20, 4096, 42);
+    RendezvousMessage.write(
+        written, 0, RendezvousMessage.GRANT, 7, 1 << 20, 4096, 42, ImmediateData.NOTICE | 5);
     assertThat(written).isEqualTo(recorded);
-    assertThat(new RendezvousMessage().read(recorded, 0, 20, false))
-        .extracting("kind", "length", "address", "key")
-        .containsExactly(4, 1 << 20, 4096L, 42);
+    assertThat(new RendezvousMessage().read(recorded, 0, 28))
+        .extracting("kind", "length", "address", "key", "id")
+        .containsExactly(4, 1 << 20, 4096L, 42, 7);
+    assertThat(RendezvousMessage.immediate(recorded, 0)).isEqualTo(ImmediateData.NOTICE | 5);
     assertThat(
             List.of(
                 RendezvousMessage.OFFER,
@@ -41,8 +43,9 @@ class WireVersion1RdmaTest {
                 RendezvousMessage.WRITTEN,
                 RendezvousMessage.GRANT,
                 RendezvousMessage.DECLINE,
-                RendezvousMessage.DONE))
-        .containsExactly(1, 2, 3, 4, 5, 6);
+                RendezvousMessage.DONE,
+                RendezvousMessage.DATA))
+        .containsExactly(1, 2, 3, 4, 5, 6, 7);
   }
 
   @Test
