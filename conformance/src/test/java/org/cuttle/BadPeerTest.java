@@ -108,7 +108,8 @@ class BadPeerTest extends Rig {
         "belongs to no message",
         "starts inside another",
         "cancels a message",
-        "no stream 9", "out of place"
+        "no stream 9",
+        "out of place"
       })
   void aPeerThatBreaksTheProtocolIsCutOffByName(String complaint) throws Exception {
     Messenger server = start(builder("server", atServer).bulkMemory(MIB).bind(anyPort()));

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.List;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 
@@ -19,6 +20,16 @@ class ExhaustionTest {
 
   @Test
   void everyMessageHasItsFateAndTheWorkersLive() throws Exception {
+    runInAProcess("send");
+  }
+
+  /** Any connection of that worker may have been left half changed. */
+  @Test
+  void aWorkerWhoseLoopThrowsEndsItsConnectionsEvenWithAFullHeap() throws Exception {
+    runInAProcess("throw");
+  }
+
+  private static void runInAProcess(String scenario) throws Exception {
     Process process =
         new ProcessBuilder(
                 System.getProperty("java.home") + "/bin/java",
@@ -27,7 +38,8 @@ class ExhaustionTest {
                 "-XX:MaxDirectMemorySize=16m",
                 "-cp",
                 System.getProperty("java.class.path"),
-                ExhaustionTest.class.getName())
+                ExhaustionTest.class.getName(),
+                scenario)
             .redirectErrorStream(true)
             .start();
     try {
@@ -40,7 +52,11 @@ class ExhaustionTest {
 
   public static void main(String[] args) {
     try {
-      run();
+      if (args[0].equals("send")) {
+        sendWhileTheHeapFills();
+      } else {
+        throwWithAFullHeap();
+      }
     } catch (Throwable e) {
       ballast = null;
       e.printStackTrace(System.out);
@@ -48,7 +64,7 @@ class ExhaustionTest {
     }
   }
 
-  private static void run() throws Exception {
+  private static void sendWhileTheHeapFills() throws Exception {
     AtomicInteger dispatched = new AtomicInteger();
     AtomicInteger fates = new AtomicInteger();
     AtomicInteger acknowledged = new AtomicInteger();
@@ -98,6 +114,33 @@ class ExhaustionTest {
     assertThat(fates).hasValue(accepted);
     assertThat(dispatched).hasValueGreaterThan(acknowledged.get());
     assertThat(failures).as("failures of the engine").hasPositiveValue();
+  }
+
+  private static void throwWithAFullHeap() throws Exception {
+    CountDownLatch reported = new CountDownLatch(1);
+    try (Messenger server = Messenger.builder("server").bind("tcp://127.0.0.1:0").start();
+        Messenger client =
+            Messenger.builder("client")
+                .errorHandler(
+                    _ -> {
+                      ballast = null;
+                      reported.countDown();
+                    })
+                .start()) {
+      Connection connection = client.connect(server.address()).awaitConnected(Rig.PATIENCE);
+      Error failure = new LinkageError("broken on purpose");
+      Thread caller = Thread.currentThread();
+      Internals.post(
+          client,
+          () -> {
+            // The caller allocates until it has begun to wait.
+            Rig.await("the caller to wait", () -> caller.getState() == Thread.State.WAITING);
+            fillHeap();
+            throw failure;
+          });
+      reported.await();
+      Rig.await("the connection to end", () -> !connection.isOpen());
+    }
   }
 
   private static void fillHeap() {

@@ -133,7 +133,6 @@ class LimitsTest extends Rig {
     }
   }
 
-
   @Test
   void aTrickleOfDataKeepsNoMemoryFromOthers() throws Exception {
     Messenger server = start(limited().memoryLimit(8 * MIB).silenceTimeout(Duration.ofSeconds(1)));

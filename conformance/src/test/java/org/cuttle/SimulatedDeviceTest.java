@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -15,7 +16,6 @@ import org.cuttle.rdma.Personality;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * Situations that Soft-RoCE cannot be made to produce at will, so they run on the simulated device.
@@ -99,13 +99,18 @@ class SimulatedDeviceTest extends Rig {
   }
 
   @ParameterizedTest
-  @ValueSource(ints = {0, 2})
-  void bulkMemoryIsRegisteredOnlyAsFarAsTheLimitAllows(int spareMebibytes) throws Exception {
+  @CsvSource({"0, 0", "1, 0", "2, 1048576"})
+  void bulkMemoryIsRegisteredOnlyAsFarAsTheLimitAllows(int spareMebibytes, long oneSided)
+      throws Exception {
     // Each end's Clusters are 6 MiB, less a read buffer. Bulk data must leave half a mebibyte.
     simulated.limitLockedMemory((12L + spareMebibytes) * MIB - 512 * KIB);
     Connection connection = client(atClient).connect(server(atServer).address());
-    assertThat(fateOf(connection, 0, MIB)).isEqualTo(Fate.ACKNOWLEDGED);
-    assertThat(connection.counters()).containsEntry(Counter.BYTES_ONE_SIDED, 0L);
+    // Both ends share one limit here. Lent memory is never registered, so they do not race for it.
+    CompletableFuture<Fate> fate = new CompletableFuture<>();
+    ByteBuffer lent = ByteBuffer.allocateDirect(MIB).put(0, payload(0, MIB));
+    connection.lend(new Envelope(0).data(lent), fate::complete);
+    assertThat(fate.get()).isEqualTo(Fate.ACKNOWLEDGED);
+    assertThat(connection.counters()).containsEntry(Counter.BYTES_ONE_SIDED, oneSided);
   }
 
   @Test

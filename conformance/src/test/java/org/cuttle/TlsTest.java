@@ -105,11 +105,14 @@ class TlsTest extends Rig {
   void aPeerThatStartsAOneSidedTransferIsCutOffByName() throws Exception {
     Tap tap = new Tap(provider());
     Messenger server = start(builder("server", atServer, tap).bind(anyPort()));
-client(atClient).connect(server.address());
+    client(atClient).connect(server.address());
     CompletableFuture<Reservation> place = new CompletableFuture<>();
     atServer.awaitAccepted().execute(() -> place.complete(tap.handler.reserve(MIB)));
     assertThat(place.get()).isNull();
-    atServer.awaitEvent("reset"); assertThat(atServer.causes.element()).hasMessageContaining("which TLS does not allow"); assertThat(fateOf(client(new Recorder()).connect(server.address()), 0, MIB)).isEqualTo(Fate.ACKNOWLEDGED);
+    atServer.awaitEvent("reset");
+    assertThat(atServer.causes.element()).hasMessageContaining("which TLS does not allow");
+    assertThat(fateOf(client(new Recorder()).connect(server.address()), 0, MIB))
+        .isEqualTo(Fate.ACKNOWLEDGED);
   }
 
   @Test

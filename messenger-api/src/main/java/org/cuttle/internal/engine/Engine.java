@@ -182,7 +182,7 @@ public final class Engine {
       try {
         worker.abortAll(thrown);
       } catch (Throwable e) {
-        // Either the loop fails again and this is tried again, or the next review sees to the rest.
+        // The heap is full. Every connection has been stopped, and the handshakes will time out.
       } finally {
         context.failures().report(thrown);
       }

@@ -33,7 +33,7 @@ public record EngineWorker(
    * connections.
    */
   void abortAll(Throwable thrown) {
-    connections.snapshot().forEach(each -> each.supervisor().abort(thrown));
+    connections.abortAll(thrown);
     handshakes.abortAll();
   }
 }
