@@ -19,6 +19,7 @@ import picocli.CommandLine.Parameters;
 public final class Bench implements Callable<Integer> {
   enum Part {
     CALLS("64x64/4-connections/calls 4096x64/4-connections/calls 64x1/polled"),
+    COLD("64x64/4-connections/calls/cold"),
     ECHO("64x1 64x256 4096x32 1048576x4 4194304x4"),
     LATENCY("64x1/paced"),
     THREADS("64x256/threads 64x256/requests"),
@@ -51,15 +52,24 @@ public final class Bench implements Callable<Integer> {
   @Option(
       names = "--work",
       split = ",",
-      description = "Echo work to run, such as 64x256 or 4096x8/threads/tls.")
+      description = "Echo work to run, such as 64x256, 4096x8/threads/tls or 64x64/calls/cold.")
   List<String> work = new ArrayList<>();
 
   @Option(
       names = "--quick",
-      description = "Runs only the echo part, and only Cuttle and Netty, unless told otherwise.")
+      description =
+          "Takes under two minutes, and gives rougher figures. Runs only the echo part, and only Cuttle and Netty on epoll, unless told otherwise.")
   boolean quick;
 
-  @Option(names = "--forks", description = "JVMs for each contender. Default: 3.")
+  @Option(
+      names = "--release",
+      description =
+          "Also runs Cuttle "
+              + Build.RELEASE_VERSION
+              + ", which it builds from git, in the echoes and in the grpc, shm and null_device parts.")
+  boolean release;
+
+  @Option(names = "--forks", description = "Pairs of JVMs for each contender. Default: 3.")
   int forks = 3;
 
   @Option(names = "--rounds", description = "Rounds in each. Default: 9.")
@@ -117,9 +127,9 @@ public final class Bench implements Callable<Integer> {
       Remote.serve(Address.parse(serve));
     }
     if (quick) {
-      forks = Math.min(forks, 2);
-      rounds = Math.min(rounds, 7);
-      only = only.isEmpty() ? "defaults|^Netty" : only;
+      forks = 1;
+      rounds = Math.min(rounds, 5);
+      only = only.isEmpty() ? "defaults|^Netty epoll" : only;
     }
     for (String each : work) {
       compare(each);
@@ -131,14 +141,14 @@ public final class Bench implements Callable<Integer> {
       switch (part) {
         case IDLE -> IdleBenchmark.run(forks * rounds, round());
         case STREAMS -> StreamBenchmark.run(Address.parse(bind), forks * rounds, round());
-        case GRPC -> new GrpcBenchmark(only, forks * rounds, round()).run();
-        case SHM -> new IpcBenchmark(only, forks * rounds, round()).run();
+        case GRPC -> new GrpcBenchmark(release, only, forks * rounds, round()).run();
+        case SHM -> new IpcBenchmark(release, only, forks * rounds, round()).run();
         case URGENT -> UrgentBenchmark.run(round().multipliedBy((long) forks * rounds));
         case FAIRNESS -> new FairnessBenchmark(Address.parse(bind), forks * rounds, round()).run();
         case FANOUT -> FanOutBenchmark.run(forks * rounds, round());
         case RDMA -> {
           if (bind.startsWith("rdma:")) {
-            new RdmaBenchmark(Address.parse(bind), rounds, round()).run();
+            RdmaBenchmark.run(Address.parse(bind), rounds, round());
           } else {
             System.out.printf("%nThe RDMA part is left out: it needs --bind rdma://ADDRESS:0.%n");
           }
@@ -147,7 +157,7 @@ public final class Bench implements Callable<Integer> {
         case ENGINE -> Jmh.run(EngineBenchmark.class, "The engine", rounds);
         case SCALING -> ScalingBenchmark.run(rounds, round());
         case RATIS -> RatisBenchmark.run(rounds);
-        case NULL_DEVICE -> NullDeviceBenchmark.run(rounds, round());
+        case NULL_DEVICE -> NullDeviceBenchmark.run(release, rounds, round());
         default -> {
           for (String each : part.work.split(" ", -1)) {
             compare(each);
@@ -162,7 +172,17 @@ public final class Bench implements Callable<Integer> {
     return Duration.ofNanos((long) (seconds * 1e9));
   }
 
-  private void compare(String text) throws IOException {
+  /** Returns the length of each of an echo's rounds of warming up. */
+  Duration warmUp() {
+    return Duration.ofMillis(quick ? 1200 : 2000);
+  }
+
+  /** Returns how long an echo's round waits for the compilers to be quiet. */
+  Duration patience() {
+    return Duration.ofMillis(quick ? 300 : 2000);
+  }
+
+  private void compare(String text) throws IOException, InterruptedException {
     EchoResult result = new EchoComparison(Work.parse(text), this).run();
     System.out.print(result.table());
     if (out != null) {

@@ -7,6 +7,7 @@ enum Contender {
   CUTTLE_LOSSY("Cuttle, lossy", Family.CUTTLE, Waiting.MIXED),
   CUTTLE_SPINNING("Cuttle, spinning", Family.CUTTLE, Waiting.SPINNING),
   CUTTLE_SLEEPING("Cuttle, sleeping", Family.CUTTLE, Waiting.SLEEPING),
+  RELEASE("Cuttle " + Build.RELEASE_VERSION, Family.RELEASE, Waiting.MIXED),
   NETTY_EPOLL("Netty epoll", Family.NETTY, Waiting.SLEEPING),
   NETTY_IO_URING("Netty io_uring", Family.NETTY, Waiting.SLEEPING),
   NETTY_SPINNING("Netty epoll, busy-polling", Family.NETTY, Waiting.SPINNING),
@@ -20,6 +21,7 @@ enum Contender {
   /** PACKED is Netty with no message objects: it handles each read as one buffer. */
   enum Family {
     CUTTLE,
+    RELEASE,
     NETTY,
     PACKED,
     AERON,
@@ -43,9 +45,14 @@ enum Contender {
     this.waiting = waiting;
   }
 
+  Build build() {
+    return this == RELEASE ? Build.RELEASE : Build.CURRENT;
+  }
+
   Echo echo(Work work) {
     return switch (family) {
-      case CUTTLE -> work.style() == Work.Style.POLLED ? new PolledEcho() : new CuttleEcho();
+      case CUTTLE, RELEASE ->
+          work.style() == Work.Style.POLLED ? new PolledEcho() : new CuttleEcho();
       case NETTY, PACKED -> new NettyEcho();
       case AERON -> new AeronEcho();
       case GRPC -> new GrpcEcho();
@@ -54,7 +61,6 @@ enum Contender {
   }
 
   boolean takesPartIn(Work work) {
-
     return switch (family) {
       case CUTTLE ->
           switch (this) {
@@ -65,7 +71,7 @@ enum Contender {
                 work.isOneAtATime() && (work.isPlain() || work.isPaced());
             default -> true;
           };
-      case NETTY -> true;
+      case RELEASE, NETTY -> true;
       case PACKED -> work.isPlain() && work.window() > 1;
       case AERON -> work.isPlain() || work.isPaced();
       case GRPC -> work.connections() == 1 && !work.tls() && work.style() != Work.Style.POLLED;

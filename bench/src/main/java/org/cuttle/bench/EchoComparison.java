@@ -8,86 +8,120 @@ import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
-import java.util.concurrent.TimeUnit;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.cuttle.Address;
 
 /** Runs the contenders at one work, in turn and round after round, so that noise hits all alike. */
 final class EchoComparison {
-  private static final int WARM_UPS = 2;
-  private static final Duration WARM_UP = Duration.ofMillis(1200);
+  /** A cold round is measured this long after its first echo. */
+  private static final Duration COLD_DELAY = Duration.ofSeconds(5);
+
+  private interface Turn {
+    void take(Contender contender) throws IOException, InterruptedException;
+  }
 
   private final Work work;
   private final Bench options;
+  private final List<Contender> contenders;
   private final Map<Contender, List<Round>> results = new EnumMap<>(Contender.class);
-  private final Map<Contender, Process> processes = new EnumMap<>(Contender.class);
 
   EchoComparison(Work work, Bench options) {
     this.work = work;
     this.options = options;
+    Pattern only = Pattern.compile(options.only);
+    this.contenders =
+        new ArrayList<>(
+            Stream.of(Contender.values())
+                .filter(each -> each.takesPartIn(work))
+                .filter(
+                    each ->
+                        each == Contender.RELEASE
+                            ? options.release
+                            : only.matcher(each.title).find())
+                .toList());
   }
 
-  /**
-   * A JVM's compiled code and memory layout are a matter of luck too, so each contender gets
-   * several.
-   */
-  EchoResult run() throws IOException {
+  EchoResult run() throws IOException, InterruptedException {
     System.err.print("echo " + work + " ");
-    for (int fork = 0; fork < options.forks; fork++) {
-      try {
-        for (Contender contender : Contender.values()) {
-          if (contender.takesPartIn(work)
-              && Pattern.compile(options.only).matcher(contender.title).find()) {
-            processes.put(
-                contender,
-                Jvm.start(
-                    EchoProcess.class,
-                    Stream.of(contender.name(), work.toString(), options.remote)
-                        .filter(Objects::nonNull)
-                        .toList()));
-          }
-        }
-        for (int round = -warmUps(); round < options.rounds; round++) {
-          for (Contender contender : List.copyOf(processes.keySet())) {
-            play(contender, round >= 0);
-          }
-          System.err.print(round < 0 ? "w" : ".");
-        }
-      } finally {
-        for (Process process : processes.values()) {
-          process.getOutputStream().close();
-        }
-        processes
-            .values()
-            .forEach(
-                each ->
-                    each.onExit().completeOnTimeout(each, 5, TimeUnit.SECONDS).join().destroy());
-        processes.clear();
+    if (work.cold()) {
+      runCold();
+    } else {
+      // A JVM's compiled code and memory layout are a matter of luck, so each contender gets
+      // several.
+      for (int fork = 0; fork < options.forks; fork++) {
+        runWarm();
       }
     }
     System.err.println();
     return new EchoResult(work, results);
   }
 
-  /** With TLS, with few messages or with every core busy, the code takes longer to get compiled. */
-  private int warmUps() {
-    return WARM_UPS * (work.style() == Work.Style.CALLS ? 4 : work.tls() || work.isPaced() ? 2 : 1);
+  /** Each round has new processes, and no others are running meanwhile. */
+  private void runCold() throws IOException, InterruptedException {
+    for (int round = 0; round < options.rounds; round++) {
+      takeTurns(
+          ".",
+          contender -> {
+            try (EchoPair pair = start(contender)) {
+              record(contender, pair.playAfter(COLD_DELAY, options.round()));
+            }
+          });
+    }
   }
 
-  private void play(Contender contender, boolean counts) throws IOException {
-    if (!counts && contender.family == Contender.Family.FLOOR) {
-      return;
+  private void runWarm() throws IOException, InterruptedException {
+    Map<Contender, EchoPair> pairs = new EnumMap<>(Contender.class);
+    try {
+      for (Contender contender : contenders) {
+        pairs.put(contender, start(contender));
+      }
+      for (int round = 0; round < warmUps(); round++) {
+        takeTurns(
+            "w",
+            contender -> {
+              if (contender.family != Contender.Family.FLOOR) {
+                requireNonNull(pairs.get(contender)).warmUp(options.warmUp());
+              }
+            });
+      }
+      for (int round = 0; round < options.rounds; round++) {
+        takeTurns(
+            ".",
+            contender ->
+                record(
+                    contender,
+                    requireNonNull(pairs.get(contender))
+                        .playWhenQuiet(options.patience(), options.round())));
+      }
+    } finally {
+      pairs.values().forEach(EchoPair::close);
     }
-    String line =
-        Jvm.ask(
-            requireNonNull(processes.get(contender)),
-            (counts ? options.round() : WARM_UP).toNanos());
-    if (line == null) {
-      System.out.println(contender.title + " cannot run here, and is left out.");
-      processes.remove(contender);
-    } else if (counts) {
-      results.computeIfAbsent(contender, _ -> new ArrayList<>()).add(Round.decode(line));
+  }
+
+  /** With TLS, with few messages or with every core busy, the code takes longer to get compiled. */
+  private int warmUps() {
+    return 2 * (work.style() == Work.Style.CALLS ? 3 : work.tls() || work.isPaced() ? 2 : 1);
+  }
+
+  private EchoPair start(Contender contender) throws IOException {
+    return new EchoPair(
+        contender, work, options.remote == null ? null : Address.parse(options.remote));
+  }
+
+  private void takeTurns(String progress, Turn turn) throws IOException, InterruptedException {
+    for (Contender contender : List.copyOf(contenders)) {
+      try {
+        turn.take(contender);
+      } catch (Dialogue.EndedException e) {
+        System.out.println(contender.title + " cannot run here, and is left out.");
+        contenders.remove(contender);
+      }
     }
+    System.err.print(progress);
+  }
+
+  private void record(Contender contender, Round round) {
+    results.computeIfAbsent(contender, _ -> new ArrayList<>()).add(round);
   }
 }

@@ -1,124 +1,152 @@
 package org.cuttle.bench;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
-import java.io.BufferedReader;
-import java.io.InputStreamReader;
-import java.lang.management.CompilationMXBean;
+import java.io.Closeable;
+import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayDeque;
 import java.util.List;
-import java.util.function.LongSupplier;
+import java.util.regex.Pattern;
 import java.util.stream.LongStream;
-import javax.management.JMException;
-import javax.management.ObjectName;
 import org.HdrHistogram.Histogram;
-import org.cuttle.Address;
+import org.jspecify.annotations.Nullable;
 
 /**
- * One contender at one work, in a JVM of its own so that none shapes another's compiled code. It
- * runs a round for each line of input, which gives its nanoseconds, and is idle in between.
+ * One end of one contender's echo, in a JVM of its own. It does what its {@link EchoPair} tells it,
+ * and is idle between rounds.
  */
 public final class EchoProcess {
-  private static final long SETTLE_MILLIS = 100;
-  private static final int MAX_SETTLES = 20;
-  private static final String LOOPBACK = "127.0.0.1";
+  enum Step {
+    /** Takes the keys for TLS. */
+    KEYS,
+    /** Starts a server on a host, and answers with its port. */
+    SERVE,
+    /** Starts a client for a host and a port, and answers once its first echo has come back. */
+    DIAL,
+    /** Starts to measure. */
+    START,
+    /**
+     * Answers with the nanoseconds, processor time and garbage since then, and a client's echoes.
+     */
+    STOP,
+    /** Answers with a client's percentiles of latency between those two steps. */
+    LATENCY,
+    /** Closes the server or the client. */
+    CLOSE,
+    /** Answers with the most MiB that have ever been resident. */
+    PEAK
+  }
 
-  private EchoProcess() {}
+  private static final int FIRST_ECHO_MILLIS = 10_000;
 
-  /**
-   * Takes the contender, the work, and the address of a {@link Remote} if the server is to be
-   * there.
-   */
-  public static void main(String[] args) throws Exception {
-    Contender contender = Contender.valueOf(args[0]);
-    Work work = Work.parse(args[1]);
-    Address remote = args.length > 2 ? Address.parse(args[2]) : null;
-    BufferedReader in = new BufferedReader(new InputStreamReader(System.in, UTF_8));
-    for (String line; (line = in.readLine()) != null; ) {
-      Round round;
-      Load load = new Load(work);
-      try (Echo.Server server =
-              remote == null
-                  ? contender.echo(work).serve(contender, work, LOOPBACK)
-                  : Remote.ask(remote, contender, work);
-          Echo.Client client =
-              contender
-                  .echo(work)
-                  .dial(
-                      contender,
-                      work,
-                      remote == null ? LOOPBACK : remote.host(),
-                      server.port(),
-                      load);
-          load) {
-        load.drive(client);
-        for (int waits = 0; load.echoes() == 0 && waits < 1000; waits++) {
-          Thread.sleep(10);
+  private final com.sun.management.ThreadMXBean threadBean =
+      (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
+  private final Contender contender;
+  private final Work work;
+  private final ArrayDeque<Closeable> open = new ArrayDeque<>();
+  private Load load;
+  private long[] threads = {};
+  private List<ProcessHandle> children = List.of();
+  private long[] atStart = {};
+  private @Nullable Histogram latency;
+
+  private EchoProcess(Contender contender, Work work) {
+    this.contender = contender;
+    this.work = work;
+    this.load = new Load(work);
+  }
+
+  /** Takes the contender and the work. */
+  public static void main(String[] args) {
+    EchoProcess process = new EchoProcess(Contender.valueOf(args[0]), Work.parse(args[1]));
+    // The floor's ends are programs of their own, which must not outlive this one.
+    Runtime.getRuntime()
+        .addShutdownHook(
+            new Thread(() -> ProcessHandle.current().children().forEach(ProcessHandle::destroy)));
+    Dialogue.answerAll(process::answer);
+  }
+
+  private Object answer(List<String> words) throws Exception {
+    return switch (Step.valueOf(words.getFirst())) {
+      case KEYS -> {
+        SelfSigned.use(words.get(1));
+        yield "";
+      }
+      case SERVE -> {
+        Echo.Server server = contender.echo(work).serve(contender, work, words.get(1));
+        open.push(server);
+        yield server.port();
+      }
+      case DIAL -> {
+        dial(words.get(1), Integer.parseInt(words.get(2)));
+        yield "";
+      }
+      case START -> {
+        start();
+        yield "";
+      }
+      case STOP -> stop();
+      case LATENCY -> Dialogue.line(micros(50), micros(99), micros(99.9));
+      case CLOSE -> {
+        while (!open.isEmpty()) {
+          open.pop().close();
         }
-        settle();
-        round = measure(load, Duration.ofNanos(Long.parseLong(line)));
+        yield "";
       }
-      System.out.println(round.encode());
+      case PEAK -> peakMib();
+    };
+  }
+
+  private void dial(String host, int port) throws Exception {
+    load = new Load(work);
+    Echo.Client client = contender.echo(work).dial(contender, work, host, port, load);
+    open.push(client);
+    open.push(load);
+    load.drive(client);
+    for (int waits = 0; load.echoes() == 0 && waits < FIRST_ECHO_MILLIS; waits++) {
+      Thread.sleep(1);
     }
   }
 
-  /** Setting up gives the compiler work, and while it does that it has one of the cores. */
-  private static void settle() throws InterruptedException, JMException {
-    CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
-    for (int i = 0; i < MAX_SETTLES; i++) {
-      long busyMillis = -compiler.getTotalCompilationTime();
-      Thread.sleep(SETTLE_MILLIS);
-      if (busyMillis + compiler.getTotalCompilationTime() < SETTLE_MILLIS / 20 && !isCompiling()) {
-        return;
-      }
-    }
-  }
-
-  /** A method's time counts only once it is compiled, and a large one takes half a second. */
-  private static boolean isCompiling() throws JMException {
-    return ManagementFactory.getPlatformMBeanServer()
-        .invoke(
-            new ObjectName("com.sun.management:type=DiagnosticCommand"),
-            "compilerQueue",
-            null,
-            null)
-        .toString()
-        .contains("::");
-  }
-
-  private static Round measure(Load load, Duration length) throws InterruptedException {
-    var threads = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
+  private void start() {
     long self = Thread.currentThread().threadId();
-    long[] others = LongStream.of(threads.getAllThreadIds()).filter(id -> id != self).toArray();
-    List<ProcessHandle> children = ProcessHandle.current().children().toList();
-    LongSupplier cpu =
-        () ->
-            LongStream.of(threads.getThreadCpuTime(others)).sum()
-                + children.stream()
-                    .mapToLong(
-                        each -> each.info().totalCpuDuration().orElse(Duration.ZERO).toNanos())
-                    .sum();
+    threads = LongStream.of(threadBean.getAllThreadIds()).filter(id -> id != self).toArray();
+    children = ProcessHandle.current().children().toList();
     load.latency.reset();
-    long bytes = -LongStream.of(threads.getThreadAllocatedBytes(others)).sum();
-    long cpuNanos = -cpu.getAsLong();
-    long echoes = -load.echoes();
-    long nanos = -System.nanoTime();
-    Thread.sleep(length);
-    nanos += System.nanoTime();
-    echoes += load.echoes();
-    cpuNanos += cpu.getAsLong();
-    bytes += LongStream.of(threads.getThreadAllocatedBytes(others)).sum();
-    if (echoes == 0) {
-      throw new IllegalStateException("Nothing was echoed");
-    }
-    Histogram times = load.latency.getIntervalHistogram();
-    return new Round(
-        echoes * 1e9 / nanos,
-        (double) cpuNanos / echoes,
-        (double) bytes / echoes,
-        times.getValueAtPercentile(50) / 1e3,
-        times.getValueAtPercentile(99) / 1e3,
-        times.getValueAtPercentile(99.9) / 1e3);
+    atStart = totals();
+  }
+
+  private String stop() {
+    long[] now = totals();
+    latency = load.latency.getIntervalHistogram();
+    return Dialogue.line(
+        now[0] - atStart[0], now[1] - atStart[1], now[2] - atStart[2], now[3] - atStart[3]);
+  }
+
+  /** The time and the echoes are read together, since the other two are slow to read. */
+  private long[] totals() {
+    long cpuNanos =
+        LongStream.of(threadBean.getThreadCpuTime(threads)).sum()
+            + children.stream()
+                .mapToLong(each -> each.info().totalCpuDuration().orElse(Duration.ZERO).toNanos())
+                .sum();
+    long garbageBytes = LongStream.of(threadBean.getThreadAllocatedBytes(threads)).sum();
+    return new long[] {System.nanoTime(), cpuNanos, garbageBytes, load.echoes()};
+  }
+
+  private double micros(double percentile) {
+    return requireNonNull(latency).getValueAtPercentile(percentile) / 1e3;
+  }
+
+  private static long peakMib() throws IOException {
+    return Pattern.compile("VmHWM:\\s+(\\d+)")
+        .matcher(Files.readString(Path.of("/proc/self/status")))
+        .results()
+        .mapToLong(kib -> Long.parseLong(kib.group(1)) / 1024)
+        .sum();
   }
 }

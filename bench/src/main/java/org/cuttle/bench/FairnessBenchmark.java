@@ -25,11 +25,18 @@ import org.cuttle.SendResult;
 import org.cuttle.metrics.Counter;
 
 /** Many senders that share too little memory, and what one stalled peer costs the others. */
-final class FairnessBenchmark {
+public final class FairnessBenchmark {
   private static final int SENDERS = 64;
   private static final int LIVE_PEERS = 4;
   private static final Duration PATIENCE = Duration.ofMinutes(2);
   private static final Policy NARROW = Policy.statefulServer().withWindow(256 * 1024);
+
+  /** What a receiving process is like. */
+  private enum Receiver {
+    SHORT_OF_MEMORY,
+    LIVE,
+    STUCK
+  }
 
   private final Address bind;
   private final int rounds;
@@ -41,6 +48,37 @@ final class FairnessBenchmark {
     this.round = round;
   }
 
+  /** A receiver, of a kind and on an address. A stuck one keeps each message until it is told. */
+  public static void main(String[] args) throws IOException {
+    Queue<RetainedMessage> kept = new ConcurrentLinkedQueue<>();
+    MessengerBuilder builder = builder("receiver").bind(args[1]).dispatcher((_, _) -> {});
+    Messenger receiver =
+        (switch (Receiver.valueOf(args[0])) {
+              case SHORT_OF_MEMORY ->
+                  builder.policy(NARROW).bulkMemory(1 << 20).receiveMemory(3 << 20);
+              case LIVE -> builder;
+              case STUCK ->
+                  builder
+                      .policy(NARROW)
+                      .spin(Duration.ZERO)
+                      .dispatcher((_, message) -> kept.add(message.retain()));
+            })
+            .start();
+    Dialogue.answerAll(
+        words ->
+            switch (words.getFirst()) {
+              case "address" -> receiver.address();
+              case "received" -> requireNonNull(receiver.counters().get(Counter.MESSAGES_RECEIVED));
+              case "release" -> {
+                for (RetainedMessage message; (message = kept.poll()) != null; ) {
+                  message.close();
+                }
+                yield "";
+              }
+              default -> throw new IllegalArgumentException(words.getFirst());
+            });
+  }
+
   void run() throws IOException, InterruptedException {
     System.out.printf("%nFairness on %s%n", bind.scheme());
     share(16_000);
@@ -50,18 +88,11 @@ final class FairnessBenchmark {
 
   /** Small messages compete for the chunks and the credits, and large ones for the bulk budget. */
   private void share(int size) throws IOException, InterruptedException {
-    try (Messenger receiver =
-            builder("receiver")
-                .policy(NARROW)
-                .bulkMemory(1 << 20)
-                .receiveMemory(3 << 20)
-                .bind(bind)
-                .dispatcher((_, _) -> {})
-                .start();
+    try (Dialogue receiver = Jvm.start(FairnessBenchmark.class, Receiver.SHORT_OF_MEMORY, bind);
         Messenger sender = builder("sender").sendMemory(256 * 1024).start()) {
       List<Connection> senders = new ArrayList<>();
       while (senders.size() < SENDERS) {
-        senders.add(sender.connect(receiver.address()).awaitConnected(PATIENCE));
+        senders.add(sender.connect(receiver.ask("address")).awaitConnected(PATIENCE));
       }
       senders.forEach(each -> flood(each, size));
       Thread.sleep(round.multipliedBy(rounds).dividedBy(3));
@@ -84,23 +115,16 @@ final class FairnessBenchmark {
 
   /** Each round runs with and then without a peer that keeps all that it is sent. */
   private void stall() throws IOException, InterruptedException {
-    Queue<RetainedMessage> kept = new ConcurrentLinkedQueue<>();
-    try (Messenger live = builder("live").bind(bind).dispatcher((_, _) -> {}).start();
-        Messenger stuck =
-            builder("stuck")
-                .policy(NARROW)
-                .spin(Duration.ZERO)
-                .bind(bind)
-                .dispatcher((_, message) -> kept.add(message.retain()))
-                .start();
+    try (Dialogue live = Jvm.start(FairnessBenchmark.class, Receiver.LIVE, bind);
+        Dialogue stuck = Jvm.start(FairnessBenchmark.class, Receiver.STUCK, bind);
         Messenger sender = builder("sender").start()) {
       for (int i = 0; i < LIVE_PEERS; i++) {
-        flood(sender.connect(live.address()).awaitConnected(PATIENCE), 16_000);
+        flood(sender.connect(live.ask("address")).awaitConnected(PATIENCE), 16_000);
       }
       Thread.sleep(round.multipliedBy(rounds).dividedBy(3));
       double[] ratios = new double[rounds];
       for (int i = 0; i < rounds; i++) {
-        Connection stalled = sender.connect(stuck.address()).awaitConnected(PATIENCE);
+        Connection stalled = sender.connect(stuck.ask("address")).awaitConnected(PATIENCE);
         Envelope envelope = new Envelope(0).data(new byte[16_000]);
         while (stalled.send(envelope) == SendResult.ACCEPTED) {
           Thread.onSpinWait();
@@ -110,9 +134,7 @@ final class FairnessBenchmark {
         stalled.markDown();
         Thread.sleep(round.dividedBy(4));
         ratios[i] = with / rate(live);
-        for (RetainedMessage message; (message = kept.poll()) != null; ) {
-          message.close();
-        }
+        stuck.ask("release");
       }
       System.out.printf(
           Locale.ROOT,
@@ -123,8 +145,8 @@ final class FairnessBenchmark {
     }
   }
 
-  private double rate(Messenger receiver) throws InterruptedException {
-    return Figures.rate(() -> received(receiver), round);
+  private double rate(Dialogue receiver) throws InterruptedException {
+    return Figures.rate(() -> receiver.askLong("received"), round);
   }
 
   /** Keeps twice the peer's window queued. */
@@ -147,10 +169,6 @@ final class FairnessBenchmark {
 
   private static long sent(Connection connection) {
     return requireNonNull(connection.counters().get(Counter.MESSAGES_SENT));
-  }
-
-  private static long received(Messenger messenger) {
-    return requireNonNull(messenger.counters().get(Counter.MESSAGES_RECEIVED));
   }
 
   private static MessengerBuilder builder(String name) {

@@ -15,9 +15,11 @@ import io.netty.channel.epoll.EpollIoHandler;
 import io.netty.channel.epoll.EpollServerSocketChannel;
 import io.netty.channel.epoll.EpollSocketChannel;
 import io.netty.util.ResourceLeakDetector;
+import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
 import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -35,10 +37,10 @@ import org.cuttle.Envelope;
 import org.cuttle.Messenger;
 
 /**
- * The sender's processor time, in user space, for a 1 MiB write from the heap to 8 replicas. Nobody
- * spins.
+ * The sender's processor time, in user space, for a 1 MiB write from the heap to 8 replicas, which
+ * are in another process. Nobody spins.
  */
-final class FanOutBenchmark {
+public final class FanOutBenchmark {
   private static final int REPLICAS = 8;
   private static final int SIZE = 1 << 20;
   private static final int WRITES_IN_FLIGHT = 2;
@@ -55,6 +57,34 @@ final class FanOutBenchmark {
     new SplittableRandom(1).nextBytes(payload);
   }
 
+  /** The replicas, on Cuttle or on Netty. They answer each line with their port. */
+  public static void main(String[] args) throws IOException, InterruptedException {
+    ResourceLeakDetector.setLevel(ResourceLeakDetector.Level.DISABLED);
+    int port =
+        args[0].equals("netty")
+            ? listenWithNetty()
+            : Messenger.builder("replica")
+                .spin(Duration.ZERO)
+                .bind("tcp://127.0.0.1:0")
+                .dispatcher((_, _) -> {})
+                .start()
+                .address()
+                .port();
+    Dialogue.answerAll(_ -> port);
+  }
+
+  private static int listenWithNetty() throws InterruptedException {
+    Channel listener =
+        new ServerBootstrap()
+            .group(new MultiThreadIoEventLoopGroup(1, EpollIoHandler.newFactory()))
+            .channel(EpollServerSocketChannel.class)
+            .childHandler(new Quiet())
+            .bind(InetAddress.getLoopbackAddress(), 0)
+            .sync()
+            .channel();
+    return ((InetSocketAddress) listener.localAddress()).getPort();
+  }
+
   static void run(int rounds, Duration length) throws Exception {
     new FanOutBenchmark().compare(rounds, length);
   }
@@ -62,17 +92,15 @@ final class FanOutBenchmark {
   private void compare(int rounds, Duration length) throws Exception {
     ResourceLeakDetector.setLevel(ResourceLeakDetector.Level.DISABLED);
     EventLoopGroup sending = new MultiThreadIoEventLoopGroup(1, EpollIoHandler.newFactory());
-    EventLoopGroup receiving = new MultiThreadIoEventLoopGroup(1, EpollIoHandler.newFactory());
-    try (Messenger replica =
-            Messenger.builder("replica")
-                .spin(Duration.ZERO)
-                .bind("tcp://127.0.0.1:0")
-                .dispatcher((_, _) -> {})
-                .start();
+    try (Dialogue onCuttle = Jvm.start(FanOutBenchmark.class, "cuttle");
+        Dialogue onNetty = Jvm.start(FanOutBenchmark.class, "netty");
         Messenger primary = Messenger.builder("primary").spin(Duration.ZERO).start()) {
       List<Connection> replicas = new ArrayList<>();
       while (replicas.size() < REPLICAS) {
-        replicas.add(primary.connect(replica.address()).awaitConnected(Duration.ofSeconds(10)));
+        replicas.add(
+            primary
+                .connect("tcp://127.0.0.1:" + onCuttle.ask("port"))
+                .awaitConnected(Duration.ofSeconds(10)));
       }
       Envelope write = new Envelope(0).data(payload);
       Executor worker = replicas.getFirst()::execute;
@@ -86,7 +114,7 @@ final class FanOutBenchmark {
                   "Cuttle, fanOut",
                   worker,
                   done -> primary.fanOut(replicas, write, (_, _) -> done.run())),
-              netty(sending, receiving));
+              netty(sending, (int) onNetty.askLong("port")));
       double[][] micros = new double[ways.size()][rounds];
       for (int round = -2; round < rounds; round++) {
         for (int way = 0; way < ways.size(); way++) {
@@ -106,8 +134,7 @@ final class FanOutBenchmark {
             sum / separate);
       }
     } finally {
-      List.of(sending, receiving)
-          .forEach(each -> each.shutdownGracefully(0, 1, TimeUnit.SECONDS).syncUninterruptibly());
+      sending.shutdownGracefully(0, 1, TimeUnit.SECONDS).syncUninterruptibly();
     }
   }
 
@@ -115,15 +142,7 @@ final class FanOutBenchmark {
    * One copy off the heap and one checksum, and then a header and a {@code retainedDuplicate} for
    * each.
    */
-  private Way netty(EventLoopGroup sending, EventLoopGroup receiving) throws InterruptedException {
-    Channel listener =
-        new ServerBootstrap()
-            .group(receiving)
-            .channel(EpollServerSocketChannel.class)
-            .childHandler(new Quiet())
-            .bind(InetAddress.getLoopbackAddress(), 0)
-            .sync()
-            .channel();
+  private Way netty(EventLoopGroup sending, int port) throws InterruptedException {
     List<Channel> replicas = new ArrayList<>();
     while (replicas.size() < REPLICAS) {
       replicas.add(
@@ -132,7 +151,7 @@ final class FanOutBenchmark {
               .channel(EpollSocketChannel.class)
               .option(ChannelOption.TCP_NODELAY, true)
               .handler(new Quiet())
-              .connect(listener.localAddress())
+              .connect(InetAddress.getLoopbackAddress(), port)
               .sync()
               .channel());
     }

@@ -1,21 +1,14 @@
 package org.cuttle.bench;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
-
-import java.io.BufferedReader;
 import java.io.IOException;
-import java.io.InputStreamReader;
 import java.lang.management.BufferPoolMXBean;
 import java.lang.management.ManagementFactory;
 import java.time.Duration;
-import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
-import java.util.stream.Stream;
 import org.cuttle.Connection;
 import org.cuttle.Messenger;
 
@@ -36,11 +29,9 @@ public final class IdleBenchmark {
             .bind("tcp://127.0.0.1:0")
             .dispatcher(Connection::forward)
             .start()) {
-      for (BufferedReader in = new BufferedReader(new InputStreamReader(System.in, UTF_8));
-          in.readLine() != null; ) {
-        System.out.println(
-            server.address().port() + " " + memoryBytes() + " " + server.memory().chunksInUse());
-      }
+      Dialogue.answerAll(
+          _ ->
+              Dialogue.line(server.address().port(), memoryBytes(), server.memory().chunksInUse()));
     }
   }
 
@@ -48,11 +39,13 @@ public final class IdleBenchmark {
    * A second pair of messengers has no idle connections, and the two pairs take turns to be busy.
    */
   static void run(int rounds, Duration length) throws IOException, InterruptedException {
-    Process crowdedServer = Jvm.start(IdleBenchmark.class, List.of());
-    Process loneServer = Jvm.start(IdleBenchmark.class, List.of());
+    Dialogue crowdedServer = Jvm.start(IdleBenchmark.class);
+    Dialogue loneServer = Jvm.start(IdleBenchmark.class);
     Busy crowded = new Busy(ask(crowdedServer)[0]);
     Busy lone = new Busy(ask(loneServer)[0]);
-    try (Messenger _ = crowded.client;
+    try (crowdedServer;
+        loneServer;
+        Messenger _ = crowded.client;
         Messenger _ = lone.client) {
       crowded.rate(Duration.ofSeconds(3));
       lone.rate(Duration.ofSeconds(3));
@@ -86,8 +79,6 @@ public final class IdleBenchmark {
           "A busy one beside them keeps %.2f of its rate at 64x256%n",
           Figures.median(DoubleStream.of(ratios)));
       crowded.client.markDownAll();
-    } finally {
-      List.of(crowdedServer, loneServer).forEach(Process::destroy);
     }
   }
 
@@ -107,10 +98,8 @@ public final class IdleBenchmark {
         / watched.toNanos();
   }
 
-  private static long[] ask(Process server) throws IOException {
-    return Stream.of(requireNonNull(Jvm.ask(server, "")).split(" ", -1))
-        .mapToLong(Long::parseLong)
-        .toArray();
+  private static long[] ask(Dialogue server) {
+    return DoubleStream.of(server.askNumbers("figures")).mapToLong(Math::round).toArray();
   }
 
   private static long memoryBytes() {

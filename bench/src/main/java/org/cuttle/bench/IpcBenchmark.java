@@ -9,7 +9,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.concurrent.TimeUnit;
 import java.util.regex.Pattern;
 import java.util.stream.DoubleStream;
 
@@ -23,12 +22,14 @@ final class IpcBenchmark {
 
   private static final Duration WARM_UP = Duration.ofSeconds(1);
 
+  private final boolean release;
   private final int rounds;
   private final Duration round;
   private final Pattern only;
 
   /** Prepares to run the loads in whose names {@code only} is found. */
-  IpcBenchmark(String only, int rounds, Duration round) {
+  IpcBenchmark(boolean release, String only, int rounds, Duration round) {
+    this.release = release;
     this.only = Pattern.compile(only);
     this.rounds = rounds;
     this.round = round;
@@ -45,20 +46,22 @@ final class IpcBenchmark {
     if (!only.matcher(title).find()) {
       return;
     }
-    Map<String, Process> callers = new LinkedHashMap<>();
+    Map<String, Dialogue> callers = new LinkedHashMap<>();
     Map<String, double[]> rates = new LinkedHashMap<>();
     Map<String, String> garbage = new HashMap<>();
     try {
       for (String kind : roundTrips ? List.of("shm", "tcp", "aeron") : List.of("shm", "aeron")) {
-        callers.put(kind, Jvm.start(IpcProcess.class, List.of(kind, "" + size, "" + roundTrips)));
+        callers.put(kind, Jvm.start(IpcProcess.class, kind, size, roundTrips));
+      }
+      if (release) {
+        callers.put(
+            "shm of " + Build.RELEASE_VERSION,
+            Jvm.start(Build.RELEASE, IpcProcess.class, "shm", size, roundTrips));
       }
       for (int i = -WARM_UPS; i < rounds; i++) {
-        for (Map.Entry<String, Process> each : callers.entrySet()) {
+        for (Map.Entry<String, Dialogue> each : callers.entrySet()) {
           String[] figures =
-              requireNonNull(
-                      Jvm.ask(each.getValue(), (i < 0 ? WARM_UP : round).toNanos()),
-                      "a contender has failed")
-                  .split(" ", -1);
+              each.getValue().ask((i < 0 ? WARM_UP : round).toNanos()).split(" ", -1);
           rates.computeIfAbsent(each.getKey(), _ -> new double[rounds])[Math.max(0, i)] =
               Double.parseDouble(figures[0]);
           garbage.put(each.getKey(), figures[1]);
@@ -72,10 +75,7 @@ final class IpcBenchmark {
         }
       }
     } finally {
-      for (Process each : callers.values()) {
-        each.getOutputStream().close();
-        each.waitFor(10, TimeUnit.SECONDS);
-      }
+      callers.values().forEach(Dialogue::close);
     }
     System.out.printf(
         "%n%-18s %12s %10s  %s%n", title, "a second", "garbage B", "Cuttle's shm against it");

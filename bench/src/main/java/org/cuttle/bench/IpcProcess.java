@@ -2,11 +2,8 @@ package org.cuttle.bench;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import java.io.BufferedReader;
 import java.io.IOException;
-import java.io.InputStreamReader;
 import java.lang.management.ManagementFactory;
-import java.util.List;
 import java.util.Locale;
 import java.util.Scanner;
 import org.jspecify.annotations.Nullable;
@@ -32,7 +29,7 @@ public final class IpcProcess {
    * Takes the kind of contender, the size, and whether to make round trips. A server gets only the
    * first two.
    */
-  public static void main(String[] args) throws IOException, InterruptedException {
+  public static void main(String[] args) throws Exception {
     int size = Integer.parseInt(args[1]);
     if (args.length == 2) {
       try (IpcEnd end = open(args[0], size, null)) {
@@ -40,14 +37,12 @@ public final class IpcProcess {
       }
       return;
     }
-    Process server = Jvm.start(IpcProcess.class, List.of(args[0], args[1]));
-    BufferedReader in = new BufferedReader(new InputStreamReader(System.in, UTF_8));
-    try (IpcEnd end = open(args[0], size, server.inputReader().readLine())) {
-      for (String line; (line = in.readLine()) != null; ) {
-        System.out.println(measure(end, Boolean.parseBoolean(args[2]), Long.parseLong(line)));
-      }
-    } finally {
-      server.getOutputStream().close();
+    try (Dialogue server = Jvm.start(IpcProcess.class, args[0], size);
+        IpcEnd end = open(args[0], size, server.ask("address"))) {
+      Dialogue.answerAll(
+          System.in,
+          System.out,
+          words -> measure(end, Boolean.parseBoolean(args[2]), Long.parseLong(words.getFirst())));
     }
   }
 

@@ -5,7 +5,8 @@ import java.lang.management.ManagementFactory;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 
 /** Starts this benchmark's classes in JVMs of their own. */
 final class Jvm {
@@ -27,22 +28,34 @@ final class Jvm {
           "-Dagrona.disable.bounds.checks=true",
           "-Dorg.slf4j.simpleLogger.log.org.cuttle=error");
 
+  private static final int EXIT_SECONDS = 5;
+
   private Jvm() {}
 
-  static Process start(Class<?> main, List<String> arguments) throws IOException {
+  static Dialogue start(Class<?> main, Object... arguments) throws IOException {
+    return start(Build.CURRENT, main, arguments);
+  }
+
+  /** Closing the result ends the process, by force if it does not end by itself. */
+  static Dialogue start(Build build, Class<?> main, Object... arguments) throws IOException {
     List<String> command =
         new ArrayList<>(
             List.of(Path.of(System.getProperty("java.home"), "bin", "java").toString()));
     command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
     command.addAll(FLAGS);
-    command.addAll(List.of("-cp", System.getProperty("java.class.path"), main.getName()));
-    command.addAll(arguments);
-    return new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
-  }
-
-  /** Sends it a line, and returns its answer, or null if it has ended. */
-  static @Nullable String ask(Process process, Object line) throws IOException {
-    process.outputWriter().append(line + "\n").flush();
-    return process.inputReader().readLine();
+    command.addAll(List.of("-cp", build.classPath(main), main.getName()));
+    Stream.of(arguments).map(String::valueOf).forEach(command::add);
+    Process process =
+        new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
+    return new Dialogue(
+        main.getSimpleName() + " " + Dialogue.line(arguments),
+        process.getInputStream(),
+        process.getOutputStream(),
+        () ->
+            process
+                .onExit()
+                .completeOnTimeout(process, EXIT_SECONDS, TimeUnit.SECONDS)
+                .join()
+                .destroyForcibly());
   }
 }

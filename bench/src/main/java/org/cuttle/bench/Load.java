@@ -1,5 +1,6 @@
 package org.cuttle.bench;
 
+import java.io.Closeable;
 import java.io.IOException;
 import java.io.InterruptedIOException;
 import java.util.ArrayList;
@@ -13,7 +14,7 @@ import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** Drives a client in its work's style, and counts and times the echoes. */
-final class Load implements AutoCloseable {
+final class Load implements Closeable {
   /** The offered rate is 10,000 a second, which is well within what every contender can do. */
   static final long PACE_NANOS = 100_000;
 

@@ -22,9 +22,7 @@ import io.netty.channel.uring.IoUringSocketChannel;
 import io.netty.handler.ssl.SslHandler;
 import io.netty.util.ResourceLeakDetector;
 import java.net.InetSocketAddress;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -35,8 +33,8 @@ import org.jspecify.annotations.Nullable;
 
 /** Netty with a native transport, pooled direct buffers, large reads and no leak detection. */
 final class NettyEcho implements Echo {
-  /** Loops that sleep are kept from round to round: stopping an io_uring one can crash the JVM. */
-  private static final Map<String, EventLoopGroup> SLEEPERS = new HashMap<>();
+  /** A loop that sleeps is kept from round to round: stopping an io_uring one can crash the JVM. */
+  private static @Nullable EventLoopGroup sleeper;
 
   private final List<Channel> channels = new CopyOnWriteArrayList<>();
   private @Nullable EventLoopGroup spinner;
@@ -51,7 +49,7 @@ final class NettyEcho implements Echo {
   public Server serve(Contender contender, Work work, String host) throws InterruptedException {
     Channel listener =
         new ServerBootstrap()
-            .group(newGroup(contender, "server"))
+            .group(newGroup(contender))
             .channel(
                 contender == Contender.NETTY_IO_URING
                     ? IoUringServerSocketChannel.class
@@ -76,7 +74,7 @@ final class NettyEcho implements Echo {
       throws InterruptedException {
     Bootstrap bootstrap =
         new Bootstrap()
-            .group(newGroup(contender, "client"))
+            .group(newGroup(contender))
             .channel(
                 contender == Contender.NETTY_IO_URING
                     ? IoUringSocketChannel.class
@@ -144,7 +142,7 @@ final class NettyEcho implements Echo {
     }
   }
 
-  private EventLoopGroup newGroup(Contender contender, String end) {
+  private EventLoopGroup newGroup(Contender contender) {
     // Polling through the strategy is one epoll_wait a turn, and still runs the loop's tasks.
     SelectStrategy busy = (selectNow, _) -> selectNow.get();
     IoHandlerFactory handlers =
@@ -157,11 +155,8 @@ final class NettyEcho implements Echo {
       spinner = new MultiThreadIoEventLoopGroup(1, handlers);
       return spinner;
     }
-    return SLEEPERS.computeIfAbsent(
-        end,
-        _ ->
-            new MultiThreadIoEventLoopGroup(
-                1, new io.netty.util.concurrent.DefaultThreadFactory(end, true), handlers));
+    sleeper = sleeper != null ? sleeper : new MultiThreadIoEventLoopGroup(1, handlers);
+    return sleeper;
   }
 
   private ChannelInitializer<Channel> tuned(

@@ -27,27 +27,49 @@ import org.cuttle.rdma.RdmaProvider;
 /**
  * The RDMA path's own cost. One worker sends and receives every message, on a {@link NullDevice}.
  */
-final class NullDeviceBenchmark {
+public final class NullDeviceBenchmark {
   private static final int CALLS = 20_000_000;
+  private static final Duration WARM_UP = Duration.ofSeconds(2);
+  private static final int WARM_UPS = 2;
+  private static final Duration SETTLE = Duration.ofMillis(300);
 
   /** More than a processor's caches hold. */
   private static final int COLD_BYTES = 512 << 20;
 
   private NullDeviceBenchmark() {}
 
-  static void run(int rounds, Duration length) throws IOException, InterruptedException {
+  /** A process for small messages. It answers each line, a window and nanoseconds, with a rate. */
+  public static void main(String[] args) {
+    Dialogue.answerAll(
+        words -> {
+          try (Messenger messenger = start(Integer.parseInt(words.get(0)))) {
+            Thread.sleep(SETTLE);
+            return Figures.rate(
+                () -> received(messenger), Duration.ofNanos(Long.parseLong(words.get(1))));
+          }
+        });
+  }
+
+  static void run(boolean release, int rounds, Duration length)
+      throws IOException, InterruptedException {
     double call =
         Figures.median(DoubleStream.generate(NullDeviceBenchmark::nanosPerCall).limit(rounds));
     System.out.printf(
         Locale.ROOT, "%nOn a null device, where a bare FFM call takes %.1f ns%n", call);
     for (int window : new int[] {256, 1}) {
-      double nanos = nanosPerMessage(window, rounds, length);
+      double[][] rates =
+          smallRates(
+              release ? List.of(Build.values()) : List.of(Build.CURRENT), window, rounds, length);
+      double nanos = 1e9 / Figures.median(DoubleStream.of(rates[0]));
       System.out.printf(
           Locale.ROOT,
-          "64 B x %-4d %,6.0f ns a message, sent and received: %.1f calls%n",
+          "64 B x %-4d %,6.0f ns a message, sent and received: %.1f calls%s%n",
           window,
           nanos,
-          nanos / call);
+          nanos / call,
+          release
+              ? ". Against " + Build.RELEASE_VERSION + ": " + Figures.ratio(rates[0], rates[1])
+              : "");
     }
     for (int size : new int[] {64 << 10, 1 << 20, 4 << 20}) {
       System.out.printf(
@@ -67,15 +89,24 @@ final class NullDeviceBenchmark {
         "Two workers against one, each on a null device of its own: " + Figures.ratio(two, one));
   }
 
-  private static double nanosPerMessage(int window, int rounds, Duration length)
-      throws IOException, InterruptedException {
-    try (Messenger messenger = start(window)) {
-      Thread.sleep(Duration.ofSeconds(3));
-      double[] nanos = new double[rounds];
-      for (int i = 0; i < rounds; i++) {
-        nanos[i] = 1e9 / Figures.rate(() -> received(messenger), length);
+  /** Returns each build's rate in each round. */
+  private static double[][] smallRates(List<Build> builds, int window, int rounds, Duration length)
+      throws IOException {
+    List<Dialogue> jvms = new ArrayList<>();
+    try {
+      for (Build build : builds) {
+        jvms.add(Jvm.start(build, NullDeviceBenchmark.class));
       }
-      return Figures.median(DoubleStream.of(nanos));
+      double[][] rates = new double[jvms.size()][rounds];
+      for (int round = -WARM_UPS; round < rounds; round++) {
+        for (int i = 0; i < jvms.size(); i++) {
+          rates[i][Math.max(0, round)] =
+              jvms.get(i).askNumbers(window, (round < 0 ? WARM_UP : length).toNanos())[0];
+        }
+      }
+      return rates;
+    } finally {
+      jvms.forEach(Dialogue::close);
     }
   }
 

@@ -1,12 +1,7 @@
 package org.cuttle.bench;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
-
-import java.io.BufferedReader;
 import java.io.Closeable;
 import java.io.IOException;
-import java.io.InputStreamReader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -58,10 +53,10 @@ public final class RatisBenchmark {
   private RatisBenchmark() {}
 
   static void run(int rounds) throws IOException {
-    List<Process> jvms = new ArrayList<>();
+    List<Dialogue> jvms = new ArrayList<>();
     try {
       for (String transport : TRANSPORTS) {
-        jvms.add(Jvm.start(RatisBenchmark.class, List.of(transport)));
+        jvms.add(Jvm.start(RatisBenchmark.class, transport));
       }
       System.out.printf(
           "%n%-26s %10s %10s %10s  %s%n",
@@ -69,19 +64,15 @@ public final class RatisBenchmark {
       compare(jvms, 4096, 16, 6, rounds);
       compare(jvms, 1 << 20, 2, 1, rounds);
     } finally {
-      jvms.forEach(Process::destroy);
+      jvms.forEach(Dialogue::close);
     }
   }
 
-  private static void compare(List<Process> jvms, int size, int window, int warmUps, int rounds)
-      throws IOException {
+  private static void compare(List<Dialogue> jvms, int size, int window, int warmUps, int rounds) {
     double[][] rates = new double[jvms.size()][rounds];
     for (int round = -warmUps; round < rounds; round++) {
       for (int i = 0; i < jvms.size(); i++) {
-        rates[i][Math.max(0, round)] =
-            Double.parseDouble(
-                requireNonNull(
-                    Jvm.ask(jvms.get(i), size + " " + window), TRANSPORTS.get(i) + " has failed"));
+        rates[i][Math.max(0, round)] = jvms.get(i).askNumbers(size, window)[0];
       }
       System.err.print(round < 0 ? "w" : ".");
     }
@@ -98,15 +89,11 @@ public final class RatisBenchmark {
   }
 
   /** Answers each line, a size and a window, with the rate of a new cluster. */
-  public static void main(String[] args) throws IOException, InterruptedException {
+  public static void main(String[] args) {
     System.setProperty("org.slf4j.simpleLogger.log.org.apache.ratis", "off");
     RpcType type = args[0].equals("Cuttle") ? new CuttleRpcType() : RpcType.valueOf(args[0]);
-    BufferedReader in = new BufferedReader(new InputStreamReader(System.in, UTF_8));
-    for (String line; (line = in.readLine()) != null; ) {
-      String[] words = line.split(" ", -1);
-      System.out.println(measure(type, Integer.parseInt(words[0]), Integer.parseInt(words[1])));
-    }
-    System.exit(0);
+    Dialogue.answerAll(
+        words -> measure(type, Integer.parseInt(words.get(0)), Integer.parseInt(words.get(1))));
   }
 
   private static double measure(RpcType type, int size, int window)

@@ -13,14 +13,16 @@ import org.cuttle.Connection;
 import org.cuttle.DataBuffer;
 import org.cuttle.Envelope;
 import org.cuttle.Fate;
-import org.cuttle.Message;
 import org.cuttle.Messenger;
 import org.cuttle.MessengerBuilder;
 import org.cuttle.Receipt;
 import org.cuttle.examples.fabric.Perftest;
 
-/** Cuttle beside perftest, with both ends of each on this host's RDMA device. */
-final class RdmaBenchmark {
+/**
+ * Cuttle beside perftest, with both ends of each in processes of their own, on this host's RDMA
+ * device.
+ */
+public final class RdmaBenchmark {
   private static final int MIB = 1 << 20;
   private static final int ECHO = 1;
   private static final Duration PATIENCE = Duration.ofMinutes(2);
@@ -35,33 +37,62 @@ final class RdmaBenchmark {
   private final Address bind;
   private final int rounds;
   private final Duration round;
-  private final AtomicLong arrivals = new AtomicLong();
+  private final Dialogue server;
   private volatile boolean running;
   private final org.HdrHistogram.Recorder gaps = new org.HdrHistogram.Recorder(3);
   private long lastEchoNanos = System.nanoTime();
 
-  RdmaBenchmark(Address bind, int rounds, Duration round) {
+  private RdmaBenchmark(Dialogue server, Address bind, int rounds, Duration round) {
+    this.server = server;
     this.bind = bind;
     this.rounds = rounds;
     this.round = round;
   }
 
-  void run() throws IOException, InterruptedException {
+  /**
+   * The server. It answers with its address if asked for that, and else with its count of messages.
+   */
+  public static void main(String[] args) throws IOException {
+    AtomicLong arrivals = new AtomicLong();
+    Messenger server =
+        builder("server")
+            .bind(args[0])
+            .dispatcher(
+                (connection, message) -> {
+                  arrivals.setRelease(arrivals.getPlain() + 1);
+                  if (message.type() == ECHO) {
+                    connection.forward(message);
+                  }
+                })
+            .start();
+    Dialogue.answerAll(words -> words.getFirst().equals("address") ? server.address() : arrivals);
+  }
+
+  static void run(Address bind, int rounds, Duration round)
+      throws IOException, InterruptedException {
+    try (Dialogue server = Jvm.start(RdmaBenchmark.class, bind)) {
+      new RdmaBenchmark(server, bind, rounds, round).compareAll();
+    }
+  }
+
+  private void compareAll() throws IOException, InterruptedException {
     System.out.printf("%n%-24s %12s %12s %8s%n", "RDMA, a second", "Cuttle", "perftest", "ratio");
     Envelope small = new Envelope(0).data(new byte[64]);
     Envelope echoed = new Envelope(ECHO).data(new byte[64]);
-    try (Messenger server = builder("server").bind(bind).dispatcher(this::onArrival).start();
-        Messenger client =
+    try (Messenger client =
             builder("client")
                 .dispatcher(
                     (connection, _) -> {
                       if (running) {
                         connection.send(echoed);
                       }
+                      long now = System.nanoTime();
+                      gaps.recordValue(now - lastEchoNanos);
+                      lastEchoNanos = now;
                     })
                 .start();
         DataBuffer buffer = client.allocate(MIB)) {
-      Connection connection = client.connect(server.address()).awaitConnected(PATIENCE);
+      Connection connection = client.connect(server.ask("address")).awaitConnected(PATIENCE);
       Envelope large = new Envelope(0).share(buffer);
       compare(
           "64 B round trips",
@@ -83,14 +114,8 @@ final class RdmaBenchmark {
     }
   }
 
-  private void onArrival(Connection connection, Message message) {
-    arrivals.setRelease(arrivals.getPlain() + 1);
-    if (message.type() == ECHO) {
-      connection.forward(message);
-      long now = System.nanoTime();
-      gaps.recordValue(now - lastEchoNanos);
-      lastEchoNanos = now;
-    }
+  private long arrivals() {
+    return server.askLong("arrivals");
   }
 
   /** Keeps some bursts in flight. The last message of each has a receipt, which starts the next. */
@@ -143,10 +168,10 @@ final class RdmaBenchmark {
     running = true;
     connection.execute(start);
     Thread.sleep(round.dividedBy(4));
-    double rate = Figures.rate(arrivals::get, round);
+    double rate = Figures.rate(this::arrivals, round);
     running = false;
-    for (long seen = -1; seen != arrivals.get(); Thread.sleep(300)) {
-      seen = arrivals.get();
+    for (long seen = -1; seen != arrivals(); Thread.sleep(300)) {
+      seen = arrivals();
     }
     return rate;
   }

@@ -1,49 +1,77 @@
 package org.cuttle.bench;
 
-import java.io.DataInputStream;
-import java.io.DataOutputStream;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.util.List;
+import java.util.concurrent.Semaphore;
 import org.cuttle.Address;
+import org.jspecify.annotations.Nullable;
 
 /**
- * The other host's half of an echo. For each connection to it, it runs one server until that is
- * closed.
+ * The other host's half of an echo. For each connection to it, it starts the process of one server,
+ * and passes questions and answers on until the connection closes. The first question names the
+ * contender and the work.
  */
-final class Remote {
+final class Remote implements Dialogue.Answerer {
   private static final int PATIENCE_MILLIS = 600_000;
+
+  /** A comparison needs one for each contender. */
+  private static final int MAX_PROCESSES = 2 * Contender.values().length;
+
+  private @Nullable Dialogue process;
 
   private Remote() {}
 
-  static void serve(Address bind) throws IOException {
+  static void serve(Address bind) throws IOException, InterruptedException {
+    Semaphore places = new Semaphore(MAX_PROCESSES);
     try (ServerSocket listener =
-        new ServerSocket(bind.port(), 1, InetAddress.getByName(bind.host()))) {
+        new ServerSocket(bind.port(), MAX_PROCESSES, InetAddress.getByName(bind.host()))) {
       System.out.println("listening on " + new Address("", bind.host(), listener.getLocalPort()));
       while (true) {
-        try (Socket asker = listener.accept()) {
-          asker.setSoTimeout(PATIENCE_MILLIS);
-          DataInputStream in = new DataInputStream(asker.getInputStream());
-          Contender contender = Contender.valueOf(in.readUTF());
-          Work work = Work.parse(in.readUTF());
-          try (Echo.Server server = contender.echo(work).serve(contender, work, bind.host())) {
-            new DataOutputStream(asker.getOutputStream()).writeInt(server.port());
-            var _ = in.read();
-          }
-        } catch (Exception e) {
-          System.err.println("A round failed: " + e.getClass().getName());
-        }
+        places.acquire();
+        Socket asker = listener.accept();
+        Thread.startVirtualThread(
+            () -> {
+              new Remote().relay(asker);
+              places.release();
+            });
       }
     }
   }
 
-  static Echo.Server ask(Address remote, Contender contender, Work work) throws IOException {
+  static Dialogue start(Address remote, Contender contender, Work work) throws IOException {
     Socket socket = new Socket(remote.host(), remote.port());
     socket.setSoTimeout(PATIENCE_MILLIS);
-    DataOutputStream out = new DataOutputStream(socket.getOutputStream());
-    out.writeUTF(contender.name());
-    out.writeUTF(work.toString());
-    return Echo.server(new DataInputStream(socket.getInputStream()).readInt(), socket);
+    socket.setTcpNoDelay(true);
+    Dialogue server =
+        new Dialogue(
+            "The server at " + remote, socket.getInputStream(), socket.getOutputStream(), () -> {});
+    server.ask(contender.name(), work);
+    return server;
+  }
+
+  @Override
+  public Object answer(List<String> words) throws IOException {
+    if (process != null) {
+      return process.ask(words.toArray());
+    }
+    process = EchoPair.start(Contender.valueOf(words.get(0)), Work.parse(words.get(1)));
+    return "";
+  }
+
+  private void relay(Socket asker) {
+    try (asker) {
+      asker.setSoTimeout(PATIENCE_MILLIS);
+      asker.setTcpNoDelay(true);
+      Dialogue.answerAll(asker.getInputStream(), asker.getOutputStream(), this);
+    } catch (Exception e) {
+      System.err.println("A server failed: " + e.getClass().getName());
+    } finally {
+      if (process != null) {
+        process.close();
+      }
+    }
   }
 }

@@ -1,15 +1,10 @@
 package org.cuttle.bench;
 
-import static java.util.Objects.requireNonNull;
-
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
-import java.util.regex.Pattern;
 import java.util.stream.DoubleStream;
 
 /**
@@ -17,13 +12,14 @@ import java.util.stream.DoubleStream;
  * the floor show what the caches alone do.
  */
 final class ScalingBenchmark {
-  private static final int WARM_UPS = 2;
+  private static final Duration WARM_UP = Duration.ofSeconds(4);
+  private static final Duration PATIENCE = Duration.ofSeconds(2);
   private static final List<Contender> CONTENDERS =
       List.of(Contender.CUTTLE, Contender.NETTY_EPOLL, Contender.FLOOR_SPINNING);
 
   private ScalingBenchmark() {}
 
-  static void run(int rounds, Duration length) throws IOException {
+  static void run(int rounds, Duration length) throws IOException, InterruptedException {
     System.out.printf(
         "%n%-46s %8s %8s %8s %18s%n",
         "Ten times the work: times as long", "Cuttle", "Netty", "floor", "peak MiB resident");
@@ -39,45 +35,37 @@ final class ScalingBenchmark {
 
   /** The time is that of one echo of everything in flight. */
   private static void compare(String usual, String larger, int rounds, Duration length)
-      throws IOException {
+      throws IOException, InterruptedException {
     List<Work> works = List.of(Work.parse(usual), Work.parse(larger));
-    List<Process> jvms = new ArrayList<>();
+    List<EchoPair> pairs = new ArrayList<>();
     try {
       for (Contender contender : CONTENDERS) {
         for (Work work : works) {
-          jvms.add(Jvm.start(EchoProcess.class, List.of(contender.name(), work.toString())));
+          pairs.add(new EchoPair(contender, work, null));
+          pairs.getLast().warmUp(WARM_UP);
         }
       }
       double[][] ratios = new double[CONTENDERS.size()][rounds];
-      for (int round = -WARM_UPS; round < rounds; round++) {
-        Duration time = round < 0 ? Duration.ofSeconds(1) : length;
+      for (int round = 0; round < rounds; round++) {
         for (int i = 0; i < ratios.length; i++) {
-          ratios[i][Math.max(0, round)] =
-              seconds(jvms.get(2 * i + 1), works.get(1), time)
-                  / seconds(jvms.get(2 * i), works.get(0), time);
+          ratios[i][round] =
+              seconds(pairs.get(2 * i + 1), works.get(1), length)
+                  / seconds(pairs.get(2 * i), works.get(0), length);
         }
       }
       System.out.printf("%-46s", usual + " to " + larger);
       for (double[] each : ratios) {
         System.out.printf(Locale.ROOT, " %8.1f", Figures.median(DoubleStream.of(each)));
       }
-      System.out.printf(Locale.ROOT, " %10d to %4d%n", peakMib(jvms.get(0)), peakMib(jvms.get(1)));
+      System.out.printf(
+          Locale.ROOT, " %10d to %4d%n", pairs.get(0).peakMib(), pairs.get(1).peakMib());
     } finally {
-      jvms.forEach(Process::destroy);
+      pairs.forEach(EchoPair::close);
     }
   }
 
-  private static double seconds(Process jvm, Work work, Duration round) throws IOException {
-    return (double) work.window()
-        * work.connections()
-        / Round.decode(requireNonNull(Jvm.ask(jvm, round.toNanos()))).rate();
-  }
-
-  private static long peakMib(Process jvm) throws IOException {
-    return Pattern.compile("VmHWM:\\s+(\\d+)")
-        .matcher(Files.readString(Path.of("/proc/" + jvm.pid() + "/status")))
-        .results()
-        .mapToLong(kib -> Long.parseLong(kib.group(1)) / 1024)
-        .sum();
+  private static double seconds(EchoPair pair, Work work, Duration round)
+      throws InterruptedException {
+    return (double) work.window() * work.connections() / pair.playWhenQuiet(PATIENCE, round).rate();
   }
 }

@@ -22,9 +22,9 @@ import org.cuttle.metrics.Counter;
 
 /**
  * 1 MiB messages one way, as plain messages and in a stream, beside another stream that is never
- * read. Both come from a virtual thread that blocks, and go to one.
+ * read. Both come from a virtual thread that blocks, and go to one in another process.
  */
-final class StreamBenchmark implements Dispatcher {
+public final class StreamBenchmark implements Dispatcher {
   private static final int SIZE = 1 << 20;
   private static final Duration PATIENCE = Duration.ofMinutes(10);
   private static final int READ = 0;
@@ -36,18 +36,29 @@ final class StreamBenchmark implements Dispatcher {
 
   private final Semaphore arrived = new Semaphore(0);
 
-  static void run(Address bind, int rounds, Duration length) throws Exception {
+  private StreamBenchmark() {}
+
+  /** The server. It answers a number of messages with its address, once so many more have come. */
+  public static void main(String[] args) throws IOException {
     StreamBenchmark bench = new StreamBenchmark();
-    try (Messenger server =
-            Messenger.builder("server")
-                .bind(bind)
-                .dispatchConcurrently(2)
-                .dispatcher(bench)
-                .start();
+    Messenger server =
+        Messenger.builder("server").bind(args[0]).dispatchConcurrently(2).dispatcher(bench).start();
+    Dialogue.answerAll(
+        words -> {
+          if (!bench.arrived.tryAcquire(
+              Integer.parseInt(words.getFirst()), PATIENCE.toNanos(), TimeUnit.NANOSECONDS)) {
+            throw new IOException("Messages have stalled");
+          }
+          return server.address();
+        });
+  }
+
+  static void run(Address bind, int rounds, Duration length) throws Exception {
+    try (Dialogue server = Jvm.start(StreamBenchmark.class, bind);
         Messenger client = Messenger.builder("client").start();
         DataBuffer buffer = client.allocate(SIZE);
         ExecutorService threads = Executors.newVirtualThreadPerTaskExecutor()) {
-      Connection connection = client.connect(server.address());
+      Connection connection = client.connect(server.ask(0));
       Envelope message = new Envelope(READ).share(buffer);
       double[] plain = new double[rounds];
       double[] streamed = new double[rounds];
@@ -59,11 +70,14 @@ final class StreamBenchmark implements Dispatcher {
               threads
                   .submit(
                       () ->
-                          bench.rate(
-                              each -> connection.sendBlocking(each, PATIENCE), message, length))
+                          rate(
+                              server,
+                              each -> connection.sendBlocking(each, PATIENCE),
+                              message,
+                              length))
                   .get();
           streamed[Math.max(0, round)] =
-              threads.submit(() -> bench.rate(stream::sendBlocking, message, length)).get();
+              threads.submit(() -> rate(server, stream::sendBlocking, message, length)).get();
         }
       }
       System.out.printf(
@@ -94,15 +108,14 @@ final class StreamBenchmark implements Dispatcher {
     }
   }
 
-  private double rate(Send send, Envelope message, Duration length) throws Exception {
+  private static double rate(Dialogue server, Send send, Envelope message, Duration length)
+      throws Exception {
     long start = System.nanoTime();
     int sent = 0;
     for (; System.nanoTime() - start < length.toNanos(); sent++) {
       send.send(message);
     }
-    if (!arrived.tryAcquire(sent, PATIENCE.toNanos(), TimeUnit.NANOSECONDS)) {
-      throw new IOException("Messages have stalled");
-    }
+    server.ask(sent);
     return sent * 1e9 / (System.nanoTime() - start);
   }
 }

@@ -8,6 +8,7 @@ import java.time.Duration;
 import java.util.Locale;
 import java.util.concurrent.atomic.AtomicLong;
 import org.HdrHistogram.Histogram;
+import org.cuttle.Address;
 import org.cuttle.Connection;
 import org.cuttle.Dispatcher;
 import org.cuttle.Envelope;
@@ -17,8 +18,11 @@ import org.cuttle.Policy;
 import org.cuttle.Priority;
 import org.cuttle.SendResult;
 
-/** Times urgent messages, one way, on a connection that 16 MiB messages keep saturated. */
-final class UrgentBenchmark implements Dispatcher {
+/**
+ * Times urgent messages, one way, on a connection that 16 MiB messages keep saturated. Both
+ * processes read the host's one monotonic clock.
+ */
+public final class UrgentBenchmark implements Dispatcher {
   private static final int LARGE_BYTES = 16 << 20;
   private static final int LARGE_IN_FLIGHT = 3;
   private static final Duration URGENT_INTERVAL = Duration.ofMillis(1);
@@ -30,31 +34,53 @@ final class UrgentBenchmark implements Dispatcher {
   private final Envelope urgent = new Envelope(1).priority(Priority.URGENT).data(stamp);
   private final AtomicLong largeReceived = new AtomicLong();
 
+  private UrgentBenchmark() {}
+
+  /**
+   * The server. It answers each line with its port, and with what it has seen since the last line:
+   * the large messages, and the median and 99th percentile of the urgent ones' nanoseconds.
+   */
+  public static void main(String[] args) throws IOException {
+    UrgentBenchmark bench = new UrgentBenchmark();
+    Messenger server =
+        Messenger.builder("server").bind("tcp://127.0.0.1:0").dispatcher(bench).start();
+    Dialogue.answerAll(
+        _ -> {
+          Histogram times = bench.latency.getIntervalHistogram();
+          return Dialogue.line(
+              server.address().port(),
+              bench.largeReceived.getAndSet(0),
+              times.getValueAtPercentile(50),
+              times.getValueAtPercentile(99));
+        });
+  }
+
   static void run(Duration length) throws IOException, InterruptedException {
     UrgentBenchmark bench = new UrgentBenchmark();
-    try (Messenger server =
-            Messenger.builder("server").bind("tcp://127.0.0.1:0").dispatcher(bench).start();
+    try (Dialogue server = Jvm.start(UrgentBenchmark.class);
         Messenger client = Messenger.builder("client").start()) {
       Policy roomy = Policy.losslessClient().withQueueLimit((LARGE_IN_FLIGHT + 1) * LARGE_BYTES);
       Connection connection =
-          client.connect(server.address(), roomy).awaitConnected(Duration.ofSeconds(10));
+          client
+              .connect(
+                  new Address("tcp", "127.0.0.1", (int) server.askNumbers("figures")[0]), roomy)
+              .awaitConnected(Duration.ofSeconds(10));
       for (int i = 0; i < LARGE_IN_FLIGHT; i++) {
         connection.execute(() -> bench.lendLarge(connection));
       }
       bench.scheduleUrgent(connection);
       Thread.sleep(WARM_UP);
-      bench.latency.reset();
-      long before = bench.largeReceived.get();
+      server.ask("figures");
       Thread.sleep(length);
-      double largeMicros = length.toNanos() / 1e3 / (bench.largeReceived.get() - before);
-      Histogram times = bench.latency.getIntervalHistogram();
-      double p99Micros = times.getValueAtPercentile(99) / 1e3;
+      double[] seen = server.askNumbers("figures");
+      double largeMicros = length.toNanos() / 1e3 / seen[1];
+      double p99Micros = seen[3] / 1e3;
       System.out.printf(
           Locale.ROOT,
           "%nOne 16 MiB message takes %,.0f us. Among them, an urgent one takes p50 %,.0f us and"
               + " p99 %,.0f us: %.2f of a large one.%n",
           largeMicros,
-          times.getValueAtPercentile(50) / 1e3,
+          seen[2] / 1e3,
           p99Micros,
           p99Micros / largeMicros);
     }

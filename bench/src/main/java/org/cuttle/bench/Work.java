@@ -10,8 +10,11 @@ import java.util.regex.Pattern;
 /**
  * An echo load, written as {@code 64x256}: so many messages of one size in flight on each
  * connection. Words may follow, as in {@code 64x1/1000-connections} or {@code 64x256/requests/tls}.
+ *
+ * @param cold whether it is measured a few seconds after its processes start, and not once they are
+ *     warm
  */
-record Work(int size, int window, int connections, Style style, boolean tls) {
+record Work(int size, int window, int connections, Style style, boolean tls, boolean cold) {
   enum Style {
     /** Each echo is answered with the next message, on the thread that received it. */
     INLINE,
@@ -35,7 +38,7 @@ record Work(int size, int window, int connections, Style style, boolean tls) {
 
   private static final Pattern FORM =
       Pattern.compile(
-          "(\\d{1,9})x(\\d{1,9})(?:/(\\d{1,5})-connections)?(?:/(threads|requests|paced|turns|calls|polled))?(/tls)?");
+          "(\\d{1,9})x(\\d{1,9})(?:/(\\d{1,5})-connections)?(?:/(threads|requests|paced|turns|calls|polled))?(/tls)?(/cold)?");
 
   static Work parse(String text) {
     Matcher parts = FORM.matcher(text);
@@ -51,7 +54,8 @@ record Work(int size, int window, int connections, Style style, boolean tls) {
         Integer.parseInt(Objects.requireNonNullElse(parts.group(3), "1")),
         Style.valueOf(
             Objects.requireNonNullElse(parts.group(4), "inline").toUpperCase(Locale.ROOT)),
-        parts.group(5) != null);
+        parts.group(5) != null,
+        parts.group(6) != null);
   }
 
   /** Returns whether it is one connection with nothing special, which every contender can do. */
@@ -92,6 +96,7 @@ record Work(int size, int window, int connections, Style style, boolean tls) {
         + window
         + (connections == 1 ? "" : "/" + connections + "-connections")
         + (style == Style.INLINE ? "" : "/" + style.name().toLowerCase(Locale.ROOT))
-        + (tls ? "/tls" : "");
+        + (tls ? "/tls" : "")
+        + (cold ? "/cold" : "");
   }
 }
