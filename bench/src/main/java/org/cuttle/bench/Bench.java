@@ -129,6 +129,7 @@ public final class Bench implements Callable<Integer> {
     if (quick) {
       forks = 1;
       rounds = Math.min(rounds, 5);
+      seconds = Math.min(seconds, 0.2);
       only = only.isEmpty() ? "defaults|^Netty epoll" : only;
     }
     for (String each : work) {
@@ -179,7 +180,7 @@ public final class Bench implements Callable<Integer> {
 
   /** Returns how long an echo's round waits for the compilers to be quiet. */
   Duration patience() {
-    return Duration.ofMillis(quick ? 300 : 2000);
+    return Duration.ofMillis(quick ? 0 : 2000);
   }
 
   private void compare(String text) throws IOException, InterruptedException {
