@@ -34,7 +34,7 @@ enum Fabric {
   }
 
   private static List<Fabric> plain() {
-    return ROCE_ADDRESS == null ? List.of(TCP, SIMULATED_RDMA) : List.of(SOFT_ROCE);
+    return ROCE_ADDRESS == null ? List.of(TCP, SHM, SIMULATED_RDMA) : List.of(SOFT_ROCE);
   }
 
   static List<Fabric> rdma() {

@@ -39,14 +39,6 @@ public final class SpinThenSleep implements IdleStrategy {
    */
   static final long YIELD_AFTER_NANOS = 20_000;
 
-  /**
-   * A yield that takes between these two let another thread run, and that soon gave way again, as
-   * one that answers this worker does. While that goes on, the worker yields at once.
-   */
-  private static final long MIN_TURN_NANOS = 3_000;
-
-  private static final long MAX_TURN_NANOS = 100_000;
-
   /** An empty pass takes a microsecond or less. One that took this long lost its processor. */
   private static final long GAP_NANOS = 10_000;
 
@@ -70,8 +62,6 @@ public final class SpinThenSleep implements IdleStrategy {
   /** When the last pass began, if that was empty and the worker did not sleep after it. */
   private long polledAtNanos = NEVER;
 
-  private boolean yielded;
-  private boolean takesTurns;
   private long sampledNanos;
   private long lostNanos;
   private long pauseNanos;
@@ -97,14 +87,7 @@ public final class SpinThenSleep implements IdleStrategy {
   public void idle(int work) {
     long now = loop.nowNanos();
     if (adapts && polledAtNanos != NEVER) {
-      long passNanos = now - polledAtNanos;
-      if (yielded) {
-        takesTurns = passNanos > MIN_TURN_NANOS && passNanos < MAX_TURN_NANOS;
-      }
-      // A thread that brings work in its turn is the peer. Were the worker to sleep for it, the
-      // kernel would see no reason to part the two.
-      boolean wasPeersTurn = takesTurns && work > 0;
-      sample(passNanos, passNanos > GAP_NANOS && !wasPeersTurn, now);
+      sample(now - polledAtNanos, now);
     }
     polledAtNanos = NEVER;
     if (work > 0) {
@@ -117,8 +100,7 @@ public final class SpinThenSleep implements IdleStrategy {
       return;
     }
     polledAtNanos = now;
-    yielded = takesTurns || now - idleSinceNanos >= YIELD_AFTER_NANOS;
-    if (yielded) {
+    if (now - idleSinceNanos >= YIELD_AFTER_NANOS) {
       loop.yieldThread();
     }
   }
@@ -133,9 +115,9 @@ public final class SpinThenSleep implements IdleStrategy {
     idleSinceNanos = NEVER;
   }
 
-  private void sample(long passNanos, boolean lost, long now) {
+  private void sample(long passNanos, long now) {
     sampledNanos += passNanos;
-    lostNanos += lost ? passNanos : 0;
+    lostNanos += passNanos > GAP_NANOS ? passNanos : 0;
     if (sampledNanos >= SAMPLE_NANOS) {
       pauseNanos =
           lostNanos > sampledNanos / 2
