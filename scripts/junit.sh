@@ -30,7 +30,7 @@ junit() {
   shift
   echo "== Tests of ${tests%%/*} tagged $tags"
   # shellcheck disable=SC2086
-  "$@" "$JAVA_HOME/bin/java" ${JAVA_OPTS:-} -ea --enable-native-access=ALL-UNNAMED \
+  "$@" "$JAVA_HOME/bin/java" ${JAVA_OPTS:-} -ea "${native_access:---enable-native-access=ALL-UNNAMED}" \
     -cp "$tests:$(needs)" \
     org.junit.platform.console.ConsoleLauncher execute --disable-banner --disable-ansi-colors \
     --details=testfeed --scan-classpath "$tests" \
