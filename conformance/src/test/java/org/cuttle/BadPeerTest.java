@@ -2,11 +2,16 @@ package org.cuttle;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import java.net.InetAddress;
+import java.net.ServerSocket;
 import java.net.SocketException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.HexFormat;
+import java.util.List;
+import java.util.concurrent.Future;
 import java.util.concurrent.locks.LockSupport;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
@@ -63,6 +68,29 @@ class BadPeerTest extends Rig {
     }
   }
 
+  /** Each end would otherwise take the session that the other offered, and drop its own. */
+  @Test
+  void dialsThatCrossNeverLeaveEachEndWithTheOthersSession() throws Exception {
+    Messenger node = start(builder("node", atServer).policy(Policy.losslessPeer()).bind(anyPort()));
+    try (ServerSocket listener = new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
+        RawPeer dialler = new RawPeer(node.address())) {
+      String address = "tcp://127.0.0.1:" + listener.getLocalPort();
+      Connection connection = node.connect(address);
+      try (RawPeer acceptor = new RawPeer(listener.accept())) {
+        for (RawPeer end : List.of(dialler, acceptor)) {
+          end.address = address;
+          end.instance = Long.MAX_VALUE; // When both dial, the link of the higher instance wins.
+        }
+        assertThat(dialler.hello(new Token(1, 2), Greeting.LOSSLESS | Greeting.SYMMETRIC))
+            .isEqualTo(Header.WELCOME);
+        assertThat(acceptor.welcome()).isEqualTo(Header.SYNC);
+        dialler.frame(Header.SYNC, 0, ByteBuffer.allocate(96), 0);
+        assertThat(dialler.readKind()).isEqualTo(Header.REFUSE);
+      }
+      connection.markDown();
+    }
+  }
+
   @Test
   void aHandshakeThatStopsAtAnyStepTimesOut() throws Exception {
     Messenger server =
@@ -88,6 +116,19 @@ class BadPeerTest extends Rig {
               .parseHex("c043544cffffffff" + "160303000401007f00" + "160303000100".repeat(100)));
       stranger.awaitClose();
       log.await("TLS records that carry nothing");
+    }
+  }
+
+  @Test
+  void aFailureWithNoCodeEndsTheSessionAndItsRequest() throws Exception {
+    try (RawPeer peer = new RawPeer(server(atServer).address()).connect()) {
+      Future<?> reply = atServer.awaitAccepted().request(message(0, 1), PATIENCE);
+      assertThat(peer.readKind())
+          .as("it has the request, and no credit for it")
+          .isEqualTo(Header.DEMAND);
+      peer.frame(
+          Header.FAILURE, STREAM + 1, ByteBuffer.allocate(8).order(LITTLE_ENDIAN).putLong(0, 1), 0);
+      assertThatThrownBy(reply::get).hasMessageContaining("a failure is cut short");
     }
   }
 

@@ -6,10 +6,8 @@ import org.cuttle.rdma.Personality;
 
 /** What a test runs on. The same tests run on each. */
 enum Fabric {
-  /** On Linux's own calls, where the JVM allows them. */
+  /** On Linux's own calls where the JVM allows them, and otherwise on the JDK's selector. */
   TCP,
-  /** On the JDK's selector. */
-  PORTABLE_TCP,
   SHM,
   SIMULATED_RDMA,
   SOFT_ROCE,
@@ -63,7 +61,7 @@ enum Fabric {
   }
 
   boolean isTcp() {
-    return beneath() == TCP || this == PORTABLE_TCP;
+    return beneath() == TCP;
   }
 
   String host() {

@@ -19,20 +19,43 @@ final class RawPeer implements AutoCloseable {
   private final Socket socket;
   String name = "raw";
 
+  long instance = 1;
+
+  /** Where it says that it listens. */
+  String address = "";
+
   RawPeer(Address server) throws IOException {
-    socket = new Socket(server.host(), server.port());
+    this(new Socket(server.host(), server.port()));
+  }
+
+  RawPeer(Socket socket) throws IOException {
+    this.socket = socket;
     socket.setSoTimeout((int) Rig.PATIENCE.toMillis());
   }
 
   /** Sends the preface and HELLO, and returns the kind of the answer. */
   int hello(Token token, int flags) throws IOException {
     write(new byte[] {(byte) 0xC0, 'C', 'T', 'L', -1, -1, -1, -1});
-    Greeting greeting =
-        new Greeting(
-            1, token, flags, 0, 0, 1 << 20, 1024, 60_000, 0, "default", name, "client", "", "",
-            List.of());
-    frame(Header.HELLO, 0, greeting.encode(), 0);
+    frame(Header.HELLO, 0, greeting(token, flags), 0);
     return readKind();
+  }
+
+  /**
+   * Takes a dialler's preface and HELLO, agrees to what it asks for, and returns the kind of its
+   * next frame.
+   */
+  int welcome() throws IOException {
+    socket.getInputStream().skipNBytes(8);
+    Greeting hello = Greeting.decode(readFrame().position(Header.BYTES));
+    frame(Header.WELCOME, 0, greeting(hello.token(), hello.flags()), 0);
+    return readKind();
+  }
+
+  private ByteBuffer greeting(Token token, int flags) {
+    return new Greeting(
+            instance, token, flags, 0, 0, 1 << 20, 1024, 60_000, 0, "default", name, "client",
+            address, "", List.of())
+        .encode();
   }
 
   RawPeer connect() throws IOException {

@@ -102,7 +102,6 @@ abstract class Rig {
   TransportProvider provider() throws IOException {
     return switch (fabric) {
       case TCP -> new TcpProvider();
-      case PORTABLE_TCP -> TcpProvider.portable();
       case SHM -> new ShmProvider();
       default -> VerbsSpy.providerOn(verbs());
     };

@@ -3,7 +3,6 @@ package org.cuttle;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import org.junit.jupiter.api.Tag;
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -15,15 +14,6 @@ class SimulationTest {
   @ValueSource(strings = {"pipes", "rdma"})
   void everySeedKeepsThePromises(String network) {
     Simulation.main(new String[] {"25", "1", network});
-  }
-
-  /**
-   * In this seed two peers dial each other at once, and each gets the other's SYNC after its own
-   * link has broken.
-   */
-  @Test
-  void dialsThatCrossNeverLeaveEachEndWithTheOthersSession() {
-    Simulation.main(new String[] {"1", "8879", "rdma"});
   }
 
   @Tag("long")
