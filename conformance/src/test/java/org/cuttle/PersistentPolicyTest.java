@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.net.SocketTimeoutException;
 import java.time.Duration;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.cuttle.transport.fault.Faults;
 import org.junit.jupiter.api.Test;
@@ -49,6 +50,32 @@ class PersistentPolicyTest extends Rig {
     assertThat(atClient.events).doesNotContain("closed");
     connection.close();
     atClient.awaitEvent("closed");
+  }
+
+  /** So it goes when a peer comes back with another wire format. */
+  @Test
+  void aRefusedResumeIsReportedAtOnceWithWhatWasLost() throws Exception {
+    AtomicBoolean admitting = new AtomicBoolean(true);
+    Faults faults = new Faults(1);
+    Recorder silent = new Recorder();
+    Messenger server = start(builder("server", silent).gate(_ -> admitting.get()).bind(anyPort()));
+    Connection connection =
+        start(builder("client", atClient, faults))
+            .connect(server.address(), Policy.persistentClient());
+    CompletableFuture<RetainedMessage> reply =
+        connection.request(message(0, 10), Duration.ofHours(1));
+    silent.awaitTypes(1);
+    admitting.set(false);
+    faults.breakAll();
+    atClient.awaitEvent("refused");
+    assertThat(CallTest.failureOf(reply))
+        .hasMessageContaining("does not admit")
+        .extracting(Fate::of)
+        .isEqualTo(Fate.UNKNOWN);
+
+    admitting.set(true);
+    awaitDelivery(connection, 1);
+    assertThat(atClient.events).containsOnlyOnce("refused").doesNotContain("closed");
   }
 
   @Test

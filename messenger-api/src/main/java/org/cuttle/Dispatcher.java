@@ -34,7 +34,8 @@ public interface Dispatcher {
 
   /**
    * A dial failed before there was a session, or the peer turned it down. A lossless connection
-   * that may yet succeed keeps dialling and does not report it again; any other ends.
+   * that may yet succeed keeps dialling and does not report it again. So does a persistent one,
+   * which loses its session if it had one. Any other ends.
    */
   default void onRefused(Connection connection, IOException cause) {}
 

@@ -404,18 +404,22 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
       events.onInterrupted(named);
     }
     status.onFailure(named, false);
-    if (forGood || (!established && !refusalReported)) {
+    boolean losesSession = hopeless && established;
+    if (forGood || losesSession || (!established && !refusalReported)) {
       refusalReported = true;
       warn(Warning.DIAL_FAILED, named.getMessage() + (forGood ? "" : ". Still trying."));
       BiConsumer<Dispatcher, Connection> refused =
           (dispatcher, it) -> dispatcher.onRefused(it, named);
       if (forGood) {
         end(named, refused);
+      } else if (losesSession) {
+        requireNonNull(dialer).backOff();
+        endSession(named, refused, true); // This dials again, for a new session.
       } else {
         events.emit(refused);
       }
     }
-    return !forGood;
+    return !forGood && !losesSession;
   }
 
   public void onRemoteReset() {
