@@ -39,6 +39,15 @@ public final class SpinThenSleep implements IdleStrategy {
    */
   static final long YIELD_AFTER_NANOS = 20_000;
 
+  /**
+   * A yield that takes between these two times has let another thread run briefly on this
+   * processor, such as a handler or a peer on the same host. While that keeps happening, the worker
+   * yields after every empty pass, so that the other thread need not wait for it.
+   */
+  private static final long MIN_TURN_NANOS = 3_000;
+
+  private static final long MAX_TURN_NANOS = 100_000;
+
   /** An empty pass takes a microsecond or less. One that took this long lost its processor. */
   private static final long GAP_NANOS = 10_000;
 
@@ -62,6 +71,8 @@ public final class SpinThenSleep implements IdleStrategy {
   /** When the last pass began, if that was empty and the worker did not sleep after it. */
   private long polledAtNanos = NEVER;
 
+  private boolean yielded;
+  private boolean takesTurns;
   private long sampledNanos;
   private long lostNanos;
   private long pauseNanos;
@@ -87,7 +98,15 @@ public final class SpinThenSleep implements IdleStrategy {
   public void idle(int work) {
     long now = loop.nowNanos();
     if (adapts && polledAtNanos != NEVER) {
-      sample(now - polledAtNanos, now);
+      long passNanos = now - polledAtNanos;
+      if (yielded) {
+        takesTurns = passNanos > MIN_TURN_NANOS && passNanos < MAX_TURN_NANOS;
+      }
+      // If work came of the other thread's turn, that thread is a peer or a caller, and no
+      // competitor. Keep spinning, so that the kernel moves one of the two threads to an idle
+      // processor.
+      boolean wasPeersTurn = takesTurns && work > 0;
+      sample(passNanos, passNanos > GAP_NANOS && !wasPeersTurn, now);
     }
     polledAtNanos = NEVER;
     if (work > 0) {
@@ -100,7 +119,8 @@ public final class SpinThenSleep implements IdleStrategy {
       return;
     }
     polledAtNanos = now;
-    if (now - idleSinceNanos >= YIELD_AFTER_NANOS) {
+    yielded = takesTurns || now - idleSinceNanos >= YIELD_AFTER_NANOS;
+    if (yielded) {
       loop.yieldThread();
     }
   }
@@ -115,9 +135,9 @@ public final class SpinThenSleep implements IdleStrategy {
     idleSinceNanos = NEVER;
   }
 
-  private void sample(long passNanos, long now) {
+  private void sample(long passNanos, boolean lost, long now) {
     sampledNanos += passNanos;
-    lostNanos += passNanos > GAP_NANOS ? passNanos : 0;
+    lostNanos += lost ? passNanos : 0;
     if (sampledNanos >= SAMPLE_NANOS) {
       pauseNanos =
           lostNanos > sampledNanos / 2

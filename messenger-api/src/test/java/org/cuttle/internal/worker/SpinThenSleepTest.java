@@ -39,13 +39,22 @@ class SpinThenSleepTest implements SpinThenSleep.Loop {
   }
 
   @Test
-  void itYieldsOnlyAfterPollingInVainForAWhile() {
+  void itYieldsAtOnceOnlyWhileAnotherThreadTakesShortTurnsOnItsProcessor() {
     SpinThenSleep idle = new SpinThenSleep(this, SPIN_NANOS, 4);
-    long start = nowNanos;
-    for (idle.idle(0); !yielded && !slept; idle.idle(0)) {
-      nowNanos += 1000;
+    assertThat(timeToYield(idle, 8000)).isEqualTo(SpinThenSleep.YIELD_AFTER_NANOS);
+    assertThat(timeToYield(idle, 8000)).isZero();
+    assertThat(timeToYield(idle, 500)).isZero();
+    assertThat(timeToYield(idle, 1_000_000)).isEqualTo(SpinThenSleep.YIELD_AFTER_NANOS);
+    assertThat(timeToYield(idle, 500)).isEqualTo(SpinThenSleep.YIELD_AFTER_NANOS);
+  }
+
+  @Test
+  void itGoesOnPollingBesideAPeerThatAnswersInItsTurn() {
+    SpinThenSleep idle = new SpinThenSleep(this, SPIN_NANOS, 4);
+    for (int turn = 1; turn <= 10_000; turn++) {
+      timeToYield(idle, turn % 300 == 0 ? 200_000 : 15_000); // A rare gap is no reason to stop.
     }
-    assertThat(nowNanos - start).isEqualTo(SpinThenSleep.YIELD_AFTER_NANOS);
+    assertThat(slept).isFalse();
   }
 
   @Test
@@ -61,6 +70,19 @@ class SpinThenSleepTest implements SpinThenSleep.Loop {
       }
       assertThat(nowNanos - end).isLessThan(causeNanos / 4);
     }
+  }
+
+  /** Returns how long it polls before it yields. The yield takes so long, and work follows it. */
+  private long timeToYield(SpinThenSleep idle, long yieldNanos) {
+    long start = nowNanos;
+    yielded = false;
+    for (idle.idle(0); !yielded && !slept; idle.idle(0)) {
+      nowNanos += 1000;
+    }
+    long polled = nowNanos - start;
+    nowNanos += yieldNanos;
+    idle.idle(1);
+    return polled;
   }
 
   /** Does some work, and returns how long it then polls, with empty passes of that length. */
