@@ -31,6 +31,10 @@ import org.jspecify.annotations.Nullable;
 final class AeronEcho implements Echo {
   private static final int STREAM = 1;
   private static final int TERM_BYTES = 16 << 20;
+
+  /** Aeron takes a message of up to an eighth of a term, and each has its checksum in front. */
+  static final int MAX_SIZE = TERM_BYTES / 8 - Integer.BYTES;
+
   private static final int WINDOW_BYTES = 2 << 20;
   private static final int FRAGMENT_BUDGET = 256;
 

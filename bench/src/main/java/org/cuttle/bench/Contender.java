@@ -73,7 +73,7 @@ enum Contender {
           };
       case RELEASE, NETTY -> true;
       case PACKED -> work.isPlain() && work.window() > 1;
-      case AERON -> work.isPlain() || work.isPaced();
+      case AERON -> (work.isPlain() || work.isPaced()) && work.size() <= AeronEcho.MAX_SIZE;
       case GRPC -> work.connections() == 1 && !work.tls() && work.style() != Work.Style.POLLED;
       case FLOOR ->
           (work.style() == Work.Style.INLINE || work.style() == Work.Style.POLLED)

@@ -110,6 +110,9 @@ public final class EchoProcess {
     for (int waits = 0; load.echoes() == 0 && waits < FIRST_ECHO_MILLIS; waits++) {
       Thread.sleep(1);
     }
+    if (load.echoes() == 0) {
+      throw new IOException("Nothing was echoed in " + FIRST_ECHO_MILLIS + " ms");
+    }
   }
 
   private void start() {
