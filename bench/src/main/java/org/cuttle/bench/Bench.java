@@ -158,7 +158,7 @@ public final class Bench implements Callable<Integer> {
         case ENGINE -> Jmh.run(EngineBenchmark.class, "The engine", rounds);
         case SCALING -> ScalingBenchmark.run(rounds, round());
         case RATIS -> RatisBenchmark.run(rounds);
-        case NULL_DEVICE -> NullDeviceBenchmark.run(release, rounds, round());
+        case NULL_DEVICE -> NullDeviceBenchmark.run(release, forks, rounds, round());
         default -> {
           for (String each : part.work.split(" ", -1)) {
             compare(each);

@@ -98,7 +98,8 @@ final class EchoPair implements AutoCloseable {
     double[] micros = client.askNumbers(Step.LATENCY);
     disconnect();
     if (atClient.echoes == 0) {
-      throw new IllegalStateException("Nothing was echoed in a round of " + work + ". Raise --seconds.");
+      throw new IllegalStateException(
+          "Nothing was echoed in a round of " + work + ". Raise --seconds.");
     }
     // The server was watched for a little longer than the client, at the same rate of echoes.
     double serverEchoes = atClient.echoes * atServer.nanos / atClient.nanos;

@@ -50,7 +50,7 @@ public final class NullDeviceBenchmark {
         });
   }
 
-  static void run(boolean release, int rounds, Duration length)
+  static void run(boolean release, int forks, int rounds, Duration length)
       throws IOException, InterruptedException {
     double call =
         Figures.median(DoubleStream.generate(NullDeviceBenchmark::nanosPerCall).limit(rounds));
@@ -59,7 +59,11 @@ public final class NullDeviceBenchmark {
     for (int window : new int[] {256, 1}) {
       double[][] rates =
           smallRates(
-              release ? List.of(Build.values()) : List.of(Build.CURRENT), window, rounds, length);
+              release ? List.of(Build.values()) : List.of(Build.CURRENT),
+              window,
+              forks,
+              rounds,
+              length);
       double nanos = 1e9 / Figures.median(DoubleStream.of(rates[0]));
       System.out.printf(
           Locale.ROOT,
@@ -89,25 +93,30 @@ public final class NullDeviceBenchmark {
         "Two workers against one, each on a null device of its own: " + Figures.ratio(two, one));
   }
 
-  /** Returns each build's rate in each round. */
-  private static double[][] smallRates(List<Build> builds, int window, int rounds, Duration length)
-      throws IOException {
-    List<Dialogue> jvms = new ArrayList<>();
-    try {
-      for (Build build : builds) {
-        jvms.add(Jvm.start(build, NullDeviceBenchmark.class));
-      }
-      double[][] rates = new double[jvms.size()][rounds];
-      for (int round = -WARM_UPS; round < rounds; round++) {
-        for (int i = 0; i < jvms.size(); i++) {
-          rates[i][Math.max(0, round)] =
-              jvms.get(i).askNumbers(window, (round < 0 ? WARM_UP : length).toNanos())[0];
+  /**
+   * Returns each build's rate in each round. Two JVMs can differ by a fifth, so each build gets
+   * several.
+   */
+  private static double[][] smallRates(
+      List<Build> builds, int window, int forks, int rounds, Duration length) throws IOException {
+    double[][] rates = new double[builds.size()][forks * rounds];
+    for (int fork = 0; fork < forks; fork++) {
+      List<Dialogue> jvms = new ArrayList<>();
+      try {
+        for (Build build : builds) {
+          jvms.add(Jvm.start(build, NullDeviceBenchmark.class));
         }
+        for (int round = -WARM_UPS; round < rounds; round++) {
+          for (int i = 0; i < jvms.size(); i++) {
+            rates[i][fork * rounds + Math.max(0, round)] =
+                jvms.get(i).askNumbers(window, (round < 0 ? WARM_UP : length).toNanos())[0];
+          }
+        }
+      } finally {
+        jvms.forEach(Dialogue::close);
       }
-      return rates;
-    } finally {
-      jvms.forEach(Dialogue::close);
     }
+    return rates;
   }
 
   /**
