@@ -142,7 +142,7 @@ public sealed class Message permits RetainedMessage {
   /**
    * Returns how much longer a request's sender will wait, to pass on to calls that the handler
    * makes. It is counted from the request's arrival, so the two clocks need not agree. It is months
-   * if the sender has set no limit .
+   * if the sender has set no limit.
    */
   public final Duration timeLeft() {
     return replier().timeLeft();
