@@ -25,6 +25,13 @@ class PolledTest extends Rig {
   }
 
   @Test
+  void aThreadThatHasClosedOneIsNoWorker() throws Exception {
+    Messenger other = client(new Recorder());
+    track(builder("polled", new Recorder()).startPolled()).close();
+    assertThat(other.isOnWorker()).isFalse();
+  }
+
+  @Test
   void oneThreadRunsBothEndsAndEveryCallbackIsOnIt() throws Exception {
     Set<Thread> threads = ConcurrentHashMap.newKeySet();
     Recorder atClient = new Recorder();

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
  * polls it. Only the methods that say so may be called from outside the loop.
  */
 public final class Worker implements SpinThenSleep.Loop {
-  private static final ThreadLocal<Boolean> RUNS_A_LOOP = new ThreadLocal<>();
+  private static final ThreadLocal<Boolean> RUNS_A_LOOP = ThreadLocal.withInitial(() -> false);
 
   /** Hears of exceptions that reach the loop. Neither method may throw. */
   public interface FailureHandler {
@@ -112,7 +112,7 @@ public final class Worker implements SpinThenSleep.Loop {
 
   /** Returns whether the calling thread runs the loop of any messenger's worker. */
   public static boolean isWorkerThread() {
-    return RUNS_A_LOOP.get() != null;
+    return RUNS_A_LOOP.get();
   }
 
   /** Ends the loop after this pass. */
@@ -123,6 +123,7 @@ public final class Worker implements SpinThenSleep.Loop {
   /** Runs the loop on this thread, until it is stopped. */
   public void run(IdleStrategy idle, FailureHandler failures) {
     thread = Thread.currentThread();
+    boolean nested = isWorkerThread(); // A callback may be closing a messenger that has no threads.
     RUNS_A_LOOP.set(true);
     inPass = true;
     Throwable failure = null;
@@ -143,6 +144,7 @@ public final class Worker implements SpinThenSleep.Loop {
       }
     }
     close(failures::onFailure);
+    RUNS_A_LOOP.set(nested);
   }
 
   /** Makes this the worker's thread, unless another live one is. Any thread may call it. */

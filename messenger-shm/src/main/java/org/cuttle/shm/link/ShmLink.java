@@ -340,6 +340,8 @@ final class ShmLink implements Link {
    */
   private void wakePeerIf(boolean asleep) {
     if (asleep) {
+      // A fault that surfaced inside the socket's locking would leave it locked for ever.
+      MappingFaults.check();
       try {
         socket.write(driver.wakeUpByte.clear());
       } catch (IOException gone) {
