@@ -133,7 +133,8 @@ class ExhaustionTest {
       Internals.post(
           client,
           () -> {
-            // The caller allocates until it has begun to wait.
+            // The test's own thread needs heap until it waits for the report, so the heap is filled
+            // only then.
             Rig.await("the caller to wait", () -> caller.getState() == Thread.State.WAITING);
             fillHeap();
             throw failure;

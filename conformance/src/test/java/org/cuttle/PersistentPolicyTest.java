@@ -52,7 +52,7 @@ class PersistentPolicyTest extends Rig {
     atClient.awaitEvent("closed");
   }
 
-  /** So it goes when a peer comes back with another wire format. */
+  /** A peer that comes back with another wire format refuses the resume just as this gate does. */
   @Test
   void aRefusedResumeIsReportedAtOnceWithWhatWasLost() throws Exception {
     AtomicBoolean admitting = new AtomicBoolean(true);

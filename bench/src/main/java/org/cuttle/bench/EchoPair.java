@@ -101,7 +101,8 @@ final class EchoPair implements AutoCloseable {
       throw new IllegalStateException(
           "Nothing was echoed in a round of " + work + ". Raise --seconds.");
     }
-    // The server was watched for a little longer than the client, at the same rate of echoes.
+    // Only the client counts echoes. The server measured for a little longer, so the count is
+    // scaled to the server's time.
     double serverEchoes = atClient.echoes * atServer.nanos / atClient.nanos;
     return new Round(
         atClient.echoes * 1e9 / atClient.nanos,

@@ -30,10 +30,11 @@ public final class EchoProcess {
     /** Starts to measure. */
     START,
     /**
-     * Answers with the nanoseconds, processor time and garbage since then, and a client's echoes.
+     * Answers with the nanoseconds, processor time and garbage since {@link #START}, and a client's
+     * echoes.
      */
     STOP,
-    /** Answers with a client's percentiles of latency between those two steps. */
+    /** Answers with a client's percentiles of latency between {@link #START} and {@link #STOP}. */
     LATENCY,
     /** Closes the server or the client. */
     CLOSE,
@@ -130,7 +131,10 @@ public final class EchoProcess {
         now[0] - atStart[0], now[1] - atStart[1], now[2] - atStart[2], now[3] - atStart[3]);
   }
 
-  /** The time and the echoes are read together, since the other two are slow to read. */
+  /**
+   * Processor time and garbage are slow to read. So the clock and the count of echoes are read last
+   * and together, which keeps the rate exact.
+   */
   private long[] totals() {
     long cpuNanos =
         LongStream.of(threadBean.getThreadCpuTime(threads)).sum()

@@ -48,7 +48,10 @@ public final class FairnessBenchmark {
     this.round = round;
   }
 
-  /** A receiver, of a kind and on an address. A stuck one keeps each message until it is told. */
+  /**
+   * Runs a receiver. It takes the kind of {@link Receiver} and the address to bind. A stuck
+   * receiver keeps every message until it is asked to release them.
+   */
   public static void main(String[] args) throws IOException {
     Queue<RetainedMessage> kept = new ConcurrentLinkedQueue<>();
     MessengerBuilder builder = builder("receiver").bind(args[1]).dispatcher((_, _) -> {});

@@ -38,7 +38,10 @@ public final class NullDeviceBenchmark {
 
   private NullDeviceBenchmark() {}
 
-  /** A process for small messages. It answers each line, a window and nanoseconds, with a rate. */
+  /**
+   * A process for small messages. Each question gives the messages in flight and the nanoseconds to
+   * measure for, and the answer is the messages received in a second.
+   */
   public static void main(String[] args) {
     Dialogue.answerAll(
         words -> {

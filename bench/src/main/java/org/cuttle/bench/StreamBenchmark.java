@@ -38,7 +38,10 @@ public final class StreamBenchmark implements Dispatcher {
 
   private StreamBenchmark() {}
 
-  /** The server. It answers a number of messages with its address, once so many more have come. */
+  /**
+   * The server. Each question is a number. The server waits until that many more messages have
+   * arrived, and then answers with its address.
+   */
   public static void main(String[] args) throws IOException {
     StreamBenchmark bench = new StreamBenchmark();
     Messenger server =
