@@ -234,12 +234,12 @@ class AnsweringTest extends Rig {
                 requests.get(4).reply(message(4, 0)),
                 requests.get(5).reply(message(5, 0))))
         .containsOnly(SendResult.BACK_PRESSURED);
-    await("the deadline", () -> count(server, Counter.MESSAGES_UNDELIVERED) == 1);
     faults.refuse(false);
     atServer.kept.remove(requests.get(4));
     requests.get(4).close();
+    replies.get(0).get().close(); // It was accepted, so its deadline does not drop it.
     replies.get(1).get().close();
-    Map.of(0, "dropped before it started", 2, "despite", 3, "not given again", 4, "not given again")
+    Map.of(2, "despite", 3, "not given again", 4, "not given again")
         .forEach(
             (type, reason) ->
                 assertThatThrownBy(replies.get(type)::get)

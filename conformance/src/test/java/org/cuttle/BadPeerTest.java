@@ -79,12 +79,14 @@ class BadPeerTest extends Rig {
       try (RawPeer acceptor = new RawPeer(listener.accept())) {
         for (RawPeer end : List.of(dialler, acceptor)) {
           end.address = address;
+          end.key = dialler.key;
           end.instance = Long.MAX_VALUE; // When both dial, the link of the higher instance wins.
         }
         assertThat(dialler.hello(new Token(1, 2), Greeting.LOSSLESS | Greeting.SYMMETRIC))
             .isEqualTo(Header.WELCOME);
-        assertThat(acceptor.welcome()).isEqualTo(Header.SYNC);
-        dialler.frame(Header.SYNC, 0, ByteBuffer.allocate(96), 0);
+        acceptor.sendWelcome();
+        assertThat(acceptor.readKind()).isEqualTo(Header.SYNC);
+        dialler.sendSync();
         assertThat(dialler.readKind()).isEqualTo(Header.REFUSE);
       }
       connection.markDown();

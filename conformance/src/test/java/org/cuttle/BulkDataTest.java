@@ -80,18 +80,20 @@ class BulkDataTest extends Rig {
   }
 
   @Test
-  void aReplyLandsInTheBufferThatItsRequestNamedIfItFits() throws Exception {
+  void aReplyLandsInTheBufferThatItsRequestNamedOrElseFailsIt() throws Exception {
     Messenger client = client(atClient);
     Connection connection = client.connect(server(Recorder.echoing()).address());
     for (int size : SIZES) {
-      for (int room : List.of(size, size - 1)) {
-        try (DataBuffer buffer = client.allocate(room);
-            RetainedMessage reply =
-                connection.request(message(size, size), PATIENCE, buffer).get()) {
-          assertThat(isIntact(reply)).isTrue();
-          assertThat(reply.data().asSegment().address() == buffer.asSegment().address())
-              .isEqualTo(room == size);
-        }
+      try (DataBuffer buffer = client.allocate(size);
+          RetainedMessage reply = connection.request(message(size, size), PATIENCE, buffer).get()) {
+        assertThat(isIntact(reply)).isTrue();
+        assertThat(reply.data().asSegment().address()).isEqualTo(buffer.asSegment().address());
+      }
+      try (DataBuffer small = client.allocate(size - 1)) {
+        assertThat(CallTest.failureOf(connection.request(message(size, size), PATIENCE, small)))
+            .hasMessageContaining("its reply has " + size + " bytes")
+            .extracting(Fate::of)
+            .isEqualTo(Fate.ACKNOWLEDGED);
       }
     }
   }

@@ -42,6 +42,8 @@ class GroupTest extends GroupRig {
       assertThat(group.publish(size, payload(size, size))).isEqualTo(SendResult.ACCEPTED);
       assertThat(List.of(farEar.types.take(), third.types.take())).containsOnly(size);
     }
+    assertThatThrownBy(() -> group.publish(new Envelope(0).context("trace", "7")))
+        .hasMessageContaining("a datagram carries no context");
     assertThatThrownBy(() -> group.publish(0, new byte[most + 1]))
         .hasMessageContaining("MTU allows " + most);
     assertThat(count(messenger, Counter.DATAGRAMS_TOO_LARGE)).isOne();

@@ -33,6 +33,7 @@ import org.cuttle.internal.frame.Gap;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Token;
 import org.cuttle.internal.group.Subscription;
+import org.cuttle.internal.settings.Resolver;
 import org.cuttle.internal.settings.Setting;
 import org.cuttle.memory.HugePages;
 import org.cuttle.transport.Endpoint;
@@ -53,6 +54,24 @@ final class Internals {
 
   static void resolveWith(MessengerBuilder builder, Lookup lookup) {
     builder.settings.resolver = lookup::resolve;
+  }
+
+  /** Has names looked up on the worker itself, by a resolver that may repeat an answer so long. */
+  static MessengerBuilder resolveInPlace(MessengerBuilder builder, Duration cache, Lookup lookup) {
+    builder.settings.lookups = Runnable::run;
+    builder.settings.resolver =
+        new Resolver() {
+          @Override
+          public List<InetAddress> resolve(String host) throws IOException {
+            return lookup.resolve(host);
+          }
+
+          @Override
+          public long cacheNanos() {
+            return cache.toNanos();
+          }
+        };
+    return builder;
   }
 
   static MessengerBuilder asTheDoctorsStandIn(MessengerBuilder builder) {
@@ -111,7 +130,11 @@ final class Internals {
   }
 
   static int greetingBytes(Messenger messenger) {
-    return first(messenger).handshakes().greeting(new Token(0, 0), 0, 0).encode().remaining();
+    return first(messenger)
+        .handshakes()
+        .greeting(new Token(0, 0), 0, 0, InetAddress.getLoopbackAddress())
+        .encode()
+        .remaining();
   }
 
   static void stopListening(Messenger messenger) {
@@ -138,10 +161,12 @@ final class Internals {
   // A messenger with no threads.
 
   static Messenger stepped(MessengerBuilder builder, LongSupplier clock) throws IOException {
-    return Messenger.create(
-        builder.settings.freeze(),
-        clock::getAsLong,
-        new SplittableRandom(builder.settings.name.hashCode()));
+    return stepped(builder, clock, new SplittableRandom(builder.settings.name.hashCode()));
+  }
+
+  static Messenger stepped(MessengerBuilder builder, LongSupplier clock, SplittableRandom random)
+      throws IOException {
+    return Messenger.create(builder.settings.freeze(), clock::getAsLong, random);
   }
 
   static int step(Messenger messenger) {
@@ -179,6 +204,10 @@ final class Internals {
 
   static int pendingRequests(Connection connection) {
     return connection.parts.requests().pendingCount();
+  }
+
+  static int windowOf(Connection connection) {
+    return connection.parts.status().policy().windowBytes();
   }
 
   static int workerOf(Connection connection) {

@@ -89,6 +89,7 @@ final class Ledger {
   long streamed;
   long safeFailures;
   long drains;
+  long staleAnswers;
 
   private final List<Entry> entries = new ArrayList<>();
 
@@ -130,7 +131,7 @@ final class Ledger {
         connection
             .peer()
             .map(peer -> Integer.parseInt(peer.name().substring("node".length())))
-            .orElse(connection.address().port() % SECOND_PORT);
+            .orElseGet(() -> SimulatedNames.nodeAt(connection.address()));
     return Set.copyOf(List.of(port, other));
   }
 

@@ -273,11 +273,13 @@ class LimitsTest extends Rig {
                 .policy(Policy.losslessPeer())
                 .advertise(real.address())
                 .sourceAddress(InetAddress.ofLiteral("127.0.0.2")))
-        .connect(server.address());
-    atImpostor.awaitEvent("refused");
-    assertThat(atImpostor.causes.element()).hasMessageContaining("another peer has that address");
+        .connect(server.address())
+        .awaitConnected(PATIENCE);
+    assertThat(atServer.awaitAccepted()).isNotSameAs(toReal);
+    assertThat(server.connect(real.address())).isSameAs(toReal);
     assertThat(fateOf(toReal, 0, 1)).isEqualTo(Fate.ACKNOWLEDGED);
-    assertThat(atServer.events).containsExactly("connected");
+    assertThat(atImpostor.types()).isEmpty();
+    assertThat(atServer.events).containsExactly("connected", "accepted");
   }
 
   @Test

@@ -12,6 +12,7 @@ import java.util.List;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.frame.InstanceKey;
 import org.cuttle.internal.frame.Token;
 
 /** A socket that speaks the wire format by hand, with correct checksums and any content. */
@@ -20,6 +21,13 @@ final class RawPeer implements AutoCloseable {
   String name = "raw";
 
   long instance = 1;
+  InstanceKey key = new InstanceKey();
+
+  /** The public key that it shows in place of its own, if any. */
+  String claimedKey;
+
+  Greeting welcome;
+  private Token session;
 
   /** Where it says that it listens. */
   String address = "";
@@ -37,24 +45,51 @@ final class RawPeer implements AutoCloseable {
   int hello(Token token, int flags) throws IOException {
     write(new byte[] {(byte) 0xC0, 'C', 'T', 'L', -1, -1, -1, -1});
     frame(Header.HELLO, 0, greeting(token, flags), 0);
-    return readKind();
+    ByteBuffer answer = readFrame();
+    int kind = answer.get(0) & 0xFF;
+    welcome = kind == Header.WELCOME ? Greeting.decode(answer.position(Header.BYTES)) : null;
+    session = token;
+    return kind;
   }
 
-  /**
-   * Takes a dialler's preface and HELLO, agrees to what it asks for, and returns the kind of its
-   * next frame.
-   */
-  int welcome() throws IOException {
+  /** Sends the SYNC of a new session, with its proof if one is due. */
+  void sendSync() throws IOException {
+    ByteBuffer body = ByteBuffer.allocate(96);
+    if (welcome.has(Greeting.SYMMETRIC)) {
+      body = key.agreeWith(welcome.key(), session).own(Header.SYNC).appendTo(body);
+    }
+    frame(Header.SYNC, 0, body, 0);
+  }
+
+  /** Takes a dialler's preface and HELLO, and agrees to what it asks for. */
+  void sendWelcome() throws IOException {
     socket.getInputStream().skipNBytes(8);
     Greeting hello = Greeting.decode(readFrame().position(Header.BYTES));
-    frame(Header.WELCOME, 0, greeting(hello.token(), hello.flags()), 0);
-    return readKind();
+    Token token =
+        hello.has(Greeting.SYMMETRIC)
+            ? key.agreeWith(hello.key(), hello.token()).own(Header.WELCOME)
+            : hello.token();
+    frame(Header.WELCOME, 0, greeting(token, hello.flags()), 0);
   }
 
   private ByteBuffer greeting(Token token, int flags) {
     return new Greeting(
-            instance, token, flags, 0, 0, 1 << 20, 1024, 60_000, 0, "default", name, "client",
-            address, "", List.of())
+            instance,
+            token,
+            flags,
+            0,
+            0,
+            1 << 20,
+            1024,
+            60_000,
+            0,
+            "default",
+            name,
+            "client",
+            claimedKey != null ? claimedKey : key.publicText(),
+            address,
+            "",
+            List.of())
         .encode();
   }
 
@@ -64,7 +99,7 @@ final class RawPeer implements AutoCloseable {
 
   RawPeer connect(Token token) throws IOException {
     assertThat(hello(token, Greeting.LOSSLESS)).isEqualTo(Header.WELCOME);
-    frame(Header.SYNC, 0, ByteBuffer.allocate(96), 0);
+    sendSync();
     assertThat(readKind()).isEqualTo(Header.SYNC);
     return this;
   }
@@ -84,10 +119,14 @@ final class RawPeer implements AutoCloseable {
 
   /** Sends a header and a front. Any data that it claims is the caller's to write. */
   void frame(int kind, int flags, ByteBuffer front, int dataLength) throws IOException {
+    frame(kind, flags, 0, front, dataLength);
+  }
+
+  void frame(int kind, int flags, int type, ByteBuffer front, int dataLength) throws IOException {
     Checksum checksum = new Checksum();
     ByteBuffer out = ByteBuffer.allocate(Header.BYTES + front.remaining()).order(LITTLE_ENDIAN);
     out.put(Header.BYTES, front, front.position(), front.remaining());
-    Header header = new Header().reset(kind, flags, 0);
+    Header header = new Header().reset(kind, flags, type);
     header.frontLength = front.remaining();
     header.frontChecksum = checksum.of(out, Header.BYTES, header.frontLength);
     header.dataLength = dataLength;

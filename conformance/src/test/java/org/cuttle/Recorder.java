@@ -62,6 +62,9 @@ class Recorder implements Dispatcher {
     received.add(
         new Received(connection, message.type(), message.data().length(), message.priority()));
     count.incrementAndGet();
+    if (message.isRequest() && !keeping) {
+      var _ = message.replier(); // A request that is not answered then stays open.
+    }
     handle(connection, message);
   }
 

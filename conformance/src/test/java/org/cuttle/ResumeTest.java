@@ -262,6 +262,31 @@ class ResumeTest extends Rig {
     Messenger old = start(builder("b", atServer, toServer).policy(policy).bind(anyPort()));
     Messenger a = start(builder("a", atClient, toClient).policy(policy).bind(anyPort()));
     Connection connection = a.connect(old.address()).awaitConnected(PATIENCE);
+    toServer.refuse(true);
+    crash(old);
+    send(connection, 1, 10);
+    Recorder atNew = new Recorder();
+    Faults toNew = new Faults(3).refuse(true);
+    Messenger restarted = start(builder("b", atNew, toNew).policy(policy).bind(old.address()));
+    Internals.stopListening(restarted); // So the first link can only be its own.
+    Connection back = restarted.connect(a.address());
+    back.schedule(() -> {}, Duration.ZERO).get();
+    List.of(toClient, toNew).forEach(each -> each.refuse(false));
+    send(back, 2, 10);
+    assertThat(atClient.awaitTypes(1)).containsExactly(2);
+    assertThat(atClient.events)
+        .containsExactly("connected", "interrupted", "remote reset", "connected");
+    assertThat(atClient.undelivered).isEqualTo(Map.of(1, Fate.NEVER_SENT));
+    assertThat(a.connections()).containsExactly(connection);
+  }
+
+  @Test
+  void aPeerThatRestartsWhileItsOldLinkSeemsAliveGetsTheOldHandleOnceThatLinkFails()
+      throws Exception {
+    Policy policy = Policy.losslessPeerWithReuse();
+    Messenger old = start(builder("b", atServer, toServer).policy(policy).bind(anyPort()));
+    Messenger a = start(builder("a", atClient, toClient).policy(policy).bind(anyPort()));
+    Connection connection = a.connect(old.address()).awaitConnected(PATIENCE);
     toClient.silence(true); // It goes on believing in its link.
     send(connection, 1, 10);
     atServer.awaitTypes(1);
@@ -270,11 +295,17 @@ class ResumeTest extends Rig {
     old.close();
     toClient.silence(false);
     Recorder atNew = new Recorder();
-    send(start(builder("b", atNew).policy(policy).bind(old.address())).connect(a.address()), 2, 10);
+    Messenger restarted = start(builder("b", atNew).policy(policy).bind(old.address()));
+    send(restarted.connect(a.address()), 2, 10);
     assertThat(atClient.awaitTypes(1)).containsExactly(2);
-    assertThat(atClient.events).containsExactly("connected", "remote reset", "connected");
+    Connection accepted = atClient.awaitAccepted();
+    toClient.breakAll();
+    atClient.awaitEvents("connected", 2);
+    assertThat(atClient.events).containsOnlyOnce("remote reset");
     assertThat(atClient.undelivered).isEqualTo(Map.of(1, Fate.UNKNOWN));
-    assertThat(a.connections()).containsExactly(connection);
+    send(connection, 3, 10);
+    assertThat(atNew.awaitTypes(1)).containsExactly(3);
+    assertThat(a.connections()).containsExactly(accepted);
   }
 
   @ParameterizedTest

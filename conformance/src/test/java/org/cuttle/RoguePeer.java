@@ -18,6 +18,7 @@ import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.frame.InstanceKey;
 import org.cuttle.internal.frame.Refusal;
 import org.cuttle.internal.frame.Token;
 import org.cuttle.transport.Driver;
@@ -35,6 +36,7 @@ import org.cuttle.transport.Waiter;
 final class RoguePeer implements TransportProvider, Driver {
   private static final InetSocketAddress ADDRESS =
       new InetSocketAddress(InetAddress.getLoopbackAddress(), 1);
+  private static final InstanceKey KEY = new InstanceKey();
   private static final RoguePeer ROGUE = new RoguePeer();
   private static final SteppedMessenger VICTIM =
       new SteppedMessenger(
@@ -167,7 +169,8 @@ final class RoguePeer implements TransportProvider, Driver {
                   .put(numbers(id | ((script.next() % 4L * script.next()) << 54)))
                   .put(rest)
                   .array();
-          ROGUE.frame(Header.REQUEST, stream, script.next(), front, new byte[0]);
+          int flags = CallId.has(id, CallId.OPENS_STREAM << 1) ? Header.HAS_CONTEXT : 0;
+          ROGUE.frame(Header.REQUEST, stream | flags, script.next(), front, new byte[0]);
         }
         case 2 ->
             ROGUE.frame(
@@ -247,6 +250,7 @@ final class RoguePeer implements TransportProvider, Driver {
                 "default",
                 "rogue",
                 "client",
+                KEY.publicText(),
                 "rogue://127.0.0.1:2",
                 "rogue",
                 List.of())

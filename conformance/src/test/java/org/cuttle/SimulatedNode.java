@@ -51,6 +51,11 @@ final class SimulatedNode implements Dispatcher {
   private final Map<String, Policy> policies = new TreeMap<>();
   private final Map<String, Connection> dialled = new HashMap<>();
   private final List<Connection> connections = new ArrayList<>();
+  private final SimulatedNames names;
+
+  /** For each open connection, the name of the node that the application means by it. */
+  private final Map<Connection, String> meant = new LinkedHashMap<>();
+
   private final Queue<Runnable> executor = new ArrayDeque<>();
   private final List<RetainedMessage> kept = new ArrayList<>();
   private final List<Chunk> hoard = new ArrayList<>();
@@ -76,6 +81,7 @@ final class SimulatedNode implements Dispatcher {
     this.port = port;
     this.ledger = world.ledger;
     this.random = world.random;
+    this.names = new SimulatedNames(world);
     this.faults = List.of(new Faults(random.nextLong()), new Faults(random.nextLong()));
     Policy peer =
         small(
@@ -98,6 +104,7 @@ final class SimulatedNode implements Dispatcher {
         Messenger.builder("node" + port)
             .bind("127.0.0.1:" + port)
             .bind("127.0.0.1:" + (port + Ledger.SECOND_PORT))
+            .bind(SimulatedNames.hostOf(port))
             .transport(faults.get(0).wrap(world.fast))
             .transport(faults.get(1).wrap(world.slow))
             .bareSchemes("rdma", "tcp")
@@ -113,6 +120,13 @@ final class SimulatedNode implements Dispatcher {
             .handshakeTimeout(Duration.ofSeconds(2))
             .silenceTimeout(Duration.ofSeconds(3))
             .sessionTimeout(Duration.ofMinutes(1));
+    Internals.resolveInPlace(builder, SimulatedNames.CACHE, names::resolve);
+    if (world.sharesAnAddress) {
+      builder.advertise(SimulatedNames.PROXY);
+      if (port == 1) {
+        builder.bind(SimulatedNames.PROXY);
+      }
+    }
     // Less than the builder allows, so that these small messages reach it.
     builder.settings.memoryBytes = (Simulation.MAX_MESSAGE_BYTES * 4L) << random.nextInt(3);
     builder.settings.repliesMayWait = false;
@@ -183,6 +197,15 @@ final class SimulatedNode implements Dispatcher {
     ledger.stepsAtTheLimit += limit.hasWaiters() ? 1 : 0;
   }
 
+  void checkPeers() {
+    meant.forEach(
+        (connection, name) ->
+            ledger.require(
+                connection.peer().map(Peer::name).orElse(name).equals(name),
+                "the connection for " + name + " has another peer",
+                connection));
+  }
+
   int stepAll() {
     int work = executor.size();
     while (!executor.isEmpty()) {
@@ -224,7 +247,7 @@ final class SimulatedNode implements Dispatcher {
 
   void misbehave() {
     Faults some = world.pick(faults);
-    switch (random.nextInt(13)) {
+    switch (random.nextInt(14)) {
       case 0, 1, 2 -> some.breakAll();
       case 3 -> some.breakAfter(random.nextInt(400));
       case 4 -> some.breakOneIn(random.nextBoolean() ? 0 : 5 << random.nextInt(6));
@@ -244,6 +267,7 @@ final class SimulatedNode implements Dispatcher {
         }
       }
       case 11 -> processFaults.change();
+      case 12 -> moveAName();
       default -> {
         if (!connections.isEmpty() && random.nextInt(4) == 0) {
           Connection victim = world.pick(connections);
@@ -360,6 +384,7 @@ final class SimulatedNode implements Dispatcher {
 
   @Override
   public void onAccepted(Connection connection) {
+    meant.putIfAbsent(connection, connection.peer().orElseThrow().name());
     connections.add(connection);
     processFaults.mayFailCallback();
   }
@@ -402,6 +427,7 @@ final class SimulatedNode implements Dispatcher {
   @Override
   public void onClosed(Connection connection) {
     connections.removeIf(each -> each == connection);
+    meant.remove(connection);
     ledger.aliases += connection.parts.status().original() == null ? 0 : 1;
     processFaults.mayFailCallback();
   }
@@ -413,13 +439,33 @@ final class SimulatedNode implements Dispatcher {
     }
   }
 
-  /** A node has two addresses, so that peers spell each other in more than one way. */
+  /**
+   * Nobody could tell a stale answer from a true one before the first link, so a name moves only
+   * when all that dial it have had their peer.
+   */
+  private void moveAName() {
+    int node = random.nextInt(world.nodeCount()) + 1;
+    if (connections.stream()
+        .allMatch(
+            each ->
+                each.peer().isPresent() || !each.address().equals(SimulatedNames.nameOf(node)))) {
+      names.mislead(node, random.nextInt(world.nodeCount()) + 1);
+    }
+  }
+
+  /** A node has two ports and a name, so that peers spell each other in more than one way. */
   private Connection dial(String kind, SimulatedNode to) {
-    Address address = world.pick(to.messenger.addresses());
+    Address address =
+        random.nextBoolean() && !names.isStale(to.port)
+            ? SimulatedNames.nameOf(to.port)
+            : to.messenger.addresses().get(random.nextInt(2));
     Connection connection = dialled.get(kind + address);
     if (connection == null || !connection.isOpen()) {
       connection = messenger.connect(address, policies.get(kind));
       dialled.put(kind + address, connection);
+      String earlier = meant.put(connection, "node" + to.port);
+      ledger.require(
+          earlier == null || earlier.equals("node" + to.port), "two peers share", connection);
       connections.add(connection);
     }
     return connection;

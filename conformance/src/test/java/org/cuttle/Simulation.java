@@ -35,6 +35,10 @@ final class Simulation {
   final TransportProvider fast;
   final InMemoryNetwork slow;
   final boolean hasThrottles;
+
+  /** Whether all nodes give their peers one address to dial, as they would behind a proxy. */
+  final boolean sharesAnAddress;
+
   long nowNanos;
 
   private final List<SimulatedNode> nodes = new ArrayList<>();
@@ -52,6 +56,7 @@ final class Simulation {
     // The pipes take the real transports' schemes, so that those are not loaded beside them.
     slow = new InMemoryNetwork("tcp", 10, random.nextInt(pipeBytes, 2 * pipeBytes));
     hasThrottles = random.nextBoolean();
+    sharesAnAddress = random.nextInt(3) == 0;
     largeOneIn = random.nextBoolean() ? 30 : 4;
     faultOneIn = 20 << random.nextInt(6);
     restartOneIn = random.nextBoolean() ? 1000 : Integer.MAX_VALUE;
@@ -62,7 +67,7 @@ final class Simulation {
     long first = Long.parseLong(args[1]);
     long count = Long.parseLong(args[0]);
     boolean rdma = args[2].equals("rdma");
-    long[] totals = new long[rdma ? 10 : 9];
+    long[] totals = new long[rdma ? 11 : 10];
     for (long seed = first; seed < first + count; seed++) {
       try {
         Simulation simulation = new Simulation(seed, rdma);
@@ -78,6 +83,7 @@ final class Simulation {
           done.streamed,
           done.safeFailures,
           done.drains,
+          done.staleAnswers,
           done.bytesOneSided >> 20
         };
         Arrays.setAll(totals, i -> totals[i] + counts[i]);
@@ -87,7 +93,7 @@ final class Simulation {
       }
     }
     System.out.printf(
-        "%,d seeds pass: %,d messages delivered, %,d resumes, %,d injected engine failures, %,d replications, %,d aliases, %,d steps at the memory limit, %,d streamed, %,d requests safe to retry, %,d drains%s%n",
+        "%,d seeds pass: %,d messages delivered, %,d resumes, %,d injected engine failures, %,d replications, %,d aliases, %,d steps at the memory limit, %,d streamed, %,d requests safe to retry, %,d drains, %,d stale answers for a name%s%n",
         count,
         totals[0],
         totals[1],
@@ -98,7 +104,8 @@ final class Simulation {
         totals[6],
         totals[7],
         totals[8],
-        rdma ? ", %,d MiB one-sided".formatted(totals[9]) : "");
+        totals[9],
+        rdma ? ", %,d MiB one-sided".formatted(totals[10]) : "");
     if (count >= 100 && LongStream.of(totals).anyMatch(total -> total == 0)) {
       throw new AssertionError("These seeds never reach something that they should test");
     }
@@ -113,6 +120,7 @@ final class Simulation {
       SimulatedNode node = pick(nodes);
       act(node);
       node.checkMemory();
+      node.checkPeers();
       ledger.checkSoFar();
       nowNanos += random.nextInt(random.nextInt(500) == 0 ? 1_000_000_000 : 300_000);
     }
@@ -134,6 +142,10 @@ final class Simulation {
 
   <T> T pick(List<T> choices) {
     return choices.get(random.nextInt(choices.size()));
+  }
+
+  int nodeCount() {
+    return nodes.size();
   }
 
   SimulatedNode after(SimulatedNode node) {
@@ -212,6 +224,7 @@ final class Simulation {
         int steps = node.stepAll();
         if (steps > 0) {
           node.checkMemory();
+          node.checkPeers();
         }
         work += steps;
       }

@@ -2,10 +2,12 @@ package org.cuttle;
 
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.lang.reflect.InvocationTargetException;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BiConsumer;
+import java.util.function.UnaryOperator;
 import org.cuttle.transport.DriverHost;
 import org.cuttle.transport.Incoming;
 import org.cuttle.transport.LinkHandler;
@@ -95,15 +97,29 @@ final class Tap implements TransportProvider {
   }
 
   private <T> T intercept(Class<T> type, T target, BiConsumer<String, Object[]> before) {
+    return intercept(
+        type,
+        target,
+        before,
+        result -> result instanceof Reservation place ? watch(place) : result);
+  }
+
+  /** Returns a stand-in that may change each call's arguments, and then its result. */
+  static <T> T intercept(
+      Class<T> type, T target, BiConsumer<String, Object[]> before, UnaryOperator<Object> after) {
     return type.cast(
         java.lang.reflect.Proxy.newProxyInstance(
             type.getClassLoader(),
             new Class<?>[] {type},
             (_, method, arguments) -> {
               before.accept(method.getName(), arguments);
-              Object result =
-                  method.getName().equals("landing") ? null : method.invoke(target, arguments);
-              return result instanceof Reservation place ? watch(place) : result;
+              try {
+                return method.getName().equals("landing")
+                    ? null
+                    : after.apply(method.invoke(target, arguments));
+              } catch (InvocationTargetException e) {
+                throw e.getCause();
+              }
             }));
   }
 }

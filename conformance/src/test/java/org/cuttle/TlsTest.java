@@ -16,6 +16,7 @@ import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
 import java.util.concurrent.Semaphore;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
@@ -67,7 +68,11 @@ class TlsTest extends Rig {
   private void expectRefusal(Messenger client, Messenger server, String cause) {
     Connection connection = client.connect(server.address(), Policy.lossyClient());
     connection.send(message(0, 10), _ -> {});
+    Future<?> early = connection.request(message(1, 10), PATIENCE);
     assertThatThrownBy(() -> connection.awaitConnected(PATIENCE)).hasMessageContaining(cause);
+    assertThat(CallTest.failureOf(early)).hasMessageContaining(cause);
+    assertThatThrownBy(() -> connection.requestBlocking(message(2, 10), PATIENCE))
+        .hasMessageContaining(cause);
     assertThat(atServer.events).isEmpty();
   }
 
@@ -178,7 +183,7 @@ class TlsTest extends Rig {
     trust.init(trusted);
     SSLContext anonymous = SSLContext.getInstance("TLS");
     anonymous.init(null, trust.getTrustManagers(), null);
-    expectRefusal(clientWith(Tls.of(anonymous)), server(atServer), "");
+    expectRefusal(clientWith(Tls.of(anonymous)), server(atServer), "this end has sent none");
     log.await("Empty client certificate chain");
   }
 
@@ -349,11 +354,13 @@ class TlsTest extends Rig {
                   .tls(Authority.TRUSTED.issue(subject).tls())
                   .policy(Policy.losslessPeer())
                   .advertise(real.address()))
-          .connect(server.address());
-      atImpostor.awaitEvent("refused");
+          .connect(server.address())
+          .awaitConnected(PATIENCE);
+      assertThat(atServer.awaitAccepted()).isNotSameAs(toReal);
     }
     assertThat(fateOf(toReal, 0, 10)).isEqualTo(Fate.ACKNOWLEDGED);
-    assertThat(atServer.events).containsExactly("connected");
+    assertThat(atClient.awaitTypes(1)).containsExactly(0);
+    assertThat(atServer.events).containsExactly("connected", "accepted", "accepted");
   }
 
   @Test

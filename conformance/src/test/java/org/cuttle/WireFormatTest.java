@@ -82,6 +82,8 @@ class WireFormatTest {
         ByteBuffer.wrap(HEX.parseHex("0400000002000000026e6f")).order(LITTLE_ENDIAN);
     assertThat(new Refusal(Refusal.WRONG_WORKER, 2, "no").encode()).isEqualTo(refusal);
     assertThat(Refusal.decode(refusal)).isEqualTo(new Refusal(4, 2, "no"));
+    assertThat(HEX.formatHex(new Refusal(4, 2, "no").from(7, "n").encode().array(), 0, 21))
+        .isEqualTo("0400000002000000026e6f" + "0700000000000000" + "016e");
 
     int group = DatagramHeader.groupNumber("default", new InetSocketAddress("239.1.2.3", 7000));
     ByteBuffer datagram = ByteBuffer.allocate(DatagramHeader.BYTES + 1).order(LITTLE_ENDIAN);
@@ -98,7 +100,6 @@ class WireFormatTest {
         .applicationVersion(7)
         .chunkSize(4096)
         .bind("tcp://127.0.0.1:0")
-        .advertise("tcp://127.0.0.1:6800")
         .dispatcher(
             (connection, message) -> {
               if (!message.isRequest()) {
@@ -112,7 +113,9 @@ class WireFormatTest {
         .start();
   }
 
-  /** A bundle, a bundled request, a whole frame, fragments, a failure and a farewell. */
+  /**
+   * A bundle, a bundled request with a context, a whole frame, fragments, a failure and a farewell.
+   */
   static void converse(int port) throws Exception {
     Recorder recorder = new Recorder();
     try (Messenger client =
@@ -127,7 +130,7 @@ class WireFormatTest {
       assertThat(recorder.awaitTypes(2)).containsExactly(1, 2);
       for (Envelope request :
           List.of(
-              Rig.message(3, 5),
+              Rig.message(3, 5).context("k", "v"),
               Rig.message(4, 1025).priority(Priority.URGENT).front(new byte[] {1, 2}),
               Rig.message(5, 4097).priority(Priority.LOW))) {
         try (RetainedMessage reply = connection.requestBlocking(request, NO_LIMIT)) {

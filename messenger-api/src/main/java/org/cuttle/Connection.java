@@ -130,8 +130,9 @@ public final class Connection implements AutoCloseable {
 
   /**
    * As {@link #request(Envelope, Duration)}, but the reply's data lands at the start of {@code
-   * replyData}, if it fits. The caller still closes that buffer. After a failure, part of a reply
-   * may be in it or still arriving, so it should not be used again.
+   * replyData}. If it does not fit, the future fails with a {@link RequestFailedException}. The
+   * caller still closes that buffer. After a failure, part of a reply may be in it or still
+   * arriving, so it should not be used again.
    */
   public CompletableFuture<RetainedMessage> request(
       Envelope request, Duration timeout, DataBuffer replyData) {
@@ -147,8 +148,8 @@ public final class Connection implements AutoCloseable {
   /**
    * Sends a request whose reply is lent to a callback, which makes no garbage. {@code handler} is
    * called only if the request is accepted. It is pushed back if the queue is full, and also while
-   * {@link MessengerBuilder#maxPendingRequests} are waiting: no {@code onWritable} follows that, so
-   * try again after a reply.
+   * {@link MessengerBuilder#maxPendingRequests} are waiting. Either way, {@link
+   * Dispatcher#onWritable} follows.
    */
   public SendResult call(Envelope request, Duration timeout, ReplyHandler handler) {
     return real()

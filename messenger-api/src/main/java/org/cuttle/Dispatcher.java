@@ -20,7 +20,11 @@ public interface Dispatcher {
   /** A peer has dialled this messenger. This comes before its first message. */
   default void onAccepted(Connection connection) {}
 
-  /** A queue that was full, and may have pushed a send back, has drained to half its limit. */
+  /**
+   * A queue that was full, and may have pushed a send back, has drained to half its limit. Or a
+   * request was turned away at {@link MessengerBuilder#maxPendingRequests}, and fewer are waiting
+   * now.
+   */
   default void onWritable(Connection connection) {}
 
   /**

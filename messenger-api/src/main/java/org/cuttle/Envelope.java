@@ -12,7 +12,6 @@ import java.util.Objects;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.frame.CallContext;
-import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.MemoryRegistry;
 import org.cuttle.internal.session.MessageDescriptor;
@@ -76,7 +75,8 @@ public final class Envelope {
 
   /**
    * Sets how long after being sent the message may still be started. Later it is dropped, and its
-   * fate is {@link Fate#NEVER_SENT}. Null, the default, lets it wait as long as its session does.
+   * fate is {@link Fate#NEVER_SENT}. Null, the default, lets it wait as long as its session does. A
+   * reply and a stream's message ignore it, since their call has a time-out.
    */
   public Envelope deadline(@Nullable Duration timeout) {
     message.timeoutNanos =
@@ -85,9 +85,9 @@ public final class Envelope {
   }
 
   /**
-   * Sets a named value, such as a W3C {@code traceparent}, that a request or a stream carries to
+   * Sets a named value, such as a W3C {@code traceparent}, that any kind of message carries to
    * {@link Message#context}. Null removes it. Names and values may take 2 KiB together, and count
-   * as part of the front. Other kinds of message do not carry them.
+   * as part of the front. A {@link Group} refuses a datagram that has any.
    */
   public Envelope context(String name, @Nullable String value) {
     Map<String, String> values = new LinkedHashMap<>(context);
@@ -154,8 +154,9 @@ public final class Envelope {
   }
 
   /**
-   * Sets the data to a range of a file. Each send reads it, on the calling thread, straight into
-   * the memory that it leaves from, and throws {@link java.io.UncheckedIOException} if that fails.
+   * Sets the data to a range of a file. Each send waits while it is read straight into the memory
+   * that it leaves from, and throws {@link java.io.UncheckedIOException} if that fails. An
+   * interrupt does not close the file.
    */
   public Envelope data(FileChannel file, long position, int length) {
     Objects.checkFromIndexSize(position, length, Long.MAX_VALUE);
@@ -221,16 +222,16 @@ public final class Envelope {
     message.kind = kind;
     message.stream = stream();
     message.tracker = tracker;
-    return message;
+    return context.isEmpty() ? message : withContext();
   }
 
   /** As {@link #seal}, but the data is read where it lies, if that is safe. */
   MessageDescriptor sealLent(Receipt receipt, MemoryRegistry registry) {
-    seal(Header.MESSAGE, receipt);
+    MessageDescriptor sealed = seal(Header.MESSAGE, receipt);
     Span span = message.data;
     if (span.length() == 0
         || !(data.owner instanceof ByteBuffer || data.owner instanceof MemorySegment)) {
-      return message;
+      return sealed;
     }
     if (lentOwner != data.owner) {
       ByteBuffer whole = span.lendable(OTHER_THREAD);
@@ -238,11 +239,11 @@ public final class Envelope {
       lentOwner = data.owner;
     }
     if (lent == null) {
-      return message;
+      return sealed;
     }
     BulkRegion region = registry.find(lent.address() + span.offset(), span.length());
     lent = lent.region() == region ? lent : Block.borrow(lent.bytes(), region);
-    MessageDescriptor copy = copy();
+    MessageDescriptor copy = copyOf(sealed);
     copy.data.set(lent, span.offset(), span.length());
     copy.data.takeChecksumOf(span);
     return copy;
@@ -250,22 +251,24 @@ public final class Envelope {
 
   /** As {@link #seal}, for a request. Its id gets only its flags here. */
   MessageDescriptor sealRequest(long flags, @Nullable ReplyHandler handler) {
-    seal(Header.REQUEST, handler).requestId = flags;
-    if (context.isEmpty()) {
-      return message;
-    }
+    MessageDescriptor sealed = seal(Header.REQUEST, handler);
+    sealed.requestId = flags;
+    return sealed;
+  }
+
+  private MessageDescriptor withContext() {
     byte[] prefix = CallContext.encode(context);
     ByteBuffer joined = ByteBuffer.allocate(prefix.length + message.front.length()).put(0, prefix);
     message.front.copyTo(joined, prefix.length);
-    MessageDescriptor copy = copy();
+    MessageDescriptor copy = copyOf(message);
     copy.front.set(joined, 0, joined.capacity());
-    copy.requestId = flags | CallId.HAS_CONTEXT;
+    copy.hasContext = true;
     return copy;
   }
 
-  private MessageDescriptor copy() {
+  private MessageDescriptor copyOf(MessageDescriptor original) {
     changed = changed == null ? new MessageDescriptor() : changed;
-    return changed.set(message);
+    return changed.set(original);
   }
 
   /** Some bytes, and the object that they came from. */
@@ -292,6 +295,7 @@ public final class Envelope {
 
     void set(Payload bytes) {
       point(bytes.message()).setUnborrowed(bytes.span());
+      span.skip(bytes.skipped());
       serial = bytes.message().source().serial();
     }
 

@@ -3,6 +3,7 @@ package org.cuttle;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.group.GroupMember;
 import org.cuttle.internal.group.Subscription;
+import org.cuttle.internal.session.MessageDescriptor;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -82,8 +83,13 @@ public final class Group implements AutoCloseable {
   }
 
   private SendResult offer(Envelope datagram, @Nullable GroupMember to) {
-    return isOpen()
-        ? subscription.sender().offer(datagram.seal(Header.MESSAGE, to))
-        : SendResult.CLOSED;
+    MessageDescriptor sealed = datagram.seal(Header.MESSAGE, to);
+    if (sealed.hasContext) {
+      throw new IllegalArgumentException(
+          "Cannot send to "
+              + this
+              + ": a datagram carries no context. Put the values in its front.");
+    }
+    return isOpen() ? subscription.sender().offer(sealed) : SendResult.CLOSED;
   }
 }

@@ -1,6 +1,7 @@
 package org.cuttle;
 
-import java.net.ProtocolException;
+import static java.util.Objects.requireNonNull;
+
 import java.time.Duration;
 import java.util.Map;
 import org.cuttle.internal.call.StreamEnd;
@@ -67,8 +68,10 @@ public sealed class Message permits RetainedMessage {
 
   /**
    * Answers a request, at the request's priority. It copies as {@link Connection#send(Envelope)}
-   * does. The result is CLOSED if the session that asked has ended. Only the first answer that is
-   * accepted counts.
+   * does. The result is CLOSED, and nothing is sent, if the request has an answer already, or is
+   * known to be {@linkplain #isCancelled cancelled}. A request fails at once if its handler returns
+   * with no answer, unless it has been retained, or its {@link #replier} or its {@link #stream} has
+   * been taken. A retained request fails likewise when it is closed.
    *
    * <p>An answer from within {@link Dispatcher#onMessage} is never pushed back, since requests wait
    * to be dispatched while there is no room for one. On an executor it waits, for up to the session
@@ -121,22 +124,18 @@ public sealed class Message permits RetainedMessage {
     return new MessageStream(
         end,
         () -> {
-          if (!end.hasFinishedSending() && !replier.isCancelled()) {
+          if (!end.hasFinishedSending()) {
             replier.fail("its handler closed the stream");
           }
         });
   }
 
   /**
-   * Returns the values that a request's sender gave to {@link Envelope#context}. The map outlives
-   * the message.
+   * Returns the values that the sender gave to {@link Envelope#context}. The map outlives the
+   * message.
    */
   public final Map<String, String> context() {
-    try {
-      return descriptor().context();
-    } catch (ProtocolException e) {
-      throw new IllegalStateException("A context is checked when it arrives", e);
-    }
+    return descriptor().context();
   }
 
   /**
@@ -145,15 +144,15 @@ public sealed class Message permits RetainedMessage {
    * if the sender has set no limit.
    */
   public final Duration timeLeft() {
-    return replier().timeLeft();
+    return Duration.ofNanos(request().replies().nanosLeft(source.call()));
   }
 
   /**
-   * Returns whether a request's sender has stopped waiting: it cancelled, its time ran out, or its
-   * session ended.
+   * Returns whether a request's sender stopped waiting before it was answered: it cancelled, its
+   * time ran out, or its session ended. Once that is true it stays true.
    */
   public final boolean isCancelled() {
-    return replier().isCancelled();
+    return request().replies().isCancelled(source.call());
   }
 
   /**
@@ -162,14 +161,15 @@ public sealed class Message permits RetainedMessage {
    * runs, and otherwise on the worker.
    */
   public final void onCancel(Runnable listener) {
-    replier().onCancel(listener);
+    request().replies().onCancel(source.call(), requireNonNull(listener));
   }
 
   /**
    * Returns the means to answer a request later, or to wait for room, without keeping its bytes.
    */
   public final Replier replier() {
-    return new Replier(request().replies(), source.replyAddress(), type());
+    request().replies().detach(source.call());
+    return new Replier(source.replies(), source.call());
   }
 
   /**

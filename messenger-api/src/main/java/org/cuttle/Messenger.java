@@ -84,7 +84,10 @@ public final class Messenger implements AutoCloseable {
     return messenger;
   }
 
-  /** Starts to describe a messenger. Its name is for people, and need not be unique. */
+  /**
+   * Starts to describe a messenger. Its name need not be unique, but peers tell a restart from
+   * another node by it.
+   */
   public static MessengerBuilder builder(String name) {
     return new MessengerBuilder(new Settings(name));
   }
@@ -113,18 +116,19 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
-   * Starts to dial, under the default policy, and returns a connection that takes messages at once.
-   * Under a peer policy a peer has one session, whichever end made it and however it is spelled;
-   * under any other, each call makes a new one. At {@link MessengerBuilder#maxConnections} the
-   * connection is refused, as by a peer.
+   * Starts to dial, and returns a connection that takes messages at once. It has the general policy
+   * until the handshake shows the peer's type, and then the policy for that type. Under a peer
+   * policy a peer has one session, whichever end made it and however it is spelled; under any
+   * other, each call makes a new one. At {@link MessengerBuilder#maxConnections} the connection is
+   * refused, as by a peer.
    */
   public Connection connect(Address address) {
-    return engine.connector().connect(address, null, context.settings().dialPolicy(null));
+    return engine.connector().connect(address);
   }
 
   /** Dials under the policy for {@code peerType}, and is refused if the peer has another type. */
   public Connection connect(Address address, String peerType) {
-    return engine.connector().connect(address, peerType, context.settings().dialPolicy(peerType));
+    return engine.connector().connect(address, requireNonNull(peerType));
   }
 
   /** As {@link #connect(Address, Policy)}. */
@@ -133,8 +137,7 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
-   * Returns the policy under which {@link #connect(Address)} dials, with its configured limits.
-   * Start from it to change one thing.
+   * Returns the general policy for dialling, with its limits. Start from it to change one thing.
    */
   public Policy policy() {
     return new Policy(context.settings().dialPolicy(null));
@@ -145,10 +148,9 @@ public final class Messenger implements AutoCloseable {
     return new Policy(context.settings().dialPolicy(requireNonNull(peerType)));
   }
 
-  /** Dials under {@code policy}, whose limits replace the configured ones. */
+  /** Dials under {@code policy}. The limits that it does not set are the general ones. */
   public Connection connect(Address address, Policy policy) {
-    engine.connector().warnIfLimitsAreDropped(policy.values);
-    return engine.connector().connect(address, null, policy.values);
+    return engine.connector().connect(address, policy.values);
   }
 
   /**

@@ -179,18 +179,18 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets the policy, limits and all, for peers whose type has none. Default: lossless client when
-   * dialling, and stateful server when accepting. A server policy leaves the first of those as it
-   * is.
+   * Sets the policy for peers whose type has none. Default: lossless client when dialling, and
+   * stateful server when accepting. A server policy leaves the first of those as it is. The limits
+   * that it sets become the general ones, and the others stay as they were.
    */
   public MessengerBuilder policy(Policy policy) {
-    settings.defaultPolicy = policy.values;
+    settings.setPolicy(null, policy.values);
     return this;
   }
 
-  /** Sets the policy for peers of one type. */
+  /** Sets the policy for peers of one type. A limit that is never set for it is the general one. */
   public MessengerBuilder policy(String peerType, Policy policy) {
-    settings.policies = Settings.with(settings.policies, peerType, policy.values);
+    settings.setPolicy(requireNonNull(peerType), policy.values);
     return this;
   }
 

@@ -26,7 +26,7 @@ public final class Payload {
 
   /** Returns the number of bytes. */
   public int length() {
-    return span().length();
+    return span().length() - skipped();
   }
 
   /** Returns the byte at {@code index}. */
@@ -59,7 +59,7 @@ public final class Payload {
    */
   public int checksum() {
     Span span = span();
-    if (span.isChecksummed()) {
+    if (span.isChecksummed() && skipped() == 0) {
       return span.checksum();
     }
     CRC32C crc = new CRC32C();
@@ -90,7 +90,7 @@ public final class Payload {
   public ByteBuffer asByteBuffer() {
     Span span = span();
     return span.buffer()
-        .slice(span.offset(), span.length())
+        .slice(span.offset() + skipped(), length())
         .asReadOnlyBuffer()
         .order(LITTLE_ENDIAN);
   }
@@ -100,15 +100,23 @@ public final class Payload {
     return MemorySegment.ofBuffer(asByteBuffer());
   }
 
+  /** Returns the bytes, after {@link #skipped} that are not the application's. */
   Span span() {
-    return isFront ? message.descriptor().frontAfterContext() : message.descriptor().data;
+    return isFront ? message.descriptor().front : message.descriptor().data;
+  }
+
+  int skipped() {
+    return isFront ? message.descriptor().contextBytes() : 0;
   }
 
   Message message() {
     return message;
   }
 
-  private static int locate(Span span, int index, int length) {
-    return span.offset() + Objects.checkFromIndexSize(index, length, span.length());
+  private int locate(Span span, int index, int length) {
+    int skipped = skipped();
+    return span.offset()
+        + skipped
+        + Objects.checkFromIndexSize(index, length, span.length() - skipped);
   }
 }

@@ -2,10 +2,13 @@ package org.cuttle;
 
 import org.cuttle.internal.settings.ConnectionPolicy;
 import org.cuttle.internal.settings.ConnectionPolicy.Preset;
+import org.cuttle.internal.settings.Limits;
 
 /**
  * What a fault does to a connection, and the connection's limits. Immutable. All but the persistent
  * presets are Ceph's.
+ *
+ * <p>A preset sets no limits. A limit that a policy does not set is the messenger's general one.
  *
  * <p>The dialler asks for a lossy or a lossless session. An acceptor whose policy is lossless
  * serves both; one whose policy is lossy refuses a dialler that asks for more.
@@ -18,7 +21,7 @@ public final class Policy {
   }
 
   private Policy(Preset preset) {
-    this(new ConnectionPolicy(preset));
+    this(new ConnectionPolicy(preset, Limits.NONE));
   }
 
   /** Dials once. A fault ends the connection, with one reset event. */
@@ -73,7 +76,7 @@ public final class Policy {
    * last message may take the queue over it. The default is 8 MiB and the least is 128 KiB.
    */
   public Policy withQueueLimit(int bytes) {
-    return new Policy(values.withQueueLimit(bytes));
+    return with(values.limits().withQueueLimit(bytes));
   }
 
   /**
@@ -81,7 +84,7 @@ public final class Policy {
    * go. The default is 4 MiB and the least is 256 KiB.
    */
   public Policy withWindow(int bytes) {
-    return new Policy(values.withWindow(bytes));
+    return with(values.limits().withWindow(bytes));
   }
 
   /**
@@ -90,17 +93,20 @@ public final class Policy {
    * picks one by a flow key, and a dispatcher sees each as a connection.
    */
   public Policy withLanes(int lanes) {
-    return new Policy(values.withLanes(lanes));
+    return with(values.limits().withLanes(lanes));
   }
 
-  /** Takes the queue limit and the window of another policy, such as {@link Messenger#policy()}. */
+  /** Takes the queue limit and the window of another policy. */
   public Policy withLimitsOf(Policy other) {
-    return new Policy(
-        values.withQueueLimit(other.values.queueBytes()).withWindow(other.values.windowBytes()));
+    return with(new Limits(other.values.queueBytes(), other.values.windowBytes(), values.lanes()));
   }
 
   @Override
   public String toString() {
     return values.toString();
+  }
+
+  private Policy with(Limits limits) {
+    return new Policy(new ConnectionPolicy(values.preset(), limits));
   }
 }

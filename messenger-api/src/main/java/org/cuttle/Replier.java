@@ -4,7 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.time.Duration;
 import org.cuttle.internal.connection.Replies;
-import org.cuttle.internal.connection.ReplyAddress;
+import org.cuttle.internal.connection.ServedCall;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.settings.Settings;
 
@@ -14,13 +14,11 @@ import org.cuttle.internal.settings.Settings;
  */
 public final class Replier {
   private final Replies replies;
-  private final ReplyAddress to;
-  private final int type;
+  private final ServedCall call;
 
-  Replier(Replies replies, ReplyAddress to, int type) {
+  Replier(Replies replies, ServedCall call) {
     this.replies = replies;
-    this.to = to;
-    this.type = type;
+    this.call = call;
   }
 
   /**
@@ -28,7 +26,7 @@ public final class Replier {
    * at {@link Dispatcher#onWritable}, or the request fails a second or two after that.
    */
   public SendResult reply(Envelope reply) {
-    return replies.reply(to, reply.seal(Header.REPLY, null));
+    return replies.reply(call, reply.seal(Header.REPLY, null));
   }
 
   /**
@@ -37,7 +35,7 @@ public final class Replier {
    * @throws IllegalStateException on a worker, which must not block
    */
   public SendResult replyBlocking(Envelope reply, Duration timeout) throws InterruptedException {
-    return replies.replyWithin(to, () -> reply.seal(Header.REPLY, null), Settings.nanos(timeout));
+    return replies.replyWithin(call, () -> reply.seal(Header.REPLY, null), Settings.nanos(timeout));
   }
 
   /** As {@link Message#fail(String)}. */
@@ -47,21 +45,21 @@ public final class Replier {
 
   /** As {@link Message#fail(int, String)}. */
   public SendResult fail(int code, String reason) {
-    return replies.fail(to, type, code, reason);
+    return replies.fail(call, code, reason);
   }
 
   /** As {@link Message#timeLeft}. */
   public Duration timeLeft() {
-    return Duration.ofNanos(replies.nanosLeft(to));
+    return Duration.ofNanos(replies.nanosLeft(call));
   }
 
   /** As {@link Message#isCancelled}. */
   public boolean isCancelled() {
-    return replies.isCancelled(to);
+    return replies.isCancelled(call);
   }
 
   /** As {@link Message#onCancel}. */
   public void onCancel(Runnable listener) {
-    replies.onCancel(to, requireNonNull(listener));
+    replies.onCancel(call, requireNonNull(listener));
   }
 }

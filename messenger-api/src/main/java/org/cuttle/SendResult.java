@@ -9,6 +9,6 @@ public enum SendResult {
   ACCEPTED,
   /** The queue is full. {@link Dispatcher#onWritable} says when to try again. */
   BACK_PRESSURED,
-  /** The connection has ended, or is closing. */
+  /** The connection has ended, or is closing. For an answer, the call may have ended instead. */
   CLOSED
 }

@@ -31,7 +31,7 @@ final class PingRun {
     Connection connection;
     Optional<String> trouble;
     try (Messenger ping = builder.dispatcher(pinger).sessionTimeout(PATIENCE).start()) {
-      connection = ping.connect(address, policy.withLimitsOf(ping.policy()));
+      connection = ping.connect(address, policy.withLanes(1));
       trouble = watch(pinger, connection, !options.json);
     }
     Report report = new Report(options, pinger, connection.reconnects());

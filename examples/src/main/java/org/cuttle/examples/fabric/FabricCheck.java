@@ -74,7 +74,7 @@ public final class FabricCheck {
         builder.transport(faults.wrap("rdma")).dispatcher(new Breaks()).start()) {
       Connection control =
           messenger
-              .connect(over("tcp"), Policy.lossyClient().withLimitsOf(messenger.policy()))
+              .connect(over("tcp"), Policy.lossyClient().withLanes(1))
               .awaitConnected(patience);
       check(
           "other host",

@@ -46,7 +46,7 @@ public final class StoreClient {
   /** Each call has {@code timeout} at each node. {@code onRetry} is told why one is made again. */
   public StoreClient(
       Messenger messenger, List<Address> nodes, Duration timeout, Consumer<Exception> onRetry) {
-    Policy policy = Policy.persistentClient().withLimitsOf(messenger.policy());
+    Policy policy = Policy.persistentClient().withLanes(1);
     this.nodes = nodes.stream().map(each -> messenger.connect(each, policy)).toList();
     this.timeout = timeout;
     this.onRetry = onRetry;

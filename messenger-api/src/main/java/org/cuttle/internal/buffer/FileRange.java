@@ -5,18 +5,56 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.SynchronousQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
 
-/** A place in a file, from which a message's data is read when it is sent. */
+/**
+ * A place in a file, from which a message's data is read when it is sent.
+ *
+ * <p>The JDK closes a channel if a thread is interrupted while it reads. Senders are interrupted to
+ * cancel their requests, and they share the file, so each has another thread read for it.
+ */
 record FileRange(FileChannel file, long position) {
+  /**
+   * Reads for platform threads, which must not have to wait for a carrier. It has at most one busy
+   * thread for each of them, and an idle thread ends after a second.
+   */
+  private static final Executor READERS =
+      new ThreadPoolExecutor(
+          0,
+          Integer.MAX_VALUE,
+          1,
+          TimeUnit.SECONDS,
+          new SynchronousQueue<>(),
+          Thread.ofPlatform().name("cuttle-file-reader").daemon().factory());
+
+  /** Fills {@code target}. An interrupt does not cut that short, and stays set. */
   void read(ByteBuffer target) {
+    Executor reader = Thread.currentThread().isVirtual() ? Thread::startVirtualThread : READERS;
+    Exception failure =
+        CompletableFuture.supplyAsync(() -> tryToRead(target), reader).join().orElse(null);
+    if (failure instanceof IOException cause) {
+      throw new UncheckedIOException("Cannot send a range of a file: " + cause, cause);
+    }
+    if (failure != null) {
+      throw (RuntimeException) failure;
+    }
+  }
+
+  private Optional<Exception> tryToRead(ByteBuffer target) {
     try {
       while (target.hasRemaining()) {
         if (file.read(target, position + target.position()) < 0) {
           throw new EOFException("it ends before byte " + (position + target.limit()));
         }
       }
-    } catch (IOException e) {
-      throw new UncheckedIOException("Cannot send a range of a file: " + e, e);
+      return Optional.empty();
+    } catch (IOException | RuntimeException e) {
+      return Optional.of(e);
     }
   }
 }

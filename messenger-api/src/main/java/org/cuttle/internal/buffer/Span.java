@@ -75,13 +75,11 @@ public final class Span {
     }
   }
 
-  /** Returns a new span of all but the first {@code bytes}. */
-  public Span after(int bytes) {
-    Span rest = new Span();
-    rest.point(foreign, buffer, block);
-    rest.offset = offset + bytes;
-    rest.length = length - bytes;
-    return rest;
+  /** Leaves out the first {@code bytes}. */
+  public void skip(int bytes) {
+    offset += bytes;
+    length -= bytes;
+    checksummed &= bytes == 0;
   }
 
   /** Records the bytes' CRC32C, so that nobody computes it again. */

@@ -1,6 +1,7 @@
 package org.cuttle.internal.call;
 
 import java.util.concurrent.Executor;
+import java.util.function.LongSupplier;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.jspecify.annotations.Nullable;
 
@@ -17,4 +18,4 @@ public record StreamHost(
     Runnable checkMayBlock,
     @Nullable Runnable standIn,
     MemoryLimit memory,
-    long maxWindowBytes) {}
+    LongSupplier maxWindowBytes) {}

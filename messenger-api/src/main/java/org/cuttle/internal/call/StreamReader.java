@@ -67,7 +67,8 @@ final class StreamReader {
     } else if (ended) {
       throwIfFailed();
     } else if (read - readAtGrowth >= windowBytes / 2) {
-      long wanted = Math.min(host.maxWindowBytes(), 4 * (read - readAtGrowth)) - windowBytes;
+      long wanted =
+          Math.min(host.maxWindowBytes().getAsLong(), 4 * (read - readAtGrowth)) - windowBytes;
       windowBytes += wanted > 0 ? host.memory().takeForStream(wanted) : 0;
       readAtGrowth = read;
     }

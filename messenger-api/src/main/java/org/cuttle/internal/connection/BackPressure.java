@@ -39,7 +39,9 @@ final class BackPressure {
   private final MemoryLimit memory;
   private final HandoffQueue handoffs;
   private final Runnable requestReview;
-  private final int limitBytes;
+
+  /** It can change before the first link. Other threads may see the old value for a while. */
+  private int limitBytes;
 
   /**
    * The streams that have pushed back and not yet announced room: a bit for each whose queue was
@@ -134,6 +136,7 @@ final class BackPressure {
 
   void setLinked(boolean linked) {
     this.linked = linked;
+    this.limitBytes = status.policy().queueBytes();
     requestReview.run();
   }
 

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.util.function.Supplier;
 import org.cuttle.Message;
 import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
 import org.cuttle.internal.worker.Worker;
@@ -25,6 +26,10 @@ public final class BorrowedMessage extends ReceivedMessage {
   private @Nullable MessageDescriptor descriptor;
   private @Nullable ReceiveWindow window;
   private @Nullable HeldMessage held;
+
+  /** It serves one request after another, until one of them keeps it. */
+  private ServedCall call = new ServedCall();
+
   private boolean open;
   private int epoch;
   private long serial;
@@ -67,7 +72,11 @@ public final class BorrowedMessage extends ReceivedMessage {
       if (worker != null) {
         replies().status().counters().onCopied(HeldMessage.bytesCopied(descriptor()));
       }
-      held = new HeldMessage(replies(), epoch, descriptor(), window, pool);
+      ServedCall kept = descriptor().kind == Header.REQUEST ? call : null;
+      held = new HeldMessage(replies(), epoch, descriptor(), window, pool, kept);
+      if (kept != null) {
+        replies().share(kept);
+      }
     }
     return held.retain();
   }
@@ -83,8 +92,8 @@ public final class BorrowedMessage extends ReceivedMessage {
   }
 
   @Override
-  int epoch() {
-    return epoch;
+  public ServedCall call() {
+    return call;
   }
 
   @Override
@@ -109,6 +118,12 @@ public final class BorrowedMessage extends ReceivedMessage {
       this.descriptor = descriptor;
       this.window = window;
     }
+    if (descriptor.kind == Header.REQUEST) {
+      if (!call.isReusable()) {
+        call = new ServedCall();
+      }
+      call.of(descriptor, epoch);
+    }
     open = true;
     this.epoch = epoch;
     serial++;
@@ -131,9 +146,15 @@ public final class BorrowedMessage extends ReceivedMessage {
       held = null;
       taken.adopt(throttles);
       taken.release();
-    } else if (throttles != null) {
-      throttles.release(requireNonNull(descriptor));
+      return true;
     }
-    return taken != null;
+    MessageDescriptor contents = requireNonNull(descriptor);
+    if (contents.kind == Header.REQUEST) {
+      replies().onReleased(call);
+    }
+    if (throttles != null) {
+      throttles.release(contents);
+    }
+    return false;
   }
 }

@@ -4,6 +4,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.util.Objects.requireNonNull;
 
 import java.nio.ByteBuffer;
+import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.function.Consumer;
 import org.cuttle.SendResult;
@@ -56,14 +57,21 @@ final class CallOutput {
   /**
    * Returns the route of a stream in one session. {@code id} is its call's number, and says which
    * end this is.
+   *
+   * @param finishing sends FINISH by running what it is given, unless the call has ended
    */
-  StreamRoute routeOf(int epoch, int requestStream, long id) {
-    return new Route(epoch, Session.replyStreamOf(requestStream), id);
+  StreamRoute routeOf(int epoch, int requestStream, long id, Executor finishing) {
+    return new Route(epoch, Session.replyStreamOf(requestStream), id, finishing);
+  }
+
+  /** Only the worker may call it. */
+  Session session() {
+    return outbox.session();
   }
 
   /** Sends a signal in the current session. Only the worker may call it. */
-  void signal(int type, long id) {
-    signal(status.epoch(), SIGNAL_STREAM, type, id, 0);
+  void signal(int type, long id, long value) {
+    signal(status.epoch(), SIGNAL_STREAM, type, id, value);
   }
 
   /** Only the worker may call it. */
@@ -123,8 +131,10 @@ final class CallOutput {
     private final int epoch;
     private final int stream;
     private final long id;
+    private final Executor finishing;
 
-    Route(int epoch, int stream, long id) {
+    Route(int epoch, int stream, long id, Executor finishing) {
+      this.finishing = finishing;
       this.epoch = epoch;
       this.stream = stream;
       this.id = id;
@@ -149,7 +159,7 @@ final class CallOutput {
 
     @Override
     public void finish() {
-      signal(epoch, stream, CallSignal.FINISH, id, 0);
+      finishing.execute(() -> signal(epoch, stream, CallSignal.FINISH, id, 0));
     }
 
     @Override

@@ -6,7 +6,9 @@ import java.io.IOException;
 import java.net.ProtocolException;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.RetainedMessage;
+import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.call.StreamEnd;
+import org.cuttle.internal.frame.CallContext;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.CallSignal;
 import org.cuttle.internal.frame.Header;
@@ -74,20 +76,29 @@ final class Calls {
     request.replyDeadlineNanos =
         (context.hasExecutor() ? clock.nanoTime() : worker.nowNanos())
             + CallId.nanosOf(request.requestId);
-    if (request.hasContext()) {
-      try {
-        var _ = request.context();
-      } catch (ProtocolException e) {
-        onViolation(e);
-        return false;
-      }
+    if (served.pollCancelled(request)) {
+      return false;
     }
-    served.onArrived();
     if (workers.isDraining()) {
       replies.refuse(request, "it is draining");
       return false;
     }
     return true;
+  }
+
+  /** A request that was admitted must wait for its dispatch. */
+  void onQueued(MessageDescriptor request) {
+    served.onQueued(request);
+  }
+
+  /** Returns whether a message's context is well formed. If it is not, the session ends. */
+  boolean checkContext(MessageDescriptor message) {
+    Span front = message.front;
+    boolean wellFormed = CallContext.isWellFormed(front.buffer(), front.offset(), front.length());
+    if (!wellFormed) {
+      onViolation(new ProtocolException("a context is too long or cut short"));
+    }
+    return wellFormed;
   }
 
   /** Takes a REPLY or a FAILURE. */
@@ -106,6 +117,11 @@ final class Calls {
       onViolation(new ProtocolException("a failure is cut short"));
     } else if (answer.kind == Header.FAILURE) {
       requests.fail(request, FailureBody.decode(answer, status, context.handles()));
+    } else if (answer.data.length() > request.maxReplyBytes()) {
+      String reason =
+          "its reply has %d bytes of data, and the buffer that was given for it holds %d"
+              .formatted(answer.data.length(), request.maxReplyBytes());
+      requests.fail(request, context.handles().failure().of(status.handle(), 0, reason));
     } else if (request.handler != null) {
       BorrowedMessage view = context.borrowed().get();
       requests.lend(request, view.open(replies, answer, window));
@@ -135,12 +151,13 @@ final class Calls {
       onViolation(new ProtocolException("a signal is cut short"));
       return;
     }
+    long value = signal.front.buffer().getLong(signal.front.offset());
     switch (signal.type) {
-      case CallSignal.CANCEL -> served.onCancelled(CallId.numberOf(signal.requestId));
+      case CallSignal.CANCEL -> served.onCancelled(signal.requestId, value, output.session());
       case CallSignal.CREDIT -> {
         StreamEnd stream = streamOf(signal.requestId);
         if (stream != null) {
-          stream.onCredit(signal.front.buffer().getLong(signal.front.offset()));
+          stream.onCredit(value);
         }
       }
       case CallSignal.FINISH -> onFinish(signal.requestId);
@@ -196,19 +213,20 @@ final class Calls {
   /** Sends the signals that are due. */
   void review(boolean live, boolean linked) {
     boolean maySignal = live && linked;
-    for (long number; maySignal && (number = requests.pollCancelled()) >= 0; ) {
-      output.signal(CallSignal.CANCEL, number | CallId.FROM_CALLER);
+    for (Requests.Cancel cancel; maySignal && (cancel = requests.pollCancelled()) != null; ) {
+      long mark = EarlyCancels.markOf(output.session(), cancel.stream());
+      output.signal(CallSignal.CANCEL, cancel.number() | CallId.FROM_CALLER, mark);
     }
     if (maySignal && owesDrained && !requests.isAwaitingReplies()) {
       owesDrained = false;
-      output.signal(CallSignal.DRAINED, 0);
+      output.signal(CallSignal.DRAINED, 0, 0);
     }
     if (maySignal && !sentDrain && workers.isDraining()) {
       sentDrain = true;
-      output.signal(CallSignal.DRAIN, 0);
+      output.signal(CallSignal.DRAIN, 0, 0);
     }
     Runnable due = onDrained;
-    if (due != null && (!live || peerHasDrained || (!maySignal && served.seemsIdle()))) {
+    if (due != null && (!live || peerHasDrained || (!maySignal && served.isIdle()))) {
       onDrained = null;
       due.run();
     }
@@ -229,7 +247,7 @@ final class Calls {
    */
   private @Nullable StreamEnd streamOf(long id) {
     if (CallId.has(id, CallId.FROM_CALLER)) {
-      return served.streamOf(CallId.numberOf(id));
+      return served.streamOf(id);
     }
     PendingRequest request = requests.find(id);
     if (request == null || request.stream == null) {
@@ -237,7 +255,11 @@ final class Calls {
     }
     if (!request.stream.isAttached()) {
       request.stream.attach(
-          output.routeOf(status.epoch(), request.sessionStream, request.id() | CallId.FROM_CALLER));
+          output.routeOf(
+              status.epoch(),
+              request.sessionStream,
+              request.id() | CallId.FROM_CALLER,
+              Runnable::run));
     }
     return request.stream;
   }

@@ -81,11 +81,10 @@ public final class ConnectionFactory {
             checkMayBlock,
             messenger.settings().inPlaceOfWaiting,
             messenger.limit(),
-            2L * policy.windowBytes());
+            () -> 2L * status.policy().windowBytes());
     var served = new ServedCalls(messenger, worker, status, supervisor, streams);
     var outbox =
-        new Outbox(
-            messenger, context, status, supervisor, bytes, blocked, backPressure, requests, served);
+        new Outbox(messenger, context, status, supervisor, bytes, blocked, backPressure, requests);
     var output = new CallOutput(worker, status, supervisor, blocked, backPressure, outbox);
     var replies =
         new Replies(
@@ -118,7 +117,7 @@ public final class ConnectionFactory {
                 fates,
                 delivery,
                 status.counters(),
-                policy.windowBytes(),
+                status.policy().windowBytes(),
                 messenger.settings().sizes());
     var lifecycle =
         new Lifecycle(

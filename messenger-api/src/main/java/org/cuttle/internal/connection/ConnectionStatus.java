@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.net.SocketTimeoutException;
 import java.time.Duration;
 import java.util.List;
+import java.util.function.Function;
 import org.cuttle.Address;
 import org.cuttle.Connection;
 import org.cuttle.Peer;
@@ -24,14 +25,22 @@ import org.jspecify.annotations.Nullable;
  */
 public final class ConnectionStatus {
   private final Address address;
-  private final ConnectionPolicy policy;
-  private final @Nullable DialTarget target;
+  private volatile ConnectionPolicy policy;
+  private volatile @Nullable DialTarget target;
   private final Counters counters = new Counters();
   private final PeerGroups groups;
   private volatile @Nullable PeerGroup group;
   private @Nullable String latestTransport;
   private @Nullable Connection handle;
   private volatile List<Connection> lanes = List.of();
+  private volatile List<ConnectionStatus> laneStatuses = List.of();
+
+  /** The node that it has had its latest link to. */
+  private volatile @Nullable Node node;
+
+  /** The node that it has a link to, or is about to. The {@link ConnectionTable} sets it. */
+  volatile @Nullable Node reached;
+
   private volatile boolean takesMessages = true;
 
   /** Two ends that are closing may each wait for the other's replies, so those stop last. */
@@ -44,7 +53,10 @@ public final class ConnectionStatus {
   private volatile @Nullable Peer peer;
   private volatile @Nullable String transport;
   private volatile @Nullable ConnectionStatus original;
-  private @Nullable IOException lastFailure;
+
+  /** Why it has no link, or has ended. */
+  private volatile @Nullable IOException lastFailure;
+
   private boolean ended;
 
   ConnectionStatus(
@@ -69,7 +81,8 @@ public final class ConnectionStatus {
   }
 
   public int lane() {
-    return target == null ? 0 : target.lane();
+    DialTarget dialled = target;
+    return dialled == null ? 0 : dialled.lane();
   }
 
   public Counters counters() {
@@ -91,12 +104,45 @@ public final class ConnectionStatus {
     return lanes;
   }
 
-  public void setLanes(List<Connection> lanes) {
-    this.lanes = lanes;
+  public void setLanes(List<ConnectionStatus> all) {
+    laneStatuses = all;
+    lanes = all.stream().map(ConnectionStatus::handle).toList();
+  }
+
+  List<ConnectionStatus> laneStatuses() {
+    return laneStatuses;
+  }
+
+  public @Nullable Node node() {
+    return node;
+  }
+
+  /** The application has asked for this peer by an address, which now leads the way to it. */
+  synchronized boolean redirect(DialTarget wanted) {
+    DialTarget old = target;
+    boolean changes = old != null && !old.isTheApplications() && wanted.isTheApplications();
+    if (changes) {
+      target = wanted;
+    }
+    return changes;
+  }
+
+  /** Takes the policy for the peer's type, as if that type had been dialled for. */
+  synchronized void adopt(String peerType, ConnectionPolicy typed) {
+    target = requireNonNull(target).ofType(peerType);
+    policy = typed;
+    persistent = typed.isPersistent();
   }
 
   public @Nullable Peer peer() {
     return peer;
+  }
+
+  /** Returns the type that the peer has, or else the one that was dialled for, if any. */
+  public @Nullable String peerType() {
+    Peer known = peer;
+    DialTarget dialled = target;
+    return known != null ? known.type() : dialled != null ? dialled.type() : null;
   }
 
   public @Nullable String transport() {
@@ -150,8 +196,9 @@ public final class ConnectionStatus {
       throws IOException, InterruptedException {
     Waits.until(this, Settings.nanos(timeout), () -> links > 0 || ended || original != null);
     if (links == 0 && original == null) {
-      throw lastFailure != null
-          ? new IOException(lastFailure.getMessage(), lastFailure)
+      IOException cause = lastFailure;
+      throw cause != null
+          ? new IOException(cause.getMessage(), cause)
           : new SocketTimeoutException(
               "Cannot connect to " + this + ": no answer in " + timeout.toMillis() + " ms");
     }
@@ -199,10 +246,12 @@ public final class ConnectionStatus {
     epoch++;
   }
 
-  synchronized void onLinked(Peer peer, String transport) {
+  synchronized void onLinked(Peer peer, Node node, String transport) {
+    this.node = node;
     this.peer = peer;
     this.transport = transport;
     this.latestTransport = transport;
+    lastFailure = null;
     links++;
     if (groups.isOn()) {
       regroup();
@@ -211,11 +260,20 @@ public final class ConnectionStatus {
   }
 
   private synchronized PeerGroup regroup() {
-    Peer known = peer;
-    String dialledType = target == null ? null : target.type();
-    PeerGroup found = groups.of(known == null ? dialledType : known.type(), latestTransport);
+    PeerGroup found = groups.of(peerType(), latestTransport);
     group = found;
     return found;
+  }
+
+  /** Makes a call's failure, which also says why there is no link if there is none. */
+  <T extends Exception> T explain(String text, Function<String, T> make) {
+    IOException cause = lastFailure;
+    if (cause == null) {
+      return make.apply(text);
+    }
+    T failure = make.apply(text + ". " + cause.getMessage());
+    failure.initCause(cause);
+    return failure;
   }
 
   void onLinkLost() {
@@ -231,6 +289,9 @@ public final class ConnectionStatus {
   synchronized void becomeAliasOf(ConnectionStatus original) {
     if (persistent) {
       original.makePersistent();
+    }
+    if (original.laneStatuses.size() < laneStatuses.size()) {
+      original.laneStatuses = laneStatuses;
     }
     this.original = original;
     notifyAll();

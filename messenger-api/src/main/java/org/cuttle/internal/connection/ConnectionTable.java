@@ -1,13 +1,17 @@
 package org.cuttle.internal.connection;
 
+import static java.util.Objects.requireNonNullElse;
+
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
 import org.cuttle.Address;
 import org.cuttle.internal.frame.Token;
 import org.cuttle.internal.settings.Addresses;
@@ -20,13 +24,13 @@ import org.jspecify.annotations.Nullable;
 public final class ConnectionTable {
   /** The keys under which a connection stands as a peer. */
   private static final class Keys {
-    final List<String> endpoints = new ArrayList<>(0);
+    final List<String> dialled = new ArrayList<>(0);
+    @Nullable String heard;
     @Nullable PeerInstance run;
   }
 
   /**
-   * Bounds the addresses of a peer that keeps moving. The first is kept, and the next oldest
-   * dropped.
+   * Bounds the application's spellings of one peer. The first is kept, and the next oldest dropped.
    */
   private static final int MAX_ENDPOINTS = 64;
 
@@ -37,7 +41,16 @@ public final class ConnectionTable {
 
   private long endings;
   private final Map<Token, Lifecycle> byToken = new HashMap<>();
-  private final Map<String, Lifecycle> peersByEndpoint = new HashMap<>();
+
+  /** Peers by the addresses that the application has dialled them under. */
+  private final Map<String, Lifecycle> peersByDialled = new HashMap<>();
+
+  /**
+   * Peers by the address that each says it has, or until it has said so, by the one that its name
+   * resolves to. Those are only hints, since peers can share an address and can move.
+   */
+  private final Map<String, Lifecycle> peersByHeard = new HashMap<>();
+
   private final Map<PeerInstance, Lifecycle> peersByInstance = new HashMap<>();
 
   /** Every connection that has not ended. */
@@ -65,24 +78,91 @@ public final class ConnectionTable {
     return connection;
   }
 
-  /** As {@link #add}, but returns the open connection that this peer has, if it has one. */
+  /** As {@link #add}, but returns the open connection that this run has, if it has one. */
   public synchronized @Nullable Lifecycle addPeer(
-      Lifecycle connection, @Nullable PeerInstance run, int most) {
-    Lifecycle existing = run == null ? null : byInstance(run);
-    existing =
-        existing != null
-            ? existing
-            : byAddress(connection.status().address(), connection.status().lane());
-    if (existing != null || add(connection, most) == null) {
-      return existing;
-    }
-    alias(connection.status().address(), connection);
-    return run == null ? connection : claim(run, connection);
+      Lifecycle connection, PeerInstance run, int most) {
+    Lifecycle existing = byInstance(run);
+    return existing != null || add(connection, most) == null ? existing : claim(run, connection);
   }
 
-  /** Also finds a peer under the address that its name resolves to. */
-  public synchronized void alias(Address address, Lifecycle connection) {
+  /** As {@link #add}, but returns the peer that its address stands for, if there is one. */
+  public synchronized @Nullable Lifecycle addDialledPeer(Lifecycle connection, int most) {
+    Address address = connection.status().address();
+    Lifecycle existing = forApplication(address, connection.status().lane());
+    Lifecycle result = existing != null ? existing : add(connection, most);
+    if (result != null) {
+      onDialled(address, result);
+    }
+    return result;
+  }
+
+  /** Returns the peer that the application means by an address. A hint needs a link to back it. */
+  public synchronized @Nullable Lifecycle forApplication(Address address, int lane) {
+    Lifecycle dialled = ifOpen(peersByDialled.get(endpointOf(address, lane)));
+    Lifecycle heard = ifOpen(peersByHeard.get(endpointOf(address, lane)));
+    return dialled != null ? dialled : isLinked(heard) ? heard : null;
+  }
+
+  /** Returns the connections with no link that a newcomer at an address may be the peer of. */
+  public synchronized List<Lifecycle> waitingAt(Address address, int lane) {
+    return Stream.of(peersByDialled, peersByHeard)
+        .map(peers -> ifOpen(peers.get(endpointOf(address, lane))))
+        .filter(Objects::nonNull)
+        .filter(each -> !isLinked(each))
+        .toList();
+  }
+
+  synchronized void onDialled(Address address, Lifecycle connection) {
     addEndpoint(endpointOf(address, connection.status().lane()), connection);
+  }
+
+  /** Replaces the hint of where a peer is. It does not displace a peer that has a link. */
+  public synchronized void onHeard(@Nullable Address address, Lifecycle connection) {
+    Keys keys = all.get(connection);
+    if (keys != null) {
+      peersByHeard.remove(keys.heard, connection);
+      keys.heard = address == null ? null : endpointOf(address, connection.status().lane());
+      if (keys.heard != null && !isLinked(ifOpen(peersByHeard.get(keys.heard)))) {
+        peersByHeard.put(keys.heard, connection);
+      }
+    }
+  }
+
+  /** Returns the node that a connection's other lanes have reached, unless that is {@code node}. */
+  public synchronized @Nullable Node rivalOf(Node node, ConnectionStatus lane) {
+    for (ConnectionStatus each : lane.laneStatuses()) {
+      ConnectionStatus other = requireNonNullElse(each.original(), each);
+      Node reached = other == lane || !other.isOpen() ? null : other.reached;
+      if (reached != null && !reached.equals(node)) {
+        return reached;
+      }
+    }
+    return null;
+  }
+
+  /**
+   * As {@link #rivalOf}. If there is none, the other lanes must from now on reach this node too.
+   */
+  public synchronized @Nullable Node reach(Node node, ConnectionStatus lane) {
+    Node rival = rivalOf(node, lane);
+    lane.reached = rival == null ? node : null;
+    return rival;
+  }
+
+  /** A lane has no link, and no handshake that is about to give it one. */
+  public void unreach(ConnectionStatus lane) {
+    lane.reached = null;
+  }
+
+  /** Stops finding a connection as a peer. */
+  synchronized void forgetKeys(Lifecycle connection) {
+    Keys keys = all.get(connection);
+    if (keys != null) {
+      keys.dialled.forEach(endpoint -> peersByDialled.remove(endpoint, connection));
+      peersByHeard.remove(keys.heard, connection);
+      peersByInstance.remove(keys.run, connection);
+      all.put(connection, new Keys());
+    }
   }
 
   /** Makes {@code connection} the one for a run of a peer, unless an open one is. Returns that. */
@@ -103,12 +183,8 @@ public final class ConnectionTable {
     forget(alias, token);
     ending.remove(alias);
     if (keys != null) {
-      keys.endpoints.forEach(endpoint -> addEndpoint(endpoint, original));
+      keys.dialled.forEach(endpoint -> addEndpoint(endpoint, original));
     }
-  }
-
-  public synchronized @Nullable Lifecycle byAddress(Address address, int lane) {
-    return ifOpen(peersByEndpoint.get(endpointOf(address, lane)));
   }
 
   public synchronized @Nullable Lifecycle byInstance(PeerInstance run) {
@@ -143,10 +219,8 @@ public final class ConnectionTable {
 
   synchronized void forget(Lifecycle connection, Token token) {
     forgetToken(token, connection);
-    Keys keys = all.remove(connection);
-    if (keys != null) {
-      keys.endpoints.forEach(endpoint -> peersByEndpoint.remove(endpoint, connection));
-      peersByInstance.remove(keys.run, connection);
+    forgetKeys(connection);
+    if (all.remove(connection) != null) {
       ending.add(connection);
     }
   }
@@ -169,15 +243,19 @@ public final class ConnectionTable {
 
   private void addEndpoint(String endpoint, Lifecycle connection) {
     Keys keys = all.get(connection);
-    if (keys != null && ifOpen(peersByEndpoint.get(endpoint)) == null) {
-      peersByEndpoint.put(endpoint, connection);
-      if (!keys.endpoints.contains(endpoint)) {
-        keys.endpoints.add(endpoint);
+    if (keys != null && ifOpen(peersByDialled.get(endpoint)) == null) {
+      peersByDialled.put(endpoint, connection);
+      if (!keys.dialled.contains(endpoint)) {
+        keys.dialled.add(endpoint);
       }
-      if (keys.endpoints.size() > MAX_ENDPOINTS) {
-        peersByEndpoint.remove(keys.endpoints.remove(1), connection);
+      if (keys.dialled.size() > MAX_ENDPOINTS) {
+        peersByDialled.remove(keys.dialled.remove(1), connection);
       }
     }
+  }
+
+  private static boolean isLinked(@Nullable Lifecycle connection) {
+    return connection != null && connection.status().transport() != null;
   }
 
   private static @Nullable Lifecycle ifOpen(@Nullable Lifecycle connection) {

@@ -79,7 +79,8 @@ final class Delivery implements ReceiveListener {
       return;
     }
     counters.onReceived(message.payloadBytes());
-    if (message.kind == Header.REQUEST && !calls.admit(message)) {
+    if ((message.hasContext && !calls.checkContext(message))
+        || (message.kind == Header.REQUEST && !calls.admit(message))) {
       return;
     }
     Block placed = placements.moveSmall(message);
@@ -93,6 +94,9 @@ final class Delivery implements ReceiveListener {
       } else {
         counters.onCopied(HeldMessage.bytesCopied(message));
         hasKept = true;
+        if (message.kind == Header.REQUEST) {
+          calls.onQueued(message);
+        }
         inbox.add(message, window);
       }
     } finally {

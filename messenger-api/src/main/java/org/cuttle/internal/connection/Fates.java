@@ -1,11 +1,13 @@
 package org.cuttle.internal.connection;
 
+import java.io.IOException;
 import org.cuttle.Fate;
 import org.cuttle.Receipt;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.SendListener;
 import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.metrics.Counter;
 
 /**
@@ -71,8 +73,11 @@ final class Fates implements SendListener {
 
   @Override
   public void onDropped(MessageDescriptor message) {
-    if (message.kind == Header.REPLY) {
-      replies.onDropped(message);
+    String tooLarge = outbox.objectionToSize(message);
+    if (tooLarge != null && message.tracker instanceof PendingRequest request) {
+      requests.fail(request, request.withFate(new IOException(tooLarge)));
+    } else if (tooLarge != null) {
+      context.warnings().warn(Warning.UNDELIVERED, tooLarge);
     }
     onUndelivered(message, false);
   }

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 
 import java.nio.ByteBuffer;
 import org.cuttle.Dispatcher;
-import org.cuttle.SendResult;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.RefCount;
@@ -45,8 +44,8 @@ public final class HeldMessage extends ReceivedMessage {
    */
   private @Nullable Thread dispatchThread;
 
-  /** Whether its last answer was pushed back. The reference count publishes it to other threads. */
-  private boolean replyPushedBack;
+  /** Null unless it is a request. */
+  private final @Nullable ServedCall call;
 
   /**
    * Copies or shares a message's bytes, and takes over its bulk reservation.
@@ -59,6 +58,24 @@ public final class HeldMessage extends ReceivedMessage {
       MessageDescriptor landed,
       @Nullable ReceiveWindow window,
       Allocator pool) {
+    this(
+        replies,
+        epoch,
+        landed,
+        window,
+        pool,
+        landed.kind == Header.REQUEST ? new ServedCall().of(landed, epoch) : null);
+  }
+
+  /** As the other, for a request that may have been dispatched already. */
+  HeldMessage(
+      Replies replies,
+      int epoch,
+      MessageDescriptor landed,
+      @Nullable ReceiveWindow window,
+      Allocator pool,
+      @Nullable ServedCall call) {
+    this.call = call;
     this.replies = replies;
     this.epoch = epoch;
     descriptor.describeAs(landed);
@@ -97,6 +114,11 @@ public final class HeldMessage extends ReceivedMessage {
   }
 
   @Override
+  public ServedCall call() {
+    return requireNonNull(call);
+  }
+
+  /** Returns which of its connection's sessions it came on. */
   int epoch() {
     return epoch;
   }
@@ -104,12 +126,6 @@ public final class HeldMessage extends ReceivedMessage {
   @Override
   @Nullable ReceiveWindow window() {
     return window;
-  }
-
-  @Override
-  SendResult onAnswered(SendResult result) {
-    replyPushedBack = result == SendResult.BACK_PRESSURED;
-    return result;
   }
 
   void setInCallback(boolean inCallback) {
@@ -149,8 +165,8 @@ public final class HeldMessage extends ReceivedMessage {
     if (!references.release()) {
       return;
     }
-    if (replyPushedBack) {
-      replies.onAbandoned(replyAddress());
+    if (call != null) {
+      replies.onReleased(call);
     }
     release(descriptor.front);
     release(descriptor.data);

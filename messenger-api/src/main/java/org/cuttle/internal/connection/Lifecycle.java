@@ -26,6 +26,7 @@ import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.runtime.WorkerContext;
 import org.cuttle.internal.session.Session;
+import org.cuttle.internal.settings.ConnectionPolicy;
 import org.cuttle.internal.telemetry.Counters;
 import org.cuttle.internal.telemetry.FlightEvents;
 import org.cuttle.internal.telemetry.RateLimitedLogger;
@@ -100,6 +101,10 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
   private boolean dialledByUser;
   private boolean refusalReported;
   private boolean interrupted;
+
+  /** Whether the peer has said that its messenger is stopping, so that no resume can succeed. */
+  private boolean peerHasShutDown;
+
   private @Nullable IOException lastCause;
 
   /** The connection that this one is to become an alias of, once no message is on its way here. */
@@ -198,6 +203,11 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     return established;
   }
 
+  /** Returns whether it has a session that its peer may still have too. */
+  public boolean mayResume() {
+    return established && !peerHasShutDown;
+  }
+
   public boolean isLossless() {
     return lossless;
   }
@@ -265,6 +275,49 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     onDialFailed(cause, true);
   }
 
+  /**
+   * The application has asked for this connection's peer by an address. From now on that is dialled
+   * in place of one that the peer gave. Any thread may call it.
+   */
+  public void redirect(DialTarget wanted) {
+    if (status.redirect(wanted)) {
+      supervisor.post(
+          () -> {
+            if (isLive() && link == null && retiring == null) {
+              requireNonNull(dialer).redial();
+            }
+          });
+    }
+  }
+
+  /**
+   * The handshake has shown the peer's type. If that is to choose the policy, this takes the
+   * type's. Returns whether HELLO would now ask for something else.
+   */
+  public boolean adoptPolicyFor(String peerType) {
+    DialTarget target = status.target();
+    ConnectionPolicy old = status.policy();
+    ConnectionPolicy typed = messenger.settings().dialPolicy(peerType);
+    if (established
+        || target == null
+        || !target.choosesPolicy()
+        || typed.isServer()
+        || typed.equals(old)) {
+      return false;
+    }
+    status.adopt(peerType, typed);
+    session.setWindow(typed.windowBytes());
+    lossless = typed.isLossless();
+    if (typed.isPeer()) {
+      table.onDialled(target.address(), this);
+      register();
+    } else {
+      table.forgetKeys(this);
+      table.forgetToken(token, this);
+    }
+    return typed.isLossless() != old.isLossless() || typed.isPeer() != old.isPeer();
+  }
+
   /** Runs {@code onDrained} once the peer has no more calls here. */
   public void awaitDrained(Runnable onDrained) {
     calls.awaitDrained(onDrained);
@@ -327,10 +380,11 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     boolean resumed = established;
     this.lossless = lossless;
     this.established = true;
+    this.peerHasShutDown = false;
     connections.add(this);
     register();
     if (dialer != null) {
-      dialer.onLinked(framed.scheme(), greeting);
+      dialer.onLinked(framed, greeting);
     }
     framed.countInto(status.counters());
     FlightEvents.onConnection(status, "linked", framed.scheme());
@@ -343,7 +397,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     timeouts.onLinked();
     outbox.onLinked(started, greeting.sizes());
     delivery.onHandshake(greeting.type());
-    status.onLinked(peer, framed.scheme());
+    status.onLinked(peer, Node.of(greeting, framed.peerCertificate()), framed.scheme());
     RateLimitedLogger.safely(
         LOG,
         DEBUG,
@@ -393,37 +447,56 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     }
   }
 
-  /** Every route failed. Returns whether to keep dialling. */
-  public boolean onDialFailed(IOException cause, boolean hopeless) {
-    boolean forGood = hopeless && !persists();
+  /**
+   * A dial has failed. Calls that fail for want of a link will say why, and nothing else is told.
+   */
+  public IOException noteDialFailure(IOException cause) {
     IOException named = explain("Cannot connect to %s: %s", cause);
     lastCause = cause;
+    status.onFailure(named, false);
+    return named;
+  }
+
+  /** Every route failed. Returns whether the dialler is to try again. */
+  public boolean onDialFailed(IOException cause, boolean hopeless) {
+    IOException named = noteDialFailure(cause);
     if (retiring != null) {
       closeRetiring();
       interrupted = true;
       events.onInterrupted(named);
     }
-    status.onFailure(named, false);
-    boolean losesSession = hopeless && established;
-    if (forGood || losesSession || (!established && !refusalReported)) {
-      refusalReported = true;
-      warn(Warning.DIAL_FAILED, named.getMessage() + (forGood ? "" : ". Still trying."));
-      BiConsumer<Dispatcher, Connection> refused =
-          (dispatcher, it) -> dispatcher.onRefused(it, named);
-      if (forGood) {
-        end(named, refused);
-      } else if (losesSession) {
-        requireNonNull(dialer).backOff();
-        endSession(named, refused, true); // This dials again, for a new session.
-      } else {
-        events.emit(refused);
-      }
+    BiConsumer<Dispatcher, Connection> refused =
+        (dispatcher, it) -> dispatcher.onRefused(it, named);
+    if (hopeless && !persists()) {
+      warn(Warning.DIAL_FAILED, requireNonNull(named.getMessage()));
+      end(named, refused);
+      return false;
     }
-    return !forGood && !losesSession;
+    if (established ? !hopeless : refusalReported) {
+      return true;
+    }
+    refusalReported = true;
+    String reason = requireNonNull(named.getMessage());
+    warn(Warning.DIAL_FAILED, reason + (reason.endsWith(".") ? "" : ".") + " Still trying.");
+    if (established) {
+      requireNonNull(dialer).backOff();
+      endSession(named, refused, true); // This dials again, for a new session.
+      return false;
+    }
+    events.emit(refused);
+    return true;
   }
 
   public void onRemoteReset() {
-    IOException cause = new IOException(status + " has restarted, or has dropped the session");
+    onRemoteReset(new IOException(status + " has restarted, or has dropped the session"));
+  }
+
+  /** The search for the peer is over, and {@code cause} says who answers in its place. */
+  public void onPeerReplaced(IOException cause) {
+    onRemoteReset(explain("Gave up the session with %s: %s", cause));
+  }
+
+  private void onRemoteReset(IOException cause) {
     warn(Warning.REMOTE_RESET, requireNonNull(cause.getMessage()));
     FlightEvents.onConnection(status, "remote reset", null);
     endSession(cause, Dispatcher::onRemoteReset, outlivesPeer());
@@ -462,6 +535,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     detach();
     if (reason == SessionLink.SHUTDOWN && outlivesPeer()) {
       IOException cause = new EOFException("it has shut down");
+      peerHasShutDown = true;
       interrupt(cause);
       calls.onPeerShutDown(explain("Lost the link to %s: %s", cause));
     } else if (persists()) {
@@ -554,6 +628,12 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     }
     calls.review(isLive(), link != null);
     backPressure.review(announceRoom);
+    if (requests.pollRoom() && isLive()) {
+      events.onWritable();
+    }
+    if (requests.pollWantsDial() && dialer != null && link == null) {
+      dialer.hurry();
+    }
     inbox.resume();
     if (phase == Phase.ENDED) {
       tearDown();
@@ -579,8 +659,11 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     } else if (!outbox.mergeInto(original.outbox, () -> becomeAliasOf(original))) {
       original.events.removeAlias(events);
       supervisor.requestReview();
-    } else if (original.status.peer() != null) {
-      events.emit(Dispatcher::onConnected);
+    } else {
+      original.redirect(requireNonNull(status.target()));
+      if (original.status.peer() != null) {
+        events.emit(Dispatcher::onConnected);
+      }
     }
   }
 
@@ -600,9 +683,11 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
   }
 
   private boolean outlivesPeer() {
+    DialTarget target = status.target();
     return (status.policy().survivesRestart() || status.isPersistent())
         && lossless
-        && dialer != null
+        && target != null
+        && target.canBeDialled()
         && status.takesMessages();
   }
 
@@ -628,6 +713,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     status.counters().add(Counter.STOPS_LINK_DOWN, 1);
     IOException named = explain("Lost the link to %s: %s", cause);
     lastCause = cause;
+    status.onFailure(named, false);
     warn(Warning.LINK_LOST, named.getMessage() + ". Waiting for a new one.");
     interrupted = true;
     events.onInterrupted(named);

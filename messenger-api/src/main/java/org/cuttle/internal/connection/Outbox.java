@@ -5,8 +5,6 @@ import static java.util.Objects.requireNonNull;
 import java.util.function.Supplier;
 import org.cuttle.SendResult;
 import org.cuttle.internal.budget.SendShare;
-import org.cuttle.internal.frame.CallId;
-import org.cuttle.internal.frame.CallSignal;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Sizes;
 import org.cuttle.internal.link.SessionLink;
@@ -44,7 +42,6 @@ public final class Outbox implements Handoff.Taker {
   private final BlockedSenders blocked;
   private final BackPressure backPressure;
   private final Requests requests;
-  private final ServedCalls served;
   private final Timer expiry;
   private volatile Sizes limits;
   private @Nullable Session session;
@@ -67,9 +64,7 @@ public final class Outbox implements Handoff.Taker {
       QueuedBytes bytes,
       BlockedSenders blocked,
       BackPressure backPressure,
-      Requests requests,
-      ServedCalls served) {
-    this.served = served;
+      Requests requests) {
     this.messenger = messenger;
     this.worker = context.worker();
     this.handoffs = context.handoffs();
@@ -124,16 +119,27 @@ public final class Outbox implements Handoff.Taker {
   }
 
   void checkSize(MessageDescriptor message) {
-    Sizes most = limits;
-    if (!most.allow(message.front.length(), message.data.length())) {
-      messenger.counters().addShared(Counter.MESSAGES_TOO_LARGE, 1);
-      throw new IllegalArgumentException(
-          message.data.length() > most.dataBytes()
-              ? "Cannot send %d bytes to %s: the limit is %d. Raise maxMessageSize at both ends."
-                  .formatted(message.data.length(), status, most.dataBytes())
-              : "Cannot send a front of %d bytes to %s: the limit is %d (maxFrontSize). Send them as data."
-                  .formatted(message.front.length(), status, most.frontBytes()));
+    String objection = objectionToSize(message);
+    if (objection != null) {
+      throw new IllegalArgumentException(objection);
     }
+  }
+
+  /** Returns why a message is too large for either end, and counts that, or else returns null. */
+  @Nullable String objectionToSize(MessageDescriptor message) {
+    Sizes most = limits;
+    return most.allow(message.front.length(), message.data.length())
+        ? null
+        : tooLarge(message, most);
+  }
+
+  private String tooLarge(MessageDescriptor message, Sizes most) {
+    messenger.counters().addShared(Counter.MESSAGES_TOO_LARGE, 1);
+    return message.data.length() > most.dataBytes()
+        ? "Cannot send %d bytes to %s: the limit is %d. Raise maxMessageSize at both ends."
+            .formatted(message.data.length(), status, most.dataBytes())
+        : "Cannot send a front of %d bytes to %s: the limit is %d (maxFrontSize). Send them as data."
+            .formatted(message.front.length(), status, most.frontBytes());
   }
 
   // The rest is for the worker alone.
@@ -261,27 +267,19 @@ public final class Outbox implements Handoff.Taker {
       }
       if (request != null) {
         requests.register(request);
-      } else if (endsCall(message)) {
-        served.onAnswered(message.requestId);
       }
       if (message.deadlineNanos != MessageDescriptor.NO_DEADLINE) {
         expiry.fireBy(message.deadlineNanos);
       }
       if (link != null) {
         link.requestFlush();
+      } else if (request != null) {
+        requests.promptDial();
       }
     } catch (Throwable e) {
       supervisor.onFailure(e);
     }
     return true;
-  }
-
-  private static boolean endsCall(MessageDescriptor message) {
-    return message.kind == Header.REPLY
-        || message.kind == Header.FAILURE
-        || (message.kind == Header.SIGNAL
-            && message.type == CallSignal.FINISH
-            && !CallId.has(message.requestId, CallId.FROM_CALLER));
   }
 
   private boolean tryEnqueue(MessageDescriptor message) {
@@ -362,16 +360,17 @@ public final class Outbox implements Handoff.Taker {
     return admit(message, ANY_EPOCH, forced);
   }
 
-  /** A stream must have no gap, so its messages have no deadlines of their own. */
+  /** An answer that was accepted must leave, and a stream must have no gap, so neither expires. */
   private MessageDescriptor setDeadline(MessageDescriptor message) {
     message.deadlineNanos =
-        message.timeoutNanos == MessageDescriptor.NO_DEADLINE || message.kind == Header.STREAM
+        message.timeoutNanos == MessageDescriptor.NO_DEADLINE
+                || Session.carriesReplies(message.stream)
             ? MessageDescriptor.NO_DEADLINE
             : messenger.clock().nanoTime() + message.timeoutNanos;
     return message;
   }
 
-  private Session session() {
+  Session session() {
     return requireNonNull(session);
   }
 }

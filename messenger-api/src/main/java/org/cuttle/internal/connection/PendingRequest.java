@@ -138,6 +138,11 @@ final class PendingRequest {
     return destination == null || length > destinationBytes ? null : destination.retain();
   }
 
+  /** Returns how much data its reply may have. */
+  int maxReplyBytes() {
+    return destination == null ? Integer.MAX_VALUE : destinationBytes;
+  }
+
   void dropDestination() {
     Block held = destination;
     if (held != null) {

@@ -45,11 +45,12 @@ final class Placements {
     if (placement == null) {
       return null;
     }
-    Span front = message.frontAfterContext();
+    Span front = message.front;
+    int skipped = message.contextBytes();
     ByteBuffer view =
         front
             .buffer()
-            .slice(front.offset(), front.length())
+            .slice(front.offset() + skipped, front.length() - skipped)
             .asReadOnlyBuffer()
             .order(LITTLE_ENDIAN);
     try (DataBuffer chosen = placement.place(status.handle(), message.type, view, length)) {

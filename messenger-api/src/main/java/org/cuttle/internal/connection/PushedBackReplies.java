@@ -26,11 +26,11 @@ final class PushedBackReplies {
   private final ConnectionStatus status;
   private final BlockedSenders blocked;
   private final int most;
-  private final Consumer<ReplyAddress> giveUp;
+  private final Consumer<ServedCall> giveUp;
   private final Signal arm;
 
   /** For each, how often room had been announced when it was pushed back. */
-  private final Map<ReplyAddress, Long> roomCounts = new LinkedHashMap<>();
+  private final Map<ServedCall, Long> roomCounts = new LinkedHashMap<>();
 
   private volatile boolean empty = true;
   private boolean retried;
@@ -42,7 +42,7 @@ final class PushedBackReplies {
       Supervisor supervisor,
       BlockedSenders blocked,
       int most,
-      Consumer<ReplyAddress> giveUp) {
+      Consumer<ServedCall> giveUp) {
     this.status = status;
     this.blocked = blocked;
     this.most = most;
@@ -51,7 +51,7 @@ final class PushedBackReplies {
     this.arm = worker.newSignal(() -> timer.fireBy(worker.nowNanos() + INTERVAL_NANOS));
   }
 
-  void add(ReplyAddress request, long roomCount) {
+  void add(ServedCall request, long roomCount) {
     synchronized (this) {
       if (roomCounts.size() < most || roomCounts.containsKey(request)) {
         retried |= roomCounts.put(request, roomCount) != null;
@@ -63,7 +63,7 @@ final class PushedBackReplies {
     giveUp.accept(request);
   }
 
-  void remove(ReplyAddress request) {
+  void remove(ServedCall request) {
     if (!empty) {
       synchronized (this) {
         retried |= roomCounts.remove(request) != null;
@@ -72,7 +72,7 @@ final class PushedBackReplies {
   }
 
   private void tick() {
-    List<ReplyAddress> due = new ArrayList<>();
+    List<ServedCall> due = new ArrayList<>();
     synchronized (this) {
       if (!status.takesReplies()) {
         roomCounts.clear();

@@ -32,25 +32,24 @@ public abstract sealed class ReceivedMessage permits BorrowedMessage, HeldMessag
     return replies().status().handle();
   }
 
-  public final ReplyAddress replyAddress() {
-    return new ReplyAddress(epoch(), descriptor());
-  }
+  /** Returns the call that a request began. */
+  public abstract ServedCall call();
 
   /** Answers a request. If that is pushed back {@link #isInCallback}, call {@link #replyInTurn}. */
   public final SendResult reply(MessageDescriptor reply) {
-    return onAnswered(replies().replyTo(descriptor(), epoch(), reply, isInCallback()));
+    return onAnswered(replies().replyTo(call(), reply, isInCallback()));
   }
 
   public final SendResult replyInTurn(Supplier<MessageDescriptor> reply) {
-    return onAnswered(replies().replyInTurn(replyAddress(), reply));
+    return onAnswered(replies().replyInTurn(call(), reply));
   }
 
   public final SendResult fail(int code, String reason) {
-    return onAnswered(replies().fail(replyAddress(), descriptor().type, code, reason));
+    return replies().fail(call(), code, reason);
   }
 
   public final StreamEnd acceptStream() {
-    return replies().acceptStream(replyAddress(), requireNonNull(window()));
+    return replies().acceptStream(call(), requireNonNull(window()));
   }
 
   /**
@@ -58,14 +57,11 @@ public abstract sealed class ReceivedMessage permits BorrowedMessage, HeldMessag
    */
   public abstract boolean isInCallback();
 
-  /** Returns which of its connection's sessions it came on. */
-  abstract int epoch();
-
   /** Returns the window that it counts against, if any. */
   abstract @Nullable ReceiveWindow window();
 
-  /** Notes how an answer fared, and returns that. */
-  SendResult onAnswered(SendResult result) {
+  private SendResult onAnswered(SendResult result) {
+    call().pushedBack = result == SendResult.BACK_PRESSURED;
     return result;
   }
 }

@@ -1,6 +1,7 @@
 package org.cuttle.internal.connection;
 
 import org.cuttle.internal.frame.Greeting;
+import org.cuttle.internal.link.FramedLink;
 
 /** Finds links for a connection that may dial. Only the connection's worker calls it. */
 public interface Redialer {
@@ -13,8 +14,11 @@ public interface Redialer {
    */
   void backOff();
 
+  /** A call waits for a link, so the next dial should come soon. */
+  void hurry();
+
   /** The session has a link, whichever end dialled it. */
-  void onLinked(String scheme, Greeting peer);
+  void onLinked(FramedLink link, Greeting peer);
 
   /** Returns whether a link that this end dialled is up and in its handshake. */
   boolean isGreeting();

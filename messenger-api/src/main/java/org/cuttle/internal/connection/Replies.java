@@ -1,6 +1,5 @@
 package org.cuttle.internal.connection;
 
-import java.io.IOException;
 import java.util.function.Supplier;
 import org.cuttle.SendResult;
 import org.cuttle.internal.call.StreamEnd;
@@ -16,10 +15,12 @@ import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Sends a connection's answers, and sees that a request whose reply is never sent fails. Any thread
- * may call it.
+ * Sends a connection's answers, and sees that a request which can no longer be answered fails. Any
+ * thread may call it.
  */
 public final class Replies {
+  private static final String NOT_GIVEN_AGAIN =
+      "its reply was pushed back, and was not given again";
 
   private final MessengerContext messenger;
   private final Worker worker;
@@ -58,56 +59,73 @@ public final class Replies {
   }
 
   /** Sends a reply that the application may give again if it is pushed back. */
-  public SendResult reply(ReplyAddress to, MessageDescriptor reply) {
+  public SendResult reply(ServedCall call, MessageDescriptor reply) {
     long roomCount = blocked.roomCount();
-    return onAnswered(to, offer(to, reply, false), roomCount);
+    return onAnswered(call, answer(call, reply, false), roomCount);
   }
 
   /** Sends a reply, waiting for room. It is asked for anew at each try. */
   public SendResult replyWithin(
-      ReplyAddress to, Supplier<MessageDescriptor> reply, long timeoutNanos)
+      ServedCall call, Supplier<MessageDescriptor> reply, long timeoutNanos)
       throws InterruptedException {
     SendResult result = SendResult.BACK_PRESSURED;
     try {
-      result = offerWithin(to, reply, timeoutNanos);
+      result = answerWithin(call, reply, timeoutNanos);
       return result;
     } finally {
-      onAnswered(to, result, PushedBackReplies.NO_RETRY);
+      onAnswered(call, result, PushedBackReplies.NO_RETRY);
     }
   }
 
   /** Sends a failure, which is never pushed back. */
-  public SendResult fail(ReplyAddress to, int type, int code, String reason) {
+  public SendResult fail(ServedCall call, int code, String reason) {
     return onAnswered(
-        to,
-        offer(to, FailureBody.encode(type, code, reason, false), true),
+        call,
+        answer(call, FailureBody.encode(call.type, code, reason, false), true),
         PushedBackReplies.NO_RETRY);
   }
 
-  public long nanosLeft(ReplyAddress call) {
+  public long nanosLeft(ServedCall call) {
     return served.nanosLeft(call);
   }
 
-  public boolean isCancelled(ReplyAddress call) {
+  public boolean isCancelled(ServedCall call) {
     return served.isCancelled(call);
   }
 
-  public void onCancel(ReplyAddress call, Runnable listener) {
-    if (!served.onCancel(call, listener)) {
-      failAtLimit(call);
+  public void onCancel(ServedCall call, Runnable listener) {
+    served.onCancel(call, listener);
+  }
+
+  /** Lets a call be answered without its message, or fails it if too many calls can be. */
+  public void detach(ServedCall call) {
+    if (!served.detach(call)) {
+      messenger.counters().addShared(Counter.REQUESTS_REFUSED, 1);
+      int most = messenger.settings().maxPendingRequests;
+      fail(call, 0, "maxPendingRequests is reached, at " + most + " open calls");
     }
   }
 
-  StreamEnd acceptStream(ReplyAddress call, ReceiveWindow window) {
-    StreamEnd stream =
-        served.accept(
-            call,
-            window,
-            output.routeOf(call.epoch(), call.stream(), CallId.numberOf(call.requestId())));
-    return stream != null
-        ? stream
-        : served.failedStream(
-            new IOException("Failed a call of " + status + ": " + failAtLimit(call)));
+  /** A call's message is being retained. */
+  void share(ServedCall call) {
+    served.share(call);
+  }
+
+  StreamEnd acceptStream(ServedCall call, ReceiveWindow window) {
+    detach(call);
+    return served.accept(
+        call,
+        window,
+        output.routeOf(
+            call.epoch,
+            call.stream,
+            CallId.numberOf(call.requestId),
+            finish -> {
+              if (served.claim(call)) {
+                finish.run();
+                served.settle(call, true);
+              }
+            }));
   }
 
   /**
@@ -118,8 +136,8 @@ public final class Replies {
     if (!backPressure.isFull(Session.replyStreamOf(request.stream))
         || forcedRefusals++ < messenger.settings().maxPendingRequests) {
       var _ =
-          offer(
-              new ReplyAddress(status.epoch(), request),
+          answer(
+              new ServedCall().of(request, status.epoch()),
               FailureBody.encode(request.type, 0, reason, true),
               true);
     }
@@ -133,61 +151,73 @@ public final class Replies {
    * Sends the reply to a message. A request is dispatched only when its reply has room, so one from
    * a callback on a worker is forced in.
    */
-  SendResult replyTo(
-      MessageDescriptor request, int epoch, MessageDescriptor reply, boolean inCallback) {
-    reply.stream = Session.replyStreamOf(request.stream);
-    reply.requestId = request.requestId;
-    return outbox.offerReply(
-        reply, epoch, inCallback && (worker.isCurrent() || messenger.workers().isCurrent()));
+  SendResult replyTo(ServedCall call, MessageDescriptor reply, boolean inCallback) {
+    return answer(
+        call, reply, inCallback && (worker.isCurrent() || messenger.workers().isCurrent()));
   }
 
   /**
    * Any number of handlers on an executor may have been promised the same room, so the check before
    * dispatch does not bound their replies. Those that find the room gone wait here.
    */
-  SendResult replyInTurn(ReplyAddress to, Supplier<MessageDescriptor> reply) {
+  SendResult replyInTurn(ServedCall call, Supplier<MessageDescriptor> reply) {
     try {
-      return offerWithin(
-          to, reply, messenger.settings().repliesMayWait ? messenger.settings().sessionNanos : 0);
+      return answerWithin(
+          call, reply, messenger.settings().repliesMayWait ? messenger.settings().sessionNanos : 0);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
-      return offer(to, reply.get(), true);
+      return answer(call, reply.get(), true);
     }
   }
 
-  /** A request has been closed, and its last reply had been pushed back. */
-  void onAbandoned(ReplyAddress to) {
-    onAnswered(to, SendResult.BACK_PRESSURED, PushedBackReplies.NO_RETRY);
+  /** A call's handler has returned, and no retained message is left that could answer it. */
+  void onReleased(ServedCall call) {
+    try {
+      if (!served.isOwed(call)) {
+        return;
+      }
+      if (!call.detached) {
+        giveUp(
+            call,
+            call.pushedBack
+                ? NOT_GIVEN_AGAIN
+                : "its handler gave no answer to a request of type " + call.type);
+      } else if (call.pushedBack) {
+        onAnswered(call, SendResult.BACK_PRESSURED, PushedBackReplies.NO_RETRY);
+      }
+    } catch (Throwable e) {
+      supervisor.onFailureElsewhere(e); // The end of the connection then tells the caller.
+    }
   }
 
-  /**
-   * The session is dropping a reply. It is in the middle of its queue, so the failure is sent
-   * later.
-   */
-  void onDropped(MessageDescriptor reply) {
-    ReplyAddress to = new ReplyAddress(status.epoch(), reply);
-    supervisor.post(
-        () -> giveUp(to, "its reply was dropped before it started, for its deadline or its size"));
-  }
-
-  private SendResult offerWithin(
-      ReplyAddress to, Supplier<MessageDescriptor> reply, long timeoutNanos)
+  private SendResult answerWithin(
+      ServedCall call, Supplier<MessageDescriptor> reply, long timeoutNanos)
       throws InterruptedException {
-    return outbox.offerWithin(to.stream(), timeoutNanos, () -> offer(to, reply.get(), false));
+    return outbox.offerWithin(call.stream, timeoutNanos, () -> answer(call, reply.get(), false));
   }
 
-  private SendResult offer(ReplyAddress to, MessageDescriptor answer, boolean forced) {
-    answer.stream = to.stream();
-    answer.requestId = to.requestId();
-    return outbox.offerReply(answer, to.epoch(), forced);
+  /** Offers an answer, unless the call has one or has been cancelled. */
+  private SendResult answer(ServedCall call, MessageDescriptor answer, boolean forced) {
+    if (!served.claim(call)) {
+      return SendResult.CLOSED;
+    }
+    SendResult result = SendResult.CLOSED;
+    try {
+      answer.stream = call.stream;
+      answer.requestId = call.requestId;
+      result = outbox.offerReply(answer, call.epoch, forced);
+      return result;
+    } finally {
+      served.settle(call, result == SendResult.ACCEPTED);
+    }
   }
 
-  private SendResult onAnswered(ReplyAddress to, SendResult result, long roomCount) {
+  private SendResult onAnswered(ServedCall call, SendResult result, long roomCount) {
     PushedBackReplies earlier = pushedBack;
     if (result == SendResult.BACK_PRESSURED) {
-      pushedBack().add(to, roomCount);
+      pushedBack().add(call, roomCount);
     } else if (earlier != null) {
-      earlier.remove(to);
+      earlier.remove(call);
     }
     return result;
   }
@@ -202,26 +232,17 @@ public final class Replies {
               supervisor,
               blocked,
               messenger.settings().maxPendingRequests,
-              to -> giveUp(to, "its reply was pushed back, and was not given again"));
+              call -> giveUp(call, NOT_GIVEN_AGAIN));
       pushedBack = all;
     }
     return all;
   }
 
-  private void giveUp(ReplyAddress to, String reason) {
-    messenger
-        .warnings()
-        .warn(Warning.REPLY_DROPPED, "Failed a request of " + status + ": " + reason + ".");
-    fail(to, 0, 0, reason);
-  }
-
-  private String failAtLimit(ReplyAddress call) {
-    String reason =
-        "maxPendingRequests is reached, at "
-            + messenger.settings().maxPendingRequests
-            + " open calls";
-    messenger.counters().addShared(Counter.REQUESTS_REFUSED, 1);
-    fail(call, 0, 0, reason);
-    return reason;
+  private void giveUp(ServedCall call, String reason) {
+    if (fail(call, 0, reason) == SendResult.ACCEPTED) {
+      messenger
+          .warnings()
+          .warn(Warning.REPLY_DROPPED, "Failed a request of " + status + ": " + reason + ".");
+    }
   }
 }

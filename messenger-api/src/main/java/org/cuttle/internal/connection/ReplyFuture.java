@@ -3,6 +3,7 @@ package org.cuttle.internal.connection;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import org.cuttle.RetainedMessage;
 import org.cuttle.internal.runtime.Watchdog;
@@ -60,6 +61,15 @@ final class ReplyFuture extends CompletableFuture<RetainedMessage> {
   public RetainedMessage get() throws InterruptedException, ExecutionException {
     checkMayWait();
     return super.get();
+  }
+
+  @Override
+  public RetainedMessage get(long timeout, TimeUnit unit)
+      throws InterruptedException, ExecutionException, TimeoutException {
+    if (timeout > 0) {
+      checkMayWait();
+    }
+    return super.get(timeout, unit);
   }
 
   /** A stream's future, which the application never sees, gets no reply. */

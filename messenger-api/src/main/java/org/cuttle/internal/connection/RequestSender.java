@@ -19,7 +19,6 @@ import org.cuttle.internal.call.StreamHost;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Watchdog;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
 /** Starts a connection's requests, on the caller's thread. Any thread may call it. */
@@ -55,7 +54,7 @@ public final class RequestSender {
    */
   public SendResult send(MessageDescriptor message, long timeoutNanos) {
     if (requests.count() >= messenger.settings().maxPendingRequests) {
-      messenger.counters().addShared(Counter.REQUESTS_REFUSED, 1);
+      requests.onLimitReached();
       return SendResult.BACK_PRESSURED;
     }
     message.replyTimeoutNanos = timeoutNanos;
@@ -63,9 +62,7 @@ public final class RequestSender {
     return outbox.offer(message);
   }
 
-  /**
-   * Sends a request. Its reply's data lands in {@code destination}, if there is one and it fits.
-   */
+  /** Sends a request. Its reply's data lands in {@code destination}, if there is one. */
   public CompletableFuture<RetainedMessage> start(
       MessageDescriptor message,
       long timeoutNanos,
@@ -178,7 +175,7 @@ public final class RequestSender {
     int most = messenger.settings().maxPendingRequests;
     if (request.count() > most) {
       request.uncount();
-      messenger.counters().addShared(Counter.REQUESTS_REFUSED, 1);
+      requests.onLimitReached();
       throw backPressure.apply(
           "Cannot send a request to %s: %d requests are waiting for their replies (maxPendingRequests)"
               .formatted(status, most));
@@ -212,9 +209,11 @@ public final class RequestSender {
       case ACCEPTED -> requireNonNull(request.future);
       case CLOSED ->
           throw NeverSent.mark(
-              new IOException("Cannot send a request to " + status + ": it is closed"));
+              status.explain(
+                  "Cannot send a request to " + status + ": it is closed", IOException::new));
       case BACK_PRESSURED ->
-          throw backPressure.apply("Cannot send a request to " + status + ": its queue is full");
+          throw status.explain(
+              "Cannot send a request to " + status + ": its queue is full", backPressure);
     };
   }
 

@@ -3,6 +3,7 @@ package org.cuttle.internal.connection;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
@@ -10,7 +11,6 @@ import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import org.agrona.collections.Long2ObjectHashMap;
-import org.agrona.collections.LongArrayQueue;
 import org.cuttle.Message;
 import org.cuttle.ReplyHandler;
 import org.cuttle.RetainedMessage;
@@ -45,11 +45,15 @@ final class Requests {
    */
   private static final int WITHDRAWALS_BETWEEN_PURGES = 1024;
 
+  /** A request that was given up after it had left on one of the session's streams. */
+  record Cancel(long number, int stream) {}
+
   private final Worker worker;
   private final Warnings warnings;
 
   private final WorkerRequests shared;
 
+  private final int most;
   private final Counters totals;
   private final Workers workers;
   private final @Nullable DispatchExecutor executor;
@@ -62,8 +66,13 @@ final class Requests {
   private long nextSearchNanos;
   private int withdrawals;
 
-  /** The numbers of requests that were given up after they had left, until the peer is told. */
-  private @Nullable LongArrayQueue cancelled;
+  /** The cancels that the peer has yet to be told of. */
+  private @Nullable ArrayDeque<Cancel> cancelled;
+
+  /** Whether a request was turned away at maxPendingRequests, and room is yet to be announced. */
+  private volatile boolean stopped;
+
+  private volatile boolean wantsDial;
 
   /** Why the peer takes no new requests in this session, if it does not. */
   private volatile @Nullable String refusal;
@@ -75,6 +84,7 @@ final class Requests {
       Supervisor supervisor,
       WorkerRequests shared) {
     this.shared = shared;
+    this.most = messenger.settings().maxPendingRequests;
     this.totals = messenger.counters();
     this.warnings = messenger.warnings();
     this.worker = worker;
@@ -94,15 +104,35 @@ final class Requests {
   /** Returns the failure for a new request, if the peer has said that it takes none. */
   @Nullable IOException refusal() {
     String reason = refusal;
-    return reason == null
-        ? null
-        : NeverSent.mark(new IOException("Cannot send a request to " + status + ": " + reason));
+    if (reason == null) {
+      return null;
+    }
+    promptDial();
+    return NeverSent.mark(new IOException("Cannot send a request to " + status + ": " + reason));
+  }
+
+  /** A call needs a link, so a connection that is backing off should dial soon. */
+  void promptDial() {
+    if (!wantsDial && status.transport() == null) {
+      wantsDial = true;
+      supervisor.requestReview();
+    }
+  }
+
+  /** A request has been turned away at maxPendingRequests. Room will be announced. */
+  void onLimitReached() {
+    totals.addShared(Counter.REQUESTS_REFUSED, 1);
+    stopped = true;
+    supervisor.requestReview();
   }
 
   /** Changes the count that maxPendingRequests limits, and returns it. */
   int addCount(int change) {
     int now = count.addAndGet(change);
     assert now >= 0;
+    if (change < 0 && now < most && stopped) {
+      supervisor.requestReview();
+    }
     return now;
   }
 
@@ -130,13 +160,10 @@ final class Requests {
   }
 
   TimeoutException timeoutOf(PendingRequest request) {
-    return request.withFate(
-        new TimeoutException(
-            "No reply from "
-                + status
-                + " in "
-                + TimeUnit.NANOSECONDS.toMillis(request.timeoutNanos)
-                + " ms"));
+    String text =
+        "No reply from %s in %d ms"
+            .formatted(status, TimeUnit.NANOSECONDS.toMillis(request.timeoutNanos));
+    return request.withFate(status.explain(text, TimeoutException::new));
   }
 
   void countTimeout() {
@@ -157,6 +184,24 @@ final class Requests {
     boolean due = withdrawals >= WITHDRAWALS_BETWEEN_PURGES;
     withdrawals = due ? 0 : withdrawals;
     return due;
+  }
+
+  /** Returns true once if there is room again after maxPendingRequests was reached. */
+  boolean pollRoom() {
+    boolean hasRoom = stopped && count() < most;
+    if (hasRoom) {
+      stopped = false;
+    }
+    return hasRoom;
+  }
+
+  /** Returns true once after {@link #promptDial}. */
+  boolean pollWantsDial() {
+    boolean wants = wantsDial;
+    if (wants) {
+      wantsDial = false;
+    }
+    return wants;
   }
 
   /** The connection is becoming an alias, and each of its requests will move to the original. */
@@ -190,7 +235,7 @@ final class Requests {
    */
   void prepare(MessageDescriptor message, PendingRequest request, boolean leavesAtOnce) {
     long left = Math.min(request.timeoutNanos, request.deadlineNanos - worker.nowNanos());
-    long id = request.id() | (message.requestId & CallId.REQUEST_FLAGS);
+    long id = request.id() | (message.requestId & CallId.OPENS_STREAM);
     message.requestId = CallId.withNanos(id, left);
     message.replyDeadlineNanos = request.deadlineNanos;
     request.sessionStream = message.stream;
@@ -225,9 +270,8 @@ final class Requests {
         refusal != null ? worker.nowNanos() : Math.max(request.deadlineNanos, nextSearchNanos));
   }
 
-  /** Returns the number of a request whose handler should hear that it was cancelled, or -1. */
-  long pollCancelled() {
-    return cancelled == null ? -1 : cancelled.pollLong();
+  @Nullable Cancel pollCancelled() {
+    return cancelled == null ? null : cancelled.poll();
   }
 
   /**
@@ -310,7 +354,8 @@ final class Requests {
     if (worker.nowNanos() >= request.deadlineNanos) {
       return timeoutOf(request);
     }
-    return request.withFate(new IOException("The request to " + status + " was never sent"));
+    return request.withFate(
+        status.explain("The request to " + status + " was never sent", IOException::new));
   }
 
   void onSessionEnded(IOException cause) {
@@ -349,8 +394,8 @@ final class Requests {
   /** Has the peer told, if it may have the request. */
   private void giveUp(PendingRequest request) {
     if (!request.forgotten && !request.tryWithdraw()) {
-      cancelled = cancelled == null ? new LongArrayQueue(-1) : cancelled;
-      cancelled.addLong(request.id());
+      cancelled = cancelled == null ? new ArrayDeque<>() : cancelled;
+      cancelled.add(new Cancel(request.id(), request.sessionStream));
       supervisor.requestReview();
     }
   }

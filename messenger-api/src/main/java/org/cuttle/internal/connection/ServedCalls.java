@@ -4,20 +4,21 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.TimeoutException;
-import java.util.concurrent.atomic.AtomicLong;
-import org.cuttle.internal.call.RequestSet;
+import org.agrona.collections.Long2ObjectHashMap;
 import org.cuttle.internal.call.StreamEnd;
 import org.cuttle.internal.call.StreamHost;
 import org.cuttle.internal.call.StreamRoute;
+import org.cuttle.internal.connection.ServedCall.State;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
+import org.cuttle.internal.session.Session;
 import org.cuttle.internal.telemetry.PeerGroup;
 import org.cuttle.internal.worker.Signal;
 import org.cuttle.internal.worker.Timer;
@@ -25,9 +26,9 @@ import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The peer's requests, as their handlers see them: which have been cancelled, and who must be told.
- * A request has an entry only once its handler has asked to be told, or has accepted its stream.
- * Any thread may call it, except where a method says otherwise.
+ * The peer's requests that are owed an answer. It decides how each {@link ServedCall} ends, and
+ * tells whoever must be told. A request that is dispatched where it landed, and answered there, is
+ * never listed and takes no lock. Any thread may call it, except where a method says otherwise.
  */
 final class ServedCalls {
   /** About what an idle stream takes on the heap. */
@@ -36,18 +37,8 @@ final class ServedCalls {
   /** A search for overdue calls visits them all, so searches are this far apart for each one. */
   private static final long SEARCH_GRAIN_NANOS = 500;
 
-  private static final class Watched {
-    final long deadlineNanos;
-    final List<Runnable> listeners = new ArrayList<>(0);
-    @Nullable StreamEnd stream;
-
-    /** What the stream's memory counts against. */
-    @Nullable ReceiveWindow window;
-
-    Watched(long deadlineNanos) {
-      this.deadlineNanos = deadlineNanos;
-    }
-  }
+  /** Stands in {@link #open} for a request that waits for dispatch. */
+  private static final ServedCall QUEUED = new ServedCall();
 
   private final MessengerContext messenger;
   private final Worker worker;
@@ -55,23 +46,18 @@ final class ServedCalls {
   private final Supervisor supervisor;
   private final StreamHost host;
 
-  /** By number, for the current session. This object's lock guards it and the next two. */
-  private final Map<Long, Watched> watched = new LinkedHashMap<>(0);
+  /** By {@link #keyOf}. This object's lock guards it and the next four. */
+  private final Long2ObjectHashMap<ServedCall> open = new Long2ObjectHashMap<>();
 
+  /** The open calls that have a listener or a stream, and so must be told of their deadlines. */
+  private final Set<ServedCall> watched = new LinkedHashSet<>(0);
+
+  private int detached;
   private long earliestNanos = Timer.NEVER;
   private @Nullable Signal arm;
 
-  /**
-   * The calls that have been answered or given up. It is kept only once a call has been watched,
-   * and changed under the lock.
-   */
-  private volatile @Nullable RequestSet ended;
-
-  private volatile @Nullable RequestSet cancellations;
-  private final AtomicLong skipped = new AtomicLong();
-
   // Only the worker may use these.
-  private long unanswered;
+  private @Nullable EarlyCancels early;
   private long nextSearchNanos;
   private @Nullable Timer timer;
 
@@ -88,250 +74,320 @@ final class ServedCalls {
     this.host = host;
   }
 
-  long nanosLeft(ReplyAddress call) {
-    return Math.max(0, call.deadlineNanos() - messenger.clock().nanoTime());
-  }
-
-  /** Returns whether an answer would reach nobody. */
-  boolean isCancelled(ReplyAddress call) {
-    return call.epoch() != status.epoch()
-        || !status.takesReplies()
-        || wasCancelled(call.epoch(), call.requestId())
-        || nanosLeft(call) == 0;
-  }
-
   /**
-   * Returns whether a request is to be dropped and not dispatched. On a worker with no queue it has
-   * only just arrived.
+   * A request's handler is about to start. Returns false if the request has waited, and has been
+   * cancelled or has expired meanwhile.
    */
-  boolean skips(MessageDescriptor request, int epoch, boolean hasWaited) {
-    boolean skips =
-        wasCancelled(epoch, request.requestId)
-            || (hasWaited && messenger.clock().nanoTime() >= request.replyDeadlineNanos);
-    if (skips && epoch == status.epoch()) {
-      skipped.incrementAndGet();
-      supervisor.requestReview();
+  boolean begin(ServedCall call, boolean hasWaited) {
+    if (hasWaited && !takeFromQueue(call)) {
+      return false;
     }
-    return skips;
-  }
-
-  /** A request's handler is about to start. */
-  void onDispatch(MessageDescriptor request) {
     PeerGroup group = status.peerGroup();
     if (group != null) {
-      long arrivalNanos = request.replyDeadlineNanos - CallId.nanosOf(request.requestId);
+      long arrivalNanos = call.deadlineNanos - CallId.nanosOf(call.requestId);
       group.queueTime().record(messenger.clock().nanoTime() - arrivalNanos);
+    }
+    return true;
+  }
+
+  /** The call is about to outlive its handler, or to be seen by another thread. */
+  void share(ServedCall call) {
+    call.escaped = true;
+    if (!call.shared) {
+      synchronized (this) {
+        call.shared = true;
+        if (!call.hasEnded()) {
+          open.put(keyOf(call), call);
+        }
+      }
     }
   }
 
-  /**
-   * Returns false if too many calls are watched. The listener is then called at once, as for a
-   * cancelled call.
-   */
-  boolean onCancel(ReplyAddress call, Runnable listener) {
+  /** Lets the call be answered without its message. Returns false if too many calls can be. */
+  boolean detach(ServedCall call) {
+    share(call);
+    cancelIfSessionHasEnded(call);
     synchronized (this) {
-      Watched entry = watch(call);
-      if (entry != null) {
-        entry.listeners.add(listener);
+      if (call.detached || call.hasEnded()) {
         return true;
       }
-      if (hasEnded(call) && !isCancelled(call)) {
-        return true;
+      call.detached = true;
+      return ++detached <= messenger.settings().maxPendingRequests;
+    }
+  }
+
+  long nanosLeft(ServedCall call) {
+    return Math.max(0, call.deadlineNanos - messenger.clock().nanoTime());
+  }
+
+  /** Returns whether the caller stopped waiting before there was an answer. */
+  boolean isCancelled(ServedCall call) {
+    if (nanosLeft(call) == 0) {
+      cancel(call, timeout());
+    }
+    cancelIfSessionHasEnded(call);
+    synchronized (this) {
+      return call.state == State.CANCELLED;
+    }
+  }
+
+  /** Returns whether this thread may offer an answer. If so, it must then call {@link #settle}. */
+  boolean claim(ServedCall call) {
+    if (!call.shared) {
+      return tryToClaim(call);
+    }
+    synchronized (this) {
+      return tryToClaim(call);
+    }
+  }
+
+  /** Ends a claim: the answer has been accepted, or else the call is open again. */
+  void settle(ServedCall call, boolean accepted) {
+    if (!call.shared) {
+      call.state = accepted ? State.ANSWERED : State.OPEN;
+      return;
+    }
+    synchronized (this) {
+      if (!accepted && call.cancelCause == null) {
+        call.state = State.OPEN;
+        return;
+      }
+      end(call, accepted ? State.ANSWERED : State.CANCELLED);
+    }
+    announceEnd(call);
+  }
+
+  /** Returns whether it is still to be answered, though its last message is gone. */
+  boolean isOwed(ServedCall call) {
+    if (!call.shared) {
+      return call.state == State.OPEN;
+    }
+    synchronized (this) {
+      if (call.hasEnded()) {
+        return false;
+      }
+    }
+    return !isCancelled(call);
+  }
+
+  void onCancel(ServedCall call, Runnable listener) {
+    share(call);
+    var _ = isCancelled(call);
+    synchronized (this) {
+      if (!call.hasEnded()) {
+        call.listeners = call.listeners == null ? new ArrayList<>(1) : call.listeners;
+        call.listeners.add(listener);
+        watch(call);
+      }
+      if (call.state != State.CANCELLED) {
+        return;
       }
     }
     host.callbacks().execute(listener);
-    return isCancelled(call);
   }
 
-  /**
-   * Returns a call's stream, which has failed if the call has, or null if too many calls are
-   * watched.
-   */
-  synchronized @Nullable StreamEnd accept(
-      ReplyAddress call, ReceiveWindow window, StreamRoute route) {
-    Watched entry = watch(call);
-    if (entry == null) {
-      if (isCancelled(call)) {
-        return failedStream(nanosLeft(call) == 0 ? timeout() : cancellation());
+  /** Returns the stream of a detached call. It has failed if the call has ended. */
+  StreamEnd accept(ServedCall call, ReceiveWindow window, StreamRoute route) {
+    var _ = isCancelled(call);
+    synchronized (this) {
+      if (call.hasEnded()) {
+        StreamEnd failed = new StreamEnd(host);
+        failed.discard(whyEnded(call));
+        return failed;
       }
-      return hasEnded(call) ? failedStream(answered()) : null;
+      if (call.streamEnd == null) {
+        call.streamEnd = new StreamEnd(host);
+        call.window = window;
+        window.hold(0, STREAM_BYTES);
+        watch(call);
+        call.streamEnd.accept(route);
+      }
+      return call.streamEnd;
     }
-    if (entry.stream == null) {
-      entry.stream = new StreamEnd(host);
-      entry.window = window;
-      window.hold(0, STREAM_BYTES);
-      entry.stream.accept(route);
-    }
-    return entry.stream;
-  }
-
-  StreamEnd failedStream(Exception cause) {
-    StreamEnd stream = new StreamEnd(host);
-    stream.discard(cause);
-    return stream;
   }
 
   // The rest is for the worker alone.
 
-  void onArrived() {
-    unanswered++;
+  /** Returns whether a request that has just arrived was overtaken by its cancel. */
+  boolean pollCancelled(MessageDescriptor request) {
+    return early != null && early.remove(CallId.numberOf(request.requestId));
   }
 
-  /** An answer is in the send queue. */
-  void onAnswered(long id) {
-    Watched entry = null;
-    if (ended == null) {
-      countEnded();
-    } else {
-      entry = end(CallId.numberOf(id));
-    }
-    if (entry != null && entry.stream != null) {
-      endStream(entry, answered());
-    }
+  /** A request must wait for its dispatch. */
+  synchronized void onQueued(MessageDescriptor request) {
+    open.put(keyOf(status.epoch(), request.requestId), QUEUED);
   }
 
-  /**
-   * Returns whether as many calls have ended as have begun. A handler that never answers upsets
-   * that, and so may one that answers twice.
-   */
-  boolean seemsIdle() {
-    return unanswered <= skipped.get();
+  synchronized boolean isIdle() {
+    return open.isEmpty();
   }
 
-  synchronized @Nullable StreamEnd streamOf(long number) {
-    Watched entry = watched.get(number);
-    return entry == null ? null : entry.stream;
+  synchronized @Nullable StreamEnd streamOf(long id) {
+    ServedCall call = open.get(keyOf(status.epoch(), id));
+    return call == null ? null : call.streamEnd;
   }
 
-  void onCancelled(long number) {
-    RequestSet all = cancellations;
-    if (all == null || all.epoch != status.epoch()) {
-      all = new RequestSet(status.epoch());
-      cancellations = all;
-    }
-    all.add(number);
-    Watched entry = isWatched(number) ? end(number) : null;
-    if (entry != null) {
-      cancel(entry, cancellation());
-    }
-  }
-
-  /** The status must show that already, so that no call of that session is watched afterwards. */
-  void onSessionEnded(IOException cause) {
-    endAll(Timer.NEVER).forEach(entry -> cancel(entry, cause));
-    unanswered = skipped.get();
-  }
-
-  private boolean wasCancelled(int epoch, long id) {
-    RequestSet all = cancellations;
-    return all != null && all.epoch == epoch && all.contains(CallId.numberOf(id));
-  }
-
-  private boolean hasEnded(ReplyAddress call) {
-    RequestSet all = ended;
-    return all != null
-        && all.epoch == call.epoch()
-        && all.contains(CallId.numberOf(call.requestId()));
-  }
-
-  private synchronized boolean isWatched(long number) {
-    return watched.containsKey(number);
-  }
-
-  private @Nullable Watched watch(ReplyAddress call) {
-    if (isCancelled(call) || hasEnded(call)) {
-      return null;
-    }
-    long number = CallId.numberOf(call.requestId());
-    Watched entry = watched.get(number);
-    if (entry == null && watched.size() < messenger.settings().maxPendingRequests) {
-      entry = new Watched(call.deadlineNanos());
-      watched.put(number, entry);
-      var _ = endedIn(call.epoch());
-      if (entry.deadlineNanos < earliestNanos) {
-        earliestNanos = entry.deadlineNanos;
-        arm = arm != null ? arm : worker.newSignal(() -> supervisor.run(this::setTimer));
-        arm.raise();
+  /** Takes a CANCEL, which carries {@code mark}. */
+  void onCancelled(long id, long mark, Session session) {
+    long key = keyOf(status.epoch(), id);
+    ServedCall call;
+    synchronized (this) {
+      call = open.get(key);
+      if (call == QUEUED) {
+        unlist(key);
+        return;
+      }
+      if (call != null) {
+        call.escaped = true; // It must not stand for the next request by the time it is cancelled.
       }
     }
-    return entry;
-  }
-
-  private RequestSet endedIn(int epoch) {
-    RequestSet all = ended;
-    if (all == null || all.epoch != epoch) {
-      all = new RequestSet(epoch);
-      ended = all;
+    if (call != null) {
+      cancel(call, new IOException("The call was cancelled by " + status));
+    } else {
+      early = early == null ? new EarlyCancels() : early;
+      early.add(CallId.numberOf(id), mark, session, messenger.settings().maxPendingRequests);
     }
-    return all;
   }
 
-  /** Returns the call's entry, if it had one. */
-  private synchronized @Nullable Watched end(long number) {
-    RequestSet all = endedIn(status.epoch());
-    if (!all.contains(number)) {
-      all.add(number);
-      countEnded();
+  /** Requests that wait are still dispatched, since they have been acknowledged. */
+  void onSessionEnded(IOException cause) {
+    early = null;
+    Set<ServedCall> all;
+    synchronized (this) {
+      all = new LinkedHashSet<>(watched); // A peer may have given two requests one number.
+      all.addAll(open.values());
+      all.remove(QUEUED);
+      all.forEach(call -> call.escaped = true);
     }
-    return watched.remove(number);
+    all.forEach(call -> cancel(call, cause));
+    if (timer != null) {
+      cancelOverdue(); // This stops the timer, which would keep an ended connection reachable.
+    }
   }
 
-  private void countEnded() {
-    unanswered--;
-    if (messenger.workers().isDraining()) {
+  private synchronized boolean takeFromQueue(ServedCall call) {
+    long key = keyOf(call);
+    call.shared = true;
+    if (open.get(key) == QUEUED) {
+      if (nanosLeft(call) > 0) {
+        open.put(key, call);
+        return true;
+      }
+      unlist(key);
+    }
+    call.state = State.CANCELLED;
+    return false;
+  }
+
+  private static boolean tryToClaim(ServedCall call) {
+    boolean isOpen = call.state == State.OPEN;
+    if (isOpen) {
+      call.state = State.ANSWERING;
+    }
+    return isOpen;
+  }
+
+  private void cancelIfSessionHasEnded(ServedCall call) {
+    if (call.epoch != status.epoch() || !status.takesReplies()) {
+      cancel(call, new IOException("The session of " + status + " has ended"));
+    }
+  }
+
+  private void cancel(ServedCall call, Exception cause) {
+    synchronized (this) {
+      if (call.hasEnded()) {
+        return;
+      }
+      call.cancelCause = cause;
+      if (call.state == State.ANSWERING) {
+        return;
+      }
+      end(call, State.CANCELLED);
+    }
+    announceEnd(call);
+  }
+
+  private void end(ServedCall call, State outcome) {
+    call.state = outcome;
+    detached -= call.detached ? 1 : 0;
+    if (call.listeners != null || call.streamEnd != null) {
+      watched.remove(call);
+    }
+    if (open.get(keyOf(call)) == call) {
+      unlist(keyOf(call));
+    }
+  }
+
+  private void unlist(long key) {
+    open.remove(key);
+    if (open.isEmpty() && messenger.workers().isDraining()) {
       supervisor.requestReview();
     }
   }
 
-  /** Ends the watched calls whose deadlines are no later than {@code nanos}. */
-  private synchronized List<Watched> endAll(long nanos) {
-    List<Watched> due = new ArrayList<>();
-    for (long number : List.copyOf(watched.keySet())) {
-      if (requireNonNull(watched.get(number)).deadlineNanos <= nanos) {
-        // An earlier session's numbers mean nothing in this one.
-        due.add(requireNonNull(nanos == Timer.NEVER ? watched.remove(number) : end(number)));
+  /** Only the thread that ended the call runs this, and it holds no lock of this object's. */
+  private void announceEnd(ServedCall call) {
+    if (call.streamEnd != null) {
+      call.streamEnd.discard(whyEnded(call));
+      requireNonNull(call.window).letGo(0, STREAM_BYTES, 0);
+    }
+    List<Runnable> listeners = call.listeners;
+    if (listeners != null) {
+      call.listeners = null;
+      if (call.state == State.CANCELLED) {
+        listeners.forEach(host.callbacks()::execute);
       }
     }
-    earliestNanos =
-        watched.values().stream().mapToLong(entry -> entry.deadlineNanos).min().orElse(Timer.NEVER);
-    nextSearchNanos = worker.nowNanos() + watched.size() * SEARCH_GRAIN_NANOS;
-    if (timer != null) {
-      setTimer();
+  }
+
+  private void watch(ServedCall call) {
+    watched.add(call);
+    if (call.deadlineNanos < earliestNanos) {
+      earliestNanos = call.deadlineNanos;
+      arm = arm != null ? arm : worker.newSignal(() -> supervisor.run(this::setTimer));
+      arm.raise();
     }
-    return due;
   }
 
   /** The caller's CANCEL cannot come while the link is down, so this end keeps the time too. */
   private synchronized void setTimer() {
-    timer =
-        timer != null
-            ? timer
-            : supervisor.newTimer(
-                () -> endAll(worker.nowNanos()).forEach(entry -> cancel(entry, timeout())));
+    timer = timer != null ? timer : supervisor.newTimer(this::cancelOverdue);
     timer.fireAt(Math.max(earliestNanos, nextSearchNanos));
   }
 
-  private void cancel(Watched entry, Exception cause) {
-    if (entry.stream != null) {
-      endStream(entry, cause);
+  private void cancelOverdue() {
+    List<ServedCall> overdue = new ArrayList<>();
+    synchronized (this) {
+      earliestNanos = Timer.NEVER;
+      for (ServedCall call : watched) {
+        if (call.deadlineNanos <= worker.nowNanos()) {
+          overdue.add(call);
+        } else {
+          earliestNanos = Math.min(earliestNanos, call.deadlineNanos);
+        }
+      }
+      nextSearchNanos = worker.nowNanos() + watched.size() * SEARCH_GRAIN_NANOS;
+      setTimer();
     }
-    entry.listeners.forEach(host.callbacks()::execute);
+    overdue.forEach(call -> cancel(call, timeout()));
   }
 
-  private static void endStream(Watched entry, Exception cause) {
-    requireNonNull(entry.stream).discard(cause);
-    requireNonNull(entry.window).letGo(0, STREAM_BYTES, 0);
-  }
-
-  private IOException cancellation() {
-    return new IOException("The call was cancelled by " + status);
-  }
-
-  private IOException answered() {
-    return new IOException("The call of " + status + " has been answered");
+  private Exception whyEnded(ServedCall call) {
+    return call.state == State.CANCELLED
+        ? requireNonNull(call.cancelCause)
+        : new IOException("The call of " + status + " has been answered");
   }
 
   private TimeoutException timeout() {
     return new TimeoutException("The call of " + status + " has run out of time");
+  }
+
+  private static long keyOf(ServedCall call) {
+    return keyOf(call.epoch, call.requestId);
+  }
+
+  /** Numbers start again in each session, and an earlier session's requests may still wait. */
+  private static long keyOf(int epoch, long id) {
+    return epoch * CallId.FROM_CALLER + CallId.numberOf(id);
   }
 }

@@ -44,11 +44,8 @@ final class Upcalls {
   /** Dispatches a message, unless it is a request that nobody is waiting for. */
   void dispatch(Message handle, ReceivedMessage message, boolean hasWaited) {
     MessageDescriptor contents = message.descriptor();
-    if (contents.kind == Header.REQUEST) {
-      if (served.skips(contents, message.epoch(), hasWaited)) {
-        return;
-      }
-      served.onDispatch(contents);
+    if (contents.kind == Header.REQUEST && !served.begin(message.call(), hasWaited)) {
+      return;
     }
     try {
       dispatcher.onMessage(status.handle(), handle);

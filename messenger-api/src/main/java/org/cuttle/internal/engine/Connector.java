@@ -8,19 +8,18 @@ import java.net.ConnectException;
 import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.atomic.AtomicBoolean;
 import org.cuttle.Address;
 import org.cuttle.Connection;
 import org.cuttle.internal.connection.ConnectionStatus;
 import org.cuttle.internal.connection.ConnectionTable;
 import org.cuttle.internal.connection.DialTarget;
+import org.cuttle.internal.connection.DialTarget.Origin;
 import org.cuttle.internal.connection.Lifecycle;
 import org.cuttle.internal.handshake.Handshakes;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Transports;
 import org.cuttle.internal.settings.ConnectionPolicy;
 import org.cuttle.internal.settings.ConnectionPolicy.Preset;
-import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Driver;
 import org.jspecify.annotations.Nullable;
@@ -32,7 +31,6 @@ public final class Connector {
   private final MessengerContext messenger;
   private final ConnectionTable table;
   private final List<EngineWorker> workers;
-  private final AtomicBoolean warnedOfLimits = new AtomicBoolean();
   private @Nullable Connection self;
 
   Connector(MessengerContext messenger, ConnectionTable table, List<EngineWorker> workers) {
@@ -41,8 +39,28 @@ public final class Connector {
     this.workers = workers;
   }
 
-  /** Dials a peer, which must be of {@code type} unless that is null. */
-  public Connection connect(Address address, @Nullable String type, ConnectionPolicy policy) {
+  /** Dials under the policy for the peer's type, which the handshake will show. */
+  public Connection connect(Address address) {
+    Lifecycle known = table.forApplication(address, 0);
+    String type = known == null ? null : known.status().peerType();
+    return type != null && messenger.settings().dialPolicy(type).isPeer()
+        ? connect(address, type, false, messenger.settings().dialPolicy(type))
+        : connect(address, null, true, messenger.settings().dialPolicy(null));
+  }
+
+  /** Dials a peer that must be of {@code type}. */
+  public Connection connect(Address address, String type) {
+    return connect(address, type, false, messenger.settings().dialPolicy(type));
+  }
+
+  /** Dials under a policy of the application's, which takes its other limits from the settings. */
+  public Connection connect(Address address, ConnectionPolicy policy) {
+    return connect(
+        address, null, false, policy.orElse(messenger.settings().policyFor(null).limits()));
+  }
+
+  private Connection connect(
+      Address address, @Nullable String type, boolean typeChoosesPolicy, ConnectionPolicy policy) {
     if (policy.isServer()) {
       throw new IllegalArgumentException(
           "Cannot dial " + address + ": a " + policy + " never dials");
@@ -52,28 +70,16 @@ public final class Connector {
     }
     // Opening a transport can be slow, so it happens here and not on a worker.
     messenger.transports().schemesFor(address).forEach(messenger.transports()::mayWork);
+    if (policy.isPeer()) {
+      var _ = messenger.key().publicText(); // So can making the key.
+    }
     return dial(
         messenger.workers().next(policy.lanes()),
         address,
         type,
+        typeChoosesPolicy,
         policy,
         messenger.settings().maxConnections);
-  }
-
-  /**
-   * A preset brings the default limits with it, which is seldom meant where others were configured.
-   */
-  public void warnIfLimitsAreDropped(ConnectionPolicy chosen) {
-    ConnectionPolicy configured = messenger.settings().dialPolicy(null);
-    if (chosen.hasDefaultLimits()
-        && !configured.hasDefaultLimits()
-        && !warnedOfLimits.getAndSet(true)) {
-      messenger
-          .warnings()
-          .warn(
-              Warning.SETTING_IGNORED,
-              "connect was given a policy with the default window and queueLimit, so the configured ones do not apply to it. To keep them, start from messenger.policy(), or use Policy.withLimitsOf.");
-    }
   }
 
   public synchronized Connection self() {
@@ -81,13 +87,16 @@ public final class Connector {
       workers.getFirst().worker().post(this::listenToSelf);
     }
     if (self == null || !self.isOpen()) {
-      boolean lossless = messenger.settings().acceptPolicy(messenger.settings().type).isLossless();
+      ConnectionPolicy own = messenger.settings().policyFor(messenger.settings().type);
       self =
           dial(
               0,
               SELF,
               null,
-              new ConnectionPolicy(lossless ? Preset.LOSSLESS_CLIENT : Preset.LOSSY_CLIENT),
+              false,
+              new ConnectionPolicy(
+                  own.isLossless() ? Preset.LOSSLESS_CLIENT : Preset.LOSSY_CLIENT,
+                  own.limits().withLanes(1)),
               Integer.MAX_VALUE);
     }
     return self;
@@ -111,7 +120,12 @@ public final class Connector {
    * are all set before any is dialled.
    */
   private synchronized Connection dial(
-      int firstWorker, Address address, @Nullable String type, ConnectionPolicy policy, int most) {
+      int firstWorker,
+      Address address,
+      @Nullable String type,
+      boolean typeChoosesPolicy,
+      ConnectionPolicy policy,
+      int most) {
     messenger.workers().checkOpen();
     int firstHint = policy.lanes() == 1 ? Driver.ANY_WORKER : messenger.random().nextInt(1 << 16);
     List<ConnectionStatus> lanes = new ArrayList<>();
@@ -119,14 +133,17 @@ public final class Connector {
     boolean full = false;
     for (int lane = 0; lane < policy.lanes(); lane++) {
       Handshakes handshakes = workers.get((firstWorker + lane) % workers.size()).handshakes();
-      Lifecycle made =
-          handshakes.newConnection(
-              policy, address, new DialTarget(address, type, lane, firstHint + lane));
-      Lifecycle added = policy.isPeer() ? table.addPeer(made, null, most) : table.add(made, most);
+      DialTarget target =
+          new DialTarget(
+              address, Origin.APPLICATION, type, typeChoosesPolicy, lane, firstHint + lane);
+      Lifecycle made = handshakes.newConnection(policy, address, target);
+      Lifecycle added = policy.isPeer() ? table.addDialledPeer(made, most) : table.add(made, most);
       full |= added == null;
       lanes.add(requireNonNullElse(added, made).status());
       if (added == null || added == made) {
         fresh.add(made);
+      } else {
+        added.redirect(target);
       }
     }
     int had = lanes.stream().mapToInt(each -> each.lanes().size()).max().orElseThrow();
@@ -135,15 +152,14 @@ public final class Connector {
       throw new IllegalArgumentException(
           "The connection to " + address + " has " + had + " lanes already");
     }
-    List<Connection> handles = lanes.stream().map(ConnectionStatus::handle).toList();
-    lanes.forEach(each -> each.setLanes(handles));
+    lanes.forEach(each -> each.setLanes(lanes));
     if (policy.isPersistent() && !full) {
       lanes.forEach(ConnectionStatus::makePersistent);
     }
     for (Lifecycle each : fresh) {
       each.supervisor().post(full ? refusal(each, most) : each::dial);
     }
-    return handles.getFirst();
+    return lanes.getFirst().handle();
   }
 
   private Runnable refusal(Lifecycle connection, int most) {

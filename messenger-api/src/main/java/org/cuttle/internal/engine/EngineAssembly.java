@@ -19,6 +19,7 @@ import org.cuttle.internal.buffer.BlockCache;
 import org.cuttle.internal.connection.ConnectionFactory;
 import org.cuttle.internal.connection.ConnectionTable;
 import org.cuttle.internal.connection.WorkerConnections;
+import org.cuttle.internal.frame.InstanceKey;
 import org.cuttle.internal.group.Groups;
 import org.cuttle.internal.handshake.Handshakes;
 import org.cuttle.internal.runtime.DispatchExecutor;
@@ -85,6 +86,7 @@ public final class EngineAssembly {
             random,
             settings.repeatable ? new Random(settings.name.hashCode()) : random,
             random.nextLong(),
+            new InstanceKey(),
             counters,
             warnings,
             new PeerGroups(settings.configuredTypes(), warnings),
@@ -113,6 +115,9 @@ public final class EngineAssembly {
   }
 
   private Engine assemble() throws IOException {
+    if (settings.hasPeerPolicy()) {
+      var _ = messenger.key().publicText(); // Making the key is too slow for a worker.
+    }
     List<WorkerContext> contexts = new ArrayList<>();
     List<BlockCache> caches = new ArrayList<>();
     for (int index = 0; index < settings.workers; index++) {

@@ -3,8 +3,6 @@ package org.cuttle.internal.frame;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import java.net.ProtocolException;
-import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.util.Collections;
 import java.util.LinkedHashMap;
@@ -13,7 +11,7 @@ import java.util.Map;
 import java.util.stream.Stream;
 
 /**
- * The named values at the start of a request's front: their length in all (2), and then each name
+ * The named values at the start of a message's front: their length in all (2), and then each name
  * and each value as a length (2) and UTF-8.
  */
 public final class CallContext {
@@ -51,22 +49,27 @@ public final class CallContext {
     return frontLength < Short.BYTES ? frontLength : Math.min(frontLength, bytes.getChar(frontAt));
   }
 
-  public static Map<String, String> decode(ByteBuffer bytes, int frontAt, int frontLength)
-      throws ProtocolException {
+  /** Returns whether a peer's front starts with a whole context. It makes no garbage. */
+  public static boolean isWellFormed(ByteBuffer bytes, int frontAt, int frontLength) {
+    if (frontLength < Short.BYTES || bytes.getChar(frontAt) > Math.min(frontLength, MAX_BYTES)) {
+      return false;
+    }
+    int end = frontAt + bytes.getChar(frontAt);
+    int at = frontAt + Short.BYTES;
+    int texts = 0;
+    for (; at + Short.BYTES <= end; texts++) {
+      at += Short.BYTES + bytes.getChar(at);
+    }
+    return at == end && texts % 2 == 0;
+  }
+
+  /** Reads a context that is well formed. */
+  public static Map<String, String> decode(ByteBuffer bytes, int frontAt) {
     ByteBuffer in =
-        bytes
-            .slice(frontAt, Math.min(MAX_BYTES, lengthOf(bytes, frontAt, frontLength)))
-            .order(LITTLE_ENDIAN);
+        bytes.slice(frontAt, bytes.getChar(frontAt)).order(LITTLE_ENDIAN).position(Short.BYTES);
     Map<String, String> values = new LinkedHashMap<>();
-    try {
-      if (in.getChar() != in.limit()) {
-        throw new ProtocolException("a request's context is too long");
-      }
-      while (in.hasRemaining()) {
-        values.put(readText(in), readText(in));
-      }
-    } catch (BufferUnderflowException e) {
-      throw new ProtocolException("a request's context is cut short");
+    while (in.hasRemaining()) {
+      values.put(readText(in), readText(in));
     }
     return Collections.unmodifiableMap(values);
   }

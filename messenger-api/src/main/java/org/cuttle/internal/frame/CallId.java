@@ -11,12 +11,6 @@ public final class CallId {
   /** Flag: the request opens a stream. */
   public static final long OPENS_STREAM = 1L << 42;
 
-  /** Flag: the request's front starts with a {@link CallContext}. */
-  public static final long HAS_CONTEXT = 1L << 43;
-
-  /** The flags that say what kind of request it is. */
-  public static final long REQUEST_FLAGS = OPENS_STREAM | HAS_CONTEXT;
-
   /** What {@link #nanosOf} returns for a request with no deadline. */
   public static final long UNLIMITED_NANOS = 1L << 54;
 

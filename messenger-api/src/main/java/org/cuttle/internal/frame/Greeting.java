@@ -13,10 +13,12 @@ import org.cuttle.internal.text.Text;
  * The body of HELLO and of WELCOME: who is speaking, and on what terms.
  *
  * @param instance random for each run of a messenger
+ * @param token the session's. In a WELCOME that agrees to SYMMETRIC, the acceptor's proof instead
  * @param flags in HELLO what is asked for, in WELCOME what was agreed
  * @param worker the hint with which to reach this session's worker
  * @param lane which of several sessions between the same two peers this is
- * @param address where the speaker listens, or empty
+ * @param key with SYMMETRIC, the public part of the speaker's {@link InstanceKey}, or else empty
+ * @param address with SYMMETRIC, where the speaker can be dialled, or else empty
  * @param schemes the transports that it listens on, with commas between
  * @param devices the addresses of its devices, if it listens on several with one port
  */
@@ -33,6 +35,7 @@ public record Greeting(
     String cluster,
     String name,
     String type,
+    String key,
     String address,
     String schemes,
     List<String> devices) {
@@ -80,7 +83,7 @@ public record Greeting(
         .putInt(maxFrontBytes)
         .putInt(silenceMillis);
     out.putLong(applicationVersion);
-    for (String text : List.of(cluster, name, type, address, schemes)) {
+    for (String text : List.of(cluster, name, type, key, address, schemes)) {
       Text.write(out, text);
     }
     out.put((byte) devices.size());
@@ -104,7 +107,7 @@ public record Greeting(
       Greeting greeting =
           new Greeting(
               in.getLong(),
-              new Token(in.getLong(), in.getLong()),
+              Token.read(in),
               in.getInt(),
               in.getInt(),
               in.getInt(),
@@ -112,6 +115,7 @@ public record Greeting(
               in.getInt(),
               in.getInt(),
               in.getLong(),
+              Text.read(in),
               Text.read(in),
               Text.read(in),
               Text.read(in),

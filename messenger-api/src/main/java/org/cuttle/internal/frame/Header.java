@@ -33,6 +33,9 @@ public final class Header {
   /** Flag: the sender is waiting for this message, or this fragment, to be acknowledged. */
   public static final int ACK_NOW = 0x20;
 
+  /** Flag: the message's front starts with a {@link CallContext}, after any id. */
+  public static final int HAS_CONTEXT = 0x40;
+
   public static final int MAX_CONTROL_BYTES = 2048;
   public static final int MAX_FRONT_BYTES = 32 * 1024;
 

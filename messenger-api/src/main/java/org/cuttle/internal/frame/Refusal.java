@@ -11,8 +11,10 @@ import org.cuttle.internal.text.Text;
  * The body of REFUSE.
  *
  * @param worker for {@link #WRONG_WORKER}, the hint to dial with
+ * @param instance that of the messenger which refuses
+ * @param name that messenger's, or empty if it speaks a wire format that does not say
  */
-public record Refusal(int reason, int worker, String text) {
+public record Refusal(int reason, int worker, String text, long instance, String name) {
   /** Dialling again will not help. An unknown reason is taken as this. */
   public static final int REJECTED = 1;
 
@@ -32,15 +34,28 @@ public record Refusal(int reason, int worker, String text) {
     this(reason, 0, text);
   }
 
+  public Refusal(int reason, int worker, String text) {
+    this(reason, worker, text, 0, "");
+  }
+
+  /** Returns this refusal, signed by the messenger that sends it. */
+  public Refusal from(long instance, String name) {
+    return new Refusal(reason, worker, text, instance, name);
+  }
+
   public ByteBuffer encode() {
     ByteBuffer out = ByteBuffer.allocate(Header.MAX_CONTROL_BYTES).order(LITTLE_ENDIAN);
     Text.write(out.putInt(reason).putInt(worker), text);
+    if (!name.isEmpty()) {
+      Text.write(out.putLong(instance), name);
+    }
     return out.flip();
   }
 
   public static Refusal decode(ByteBuffer in) throws ProtocolException {
     try {
-      return new Refusal(in.getInt(), in.getInt(), Text.read(in));
+      Refusal refusal = new Refusal(in.getInt(), in.getInt(), Text.read(in));
+      return in.hasRemaining() ? refusal.from(in.getLong(), Text.read(in)) : refusal;
     } catch (BufferUnderflowException e) {
       throw new ProtocolException("the refusal is cut short");
     }

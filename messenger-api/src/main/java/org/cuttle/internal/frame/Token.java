@@ -1,9 +1,24 @@
 package org.cuttle.internal.frame;
 
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import java.nio.ByteBuffer;
 import java.util.random.RandomGenerator;
 
 /** A session's random name. Knowing it is what lets a peer resume the session. */
 public record Token(long high, long low) {
+  public static final int BYTES = 2 * Long.BYTES;
+
+  public static Token read(ByteBuffer in) {
+    return new Token(in.getLong(), in.getLong());
+  }
+
+  /** Returns a copy of {@code body} that ends with this token. */
+  public ByteBuffer appendTo(ByteBuffer body) {
+    ByteBuffer out = ByteBuffer.allocate(body.remaining() + BYTES).order(LITTLE_ENDIAN);
+    return out.put(body).putLong(high).putLong(low).flip();
+  }
+
   public static Token random(RandomGenerator random) {
     return new Token(random.nextLong(), random.nextLong());
   }

@@ -1,7 +1,6 @@
 package org.cuttle.internal.handshake;
 
 import java.security.cert.X509Certificate;
-import java.util.Optional;
 import org.cuttle.Peer;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.runtime.Callbacks;
@@ -9,7 +8,6 @@ import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
 import org.cuttle.internal.text.Text;
-import org.cuttle.internal.tls.Names;
 import org.jspecify.annotations.Nullable;
 
 /** Decides whether a peer may have a link at all, whichever end dialled. */
@@ -35,10 +33,7 @@ final class Admission {
       return "'%s' is of another cluster, '%s'".formatted(peer.name(), greeting.cluster());
     }
     boolean typeMatters =
-        wantedType != null
-            || settings.gate != null
-            || !settings.policies.isEmpty()
-            || !settings.throttles.isEmpty();
+        wantedType != null || settings.gate != null || !settings.configuredTypes().isEmpty();
     X509Certificate certificate = peer.certificate().orElse(null);
     try {
       if (typeMatters
@@ -57,13 +52,5 @@ final class Admission {
       Callbacks.clearInterrupt();
     }
     return "the application does not admit " + peer;
-  }
-
-  /** Returns whether a certificate has the identity of a known peer's, or else neither has one. */
-  static boolean isCertifiedAs(Peer known, @Nullable X509Certificate certificate) {
-    return known
-        .certificate()
-        .map(Names::identity)
-        .equals(Optional.ofNullable(certificate).map(Names::identity));
   }
 }

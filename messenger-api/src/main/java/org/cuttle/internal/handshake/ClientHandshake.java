@@ -1,18 +1,20 @@
 package org.cuttle.internal.handshake;
 
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.util.function.Consumer;
 import javax.net.ssl.SSLHandshakeException;
-import org.cuttle.Peer;
 import org.cuttle.internal.connection.DialTarget;
 import org.cuttle.internal.connection.Lifecycle;
+import org.cuttle.internal.connection.Node;
 import org.cuttle.internal.connection.PeerInstance;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.frame.InstanceKey;
 import org.cuttle.internal.frame.Refusal;
 import org.cuttle.internal.link.FramedLink;
 import org.cuttle.internal.settings.ConnectionPolicy;
@@ -34,6 +36,9 @@ final class ClientHandshake implements FramedLink.Owner {
     /** The peer is one whose session another connection has. */
     void onKnownPeer(Lifecycle original);
 
+    /** The peer's type has a policy that needs another HELLO. */
+    void onPolicyChanged();
+
     /**
      * It failed. {@code brokeMidway} says that the peer was there, so another try may well succeed.
      */
@@ -43,6 +48,7 @@ final class ClientHandshake implements FramedLink.Owner {
   private final Handshakes handshakes;
   private final Lifecycle connection;
   private final DialTarget target;
+  private final PeerSearch search;
   private final Outcome outcome;
   private final Consumer<Greeting> onWelcomed;
   private final FramedLink link;
@@ -54,6 +60,7 @@ final class ClientHandshake implements FramedLink.Owner {
       Handshakes handshakes,
       Lifecycle connection,
       DialTarget target,
+      PeerSearch search,
       String scheme,
       Outcome outcome,
       Consumer<Greeting> onWelcomed) {
@@ -61,6 +68,7 @@ final class ClientHandshake implements FramedLink.Owner {
     this.handshakes = handshakes;
     this.connection = connection;
     this.target = target;
+    this.search = search;
     this.outcome = outcome;
     this.link = handshakes.newLink(scheme);
     this.timeout = connection.supervisor().newTimer(() -> onFailure(handshakes.timedOut()));
@@ -99,22 +107,17 @@ final class ClientHandshake implements FramedLink.Owner {
   @Override
   public void onOpen() {
     greeting = true;
-    Peer known = connection.status().peer();
-    if (connection.isEstablished()
-        && known != null
-        && !Admission.isCertifiedAs(known, link.peerCertificate())) {
-      // Whoever has that address now must not learn the session's token.
-      refused(new Refusal(Refusal.UNKNOWN_SESSION, "its certificate is somebody else's"));
-      return;
-    }
     ConnectionPolicy policy = connection.status().policy();
     int flags =
         (policy.isLossless() ? Greeting.LOSSLESS : 0)
             | (policy.isPeer() ? Greeting.SYMMETRIC : 0)
             | (connection.isEstablished() ? Greeting.RESUMING : 0);
     try {
+      search.checkCertificate(link.peerCertificate());
+      InetAddress remote = link.remoteAddress().getAddress();
       link.send(
-          Header.HELLO, handshakes.greeting(connection.token(), flags, target.lane()).encode());
+          Header.HELLO,
+          handshakes.greeting(connection.token(), flags, target.lane(), remote).encode());
     } catch (IOException e) {
       onFailure(e);
     }
@@ -132,17 +135,25 @@ final class ClientHandshake implements FramedLink.Owner {
   public void onFrame(Header header, ByteBuffer bytes, int frontAt) throws IOException {
     ByteBuffer body = FramedLink.body(header, bytes, frontAt);
     if (header.kind == Header.REFUSE) {
-      refused(Refusal.decode(body));
+      Refusal refusal = Refusal.decode(body);
+      if (!refusal.name().isEmpty()) {
+        search.check(Node.of(refusal.instance(), refusal.name(), link.peerCertificate()));
+      }
+      refused(refusal);
     } else if (welcome != null) {
       timeout.cancel();
       outcome.onSynced(link, welcome, body);
     } else {
       welcome = Greeting.decode(body);
+      search.check(Node.of(welcome, link.peerCertificate()));
       String objection =
           handshakes.admission.objectionTo(
               welcome, handshakes.peerOf(welcome, link), target.type());
       if (objection != null) {
         refused(new Refusal(Refusal.REJECTED, objection));
+      } else if (connection.adoptPolicyFor(welcome.type())) {
+        abort();
+        outcome.onPolicyChanged();
       } else {
         onWelcomed.accept(welcome);
         sync(welcome);
@@ -169,15 +180,20 @@ final class ClientHandshake implements FramedLink.Owner {
    * avoided.
    */
   private void sync(Greeting welcome) throws IOException {
-    Lifecycle holder =
-        welcome.has(Greeting.SYMMETRIC)
-                && connection.status().policy().isPeer()
-                && !connection.isEstablished()
-            ? handshakes.table.claim(
-                new PeerInstance(welcome, link.peerCertificate(), target.lane()), connection)
-            : connection;
-    if (holder == connection) {
+    if (!welcome.has(Greeting.SYMMETRIC) || !connection.status().policy().isPeer()) {
       link.send(Header.SYNC, connection.leaveLink(welcome));
+      return;
+    }
+    InstanceKey.Proofs proofs =
+        handshakes.messenger.key().agreeWith(welcome.key(), connection.token());
+    proofs.check(Header.WELCOME, welcome.token());
+    Lifecycle holder =
+        connection.isEstablished()
+            ? connection
+            : handshakes.table.claim(
+                new PeerInstance(welcome, link.peerCertificate(), target.lane()), connection);
+    if (holder == connection) {
+      link.send(Header.SYNC, proofs.own(Header.SYNC).appendTo(connection.leaveLink(welcome)));
     } else {
       abort();
       outcome.onKnownPeer(holder);

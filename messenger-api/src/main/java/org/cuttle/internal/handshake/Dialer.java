@@ -8,20 +8,19 @@ import java.lang.System.Logger;
 import java.net.ConnectException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.UnknownHostException;
 import java.nio.ByteBuffer;
-import java.util.ArrayList;
 import java.util.List;
 import javax.net.ssl.SSLHandshakeException;
-import org.cuttle.Address;
 import org.cuttle.internal.connection.DialTarget;
 import org.cuttle.internal.connection.Lifecycle;
+import org.cuttle.internal.connection.Node;
 import org.cuttle.internal.connection.Redialer;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Refusal;
 import org.cuttle.internal.link.FramedLink;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Addresses;
-import org.cuttle.internal.settings.ConnectionPolicy;
 import org.cuttle.internal.telemetry.RateLimitedLogger;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.text.Text;
@@ -41,6 +40,9 @@ final class Dialer implements Redialer, Race.Listener {
   private static final long MAX_BACKOFF_NANOS = 2_000_000_000;
   private static final int MAX_DOUBLINGS = 20;
 
+  /** Calls cut a backoff short, but to no less than this. */
+  private static final long PROMPTED_BACKOFF_NANOS = 100_000_000;
+
   /** A lossy connection retries a handshake that broke midway, but only so often. */
   private static final int MAX_LOSSY_ROUNDS = 8;
 
@@ -55,8 +57,9 @@ final class Dialer implements Redialer, Race.Listener {
   private final Handshakes handshakes;
   private final MessengerContext messenger;
   private final Worker worker;
-  private final DialTarget target;
   private final Timer timer;
+  private final DialTurns.Turn turn;
+  private final PeerSearch search;
 
   private final Routes routes;
   private @Nullable Race race;
@@ -69,15 +72,24 @@ final class Dialer implements Redialer, Race.Listener {
   /** Changes with each round and each stop, so that a late answer from the resolver is dropped. */
   private int round;
 
+  private long roundNanos;
   private int failedRounds;
+
+  /** When the current backoff began, or NEVER if there is none. */
+  private long backoffSinceNanos = Timer.NEVER;
+
+  /** Whether a call has come since the last round began. */
+  private boolean prompted;
+
   private boolean everStarted;
 
-  Dialer(Handshakes handshakes, Lifecycle lifecycle, DialTarget target) {
+  Dialer(Handshakes handshakes, Lifecycle lifecycle) {
+    DialTarget target = requireNonNull(lifecycle.status().target());
     this.handshakes = handshakes;
     this.messenger = handshakes.messenger;
     this.worker = handshakes.context.worker();
     this.lifecycle = lifecycle;
-    this.target = target;
+    this.search = new PeerSearch(messenger, handshakes.table, lifecycle);
     this.workerHint = target.workerHint();
     this.routes =
         new Routes(
@@ -85,6 +97,7 @@ final class Dialer implements Redialer, Race.Listener {
             messenger.transports().slowRoutes(),
             target.lane());
     this.timer = lifecycle.supervisor().newTimer(this::startRound);
+    this.turn = new DialTurns.Turn(() -> timer.fireAt(now()));
   }
 
   @Override
@@ -97,8 +110,16 @@ final class Dialer implements Redialer, Race.Listener {
   public void redial() {
     stop();
     routes.onLinkLost(now());
-    timer.fireAt(now() + (everStarted ? backoffNanos() : 0));
+    startRoundAfter(everStarted ? backoffNanos() : 0);
     everStarted = true;
+  }
+
+  @Override
+  public void hurry() {
+    prompted = true;
+    if (backoffSinceNanos != Timer.NEVER) {
+      timer.fireBy(backoffSinceNanos + PROMPTED_BACKOFF_NANOS);
+    }
   }
 
   @Override
@@ -110,6 +131,8 @@ final class Dialer implements Redialer, Race.Listener {
   public void stop() {
     round++;
     timer.cancel();
+    backoffSinceNanos = Timer.NEVER;
+    handshakes.turns.release(turn);
     if (race != null) {
       race.abort();
       race = null;
@@ -117,12 +140,18 @@ final class Dialer implements Redialer, Race.Listener {
   }
 
   @Override
-  public void onLinked(String scheme, Greeting peer) {
+  public void onLinked(FramedLink link, Greeting peer) {
+    String scheme = link.scheme();
+    DialTarget target = target();
     stop();
+    prompted = false;
     everStarted = true;
     failedRounds = 0;
     workerHint = peer.worker();
-    warnOfTwoSessions(peer);
+    search.onLinked(Node.of(peer, link.peerCertificate()));
+    if (lifecycle.status().policy().isPeer()) {
+      handshakes.table.onHeard(handshakes.dialBack.addressOf(peer, link), lifecycle);
+    }
     InetAddress literal = Addresses.literal(target.address());
     if (arriving == null && literal != null) {
       // The peer has dialled, perhaps before this end knew which transports reach it.
@@ -139,7 +168,7 @@ final class Dialer implements Redialer, Race.Listener {
         now());
     String best = routes.bestScheme();
     if (arriving != null && messenger.settings().sourceAddress == null) {
-      routes.learn(devicesOf(peer, best));
+      routes.learn(DialBack.devicesOf(peer, best, link.remoteAddress().getAddress()));
     }
     arriving = null;
     // A lane goes to its own device at once. A session that had to fall back waits a little.
@@ -161,6 +190,13 @@ final class Dialer implements Redialer, Race.Listener {
   public void onKnownPeer(Lifecycle original) {
     endRace();
     lifecycle.mergeInto(original);
+  }
+
+  @Override
+  public void onPolicyChanged() {
+    endRace();
+    failedRounds = 0;
+    startRoundAfter(0);
   }
 
   @Override
@@ -188,7 +224,7 @@ final class Dialer implements Redialer, Race.Listener {
       String line =
           "No link to %s by way of %s: %s"
               .formatted(
-                  target.address(),
+                  target().address(),
                   Addresses.of(route.scheme(), route.address()),
                   Text.describe(cause));
       RateLimitedLogger.safely(LOG, DEBUG, line, null);
@@ -201,6 +237,11 @@ final class Dialer implements Redialer, Race.Listener {
   @Override
   public void onFailed(IOException cause, boolean brokeMidway) {
     endRace();
+    if (cause instanceof PeerSearch.AnotherNodeException && !lifecycle.isLinked()) {
+      onOthersAnswered(cause);
+      return;
+    }
+    search.onNobodyAnswered();
     if (brokeMidway && !lifecycle.isLossless() && failedRounds < MAX_LOSSY_ROUNDS) {
       retryLater(cause, Setback.QUIET);
     } else {
@@ -212,53 +253,79 @@ final class Dialer implements Redialer, Race.Listener {
   }
 
   /**
-   * A connection that names no type gets the general policy, even if its peer then turns out to
-   * have a type with a peer policy.
+   * Only an address of the application's can come to mean another node. One that the peer gave may
+   * simply be wrong from here, so the session goes on waiting for the peer to dial.
    */
-  @SuppressWarnings(
-      "ReferenceEquality") // An equal policy that the application gave is its own choice.
-  private void warnOfTwoSessions(Greeting peer) {
-    ConnectionPolicy own = lifecycle.status().policy();
-    if (lifecycle.status().links() == 0
-        && !own.isPeer()
-        && own == messenger.settings().dialPolicy(null)
-        && messenger.settings().dialPolicy(peer.type()).isPeer()) {
+  private void onOthersAnswered(IOException cause) {
+    boolean begins = search.onOthersAnswered(now());
+    boolean over = search.isOver(roundNanos, target().address());
+    if (over && target().isTheApplications() && search.giveUp()) {
+      failedRounds = 0;
+      if (lifecycle.isEstablished()) {
+        lifecycle.onPeerReplaced(cause);
+      } else {
+        startRoundAfter(0);
+      }
+      return;
+    }
+    if (begins && lifecycle.status().node() != null) {
       messenger
           .warnings()
           .warn(
-              Warning.SETTING_IGNORED,
-              "%s was dialled with no type, and so as a %s. If it dials too, there will be two sessions. To get the policy for its type, use connect(address, \"%s\")."
-                  .formatted(target.address(), own, peer.type()));
+              Warning.ANOTHER_NODE,
+              "Looking for %s: %s.".formatted(lifecycle.status(), Text.describe(cause)));
     }
+    retryLater(cause, over ? lasting() : Setback.QUIET);
+  }
+
+  private void startRoundAfter(long nanos) {
+    handshakes.table.unreach(lifecycle.status());
+    backoffSinceNanos = now();
+    timer.fireAt(now() + (prompted ? Math.min(nanos, PROMPTED_BACKOFF_NANOS) : nanos));
   }
 
   private void startRound() {
-    int thisRound = ++round;
-
-    InetAddress literal = Addresses.literal(target.address());
-    if (literal != null) {
-      onResolved(List.of(literal));
+    DialTarget target = target();
+    backoffSinceNanos = Timer.NEVER;
+    if (!target.canBeDialled() || !handshakes.turns.take(turn, Addresses.key(target.address()))) {
       return;
     }
-    Thread.startVirtualThread(
-        () -> {
-          Runnable next = resolve();
-          lifecycle
-              .supervisor()
-              .post(
-                  () -> {
-                    if (round == thisRound) {
-                      next.run();
-                    }
-                  });
-        });
+    int thisRound = ++round;
+    roundNanos = now();
+    prompted = false;
+    InetAddress literal = Addresses.literal(target.address());
+    if (literal != null) {
+      onResolved(target, List.of(literal));
+      return;
+    }
+    messenger
+        .settings()
+        .lookups
+        .execute(
+            () -> {
+              Runnable next = resolve(target);
+              lifecycle
+                  .supervisor()
+                  .post(
+                      () -> {
+                        if (round == thisRound) {
+                          next.run();
+                        }
+                      });
+            });
   }
 
   /** Looks the name up, which blocks. Returns what the worker is then to do. */
-  private Runnable resolve() {
+  private Runnable resolve(DialTarget target) {
     try {
-      List<InetAddress> addresses = messenger.settings().resolver.resolve(target.address().host());
-      return () -> onResolved(addresses);
+      List<InetAddress> addresses =
+          messenger.settings().resolver.resolve(target.address().host()).stream()
+              .filter(target::allows)
+              .toList();
+      if (addresses.isEmpty()) {
+        throw new UnknownHostException("the name that it gave means nothing outside its own host");
+      }
+      return () -> onResolved(target, addresses);
     } catch (Throwable e) {
       return () ->
           retryLater(
@@ -266,20 +333,22 @@ final class Dialer implements Redialer, Race.Listener {
     }
   }
 
-  private void onResolved(List<InetAddress> addresses) {
+  private void onResolved(DialTarget target, List<InetAddress> addresses) {
+    search.onResolved(addresses);
     int port = target.address().port();
     routes.onResolved(
         addresses, port, messenger.transports().schemesFor(target.address(), addresses.getFirst()));
-    if (lifecycle.status().policy().isPeer()) {
-      handshakes.table.alias(
+    if (lifecycle.status().policy().isPeer() && lifecycle.status().node() == null) {
+      handshakes.table.onHeard(
           Addresses.of("", new InetSocketAddress(addresses.getFirst(), port)), lifecycle);
     }
     List<Route> chosen =
         lifecycle.isLinked() ? routes.toSomewhereBetter(now()) : routes.toAnywhere(now());
     if (chosen.isEmpty()) {
+      handshakes.turns.release(turn);
       lookForBetterAfter(Routes.FIRST_HOLD_DOWN_NANOS);
     } else {
-      race = new Race(handshakes, lifecycle, target, chosen, workerHint, this);
+      race = new Race(handshakes, lifecycle, target, search, chosen, workerHint, this);
       race.advance();
     }
   }
@@ -287,6 +356,7 @@ final class Dialer implements Redialer, Race.Listener {
   private Race endRace() {
     Race ended = requireNonNull(race);
     race = null;
+    handshakes.turns.release(turn);
     workerHint = ended.workerHint();
     return ended;
   }
@@ -304,30 +374,22 @@ final class Dialer implements Redialer, Race.Listener {
   }
 
   private void retryLater(IOException cause, Setback setback) {
+    handshakes.turns.release(turn);
     if (lifecycle.isLinked()) {
       lookForBetterAfter(Routes.FIRST_HOLD_DOWN_NANOS);
-    } else if (setback == Setback.QUIET
-        || lifecycle.onDialFailed(cause, setback == Setback.FINAL)) {
-      failedRounds++;
-      timer.fireAt(now() + backoffNanos());
+      return;
     }
+    if (setback == Setback.QUIET) {
+      var _ = lifecycle.noteDialFailure(cause);
+    } else if (!lifecycle.onDialFailed(cause, setback == Setback.FINAL)) {
+      return;
+    }
+    failedRounds++;
+    startRoundAfter(backoffNanos());
   }
 
-  /** A name is never looked up on a peer's word. */
-  private static List<InetSocketAddress> devicesOf(Greeting peer, String scheme) {
-    List<InetSocketAddress> devices = new ArrayList<>();
-    for (String text : peer.devices()) {
-      try {
-        Address address = Address.parse(text);
-        InetAddress host = Addresses.literal(address);
-        if (host != null && address.scheme().equals(scheme)) {
-          devices.add(new InetSocketAddress(host, address.port()));
-        }
-      } catch (IllegalArgumentException malformed) {
-        // The peer is reached without it.
-      }
-    }
-    return devices;
+  private DialTarget target() {
+    return requireNonNull(lifecycle.status().target());
   }
 
   /** A session is always dialled for before it times out. */

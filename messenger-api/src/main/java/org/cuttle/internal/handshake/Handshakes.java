@@ -1,6 +1,7 @@
 package org.cuttle.internal.handshake;
 
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.SocketTimeoutException;
 import java.security.cert.X509Certificate;
 import java.util.LinkedHashSet;
@@ -34,6 +35,8 @@ public final class Handshakes {
   final WorkerContext context;
   final ConnectionTable table;
   final Admission admission;
+  final DialBack dialBack;
+  final DialTurns turns;
   private final ConnectionFactory factory;
   private final Listeners listeners;
   private final BiFunction<Greeting, @Nullable X509Certificate, Peer> peers;
@@ -52,6 +55,8 @@ public final class Handshakes {
     this.factory = factory;
     this.listeners = listeners;
     this.peers = peers;
+    this.dialBack = new DialBack(messenger, listeners);
+    this.turns = new DialTurns(messenger.settings().maxHandshakes);
     this.admission = new Admission(messenger.settings(), messenger.warnings());
   }
 
@@ -62,7 +67,7 @@ public final class Handshakes {
       ConnectionPolicy policy, Address address, @Nullable DialTarget target) {
     Lifecycle connection = factory.create(policy, address, target);
     if (target != null) {
-      connection.setDialer(new Dialer(this, connection, target));
+      connection.setDialer(new Dialer(this, connection));
     }
     return connection;
   }
@@ -97,7 +102,9 @@ public final class Handshakes {
     List.copyOf(accepting).forEach(ServerHandshake::abort);
   }
 
-  public Greeting greeting(Token token, int flags, int lane) {
+  /** Returns the greeting for a link whose other end is {@code remote}. */
+  public Greeting greeting(Token token, int flags, int lane, InetAddress remote) {
+    boolean symmetric = (flags & Greeting.SYMMETRIC) != 0;
     Settings settings = messenger.settings();
     return new Greeting(
         messenger.instance(),
@@ -112,7 +119,8 @@ public final class Handshakes {
         settings.cluster,
         settings.name,
         settings.type,
-        listeners.advertised(),
+        symmetric ? messenger.key().publicText() : "",
+        symmetric ? dialBack.ownAddressFor(remote) : "",
         listeners.schemes(),
         listeners.devices().stream().map(Address::toString).toList());
   }

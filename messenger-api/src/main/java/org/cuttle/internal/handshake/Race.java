@@ -48,6 +48,7 @@ final class Race {
   private final Handshakes handshakes;
   private final Lifecycle lifecycle;
   private final DialTarget target;
+  private final PeerSearch search;
   private final Listener listener;
   private final List<Route> routes;
   private final List<Route> waiting;
@@ -75,12 +76,14 @@ final class Race {
       Handshakes handshakes,
       Lifecycle lifecycle,
       DialTarget target,
+      PeerSearch search,
       List<Route> routes,
       int workerHint,
       Listener listener) {
     this.handshakes = handshakes;
     this.lifecycle = lifecycle;
     this.target = target;
+    this.search = search;
     this.listener = listener;
     this.routes = routes;
     this.beganLinked = lifecycle.isLinked();
@@ -146,12 +149,15 @@ final class Race {
   }
 
   /**
-   * A bad certificate says the most. After that comes the last resort, which must work wherever the
-   * others may not.
+   * Another node at the given address says the most, and then a bad certificate. After that comes
+   * the last resort, which must work wherever the others may not.
    */
   private int weightOf(Route route, IOException cause) {
+    if (cause instanceof PeerSearch.AnotherNodeException && !route.isLearnt()) {
+      return Integer.MAX_VALUE;
+    }
     return cause instanceof SSLHandshakeException
-        ? Integer.MAX_VALUE
+        ? Integer.MAX_VALUE - 1
         : route.isLearnt()
             ? 0
             : 1 + routes.indexOf(route) + (route.path() == null ? routes.size() : 0);
@@ -165,7 +171,7 @@ final class Race {
       this.route = route;
       this.handshake =
           new ClientHandshake(
-              handshakes, lifecycle, target, route.scheme(), this, this::onWelcomed);
+              handshakes, lifecycle, target, search, route.scheme(), this, this::onWelcomed);
     }
 
     /** The others go back to waiting, in case this one fails after all. */
@@ -201,6 +207,12 @@ final class Race {
     public void onKnownPeer(Lifecycle original) {
       end();
       listener.onKnownPeer(original);
+    }
+
+    @Override
+    public void onPolicyChanged() {
+      end();
+      listener.onPolicyChanged();
     }
 
     @Override

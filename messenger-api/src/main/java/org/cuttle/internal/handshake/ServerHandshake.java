@@ -15,6 +15,7 @@ import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Refusal;
 import org.cuttle.internal.link.FramedLink;
+import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Addresses;
 import org.cuttle.internal.text.Text;
 import org.cuttle.internal.worker.Timer;
@@ -121,21 +122,20 @@ final class ServerHandshake implements FramedLink.Owner {
     if (objection != null) {
       return new Refusal(Refusal.REJECTED, objection);
     }
-    request = new SessionRequest(handshakes, hello, peer, requireNonNull(remote));
+    request = new SessionRequest(handshakes, hello, peer, link);
     welcomed = request.find();
     Refusal refusal = request.vet(welcomed, false);
     if (refusal == null) {
       linksAtWelcome = welcomed == null ? 0 : welcomed.status().links();
       syncsAtWelcome = welcomed == null ? 0 : welcomed.syncs();
-      link.send(
-          Header.WELCOME,
-          handshakes.greeting(hello.token(), request.agreedFlags(), hello.lane()).encode());
+      link.send(Header.WELCOME, request.welcome().encode());
     }
     return refusal;
   }
 
   private @Nullable Refusal onSync(SessionRequest request, ByteBuffer positions)
       throws IOException {
+    request.checkProof(positions);
     Lifecycle found = request.find();
     Refusal refusal = request.vet(found, true);
     if (refusal != null) {
@@ -155,8 +155,7 @@ final class ServerHandshake implements FramedLink.Owner {
       joined = found;
       found.join(request.token()); // This ends it, if its peer has restarted and it cannot go on.
     }
-    Lifecycle connection =
-        found == null || found.hasEnded() ? request.create(link.scheme()) : found;
+    Lifecycle connection = found == null || found.hasEnded() ? request.create() : found;
     joined = connection;
     if (connection == null) {
       return overtaken;
@@ -164,6 +163,7 @@ final class ServerHandshake implements FramedLink.Owner {
     finish();
     Greeting hello = request.hello();
     connection.join(request.token());
+    var _ = connection.adoptPolicyFor(hello.type());
     link.gather().addControl(Header.SYNC, connection.leaveLink(hello));
     connection.onLinked(link, hello, request.peer(), hello.has(Greeting.LOSSLESS), positions);
     link.write();
@@ -177,7 +177,10 @@ final class ServerHandshake implements FramedLink.Owner {
     } else if (refusal.reason() == Refusal.FULL) {
       report(Counter.CONNECTIONS_REFUSED, refusal.text());
     }
-    link.gather().addControl(Header.REFUSE, refusal.encode());
+    MessengerContext messenger = handshakes.messenger;
+    link.gather()
+        .addControl(
+            Header.REFUSE, refusal.from(messenger.instance(), messenger.settings().name).encode());
     link.closeAfterPeer();
   }
 

@@ -1,23 +1,29 @@
 package org.cuttle.internal.handshake;
 
-import java.net.InetAddress;
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
 import java.net.InetSocketAddress;
-import java.security.cert.X509Certificate;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
 import org.cuttle.Address;
 import org.cuttle.Peer;
 import org.cuttle.internal.connection.ConnectionTable;
 import org.cuttle.internal.connection.DialTarget;
+import org.cuttle.internal.connection.DialTarget.Origin;
 import org.cuttle.internal.connection.Lifecycle;
+import org.cuttle.internal.connection.Node;
 import org.cuttle.internal.connection.PeerInstance;
 import org.cuttle.internal.frame.Greeting;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.frame.InstanceKey;
 import org.cuttle.internal.frame.Refusal;
 import org.cuttle.internal.frame.Token;
+import org.cuttle.internal.link.FramedLink;
 import org.cuttle.internal.runtime.MessengerContext;
-import org.cuttle.internal.runtime.Transports;
 import org.cuttle.internal.settings.Addresses;
 import org.cuttle.internal.settings.ConnectionPolicy;
-import org.cuttle.internal.telemetry.Warning;
-import org.cuttle.internal.tls.TlsConfig;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,30 +36,41 @@ final class SessionRequest {
   private final ConnectionTable table;
   private final Greeting hello;
   private final Peer peer;
-  private final InetSocketAddress remote;
+  private final FramedLink link;
   private final ConnectionPolicy policy;
   private final PeerInstance instance;
   private final Token token;
   private final long endingsAtHello;
 
-  /** Where to dial the peer. Null unless the session is one that either end may dial. */
+  /** Whether the two ends are peers, which have one session between them. */
+  private final boolean symmetric;
+
+  /** Where a peer says that it can be dialled, if this end may dial that. */
   private final @Nullable Address peerAddress;
 
-  SessionRequest(Handshakes handshakes, Greeting hello, Peer peer, InetSocketAddress remote) {
+  /** Set when a peer is welcomed. */
+  private InstanceKey.@Nullable Proofs proofs;
+
+  SessionRequest(Handshakes handshakes, Greeting hello, Peer peer, FramedLink link) {
     this.handshakes = handshakes;
     this.messenger = handshakes.messenger;
     this.table = handshakes.table;
     this.hello = hello;
     this.endingsAtHello = table.endings();
     this.peer = peer;
-    this.remote = remote;
-    this.policy = messenger.settings().acceptPolicy(hello.type());
-    this.instance = new PeerInstance(hello, peer.certificate().orElse(null), hello.lane());
+    this.link = link;
+    this.policy = messenger.settings().policyFor(hello.type());
+    this.instance = new PeerInstance(hello, link.peerCertificate(), hello.lane());
     boolean isSelf = hello.instance() == messenger.instance();
+    boolean listens = !hello.address().isEmpty() || !hello.schemes().isEmpty();
     this.token = isSelf ? hello.token().twin() : hello.token();
-    boolean symmetric =
-        hello.has(Greeting.SYMMETRIC) && hello.has(Greeting.LOSSLESS) && policy.isPeer() && !isSelf;
-    this.peerAddress = symmetric ? dialBackAddress(messenger, hello, peer, remote) : null;
+    this.symmetric =
+        hello.has(Greeting.SYMMETRIC)
+            && hello.has(Greeting.LOSSLESS)
+            && policy.isPeer()
+            && listens
+            && !isSelf;
+    this.peerAddress = symmetric ? handshakes.dialBack.addressOf(hello, link) : null;
   }
 
   Greeting hello() {
@@ -68,18 +85,43 @@ final class SessionRequest {
     return token;
   }
 
-  int agreedFlags() {
-    return (hello.flags() & Greeting.LOSSLESS) | (peerAddress == null ? 0 : Greeting.SYMMETRIC);
+  Greeting welcome() throws ProtocolException {
+    proofs = symmetric ? messenger.key().agreeWith(hello.key(), token) : null;
+    return handshakes.greeting(
+        proofs == null ? hello.token() : proofs.own(Header.WELCOME),
+        (hello.flags() & Greeting.LOSSLESS) | (symmetric ? Greeting.SYMMETRIC : 0),
+        hello.lane(),
+        link.remoteAddress().getAddress());
   }
 
-  /** Returns the connection that has this session, or else that stands for this peer. */
+  /** Throws unless a peer's SYNC ends with its proof. */
+  void checkProof(ByteBuffer sync) throws ProtocolException {
+    if (proofs != null) {
+      if (sync.remaining() < Token.BYTES) {
+        throw new ProtocolException("its SYNC is cut short");
+      }
+      proofs.check(
+          Header.SYNC,
+          Token.read(sync.duplicate().order(LITTLE_ENDIAN).position(sync.limit() - Token.BYTES)));
+    }
+  }
+
+  /**
+   * Returns the connection that has this session, or else this run of the peer. Failing those, it
+   * returns one that is waiting for such a peer at the address that this one gives.
+   */
   @Nullable Lifecycle find() {
     Lifecycle found = table.byToken(token);
-    if (found != null || peerAddress == null || hello.has(Greeting.RESUMING)) {
+    if (found != null || !symmetric || hello.has(Greeting.RESUMING)) {
       return found;
     }
     found = table.byInstance(instance);
-    return found != null ? found : table.byAddress(peerAddress, hello.lane());
+    return found != null || peerAddress == null
+        ? found
+        : table.waitingAt(peerAddress, hello.lane()).stream()
+            .filter(this::isAwaitedBy)
+            .findFirst()
+            .orElse(null);
   }
 
   /**
@@ -87,7 +129,7 @@ final class SessionRequest {
    * null if it may.
    */
   @Nullable Refusal vet(@Nullable Lifecycle found, boolean atSync) {
-    return found == null ? vetNew() : vetExisting(found, atSync);
+    return found == null ? vetNew(atSync) : vetExisting(found);
   }
 
   /**
@@ -95,27 +137,35 @@ final class SessionRequest {
    * already is.
    */
   boolean claim(Lifecycle found) {
-    return peerAddress == null
-        || table.claim(instance, found) == found
-        || hello.has(Greeting.RESUMING);
+    return !symmetric || table.claim(instance, found) == found || hello.has(Greeting.RESUMING);
   }
 
   /**
    * Returns a new connection, or null if another worker has just made this peer's, or the last
    * allowed.
    */
-  @Nullable Lifecycle create(String scheme) {
+  @Nullable Lifecycle create() {
     int most = messenger.settings().maxConnections;
-    if (peerAddress == null) {
-      return table.add(handshakes.newConnection(policy, Addresses.of(scheme, remote), null), most);
+    InetSocketAddress remote = link.remoteAddress();
+    Address address = requireNonNullElse(peerAddress, Addresses.of(link.scheme(), remote));
+    if (!symmetric) {
+      return table.add(handshakes.newConnection(policy, address, null), most);
     }
+    Origin origin =
+        peerAddress == null
+            ? Origin.NOBODY
+            : remote.getAddress().isLoopbackAddress()
+                ? Origin.PEER_ON_THIS_HOST
+                : Origin.PEER_ON_ANOTHER_HOST;
     Lifecycle made =
         handshakes.newConnection(
-            policy, peerAddress, new DialTarget(peerAddress, null, hello.lane(), hello.worker()));
+            policy,
+            address,
+            new DialTarget(address, origin, null, false, hello.lane(), hello.worker()));
     return table.addPeer(made, instance, most) == made ? made : null;
   }
 
-  private @Nullable Refusal vetNew() {
+  private @Nullable Refusal vetNew(boolean atSync) {
     int most = messenger.settings().maxConnections;
     // This comes first, since a remote reset would tell the dialler that this end is back.
     if (messenger.workers().isClosing()) {
@@ -133,7 +183,8 @@ final class SessionRequest {
     if (table.isFull(most)) {
       return new Refusal(Refusal.FULL, "maxConnections is reached, at " + most);
     }
-    if (hello.has(Greeting.LOSSLESS) && !policy.isLossless()) {
+    // WELCOME comes first, since this end's type may make the dialler ask for something else.
+    if (atSync && hello.has(Greeting.LOSSLESS) && !policy.isLossless()) {
       return new Refusal(
           Refusal.REJECTED,
           "a lossless session was asked for, but its policy for type '%s' is %s"
@@ -142,8 +193,9 @@ final class SessionRequest {
     return null;
   }
 
-  private @Nullable Refusal vetExisting(Lifecycle found, boolean atSync) {
-    if (!mayHave(found)) {
+  private @Nullable Refusal vetExisting(Lifecycle found) {
+    // A token is not enough: only the node that began a session may resume it.
+    if (table.byToken(token) == found && !isLike(found)) {
       return new Refusal(Refusal.REJECTED, "that session is somebody else's");
     }
     if (found.workerIndex() != handshakes.context.index()) {
@@ -156,74 +208,21 @@ final class SessionRequest {
     if (found.isGreeting() && messenger.instance() > hello.instance()) {
       return new Refusal(Refusal.BUSY, "it is dialling this way too");
     }
-    // A live peer that dials again, from another of its addresses, gets as far as the WELCOME. That
-    // tells it whom it has reached, and it then uses the session that it has.
-    if ((atSync || table.byInstance(instance) != found) && wouldOustLivePeer(found)) {
-      return new Refusal(Refusal.BUSY, "another peer has that address");
-    }
     return null;
   }
 
-  /** A token is not enough: only the peer that began a session may resume it. */
-  private boolean mayHave(Lifecycle found) {
-    Peer known = found.status().peer();
-    if (known != null && table.byToken(token) == found) {
-      return known.name().equals(peer.name())
-          && known.type().equals(peer.type())
-          && Admission.isCertifiedAs(known, peer.certificate().orElse(null));
-    }
-    // It was found by its address, as after a restart. So it must pass the checks that dialling
-    // that address would make.
-    DialTarget target = found.status().target();
-    String wanted = target == null ? null : target.type();
-    return (known == null || known.type().equals(hello.type()))
+  /** Returns whether this is the peer that a connection has dialled for, or has had until now. */
+  private boolean isAwaitedBy(Lifecycle waiting) {
+    String wanted = requireNonNull(waiting.status().target()).type();
+    return isLike(waiting)
+        && table.rivalOf(instance.node(), waiting.status()) == null
         && (wanted == null || handshakes.admission.objectionTo(hello, peer, wanted) == null);
   }
 
-  /**
-   * A newcomer with another identity, or without TLS from another host, must wait for the old link
-   * to die.
-   */
-  private boolean wouldOustLivePeer(Lifecycle found) {
-    InetSocketAddress linked = found.linkedTo();
-    Peer known = found.status().peer();
-    if (linked == null || known == null || found.token().equals(token)) {
-      return false;
-    }
-    return peer.certificate().isPresent()
-        ? !Admission.isCertifiedAs(known, peer.certificate().get())
-        : !linked.getAddress().equals(remote.getAddress());
-  }
-
-  /** Returns the address that the peer advertises, unless this end cannot or may not dial that. */
-  private static @Nullable Address dialBackAddress(
-      MessengerContext messenger, Greeting hello, Peer peer, InetSocketAddress remote) {
-    Address address;
-    try {
-      address = Address.parse(hello.address());
-      messenger.transports().schemesFor(address);
-      InetAddress host = Addresses.literal(address);
-      if (host != null && host.isAnyLocalAddress()) {
-        address =
-            Addresses.of(
-                address.scheme(), new InetSocketAddress(remote.getAddress(), address.port()));
-      }
-    } catch (IllegalArgumentException cannotBeDialled) {
-      return null;
-    }
-    TlsConfig tls = messenger.settings().tls;
-    X509Certificate certificate = peer.certificate().orElse(null);
-    if (tls != null
-        && certificate != null
-        && !tls.allowsAddress(certificate, address.host(), Addresses.literal(address))) {
-      messenger
-          .warnings()
-          .warn(
-              Warning.ADDRESS_NOT_CERTIFIED,
-              "The certificate of '%s' does not name %s, so it is served as a client and never dialled. Have it advertise a name that its certificate has."
-                  .formatted(hello.name(), address.host()));
-      return null;
-    }
-    return address.scheme().equals(Transports.SELF) ? null : address;
+  private boolean isLike(Lifecycle connection) {
+    Node known = connection.status().node();
+    return known == null
+        || (known.isSameNodeAs(instance.node())
+            && peer.type().equals(connection.status().peerType()));
   }
 }

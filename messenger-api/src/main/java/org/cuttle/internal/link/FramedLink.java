@@ -114,6 +114,11 @@ public final class FramedLink implements LinkHandler {
     return link instanceof TlsLink secure ? secure.peerCertificate() : null;
   }
 
+  /** Returns how much longer the peer's certificate admits it, which with no TLS is for ever. */
+  long validNanos() {
+    return link instanceof TlsLink secure ? secure.validNanos() : Long.MAX_VALUE;
+  }
+
   void handTo(Owner owner, @Nullable FragmentSink fragments) {
     this.owner = owner;
     reader.deliverTo(owner, fragments);

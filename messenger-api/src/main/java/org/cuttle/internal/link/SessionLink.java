@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
+import javax.net.ssl.SSLException;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.Supervisor;
@@ -104,7 +105,7 @@ public final class SessionLink implements FramedLink.Owner {
 
   public void start() {
     link.handTo(this, session);
-    checkLiveness();
+    liveness.fireAt(worker.nowNanos());
     flush.request();
   }
 
@@ -230,13 +231,20 @@ public final class SessionLink implements FramedLink.Owner {
       link.onFailure(new SocketTimeoutException("silent for " + silenceNanos / 1_000_000 + " ms"));
       return;
     }
+    long validNanos = link.validNanos();
+    if (validNanos <= 0) {
+      link.onFailure(new SSLException("the certificate that admitted it has expired"));
+      return;
+    }
     if (now >= lastSentNanos + keepaliveNanos) {
       lastSentNanos = now;
       keepaliveDue = true;
       flush.request();
     }
     checkDueNanos =
-        Math.min(Math.min(deadAt, now + silenceNanos / 4), lastSentNanos + keepaliveNanos);
+        Math.min(
+            Math.min(deadAt, now + Math.min(silenceNanos / 4, validNanos)),
+            lastSentNanos + keepaliveNanos);
     liveness.fireAt(checkDueNanos);
   }
 }

@@ -38,6 +38,7 @@ public final class Handoff implements Runnable {
   private @Nullable SendShare share;
   private byte kind;
   private byte stream;
+  private boolean hasContext;
   private boolean copied;
   private boolean checksummed;
   private int type;
@@ -99,6 +100,7 @@ public final class Handoff implements Runnable {
     checksum = source.data.checksum();
     kind = (byte) source.kind;
     stream = (byte) source.stream;
+    hasContext = source.hasContext;
     type = source.type;
     requestId = source.requestId;
     deadlineNanos = source.deadlineNanos;
@@ -147,6 +149,7 @@ public final class Handoff implements Runnable {
     MessageDescriptor message = arrived;
     message.kind = kind & 0xFF;
     message.stream = stream;
+    message.hasContext = hasContext;
     message.type = type;
     message.requestId = requestId;
     message.deadlineNanos = deadlineNanos;

@@ -19,16 +19,22 @@ import org.jspecify.annotations.Nullable;
 /**
  * Where a messenger listens.
  *
- * @param advertised the address that peers are told to dial, or empty
+ * @param advertised the address that peers are told to dial, if there is one
+ * @param advertisedHost the IP address behind that, if this end knows it
  * @param schemes the transports that it listens on, with commas between
  * @param devices the addresses among which peers may choose, because they share a transport and a
  *     port
  */
 public record Listeners(
-    List<Address> addresses, String advertised, String schemes, List<Address> devices) {
+    List<Address> addresses,
+    @Nullable Address advertised,
+    @Nullable InetAddress advertisedHost,
+    String schemes,
+    List<Address> devices) {
   public static Listeners bind(Settings settings, Transports transports, Drivers drivers)
       throws IOException {
     List<Address> bound = new ArrayList<>();
+    List<InetAddress> hosts = new ArrayList<>();
     Set<String> schemes = new LinkedHashSet<>();
     Set<Address> devices = new LinkedHashSet<>();
     for (Address address : settings.binds) {
@@ -50,14 +56,28 @@ public record Listeners(
           }
         }
         bound.add(new Address(address.scheme(), address.host(), port));
+        hosts.add(host);
       } catch (IOException e) {
         String text = "Cannot listen on " + address + ": " + e.getMessage();
         throw (IOException) new BindException(text).initCause(e);
       }
     }
+    Address advertised = settings.advertised;
+    InetAddress advertisedHost = advertised == null ? null : Addresses.literal(advertised);
+    if (advertised != null && advertised.port() == 0) {
+      advertised = new Address(advertised.scheme(), advertised.host(), bound.getFirst().port());
+    } else if (advertised == null && !bound.isEmpty()) {
+      advertisedHost =
+          hosts.stream()
+              .filter(host -> !host.isLoopbackAddress() && !host.isLinkLocalAddress())
+              .findFirst()
+              .orElse(hosts.getFirst());
+      advertised = bound.get(hosts.indexOf(advertisedHost));
+    }
     return new Listeners(
         List.copyOf(bound),
-        advertised(settings.advertised, bound),
+        advertised,
+        advertisedHost,
         String.join(",", schemes),
         devices.stream()
             .filter(
@@ -83,13 +103,5 @@ public record Listeners(
                     : device.equals(host))
         .map(device -> Addresses.of(scheme, new InetSocketAddress(device, port)))
         .toList();
-  }
-
-  private static String advertised(@Nullable Address override, List<Address> bound) {
-    if (override == null) {
-      return bound.isEmpty() ? "" : bound.getFirst().toString();
-    }
-    int port = override.port() == 0 ? bound.getFirst().port() : override.port();
-    return new Address(override.scheme(), override.host(), port).toString();
   }
 }

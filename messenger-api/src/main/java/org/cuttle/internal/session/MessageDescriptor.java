@@ -1,12 +1,10 @@
 package org.cuttle.internal.session;
 
-import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.Map;
 import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.CallContext;
-import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
@@ -20,6 +18,9 @@ public final class MessageDescriptor {
   public int stream;
   public int type;
   public long requestId;
+
+  /** Whether its front starts with a {@link CallContext}. */
+  public boolean hasContext;
 
   /**
    * Outbound: how long after the send it may still be started. The outbox makes the deadline of it.
@@ -45,22 +46,19 @@ public final class MessageDescriptor {
     return front.length() + data.length();
   }
 
-  public boolean hasContext() {
-    return kind == Header.REQUEST && CallId.has(requestId, CallId.HAS_CONTEXT);
+  /** Returns the context of a message that has arrived. */
+  public Map<String, String> context() {
+    return hasContext ? CallContext.decode(front.buffer(), front.offset()) : Map.of();
   }
 
-  /** Returns the context of a request that has arrived. */
-  public Map<String, String> context() throws ProtocolException {
-    return hasContext()
-        ? CallContext.decode(front.buffer(), front.offset(), front.length())
-        : Map.of();
+  /** Returns how much of a front that has arrived is its context, and not the application's. */
+  public int contextBytes() {
+    return hasContext ? CallContext.lengthOf(front.buffer(), front.offset(), front.length()) : 0;
   }
 
-  /** Returns the application's part of a front that has arrived. */
-  public Span frontAfterContext() {
-    return hasContext()
-        ? front.after(CallContext.lengthOf(front.buffer(), front.offset(), front.length()))
-        : front;
+  /** Returns its stream and the flags that describe it, as a header has them. */
+  int flags() {
+    return hasContext ? stream | Header.HAS_CONTEXT : stream;
   }
 
   /** Returns whether it goes in a bundle: it is small, and need never be told apart. */
@@ -88,6 +86,7 @@ public final class MessageDescriptor {
     stream = other.stream;
     type = other.type;
     requestId = other.requestId;
+    hasContext = other.hasContext;
     deadlineNanos = other.deadlineNanos;
     tracker = other.tracker;
     replyTimeoutNanos = other.replyTimeoutNanos;
@@ -118,6 +117,7 @@ public final class MessageDescriptor {
     kind = header.kind;
     stream = header.stream();
     type = header.type;
+    hasContext = header.has(Header.HAS_CONTEXT);
     requestId = id == 0 ? 0 : bytes.getLong(frontAt);
     front.set(bytes, frontAt + id, header.frontLength - id);
     data.set(bytes, frontAt + header.frontLength, header.dataLength);
@@ -128,7 +128,7 @@ public final class MessageDescriptor {
     int frontAt = at + Bundle.PREFIX_BYTES;
     int frontLength = writeFront(bytes, frontAt);
     data.copyTo(bytes, frontAt + frontLength);
-    Bundle.writePrefix(bytes, at, kind, stream, frontLength, data.length(), type);
+    Bundle.writePrefix(bytes, at, kind, flags(), frontLength, data.length(), type);
   }
 
   /** Writes the request's id, if there is one, and the front. Returns their length. */

@@ -126,7 +126,8 @@ final class ReceiveStream {
   int onBundled(ByteBuffer bytes, int at, int end) throws ProtocolException {
     Header header = workspace.header;
     int length = Bundle.readChecked(header, bytes, at, end);
-    if (header.flags != id || Session.carriesReplies(id) != (header.kind >= Header.REPLY)) {
+    if ((header.flags & ~Header.HAS_CONTEXT) != id
+        || Session.carriesReplies(id) != (header.kind >= Header.REPLY)) {
       throw new ProtocolException("a bundle on stream " + id + " holds another stream's message");
     }
     MessageDescriptor message = workspace.arrived;

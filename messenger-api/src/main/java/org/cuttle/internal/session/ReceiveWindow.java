@@ -35,7 +35,7 @@ public final class ReceiveWindow {
    */
   private static final int STEP_BYTES = 32 * 1024;
 
-  private final int window;
+  private int window;
 
   private final ReceiveListener listener;
   private final Runnable requestReview;
@@ -132,6 +132,10 @@ public final class ReceiveWindow {
    */
   public boolean isOverdrawn(long queuedBytes) {
     return account().isShareOverdrawn() && account().heldBytes() > queuedBytes;
+  }
+
+  void resize(int bytes) {
+    window = bytes;
   }
 
   long position() {

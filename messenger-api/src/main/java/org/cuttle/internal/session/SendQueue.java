@@ -225,7 +225,7 @@ final class SendQueue {
     // A request need not ask for an acknowledgement, since one will come with its reply.
     boolean awaited = message.tracker != null && message.kind != Header.REQUEST;
     int flags = (fragmented ? Header.FRAGMENTED : 0) | (awaited ? Header.ACK_NOW : 0);
-    Header header = workspace.header.reset(message.kind, message.stream | flags, message.type);
+    Header header = workspace.header.reset(message.kind, message.flags() | flags, message.type);
     header.frontLength = dataAt - frontAt;
     header.frontChecksum = checksum.of(view, frontAt, header.frontLength);
     header.dataLength = data.length();

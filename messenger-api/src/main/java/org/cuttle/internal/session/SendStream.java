@@ -154,6 +154,10 @@ final class SendStream {
     return committed + acked;
   }
 
+  long enqueued() {
+    return enqueued;
+  }
+
   /** Returns how many bytes have left the queue for good. */
   long dequeued() {
     return dequeued;

@@ -69,7 +69,7 @@ public final class Session implements FrameSink, FragmentSink {
 
   private final Workspace workspace;
   private final Sizes limits;
-  private final int window;
+  private int window;
   private final SendListener sendListener;
   private final Counters counters;
 
@@ -138,6 +138,16 @@ public final class Session implements FrameSink, FragmentSink {
     sendListener.onUndelivered(message, false);
   }
 
+  /** Returns a position that no message which this end has put on a stream ends beyond. */
+  public long enqueuedPosition(int stream) {
+    return outbound[stream].enqueued();
+  }
+
+  /** Returns the end of the last whole message that has arrived on a stream. */
+  public long receivedPosition(int stream) {
+    return inbound[stream].window.position();
+  }
+
   /** Returns a number that grows whenever a message is delivered or acknowledged. */
   public long progress() {
     long sum = 0;
@@ -173,6 +183,14 @@ public final class Session implements FrameSink, FragmentSink {
       }
     }
     return false;
+  }
+
+  /** Changes the window of a session that has never been up. */
+  public void setWindow(int bytes) {
+    window = bytes;
+    for (ReceiveStream stream : inbound) {
+      stream.window.resize(bytes);
+    }
   }
 
   /** Returns the body of SYNC. No link may deliver to this session between this and resuming. */

@@ -23,6 +23,21 @@ public final class Addresses {
     }
   }
 
+  /**
+   * Returns whether an address means something else on another host, as a loopback, a wildcard and
+   * a link-local one do.
+   */
+  public static boolean isOfOneHost(InetAddress address) {
+    return address.isLoopbackAddress()
+        || address.isAnyLocalAddress()
+        || address.isLinkLocalAddress();
+  }
+
+  /** Returns whether an address means the same at both ends of a link to {@code remote}. */
+  public static boolean meansTheSameAt(InetAddress remote, InetAddress address) {
+    return !isOfOneHost(address) || (address.isLoopbackAddress() && remote.isLoopbackAddress());
+  }
+
   /** Returns a map key that is the same for every spelling of one literal host and port. */
   public static String key(Address address) {
     InetAddress ip = literal(address);

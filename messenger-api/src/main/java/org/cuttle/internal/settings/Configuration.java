@@ -14,11 +14,9 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.cuttle.MessengerBuilder;
 import org.cuttle.Policy;
-import org.cuttle.internal.text.Text;
 import org.cuttle.internal.tls.TlsConfig;
 import org.cuttle.internal.tls.TlsFiles;
 import org.cuttle.internal.tls.TlsFiles.Role;
-import org.cuttle.memory.log.Loggers;
 import org.jspecify.annotations.Nullable;
 
 /** Applies lines of text to settings: all of them, or else none, with every problem named. */
@@ -28,13 +26,9 @@ public final class Configuration {
       return setting.key() + (peerType == null ? "" : "." + peerType);
     }
 
-    boolean isForEveryType() {
-      return "*".equals(peerType) && POLICY_LIMITS.contains(setting.key());
-    }
-
-    /** The more particular key is applied later, and so wins. */
-    int rank() {
-      return peerType == null ? 0 : isForEveryType() ? 1 : 2;
+    /** Version 1 of the settings file also allows {@code window.*} for {@code window}. */
+    boolean isGeneral() {
+      return peerType == null || (peerType.equals("*") && POLICY_LIMITS.contains(setting.key()));
     }
   }
 
@@ -81,10 +75,9 @@ public final class Configuration {
         problems.add(line.complain(first.key() + " is given twice" + where + ". Keep one."));
       }
     }
-    choices.values().forEach(choice -> warnIfTypesAreMissed(choice, choices.keySet()));
     choices.values().stream()
         .sorted(
-            Comparator.comparing(Choice::rank)
+            Comparator.comparing((Choice each) -> each.peerType() != null)
                 .thenComparing(each -> Setting.ALL.indexOf(each.setting())))
         .forEach(choice -> set(choice, directory));
     Setting.TLS_FILES.stream()
@@ -96,39 +89,6 @@ public final class Configuration {
       throw new IllegalArgumentException(String.join("\n", problems));
     }
     return draft;
-  }
-
-  /** Null stands for the general policy. */
-  private List<@Nullable String> typesOf(Choice choice) {
-    List<@Nullable String> types =
-        new ArrayList<>(choice.isForEveryType() ? draft.policies.keySet() : Set.of());
-    types.add(choice.isForEveryType() ? null : choice.peerType());
-    return types;
-  }
-
-  /**
-   * A type that has a policy already keeps its own limits, though a reader of the file would expect
-   * them to change.
-   */
-  private void warnIfTypesAreMissed(Choice choice, Set<String> given) {
-    String key = choice.key();
-    if (POLICY_LIMITS.contains(key) && !given.contains(key + ".*")) {
-      List<String> missed =
-          draft.policies.keySet().stream()
-              .filter(type -> !given.contains(key + "." + type))
-              .sorted()
-              .toList();
-      if (!missed.isEmpty()) {
-        Loggers.get("org.cuttle.Messenger")
-            .log(
-                System.Logger.Level.WARNING,
-                choice
-                    .line()
-                    .complain(
-                        "%s does not reach the types %s, which have policies of their own. To reach them too, write %1$s.* in its place."
-                            .formatted(key, Text.inert(missed.toString()))));
-      }
-    }
   }
 
   private @Nullable Choice choose(Line line) {
@@ -154,9 +114,8 @@ public final class Configuration {
   private void set(Choice choice, Path directory) {
     try {
       String value = choice.line().value();
-      if (choice.peerType() != null
-          && !choice.isForEveryType()
-          && NOT_A_TYPE.matcher(choice.peerType()).matches()) {
+      String type = choice.isGeneral() ? null : choice.peerType();
+      if (type != null && NOT_A_TYPE.matcher(type).matches()) {
         String hint = "For all peers, write " + choice.setting().key() + " alone.";
         throw new IllegalArgumentException("what follows the dot is a peer's type. " + hint);
       }
@@ -165,9 +124,7 @@ public final class Configuration {
         value = value.startsWith("~/") ? home + value.substring(1) : value;
         value = directory.resolve(value).toString();
       }
-      for (String type : typesOf(choice)) {
-        choice.setting().reader().read(builder, draft, type, value);
-      }
+      choice.setting().reader().read(builder, draft, type, value);
       draft.places = Settings.with(draft.places, choice.key(), choice.line().place());
     } catch (IllegalArgumentException e) {
       String text = String.valueOf(e.getMessage());

@@ -3,11 +3,9 @@ package org.cuttle.internal.settings;
 import java.util.List;
 import java.util.Locale;
 import org.cuttle.Policy;
-import org.cuttle.internal.session.Session;
 
-/** The values behind a {@link Policy}. */
-public record ConnectionPolicy(Preset preset, int queueBytes, int windowBytes, int lanes) {
-  private static final int MAX_BYTES = 1 << 30;
+/** The values behind a {@link Policy}. In a connection's own, every limit is set. */
+public record ConnectionPolicy(Preset preset, Limits limits) {
 
   public enum Preset {
     LOSSY_CLIENT,
@@ -19,20 +17,32 @@ public record ConnectionPolicy(Preset preset, int queueBytes, int windowBytes, i
     PERSISTENT_CLIENT,
     PERSISTENT_PEER;
 
+    static Preset named(String name) {
+      for (Preset each : values()) {
+        if (Values.fold(each.toString()).equals(Values.fold(name))) {
+          return each;
+        }
+      }
+      throw new IllegalArgumentException(
+          "'" + name + "' is not one of: " + Values.showList(List.of(values())));
+    }
+
     @Override
     public String toString() {
       return name().toLowerCase(Locale.ROOT).replace('_', ' ');
     }
   }
 
-  public ConnectionPolicy {
-    Settings.checkRange("The queue limit", queueBytes, Session.MIN_QUEUE_BYTES, MAX_BYTES);
-    Settings.checkRange("The window", windowBytes, Session.MIN_WINDOW_BYTES, MAX_BYTES);
-    Settings.checkRange("The number of lanes", lanes, 1, 64);
+  public int queueBytes() {
+    return limits.queueBytes();
   }
 
-  public ConnectionPolicy(Preset preset) {
-    this(preset, 8 << 20, 4 << 20, 1);
+  public int windowBytes() {
+    return limits.windowBytes();
+  }
+
+  public int lanes() {
+    return limits.lanes();
   }
 
   /** Returns whether it never dials. */
@@ -66,31 +76,9 @@ public record ConnectionPolicy(Preset preset, int queueBytes, int windowBytes, i
     return preset == Preset.PERSISTENT_CLIENT || preset == Preset.PERSISTENT_PEER;
   }
 
-  public boolean hasDefaultLimits() {
-    return equals(new ConnectionPolicy(preset).withLanes(lanes));
-  }
-
-  public ConnectionPolicy withQueueLimit(int bytes) {
-    return new ConnectionPolicy(preset, bytes, windowBytes, lanes);
-  }
-
-  public ConnectionPolicy withWindow(int bytes) {
-    return new ConnectionPolicy(preset, queueBytes, bytes, lanes);
-  }
-
-  public ConnectionPolicy withLanes(int count) {
-    return new ConnectionPolicy(preset, queueBytes, windowBytes, count);
-  }
-
-  /** Returns the preset of that name, with these limits. */
-  ConnectionPolicy withPreset(String name) {
-    for (Preset each : Preset.values()) {
-      if (Values.fold(each.toString()).equals(Values.fold(name))) {
-        return new ConnectionPolicy(each, queueBytes, windowBytes, lanes);
-      }
-    }
-    throw new IllegalArgumentException(
-        "'" + name + "' is not one of: " + Values.showList(List.of(Preset.values())));
+  /** Returns this policy, with each limit that it does not set taken from {@code general}. */
+  public ConnectionPolicy orElse(Limits general) {
+    return new ConnectionPolicy(preset, limits.orElse(general));
   }
 
   @Override

@@ -24,6 +24,7 @@ import java.util.stream.Stream;
 import org.cuttle.Address;
 import org.cuttle.MessengerBuilder;
 import org.cuttle.internal.budget.Budget;
+import org.cuttle.internal.settings.ConnectionPolicy.Preset;
 import org.cuttle.internal.settings.Settings.Limit;
 import org.cuttle.internal.tls.TlsFiles.Role;
 import org.cuttle.memory.HugePages;
@@ -71,16 +72,14 @@ public record Setting(String key, boolean perType, Reader reader, Printer printe
               (s, it) -> s.sourceAddress = it,
               s -> s.sourceAddress == null ? null : s.sourceAddress.getHostAddress()),
           count("trafficClass", MessengerBuilder::trafficClass, s -> s.trafficClass),
-          policy("policy", ConnectionPolicy::withPreset, ConnectionPolicy::toString),
-          policy(
-              "queueLimit",
-              (old, text) -> old.withQueueLimit(Values.smallAmount(text)),
-              policy -> Values.showSize(policy.queueBytes())),
-          policy(
-              "window",
-              (old, text) -> old.withWindow(Values.smallAmount(text)),
-              policy -> Values.showSize(policy.windowBytes())),
-          policy("lanes", (old, text) -> old.withLanes(Values.smallAmount(text)), p -> p.lanes()),
+          new Setting(
+              "policy",
+              true,
+              (_, s, type, text) -> s.setPreset(type, Preset.named(text)),
+              Settings::policyFor),
+          limit("queueLimit", Limits::withQueueLimit, it -> Values.showSize(it.queueBytes())),
+          limit("window", Limits::withWindow, it -> Values.showSize(it.windowBytes())),
+          limit("lanes", Limits::withLanes, Limits::lanes),
           throttle(
               "throttleBytes",
               (old, text) -> new Limit(amountOr(Long.MAX_VALUE, text), old.messages()),
@@ -143,8 +142,7 @@ public record Setting(String key, boolean perType, Reader reader, Printer printe
 
   /** Returns every setting as text that would set it again. */
   public static Map<String, String> showAll(Settings settings) {
-    Set<String> types = new TreeSet<>(settings.policies.keySet());
-    types.addAll(settings.throttles.keySet());
+    Set<String> types = new TreeSet<>(settings.configuredTypes());
     Map<String, String> all = new LinkedHashMap<>();
     for (Setting setting : ALL) {
       all.put(setting.key, Objects.toString(setting.printer.show(settings, null), Values.NONE));
@@ -193,26 +191,13 @@ public record Setting(String key, boolean perType, Reader reader, Printer printe
     return text(key, (b, text) -> set.accept(b, Values.flag(text)), s -> on.test(s) ? "on" : "off");
   }
 
-  /** A type's policy starts from the general one. */
-  private static Setting policy(
-      String key,
-      BiFunction<ConnectionPolicy, String, ConnectionPolicy> change,
-      Function<ConnectionPolicy, Object> shown) {
-    Reader reader =
-        (_, s, type, text) -> {
-          if (type == null) {
-            s.defaultPolicy = change.apply(s.generalPolicy(), text);
-          } else {
-            ConnectionPolicy old = s.policies.getOrDefault(type, s.generalPolicy());
-            s.policies = Settings.with(s.policies, type, change.apply(old, text));
-          }
-        };
-    Printer printer =
-        (s, type) -> {
-          ConnectionPolicy policy = type == null ? s.generalPolicy() : s.policies.get(type);
-          return policy == null ? null : shown.apply(policy);
-        };
-    return new Setting(key, true, reader, printer);
+  private static Setting limit(
+      String key, BiFunction<Limits, Integer, Limits> set, Function<Limits, Object> shown) {
+    return new Setting(
+        key,
+        true,
+        (_, s, type, text) -> s.setLimits(type, set.apply(Limits.NONE, Values.smallAmount(text))),
+        (s, type) -> shown.apply(s.policyFor(type).limits()));
   }
 
   private static Setting throttle(

@@ -51,9 +51,6 @@ public final class Settings implements Cloneable {
   private static final Duration FOREVER = Duration.ofNanos(1L << 60);
 
   private static final int MIB = 1 << 20;
-  private static final ConnectionPolicy DEFAULT_DIAL = new ConnectionPolicy(Preset.LOSSLESS_CLIENT);
-  private static final ConnectionPolicy DEFAULT_ACCEPT =
-      new ConnectionPolicy(Preset.STATEFUL_SERVER);
 
   public record Limit(long bytes, int messages) {
     public static final Limit NONE = new Limit(Long.MAX_VALUE, Integer.MAX_VALUE);
@@ -102,6 +99,10 @@ public final class Settings implements Cloneable {
   public Map<String, TransportProvider> providers = Map.of();
 
   public Resolver resolver = Resolver.SYSTEM;
+
+  /** Runs the look-ups, which block. A simulation runs them in place. */
+  public Executor lookups = Thread::startVirtualThread;
+
   public @Nullable InetAddress sourceAddress;
   public int trafficClass;
   public @Nullable TlsConfig tls;
@@ -121,8 +122,15 @@ public final class Settings implements Cloneable {
   public @Nullable String memoryNear;
   public List<Integer> cpus = List.of();
 
-  public @Nullable ConnectionPolicy defaultPolicy;
-  public Map<String, ConnectionPolicy> policies = Map.of();
+  /** The general preset. An acceptor treats a lossless client's as a stateful server's. */
+  private Preset preset = Preset.LOSSLESS_CLIENT;
+
+  private Limits limits = Limits.DEFAULTS;
+
+  // By type of peer, only what has been set for that type.
+  private Map<String, Preset> typePresets = Map.of();
+  private Map<String, Limits> typeLimits = Map.of();
+
   public @Nullable Limit throttle;
   public Map<String, Limit> throttles = Map.of();
 
@@ -168,7 +176,8 @@ public final class Settings implements Cloneable {
 
   /** Returns the types of peer that have a policy or a throttle of their own. */
   public Set<String> configuredTypes() {
-    return Stream.concat(policies.keySet().stream(), throttles.keySet().stream())
+    return Stream.of(typePresets, typeLimits, throttles)
+        .flatMap(each -> each.keySet().stream())
         .collect(Collectors.toUnmodifiableSet());
   }
 
@@ -176,13 +185,49 @@ public final class Settings implements Cloneable {
     return new Sizes(maxFrontBytes, maxMessageBytes);
   }
 
-  public ConnectionPolicy acceptPolicy(String peerType) {
-    return policies.getOrDefault(peerType, requireNonNullElse(defaultPolicy, DEFAULT_ACCEPT));
+  /** Returns the policy for a type of peer, or with null the general one. */
+  public ConnectionPolicy policyFor(@Nullable String peerType) {
+    return peerType == null
+        ? new ConnectionPolicy(preset, limits)
+        : new ConnectionPolicy(
+            typePresets.getOrDefault(peerType, preset),
+            typeLimits.getOrDefault(peerType, Limits.NONE).orElse(limits));
   }
 
+  /** As {@link #policyFor}, except that a general server's preset does not apply to dialling. */
   public ConnectionPolicy dialPolicy(@Nullable String peerType) {
-    ConnectionPolicy general = generalPolicy().isServer() ? DEFAULT_DIAL : generalPolicy();
-    return peerType == null ? general : policies.getOrDefault(peerType, general);
+    ConnectionPolicy policy = policyFor(peerType);
+    return policy.isServer() && (peerType == null || !typePresets.containsKey(peerType))
+        ? new ConnectionPolicy(Preset.LOSSLESS_CLIENT, policy.limits())
+        : policy;
+  }
+
+  public boolean hasPeerPolicy() {
+    return policyFor(null).isPeer()
+        || typePresets.keySet().stream().anyMatch(each -> policyFor(each).isPeer());
+  }
+
+  /** Sets a preset, and those limits that the policy sets. */
+  public void setPolicy(@Nullable String peerType, ConnectionPolicy policy) {
+    setPreset(peerType, policy.preset());
+    setLimits(peerType, policy.limits());
+  }
+
+  void setPreset(@Nullable String peerType, Preset chosen) {
+    if (peerType == null) {
+      preset = chosen;
+    } else {
+      typePresets = with(typePresets, peerType, chosen);
+    }
+  }
+
+  void setLimits(@Nullable String peerType, Limits chosen) {
+    if (peerType == null) {
+      limits = chosen.orElse(limits);
+    } else {
+      Limits earlier = typeLimits.getOrDefault(peerType, Limits.NONE);
+      typeLimits = with(typeLimits, peerType, chosen.orElse(earlier));
+    }
   }
 
   /** Returns the transports that serve bare addresses, best first. */
@@ -309,14 +354,6 @@ public final class Settings implements Cloneable {
     } catch (CloneNotSupportedException e) {
       throw new AssertionError(e);
     }
-  }
-
-  /**
-   * Returns the policy that a settings file shows and changes when it names no peer type. An
-   * acceptor treats the default, a lossless client's, as a stateful server's.
-   */
-  ConnectionPolicy generalPolicy() {
-    return requireNonNullElse(defaultPolicy, DEFAULT_DIAL);
   }
 
   Limit throttleFor(@Nullable String peerType) {

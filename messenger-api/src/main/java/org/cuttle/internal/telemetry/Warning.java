@@ -11,6 +11,7 @@ public enum Warning {
   GAVE_UP("Connection"),
   EVICTED("Connection"),
   REMOTE_RESET("Connection"),
+  ANOTHER_NODE("Connection"),
   CLOSED_EARLY("Connection"),
   UNDELIVERED("Connection"),
   WINDOW_HELD("Connection"),

@@ -8,8 +8,10 @@ import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.security.cert.CertPathBuilderException;
+import java.security.cert.Certificate;
 import java.security.cert.CertificateExpiredException;
 import java.security.cert.X509Certificate;
+import java.util.concurrent.TimeUnit;
 import javax.net.ssl.SSLEngine;
 import javax.net.ssl.SSLEngineResult;
 import javax.net.ssl.SSLException;
@@ -45,6 +47,7 @@ public final class TlsLink implements Link, LinkHandler {
   private @Nullable IOException failureBeneath;
   private @Nullable X509Certificate peer;
   private long startMillis;
+  private long expiryMillis = Long.MAX_VALUE;
   private int unanswered;
   private boolean openedBeneath;
   private boolean closed;
@@ -71,6 +74,11 @@ public final class TlsLink implements Link, LinkHandler {
   /** Returns the peer's verified certificate, once the link is open. */
   public @Nullable X509Certificate peerCertificate() {
     return peer;
+  }
+
+  /** Returns how long it is until a certificate of the peer's chain expires. */
+  public long validNanos() {
+    return TimeUnit.MILLISECONDS.toNanos(expiryMillis - System.currentTimeMillis());
   }
 
   @Override
@@ -258,6 +266,11 @@ public final class TlsLink implements Link, LinkHandler {
         workspace.config.checkUnusualHost(certificate, dialledHost);
       }
       peer = certificate;
+      for (Certificate each : current.getSession().getPeerCertificates()) {
+        // One that had expired before the handshake is not what admitted the link.
+        long notAfter = ((X509Certificate) each).getNotAfter().getTime();
+        expiryMillis = notAfter < startMillis ? expiryMillis : Math.min(expiryMillis, notAfter + 1);
+      }
       handler.onOpen();
     }
   }
@@ -326,8 +339,12 @@ public final class TlsLink implements Link, LinkHandler {
     String line = String.valueOf(failure.getMessage());
     if (line.contains("Received fatal alert")
         && (line.contains("certificate") || line.contains("unknown_ca"))) {
+      boolean sentNone =
+          engine != null && peer != null && engine.getSession().getLocalCertificates() == null;
       return new SSLHandshakeException(
-          "TLS failed: it does not accept this end's certificate, which may have expired or be from an authority that it does not trust. Its log says which. "
+          (sentNone
+                  ? "TLS failed: it requires a certificate, and this end has sent none. Give this end a key and a certificate from an authority that it trusts. "
+                  : "TLS failed: it does not accept this end's certificate, which may have expired or be from an authority that it does not trust. Its log says which. ")
               + line,
           failure);
     }

@@ -13,7 +13,7 @@ class CallIdTest {
     long stamped = CallId.withNanos(id, nanos);
     assertThat(CallId.nanosOf(stamped)).isBetween(nanos - nanos / 10_000 - 1024, nanos);
     assertThat(CallId.numberOf(stamped)).isEqualTo(CallId.numberOf(id));
-    assertThat(stamped & CallId.REQUEST_FLAGS).isEqualTo(id & CallId.REQUEST_FLAGS);
+    assertThat(stamped & CallId.OPENS_STREAM).isEqualTo(id & CallId.OPENS_STREAM);
   }
 
   @Property(seed = "1")

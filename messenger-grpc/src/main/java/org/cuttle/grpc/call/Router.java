@@ -40,8 +40,7 @@ public final class Router implements Dispatcher {
   /** Makes a connection whose events go to {@code listener}. */
   public synchronized Connection connect(
       Messenger messenger, Address address, Dispatcher listener) {
-    Connection connection =
-        messenger.connect(address, Policy.losslessClient().withLimitsOf(messenger.policy()));
+    Connection connection = messenger.connect(address, Policy.losslessClient().withLanes(1));
     dialled.put(connection, listener);
     return connection;
   }

@@ -1,0 +1,55 @@
+package org.cuttle.internal.connection;
+
+import org.agrona.collections.Long2LongHashMap;
+import org.cuttle.internal.session.Session;
+
+/**
+ * The cancels that have overtaken their requests. A CANCEL says where the request's stream ended
+ * when it was sent, and is kept until the stream has arrived that far. Only its worker may use it.
+ */
+final class EarlyCancels {
+  private static final int STREAM_BITS = 3;
+  private static final int FIRST_PURGE = 64;
+  private static final long NONE = -1;
+
+  /** By the request's number, the mark that its CANCEL carried. */
+  private Long2LongHashMap marks = new Long2LongHashMap(NONE);
+
+  private int nextPurge = FIRST_PURGE;
+
+  /** Returns the number that a CANCEL carries, for a request on {@code stream}. */
+  static long markOf(Session session, int stream) {
+    return session.enqueuedPosition(stream) << STREAM_BITS | stream;
+  }
+
+  /** Keeps a cancel, unless its request has arrived already or twice {@code most} are kept. */
+  void add(long number, long mark, Session session, int most) {
+    if (!isAhead(mark, session)) {
+      return;
+    }
+    if (marks.size() >= nextPurge) {
+      Long2LongHashMap all = marks;
+      marks = new Long2LongHashMap(NONE);
+      all.forEachLong(
+          (each, itsMark) -> {
+            if (isAhead(itsMark, session)) {
+              marks.put(each, itsMark);
+            }
+          });
+      nextPurge = Math.max(FIRST_PURGE, 2 * marks.size());
+    }
+    if (marks.size() < 2L * most) {
+      marks.put(number, mark);
+    }
+  }
+
+  /** Returns whether a request that has just arrived was cancelled. */
+  boolean remove(long number) {
+    return !marks.isEmpty() && marks.remove(number) != NONE;
+  }
+
+  private static boolean isAhead(long mark, Session session) {
+    int stream = (int) mark & ((1 << STREAM_BITS) - 1);
+    return stream < Session.STREAMS && mark >> STREAM_BITS > session.receivedPosition(stream);
+  }
+}

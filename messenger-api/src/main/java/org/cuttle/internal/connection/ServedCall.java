@@ -1,0 +1,80 @@
+package org.cuttle.internal.connection;
+
+import java.util.List;
+import org.cuttle.internal.call.StreamEnd;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.ReceiveWindow;
+import org.cuttle.internal.session.Session;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One of the peer's requests, from its dispatch until it ends. Its message, its replier and its
+ * stream all share this object, and so tell one story: the call ends once, by an answer or by a
+ * cancel. {@link ServedCalls} makes every change, under its lock once the call is shared.
+ */
+public final class ServedCall {
+  enum State {
+    OPEN,
+    /** A thread is offering an answer, which may yet be pushed back. */
+    ANSWERING,
+    ANSWERED,
+    CANCELLED
+  }
+
+  /** Which of its connection's sessions it came on. */
+  int epoch;
+
+  /** The session's stream for its answer. */
+  int stream;
+
+  int type;
+  long requestId;
+  long deadlineNanos;
+  State state = State.OPEN;
+
+  /** Until this is set, only the worker knows of the call, from inside its handler. */
+  boolean shared;
+
+  /** Whether anything but a borrowed message refers to it. */
+  boolean escaped;
+
+  /** Whether it can be answered without its message: through a replier, or its stream. */
+  boolean detached;
+
+  /** Whether the last reply that was given through its message was pushed back. */
+  boolean pushedBack;
+
+  /** Why it was cancelled. While it is ANSWERING, that takes effect only if the answer fails. */
+  @Nullable Exception cancelCause;
+
+  @Nullable List<Runnable> listeners;
+  @Nullable StreamEnd streamEnd;
+
+  /** What the memory of {@link #streamEnd} counts against. */
+  @Nullable ReceiveWindow window;
+
+  /** Makes it stand for a request. It must be new, or {@link #isReusable}. */
+  ServedCall of(MessageDescriptor request, int epoch) {
+    this.epoch = epoch;
+    stream = Session.replyStreamOf(request.stream);
+    type = request.type;
+    requestId = request.requestId;
+    deadlineNanos = request.replyDeadlineNanos;
+    // Storing a reference costs a GC barrier, and a cancel is rare.
+    if (cancelCause != null) {
+      cancelCause = null;
+    }
+    state = State.OPEN;
+    shared = false;
+    pushedBack = false;
+    return this;
+  }
+
+  boolean isReusable() {
+    return !escaped && (!shared || hasEnded());
+  }
+
+  boolean hasEnded() {
+    return state == State.ANSWERED || state == State.CANCELLED;
+  }
+}
