@@ -170,8 +170,7 @@ final class TcpLink implements Link {
       if (!socket.finishConnect()) {
         return;
       }
-      // The kernel can give a dialler the very port that it dials, if nobody listens there.
-      if (socket.localAddress().equals(remoteAddress())) {
+      if (isConnectedToItself()) {
         throw new ConnectException("Connection refused");
       }
       if (workerHint.isPresent()
@@ -186,8 +185,18 @@ final class TcpLink implements Link {
     }
   }
 
-  private void fail(IOException cause) {
+  /**
+   * The kernel can give a dialler the very port that it dials, if nobody listens there. A dial to a
+   * wildcard address goes to this host, so then the ports alone tell.
+   */
+  private boolean isConnectedToItself() throws IOException {
+    InetSocketAddress local = socket.localAddress();
+    InetSocketAddress remote = remoteAddress();
+    return local.equals(remote)
+        || (local.getPort() == remote.getPort() && remote.getAddress().isAnyLocalAddress());
+  }
 
+  private void fail(IOException cause) {
     close();
     handler.onFailure(cause);
   }

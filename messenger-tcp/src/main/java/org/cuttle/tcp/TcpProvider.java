@@ -8,11 +8,9 @@ import java.util.function.Consumer;
 import org.cuttle.metrics.Finding;
 import org.cuttle.tcp.linux.LinuxPoller;
 import org.cuttle.tcp.nio.NioPoller;
-import org.cuttle.tcp.socket.Poller;
 import org.cuttle.transport.Transport;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.TransportProvider;
-import org.jspecify.annotations.Nullable;
 
 /** The transport behind {@code tcp://}, and behind {@code udp://} for groups. */
 public final class TcpProvider implements TransportProvider {
@@ -47,44 +45,44 @@ public final class TcpProvider implements TransportProvider {
     return 10;
   }
 
+  /**
+   * Workers hand sockets to each other, so they must all have the same kind of poller. The kind is
+   * chosen here, because native access can be turned on later by any library that the JVM loads.
+   */
   @Override
   public Transport open(TransportContext context) {
-    return host -> new TcpDriver(context, host, newPoller());
+    boolean isNative = canBeNative();
+    return host -> new TcpDriver(context, host, isNative ? new LinuxPoller() : new NioPoller());
   }
 
   @Override
   public List<InetAddress> examine(long clusterBytes, Consumer<Finding> findings) {
     Module module = TcpProvider.class.getModule();
-    Poller poller = tryNative();
-    if (poller != null) {
-      poller.close();
+    if (canBeNative()) {
       findings.accept(Finding.ok("tcp driver", "Linux's epoll"));
     } else if (isSupported() && !module.isNativeAccessEnabled()) {
       findings.accept(
           Finding.note(
               "tcp driver",
-              "The JDK's selector, since native access is off",
+              "The JDK's selector, since native access is not enabled for Cuttle",
               "For speed, run with --enable-native-access="
                   + (module.isNamed() ? module.getName() : "ALL-UNNAMED")
-                  + "."));
+                  + ". The flag --illegal-native-access=allow does not enable it."));
     } else {
       findings.accept(Finding.ok("tcp driver", "The JDK's selector"));
     }
     return List.of(InetAddress.getLoopbackAddress());
   }
 
-  private Poller newPoller() throws IOException {
-    Poller poller = tryNative();
-    return poller != null ? poller : new NioPoller();
-  }
-
-  private @Nullable Poller tryNative() {
+  private boolean canBeNative() {
+    if (!mayBeNative || !isSupported() || !TcpProvider.class.getModule().isNativeAccessEnabled()) {
+      return false;
+    }
     try {
-      return mayBeNative && isSupported() && TcpProvider.class.getModule().isNativeAccessEnabled()
-          ? new LinuxPoller()
-          : null;
+      new LinuxPoller().close();
+      return true;
     } catch (IOException | LinkageError refused) {
-      return null;
+      return false;
     }
   }
 

@@ -90,6 +90,7 @@ public final class LinuxPoller extends Poller {
           if (source != null && !source.isAnyLocalAddress()) {
             socket.bind(new InetSocketAddress(source, 0));
           }
+          socket.setOption(Abi.SOL_SOCKET, Abi.SO_REUSEADDR, 1);
           socket.connect(remote);
         });
   }

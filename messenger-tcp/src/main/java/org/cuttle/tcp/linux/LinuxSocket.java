@@ -227,7 +227,7 @@ final class LinuxSocket extends PolledSocket {
     return interest;
   }
 
-  void bind(InetSocketAddress address) throws BindException {
+  void bind(InetSocketAddress address) throws SocketException {
     int result = call(Libc.BIND, scratch.sockaddr.address(), scratch.sockaddr.encode(address), 0);
     if (result < 0) {
       throw new BindException(Libc.describe(result));
@@ -238,7 +238,7 @@ final class LinuxSocket extends PolledSocket {
     Libc.check(call(Libc.LISTEN, backlog, 0, 0));
   }
 
-  void connect(InetSocketAddress address) throws ConnectException {
+  void connect(InetSocketAddress address) throws SocketException {
     remote = address;
     int result =
         call(Libc.CONNECT, scratch.sockaddr.address(), scratch.sockaddr.encode(address), 0);

@@ -3,8 +3,11 @@ package org.cuttle.tcp.linux;
 import java.net.Inet6Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.NetworkInterface;
+import java.net.SocketException;
 import java.net.UnknownHostException;
 import java.nio.ByteBuffer;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** One reusable {@code sockaddr_in} or {@code sockaddr_in6}, and its length. */
@@ -31,14 +34,15 @@ final class Sockaddr {
 
   /** Holds an address, and returns its length. The same one twice in a row makes no garbage. */
   @SuppressWarnings("ReferenceEquality")
-  int encode(InetSocketAddress socket) {
+  int encode(InetSocketAddress socket) throws SocketException {
     if (socket != encoded) {
+      encoded = null;
       ByteBuffer out = struct.bytes().put(0, new byte[Abi.SIZEOF_SOCKADDR_IN6]);
       out.put(PORT, (byte) (socket.getPort() >> 8)).put(PORT + 1, (byte) socket.getPort());
       if (socket.getAddress() instanceof Inet6Address v6) {
         out.putShort(0, (short) Abi.AF_INET6)
             .put(IN6_ADDRESS, v6.getAddress())
-            .putInt(IN6_SCOPE, v6.getScopeId());
+            .putInt(IN6_SCOPE, scopeOf(v6));
         length = Abi.SIZEOF_SOCKADDR_IN6;
       } else {
         out.putShort(0, (short) Abi.AF_INET).put(IN_ADDRESS, socket.getAddress().getAddress());
@@ -65,5 +69,25 @@ final class Sockaddr {
     } catch (UnknownHostException impossibleLength) {
       throw new AssertionError(impossibleLength);
     }
+  }
+
+  /**
+   * The kernel refuses a link-local address that has no scope. If the address is one of this
+   * host's, it gets the scope of its interface, as it does in the JDK's sockets.
+   */
+  private static int scopeOf(Inet6Address address) throws SocketException {
+    if (address.getScopeId() != 0 || !address.isLinkLocalAddress()) {
+      return address.getScopeId();
+    }
+    List<NetworkInterface> holders =
+        NetworkInterface.networkInterfaces()
+            .filter(each -> each.inetAddresses().anyMatch(address::equals))
+            .toList();
+    if (holders.size() > 1) {
+      throw new SocketException(
+          "several interfaces have that address. Name one after it, as in %"
+              + holders.getFirst().getName());
+    }
+    return holders.isEmpty() ? 0 : holders.getFirst().getIndex();
   }
 }

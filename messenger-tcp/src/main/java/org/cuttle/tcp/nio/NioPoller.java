@@ -56,7 +56,7 @@ public final class NioPoller extends Poller {
           if (source != null) {
             channel.bind(new InetSocketAddress(source, 0));
           }
-          channel.connect(remote);
+          channel.setOption(StandardSocketOptions.SO_REUSEADDR, true).connect(remote);
         });
   }
 

@@ -21,6 +21,11 @@ public abstract class Poller implements Waiter {
   /**
    * Starts to connect. The socket becomes writable when {@link PolledSocket#finishConnect} can tell
    * how that went.
+   *
+   * <p>The port that the kernel picks for the socket may be that of a server on this host which is
+   * down for the moment. So the socket has {@code SO_REUSEADDR}, which lets that server listen
+   * again both while the socket is open and while it is in TIME_WAIT. The option is set after any
+   * bind, so that it has no say in which port is picked.
    */
   public abstract PolledSocket connect(
       InetSocketAddress remote, @Nullable InetAddress source, int trafficClass) throws IOException;
