@@ -8,8 +8,15 @@ import java.io.File;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;
+import java.net.StandardProtocolFamily;
+import java.net.UnixDomainSocketAddress;
+import java.nio.ByteBuffer;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
+import java.nio.file.LinkOption;
 import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -34,11 +41,14 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Tag("long")
 @Tag("shm")
 class SharedMemoryTest extends Rig {
+  private static final int GROUP = 60_000;
+
   @TempDir Path directory;
 
   private final Recorder atServer = new Recorder();
   private final Recorder atClient = new Recorder();
   private final List<Process> processes = new ArrayList<>();
+  private String classPath = System.getProperty("java.class.path");
 
   SharedMemoryTest() {
     super(Fabric.SHM);
@@ -62,7 +72,7 @@ class SharedMemoryTest extends Rig {
             "-Xmx256m",
             "-XX:+UseSerialGC",
             "-cp",
-            System.getProperty("java.class.path"),
+            classPath,
             ShmPeer.class.getName(),
             directory.toString()));
     Stream.of(arguments).forEach(each -> command.add(each.toString()));
@@ -151,27 +161,196 @@ class SharedMemoryTest extends Rig {
     assertThat(bystander.reconnects()).isZero();
   }
 
+  /** Returns the start of a command that sees a new file system at that place. */
+  private static List<String> withTmpfs(Path place, String size) throws Exception {
+    return assumeWorks(
+        "needs a mount namespace",
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        "mount -t tmpfs -o size=" + size + " tmpfs \"$0\" && exec \"$@\"",
+        place.toString());
+  }
+
+  /** Returns the start of a command that runs as a user whose second group is {@link #GROUP}. */
+  private static List<String> asMember(int user) throws Exception {
+    return assumeWorks(
+        "needs root, to run as other users",
+        "setpriv",
+        "--reuid=" + user,
+        "--regid=" + user,
+        "--groups=" + GROUP);
+  }
+
+  private static List<String> assumeWorks(String need, String... prefix) throws Exception {
+    assumeTrue(succeeds(List.of(prefix), "true"), need);
+    return List.of(prefix);
+  }
+
+  private static boolean succeeds(List<String> prefix, String... command) throws Exception {
+    return new ProcessBuilder(Stream.concat(prefix.stream(), Stream.of(command)).toList())
+            .start()
+            .waitFor()
+        == 0;
+  }
+
+  private List<Path> named(String ending) {
+    return Stream.of(directory.toFile().listFiles())
+        .map(File::toPath)
+        .filter(file -> file.toString().endsWith(ending))
+        .toList();
+  }
+
+  @Test
+  void aListenerKeepsItsAddressAndComesBackAfterItsFilesAreRemoved() throws Exception {
+    Address address = server(atServer).address();
+    Connection before = client(atClient).connect(address).awaitConnected(PATIENCE);
+    for (int round : range(2)) {
+      ShmPeer.empty(directory);
+      assertThatThrownBy(() -> start(builder("second", atServer).bind(address)))
+          .hasMessageContaining("Address already in use");
+      assertThat(fateOf(client(atClient).connect(address), round, 10)).isEqualTo(Fate.ACKNOWLEDGED);
+    }
+    assertThat(fateOf(before, 2, 10)).isEqualTo(Fate.ACKNOWLEDGED);
+    assertThat(before.reconnects()).isZero();
+  }
+
+  @Test
+  void aListenerWaitsForAChosenDirectoryToBeMadeAgain() throws Exception {
+    Messenger server = server(atServer);
+    ShmPeer.empty(directory);
+    Files.delete(directory);
+    await("the listener to say so", () -> count(server, Counter.ACCEPT_PAUSES) > 0);
+    Files.createDirectory(directory);
+    assertThat(fateOf(client(atClient).connect(server.address()), 0, 10))
+        .isEqualTo(Fate.ACKNOWLEDGED);
+  }
+
+  @Test
+  void theUsersOwnDirectoryIsMadeAgainAndCheckedAtEachDial() throws Exception {
+    assertThat(peer(withTmpfs(Path.of("/dev/shm"), "8m"), "clean").inputReader().lines())
+        .satisfiesExactly(
+            line -> assertThat(line).isEqualTo("answered"),
+            line -> assertThat(line).contains("is not this user's alone"));
+  }
+
+  /** The third member owns the directory, and so has every right that the directory can give. */
+  @ParameterizedTest
+  @ValueSource(ints = {02770, 03770})
+  void membersOfAGroupLinkAndAThirdCannotFindTheirRings(int mode, @TempDir Path classes)
+      throws Exception {
+    List<String> third = asMember(60_003);
+    Files.setAttribute(directory, "unix:uid", 60_003);
+    Files.setAttribute(directory, "unix:gid", GROUP);
+    Files.setAttribute(directory, "unix:mode", mode);
+    classPath = copyForAll(classes);
+    Process server = peer(asMember(60_001), "serve", anyPort());
+    Address address = Address.parse(server.inputReader().readLine());
+    assertThat(peer(asMember(60_002), "ask", address).inputReader().lines())
+        .containsExactly("answered");
+    assertThat(named(".link")).isEmpty();
+
+    // A listener that never answers keeps a dial at the step where its files have names.
+    Path socket = named(".sock").getFirst();
+    server.destroyForcibly().waitFor();
+    Files.delete(socket);
+    try (ServerSocketChannel silent = ServerSocketChannel.open(StandardProtocolFamily.UNIX)) {
+      silent.bind(UnixDomainSocketAddress.of(socket));
+      client(atClient).connect(address, Policy.lossyClient());
+      try (SocketChannel dialled = silent.accept()) {
+        assertThat(dialled.read(ByteBuffer.allocate(1))).isOne();
+        assertThat(named(".up")).isEmpty();
+        Path hiding = named(".link").getFirst();
+        assertThat(hiding.toFile().list()).hasSize(2);
+        assertThat(succeeds(third, "ls", directory.toString())).isTrue();
+        assertThat(succeeds(third, "ls", hiding.toString())).isFalse();
+        assertThat(succeeds(third, "chmod", "g+r", hiding.toString())).isFalse();
+      }
+    }
+    await("the failed dial's directory to go", () -> named(".link").isEmpty());
+  }
+
+  /** Returns a class path that other users can read, wherever the build is. */
+  private String copyForAll(Path copies) throws Exception {
+    List<String> entries = new ArrayList<>();
+    for (String entry : classPath.split(":", -1)) {
+      String copy = copies.resolve(entries.size() + "-" + new File(entry).getName()).toString();
+      if (succeeds(List.of(), "cp", "-rL", entry, copy)) {
+        entries.add(copy);
+      }
+    }
+    assertThat(succeeds(List.of(), "chmod", "-R", "a+rX", copies.toString())).isTrue();
+    return String.join(":", entries);
+  }
+
+  @Test
+  void aSymbolicLinkInPlaceOfTheLockIsNotFollowed(@TempDir Path other) throws Exception {
+    Path target = Files.createFile(other.resolve("target"));
+    Files.setAttribute(target, "unix:mode", 0600);
+    Files.createSymbolicLink(directory.resolve("lock"), target);
+    assertThatThrownBy(() -> server(atServer)).hasMessageContaining("lock is not a regular file");
+    assertThat(Files.getPosixFilePermissions(target))
+        .isEqualTo(PosixFilePermissions.fromString("rw-------"));
+  }
+
+  @Test
+  void aSymbolicLinkInPlaceOfASocketIsNotDialled(@TempDir Path other) throws Exception {
+    Address address =
+        start(builder("server", atServer, SharedMemory.in(other)).bind(anyPort())).address();
+    try (Stream<Path> files = Files.list(other)) {
+      Path socket = files.filter(file -> file.toString().endsWith(".sock")).findAny().orElseThrow();
+      Files.createSymbolicLink(directory.resolve(socket.getFileName()), socket);
+    }
+    assertThatThrownBy(
+            () -> client(atClient).connect(address, Policy.lossyClient()).awaitConnected(PATIENCE))
+        .hasMessage(
+            "Cannot connect to %s: Connection refused: nothing listens on that address in %s",
+            address, directory);
+  }
+
+  @Test
+  void oldLeftoversAreSweptButNotThroughASymbolicLink(@TempDir Path other) throws Exception {
+    Path left = Files.createDirectory(directory.resolve("1.link"));
+    Path fresh = Files.createDirectory(directory.resolve("2.link"));
+    Path link = Files.createSymbolicLink(directory.resolve("3.link"), other);
+    Path outside = Files.createFile(other.resolve("a-b.up"));
+    for (Path old : List.of(Files.createFile(left.resolve("a-b.up")), left, link, outside, other)) {
+      Files.setAttribute(
+          old, "lastModifiedTime", FileTime.fromMillis(0), LinkOption.NOFOLLOW_LINKS);
+    }
+    server(atServer);
+    assertThat(named(".link")).containsExactlyInAnyOrder(fresh, link);
+    assertThat(outside).exists();
+  }
+
+  /** The first length has room for some sockets' names, but not for this one's. */
+  @ParameterizedTest
+  @ValueSource(ints = {80, 120})
+  void aDirectoryWithTooLongAPathGetsACureThatWorks(int length) throws Exception {
+    Path deep = directory.resolve("d".repeat(length - directory.toString().length() - 1));
+    Files.createDirectory(deep);
+    assertThatThrownBy(
+            () -> start(builder("server", atServer, SharedMemory.in(deep)).bind(anyPort())))
+        .hasMessageContainingAll("is too long a path", "at most 51 bytes");
+    TransportProvider shorter =
+        SharedMemory.in(Files.createSymbolicLink(directory.resolve("s"), deep));
+    Address address = start(builder("server", atServer, shorter).bind(anyPort())).address();
+    assertThat(fateOf(start(builder("client", atClient, shorter)).connect(address), 0, 10))
+        .isEqualTo(Fate.ACKNOWLEDGED);
+  }
+
   @Test
   void aFullFileSystemMeansTcpOrAMessageWithTheCure() throws Exception {
-    List<String> smallMount =
-        List.of(
-            "unshare",
-            "--map-root-user",
-            "--mount",
-            "sh",
-            "-c",
-            "mount -t tmpfs -o size=256k tmpfs \"$0\" && exec \"$@\"",
-            directory.toString());
-    assumeTrue(
-        new ProcessBuilder(Stream.concat(smallMount.stream(), Stream.of("true")).toList())
-                .start()
-                .waitFor()
-            == 0,
-        "needs a mount namespace");
+    List<String> smallMount = withTmpfs(directory, "256k");
     assertThat(peer(smallMount, "fill").inputReader().lines())
         .satisfiesExactly(
             line -> assertThat(line).isEqualTo("[shm, tcp]"),
-            line -> assertThat(line).contains("has no room for a link", "--shm-size"),
+            line ->
+                assertThat(line)
+                    .contains("has no room for a link", "--shm-size")
+                    .doesNotEndWith("."),
             line -> assertThat(line).startsWith("NOTE Make its file system larger"));
   }
 
@@ -185,8 +364,8 @@ class SharedMemoryTest extends Rig {
       assertThat(client.connect(server.address()).awaitConnected(PATIENCE).transport())
           .contains("tcp");
       assertThatThrownBy(() -> client.connect(shm, Policy.lossyClient()).awaitConnected(PATIENCE))
-          .hasMessageContaining(
-              elsewhere.equals(other) ? "must share that directory" : "Mount a tmpfs there");
+          .hasMessageContaining(elsewhere.equals(other) ? "nothing listens" : "Make that directory")
+          .hasMessageNotContaining("bare address");
     }
   }
 

@@ -25,10 +25,51 @@ public final class ShmPeer {
       case "serve" ->
           System.out.println(
               builder.bind(args[2]).dispatcher(Recorder.echoing()).start().address());
+      case "ask" -> ask(builder.start(), Address.parse(args[2]));
+      case "clean" -> outliveCleaner();
       case "churn" -> churn(builder.start(), Address.parse(args[2]));
       case "scribble", "truncate" ->
           vandalise(builder, directory, Address.parse(args[2]), args[1].equals("truncate"));
       default -> fill(builder, directory);
+    }
+  }
+
+  private static void ask(Messenger messenger, Address server) throws Exception {
+    try (messenger) {
+      messenger.connect(server).requestBlocking(Rig.message(0, 10), Rig.PATIENCE).close();
+      System.out.println("answered");
+    }
+  }
+
+  /**
+   * Runs with a /dev/shm of its own. The user's directory there is removed, and later replaced by
+   * one that is open to all.
+   */
+  private static void outliveCleaner() throws Exception {
+    Path own = Path.of("/dev/shm/cuttle-0");
+    try (Messenger server =
+            Messenger.builder("server")
+                .bind("shm://127.0.0.1:0")
+                .dispatcher(Recorder.echoing())
+                .start();
+        Messenger client = Messenger.builder("client").start()) {
+      client.connect(server.address()).awaitConnected(Rig.PATIENCE);
+      empty(own);
+      Files.delete(own);
+      Rig.await("the directory to come back", () -> Files.exists(own));
+      ask(Messenger.builder("later").start(), server.address());
+      Files.setAttribute(own, "unix:mode", 0777);
+      client.connect(server.address(), Policy.lossyClient()).awaitConnected(Rig.PATIENCE);
+    } catch (IOException e) {
+      System.out.println(e.getMessage());
+    }
+  }
+
+  static void empty(Path directory) throws IOException {
+    try (Stream<Path> files = Files.list(directory)) {
+      for (Path file : files.toList()) {
+        Files.delete(file);
+      }
     }
   }
 

@@ -17,7 +17,7 @@ public final class SharedMemory {
    * Returns the transport for {@link org.cuttle.MessengerBuilder#transport}, with its files in
    * {@code directory} and not in the user's own under {@code /dev/shm}. The directory must exist,
    * and should be on a {@code tmpfs}. Its permissions decide who gets in: to admit other users,
-   * give it their group and the mode 2770.
+   * give it their group and the mode 3770, and let root own it.
    */
   public static TransportProvider in(Path directory) {
     return new ShmProvider(requireNonNull(directory));

@@ -11,8 +11,8 @@ import org.cuttle.transport.DriverHost;
 final class LargeRings {
   private static final int MOST = 32;
 
-  /** A ring grows only if the memory limit then still has room for two hundred new links. */
-  private static final int RESERVE_BYTES = 200 * RingFiles.FIRST_BYTES;
+  /** A ring grows only if the memory limit then still has room for this many new links. */
+  private static final int RESERVE_LINKS = 200;
 
   private static final long IDLE_NANOS = 500_000_000;
 
@@ -32,14 +32,15 @@ final class LargeRings {
     if (holders.size() == MOST || host.nowNanos() < refusedUntilNanos) {
       return false;
     }
-    if (directory.hasSpareRoom() && host.tryCharge(RingFiles.GROWTH_BYTES + RESERVE_BYTES)) {
-      host.refund(RESERVE_BYTES);
+    int reserveBytes = RESERVE_LINKS * directory.cost.firstBytes();
+    if (directory.hasSpareRoom() && host.tryCharge(directory.cost.growthBytes() + reserveBytes)) {
+      host.refund(reserveBytes);
       if (files.grow()) {
         holders.add(link);
         nextTickNanos = Math.min(nextTickNanos, host.nowNanos() + IDLE_NANOS);
         return true;
       }
-      host.refund(RingFiles.GROWTH_BYTES);
+      host.refund(directory.cost.growthBytes());
     }
     refusedUntilNanos = host.nowNanos() + IDLE_NANOS;
     return false;
@@ -48,7 +49,7 @@ final class LargeRings {
   /** Does nothing if the link has no large ring. */
   void release(ShmLink link) {
     if (holders.remove(link)) {
-      host.refund(RingFiles.GROWTH_BYTES);
+      host.refund(directory.cost.growthBytes());
     }
   }
 

@@ -28,7 +28,7 @@ final class LinkSetUp {
             workerHint,
             UUID.randomUUID(),
             source == null || source.isAnyLocalAddress() ? remote.getAddress() : source);
-    SocketChannel socket = driver.directory.connect(remote);
+    SocketChannel socket = driver.socketFiles.connect(remote);
     ShmLink link = null;
     try {
       link =
@@ -74,9 +74,9 @@ final class LinkSetUp {
       InetSocketAddress remote,
       LinkHandler handler)
       throws IOException {
-    if (!driver.host.tryCharge(RingFiles.FIRST_BYTES)) {
+    if (!driver.host.tryCharge(driver.directory.cost.firstBytes())) {
       files.close();
-      throw new IOException("the memory limit allows no more links. Raise memoryLimit.");
+      throw new IOException("the memory limit allows no more links. Raise memoryLimit");
     }
     ShmLink link = new ShmLink(driver, socket, files, remote, handler);
     driver.addLinks(1);

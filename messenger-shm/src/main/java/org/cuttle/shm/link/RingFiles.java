@@ -14,10 +14,7 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
-import java.nio.file.OpenOption;
 import java.nio.file.Path;
-import java.util.List;
-import java.util.Set;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
@@ -26,62 +23,110 @@ import org.jspecify.annotations.Nullable;
  * their names before it gives them any pages. So however the two processes end, no memory is left
  * behind. Pages come from writing zeroes, since a first touch through the mapping would fault if
  * the file system were full. Only the link's worker may use it.
+ *
+ * <p>Whoever opens a file while it has a name keeps it. So where other users can enter the
+ * directory, the names are a secret between the two ends. The dialler puts the files in a directory
+ * of its own, which the others can neither list nor watch, since both need permission to read it.
+ * Half of the link's random id names that directory, and the other half is the secret.
  */
 final class RingFiles implements AutoCloseable {
-  /** What each file has at first. Each end counts the one that it writes. */
+  /** What each file has at first. */
   static final int FIRST_BYTES = HEADER_BYTES + SMALL_CAPACITY;
 
   static final int GROWTH_BYTES = LARGE_CAPACITY - SMALL_CAPACITY;
 
   private static final ByteBuffer ZEROES = ByteBuffer.allocateDirect(64 * 1024).asReadOnlyBuffer();
 
-  private final List<Path> names;
+  /**
+   * Where a link's files are.
+   *
+   * @param up has the dialler's bytes
+   * @param hiding the link's own directory, or null if it needs none
+   */
+  private record Names(Path up, Path down, @Nullable Path hiding) {
+    static Names of(ShmDirectory directory, UUID id) throws IOException {
+      Path hiding = directory.isShared() ? directory.subdirectory(id) : null;
+      Path parent = hiding != null ? hiding : directory.path;
+      return new Names(parent.resolve(id + ".up"), parent.resolve(id + ".down"), hiding);
+    }
+
+    /** Returns false if the link's directory is gone, or is a symbolic link. */
+    boolean areReachable() {
+      return hiding == null || Files.isDirectory(hiding, NOFOLLOW_LINKS);
+    }
+
+    /** Under the sticky bit, only the dialler can remove the directory. So both ends try. */
+    void remove() {
+      try {
+        if (areReachable()) {
+          Files.deleteIfExists(up);
+          Files.deleteIfExists(down);
+          if (hiding != null) {
+            Files.deleteIfExists(hiding);
+          }
+        }
+      } catch (IOException e) {
+        // What is left is empty, and a later process removes it.
+      }
+    }
+  }
+
+  private interface Opener {
+    FileChannel open(Path file) throws IOException;
+  }
+
+  private final Names names;
   private final FileChannel incoming;
   private final FileChannel outgoing;
   private @Nullable Arena arena;
 
-  private RingFiles(Path in, Path out, Set<OpenOption> options) throws IOException {
-    this.names = List.of(in, out);
-    this.incoming = FileChannel.open(in, options);
+  private RingFiles(Names names, boolean isDialler, Opener opener) throws IOException {
+    this.names = names;
+    this.incoming = opener.open(isDialler ? names.down() : names.up());
     try {
-      this.outgoing = FileChannel.open(out, options);
+      this.outgoing = opener.open(isDialler ? names.up() : names.down());
     } catch (IOException e) {
       incoming.close();
-      Files.deleteIfExists(in);
       throw e;
     }
   }
 
   static RingFiles create(ShmDirectory directory, UUID id) throws IOException {
-    RingFiles files =
-        new RingFiles(
-            directory.ringFile(id, false),
-            directory.ringFile(id, true),
-            Set.of(CREATE_NEW, READ, WRITE));
+    Names names = Names.of(directory, id);
+    Path hiding = names.hiding();
+    RingFiles files = null;
     try {
-      for (Path name : files.names) {
-        ShmDirectory.openToGroup(name);
+      if (hiding == null) {
+        return new RingFiles(names, true, file -> FileChannel.open(file, CREATE_NEW, READ, WRITE));
       }
-      return files;
+      try (OpenDirectory shared = OpenDirectory.open(directory.path);
+          OpenDirectory own = shared.makePrivate(hiding, directory.user)) {
+        files = new RingFiles(names, true, own::createForAll);
+        own.admitGroupUnlisted();
+        return files;
+      }
     } catch (IOException e) {
-      files.close();
+      if (files != null) {
+        files.close();
+      }
+      names.remove();
       throw e;
     }
   }
 
   static RingFiles accept(ShmDirectory directory, UUID id) throws IOException {
+    Names names = Names.of(directory, id);
+    if (!names.areReachable()) {
+      throw new ProtocolException("its files are not in a directory of their own");
+    }
     RingFiles files =
-        new RingFiles(
-            directory.ringFile(id, true),
-            directory.ringFile(id, false),
-            Set.of(READ, WRITE, NOFOLLOW_LINKS));
+        new RingFiles(names, false, file -> FileChannel.open(file, READ, WRITE, NOFOLLOW_LINKS));
     try {
       if (files.incoming.size() + files.outgoing.size() != 0) {
         throw new ProtocolException("its files are not new");
       }
-      for (Path name : files.names) {
-        Files.delete(name);
-      }
+      Files.delete(names.up());
+      Files.delete(names.down());
       try {
         fill(files.incoming, 0, FIRST_BYTES);
         fill(files.outgoing, 0, FIRST_BYTES);
@@ -95,7 +140,9 @@ final class RingFiles implements AutoCloseable {
     }
   }
 
+  /** Each end calls it once the acceptor has the files, so no name is needed any more. */
   ByteBuffer mapIncoming() throws IOException {
+    names.remove();
     try (incoming) {
       return map(incoming);
     }
@@ -134,12 +181,10 @@ final class RingFiles implements AutoCloseable {
         // Unmapping waits for every thread of the JVM, and hundreds of links may close at once.
         Thread.startVirtualThread(arena::close);
       } else {
-        for (Path name : names) {
-          Files.deleteIfExists(name);
-        }
+        names.remove();
       }
     } catch (IOException e) {
-      // An empty file may be left, and the next process to listen removes it.
+      // The descriptors are gone in any case.
     }
   }
 

@@ -32,6 +32,7 @@ final class ShmDriver implements Driver {
   final TransportContext context;
   final DriverHost host;
   final ShmDirectory directory;
+  final SocketFiles socketFiles;
   final LocalAddresses local;
   final Sockets sockets = new Sockets();
   final LargeRings largeRings;
@@ -42,11 +43,13 @@ final class ShmDriver implements Driver {
   private int links;
   private long selectedAtNanos;
 
-  ShmDriver(TransportContext context, DriverHost host, ShmDirectory directory, LocalAddresses local)
+  ShmDriver(
+      TransportContext context, DriverHost host, SocketFiles socketFiles, LocalAddresses local)
       throws IOException {
     this.context = context;
     this.host = host;
-    this.directory = directory;
+    this.directory = socketFiles.directory;
+    this.socketFiles = socketFiles;
     this.local = local;
     this.largeRings = new LargeRings(host, directory);
   }
@@ -56,7 +59,7 @@ final class ShmDriver implements Driver {
     if (!local.contains(address.getAddress())) {
       throw new BindException("Cannot assign requested address");
     }
-    listeners.add(ShmListener.start(this, directory.listen(address)));
+    listeners.add(ShmListener.start(this, socketFiles.listen(address)));
     return listeners.getLast().address();
   }
 
@@ -72,8 +75,7 @@ final class ShmDriver implements Driver {
   public Link dial(InetSocketAddress remote, int workerHint, LinkHandler handler)
       throws IOException {
     if (!local.contains(remote.getAddress())) {
-      throw new ConnectException(
-          "it is not on this host. Use a bare address, which picks a transport that reaches it.");
+      throw new ConnectException("it is on another host, which shared memory cannot reach");
     }
     return LinkSetUp.dial(this, remote, workerHint, handler);
   }

@@ -109,7 +109,7 @@ final class ShmLink implements Link {
       driver.sockets.close(socket);
       files.close();
       driver.largeRings.release(this);
-      driver.host.refund(RingFiles.FIRST_BYTES);
+      driver.host.refund(driver.directory.cost.firstBytes());
       driver.addLinks(-1);
     }
   }
@@ -208,8 +208,9 @@ final class ShmLink implements Link {
       } else if (bytes.flip().hasRemaining() && bytes.get(0) == Preface.ACCEPTED) {
         mapRings();
       } else if (bytes.hasRemaining()) {
-        throw new ConnectException(
-            "it refused: " + UTF_8.decode(bytes).toString().replaceAll("\\p{C}", "?"));
+        // The text becomes part of a longer sentence, so it loses its own full stop.
+        String text = UTF_8.decode(bytes).toString().replaceFirst("\\.$", "");
+        throw new ConnectException("it refused: " + text.replaceAll("\\p{C}", "?"));
       } else if (peerHasGone) {
         throw new EOFException("the peer closed the link");
       }

@@ -26,8 +26,12 @@ final class ShmListener {
   /** How long accepting pauses after a failure, which is usually for want of descriptors. */
   private static final long PAUSE_NANOS = 100_000_000;
 
+  /** How often it looks whether a cleaner, such as systemd's RemoveIPC, has removed its file. */
+  private static final long CHECK_NANOS = 1_000_000_000;
+
   private final ShmDriver driver;
-  private final ShmDirectory.Bound bound;
+  private SocketFiles.Bound bound;
+  private long checkAtNanos;
   private final LinkedHashSet<Newcomer> waiting = new LinkedHashSet<>();
   private @Nullable SelectionKey key;
   private long pausedUntilNanos = Long.MAX_VALUE;
@@ -37,14 +41,15 @@ final class ShmListener {
    */
   private int lastPort;
 
-  private ShmListener(ShmDriver driver, ShmDirectory.Bound bound) {
+  private ShmListener(ShmDriver driver, SocketFiles.Bound bound) {
     this.driver = driver;
     this.bound = bound;
+    this.checkAtNanos = driver.host.nowNanos() + CHECK_NANOS;
   }
 
-  static ShmListener start(ShmDriver driver, ShmDirectory.Bound bound) throws IOException {
+  static ShmListener start(ShmDriver driver, SocketFiles.Bound bound) throws IOException {
     ShmListener listener = new ShmListener(driver, bound);
-    listener.key = driver.sockets.watch(bound.socket(), SelectionKey.OP_ACCEPT, listener::accept);
+    listener.watch();
     return listener;
   }
 
@@ -54,10 +59,15 @@ final class ShmListener {
 
   long nextTickNanos() {
     return Math.min(
-        pausedUntilNanos, waiting.isEmpty() ? Long.MAX_VALUE : waiting.getFirst().deadlineNanos);
+        Math.min(checkAtNanos, pausedUntilNanos),
+        waiting.isEmpty() ? Long.MAX_VALUE : waiting.getFirst().deadlineNanos);
   }
 
   void tick(long nowNanos) {
+    if (nowNanos >= checkAtNanos) {
+      checkAtNanos = nowNanos + CHECK_NANOS;
+      keepFile();
+    }
     if (nowNanos >= pausedUntilNanos) {
       pausedUntilNanos = Long.MAX_VALUE;
       setInterest(SelectionKey.OP_ACCEPT);
@@ -71,10 +81,32 @@ final class ShmListener {
 
   /** The name goes first. Afterwards it might be a new listener's. */
   void close() {
-    var _ = bound.file().toFile().delete();
+    bound.removeFile();
     driver.sockets.close(bound.socket());
     waiting.forEach(Newcomer::discard);
     waiting.clear();
+  }
+
+  private void watch() throws IOException {
+    key = driver.sockets.watch(bound.socket(), SelectionKey.OP_ACCEPT, this::accept);
+  }
+
+  /** The old socket is closed last, because until then it is what holds the address. */
+  private void keepFile() {
+    try {
+      if (!bound.hasFile()) {
+        SocketFiles.Bound old = bound;
+        bound = driver.socketFiles.listenAgain(old);
+        driver.sockets.close(old.socket());
+        watch();
+      }
+    } catch (IOException e) {
+      driver.host.reportRefusal(
+          Counter.ACCEPT_PAUSES,
+          "new connections for a moment",
+          "the socket %s has been removed, and cannot be made again yet (%s)"
+              .formatted(bound.file(), e));
+    }
   }
 
   private void accept() {

@@ -45,17 +45,17 @@ public final class ShmProvider implements TransportProvider {
 
   @Override
   public Transport open(TransportContext context) throws IOException {
-    ShmDirectory directory = ShmDirectory.open(chosen);
-    return host -> new ShmDriver(context, host, directory, local);
+    SocketFiles socketFiles = SocketFiles.in(ShmDirectory.open(chosen));
+    return host -> new ShmDriver(context, host, socketFiles, local);
   }
 
   /** What it finds wrong is only a note, since a bare address does without. */
   @Override
   public List<InetAddress> examine(long clusterBytes, Consumer<Finding> findings) {
     try {
-      ShmDirectory directory = ShmDirectory.open(chosen);
+      ShmDirectory directory = SocketFiles.in(ShmDirectory.open(chosen)).directory;
       long freeBytes = directory.path.toFile().getUsableSpace();
-      long links = freeBytes / (2 * RingFiles.FIRST_BYTES);
+      long links = freeBytes / (2L * directory.cost.firstBytes());
       String room =
           "%s has %,d KiB free, which holds %,d links"
               .formatted(directory.path, freeBytes / 1024, links);
