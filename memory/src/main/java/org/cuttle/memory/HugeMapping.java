@@ -13,10 +13,9 @@ final class HugeMapping {
   private HugeMapping() {}
 
   static MemorySegment map(long bytes) throws IOException {
-    Module module = HugeMapping.class.getModule();
-    if (!module.isNativeAccessEnabled()) {
-      String name = module.isNamed() ? module.getName() : "ALL-UNNAMED";
-      throw refusal(bytes, "native access is off", "Run with --enable-native-access=" + name + ".");
+    if (!Libc.isAvailable()) {
+      throw refusal(
+          bytes, "they need Linux and native access", "Run there with " + Libc.flag() + ".");
     }
     long pageSize = Libc.hugePageBytes();
     if (pageSize == 0) {

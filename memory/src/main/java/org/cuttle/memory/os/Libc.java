@@ -12,6 +12,8 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.BitSet;
 import java.util.Collections;
 import java.util.Map;
 import java.util.regex.Matcher;
@@ -25,6 +27,7 @@ import java.util.regex.Pattern;
 public final class Libc {
   public static final long MAP_FAILED = -1;
   public static final int MAX_CPUS = 1024;
+  public static final int CURRENT_THREAD = 0;
 
   private static final int PROT_READ_WRITE = 0x3;
   private static final int MAP_PRIVATE_ANONYMOUS = 0x2 | 0x20;
@@ -33,6 +36,7 @@ public final class Libc {
   private static final int MAP_HUGETLB = 0x40000;
   private static final int MAP_HUGE_SHIFT = 26;
   private static final int MADV_DONTNEED = 4;
+  private static final int MADV_NOHUGEPAGE = 15;
   private static final int MADV_POPULATE_WRITE = 23;
 
   private static final long MPOL_PREFERRED = 1;
@@ -41,12 +45,31 @@ public final class Libc {
   /** libc has no wrapper for mbind, and its number differs by processor. */
   private static final Map<String, Long> MBIND = Map.of("amd64", 237L, "aarch64", 235L);
 
+  /**
+   * Read once. Without the flag, the JVM turns native access on for the whole class path when any
+   * library there first loads native code, and memory must be freed in the way that it was made.
+   */
+  private static final boolean AVAILABLE =
+      "Linux".equals(System.getProperty("os.name"))
+          && Libc.class.getModule().isNativeAccessEnabled();
+
   private Libc() {}
 
-  /** Returns whether this is Linux, and the JVM allows this module native access. */
+  /**
+   * Returns whether this is Linux, and the JVM has given this module native access. The answer
+   * never changes.
+   */
   public static boolean isAvailable() {
-    return "Linux".equals(System.getProperty("os.name"))
-        && Libc.class.getModule().isNativeAccessEnabled();
+    return AVAILABLE;
+  }
+
+  /**
+   * Returns the JVM flag that {@link #isAvailable} needs. {@code --illegal-native-access=allow} is
+   * no substitute, because the JVM does not tell a library of it.
+   */
+  public static String flag() {
+    Module module = Libc.class.getModule();
+    return "--enable-native-access=" + (module.isNamed() ? module.getName() : "ALL-UNNAMED");
   }
 
   /**
@@ -100,6 +123,11 @@ public final class Libc {
     call(Functions.MADVISE, address, length, MADV_DONTNEED);
   }
 
+  /** Keeps the kernel from backing a range with transparent huge pages. */
+  public static void keepOrdinaryPages(long address, long length) {
+    call(Functions.MADVISE, address, length, MADV_NOHUGEPAGE);
+  }
+
   /**
    * Gives a whole mapping of huge pages back, with its reservation, by mapping untouched ordinary
    * pages over it. After {@link #discard}, a later touch could find no huge page and raise SIGBUS.
@@ -112,9 +140,24 @@ public final class Libc {
     call(Functions.MUNMAP, address, length);
   }
 
-  public static void pinCurrentThread(int cpu) throws IOException {
+  /**
+   * Returns the processors that a thread may run on.
+   *
+   * @param thread the kernel's id for it, or {@link #CURRENT_THREAD}
+   */
+  public static BitSet affinity(int thread) throws IOException {
     try (Arena arena = Arena.ofConfined()) {
-      check(call(Functions.SCHED_SETAFFINITY, 0, MAX_CPUS / 8L, maskOf(arena, cpu)));
+      MemorySegment mask = maskOf(arena, new BitSet());
+      check(call(Functions.SCHED_GETAFFINITY, thread, mask.byteSize(), mask.address()));
+      return BitSet.valueOf(mask.toArray(JAVA_LONG));
+    }
+  }
+
+  /** Sets what {@link #affinity} returns. The threads that it starts afterwards inherit that. */
+  public static void setAffinity(int thread, BitSet cpus) throws IOException {
+    try (Arena arena = Arena.ofConfined()) {
+      MemorySegment mask = maskOf(arena, cpus);
+      check(call(Functions.SCHED_SETAFFINITY, thread, mask.byteSize(), mask.address()));
     }
   }
 
@@ -124,6 +167,8 @@ public final class Libc {
     if (mbind == null) {
       throw new IOException("that needs x86-64 or Arm64");
     }
+    BitSet nodes = new BitSet();
+    nodes.set(node);
     try (Arena arena = Arena.ofConfined()) {
       check(
           call(
@@ -132,16 +177,14 @@ public final class Libc {
               address,
               length,
               MPOL_PREFERRED,
-              maskOf(arena, node),
+              maskOf(arena, nodes).address(),
               MAX_CPUS + 1L,
               MPOL_MF_MOVE));
     }
   }
 
-  private static long maskOf(Arena arena, int bit) {
-    MemorySegment mask = arena.allocate(JAVA_LONG, MAX_CPUS / Long.SIZE);
-    mask.setAtIndex(JAVA_LONG, bit / Long.SIZE, 1L << bit);
-    return mask.address();
+  private static MemorySegment maskOf(Arena arena, BitSet bits) {
+    return arena.allocateFrom(JAVA_LONG, Arrays.copyOf(bits.toLongArray(), MAX_CPUS / Long.SIZE));
   }
 
   private static void check(Object result) throws IOException {
@@ -189,6 +232,8 @@ public final class Libc {
     static final MethodHandle MUNMAP =
         link("munmap", FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_LONG));
 
+    static final MethodHandle SCHED_GETAFFINITY =
+        link("sched_getaffinity", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_LONG));
     static final MethodHandle SCHED_SETAFFINITY =
         link("sched_setaffinity", FunctionDescriptor.of(JAVA_INT, JAVA_INT, JAVA_LONG, JAVA_LONG));
     static final MethodHandle SYSCALL =

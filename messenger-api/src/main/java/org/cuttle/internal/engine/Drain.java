@@ -24,12 +24,13 @@ final class Drain {
   }
 
   void begin() {
-    Worker first = engine.workers().getFirst().worker();
-    first.post(() -> first.newTimer(this::onTimeUp).fireAt(first.nowNanos() + timeoutNanos));
     engine.workers().forEach(each -> each.worker().post(() -> watch(each)));
   }
 
+  /** Every worker keeps the time, because a callback may be blocking any of the others. */
   private void watch(EngineWorker worker) {
+    Worker loop = worker.worker();
+    loop.newTimer(this::onTimeUp).fireAt(loop.nowNanos() + timeoutNanos);
     for (Lifecycle connection : worker.connections().snapshot()) {
       left.incrementAndGet();
       connection.awaitDrained(this::onDrained);

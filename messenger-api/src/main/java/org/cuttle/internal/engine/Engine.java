@@ -15,7 +15,6 @@ import org.cuttle.internal.group.Groups;
 import org.cuttle.internal.runtime.DispatchExecutor;
 import org.cuttle.internal.runtime.Listeners;
 import org.cuttle.internal.runtime.MessengerContext;
-import org.cuttle.internal.runtime.Waits;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.tls.HandshakeExecutor;
 import org.cuttle.internal.worker.Worker;
@@ -145,12 +144,19 @@ public final class Engine {
    * take {@code drainNanos} to begin.
    */
   public void awaitClosed(Runner runner, long drainNanos) {
+    CloseWait wait = new CloseWait(workers, runner, drainNanos + context.settings().closeNanos);
     DispatchExecutor executor = context.executor();
-    if ((executor == null || !executor.isCurrent())
-        && runner.awaitStopped(
-            drainNanos + context.settings().closeNanos + Runner.STOP_MARGIN_NANOS)
-        && executor != null) {
-      Waits.uninterruptibly(context.settings().closeNanos, executor::awaitIdle);
+    if ((executor != null && executor.isCurrent()) || !runner.prepareToWait()) {
+      return;
+    }
+    List<EngineWorker> stuck = wait.awaitWorkers();
+    if (stuck.isEmpty() && executor != null) {
+      wait.awaitCallbacks(executor);
+    }
+    beginClose(); // A drain whose workers are all blocked has not come this far.
+    for (EngineWorker each : stuck) {
+      runner.reportStuck(each);
+      onDrained(each); // The other workers must not wait for it.
     }
   }
 

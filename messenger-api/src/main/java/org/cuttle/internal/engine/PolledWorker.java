@@ -45,27 +45,11 @@ public final class PolledWorker implements Runner {
     return stopped.getCount() == 0;
   }
 
+  /** Runs the worker to its end on this thread, unless another thread polls it. */
   @Override
-  public boolean awaitStopped(long timeoutNanos) {
+  public boolean prepareToWait() {
     clock.onClosing();
-    if (!worker.tryClaim()) {
-      Waits.uninterruptibly(
-          timeoutNanos,
-          nanos -> {
-            var _ = stopped.await(nanos, TimeUnit.NANOSECONDS);
-          });
-      if (!hasStopped()) {
-        engine
-            .context()
-            .warnings()
-            .warn(
-                Warning.WORKER_STUCK,
-                "'"
-                    + name()
-                    + "' has not stopped. The thread that polls it must go on until it has, or close it itself."
-                    + worker.describeStack());
-      }
-    } else if (!hasStopped()) {
+    if (worker.tryClaim() && !hasStopped()) {
       if (worker.isInPass()) {
         return false;
       }
@@ -74,6 +58,29 @@ public final class PolledWorker implements Runner {
       afterRunning(interrupted);
     }
     return true;
+  }
+
+  @Override
+  public boolean awaitStopped(long timeoutNanos) {
+    Waits.uninterruptibly(
+        timeoutNanos,
+        nanos -> {
+          var _ = stopped.await(nanos, TimeUnit.NANOSECONDS);
+        });
+    return hasStopped();
+  }
+
+  @Override
+  public void reportStuck(EngineWorker stuck) {
+    engine
+        .context()
+        .warnings()
+        .warn(
+            Warning.WORKER_STUCK,
+            "'"
+                + name()
+                + "' has not stopped. The thread that polls it must go on until it has, or close it itself."
+                + worker.describeStack());
   }
 
   private void afterRunning(boolean wasInterrupted) {

@@ -5,12 +5,15 @@ package org.cuttle.internal.engine;
  * it.
  */
 public sealed interface Runner permits WorkerThreads, PolledWorker {
-  /** Beyond the close time-out, for farewells and for a device to give its buffers back. */
-  long STOP_MARGIN_NANOS = 30_000_000_000L;
-
   /**
-   * Waits for the workers of a closing engine to stop. Returns false at once if the caller is in
-   * one of their callbacks.
+   * Called by a thread that is about to wait for a close. Returns false if that thread is in one of
+   * the workers' callbacks, and so must not wait.
    */
+  boolean prepareToWait();
+
+  /** Waits through any interrupts for the workers to stop, and returns whether they all have. */
   boolean awaitStopped(long timeoutNanos);
+
+  /** Logs that a close has stopped waiting for a worker, with the stack of that worker's thread. */
+  void reportStuck(EngineWorker worker);
 }

@@ -5,8 +5,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.agrona.concurrent.IdleStrategy;
-import org.cuttle.internal.runtime.Locality;
 import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.runtime.Pinning;
 import org.cuttle.internal.runtime.Waits;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Warning;
@@ -28,6 +28,7 @@ public final class WorkerThreads implements Runner {
   public static WorkerThreads start(Engine engine, Runnable onStopped) {
     Settings settings = engine.context().settings();
     AtomicInteger running = new AtomicInteger(settings.workers);
+    Pinning pinning = Pinning.start(settings.name, settings.cpus, engine.context().warnings());
     List<Thread> threads = new ArrayList<>();
     for (EngineWorker worker : engine.workers()) {
       int index = worker.context().index();
@@ -35,14 +36,11 @@ public final class WorkerThreads implements Runner {
       Runnable loop =
           () -> {
             try {
-              if (!settings.cpus.isEmpty()) {
-                Locality.pinCurrentThread(
-                    settings.cpus.get(index % settings.cpus.size()), engine.context().warnings());
-              }
-              worker.worker().run(idle, engine.failureHandler(worker));
+              worker.worker().run(pinning.pinWorker(index, idle), engine.failureHandler(worker));
             } finally {
               engine.onDrained(worker); // If it gave up, the others must not wait for it.
               if (running.decrementAndGet() == 0) {
+                pinning.close();
                 engine.free();
                 onStopped.run();
               }
@@ -59,22 +57,32 @@ public final class WorkerThreads implements Runner {
   }
 
   @Override
+  public boolean prepareToWait() {
+    return !context.workers().isCurrent();
+  }
+
+  @Override
   public boolean awaitStopped(long timeoutNanos) {
-    if (context.workers().isCurrent()) {
-      return false;
-    }
+    long start = System.nanoTime();
     for (Thread thread : threads) {
-      Waits.uninterruptibly(timeoutNanos, nanos -> thread.join(Duration.ofNanos(nanos)));
-      if (thread.isAlive()) {
-        context
-            .warnings()
-            .warn(
-                Warning.WORKER_STUCK,
-                thread.getName() + " has not stopped. Is a callback blocking it?",
-                whereIs(thread));
-      }
+      Waits.uninterruptibly(
+          timeoutNanos - (System.nanoTime() - start),
+          nanos -> thread.join(Duration.ofNanos(nanos)));
     }
-    return true;
+    return threads.stream().noneMatch(Thread::isAlive);
+  }
+
+  @Override
+  public void reportStuck(EngineWorker worker) {
+    Thread thread = threads.get(worker.context().index());
+    if (thread.isAlive()) {
+      context
+          .warnings()
+          .warn(
+              Warning.WORKER_STUCK,
+              thread.getName() + " has not stopped. Is a callback blocking it?",
+              whereIs(thread));
+    }
   }
 
   private static Throwable whereIs(Thread thread) {

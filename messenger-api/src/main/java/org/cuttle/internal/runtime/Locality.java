@@ -9,22 +9,9 @@ import org.cuttle.internal.telemetry.Warnings;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.os.Libc;
 
-/**
- * Pins threads to processors and moves memory to NUMA nodes, on Linux. Both only help speed, so a
- * refusal is only logged.
- */
+/** Moves memory to NUMA nodes, on Linux. That only helps speed, so a refusal is only logged. */
 public final class Locality {
   private Locality() {}
-
-  public static void pinCurrentThread(int cpu, Warnings warnings) {
-    try {
-      checkAllowed();
-      Libc.pinCurrentThread(cpu);
-    } catch (IOException e) {
-      String text = Thread.currentThread().getName() + " is not pinned to CPU " + cpu;
-      warnings.warn(Warning.NOT_PINNED, text + ": " + e.getMessage());
-    }
-  }
 
   /** Moves a Cluster to the node of an RDMA device or a network interface. */
   public static void moveNear(Cluster cluster, String device, Warnings warnings) {
@@ -41,15 +28,9 @@ public final class Locality {
     }
   }
 
-  /** Native access for either module will do. */
-  private static void checkAllowed() throws IOException {
-    Module module = Libc.class.getModule();
-    if (!"Linux".equals(System.getProperty("os.name"))
-        || !(module.isNativeAccessEnabled()
-            || Locality.class.getModule().isNativeAccessEnabled())) {
-      throw new IOException(
-          "that needs Linux and --enable-native-access="
-              + (module.isNamed() ? module.getName() : "ALL-UNNAMED"));
+  static void checkAllowed() throws IOException {
+    if (!Libc.isAvailable()) {
+      throw new IOException("that needs Linux and " + Libc.flag());
     }
   }
 

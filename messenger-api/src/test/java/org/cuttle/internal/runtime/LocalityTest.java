@@ -4,11 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.concurrent.FutureTask;
-import org.cuttle.internal.telemetry.Warnings;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.HugePages;
 import org.cuttle.memory.os.Libc;
@@ -19,27 +16,6 @@ import org.junit.jupiter.api.io.TempDir;
 
 @EnabledOnOs(value = OS.LINUX, disabledReason = "Only Linux has these calls")
 class LocalityTest {
-  private static String allowedCpus() throws IOException {
-    return Files.readAllLines(Path.of("/proc/thread-self/status")).stream()
-        .filter(line -> line.startsWith("Cpus_allowed_list"))
-        .findFirst()
-        .orElseThrow()
-        .replaceAll(".*\\s", "");
-  }
-
-  @Test
-  void pinsTheCallingThread() throws Exception {
-    String last = allowedCpus().replaceAll(".*\\D", "");
-    FutureTask<String> pinned =
-        new FutureTask<>(
-            () -> {
-              Locality.pinCurrentThread(Integer.parseInt(last), new Warnings(() -> 0));
-              return allowedCpus();
-            });
-    new Thread(pinned).start();
-    assertThat(pinned.get()).isEqualTo(last);
-  }
-
   @Test
   void movesAClusterToANodeThatExists() throws Exception {
     Path maps = Path.of("/proc/self/numa_maps");
