@@ -31,6 +31,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>There is no {@code close}. The memory is freed once neither the Cluster nor any view of it is
  * reachable, and it counts against {@code -XX:MaxDirectMemorySize} unless it is on huge pages.
+ * Whoever supplies memory of their own can {@link #retire} the Cluster to get that memory back.
  */
 public final class Cluster {
   /** What {@link #take()} returns when the pool is empty. Never a valid handle. */
@@ -50,6 +51,11 @@ public final class Cluster {
   private final long[] descriptors;
 
   private volatile @Nullable LeakDetector leaks;
+
+  /** Null until {@link #retire} is called. */
+  private volatile @Nullable Runnable onRetired;
+
+  private volatile boolean retired;
 
   private Cluster(Pages pages, int chunkSize, int chunkCount) {
     this.pages = pages;
@@ -81,6 +87,38 @@ public final class Cluster {
         Pages.allocate(checkedSize(chunkSize, chunkCount), arena), chunkSize, chunkCount);
   }
 
+  /**
+   * Cuts the remaining bytes of a writable direct buffer into chunks. They keep their contents and
+   * their alignment.
+   */
+  public static Cluster over(ByteBuffer direct, int chunkSize) {
+    if (!direct.isDirect() || direct.isReadOnly()) {
+      throw new IllegalArgumentException("A Cluster needs a writable direct buffer: " + direct);
+    }
+    int chunkCount = direct.remaining() / Math.max(1, chunkSize);
+    ByteBuffer bytes = direct.slice(direct.position(), (int) checkedSize(chunkSize, chunkCount));
+    return new Cluster(
+        new Pages(MemorySegment.ofBuffer(bytes), bytes, false), chunkSize, chunkCount);
+  }
+
+  /**
+   * Takes the Cluster out of use as soon as all its chunks are free, which may be at once. From
+   * then on it hands out no chunk, so its memory may be freed or used for something else. A
+   * messenger retires its own Clusters when it closes.
+   *
+   * @param onRetired runs at that moment, on this thread or on the one that releases the last chunk
+   * @throws IllegalStateException if it has been called before
+   */
+  public void retire(Runnable onRetired) {
+    synchronized (free) {
+      if (this.onRetired != null) {
+        throw new IllegalStateException(this + " has been retired already");
+      }
+      this.onRetired = requireNonNull(onRetired);
+    }
+    finishRetiring();
+  }
+
   /** Returns the address of the first byte. */
   public long base() {
     return base;
@@ -101,9 +139,9 @@ public final class Cluster {
     return descriptors.length;
   }
 
-  /** Returns the number of free chunks. */
+  /** Returns the number of chunks that nobody holds. */
   public int available() {
-    return free.size();
+    return retired ? chunkCount() : free.size();
   }
 
   /** Returns whether the memory came from huge pages. */
@@ -192,6 +230,7 @@ public final class Cluster {
   public void release(long handle) {
     if (dropReference(handle)) {
       free.push((int) handle, 1);
+      finishRetiring();
     }
   }
 
@@ -212,6 +251,7 @@ public final class Cluster {
     } finally {
       if (freed > 0) {
         free.push(first, freed);
+        finishRetiring();
       }
     }
   }
@@ -245,6 +285,15 @@ public final class Cluster {
       throw new IllegalArgumentException("A Cluster needs at least one chunk: " + chunkCount);
     }
     return (long) chunkSize * chunkCount;
+  }
+
+  /** Only one thread can empty the list in a single step, and no chunk ever returns after that. */
+  private void finishRetiring() {
+    Runnable action = onRetired;
+    if (action != null && free.size() == chunkCount() && free.pop(chunkCount()) != FreeList.END) {
+      retired = true;
+      action.run();
+    }
   }
 
   private long claim(int index) {

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
@@ -18,6 +19,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicIntegerArray;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
@@ -200,5 +202,21 @@ class ClusterTest {
     assertThat(leak)
         .hasMessageContaining("A Chunk was never closed")
         .hasStackTraceContaining("aLeakReportSaysWhereTheChunkWasTaken");
+  }
+
+  @Test
+  void itRetiresWhenItsLastChunkComesBackAndThenHandsOutNone() {
+    Cluster own = Cluster.over(ByteBuffer.allocateDirect(200), 64);
+    AtomicInteger retirements = new AtomicInteger();
+    long[] batch = {own.take()};
+    long single = own.take();
+    own.retire(retirements::incrementAndGet);
+    own.release(single);
+    assertThat(retirements).hasValue(0);
+    own.release(batch, 1);
+    assertThat(retirements).hasValue(1);
+    assertThat(own.take()).isEqualTo(Cluster.NONE);
+    assertThat(own.available()).isEqualTo(3);
+    assertThatThrownBy(() -> own.retire(() -> {})).hasMessageContaining("retired already");
   }
 }

@@ -1,7 +1,6 @@
 package org.cuttle.internal.buffer;
 
 import java.io.UncheckedIOException;
-import java.lang.foreign.Arena;
 import java.util.function.Consumer;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.HugePages;
@@ -32,12 +31,10 @@ public final class ClusterFactory {
   private final Consumer<String> warnings;
 
   /**
-   * How much more may come from direct buffers, the only kind that the JDK's gathering writes take
-   * with no garbage. They count against the JVM's limit, whose default is the heap's size. Without
-   * native access their pages cannot be given back, so then only a few are used.
+   * How much more this pool may ask of {@link DirectBuffers}. Without native access their pages
+   * cannot be given back, so then only a few are used.
    */
-  private long directBytesLeft =
-      Math.min(Runtime.getRuntime().maxMemory() / 4, Libc.isAvailable() ? 256 << 20 : 32 << 20);
+  private long directBytesLeft = Libc.isAvailable() ? 256 << 20 : 32 << 20;
 
   /** Makes a source that shows each new Cluster to {@code placement} before it is used. */
   public ClusterFactory(
@@ -48,64 +45,37 @@ public final class ClusterFactory {
   }
 
   /**
-   * Gives a Cluster's pages back to the system if no chunk is taken, where that can be done. Its
-   * addresses stay mapped until it is collected, so a stale view reads zeroes. No device may have
-   * it registered.
-   */
-  public static void discard(Cluster cluster) {
-    long bytes = cluster.end() - cluster.base();
-    long[] all = new long[cluster.chunkCount()];
-    if (!Libc.isAvailable() || cluster.take(bytes, all) < 0) {
-      return;
-    }
-    if (cluster.onHugePages()) {
-      Libc.discardHuge(cluster.base(), roundUp(bytes, Libc.hugePageBytes()));
-    } else {
-      Libc.discard(cluster.base(), bytes - bytes % PoolCluster.CHUNK_BYTES);
-    }
-    cluster.release(all, all.length);
-  }
-
-  /**
    * Returns a Cluster with room for a block, and about as large as those that are there already.
    */
   PoolCluster fill(int blockBytes, long bytesSoFar, boolean bulk) {
     long bytes = sizeFor(blockBytes, Math.clamp(bytesSoFar, FIRST_BYTES, MAX_DIRECT_BYTES));
-    Cluster cluster = hugePages == HugePages.OFF ? null : huge(bytes);
-    if (cluster == null && bytes <= directBytesLeft) {
-      cluster = direct(bytes);
+    long warmBytes = bulk ? WARM_BULK_BYTES : WARM_BYTES;
+    ClusterMemory memory = hugePages == HugePages.OFF ? null : huge(bytes);
+    if (memory == null && bytes <= directBytesLeft) {
+      memory = ClusterMemory.direct(PoolCluster.CHUNK_BYTES, chunks(bytes));
+      directBytesLeft -= memory == null ? 0 : bytes;
     }
-    Arena arena = null;
-    if (cluster == null) {
-      arena = Arena.ofShared();
-      long arenaBytes = Libc.isAvailable() ? bytes : sizeFor(blockBytes, ARENA_BYTES);
-      cluster = Cluster.allocateIn(arena, PoolCluster.CHUNK_BYTES, chunks(arenaBytes));
+    if (memory == null) {
+      // A Cluster that stays warm is not freed before the close, so it need not be large.
+      boolean staysWarm = bytesSoFar + bytes <= warmBytes;
+      long arenaBytes = Libc.isAvailable() || staysWarm ? bytes : sizeFor(blockBytes, ARENA_BYTES);
+      memory = ClusterMemory.inArena(PoolCluster.CHUNK_BYTES, chunks(arenaBytes));
     }
+    Cluster cluster = memory.cluster();
     placement.accept(cluster);
-    boolean warm =
-        bytesSoFar + cluster.end() - cluster.base() <= (bulk ? WARM_BULK_BYTES : WARM_BYTES);
-    return new PoolCluster(cluster, arena, bulk, warm);
+    boolean warm = bytesSoFar + cluster.end() - cluster.base() <= warmBytes;
+    return new PoolCluster(memory, bulk, warm);
   }
 
   /**
    * A message that has been accepted needs its memory, so a lack of huge pages is only a warning.
    */
-  private @Nullable Cluster huge(long bytes) {
+  private @Nullable ClusterMemory huge(long bytes) {
     try {
       long whole = roundUp(bytes, Math.max(1, Libc.hugePageBytes()));
-      return Cluster.allocate(PoolCluster.CHUNK_BYTES, chunks(whole), HugePages.REQUIRED);
+      return ClusterMemory.huge(PoolCluster.CHUNK_BYTES, chunks(whole));
     } catch (UncheckedIOException e) {
       warnings.accept(e.getMessage() + " Some messages are on ordinary pages.");
-      return null;
-    }
-  }
-
-  private @Nullable Cluster direct(long bytes) {
-    try {
-      directBytesLeft -= bytes;
-      return Cluster.allocate(PoolCluster.CHUNK_BYTES, chunks(bytes), HugePages.OFF);
-    } catch (OutOfMemoryError directMemoryIsUsedUp) {
-      directBytesLeft = 0;
       return null;
     }
   }

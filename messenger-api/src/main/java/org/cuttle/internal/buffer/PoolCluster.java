@@ -1,6 +1,5 @@
 package org.cuttle.internal.buffer;
 
-import java.lang.foreign.Arena;
 import java.nio.ByteBuffer;
 import java.util.BitSet;
 import org.cuttle.memory.Cluster;
@@ -29,8 +28,7 @@ final class PoolCluster {
    */
   final boolean warm;
 
-  /** Null unless closing it is what frees the memory. */
-  private final @Nullable Arena arena;
+  private final ClusterMemory memory;
 
   /** A bit for each unit that is in a block. */
   private final BitSet taken = new BitSet();
@@ -49,10 +47,10 @@ final class PoolCluster {
   /** Null unless it holds bulk blocks. Any thread may read it. */
   private volatile @Nullable BulkRegion region;
 
-  PoolCluster(Cluster cluster, @Nullable Arena arena, boolean bulk, boolean warm) {
+  PoolCluster(ClusterMemory memory, boolean bulk, boolean warm) {
     this.warm = warm;
-    this.cluster = cluster;
-    this.arena = arena;
+    this.cluster = memory.cluster();
+    this.memory = memory;
     this.units = (int) (bytes() / UNIT_BYTES);
     this.region = bulk ? new BulkRegion(cluster.segment()) : null;
   }
@@ -79,7 +77,7 @@ final class PoolCluster {
 
   /** Returns whether it is a direct buffer, which only the collector can unmap. */
   boolean isDirect() {
-    return arena == null && !cluster.onHugePages();
+    return memory.isDirect();
   }
 
   /** Returns whether a few blocks are keeping memory that could be freed only as a whole. */
@@ -141,7 +139,10 @@ final class PoolCluster {
     if (cluster.onHugePages() || !Libc.isAvailable()) {
       return;
     }
-
+    if (!isEmpty()) {
+      // Otherwise the kernel would fill the gaps around the blocks again, to make huge pages.
+      Libc.keepOrdinaryPages(cluster.base(), bytes());
+    }
     for (int at = taken.nextClearBit(0); at < units; ) {
       int end = endOfFreeRun(at);
       long firstChunk = Math.ceilDiv(at, UNITS_PER_CHUNK);
@@ -158,15 +159,7 @@ final class PoolCluster {
   /** Frees an empty Cluster. Returns false if a stale view of it is in an I/O call just now. */
   boolean close() {
     replaceRegion(false);
-    ClusterFactory.discard(cluster);
-    try {
-      if (arena != null) {
-        arena.close();
-      }
-      return true;
-    } catch (IllegalStateException viewInUse) {
-      return false;
-    }
+    return memory.free();
   }
 
   private int endOfFreeRun(int start) {

@@ -15,12 +15,14 @@ import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.BlockPool;
 import org.cuttle.internal.buffer.ChunkAllocator;
 import org.cuttle.internal.buffer.ClusterFactory;
+import org.cuttle.internal.buffer.ClusterMemory;
 import org.cuttle.internal.runtime.Locality;
 import org.cuttle.internal.runtime.MemoryRegistry;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
 import org.cuttle.memory.Cluster;
+import org.cuttle.memory.HugePages;
 import org.cuttle.memory.LeakDetector;
 import org.cuttle.memory.MemoryManager;
 import org.cuttle.metrics.Counter;
@@ -29,6 +31,8 @@ import org.jspecify.annotations.Nullable;
 
 /** All of a messenger's off-heap memory, and the limit on it. Any thread may call it. */
 public final class MessengerMemory {
+  private final ClusterMemory receive;
+  private final ClusterMemory send;
   private final MemoryManager clusters;
   private final ChunkAllocator sendChunks;
   private final BlockPool pool;
@@ -47,9 +51,14 @@ public final class MessengerMemory {
             Locality.moveNear(cluster, settings.memoryNear, warnings);
           }
         };
-    this.clusters =
-        new MemoryManager(
-            fill(settings, settings.receiveBytes), fill(settings, settings.sendBytes));
+    this.receive = fill(settings, settings.receiveBytes, warnings);
+    try {
+      this.send = fill(settings, settings.sendBytes, warnings);
+    } catch (IOException | OutOfMemoryError e) {
+      receive.retire();
+      throw e;
+    }
+    this.clusters = new MemoryManager(receive.cluster(), send.cluster());
     for (Cluster cluster : List.of(clusters.receive(), clusters.send())) {
       cluster.detectLeaks(leaks);
       place.accept(cluster);
@@ -93,9 +102,9 @@ public final class MessengerMemory {
 
   /** A new Cluster hands out its chunks in order, so each worker's are adjacent. */
   ByteBuffer readBuffer(int worker) {
-    Cluster receive = clusters.receive();
-    return receive.view(
-        receive.base() + (long) worker * Settings.READ_BUFFER_BYTES, Settings.READ_BUFFER_BYTES);
+    Cluster cluster = clusters.receive();
+    return cluster.view(
+        cluster.base() + (long) worker * Settings.READ_BUFFER_BYTES, Settings.READ_BUFFER_BYTES);
   }
 
   /** Returns null if the limit has no room for it. */
@@ -138,21 +147,32 @@ public final class MessengerMemory {
     levels.put(Counter.BLOCKS_IN_USE, (long) pool.inUse());
   }
 
-  /** Called once, after the last worker has stopped. */
+  /**
+   * Called once, after the last worker has stopped. Memory that a handler or the application still
+   * holds stays valid, and is freed when it is released.
+   */
   void free() {
     clusters.receive().release(readChunks, readChunks.length);
     sweepers.forEach(MemorySweeper::free);
     pool.close();
-    ClusterFactory.discard(clusters.receive());
-    ClusterFactory.discard(clusters.send());
+    receive.retire();
+    send.retire();
   }
 
-  private static Cluster fill(Settings settings, int bytes) throws IOException {
-    try {
-      return Cluster.allocate(settings.chunkSize, bytes / settings.chunkSize, settings.hugePages);
-    } catch (UncheckedIOException e) {
-      throw requireNonNull(e.getCause());
+  private static ClusterMemory fill(Settings settings, int bytes, Warnings warnings)
+      throws IOException {
+    int chunks = bytes / settings.chunkSize;
+    if (settings.hugePages != HugePages.OFF) {
+      try {
+        return ClusterMemory.huge(settings.chunkSize, chunks);
+      } catch (UncheckedIOException e) {
+        if (settings.hugePages == HugePages.REQUIRED) {
+          throw requireNonNull(e.getCause());
+        }
+        warnings.warn(Warning.NO_HUGE_PAGES, e.getMessage() + " Using ordinary pages.");
+      }
     }
+    return ClusterMemory.ordinary(settings.chunkSize, chunks);
   }
 
   private static long inUse(Cluster cluster) {

@@ -2,13 +2,18 @@ package org.cuttle.internal.buffer;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.HugePages;
@@ -129,6 +134,28 @@ class BlockPoolTest {
     assertThat(kept.bytes().getLong(0)).isEqualTo(7);
     kept.release();
     assertThat(kept.bytes().getLong(0)).isZero();
+  }
+
+  @Test
+  void theKernelIsToldNotToFillTheGapsAroundALiveBlock() throws IOException {
+    assumeTrue(
+        Files.exists(Path.of("/sys/kernel/mm/transparent_hugepage")),
+        "This system has no transparent huge pages");
+    List<Block> blocks = take(24, () -> pool.takeBulk(MIB));
+    blocks.subList(0, 23).forEach(Block::release);
+    trimFully();
+    long address = blocks.getLast().address();
+    assertThat(
+            Pattern.compile("(?ms)^(\\p{XDigit}+)-(\\p{XDigit}+) .*?^VmFlags:(.*?)$")
+                .matcher(Files.readString(Path.of("/proc/self/smaps")))
+                .results()
+                .filter(each -> Long.parseUnsignedLong(each.group(1), 16) <= address)
+                .filter(each -> address < Long.parseUnsignedLong(each.group(2), 16))
+                .map(each -> each.group(3)))
+        .singleElement()
+        .asString()
+        .contains(" nh");
+    blocks.getLast().release();
   }
 
   @Test

@@ -1,0 +1,95 @@
+package org.cuttle.internal.buffer;
+
+import java.io.UncheckedIOException;
+import java.lang.foreign.Arena;
+import org.cuttle.memory.Cluster;
+import org.cuttle.memory.HugePages;
+import org.cuttle.memory.os.Libc;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A Cluster, and the way to free it without waiting for the collector. A stale view of it never
+ * reaches unmapped memory: huge pages and direct buffers stay mapped for as long as a view is
+ * reachable, and a view of a closed arena throws.
+ */
+public final class ClusterMemory {
+  private final Cluster cluster;
+  private final DirectBuffers.@Nullable Lease lease;
+  private final @Nullable Arena arena;
+
+  private ClusterMemory(
+      Cluster cluster, DirectBuffers.@Nullable Lease lease, @Nullable Arena arena) {
+    this.cluster = cluster;
+    this.lease = lease;
+    this.arena = arena;
+  }
+
+  /** Fills a Cluster from a direct buffer if one can be had, and otherwise from an arena. */
+  public static ClusterMemory ordinary(int chunkSize, int chunkCount) {
+    ClusterMemory direct = direct(chunkSize, chunkCount);
+    return direct != null ? direct : inArena(chunkSize, chunkCount);
+  }
+
+  /**
+   * Fills a Cluster from huge pages.
+   *
+   * @throws UncheckedIOException if there are too few
+   */
+  public static ClusterMemory huge(int chunkSize, int chunkCount) {
+    return new ClusterMemory(
+        Cluster.allocate(chunkSize, chunkCount, HugePages.REQUIRED), null, null);
+  }
+
+  /** Returns null if Cuttle may have no more direct memory. */
+  static @Nullable ClusterMemory direct(int chunkSize, int chunkCount) {
+    DirectBuffers.Lease lease = DirectBuffers.take((long) chunkSize * chunkCount);
+    return lease == null
+        ? null
+        : new ClusterMemory(Cluster.over(lease.bytes(), chunkSize), lease, null);
+  }
+
+  /** A shared arena does not count against the JVM's limit on direct memory. */
+  static ClusterMemory inArena(int chunkSize, int chunkCount) {
+    Arena arena = Arena.ofShared();
+    return new ClusterMemory(Cluster.allocateIn(arena, chunkSize, chunkCount), null, arena);
+  }
+
+  public Cluster cluster() {
+    return cluster;
+  }
+
+  /** Frees the memory once no chunk is taken. It is called once. */
+  public void retire() {
+    cluster.retire(this::free);
+  }
+
+  /** Returns whether it is a direct buffer, which only the collector can unmap. */
+  boolean isDirect() {
+    return lease != null;
+  }
+
+  /**
+   * Frees memory that nobody holds. Returns false if a stale view of it is in an I/O call just now,
+   * and may be called again only in that case.
+   */
+  boolean free() {
+    long bytes = cluster.end() - cluster.base();
+    if (cluster.onHugePages()) {
+      long page = Libc.hugePageBytes();
+      Libc.discardHuge(cluster.base(), Math.ceilDiv(bytes, page) * page);
+    } else if (Libc.isAvailable()) {
+      Libc.discard(cluster.base(), bytes - bytes % PoolCluster.CHUNK_BYTES);
+    }
+    if (lease != null) {
+      lease.giveBack().run();
+    }
+    try {
+      if (arena != null) {
+        arena.close();
+      }
+      return true;
+    } catch (IllegalStateException viewInUse) {
+      return false;
+    }
+  }
+}
