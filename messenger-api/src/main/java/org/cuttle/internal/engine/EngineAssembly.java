@@ -194,6 +194,7 @@ public final class EngineAssembly {
     } catch (IOException | RuntimeException e) {
       first.drivers().stopListening();
       first.worker().close(messenger.failures()::report);
+      memory.free();
       throw e;
     }
   }
