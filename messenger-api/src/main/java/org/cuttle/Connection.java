@@ -35,8 +35,6 @@ import org.jspecify.annotations.Nullable;
  * Fate#NEVER_SENT}.
  */
 public final class Connection implements AutoCloseable {
-  private static final ThreadLocal<Envelope> SPARE = ThreadLocal.withInitial(() -> new Envelope(0));
-
   /** Multiplying by this spreads keys that differ only in their low bits. */
   private static final long GOLDEN_RATIO = 0x9E3779B97F4A7C15L;
 
@@ -330,7 +328,7 @@ public final class Connection implements AutoCloseable {
   }
 
   private Envelope spare() {
-    return parts.worker().worker().isCurrent() ? parts.worker().spareEnvelope() : SPARE.get();
+    return parts.worker().worker().isCurrent() ? parts.worker().spareEnvelope() : Envelope.spare();
   }
 
   private SendResult sendAndClear(Envelope spare) {

@@ -3,6 +3,7 @@ package org.cuttle;
 import static java.util.Objects.requireNonNull;
 
 import java.lang.foreign.MemorySegment;
+import java.lang.ref.WeakReference;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.time.Duration;
@@ -29,6 +30,12 @@ import org.jspecify.annotations.Nullable;
 public final class Envelope {
 
   private static final Thread OTHER_THREAD = Thread.ofVirtual().unstarted(() -> {});
+
+  /**
+   * The reference is weak, because a thread that outlives Cuttle would otherwise keep Cuttle's
+   * class loader from being collected.
+   */
+  private static final ThreadLocal<@Nullable WeakReference<Envelope>> SPARE = new ThreadLocal<>();
 
   private final MessageDescriptor message = new MessageDescriptor();
   private final Source front = new Source(message.front);
@@ -201,6 +208,17 @@ public final class Envelope {
     lent = null;
     priority = Priority.NORMAL;
     return this;
+  }
+
+  /** Returns the calling thread's own envelope, which the caller clears after one send. */
+  static Envelope spare() {
+    WeakReference<Envelope> kept = SPARE.get();
+    Envelope spare = kept == null ? null : kept.get();
+    if (spare == null) {
+      spare = new Envelope(0);
+      SPARE.set(new WeakReference<>(spare));
+    }
+    return spare;
   }
 
   Envelope pointAt(Message received) {

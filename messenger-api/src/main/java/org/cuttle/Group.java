@@ -17,8 +17,6 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Group implements AutoCloseable {
 
-  private static final ThreadLocal<Envelope> SPARE = ThreadLocal.withInitial(() -> new Envelope(0));
-
   final Subscription subscription;
 
   Group(Subscription subscription) {
@@ -37,7 +35,7 @@ public final class Group implements AutoCloseable {
 
   /** As {@link #publish(Envelope)}. */
   public SendResult publish(int type, byte[] data) {
-    Envelope spare = SPARE.get();
+    Envelope spare = Envelope.spare();
     try {
       return publish(spare.type(type).data(data));
     } finally {
