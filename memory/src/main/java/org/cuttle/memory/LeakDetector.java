@@ -14,8 +14,8 @@ import org.jspecify.annotations.Nullable;
  * <p>A lost handle's memory is not reclaimed, since a raw view of it may still be in use.
  */
 public final class LeakDetector {
-  private static final Cleaner CLEANER =
-      Cleaner.create(task -> new Thread(task, "cuttle-leak-detector"));
+  /** Unlike a thread of Cuttle's own making, the JDK's holds no application's class loader. */
+  private static final Cleaner CLEANER = Cleaner.create();
 
   private final Consumer<Throwable> report;
 
