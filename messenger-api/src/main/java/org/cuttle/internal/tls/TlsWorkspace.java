@@ -20,10 +20,12 @@ public final class TlsWorkspace {
   final Worker worker;
   final Allocator pool;
   final HandshakeExecutor slowWork;
-  final ByteBuffer sealed = ByteBuffer.allocate(Records.MAX_BYTES);
   final ByteBuffer arrived = ByteBuffer.allocate(Records.MAX_BYTES);
   final ByteBuffer opened = ByteBuffer.allocate(Records.MAX_BYTES).order(LITTLE_ENDIAN);
   final ByteBuffer[] sources = new ByteBuffer[Pieces.CAPACITY];
+
+  /** {@link TlsWriter} replaces it if an engine asks for more room. */
+  ByteBuffer sealed = ByteBuffer.allocate(Records.MAX_BYTES);
 
   private @Nullable Pieces spare;
 

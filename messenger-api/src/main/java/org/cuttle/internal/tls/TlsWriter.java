@@ -40,20 +40,24 @@ final class TlsWriter {
    * plain}.
    */
   void seal(SSLEngine engine, @Nullable Pieces plain) throws SSLException {
-    ByteBuffer sealed = workspace.sealed.clear();
-    SSLEngineResult result =
-        engine.wrap(
-            workspace.sources,
-            0,
-            plain == null ? 0 : plain.select(workspace.sources, MAX_PLAIN_BYTES),
-            sealed);
+    int count = plain == null ? 0 : plain.select(workspace.sources, MAX_PLAIN_BYTES);
+    SSLEngineResult result = engine.wrap(workspace.sources, 0, count, workspace.sealed.clear());
+    if (result.getStatus() == SSLEngineResult.Status.BUFFER_OVERFLOW) {
+      // An engine wants room for the largest record that it would accept, though it writes none
+      // that large. With jsse.SSLEngine.acceptLargeFragments that is twice the standard's size.
+      workspace.sealed = ByteBuffer.allocate(engine.getSession().getPacketBufferSize());
+      result = engine.wrap(workspace.sources, 0, count, workspace.sealed);
+    }
     if (result.bytesProduced() == 0) {
       if (result.getHandshakeStatus() == SSLEngineResult.HandshakeStatus.FINISHED) {
         return;
       }
-      throw new SSLException("the peer has ended the TLS session");
+      throw new SSLException(
+          result.getStatus() == SSLEngineResult.Status.CLOSED
+              ? "the peer has ended the TLS session"
+              : "this end's TLS engine wrote no record, and gave the status " + result.getStatus());
     }
-    append(sealed, result.bytesProduced());
+    append(workspace.sealed, result.bytesProduced());
     if (plain != null) {
       plain.consume(result.bytesConsumed());
     }
