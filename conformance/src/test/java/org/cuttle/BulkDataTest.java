@@ -153,6 +153,24 @@ class BulkDataTest extends Rig {
   }
 
   @Test
+  void aMappedFileIsRefusedWithAdviceThatWorks(@TempDir Path folder) throws Exception {
+    Recorder receiver = new Recorder();
+    Messenger client = client(new Recorder());
+    try (FileChannel file =
+        FileChannel.open(
+            Files.write(folder.resolve("pool"), payload(1, MIB)),
+            StandardOpenOption.READ,
+            StandardOpenOption.WRITE)) {
+      MemorySegment mapping = file.map(FileChannel.MapMode.READ_WRITE, 0, MIB, Arena.ofAuto());
+      assertThatThrownBy(() -> client.register(mapping))
+          .hasMessageContainingAll("mapped file", "Envelope.data")
+          .hasMessageNotContaining("ofAuto");
+      client.connect(server(receiver).address()).send(new Envelope(1).data(mapping));
+      assertThat(receiver.awaitTypes(1)).containsExactly(1);
+    }
+  }
+
+  @Test
   void sendsARangeOfAFileAndSaysIfThatIsShort(@TempDir Path dir) throws Exception {
     Connection connection = client(atClient).connect(server(atServer).address());
     try (FileChannel file =

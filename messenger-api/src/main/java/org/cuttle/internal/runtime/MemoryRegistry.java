@@ -25,10 +25,18 @@ public final class MemoryRegistry {
   private volatile BulkRegion[] regions = {};
 
   public synchronized BulkRegion add(MemorySegment memory) {
+    if (memory.isMapped()) {
+      throw new IllegalArgumentException(
+          "A mapped file cannot be registered. Registered memory is checksummed in place, which"
+              + " would crash the JVM if the file were truncated or its disk failed. Pass slices"
+              + " of the mapping to Envelope.data, which copies them safely, or read the file into"
+              + " a buffer from Messenger.allocate and share that.");
+    }
+    if (memory.byteSize() == 0) {
+      throw new IllegalArgumentException("An empty segment cannot be registered.");
+    }
     if (!memory.isNative()
-        || memory.isMapped()
         || memory.isReadOnly()
-        || memory.byteSize() == 0
         || !LASTING_SCOPES.contains(memory.scope().getClass())) {
       throw new IllegalArgumentException(
           "Only writable off-heap memory that cannot be freed early can be registered: take it from Arena.ofAuto(), Arena.global() or ByteBuffer.allocateDirect().");
