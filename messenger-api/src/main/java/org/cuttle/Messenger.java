@@ -246,7 +246,8 @@ public final class Messenger implements AutoCloseable {
 
   /**
    * Returns the Clusters. To write a payload in place, take a chunk of the send Cluster and {@link
-   * Connection#lend} it. The links need those chunks too, so hold few, and briefly.
+   * Connection#lend} it. The links need those chunks too, so hold few, and briefly. Once the
+   * messenger has closed and every chunk is back, the Clusters hand out no more.
    */
   public MemoryManager memory() {
     return engine.memory().clusters();
@@ -267,7 +268,8 @@ public final class Messenger implements AutoCloseable {
    * if the locked-memory limit allows. Keep nothing but messages' data in it: a peer is shown only
    * the bytes of the transfer at hand, but it is the device that enforces that.
    *
-   * @param memory from {@code Arena.ofAuto()}, {@code Arena.global()} or a direct buffer
+   * @param memory from {@code Arena.ofAuto()}, {@code Arena.global()} or a direct buffer. A mapped
+   *     file is refused, because truncating it would crash the JVM.
    */
   public RegisteredMemory register(MemorySegment memory) {
     return RegisteredMemory.of(context, engine.memory().registry(), memory);
@@ -321,6 +323,9 @@ public final class Messenger implements AutoCloseable {
    * waits for all that, unless it is called from one of this messenger's own callbacks. An
    * interrupt does not cut the wait short, and stays set. Retained messages stay valid. A polled
    * messenger is run to its end by this call, unless another thread polls it.
+   *
+   * <p>A callback that never returns holds it up for {@link MessengerBuilder#closeTimeout}, or for
+   * a second if that is shorter. The close then finishes by itself if the callback does return.
    */
   @Override
   public void close() {
