@@ -231,7 +231,7 @@ class CallOutcomeTest extends Rig {
     try (RawPeer peer = new RawPeer(server(atServer).address()).connect()) {
       int requests = 2;
       int signals = 5;
-      long mark = (count + 1L) * (Header.BYTES + Long.BYTES) << 3 | requests;
+      long mark = 8 * (count + 1L) * (Header.BYTES + Long.BYTES) + requests;
       LongUnaryOperator numberOf = index -> 1 + (index << 15);
       for (int i = 0; i < count; i++) {
         ByteBuffer cancel = ByteBuffer.allocate(16).order(LITTLE_ENDIAN);

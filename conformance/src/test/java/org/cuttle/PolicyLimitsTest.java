@@ -9,7 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.Random;
-import java.util.function.UnaryOperator;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
@@ -21,7 +21,7 @@ class PolicyLimitsTest extends Rig {
 
   @Test
   void theOrderInWhichPresetsAndLimitsAreSetDoesNotMatter() {
-    List<UnaryOperator<MessengerBuilder>> steps =
+    List<Consumer<MessengerBuilder>> steps =
         new ArrayList<>(
             List.of(
                 builder -> builder.policy(Policy.statefulServer().withQueueLimit(MIB)),
@@ -33,7 +33,7 @@ class PolicyLimitsTest extends Rig {
     for (int order = 0; order < 40; order++) {
       Collections.shuffle(steps, random);
       MessengerBuilder builder = Messenger.builder("node");
-      steps.forEach(step -> step.apply(builder));
+      steps.forEach(step -> step.accept(builder));
       assertThat(builder.settings())
           .containsEntry("window", "16 MiB")
           .containsEntry("window.osd", "16 MiB")

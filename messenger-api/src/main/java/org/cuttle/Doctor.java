@@ -175,8 +175,7 @@ public final class Doctor {
     builder.settings.sourceAddress = null;
     try (Messenger messenger = builder.start()) {
       Connection connection =
-          messenger.connect(
-              messenger.address(), Policy.lossyClient().withLimitsOf(messenger.policy()));
+          messenger.connect(messenger.address(), Policy.lossyClient().withLanes(1));
       try (RetainedMessage reply =
           connection.requestBlocking(
               new Envelope(0).data(GREETING), Duration.ofNanos(settings.handshakeNanos * 2))) {
@@ -200,8 +199,7 @@ public final class Doctor {
   private static Finding dial(Settings settings, Address peer) throws InterruptedException {
     String scheme = peer.scheme();
     try (Messenger messenger = standIn(settings).dispatcher((_, _) -> {}).start()) {
-      Connection connection =
-          messenger.connect(peer, Policy.lossyClient().withLimitsOf(messenger.policy()));
+      Connection connection = messenger.connect(peer, Policy.lossyClient().withLanes(1));
       try {
         connection.awaitConnected(Duration.ofNanos(settings.handshakeNanos * 2));
         return Finding.ok(

@@ -126,7 +126,8 @@ public final class MessengerBuilder {
 
   /**
    * Sets the address at which peers dial back, for use behind NAT. Port 0 stands for the bound
-   * port. Default: the first bound address, with a wildcard host replaced by what the peer sees.
+   * port. Default: the first bound address that is neither loopback nor link-local. A wildcard
+   * stands for the address of this host that leads to the peer.
    */
   public MessengerBuilder advertise(Address address) {
     settings.advertised = requireNonNull(address);
@@ -417,7 +418,8 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets how many incoming handshakes a worker has unfinished. The oldest then makes way. Default:
+   * Sets how many incoming handshakes a worker has unfinished. The oldest then makes way. It also
+   * limits the dials that a worker has in progress, and further dials wait their turn. Default:
    * 1,024, or 4 for each MiB of a smaller heap.
    */
   public MessengerBuilder maxHandshakes(int most) {
@@ -436,7 +438,8 @@ public final class MessengerBuilder {
 
   /**
    * Sets how many of one connection's requests, streams included, may await their replies. It also
-   * bounds the peer's streams. Default: 65,536.
+   * bounds the peer's open calls whose stream or {@link Replier} a handler has taken. Default:
+   * 65,536.
    */
   public MessengerBuilder maxPendingRequests(int most) {
     settings.maxPendingRequests =

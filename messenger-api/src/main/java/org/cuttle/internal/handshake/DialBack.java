@@ -106,7 +106,7 @@ final class DialBack {
       InetAddress boundHost = Addresses.literal(bound);
       boolean onEveryAddress = boundHost != null && boundHost.isAnyLocalAddress();
       if (bound.port() == address.port()
-          && (onEveryAddress && host != null
+          && ((onEveryAddress && host != null)
               ? host.isLoopbackAddress() || sourceToward(host).equals(host)
               : Addresses.key(bound).equals(Addresses.key(address)))) {
         return true;

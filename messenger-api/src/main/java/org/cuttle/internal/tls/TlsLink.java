@@ -268,7 +268,7 @@ public final class TlsLink implements Link, LinkHandler {
       peer = certificate;
       for (Certificate each : current.getSession().getPeerCertificates()) {
         // One that had expired before the handshake is not what admitted the link.
-        long notAfter = ((X509Certificate) each).getNotAfter().getTime();
+        long notAfter = ((X509Certificate) each).getNotAfter().toInstant().toEpochMilli();
         expiryMillis = notAfter < startMillis ? expiryMillis : Math.min(expiryMillis, notAfter + 1);
       }
       handler.onOpen();
