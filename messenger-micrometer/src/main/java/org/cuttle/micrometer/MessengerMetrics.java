@@ -97,14 +97,18 @@ public final class MessengerMetrics implements MeterBinder, AutoCloseable {
     }
   }
 
-  /** A meter holds its source weakly, and the gauges among a source's meters are what keep it. */
+  /**
+   * A meter holds its source weakly and its function strongly. So the function captures the source,
+   * which then lives as long as the meter, whichever other meters a filter has denied.
+   */
   private <T> void register(
       MeterRegistry registry, Counter counter, Tags tags, T source, ToDoubleFunction<T> read) {
     String name = "cuttle." + counter.name().toLowerCase(Locale.ROOT).replace('_', '.');
+    ToDoubleFunction<T> keeping = _ -> read.applyAsDouble(source);
     Meter meter =
         counter.isLevel()
-            ? Gauge.builder(name, source, read).strongReference(true).tags(tags).register(registry)
-            : FunctionCounter.builder(name, source, read).tags(tags).register(registry);
+            ? Gauge.builder(name, source, keeping).tags(tags).register(registry)
+            : FunctionCounter.builder(name, source, keeping).tags(tags).register(registry);
     removals.add(() -> registry.remove(meter));
   }
 

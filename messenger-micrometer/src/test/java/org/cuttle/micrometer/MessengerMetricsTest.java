@@ -3,6 +3,8 @@ package org.cuttle.micrometer;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.micrometer.core.instrument.Meter;
+import io.micrometer.core.instrument.config.MeterFilter;
 import io.micrometer.prometheusmetrics.PrometheusConfig;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import java.lang.management.ManagementFactory;
@@ -69,6 +71,32 @@ class MessengerMetricsTest {
               "# TYPE cuttle_memory_limit gauge");
       assertThat(registry.get("cuttle.queued.bytes").tag("transport", "none").gauge().value())
           .isGreaterThan(1 << 20);
+    }
+  }
+
+  @Test
+  void totalsKeepCountingWhenAFilterDeniesEveryGauge() throws Exception {
+    registry.config().meterFilter(MeterFilter.deny(id -> id.getType() == Meter.Type.GAUGE));
+    try (Messenger server = server().start();
+        Messenger client = Messenger.builder("client").start()) {
+      new MessengerMetrics(client).bindTo(registry);
+      Connection connection = client.connect(server.address()).awaitConnected(PATIENCE);
+      for (int round = 1; round <= 2; round++) {
+        assertThatThrownBy(
+                () -> connection.requestBlocking(new Envelope(IGNORE), Duration.ofMillis(1)))
+            .isInstanceOf(TimeoutException.class);
+        connection.requestBlocking(new Envelope(ANSWER), PATIENCE).close();
+        System.gc();
+        assertThat(registry.get("cuttle.messages.received").functionCounter().count())
+            .isEqualTo(round);
+        assertThat(
+                registry
+                    .get("cuttle.requests.timed.out")
+                    .tag("transport", "tcp")
+                    .functionCounter()
+                    .count())
+            .isEqualTo(round);
+      }
     }
   }
 
