@@ -39,9 +39,9 @@ final class ClientRpc implements RaftClientRpc {
   private final long timeoutMillis;
   private final long watchTimeoutMillis;
 
-  ClientRpc(ClientId id, RaftProperties properties) {
+  ClientRpc(ClientId id, RaftProperties properties, Peers peers) {
     this.id = id;
-    this.peers = new Peers(properties);
+    this.peers = peers;
     this.timeoutMillis =
         RaftClientConfigKeys.Rpc.requestTimeout(properties).toLong(TimeUnit.MILLISECONDS);
     this.watchTimeoutMillis =

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.Closeable;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.net.ConnectException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -22,6 +23,7 @@ import org.cuttle.Connection;
 import org.cuttle.Messenger;
 import org.cuttle.MessengerBuilder;
 import org.cuttle.Policy;
+import org.cuttle.Tls;
 import org.jspecify.annotations.Nullable;
 
 /** One server's or client's messenger, and its connection to each Ratis server. Any thread. */
@@ -30,13 +32,21 @@ final class Peers implements Closeable {
   private static final int QUEUE_BYTES = 256 << 20;
 
   private final RaftProperties properties;
+  private final GrpcTls grpcTls;
   private final Map<RaftPeerId, RaftPeer> known = new HashMap<>();
   private final Map<RaftPeerId, Connection> connections = new HashMap<>();
   private @Nullable Messenger messenger;
   private boolean closed;
 
-  Peers(RaftProperties properties) {
+  /** The messenger starts on first use. Its configuration is tried now, so that a bad one shows. */
+  Peers(RaftProperties properties, GrpcTls grpcTls) {
     this.properties = properties;
+    this.grpcTls = grpcTls;
+    try {
+      var _ = builder("trial");
+    } catch (IOException e) {
+      throw new UncheckedIOException("Cannot configure Cuttle for Ratis: " + e.getMessage(), e);
+    }
   }
 
   /**
@@ -55,6 +65,13 @@ final class Peers implements Closeable {
     if (settings != null) {
       // Ratis says where to listen, and a lossy session is never dialled back.
       builder.configure(Path.of(settings)).configure(Map.of("bind", "none", "advertise", "none"));
+    }
+    // Every form of TLS in a settings file names authorities.
+    if (settings == null || "none".equals(builder.settings().get("tlsAuthorities"))) {
+      Tls tls = grpcTls.translate();
+      if (tls != null) {
+        builder.tls(tls);
+      }
     }
     return builder.dispatchOnVirtualThreads();
   }
