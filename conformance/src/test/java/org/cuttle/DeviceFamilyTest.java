@@ -4,7 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.net.InetAddress;
+import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import org.cuttle.memory.Chunk;
 import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.Personality;
 import org.junit.jupiter.api.Test;
@@ -44,6 +49,28 @@ class DeviceFamilyTest extends Rig {
           .isEqualTo(personality.hasWindows());
       assertThat(log.text().contains("Some large messages will be copied"))
           .isNotEqualTo(personality.hasWindows());
+    }
+  }
+
+  /** A frame's header and a few lent bytes are not adjacent, and together they fit inline. */
+  @ParameterizedTest
+  @MethodSource("org.cuttle.rdma.Personality#supported")
+  void aSmallSendOfSeveralPiecesArrivesWholeOnTheFirstLink(Personality personality)
+      throws Exception {
+    simulated.become(personality);
+    Messenger client = start(builder("client", atClient).policy(Policy.lossyClient()));
+    Connection connection = client.connect(server(atServer).address()).awaitConnected(PATIENCE);
+    try (Chunk chunk = client.memory().send().takeChunk().write(payload(0, 8))) {
+      List<ByteBuffer> sources =
+          List.of(
+              chunk.readable().asByteBuffer(),
+              ByteBuffer.allocateDirect(8).put(payload(1, 8)).flip());
+      for (int type = 0; type < sources.size(); type++) {
+        CompletableFuture<Fate> fate = new CompletableFuture<>();
+        connection.lend(new Envelope(type).data(sources.get(type)), fate::complete);
+        fate.get(PATIENCE.toSeconds(), TimeUnit.SECONDS);
+      }
+      assertThat(atServer.awaitTypes(2)).isEqualTo(range(2));
     }
   }
 

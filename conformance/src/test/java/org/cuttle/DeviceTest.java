@@ -86,6 +86,21 @@ class DeviceTest extends Rig {
     assertThat(recorder.awaitTypes(1)).containsExactly(1);
   }
 
+  @Test
+  void anIpv6WildcardTakesIpv4LinksWhateverTheHostsDefault() throws Exception {
+    String setting = "/proc/sys/net/ipv6/bindv6only";
+    String before = run("cat " + setting).strip();
+    run("echo 1 >" + setting);
+    try {
+      Messenger server = start(builder("server", recorder).bind("rdma://[::]:0"));
+      Address ipv4 = new Address("rdma", fabric.host(), server.address().port());
+      send(client(recorder).connect(ipv4, Policy.lossyClient()).awaitConnected(PATIENCE), 1, 10);
+      assertThat(recorder.awaitTypes(1)).containsExactly(1);
+    } finally {
+      run("echo " + before + " >" + setting);
+    }
+  }
+
   /** The kernel cleans up after a process, so only a live one can show that closing does. */
   @Test
   void closingLeavesNoQueuePairOrRegionInTheKernel() throws Exception {

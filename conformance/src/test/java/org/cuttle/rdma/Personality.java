@@ -2,6 +2,7 @@ package org.cuttle.rdma;
 
 import java.util.List;
 import java.util.stream.Stream;
+import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.DeviceKind;
 
 /**
@@ -17,8 +18,16 @@ public enum Personality {
   HNS,
   BNXT_RE,
   QEDR,
-  /** Also erdma, mana and ionic. */
+  /** Reports a depth for shared receive queues, as newer kernels do, and refuses to make one. */
   E810,
+  /**
+   * An E810 under an irdma provider from rdma-core 37.0 to 43.0. It sends only the first piece of
+   * an inline request, and reports success.
+   */
+  OLD_IRDMA,
+  /** Grants any amount of inline data, and then reads each piece by its key like any other. */
+  MANA,
+  IONIC,
   IWARP,
   EFA;
 
@@ -31,11 +40,37 @@ public enum Personality {
   }
 
   public boolean hasWindows() {
-    return this == PLAIN || this == MLX5 || this == E810;
+    return this == PLAIN || this == MLX5 || this == IONIC;
   }
 
   public boolean hasSharedQueues() {
-    return this != E810;
+    return this != E810 && this != OLD_IRDMA && this != MANA && this != IONIC;
+  }
+
+  boolean claimsSharedQueues() {
+    return hasSharedQueues() || this == E810;
+  }
+
+  /** Returns the name of the kernel's driver for the card. */
+  String driver() {
+    return switch (this) {
+      case E810, OLD_IRDMA -> "ice";
+      case MLX5 -> "mlx5_core";
+      case MANA -> "mana";
+      default -> "simulated";
+    };
+  }
+
+  /** Returns what the device makes of a request. */
+  WorkRequest interpret(WorkRequest request) {
+    if (!request.inline()) {
+      return request;
+    }
+    return switch (this) {
+      case OLD_IRDMA -> request.with(request.flags(), request.pieces().stream().limit(1).toList());
+      case MANA -> request.with(request.flags() & ~Abi.IBV_SEND_INLINE, request.pieces());
+      default -> request;
+    };
   }
 
   boolean claimsWindows() {
@@ -58,8 +93,8 @@ public enum Personality {
     return switch (this) {
       case HFI1 -> 0;
       case HNS -> 32;
-      case E810 -> 64;
-      case MLX5 -> 192;
+      case E810, OLD_IRDMA -> 64;
+      case MLX5, MANA -> 192;
       default -> 128;
     };
   }

@@ -46,6 +46,11 @@ public final class SimulatedDevice implements Verbs.Device {
   }
 
   @Override
+  public String driver() {
+    return personality.driver();
+  }
+
+  @Override
   public DeviceKind kind() {
     return personality.kind();
   }
@@ -85,15 +90,17 @@ public final class SimulatedDevice implements Verbs.Device {
     private final Map<Integer, SimRegion> regions = new HashMap<>();
     private final Map<Integer, SimWindow> windows = new HashMap<>();
 
-    void check(Piece piece, boolean write) {
+    /** Returns whether a piece's key allows the access. If it does not, that is a violation. */
+    boolean check(Piece piece, boolean write) {
       SimRegion region = regions.get(piece.key());
-      verbs.require(
+      boolean allowed =
           region != null
               && piece.address() >= region.memory.address()
               && piece.address() + piece.length()
                   <= region.memory.address() + region.memory.byteSize()
-              && (region.access != Verbs.Access.READ || !write),
-          "a wrong key for " + piece);
+              && (region.access != Verbs.Access.READ || !write);
+      verbs.require(allowed, "a wrong key for " + piece);
+      return allowed;
     }
 
     @Override
@@ -103,7 +110,7 @@ public final class SimulatedDevice implements Verbs.Device {
 
     @Override
     public int maxSharedReceives() {
-      return personality.hasSharedQueues() ? 16384 : 0;
+      return personality.claimsSharedQueues() ? 16384 : 0;
     }
 
     @Override
@@ -187,9 +194,12 @@ public final class SimulatedDevice implements Verbs.Device {
     }
 
     @Override
-    public Verbs.SharedQueue createSharedQueue(int depth) {
+    public Verbs.SharedQueue createSharedQueue(int depth) throws IOException {
       synchronized (verbs) {
-        verbs.require(personality.hasSharedQueues(), "the device has no shared receive queues");
+        verbs.require(depth <= maxSharedReceives(), "too large a shared receive queue");
+        if (!personality.hasSharedQueues()) {
+          throw new IOException("ibv_create_srq failed: Operation not supported");
+        }
         return verbs.born(newReceiveQueue(depth));
       }
     }

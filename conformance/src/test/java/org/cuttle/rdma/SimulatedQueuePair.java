@@ -100,7 +100,8 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
   public int post(SendBatch batch) {
     synchronized (verbs) {
       verbs.require(peer != null, "a send was posted before the connection was up");
-      WorkRequest.chainOf(batch).forEach(request -> sends.add(schedule(request)));
+      WorkRequest.chainOf(batch)
+          .forEach(request -> sends.add(schedule(personality.interpret(request))));
       verbs.expect(readsInFlight() <= maxReads, "too many Reads were outstanding");
       verbs.require(posted - reaped <= depth, "a send queue overran");
       verbs.busy.add(this);
@@ -236,7 +237,9 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
 
   private int carryOut(WorkRequest request, byte[] whenPosted) {
     if (!request.inline() && request.opcode() != Abi.IBV_WR_RDMA_READ) {
-      request.pieces().forEach(piece -> domain.check(piece, false));
+      if (!request.pieces().stream().allMatch(piece -> domain.check(piece, false))) {
+        return Abi.IBV_WC_LOC_PROT_ERR;
+      }
       verbs.require(
           Arrays.equals(whenPosted, join(request.pieces())), "a posted buffer was reused");
     }

@@ -44,10 +44,13 @@ public final class VerbsSpy {
 
   /**
    * With the personality of a device that has no shared queues, Soft-RoCE does without them too.
+   * The simulated device gets no such help, so the transport must find out for itself.
    */
   public static TransportProvider providerOn(Verbs verbs) {
     RdmaProvider provider = new RdmaProvider(verbs);
-    return Personality.CHOSEN.hasSharedQueues() ? provider : provider.withoutSharedQueues();
+    return Personality.CHOSEN.hasSharedQueues() || unwrap(verbs) instanceof SimulatedVerbs
+        ? provider
+        : provider.withoutSharedQueues();
   }
 
   public TransportProvider provider() {

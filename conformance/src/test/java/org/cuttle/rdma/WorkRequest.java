@@ -32,6 +32,11 @@ public record WorkRequest(
     return chain;
   }
 
+  WorkRequest with(int newFlags, List<SimulatedDevice.Piece> newPieces) {
+    return new WorkRequest(
+        id, opcode, newFlags, immediate, newPieces, remoteAddress, key, window, bound, access);
+  }
+
   public boolean signalled() {
     return (flags & Abi.IBV_SEND_SIGNALED) != 0;
   }

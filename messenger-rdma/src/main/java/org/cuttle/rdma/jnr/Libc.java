@@ -14,5 +14,7 @@ public interface Libc {
 
   int close(int fd);
 
+  int getpagesize();
+
   String strerror(int errno);
 }

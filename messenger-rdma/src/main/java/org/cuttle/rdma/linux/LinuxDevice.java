@@ -28,6 +28,11 @@ final class LinuxDevice implements Verbs.Device {
   }
 
   @Override
+  public String driver() {
+    return Sysfs.driverOf(Sysfs.DEVICES.resolve(name));
+  }
+
+  @Override
   public DeviceKind kind() {
     return Sysfs.kindOf(name);
   }

@@ -38,10 +38,7 @@ final class LinuxDomain implements Verbs.Domain {
       MemorySegment limits = arena.allocate(Abi.DEVICE_ATTR_BYTES, 8);
       libs.check("ibv_query_device", libs.ibv.ibv_query_device(context, limits.address()));
       this.maxCompletions = limits.get(JAVA_INT, Abi.DEVICE_ATTR_MAX_CQE);
-      this.maxSharedReceives =
-          DataPath.function(context, Abi.CONTEXT_POST_SRQ_RECV).address() == 0
-              ? 0
-              : limits.get(JAVA_INT, Abi.DEVICE_ATTR_MAX_SRQ_WR);
+      this.maxSharedReceives = limits.get(JAVA_INT, Abi.DEVICE_ATTR_MAX_SRQ_WR);
       this.maxReads =
           Math.min(
               limits.get(JAVA_INT, Abi.DEVICE_ATTR_MAX_READS_SERVED),
@@ -73,7 +70,7 @@ final class LinuxDomain implements Verbs.Domain {
 
   @Override
   public int pinnedBytesPerLink() {
-    return Sysfs.pinnedBytesPerLink(deviceName);
+    return Sysfs.pinnedBytesPerLink(Sysfs.DEVICES.resolve(deviceName), libs.libc.getpagesize());
   }
 
   @Override

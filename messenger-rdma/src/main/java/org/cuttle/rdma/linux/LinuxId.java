@@ -103,6 +103,12 @@ final class LinuxId implements Verbs.DatagramId {
   @Override
   public boolean bind(InetSocketAddress address) throws IOException {
     try (Arena arena = Arena.ofConfined()) {
+      if (address.getAddress() instanceof Inet6Address host && host.isAnyLocalAddress()) {
+        // It takes IPv4 peers too, as TCP's listener does, whatever net.ipv6.bindv6only says.
+        libs.check(
+            "rdma_set_option",
+            setOption(Abi.RDMA_OPTION_ID_AFONLY, arena.allocateFrom(JAVA_INT, 0)));
+      }
       if (libs.cm.rdma_bind_addr(pointer, Sockaddr.encode(arena, address)) == 0) {
         return context() != 0 || address.getAddress().isAnyLocalAddress();
       }
@@ -307,13 +313,13 @@ final class LinuxId implements Verbs.DatagramId {
 
   private int setOption(int option, int value) {
     try (Arena arena = Arena.ofConfined()) {
-      return libs.cm.rdma_set_option(
-          pointer,
-          Abi.RDMA_OPTION_ID,
-          option,
-          arena.allocateFrom(JAVA_BYTE, (byte) value).address(),
-          1);
+      return setOption(option, arena.allocateFrom(JAVA_BYTE, (byte) value));
     }
+  }
+
+  private int setOption(int option, MemorySegment value) {
+    return libs.cm.rdma_set_option(
+        pointer, Abi.RDMA_OPTION_ID, option, value.address(), value.byteSize());
   }
 
   private int portAttribute(int offset) throws IOException {

@@ -32,7 +32,8 @@ public final class RdmaChecks {
       int port,
       int mtu,
       boolean windows,
-      boolean sharedQueues) {}
+      boolean sharedQueues,
+      int pinnedBytesPerLink) {}
 
   private final Consumer<Finding> findings;
 
@@ -126,7 +127,8 @@ public final class RdmaChecks {
                         Byte.toUnsignedInt(((LinuxId) id).portNumber()),
                         id.mtu(),
                         DeviceRegistration.canMakeWindow(domain),
-                        domain.maxSharedReceives() > 0));
+                        DeviceRegistration.canMakeSharedQueue(domain),
+                        domain.pinnedBytesPerLink()));
               } finally {
                 domain.close();
               }
@@ -279,7 +281,7 @@ public final class RdmaChecks {
                 each ->
                     LINK_BUFFER_BYTES
                             * (each.sharedQueues() ? 1 : DeviceRegistration.OWN_BUFFERS / 2)
-                        + Sysfs.pinnedBytesPerLink(each.device()))
+                        + each.pinnedBytesPerLink())
             .max()
             .orElse(LINK_BUFFER_BYTES);
     return (bytes - LockedMemory.HEADROOM_BYTES) / linkBytes;

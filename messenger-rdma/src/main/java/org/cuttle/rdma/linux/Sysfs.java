@@ -18,8 +18,11 @@ final class Sysfs {
 
   private static final int CAP_IPC_LOCK = 14;
 
-  /** From the source of mlx5: 32 KiB for a queue pair, and 64 completions of 64 bytes. */
-  private static final int PINNED_BYTES_PER_LINK = 36 * 1024;
+  /** From the source of mlx5, which gives each queue pair whole pages of its own. */
+  private static final int QUEUE_PAIR_BYTES = 32 * 1024;
+
+  /** A link's part of a completion queue that it shares: 64 completions of 64 bytes. */
+  private static final int COMPLETION_BYTES_PER_LINK = 64 * 64;
 
   private Sysfs() {}
 
@@ -31,8 +34,22 @@ final class Sysfs {
   }
 
   /** Soft-RoCE, which names its parent interface, keeps its queues in the kernel's memory. */
-  static int pinnedBytesPerLink(String device) {
-    return Files.exists(DEVICES.resolve(device, "parent")) ? 0 : PINNED_BYTES_PER_LINK;
+  static int pinnedBytesPerLink(Path device, int pageBytes) {
+    return Files.exists(device.resolve("parent"))
+        ? 0
+        : Math.ceilDiv(QUEUE_PAIR_BYTES, pageBytes) * pageBytes + COMPLETION_BYTES_PER_LINK;
+  }
+
+  /**
+   * Returns the name of the driver of a device's card, or an empty string if it has no card.
+   * Nothing else tells cards apart: udev renames devices, and mana may report no vendor.
+   */
+  static String driverOf(Path device) {
+    try {
+      return Files.readSymbolicLink(device.resolve("device", "driver")).getFileName().toString();
+    } catch (IOException e) {
+      return "";
+    }
   }
 
   /** Returns nothing if there is no limit. */

@@ -37,7 +37,10 @@ public final class WorkQueue {
     this.trace = context.trace();
     this.batch = context.batch();
     this.queuePair = queuePair;
-    this.maxInlineBytes = Math.min(queuePair.maxInlineBytes(), SendBatch.MAX_INLINE_BYTES);
+    this.maxInlineBytes =
+        context.registration().sendsInline
+            ? Math.min(queuePair.maxInlineBytes(), SendBatch.MAX_INLINE_BYTES)
+            : 0;
     this.ring = new SendRing(context.memory().send(), trace, slot);
     this.credits = credits;
     this.counters = counters;

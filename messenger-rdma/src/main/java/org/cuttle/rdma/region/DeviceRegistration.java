@@ -20,6 +20,12 @@ public final class DeviceRegistration {
   public final CopyLog copies = new CopyLog();
   public final boolean sharesReceives;
 
+  /**
+   * Whether the inline data that a queue pair is granted is real. mana grants any amount, and then
+   * reads each piece by its key like any other. No trial shows that without failing a link.
+   */
+  public final boolean sendsInline;
+
   /** The receive Cluster past its read buffers. One device at most has it. */
   private final Verbs.@Nullable Region receive;
 
@@ -45,6 +51,7 @@ public final class DeviceRegistration {
     this.device = device;
     this.domain = domain;
     this.sharesReceives = sharesReceives;
+    this.sendsInline = !device.driver().equals("mana");
     this.receiveMemory = receiveMemory;
     this.bulk = new RegistrationCache(domain, locked, background, copies);
     this.windowsWork = canMakeWindow(domain);
@@ -67,6 +74,19 @@ public final class DeviceRegistration {
       trial.destroy();
     }
     return trial != null;
+  }
+
+  /** irdma claims shared receive queues for the E810, which has none, so one is tried. */
+  public static boolean canMakeSharedQueue(Verbs.Domain domain) {
+    if (domain.maxSharedReceives() == 0) {
+      return false;
+    }
+    try {
+      domain.createSharedQueue(1).destroy();
+      return true;
+    } catch (IOException refused) {
+      return false;
+    }
   }
 
   public boolean hasWindows() {

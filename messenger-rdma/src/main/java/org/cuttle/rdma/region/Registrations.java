@@ -53,7 +53,7 @@ public final class Registrations {
       }
       Verbs.Domain domain = device.openDomain();
       try {
-        boolean shares = allowsSharedQueues && domain.maxSharedReceives() > 0;
+        boolean shares = allowsSharedQueues && DeviceRegistration.canMakeSharedQueue(domain);
         MemorySegment receive =
             memory.receive().segment().asSlice((long) workers * readBufferBytes);
         registration =

@@ -13,9 +13,9 @@ import org.cuttle.rdma.verbs.SendBatch;
 import org.cuttle.transport.Pieces;
 
 /**
- * Turns a link's pieces into work requests. Bytes in the send Cluster go as they are, small sends
- * go inline, bulk data goes one-sided, and the rest is copied into a chunk. Only its worker may use
- * it.
+ * Turns a link's pieces into work requests. Small sends go inline, other bytes in the send Cluster
+ * go as they are, bulk data goes one-sided, and the rest is copied into a chunk. Only its worker
+ * may use it.
  */
 final class Transmitter {
   /** A queue that ran out of credits waits for this many, as long as it has work in flight. */
@@ -106,15 +106,13 @@ final class Transmitter {
     for (int left = bytes, length; left > 0; left -= length) {
       length = Math.min(left, pieces.length(0));
       long address = pieces.address(0);
-      if (cluster.owns(address)) {
-        if (!inline) {
-          holdChunkAt(address);
-        }
-        batch.addPiece(address, length, sendKey);
-      } else if (inline) {
-        // Java copies it, which fails cleanly if its owner has freed it. The provider's copy would
-        // crash.
+      if (inline) {
+        // The copies merge into one piece, and older irdma providers send only the first. Java's
+        // copy also fails cleanly if the bytes have been freed, where the provider's would crash.
         batch.spare().put(batch.addSparePiece(length), pieces.select(0), pieces.offset(0), length);
+      } else if (cluster.owns(address)) {
+        holdChunkAt(address);
+        batch.addPiece(address, length, sendKey);
       } else {
         batch.addPiece(bounce.copy(pieces.buffer(0), pieces.offset(0), length), length, sendKey);
         queue.counters.count(Counter.BYTES_COPIED, pieces.isData(0) ? length : 0);

@@ -378,6 +378,7 @@ public final class Abi {
   public static final int IBV_WR_BIND_MW = 8;
   public static final int IBV_WR_SEND_WITH_INV = 9;
   public static final int IBV_WC_RECV = 128;
+  public static final int IBV_WC_LOC_PROT_ERR = 4;
   public static final int IBV_WC_MW_BIND_ERR = 6;
   public static final int IBV_WC_REM_ACCESS_ERR = 10;
   public static final int IBV_ACCESS_REMOTE_WRITE = 2;
@@ -417,6 +418,7 @@ public final class Abi {
   public static final int RDMA_CM_EVENT_MULTICAST_JOIN = 12;
   public static final int RDMA_OPTION_ID = 0;
   public static final int RDMA_OPTION_ID_TOS = 0;
+  public static final int RDMA_OPTION_ID_AFONLY = 2;
   public static final int RDMA_OPTION_ID_ACK_TIMEOUT = 3;
   public static final int RDMA_CM_EVENT_ADDR_RESOLVED = 0;
   public static final int RDMA_CM_EVENT_ADDR_ERROR = 1;

@@ -193,6 +193,11 @@ public interface Verbs {
   interface Device {
     String name();
 
+    /** Returns the name of the kernel's driver for its card. It is empty if there is no card. */
+    default String driver() {
+      return "";
+    }
+
     DeviceKind kind();
 
     Domain openDomain() throws IOException;
@@ -202,7 +207,10 @@ public interface Verbs {
   interface Domain {
     int maxCompletions();
 
-    /** Returns 0 if the device has no shared receive queues. */
+    /**
+     * Returns the depth that it claims for a shared receive queue, or 0 if it claims none. Not
+     * every such claim is true.
+     */
     int maxSharedReceives();
 
     /**
