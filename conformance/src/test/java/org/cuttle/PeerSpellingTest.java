@@ -64,6 +64,21 @@ class PeerSpellingTest extends Rig {
   }
 
   @Test
+  void aPeerThatBindsAWildcardIsKnownByItsAddressOnTheRouteBetweenThem() throws Exception {
+    Messenger a =
+        start(
+            builder("a", atA)
+                .policy(Policy.losslessPeer())
+                .bind(new Address(fabric.scheme(), "0.0.0.0", 0)));
+    Messenger b = peer("b", atB, false);
+    a.connect(b.address()).awaitConnected(PATIENCE);
+    Connection accepted = atB.awaitAccepted();
+    Address real = new Address(fabric.scheme(), fabric.host(), a.address().port());
+    assertThat(accepted.address()).isEqualTo(real);
+    assertThat(b.connect(real)).isSameAs(accepted);
+  }
+
+  @Test
   @NoEngineFailures.Expected
   void aSecondHandleClosesWhenItsWorkerFails() throws Exception {
     Messenger a = peer("a", atA, false);

@@ -37,6 +37,9 @@ class ApplicationClockTest {
           @Override
           public void onMessage(Connection connection, Message message) {
             log.add(millis + " got " + message.type());
+            if (message.isRequest()) {
+              var _ = message.replier(); // The request stays open, and is never answered.
+            }
           }
 
           @Override

@@ -37,6 +37,8 @@ class MessengerMetricsTest {
             (_, request) -> {
               if (request.type() == ANSWER) {
                 request.reply(reply);
+              } else {
+                var _ = request.replier(); // The request stays open.
               }
             });
   }
