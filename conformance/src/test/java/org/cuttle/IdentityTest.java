@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
@@ -271,6 +272,23 @@ class IdentityTest {
     assertThat(atOne.types()).isEqualTo(Rig.range(100));
     assertThat(List.of(one, hub)).allMatch(each -> each.connections().size() == 1);
     assertThat(Internals.windowOf(hub.connections().getFirst())).isEqualTo(1 << 20);
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 2})
+  void diallingAgainKeepsTheLanesThatWereMadeBeforeTheTypeWasKnown(int general) throws IOException {
+    Policy typed = Policy.losslessPeer().withLanes(3);
+    Messenger one = hosts.start(node("one", 1, atOne).type("osd").policy("osd", typed));
+    Messenger hub =
+        hosts.start(
+            node("hub", 9, atHub)
+                .type("osd")
+                .policy("osd", typed)
+                .configure(Map.of("lanes", general)));
+    Connection first = linked(hub.connect(one.address()));
+    assertThat(hub.connect(one.address())).isSameAs(first);
+    assertThat(first.lanes()).hasSize(general);
+    assertThat(hub.connect(one.address(), "osd")).isSameAs(first);
   }
 
   @Test

@@ -93,7 +93,7 @@ public final class Policy {
    * picks one by a flow key, and a dispatcher sees each as a connection.
    */
   public Policy withLanes(int lanes) {
-    return with(values.limits().withLanes(lanes));
+    return new Policy(values.withLanes(lanes));
   }
 
   /** Takes the queue limit and the window of another policy. */

@@ -1,5 +1,6 @@
 package org.cuttle.internal.engine;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import java.io.IOException;
@@ -43,14 +44,22 @@ public final class Connector {
   public Connection connect(Address address) {
     Lifecycle known = table.forApplication(address, 0);
     String type = known == null ? null : known.status().peerType();
-    return type != null && messenger.settings().dialPolicy(type).isPeer()
-        ? connect(address, type, false, messenger.settings().dialPolicy(type))
-        : connect(address, null, true, messenger.settings().dialPolicy(null));
+    if (known == null || type == null || !messenger.settings().dialPolicy(type).isPeer()) {
+      return connect(address, null, true, messenger.settings().dialPolicy(null));
+    }
+    ConnectionPolicy typed = messenger.settings().dialPolicy(type);
+    boolean hasItsLanes = requireNonNull(known.status().target()).isTheApplications();
+    return connect(
+        address, type, false, hasItsLanes ? typed.withLanes(known.status().lanes().size()) : typed);
   }
 
   /** Dials a peer that must be of {@code type}. */
   public Connection connect(Address address, String type) {
-    return connect(address, type, false, messenger.settings().dialPolicy(type));
+    ConnectionPolicy policy = messenger.settings().dialPolicy(type);
+    Lifecycle known = policy.isPeer() ? table.forApplication(address, 0) : null;
+    int lanes = known == null ? 1 : known.status().lanes().size();
+    // A dial with no type may have made the general number of lanes, which cannot change.
+    return connect(address, type, false, lanes > 1 ? policy.withLanes(lanes) : policy);
   }
 
   /** Dials under a policy of the application's, which takes its other limits from the settings. */
@@ -95,8 +104,8 @@ public final class Connector {
               null,
               false,
               new ConnectionPolicy(
-                  own.isLossless() ? Preset.LOSSLESS_CLIENT : Preset.LOSSY_CLIENT,
-                  own.limits().withLanes(1)),
+                      own.isLossless() ? Preset.LOSSLESS_CLIENT : Preset.LOSSY_CLIENT, own.limits())
+                  .withLanes(1),
               Integer.MAX_VALUE);
     }
     return self;

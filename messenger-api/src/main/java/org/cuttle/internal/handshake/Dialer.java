@@ -248,7 +248,7 @@ final class Dialer implements Redialer, Race.Listener {
       boolean hopeless =
           cause instanceof SSLHandshakeException
               || (cause instanceof TransportUnavailableException && !routes.hasFallback());
-      retryLater(cause, hopeless && !lifecycle.isEstablished() ? Setback.FINAL : lasting());
+      retryLater(cause, hopeless && lifecycle.status().links() == 0 ? Setback.FINAL : lasting());
     }
   }
 

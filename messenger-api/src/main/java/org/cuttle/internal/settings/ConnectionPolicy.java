@@ -76,6 +76,10 @@ public record ConnectionPolicy(Preset preset, Limits limits) {
     return preset == Preset.PERSISTENT_CLIENT || preset == Preset.PERSISTENT_PEER;
   }
 
+  public ConnectionPolicy withLanes(int count) {
+    return new ConnectionPolicy(preset, limits.withLanes(count));
+  }
+
   /** Returns this policy, with each limit that it does not set taken from {@code general}. */
   public ConnectionPolicy orElse(Limits general) {
     return new ConnectionPolicy(preset, limits.orElse(general));
