@@ -224,6 +224,66 @@ class IdentityTest {
         .isLessThan(SimulatedHosts.CACHE.plus(LONGEST_BACKOFF.multipliedBy(2)));
   }
 
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aNameThatIsCorrectedLateLeadsBackToItsOwnNode(boolean asPeers) throws IOException {
+    hosts.names.put("one.test", List.of("198.51.100.1"));
+    Policy policy = asPeers ? Policy.persistentPeer() : Policy.losslessClient();
+    Messenger one = hosts.start(peer("one", 1, atOne));
+    Messenger hub = hosts.start(node("hub", 9, atHub).policy(policy));
+    Connection toOne = linked(hub.connect("tcp://one.test:1"));
+    hosts.kill(one);
+    Connection toTwo = linked(hub.connect(hosts.start(peer("two", 1, atTwo)).address()));
+    hosts.runFor(SimulatedHosts.CACHE.multipliedBy(2));
+    assertThat(peerOf(toOne)).isEqualTo(asPeers ? "one" : "two");
+
+    hosts.start(peer("one", 3, atOne));
+    hosts.names.put("one.test", List.of("198.51.100.3"));
+    assertThat(hosts.runUntil(() -> toOne.transport().isPresent() && peerOf(toOne).equals("one")))
+        .isLessThan(SimulatedHosts.CACHE.plus(LONGEST_BACKOFF));
+    assertThat(toTwo.reconnects()).isZero();
+  }
+
+  @Test
+  void aPeerThatTakesOverAHostNameIsFollowedInTheEndThoughItDialledFirst() throws IOException {
+    hosts.names.put("host.test", List.of("198.51.100.1"));
+    Messenger one = hosts.start(peer("one", 1, atOne));
+    Messenger hub = hosts.start(node("hub", 9, atHub).policy(Policy.persistentPeer()));
+    Connection connection = linked(hub.connect("tcp://host.test:1"));
+    hosts.stop(one);
+    linked(hosts.start(peer("two", 1, atTwo)).connect(hub.address()));
+    assertThat(peerOf(linked(connection))).isEqualTo("two");
+    assertThat(connection).hasToString("'two' at tcp://host.test:1");
+  }
+
+  @Test
+  void aBalancerThatOffersAPeerItselfIsAskedAgain() throws IOException {
+    hosts.start(peer("one", 1, atOne));
+    balanceOver(9, 9, 1);
+    assertThat(peerOf(linked(hosts.start(peer("hub", 9, atHub)).connect(BALANCER))))
+        .isEqualTo("one");
+    assertThat(atHub.events).containsExactly("connected");
+  }
+
+  @Test
+  void lanesFollowABalancerAtOnceWhenTheirNodeHasShutDown() throws IOException {
+    Messenger one = hosts.start(node("one", 1, atOne));
+    Messenger two = hosts.start(node("two", 2, atTwo));
+    Messenger three = hosts.start(node("three", 3, atTwo));
+    balanceOver(1);
+    Connection connection =
+        linked(
+            hosts
+                .start(Messenger.builder("client"))
+                .connect(BALANCER, Policy.losslessClient().withLanes(4)));
+    balanceOver(2, 3);
+    hosts.stop(one);
+    assertThat(
+            hosts.runUntil(() -> two.connections().size() == 4 || three.connections().size() == 4))
+        .isLessThan(LONGEST_BACKOFF);
+    assertThat(peerOf(linked(connection))).isNotEqualTo("one");
+  }
+
   @Test
   void aNameWithSeveralNodesLeadsToTheSessionsOwnAtOnce() throws IOException {
     hosts.names.put("all.test", List.of("198.51.100.1", "198.51.100.2"));
@@ -335,18 +395,19 @@ class IdentityTest {
     assertThat(hosts.dials).hasSize(1000);
   }
 
-  @Test
-  void dialsToNodesThatNeverAnswerDoNotHoldUpOthers() throws IOException {
-    Messenger client = hosts.start(Messenger.builder("client").maxHandshakes(64));
+  @ParameterizedTest
+  @CsvSource({"64, 50", "16, 3000"})
+  void dialsToNodesThatNeverAnswerHardlyHoldUpOthers(int turns, int millis) throws IOException {
+    Messenger client = hosts.start(Messenger.builder("client").maxHandshakes(turns));
     for (int host = 1; host <= 20; host++) {
       Messenger frozen = hosts.start(node("frozen", host, atTwo));
       hosts.faultsOf(frozen).silence(true);
       Rig.range(10).forEach(_ -> client.connect(frozen.address()));
     }
-    hosts.runFor(A_WHILE);
-    assertThat(hosts.dials).hasSizeBetween(20, 63);
+    hosts.runFor(A_WHILE.dividedBy(2));
+    assertThat(hosts.dials).hasSizeBetween(16, turns);
     Connection live = client.connect(hosts.start(node("one", 21, atOne)).address());
     assertThat(hosts.runUntil(() -> live.transport().isPresent()))
-        .isLessThan(Duration.ofMillis(50));
+        .isLessThan(Duration.ofMillis(millis));
   }
 }

@@ -206,7 +206,8 @@ public final class ConnectionStatus {
 
   @Override
   public String toString() {
-    Peer known = peer;
+    ConnectionStatus other = original;
+    Peer known = other == null ? peer : other.peer;
     return known == null ? address.toString() : "'" + known.name() + "' at " + address;
   }
 

@@ -128,25 +128,28 @@ public final class ConnectionTable {
     }
   }
 
-  /** Returns the node that a connection's other lanes have reached, unless that is {@code node}. */
-  public synchronized @Nullable Node rivalOf(Node node, ConnectionStatus lane) {
+  /** Returns whether none of a connection's other lanes has reached a different node. */
+  public synchronized boolean mayReach(Node node, ConnectionStatus lane) {
     for (ConnectionStatus each : lane.laneStatuses()) {
       ConnectionStatus other = requireNonNullElse(each.original(), each);
       Node reached = other == lane || !other.isOpen() ? null : other.reached;
       if (reached != null && !reached.equals(node)) {
-        return reached;
+        return false;
       }
     }
-    return null;
+    return true;
   }
 
-  /**
-   * As {@link #rivalOf}. If there is none, the other lanes must from now on reach this node too.
-   */
-  public synchronized @Nullable Node reach(Node node, ConnectionStatus lane) {
-    Node rival = rivalOf(node, lane);
-    lane.reached = rival == null ? node : null;
-    return rival;
+  /** As {@link #mayReach}. If it may, the other lanes must from now on reach this node too. */
+  public synchronized boolean reach(Node node, ConnectionStatus lane) {
+    boolean may = mayReach(node, lane);
+    lane.reached = may ? node : null;
+    return may;
+  }
+
+  /** Returns whether a node has a connection under a peer policy, on any lane. */
+  public synchronized boolean hasPeer(Node node) {
+    return peersByInstance.keySet().stream().anyMatch(run -> run.node().equals(node));
   }
 
   /** A lane has no link, and no handshake that is about to give it one. */

@@ -62,7 +62,7 @@ final class DialBack {
     InetAddress host = Addresses.literal(address);
     if (address.scheme().equals(Transports.SELF)
         || (host != null && !Addresses.meansTheSameAt(link.remoteAddress().getAddress(), host))
-        || isOwn(address, host)) {
+        || isBound(address, host)) {
       return null;
     }
     TlsConfig tls = messenger.settings().tls;
@@ -100,19 +100,37 @@ final class DialBack {
     return devices;
   }
 
-  /** Containers on two hosts often have the same private address. */
-  private boolean isOwn(Address address, @Nullable InetAddress host) {
-    for (Address bound : listeners.addresses()) {
-      InetAddress boundHost = Addresses.literal(bound);
-      boolean onEveryAddress = boundHost != null && boundHost.isAnyLocalAddress();
-      if (bound.port() == address.port()
-          && ((onEveryAddress && host != null)
-              ? host.isLoopbackAddress() || sourceToward(host).equals(host)
-              : Addresses.key(bound).equals(Addresses.key(address)))) {
+  /**
+   * Returns whether the application has dialled this end on purpose, and not through a balancer.
+   */
+  boolean isOwn(Address address, List<InetAddress> resolved) {
+    Address advertised = listeners.advertised();
+    return (advertised != null && Addresses.key(advertised).equals(Addresses.key(address)))
+        || isBound(address, null)
+        || resolved.stream()
+            .anyMatch(
+                host ->
+                    isBound(Addresses.of("", new InetSocketAddress(host, address.port())), host));
+  }
+
+  /** A peer can give this end's own address, since containers on two hosts often have the same. */
+  private boolean isBound(Address address, @Nullable InetAddress host) {
+    for (int i = 0; i < listeners.addresses().size(); i++) {
+      Address bound = listeners.addresses().get(i);
+      InetAddress boundHost = listeners.hosts().get(i);
+      boolean sameHost =
+          host == null
+              ? bound.host().equalsIgnoreCase(address.host())
+              : boundHost.equals(host) || (boundHost.isAnyLocalAddress() && isOfThisHost(host));
+      if (sameHost && bound.port() == address.port()) {
         return true;
       }
     }
     return false;
+  }
+
+  private static boolean isOfThisHost(InetAddress host) {
+    return host.isLoopbackAddress() || sourceToward(host).equals(host);
   }
 
   /**

@@ -43,6 +43,11 @@ final class Dialer implements Redialer, Race.Listener {
   /** Calls cut a backoff short, but to no less than this. */
   private static final long PROMPTED_BACKOFF_NANOS = 100_000_000;
 
+  /**
+   * A dial that is slower than this part of its time-out goes on, but leaves its turn to another.
+   */
+  private static final int TURNS_PER_TIMEOUT = 10;
+
   /** A lossy connection retries a handshake that broke midway, but only so often. */
   private static final int MAX_LOSSY_ROUNDS = 8;
 
@@ -59,6 +64,7 @@ final class Dialer implements Redialer, Race.Listener {
   private final Worker worker;
   private final Timer timer;
   private final DialTurns.Turn turn;
+  private final Timer turnTimer;
   private final PeerSearch search;
 
   private final Routes routes;
@@ -89,7 +95,7 @@ final class Dialer implements Redialer, Race.Listener {
     this.messenger = handshakes.messenger;
     this.worker = handshakes.context.worker();
     this.lifecycle = lifecycle;
-    this.search = new PeerSearch(messenger, handshakes.table, lifecycle);
+    this.search = new PeerSearch(handshakes, lifecycle);
     this.workerHint = target.workerHint();
     this.routes =
         new Routes(
@@ -98,6 +104,7 @@ final class Dialer implements Redialer, Race.Listener {
             target.lane());
     this.timer = lifecycle.supervisor().newTimer(this::startRound);
     this.turn = new DialTurns.Turn(() -> timer.fireAt(now()));
+    this.turnTimer = lifecycle.supervisor().newTimer(this::endTurn);
   }
 
   @Override
@@ -132,7 +139,7 @@ final class Dialer implements Redialer, Race.Listener {
     round++;
     timer.cancel();
     backoffSinceNanos = Timer.NEVER;
-    handshakes.turns.release(turn);
+    endTurn();
     if (race != null) {
       race.abort();
       race = null;
@@ -257,8 +264,8 @@ final class Dialer implements Redialer, Race.Listener {
    * simply be wrong from here, so the session goes on waiting for the peer to dial.
    */
   private void onOthersAnswered(IOException cause) {
-    boolean begins = search.onOthersAnswered(now());
-    boolean over = search.isOver(roundNanos, target().address());
+    boolean begins = search.onOthersAnswered();
+    boolean over = search.isOver(roundNanos);
     if (over && target().isTheApplications() && search.giveUp()) {
       failedRounds = 0;
       if (lifecycle.isEstablished()) {
@@ -287,9 +294,18 @@ final class Dialer implements Redialer, Race.Listener {
   private void startRound() {
     DialTarget target = target();
     backoffSinceNanos = Timer.NEVER;
-    if (!target.canBeDialled() || !handshakes.turns.take(turn, Addresses.key(target.address()))) {
+    if (!target.canBeDialled()) {
       return;
     }
+    if (!handshakes.turns.take(turn, Addresses.key(target.address()))) {
+      if (failedRounds == 0 && !lifecycle.isLinked()) {
+        var _ =
+            lifecycle.noteDialFailure(
+                new ConnectException("its dial had to wait behind others (maxHandshakes)"));
+      }
+      return;
+    }
+    turnTimer.fireAt(now() + messenger.settings().handshakeNanos / TURNS_PER_TIMEOUT);
     int thisRound = ++round;
     roundNanos = now();
     prompted = false;
@@ -335,6 +351,10 @@ final class Dialer implements Redialer, Race.Listener {
 
   private void onResolved(DialTarget target, List<InetAddress> addresses) {
     search.onResolved(addresses);
+    if (lifecycle.isLinked() && search.hasNameMovedOn() && search.giveUp()) {
+      lifecycle.onPeerReplaced(new IOException("the name no longer resolves to that node"));
+      return;
+    }
     int port = target.address().port();
     routes.onResolved(
         addresses, port, messenger.transports().schemesFor(target.address(), addresses.getFirst()));
@@ -345,7 +365,7 @@ final class Dialer implements Redialer, Race.Listener {
     List<Route> chosen =
         lifecycle.isLinked() ? routes.toSomewhereBetter(now()) : routes.toAnywhere(now());
     if (chosen.isEmpty()) {
-      handshakes.turns.release(turn);
+      endTurn();
       lookForBetterAfter(Routes.FIRST_HOLD_DOWN_NANOS);
     } else {
       race = new Race(handshakes, lifecycle, target, search, chosen, workerHint, this);
@@ -353,16 +373,21 @@ final class Dialer implements Redialer, Race.Listener {
     }
   }
 
+  private void endTurn() {
+    turnTimer.cancel();
+    handshakes.turns.release(turn);
+  }
+
   private Race endRace() {
     Race ended = requireNonNull(race);
     race = null;
-    handshakes.turns.release(turn);
+    endTurn();
     workerHint = ended.workerHint();
     return ended;
   }
 
   private void lookForBetterAfter(long leastNanos) {
-    long dueNanos = routes.nextImprovementNanos();
+    long dueNanos = Math.min(routes.nextImprovementNanos(), search.nextLookNanos());
     if (dueNanos != Timer.NEVER) {
       timer.fireAt(Math.max(dueNanos, now() + leastNanos));
     }
@@ -374,7 +399,7 @@ final class Dialer implements Redialer, Race.Listener {
   }
 
   private void retryLater(IOException cause, Setback setback) {
-    handshakes.turns.release(turn);
+    endTurn();
     if (lifecycle.isLinked()) {
       lookForBetterAfter(Routes.FIRST_HOLD_DOWN_NANOS);
       return;

@@ -1,11 +1,14 @@
 package org.cuttle.internal.handshake;
 
+import static java.util.Objects.requireNonNull;
+
 import java.net.ConnectException;
 import java.net.InetAddress;
 import java.security.cert.X509Certificate;
 import java.util.Collections;
 import java.util.List;
 import org.cuttle.Address;
+import org.cuttle.internal.connection.ConnectionStatus;
 import org.cuttle.internal.connection.ConnectionTable;
 import org.cuttle.internal.connection.Lifecycle;
 import org.cuttle.internal.connection.Node;
@@ -13,6 +16,7 @@ import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Addresses;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.worker.Timer;
+import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,6 +24,11 @@ import org.jspecify.annotations.Nullable;
  * look for that peer while other nodes answer. Names move between hosts, resolvers repeat old
  * answers, and balancers spread links, so one such answer does not mean that the peer is gone. Only
  * its worker may use it.
+ *
+ * <p>When a search ends, another node may take the peer's place. If a host name then still resolves
+ * to where the old peer was, a name server may be out of date for longer than the JVM's cache was.
+ * So the name is <i>doubted</i> for as long as a session would wait: it is looked up again now and
+ * then, and is followed if it moves.
  */
 final class PeerSearch {
   /** A dial has reached a node that is not the connection's peer. */
@@ -31,47 +40,73 @@ final class PeerSearch {
     }
   }
 
+  private static final long MIN_LOOK_NANOS = 1_000_000_000;
+
   private final MessengerContext messenger;
+  private final Settings settings;
   private final ConnectionTable table;
+  private final DialBack dialBack;
+  private final Worker worker;
   private final Lifecycle connection;
+  private final ConnectionStatus status;
 
   /** Whether the peer of the last link has been given up, so that any node may take its place. */
   private boolean takesAnyNode;
 
+  /**
+   * Whether the last node was turned down for a reason that giving the peer up would not remove.
+   */
+  private boolean wantsAnother;
+
   private long sinceNanos = Timer.NEVER;
+  private long doubtedUntilNanos = Long.MIN_VALUE;
 
-  // What the address stood for in the latest round, and in the round that began the search.
+  // What the address stood for: in the latest round, when the search began, and at the last link.
   private List<InetAddress> latest = List.of();
-  private List<InetAddress> first = List.of();
+  private List<InetAddress> atStart = List.of();
+  private List<InetAddress> atLink = List.of();
 
-  PeerSearch(MessengerContext messenger, ConnectionTable table, Lifecycle connection) {
-    this.messenger = messenger;
-    this.table = table;
+  PeerSearch(Handshakes handshakes, Lifecycle connection) {
+    this.messenger = handshakes.messenger;
+    this.settings = messenger.settings();
+    this.table = handshakes.table;
+    this.dialBack = handshakes.dialBack;
+    this.worker = handshakes.context.worker();
     this.connection = connection;
+    this.status = connection.status();
   }
 
   /** Throws unless the handshake may go on with {@code node}, or its refusal counts. */
   void check(Node node) throws AnotherNodeException {
-    Node peer = connection.status().node();
+    Node peer = status.node();
+    boolean isPeerPolicy = status.policy().isPeer();
+    wantsAnother = false;
+    if (node.instance() == messenger.instance()
+        && (peer != null
+            ? !peer.equals(node)
+            : isPeerPolicy && !dialBack.isOwn(address(), latest))) {
+      wantsAnother = true;
+      throw new AnotherNodeException("the address leads back to this messenger");
+    }
     if (peer != null && !peer.equals(node)) {
-      if (node.instance() == messenger.instance()) {
-        throw new AnotherNodeException("the address leads back to this messenger");
-      }
-      if (connection.isLinked() || !(takesAnyNode || peer.isSameNodeAs(node))) {
+      // A connection that becomes a second handle on another's session can never leave it again.
+      boolean mayReplace = takesAnyNode && !(isPeerPolicy && isDoubted() && table.hasPeer(node));
+      if (connection.isLinked() || !(mayReplace || peer.isSameNodeAs(node))) {
         throw new AnotherNodeException("another node, '" + node.name() + "', has answered");
       }
     }
-    Node rival = connection.isLinked() ? null : table.reach(node, connection.status());
-    if (rival != null) {
+    if (!connection.isLinked() && !table.reach(node, status)) {
+      wantsAnother = true;
       throw new AnotherNodeException(
-          "another node, '%s', has answered, and the other lanes are with '%s'"
-              .formatted(node.name(), rival.name()));
+          "'"
+              + node.name()
+              + "' has answered, but the other lanes have reached a different process");
     }
   }
 
   /** Throws if a session is to be resumed, and its token would go to somebody else. */
   void checkCertificate(@Nullable X509Certificate certificate) throws AnotherNodeException {
-    Node peer = connection.status().node();
+    Node peer = status.node();
     if (connection.isEstablished()
         && peer != null
         && certificate != null
@@ -82,52 +117,86 @@ final class PeerSearch {
     }
   }
 
-  void onLinked(Node node) {
-    takesAnyNode = false;
-    sinceNanos = Timer.NEVER;
-    var _ = table.reach(node, connection.status());
-  }
-
-  /** Only other nodes have answered in a round. Returns whether that begins a search. */
-  boolean onOthersAnswered(long nowNanos) {
-    boolean begins = sinceNanos == Timer.NEVER;
-    if (begins) {
-      sinceNanos = nowNanos;
-      first = latest;
-    }
-    return begins;
-  }
-
   void onResolved(List<InetAddress> addresses) {
     latest = addresses;
   }
 
+  /** It is called before the status shows the new link's node. */
+  void onLinked(Node node) {
+    if (takesAnyNode && node.isSameNodeAs(requireNonNull(status.node()))) {
+      doubtedUntilNanos = Long.MIN_VALUE; // The old peer is back after all.
+    }
+    takesAnyNode = false;
+    sinceNanos = Timer.NEVER;
+    atLink = latest;
+    var _ = table.reach(node, status);
+  }
+
+  /** Only other nodes have answered in a round. Returns whether that begins a search. */
+  boolean onOthersAnswered() {
+    boolean begins = sinceNanos == Timer.NEVER;
+    if (begins) {
+      sinceNanos = worker.nowNanos();
+      atStart = latest;
+    }
+    return begins;
+  }
+
   /** If the name has moved on meanwhile, the next wrong answer is a new one, with a new search. */
   void onNobodyAnswered() {
-    if (Collections.disjoint(first, latest)) {
+    if (Collections.disjoint(atStart, latest)) {
       sinceNanos = Timer.NEVER;
     }
   }
 
   /**
    * Returns whether a round that began at this time was the last of the search. A name is asked for
-   * until the resolver's cache has turned over. A session or a lane gets as long as a handshake
-   * does, in which to come upon its peer behind a balancer.
+   * until the resolver's cache has turned over. Where a balancer may yet offer the right node, that
+   * gets as long as a handshake does.
    */
-  boolean isOver(long roundNanos, Address address) {
-    Settings settings = messenger.settings();
-    boolean wantsOneRun = connection.mayResume() || connection.status().lanes().size() > 1;
+  boolean isOver(long roundNanos) {
     long nanos =
         Math.max(
-            Addresses.literal(address) == null ? settings.resolver.cacheNanos() : 0,
-            wantsOneRun ? settings.handshakeNanos : 0);
+            isHostName() && !takesAnyNode ? settings.resolver.cacheNanos() : 0,
+            connection.mayResume() || wantsAnother ? settings.handshakeNanos : 0);
     return nanos == 0 || roundNanos - sinceNanos >= nanos;
   }
 
-  /** Lets any node take the peer's place. Returns false if that was so before. */
+  /** Lets another node take the peer's place. Returns false if there is no peer to give up. */
   boolean giveUp() {
-    boolean hadPeer = !takesAnyNode && connection.status().node() != null;
+    if (takesAnyNode || status.node() == null) {
+      return false;
+    }
     takesAnyNode = true;
-    return hadPeer;
+    sinceNanos = Timer.NEVER;
+    doubtedUntilNanos =
+        isHostName() && !Collections.disjoint(atLink, latest)
+            ? worker.nowNanos() + settings.sessionNanos
+            : Long.MIN_VALUE;
+    return true;
+  }
+
+  /** Returns when a connection that has a link should look its name up again, if it should. */
+  long nextLookNanos() {
+    return isDoubted()
+        ? worker.nowNanos() + Math.max(MIN_LOOK_NANOS, settings.resolver.cacheNanos())
+        : Timer.NEVER;
+  }
+
+  /** Returns whether a doubted name no longer leads to the node that it was followed to. */
+  boolean hasNameMovedOn() {
+    return isDoubted() && Collections.disjoint(atLink, latest);
+  }
+
+  private boolean isDoubted() {
+    return worker.nowNanos() < doubtedUntilNanos;
+  }
+
+  private boolean isHostName() {
+    return Addresses.literal(address()) == null;
+  }
+
+  private Address address() {
+    return requireNonNull(status.target()).address();
   }
 }

@@ -215,7 +215,7 @@ final class SessionRequest {
   private boolean isAwaitedBy(Lifecycle waiting) {
     String wanted = requireNonNull(waiting.status().target()).type();
     return isLike(waiting)
-        && table.rivalOf(instance.node(), waiting.status()) == null
+        && table.mayReach(instance.node(), waiting.status())
         && (wanted == null || handshakes.admission.objectionTo(hello, peer, wanted) == null);
   }
 

@@ -19,6 +19,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Where a messenger listens.
  *
+ * @param hosts the IP address behind each of the addresses
  * @param advertised the address that peers are told to dial, if there is one
  * @param advertisedHost the IP address behind that, if this end knows it
  * @param schemes the transports that it listens on, with commas between
@@ -27,6 +28,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record Listeners(
     List<Address> addresses,
+    List<InetAddress> hosts,
     @Nullable Address advertised,
     @Nullable InetAddress advertisedHost,
     String schemes,
@@ -76,6 +78,7 @@ public record Listeners(
     }
     return new Listeners(
         List.copyOf(bound),
+        List.copyOf(hosts),
         advertised,
         advertisedHost,
         String.join(",", schemes),
