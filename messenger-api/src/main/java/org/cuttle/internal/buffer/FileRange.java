@@ -18,7 +18,9 @@ import java.util.concurrent.TimeUnit;
  * <p>The JDK closes a channel if a thread is interrupted while it reads. Senders are interrupted to
  * cancel their requests, and they share the file, so each has another thread read for it.
  */
-record FileRange(FileChannel file, long position) {
+public record FileRange(FileChannel file, long position) {
+  private static final ScopedValue<Boolean> READS_IN_PLACE = ScopedValue.newInstance();
+
   /**
    * Reads for platform threads, which must not have to wait for a carrier. It has at most one busy
    * thread for each of them, and an idle thread ends after a second.
@@ -32,9 +34,20 @@ record FileRange(FileChannel file, long position) {
           new SynchronousQueue<>(),
           Thread.ofPlatform().name("cuttle-file-reader").daemon().factory());
 
+  /**
+   * Runs the work of a thread that no other thread interrupts, and which can thus read for itself.
+   */
+  public static void readInPlaceDuring(Runnable work) {
+    ScopedValue.where(READS_IN_PLACE, true).run(work);
+  }
+
   /** Fills {@code target}. An interrupt does not cut that short, and stays set. */
   void read(ByteBuffer target) {
-    Executor reader = Thread.currentThread().isVirtual() ? Thread::startVirtualThread : READERS;
+    Thread thread = Thread.currentThread();
+    Executor reader =
+        READS_IN_PLACE.isBound() && !thread.isInterrupted()
+            ? Runnable::run
+            : thread.isVirtual() ? Thread::startVirtualThread : READERS;
     Exception failure =
         CompletableFuture.supplyAsync(() -> tryToRead(target), reader).join().orElse(null);
     if (failure instanceof IOException cause) {

@@ -1,5 +1,7 @@
 package org.cuttle.internal.connection;
 
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
 import java.util.List;
 import org.cuttle.internal.call.StreamEnd;
 import org.cuttle.internal.session.MessageDescriptor;
@@ -10,16 +12,19 @@ import org.jspecify.annotations.Nullable;
 /**
  * One of the peer's requests, from its dispatch until it ends. Its message, its replier and its
  * stream all share this object, and so tell one story: the call ends once, by an answer or by a
- * cancel. {@link ServedCalls} makes every change, under its lock once the call is shared.
+ * cancel. {@link ServedCalls} makes every change. Once the call is shared, that takes its lock,
+ * except to claim the call.
  */
 public final class ServedCall {
   enum State {
     OPEN,
-    /** A thread is offering an answer, which may yet be pushed back. */
-    ANSWERING,
+    /** One thread is ending it: with a cancel, or with an answer that may yet be pushed back. */
+    CLAIMED,
     ANSWERED,
     CANCELLED
   }
+
+  private static final VarHandle STATE = findState();
 
   /** Which of its connection's sessions it came on. */
   int epoch;
@@ -30,6 +35,8 @@ public final class ServedCall {
   int type;
   long requestId;
   long deadlineNanos;
+
+  /** Once the call is shared, it leaves OPEN only through {@link #leaveOpen}. */
   State state = State.OPEN;
 
   /** Until this is set, only the worker knows of the call, from inside its handler. */
@@ -44,7 +51,10 @@ public final class ServedCall {
   /** Whether the last reply that was given through its message was pushed back. */
   boolean pushedBack;
 
-  /** Why it was cancelled. While it is ANSWERING, that takes effect only if the answer fails. */
+  /**
+   * Why it was cancelled. While an answer is being offered, that takes effect only if the answer
+   * fails.
+   */
   @Nullable Exception cancelCause;
 
   @Nullable List<Runnable> listeners;
@@ -70,11 +80,38 @@ public final class ServedCall {
     return this;
   }
 
+  /** Returns whether it was open, and now has the state {@code next}. It takes no lock. */
+  boolean leaveOpen(State next) {
+    if (shared) {
+      return STATE.compareAndSet(this, State.OPEN, next);
+    }
+    boolean wasOpen = state == State.OPEN;
+    if (wasOpen) {
+      state = next;
+    }
+    return wasOpen;
+  }
+
   boolean isReusable() {
     return !escaped && (!shared || hasEnded());
   }
 
+  /** Any thread may ask, with no lock. */
   boolean hasEnded() {
-    return state == State.ANSWERED || state == State.CANCELLED;
+    State now = (State) STATE.getAcquire(this);
+    return now == State.ANSWERED || now == State.CANCELLED;
+  }
+
+  /** Publishes the end, after all else that ending it changes. */
+  void endAs(State outcome) {
+    STATE.setRelease(this, outcome);
+  }
+
+  private static VarHandle findState() {
+    try {
+      return MethodHandles.lookup().findVarHandle(ServedCall.class, "state", State.class);
+    } catch (ReflectiveOperationException e) {
+      throw new LinkageError("ServedCall has no field for its state", e);
+    }
   }
 }

@@ -133,12 +133,7 @@ final class ServedCalls {
 
   /** Returns whether this thread may offer an answer. If so, it must then call {@link #settle}. */
   boolean claim(ServedCall call) {
-    if (!call.shared) {
-      return tryToClaim(call);
-    }
-    synchronized (this) {
-      return tryToClaim(call);
-    }
+    return call.leaveOpen(State.CLAIMED);
   }
 
   /** Ends a claim: the answer has been accepted, or else the call is open again. */
@@ -159,15 +154,7 @@ final class ServedCalls {
 
   /** Returns whether it is still to be answered, though its last message is gone. */
   boolean isOwed(ServedCall call) {
-    if (!call.shared) {
-      return call.state == State.OPEN;
-    }
-    synchronized (this) {
-      if (call.hasEnded()) {
-        return false;
-      }
-    }
-    return !isCancelled(call);
+    return !call.hasEnded() && !(call.shared && isCancelled(call));
   }
 
   void onCancel(ServedCall call, Runnable listener) {
@@ -279,14 +266,6 @@ final class ServedCalls {
     return false;
   }
 
-  private static boolean tryToClaim(ServedCall call) {
-    boolean isOpen = call.state == State.OPEN;
-    if (isOpen) {
-      call.state = State.ANSWERING;
-    }
-    return isOpen;
-  }
-
   private void cancelIfSessionHasEnded(ServedCall call) {
     if (call.epoch != status.epoch() || !status.takesReplies()) {
       cancel(call, new IOException("The session of " + status + " has ended"));
@@ -299,8 +278,8 @@ final class ServedCalls {
         return;
       }
       call.cancelCause = cause;
-      if (call.state == State.ANSWERING) {
-        return;
+      if (!call.leaveOpen(State.CLAIMED)) {
+        return; // It is being answered.
       }
       end(call, State.CANCELLED);
     }
@@ -308,7 +287,6 @@ final class ServedCalls {
   }
 
   private void end(ServedCall call, State outcome) {
-    call.state = outcome;
     detached -= call.detached ? 1 : 0;
     if (call.listeners != null || call.streamEnd != null) {
       watched.remove(call);
@@ -316,6 +294,7 @@ final class ServedCalls {
     if (open.get(keyOf(call)) == call) {
       unlist(keyOf(call));
     }
+    call.endAs(outcome);
   }
 
   private void unlist(long key) {

@@ -5,6 +5,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.agrona.concurrent.IdleStrategy;
+import org.cuttle.internal.buffer.FileRange;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Pinning;
 import org.cuttle.internal.runtime.Waits;
@@ -36,7 +37,9 @@ public final class WorkerThreads implements Runner {
       Runnable loop =
           () -> {
             try {
-              worker.worker().run(pinning.pinWorker(index, idle), engine.failureHandler(worker));
+              IdleStrategy pinned = pinning.pinWorker(index, idle);
+              FileRange.readInPlaceDuring(
+                  () -> worker.worker().run(pinned, engine.failureHandler(worker)));
             } finally {
               engine.onDrained(worker); // If it gave up, the others must not wait for it.
               if (running.decrementAndGet() == 0) {
