@@ -16,7 +16,8 @@ import java.util.concurrent.TimeUnit;
  * A place in a file, from which a message's data is read when it is sent.
  *
  * <p>The JDK closes a channel if a thread is interrupted while it reads. Senders are interrupted to
- * cancel their requests, and they share the file, so each has another thread read for it.
+ * cancel their requests, and they share the file, so a sender that may be interrupted has another
+ * thread read for it.
  */
 public record FileRange(FileChannel file, long position) {
   private static final ScopedValue<Boolean> READS_IN_PLACE = ScopedValue.newInstance();
