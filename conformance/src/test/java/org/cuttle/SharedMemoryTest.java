@@ -106,7 +106,7 @@ class SharedMemoryTest extends Rig {
     first.destroyForcibly().waitFor();
     atClient.awaitEvent("interrupted");
     awaitNothingLeft();
-    start(builder("second", atServer).bind(address));
+    start(builder("peer", atServer).bind(address));
     atClient.awaitEvent("remote reset");
     assertThat(fateOf(connection, 1, 10)).isEqualTo(Fate.ACKNOWLEDGED);
   }
