@@ -5,8 +5,8 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
-import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.Executor;
 import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
@@ -49,26 +49,22 @@ public record FileRange(FileChannel file, long position) {
         READS_IN_PLACE.isBound() && !thread.isInterrupted()
             ? Runnable::run
             : thread.isVirtual() ? Thread::startVirtualThread : READERS;
-    Exception failure =
-        CompletableFuture.supplyAsync(() -> tryToRead(target), reader).join().orElse(null);
-    if (failure instanceof IOException cause) {
-      throw new UncheckedIOException("Cannot send a range of a file: " + cause, cause);
-    }
-    if (failure != null) {
-      throw (RuntimeException) failure;
+    try {
+      CompletableFuture.runAsync(() -> readOnThisThread(target), reader).join();
+    } catch (CompletionException e) {
+      throw e.getCause() instanceof RuntimeException cause ? cause : e;
     }
   }
 
-  private Optional<Exception> tryToRead(ByteBuffer target) {
+  private void readOnThisThread(ByteBuffer target) {
     try {
       while (target.hasRemaining()) {
         if (file.read(target, position + target.position()) < 0) {
           throw new EOFException("it ends before byte " + (position + target.limit()));
         }
       }
-      return Optional.empty();
-    } catch (IOException | RuntimeException e) {
-      return Optional.of(e);
+    } catch (IOException e) {
+      throw new UncheckedIOException("Cannot send a range of a file: " + e, e);
     }
   }
 }

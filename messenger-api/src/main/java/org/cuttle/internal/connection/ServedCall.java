@@ -36,7 +36,7 @@ public final class ServedCall {
   long requestId;
   long deadlineNanos;
 
-  /** Once the call is shared, it leaves OPEN only through {@link #leaveOpen}. */
+  /** Once the call is shared, it leaves OPEN only through {@link #tryClaim}. */
   State state = State.OPEN;
 
   /** Until this is set, only the worker knows of the call, from inside its handler. */
@@ -80,14 +80,17 @@ public final class ServedCall {
     return this;
   }
 
-  /** Returns whether it was open, and now has the state {@code next}. It takes no lock. */
-  boolean leaveOpen(State next) {
+  /**
+   * Returns whether the call was open, in which case this thread now decides how it ends. It takes
+   * no lock.
+   */
+  boolean tryClaim() {
     if (shared) {
-      return STATE.compareAndSet(this, State.OPEN, next);
+      return STATE.compareAndSet(this, State.OPEN, State.CLAIMED);
     }
     boolean wasOpen = state == State.OPEN;
     if (wasOpen) {
-      state = next;
+      state = State.CLAIMED;
     }
     return wasOpen;
   }

@@ -122,10 +122,7 @@ final class ServedCalls {
 
   /** Returns whether the caller stopped waiting before there was an answer. */
   boolean isCancelled(ServedCall call) {
-    if (nanosLeft(call) == 0) {
-      cancel(call, timeout());
-    }
-    cancelIfSessionHasEnded(call);
+    cancelIfCallerHasGone(call);
     synchronized (this) {
       return call.state == State.CANCELLED;
     }
@@ -133,7 +130,7 @@ final class ServedCalls {
 
   /** Returns whether this thread may offer an answer. If so, it must then call {@link #settle}. */
   boolean claim(ServedCall call) {
-    return call.leaveOpen(State.CLAIMED);
+    return call.tryClaim();
   }
 
   /** Ends a claim: the answer has been accepted, or else the call is open again. */
@@ -159,7 +156,7 @@ final class ServedCalls {
 
   void onCancel(ServedCall call, Runnable listener) {
     share(call);
-    var _ = isCancelled(call);
+    cancelIfCallerHasGone(call);
     synchronized (this) {
       if (!call.hasEnded()) {
         call.listeners = call.listeners == null ? new ArrayList<>(1) : call.listeners;
@@ -175,7 +172,7 @@ final class ServedCalls {
 
   /** Returns the stream of a detached call. It has failed if the call has ended. */
   StreamEnd accept(ServedCall call, ReceiveWindow window, StreamRoute route) {
-    var _ = isCancelled(call);
+    cancelIfCallerHasGone(call);
     synchronized (this) {
       if (call.hasEnded()) {
         StreamEnd failed = new StreamEnd(host);
@@ -266,6 +263,14 @@ final class ServedCalls {
     return false;
   }
 
+  /** Only a watched call has a timer, so any other learns of its deadline when somebody asks. */
+  private void cancelIfCallerHasGone(ServedCall call) {
+    if (nanosLeft(call) == 0) {
+      cancel(call, timeout());
+    }
+    cancelIfSessionHasEnded(call);
+  }
+
   private void cancelIfSessionHasEnded(ServedCall call) {
     if (call.epoch != status.epoch() || !status.takesReplies()) {
       cancel(call, new IOException("The session of " + status + " has ended"));
@@ -278,7 +283,7 @@ final class ServedCalls {
         return;
       }
       call.cancelCause = cause;
-      if (!call.leaveOpen(State.CLAIMED)) {
+      if (!call.tryClaim()) {
         return; // It is being answered.
       }
       end(call, State.CANCELLED);

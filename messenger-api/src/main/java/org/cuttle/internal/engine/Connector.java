@@ -44,10 +44,11 @@ public final class Connector {
   public Connection connect(Address address) {
     Lifecycle known = table.forApplication(address, 0);
     String type = known == null ? null : known.status().peerType();
-    if (known == null || type == null || !messenger.settings().dialPolicy(type).isPeer()) {
+    ConnectionPolicy typed = messenger.settings().dialPolicy(type);
+    if (known == null || type == null || !typed.isPeer()) {
       return connect(address, null, true, messenger.settings().dialPolicy(null));
     }
-    ConnectionPolicy typed = messenger.settings().dialPolicy(type);
+    // If the application has dialled this peer before, its flow keys must keep their lanes.
     boolean hasItsLanes = requireNonNull(known.status().target()).isTheApplications();
     return connect(
         address, type, false, hasItsLanes ? typed.withLanes(known.status().lanes().size()) : typed);
@@ -80,7 +81,7 @@ public final class Connector {
     // Opening a transport can be slow, so it happens here and not on a worker.
     messenger.transports().schemesFor(address).forEach(messenger.transports()::mayWork);
     if (policy.isPeer()) {
-      var _ = messenger.key().publicText(); // So can making the key.
+      messenger.key().prepare();
     }
     return dial(
         messenger.workers().next(policy.lanes()),

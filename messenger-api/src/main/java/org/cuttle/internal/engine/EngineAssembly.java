@@ -116,7 +116,7 @@ public final class EngineAssembly {
 
   private Engine assemble() throws IOException {
     if (settings.hasPeerPolicy()) {
-      var _ = messenger.key().publicText(); // Making the key is too slow for a worker.
+      messenger.key().prepare();
     }
     List<WorkerContext> contexts = new ArrayList<>();
     List<BlockCache> caches = new ArrayList<>();

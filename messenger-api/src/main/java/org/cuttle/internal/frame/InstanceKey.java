@@ -31,6 +31,13 @@ public final class InstanceKey {
   /** It is made when it is first needed, since a messenger with no peer policy never needs it. */
   private @Nullable KeyPair pair;
 
+  /**
+   * Makes the key now. The first use would otherwise do so on a worker, for which it is too slow.
+   */
+  public void prepare() {
+    var _ = pair();
+  }
+
   /** Returns the public key, as a greeting has it. */
   public String publicText() {
     return Base64.getEncoder().encodeToString(pair().getPublic().getEncoded());

@@ -79,18 +79,15 @@ final class PeerSearch {
   /** Throws unless the handshake may go on with {@code node}, or its refusal counts. */
   void check(Node node) throws AnotherNodeException {
     Node peer = status.node();
-    boolean isPeerPolicy = status.policy().isPeer();
     wantsAnother = false;
-    if (node.instance() == messenger.instance()
-        && (peer != null
-            ? !peer.equals(node)
-            : isPeerPolicy && !dialBack.isOwn(address(), latest))) {
+    if (isSelfByMistake(node)) {
       wantsAnother = true;
       throw new AnotherNodeException("the address leads back to this messenger");
     }
     if (peer != null && !peer.equals(node)) {
       // A connection that becomes a second handle on another's session can never leave it again.
-      boolean mayReplace = takesAnyNode && !(isPeerPolicy && isDoubted() && table.hasPeer(node));
+      boolean mayReplace =
+          takesAnyNode && !(status.policy().isPeer() && isDoubted() && table.hasPeer(node));
       if (connection.isLinked() || !(mayReplace || peer.isSameNodeAs(node))) {
         throw new AnotherNodeException("another node, '" + node.name() + "', has answered");
       }
@@ -186,6 +183,20 @@ final class PeerSearch {
   /** Returns whether a doubted name no longer leads to the node that it was followed to. */
   boolean hasNameMovedOn() {
     return isDoubted() && Collections.disjoint(atLink, latest);
+  }
+
+  /**
+   * A messenger may dial itself on purpose. It has reached itself by mistake if the connection has
+   * had a different peer, or if a peer policy's first dial was to an address that is not its own.
+   */
+  private boolean isSelfByMistake(Node node) {
+    if (node.instance() != messenger.instance()) {
+      return false;
+    }
+    Node peer = status.node();
+    return peer != null
+        ? !peer.equals(node)
+        : status.policy().isPeer() && !dialBack.isOwn(address(), latest);
   }
 
   private boolean isDoubted() {
