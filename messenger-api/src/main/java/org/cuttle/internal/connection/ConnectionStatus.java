@@ -33,6 +33,11 @@ public final class ConnectionStatus {
   private @Nullable String latestTransport;
   private @Nullable Connection handle;
   private volatile List<Connection> lanes = List.of();
+
+  /**
+   * The lanes that must all reach one node. They are those of {@link #lanes}, unless a second
+   * handle with more lanes has joined this connection.
+   */
   private volatile List<ConnectionStatus> laneStatuses = List.of();
 
   /** The node that it has had its latest link to. */

@@ -4,8 +4,10 @@ import org.agrona.collections.Long2LongHashMap;
 import org.cuttle.internal.session.Session;
 
 /**
- * The cancels that have overtaken their requests. A CANCEL says where the request's stream ended
- * when it was sent, and is kept until the stream has arrived that far. Only its worker may use it.
+ * The cancels that have overtaken their requests. A CANCEL is urgent, so it can arrive before its
+ * request, and it can also arrive after the answer. To tell those apart it carries a <i>mark</i>:
+ * the number of the request's stream, and a position in that stream by which the request has ended.
+ * A cancel is kept only until that position has been received. Only its worker may use it.
  */
 final class EarlyCancels {
   private static final int STREAM_BITS = 3;
@@ -17,7 +19,7 @@ final class EarlyCancels {
 
   private int nextPurge = FIRST_PURGE;
 
-  /** Returns the number that a CANCEL carries, for a request on {@code stream}. */
+  /** Returns the mark that a CANCEL carries, for a request on {@code stream}. */
   static long markOf(Session session, int stream) {
     return session.enqueuedPosition(stream) << STREAM_BITS | stream;
   }

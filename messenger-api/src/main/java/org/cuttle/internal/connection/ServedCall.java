@@ -12,8 +12,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * One of the peer's requests, from its dispatch until it ends. Its message, its replier and its
  * stream all share this object, and so tell one story: the call ends once, by an answer or by a
- * cancel. {@link ServedCalls} makes every change. Once the call is shared, that takes its lock,
- * except to claim the call.
+ * cancel. {@link ServedCalls} makes every change. Once other threads can find the call, each change
+ * but {@link #tryClaim} is made under the lock of {@link ServedCalls}.
  */
 public final class ServedCall {
   enum State {
@@ -39,10 +39,16 @@ public final class ServedCall {
   /** Once the call is shared, it leaves OPEN only through {@link #tryClaim}. */
   State state = State.OPEN;
 
-  /** Until this is set, only the worker knows of the call, from inside its handler. */
+  /**
+   * Whether other threads can find the call. Until then it is known only to the handler that is
+   * running on the worker, and so needs no lock.
+   */
   boolean shared;
 
-  /** Whether anything but a borrowed message refers to it. */
+  /**
+   * Whether something may refer to this object after the handler has returned. If not, a {@link
+   * BorrowedMessage} uses the object again for its next request.
+   */
   boolean escaped;
 
   /** Whether it can be answered without its message: through a replier, or its stream. */

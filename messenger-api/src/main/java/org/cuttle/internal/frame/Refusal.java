@@ -38,7 +38,7 @@ public record Refusal(int reason, int worker, String text, long instance, String
     this(reason, worker, text, 0, "");
   }
 
-  /** Returns this refusal, signed by the messenger that sends it. */
+  /** Returns this refusal with the instance and the name of the messenger that sends it. */
   public Refusal from(long instance, String name) {
     return new Refusal(reason, worker, text, instance, name);
   }

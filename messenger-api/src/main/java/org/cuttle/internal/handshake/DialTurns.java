@@ -11,10 +11,10 @@ import java.util.SequencedSet;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Limits one worker's dials in progress, so that a crowd of them does not overrun its acceptor. An
- * address may have another while it has less than a sixteenth of the turns that are free. Of 1,024
- * turns, one address thus gets 61, and a few addresses that never answer leave most turns to the
- * others. Only its worker may use it.
+ * Limits one worker's dials in progress, so that a crowd of them does not overrun its acceptor. A
+ * dial needs a <i>turn</i>. An address gets another turn while it holds fewer than a sixteenth of
+ * the turns that are still free. Of 1,024 turns, one address thus gets 61, and a few addresses that
+ * never answer leave most turns to the others. Only its worker may use it.
  */
 final class DialTurns {
   private static final int SHARES = 16;

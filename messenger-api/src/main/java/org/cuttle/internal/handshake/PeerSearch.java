@@ -54,7 +54,8 @@ final class PeerSearch {
   private boolean takesAnyNode;
 
   /**
-   * Whether the last node was turned down for a reason that giving the peer up would not remove.
+   * Whether the last node to answer was this messenger itself, or was not the node of the other
+   * lanes. A balancer may offer a better one next time, even if there is no session to resume.
    */
   private boolean wantsAnother;
 
@@ -85,7 +86,8 @@ final class PeerSearch {
       throw new AnotherNodeException("the address leads back to this messenger");
     }
     if (peer != null && !peer.equals(node)) {
-      // A connection that becomes a second handle on another's session can never leave it again.
+      // If the node has a connection already, this one would become a second handle on it, and
+      // could not come back when the name is corrected. So that must wait until the doubt is over.
       boolean mayReplace =
           takesAnyNode && !(status.policy().isPeer() && isDoubted() && table.hasPeer(node));
       if (connection.isLinked() || !(mayReplace || peer.isSameNodeAs(node))) {
@@ -147,9 +149,9 @@ final class PeerSearch {
   }
 
   /**
-   * Returns whether a round that began at this time was the last of the search. A name is asked for
-   * until the resolver's cache has turned over. Where a balancer may yet offer the right node, that
-   * gets as long as a handshake does.
+   * Returns whether a round that began at this time was the last of the search. Under a host name,
+   * the search lasts until the resolver's cache has expired. If a balancer may yet offer the right
+   * node, it lasts for at least the handshake time-out.
    */
   boolean isOver(long roundNanos) {
     long nanos =
