@@ -123,7 +123,7 @@ public final class Connection implements AutoCloseable {
    * is one.
    */
   public CompletableFuture<RetainedMessage> request(Envelope request, Duration timeout) {
-    return parts.requests().start(request.sealRequest(0, null), Settings.nanos(timeout), null, 0);
+    return parts.requests().start(seal(request, 0, null), Settings.nanos(timeout), null, 0);
   }
 
   /**
@@ -137,10 +137,7 @@ public final class Connection implements AutoCloseable {
     return parts
         .requests()
         .start(
-            request.sealRequest(0, null),
-            Settings.nanos(timeout),
-            replyData.block(),
-            replyData.length());
+            seal(request, 0, null), Settings.nanos(timeout), replyData.block(), replyData.length());
   }
 
   /**
@@ -152,7 +149,7 @@ public final class Connection implements AutoCloseable {
   public SendResult call(Envelope request, Duration timeout, ReplyHandler handler) {
     return real()
         .requests()
-        .send(request.sealRequest(0, requireNonNull(handler)), Settings.nanos(timeout));
+        .send(seal(request, 0, requireNonNull(handler)), Settings.nanos(timeout));
   }
 
   /**
@@ -165,9 +162,10 @@ public final class Connection implements AutoCloseable {
    */
   public RetainedMessage requestBlocking(Envelope request, Duration timeout)
       throws IOException, TimeoutException, InterruptedException {
+    int stream = request.requestStream(messenger.engine.context());
     return parts
         .requests()
-        .sendAndWait(request.stream(), () -> request.sealRequest(0, null), Settings.nanos(timeout));
+        .sendAndWait(stream, () -> request.sealRequest(stream, 0, null), Settings.nanos(timeout));
   }
 
   /**
@@ -177,9 +175,7 @@ public final class Connection implements AutoCloseable {
    */
   public MessageStream openStream(Envelope request, Duration timeout) {
     return streamOf(
-        parts
-            .requests()
-            .open(request.sealRequest(CallId.OPENS_STREAM, null), Settings.nanos(timeout)));
+        parts.requests().open(seal(request, CallId.OPENS_STREAM, null), Settings.nanos(timeout)));
   }
 
   /**
@@ -189,12 +185,13 @@ public final class Connection implements AutoCloseable {
    */
   public MessageStream openStreamBlocking(Envelope request, Duration timeout)
       throws InterruptedException {
+    int stream = request.requestStream(messenger.engine.context());
     return streamOf(
         parts
             .requests()
             .openWithin(
-                request.stream(),
-                () -> request.sealRequest(CallId.OPENS_STREAM, null),
+                stream,
+                () -> request.sealRequest(stream, CallId.OPENS_STREAM, null),
                 Settings.nanos(timeout)));
   }
 
@@ -321,6 +318,10 @@ public final class Connection implements AutoCloseable {
   private ConnectionParts real() {
     ConnectionStatus original = status.original();
     return original == null ? parts : original.handle().real();
+  }
+
+  private MessageDescriptor seal(Envelope request, long flags, @Nullable ReplyHandler handler) {
+    return request.sealRequest(request.requestStream(messenger.engine.context()), flags, handler);
   }
 
   private static MessageStream streamOf(RequestSender.Opened opened) {

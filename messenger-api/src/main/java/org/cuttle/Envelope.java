@@ -15,8 +15,11 @@ import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.frame.CallContext;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.MemoryRegistry;
+import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.settings.Settings;
+import org.cuttle.internal.worker.Handling;
 import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 
@@ -37,10 +40,14 @@ public final class Envelope {
    */
   private static final ThreadLocal<@Nullable WeakReference<Envelope>> SPARE = new ThreadLocal<>();
 
+  /** In place of a depth, for a request that is as deep as its thread's work makes it. */
+  private static final int THE_THREADS = -1;
+
   private final MessageDescriptor message = new MessageDescriptor();
   private final Source front = new Source(message.front);
   private final Source data = new Source(message.data);
   private Priority priority = Priority.NORMAL;
+  private int depth = THE_THREADS;
 
   /**
    * Lending changes where the data is read from, and a context the front, so they work on a copy of
@@ -62,10 +69,30 @@ public final class Envelope {
 
   /**
    * Makes an envelope with the type, priority, front, data and context of a message, which must
-   * still be valid when it is sent.
+   * still be valid when it is sent. As a request, it is made {@linkplain #onBehalfOf on behalf of}
+   * that message.
    */
   public static Envelope of(Message message) {
-    return new Envelope(0).pointAt(message);
+    return new Envelope(0).pointAt(message).onBehalfOf(message);
+  }
+
+  /**
+   * Says that a request is made on behalf of a message that has arrived, so that it passes newer
+   * calls and its chain is sure to finish. That goes without saying on the thread of that message's
+   * handler. The message need be valid only during this call. A reply or a stream's message changes
+   * nothing.
+   *
+   * @param message null if the request is made on nobody's behalf, whatever the thread. It then
+   *     keeps its order with plain messages
+   */
+  public Envelope onBehalfOf(@Nullable Message message) {
+    if (message == null) {
+      depth = 0;
+    } else if (!Streams.carriesReplies(message.descriptor().stream)) {
+      boolean isAnswered = message.isRequest() && message.source().call().hasEnded();
+      depth = Handling.depthBelow(Streams.depthOf(message.descriptor().stream), isAnswered);
+    }
+    return this;
   }
 
   /** Sets the type. */
@@ -197,7 +224,10 @@ public final class Envelope {
     return this;
   }
 
-  /** Lets go of the front, the data and the context, and resets the priority and the deadline. */
+  /**
+   * Lets go of the front, the data and the context, and resets the priority, the deadline and on
+   * whose behalf it is.
+   */
   public Envelope clear() {
     front.point(null);
     data.point(null);
@@ -207,6 +237,7 @@ public final class Envelope {
     lentOwner = null;
     lent = null;
     priority = Priority.NORMAL;
+    depth = THE_THREADS;
     return this;
   }
 
@@ -230,7 +261,13 @@ public final class Envelope {
   }
 
   int stream() {
-    return priority.stream();
+    return priority.stream(0);
+  }
+
+  /** Returns the session's stream for it as a request, if the calling thread sends it now. */
+  int requestStream(MessengerContext sender) {
+    int chosen = depth == THE_THREADS ? sender.workers().handling().depth() : depth;
+    return priority.stream(chosen == 0 || sender.limit().keepsRule(5) ? chosen : 0);
   }
 
   /** Checks that the bytes are still valid, and returns the message for one send. */
@@ -268,8 +305,9 @@ public final class Envelope {
   }
 
   /** As {@link #seal}, for a request. Its id gets only its flags here. */
-  MessageDescriptor sealRequest(long flags, @Nullable ReplyHandler handler) {
+  MessageDescriptor sealRequest(int stream, long flags, @Nullable ReplyHandler handler) {
     MessageDescriptor sealed = seal(Header.REQUEST, handler);
+    sealed.stream = stream;
     sealed.requestId = flags;
     return sealed;
   }

@@ -18,7 +18,6 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.agrona.concurrent.IdleStrategy;
 import org.agrona.concurrent.NanoClock;
-import org.cuttle.internal.budget.Budget;
 import org.cuttle.internal.engine.PolledClock;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
@@ -364,19 +363,8 @@ public final class MessengerBuilder {
    * heap, and at least 256 MiB.
    */
   public MessengerBuilder memoryLimit(long bytes) {
-    Settings.checkRange("memoryLimit", bytes, 4 << 20, Budget.MAX_BYTES);
+    Settings.checkRange("memoryLimit", bytes, 4 << 20, Settings.MAX_MEMORY_BYTES);
     settings.memoryBytes = bytes;
-    return this;
-  }
-
-  /**
-   * Sets a tighter budget for received messages of over half a window. Each type of peer has one
-   * each for its ordinary messages, its urgent ones and its replies. Their senders wait in turn for
-   * room. Default: none but {@link #memoryLimit}.
-   */
-  public MessengerBuilder bulkMemory(long bytes) {
-    Settings.checkRange("bulkMemory", bytes, 1, Budget.MAX_BYTES);
-    settings.bulkBytes = bytes;
     return this;
   }
 
@@ -444,17 +432,6 @@ public final class MessengerBuilder {
   public MessengerBuilder maxPendingRequests(int most) {
     settings.maxPendingRequests =
         Settings.checkRange("maxPendingRequests", most, 1, Integer.MAX_VALUE);
-    return this;
-  }
-
-  /**
-   * Sets how much memory half-received messages may take, which the workers share equally, before
-   * peers that have stalled inside one must give it up. They must anyway when others wait for
-   * memory. Default: 512 MiB.
-   */
-  public MessengerBuilder partialMemory(long bytes) {
-    Settings.checkRange("partialMemory", bytes, 1 << 20, Budget.MAX_BYTES);
-    settings.partialBytes = bytes;
     return this;
   }
 

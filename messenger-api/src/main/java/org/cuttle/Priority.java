@@ -1,7 +1,7 @@
 package org.cuttle;
 
 import java.util.List;
-import org.cuttle.internal.session.Session;
+import org.cuttle.internal.session.Streams;
 
 /**
  * How soon a message goes. Order holds within a priority. A higher one passes a lower one, even
@@ -18,11 +18,11 @@ public enum Priority {
   private static final List<Priority> BY_LEVEL = List.of(LOW, NORMAL, URGENT);
 
   static Priority ofStream(int stream) {
-    return BY_LEVEL.get(Session.priorityOf(stream));
+    return BY_LEVEL.get(Streams.priorityOf(stream));
   }
 
-  int stream() {
-    return Session.streamOf(
-        this == NORMAL ? Session.NORMAL : this == LOW ? Session.LOW : Session.URGENT, false);
+  int stream(int depth) {
+    return Streams.of(
+        this == NORMAL ? Streams.NORMAL : this == LOW ? Streams.LOW : Streams.URGENT, depth);
   }
 }

@@ -4,8 +4,11 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import org.cuttle.internal.budget.MemoryLimit;
+import org.cuttle.internal.budget.QueueAccount;
+import org.cuttle.internal.budget.Use;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.BlockCache;
 import org.cuttle.internal.buffer.BlockPool;
@@ -24,6 +27,7 @@ import org.cuttle.internal.session.ReceiveListener;
 import org.cuttle.internal.session.ReceiveWindow;
 import org.cuttle.internal.session.SendListener;
 import org.cuttle.internal.session.Session;
+import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.session.Workspace;
 import org.cuttle.internal.telemetry.Counters;
 import org.cuttle.internal.worker.Sleep;
@@ -56,12 +60,13 @@ public class EngineBenchmark {
   private final BlockPool pool =
       new BlockPool(new ClusterFactory(HugePages.OFF, _ -> {}, _ -> {}), () -> {});
   private final BlockCache cache = pool.newCache(() -> true);
-  private final MemoryLimit limit = new MemoryLimit(1 << 30, 1 << 30, () -> {});
+  private final MemoryLimit limit = new MemoryLimit(1 << 30, () -> {}, Set.of());
   private final Workspace workspace =
       new Workspace(
           new ChunkAllocator(Cluster.allocate(16 * 1024, 128, HugePages.OFF)), cache, limit);
   private final HandoffQueue ring = new HandoffQueue(pool, new Sleep());
-  private final Sink sink = new Sink();
+  private final Sink sink =
+      new Sink(new QueueAccount(limit.shareOf(limit.self(), Use.QUEUED, 0, false), 0, () -> {}));
   private final MessageDescriptor message = new MessageDescriptor();
   private final Session session =
       new Session(workspace, sink, sink, new Counters(), 4 << 20, new Sizes(1024, 1024));
@@ -75,11 +80,11 @@ public class EngineBenchmark {
   /** The session is its own peer, so that one object does both ends' work. */
   @Setup
   public void connect() throws IOException {
-    session.attach(session.positions(limit.sharesOf("self")), new Sizes(1024, 1024));
+    session.attach(session.positions(limit.self()), new Sizes(1024, 1024));
     toSession.deliverTo(session, session);
     toSink.deliverTo(sink, null);
     message.kind = Header.MESSAGE;
-    message.stream = Session.streamOf(Session.NORMAL, false);
+    message.stream = Streams.of(Streams.NORMAL, 0);
     message.data.set(ByteBuffer.allocateDirect(64), 0, 64);
   }
 
@@ -115,7 +120,7 @@ public class EngineBenchmark {
   @OperationsPerInvocation(BATCH)
   public int crossTheRingOnOneThread() {
     for (int i = 0; i < BATCH; i++) {
-      ring.offer(sink, message, 0, null, false);
+      ring.add(sink, message, 0, null, 0);
     }
     return ring.drain(BATCH);
   }
@@ -123,7 +128,12 @@ public class EngineBenchmark {
   /** Counts what reaches it. */
   private static final class Sink
       implements FrameSink, SendListener, ReceiveListener, Handoff.Taker {
+    private final QueueAccount account;
     long count;
+
+    Sink(QueueAccount account) {
+      this.account = account;
+    }
 
     @Override
     public void admit(Header header) {}
@@ -144,7 +154,7 @@ public class EngineBenchmark {
     }
 
     @Override
-    public void onPartial() {}
+    public void onOffer(int stream, long key, int bytes) {}
 
     @Override
     public @Nullable Block place(MessageDescriptor message, int length) {
@@ -152,7 +162,9 @@ public class EngineBenchmark {
     }
 
     @Override
-    public void onWindowHeld() {}
+    public QueueAccount accountOf(int stream, boolean wanted) {
+      return account;
+    }
 
     @Override
     public void onWindowMayOpen() {}

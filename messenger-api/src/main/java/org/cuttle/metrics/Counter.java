@@ -97,8 +97,7 @@ public enum Counter {
   SEND_CHUNKS_IN_USE,
   /** A level: taken chunks of the receive Cluster, which includes those posted to a device. */
   RECEIVE_CHUNKS_IN_USE,
-  /** A level: the bytes of the bulk budget that are reserved. */
-  BULK_BYTES_IN_USE,
+
   /** A level: taken blocks of the pool that holds messages' bytes. */
   BLOCKS_IN_USE,
   /** A level: the bytes of memoryLimit that hold messages, or back the windows that peers have. */
@@ -107,7 +106,7 @@ public enum Counter {
   ENGINE_FAILURES,
   /** Requests that ran out of time. Only a messenger counts them. */
   REQUESTS_TIMED_OUT,
-  /** Sends that found their queue full. */
+  /** Sends that found their queue full, or no memory. */
   PUSH_BACKS,
   /** A level: bytes that are queued to leave, or not yet acknowledged. */
   QUEUED_BYTES,
@@ -122,7 +121,6 @@ public enum Counter {
       case CONNECTIONS,
           SEND_CHUNKS_IN_USE,
           RECEIVE_CHUNKS_IN_USE,
-          BULK_BYTES_IN_USE,
           BLOCKS_IN_USE,
           MEMORY_IN_USE,
           QUEUED_BYTES,

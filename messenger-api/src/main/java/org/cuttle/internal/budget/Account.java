@@ -1,50 +1,64 @@
 package org.cuttle.internal.budget;
 
 import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
 
 /**
- * One receiving stream's memory. A grant from its {@link Share} pays for the messages that are
- * held, and backs the credit that the peer has been given for more. Only its worker may call it,
- * except where a method says otherwise.
+ * The memory of one window, one send queue or one pulled message. It has a <i>grant</i> from the
+ * ledger, which covers what it holds and some room for more, so most messages never visit the
+ * ledger. Any thread may call it.
  */
-public final class Account {
-  /** A surplus below this is not worth a visit to the limit's lock. */
-  private static final int SLACK_BYTES = 64 * 1024;
+public final class Account extends Claimant {
+  /** A surplus below this is not worth a visit to the ledger's lock. */
+  static final int SLACK_BYTES = 64 * 1024;
 
-  final Share share;
+  final MemoryLimit limit;
   final Runnable wake;
 
-  // The limit's lock guards these two.
-  long granted;
+  // The ledger's lock guards changes to these.
+  Share share;
+  volatile long granted;
+  volatile boolean waiting;
+
+  /** The part of the grant that is held or promised, and the grant that would let it go on. */
+  long least;
+
   long needed;
 
-  /** What the stream has without any grant, so that small messages flow whatever others hold. */
-  private final long baseBytes;
+  /** Whether it has been granted what it needs, and has not used that yet. */
+  boolean secured;
+
+  /** Whether {@link #order} is its owner's choice. If not, it is the order of asking. */
+  boolean ranked;
+
+  @Nullable Object reader;
+
+  /** What it has without any grant, so that small messages flow whatever others hold. */
+  private final int baseBytes;
 
   private final AtomicLong held = new AtomicLong();
-
-  /** The grant as the worker last saw it. */
-  private long grant;
-
-  private boolean waiting;
   private volatile boolean closed;
 
-  /** Makes one whose {@code wake} runs, on any thread, when a grant that it waited for has come. */
-  public Account(Share share, int baseCredit, Runnable wake) {
+  /**
+   * Makes one whose {@code wake} runs when a grant that it waited for has come. That happens on any
+   * thread and under the ledger's lock, so it may only pass the news on.
+   */
+  public Account(Share share, int baseBytes, Runnable wake) {
     this.share = share;
-    this.baseBytes = costOf(baseCredit);
+    this.limit = share.limit;
+    this.baseBytes = baseBytes;
     this.wake = wake;
   }
 
-  public boolean isFor(Share share) {
-    return this.share == share;
+  /** Sets its place among the waiters of its share, and whom it waits for. Call it before use. */
+  public Account rank(long order, @Nullable Object reader) {
+    this.order = order;
+    this.reader = reader;
+    this.ranked = true;
+    return this;
   }
 
-  public Budget bulk() {
-    return share.bulk;
-  }
-
-  /** Adds to what is held, or takes from it, and returns the sum. Any thread may call it. */
+  /** Adds to what is held, or takes from it, and returns the sum. The grant stays as it is. */
   public long charge(long bytes) {
     long sum = held.addAndGet(bytes);
     assert sum >= 0;
@@ -54,88 +68,81 @@ public final class Account {
     return sum;
   }
 
-  /**
-   * Returns whether any stream lacks memory that this one might give back. Any thread may call it.
-   */
-  public boolean isMemoryShort() {
-    return share.isShort || share.overdrawn || share.limit.isStarving();
+  /** Adds to what is held, if the grant covers that. */
+  boolean tryCharge(long bytes) {
+    for (long seen; (seen = held.get()) + bytes <= baseBytes + granted; ) {
+      if (held.compareAndSet(seen, seen + bytes)) {
+        return true;
+      }
+    }
+    return false;
   }
 
-  /** Any thread may call it. */
   public long heldBytes() {
     return held.get();
   }
 
-  /** Any thread may call it. */
-  public boolean isShareOverdrawn() {
-    return share.overdrawn;
+  public long grantedBytes() {
+    return granted;
   }
 
-  public long grantedBytes() {
-    return grant;
+  /** Returns how much more it can hold. That is negative if it holds more than its grant. */
+  public long room() {
+    return baseBytes + granted - held.get();
   }
 
   public boolean isWaiting() {
     return waiting;
   }
 
-  /** Returns how many bytes of credit its memory can back. */
-  public long credit() {
-    return (baseBytes + grant - held.get()) * 4 / 5;
+  /** Returns whether others are waiting for memory that this account might give back. */
+  public boolean isPressed() {
+    return limit.hasWaiters() && granted > 0;
   }
 
   /**
-   * Fits the grant to the stream. Each amount is in bytes of credit.
+   * Fits the grant to the room that is wanted, beyond what is held. Returns whether the room that
+   * is needed is there.
    *
-   * @param promised what the peer may send already
-   * @param needed what it must have in order to go on, which is waited for if need be
-   * @param useful what it would have if memory were plentiful
+   * @param promised is granted whatever the rule says, since the peer may use it already
+   * @param needed lets it go on
+   * @param useful is granted only as far as memory is spare, since it may never be used
+   * @param waits whether to wait in turn for what is needed
    */
-  public void fund(long promised, long needed, long useful) {
+  public boolean fund(long promised, long needed, long useful, boolean waits) {
     long beyondBase = held.get() - baseBytes;
-    long least = Math.max(0, beyondBase + costOf(promised));
-    long need = Math.max(least, beyondBase + costOf(needed));
-    long most = Math.max(need, beyondBase + costOf(useful));
-    if (!closed && (waiting || !isCloseEnough(need, most))) {
-      grant = share.limit.adjust(this, least, need, most);
-      waiting = grant < need;
+    long least = Math.max(0, beyondBase + promised);
+    long need = Math.max(least, beyondBase + needed);
+    long most = Math.max(need, beyondBase + useful);
+    if (!waiting && isCloseEnough(need, most)) {
+      return true;
+    }
+    synchronized (limit) {
+      return closed || limit.adjust(this, least, need, most, waits);
     }
   }
 
-  /** Says that a busy stream has less than it could use, which has idle ones give theirs back. */
-  public void reportShortage() {
-    share.isShort = true;
-    share.limit.reportShortage();
-  }
-
-  /** Keeps only what is held, and gives that back as it is let go. Any thread may call it again. */
+  /** Keeps only what is held, and gives that back as it is let go. It may be called again. */
   public void close() {
-    closed = true;
-    synchronized (share.limit) {
+    synchronized (limit) {
+      closed = true;
       long least = Math.max(0, held.get() - baseBytes);
-      share.limit.adjust(this, least, least, least);
+      limit.adjust(this, least, least, least, false);
     }
   }
 
-  /** Returns whether it holds no messages, beyond those that need no grant. */
-  boolean isEmpty() {
-    return held.get() <= baseBytes;
+  /** Takes its grant to another share. If it was waiting, it is woken so that it can ask there. */
+  public void moveTo(Share next) {
+    limit.move(this, next);
   }
 
-  /**
-   * While memory is plentiful the grant need not be exact, so a steady stream seldom takes the
-   * limit's lock.
-   */
+  /** While nobody waits the grant need not be exact, so steady traffic seldom takes the lock. */
   private boolean isCloseEnough(long need, long most) {
-    if (share.isShort || share.limit.isStarving()) {
-      return need == 0 && grant == 0;
+    long grant = granted;
+    if (limit.hasWaiters()) {
+      return most == 0 && grant == 0;
     }
     return grant >= Math.max(need, most - most / 4)
         && grant <= most + most / 4 + Math.min(most, SLACK_BYTES);
-  }
-
-  /** The extra quarter is for rounding up to a block's size, and for bookkeeping. */
-  private static long costOf(long credit) {
-    return Math.ceilDiv(credit * 5, 4);
   }
 }

@@ -1,323 +1,411 @@
 package org.cuttle.internal.budget;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.ArrayList;
 import java.util.Comparator;
-import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
- * The one bound on what peers can make a messenger hold. Any thread may call it.
+ * The one ledger of what a messenger holds for messages. Any thread may call it. It sets nothing
+ * aside for anybody, and decides each grant by what is free:
  *
- * <p>Three quarters of it back receive windows and hold received messages. An eighth is for replies
- * that wait to leave, and an eighth for other messages that do. The parts do not lend to each
- * other: what one node has queued waits for another's windows, so two nodes whose queues could use
- * up their windows' memory would wait for ever.
+ * <ol>
+ *   <li>While memory is <i>plentiful</i> for a holder, that holder may take it.
+ *   <li>After that only a <i>modest</i> share may, which is one that holds little beside what is
+ *       free.
+ *   <li>Beyond the <i>mark</i>, a {@link Tier} must also have borrowed little beside what is free.
+ * </ol>
  *
- * <p>The receiving part is divided among {@link Share}s, and a share among its streams' {@link
- * Account}s, by one rule: <b>nobody may grow to more than was free</b>. So one share gets about
- * half, the next half of the rest, and so on. That leaves room for the replica whose answer a
- * primary is waiting for, however many writes of clients the primary holds.
+ * <p>So no tier can use up the limit, and one that has borrowed nothing is served whatever the
+ * others hold. A tier thus waits only for its own holders. docs/flow-control.md shows why those
+ * finish.
  */
 public final class MemoryLimit {
   /** A message may be this fraction of the limit at most. */
   public static final int LEAST_MESSAGES = 4;
 
-  /** Peers choose their own types. Any beyond this many share with each other. */
-  private static final int MAX_GROUPS = 64;
+  /** A share is modest while it holds no more than what is free, divided by this. */
+  private static final int MODESTY = 32;
 
-  private static final String OTHER_GROUPS = "further types of peer";
-
-  public final SendShare messages;
-  public final SendShare replies;
+  private static final int HOLDERS_NAMED = 5;
 
   private final long limitBytes;
-
-  /**
-   * What may be granted for receiving. A sixteenth of the limit is left over, since a small message
-   * can cost more to keep than its credit was backed with.
-   */
-  private final long receiveBytes;
-
-  /** The part of that which ordinary messages never get, whatever their peers' types. */
-  private final long reservedBytes;
-
-  private final long bulkBytes;
+  private final long markBytes;
   private final Runnable onShortage;
-  private final Map<String, Shares> groups = new LinkedHashMap<>();
-  private final List<Share> shares = new ArrayList<>();
-  private long receiveUsed;
+  private final Set<Integer> rulesOff;
 
-  /** The part of that which transports have, as receive buffers for their links. */
-  private long transportUsed;
+  /** In the order in which they are served, which is the deepest first. */
+  private final List<Tier> tiers = new ArrayList<>();
 
-  /**
-   * What streams' windows have grown by. They take memory only as messages fill them, so it is no
-   * part of the above.
-   */
-  private long streamWindows;
+  private final Map<Object, Holder> holders = new LinkedHashMap<>();
 
-  /**
-   * Whether some share's first waiter needs more than that share has in all, so only others can
-   * make room.
-   */
+  /** It holds what this messenger has asked for itself. No peer is at fault if that is much. */
+  private final Holder self = new Holder(this, "this messenger");
+
+  private final Share transports;
+
+  /** What grants count twice or more, because one block is in several queues. */
+  private final AtomicLong duplicated = new AtomicLong();
+
+  private volatile long granted;
+  private volatile int waiters;
   private volatile boolean starving;
-
-  private volatile boolean shortageReported;
-
-  /** The shares of one group of peers. */
-  public record Shares(Share ordinary, Share urgent, Share replies) {}
+  private boolean shortageReported;
+  private long tickets;
+  private long served;
 
   /**
-   * Makes a limit.
+   * Makes a ledger.
    *
-   * @param bulkBytes each share's budget for large messages
    * @param onShortage runs, on any thread, when idle and stalled peers should give memory back
+   * @param rulesOff the rules of flow control that are to be broken, to show that tests notice
    */
-  public MemoryLimit(long limitBytes, long bulkBytes, Runnable onShortage) {
+  public MemoryLimit(long limitBytes, Runnable onShortage, Set<Integer> rulesOff) {
     this.limitBytes = limitBytes;
-    this.receiveBytes = limitBytes / 16 * 11;
-    this.reservedBytes = limitBytes / 8;
-    this.bulkBytes = bulkBytes;
+    this.markBytes = limitBytes - limitBytes / 5;
     this.onShortage = onShortage;
-    this.messages = SendShare.forMessages(limitBytes / 8);
-    this.replies = SendShare.forReplies(limitBytes / 8, onShortage);
+    this.rulesOff = rulesOff;
+    this.transports = shareOf(new Holder(this, "transports"), Use.TRANSPORT, 0, false);
   }
 
-  /** Returns the shares of a group of peers, which {@code group} describes for people. */
-  public synchronized Shares sharesOf(String group) {
-    return groups.computeIfAbsent(
-        groups.size() < MAX_GROUPS || groups.containsKey(group) ? group : OTHER_GROUPS,
-        name ->
-            new Shares(
-                newShare("messages from " + name, reservedBytes),
-                newShare("urgent messages from " + name, 0),
-                newShare("replies from " + name, 0)));
+  public boolean keepsRule(int rule) {
+    return !rulesOff.contains(rule);
+  }
+
+  public Holder self() {
+    return self;
+  }
+
+  /** Returns the holder for a peer's process. Each call must be matched by {@link #leave}. */
+  public synchronized Holder join(Object process, String name) {
+    Holder holder =
+        holders.computeIfAbsent(keepsRule(3) ? process : this, key -> new Holder(key, name));
+    holder.connections++;
+    return holder;
+  }
+
+  public synchronized void leave(Holder holder) {
+    holder.connections--;
+    forgetIfUnused(holder);
+  }
+
+  public synchronized Share shareOf(Holder holder, Use use, int depth, boolean urgent) {
+    Tier tier = tierOf(use, depth, urgent);
+    for (Share share : holder.shares) {
+      if (share.tier == tier) {
+        return share;
+      }
+    }
+    holder.shares.add(new Share(this, holder, tier));
+    return holder.shares.getLast();
   }
 
   public long limitBytes() {
     return limitBytes;
   }
 
-  public synchronized long usedBytes() {
-    return receiveUsed + messages.usedBytes() + replies.usedBytes();
+  public long usedBytes() {
+    return Math.max(0, granted - duplicated.get());
   }
 
-  /** Returns what backs windows and holds received messages. */
-  public synchronized long receiveBytesInUse() {
-    return receiveUsed;
+  public long freeBytes() {
+    return limitBytes - usedBytes();
   }
 
-  public synchronized long bulkBytesInUse() {
-    return shares.stream().mapToLong(each -> each.bulk.usedBytes()).sum();
+  public boolean hasWaiters() {
+    return waiters > 0;
   }
 
-  /** Transports get an eighth of the limit at most, which leaves room for the largest message. */
-  public synchronized boolean tryTakeForTransport(long bytes) {
-    if (transportUsed + bytes > limitBytes / 8
-        || receiveUsed + bytes > receiveBytes - reservedBytes) {
-      return false;
-    }
-    transportUsed += bytes;
-    receiveUsed += bytes;
-    return true;
-  }
-
-  public synchronized void giveBackFromTransport(long bytes) {
-    transportUsed -= bytes;
-    receiveUsed -= bytes;
-    serveAll();
-  }
-
-  /**
-   * Returns how far a stream's window may grow. All together get a sixteenth of the limit, which is
-   * far less than a share of replies.
-   */
-  public synchronized long takeForStream(long wantedBytes) {
-    long bytes = Math.min(wantedBytes, (limitBytes / 16 - streamWindows) / 2);
-    streamWindows += bytes;
-    return bytes;
-  }
-
-  public synchronized void giveBackFromStream(long bytes) {
-    streamWindows -= bytes;
-  }
-
-  /** Returns whether any stream can receive nothing more until memory is given back. */
-  public synchronized boolean hasWaiters() {
-    for (int i = 0; i < shares.size(); i++) {
-      Share share = shares.get(i);
-      if (!share.waiting.isEmpty() || share.overdrawn || share.bulk.isContended()) {
-        return true;
-      }
-    }
-    return false;
-  }
-
-  /**
-   * Forgets that windows were wanted and could not be had, so that the next such want is reported.
-   */
-  public synchronized void rearm() {
-    shortageReported = false;
-    for (int i = 0; i < shares.size(); i++) {
-      shares.get(i).isShort = !shares.get(i).waiting.isEmpty();
-    }
-  }
-
-  /**
-   * Says what it is spent on: a phrase for each share that holds something or waits, the largest
-   * first.
-   */
-  @Override
-  public synchronized String toString() {
-    List<String> lines = new ArrayList<>();
-    shares.stream()
-        .filter(each -> each.used > 0 || !each.waiting.isEmpty())
-        .sorted(Comparator.comparingLong((Share each) -> each.used).reversed())
-        .forEach(each -> lines.add(phrase(each.used, each.name, each.waiting.size())));
-    if (transportUsed > 0) {
-      lines.add(phrase(transportUsed, "the buffers of RDMA and shared-memory links", 0));
-    }
-    if (replies.usedBytes() > 0) {
-      lines.add(
-          phrase(replies.usedBytes(), "replies that are queued to leave", replies.waiterCount()));
-    }
-    if (messages.usedBytes() > 0) {
-      lines.add(
-          phrase(
-              messages.usedBytes(), "messages that are queued to leave", messages.waiterCount()));
-    }
-    return String.join("; ", lines);
-  }
-
-  boolean isStarving() {
+  /** Returns whether somebody who holds nothing is waiting. */
+  public boolean isStarving() {
     return starving;
   }
 
-  void reportShortage() {
-    if (!shortageReported) {
+  /** Returns whether memory is no longer plentiful for everybody. */
+  public boolean isShort() {
+    return hasWaiters() || 2 * usedBytes() > markBytes;
+  }
+
+  /** Returns how many waits have ended in a grant. */
+  public synchronized long served() {
+    return served;
+  }
+
+  /** Has the next shortage reported. */
+  public synchronized void rearm() {
+    shortageReported = false;
+  }
+
+  /** A transport cannot wait, and always leaves four times as much free as it has. */
+  public synchronized boolean tryTakeForTransport(long bytes) {
+    boolean fits = (transports.granted + bytes) * Use.TRANSPORT.divisor <= freeBytes() - bytes;
+    if (fits) {
+      add(transports, bytes);
+    }
+    return fits;
+  }
+
+  public synchronized void giveBackFromTransport(long bytes) {
+    add(transports, -bytes);
+    serveAll(null);
+  }
+
+  /** Says in one sentence who holds most, and for what. */
+  @Override
+  public synchronized String toString() {
+    String largest =
+        Stream.concat(Stream.of(self, transports.holder), holders.values().stream())
+            .flatMap(holder -> holder.shares.stream())
+            .filter(share -> share.granted > 0)
+            .sorted(Comparator.comparingLong(share -> -share.granted))
+            .limit(HOLDERS_NAMED)
+            .map(
+                share ->
+                    "%d KiB are for %s, on account of %s"
+                        .formatted(kib(share.granted), share.tier, share.holder.name))
+            .collect(Collectors.joining("; "));
+    return "Of memoryLimit, %d KiB are in use and %d KiB are free%s."
+        .formatted(
+            kib(usedBytes()),
+            kib(Math.max(0, freeBytes())),
+            largest.isEmpty() ? "" : ": " + largest);
+  }
+
+  void addDuplicated(long bytes) {
+    duplicated.addAndGet(bytes);
+    if (bytes > 0 && hasWaiters()) {
+      synchronized (this) {
+        serveAll(null);
+      }
+    }
+  }
+
+  /**
+   * Returns whether a share would be granted more. It takes no lock, so it may be a moment late.
+   */
+  boolean isOpenTo(Share share) {
+    return !isShort() || admits(share, share.granted, 1, null);
+  }
+
+  /** Sets an account's grant, as {@link Account#fund} describes. The caller has the lock. */
+  boolean adjust(Account account, long least, long needed, long useful, boolean waits) {
+    long before = account.granted;
+    account.least = least;
+    account.needed = needed;
+    account.secured &= needed > least;
+    // While others wait, what it has let go is theirs too, and it must ask for that like anybody.
+    boolean keeps = !hasWaiters() || account.secured;
+    setGrant(account, keeps ? Math.clamp(before, least, needed) : least);
+    setWaiting(account, account.granted < needed);
+    if (account.granted < before || account.waiting || starving) {
+      serveAll(account);
+    }
+    boolean met = !account.waiting;
+    if (met) {
+      setGrant(account, Math.clamp(account.granted + spareBytes(account.share), needed, useful));
+    } else if (!waits) {
+      setWaiting(account, false);
+      serveAll(null);
+    }
+    if (!shortageReported && (isShort() || !met)) {
       shortageReported = true;
       onShortage.run();
     }
+    return met;
   }
 
-  /**
-   * Sets an account's grant, and returns it. {@code least <= needed <= useful}.
-   *
-   * @param least is held or promised already, so it is granted whatever the rule says
-   * @param needed lets the stream go on. If that is not there, the account waits its turn for it
-   * @param useful is granted only as far as memory is plentiful, since the peer may never use it
-   */
-  synchronized long adjust(Account account, long least, long needed, long useful) {
-    Share share = account.share;
-    long before = account.granted;
-    boolean waits = needed > Math.max(least, before);
-    boolean changed = needed != account.needed;
-    account.needed = needed;
-    if (account == share.blocker && (changed || !waits)) {
-      share.leastNeeded = Long.MIN_VALUE;
-    }
-    if (waits) {
-      grant(account, least);
-      boolean isNew = share.waiting.add(account);
-      if (share.blocker == null && account.isEmpty()) {
-        share.leastNeeded = Long.MIN_VALUE;
-      } else if (isNew || changed) {
-        share.leastNeeded = Math.min(share.leastNeeded, needed);
+  synchronized void move(Account account, Share next) {
+    if (account.share != next) {
+      boolean waited = account.waiting;
+      setWaiting(account, false);
+      // The tier that it leaves is repaid, or that tier would wait for a peer that is away.
+      Tier left = account.share.tier;
+      left.borrowed = Math.max(0, left.borrowed - account.granted);
+      count(next, account.granted);
+      count(account.share, -account.granted);
+      account.share = next;
+      serveAll(null);
+      if (waited) {
+        account.wake.run();
       }
-    } else {
-      share.waiting.remove(account);
-      grant(account, Math.max(needed, Math.min(before, Math.min(useful, plentifulBytes(account)))));
     }
-    serveAll();
-    grant(account, Math.max(account.granted, Math.min(useful, plentifulBytes(account))));
-    if (share.overdrawn || !share.waiting.isEmpty()) {
-      reportShortage();
-    }
-    return account.granted;
   }
 
-  private void serveAll() {
+  /** The rule: returns whether a share that holds {@code heldBytes} may have {@code bytes} more. */
+  private boolean admits(Share share, long heldBytes, long bytes, @Nullable Object reader) {
+    Tier tier = share.tier;
+    long free = freeBytes();
+    // Whoever takes memory leaves as much again, since a message often needs a copy or an answer.
+    boolean leavesAsMuch = 2 * bytes <= free;
+    if (leavesAsMuch && bytes <= plentifulBytes(share.holder)) {
+      return true;
+    }
+    if (share.holder != self && heldBytes > free / MODESTY) {
+      return false;
+    }
+    if (tier.use.isLasting()) {
+      return leavesAsMuch && tier.granted <= free / tier.divisor();
+    }
+    if (leavesAsMuch && bytes <= free - (limitBytes - markBytes)) {
+      return true;
+    }
+    if (tier.borrowed > 0) {
+      return leavesAsMuch
+          && tier.borrowed <= free / tier.divisor()
+          && (tier.use != Use.SOLE || tier.reader == reader);
+    }
+    // What is queued waits for another node to receive it. If queues could take the last of the
+    // memory, two nodes that send to each other would wait for ever. An awaited reply is what lets
+    // memory go, so the largest one must come even if it passes the limit.
+    return tier.use == Use.QUEUED
+        ? leavesAsMuch
+        : tier.use == Use.AWAITED ? free > 0 : bytes <= free;
+  }
+
+  /** What others hold counts twice, so a crowd leaves more for newcomers than a lone peer does. */
+  private long plentifulBytes(Holder holder) {
+    long used = usedBytes();
+    long own = Math.min(holder.granted, used);
+    return starving ? 0 : markBytes - own - 2 * (used - own);
+  }
+
+  /** Returns how much a share may have beyond its needs. That is a part of what it could demand. */
+  private long spareBytes(Share share) {
+    Tier tier = share.tier;
+    if (tier.starving || !share.waiting.isEmpty()) {
+      return 0;
+    }
+    long free = freeBytes();
+    long open = Math.max(0, markBytes - usedBytes()) + free / tier.divisor() / 2 - tier.borrowed;
+    long modest = tier.use.isLasting() ? 0 : Math.min(free / MODESTY - share.granted, open / 2);
+    return Math.max(0, Math.max(plentifulBytes(share.holder) / 4, modest));
+  }
+
+  /** Grants what waiters need. The {@code caller} is not woken, since it is about to look. */
+  private void serveAll(@Nullable Account caller) {
+    boolean wasStarving = starving;
     boolean starved = false;
-    for (int i = 0; i < shares.size(); i++) {
-      Share each = shares.get(i);
-      serve(each);
-      starved |= each.blocker != null && each.blocker.needed > each.used;
-    }
-    starving = starved;
-  }
-
-  /**
-   * Grants what waiting accounts need, in the order asked. One that already holds messages lets
-   * others pass while it does not fit. One that holds none is never passed, so small messages
-   * cannot starve a large one.
-   */
-  private void serve(Share share) {
-    if (room(share) >= share.leastNeeded) {
-      share.leastNeeded = Long.MAX_VALUE;
-      share.blocker = null;
-      for (Iterator<Account> each = share.waiting.iterator();
-          each.hasNext() && share.blocker == null; ) {
-        Account account = each.next();
-        if (account.needed <= room(share)) {
-          each.remove();
-          grant(account, account.needed);
-          account.wake.run();
-        } else {
-          share.leastNeeded = Math.min(share.leastNeeded, account.needed);
-          share.blocker = account.isEmpty() ? account : null;
+    for (int i = 0; i < tiers.size() && (hasWaiters() || wasStarving); i++) {
+      Tier tier = tiers.get(i);
+      for (Account next; (next = nextIn(tier)) != null; ) {
+        setWaiting(next, false);
+        setGrant(next, next.needed);
+        next.secured = true;
+        tier.reader = next.reader;
+        if (next != caller) {
+          served++;
+          next.wake.run();
         }
       }
+      starved |= tier.starving;
     }
-    share.isShort |= !share.waiting.isEmpty();
-    share.overdrawn =
-        room(share) < -reservedBytes || (share.used > 0 && receiveUsed > receiveBytes);
+    starving = starved;
+    if (wasStarving && !starved) {
+      serveAll(caller); // Memory may be plentiful again.
+    }
   }
 
   /**
-   * Returns how much an account may have beyond its needs. That follows the class's rule, but
-   * counts only half of what is free, and is nothing while anyone waits.
+   * Returns the waiter to serve next: of the shares that may have more, the one that holds least.
    */
-  private long plentifulBytes(Account account) {
+  private @Nullable Account nextIn(Tier tier) {
+    Account best = null;
+    long leastHeld = Long.MAX_VALUE;
+    tier.starving = false;
+    for (int i = 0; i < tier.waiting.size(); i++) {
+      Share share = tier.waiting.get(i);
+      Account first = requireNonNull(share.waiting.first());
+      long held = share.heldBeside(first);
+      if (held < leastHeld && admits(share, held, first.needed - first.granted, first.reader)) {
+        best = first;
+        leastHeld = held;
+      }
+      tier.starving |= held == 0 && !tier.use.isLasting();
+    }
+    return best;
+  }
+
+  private void setWaiting(Account account, boolean waits) {
+    if (account.waiting == waits) {
+      return;
+    }
     Share share = account.share;
-    long free = free(share) + account.granted;
-    long others = share.used - account.granted;
-    return share.waiting.isEmpty() && !isStarving() ? Math.max(0, (free / 2 - others) * 2 / 5) : 0;
+    if (!waits) {
+      share.waiting.remove(account);
+    } else {
+      boolean goesOn = account.reader != null && account.reader == share.tier.reader;
+      account.order = goesOn ? Long.MIN_VALUE : account.ranked ? account.order : tickets++;
+      share.waiting.add(account);
+    }
+    if (share.waiting.isEmpty()) {
+      share.tier.waiting.remove(share);
+    } else if (waits && share.waiting.size() == 1) {
+      share.tier.waiting.add(share);
+    }
+    account.waiting = waits;
+    int count = waiters + (waits ? 1 : -1);
+    waiters = count;
+  }
+
+  private void setGrant(Account account, long bytes) {
+    if (bytes != account.granted) {
+      add(account.share, bytes - account.granted);
+      account.granted = bytes;
+    }
+  }
+
+  private void add(Share share, long bytes) {
+    long sum = granted + bytes;
+    granted = sum;
+    count(share, bytes);
+    long beyondMark = usedBytes() - markBytes;
+    if (beyondMark > 0) {
+      share.tier.borrowed = Math.max(0, share.tier.borrowed + Math.min(bytes, beyondMark));
+    } else {
+      for (int i = 0; i < tiers.size(); i++) {
+        tiers.get(i).borrowed = 0;
+      }
+    }
+  }
+
+  private void count(Share share, long bytes) {
+    share.granted += bytes;
+    share.tier.granted += bytes;
+
+    share.holder.granted += bytes;
+    forgetIfUnused(share.holder);
   }
 
   /**
-   * Returns how much one of the share's accounts may be granted in all.
-   *
-   * <p>The reserve for replies and urgent messages is smaller than the largest message. Ordinary
-   * messages may be held until just such a reply comes, so a share of those kinds that holds
-   * nothing may borrow beyond the receiving part for its next message. That leaves a little of the
-   * limit, for the bookkeeping of messages that have their credit already.
+   * A holder outlives its connections, so that a peer cannot shed what it holds by dialling again.
    */
-  private long room(Share share) {
-    boolean mayBorrow = share.keptFromIt == 0 && share.used == 0;
-    return mayBorrow ? limitBytes - limitBytes / 32 - receiveUsed : free(share) - share.used;
+  private void forgetIfUnused(Holder holder) {
+    if (holder.connections == 0 && holder.granted == 0) {
+      holders.remove(holder.key, holder);
+    }
   }
 
-  private long free(Share share) {
-    return receiveBytes - share.keptFromIt - receiveUsed;
+  private Tier tierOf(Use use, int depth, boolean urgent) {
+    for (Tier tier : tiers) {
+      if (tier.use == use && tier.depth == depth && tier.urgent == urgent) {
+        return tier;
+      }
+    }
+    Tier added = new Tier(use, depth, urgent);
+    tiers.add(added);
+    tiers.sort(Comparator.comparingInt((Tier tier) -> -tier.depth).thenComparing(tier -> tier.use));
+    return added;
   }
 
-  private void grant(Account account, long bytes) {
-    account.share.used += bytes - account.granted;
-    receiveUsed += bytes - account.granted;
-    account.granted = bytes;
-  }
-
-  private Share newShare(String name, long keptFromIt) {
-    shares.add(new Share(this, name, keptFromIt, new Budget(bulkBytes, Budget.MAX_MESSAGES)));
-    return shares.getLast();
-  }
-
-  private static String phrase(long bytes, String what, int waiters) {
-    return Math.ceilDiv(bytes, 1024)
-        + " KiB for "
-        + what
-        + (waiters == 0 ? "" : " (" + waiters + " waiting)");
+  private static long kib(long bytes) {
+    return Math.ceilDiv(bytes, 1024);
   }
 }

@@ -5,6 +5,11 @@ public interface Allocator {
   int PAGE_BYTES = SizeClass.PAGE_BYTES;
   int DEFAULT_BULK_BYTES = 64 * 1024;
 
+  /** Returns the capacity of the largest block that a request for that many bytes can get. */
+  static int mostFor(int bytes) {
+    return SizeClass.bytes(SizeClass.ofBulk(bytes));
+  }
+
   /**
    * Returns the size from which data is worth a one-sided transfer, and so belongs in a bulk block.
    */

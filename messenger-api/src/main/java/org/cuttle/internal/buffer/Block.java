@@ -17,10 +17,8 @@ public final class Block {
 
   private record View(Object owner, ByteBuffer buffer, @Nullable View next) {}
 
-  private static final AtomicIntegerFieldUpdater<Block> QUEUED_MESSAGES =
-      AtomicIntegerFieldUpdater.newUpdater(Block.class, "queuedMessages");
-  private static final AtomicIntegerFieldUpdater<Block> QUEUED_REPLIES =
-      AtomicIntegerFieldUpdater.newUpdater(Block.class, "queuedReplies");
+  private static final AtomicIntegerFieldUpdater<Block> QUEUED =
+      AtomicIntegerFieldUpdater.newUpdater(Block.class, "queued");
 
   private final ByteBuffer bytes;
   private final long address;
@@ -45,9 +43,8 @@ public final class Block {
   int releasedAtTrim;
   @Nullable Block nextIdle;
 
-  // Changed through their updaters.
-  volatile int queuedMessages;
-  volatile int queuedReplies;
+  /** Changed through its updater. */
+  volatile int queued;
 
   Block(ByteBuffer bytes, @Nullable BulkRegion region) {
     this(bytes, region, null, 0);
@@ -116,12 +113,9 @@ public final class Block {
     return cluster != null;
   }
 
-  /**
-   * Changes the count of queued replies, or of other queued messages, that lie in it, and returns
-   * that.
-   */
-  public int countQueued(boolean replies, int change) {
-    return (replies ? QUEUED_REPLIES : QUEUED_MESSAGES).addAndGet(this, change);
+  /** Changes the count of the queued messages that lie in it, and returns that. */
+  public int countQueued(int change) {
+    return QUEUED.addAndGet(this, change);
   }
 
   public Block retain() {

@@ -2,6 +2,7 @@ package org.cuttle.internal.call;
 
 import static java.util.Objects.requireNonNull;
 
+import org.cuttle.internal.worker.Handling;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -10,6 +11,10 @@ import org.jspecify.annotations.Nullable;
  */
 final class Readiness implements Runnable {
   private final StreamHost host;
+
+  /** The depth of the calls that the listener makes. */
+  private final int depth;
+
   private final Runnable callListener = this::callListener;
   private volatile long changes;
   private @Nullable Runnable listener;
@@ -17,7 +22,8 @@ final class Readiness implements Runnable {
   /** Whether the listener is due or running. Its calls never overlap. */
   private boolean calling;
 
-  Readiness(StreamHost host) {
+  Readiness(StreamHost host, int depth) {
+    this.depth = depth;
     this.host = host;
   }
 
@@ -46,10 +52,15 @@ final class Readiness implements Runnable {
       host.standIn().run();
       return;
     }
-    synchronized (this) {
-      while (changes == seen) {
-        wait();
+    Handling.Turn turn = Handling.beforeWait();
+    try {
+      synchronized (this) {
+        while (changes == seen) {
+          wait();
+        }
       }
+    } finally {
+      Handling.afterWait(turn);
     }
   }
 
@@ -67,9 +78,12 @@ final class Readiness implements Runnable {
       seen = changes;
       current = requireNonNull(listener);
     }
+    Handling handling = host.workers().handling();
+    int before = handling.enter(depth);
     try {
       current.run();
     } finally {
+      handling.leave(before);
       boolean again;
       synchronized (this) {
         again = changes != seen;

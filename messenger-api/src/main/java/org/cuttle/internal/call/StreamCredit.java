@@ -2,10 +2,10 @@ package org.cuttle.internal.call;
 
 /**
  * The flow control of one direction of a stream. Its limit is a position in the sum of its
- * messages' costs.
+ * messages' costs, and a message may start whenever the sum is below that. So no message is too
+ * large, and the first can always be sent.
  *
- * <p>The first limit is small and exact, so a stream that is never read holds next to nothing. A
- * reader raises it, and from then on the last message may pass it, so that no message is too large.
+ * <p>This only bounds what one reader has not read. The session's credit decides what has memory.
  */
 final class StreamCredit {
   static final long FIRST_LIMIT = 16 * 1024;
@@ -19,9 +19,5 @@ final class StreamCredit {
 
   static long costOf(int payloadBytes) {
     return (long) OVERHEAD_BYTES + payloadBytes;
-  }
-
-  static boolean allows(long position, long cost, long limit) {
-    return limit > FIRST_LIMIT ? position < limit : position + cost <= limit;
   }
 }

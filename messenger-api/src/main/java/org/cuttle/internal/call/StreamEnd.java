@@ -2,10 +2,12 @@ package org.cuttle.internal.call;
 
 import java.io.IOException;
 import java.util.concurrent.TimeoutException;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
 import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.ReceiveWindow;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -17,13 +19,23 @@ public final class StreamEnd {
   private final Readiness readiness;
   private final StreamWriter writer;
   private final StreamReader reader;
-  private boolean attached;
+  private final StreamRoute route;
+  private boolean open;
 
-  public StreamEnd(StreamHost host) {
+  /**
+   * Makes one.
+   *
+   * @param depth that of the calls which its listener makes
+   * @param routes gives its route, which is to run what it is given when a send is worth another
+   *     try
+   */
+  public StreamEnd(
+      StreamHost host, int depth, Function<Runnable, StreamRoute> routes, Unread unread) {
     this.host = host;
-    this.readiness = new Readiness(host);
-    this.writer = new StreamWriter(readiness);
-    this.reader = new StreamReader(host);
+    this.readiness = new Readiness(host, depth);
+    this.route = routes.apply(readiness);
+    this.writer = new StreamWriter(route);
+    this.reader = new StreamReader(host, route, unread);
   }
 
   // For the application.
@@ -35,7 +47,7 @@ public final class StreamEnd {
   /** Sends a message, waiting for room. It is asked for anew at each try. */
   public void sendBlocking(Supplier<MessageDescriptor> message)
       throws IOException, TimeoutException, InterruptedException {
-    host.checkMayBlock().run();
+    host.workers().checkMayBlock();
     while (true) {
       long seen = readiness.changes();
       SendResult result = writer.send(message.get());
@@ -59,15 +71,15 @@ public final class StreamEnd {
   }
 
   public @Nullable RetainedMessage poll() throws IOException, TimeoutException {
-    return reader.poll();
+    return reader.poll(this);
   }
 
   public @Nullable RetainedMessage receive()
       throws IOException, TimeoutException, InterruptedException {
-    host.checkMayBlock().run();
+    host.workers().checkMayBlock();
     while (true) {
       long seen = readiness.changes();
-      RetainedMessage next = reader.poll();
+      RetainedMessage next = reader.poll(Thread.currentThread());
       if (next != null || reader.isFinished()) {
         return next;
       }
@@ -85,34 +97,43 @@ public final class StreamEnd {
 
   // For the connection.
 
-  /**
-   * Lets the handler's end send, and tells the caller's that it may. Called once, before the
-   * application has it.
-   */
-  public void accept(StreamRoute route) {
+  /** Lets the handler's end send, and tells the caller's that it may. It is called once. */
+  public void accept(Function<Runnable, @Nullable Throttles> throttles) {
     route.grant(StreamCredit.FIRST_LIMIT);
-    attach(route);
+    open(throttles);
   }
 
   /** Only the worker may ask it, and only of the caller's end. */
-  public boolean isAttached() {
-    return attached;
+  public boolean isOpen() {
+    return open;
   }
 
   /** The other end is known to have the stream. */
-  public void attach(StreamRoute route) {
-    attached = true;
-    writer.attach(route);
-    reader.attach(route);
+  public void open(Function<Runnable, @Nullable Throttles> throttles) {
+    open = true;
+    // A throttle wakes under its own lock, where no listener may run.
+    reader.open(throttles.apply(() -> host.later().execute(readiness)));
+    writer.open();
   }
 
-  public boolean allows(int payloadBytes) {
-    return reader.allows(payloadBytes);
+  public Expected nextMessage() {
+    return reader;
   }
 
-  /** Takes over a message. */
-  public void onMessage(RetainedMessage message, int payloadBytes) {
-    reader.add(message, payloadBytes);
+  /** Returns what it waits for, or null if that is nothing. */
+  public @Nullable String describeWait() {
+    String reading = reader.describeWait();
+    String sending = writer.hasCredit() ? null : "its sender waits for the peer to read";
+    return reading == null ? sending : sending == null ? reading : reading + ", and " + sending;
+  }
+
+  public boolean allowsMore() {
+    return reader.allowsMore();
+  }
+
+  /** Keeps a message that has just arrived. */
+  public void onMessage(MessageDescriptor message, ReceiveWindow window) {
+    reader.add(message, window);
     readiness.run();
   }
 

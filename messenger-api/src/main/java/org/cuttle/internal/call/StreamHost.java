@@ -2,20 +2,20 @@ package org.cuttle.internal.call;
 
 import java.util.concurrent.Executor;
 import java.util.function.LongSupplier;
-import org.cuttle.internal.budget.MemoryLimit;
+import org.cuttle.internal.runtime.Workers;
 import org.jspecify.annotations.Nullable;
 
 /**
  * What a connection offers its streams. Any thread may use it.
  *
  * @param callbacks runs the application's listeners, and confines what they throw
- * @param checkMayBlock throws on a worker
+ * @param later runs a step of the engine's on the worker
  * @param standIn if there is one, it runs in place of each wait, because no other thread would end
  *     that
  */
 public record StreamHost(
     Executor callbacks,
-    Runnable checkMayBlock,
+    Executor later,
+    Workers workers,
     @Nullable Runnable standIn,
-    MemoryLimit memory,
     LongSupplier maxWindowBytes) {}

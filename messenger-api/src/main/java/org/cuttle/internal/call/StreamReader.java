@@ -1,29 +1,30 @@
 package org.cuttle.internal.call;
 
 import java.io.IOException;
-import java.util.ArrayDeque;
 import java.util.concurrent.TimeoutException;
 import org.cuttle.RetainedMessage;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.ReceiveWindow;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The receiving half of a stream: the messages that have not been read, and the credit for more.
- * Its window grows while the reader keeps running dry, as far as the messenger's allowance for all
- * streams goes. Any thread may call it.
+ * Its window grows while the reader keeps running dry. Any thread may call it.
  */
-final class StreamReader {
+final class StreamReader extends Expected {
   private static final long FIRST_WINDOW_BYTES = 2 * StreamCredit.FIRST_LIMIT;
 
-  private record Unread(RetainedMessage message, long cost) {}
-
   private final StreamHost host;
-  private final ArrayDeque<Unread> unread = new ArrayDeque<>(0);
-  private @Nullable StreamRoute route;
+  private final StreamRoute route;
+  private final Unread unread;
+  private @Nullable Throttles throttles;
   private long limit = StreamCredit.FIRST_LIMIT;
   private long windowBytes = FIRST_WINDOW_BYTES;
   private long arrived;
   private long read;
   private long readAtGrowth;
+  private boolean open;
   private boolean hasReader;
 
   /** Whether nothing more will arrive. */
@@ -31,49 +32,55 @@ final class StreamReader {
 
   private @Nullable Exception failure;
 
-  StreamReader(StreamHost host) {
+  StreamReader(StreamHost host, StreamRoute route, Unread unread) {
     this.host = host;
+    this.route = route;
+    this.unread = unread;
   }
 
-  synchronized void attach(StreamRoute route) {
-    this.route = route;
+  synchronized void open(@Nullable Throttles throttles) {
+    this.throttles = throttles;
+    open = true;
     grant();
   }
 
   /**
-   * Returns whether the peer may send a message of this size. One that crosses the end of the call
-   * is no fault.
+   * Returns whether the peer may send a message. One that crosses the end of the call is no fault.
    */
-  synchronized boolean allows(int payloadBytes) {
-    return ended || StreamCredit.allows(arrived, StreamCredit.costOf(payloadBytes), limit);
+  synchronized boolean allowsMore() {
+    return ended || arrived < limit;
   }
 
-  /** Takes over a message. */
-  synchronized void add(RetainedMessage message, int payloadBytes) {
-    if (ended) {
-      message.close();
-      return;
+  synchronized void add(MessageDescriptor message, ReceiveWindow window) {
+    if (!ended) {
+      unread.add(message, window);
+      arrived += StreamCredit.costOf(message.payloadBytes());
+      awaitBy(null);
     }
-    Unread added = new Unread(message, StreamCredit.costOf(payloadBytes));
-    unread.add(added);
-    arrived += added.cost();
   }
 
-  synchronized @Nullable RetainedMessage poll() throws IOException, TimeoutException {
+  /**
+   * Returns null if there is no message yet, and then takes it that {@code reader} waits for one.
+   */
+  synchronized @Nullable RetainedMessage poll(Object reader) throws IOException, TimeoutException {
     hasReader = true;
-    Unread next = unread.poll();
-    if (next != null) {
-      read += next.cost();
+    RetainedMessage next = null;
+    if (!unread.isEmpty()) {
+      next = take();
     } else if (ended) {
       throwIfFailed();
-    } else if (read - readAtGrowth >= windowBytes / 2) {
-      long wanted =
-          Math.min(host.maxWindowBytes().getAsLong(), 4 * (read - readAtGrowth)) - windowBytes;
-      windowBytes += wanted > 0 ? host.memory().takeForStream(wanted) : 0;
-      readAtGrowth = read;
+    } else {
+      awaitBy(reader);
+      if (read - readAtGrowth >= windowBytes / 2) {
+        windowBytes =
+            Math.max(
+                windowBytes,
+                Math.min(host.maxWindowBytes().getAsLong(), 4 * (read - readAtGrowth)));
+        readAtGrowth = read;
+      }
     }
     grant();
-    return next == null ? null : next.message();
+    return next;
   }
 
   synchronized boolean isFinished() {
@@ -90,16 +97,18 @@ final class StreamReader {
   }
 
   /**
-   * Takes no more. What has arrived can still be read, and after that comes {@code cause}, if there
-   * is one.
+   * Takes no more. What has arrived can still be read, and after that comes {@code cause}, if any.
    */
   synchronized void end(@Nullable Exception cause) {
     if (!ended) {
       ended = true;
       failure = cause;
-      if (windowBytes > FIRST_WINDOW_BYTES) {
-        host.memory().giveBackFromStream(windowBytes - FIRST_WINDOW_BYTES);
+      if (cause != null && throttles != null) {
+        // A throttle must not keep the reader from learning that its call has failed.
+        throttles.cancel();
+        throttles = null;
       }
+      tellOffer();
     }
   }
 
@@ -107,13 +116,38 @@ final class StreamReader {
   synchronized void discard(Exception cause) {
     end(cause);
     failure = failure == null ? cause : failure;
-    while (!unread.isEmpty()) {
-      unread.remove().message().close();
+    if (throttles != null) {
+      throttles.cancel();
     }
+    unread.clear();
+  }
+
+  /** Returns what its reader waits for, or null if that is nothing. */
+  synchronized @Nullable String describeWait() {
+    Offer offered = offer();
+    if (throttles != null && throttles.isWaiting()) {
+      return "its next message waits for a throttle";
+    }
+    if (!unread.isEmpty()) {
+      return "its messages wait to be read";
+    }
+    return offered != null
+        ? offered.describeWait()
+        : reader() != null && !ended ? "its reader waits for the peer to send" : null;
+  }
+
+  private @Nullable RetainedMessage take() {
+    int bytes = unread.peek().payloadBytes();
+    Throttles applied = unread.peek().kind == Header.STREAM ? throttles : null;
+    if (applied != null && !applied.acquire(bytes)) {
+      return null;
+    }
+    read += StreamCredit.costOf(bytes);
+    return unread.take(applied);
   }
 
   private void grant() {
-    if (hasReader && !ended && route != null && read + windowBytes - limit >= windowBytes / 4) {
+    if (hasReader && !ended && open && read + windowBytes - limit >= windowBytes / 4) {
       limit = read + windowBytes;
       route.grant(limit);
     }

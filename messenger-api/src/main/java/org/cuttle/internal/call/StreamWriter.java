@@ -2,26 +2,26 @@ package org.cuttle.internal.call;
 
 import org.cuttle.SendResult;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The sending half of a stream. Any thread may call it. Its lock is held while a message is copied,
- * so the worker takes that only to attach it.
+ * so the worker takes that only when the stream opens.
  */
 final class StreamWriter {
-  private final Runnable onRoom;
+  private final StreamRoute route;
   private volatile long limit = StreamCredit.FIRST_LIMIT;
   private volatile boolean stopped;
-  private @Nullable StreamRoute route;
-  private long position;
+  private boolean open;
+  private volatile long position;
   private boolean finished;
 
-  StreamWriter(Runnable onRoom) {
-    this.onRoom = onRoom;
+  StreamWriter(StreamRoute route) {
+    this.route = route;
   }
 
-  synchronized void attach(StreamRoute route) {
-    this.route = route;
+  synchronized void open() {
+    open = true;
+    route.open();
     if (finished && !stopped) {
       route.finish();
     }
@@ -34,17 +34,18 @@ final class StreamWriter {
     if (stopped) {
       return SendResult.CLOSED;
     }
-    long cost = StreamCredit.costOf(message.payloadBytes());
-    SendResult result =
-        route != null && StreamCredit.allows(position, cost, limit)
-            ? route.send(message, onRoom)
-            : SendResult.BACK_PRESSURED;
-    position += result == SendResult.ACCEPTED ? cost : 0;
+    // Until the handler has taken the stream, the route can keep one message.
+    boolean hasCredit = open ? hasCredit() : position == 0;
+    SendResult result = hasCredit ? route.send(message) : SendResult.BACK_PRESSURED;
+    if (result == SendResult.ACCEPTED) {
+      long end = position + StreamCredit.costOf(message.payloadBytes());
+      position = end;
+    }
     return result;
   }
 
   synchronized void finish() {
-    if (!finished && !stopped && route != null) {
+    if (!finished && !stopped && open) {
       route.finish();
     }
     finished = true;
@@ -54,6 +55,10 @@ final class StreamWriter {
     return finished;
   }
 
+  boolean hasCredit() {
+    return position < limit;
+  }
+
   /** Only the worker may call it. */
   void onCredit(long newLimit) {
     limit = Math.max(limit, newLimit);
@@ -61,5 +66,6 @@ final class StreamWriter {
 
   void stop() {
     stopped = true;
+    route.close();
   }
 }

@@ -1,114 +1,171 @@
 package org.cuttle.internal.connection;
 
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.stream.IntStream;
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReferenceArray;
+import org.cuttle.internal.budget.Holder;
 import org.cuttle.internal.budget.MemoryLimit;
-import org.cuttle.internal.budget.SendShare;
-import org.cuttle.internal.runtime.HandoffQueue;
+import org.cuttle.internal.budget.QueueAccount;
+import org.cuttle.internal.budget.Share;
+import org.cuttle.internal.budget.Use;
+import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.Session;
+import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.worker.Timer;
+import org.cuttle.internal.worker.Worker;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Decides whether one of a connection's send queues has room, and remembers which have pushed back.
- * Any thread may call it, except where a method says otherwise.
- *
- * <p>A queue takes up to its policy's limit, but never more than is left of its part of the memory
- * limit. So peers that are away or not reading fill less and less of that, and cannot use it up.
- * Below a small floor a queue always has room, except for large replies and for large messages to a
- * peer that is away: those wait their turn for the memory.
+ * One connection's {@link SendLimit}s: it decides whether a message may be queued, and says when
+ * there is room again. Any thread may call it, except where a method says otherwise.
  */
 final class BackPressure {
-  private static final int STREAMS = Session.STREAMS;
-
-  /** A message of up to this size never waits for memory that other connections hold. */
-  private static final int SMALL_BYTES = 4096;
-
-  /** The floor for replies, which a peer can make this end queue, and for peers that are away. */
-  private static final int LOW_FLOOR_BYTES = 16 * 1024;
-
-  /** While the worker's ring is full, a stream may still have this much in its overflow queue. */
-  private static final int OVERFLOW_BYTES = 4 * 1024;
-
-  /** The same, for urgent messages and for replies. */
-  private static final int FAVOURED_OVERFLOW_BYTES = 32 * 1024;
-
   private final ConnectionStatus status;
-  private final QueuedBytes bytes;
-  private final BlockedSenders blocked;
-  private final MemoryLimit memory;
-  private final HandoffQueue handoffs;
+  private final MemoryLimit ledger;
+  private final Worker worker;
   private final Runnable requestReview;
+  private final Timer turnsOver;
 
-  /** It can change before the first link. Other threads may see the old value for a while. */
-  private int limitBytes;
+  /** By stream. Each is made when it is first used. */
+  private final AtomicReferenceArray<@Nullable SendLimit> byStream =
+      new AtomicReferenceArray<>(Streams.COUNT);
 
-  /**
-   * The streams that have pushed back and not yet announced room: a bit for each whose queue was
-   * full, and above those a bit for each that lacked the memory for a large message.
-   */
-  private final AtomicInteger stopped = new AtomicInteger();
+  private volatile SendLimit[] all = {};
+  private final AtomicLong tickets = new AtomicLong();
 
-  /** Most reviews are for other parts of the connection, and need not take the shares' locks. */
+  /** Most reviews are for other parts of the connection. */
   private volatile boolean reviewDue;
 
-  /** Other threads may see an old value. That only moves a limit, which the worker checks again. */
-  private boolean linked;
+  private volatile long roomCount;
 
-  BackPressure(
-      ConnectionStatus status,
-      QueuedBytes bytes,
-      BlockedSenders blocked,
-      MemoryLimit memory,
-      HandoffQueue handoffs,
-      Supervisor supervisor) {
+  // These can change before the first link. Other threads may see the old values for a while.
+  private int limitBytes;
+  private boolean limitsRequests;
+
+  // This object's lock guards changes to these.
+  /** The peer's process. Until the first handshake, the connection stands for itself. */
+  private @Nullable Holder holder;
+
+  private volatile boolean linked;
+  private boolean closed;
+
+  BackPressure(ConnectionStatus status, MemoryLimit ledger, Worker worker, Supervisor supervisor) {
     this.status = status;
-    this.bytes = bytes;
-    this.blocked = blocked;
-    this.memory = memory;
-    this.handoffs = handoffs;
+    this.ledger = ledger;
+    this.worker = worker;
     this.requestReview =
         () -> {
           reviewDue = true;
           supervisor.requestReview();
         };
-    this.limitBytes = status.policy().queueBytes();
+    this.turnsOver = worker.newTimer(requestReview);
+    readPolicy();
+  }
+
+  SendLimit of(int stream) {
+    SendLimit limit = byStream.get(stream);
+    return limit != null ? limit : add(stream);
+  }
+
+  QueueAccount accountOf(int stream, boolean wanted) {
+    return wanted ? wantedOf(of(stream)) : of(stream).memory;
   }
 
   long queuedBytes() {
-    return IntStream.range(0, STREAMS).mapToLong(bytes::queued).sum();
+    return Arrays.stream(all).mapToLong(SendLimit::queuedBytes).sum();
   }
 
-  SendShare shareOf(int stream) {
-    return Session.carriesReplies(stream) ? memory.replies : memory.messages;
+  /** Returns the memory of the answers and streams' messages, or of the others, that are queued. */
+  long heldBytes(boolean answers) {
+    return Arrays.stream(all)
+        .filter(each -> Streams.carriesReplies(each.stream) == answers)
+        .mapToLong(SendLimit::heldBytes)
+        .sum();
   }
 
-  /** Returns whether a message may be queued. If not, room will be announced. */
-  boolean admits(MessageDescriptor message) {
-    return passes(stopFor(message.stream, message.payloadBytes() > SMALL_BYTES));
-  }
-
-  /**
-   * Returns whether a request may be dispatched, because its reply will have room. If not, room
-   * will be announced.
-   */
-  boolean hasRoomToAnswer(int requestStream, int requestEpoch) {
-    int stream = Session.replyStreamOf(requestStream);
-    if (requestEpoch != status.epoch() || !status.takes(stream)) {
-      return true;
-    }
-    int stop = stopFor(stream, true);
-    return passes(
-        stop == 0 && handoffs.isOverflowing() && !mayOverflow(stream, 0) ? 1 << stream : stop);
+  /** Returns how often room has been announced. */
+  long roomCount() {
+    return roomCount;
   }
 
   boolean isFull(int stream) {
-    return isFull(stream, bytes.queued(stream));
+    return of(stream).queuedBytes() >= limitBytes;
   }
 
-  /** Returns whether a stream has pushed back, and has yet to announce room. */
-  boolean isStopped(int stream) {
-    return (stopped.get() & (1 << stream | 1 << (STREAMS + stream))) != 0;
+  /**
+   * Returns whether the queue limit lets a message in. If not, room will be announced. A request
+   * that cannot wait is bounded by memory alone, unless the application has set that limit itself.
+   */
+  boolean hasRoomInQueue(SendLimit limit, MessageDescriptor message) {
+    if (limit.queuedBytes() < limitBytes
+        || (message.kind == Header.REQUEST && !message.mayWait && !limitsRequests)) {
+      return true;
+    }
+    limit.onFull(message.streamBytes());
+    return false;
+  }
+
+  /**
+   * Returns the account that has memory for a message, or null. In that case room will be
+   * announced.
+   *
+   * @param holds whether to take the memory too
+   * @param forced whether to return an account all the same
+   */
+  @Nullable QueueAccount findMemory(
+      SendLimit limit, MessageDescriptor message, int bytes, boolean holds, boolean forced) {
+    if (!(forced && !message.wanted) && tryFor(limit.memory, bytes, holds)) {
+      message.wanted = false;
+      return limit.memory;
+    }
+    QueueAccount account = message.wanted ? wantedOf(limit) : limit.memory;
+    if (forced) {
+      if (holds) {
+        account.hold(bytes);
+      }
+    } else if (!message.wanted || !tryFor(account, bytes, holds)) {
+      limit.onOutOfMemory();
+      return null;
+    }
+    return account;
+  }
+
+  /** Returns whether the queue for a request's answer has a link, and is below its limit. */
+  boolean hasQueueToAnswer(SendLimit answers) {
+    if (answers.queuedBytes() >= limitBytes) {
+      answers.onFull(0);
+      return false;
+    }
+    return linked;
+  }
+
+  /** Has a sender that was pushed back woken when it is worth another try. */
+  void await(int stream, SenderLine.Sender sender) {
+    if (sender.order == 0) {
+      sender.order = tickets.incrementAndGet();
+    }
+    of(stream).await(sender, limitBytes);
+    if (!status.takes(stream)) {
+      wakeAll();
+    }
+  }
+
+  /** Wakes every sender, because the queues have closed or are those of a new session. */
+  void wakeAll() {
+    for (SendLimit limit : all) {
+      limit.forQueue.wakeAll(_ -> true);
+      limit.forMemory.wakeAll(_ -> true);
+    }
+  }
+
+  /** Says why a stream's queue has no room. */
+  String describeRefusal(int stream) {
+    return isFull(stream) && !of(stream).memory.isWaiting()
+        ? "its queue is full, with %d bytes that the peer has not taken yet (queueLimit)"
+            .formatted(of(stream).queuedBytes())
+        : "there is no memory for it. " + ledger;
   }
 
   /** Has the worker look again at what the streams are waiting for. */
@@ -116,134 +173,160 @@ final class BackPressure {
     requestReview.run();
   }
 
-  /** A message found no room on its way to the worker. */
-  void onRingFull(int stream) {
-    passes(1 << stream);
-  }
-
-  /**
-   * Returns whether a stream may use the overflow queue, leaving aside bytes that are counted
-   * already.
-   */
-  boolean mayOverflow(int stream, int countedBytes) {
-    boolean favoured =
-        Session.carriesReplies(stream) || Session.priorityOf(stream) == Session.URGENT;
-    return bytes.onTheirWay(stream) - countedBytes
-        < (favoured ? FAVOURED_OVERFLOW_BYTES : OVERFLOW_BYTES);
-  }
-
   // The rest is for the worker alone.
 
-  void setLinked(boolean linked) {
+  /** Returns whether no message is on its way to the worker. */
+  boolean hasAllArrived() {
+    return Arrays.stream(all).allMatch(SendLimit::hasAllArrived);
+  }
+
+  void onDequeued(SendLimit limit, long bytes) {
+    limit.onDequeued(bytes, limitBytes);
+  }
+
+  /** A handshake has shown which process the peer is. Returns that process's holder. */
+  synchronized Holder setPeer(Node node) {
+    Holder old = holder;
+    Holder found = ledger.join(node, "'" + node.name() + "'");
+    holder = found;
+    if (old != null) {
+      ledger.leave(old);
+    }
+    return found;
+  }
+
+  synchronized @Nullable Holder holder() {
+    return holder;
+  }
+
+  synchronized void setLinked(boolean linked) {
     this.linked = linked;
-    this.limitBytes = status.policy().queueBytes();
+    readPolicy();
+    for (SendLimit limit : all) {
+      limit.memory.moveTo(shareOf(limit.stream, false));
+      QueueAccount wanted = limit.wanted;
+      if (wanted != null) {
+        wanted.moveTo(shareOf(limit.stream, true));
+      }
+    }
     requestReview.run();
   }
 
-  /** That many bytes have left a stream's queue. With 0, it only looks for room again. */
-  void onDequeued(int stream, long count) {
-    if (count != 0) {
-      bytes.onDequeued(
-          stream, count); // Even a store of the same value would take senders' cache line.
-    }
-    if ((stopped.get() & 1 << stream) != 0 && hasDrained(stream)) {
-      requestReview.run();
-    }
-  }
-
-  /**
-   * Returns whether it has more replies queued than its floor, while other connections wait for
-   * that memory.
-   */
-  boolean keepsOthersFromReplying() {
-    long queued = 0;
-    for (int priority = 0; priority <= Session.URGENT; priority++) {
-      queued += bytes.queued(Session.streamOf(priority, true));
-    }
-    return queued > LOW_FLOOR_BYTES
-        && memory.replies.waiterCount() > (memory.replies.isWaiting(requestReview) ? 1 : 0);
-  }
-
-  /**
-   * Runs {@code announce} if a stream that pushed back now has room. It must be called even after
-   * the connection has ended, to pass its turn for memory on to the next waiter.
-   */
-  void review(Runnable announce) {
+  /** Returns whether a stream that pushed back now has room, and wakes the senders that are due. */
+  boolean review(Asks asks) {
     if (!reviewDue) {
-      return;
-    }
-    reviewDue = false;
-    int woken = 0;
-    boolean needsMessageMemory = false;
-    boolean needsReplyMemory = false;
-    for (int set = status.takesReplies() ? stopped.get() : 0; set != 0; set &= set - 1) {
-      int bit = Integer.numberOfTrailingZeros(set);
-      int stream = bit % STREAMS;
-      if (bit < STREAMS ? hasDrained(stream) : !isOutOfMemory(stream)) {
-        woken |= 1 << bit;
-      } else if (isOutOfMemory(stream)) {
-        needsReplyMemory |= Session.carriesReplies(stream);
-        needsMessageMemory |= !Session.carriesReplies(stream);
-      }
-    }
-    if (woken != 0) {
-      stopped.accumulateAndGet(woken, (set, bits) -> set & ~bits);
-      blocked.onRoom();
-      announce.run();
-    }
-    takeTurn(memory.messages, needsMessageMemory);
-    takeTurn(memory.replies, needsReplyMemory);
-  }
-
-  /** Returns the bit of {@link #stopped} that says why a stream has no room, or 0 if it has. */
-  private int stopFor(int stream, boolean large) {
-    if (isFull(stream, bytes.queued(stream))) {
-      return 1 << stream;
-    }
-    return large && isOutOfMemory(stream) ? 1 << (STREAMS + stream) : 0;
-  }
-
-  /** Each new stop is reviewed, so room that came just before it was recorded is not missed. */
-  private boolean passes(int stop) {
-    if (stop != 0 && (stopped.get() & stop) == 0) {
-      stopped.accumulateAndGet(stop, (set, bit) -> set | bit);
-      requestReview.run();
-    }
-    return stop == 0;
-  }
-
-  private boolean isFull(int stream, long queuedBytes) {
-    if (queuedBytes < LOW_FLOOR_BYTES) {
       return false;
     }
-    SendShare share = shareOf(stream);
-    return queuedBytes >= limitBytes
-        || (mayWaitForOthers(stream)
-            ? queuedBytes > share.roomForWaiters()
-            : queuedBytes >= Session.MIN_QUEUE_BYTES && queuedBytes > share.room());
-  }
-
-  private boolean isOutOfMemory(int stream) {
-    return mayWaitForOthers(stream) && shareOf(stream).roomForWaiters() <= 0;
-  }
-
-  private boolean hasDrained(int stream) {
-    long queued = bytes.queued(stream);
-    return queued <= limitBytes / 2 && !isFull(stream, queued) && mayOverflow(stream, 0);
-  }
-
-  private boolean mayWaitForOthers(int stream) {
-    return Session.priorityOf(stream) != Session.URGENT
-        && (!linked || Session.carriesReplies(stream));
-  }
-
-  /** Waits for a share's memory, or else passes the turn on to whoever is next. */
-  private void takeTurn(SendShare share, boolean waits) {
-    if (waits) {
-      share.await(requestReview);
-    } else if (share.waiterCount() > 0) {
-      share.leave(requestReview);
-      share.wakeNext();
+    reviewDue = false;
+    boolean hasRoom = false;
+    long next = Timer.NEVER;
+    for (SendLimit limit : all) {
+      hasRoom |= limit.pollRoom(limitBytes);
+      next = Math.min(next, limit.wakeSenders(limitBytes, worker.nowNanos()));
+      QueueAccount wanted = limit.wanted;
+      if (!asks.isEmpty()
+          && !limit.forMemory.isEmpty()
+          && (wanted == null || !wanted.isWaiting())) {
+        limit.forMemory.wakeAll(sender -> asks.isWanted(sender.key));
+      }
     }
+    turnsOver.fireAt(next);
+    if (hasRoom) {
+      long count = roomCount + 1;
+      roomCount = count;
+    }
+    return (hasRoom || asks.pollNewlyWanted()) && status.takesReplies();
+  }
+
+  /** Gives back the room that lies idle. */
+  void sweep(boolean hasUndispatched) {
+    for (SendLimit limit : all) {
+      boolean isAwaited =
+          !limit.forMemory.isEmpty() || (hasUndispatched && Streams.carriesReplies(limit.stream));
+      limit.memory.sweep(isAwaited && limit.memory.isWaiting());
+      QueueAccount wanted = limit.wanted;
+      if (wanted != null) {
+        wanted.sweep(isAwaited && wanted.isWaiting());
+      }
+    }
+  }
+
+  void describeWaits(List<String> waits) {
+    for (SendLimit limit : all) {
+      String name = Streams.nameOf(limit.stream) + ": ";
+      if (limit.memory.isWaiting()) {
+        waits.add(name + "the next one to be sent waits for room in memoryLimit");
+      }
+      int senders = limit.forQueue.size() + limit.forMemory.size();
+      if (senders > 0) {
+        waits.add(name + senders + " senders wait for room in the queue");
+      }
+    }
+  }
+
+  /**
+   * The connection has ended. What is still on its way to the worker counts until it has arrived.
+   */
+  synchronized void close() {
+    for (SendLimit limit : all) {
+      limit.memory.close();
+      QueueAccount wanted = limit.wanted;
+      if (wanted != null) {
+        wanted.close();
+      }
+    }
+    if (!closed && holder != null) {
+      ledger.leave(holder);
+    }
+    closed = true;
+    turnsOver.cancel();
+  }
+
+  private static boolean tryFor(QueueAccount account, int bytes, boolean holds) {
+    return holds ? account.tryHold(bytes) : account.admits(bytes);
+  }
+
+  private void readPolicy() {
+    limitBytes = status.policy().queueBytes();
+    limitsRequests = status.policy().setsQueueLimit();
+  }
+
+  private synchronized SendLimit add(int stream) {
+    SendLimit limit = byStream.get(stream);
+    if (limit == null) {
+      limit = new SendLimit(stream, shareOf(stream, false), requestReview);
+      if (closed) {
+        limit.memory.close();
+      }
+      SendLimit[] more = Arrays.copyOf(all, all.length + 1);
+      more[all.length] = limit;
+      all = more;
+      byStream.set(stream, limit);
+    }
+    return limit;
+  }
+
+  private synchronized QueueAccount wantedOf(SendLimit limit) {
+    QueueAccount wanted = limit.wanted;
+    if (wanted == null) {
+      wanted = new QueueAccount(shareOf(limit.stream, true), 0, requestReview);
+      if (closed) {
+        wanted.close();
+      }
+      limit.wanted = wanted;
+    }
+    return wanted;
+  }
+
+  private Share shareOf(int stream, boolean wanted) {
+    if (holder == null) {
+      holder = closed ? ledger.self() : ledger.join(status, status.toString());
+    }
+    Use use =
+        !linked
+            ? Use.ABSENT
+            : wanted ? Use.WANTED : Streams.carriesReplies(stream) ? Use.ANSWERS : Use.QUEUED;
+    return ledger.shareOf(
+        holder, use, linked ? Streams.depthOf(stream) : 0, Streams.isUrgent(stream));
   }
 }

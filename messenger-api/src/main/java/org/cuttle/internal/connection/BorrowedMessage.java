@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.util.function.Supplier;
 import org.cuttle.Message;
 import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.call.Throttles;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
@@ -153,7 +154,7 @@ public final class BorrowedMessage extends ReceivedMessage {
       replies().onReleased(call);
     }
     if (throttles != null) {
-      throttles.release(contents);
+      throttles.release(contents.payloadBytes());
     }
     return false;
   }

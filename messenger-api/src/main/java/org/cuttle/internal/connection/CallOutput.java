@@ -1,67 +1,71 @@
 package org.cuttle.internal.connection;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
-import static java.util.Objects.requireNonNull;
 
 import java.nio.ByteBuffer;
 import java.util.concurrent.Executor;
-import java.util.concurrent.atomic.AtomicReferenceArray;
-import java.util.function.Consumer;
 import org.cuttle.SendResult;
+import org.cuttle.internal.budget.QueueAccount;
+import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.call.StreamRoute;
+import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.CallSignal;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.Session;
-import org.cuttle.internal.worker.Worker;
+import org.cuttle.internal.session.Streams;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Sends one connection's stream messages and signals. Any thread may call it, except where a method
- * says otherwise.
- *
- * <p>Both directions of a stream travel with the replies of its priority. The application holds no
- * part of that window, so neither an unread stream nor a request that waits for a handler can hold
- * them up.
+ * Sends what one connection has to say about its calls: answers, streams' messages and signals. Any
+ * thread may call it, except where a method says otherwise.
  */
 final class CallOutput {
-  private static final int SIGNAL_STREAM = Session.streamOf(Session.URGENT, true);
+  /** A stream that is woken need not send, so the next do not wait long for it. */
+  private static final long STREAM_TURN_NANOS = 1_000_000;
 
-  private final Worker worker;
+  /**
+   * An answer is dropped this long after its caller's deadline, and a thousandth of its time-out.
+   * The caller has then stopped listening, even if its clock is slow, and so never sees a gap in a
+   * stream.
+   */
+  private static final long GRACE_NANOS = 1_000_000_000;
+
+  final Asks asks = new Asks();
+
   private final ConnectionStatus status;
   private final Supervisor supervisor;
-  private final BlockedSenders blocked;
   private final BackPressure backPressure;
   private final Outbox outbox;
-
-  /** By priority. Each is made when a stream is first pushed back. */
-  private final AtomicReferenceArray<@Nullable StreamWaiters> waiters =
-      new AtomicReferenceArray<>(Session.URGENT + 1);
+  private final Allocator pool;
 
   CallOutput(
-      Worker worker,
       ConnectionStatus status,
       Supervisor supervisor,
-      BlockedSenders blocked,
       BackPressure backPressure,
-      Outbox outbox) {
-    this.backPressure = backPressure;
-    this.worker = worker;
+      Outbox outbox,
+      Allocator pool) {
     this.status = status;
     this.supervisor = supervisor;
-    this.blocked = blocked;
+    this.backPressure = backPressure;
     this.outbox = outbox;
+    this.pool = pool;
+  }
+
+  /** Returns the route of a handler's stream. {@code finishing} runs what sends its FINISH. */
+  StreamRoute routeOf(ServedCall call, Runnable wake, Executor finishing) {
+    Route route = new Route(call.requestStream, expiryOf(call), wake, finishing);
+    route.bind(this, call.epoch, CallId.numberOf(call.requestId));
+    return route;
   }
 
   /**
-   * Returns the route of a stream in one session. {@code id} is its call's number, and says which
-   * end this is.
-   *
-   * @param finishing sends FINISH by running what it is given, unless the call has ended
+   * Returns the route of a caller's stream. It is bound to its call when the handler has taken
+   * that.
    */
-  StreamRoute routeOf(int epoch, int requestStream, long id, Executor finishing) {
-    return new Route(epoch, Session.replyStreamOf(requestStream), id, finishing);
+  Route routeOf(int requestStream, Runnable wake) {
+    return new Route(requestStream, MessageDescriptor.NO_DEADLINE, wake, Runnable::run);
   }
 
   /** Only the worker may call it. */
@@ -71,25 +75,73 @@ final class CallOutput {
 
   /** Sends a signal in the current session. Only the worker may call it. */
   void signal(int type, long id, long value) {
-    signal(status.epoch(), SIGNAL_STREAM, type, id, value);
+    signal(status.epoch(), Streams.SIGNALS, type, id, value);
+  }
+
+  /** Offers an answer. A {@code forced} one is never pushed back. */
+  SendResult answer(ServedCall call, MessageDescriptor answer, boolean forced) {
+    answer.stream = call.stream;
+    answer.requestId = call.requestId;
+    answer.replyDeadlineNanos = expiryOf(call);
+    return offer(answer, call.epoch, CallId.numberOf(call.requestId), forced);
+  }
+
+  /**
+   * Returns whether a request may be dispatched, because its answer will have room. If not, the
+   * connection is reviewed when it is worth asking again.
+   */
+  boolean hasRoomToAnswer(MessageDescriptor request, int epoch) {
+    int stream = Streams.repliesTo(request.stream);
+    if (epoch != status.epoch() || !status.takes(stream)) {
+      return true;
+    }
+    SendLimit answers = backPressure.of(stream);
+    if (!backPressure.hasQueueToAnswer(answers)) {
+      return false;
+    }
+    if (answers.memory.admitsAny()) {
+      return true;
+    }
+    long key = CallId.numberOf(request.requestId);
+    ask(epoch, key, answers.memory.usualBytes());
+    return asks.isWanted(key) && backPressure.accountOf(stream, true).admitsAny();
   }
 
   /** Only the worker may call it. */
-  void onRoom() {
-    forEachWaiters(StreamWaiters::onRoom);
+  void onWant(long key, boolean wanted) {
+    if (wanted) {
+      asks.onWanted(key);
+    } else {
+      asks.remove(key);
+    }
+    backPressure.requestReview();
   }
 
   /** Only the worker may call it. */
   void onSessionEnded() {
-    forEachWaiters(StreamWaiters::clear);
+    asks.clear();
+    backPressure.wakeAll();
   }
 
-  private void forEachWaiters(Consumer<StreamWaiters> action) {
-    for (int priority = 0; priority < waiters.length(); priority++) {
-      StreamWaiters each = waiters.get(priority);
-      if (each != null) {
-        action.accept(each);
-      }
+  private static long expiryOf(ServedCall call) {
+    return call.deadlineNanos + GRACE_NANOS + (CallId.nanosOf(call.requestId) >> 10);
+  }
+
+  private SendResult offer(MessageDescriptor message, int epoch, long key, boolean forced) {
+    message.wanted = asks.isWanted(key);
+    SendResult result = outbox.offerReply(message, epoch, forced);
+    message.wanted = false;
+    if (result != SendResult.BACK_PRESSURED) {
+      asks.remove(key);
+    } else if (backPressure.of(message.stream).memory.isWaiting()) {
+      ask(epoch, key, Header.BYTES + Long.BYTES + message.payloadBytes());
+    }
+    return result;
+  }
+
+  private void ask(int epoch, long key, int bytes) {
+    if (asks.add(key)) {
+      signal(epoch, Streams.SIGNALS, CallSignal.ASK, key, bytes);
     }
   }
 
@@ -112,59 +164,128 @@ final class CallOutput {
     }
   }
 
-  private StreamWaiters waitersOf(int stream) {
-    int priority = Session.priorityOf(stream);
-    if (waiters.get(priority) == null) {
-      waiters.compareAndSet(
-          priority,
-          null,
-          new StreamWaiters(
-              worker,
-              supervisor,
-              status.policy().queueBytes() / 2,
-              () -> backPressure.isStopped(stream)));
-    }
-    return requireNonNull(waiters.get(priority));
-  }
-
-  private final class Route implements StreamRoute {
-    private final int epoch;
+  /**
+   * A caller's first message may come before the handler has taken the stream, and the other end
+   * would have nowhere to put it. The route keeps that message until then.
+   */
+  final class Route implements StreamRoute {
+    private final int requestStream;
     private final int stream;
-    private final long id;
+    private final long expiryNanos;
+    private final Runnable wake;
     private final Executor finishing;
 
-    Route(int epoch, int stream, long id, Executor finishing) {
+    /** It is another connection's if this one has become an alias meanwhile. */
+    private CallOutput output = CallOutput.this;
+
+    private int epoch;
+    private long key = Outbox.NO_CALL;
+    private SenderLine.@Nullable Sender waiting;
+    private boolean open;
+    private boolean closed;
+    private @Nullable KeptMessage first;
+
+    private Route(int requestStream, long expiryNanos, Runnable wake, Executor finishing) {
+      this.requestStream = requestStream;
+      this.stream = Streams.repliesTo(requestStream);
+      this.expiryNanos = expiryNanos;
+      this.wake = wake;
       this.finishing = finishing;
+    }
+
+    synchronized void bind(CallOutput output, int epoch, long key) {
+      this.output = output;
       this.epoch = epoch;
-      this.stream = stream;
-      this.id = id;
+      this.key = key;
     }
 
     @Override
-    public SendResult send(MessageDescriptor message, Runnable onRoom) {
+    public SendResult send(MessageDescriptor message) {
       message.stream = stream;
-      message.requestId = id;
-      while (true) {
-        long roomCount = blocked.roomCount();
-        SendResult result = outbox.offerReply(message, epoch, false);
-        if (result != SendResult.BACK_PRESSURED) {
-          return result;
-        }
-        waitersOf(stream).add(onRoom, message.streamBytes());
-        if (blocked.roomCount() == roomCount) {
-          return result;
-        }
+      message.requestId = key;
+      message.replyDeadlineNanos = expiryNanos;
+      SendResult result = open ? output.offer(message, epoch, key, false) : keep(message);
+      if (result == SendResult.BACK_PRESSURED) {
+        await();
+      } else if (waiting != null) {
+        stopWaiting();
       }
+      return result;
     }
 
     @Override
     public void finish() {
-      finishing.execute(() -> signal(epoch, stream, CallSignal.FINISH, id, 0));
+      finishing.execute(() -> output.signal(epoch, stream, CallSignal.FINISH, key, 0));
     }
 
     @Override
     public void grant(long limit) {
-      signal(epoch, SIGNAL_STREAM, CallSignal.CREDIT, id, limit);
+      output.signal(epoch, Streams.SIGNALS, CallSignal.CREDIT, key, limit);
+    }
+
+    @Override
+    public void open() {
+      open = true;
+      stopWaiting();
+      KeptMessage kept = takeFirst();
+      if (kept != null) {
+        kept.message.requestId = key;
+        kept.sendBy(message -> output.offer(message, epoch, key, true));
+      }
+    }
+
+    @Override
+    public void close() {
+      synchronized (this) {
+        closed = true;
+        output.asks.remove(key);
+      }
+      stopWaiting();
+      KeptMessage kept = takeFirst();
+      if (kept != null) {
+        kept.drop();
+      }
+    }
+
+    private SendResult keep(MessageDescriptor message) {
+      outbox.checkSize(message);
+      // It counts with the request that it follows, since it waits for that request's handler.
+      QueueAccount account = backPressure.accountOf(requestStream, false);
+      KeptMessage kept = KeptMessage.tryToKeep(message, account, pool);
+      if (kept == null) {
+        backPressure.of(requestStream).onOutOfMemory();
+        return SendResult.BACK_PRESSURED;
+      }
+      synchronized (this) {
+        if (!closed) {
+          first = kept;
+          return SendResult.ACCEPTED;
+        }
+      }
+      kept.drop();
+      return SendResult.CLOSED;
+    }
+
+    private void await() {
+      SenderLine.Sender sender;
+      synchronized (this) {
+        waiting = waiting == null ? new SenderLine.Sender(wake, STREAM_TURN_NANOS, key) : waiting;
+        sender = waiting;
+      }
+      output.backPressure.await(open ? stream : requestStream, sender);
+    }
+
+    private synchronized void stopWaiting() {
+      if (waiting != null) {
+        waiting.leave();
+        waiting = null;
+      }
+    }
+
+    private synchronized @Nullable KeptMessage takeFirst() {
+      KeptMessage kept = first;
+      first = null;
+      return kept;
     }
   }
 }

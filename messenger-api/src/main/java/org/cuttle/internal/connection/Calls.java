@@ -1,13 +1,19 @@
 package org.cuttle.internal.connection;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import java.io.IOException;
 import java.net.ProtocolException;
+import java.util.Comparator;
+import java.util.List;
+import java.util.stream.Stream;
+import org.agrona.collections.LongHashSet;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.RetainedMessage;
 import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.call.StreamEnd;
+import org.cuttle.internal.call.Throttles;
 import org.cuttle.internal.frame.CallContext;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.CallSignal;
@@ -17,6 +23,7 @@ import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.runtime.Workers;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
+import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.telemetry.PeerGroup;
 import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
@@ -30,6 +37,9 @@ import org.jspecify.annotations.Nullable;
  * have crossed the DRAIN, or timed out.
  */
 final class Calls {
+  /** A dump lists this many of the calls in each direction. */
+  private static final int MAX_LISTED = 1000;
+
   private final Workers workers;
   private final NanoClock clock;
   private final Worker worker;
@@ -40,6 +50,11 @@ final class Calls {
   private final Replies replies;
   private final CallOutput output;
   private final ReceiveContext context;
+  private final Offers offers;
+
+  /** The calls that the peer has given up since the last review, whose answers need not be sent. */
+  private @Nullable LongHashSet givenUp;
+
   private @Nullable ProtocolException violation;
   private boolean sentDrain;
   private boolean owesDrained;
@@ -55,7 +70,9 @@ final class Calls {
       ServedCalls served,
       Replies replies,
       CallOutput output,
+      Offers offers,
       ReceiveContext context) {
+    this.offers = offers;
     this.workers = messenger.workers();
     this.clock = messenger.clock();
     this.worker = worker;
@@ -103,7 +120,7 @@ final class Calls {
 
   /** Takes a REPLY or a FAILURE. */
   void onAnswer(MessageDescriptor answer, ReceiveWindow window) {
-    PendingRequest request = requests.find(answer.requestId);
+    PendingRequest request = findWaiting(answer.requestId);
     if (request == null) {
       return;
     }
@@ -127,7 +144,7 @@ final class Calls {
       requests.lend(request, view.open(replies, answer, window));
       view.close();
     } else if (request.stream != null) {
-      request.stream.onMessage(retain(answer, window), answer.payloadBytes());
+      addTo(requireNonNull(streamOf(CallId.numberOf(answer.requestId))), answer, window);
       requests.succeed(request, null);
     } else {
       requests.succeed(request, retain(answer, window));
@@ -139,8 +156,8 @@ final class Calls {
     if (stream == null || violation != null) {
       return;
     }
-    if (stream.allows(message.payloadBytes())) {
-      stream.onMessage(retain(message, window), message.payloadBytes());
+    if (stream.allowsMore()) {
+      addTo(stream, message, window);
     } else {
       onViolation(new ProtocolException("it overruns the credit of a stream"));
     }
@@ -153,7 +170,9 @@ final class Calls {
     }
     long value = signal.front.buffer().getLong(signal.front.offset());
     switch (signal.type) {
-      case CallSignal.CANCEL -> served.onCancelled(signal.requestId, value, output.session());
+      case CallSignal.CANCEL -> onCancel(signal.requestId, value);
+      case CallSignal.ASK -> offers.onAsk(CallId.keyOf(signal.requestId), value);
+      case CallSignal.WANT -> output.onWant(CallId.keyOf(signal.requestId), value != 0);
       case CallSignal.CREDIT -> {
         StreamEnd stream = streamOf(signal.requestId);
         if (stream != null) {
@@ -178,11 +197,40 @@ final class Calls {
     return violation;
   }
 
-  void onRoom() {
-    output.onRoom();
+  Offers offers() {
+    return offers;
+  }
+
+  Asks asks() {
+    return output.asks;
+  }
+
+  /** Adds a line for each call that is waiting, up to a limit. */
+  void describeWaits(List<String> waits) {
+    List<PendingRequest> made = requests.all();
+    if (!made.isEmpty()) {
+      waits.add(made.size() + " requests wait for their replies");
+    }
+    List<ServedCall> open = served.openCalls();
+    Stream.concat(
+            made.stream()
+                .sorted(Comparator.comparingLong(PendingRequest::id))
+                .limit(MAX_LISTED)
+                .map(this::describe),
+            open.stream()
+                .sorted(Comparator.comparingLong(call -> CallId.numberOf(call.requestId)))
+                .limit(MAX_LISTED)
+                .map(this::describe))
+        .forEach(waits::add);
+    int unlisted = Math.max(0, made.size() - MAX_LISTED) + Math.max(0, open.size() - MAX_LISTED);
+    if (unlisted > 0) {
+      waits.add(unlisted + " younger calls are not listed");
+    }
   }
 
   void onLinkLost() {
+    offers.onLinkLost();
+    requests.setAway(true);
     if (workers.isDraining()) {
       supervisor.requestReview();
     }
@@ -195,6 +243,8 @@ final class Calls {
   }
 
   void onSessionEnded(IOException cause) {
+    offers.onSessionEnded();
+    givenUp = null;
     violation = null;
     sentDrain = false;
     owesDrained = false;
@@ -213,6 +263,13 @@ final class Calls {
   /** Sends the signals that are due. */
   void review(boolean live, boolean linked) {
     boolean maySignal = live && linked;
+    if (live) {
+      offers.review();
+      if (givenUp != null) {
+        output.session().withdraw(givenUp, worker.nowNanos());
+        givenUp = null;
+      }
+    }
     for (Requests.Cancel cancel; maySignal && (cancel = requests.pollCancelled()) != null; ) {
       long mark = EarlyCancels.markOf(output.session(), cancel.stream());
       output.signal(CallSignal.CANCEL, cancel.number() | CallId.FROM_CALLER, mark);
@@ -232,6 +289,54 @@ final class Calls {
     }
   }
 
+  private void onCancel(long id, long mark) {
+    served.onCancelled(id, mark, output.session());
+    output.asks.remove(CallId.numberOf(id));
+    givenUp = givenUp == null ? new LongHashSet() : givenUp;
+    givenUp.add(CallId.numberOf(id));
+    supervisor.requestReview();
+  }
+
+  /**
+   * The peer drops a stream's messages once the call has expired, so none is believed after that.
+   */
+  private @Nullable PendingRequest findWaiting(long id) {
+    PendingRequest request = requests.find(id);
+    return request != null && request.stream != null && worker.nowNanos() >= request.deadlineNanos
+        ? null
+        : request;
+  }
+
+  private void addTo(StreamEnd stream, MessageDescriptor message, ReceiveWindow window) {
+    status.counters().onCopied(HeldMessage.bytesCopied(message));
+    stream.onMessage(message, window);
+  }
+
+  private String describe(PendingRequest request) {
+    return "%s %d, of depth %d, after %d ms: %s"
+        .formatted(
+            request.stream == null ? "request" : "stream",
+            request.id(),
+            Streams.depthOf(request.sessionStream),
+            Math.max(0, worker.nowNanos() - request.deadlineNanos + request.timeoutNanos)
+                / 1_000_000,
+            request.describeWait());
+  }
+
+  private String describe(ServedCall call) {
+    long number = CallId.numberOf(call.requestId);
+    String streaming = call.streamEnd == null ? null : call.streamEnd.describeWait();
+    String own =
+        output.asks.contains(number) ? "its answer waits for memory" : "it waits for its handler";
+    return "the peer's %s %d, of type %d and depth %d: %s"
+        .formatted(
+            call.streamEnd == null ? "request" : "stream",
+            number,
+            call.type,
+            Streams.depthOf(call.requestStream),
+            requireNonNullElse(streaming, own));
+  }
+
   private void onFinish(long id) {
     StreamEnd stream = violation == null ? streamOf(id) : null;
     if (stream != null && CallId.has(id, CallId.FROM_CALLER)) {
@@ -249,17 +354,15 @@ final class Calls {
     if (CallId.has(id, CallId.FROM_CALLER)) {
       return served.streamOf(id);
     }
-    PendingRequest request = requests.find(id);
+    PendingRequest request = findWaiting(id);
     if (request == null || request.stream == null) {
       return null;
     }
-    if (!request.stream.isAttached()) {
-      request.stream.attach(
-          output.routeOf(
-              status.epoch(),
-              request.sessionStream,
-              request.id() | CallId.FROM_CALLER,
-              Runnable::run));
+    if (!request.stream.isOpen()) {
+      requireNonNull(request.route).bind(output, status.epoch(), request.id() | CallId.FROM_CALLER);
+      requireNonNull(request.unread).bind(replies, status.epoch());
+      request.stream.open(
+          wake -> Throttles.forStream(replies.throttles(), request.sessionStream, false, wake));
     }
     return request.stream;
   }

@@ -6,7 +6,7 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 import org.cuttle.Address;
 import org.cuttle.Connection;
-import org.cuttle.internal.budget.Budget;
+import org.cuttle.internal.budget.Throttle;
 import org.cuttle.internal.call.StreamHost;
 import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.runtime.MessengerContext;
@@ -29,12 +29,9 @@ public final class ConnectionFactory {
   private final ReceiveContext receiving;
   private final WorkerRequests sharedRequests;
   private final Executor callbacks = this::runListener;
-  private final Runnable checkMayBlock;
+  private final Seniority seniority;
   private final Function<ConnectionParts, Connection> newHandle;
 
-  /**
-   * Makes one whose connections run {@code onPartial} when a message begins to arrive in fragments.
-   */
   public ConnectionFactory(
       MessengerContext messenger,
       WorkerContext context,
@@ -42,15 +39,15 @@ public final class ConnectionFactory {
       WorkerConnections connections,
       Function<ConnectionParts, Connection> newHandle,
       MessageHandles handles,
-      Function<String, List<Budget>> throttles,
-      Runnable onPartial) {
+      Function<String, List<Throttle>> throttles,
+      Seniority seniority) {
     this.messenger = messenger;
     this.context = context;
     this.table = table;
     this.connections = connections;
     this.newHandle = newHandle;
-    this.checkMayBlock = messenger.workers()::checkMayBlock;
-    this.sharedRequests = new WorkerRequests(context.worker());
+    this.seniority = seniority;
+    this.sharedRequests = new WorkerRequests(context.worker(), seniority);
     Supplier<BorrowedMessage> borrowed =
         BorrowedMessage.supply(context.worker(), context.allocator(), handles);
     this.receiving =
@@ -60,7 +57,6 @@ public final class ConnectionFactory {
             messenger.executor() != null,
             messenger.settings().placement,
             throttles,
-            onPartial,
             context.allocator(),
             messenger.warnings());
   }
@@ -70,40 +66,40 @@ public final class ConnectionFactory {
     var status = new ConnectionStatus(address, policy, target, messenger.peerGroups());
     var supervisor = new Supervisor(worker, messenger.failures());
 
-    var bytes = new QueuedBytes();
-    var blocked = new BlockedSenders();
-    var backPressure =
-        new BackPressure(status, bytes, blocked, messenger.limit(), context.handoffs(), supervisor);
+    var backPressure = new BackPressure(status, messenger.limit(), worker, supervisor);
     var requests = new Requests(messenger, worker, status, supervisor, sharedRequests);
     var streams =
         new StreamHost(
             callbacks,
-            checkMayBlock,
+            worker::post,
+            messenger.workers(),
             messenger.settings().inPlaceOfWaiting,
-            messenger.limit(),
             () -> 2L * status.policy().windowBytes());
     var served = new ServedCalls(messenger, worker, status, supervisor, streams);
-    var outbox =
-        new Outbox(messenger, context, status, supervisor, bytes, blocked, backPressure, requests);
-    var output = new CallOutput(worker, status, supervisor, blocked, backPressure, outbox);
+    var outbox = new Outbox(messenger, context, status, supervisor, backPressure, requests);
+    var output = new CallOutput(status, supervisor, backPressure, outbox, messenger.allocator());
     var replies =
         new Replies(
-            messenger, worker, status, supervisor, blocked, outbox, backPressure, served, output);
+            messenger, worker, status, supervisor, receiving, outbox, backPressure, served, output);
+    var offers =
+        new Offers(
+            messenger.limit(), seniority, supervisor, backPressure, requests, served, output);
     var calls =
         new Calls(
-            messenger, worker, status, supervisor, requests, served, replies, output, receiving);
-
-    var upcalls = new Upcalls(messenger, status, supervisor, receiving.handles(), served);
-    var inbox =
-        new Inbox(
             messenger,
             worker,
             status,
             supervisor,
-            backPressure,
+            requests,
+            served,
             replies,
-            upcalls,
-            receiving.handles());
+            output,
+            offers,
+            receiving);
+
+    var upcalls = new Upcalls(messenger, worker, status, supervisor, receiving.handles(), served);
+    var inbox =
+        new Inbox(messenger, worker, status, supervisor, replies, upcalls, receiving.handles());
     var delivery =
         new Delivery(receiving, status, supervisor, requests, replies, upcalls, inbox, calls);
     var fates =
@@ -137,7 +133,8 @@ public final class ConnectionFactory {
             sessions);
     supervisor.supervise(lifecycle);
     var sender =
-        new RequestSender(messenger, status, requests, outbox, receiving.handles(), streams);
+        new RequestSender(
+            messenger, status, requests, outbox, output, receiving.handles(), streams);
     status.setHandle(
         newHandle.apply(new ConnectionParts(status, outbox, sender, lifecycle, context)));
     return lifecycle;

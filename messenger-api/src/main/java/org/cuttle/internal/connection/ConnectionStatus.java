@@ -11,7 +11,7 @@ import org.cuttle.Address;
 import org.cuttle.Connection;
 import org.cuttle.Peer;
 import org.cuttle.internal.runtime.Waits;
-import org.cuttle.internal.session.Session;
+import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.settings.ConnectionPolicy;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Counters;
@@ -230,7 +230,7 @@ public final class ConnectionStatus {
   }
 
   boolean takes(int stream) {
-    return takesMessages || (takesReplies && Session.carriesReplies(stream));
+    return takesMessages || (takesReplies && Streams.carriesReplies(stream));
   }
 
   void stopTaking(boolean repliesToo) {

@@ -1,17 +1,14 @@
 package org.cuttle.internal.connection;
 
-import java.util.List;
 import java.util.function.Supplier;
-import org.cuttle.internal.budget.Budget;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveListener;
 import org.cuttle.internal.session.ReceiveWindow;
-import org.cuttle.internal.session.Session;
+import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.telemetry.Counters;
-import org.cuttle.internal.telemetry.Warning;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -33,8 +30,7 @@ final class Delivery implements ReceiveListener {
   private final Supplier<BorrowedMessage> borrowed;
   private final boolean hasExecutor;
 
-  private @Nullable Throttles throttles;
-  private volatile boolean warnedOfWindow;
+  private final Offers offers;
 
   /**
    * Whether any message has outlived its arrival. Until then none can have overdrawn the memory.
@@ -55,6 +51,7 @@ final class Delivery implements ReceiveListener {
     this.counters = status.counters();
     this.supervisor = supervisor;
     this.calls = calls;
+    this.offers = calls.offers();
     this.replies = replies;
     this.upcalls = upcalls;
     this.inbox = inbox;
@@ -65,15 +62,26 @@ final class Delivery implements ReceiveListener {
 
   /** The peer's type is known, and with it the throttles that apply. */
   void onHandshake(String peerType) {
-    List<Budget> budgets = context.throttles().apply(peerType);
-    if (throttles == null && !budgets.isEmpty()) {
-      throttles = new Throttles(budgets, supervisor::requestReview);
-      inbox.setThrottles(throttles);
-    }
+    inbox.setThrottles(context.throttles().apply(peerType));
   }
 
   @Override
   public void onMessage(MessageDescriptor message, ReceiveWindow window) {
+    if (offers.isEmpty()
+        || message.stream == Streams.SIGNALS
+        || !Streams.carriesReplies(message.stream)) {
+      deliver(message, window);
+      return;
+    }
+    offers.beforeDelivery(message);
+    try {
+      deliver(message, window);
+    } finally {
+      offers.afterDelivery(message);
+    }
+  }
+
+  private void deliver(MessageDescriptor message, ReceiveWindow window) {
     if (message.kind == Header.SIGNAL) {
       calls.onSignal(message);
       return;
@@ -87,7 +95,7 @@ final class Delivery implements ReceiveListener {
     try {
       if (message.kind == Header.STREAM) {
         calls.onStreamMessage(message, window);
-      } else if (Session.carriesReplies(message.stream)) {
+      } else if (Streams.carriesReplies(message.stream)) {
         calls.onAnswer(message, window);
       } else if (!hasExecutor && !(hasKept && window.isOverdrawn(0)) && inbox.letsPass(message)) {
         dispatchInPlace(borrowed.get(), message, window);
@@ -101,14 +109,15 @@ final class Delivery implements ReceiveListener {
       }
     } finally {
       if (placed != null) {
+        message.placed = false;
         placed.release();
       }
     }
   }
 
   @Override
-  public void onPartial() {
-    context.onPartial().run();
+  public void onOffer(int stream, long key, int bytes) {
+    offers.onOffer(stream, key, bytes);
   }
 
   @Override
@@ -121,26 +130,9 @@ final class Delivery implements ReceiveListener {
     supervisor.requestReview();
   }
 
-  @Override
-  public void onWindowHeld() {
-    if (!warnedOfWindow) {
-      warnedOfWindow = true;
-      context
-          .warnings()
-          .warn(
-              Warning.WINDOW_HELD,
-              "Pushing back on %s: the application holds most of its window of %d KiB, in messages that are retained or waiting for the dispatcher."
-                  .formatted(status, status.policy().windowBytes() / 1024));
-    }
-  }
-
   private void dispatchInPlace(
       BorrowedMessage view, MessageDescriptor message, ReceiveWindow window) {
     upcalls.dispatch(view.open(replies, message, window), view, false);
-    hasKept |=
-        view.close(
-            throttles == null || Session.priorityOf(message.stream) == Session.URGENT
-                ? null
-                : throttles);
+    hasKept |= view.close(inbox.throttlesOf(message.stream));
   }
 }

@@ -2,6 +2,7 @@ package org.cuttle.internal.connection;
 
 import org.agrona.collections.Long2LongHashMap;
 import org.cuttle.internal.session.Session;
+import org.cuttle.internal.session.Streams;
 
 /**
  * The cancels that have overtaken their requests. A CANCEL is urgent, so it can arrive before its
@@ -10,7 +11,7 @@ import org.cuttle.internal.session.Session;
  * A cancel is kept only until that position has been received. Only its worker may use it.
  */
 final class EarlyCancels {
-  private static final int STREAM_BITS = 3;
+  private static final int STREAM_BITS = 5;
   private static final int FIRST_PURGE = 64;
   private static final long NONE = -1;
 
@@ -52,6 +53,6 @@ final class EarlyCancels {
 
   private static boolean isAhead(long mark, Session session) {
     int stream = (int) mark & ((1 << STREAM_BITS) - 1);
-    return stream < Session.STREAMS && mark >> STREAM_BITS > session.receivedPosition(stream);
+    return stream < Streams.COUNT && mark >> STREAM_BITS > session.receivedPosition(stream);
   }
 }

@@ -3,6 +3,7 @@ package org.cuttle.internal.connection;
 import java.io.IOException;
 import org.cuttle.Fate;
 import org.cuttle.Receipt;
+import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.SendListener;
@@ -84,7 +85,12 @@ final class Fates implements SendListener {
 
   @Override
   public void onDequeued(int stream, long bytes) {
-    backPressure.onDequeued(stream, bytes);
+    backPressure.onDequeued(backPressure.of(stream), bytes);
+  }
+
+  @Override
+  public QueueAccount accountOf(int stream, boolean wanted) {
+    return backPressure.accountOf(stream, wanted);
   }
 
   @Override

@@ -5,20 +5,22 @@ import static java.util.Objects.requireNonNull;
 
 import java.nio.ByteBuffer;
 import org.cuttle.Dispatcher;
+import org.cuttle.internal.budget.Account;
+import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.RefCount;
 import org.cuttle.internal.buffer.Span;
+import org.cuttle.internal.call.Throttles;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
-import org.cuttle.internal.session.Session;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A message that outlives its arrival, and everything that it holds: its bytes, and its share of
- * the window, the memory limit, the bulk budget and the throttles. Any thread may release it.
+ * A message that outlives its arrival, and everything that it holds: its bytes, and its part of the
+ * memory limit and of the throttles. Any thread may release it.
  */
 public final class HeldMessage extends ReceivedMessage {
   /** Up to this size, a copy on the heap costs less than the objects that describe a block. */
@@ -34,8 +36,10 @@ public final class HeldMessage extends ReceivedMessage {
   private final MessageDescriptor descriptor = new MessageDescriptor();
   private final RefCount references = new RefCount(1);
   private final @Nullable ReceiveWindow window;
-  private final int reservedBytes;
-  private final int windowBytes;
+
+  /** What it counts against, if that is not its window's account. */
+  private final @Nullable Account pulledFor;
+
   private final int memoryBytes;
   private @Nullable Throttles throttles;
 
@@ -48,7 +52,7 @@ public final class HeldMessage extends ReceivedMessage {
   private final @Nullable ServedCall call;
 
   /**
-   * Copies or shares a message's bytes, and takes over its bulk reservation.
+   * Copies or shares a message's bytes.
    *
    * @param window null for a message of this end's own that has come back undelivered
    */
@@ -79,22 +83,19 @@ public final class HeldMessage extends ReceivedMessage {
     this.replies = replies;
     this.epoch = epoch;
     descriptor.describeAs(landed);
-    int bytes =
-        OVERHEAD_BYTES
-            + keep(landed.front, descriptor.front, pool)
-            + keep(landed.data, descriptor.data, pool);
-    reservedBytes = landed.reservedBytes;
-    landed.reservedBytes = 0;
-    // The application may keep one reply until others have come, so replies hold no window. A reply
-    // that lies wholly on the heap is like any other object of the application's, and is not
+    int frontBytes = keep(landed.front, descriptor.front, pool);
+    int dataBytes = keep(landed.data, descriptor.data, pool);
+    memoryBytes = OVERHEAD_BYTES + frontBytes + (landed.placed ? BLOCK_OVERHEAD_BYTES : dataBytes);
+    // A reply that lies wholly on the heap is like any other object of the application's, and is
+    // not
     // counted. A stream's messages always are, since they can pile up unread.
-    boolean isReply = Session.carriesReplies(descriptor.stream);
     boolean onHeap = descriptor.front.block() == null && descriptor.data.block() == null;
-    this.window = descriptor.kind == Header.REPLY && onHeap && reservedBytes == 0 ? null : window;
-    windowBytes = isReply ? 0 : descriptor.streamBytes() - reservedBytes;
-    memoryBytes = bytes;
-    if (this.window != null) {
-      this.window.hold(windowBytes, memoryBytes);
+    this.window = descriptor.kind == Header.REPLY && onHeap ? null : window;
+    this.pulledFor = this.window == null ? null : landed.pulledFor;
+    if (pulledFor != null) {
+      pulledFor.charge(memoryBytes);
+    } else if (this.window != null) {
+      this.window.hold(memoryBytes);
     }
   }
 
@@ -146,13 +147,6 @@ public final class HeldMessage extends ReceivedMessage {
     return memoryBytes;
   }
 
-  /** Says that it starts or stops waiting for dispatch. */
-  void setQueued(boolean queued) {
-    if (window != null && reservedBytes > 0) {
-      window.addQueuedBulk(queued ? reservedBytes : -reservedBytes);
-    }
-  }
-
   @Override
   public HeldMessage retain() {
     if (!references.tryRetain()) {
@@ -171,15 +165,17 @@ public final class HeldMessage extends ReceivedMessage {
     release(descriptor.front);
     release(descriptor.data);
     if (throttles != null) {
-      throttles.release(descriptor);
+      throttles.release(descriptor.payloadBytes());
     }
-    if (window != null) {
-      window.letGo(windowBytes, memoryBytes, reservedBytes);
+    if (pulledFor != null) {
+      pulledFor.charge(-memoryBytes);
+    } else if (window != null) {
+      window.letGo(memoryBytes);
     }
   }
 
   /** Points {@code to} at bytes that last, and returns the memory that they take. */
-  private static int keep(Span from, Span to, Allocator pool) {
+  static int keep(Span from, Span to, Allocator pool) {
     int length = from.length();
     if (length == 0) {
       return 0;
@@ -187,8 +183,7 @@ public final class HeldMessage extends ReceivedMessage {
     if (isShared(from)) {
       Block shared = requireNonNull(from.block()).retain();
       to.set(from);
-      // The rest of a larger buffer, which a placement chose, is the application's affair.
-      return BLOCK_OVERHEAD_BYTES + Math.min(shared.capacity(), length + length / 8 + 4096);
+      return BLOCK_OVERHEAD_BYTES + QueueAccount.costOf(shared, length);
     }
     Block block = length > MAX_HEAP_BYTES ? tryTake(pool, length) : null;
     if (block != null) {
@@ -215,7 +210,7 @@ public final class HeldMessage extends ReceivedMessage {
     return block != null && !block.isBorrowed();
   }
 
-  private static void release(Span bytes) {
+  static void release(Span bytes) {
     Block block = bytes.block();
     if (block != null) {
       block.release();

@@ -5,20 +5,24 @@ import static java.util.Objects.requireNonNull;
 import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.List;
-import java.util.function.Supplier;
+import java.util.Map;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
 import org.cuttle.Dispatcher;
 import org.cuttle.Fate;
-import org.cuttle.Message;
+import org.cuttle.internal.budget.Throttle;
 import org.cuttle.internal.buffer.Allocator;
-import org.cuttle.internal.frame.CallId;
+import org.cuttle.internal.call.Throttles;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.DispatchExecutor;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
+import org.cuttle.internal.runtime.Waits;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
-import org.cuttle.internal.session.Session;
+import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.worker.Flush;
+import org.cuttle.internal.worker.Handling;
 import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
@@ -34,11 +38,9 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>An event comes after the messages that arrived before it, and before those that arrived later,
  * with two exceptions that prevent deadlock. It passes requests that wait for room, and urgent
- * messages pass it while it waits.
+ * messages and deeper requests pass it while it waits.
  */
 final class Inbox {
-  private static final int PRIORITIES = Session.URGENT + 1;
-
   /** After this many messages in a row, one of a lower priority gets its turn. */
   private static final int BURST = 16;
 
@@ -47,110 +49,118 @@ final class Inbox {
    */
   private static final int MAX_CALLS_IN_A_ROW = 256;
 
-  private static final int NONE = -1;
+  /**
+   * A handler that has stepped aside waits this long for its turn. The other may need its locks.
+   */
+  private static final long STEP_BACK_NANOS = 1_000_000_000;
 
   /**
-   * A call, and for each priority how many messages had arrived before it. The last event also
-   * waits for the handlers.
+   * A call, and for each queue how many messages had arrived before it. The last event also waits
+   * for the handlers.
    */
-  private record Event(Runnable call, boolean isLast, long lows, long normals, long urgents) {
-    long after(int priority) {
-      return priority == Session.URGENT ? urgents : priority == Session.NORMAL ? normals : lows;
+  private record Event(Runnable call, boolean isLast, Map<InboxQueue, Long> arrived) {
+    boolean comesAfterOldestOf(InboxQueue queue) {
+      return queue.messages.removed() < arrived.getOrDefault(queue, 0L);
     }
   }
 
   private final ConnectionStatus status;
   private final Supervisor supervisor;
-  private final BackPressure backPressure;
   private final Replies replies;
   private final Upcalls upcalls;
   private final Allocator pool;
+  private final MessageHandles handles;
   private final @Nullable DispatchExecutor executor;
+  private final Consumer<Runnable> placeRelease;
   private final Runnable writable;
   private final Runnable resume = this::resume;
-  private final Runnable drain = this::drain;
-  private final MessageHandles handles;
 
   /** Starts the executor once for all the messages of a pass. */
   private final Flush start;
 
-  private @Nullable Loan loan;
-  private final @Nullable MessageQueue[] queues = new MessageQueue[PRIORITIES];
-  private final ArrayDeque<Event> events = new ArrayDeque<>(0);
-
-  /** For each priority, how many messages, counted from the first ever, pass without a throttle. */
-  private final long[] exemptUntil = new long[PRIORITIES];
-
-  /** For each priority, the concurrent handlers that are running. */
-  private final int[] handlers = new int[PRIORITIES];
-
-  /** The limit of each of those, or 0 if requests are not concurrent. */
+  /** How many concurrent handlers each queue may have, or 0 if requests are not concurrent. */
   private final int maxHandlers;
 
-  private @Nullable Throttles throttles;
+  /** Each is made when it is first needed. Mostly there is one. */
+  private InboxQueue[] queues = {};
 
-  /** The priority whose oldest message has a place in a throttle's queue. */
-  private int throttled = NONE;
-
+  private final ArrayDeque<Event> events = new ArrayDeque<>(0);
+  private List<Throttle> throttles = List.of();
+  private boolean isExemptForGood;
   private int urgentInARow;
   private int normalInARow;
+
+  /** Where the search for a queue starts, so that the depths of one priority take turns. */
+  private int firstQueue;
+
   private int messages;
   private boolean writableDue;
-  private boolean running;
+
+  /**
+   * How many threads are making calls. It passes 1 only if a handler gave up waiting for its turn.
+   */
+  private int running;
+
+  /** The depths of the handlers that have stepped aside, with a bit for each. */
+  private int aside;
+
+  /** How many of those are waiting for their turn again. */
+  private int returning;
+
+  private @Nullable Drain idleDrain;
 
   Inbox(
       MessengerContext messenger,
       Worker worker,
       ConnectionStatus status,
       Supervisor supervisor,
-      BackPressure backPressure,
       Replies replies,
       Upcalls upcalls,
       MessageHandles handles) {
     this.handles = handles;
     this.status = status;
     this.supervisor = supervisor;
-    this.backPressure = backPressure;
     this.replies = replies;
     this.upcalls = upcalls;
     this.pool = messenger.allocator();
     this.executor = messenger.executor();
     this.maxHandlers = messenger.settings().concurrentRequests;
+    this.placeRelease = messenger.settings().placeRelease;
     this.writable = () -> upcalls.raise(Dispatcher::onWritable);
     this.start = worker.newFlush(() -> supervisor.run(resume));
   }
 
-  synchronized void setThrottles(Throttles throttles) {
+  /** The peer's type is known, and with it the throttles that apply. */
+  synchronized void setThrottles(List<Throttle> throttles) {
     this.throttles = throttles;
   }
 
   /**
    * Returns whether a message may be dispatched where it landed. It takes no lock, since it is
-   * called only where there is no executor. If so, it has taken the message's room in any
-   * throttles.
+   * called only where there is no executor. If so, it has taken the message's room in its {@link
+   * #throttlesOf}.
    */
   boolean letsPass(MessageDescriptor message) {
-    int priority = Session.priorityOf(message.stream);
     if (messages > 0
-        && !(isEmpty(priority)
-            && (priority == Session.URGENT || (throttled == NONE && events.isEmpty())))) {
+        && !(queueOf(message.stream).messages.isEmpty()
+            && (passesEvents(message.stream) || events.isEmpty()))) {
       return false;
     }
-    if (message.kind == Header.REQUEST && !canBeAnswered(message, status.epoch())) {
+    if (message.kind == Header.REQUEST && !replies.canAnswer(message, status.epoch(), false)) {
       return false;
     }
-    return priority == Session.URGENT || passesThrottles(priority, message);
+    Throttles applied = throttlesOf(message.stream);
+    return applied == null || applied.acquire(message.payloadBytes());
+  }
+
+  @Nullable Throttles throttlesOf(int stream) {
+    return throttles.isEmpty() ? null : queueOf(stream).throttles;
   }
 
   void add(MessageDescriptor message, ReceiveWindow window) {
-    int priority = Session.priorityOf(message.stream);
     boolean first;
     synchronized (this) {
-      MessageQueue queue = queues[priority];
-      if (queue == null) {
-        queue = new MessageQueue(replies, pool);
-        queues[priority] = queue;
-      }
+      MessageQueue queue = queueOf(message.stream).messages;
       first = queue.isEmpty();
       queue.add(message, window, status.epoch());
       messages++;
@@ -167,7 +177,10 @@ final class Inbox {
     synchronized (this) {
       events.add(
           new Event(
-              call, isLast, added(Session.LOW), added(Session.NORMAL), added(Session.URGENT)));
+              call,
+              isLast,
+              Arrays.stream(queues)
+                  .collect(Collectors.toMap(queue -> queue, queue -> queue.messages.added()))));
     }
     resume();
   }
@@ -205,16 +218,21 @@ final class Inbox {
    * Lets the messages that have arrived so far, or with {@code forGood} all, skip the throttles.
    */
   synchronized void stopThrottling(boolean forGood) {
-    Arrays.setAll(
-        exemptUntil,
-        priority -> forGood ? Long.MAX_VALUE : Math.max(exemptUntil[priority], added(priority)));
+    isExemptForGood |= forGood;
+    for (InboxQueue queue : queues) {
+      queue.exemptUntil = isExemptForGood ? Long.MAX_VALUE : queue.messages.added();
+    }
   }
 
   /**
    * Returns whether every message is sure to be dispatched with no further help from the worker.
    */
   synchronized boolean isSettled() {
-    return messages == 0 || (executor != null && exemptUntil[Session.LOW] == Long.MAX_VALUE);
+    return messages == 0 || (executor != null && isExemptForGood);
+  }
+
+  synchronized boolean hasMessages() {
+    return messages > 0;
   }
 
   synchronized int eventCount() {
@@ -222,239 +240,300 @@ final class Inbox {
   }
 
   synchronized void describeWaits(List<String> waits) {
-    if (throttled != NONE) {
-      waits.add("received messages wait for a throttle");
-    } else if (messages > 0) {
-      waits.add(
-          messages
-              + (running || hasHandlers()
-                  ? " received messages wait for the dispatcher"
-                  : " received messages wait for room for their replies, or for memory"));
+    for (InboxQueue queue : queues) {
+      long count = queue.messages.added() - queue.messages.removed();
+      String cause =
+          queue.isThrottled()
+              ? "a throttle"
+              : maxHandlers > 0 && queue.handlers == maxHandlers
+                  ? "one of " + maxHandlers + " handlers to end"
+                  : running > 0 || aside != 0
+                      ? "the dispatcher"
+                      : "room for their replies, or for memory";
+      if (count > 0) {
+        waits.add(
+            Streams.nameOf(queue.stream) + ": " + count + " received messages wait for " + cause);
+      }
     }
   }
 
   /** Makes whatever calls need wait no longer. */
   void resume() {
+    Drain drain;
     synchronized (this) {
-      if (running || (messages == 0 && events.isEmpty() && !writableDue)) {
+      if (running > 0 || returning > 0 || !mayHaveCalls()) {
         return;
       }
-      running = true;
+      drain = idleDrain == null ? new Drain() : idleDrain;
+      idleDrain = null;
+      running++;
     }
     if (executor == null) {
-      drain();
+      drain.run();
     } else {
       executor.submit(drain);
     }
   }
 
-  private void drain() {
-    try {
-      for (int i = 0; i < MAX_CALLS_IN_A_ROW; i++) {
-        Runnable call = next();
-        if (call == null) {
-          return;
-        }
-        call.run();
-      }
-      endLoan();
-      if (executor != null) {
-        executor.submit(drain);
-        return;
-      }
-    } catch (OutOfMemoryError e) {
-      supervisor.onFailureElsewhere(e); // The messages that are left are still dispatched.
+  /** While a handler has stepped aside, only deeper requests are dispatched. */
+  private boolean mayHaveCalls() {
+    if (aside == 0) {
+      return messages > 0 || !events.isEmpty() || writableDue;
     }
-    synchronized (this) {
-      running = false;
+    for (InboxQueue queue : queues) {
+      if (!queue.messages.isEmpty() && aside < 1 << queue.depth()) {
+        return true;
+      }
     }
-    supervisor.requestReview();
+    return false;
   }
 
-  private synchronized @Nullable Runnable next() {
-    endLoan();
-    if (writableDue) {
+  private InboxQueue queueOf(int stream) {
+    for (InboxQueue queue : queues) {
+      if (queue.stream == stream) {
+        return queue;
+      }
+    }
+    InboxQueue added =
+        new InboxQueue(
+            stream,
+            new MessageQueue(replies, pool),
+            Throttles.forRequests(throttles, stream, supervisor::requestReview),
+            upcalls,
+            () -> BorrowedMessage.supply(null, pool, handles));
+    added.exemptUntil = isExemptForGood ? Long.MAX_VALUE : 0;
+    queues = Arrays.copyOf(queues, queues.length + 1);
+    queues[queues.length - 1] = added;
+    return added;
+  }
+
+  private synchronized @Nullable Runnable next(Drain drain) {
+    drain.endCall();
+    Runnable call = running > 1 || returning > 0 ? null : choose(drain);
+    if (call == null) {
+      onStopped(drain);
+    }
+    return call;
+  }
+
+  private synchronized void onStopped(Drain drain) {
+    drain.endCall();
+    idleDrain = drain;
+    running--;
+    if (returning > 0) {
+      notifyAll();
+    }
+  }
+
+  private @Nullable Runnable choose(Drain drain) {
+    if (writableDue && aside == 0) {
       writableDue = false;
       return writable;
     }
-    Event event = events.peek();
-    int priority = choose(event);
-    if (priority == NONE && event != null) {
+    Event event = aside == 0 ? events.peek() : null;
+    InboxQueue queue = chooseQueue(event);
+    if (queue == null && event != null) {
       if (mayPass(event)) {
         return events.remove().call();
       }
-      priority = isReady(Session.URGENT, null) ? Session.URGENT : NONE;
+      for (int i = 0; i < queues.length && queue == null; i++) {
+        queue = passesEvents(queues[i].stream) && isReady(queues[i]) ? queues[i] : null;
+      }
     }
-    running = priority != NONE;
-    return running ? take(priority) : null;
+    return queue == null ? null : take(queue, drain);
   }
 
   /**
-   * Returns the priority whose oldest message goes next, of those that arrived before {@code
-   * event}.
+   * Returns the queue whose oldest message goes next, of those that arrived before {@code event}.
    */
-  private int choose(@Nullable Event event) {
-    boolean urgent = isReady(Session.URGENT, event);
-    if (urgent && urgentInARow < BURST) {
+  private @Nullable InboxQueue chooseQueue(@Nullable Event event) {
+    InboxQueue urgent = readyQueue(Streams.URGENT, event);
+    if (urgent != null && urgentInARow < BURST) {
       urgentInARow++;
-      return Session.URGENT;
+      return urgent;
     }
-    int first = normalInARow < BURST ? Session.NORMAL : Session.LOW;
-    int second = first == Session.NORMAL ? Session.LOW : Session.NORMAL;
-    int ordinary = isReady(first, event) ? first : isReady(second, event) ? second : NONE;
-    if (ordinary == NONE) {
-      return urgent ? Session.URGENT : NONE;
+    boolean isLowsTurn = normalInARow == BURST;
+    InboxQueue ordinary = readyQueue(isLowsTurn ? Streams.LOW : Streams.NORMAL, event);
+    ordinary =
+        ordinary != null ? ordinary : readyQueue(isLowsTurn ? Streams.NORMAL : Streams.LOW, event);
+    if (ordinary == null) {
+      return urgent;
     }
     urgentInARow = 0;
-    normalInARow = ordinary == Session.NORMAL ? Math.min(normalInARow + 1, BURST) : 0;
+    normalInARow =
+        Streams.priorityOf(ordinary.stream) == Streams.NORMAL
+            ? Math.min(normalInARow + 1, BURST)
+            : 0;
     return ordinary;
   }
 
-  /** For an ordinary priority, a true result has taken the message's room in the throttles. */
-  private boolean isReady(int priority, @Nullable Event event) {
-    MessageQueue queue = queues[priority];
-    if (queue == null
-        || queue.isEmpty()
-        || (event != null && queue.removed() >= event.after(priority))) {
+  private @Nullable InboxQueue readyQueue(int priority, @Nullable Event event) {
+    for (int i = 0; i < queues.length; i++) {
+      int index = firstQueue + i < queues.length ? firstQueue + i : firstQueue + i - queues.length;
+      InboxQueue queue = queues[index];
+      if (Streams.priorityOf(queue.stream) == priority
+          && (event == null || event.comesAfterOldestOf(queue))
+          && isReady(queue)) {
+        firstQueue = index + 1 == queues.length ? 0 : index + 1;
+        return queue;
+      }
+    }
+    return null;
+  }
+
+  /** A true result has taken the message's room in the throttles, unless it is exempt. */
+  private boolean isReady(InboxQueue queue) {
+    MessageQueue waiting = queue.messages;
+    if (waiting.isEmpty() || queue.isLent() || aside >= 1 << queue.depth()) {
       return false;
     }
-    boolean exempt = queue.removed() < exemptUntil[priority];
-    if (throttled == priority && exempt) {
-      requireNonNull(throttles).cancel(queue.peek());
-      throttled = NONE;
+    Throttles applied = queue.throttles;
+    if (applied != null && queue.isExempt()) {
+      applied.cancel();
+      applied = null;
     }
-    if (throttled != priority
-        && (!canBeAnswered(queue.peek(), queue.peekEpoch())
-            || (isConcurrent(queue) && handlers[priority] == maxHandlers)
-            || (!exempt && queue.isOverdrawn()))) {
-      return false;
+    boolean mayGo =
+        canBeAnswered(waiting)
+            && !(isConcurrent(waiting) && queue.handlers == maxHandlers)
+            && (queue.isExempt() || !waiting.isOverdrawn());
+    if (applied != null && !mayGo) {
+      applied.cancel(); // It must not sit on room that it cannot use.
     }
-    return priority == Session.URGENT || exempt || passesThrottles(priority, queue.peek());
+    return mayGo && (applied == null || applied.acquire(waiting.peek().payloadBytes()));
   }
 
   private boolean mayPass(Event event) {
-    for (int priority = 0; priority < PRIORITIES; priority++) {
-      MessageQueue queue = queues[priority];
-      if (queue != null
-          && queue.removed() < event.after(priority)
-          && canBeAnswered(queue.peek(), queue.peekEpoch())) {
+    for (InboxQueue queue : queues) {
+      if ((event.comesAfterOldestOf(queue) && canBeAnswered(queue.messages))
+          || (event.isLast() && queue.handlers > 0)) {
         return false;
       }
     }
-    return !(event.isLast() && hasHandlers());
+    return true;
   }
 
-  private boolean hasHandlers() {
-    return Arrays.stream(handlers).anyMatch(count -> count > 0);
+  private static boolean passesEvents(int stream) {
+    return Streams.isUrgent(stream) || Streams.depthOf(stream) > 0;
   }
 
   private boolean isConcurrent(MessageQueue queue) {
     return maxHandlers > 0 && queue.peek().kind == Header.REQUEST;
   }
 
-  private void handleConcurrently(HeldMessage request, int priority) {
-    try {
-      upcalls.dispatch(request);
-    } finally {
-      synchronized (this) {
-        handlers[priority]--;
-      }
-      resume();
-    }
+  private boolean canBeAnswered(MessageQueue queue) {
+    MessageDescriptor oldest = queue.peek();
+    return oldest.kind != Header.REQUEST || replies.canAnswer(oldest, queue.peekEpoch(), true);
   }
 
-  private Runnable take(int priority) {
-    MessageQueue queue = requireNonNull(queues[priority]);
-    boolean hasThrottleRoom =
-        priority != Session.URGENT && queue.removed() >= exemptUntil[priority];
-    Throttles passed = hasThrottleRoom ? throttles : null;
+  private Runnable take(InboxQueue queue, Drain drain) {
+    Throttles passed = queue.isExempt() ? null : queue.throttles;
     Runnable call;
-    if (isConcurrent(queue)) {
-      HeldMessage request = queue.remove();
+    if (isConcurrent(queue.messages)) {
+      HeldMessage request = queue.messages.remove();
       request.adopt(passed);
-      handlers[priority]++;
-      call = () -> requireNonNull(executor).submit(() -> handleConcurrently(request, priority));
-    } else if (queue.isOldestPacked()) {
-      loan = loan == null ? new Loan() : loan;
-      call = loan.begin(queue, passed);
+      queue.handlers++;
+      call = () -> requireNonNull(executor).submit(() -> handleConcurrently(request, queue));
+    } else if (queue.messages.isOldestPacked()) {
+      call = queue.lend(passed);
     } else {
-      HeldMessage held = queue.remove();
+      HeldMessage held = queue.messages.remove();
       held.adopt(passed);
       call = () -> upcalls.dispatch(held);
     }
+    drain.beginCall(queue);
     if (--messages == 0 && !status.isOpen()) {
       supervisor.requestReview();
     }
     return call;
   }
 
-  private synchronized void endLoan() {
-    if (loan != null) {
-      loan.end();
+  private void handleConcurrently(HeldMessage request, InboxQueue queue) {
+    try {
+      upcalls.dispatch(request);
+    } finally {
+      placeRelease.accept(
+          () -> {
+            synchronized (this) {
+              queue.handlers--;
+            }
+            resume();
+          });
     }
   }
 
-  private boolean passesThrottles(int priority, MessageDescriptor message) {
-    if (throttles == null) {
-      return true;
-    }
-    if (throttled != NONE && throttled != priority) {
-      return false;
-    }
-    throttled = throttles.acquire(message) ? NONE : priority;
-    return throttled == NONE;
-  }
+  /** One thread's run of calls. It is reused, unless a handler in it has stepped aside. */
+  private final class Drain implements Runnable, Handling.Turn {
+    /** The queue whose message it dispatched last, and whether that call is the current one. */
+    private @Nullable InboxQueue queue;
 
-  /** A stream is accepted with a signal, which goes among the urgent replies. */
-  private boolean canBeAnswered(MessageDescriptor message, int epoch) {
-    return message.kind != Header.REQUEST
-        || (backPressure.hasRoomToAnswer(message.stream, epoch)
-            && (!CallId.has(message.requestId, CallId.OPENS_STREAM)
-                || backPressure.hasRoomToAnswer(Session.streamOf(Session.URGENT, false), epoch)));
-  }
+    private boolean isInMessage;
 
-  private boolean isEmpty(int priority) {
-    MessageQueue queue = queues[priority];
-    return queue == null || queue.isEmpty();
-  }
-
-  private long added(int priority) {
-    MessageQueue queue = queues[priority];
-    return queue == null ? 0 : queue.added();
-  }
-
-  /**
-   * The dispatch of a packed message from where it lies. It is reused, so that makes no garbage.
-   */
-  private final class Loan implements Runnable {
-    private final Supplier<BorrowedMessage> views = BorrowedMessage.supply(null, pool, handles);
-    private final MessageDescriptor descriptor = new MessageDescriptor();
-    private @Nullable MessageQueue queue;
-    private @Nullable BorrowedMessage view;
-    private @Nullable Message handle;
-    private @Nullable Throttles passed;
-
-    Loan begin(MessageQueue from, @Nullable Throttles passed) {
-      this.view = views.get();
-      this.handle = from.lend(view, descriptor);
-      this.queue = from;
-      this.passed = passed;
-      return this;
-    }
+    /** Whether its step aside has set a bit of {@link #aside}, and which. */
+    private int asideBit;
 
     @Override
     public void run() {
+      if (executor != null) {
+        Handling.current().setTurn(this);
+      }
       try {
-        upcalls.dispatch(requireNonNull(handle), requireNonNull(view), true);
-      } finally {
-        requireNonNull(view).close(passed);
+        for (int i = 0; i < MAX_CALLS_IN_A_ROW; i++) {
+          Runnable call = next(this);
+          if (call == null) {
+            return;
+          }
+          call.run();
+        }
+        if (executor != null) {
+          executor.submit(this);
+          return;
+        }
+      } catch (OutOfMemoryError e) {
+        supervisor.onFailureElsewhere(e); // The messages that are left are still dispatched.
+      }
+      onStopped(this);
+      supervisor.requestReview();
+    }
+
+    void beginCall(InboxQueue from) {
+      if (queue != from) {
+        queue = from; // It seldom changes, and storing it costs a GC barrier.
+      }
+      isInMessage = true;
+    }
+
+    void endCall() {
+      if (isInMessage) {
+        isInMessage = false;
+        requireNonNull(queue).endLoan();
       }
     }
 
-    void end() {
-      if (queue != null) {
-        queue.endLoan();
-        queue = null;
+    /** An event keeps its turn, since a message must not come before the event has been handled. */
+    @Override
+    public void stepAside() {
+      synchronized (Inbox.this) {
+        asideBit = isInMessage ? (1 << requireNonNull(queue).depth()) & ~aside : 0;
+        aside |= asideBit;
+        running -= asideBit == 0 ? 0 : 1;
+        if (returning > 0) {
+          Inbox.this.notifyAll();
+        }
+      }
+      resume();
+    }
+
+    @Override
+    public void stepBack() {
+      synchronized (Inbox.this) {
+        if (asideBit != 0) {
+          returning++;
+          Waits.uninterruptibly(
+              STEP_BACK_NANOS, nanos -> Waits.until(Inbox.this, nanos, () -> running == 0));
+          returning--;
+          running++;
+          aside &= ~asideBit;
+        }
       }
     }
   }

@@ -73,7 +73,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
   private final Inbox inbox;
   private final Delivery delivery;
   private final Events events;
-  private final Runnable announceRoom;
+
   private final Supplier<Session> sessions;
   private final ConnectionTimeouts timeouts;
   private @Nullable Redialer dialer;
@@ -145,11 +145,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     this.delivery = delivery;
     this.events = events;
     this.calls = calls;
-    this.announceRoom =
-        () -> {
-          calls.onRoom();
-          events.onWritable();
-        };
+
     this.sessions = sessions;
     this.timeouts =
         new ConnectionTimeouts(worker, messenger.settings(), table.waitingSessions(), supervisor);
@@ -232,8 +228,14 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     return !supervisor.hasFailed() && (phase == Phase.OPEN || phase == Phase.DRAINING);
   }
 
-  boolean keepsOthersFromReplying() {
-    return backPressure.keepsOthersFromReplying();
+  BackPressure backPressure() {
+    return backPressure;
+  }
+
+  /** Memory is short, so it gives back what it keeps for nobody. */
+  void trim() {
+    backPressure.sweep(inbox.hasMessages());
+    requests.purgeSoon();
   }
 
   /** Returns a phrase for each thing that the connection is waiting for. */
@@ -246,9 +248,8 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     }
     session.describeWaits(waits);
     inbox.describeWaits(waits);
-    if (requests.count() > 0) {
-      waits.add(requests.count() + " requests wait for their replies");
-    }
+    backPressure.describeWaits(waits);
+    calls.describeWaits(waits);
     return waits;
   }
 
@@ -330,7 +331,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
   }
 
   /** Takes the session off its link, if it has one, and returns the body of its SYNC. */
-  public ByteBuffer leaveLink(Greeting peer) {
+  public ByteBuffer leaveLink(Node peer) {
     syncs++;
     if (link != null) {
       retiring = link.framed();
@@ -338,9 +339,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
       detach();
       timeouts.onLinkAwaited();
     }
-    // A client's request may be waiting for a peer of the same type, so the two share no memory.
-    String group = (dialer == null ? "clients" : "peers") + " of type '" + peer.type() + "'";
-    return session.positions(messenger.limit().sharesOf(group));
+    return session.positions(backPressure.setPeer(peer));
   }
 
   /** Returns how many SYNCs it has sent. */
@@ -395,6 +394,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     refusalReported = false;
     mergeTarget = null;
     timeouts.onLinked();
+    requests.setAway(false);
     outbox.onLinked(started, greeting.sizes());
     delivery.onHandshake(greeting.type());
     status.onLinked(peer, Node.of(greeting, framed.peerCertificate()), framed.scheme());
@@ -454,6 +454,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     IOException named = explain("Cannot connect to %s: %s", cause);
     lastCause = cause;
     status.onFailure(named, false);
+    requests.setAway(link == null);
     return named;
   }
 
@@ -627,7 +628,9 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
       inbox.stopThrottling(true);
     }
     calls.review(isLive(), link != null);
-    backPressure.review(announceRoom);
+    if (backPressure.review(calls.asks())) {
+      events.onWritable();
+    }
     if (requests.pollRoom() && isLive()) {
       events.onWritable();
     }

@@ -10,12 +10,13 @@ import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
+import org.cuttle.internal.session.Streams;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Messages that wait for the application, oldest first. The objects for a small message would be
  * many times its size, so small ones are packed into blocks as in a bundle, and are dispatched from
- * there. The {@link Inbox}'s lock guards it.
+ * there. The lock of its {@link Inbox}, or of its stream's reader, guards it.
  */
 final class MessageQueue {
   /** This many may always go on, even if there is no memory for retaining them. */
@@ -28,9 +29,8 @@ final class MessageQueue {
   private static final int RUN_OVERHEAD_BYTES = 256;
 
   /**
-   * Small messages of one session, end to end, and after each request its deadline. Each message
-   * counts against the window by itself. The run's memory is counted once, until its last message
-   * has left.
+   * Small messages of one session, end to end, and after each request its deadline. The run's
+   * memory is counted once, until its last message has left.
    */
   private static final class Run {
     Block block;
@@ -87,15 +87,22 @@ final class MessageQueue {
 
   /** Keeps a message. The window is null if it is one of this end's own. */
   void add(MessageDescriptor message, @Nullable ReceiveWindow window, int epoch) {
+    // A stream's reader mostly keeps up, and then needs a message of its own at once.
     boolean packs =
-        message.payloadBytes() <= Bundle.MAX_MESSAGE_BYTES && message.data.block() == null;
+        message.payloadBytes() <= Bundle.MAX_MESSAGE_BYTES
+            && message.data.block() == null
+            && message.pulledFor == null
+            && !(isEmpty() && Streams.carriesReplies(message.stream));
     if (!packs || !pack(message, window, epoch)) {
       HeldMessage hold = new HeldMessage(replies, epoch, message, window, pool);
-      hold.setQueued(true);
+
       entries.add(hold);
       memoryBytes += hold.memoryBytes();
     }
     added++;
+    if (window != null && !Streams.carriesReplies(message.stream)) {
+      window.onQueued(windowBytesOf(message));
+    }
   }
 
   /** Returns the oldest message. It is valid until the next call on this queue. */
@@ -135,7 +142,7 @@ final class MessageQueue {
     lentBytes = read(run, descriptor);
     lentKind = descriptor.kind;
     lent = run;
-    removed++;
+    onRemoved(descriptor, run.window);
     return view.open(replies, descriptor, run.window, run.epoch);
   }
 
@@ -152,11 +159,23 @@ final class MessageQueue {
       dropFirst(run, unpacked.kind, unpacked.streamBytes());
     } else {
       hold = (HeldMessage) entries.remove();
-      hold.setQueued(false);
+
       memoryBytes -= hold.memoryBytes();
     }
-    removed++;
+    onRemoved(hold.descriptor(), hold.window());
     return hold;
+  }
+
+  /** A message stops counting against its window when it is dispatched. */
+  private void onRemoved(MessageDescriptor message, @Nullable ReceiveWindow window) {
+    removed++;
+    if (window != null && !Streams.carriesReplies(message.stream)) {
+      window.onDispatched(windowBytesOf(message));
+    }
+  }
+
+  private static int windowBytesOf(MessageDescriptor message) {
+    return Bundle.PREFIX_BYTES + Header.idBytes(message.kind) + message.payloadBytes();
   }
 
   private int read(Run run, MessageDescriptor into) {
@@ -174,7 +193,7 @@ final class MessageQueue {
   }
 
   private boolean pack(MessageDescriptor message, @Nullable ReceiveWindow window, int epoch) {
-    int bytes = Bundle.PREFIX_BYTES + Header.idBytes(message.kind) + message.payloadBytes();
+    int bytes = windowBytesOf(message);
     int packedBytes = bytes + trailerBytes(message.kind);
     Run run =
         entries.peekLast() instanceof Run last
@@ -207,8 +226,8 @@ final class MessageQueue {
       run.block.bytes().putLong(run.end + bytes, message.replyDeadlineNanos);
     }
     run.end += packedBytes;
-    if (window != null) {
-      window.hold(bytes, newMemory);
+    if (window != null && newMemory > 0) {
+      window.hold(newMemory);
     }
     return true;
   }
@@ -222,8 +241,8 @@ final class MessageQueue {
       memoryBytes -= freed;
       spare = run;
     }
-    if (run.window != null) {
-      run.window.letGo(bytes, freed, 0);
+    if (run.window != null && freed > 0) {
+      run.window.letGo(freed);
     }
   }
 }

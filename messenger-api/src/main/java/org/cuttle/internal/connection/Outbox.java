@@ -2,9 +2,14 @@ package org.cuttle.internal.connection;
 
 import static java.util.Objects.requireNonNull;
 
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 import org.cuttle.SendResult;
-import org.cuttle.internal.budget.SendShare;
+import org.cuttle.internal.budget.QueueAccount;
+import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Sizes;
 import org.cuttle.internal.link.SessionLink;
@@ -15,8 +20,10 @@ import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.runtime.WorkerContext;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.Session;
+import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.telemetry.Counters;
 import org.cuttle.internal.telemetry.PeerGroup;
+import org.cuttle.internal.worker.Handling;
 import org.cuttle.internal.worker.Timer;
 import org.cuttle.internal.worker.Worker;
 import org.cuttle.metrics.Counter;
@@ -32,14 +39,19 @@ public final class Outbox implements Handoff.Taker {
   /** Queued messages are checked against their deadlines no more often than this. */
   private static final long EXPIRY_GRAIN_NANOS = 10_000_000;
 
+  /** A thread may have lost its processor, and the next should not pass it for that alone. */
+  private static final long THREAD_TURN_NANOS = 100_000_000;
+
+  /** In place of a call's key, for a sender that has no call. */
+  static final long NO_CALL = -1;
+
   private final MessengerContext messenger;
   private final Worker worker;
   private final HandoffQueue handoffs;
   private final ConnectionStatus status;
   private final Counters counters;
   private final Supervisor supervisor;
-  private final QueuedBytes bytes;
-  private final BlockedSenders blocked;
+
   private final BackPressure backPressure;
   private final Requests requests;
   private final Timer expiry;
@@ -61,8 +73,6 @@ public final class Outbox implements Handoff.Taker {
       WorkerContext context,
       ConnectionStatus status,
       Supervisor supervisor,
-      QueuedBytes bytes,
-      BlockedSenders blocked,
       BackPressure backPressure,
       Requests requests) {
     this.messenger = messenger;
@@ -71,8 +81,7 @@ public final class Outbox implements Handoff.Taker {
     this.status = status;
     this.counters = status.counters();
     this.supervisor = supervisor;
-    this.bytes = bytes;
-    this.blocked = blocked;
+
     this.backPressure = backPressure;
     this.requests = requests;
     this.limits = messenger.settings().sizes();
@@ -84,11 +93,55 @@ public final class Outbox implements Handoff.Taker {
     return offerChecked(message);
   }
 
-  /** Offers again whenever room is announced, until that is not pushed back or the time is up. */
+  /**
+   * Offers again whenever it is this thread's turn, until that is not pushed back or the time is
+   * up.
+   */
   public SendResult offerWithin(int stream, long timeoutNanos, Supplier<SendResult> offer)
       throws InterruptedException {
+    return offerWithin(stream, NO_CALL, timeoutNanos, offer);
+  }
+
+  /** As the other, for the answer to the call with that key. */
+  SendResult offerWithin(int stream, long key, long timeoutNanos, Supplier<SendResult> offer)
+      throws InterruptedException {
     messenger.workers().checkMayBlock();
-    return blocked.offerWithin(stream, timeoutNanos, offer);
+    // Answers have no order among themselves, and each must try so that its caller can be asked.
+    if (key != NO_CALL || timeoutNanos <= 0 || target().of(stream).forQueue.isEmpty()) {
+      SendResult result = offer.get();
+      if (result != SendResult.BACK_PRESSURED || timeoutNanos <= 0) {
+        return result;
+      }
+    }
+    Semaphore woken = new Semaphore(0);
+    SenderLine.Sender sender = new SenderLine.Sender(woken::release, THREAD_TURN_NANOS, key);
+    long start = System.nanoTime();
+    Handling.Turn turn = Handling.beforeWait();
+    try {
+      SendResult result = SendResult.BACK_PRESSURED;
+      while (result == SendResult.BACK_PRESSURED) {
+        target().await(stream, sender);
+        if (!woken.tryAcquire(timeoutNanos - (System.nanoTime() - start), TimeUnit.NANOSECONDS)) {
+          break;
+        }
+        result = offer.get();
+      }
+      return result;
+    } finally {
+      sender.leave();
+      Handling.afterWait(turn);
+    }
+  }
+
+  /** Says why a stream's queue has no room. */
+  String describeRefusal(int stream) {
+    return target().describeRefusal(stream);
+  }
+
+  /** Returns the limits that its messages meet, which for an alias are the original's. */
+  private BackPressure target() {
+    Outbox next = successor;
+    return next == null ? backPressure : next.target();
   }
 
   /**
@@ -112,7 +165,7 @@ public final class Outbox implements Handoff.Taker {
   void stopTaking(boolean repliesToo) {
     boolean tookReplies = status.takesReplies();
     status.stopTaking(repliesToo);
-    blocked.onRoom();
+    backPressure.wakeAll();
     if (tookReplies && repliesToo) {
       backPressure.requestReview();
     }
@@ -157,22 +210,20 @@ public final class Outbox implements Handoff.Taker {
   void onLinkLost() {
     link = null;
     backPressure.setLinked(false);
+    expiry.fireBy(
+        ended ? Timer.NEVER : worker.nowNanos()); // Answers that have started can expire now.
   }
 
   /** From now on, messages that are still on their way to the worker are reported as never sent. */
   void onEnded() {
     ended = true;
     expiry.cancel();
+    backPressure.close();
   }
 
   /** Returns whether no message is on its way to the worker. Final once it takes nothing more. */
   boolean isRingEmpty() {
-    for (int stream = 0; stream < Session.STREAMS; stream++) {
-      if (!bytes.hasAllArrived(stream)) {
-        return false;
-      }
-    }
-    return true;
+    return backPressure.hasAllArrived();
   }
 
   /** Drops the queued messages that are past their deadlines. */
@@ -191,7 +242,7 @@ public final class Outbox implements Handoff.Taker {
     if (!isRingEmpty()) {
       return false;
     }
-    next.blocked.addAlias(blocked);
+
     successor = next;
     emptySession.run();
     status.becomeAliasOf(next.status);
@@ -215,36 +266,60 @@ public final class Outbox implements Handoff.Taker {
 
   @Override
   public void takeOver(MessageDescriptor message, int sentInEpoch, int copiedBytes) {
-    int stream = message.stream;
+    SendLimit limit = backPressure.of(message.stream);
     int counted = message.streamBytes();
     counters.onCopied(copiedBytes);
-    bytes.onTakenOver(stream, counted);
+    limit.onTakenOver(counted);
     if (sentInEpoch == status.epoch() && tryEnqueue(message)) {
-      backPressure.onDequeued(stream, counted - message.streamBytes()); // A bundle saves a header.
+      backPressure.onDequeued(limit, counted - message.streamBytes()); // A bundle saves a header.
     } else {
-      backPressure.onDequeued(stream, counted);
+      backPressure.onDequeued(limit, counted);
       supervisor.requestReview();
       session().reject(message);
     }
   }
 
   private SendResult admit(MessageDescriptor message, int wantedEpoch, boolean forced) {
-    int stream = message.stream;
-    if (!status.takes(stream)) {
+    if (!status.takes(message.stream)) {
       return refuse(message, forced);
     }
-    if (!forced && !backPressure.admits(message)) {
+    SendLimit limit = backPressure.of(message.stream);
+    if (!forced && !backPressure.hasRoomInQueue(limit, message)) {
       return pushBack();
     }
     // The worker must not pass a message that was sent before its own and is still in the ring.
-    if (worker.isCurrent() && bytes.hasAllArrived(stream)) {
-      if (!enqueue(message)) {
-        return SendResult.CLOSED;
-      }
-      bytes.onEnqueuedByWorker(stream, message.streamBytes());
-      return SendResult.ACCEPTED;
+    boolean isDirect = worker.isCurrent() && limit.hasAllArrived();
+    boolean overflows = !isDirect && handoffs.isOverflowing();
+    int memoryBytes = memoryOf(message) + (overflows ? HandoffQueue.OVERFLOW_BYTES : 0);
+    // The ring's slots are a fixed cost of each worker, so a small message in one is not counted.
+    boolean holds = overflows || (!isDirect && message.payloadBytes() > Bundle.MAX_MESSAGE_BYTES);
+    QueueAccount account = backPressure.findMemory(limit, message, memoryBytes, holds, forced);
+    if (account == null) {
+      return pushBack();
     }
-    return handOver(message, wantedEpoch == ANY_EPOCH ? status.epoch() : wantedEpoch, forced);
+    if (!isDirect) {
+      int epoch = wantedEpoch == ANY_EPOCH ? status.epoch() : wantedEpoch;
+      return handOver(message, limit, epoch, account, holds ? memoryBytes : 0)
+          ? SendResult.ACCEPTED
+          : refuse(message, forced);
+    }
+    if (!enqueue(message)) {
+      return SendResult.CLOSED;
+    }
+    limit.onEnqueuedByWorker(message.streamBytes());
+    return SendResult.ACCEPTED;
+  }
+
+  /** Returns about how much memory a message will take while it is queued. */
+  static int memoryOf(MessageDescriptor message) {
+    int length = message.data.length();
+    Block shared = message.data.block();
+    if (length <= Bundle.MAX_MESSAGE_BYTES) {
+      return Header.BYTES + message.payloadBytes();
+    }
+    return Header.BYTES
+        + message.front.length()
+        + (shared == null ? Allocator.mostFor(length) : QueueAccount.costOf(shared, length));
   }
 
   /** Returns false if the connection has ended. If it throws, nothing is queued. */
@@ -268,8 +343,8 @@ public final class Outbox implements Handoff.Taker {
       if (request != null) {
         requests.register(request);
       }
-      if (message.deadlineNanos != MessageDescriptor.NO_DEADLINE) {
-        expiry.fireBy(message.deadlineNanos);
+      if (!message.isBundled()) {
+        expiry.fireBy(message.expiryNanos());
       }
       if (link != null) {
         link.requestFlush();
@@ -294,33 +369,30 @@ public final class Outbox implements Handoff.Taker {
   }
 
   /**
-   * Counts the message before it looks at the state, so that neither a close nor a merge can miss
-   * it.
+   * Returns false if the connection takes no more. It counts the message before it looks at the
+   * state, so that neither a close nor a merge can miss it.
    */
-  private SendResult handOver(MessageDescriptor message, int epoch, boolean forced) {
-    int stream = message.stream;
+  private boolean handOver(
+      MessageDescriptor message, SendLimit limit, int epoch, QueueAccount account, int heldBytes) {
     int count = message.streamBytes();
-    bytes.addHandedOver(stream, count);
+    limit.addHandedOver(count);
     boolean done = false;
     try {
-      done =
-          merging
-              ? handOverUnlessMerged(message, epoch, forced)
-              : tryHandOver(message, epoch, forced);
+      if (merging) {
+        synchronized (this) {
+          done = tryHandOver(message, epoch, account, heldBytes);
+        }
+      } else {
+        done = tryHandOver(message, epoch, account, heldBytes);
+      }
+      return done;
     } finally {
       if (!done) {
-        bytes.addHandedOver(stream, -count);
+        limit.addHandedOver(-count);
+        account.release(heldBytes);
         backPressure.requestReview(); // The worker may have looked while these bytes were counted.
       }
     }
-    if (done) {
-      return SendResult.ACCEPTED;
-    }
-    if (!status.takes(stream)) {
-      return refuse(message, forced);
-    }
-    backPressure.onRingFull(stream);
-    return pushBack();
   }
 
   private SendResult pushBack() {
@@ -332,23 +404,18 @@ public final class Outbox implements Handoff.Taker {
     return SendResult.BACK_PRESSURED;
   }
 
-  private synchronized boolean handOverUnlessMerged(
-      MessageDescriptor message, int epoch, boolean forced) {
-    return tryHandOver(message, epoch, forced);
-  }
-
-  private boolean tryHandOver(MessageDescriptor message, int epoch, boolean forced) {
-    int stream = message.stream;
-    SendShare share = backPressure.shareOf(stream);
-    return status.takes(stream)
-        && (handoffs.offer(this, message, epoch, share, false)
-            || ((forced || backPressure.mayOverflow(stream, message.streamBytes()))
-                && handoffs.offer(this, message, epoch, share, true)));
+  private boolean tryHandOver(
+      MessageDescriptor message, int epoch, QueueAccount account, int heldBytes) {
+    boolean takes = status.takes(message.stream);
+    if (takes) {
+      handoffs.add(this, message, epoch, account, heldBytes);
+    }
+    return takes;
   }
 
   private SendResult refuse(MessageDescriptor message, boolean forced) {
     Outbox next = successor;
-    return next == null || Session.carriesReplies(message.stream)
+    return next == null || Streams.carriesReplies(message.stream)
         ? SendResult.CLOSED
         : next.adopt(message, forced);
   }
@@ -360,11 +427,11 @@ public final class Outbox implements Handoff.Taker {
     return admit(message, ANY_EPOCH, forced);
   }
 
-  /** An answer that was accepted must leave, and a stream must have no gap, so neither expires. */
+  /** An answer or a stream's message has no deadline of its own, and expires only with its call. */
   private MessageDescriptor setDeadline(MessageDescriptor message) {
     message.deadlineNanos =
         message.timeoutNanos == MessageDescriptor.NO_DEADLINE
-                || Session.carriesReplies(message.stream)
+                || Streams.carriesReplies(message.stream)
             ? MessageDescriptor.NO_DEADLINE
             : messenger.clock().nanoTime() + message.timeoutNanos;
     return message;

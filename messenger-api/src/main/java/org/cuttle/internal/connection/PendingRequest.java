@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
 import org.cuttle.ReplyHandler;
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.call.Expected;
 import org.cuttle.internal.call.NeverSent;
 import org.cuttle.internal.call.StreamEnd;
 import org.jspecify.annotations.Nullable;
@@ -13,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * One request that awaits its reply, and the tracker of its message. It has either a future or a
  * handler. One with a handler is made and reused by the worker, and no other thread sees it.
  */
-final class PendingRequest {
+final class PendingRequest extends Expected {
   private static final int QUEUED = 0;
   private static final int STARTED = 1;
   private static final int WITHDRAWN = 2;
@@ -26,6 +27,18 @@ final class PendingRequest {
 
   /** Set, beside the future, if the request opens a stream. */
   @Nullable StreamEnd stream;
+
+  /** The parts of that stream which are bound to a session only when the handler has taken it. */
+  CallOutput.@Nullable Route route;
+
+  @Nullable UnreadMessages unread;
+
+  /**
+   * Its place in the order of its messenger's requests. Only the worker may use this and the next.
+   */
+  long age;
+
+  int ageSlot = RequestAges.NONE;
 
   /** Which of the session's streams it went on. Only the worker may use it. */
   int sessionStream;
@@ -136,6 +149,22 @@ final class PendingRequest {
   /** Returns the buffer that was named for the reply, with a new reference, if the data fits. */
   @Nullable Block destinationFor(int length) {
     return destination == null || length > destinationBytes ? null : destination.retain();
+  }
+
+  boolean hasDestination() {
+    return destination != null;
+  }
+
+  /** Says what it is waiting for. Any thread may call it. */
+  String describeWait() {
+    Offer offered = offer();
+    if (state != STARTED) {
+      return "it has not left, for want of the peer's credit or of a link";
+    }
+    String streaming = stream == null ? null : stream.describeWait();
+    return streaming != null
+        ? streaming
+        : offered != null ? offered.describeWait() : "it has left, and the peer has not answered";
   }
 
   /** Returns how much data its reply may have. */

@@ -11,7 +11,7 @@ import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.Session;
+import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
 import org.jspecify.annotations.Nullable;
@@ -37,7 +37,7 @@ final class Placements {
 
   /** Returns the place, with a reference for the caller, or null if there is none. */
   @Nullable Block place(MessageDescriptor message, int length) {
-    if (Session.carriesReplies(message.stream)) {
+    if (Streams.carriesReplies(message.stream)) {
       PendingRequest request =
           message.kind == Header.REPLY ? requests.find(message.requestId) : null;
       return request == null ? null : request.destinationFor(length);
@@ -73,7 +73,7 @@ final class Placements {
    */
   @Nullable Block moveSmall(MessageDescriptor message) {
     Span data = message.data;
-    if ((placement == null && !Session.carriesReplies(message.stream))
+    if ((placement == null && !Streams.carriesReplies(message.stream))
         || data.block() != null
         || data.length() == 0) {
       return null;
@@ -81,6 +81,7 @@ final class Placements {
     Block placed = place(message, data.length());
     if (placed != null) {
       data.moveTo(placed);
+      message.placed = true;
       status.counters().onCopied(data.length());
     }
     return placed;

@@ -24,7 +24,7 @@ final class PushedBackReplies {
   private static final long INTERVAL_NANOS = 1_000_000_000;
 
   private final ConnectionStatus status;
-  private final BlockedSenders blocked;
+  private final BackPressure backPressure;
   private final int most;
   private final Consumer<ServedCall> giveUp;
   private final Signal arm;
@@ -40,11 +40,11 @@ final class PushedBackReplies {
       Worker worker,
       ConnectionStatus status,
       Supervisor supervisor,
-      BlockedSenders blocked,
+      BackPressure backPressure,
       int most,
       Consumer<ServedCall> giveUp) {
     this.status = status;
-    this.blocked = blocked;
+    this.backPressure = backPressure;
     this.most = most;
     this.giveUp = giveUp;
     Timer timer = supervisor.newTimer(this::tick);
@@ -86,7 +86,7 @@ final class PushedBackReplies {
         due.forEach(roomCounts::remove);
       }
       retried = false;
-      roomCountAtLastTick = blocked.roomCount();
+      roomCountAtLastTick = backPressure.roomCount();
       empty = roomCounts.isEmpty();
       if (!empty) {
         arm.raise();

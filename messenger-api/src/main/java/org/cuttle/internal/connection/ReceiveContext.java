@@ -4,7 +4,7 @@ import java.util.List;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.cuttle.Placement;
-import org.cuttle.internal.budget.Budget;
+import org.cuttle.internal.budget.Throttle;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.telemetry.Warnings;
 import org.jspecify.annotations.Nullable;
@@ -14,14 +14,12 @@ import org.jspecify.annotations.Nullable;
  *
  * @param borrowed the objects for messages that are shown to the application where they landed
  * @param throttles gives the throttles for a type of peer
- * @param onPartial runs when a message has begun to arrive in fragments
  */
 record ReceiveContext(
     MessageHandles handles,
     Supplier<BorrowedMessage> borrowed,
     boolean hasExecutor,
     @Nullable Placement placement,
-    Function<String, List<Budget>> throttles,
-    Runnable onPartial,
+    Function<String, List<Throttle>> throttles,
     Allocator pool,
     Warnings warnings) {}

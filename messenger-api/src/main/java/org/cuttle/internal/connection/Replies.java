@@ -1,14 +1,18 @@
 package org.cuttle.internal.connection;
 
+import java.util.List;
+import java.util.concurrent.Executor;
 import java.util.function.Supplier;
 import org.cuttle.SendResult;
+import org.cuttle.internal.budget.Throttle;
 import org.cuttle.internal.call.StreamEnd;
+import org.cuttle.internal.call.Throttles;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
-import org.cuttle.internal.session.Session;
+import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.worker.Worker;
 import org.cuttle.metrics.Counter;
@@ -26,7 +30,7 @@ public final class Replies {
   private final Worker worker;
   private final ConnectionStatus status;
   private final Supervisor supervisor;
-  private final BlockedSenders blocked;
+  private final ReceiveContext context;
   private final Outbox outbox;
   private final BackPressure backPressure;
   private final ServedCalls served;
@@ -42,7 +46,7 @@ public final class Replies {
       Worker worker,
       ConnectionStatus status,
       Supervisor supervisor,
-      BlockedSenders blocked,
+      ReceiveContext context,
       Outbox outbox,
       BackPressure backPressure,
       ServedCalls served,
@@ -51,7 +55,7 @@ public final class Replies {
     this.worker = worker;
     this.status = status;
     this.supervisor = supervisor;
-    this.blocked = blocked;
+    this.context = context;
     this.outbox = outbox;
     this.backPressure = backPressure;
     this.served = served;
@@ -60,7 +64,7 @@ public final class Replies {
 
   /** Sends a reply that the application may give again if it is pushed back. */
   public SendResult reply(ServedCall call, MessageDescriptor reply) {
-    long roomCount = blocked.roomCount();
+    long roomCount = backPressure.roomCount();
     return onAnswered(call, answer(call, reply, false), roomCount);
   }
 
@@ -113,19 +117,36 @@ public final class Replies {
 
   StreamEnd acceptStream(ServedCall call, ReceiveWindow window) {
     detach(call);
+    Executor finishing =
+        finish -> {
+          if (served.claim(call)) {
+            finish.run();
+            served.settle(call, true);
+          }
+        };
     return served.accept(
         call,
         window,
-        output.routeOf(
-            call.epoch,
-            call.stream,
-            CallId.numberOf(call.requestId),
-            finish -> {
-              if (served.claim(call)) {
-                finish.run();
-                served.settle(call, true);
-              }
-            }));
+        () ->
+            new StreamEnd(
+                served.host,
+                Streams.depthOf(call.requestStream) + 1,
+                wake -> output.routeOf(call, wake, finishing),
+                new UnreadMessages(messenger.allocator(), context.handles())
+                    .bind(this, call.epoch)),
+        wake -> Throttles.forStream(throttles(), call.requestStream, true, wake));
+  }
+
+  /** Returns the throttles that apply to the peer. */
+  List<Throttle> throttles() {
+    String type = status.peerType();
+    return type == null ? List.of() : context.throttles().apply(type);
+  }
+
+  /** Returns whether a request may be dispatched. One that will be dropped needs no room. */
+  boolean canAnswer(MessageDescriptor request, int epoch, boolean hasWaited) {
+    return output.hasRoomToAnswer(request, epoch)
+        || (hasWaited && served.isWithdrawn(request, epoch));
   }
 
   /**
@@ -133,7 +154,7 @@ public final class Replies {
    * for room, so only so many go into a full queue.
    */
   void refuse(MessageDescriptor request, String reason) {
-    if (!backPressure.isFull(Session.replyStreamOf(request.stream))
+    if (!backPressure.isFull(Streams.repliesTo(request.stream))
         || forcedRefusals++ < messenger.settings().maxPendingRequests) {
       var _ =
           answer(
@@ -193,7 +214,11 @@ public final class Replies {
   private SendResult answerWithin(
       ServedCall call, Supplier<MessageDescriptor> reply, long timeoutNanos)
       throws InterruptedException {
-    return outbox.offerWithin(call.stream, timeoutNanos, () -> answer(call, reply.get(), false));
+    return outbox.offerWithin(
+        call.stream,
+        CallId.numberOf(call.requestId),
+        timeoutNanos,
+        () -> answer(call, reply.get(), false));
   }
 
   /** Offers an answer, unless the call has one or has been cancelled. */
@@ -203,9 +228,7 @@ public final class Replies {
     }
     SendResult result = SendResult.CLOSED;
     try {
-      answer.stream = call.stream;
-      answer.requestId = call.requestId;
-      result = outbox.offerReply(answer, call.epoch, forced);
+      result = output.answer(call, answer, forced);
       return result;
     } finally {
       served.settle(call, result == SendResult.ACCEPTED);
@@ -230,7 +253,7 @@ public final class Replies {
               worker,
               status,
               supervisor,
-              blocked,
+              backPressure,
               messenger.settings().maxPendingRequests,
               call -> giveUp(call, NOT_GIVEN_AGAIN));
       pushedBack = all;

@@ -19,6 +19,8 @@ import org.cuttle.internal.call.StreamHost;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Watchdog;
 import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.worker.Handling;
 import org.jspecify.annotations.Nullable;
 
 /** Starts a connection's requests, on the caller's thread. Any thread may call it. */
@@ -31,6 +33,8 @@ public final class RequestSender {
   private final ConnectionStatus status;
   private final Requests requests;
   private final Outbox outbox;
+  private final CallOutput output;
+  private final MessageHandles handles;
   private final Function<String, IOException> backPressure;
 
   RequestSender(
@@ -38,9 +42,12 @@ public final class RequestSender {
       ConnectionStatus status,
       Requests requests,
       Outbox outbox,
+      CallOutput output,
       MessageHandles handles,
       StreamHost streams) {
     this.streams = streams;
+    this.output = output;
+    this.handles = handles;
     this.backPressure = handles.backPressure();
     this.messenger = messenger;
     this.status = status;
@@ -53,10 +60,14 @@ public final class RequestSender {
    * has it.
    */
   public SendResult send(MessageDescriptor message, long timeoutNanos) {
+    if (message.stream == Streams.TOO_DEEP) {
+      throw new IllegalStateException(tooDeep());
+    }
     if (requests.count() >= messenger.settings().maxPendingRequests) {
       requests.onLimitReached();
       return SendResult.BACK_PRESSURED;
     }
+    message.mayWait = false;
     message.replyTimeoutNanos = timeoutNanos;
     message.replyDeadlineNanos = messenger.clock().nanoTime() + timeoutNanos;
     return outbox.offer(message);
@@ -69,7 +80,7 @@ public final class RequestSender {
       @Nullable Block destination,
       int destinationBytes) {
     try {
-      PendingRequest request = newRequest(timeoutNanos, false);
+      PendingRequest request = newRequest(message.stream, timeoutNanos, false);
       return offerOnce(message, request, destination, destinationBytes);
     } catch (IOException refusal) {
       return CompletableFuture.failedFuture(refusal);
@@ -80,8 +91,10 @@ public final class RequestSender {
   public RetainedMessage sendAndWait(
       int stream, Supplier<MessageDescriptor> message, long timeoutNanos)
       throws IOException, TimeoutException, InterruptedException {
-    PendingRequest request = newRequest(timeoutNanos, true);
+    PendingRequest request = newRequest(stream, timeoutNanos, true);
+    request.awaitBy(Thread.currentThread());
     ReplyFuture future = offerWithin(stream, message, request);
+    Handling.Turn turn = Handling.beforeWait();
     try {
       return await(request, future);
     } catch (InterruptedException e) {
@@ -94,31 +107,29 @@ public final class RequestSender {
         throw late;
       }
       throw (IOException) requireNonNull(e.getCause());
+    } finally {
+      Handling.afterWait(turn);
     }
   }
 
   /** Sends a request that opens a stream. */
   public Opened open(MessageDescriptor message, long timeoutNanos) {
-    StreamEnd end = new StreamEnd(streams);
+    NewStream made = new NewStream(message.stream);
     try {
-      PendingRequest request = newRequest(timeoutNanos, true);
-      request.stream = end;
-      return opened(end, offerOnce(message, request, null, 0));
+      return opened(made.end, offerOnce(message, made.request(timeoutNanos), null, 0));
     } catch (IOException refusal) {
-      return opened(end, CompletableFuture.failedFuture(refusal));
+      return opened(made.end, CompletableFuture.failedFuture(refusal));
     }
   }
 
   /** As {@link #open}, waiting for room. The message is asked for anew at each try. */
   public Opened openWithin(int stream, Supplier<MessageDescriptor> message, long timeoutNanos)
       throws InterruptedException {
-    StreamEnd end = new StreamEnd(streams);
+    NewStream made = new NewStream(stream);
     try {
-      PendingRequest request = newRequest(timeoutNanos, true);
-      request.stream = end;
-      return opened(end, offerWithin(stream, message, request));
+      return opened(made.end, offerWithin(stream, message, made.request(timeoutNanos)));
     } catch (IOException refusal) {
-      return opened(end, CompletableFuture.failedFuture(refusal));
+      return opened(made.end, CompletableFuture.failedFuture(refusal));
     }
   }
 
@@ -143,11 +154,11 @@ public final class RequestSender {
       if (destination != null) {
         request.setDestination(destination, destinationBytes);
       }
-      result = offer(message, request);
+      result = offer(message, request, false);
     } finally {
       undoUnless(result, request);
     }
-    return checkAccepted(result, request);
+    return checkAccepted(result, message.stream, request);
   }
 
   private ReplyFuture offerWithin(
@@ -156,14 +167,24 @@ public final class RequestSender {
     SendResult result = SendResult.CLOSED;
     try {
       result =
-          outbox.offerWithin(stream, request.timeoutNanos, () -> offer(message.get(), request));
+          outbox.offerWithin(
+              stream, request.timeoutNanos, () -> offer(message.get(), request, true));
     } finally {
       undoUnless(result, request);
     }
-    return checkAccepted(result, request);
+    return checkAccepted(result, stream, request);
   }
 
-  private PendingRequest newRequest(long timeoutNanos, boolean awaited) throws IOException {
+  private String tooDeep() {
+    return "Cannot send a request to %s: its chain of calls is too deep. A chain may have a depth of %d. If this request is not made on behalf of another, use Envelope.onBehalfOf(null)."
+        .formatted(status, Streams.MAX_DEPTH);
+  }
+
+  private PendingRequest newRequest(int stream, long timeoutNanos, boolean awaited)
+      throws IOException {
+    if (stream == Streams.TOO_DEEP) {
+      throw NeverSent.mark(new IOException(tooDeep()));
+    }
     IOException refusal = status.isOpen() ? requests.refusal() : null;
     if (refusal != null) {
       throw refusal;
@@ -183,7 +204,8 @@ public final class RequestSender {
     return request;
   }
 
-  private SendResult offer(MessageDescriptor message, PendingRequest request) {
+  private SendResult offer(MessageDescriptor message, PendingRequest request, boolean mayWait) {
+    message.mayWait = mayWait;
     message.tracker = request;
 
     return outbox.offer(message);
@@ -204,7 +226,8 @@ public final class RequestSender {
     }
   }
 
-  private ReplyFuture checkAccepted(SendResult result, PendingRequest request) throws IOException {
+  private ReplyFuture checkAccepted(SendResult result, int stream, PendingRequest request)
+      throws IOException {
     return switch (result) {
       case ACCEPTED -> requireNonNull(request.future);
       case CLOSED ->
@@ -213,7 +236,8 @@ public final class RequestSender {
                   "Cannot send a request to " + status + ": it is closed", IOException::new));
       case BACK_PRESSURED ->
           throw status.explain(
-              "Cannot send a request to " + status + ": its queue is full", backPressure);
+              "Cannot send a request to " + status + ": " + outbox.describeRefusal(stream),
+              backPressure);
     };
   }
 
@@ -221,6 +245,35 @@ public final class RequestSender {
     if (result != SendResult.ACCEPTED) {
       request.uncount();
       request.dropDestination();
+    }
+  }
+
+  /**
+   * The caller's end of a stream. It is made even if its request is refused, so that it can fail.
+   */
+  private final class NewStream {
+    private final int stream;
+    private final UnreadMessages unread = new UnreadMessages(messenger.allocator(), handles);
+    private CallOutput.@Nullable Route route;
+    final StreamEnd end;
+
+    NewStream(int stream) {
+      this.stream = stream;
+      int usable = Math.max(0, stream);
+      this.end =
+          new StreamEnd(
+              streams,
+              Streams.depthOf(usable),
+              wake -> route = output.routeOf(usable, wake),
+              unread);
+    }
+
+    PendingRequest request(long timeoutNanos) throws IOException {
+      PendingRequest request = newRequest(stream, timeoutNanos, true);
+      request.stream = end;
+      request.route = route;
+      request.unread = unread;
+      return request;
     }
   }
 }

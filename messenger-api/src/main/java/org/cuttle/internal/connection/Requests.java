@@ -22,10 +22,12 @@ import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.runtime.Workers;
 import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.telemetry.Counters;
 import org.cuttle.internal.telemetry.PeerGroup;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
+import org.cuttle.internal.worker.Handling;
 import org.cuttle.internal.worker.Timer;
 import org.cuttle.internal.worker.Worker;
 import org.cuttle.metrics.Counter;
@@ -64,6 +66,7 @@ final class Requests {
   private final Timer timer;
   private @Nullable Long2ObjectHashMap<PendingRequest> byId;
   private long nextSearchNanos;
+  private boolean isAway;
   private int withdrawals;
 
   /** The cancels that the peer has yet to be told of. */
@@ -153,7 +156,7 @@ final class Requests {
           }
           giveUp(request);
           forget(request);
-          if (++withdrawals == WITHDRAWALS_BETWEEN_PURGES) {
+          if (++withdrawals >= WITHDRAWALS_BETWEEN_PURGES) {
             supervisor.requestReview();
           }
         });
@@ -163,7 +166,8 @@ final class Requests {
     String text =
         "No reply from %s in %d ms"
             .formatted(status, TimeUnit.NANOSECONDS.toMillis(request.timeoutNanos));
-    return request.withFate(status.explain(text, TimeoutException::new));
+    return request.withFate(
+        status.explain(text + ": " + request.describeWait(), TimeoutException::new));
   }
 
   void countTimeout() {
@@ -207,7 +211,33 @@ final class Requests {
   /** The connection is becoming an alias, and each of its requests will move to the original. */
   void disownAll() {
     timer.cancel();
+    setAway(true);
     byId = null;
+  }
+
+  /** Says whether the peer has lost its link, or could not be dialled. */
+  void setAway(boolean away) {
+    isAway = away;
+    if (away && byId != null) {
+      byId.values().forEach(this::onPlaceFound);
+    }
+  }
+
+  /** No younger reply need wait for this request's any more. */
+  void onPlaceFound(PendingRequest request) {
+    if (request.ageSlot != RequestAges.NONE) {
+      shared.ages.remove(request.ageSlot);
+      request.ageSlot = RequestAges.NONE;
+    }
+  }
+
+  List<PendingRequest> all() {
+    return byId == null ? List.of() : List.copyOf(byId.values());
+  }
+
+  /** Has the messages of cancelled requests dropped at the next review, however few they are. */
+  void purgeSoon() {
+    withdrawals = withdrawals > 0 ? WITHDRAWALS_BETWEEN_PURGES : 0;
   }
 
   boolean isAwaitingReplies() {
@@ -263,6 +293,11 @@ final class Requests {
       byId = new Long2ObjectHashMap<>();
     }
     byId.put(request.id(), request);
+    request.age = shared.ages.stamp(request.deadlineNanos - request.timeoutNanos);
+    // No other reply should wait for that of a stream, or of a peer that is known to be away.
+    if (request.stream == null && !isAway) {
+      request.ageSlot = shared.ages.add(Streams.depthOf(request.sessionStream));
+    }
     if (request.handler != null) {
       request.count();
     }
@@ -295,17 +330,20 @@ final class Requests {
   void succeed(PendingRequest request, @Nullable RetainedMessage reply) {
     ReplyFuture future = requireNonNull(request.future);
     forget(request);
-    complete(future, () -> future.succeed(reply));
+    complete(request, () -> future.succeed(reply));
   }
 
   /** Lends a reply to its request's handler. */
   void lend(PendingRequest request, Message reply) {
     ReplyHandler handler = requireNonNull(request.handler);
+    int before = worker.handling().enter(Streams.depthOf(request.sessionStream));
     forget(request);
     try {
       handler.onReply(status.handle(), reply);
     } catch (Throwable e) {
       logFailure(e);
+    } finally {
+      worker.handling().leave(before);
     }
     Callbacks.clearInterrupt();
   }
@@ -318,16 +356,19 @@ final class Requests {
       return;
     }
     if (future != null) {
-      complete(future, () -> future.fail(cause));
+      complete(request, () -> future.fail(cause));
       return;
     }
     if (cause instanceof TimeoutException) {
       countTimeout();
     }
+    int before = worker.handling().enter(Streams.depthOf(request.sessionStream));
     try {
       requireNonNull(handler).onFailure(status.handle(), cause);
     } catch (Throwable e) {
       logFailure(e);
+    } finally {
+      worker.handling().leave(before);
     }
     Callbacks.clearInterrupt();
   }
@@ -401,15 +442,27 @@ final class Requests {
   }
 
   /** A completion bypasses the {@link Inbox}, since a handler there may be waiting for it. */
-  private void complete(ReplyFuture future, Runnable completion) {
+  private void complete(PendingRequest request, Runnable completion) {
+    ReplyFuture future = requireNonNull(request.future);
+    int depth = Streams.depthOf(request.sessionStream);
     if (future.wait != null) {
       completion.run();
       shared.wakeAfterPass(future.wait);
     } else if (executor == null) {
-      completion.run();
+      runAt(depth, worker.handling(), completion);
       Callbacks.clearInterrupt();
     } else {
-      executor.submit(completion);
+      executor.submit(() -> runAt(depth, Handling.current(), completion));
+    }
+  }
+
+  /** A call that follows on from a reply is made on the same behalf as that reply's request. */
+  private static void runAt(int depth, Handling handling, Runnable completion) {
+    int before = handling.enter(depth);
+    try {
+      completion.run();
+    } finally {
+      handling.leave(before);
     }
   }
 
@@ -419,6 +472,8 @@ final class Requests {
     }
     request.forgotten = true;
     request.dropDestination();
+    onPlaceFound(request);
+    request.tellOffer();
     if (byId != null) {
       byId.remove(request.id());
     }

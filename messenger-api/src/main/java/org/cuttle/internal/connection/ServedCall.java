@@ -6,7 +6,8 @@ import java.util.List;
 import org.cuttle.internal.call.StreamEnd;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
-import org.cuttle.internal.session.Session;
+import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.worker.Handling;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -15,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * cancel. {@link ServedCalls} makes every change. Once other threads can find the call, each change
  * but {@link #tryClaim} is made under the lock of {@link ServedCalls}.
  */
-public final class ServedCall {
+public final class ServedCall implements Handling.Request {
   enum State {
     OPEN,
     /** One thread is ending it: with a cancel, or with an answer that may yet be pushed back. */
@@ -28,6 +29,9 @@ public final class ServedCall {
 
   /** Which of its connection's sessions it came on. */
   int epoch;
+
+  /** The session's stream that it came on. */
+  int requestStream;
 
   /** The session's stream for its answer. */
   int stream;
@@ -72,7 +76,8 @@ public final class ServedCall {
   /** Makes it stand for a request. It must be new, or {@link #isReusable}. */
   ServedCall of(MessageDescriptor request, int epoch) {
     this.epoch = epoch;
-    stream = Session.replyStreamOf(request.stream);
+    requestStream = request.stream;
+    stream = Streams.repliesTo(request.stream);
     type = request.type;
     requestId = request.requestId;
     deadlineNanos = request.replyDeadlineNanos;
@@ -106,7 +111,8 @@ public final class ServedCall {
   }
 
   /** Any thread may ask, with no lock. */
-  boolean hasEnded() {
+  @Override
+  public boolean hasEnded() {
     State now = (State) STATE.getAcquire(this);
     return now == State.ANSWERED || now == State.CANCELLED;
   }

@@ -8,10 +8,12 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.TimeoutException;
+import java.util.function.Function;
+import java.util.function.Supplier;
 import org.agrona.collections.Long2ObjectHashMap;
 import org.cuttle.internal.call.StreamEnd;
 import org.cuttle.internal.call.StreamHost;
-import org.cuttle.internal.call.StreamRoute;
+import org.cuttle.internal.call.Throttles;
 import org.cuttle.internal.connection.ServedCall.State;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.runtime.MessengerContext;
@@ -32,7 +34,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class ServedCalls {
   /** About what an idle stream takes on the heap. */
-  private static final int STREAM_BYTES = 1024;
+  private static final int STREAM_BYTES = 2048;
 
   /** A search for overdue calls visits them all, so searches are this far apart for each one. */
   private static final long SEARCH_GRAIN_NANOS = 500;
@@ -44,7 +46,7 @@ final class ServedCalls {
   private final Worker worker;
   private final ConnectionStatus status;
   private final Supervisor supervisor;
-  private final StreamHost host;
+  final StreamHost host;
 
   /** By {@link #keyOf}. This object's lock guards it and the next four. */
   private final Long2ObjectHashMap<ServedCall> open = new Long2ObjectHashMap<>();
@@ -171,20 +173,24 @@ final class ServedCalls {
   }
 
   /** Returns the stream of a detached call. It has failed if the call has ended. */
-  StreamEnd accept(ServedCall call, ReceiveWindow window, StreamRoute route) {
+  StreamEnd accept(
+      ServedCall call,
+      ReceiveWindow window,
+      Supplier<StreamEnd> make,
+      Function<Runnable, @Nullable Throttles> throttles) {
     cancelIfCallerHasGone(call);
     synchronized (this) {
       if (call.hasEnded()) {
-        StreamEnd failed = new StreamEnd(host);
+        StreamEnd failed = make.get();
         failed.discard(whyEnded(call));
         return failed;
       }
       if (call.streamEnd == null) {
-        call.streamEnd = new StreamEnd(host);
+        call.streamEnd = make.get();
         call.window = window;
-        window.hold(0, STREAM_BYTES);
+        window.hold(STREAM_BYTES);
         watch(call);
-        call.streamEnd.accept(route);
+        call.streamEnd.accept(throttles);
       }
       return call.streamEnd;
     }
@@ -209,6 +215,21 @@ final class ServedCalls {
   synchronized @Nullable StreamEnd streamOf(long id) {
     ServedCall call = open.get(keyOf(status.epoch(), id));
     return call == null ? null : call.streamEnd;
+  }
+
+  /** Returns the stream of the session that an open call came on. */
+  synchronized int requestStreamOf(long id) {
+    ServedCall call = open.get(keyOf(status.epoch(), id));
+    return call == null ? 0 : call.requestStream;
+  }
+
+  /** Returns whether a request that waits for dispatch has been cancelled. Any thread may ask. */
+  synchronized boolean isWithdrawn(MessageDescriptor request, int epoch) {
+    return open.get(keyOf(epoch, request.requestId)) != QUEUED;
+  }
+
+  synchronized List<ServedCall> openCalls() {
+    return open.values().stream().filter(call -> call != QUEUED).toList();
   }
 
   /** Takes a CANCEL, which carries {@code mark}. */
@@ -265,8 +286,8 @@ final class ServedCalls {
 
   /** Only a watched call has a timer, so any other learns of its deadline when somebody asks. */
   private void cancelIfCallerHasGone(ServedCall call) {
-    if (nanosLeft(call) == 0) {
-      cancel(call, timeout());
+    if (nanosLeft(call) == 0 && !call.hasEnded()) {
+      cancel(call, timeout(call));
     }
     cancelIfSessionHasEnded(call);
   }
@@ -313,7 +334,7 @@ final class ServedCalls {
   private void announceEnd(ServedCall call) {
     if (call.streamEnd != null) {
       call.streamEnd.discard(whyEnded(call));
-      requireNonNull(call.window).letGo(0, STREAM_BYTES, 0);
+      requireNonNull(call.window).letGo(STREAM_BYTES);
     }
     List<Runnable> listeners = call.listeners;
     if (listeners != null) {
@@ -353,7 +374,7 @@ final class ServedCalls {
       nextSearchNanos = worker.nowNanos() + watched.size() * SEARCH_GRAIN_NANOS;
       setTimer();
     }
-    overdue.forEach(call -> cancel(call, timeout()));
+    overdue.forEach(call -> cancel(call, timeout(call)));
   }
 
   private Exception whyEnded(ServedCall call) {
@@ -362,8 +383,11 @@ final class ServedCalls {
         : new IOException("The call of " + status + " has been answered");
   }
 
-  private TimeoutException timeout() {
-    return new TimeoutException("The call of " + status + " has run out of time");
+  private TimeoutException timeout(ServedCall call) {
+    StreamEnd stream = call.streamEnd;
+    String wait = stream == null ? null : stream.describeWait();
+    return new TimeoutException(
+        "The call of " + status + " has run out of time" + (wait == null ? "" : ": " + wait));
   }
 
   private static long keyOf(ServedCall call) {

@@ -12,8 +12,12 @@ import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
+import org.cuttle.internal.worker.Handling;
+import org.cuttle.internal.worker.Worker;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Calls the application for one connection, on whichever thread calls it. Nothing that the
@@ -27,13 +31,18 @@ final class Upcalls {
   private final MessageHandles handles;
   private final ServedCalls served;
 
+  /** Null if callbacks run on an executor, where each task has its own. */
+  private final @Nullable Handling handling;
+
   Upcalls(
       MessengerContext messenger,
+      Worker worker,
       ConnectionStatus status,
       Supervisor supervisor,
       MessageHandles handles,
       ServedCalls served) {
     this.served = served;
+    this.handling = messenger.executor() == null ? worker.handling() : null;
     this.dispatcher = messenger.settings().dispatcher;
     this.warnings = messenger.warnings();
     this.status = status;
@@ -47,11 +56,18 @@ final class Upcalls {
     if (contents.kind == Header.REQUEST && !served.begin(message.call(), hasWaited)) {
       return;
     }
+    Handling current = handling != null ? handling : Handling.current();
+    int before =
+        contents.kind == Header.REQUEST
+            ? current.enter(Streams.depthOf(contents.stream), message.call())
+            : current.enter(1);
     try {
       dispatcher.onMessage(status.handle(), handle);
     } catch (Throwable e) {
       failIfRequest(message, e);
       logFailure(e);
+    } finally {
+      current.leave(before);
     }
     Callbacks.clearInterrupt();
   }

@@ -9,11 +9,14 @@ import org.cuttle.internal.worker.Worker;
 final class WorkerRequests {
   private static final int MAX_SPARES = 4096;
 
+  final RequestAges ages;
+
   private final ArrayDeque<PendingRequest> spares = new ArrayDeque<>();
   private final ArrayDeque<Watchdog.Wait> answered = new ArrayDeque<>();
   private final Flush wake;
 
-  WorkerRequests(Worker worker) {
+  WorkerRequests(Worker worker, Seniority seniority) {
+    this.ages = seniority.addWorker();
     this.wake =
         worker.newFlush(
             () -> {

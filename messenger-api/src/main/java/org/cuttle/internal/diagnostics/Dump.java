@@ -9,7 +9,6 @@ import org.cuttle.internal.connection.ConnectionStatus;
 import org.cuttle.internal.connection.Lifecycle;
 import org.cuttle.internal.engine.Engine;
 import org.cuttle.internal.engine.EngineWorker;
-import org.cuttle.internal.engine.MemorySweeper;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -42,10 +41,8 @@ public final class Dump {
                   + "\n");
     }
     MemoryLimit limit = engine.memory().limit();
-    if (limit.hasWaiters()
-        || limit.replies.waiterCount() + limit.messages.waiterCount() > 0
-        || limit.usedBytes() > limit.limitBytes() / 4) {
-      out.append(MemorySweeper.describe(limit)).append('\n');
+    if (limit.hasWaiters() || limit.usedBytes() > limit.limitBytes() / 4) {
+      out.append(limit).append('\n');
     }
     return out.toString();
   }

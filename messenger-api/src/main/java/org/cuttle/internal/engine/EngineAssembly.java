@@ -13,11 +13,12 @@ import java.util.random.RandomGenerator;
 import java.util.stream.Stream;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.Envelope;
-import org.cuttle.internal.budget.Budget;
+import org.cuttle.internal.budget.Throttle;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.BlockCache;
 import org.cuttle.internal.connection.ConnectionFactory;
 import org.cuttle.internal.connection.ConnectionTable;
+import org.cuttle.internal.connection.Seniority;
 import org.cuttle.internal.connection.WorkerConnections;
 import org.cuttle.internal.frame.InstanceKey;
 import org.cuttle.internal.group.Groups;
@@ -130,12 +131,18 @@ public final class EngineAssembly {
           newContext(index, worker, handoffs, settings.allocators.apply(caches.getLast())));
     }
     Listeners listeners = bind(contexts.getFirst());
-    Function<String, List<Budget>> throttles = throttles();
+    Function<String, List<Throttle>> throttles = throttles();
+    Seniority seniority = new Seniority();
     for (WorkerContext context : contexts) {
       var connections = new WorkerConnections(context, settings.silenceNanos);
       var sweeper =
           new MemorySweeper(
-              messenger, context, connections, memory.pool(), caches.get(context.index()));
+              messenger,
+              context,
+              connections,
+              seniority,
+              memory.pool(),
+              caches.get(context.index()));
       var factory =
           new ConnectionFactory(
               messenger,
@@ -145,7 +152,7 @@ public final class EngineAssembly {
               handles.connection(),
               handles.messages(),
               throttles,
-              sweeper::sweepSoon);
+              seniority);
       memory.add(sweeper);
       workers.add(
           new EngineWorker(
@@ -209,14 +216,14 @@ public final class EngineAssembly {
   }
 
   /** Returns the throttles for a type of peer: its own, and then the overall one. */
-  private Function<String, List<Budget>> throttles() {
-    Budget overall = settings.throttle == null ? null : budget(settings.throttle);
-    Map<String, Budget> byType = new HashMap<>();
-    settings.throttles.forEach((type, limit) -> byType.put(type, budget(limit)));
+  private Function<String, List<Throttle>> throttles() {
+    Throttle overall = settings.throttle == null ? null : throttle(settings.throttle);
+    Map<String, Throttle> byType = new HashMap<>();
+    settings.throttles.forEach((type, limit) -> byType.put(type, throttle(limit)));
     return type -> Stream.of(byType.get(type), overall).filter(Objects::nonNull).toList();
   }
 
-  private static Budget budget(Settings.Limit limit) {
-    return new Budget(limit.bytes(), limit.messages());
+  private static Throttle throttle(Settings.Limit limit) {
+    return new Throttle(limit.bytes(), limit.messages());
   }
 }

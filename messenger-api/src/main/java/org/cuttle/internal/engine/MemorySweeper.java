@@ -1,17 +1,15 @@
 package org.cuttle.internal.engine;
 
 import java.util.Comparator;
-import java.util.stream.Collectors;
+import java.util.List;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.buffer.BlockCache;
 import org.cuttle.internal.buffer.BlockPool;
-import org.cuttle.internal.connection.Lifecycle;
+import org.cuttle.internal.connection.Seniority;
 import org.cuttle.internal.connection.StallDetector;
 import org.cuttle.internal.connection.WorkerConnections;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.WorkerContext;
-import org.cuttle.internal.settings.Settings;
-import org.cuttle.internal.settings.Values;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.worker.Signal;
 import org.cuttle.internal.worker.Timer;
@@ -23,14 +21,13 @@ import org.cuttle.internal.worker.Worker;
  * worker may call it, except where a method says otherwise.
  */
 public final class MemorySweeper {
-  /** By then idle windows have been recalled, so the shortage is real. */
-  private static final int SWEEPS_BEFORE_WARNING = 3;
-
-  private static final int CONNECTIONS_NAMED = 3;
+  /** By then idle credit has been recalled, so the shortage is real. */
+  private static final int SWEEPS_BEFORE_EVICTING = 4;
 
   private final MessengerContext messenger;
   private final WorkerContext context;
   private final WorkerConnections connections;
+  private final Seniority seniority;
   private final BlockPool pool;
   private final BlockCache cache;
   private final Timer sweepTimer;
@@ -38,11 +35,16 @@ public final class MemorySweeper {
   private final Signal sweepRequest;
   private final Signal trimRequest;
 
-  /** For how many more sweeps to recall idle credit. It takes two to tell which is idle. */
-  private int recallSweeps;
+  /** For how many more sweeps to go on. It takes three to find idle credit and have it back. */
+  private int dueSweeps;
 
-  /** For how many sweeps in a row somebody has been waiting for memory. */
-  private int pressedSweeps;
+  /** For how many sweeps in a row somebody who holds nothing has been waiting. */
+  private int starvedSweeps;
+
+  /** For how many sweeps in a row somebody has been waiting, and nobody has been served. */
+  private int stalledSweeps;
+
+  private long servedSeen;
 
   private long lastSweepNanos;
 
@@ -50,8 +52,10 @@ public final class MemorySweeper {
       MessengerContext messenger,
       WorkerContext context,
       WorkerConnections connections,
+      Seniority seniority,
       BlockPool pool,
       BlockCache cache) {
+    this.seniority = seniority;
     this.messenger = messenger;
     this.context = context;
     this.connections = connections;
@@ -63,16 +67,10 @@ public final class MemorySweeper {
     this.sweepRequest =
         worker.newSignal(
             () -> {
-              recallSweeps = 2;
+              dueSweeps = 3;
               sweepTimer.fireBy(lastSweepNanos + StallDetector.SWEEP_INTERVAL_NANOS);
             });
     this.trimRequest = worker.newSignal(this::trimSoon);
-  }
-
-  /** Says in one line what the memory limit is spent on. */
-  public static String describe(MemoryLimit limit) {
-    return "Of memoryLimit = %s, there is %s."
-        .formatted(Values.showSize(limit.limitBytes()), limit);
   }
 
   /** Any thread may call it. */
@@ -83,10 +81,6 @@ public final class MemorySweeper {
   /** Any thread may call it. */
   void requestTrim() {
     trimRequest.raise();
-  }
-
-  void sweepSoon() {
-    sweepTimer.fireBy(context.worker().nowNanos() + StallDetector.SWEEP_INTERVAL_NANOS);
   }
 
   /** Frees what the worker kept for itself. Its loop has ended. */
@@ -109,51 +103,64 @@ public final class MemorySweeper {
 
   private void sweep() {
     lastSweepNanos = context.worker().nowNanos();
-    Settings settings = messenger.settings();
     MemoryLimit limit = messenger.limit();
-    boolean hasWaiters = limit.hasWaiters();
-    boolean shortage = recallSweeps > 0;
-    recallSweeps = Math.max(0, recallSweeps - 1);
-    long excess = -settings.partialBytes / settings.workers;
-    // Data can be dropped and sent again, but fronts cannot, and must never fill the limit.
-    long absentExcess = -Math.min(settings.partialBytes, limit.limitBytes() / 8) / settings.workers;
-    for (Lifecycle connection : connections.snapshot()) {
-      excess += connection.session().partialMemory();
-      absentExcess += connection.isLinked() ? 0 : connection.session().partialFrontMemory();
+    List<StallDetector> all = connections.stallDetectors();
+    boolean mayEvict = limit.keepsRule(3);
+    boolean othersWait = mayEvict && limit.hasWaiters();
+    all.forEach(StallDetector::noteProgress);
+    all.forEach(each -> each.sweep(othersWait));
+    starvedSweeps = limit.isStarving() ? starvedSweeps + 1 : 0;
+    if (mayEvict && starvedSweeps >= SWEEPS_BEFORE_EVICTING) {
+      evict(all, limit);
     }
-    boolean pressed = hasWaiters || limit.replies.waiterCount() > 0;
-    // There is one more sweep after a shortage ends, to wake the inboxes that were waiting for
-    // memory.
-    if (shortage || pressed || pressedSweeps > 0 || excess > 0) {
-      for (StallDetector each : connections.stallDetectors()) {
-        long fronts = each.session().partialFrontMemory();
-        excess -= each.sweep(shortage || hasWaiters, hasWaiters || excess > 0, absentExcess > 0);
-        absentExcess -= fronts - each.session().partialFrontMemory();
-      }
+    if (context.index() == 0) {
+      seniority.sweep();
+      watchForStall(limit);
     }
-    pressedSweeps = pressed ? pressedSweeps + 1 : 0;
-    if (pressedSweeps == SWEEPS_BEFORE_WARNING) {
-      messenger
-          .warnings()
-          .warn(
-              Warning.MEMORY_LIMIT,
-              "Senders are waiting for memory. " + describe(limit) + largestHolders());
-    }
-    if (pressed || excess > 0 || recallSweeps > 0) {
-      sweepSoon();
+    dueSweeps = Math.max(dueSweeps - 1, limit.isShort() ? 1 : 0);
+    if (dueSweeps > 0) {
+      sweepTimer.fireBy(lastSweepNanos + StallDetector.SWEEP_INTERVAL_NANOS);
     }
     limit.rearm();
   }
 
-  private String largestHolders() {
-    return connections.snapshot().stream()
-        .filter(each -> each.session().heldMemory() > 0)
-        .sorted(Comparator.comparingLong(each -> -each.session().heldMemory()))
-        .limit(CONNECTIONS_NAMED)
-        .map(
-            each ->
-                " The messages of %s take %s KiB."
-                    .formatted(each.status(), each.session().heldMemory() / 1024))
-        .collect(Collectors.joining());
+  /** Evicts peers that have stopped, the absent and the largest first, until nobody starves. */
+  private void evict(List<StallDetector> all, MemoryLimit limit) {
+    List<StallDetector> stopped =
+        all.stream()
+            .filter(each -> each.evictableBytes() > 0)
+            .sorted(
+                Comparator.comparing(StallDetector::isAbsent)
+                    .thenComparingLong(StallDetector::evictableBytes)
+                    .reversed())
+            .toList();
+    long bytes =
+        stopped.stream().mapToLong(StallDetector::evictableBytes).sum()
+            * messenger.settings().workers;
+    // If they hold little, they are not why others wait, and a session must not be lost for
+    // nothing.
+    boolean matters = 2 * bytes >= limit.freeBytes();
+    for (int i = 0; i < stopped.size() && matters && limit.isStarving(); i++) {
+      stopped.get(i).evict();
+    }
+  }
+
+  /** Waiting is normal. It is worth a warning only if nobody's wait has ended for a long time. */
+  private void watchForStall(MemoryLimit limit) {
+    stalledSweeps = limit.hasWaiters() && limit.served() == servedSeen ? stalledSweeps + 1 : 0;
+    servedSeen = limit.served();
+    if (stalledSweeps
+        == Math.ceilDiv(messenger.settings().silenceNanos, StallDetector.SWEEP_INTERVAL_NANOS)
+            + SWEEPS_BEFORE_EVICTING) {
+      messenger
+          .warnings()
+          .warn(
+              Warning.MEMORY_LIMIT,
+              "Senders have long been waiting for memory, and none has come back. " + limit);
+      if (!seniority.isEmpty()) {
+        // Replies that nobody can reach give their memory back only when they are collected.
+        messenger.settings().collector.run();
+      }
+    }
   }
 }

@@ -73,8 +73,8 @@ public final class MessengerMemory {
     this.limit =
         new MemoryLimit(
             settings.memoryBytes,
-            settings.bulkBytes,
-            () -> sweepers.forEach(MemorySweeper::onShortage));
+            () -> sweepers.forEach(MemorySweeper::onShortage),
+            settings.rulesOff);
     long readBytes = (long) settings.workers * Settings.READ_BUFFER_BYTES;
     this.readChunks = new long[(int) (readBytes / settings.chunkSize)];
     clusters.receive().take(readBytes, readChunks);
@@ -141,7 +141,7 @@ public final class MessengerMemory {
   void putLevels(Map<Counter, Long> levels) {
     levels.put(Counter.SEND_CHUNKS_IN_USE, inUse(clusters.send()));
     levels.put(Counter.RECEIVE_CHUNKS_IN_USE, inUse(clusters.receive()));
-    levels.put(Counter.BULK_BYTES_IN_USE, limit.bulkBytesInUse());
+
     levels.put(Counter.MEMORY_IN_USE, limit.usedBytes());
     levels.put(Counter.MEMORY_LIMIT, limit.limitBytes());
     levels.put(Counter.BLOCKS_IN_USE, (long) pool.inUse());

@@ -38,8 +38,8 @@ public final class WorkerThreads implements Runner {
           () -> {
             try {
               IdleStrategy pinned = pinning.pinWorker(index, idle);
-              FileRange.readInPlaceDuring(
-                  () -> worker.worker().run(pinned, engine.failureHandler(worker)));
+              Runnable run = () -> worker.worker().run(pinned, engine.failureHandler(worker));
+              FileRange.readInPlaceDuring(() -> worker.worker().handling().runWith(run));
             } finally {
               engine.onDrained(worker); // If it gave up, the others must not wait for it.
               if (running.decrementAndGet() == 0) {

@@ -24,6 +24,11 @@ public final class CallId {
     return id & (FROM_CALLER - 1);
   }
 
+  /** Returns what tells a call from all others of its session, whichever end made them. */
+  public static long keyOf(long id) {
+    return id & (2 * FROM_CALLER - 1);
+  }
+
   public static boolean has(long id, long flag) {
     return (id & flag) != 0;
   }

@@ -23,5 +23,14 @@ public final class CallSignal {
   /** Answers DRAIN, once none of this end's calls is waiting. */
   public static final int DRAINED = 5;
 
+  /** This end has no memory in which to queue the call's next message. The number is its size. */
+  public static final int ASK = 6;
+
+  /**
+   * Answers ASK. The number is 1 if this end has a place for the message, and 0 if the call is
+   * over.
+   */
+  public static final int WANT = 7;
+
   private CallSignal() {}
 }

@@ -8,6 +8,8 @@ public final class Header {
   public static final int BYTES = 24;
 
   // Kinds. No text protocol starts with such a byte, so a stranger is known by its first.
+  public static final int OFFER = 0xBC;
+  public static final int PULL = 0xBD;
   public static final int RECALL = 0xBE;
   public static final int DEMAND = 0xBF;
   public static final int HELLO = 0xC1;
@@ -17,7 +19,7 @@ public final class Header {
   public static final int ACK = 0xC5;
   public static final int KEEPALIVE = 0xC6;
   public static final int GOODBYE = 0xC7;
-  public static final int CANCEL = 0xC8;
+
   public static final int FRAGMENT = 0xC9;
   public static final int BUNDLE = 0xCA;
   public static final int MESSAGE = 0xCB;
@@ -28,13 +30,13 @@ public final class Header {
   public static final int SIGNAL = 0xD0;
 
   /** Flag: the message's data follows in FRAGMENT frames. */
-  public static final int FRAGMENTED = 0x10;
+  public static final int FRAGMENTED = 0x20;
 
   /** Flag: the sender is waiting for this message, or this fragment, to be acknowledged. */
-  public static final int ACK_NOW = 0x20;
+  public static final int ACK_NOW = 0x40;
 
   /** Flag: the message's front starts with a {@link CallContext}, after any id. */
-  public static final int HAS_CONTEXT = 0x40;
+  public static final int HAS_CONTEXT = 0x80;
 
   public static final int MAX_CONTROL_BYTES = 2048;
   public static final int MAX_FRONT_BYTES = 32 * 1024;
@@ -42,7 +44,7 @@ public final class Header {
   /** The largest frame that a receiver must hold in one piece. Fragments stream past it. */
   public static final int MAX_WHOLE_FRAME_BYTES = 128 * 1024;
 
-  private static final int STREAM_MASK = 0x0F;
+  private static final int STREAM_MASK = 0x1F;
 
   private static final int TYPE = 8;
   private static final int FRONT_CHECKSUM = 12;
@@ -64,8 +66,7 @@ public final class Header {
 
   public static boolean isKind(int firstByte) {
     return (firstByte >= HELLO && firstByte <= SIGNAL)
-        || firstByte == RECALL
-        || firstByte == DEMAND;
+        || (firstByte >= OFFER && firstByte <= DEMAND);
   }
 
   /** Returns how many bytes at the start of the front are the request's id. */

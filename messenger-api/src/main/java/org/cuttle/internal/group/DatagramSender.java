@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * methods.
  */
 public final class DatagramSender implements Handoff.Taker {
-  /** So that datagrams leave room in the worker's ring for connections. */
+  /** Datagrams do not count against the memory limit, so this bounds them. */
   private static final int MAX_ON_THEIR_WAY = HandoffQueue.RING_SLOTS / 4;
 
   private final WorkerContext context;
@@ -76,10 +76,10 @@ public final class DatagramSender implements Handoff.Taker {
     }
     boolean taken = false;
     try {
-      taken =
-          onTheirWay.incrementAndGet() <= MAX_ON_THEIR_WAY
-              && (context.handoffs().offer(this, datagram, 0, null, false)
-                  || context.handoffs().offer(this, datagram, 0, null, true));
+      if (onTheirWay.incrementAndGet() <= MAX_ON_THEIR_WAY) {
+        context.handoffs().add(this, datagram, 0, null, 0);
+        taken = true;
+      }
     } finally {
       if (!taken) {
         onSettled();

@@ -181,7 +181,7 @@ final class ClientHandshake implements FramedLink.Owner {
    */
   private void sync(Greeting welcome) throws IOException {
     if (!welcome.has(Greeting.SYMMETRIC) || !connection.status().policy().isPeer()) {
-      link.send(Header.SYNC, connection.leaveLink(welcome));
+      link.send(Header.SYNC, connection.leaveLink(Node.of(welcome, link.peerCertificate())));
       return;
     }
     InstanceKey.Proofs proofs =
@@ -193,7 +193,11 @@ final class ClientHandshake implements FramedLink.Owner {
             : handshakes.table.claim(
                 new PeerInstance(welcome, link.peerCertificate(), target.lane()), connection);
     if (holder == connection) {
-      link.send(Header.SYNC, proofs.own(Header.SYNC).appendTo(connection.leaveLink(welcome)));
+      link.send(
+          Header.SYNC,
+          proofs
+              .own(Header.SYNC)
+              .appendTo(connection.leaveLink(Node.of(welcome, link.peerCertificate()))));
     } else {
       abort();
       outcome.onKnownPeer(holder);

@@ -10,6 +10,7 @@ import java.nio.ByteBuffer;
 import javax.net.ssl.SSLException;
 import org.cuttle.Peer;
 import org.cuttle.internal.connection.Lifecycle;
+import org.cuttle.internal.connection.Node;
 import org.cuttle.internal.frame.CorruptFrameException;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
@@ -164,7 +165,8 @@ final class ServerHandshake implements FramedLink.Owner {
     Greeting hello = request.hello();
     connection.join(request.token());
     var _ = connection.adoptPolicyFor(hello.type());
-    link.gather().addControl(Header.SYNC, connection.leaveLink(hello));
+    link.gather()
+        .addControl(Header.SYNC, connection.leaveLink(Node.of(hello, link.peerCertificate())));
     connection.onLinked(link, hello, request.peer(), hello.has(Greeting.LOSSLESS), positions);
     link.write();
     return null;

@@ -5,13 +5,13 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
+import org.cuttle.internal.worker.Handling;
 
 /**
  * Runs callbacks on the application's executor, and counts them so that a close can wait for the
  * last. Any thread may call it.
  */
 public final class DispatchExecutor {
-  private static final ScopedValue<DispatchExecutor> CURRENT = ScopedValue.newInstance();
 
   private final Executor executor;
   private final Executor spare;
@@ -47,7 +47,7 @@ public final class DispatchExecutor {
   }
 
   public boolean isCurrent() {
-    return CURRENT.isBound() && CURRENT.get() == this;
+    return Handling.current() instanceof Task task && task.owner() == this;
   }
 
   public synchronized void awaitIdle(long timeoutNanos) throws InterruptedException {
@@ -62,7 +62,7 @@ public final class DispatchExecutor {
     }
   }
 
-  private final class Task implements Runnable {
+  private final class Task extends Handling implements Runnable {
     private final Runnable work;
 
     /** A pool that cannot start a thread may throw after it has queued the task. */
@@ -72,13 +72,17 @@ public final class DispatchExecutor {
       this.work = work;
     }
 
+    DispatchExecutor owner() {
+      return DispatchExecutor.this;
+    }
+
     @Override
     public void run() {
       if (started.getAndSet(true)) {
         return;
       }
       try {
-        ScopedValue.where(CURRENT, DispatchExecutor.this).run(work);
+        runWith(work);
       } finally {
         onFinished();
       }

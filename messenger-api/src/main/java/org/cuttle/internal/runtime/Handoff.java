@@ -1,10 +1,11 @@
 package org.cuttle.internal.runtime;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.util.Objects.requireNonNull;
 
 import java.nio.ByteBuffer;
-import org.cuttle.internal.budget.SendShare;
-import org.cuttle.internal.buffer.Allocator;
+import java.util.ArrayDeque;
+import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.frame.Bundle;
@@ -24,6 +25,15 @@ public final class Handoff implements Runnable {
   /** A message of up to this size travels in the slot itself, and a larger one in blocks. */
   private static final int INLINE_BYTES = 256;
 
+  private static final int OBJECTS = 5;
+
+  /**
+   * What {@link #moveTo} takes beside the bytes that are in the slot, and what it takes at most.
+   */
+  static final int PACKED_BYTES = 68 + OBJECTS * Long.BYTES;
+
+  static final int MAX_PACKED_BYTES = PACKED_BYTES + INLINE_BYTES;
+
   /** The worker's one descriptor for all slots. */
   private final MessageDescriptor arrived;
 
@@ -35,7 +45,12 @@ public final class Handoff implements Runnable {
 
   private @Nullable Block front;
   private @Nullable Block data;
-  private @Nullable SendShare share;
+
+  /** What {@link #heldBytes} count against, until the worker has the message. */
+  private @Nullable QueueAccount account;
+
+  private int heldBytes;
+  private boolean wanted;
   private byte kind;
   private byte stream;
   private boolean hasContext;
@@ -87,7 +102,8 @@ public final class Handoff implements Runnable {
       Taker taker,
       MessageDescriptor source,
       int epoch,
-      @Nullable SendShare share,
+      @Nullable QueueAccount account,
+      int heldBytes,
       @Nullable Block front,
       @Nullable Block data) {
     assert this.taker == null && attachment == null : "the slot is in use";
@@ -106,10 +122,13 @@ public final class Handoff implements Runnable {
     deadlineNanos = source.deadlineNanos;
     replyTimeoutNanos = source.replyTimeoutNanos;
     replyDeadlineNanos = source.replyDeadlineNanos;
-    // Large data is counted from now on, so that other senders see it before the worker has it.
-    if (share != null && data != null && dataLength >= Allocator.DEFAULT_BULK_BYTES) {
-      this.share = share;
-      share.onQueued(data);
+    wanted = source.wanted;
+    if (heldBytes > 0) {
+      this.account = account;
+      this.heldBytes = heldBytes;
+      if (data != null) {
+        requireNonNull(account).onShared(data, dataLength, 1);
+      }
     }
     this.front = front;
     this.data = data;
@@ -122,7 +141,7 @@ public final class Handoff implements Runnable {
   public void run() {
     try {
       if (taker != null) {
-        taker.takeOver(describe(), epoch, copied ? dataLength : 0);
+        handOverMessage(taker);
       } else if (attachment != null) {
         ((Runnable) attachment).run();
       }
@@ -133,6 +152,87 @@ public final class Handoff implements Runnable {
       arrived.tracker = null;
       taker = null;
       attachment = null;
+    }
+  }
+
+  /** Moves its contents to the end of an overflow queue's bytes and objects. */
+  void moveTo(ByteBuffer bytes, ArrayDeque<Object> objects) {
+    int present = 0;
+    for (int i = 0; i < OBJECTS; i++) {
+      Object object =
+          i == 0 ? taker : i == 1 ? attachment : i == 2 ? front : i == 3 ? data : account;
+      if (object != null) {
+        objects.add(object);
+        present |= 1 << i;
+      }
+    }
+    int flags = (hasContext ? 1 : 0) | (copied ? 2 : 0) | (checksummed ? 4 : 0) | (wanted ? 8 : 0);
+    bytes.put((byte) present).put((byte) flags).put(kind).put(stream);
+    bytes.putInt(type).putInt(epoch).putInt(checksum).putInt(heldBytes);
+    bytes.putInt(frontOffset).putInt(frontLength).putInt(dataOffset).putInt(dataLength);
+    bytes
+        .putLong(requestId)
+        .putLong(deadlineNanos)
+        .putLong(replyTimeoutNanos)
+        .putLong(replyDeadlineNanos);
+    bytes.put(inline.array(), 0, inlineBytes());
+    taker = null;
+    attachment = null;
+    front = null;
+    data = null;
+    account = null;
+  }
+
+  /** Undoes {@link #moveTo}, from the start of such a queue. */
+  void moveFrom(ByteBuffer bytes, ArrayDeque<Object> objects) {
+    int present = bytes.get();
+    taker = (present & 1) == 0 ? null : (Taker) objects.remove();
+    attachment = (present & 2) == 0 ? null : objects.remove();
+    front = (present & 4) == 0 ? null : (Block) objects.remove();
+    data = (present & 8) == 0 ? null : (Block) objects.remove();
+    account = (present & 16) == 0 ? null : (QueueAccount) objects.remove();
+    int flags = bytes.get();
+    hasContext = (flags & 1) != 0;
+    copied = (flags & 2) != 0;
+    checksummed = (flags & 4) != 0;
+    wanted = (flags & 8) != 0;
+    kind = bytes.get();
+    stream = bytes.get();
+    type = bytes.getInt();
+    epoch = bytes.getInt();
+    checksum = bytes.getInt();
+    heldBytes = bytes.getInt();
+    frontOffset = bytes.getInt();
+    frontLength = bytes.getInt();
+    dataOffset = bytes.getInt();
+    dataLength = bytes.getInt();
+    requestId = bytes.getLong();
+    deadlineNanos = bytes.getLong();
+    replyTimeoutNanos = bytes.getLong();
+    replyDeadlineNanos = bytes.getLong();
+    bytes.get(inline.array(), 0, inlineBytes());
+  }
+
+  private int inlineBytes() {
+    return taker == null ? 0 : (front == null ? frontLength : 0) + (data == null ? dataLength : 0);
+  }
+
+  /** The send queue counts what it keeps, so this slot stops counting just before. */
+  private void handOverMessage(Taker to) {
+    QueueAccount counted = account;
+    if (counted == null) {
+      to.takeOver(describe(), epoch, copied ? dataLength : 0);
+      return;
+    }
+    account = null;
+    if (data != null) {
+      counted.onShared(data, dataLength, -1);
+    }
+    counted.keepFor(heldBytes);
+    try {
+      to.takeOver(describe(), epoch, copied ? dataLength : 0);
+    } finally {
+      counted.release(0);
     }
   }
 
@@ -150,6 +250,7 @@ public final class Handoff implements Runnable {
     message.kind = kind & 0xFF;
     message.stream = stream;
     message.hasContext = hasContext;
+    message.wanted = wanted;
     message.type = type;
     message.requestId = requestId;
     message.deadlineNanos = deadlineNanos;
@@ -170,13 +271,10 @@ public final class Handoff implements Runnable {
   }
 
   private void releaseBlocks() {
-    if (share != null && data != null) {
-      share.onDequeued(data);
-    }
+
     release(front);
     release(data);
     arrived.clear();
-    share = null;
     front = null;
     data = null;
   }

@@ -1,9 +1,6 @@
 package org.cuttle.internal.runtime;
 
-import java.util.Queue;
-import java.util.concurrent.ConcurrentLinkedQueue;
-import java.util.concurrent.atomic.AtomicInteger;
-import org.cuttle.internal.budget.SendShare;
+import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.session.MessageDescriptor;
@@ -16,24 +13,20 @@ import org.jspecify.annotations.Nullable;
  * The way from other threads to one worker, for messages and tasks. Each thread's order is kept.
  * Any thread may add to it.
  *
- * <p>Entries go through a ring, with no lock and no garbage. One busy sender can fill that ring, so
- * a linked <i>overflow</i> queue stands behind it. That queue has no limit of its own: each caller
- * bounds what it puts there. While it is in use the ring takes nothing, or later entries would
- * overtake it.
+ * <p>Entries go through a ring, with no lock and no garbage. A burst can fill that ring, so an
+ * {@link Overflow} stands behind it, and nothing is ever refused here: a message counts against the
+ * memory limit, and whoever adds tasks bounds them. While the overflow is in use the ring takes
+ * nothing, or later entries would overtake it.
  */
 public final class HandoffQueue implements TaskQueue {
   public static final int RING_SLOTS = 4096;
 
-  /** An overflow entry. It runs once the ring's head has reached {@code after}. */
-  private record Overflow(Handoff slot, long after) {}
+  /** What a message takes in the overflow, beside its bytes. */
+  public static final int OVERFLOW_BYTES = Handoff.PACKED_BYTES;
 
   private final MessageDescriptor arrived = new MessageDescriptor();
   private final Ring<Handoff> ring = new Ring<>(RING_SLOTS, () -> new Handoff(arrived));
-  private final Queue<Overflow> overflow = new ConcurrentLinkedQueue<>();
-
-  /** Counts an entry from before it is added until after it has run. */
-  private final AtomicInteger overflowCount = new AtomicInteger();
-
+  private final Overflow overflow = new Overflow(arrived);
   private final Allocator pool;
   private final Sleep sleep;
 
@@ -43,65 +36,57 @@ public final class HandoffQueue implements TaskQueue {
   }
 
   public boolean isOverflowing() {
-    return overflowCount.get() > 0;
+    return overflow.size() > 0;
   }
 
   /**
-   * Copies or shares a message. Returns false if the ring has no room, unless it is to {@code
-   * overflow}.
+   * Copies or shares a message. If that throws, nothing is added.
    *
-   * @param share the part of the memory limit that large data counts against, if any
+   * @param heldBytes what the caller has counted against {@code account} for it. The worker takes
+   *     that off again
    */
-  public boolean offer(
+  public void add(
       Handoff.Taker taker,
       MessageDescriptor message,
       int epoch,
-      @Nullable SendShare share,
-      boolean overflow) {
-    boolean fitsFront = Handoff.fitsFront(message);
-    boolean fitsData = Handoff.fitsData(message);
-    if (!overflow && (isOverflowing() || (!(fitsFront && fitsData) && ring.isFull()))) {
-      return false;
-    }
+      @Nullable QueueAccount account,
+      int heldBytes) {
     Block front = null;
     Block data = null;
     try {
       // Copy before claiming a slot, since the worker cannot get past one that is being filled.
-
-      front = fitsFront ? null : message.front.shareOrCopy(pool);
-      data = fitsData ? null : message.data.shareOrCopy(pool);
-      long position = overflow ? Ring.FULL : ring.claim();
-      if (position == Ring.FULL && !overflow) {
-        return false;
-      }
-      try {
-        Handoff slot = overflow ? new Handoff(arrived) : ring.slot(position);
-        slot.fill(taker, message, epoch, share, front, data);
-        front = null;
-        data = null;
-        if (overflow) {
-          addOverflow(slot);
+      front = Handoff.fitsFront(message) ? null : message.front.shareOrCopy(pool);
+      data = Handoff.fitsData(message) ? null : message.data.shareOrCopy(pool);
+      long position = claim();
+      if (position == Ring.FULL) {
+        synchronized (overflow) {
+          overflow.claim().fill(taker, message, epoch, account, heldBytes, front, data);
+          overflow.add(ring);
         }
-      } finally {
-        if (!overflow) {
+      } else {
+        try {
+          ring.slot(position).fill(taker, message, epoch, account, heldBytes, front, data);
+        } finally {
           ring.publish(position);
         }
-        sleep.wake();
       }
-      return true;
+      front = null;
+      data = null;
     } finally {
       Handoff.release(front);
       Handoff.release(data);
+      sleep.wake();
     }
   }
 
   /** Adds a task. The caller bounds how many there are. */
   void add(Runnable task) {
-    long position = isOverflowing() ? Ring.FULL : ring.claim();
+    long position = claim();
     if (position == Ring.FULL) {
-      Handoff slot = new Handoff(arrived);
-      slot.setTask(task);
-      addOverflow(slot);
+      synchronized (overflow) {
+        overflow.claim().setTask(task);
+        overflow.add(ring);
+      }
     } else {
       try {
         ring.slot(position).setTask(task);
@@ -115,33 +100,15 @@ public final class HandoffQueue implements TaskQueue {
   @Override
   public int drain(int budget) {
     int count = ring.drain(budget);
-    for (Overflow next;
-        count < 2 * budget && (next = overflow.peek()) != null && ring.head() >= next.after();
-        count++) {
-      overflow.remove();
-      try {
-        next.slot().run();
-      } finally {
-        overflowCount.decrementAndGet();
-      }
-    }
-    return count;
+    return isOverflowing() ? count + overflow.drain(ring, budget - count) : count;
   }
 
   @Override
   public int size() {
-    return ring.size() + overflowCount.get();
+    return ring.size() + overflow.size();
   }
 
-  private void addOverflow(Handoff slot) {
-    overflowCount.incrementAndGet();
-    boolean added = false;
-    try {
-      added = overflow.add(new Overflow(slot, ring.tail()));
-    } finally {
-      if (!added) {
-        overflowCount.decrementAndGet();
-      }
-    }
+  private long claim() {
+    return isOverflowing() ? Ring.FULL : ring.claim();
   }
 }

@@ -2,6 +2,7 @@ package org.cuttle.internal.runtime;
 
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.cuttle.internal.worker.Handling;
 import org.cuttle.internal.worker.Worker;
 
 /**
@@ -33,6 +34,17 @@ public final class Workers {
       }
     }
     return false;
+  }
+
+  /** Returns what the calling thread is handling, for this messenger or for another. */
+  public Handling handling() {
+    Handling bound = Handling.current();
+    for (int i = 0; bound.isNone() && i < all.size(); i++) {
+      if (all.get(i).isCurrent()) {
+        return all.get(i).handling();
+      }
+    }
+    return bound;
   }
 
   public void checkMayBlock() {

@@ -104,13 +104,8 @@ final class Backlog {
     }
   }
 
-  void onFrame(Header frame, ByteBuffer bytes, int frontAt) throws ProtocolException {
-    if (frame.kind == Header.CANCEL) {
-      stream.checkCancel(open, claimed);
-      end += requireNonNull(open).headBytes() + Session.CANCEL_BYTES;
-      open = null;
-      pack(frame, bytes, frontAt, 0);
-    } else if (frame.has(Header.FRAGMENTED)) {
+  void onFrame(Header frame, ByteBuffer bytes, int frontAt) {
+    if (frame.has(Header.FRAGMENTED)) {
       Item item = add(Kind.ANNOUNCEMENT, frame.frontLength);
       item.ackNow = frame.has(Header.ACK_NOW);
       item.message = stream.takeAssembly();
@@ -228,9 +223,7 @@ final class Backlog {
       header.read(view, item.start);
       int frontAt = item.start + Header.BYTES;
       item.start += header.frameBytes();
-      if (header.kind == Header.CANCEL) {
-        stream.onCancel();
-      } else if (header.kind == Header.BUNDLE) {
+      if (header.kind == Header.BUNDLE) {
         for (int at = frontAt, last = item.start; at < last && !deliveryStopped.getAsBoolean(); ) {
           at += stream.onBundled(view, at, last);
         }

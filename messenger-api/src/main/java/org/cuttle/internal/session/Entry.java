@@ -4,7 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.util.zip.CRC32C;
 import org.agrona.collections.MutableInteger;
-import org.cuttle.internal.budget.SendShare;
+import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.transport.Loan;
 import org.jspecify.annotations.Nullable;
@@ -16,8 +16,10 @@ import org.jspecify.annotations.Nullable;
 final class Entry implements Loan {
   @Nullable Entry next;
 
-  /** What its blocks count against. */
-  @Nullable SendShare share;
+  /** What its frames count against, and what its data does. */
+  @Nullable QueueAccount account;
+
+  @Nullable QueueAccount dataAccount;
 
   @Nullable Block frames;
   int start;
@@ -43,8 +45,8 @@ final class Entry implements Loan {
   int dataOffset;
   boolean fragmented;
 
-  /** Its first frame has left, but CANCEL follows in place of its data. */
-  boolean cancelled;
+  /** Whether its data lies apart from its frame. An answer that has expired lets that data go. */
+  boolean hasOwnData;
 
   /** The data is checksummed as its fragments leave, while they are in cache. */
   final CRC32C running = new CRC32C();
@@ -80,20 +82,44 @@ final class Entry implements Loan {
   }
 
   boolean hasDataInFrames() {
-    return run ? runHasData : (data == null && !cancelled && messageDataBytes > 0);
+    return run ? runHasData : (!hasOwnData && messageDataBytes > 0);
   }
 
   int streamBytes() {
-    return frameBytes() + (cancelled ? Session.CANCEL_BYTES : data == null ? 0 : messageDataBytes);
+    return frameBytes() + (hasOwnData ? messageDataBytes : 0);
   }
 
   /** Takes over a reference to the block for its frames, and releases the one that it had. */
   void setFrames(@Nullable Block block) {
-    frames = replace(frames, block);
+    Block old = frames;
+    frames = block;
+    // Many entries share one block of frames, which counts for as long as any of them has it.
+    if (block != null && block.isPooled() && block.countQueued(1) == 1) {
+      requireNonNull(account).hold(block.capacity());
+    }
+    if (old != null) {
+      if (old.isPooled() && old.countQueued(-1) == 0) {
+        requireNonNull(account).release(old.capacity());
+      }
+      old.release();
+    }
   }
 
+  /** As {@link #setFrames}, for its data. */
   void setData(@Nullable Block block) {
-    data = replace(data, block);
+    Block old = data;
+    data = block;
+    if (block != null && block.isPooled()) {
+      requireNonNull(dataAccount).hold(QueueAccount.costOf(block, messageDataBytes));
+      dataAccount.onShared(block, messageDataBytes, 1);
+    }
+    if (old != null) {
+      if (old.isPooled()) {
+        requireNonNull(dataAccount).onShared(old, messageDataBytes, -1);
+        dataAccount.release(QueueAccount.costOf(old, messageDataBytes));
+      }
+      old.release();
+    }
   }
 
   void clear() {
@@ -101,19 +127,8 @@ final class Entry implements Loan {
     streamLoans = null;
     setFrames(null);
     setData(null);
-    cancelled = false;
+    hasOwnData = false;
     next = null;
     tracker = null;
-  }
-
-  private @Nullable Block replace(@Nullable Block old, @Nullable Block block) {
-    if (block != null) {
-      requireNonNull(share).onQueued(block);
-    }
-    if (old != null) {
-      requireNonNull(share).onDequeued(old);
-      old.release();
-    }
-    return block;
   }
 }

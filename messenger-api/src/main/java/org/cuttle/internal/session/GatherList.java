@@ -17,7 +17,8 @@ public final class GatherList {
   private static final int SCRATCH_BYTES = 8 * 1024;
 
   /** Kept back so that acknowledgements and a farewell always fit behind the data. */
-  private static final int SCRATCH_KEPT_FOR_CONTROL = 1024;
+  private static final int SCRATCH_KEPT_FOR_CONTROL =
+      (Streams.COUNT + 1) * (2 * Header.BYTES + Session.POSITION_BYTES);
 
   private static final int PIECES_KEPT_FOR_CONTROL = 1;
 
@@ -62,8 +63,14 @@ public final class GatherList {
     sealControl(kind, 0, type, 0);
   }
 
-  void addCancel(int stream) {
-    sealControl(Header.CANCEL, stream, 0, 0);
+  void addOffer(int stream, long key, int bytes) {
+    writer.putLong(used + Header.BYTES, key);
+    sealControl(Header.OFFER, stream, bytes, Long.BYTES);
+  }
+
+  void addPull(int stream, long key, int bytes, long limit) {
+    writer.putLong(used + Header.BYTES, key).putLong(used + Header.BYTES + 8, limit);
+    sealControl(Header.PULL, stream, bytes, Session.POSITION_BYTES);
   }
 
   void addAck(int stream, long received, int partial, long limit) {

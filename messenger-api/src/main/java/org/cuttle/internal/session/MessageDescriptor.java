@@ -2,6 +2,7 @@ package org.cuttle.internal.session;
 
 import java.nio.ByteBuffer;
 import java.util.Map;
+import org.cuttle.internal.budget.Account;
 import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.CallContext;
@@ -33,14 +34,26 @@ public final class MessageDescriptor {
   /** For a request whose tracker is its handler: how long its reply may take. */
   public long replyTimeoutNanos;
 
-  /** For a request, at either end: until when its caller waits, on this end's clock. */
+  /** For a request or its answer: until when the caller waits, on this end's clock. */
   public long replyDeadlineNanos;
 
   /** Outbound: handed back with the message's fate. */
   public @Nullable Object tracker;
 
-  /** Inbound: the bytes of the bulk budget that it holds. Whoever takes them over zeroes this. */
-  public int reservedBytes;
+  /** For a request: whether its sender waits for room if there is none. */
+  public boolean mayWait;
+
+  /** Outbound: whether the peer has said that it has a place for it. */
+  public boolean wanted;
+
+  /** Inbound: how far it has moved its stream. */
+  public int wireBytes;
+
+  /** Inbound: whether its data lies in a buffer that the application gave. */
+  public boolean placed;
+
+  /** Inbound: the account that it was pulled for, if it did not come under its stream's window. */
+  public @Nullable Account pulledFor;
 
   public int payloadBytes() {
     return front.length() + data.length();
@@ -66,6 +79,11 @@ public final class MessageDescriptor {
     return payloadBytes() <= Bundle.MAX_MESSAGE_BYTES
         && tracker == null
         && deadlineNanos == NO_DEADLINE;
+  }
+
+  /** Returns when a message with a frame of its own is no longer worth sending. */
+  public long expiryNanos() {
+    return kind >= Header.REPLY ? replyDeadlineNanos : deadlineNanos;
   }
 
   /** Returns its length on the wire, less any data. */

@@ -21,7 +21,7 @@ final class Reassembly {
   private final MessageDescriptor message = new MessageDescriptor();
   private @Nullable Block front;
   private @Nullable Block data;
-  private boolean placed;
+
   private int headBytes;
   private int length;
   private int filled;
@@ -65,12 +65,9 @@ final class Reassembly {
     return (long) headBytes + length;
   }
 
-  int heldFrontBytes() {
-    return front == null ? 0 : front.capacity();
-  }
-
-  int heldDataBytes() {
-    return data == null ? 0 : length;
+  /** Returns the memory that it has taken from the pool. */
+  long heldBytes() {
+    return (front == null ? 0L : front.capacity()) + (data == null || message.placed ? 0 : length);
   }
 
   int filled() {
@@ -80,7 +77,7 @@ final class Reassembly {
   Block block() {
     if (data == null) {
       Block chosen = requireNonNull(listener).place(message, length);
-      placed = chosen != null;
+      message.placed = chosen != null;
       data = chosen != null ? chosen : workspace.pool.takeBulk(length);
     }
     return data;
@@ -100,7 +97,7 @@ final class Reassembly {
       running.reset();
       throw new CorruptFrameException("a message's data fails its checksum", true);
     }
-    if (placed || length > Bundle.MAX_MESSAGE_BYTES) {
+    if (message.placed || length > Bundle.MAX_MESSAGE_BYTES) {
       message.data.set(block, 0, length);
     } else {
       // Hiding the block means that retaining these few bytes copies them, and does not keep a
@@ -111,16 +108,6 @@ final class Reassembly {
     return message;
   }
 
-  /** Forgets the data, which must then come again from its start. */
-  void dropData() {
-    filled = 0;
-    running.reset();
-    if (data != null) {
-      data.release();
-      data = null;
-    }
-  }
-
   void clear() {
     message.clear();
     listener = null;
@@ -128,6 +115,9 @@ final class Reassembly {
       front.release();
       front = null;
     }
-    dropData();
+    if (data != null) {
+      data.release();
+      data = null;
+    }
   }
 }

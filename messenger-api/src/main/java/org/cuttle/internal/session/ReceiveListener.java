@@ -8,16 +8,13 @@ public interface ReceiveListener {
   /** A message arrived. The descriptor is valid for this call. */
   void onMessage(MessageDescriptor message, ReceiveWindow window);
 
-  /** A message has begun to arrive in fragments, and holds memory until it is whole. */
-  void onPartial();
+  /** The peer has set a call's next message aside, and sends it after {@link Session#pull}. */
+  void onOffer(int stream, long key, int bytes);
 
   /**
    * Returns a block, with a reference for the caller, if the application has a place for this data.
    */
   @Nullable Block place(MessageDescriptor message, int length);
-
-  /** Kept messages have nearly shut a window. Any thread may call it. */
-  void onWindowHeld();
 
   /** Asks for a call of {@link Session#reviewWindows}. Any thread may call it. */
   void onWindowMayOpen();

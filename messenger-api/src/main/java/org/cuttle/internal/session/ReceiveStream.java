@@ -30,8 +30,8 @@ final class ReceiveStream {
   private final Workspace workspace;
   private final ReceiveListener listener;
   private long ackedPosition;
+  private int ackedPartial;
   private boolean ackAskedFor;
-  private boolean recallDue;
 
   /** The message whose fragments are arriving. */
   private @Nullable Reassembly assembly;
@@ -46,7 +46,9 @@ final class ReceiveStream {
 
   ReceiveStream(int id, int windowBytes, Workspace workspace, ReceiveListener listener) {
     this.id = id;
-    this.window = new ReceiveWindow(windowBytes, listener);
+    boolean takesOffers =
+        Streams.carriesReplies(id) && id != Streams.SIGNALS && workspace.limit.keepsRule(4);
+    this.window = new ReceiveWindow(id, windowBytes, takesOffers, listener::onWindowMayOpen);
     this.workspace = workspace;
     this.listener = listener;
   }
@@ -68,18 +70,11 @@ final class ReceiveStream {
       if (open == null || header.dataLength > open.length() - filled) {
         throw new ProtocolException("a fragment on stream " + id + " belongs to no message");
       }
-      checkWindow(position + open.streamBytes());
     } else if (open != null) {
       throw new ProtocolException("a message on stream " + id + " starts inside another");
     } else {
-      checkWindow(
-          position + (header.kind == Header.BUNDLE ? header.dataLength : header.frameBytes()));
-    }
-  }
-
-  void checkCancel(@Nullable Reassembly open, int filled) throws ProtocolException {
-    if (open == null || filled > 0) {
-      throw new ProtocolException("it cancels a message on stream " + id + " that it cannot");
+      int headBytes = header.kind == Header.BUNDLE ? 0 : Header.BYTES + header.frontLength;
+      checkWindow(position + headBytes + header.dataLength);
     }
   }
 
@@ -101,6 +96,7 @@ final class ReceiveStream {
       message.read(header, bytes, frontAt);
       ackAskedFor |= header.has(Header.ACK_NOW);
       message.data.setChecksum(header.dataChecksum);
+      message.wireBytes = header.frameBytes();
       listener.onMessage(message, window);
       window.advance(header.frameBytes());
     }
@@ -118,20 +114,19 @@ final class ReceiveStream {
   void onAnnounced(Reassembly announced, boolean ackNow) {
     assembly = announced;
     ackWhenAssembled = ackNow;
-    window.onAnnounced(assemblyEnd(), announced.length());
-    listener.onPartial();
+    window.onAnnounced(announced.streamBytes());
   }
 
   /** Delivers the message of a bundle that starts at {@code at}, and returns its length. */
   int onBundled(ByteBuffer bytes, int at, int end) throws ProtocolException {
     Header header = workspace.header;
     int length = Bundle.readChecked(header, bytes, at, end);
-    if ((header.flags & ~Header.HAS_CONTEXT) != id
-        || Session.carriesReplies(id) != (header.kind >= Header.REPLY)) {
+    if ((header.flags & ~Header.HAS_CONTEXT) != id || !Streams.carries(id, header.kind)) {
       throw new ProtocolException("a bundle on stream " + id + " holds another stream's message");
     }
     MessageDescriptor message = workspace.arrived;
     message.read(header, bytes, at + Bundle.PREFIX_BYTES);
+    message.wireBytes = length;
     listener.onMessage(message, window);
     window.advance(length);
     return length;
@@ -142,23 +137,15 @@ final class ReceiveStream {
     ackAskedFor |= assembly().filled() == ackAtFilled;
     if (message != null) {
       ackAskedFor |= ackWhenAssembled;
-      message.reservedBytes = window.reservedBytes();
+      message.wireBytes = (int) assembly().streamBytes();
+
       try {
         listener.onMessage(message, window);
         window.advance((int) assembly().streamBytes());
       } finally {
-        endAssembly(message.reservedBytes);
+        endAssembly();
       }
     }
-  }
-
-  /** The sender has withdrawn the open message, before any of its data. */
-  void onCancel() throws ProtocolException {
-    checkCancel(assembly, assembly == null ? 0 : assembly.filled());
-    window.advance(assembly().headBytes() + Session.CANCEL_BYTES);
-    endAssembly(window.reservedBytes());
-    window.forgetDemand();
-    window.review();
   }
 
   /** Takes a DEMAND. None can be for more than one message, which is at most {@code mostBytes}. */
@@ -166,62 +153,54 @@ final class ReceiveStream {
     long floor = Math.min(window.advertised(), lowestLimit());
     window.onDemand(
         Math.clamp(wantedLimit, 0, window.position() + mostBytes), returnedInAll, floor);
-    if (!isDataDue() && window.advertised() - floor <= Header.MAX_WHOLE_FRAME_BYTES) {
+    if (assembly == null && window.advertised() - floor <= Header.MAX_WHOLE_FRAME_BYTES) {
       idleSweeps = 0; // It has answered any recall.
     }
   }
 
-  /**
-   * With no link only: takes back all credit, but for the rest of a message whose data has begun.
-   */
+  /** With no link only: takes back all credit, but for the rest of a message that has begun. */
   void revokeCredit() {
-    recallDue = false;
     idleSweeps = 0;
     window.revoke(lowestLimit());
   }
 
-  /** With no link only: gives up the open message's data, which must come again from its start. */
-  void dropData() {
+  /** Gives up the open message, which must come again from its start. No link may be delivering. */
+  void dropPartial() {
     if (assembly != null) {
-      assembly().dropData();
-      window.releaseReservation();
+      endAssembly();
     }
-    revokeCredit();
+  }
+
+  /** Returns how many bytes have arrived, including part of a message. */
+  long arrived() {
+    return window.position() + partialBytes();
   }
 
   /**
    * Notes whether the stream has moved since the last call, and recalls credit that is lying idle.
    * Returns for how many calls in a row the peer has had memory that it neither used nor returned.
    */
-  int sweep(boolean mayRecall) {
-    long position = window.position() + partialBytes();
-    boolean hasIdleCredit =
-        mayRecall
-            && window.grantedBytes() > 0
-            && window.advertised() - position > ReceiveWindow.BASE_CREDIT;
+  int sweep(boolean linked) {
+    long position = arrived();
     if (idleSweeps == 0 || position - idleSincePosition >= PROGRESS_BYTES) {
       idleSincePosition = position;
       idleSweeps = 0;
     }
-    idleSweeps = isDataDue() || hasIdleCredit ? idleSweeps + 1 : 0;
-    if (idleSweeps > 1 && !isDataDue()) {
-      recallDue = true;
-      window.onRecall();
+    idleSweeps =
+        linked && (assembly != null || window.hasGrantedCredit(position)) ? idleSweeps + 1 : 0;
+    if (idleSweeps > 1 && assembly == null) {
+      window.recall();
     }
     return Math.max(0, idleSweeps - 1);
   }
 
   /** Returns the memory that the open message has, front and data. */
   long partialMemory() {
-    return assembly != null ? (long) assembly().heldFrontBytes() + assembly().heldDataBytes() : 0;
-  }
-
-  int partialFrontMemory() {
-    return assembly != null ? assembly().heldFrontBytes() : 0;
+    return assembly != null ? assembly().heldBytes() : 0;
   }
 
   void describeWaits(Consumer<String> waits) {
-    if (isDataDue()) {
+    if (assembly != null) {
       waits.accept(
           "a large one has " + assembly().filled() + " of its " + assembly().length() + " bytes");
     }
@@ -230,13 +209,17 @@ final class ReceiveStream {
 
   /** Returns whether the peer has something to learn. */
   boolean owesAck() {
-    return ackAskedFor || recallDue || window.position() != ackedPosition || window.hasOpened();
+    return ackAskedFor
+        || window.isRecallDue()
+        || window.position() != ackedPosition
+        || partialBytes() != ackedPartial
+        || window.hasOpened();
   }
 
   /** Returns whether the peer is, or soon will be, held up until it learns. */
   boolean mustAckNow() {
     return ackAskedFor
-        || recallDue
+        || window.isRecallDue()
         || window.position() - ackedPosition >= ACK_EVERY_BYTES
         || window.mustAdvertise();
   }
@@ -244,32 +227,24 @@ final class ReceiveStream {
   void addAck(GatherList gather) {
     long limit = advertise();
     gather.addAck(id, ackedPosition, partialBytes(), limit);
-    if (recallDue) {
-      recallDue = false;
+    if (window.isRecallDue()) {
+      window.onRecallSent();
       gather.addRecall(id);
     }
   }
 
   /** Writes where a new link must go on from, which may be inside a message's data. */
   void writeResumePosition(ByteBuffer out) {
-    out.putLong(window.position() + partialBytes()).putLong(advertise());
+    out.putLong(window.position()).putInt(partialBytes()).putLong(advertise());
   }
 
   void abandon() {
-    if (assembly != null) {
-      endAssembly(window.reservedBytes());
-    }
+    dropPartial();
     window.close();
   }
 
-  private boolean isDataDue() {
-    return assembly != null && assemblyEnd() <= window.advertised();
-  }
-
   private long lowestLimit() {
-    return assembly != null && assembly().heldDataBytes() > 0
-        ? assemblyEnd()
-        : window.position() + partialBytes();
+    return assembly != null ? assemblyEnd() : window.position();
   }
 
   private int partialBytes() {
@@ -278,14 +253,15 @@ final class ReceiveStream {
 
   private long advertise() {
     ackedPosition = window.position();
+    ackedPartial = partialBytes();
     ackAskedFor = false;
     return window.advertise();
   }
 
-  private void endAssembly(int stillReservedBytes) {
+  private void endAssembly() {
     recycle(assembly());
     assembly = null;
-    window.onMessageEnded(stillReservedBytes);
+    window.onAssembled();
   }
 
   private void checkWindow(long end) throws ProtocolException {

@@ -6,20 +6,17 @@ import java.net.ProtocolException;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import org.cuttle.internal.budget.Account;
-import org.cuttle.internal.budget.Budget;
 import org.cuttle.internal.budget.Share;
-import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Decides how far the peer may send on one stream. Only its worker may call it, except where a
  * method says otherwise.
  *
- * <p>Two things bound the limit. The policy's window ends that many bytes past what has arrived,
- * less what the application holds; a large message is reserved in the bulk budget instead of
- * counting against it. And every byte of credit must be backed by the stream's {@link Account}. So
- * the window starts small, grows as the stream is used, and shrinks to what the next message needs
- * when memory is short.
+ * <p>Two things bound the limit. The policy's window ends that many bytes past what has been
+ * dispatched. And every byte of credit must be backed by memory: the stream's {@link Account}, or
+ * for a message that was pulled, an account of its own. So the credit starts small, grows as the
+ * stream is used, and shrinks to what the next message needs when memory is short.
  */
 public final class ReceiveWindow {
   /** The credit that needs no grant: enough for a 4 KiB message with a small front. */
@@ -35,40 +32,41 @@ public final class ReceiveWindow {
    */
   private static final int STEP_BYTES = 32 * 1024;
 
-  private int window;
-
-  private final ReceiveListener listener;
+  private final int baseCredit;
   private final Runnable requestReview;
-  private final AtomicLong heldBytes = new AtomicLong();
 
   /**
-   * Large messages that await dispatch. They count against the window until then, so that a slow
-   * dispatcher pushes the sender back.
+   * Whether the peer is told to make offers when there is no memory, in place of waiting for it.
    */
-  private final AtomicLong queuedBulkBytes = new AtomicLong();
+  private final boolean takesOffers;
 
+  private int window;
+  private final AtomicLong undispatchedBytes = new AtomicLong();
   private @Nullable Account account;
 
   /** Whether the peer has asked for credit that it has not been given. */
   private volatile boolean peerIsWaiting;
 
+  /** Whether small messages that are kept have taken more memory than the ledger allows. */
+  private volatile boolean overdrawn;
+
   private boolean open;
+  private boolean recallDue;
+
+  /** Whether a message is arriving in fragments. */
+  private boolean assembling;
 
   /** The end of the last whole message. */
   private long position;
-
-  /** The end of the message that is arriving in fragments, or 0. */
-  private long messageEnd;
-
-  private int messageBytes;
-  private int reservedBytes;
-  private Budget.@Nullable Claim claim;
 
   /** The limit that the peer has been told, less what it has returned. */
   private long advertised;
 
   /** All the credit that the peer has returned on this link. ACK adds it to the limit. */
   private long returned;
+
+  /** The part of the credit that the accounts of pulled messages back. */
+  private long pulled;
 
   private long demandedLimit;
 
@@ -80,46 +78,56 @@ public final class ReceiveWindow {
   /** Credit beyond the window, so that large messages can follow each other without asking. */
   private long lookahead;
 
-  ReceiveWindow(int window, ReceiveListener listener) {
+  /** The size of the large message that is arriving or is next, which the window leaves aside. */
+  private long largeBytes;
+
+  ReceiveWindow(int stream, int window, boolean takesOffers, Runnable requestReview) {
     this.window = window;
-    this.listener = listener;
-    this.requestReview = listener::onWindowMayOpen;
+    this.takesOffers = takesOffers;
+    this.requestReview = requestReview;
+    this.baseCredit = baseCreditOf(stream);
+    this.advertised = baseCredit;
   }
 
-  /** Counts a message that is kept. Any thread may call it. */
-  public void hold(int windowBytes, int memoryBytes) {
-    long memory = account().charge(memoryBytes);
-    if (memoryBytes > 2L * windowBytes
-        && (crossesStep(memory - memoryBytes, memoryBytes) || account().isMemoryShort())) {
-      requestReview.run(); // It takes more memory than its credit was backed with.
-    }
-    if (heldBytes.addAndGet(windowBytes) > window - window / 8) {
-      listener.onWindowHeld();
+  /** Returns the credit that a stream has before the peer has said anything of it. */
+  static int baseCreditOf(int stream) {
+    return Streams.depthOf(stream) == 0 ? BASE_CREDIT : 0;
+  }
+
+  /**
+   * Returns the memory that backs some credit. The extra quarter is for rounding, and for handles.
+   */
+  public static long costOf(long credit) {
+    return Math.ceilDiv(credit * 5, 4);
+  }
+
+  /** Counts the memory of a message that is kept. Any thread may call it. */
+  public void hold(int memoryBytes) {
+    long sum = account().charge(memoryBytes);
+    if (memoryBytes < STEP_BYTES && crossesStep(sum - memoryBytes, memoryBytes)) {
+      requestReview.run(); // A small message takes more memory than its credit was backed with.
     }
   }
 
-  /** Undoes {@link #hold}, and gives back any bulk reservation. Any thread may call it. */
-  public void letGo(int windowBytes, int memoryBytes, int reservedBytes) {
-    long left = heldBytes.addAndGet(-windowBytes);
-    assert left >= 0 : "more was let go than was held";
-    long memory = account().charge(-memoryBytes);
-    if (reservedBytes > 0) {
-      account().bulk().release(reservedBytes);
-    }
+  /** Undoes {@link #hold}. Any thread may call it. */
+  public void letGo(int memoryBytes) {
+    long left = account().charge(-memoryBytes);
     // A review may wake the worker, so it waits for a step's worth unless somebody is held up.
-    if (peerIsWaiting
-        || reservedBytes > 0
-        || crossesStep(memory, memoryBytes)
-        || crossesStep(left, windowBytes)
-        || account().isMemoryShort()) {
+    if (peerIsWaiting || overdrawn || crossesStep(left, memoryBytes) || account().isPressed()) {
       requestReview.run();
     }
   }
 
-  /** Counts reserved bytes that start or stop waiting for dispatch. Any thread may call it. */
-  public void addQueuedBulk(int bytes) {
-    queuedBulkBytes.addAndGet(bytes);
-    if (bytes < 0) {
+  /** Counts a message that must wait for its dispatch. */
+  public void onQueued(int streamBytes) {
+    undispatchedBytes.addAndGet(streamBytes);
+  }
+
+  /** Undoes {@link #onQueued}. Any thread may call it. */
+  public void onDispatched(int streamBytes) {
+    long left = undispatchedBytes.addAndGet(-streamBytes);
+    assert left >= 0;
+    if (peerIsWaiting || crossesStep(left, streamBytes)) {
       requestReview.run();
     }
   }
@@ -131,7 +139,7 @@ public final class ReceiveWindow {
    * @param queuedBytes the memory of the messages that the application has not been given yet
    */
   public boolean isOverdrawn(long queuedBytes) {
-    return account().isShareOverdrawn() && account().heldBytes() > queuedBytes;
+    return (overdrawn || account().room() < -STEP_BYTES) && account().heldBytes() > queuedBytes;
   }
 
   void resize(int bytes) {
@@ -147,15 +155,16 @@ public final class ReceiveWindow {
   }
 
   /**
-   * Starts to give credit for a new link. A stream that has received anything keeps its old share,
-   * which pays for those messages.
+   * Starts to give credit for a new link.
+   *
+   * @param expectsTraffic whether to offer some before the peer asks, if memory is spare
    */
-  void open(Share share) {
-    // Credit from a handshake that failed midway is still advertised, so its account is kept too.
-    if (account == null || (position == 0 && messageEnd == 0 && !account.isFor(share))) {
-      close();
-      account = new Account(share, BASE_CREDIT, requestReview);
-      target = FIRST_TARGET;
+  void open(Share share, boolean expectsTraffic) {
+    if (account == null) {
+      account = new Account(share, (int) costOf(baseCredit), requestReview);
+      target = expectsTraffic ? FIRST_TARGET : baseCredit;
+    } else {
+      account.moveTo(share); // An earlier handshake may have reached another node.
     }
     open = true;
   }
@@ -163,17 +172,15 @@ public final class ReceiveWindow {
   /** With no link only: takes back the credit past {@code end}. The next SYNC tells the peer. */
   void revoke(long end) {
     open = false;
+    recallDue = false;
     advertised = end;
     returned = 0;
     demandedLimit = 0;
-    leaveBulkQueue();
     fund();
   }
 
   void close() {
     open = false;
-    leaveBulkQueue();
-    releaseReservation();
     if (account != null) {
       account.close();
     }
@@ -181,54 +188,20 @@ public final class ReceiveWindow {
 
   void advance(int bytes) {
     position += bytes;
-    assert position <= advertised + Session.CANCEL_BYTES : "only a CANCEL needs no credit";
+    assert position <= advertised;
   }
 
-  /**
-   * A message's first frame has come. If the limit does not cover its data, it counts as a DEMAND
-   * for that.
-   */
-  void onAnnounced(long end, int dataBytes) {
-    messageEnd = end;
-    messageBytes = dataBytes;
-    if (end > advertised) {
-      grow(end);
-    }
-    if (isLarge(dataBytes)) {
-      Budget bulk = account().bulk();
-      boolean ample = bulk.hasRoomFor(3L * dataBytes) && bulk.tryAcquire(dataBytes);
-      reservedBytes = ample ? dataBytes : 0;
-      lookahead = ample ? Math.min(2L * dataBytes, 4L * window) : 0;
-    } else if (dataBytes > window / FEW_MESSAGES) {
-      // Only whole messages are sent, so up to half of the window would otherwise lie unused.
-      lookahead = Math.floorMod(-window, end - position);
-    }
-    review();
+  /** A message of that size has begun to arrive in fragments. */
+  void onAnnounced(long bytes) {
+    assembling = true;
+    shapeFor(bytes);
+    fund();
   }
 
-  int reservedBytes() {
-    return reservedBytes;
-  }
-
-  /** The message is whole or withdrawn. This much of its reservation has not been taken over. */
-  void onMessageEnded(int stillReservedBytes) {
-    grownAt = isLarge(messageBytes) ? position : grownAt;
-    messageEnd = 0;
-    reservedBytes = stillReservedBytes;
-    leaveBulkQueue();
-    releaseReservation();
-  }
-
-  /** A withdrawn message takes its demand with it. */
-  void forgetDemand() {
-    demandedLimit = 0;
-  }
-
-  void releaseReservation() {
-    if (reservedBytes > 0) {
-      account().bulk().release(reservedBytes);
-      reservedBytes = 0;
-    }
+  void onAssembled() {
+    assembling = false;
+    grownAt = largeBytes > 0 ? position : grownAt;
+    largeBytes = 0;
   }
 
   /**
@@ -244,31 +217,47 @@ public final class ReceiveWindow {
     returned = returnedInAll;
     demandedLimit = wantedLimit;
     if (wantedLimit > advertised) {
-      grow(wantedLimit);
+      target = Math.clamp(4 * Math.max(target, wantedLimit - position), FIRST_TARGET, window);
+      shapeFor(wantedLimit - position);
     }
     fund();
   }
 
-  /** The peer is being asked for its unused credit, which must not be handed out again. */
-  void onRecall() {
+  /** Has the peer asked for its unused credit, which must not be handed out again. */
+  void recall() {
+    recallDue = true;
     grownAt = position;
     target = 0;
     lookahead = 0;
   }
 
-  /** Asks for, or collects, the bulk budget and the memory that the stream needs. */
-  void review() {
-    if (open && messageEnd > 0 && reservedBytes == 0 && (isWaitingForBulk() || needsBulk())) {
-      if (claim == null) {
-        claim = new Budget.Claim(requestReview);
-      }
-      if (account().bulk().acquire(messageBytes, claim)) {
-        reservedBytes = messageBytes;
-      } else {
-        account().reportShortage();
-      }
-    }
+  boolean isRecallDue() {
+    return recallDue;
+  }
+
+  void onRecallSent() {
+    recallDue = false;
+  }
+
+  /** Gives the credit for a pull, and returns the limit as PULL carries it. */
+  long addPulled(int bytes) {
+    pulled += bytes;
+    advertised += bytes;
+    return advertised + returned;
+  }
+
+  void onPulledArrived(int bytes) {
+    pulled -= bytes;
+  }
+
+  /**
+   * The peer has the credit all the same, so this window must back it until it has been returned.
+   */
+  void onPullAbandoned(int bytes) {
+    pulled -= bytes;
+    recall();
     fund();
+    requestReview.run();
   }
 
   /** Returns whether there is more credit to tell the peer of. */
@@ -279,17 +268,21 @@ public final class ReceiveWindow {
   /** Returns whether the peer is, or soon will be, held up for want of credit that it can have. */
   boolean mustAdvertise() {
     long limit = limit();
-    long awaited =
-        messageEnd > advertised ? messageEnd : Math.min(demandedLimit, position + window / 4);
-    return limit > advertised
-        && ((awaited > advertised && limit >= awaited)
-            || limit - advertised >= Math.max(target, BASE_CREDIT) / 4);
+    if (limit <= advertised) {
+      return false;
+    }
+    long awaited = Math.min(demandedLimit, position + window / 4);
+    // A stream that gets no grant lives on its base credit, which must then come back at once.
+    long step = account().grantedBytes() == 0 ? BASE_CREDIT : Math.max(target, BASE_CREDIT);
+    return (awaited > advertised && limit >= awaited)
+        || (demandedLimit > advertised && limit >= demandedLimit && largeBytes > 0)
+        || limit - advertised >= step / 4;
   }
 
   /** Raises the limit as far as it may go, and returns it as ACK and SYNC carry it. */
   long advertise() {
     if (position - grownAt >= Math.max(target, BASE_CREDIT)) {
-      lookahead = target == window && messageEnd == 0 ? 0 : lookahead;
+      lookahead = target == window && largeBytes == 0 && !assembling ? 0 : lookahead;
       target = Math.clamp(2L * target, FIRST_TARGET, window);
       grownAt = position;
     }
@@ -298,22 +291,20 @@ public final class ReceiveWindow {
     return advertised + returned;
   }
 
-  long heldMemory() {
-    return account == null ? 0 : account.heldBytes();
-  }
-
-  long grantedBytes() {
-    return account == null ? 0 : account.grantedBytes();
+  /** Returns whether the peer has credit that takes memory from others. */
+  boolean hasGrantedCredit(long usedUpTo) {
+    return advertised - usedUpTo > baseCredit
+        && account != null
+        && (pulled > 0 || account.grantedBytes() > 0);
   }
 
   void describeWaits(Consumer<String> waits) {
-    if (isWaitingForBulk()) {
-      waits.accept("a large one waits for room in bulkMemory");
-    } else if (account != null && account.isWaiting()) {
+    if (account != null && account.isWaiting()) {
       waits.accept("the next one waits for room in memoryLimit");
     }
-    if (heldBytes.get() > 0) {
-      waits.accept("the application holds " + heldBytes.get() + " bytes of the window");
+    if (undispatchedBytes.get() > 0) {
+      waits.accept(
+          "those that await dispatch take " + undispatchedBytes.get() + " bytes of the window");
     }
     if (account != null && account.heldBytes() > 0) {
       waits.accept(
@@ -323,72 +314,67 @@ public final class ReceiveWindow {
     }
   }
 
-  private void grow(long wantedLimit) {
-    target = Math.clamp(4 * Math.max(target, wantedLimit - position), FIRST_TARGET, window);
-  }
-
-  private void fund() {
+  /** Asks for, collects or gives back the memory that the stream needs. */
+  void fund() {
     if (account == null) {
       return;
     }
     // This is set before what is held is read, so a release is either seen here or sees this.
-    boolean waiting = Math.max(demandedLimit, messageEnd) > advertised;
+    boolean waiting = demandedLimit > advertised;
     if (waiting != peerIsWaiting) {
       peerIsWaiting = waiting;
     }
-    long allowed = windowEnd() - position;
-    long useful = open ? Math.min(allowed, target + lookahead) : 0;
-    account.fund(advertised - position, open ? neededCredit(allowed) : 0, useful);
-    if (target > FIRST_TARGET && account.credit() < useful / 2) {
-      account.reportShortage();
+    long allowed = open ? windowEnd() - position : 0;
+    long promised = costOf(advertised - position - pulledCredit());
+    // Credit is granted for whole messages only. Streams that each held part of what they need
+    // could use up the memory, with none able to finish.
+    long wanted = demandedLimit - position;
+    long needed = waiting && wanted <= allowed ? costOf(wanted - pulledCredit()) : 0;
+    boolean isOver = !takesOffers && (overdrawn || account.room() < promised);
+    boolean met =
+        account.fund(
+            promised,
+            isOver ? Math.max(needed, promised + 1) : needed,
+            costOf(Math.min(allowed, target + lookahead)),
+            !takesOffers);
+    if (overdrawn != (isOver && !met)) {
+      overdrawn = isOver && !met;
+      requestReview.run(); // The messages that wait packed may go on.
+    }
+    if (!met && takesOffers) {
+      demandedLimit = 0;
+      recall();
     }
   }
 
-  /**
-   * Credit is granted for whole messages only. Streams that each held part of what they need could
-   * use up the memory, with none able to finish.
-   */
-  private long neededCredit(long allowed) {
-    if (messageEnd > 0) {
-      return messageEnd - position <= allowed ? messageEnd - position : 0;
+  /** Makes the window suit messages of that size. */
+  private void shapeFor(long bytes) {
+    largeBytes = bytes > window / 2 ? bytes : 0;
+    if (largeBytes > 0) {
+      lookahead = Math.min(2 * bytes, 4L * window);
+    } else if (bytes > window / FEW_MESSAGES) {
+      // Only whole messages are sent, so up to half of the window would otherwise lie unused.
+      lookahead = Math.floorMod(-window, bytes);
     }
-    long wanted = demandedLimit - position;
-    // A large message is reserved only once it is announced, so the window need only let it start.
-    return isLarge(wanted) && allowed >= Header.MAX_WHOLE_FRAME_BYTES
-        ? wanted
-        : Math.min(wanted, allowed);
+  }
+
+  /** The peer may have spent a pull's credit on something else, which must not earn it more. */
+  private long pulledCredit() {
+    return Math.min(pulled, advertised - position);
   }
 
   private long limit() {
-    return open ? Math.min(windowEnd(), position + account().credit()) : advertised;
+    return open
+        ? Math.min(windowEnd(), position + account().room() * 4 / 5 + pulledCredit())
+        : advertised;
   }
 
   private long windowEnd() {
-    long end =
-        position + window - heldBytes.get() - queuedBulkBytes.get() + reservedBytes + lookahead;
-    return isWaitingForBulk() ? Math.min(end, messageEnd - 1) : end;
+    return position + window - undispatchedBytes.get() + largeBytes + lookahead;
   }
 
   private static boolean crossesStep(long from, int bytes) {
     return from / STEP_BYTES != (from + bytes) / STEP_BYTES;
-  }
-
-  private boolean needsBulk() {
-    return isLarge(messageBytes) && messageEnd > Math.max(advertised, windowEnd());
-  }
-
-  private boolean isLarge(long bytes) {
-    return bytes > window / 2;
-  }
-
-  private boolean isWaitingForBulk() {
-    return claim != null && claim.isWaiting();
-  }
-
-  private void leaveBulkQueue() {
-    if (claim != null) {
-      account().bulk().cancel(claim);
-    }
   }
 
   private Account account() {

@@ -1,5 +1,7 @@
 package org.cuttle.internal.session;
 
+import org.cuttle.internal.budget.QueueAccount;
+
 /**
  * Hears what becomes of a session's outgoing messages. It may enqueue more from any of these calls.
  */
@@ -19,7 +21,10 @@ public interface SendListener {
    */
   void onDropped(MessageDescriptor message);
 
-  /** That many bytes have left a stream's queue. */
+  /** Returns what a stream's queue counts against, or with {@code wanted} its wanted answers. */
+  QueueAccount accountOf(int stream, boolean wanted);
+
+  /** That many bytes have left a stream's queue. It is negative if they have come back. */
   void onDequeued(int stream, long bytes);
 
   /** Returns whether the message with this tracker is no longer wanted. */

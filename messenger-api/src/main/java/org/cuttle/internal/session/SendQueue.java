@@ -3,7 +3,7 @@ package org.cuttle.internal.session;
 import static java.util.Objects.requireNonNull;
 
 import java.nio.ByteBuffer;
-import org.cuttle.internal.budget.SendShare;
+import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.frame.Checksum;
@@ -19,7 +19,7 @@ final class SendQueue {
   private static final int MAX_BUNDLE_BYTES = 8 * 1024;
 
   private final Workspace workspace;
-  private final SendShare share;
+  private final QueueAccount account;
   private final int maxRunBytes;
   private @Nullable Entry head;
   private @Nullable Entry tail;
@@ -27,8 +27,8 @@ final class SendQueue {
   /** Whether the rest of the tail's block is unused. */
   private boolean tailIsOpen;
 
-  SendQueue(Workspace workspace, SendShare share) {
-    this.share = share;
+  SendQueue(Workspace workspace, QueueAccount account) {
+    this.account = account;
     this.workspace = workspace;
     this.maxRunBytes = Math.min(MAX_BUNDLE_BYTES, workspace.chunkSize) - Header.BYTES;
   }
@@ -69,7 +69,7 @@ final class SendQueue {
   /**
    * As {@link #appendToRun}, for a message with a frame of its own. Returns the data bytes copied.
    */
-  int appendFrame(MessageDescriptor message, boolean leavingSoon) {
+  int appendFrame(MessageDescriptor message, QueueAccount dataAccount, boolean leavingSoon) {
     Block source = message.data.block();
     boolean fits = message.streamBytes() <= workspace.chunkSize || message.data.length() == 0;
     // A fan-out shares one send chunk. A recipient that must wait copies the data, so that the
@@ -82,11 +82,14 @@ final class SendQueue {
     Entry entry =
         newEntry(message, inline ? message.streamBytes() : message.headBytes(), leavingSoon);
     entry.fragmented = !fits;
+    entry.hasOwnData = !inline;
+    entry.dataAccount = dataAccount;
     entry.messageFrontBytes = message.front.length();
     entry.messageDataBytes = message.data.length();
     entry.isRequest = message.kind == Header.REQUEST;
     entry.requestId = message.requestId;
     entry.replyDeadlineNanos = message.replyDeadlineNanos;
+    entry.deadlineNanos = message.expiryNanos();
     try {
       encodeFrame(message, entry.frames(), entry.start, inline, !fits);
       if (!inline) {
@@ -110,6 +113,44 @@ final class SendQueue {
     view.putLong(frontAt, id);
     header.frontChecksum = workspace.checksum.of(view, frontAt, header.frontLength);
     header.write(view, request.start, workspace.checksum);
+  }
+
+  /** Links an entry in after {@code previous}, or at the head. */
+  void insertAfter(@Nullable Entry previous, Entry entry) {
+    entry.next = previous == null ? head : previous.next;
+    if (previous == null) {
+      head = entry;
+    } else {
+      previous.next = entry;
+    }
+    if (entry.next == null) {
+      tail = entry;
+      tailIsOpen = false;
+    }
+  }
+
+  void append(Entry entry) {
+    insertAfter(tail, entry);
+  }
+
+  /** Cuts a run in two, after {@code bytes} of whole messages. The two parts share their block. */
+  void split(Entry run, int bytes) {
+    Entry rest = workspace.takeEntry();
+    rest.account = account;
+    rest.setFrames(run.frames().retain());
+    rest.start = run.start + bytes;
+    rest.end = run.end;
+    rest.run = true;
+    rest.runHasData = run.runHasData;
+    rest.fragmented = false;
+    rest.isRequest = false;
+    run.end = rest.start;
+    insertAfter(run, rest);
+  }
+
+  /** Keeps later messages out of the entries that are here. */
+  void closeTail() {
+    tailIsOpen = false;
   }
 
   /** Unlinks the entry after {@code previous}, or the head. The caller recycles it. */
@@ -187,7 +228,9 @@ final class SendQueue {
   private Entry newEntry(MessageDescriptor message, int bytes, boolean leavingSoon) {
     Entry last = fitsBehindTail(bytes, leavingSoon) ? tail : null;
     Entry entry = workspace.takeEntry();
-    entry.share = share;
+    if (entry.account != account) {
+      entry.account = account; // It seldom changes, and storing it costs a GC barrier.
+    }
     entry.setFrames(
         last == null
             ? workspace.takeFrameBlock(bytes, leavingSoon, head != tail)
@@ -198,7 +241,7 @@ final class SendQueue {
     entry.fragmented = false;
     entry.messageDataBytes = 0;
     entry.tracker = message.tracker;
-    entry.deadlineNanos = message.deadlineNanos;
+
     entry.isRequest = false;
     return entry;
   }

@@ -3,14 +3,16 @@ package org.cuttle.internal.session;
 import static java.util.Objects.requireNonNull;
 
 import java.net.ProtocolException;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
+import org.agrona.collections.LongHashSet;
 import org.agrona.collections.MutableInteger;
+import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.CallId;
-import org.cuttle.internal.frame.CallSignal;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Sizes;
@@ -40,6 +42,7 @@ final class SendStream {
   private final Workspace workspace;
   private final SendListener listener;
   private final Counters counters;
+  private final QueueAccount account;
   private final SendQueue queue;
   private final MutableInteger loans = new MutableInteger();
 
@@ -72,6 +75,21 @@ final class SendStream {
 
   private boolean recalled;
 
+  /** Whether the peer has said that what lacks credit is to be offered, call by call. */
+  private boolean offersDue;
+
+  /** Whether the message that the last DEMAND was for has been dropped. */
+  private boolean demandIsStale;
+
+  /** Null until something is set aside. */
+  private @Nullable Offered offered;
+
+  /**
+   * Whether an expired answer has let its data go, so that the peer must forget any message that it
+   * has in part. That stays so until an ACK shows that the peer has heard.
+   */
+  private boolean restarts;
+
   /** Whether all that is queued is signals which the end of the session makes needless. */
   private boolean hasOnlySignals;
 
@@ -93,31 +111,43 @@ final class SendStream {
 
   private long earliestDeadlineNanos = MessageDescriptor.NO_DEADLINE;
 
-  SendStream(int id, Workspace workspace, SendListener listener, Counters counters) {
+  SendStream(
+      int id,
+      Workspace workspace,
+      SendListener listener,
+      Counters counters,
+      @Nullable Sizes peerLimits) {
+    this.peerLimits = peerLimits;
     this.counters = counters;
 
     this.id = id;
     this.workspace = workspace;
     this.listener = listener;
-    this.queue =
-        new SendQueue(
-            workspace,
-            Session.carriesReplies(id) ? workspace.limit.replies : workspace.limit.messages);
+    this.account = listener.accountOf(id, false);
+    this.queue = new SendQueue(workspace, account);
+    this.limit = ReceiveWindow.baseCreditOf(id);
   }
 
   void enqueue(MessageDescriptor message, boolean linked) {
-    hasOnlySignals =
-        message.kind == Header.SIGNAL && message.type != CallSignal.FINISH && isDrained();
+    hasOnlySignals = id == Streams.SIGNALS;
+    Offered.Call aside = offered == null ? null : offered.find(CallId.keyOf(message.requestId));
+    SendQueue target = aside == null ? queue : aside.queue;
     int bytes = message.streamBytes();
-    boolean leavingSoon = linked && enqueued + bytes <= limit;
+    boolean leavingSoon = linked && aside == null && enqueued + bytes <= limit;
     if (message.isBundled()) {
-      queue.appendToRun(message, bytes, leavingSoon);
+      target.appendToRun(message, bytes, leavingSoon);
       counters.onCopied(message.data.bytesCopied());
     } else {
-      counters.onCopied(queue.appendFrame(message, leavingSoon));
-      earliestDeadlineNanos = Math.min(earliestDeadlineNanos, message.deadlineNanos);
+      QueueAccount payer = message.wanted ? listener.accountOf(id, true) : account;
+      counters.onCopied(target.appendFrame(message, payer, leavingSoon));
+      earliestDeadlineNanos = Math.min(earliestDeadlineNanos, message.expiryNanos());
     }
-    enqueued += bytes;
+    if (aside == null) {
+      enqueued += bytes;
+    } else {
+      requireNonNull(offered).onAdded(aside, message.data.block(), message.data.length());
+      listener.onDequeued(id, bytes);
+    }
   }
 
   /** Returns whether a request could leave within a quantum. */
@@ -126,7 +156,7 @@ final class SendStream {
   }
 
   boolean isDrained() {
-    return queue.head() == null || hasOnlySignals;
+    return (queue.head() == null || hasOnlySignals) && (offered == null || offered.isEmpty());
   }
 
   boolean hasLoans() {
@@ -146,12 +176,15 @@ final class SendStream {
 
   /** Returns whether {@link #commit} has anything to do, window allowing. */
   boolean hasOutput() {
-    return hasUncommitted() || recalled;
+    return hasUncommitted()
+        || recalled
+        || demandIsStale
+        || (offered != null && offered.hasOffersDue());
   }
 
-  /** Returns a number that changes whenever bytes leave or are acknowledged. */
-  long progress() {
-    return committed + acked;
+  /** Returns how many bytes the peer says that it has, including part of a message. */
+  long arrived() {
+    return arrived;
   }
 
   long enqueued() {
@@ -165,6 +198,7 @@ final class SendStream {
 
   void onRecall() {
     recalled = true;
+    offersDue = Streams.carriesReplies(id) && id != Streams.SIGNALS && workspace.limit.keepsRule(4);
   }
 
   void describeWaits(Consumer<String> waits) {
@@ -172,11 +206,14 @@ final class SendStream {
       waits.accept(
           (enqueued - committed)
               + (enqueued > limit
-                  ? " bytes wait for the peer's window"
+                  ? " bytes wait for the peer's credit"
                   : " bytes wait for their turn"));
     }
     if (committed > arrived) {
       waits.accept((committed - arrived) + " bytes wait for an acknowledgement");
+    }
+    if (offered != null && !offered.isEmpty()) {
+      waits.accept("those of " + offered.calls().size() + " calls wait for the peer to pull them");
     }
   }
 
@@ -195,6 +232,9 @@ final class SendStream {
     loansLeft = MAX_LOANS - loans.get();
     if (recalled && gather.hasRoom()) {
       returnCredit(gather);
+    } else if (demandIsStale && gather.hasRoom()) {
+      demandIsStale = false;
+      gather.addDemand(id, 0, returned);
     }
     int lastPiece = gather.pieces().count() + maxPieces;
     while (hasUncommitted()
@@ -203,24 +243,27 @@ final class SendStream {
         && gather.pieces().count() < lastPiece) {
       Entry entry = advanceCursor();
       if (cursorOffset == 0 && isUnwanted(entry, nowNanos)) {
-        dropUnwanted(nowNanos);
-      } else if (entry.cancelled && cursorOffset > 0) {
-        gather.addCancel(id);
-        advance(Session.CANCEL_BYTES);
-      } else if (awaitsData(entry) && isUnwanted(entry, nowNanos)) {
-        cancel(entry);
+        dropUnwanted(nowNanos, false);
       } else if (entry.fragmented && cursorOffset > 0) {
         commitFragment(gather, entry, quantum, maxInFlightBytes);
-        if (cursorOffset < entry.streamBytes() && !entry.cancelled) {
+        if (cursorOffset < entry.streamBytes()) {
           // A gathering write has one view of each block, so the next fragment goes in the next
           // round.
           break;
         }
       } else if (!commitFrames(gather, entry, nowNanos)) {
-        demand(gather, entry);
+        if (offersDue) {
+          setAside();
+        } else {
+          demand(gather, entry);
+        }
         break;
       }
     }
+    if (offered != null) {
+      offered.addOffers(gather, id, DEMAND_BYTES);
+    }
+    offersDue &= hasUncommitted();
     assert headAt <= acked && acked <= committed && committed <= enqueued;
     return committed > from;
   }
@@ -242,52 +285,100 @@ final class SendStream {
     acked = received;
     arrived = received + partial;
     limit = Math.max(limit, newLimit - returned);
+    restarts = false;
     retire();
+  }
+
+  /** Takes a PULL. The call's first messages go next, or with 0 bytes all of them are dropped. */
+  void onPull(long key, int bytes, long newLimit) {
+    limit = Math.max(limit, newLimit - returned);
+    Offered.Call call = offered == null ? null : offered.find(key);
+    if (call == null) {
+      return;
+    }
+    if (bytes == 0) {
+      drop(call);
+      return;
+    }
+    Entry previous = lastStarted();
+    requireNonNull(offered).close(call);
+    int left = bytes;
+    for (Entry next;
+        (next = call.queue.head()) != null && (left -= next.streamBytes()) >= 0;
+        previous = next) {
+      queue.insertAfter(previous, call.queue.removeAfter(null));
+      onRequeued(next);
+    }
+    requeue(call);
+    demanded = 0;
+  }
+
+  /** Drops what has not started of the calls that their callers have given up. */
+  void withdraw(LongHashSet keys, long nowNanos) {
+    if (offered != null) {
+      keys.forEachLong(key -> onPull(key, 0, 0));
+    }
+    for (Entry entry = queue.head(); entry != null; entry = entry.next) {
+      if (!entry.run && keys.contains(CallId.keyOf(entry.requestId))) {
+        entry.deadlineNanos = nowNanos;
+      }
+    }
+    dropUnwanted(nowNanos, false);
+  }
+
+  boolean restarts() {
+    return restarts;
   }
 
   /** The link is gone, with whatever was committed to it. */
   void detach() {
     onWritten();
-    try {
-      counters.onCopied(queue.leaveChunks());
-    } catch (OutOfMemoryError e) {
-      // The rest stay in their chunks. Links then copy more, but nothing is lost.
-    }
+    requeueAll(); // Offers last no longer than their link.
+    earliestDeadlineNanos = queue.head() == null ? MessageDescriptor.NO_DEADLINE : 0;
+    leaveChunks(queue);
   }
 
-  /** Goes on from what the peer says it has, on a new link. */
-  void resume(long received, long newLimit, Sizes peerLimits) throws ProtocolException {
+  /**
+   * Goes on, on a new link, from what the peer says it has: whole messages up to {@code position},
+   * and {@code partial} bytes of the next.
+   */
+  void resume(long position, int partial, long newLimit, Sizes peerLimits)
+      throws ProtocolException {
     this.peerLimits = peerLimits;
     limit = 0; // Credit lasts no longer than its link.
     demanded = 0;
     returned = 0;
     recalled = false;
-    onAck(received, 0, newLimit);
-    lastAskedAt = received;
+    offersDue = false;
+    demandIsStale = false;
+    boolean restarted = restarts;
+    onAck(position, restarted ? 0 : partial, newLimit);
+    restarts = restarted;
     Entry head = queue.head();
-    if (head != null && head.fragmented) {
-      acked = headAt; // Part of a message is not acknowledged: it may yet fail its checksum.
-    }
-    if (head != null && !canResumeAt(head, (int) (received - headAt))) {
+    if (arrived < position
+        || arrived > committed
+        || !canResumeAt(head, position - headAt, arrived - position)) {
       throw new ProtocolException("it resumes stream " + id + " inside a frame");
     }
-    counters.add(Counter.BYTES_RETRANSMITTED, committed - received);
-    committed = received;
-    written = received;
+    counters.add(Counter.BYTES_RETRANSMITTED, committed - arrived);
+    lastAskedAt = arrived;
+    committed = arrived;
+    written = arrived;
     cursor = head;
-    cursorOffset = (int) (received - headAt);
+    cursorOffset = (int) (arrived - headAt);
     earliestDeadlineNanos = head == null ? MessageDescriptor.NO_DEADLINE : 0;
   }
 
   /**
    * Drops the messages that have not started and are expired, withdrawn or more than the peer
    * takes.
+   *
+   * @param isAway whether there is neither a link nor a handshake. An expired answer that has
+   *     started then lets its data go too, since it will never be sent again
    */
-  void dropUnwanted(long nowNanos) {
-    if (cursor != null && awaitsData(cursor) && isUnwanted(cursor, nowNanos)) {
-      cancel(cursor);
-    }
+  void dropUnwanted(long nowNanos, boolean isAway) {
     earliestDeadlineNanos = MessageDescriptor.NO_DEADLINE;
+    boolean releases = isAway && Streams.carriesReplies(id);
     List<Entry> dropped = null;
     Entry previous = null;
     long at = headAt;
@@ -301,15 +392,22 @@ final class SendStream {
         enqueued -= entry.streamBytes();
         dropped = dropped == null ? new ArrayList<>() : dropped;
         dropped.add(queue.removeAfter(previous));
-      } else {
-        if (!entry.cancelled && (at >= committed || awaitsData(entry))) {
-          earliestDeadlineNanos = Math.min(earliestDeadlineNanos, entry.deadlineNanos);
-        }
-        at += entry.streamBytes();
-        previous = entry;
+        continue;
       }
+      if (releases && entry.data != null && entry.loans == 0 && nowNanos >= entry.deadlineNanos) {
+        entry.setData(null);
+        restarts = true;
+      } else if (!entry.run && (at >= committed || (releases && entry.data != null))) {
+        earliestDeadlineNanos = Math.min(earliestDeadlineNanos, entry.deadlineNanos);
+      }
+      at += entry.streamBytes();
+      previous = entry;
+    }
+    if (offered != null) {
+      offered.calls().forEach(call -> dropIfExpired(call, nowNanos));
     }
     if (dropped != null) {
+      demandIsStale |= demanded > limit;
       demanded = 0;
       for (Entry entry : dropped) {
         listener.onDequeued(id, entry.streamBytes());
@@ -322,15 +420,14 @@ final class SendStream {
   /** Reports every message that is not acknowledged, and frees everything. */
   void abandon() {
     onWritten();
+    requeueAll();
     dequeueTo(enqueued);
     while (queue.head() != null) {
       Entry entry = queue.removeAfter(null);
       long at = headAt;
       headAt += entry.streamBytes();
       try {
-        if (!entry.cancelled) {
-          report(entry, at);
-        }
+        report(entry, at);
       } finally {
         workspace.recycle(entry);
       }
@@ -345,25 +442,107 @@ final class SendStream {
     return requireNonNull(cursor);
   }
 
-  /** Returns whether a large message has been announced, and none of its data has left. */
-  private boolean awaitsData(Entry entry) {
-    return entry == cursor && entry.fragmented && cursorOffset == entry.frameBytes();
+  /** Returns the last entry of which anything is committed, and leaves the cursor in that one. */
+  private @Nullable Entry lastStarted() {
+    if (cursor != null && cursorOffset == 0) {
+      Entry previous = null;
+      for (Entry each = queue.head(); each != cursor; each = requireNonNull(each).next) {
+        previous = each;
+      }
+      cursor = previous;
+      cursorOffset = previous == null ? 0 : previous.streamBytes();
+    } else if (cursor != null && cursor.run && cursorOffset < cursor.frameBytes()) {
+      queue.split(cursor, cursorOffset);
+    }
+    return cursor;
   }
 
-  private void cancel(Entry entry) {
-    int saved = entry.messageDataBytes - Session.CANCEL_BYTES;
-    enqueued -= saved;
-    listener.onDequeued(id, saved);
-    reportDropped(entry);
-    entry.setData(null);
+  /** Takes all that has not started out of the queue, so that each call can go at its own time. */
+  private void setAside() {
+    offersDue = false;
     demanded = 0;
-    entry.tracker = null;
-    entry.cancelled = true;
+    offered = offered == null ? new Offered(workspace, account) : offered;
+    Entry previous = lastStarted();
+    for (Entry next; (next = previous == null ? queue.head() : previous.next) != null; ) {
+      long key = CallId.keyOf(next.run ? splitOffCall(next) : next.requestId);
+      Offered.Call call = offered.open(key);
+      call.queue.append(queue.removeAfter(previous));
+      enqueued -= next.streamBytes();
+      offered.onAdded(call, next.data, next.messageDataBytes);
+      listener.onDequeued(id, next.streamBytes());
+    }
+    offered.calls().forEach(call -> leaveChunks(call.queue));
+  }
+
+  /** Ends a run after the first messages that are of one call, and returns that call's id. */
+  private long splitOffCall(Entry run) {
+    ByteBuffer bytes = run.frames().bytes();
+    long key = CallId.keyOf(bytes.getLong(run.start + Bundle.PREFIX_BYTES));
+    int at = run.start;
+    while (at < run.end && CallId.keyOf(bytes.getLong(at + Bundle.PREFIX_BYTES)) == key) {
+      at += Bundle.readPrefix(workspace.header, bytes, at);
+    }
+    if (at < run.end) {
+      queue.split(run, at - run.start);
+    }
+    return key;
+  }
+
+  private void requeueAll() {
+    if (offered != null) {
+      for (Offered.Call call : offered.calls()) {
+        offered.close(call);
+        requeue(call);
+      }
+      offered = null;
+    }
+  }
+
+  /** Puts what is left of a call's messages back at the end of the queue. */
+  private void requeue(Offered.Call call) {
+    for (Entry next; (next = call.queue.head()) != null; ) {
+      queue.append(call.queue.removeAfter(null));
+      onRequeued(next);
+    }
+  }
+
+  private void onRequeued(Entry entry) {
+    enqueued += entry.streamBytes();
+    listener.onDequeued(id, -entry.streamBytes());
+  }
+
+  /** All of a call's messages have one deadline, and those in runs have none. */
+  private void dropIfExpired(Offered.Call call, long nowNanos) {
+    Entry timed = call.queue.head();
+    while (timed != null && timed.run) {
+      timed = timed.next;
+    }
+    if (timed != null && nowNanos >= timed.deadlineNanos) {
+      drop(call);
+    } else if (timed != null) {
+      earliestDeadlineNanos = Math.min(earliestDeadlineNanos, timed.deadlineNanos);
+    }
+  }
+
+  private void drop(Offered.Call call) {
+    requireNonNull(offered).close(call);
+    while (call.queue.head() != null) {
+      Entry entry = call.queue.removeAfter(null);
+      reportDropped(entry);
+      workspace.recycle(entry);
+    }
+  }
+
+  private void leaveChunks(SendQueue stalled) {
+    try {
+      counters.onCopied(stalled.leaveChunks());
+    } catch (OutOfMemoryError e) {
+      // The rest stay in their chunks. Links then copy more, but nothing is lost.
+    }
   }
 
   private boolean isUnwanted(Entry entry, long nowNanos) {
     return !entry.run
-        && !entry.cancelled
         && (nowNanos >= entry.deadlineNanos
             || (peerLimits != null
                 && !peerLimits.allow(entry.messageFrontBytes, entry.messageDataBytes))
@@ -385,7 +564,8 @@ final class SendStream {
 
   /**
    * Commits one frame: a bundle of the rest of a run, or a message's first frame. Returns false if
-   * the window has no room for it.
+   * there is no credit for it. A message starts only when the credit covers all of it, so a
+   * receiver never holds half a message that cannot finish.
    */
   private boolean commitFrames(GatherList gather, Entry entry, long nowNanos) {
     if (entry.isRequest) {
@@ -395,14 +575,14 @@ final class SendStream {
     int from = entry.start + cursorOffset;
     int bytes = entry.end - from;
     int lentBytes = lent == null ? 0 : entry.messageDataBytes;
-    if (bytes + lentBytes > limit - committed) {
+    if (entry.streamBytes() - cursorOffset > limit - committed) {
       bytes =
           entry.run ? wholeMessagesWithin(entry, from, (int) Math.max(0, limit - committed)) : 0;
       if (bytes == 0) {
         return false;
       }
     }
-    if (!entry.run && !entry.fragmented && !tryStart(entry)) {
+    if (!entry.run && !tryStart(entry)) {
       return true; // The next step drops it.
     }
     if (entry.run) {
@@ -417,10 +597,6 @@ final class SendStream {
     return true;
   }
 
-  /**
-   * A message's data starts only when the window covers all of it, so a receiver never holds half a
-   * message that cannot finish.
-   */
   private void commitFragment(GatherList gather, Entry entry, int quantum, int maxInFlightBytes) {
     int left = entry.streamBytes() - cursorOffset;
     if (left > limit - committed || committed - arrived >= maxInFlightBytes) {
@@ -437,10 +613,7 @@ final class SendStream {
       byte _ = data.bytes().get(entry.dataOffset);
     }
     int from = cursorOffset - entry.frameBytes();
-    if (from == 0 && !tryStart(entry)) {
-      cancel(entry);
-      return;
-    }
+
     int bytes = Math.min(left, quantum);
     int unsummed = from + bytes - entry.checksummedBytes;
     if (unsummed > 0) {
@@ -470,6 +643,7 @@ final class SendStream {
    */
   private void demand(GatherList gather, Entry blocked) {
     if (demanded <= limit) {
+      demandIsStale = false;
       demanded = committed + blocked.streamBytes() - cursorOffset;
       for (Entry next = blocked.next;
           next != null && demanded + next.streamBytes() - committed <= DEMAND_BYTES;
@@ -489,7 +663,8 @@ final class SendStream {
     long kept = Math.min(limit, nextEnd <= limit ? enqueued : committed);
     returned += limit - kept;
     limit = kept;
-    demanded = hasUncommitted() ? demanded : 0;
+    demanded = hasUncommitted() && !offersDue ? demanded : 0;
+    demandIsStale = false;
     recalled = false;
     gather.addDemand(id, demanded, returned);
   }
@@ -511,10 +686,16 @@ final class SendStream {
     return at - from;
   }
 
-  private boolean canResumeAt(Entry entry, int offset) {
-    return offset == 0
-        || (entry.fragmented && offset >= entry.frameBytes())
-        || (entry.run && wholeMessagesWithin(entry, entry.start, offset) == offset);
+  private boolean canResumeAt(@Nullable Entry head, long whole, long partial) {
+    if (head == null || whole + partial == 0) {
+      return whole + partial == 0;
+    }
+    return head.run
+        ? partial == 0 && wholeMessagesWithin(head, head.start, (int) whole) == whole
+        : head.fragmented
+            && whole == 0
+            && partial >= head.frameBytes()
+            && partial < head.streamBytes();
   }
 
   private void retire() {
@@ -579,6 +760,8 @@ final class SendStream {
         at + (entry.run ? Bundle.PREFIX_BYTES : Header.BYTES));
     if (entry.data != null) {
       message.data.set(entry.data, entry.dataOffset, entry.messageDataBytes);
+    } else if (entry.hasOwnData) {
+      message.data.clear();
     }
     message.tracker = entry.tracker;
     message.deadlineNanos = entry.deadlineNanos;

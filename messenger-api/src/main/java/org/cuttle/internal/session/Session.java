@@ -1,15 +1,22 @@
 package org.cuttle.internal.session;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.Arrays;
 import java.util.List;
+import java.util.stream.Stream;
+import org.agrona.collections.LongHashSet;
+import org.cuttle.internal.budget.Holder;
 import org.cuttle.internal.budget.MemoryLimit;
-import org.cuttle.internal.budget.Share;
+import org.cuttle.internal.budget.Use;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.Bundle;
+import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.FragmentSink;
 import org.cuttle.internal.frame.FrameSink;
 import org.cuttle.internal.frame.Gap;
@@ -21,17 +28,11 @@ import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Six streams in each direction, which outlive the links that carry them: for each of the three
- * priorities, one of messages and one of replies. Each stream has its own order, position and
- * window, so none can block another. Only its worker may use it.
+ * The {@link Streams} in each direction, which outlive the links that carry them. Each stream has
+ * its own order, position and window, so none can block another, and is made when it is first used.
+ * Only its worker may use it.
  */
 public final class Session implements FrameSink, FragmentSink {
-  public static final int STREAMS = 6;
-
-  // Priorities.
-  public static final int LOW = 0;
-  public static final int NORMAL = 1;
-  public static final int URGENT = 2;
 
   /** A peer that moves less than this between checks counts as stalled. */
   public static final int PROGRESS_BYTES = ReceiveStream.PROGRESS_BYTES;
@@ -41,10 +42,18 @@ public final class Session implements FrameSink, FragmentSink {
 
   public static final int MIN_QUEUE_BYTES = 2 * ReceiveStream.ACK_EVERY_BYTES;
 
-  /** How far CANCEL moves its stream, so that a resume can tell whether it arrived. */
-  static final int CANCEL_BYTES = 1;
+  /** No honest peer has more offers unanswered, since each is for a call that was open. */
+  private static final int MAX_PULLS = 1 << 20;
 
-  /** The body of ACK or DEMAND, and one stream's part of SYNC: two numbers. */
+  /**
+   * Most traffic is on this stream and on that of its replies, so those two start with more credit.
+   */
+  private static final int USUAL_STREAM = Streams.of(Streams.NORMAL, 0);
+
+  /** One stream's part of SYNC. */
+  private static final int RESUME_BYTES = 20;
+
+  /** The body of ACK, DEMAND or PULL: two numbers. */
   static final int POSITION_BYTES = 16;
 
   /** How much a stream may send in one round, when no other has anything to send. */
@@ -56,38 +65,49 @@ public final class Session implements FrameSink, FragmentSink {
   /** How much each priority, lowest first, may send in one round when streams compete. */
   private static final int[] SHARED_QUANTA = {16 * 1024, 64 * 1024, 256 * 1024};
 
-  private static final int SHARED_PIECES = Pieces.CAPACITY / (STREAMS + 2);
+  /** When streams compete, a round has room for at least this many. */
+  private static final int SHARING_STREAMS = 8;
 
   /** Handling a message takes about as long as checking and copying this many bytes. */
   private static final int MESSAGE_WORK_BYTES = 512;
 
-  private final SendStream[] outbound = new SendStream[STREAMS];
-  private final ReceiveStream[] inbound = new ReceiveStream[STREAMS];
+  private final @Nullable SendStream[] outbound = new SendStream[Streams.COUNT];
+  private final @Nullable ReceiveStream[] inbound = new ReceiveStream[Streams.COUNT];
 
   /** Each is made when its stream has its first one-sided transfer. */
-  private final @Nullable Backlog[] backlogs = new Backlog[STREAMS];
+  private final @Nullable Backlog[] backlogs = new Backlog[Streams.COUNT];
+
+  /** The answers to offers that have yet to be written. */
+  private final ArrayDeque<Pull> pulls = new ArrayDeque<>(0);
 
   private final Workspace workspace;
   private final Sizes limits;
   private int window;
   private final SendListener sendListener;
+  private final ReceiveListener receiveListener;
   private final Counters counters;
+
+  /** Null until the first handshake. */
+  private @Nullable Holder peer;
+
+  private @Nullable Sizes peerLimits;
+
+  /** Whether this end has sent a SYNC, and has not lost its link since. */
+  private boolean synced;
 
   private boolean linked;
   private boolean deliveryStopped;
   private long workSinceFill;
 
   // Sets of streams, a bit for each.
+  private int sending;
+  private int receiving;
   private int everUsed;
 
   private int mayHaveData;
   private int awaitingWrite;
   private int mayOweAck;
   private int mayHaveBacklog;
-
-  static {
-    assert SHARED_QUANTA.length == URGENT + 1 && STREAMS == 2 * SHARED_QUANTA.length;
-  }
 
   public Session(
       Workspace workspace,
@@ -102,32 +122,12 @@ public final class Session implements FrameSink, FragmentSink {
     this.sendListener = sendListener;
     this.counters = counters;
     this.window = window;
-    for (int id = 0; id < STREAMS; id++) {
-      outbound[id] = new SendStream(id, workspace, sendListener, counters);
-      inbound[id] = new ReceiveStream(id, window, workspace, receiveListener);
-    }
-  }
-
-  public static int streamOf(int priority, boolean reply) {
-    return priority * 2 + (reply ? 1 : 0);
-  }
-
-  /** Returns the stream that carries the replies to another's requests. */
-  public static int replyStreamOf(int stream) {
-    return stream | 1;
-  }
-
-  public static int priorityOf(int stream) {
-    return stream / 2;
-  }
-
-  public static boolean carriesReplies(int stream) {
-    return stream % 2 == 1;
+    this.receiveListener = receiveListener;
   }
 
   /** Takes a message. It copies the bytes, unless they lie in a block. */
   public void enqueue(MessageDescriptor message) {
-    outbound[message.stream].enqueue(message, linked);
+    outbound(message.stream).enqueue(message, linked);
     mayHaveData |= 1 << message.stream;
     // Signals are too few to be worth slowing the lower priorities for.
     everUsed |= message.kind == Header.SIGNAL ? 0 : 1 << message.stream;
@@ -140,21 +140,25 @@ public final class Session implements FrameSink, FragmentSink {
 
   /** Returns a position that no message which this end has put on a stream ends beyond. */
   public long enqueuedPosition(int stream) {
-    return outbound[stream].enqueued();
+    return outbound(stream).enqueued();
   }
 
   /** Returns the end of the last whole message that has arrived on a stream. */
   public long receivedPosition(int stream) {
-    return inbound[stream].window.position();
+    ReceiveStream known = inbound[stream];
+    return known == null ? 0 : known.window.position();
   }
 
   /** Returns a number that grows whenever a message is delivered or acknowledged. */
   public long progress() {
-    long sum = 0;
-    for (int id = 0; id < STREAMS; id++) {
-      sum += inbound[id].window.position() + outbound[id].dequeued();
-    }
-    return sum;
+    return inbound().mapToLong(each -> each.window.position()).sum()
+        + outbound().mapToLong(SendStream::dequeued).sum();
+  }
+
+  /** Returns how many bytes have reached either end, including parts of messages. */
+  public long bytesMoved() {
+    return inbound().mapToLong(ReceiveStream::arrived).sum()
+        + outbound().mapToLong(SendStream::arrived).sum();
   }
 
   /**
@@ -162,160 +166,151 @@ public final class Session implements FrameSink, FragmentSink {
    */
   public boolean hasRoomAtOnce(MessageDescriptor message) {
     return message.payloadBytes() <= Bundle.MAX_MESSAGE_BYTES
-        && outbound[message.stream].mayLeaveWithin(message, SHARED_QUANTA[1]);
+        && outbound(message.stream).mayLeaveWithin(message, SHARED_QUANTA[1]);
   }
 
   /** Returns whether the peer has acknowledged everything that a close should wait for. */
   public boolean isDrained() {
-    for (SendStream stream : outbound) {
-      if (!stream.isDrained()) {
-        return false;
-      }
-    }
-    return true;
+    return outbound().allMatch(SendStream::isDrained);
   }
 
   /** Returns whether a link is still reading data that it has taken. */
   public boolean hasLoans() {
-    for (SendStream stream : outbound) {
-      if (stream.hasLoans()) {
-        return true;
-      }
-    }
-    return false;
+    return outbound().anyMatch(SendStream::hasLoans);
   }
 
   /** Changes the window of a session that has never been up. */
   public void setWindow(int bytes) {
     window = bytes;
-    for (ReceiveStream stream : inbound) {
-      stream.window.resize(bytes);
-    }
+    inbound().forEach(each -> each.window.resize(bytes));
   }
 
   /** Returns the body of SYNC. No link may deliver to this session between this and resuming. */
-  public ByteBuffer positions(MemoryLimit.Shares shares) {
-    ByteBuffer out = ByteBuffer.allocate(STREAMS * POSITION_BYTES).order(LITTLE_ENDIAN);
-    for (int id = 0; id < STREAMS; id++) {
-      Share share =
-          carriesReplies(id)
-              ? shares.replies()
-              : priorityOf(id) == URGENT ? shares.urgent() : shares.ordinary();
-      inbound[id].window.open(share);
+  public ByteBuffer positions(Holder peer) {
+    this.peer = peer;
+    synced = true;
+    inbound(USUAL_STREAM);
+    inbound(Streams.repliesTo(USUAL_STREAM));
+    int restarting = 0;
+    for (int id : idsIn(sending)) {
+      restarting |= outbound(id).restarts() ? 1 << id : 0;
     }
-    for (ReceiveStream stream : inbound) {
-      stream.writeResumePosition(out);
+    ByteBuffer out =
+        ByteBuffer.allocate(Long.BYTES + Integer.bitCount(receiving) * RESUME_BYTES)
+            .order(LITTLE_ENDIAN);
+    out.putInt(receiving).putInt(restarting);
+    for (int id : idsIn(receiving)) {
+      open(id, inbound(id));
+      inbound(id).writeResumePosition(out);
     }
     return out.flip();
   }
 
   /** Starts or resumes on a new link, from the body of the peer's SYNC. */
-  public void attach(ByteBuffer peerPositions, Sizes peerLimits) throws ProtocolException {
-    if (peerPositions.remaining() < STREAMS * POSITION_BYTES) {
+  public void attach(ByteBuffer sync, Sizes peerLimits) throws ProtocolException {
+    int listed = sync.remaining() < Long.BYTES ? -1 : sync.getInt();
+    if (listed < 0 || sync.remaining() < Integer.BYTES + Integer.bitCount(listed) * RESUME_BYTES) {
       throw new ProtocolException("its SYNC is cut short");
     }
-    for (SendStream stream : outbound) {
-      stream.resume(peerPositions.getLong(), peerPositions.getLong(), peerLimits);
+    this.peerLimits = peerLimits;
+    for (int id : idsIn(sync.getInt() & receiving)) {
+      inbound(id).dropPartial();
+    }
+    // A receipt that is called from here may make another stream.
+    for (int id = 0; id < Streams.COUNT; id++) {
+      if ((listed >>> id & 1) != 0) {
+        outbound(id).resume(sync.getLong(), sync.getInt(), sync.getLong(), peerLimits);
+      } else if (outbound[id] != null) {
+        outbound(id).resume(0, 0, ReceiveWindow.baseCreditOf(id), peerLimits);
+      }
     }
     linked = true;
-    mayHaveData = (1 << STREAMS) - 1;
+    mayHaveData = sending;
     reviewWindows();
   }
 
-  /** The link is gone, with whatever output it had not yet written. */
+  /** The link is gone, with whatever output it had not yet written. Every pull must have ended. */
   public void detach() {
     linked = false;
+    synced = false;
     awaitingWrite = 0;
-    for (int id = 0; id < STREAMS; id++) {
+    pulls.clear();
+    for (int id : idsIn(receiving)) {
       clearBacklog(id);
-      inbound[id].revokeCredit();
-      outbound[id].detach();
+      inbound(id).revokeCredit();
+    }
+    outbound().forEach(SendStream::detach);
+  }
+
+  /** Answers an offer. The caller has memory for that many bytes, or with 0 has no use for them. */
+  public Pull pull(int stream, long key, int bytes) {
+    pulls.add(new Pull(stream, key, bytes));
+    return pulls.getLast();
+  }
+
+  /** Drops the answers that have not started, of calls that the peer has given up. */
+  public void withdraw(LongHashSet keys, long nowNanos) {
+    for (int id : idsIn(sending)) {
+      if (Streams.carriesReplies(id) && id != Streams.SIGNALS) {
+        outbound(id).withdraw(keys, nowNanos);
+        mayHaveData |= 1 << id;
+      }
     }
   }
 
   /** Adds a line for each thing that a stream is waiting for. */
   public void describeWaits(List<String> waits) {
-    for (int id = 0; id < STREAMS; id++) {
-      String name =
-          List.of("low", "normal", "urgent").get(priorityOf(id))
-              + (carriesReplies(id) ? " replies: " : " messages: ");
-      outbound[id].describeWaits(wait -> waits.add(name + wait));
-      inbound[id].describeWaits(wait -> waits.add(name + wait));
+    for (int id : idsIn(sending)) {
+      outbound(id).describeWaits(wait -> waits.add(Streams.nameOf(id) + ": " + wait));
+    }
+    for (int id : idsIn(receiving)) {
+      inbound(id).describeWaits(wait -> waits.add(Streams.nameOf(id) + ": " + wait));
     }
   }
 
   /**
-   * Recalls credit that has lain idle since the last call, if {@code mayRecall}. Returns for how
-   * many calls in a row the peer has sat on memory, neither using nor returning it, on its worst
-   * stream.
+   * Recalls credit that has lain idle since the last call. Returns for how many calls in a row the
+   * peer has sat on memory, neither using nor returning it, on its worst stream.
    */
-  public int sweep(boolean mayRecall) {
+  public int sweep() {
     int most = 0;
-    for (ReceiveStream stream : inbound) {
-      most = Math.max(most, stream.sweep(mayRecall && linked));
+    for (int id : idsIn(receiving)) {
+      most = Math.max(most, inbound(id).sweep(linked));
     }
     return most;
   }
 
-  /** Returns the memory of the messages that are retained, or wait for dispatch. */
-  public long heldMemory() {
-    long bytes = 0;
-    for (ReceiveStream stream : inbound) {
-      bytes += stream.window.heldMemory();
-    }
-    return bytes;
-  }
-
   /** Returns the memory of the messages that have arrived in part. */
   public long partialMemory() {
-    long bytes = 0;
-    for (ReceiveStream stream : inbound) {
-      bytes += stream.partialMemory();
-    }
-    return bytes;
+    return inbound().mapToLong(ReceiveStream::partialMemory).sum();
   }
 
-  /** Returns the part of {@link #partialMemory} that {@link #dropPartialData} cannot free. */
-  public long partialFrontMemory() {
-    long bytes = 0;
-    for (ReceiveStream stream : inbound) {
-      bytes += stream.partialFrontMemory();
+  /** With no link only: gives up all credit, and those messages, which are then sent again. */
+  public void dropPartials() {
+    synced = false;
+    for (int id : idsIn(receiving)) {
+      inbound(id).dropPartial();
+      inbound(id).revokeCredit();
     }
-    return bytes;
-  }
-
-  /**
-   * With no link only: gives up all credit, and the data of those messages, which is then sent
-   * again.
-   */
-  public void dropPartialData() {
-    for (ReceiveStream stream : inbound) {
-      stream.dropData();
-    }
-  }
-
-  /** Returns a number that grows as bytes of replies leave, and again as they are acknowledged. */
-  public long replyProgress() {
-    long sum = 0;
-    for (int priority = 0; priority <= URGENT; priority++) {
-      sum += outbound[streamOf(priority, true)].progress();
-    }
-    return sum;
   }
 
   /** Drops the messages that have not started and are no longer wanted. */
   public void dropWithdrawn(long nowNanos) {
-    for (int id = 0; id < STREAMS; id++) {
+    for (int id : idsIn(sending)) {
       dropUnwanted(id, nowNanos);
     }
   }
 
   /** Ends the session: reports what was not acknowledged, and frees everything. */
   public void abandon() {
-    for (int id = STREAMS - 1; id >= 0; id--) {
-      clearBacklog(id);
-      inbound[id].abandon();
-      outbound[id].abandon();
+    for (int id = Streams.COUNT - 1; id >= 0; id--) {
+      if (inbound[id] != null) {
+        clearBacklog(id);
+        inbound(id).abandon();
+      }
+      if (outbound[id] != null) {
+        outbound(id).abandon();
+      }
     }
   }
 
@@ -331,30 +326,32 @@ public final class Session implements FrameSink, FragmentSink {
 
   /** Returns whether {@link #fill} may have something to add. */
   public boolean mayHaveOutput() {
-    return mayHaveData != 0 || hasUrgentAck();
+    return mayHaveData != 0 || !pulls.isEmpty() || hasUrgentAck();
   }
 
   /** Fills an empty gather with one round: a quantum of each stream, the most urgent first. */
   public void fill(GatherList gather, long nowNanos) {
     workSinceFill = 0;
-    boolean lone = Integer.bitCount(mayHaveData) == 1;
+    addPulls(gather);
+    int competing = Integer.bitCount(mayHaveData);
+    boolean lone = competing == 1;
+    int maxPieces =
+        lone ? Pieces.CAPACITY : Pieces.CAPACITY / Math.max(SHARING_STREAMS, competing + 1);
     for (int set = mayHaveData; set != 0; set ^= Integer.highestOneBit(set)) {
       int id = 31 - Integer.numberOfLeadingZeros(set);
       // An urgent message must wait for all that is already in flight. So once a session has used a
       // higher priority, the lower ones keep less in flight.
-      boolean hasHigherPriority = everUsed >>> streamOf(priorityOf(id) + 1, false) != 0;
+      boolean hasHigherPriority = (everUsed & Streams.above(id)) != 0;
       int maxInFlight = hasHigherPriority ? Math.max(window / 8 * 3, MIN_WINDOW_BYTES) : window;
       int quantum =
           !lone
-              ? SHARED_QUANTA[priorityOf(id)]
+              ? SHARED_QUANTA[Streams.priorityOf(id)]
               : hasHigherPriority ? LONE_QUANTUM : Math.min(TOP_PRIORITY_QUANTUM, window / 4);
-      SendStream stream = outbound[id];
+      SendStream stream = outbound(id);
       boolean hadRoom = gather.hasRoom();
-      boolean moved =
-          stream.commit(
-              gather, quantum, maxInFlight, lone ? Pieces.CAPACITY : SHARED_PIECES, nowNanos);
+      boolean moved = stream.commit(gather, quantum, maxInFlight, maxPieces, nowNanos);
       awaitingWrite |= moved ? 1 << id : 0;
-      if (!stream.hasOutput() || (hadRoom && !moved)) {
+      if (!stream.hasOutput() || (hadRoom && !moved && gather.hasRoom())) {
         mayHaveData &= ~(1 << id);
       }
     }
@@ -366,7 +363,7 @@ public final class Session implements FrameSink, FragmentSink {
   /** Adds every acknowledgement that is owed, even those that could have waited. */
   public void addAcks(GatherList gather) {
     for (int set = mayOweAck; set != 0; set &= set - 1) {
-      ReceiveStream stream = inbound[Integer.numberOfTrailingZeros(set)];
+      ReceiveStream stream = inbound(Integer.numberOfTrailingZeros(set));
       if (stream.owesAck()) {
         stream.addAck(gather);
       }
@@ -387,7 +384,7 @@ public final class Session implements FrameSink, FragmentSink {
     awaitingWrite = 0;
     for (; set != 0; set &= set - 1) {
       int id = Integer.numberOfTrailingZeros(set);
-      SendStream stream = outbound[id];
+      SendStream stream = outbound(id);
       stream.onWritten();
       awaitingWrite |= stream.hasLoans() ? 1 << id : 0;
       mayHaveData |= stream.pollLoanLimitLifted() ? 1 << id : 0;
@@ -396,21 +393,21 @@ public final class Session implements FrameSink, FragmentSink {
 
   /** Looks again at the windows, after memory was let go. */
   public void reviewWindows() {
-    for (int id = 0; id < STREAMS; id++) {
-      inbound[id].window.review();
-      mayOweAck |= inbound[id].owesAck() ? 1 << id : 0;
+    for (int set = receiving; set != 0; set &= set - 1) {
+      int id = Integer.numberOfTrailingZeros(set);
+      inbound(id).window.fund();
+      mayOweAck |= inbound(id).owesAck() ? 1 << id : 0;
     }
   }
 
   /** Drops the messages that are past their deadline, and returns the next such time. */
   public long expire(long nowNanos) {
     long next = MessageDescriptor.NO_DEADLINE;
-    for (int id = 0; id < STREAMS; id++) {
-      SendStream stream = outbound[id];
-      if (stream.earliestDeadlineNanos() <= nowNanos) {
+    for (int id : idsIn(sending)) {
+      if (outbound(id).earliestDeadlineNanos() <= nowNanos) {
         dropUnwanted(id, nowNanos);
       }
-      next = Math.min(next, stream.earliestDeadlineNanos());
+      next = Math.min(next, outbound(id).earliestDeadlineNanos());
     }
     return next;
   }
@@ -418,14 +415,17 @@ public final class Session implements FrameSink, FragmentSink {
   @Override
   public void admit(Header header) throws ProtocolException {
     int id = header.stream();
-    if (id >= STREAMS) {
+    if (id >= Streams.COUNT) {
       throw new ProtocolException("there is no stream " + id);
     }
     if (header.isControl()) {
-      boolean hasPositions = header.kind == Header.ACK || header.kind == Header.DEMAND;
-      if (hasPositions
-          ? header.frontLength < POSITION_BYTES
-          : header.kind != Header.CANCEL && header.kind != Header.RECALL) {
+      boolean isInPlace =
+          switch (header.kind) {
+            case Header.ACK, Header.DEMAND, Header.PULL -> header.frontLength >= POSITION_BYTES;
+            case Header.OFFER -> header.frontLength >= Long.BYTES && isOffer(id, header.type);
+            default -> header.kind == Header.RECALL;
+          };
+      if (!isInPlace) {
         throw new ProtocolException("a frame of kind 0x%X is out of place".formatted(header.kind));
       }
       return;
@@ -441,13 +441,13 @@ public final class Session implements FrameSink, FragmentSink {
                   limits.frontBytes(),
                   limits.dataBytes()));
     }
-    if (header.kind >= Header.MESSAGE && carriesReplies(id) != (header.kind >= Header.REPLY)) {
+    if (header.kind >= Header.MESSAGE && !Streams.carries(id, header.kind)) {
       throw new ProtocolException(
           "a frame of kind 0x%X is on stream %d".formatted(header.kind, id));
     }
     Backlog backlog = backlogOf(id);
     if (backlog == null) {
-      inbound[id].admit(header);
+      inbound(id).admit(header);
     } else {
       backlog.admit(header);
     }
@@ -458,20 +458,25 @@ public final class Session implements FrameSink, FragmentSink {
     int id = header.stream();
     Backlog backlog = backlogOf(id);
     if (header.kind == Header.ACK) {
-      outbound[id].onAck(bytes.getLong(frontAt), header.type, bytes.getLong(frontAt + Long.BYTES));
-      mayHaveData |= outbound[id].hasUncommitted() ? 1 << id : 0;
+      outbound(id).onAck(bytes.getLong(frontAt), header.type, bytes.getLong(frontAt + Long.BYTES));
+      mayHaveData |= outbound(id).hasUncommitted() ? 1 << id : 0;
+    } else if (header.kind == Header.OFFER) {
+      receiveListener.onOffer(id, CallId.keyOf(bytes.getLong(frontAt)), header.type);
+    } else if (header.kind == Header.PULL) {
+      outbound(id).onPull(bytes.getLong(frontAt), header.type, bytes.getLong(frontAt + Long.BYTES));
+      mayHaveData |= 1 << id;
     } else if (header.kind == Header.DEMAND) {
       mayOweAck |= 1 << id;
-      long mostBytes = (long) limits.dataBytes() + Header.MAX_WHOLE_FRAME_BYTES;
+      long mostBytes = mostMessageBytes();
       long wantedLimit = bytes.getLong(frontAt);
       long returnedInAll = bytes.getLong(frontAt + Long.BYTES);
       if (backlog == null) {
-        inbound[id].onDemand(wantedLimit, returnedInAll, mostBytes);
+        inbound(id).onDemand(wantedLimit, returnedInAll, mostBytes);
       } else {
         backlog.onDemand(wantedLimit, returnedInAll, mostBytes);
       }
     } else if (header.kind == Header.RECALL) {
-      outbound[id].onRecall();
+      outbound(id).onRecall();
       mayHaveData |= 1 << id;
     } else if (backlog != null) {
       counters.onCopied(
@@ -479,12 +484,9 @@ public final class Session implements FrameSink, FragmentSink {
               ? Bundle.dataBytes(workspace.header, bytes, frontAt, frontAt + header.dataLength)
               : header.has(Header.FRAGMENTED) ? 0 : header.dataLength);
       backlog.onFrame(header, bytes, frontAt);
-    } else if (header.kind == Header.CANCEL) {
-      mayOweAck |= 1 << id;
-      inbound[id].onCancel();
     } else if (header.kind == Header.BUNDLE) {
       mayOweAck |= 1 << id;
-      ReceiveStream stream = inbound[id];
+      ReceiveStream stream = inbound(id);
       int end = frontAt + header.dataLength;
       workSinceFill += header.dataLength;
       for (int at = frontAt; at < end && !deliveryStopped; workSinceFill += MESSAGE_WORK_BYTES) {
@@ -494,7 +496,7 @@ public final class Session implements FrameSink, FragmentSink {
       mayOweAck |= 1 << id;
       workSinceFill += MESSAGE_WORK_BYTES + header.frameBytes();
 
-      inbound[id].onFrame(header, bytes, frontAt);
+      inbound(id).onFrame(header, bytes, frontAt);
     }
   }
 
@@ -503,7 +505,7 @@ public final class Session implements FrameSink, FragmentSink {
     Backlog backlog = backlogOf(fragment.stream());
     int at =
         backlog == null
-            ? inbound[fragment.stream()].assembly().filled()
+            ? inbound(fragment.stream()).assembly().filled()
             : backlog.arriving().offset();
     return workspace.view(landingBlock(fragment)).limit(at + length).position(at);
   }
@@ -512,7 +514,7 @@ public final class Session implements FrameSink, FragmentSink {
   public Block landingBlock(Header fragment) {
     Backlog backlog = backlogOf(fragment.stream());
     return backlog == null
-        ? inbound[fragment.stream()].assembly().block()
+        ? inbound(fragment.stream()).assembly().block()
         : backlog.arriving().block();
   }
 
@@ -521,7 +523,7 @@ public final class Session implements FrameSink, FragmentSink {
     Backlog backlog = backlogOf(fragment.stream());
     if (backlog == null) {
       mayOweAck |= 1 << fragment.stream();
-      inbound[fragment.stream()].onLanded(length, fragment.dataChecksum);
+      inbound(fragment.stream()).onLanded(length, fragment.dataChecksum);
     } else {
       backlog.arriving().onLanded(length);
     }
@@ -546,7 +548,7 @@ public final class Session implements FrameSink, FragmentSink {
 
   private Backlog newBacklog(int id) {
     return new Backlog(
-        inbound[id], workspace, () -> mayOweAck |= 1 << id, () -> deliveryStopped || !linked);
+        inbound(id), workspace, () -> mayOweAck |= 1 << id, () -> deliveryStopped || !linked);
   }
 
   /** Returns null unless the stream's frames must wait behind a one-sided transfer. */
@@ -563,13 +565,88 @@ public final class Session implements FrameSink, FragmentSink {
   }
 
   private void dropUnwanted(int id, long nowNanos) {
-    outbound[id].dropUnwanted(nowNanos);
-    mayHaveData |= outbound[id].hasUncommitted() ? 1 << id : 0;
+    outbound(id).dropUnwanted(nowNanos, !synced);
+    mayHaveData |= outbound(id).hasOutput() ? 1 << id : 0;
+  }
+
+  private void addPulls(GatherList gather) {
+    while (!pulls.isEmpty() && gather.hasRoom()) {
+      Pull pull = pulls.remove();
+      ReceiveWindow credit = inbound(pull.stream).window;
+      pull.window = credit;
+      gather.addPull(pull.stream, pull.key, pull.bytes, credit.addPulled(pull.bytes));
+    }
+  }
+
+  private boolean isOffer(int id, int bytes) {
+    return Streams.carriesReplies(id)
+        && id != Streams.SIGNALS
+        && bytes > 0
+        && bytes <= mostMessageBytes()
+        && pulls.size() < MAX_PULLS;
+  }
+
+  /** Returns the most that one message, or one batch of small ones, can move a stream. */
+  public long mostMessageBytes() {
+    return (long) limits.dataBytes() + Header.MAX_WHOLE_FRAME_BYTES;
+  }
+
+  private SendStream outbound(int id) {
+    SendStream stream = outbound[id];
+    return stream != null ? stream : newOutbound(id);
+  }
+
+  private SendStream newOutbound(int id) {
+    SendStream stream = new SendStream(id, workspace, sendListener, counters, peerLimits);
+    outbound[id] = stream;
+    sending |= 1 << id;
+    return stream;
+  }
+
+  private ReceiveStream inbound(int id) {
+    ReceiveStream stream = inbound[id];
+    return stream != null ? stream : newInbound(id);
+  }
+
+  private ReceiveStream newInbound(int id) {
+    ReceiveStream stream = new ReceiveStream(id, window, workspace, receiveListener);
+    open(id, stream);
+    inbound[id] = stream;
+    receiving |= 1 << id;
+    return stream;
+  }
+
+  private void open(int id, ReceiveStream stream) {
+    MemoryLimit limit = workspace.limit;
+    Use use =
+        id == Streams.SIGNALS
+            ? Use.PASSING
+            : Streams.carriesReplies(id) ? Use.REPLIES : Use.RECEIVED;
+    boolean isUsual = id == USUAL_STREAM || id == Streams.repliesTo(USUAL_STREAM);
+    stream.window.open(
+        limit.shareOf(requireNonNull(peer), use, Streams.depthOf(id), Streams.isUrgent(id)),
+        isUsual && limit.usedBytes() < limit.freeBytes() / 8);
+  }
+
+  private Stream<SendStream> outbound() {
+    return Arrays.stream(idsIn(sending)).mapToObj(this::outbound);
+  }
+
+  private Stream<ReceiveStream> inbound() {
+    return Arrays.stream(idsIn(receiving)).mapToObj(this::inbound);
+  }
+
+  private static int[] idsIn(int set) {
+    int[] ids = new int[Integer.bitCount(set)];
+    for (int i = 0, left = set; left != 0; left &= left - 1) {
+      ids[i++] = Integer.numberOfTrailingZeros(left);
+    }
+    return ids;
   }
 
   private boolean hasUrgentAck() {
     for (int set = mayOweAck; set != 0; set &= set - 1) {
-      if (inbound[Integer.numberOfTrailingZeros(set)].mustAckNow()) {
+      if (inbound(Integer.numberOfTrailingZeros(set)).mustAckNow()) {
         return true;
       }
     }

@@ -4,7 +4,7 @@ import java.util.List;
 import java.util.Locale;
 import org.cuttle.Policy;
 
-/** The values behind a {@link Policy}. In a connection's own, every limit is set. */
+/** The values behind a {@link Policy}. In a connection's own, every limit has a value. */
 public record ConnectionPolicy(Preset preset, Limits limits) {
 
   public enum Preset {
@@ -34,7 +34,12 @@ public record ConnectionPolicy(Preset preset, Limits limits) {
   }
 
   public int queueBytes() {
-    return limits.queueBytes();
+    return limits.queueBytesOrDefault();
+  }
+
+  /** Returns whether the application has chosen the queue limit. */
+  public boolean setsQueueLimit() {
+    return limits.queueBytes() != 0;
   }
 
   public int windowBytes() {

@@ -8,9 +8,17 @@ import org.cuttle.internal.session.Session;
  */
 public record Limits(int queueBytes, int windowBytes, int lanes) {
   public static final Limits NONE = new Limits(0, 0, 0);
-  static final Limits DEFAULTS = new Limits(8 << 20, 4 << 20, 1);
+
+  /** The queue limit stays unset, since one that nobody has chosen does not apply to requests. */
+  static final Limits DEFAULTS = new Limits(0, 4 << 20, 1);
+
+  private static final int DEFAULT_QUEUE_BYTES = 8 << 20;
 
   private static final int MAX_BYTES = 1 << 30;
+
+  public int queueBytesOrDefault() {
+    return queueBytes == 0 ? DEFAULT_QUEUE_BYTES : queueBytes;
+  }
 
   public Limits withQueueLimit(int bytes) {
     Settings.checkRange("The queue limit", bytes, Session.MIN_QUEUE_BYTES, MAX_BYTES);

@@ -23,7 +23,6 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.cuttle.Address;
 import org.cuttle.MessengerBuilder;
-import org.cuttle.internal.budget.Budget;
 import org.cuttle.internal.settings.ConnectionPolicy.Preset;
 import org.cuttle.internal.settings.Settings.Limit;
 import org.cuttle.internal.tls.TlsFiles.Role;
@@ -77,7 +76,10 @@ public record Setting(String key, boolean perType, Reader reader, Printer printe
               true,
               (_, s, type, text) -> s.setPreset(type, Preset.named(text)),
               Settings::policyFor),
-          limit("queueLimit", Limits::withQueueLimit, it -> Values.showSize(it.queueBytes())),
+          limit(
+              "queueLimit",
+              Limits::withQueueLimit,
+              it -> Values.showSize(it.queueBytesOrDefault())),
           limit("window", Limits::withWindow, it -> Values.showSize(it.windowBytes())),
           limit("lanes", Limits::withLanes, Limits::lanes),
           throttle(
@@ -99,11 +101,6 @@ public record Setting(String key, boolean perType, Reader reader, Printer printe
           size("receiveMemory", MessengerBuilder::receiveMemory, s -> s.receiveBytes),
           size("sendMemory", MessengerBuilder::sendMemory, s -> s.sendBytes),
           size("memoryLimit", MessengerBuilder::memoryLimit, s -> s.memoryBytes),
-          text(
-              "bulkMemory",
-              (b, text) -> b.bulkMemory(amountOr(Budget.MAX_BYTES, text)),
-              s -> s.bulkBytes == Budget.MAX_BYTES ? null : Values.showSize(s.bulkBytes)),
-          size("partialMemory", MessengerBuilder::partialMemory, s -> s.partialBytes),
           text(
               "hugePages",
               (b, text) -> b.hugePages(hugePages(text)),

@@ -24,7 +24,6 @@ import org.cuttle.Dispatcher;
 import org.cuttle.Gate;
 import org.cuttle.Message;
 import org.cuttle.Placement;
-import org.cuttle.internal.budget.Budget;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.frame.Header;
@@ -43,6 +42,7 @@ import org.jspecify.annotations.Nullable;
 public final class Settings implements Cloneable {
   public static final String DEFAULT_TYPE = "client";
   public static final int MAX_MESSAGE_BYTES = 1 << 30;
+  public static final long MAX_MEMORY_BYTES = (1L << 39) - 1;
 
   /** What each worker keeps of the receive Cluster, to read sockets into. */
   public static final int READ_BUFFER_BYTES = 256 * 1024;
@@ -137,6 +137,19 @@ public final class Settings implements Cloneable {
   /** The simulation clears it, since its handlers share their one thread with the workers. */
   public boolean repliesMayWait = true;
 
+  /**
+   * Is given what frees a concurrent handler's place. A simulation keeps that, to model blocking.
+   */
+  public Consumer<Runnable> placeRelease = Runnable::run;
+
+  /**
+   * The rules of flow control that are to be broken, so that tests can show that they would notice.
+   */
+  public Set<Integer> rulesOff = Set.of();
+
+  /** Runs the garbage collector. */
+  public Runnable collector = System::gc;
+
   public int workers = 1;
   public int chunkSize = 16 * 1024;
   public int oneSidedBytes = Allocator.DEFAULT_BULK_BYTES;
@@ -147,7 +160,6 @@ public final class Settings implements Cloneable {
   public long memoryBytes;
   public int maxMessageBytes;
 
-  public long bulkBytes = Budget.MAX_BYTES;
   public HugePages hugePages = HugePages.OFF;
 
   public int maxFrontBytes = Header.MAX_FRONT_BYTES;
@@ -157,7 +169,7 @@ public final class Settings implements Cloneable {
   public int maxHandshakes = Math.clamp(Runtime.getRuntime().maxMemory() / (256 * 1024), 64, 1024);
 
   public int maxWaitingSessions = 16 * 1024;
-  public long partialBytes = 512L << 20;
+
   public int maxPendingRequests = 64 * 1024;
   public long spinNanos = 250_000;
   public @Nullable Supplier<? extends IdleStrategy> idleStrategies;
@@ -276,7 +288,7 @@ public final class Settings implements Cloneable {
       long fitting =
           Math.min(
               hostMemoryBytes() / 4,
-              4 * Math.min(Runtime.getRuntime().maxMemory(), Budget.MAX_BYTES / 4));
+              4 * Math.min(Runtime.getRuntime().maxMemory(), MAX_MEMORY_BYTES / 4));
       memoryBytes =
           Math.max(
               fitting / MIB * MIB,

@@ -14,7 +14,7 @@ public enum Warning {
   ANOTHER_NODE("Connection"),
   CLOSED_EARLY("Connection"),
   UNDELIVERED("Connection"),
-  WINDOW_HELD("Connection"),
+
   REPLY_DROPPED("Connection"),
   GROUP_LEFT("Connection"),
   WORKER_STUCK("Connection"),

@@ -43,6 +43,7 @@ public final class Worker implements SpinThenSleep.Loop {
   private final TaskQueue ring;
 
   private final Timers timers = new Timers();
+  private final Handling handling = new Handling();
   private final ArrayDeque<Flush> flushes = new ArrayDeque<>();
   private final AtomicReference<@Nullable Signal> signals = new AtomicReference<>();
 
@@ -78,6 +79,10 @@ public final class Worker implements SpinThenSleep.Loop {
   @Override
   public long nowNanos() {
     return nowNanos;
+  }
+
+  public Handling handling() {
+    return handling;
   }
 
   public Timer newTimer(Runnable action) {

@@ -31,7 +31,7 @@ import org.junit.jupiter.params.provider.CsvSource;
  * <p>A bundled message moves its stream by 12 bytes and its data, and any other by 24 and its data.
  */
 class SessionTest {
-  private static final int STREAM = Session.streamOf(Session.NORMAL, false);
+  private static final int STREAM = Streams.of(Streams.NORMAL, 0);
   private static final int CHUNK_BYTES = 4096;
 
   private final BlockPool pool =
@@ -248,7 +248,7 @@ class SessionTest {
 
   private void sync(long position, long windowEnd) throws IOException {
     session.positions(limit.sharesOf("peers"));
-    ByteBuffer positions = ByteBuffer.allocate(Session.STREAMS * Session.POSITION_BYTES);
+    ByteBuffer positions = ByteBuffer.allocate(Streams.COUNT * Session.POSITION_BYTES);
     session.attach(
         positions
             .putLong(STREAM * Session.POSITION_BYTES, position)

@@ -1,0 +1,53 @@
+package org.cuttle.internal.budget;
+
+/**
+ * What memory is taken for. Two uses are told apart only if the holders of one may be waiting for
+ * the other. When memory comes back, the uses of one depth are served in this order.
+ */
+public enum Use {
+  /** Credit for what is never kept: signals, tiny replies, and data for the caller's own buffer. */
+  PASSING("data that is not kept", 8),
+
+  /** Answers for which the caller has a place ready, so that they are sure to leave. */
+  WANTED("answers that their callers have asked for", 4),
+
+  ANSWERS("answers that wait to leave", 2),
+
+  /** Replies and streams' messages, whether or not anybody is waiting for them yet. */
+  REPLIES("received replies and streams' messages", 8),
+
+  AWAITED("what readers have waited for", 8),
+
+  /** Replies that were pulled in the strict order of their requests. */
+  OLDEST("replies to the oldest requests", 2),
+
+  /** Replies that were pulled, slowly, although an older request had no answer yet. */
+  OVERDUE("replies that have waited long", 4),
+
+  /** Only one reader at a time may borrow for this use. */
+  SOLE("what one reader has waited for", 2),
+
+  QUEUED("messages that wait to leave", 4),
+
+  RECEIVED("received messages", 2),
+
+  /** What is queued on a connection with no link. It may never leave. */
+  ABSENT("messages that wait for a link", 4),
+
+  TRANSPORT("the buffers of RDMA and shared-memory links", 4);
+
+  final String phrase;
+
+  /** Its tier may borrow while it has borrowed no more than what is free, divided by this. */
+  final int divisor;
+
+  Use(String phrase, int divisor) {
+    this.phrase = phrase;
+    this.divisor = divisor;
+  }
+
+  /** Returns whether its memory may never come back, so that all of it counts as borrowed. */
+  boolean isLasting() {
+    return this == ABSENT || this == TRANSPORT;
+  }
+}

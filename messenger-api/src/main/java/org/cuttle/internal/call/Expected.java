@@ -1,0 +1,46 @@
+package org.cuttle.internal.call;
+
+import org.jspecify.annotations.Nullable;
+
+/** Something that is expected from the peer: a reply, or the next message of a stream. */
+public abstract class Expected {
+  /** The peer's offer of it, which waits for memory. Its text says for what. */
+  public interface Offer {
+    /** The application has begun to wait, or the call has ended. Any thread may call it. */
+    void onChanged();
+
+    String describeWait();
+  }
+
+  private volatile @Nullable Object reader;
+  private volatile @Nullable Offer offer;
+
+  /** Says who is waiting for it: a thread, or a stream that is polled. Any thread may call it. */
+  public final void awaitBy(@Nullable Object waiting) {
+    if (reader != waiting) {
+      reader = waiting;
+      tellOffer();
+    }
+  }
+
+  /** Returns null if nobody is waiting for it. */
+  public final @Nullable Object reader() {
+    return reader;
+  }
+
+  public final @Nullable Offer offer() {
+    return offer;
+  }
+
+  /** Only the worker may call it. It must look at {@link #reader} afterwards. */
+  public final void setOffer(@Nullable Offer offer) {
+    this.offer = offer;
+  }
+
+  public final void tellOffer() {
+    Offer told = offer;
+    if (told != null) {
+      told.onChanged();
+    }
+  }
+}

@@ -1,0 +1,87 @@
+package org.cuttle.internal.session;
+
+import java.util.List;
+import org.cuttle.internal.frame.Header;
+
+/**
+ * The numbering of a session's streams. Each priority has one stream for each depth of request, of
+ * which that of depth 0 also carries plain messages, and one for replies. The last is for signals.
+ * A stream with a higher number is served first in each round.
+ */
+public final class Streams {
+  // Priorities.
+  public static final int LOW = 0;
+  public static final int NORMAL = 1;
+  public static final int URGENT = 2;
+
+  public static final int MAX_DEPTH = 8;
+
+  private static final int PER_PRIORITY = MAX_DEPTH + 2;
+
+  /** Nothing on it is ever kept, so its credit always comes back. */
+  public static final int SIGNALS = (URGENT + 1) * PER_PRIORITY;
+
+  /** A set of streams fits an int. */
+  public static final int COUNT = SIGNALS + 1;
+
+  /** Stands for the stream of a request that would be deeper than {@link #MAX_DEPTH}. */
+  public static final int TOO_DEEP = -1;
+
+  private static final int REPLIES =
+      repliesBit(LOW) | repliesBit(NORMAL) | repliesBit(URGENT) | 1 << SIGNALS;
+
+  private Streams() {}
+
+  public static int of(int priority, int depth) {
+    return depth > MAX_DEPTH ? TOO_DEEP : priority * PER_PRIORITY + MAX_DEPTH - depth;
+  }
+
+  /** Returns the stream that carries the replies to another's requests. */
+  public static int repliesTo(int stream) {
+    return of(priorityOf(stream), 0) + 1;
+  }
+
+  public static int priorityOf(int stream) {
+    return Math.min(stream / PER_PRIORITY, URGENT);
+  }
+
+  public static boolean isUrgent(int stream) {
+    return stream >= URGENT * PER_PRIORITY;
+  }
+
+  /** Returns 0 for a stream that carries no requests. */
+  public static int depthOf(int stream) {
+    return carriesReplies(stream) ? 0 : MAX_DEPTH - stream % PER_PRIORITY;
+  }
+
+  /** Returns whether it carries answers, streams' messages or signals. */
+  public static boolean carriesReplies(int stream) {
+    return (REPLIES >>> stream & 1) != 0;
+  }
+
+  /** Returns whether a stream may carry a kind of message. */
+  static boolean carries(int stream, int kind) {
+    if (carriesReplies(stream)) {
+      return stream == SIGNALS ? kind == Header.SIGNAL : kind >= Header.REPLY;
+    }
+    return kind == Header.REQUEST || (kind == Header.MESSAGE && depthOf(stream) == 0);
+  }
+
+  /** Returns the set of the streams of all priorities above that of {@code stream}. */
+  static int above(int stream) {
+    return -1 << (priorityOf(stream) + 1) * PER_PRIORITY;
+  }
+
+  public static String nameOf(int stream) {
+    String priority = List.of("low", "normal", "urgent").get(priorityOf(stream));
+    if (carriesReplies(stream)) {
+      return stream == SIGNALS ? "signals" : priority + " replies";
+    }
+    return priority
+        + (depthOf(stream) == 0 ? " messages" : " requests of depth " + depthOf(stream));
+  }
+
+  private static int repliesBit(int priority) {
+    return 1 << repliesTo(of(priority, 0));
+  }
+}

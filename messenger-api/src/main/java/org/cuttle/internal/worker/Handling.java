@@ -1,0 +1,117 @@
+package org.cuttle.internal.worker;
+
+import static java.util.Objects.requireNonNull;
+
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a thread is doing for the application, as far as the calls that it makes need to know. A
+ * worker has one for life, and so has each task on a dispatch executor. Only that thread changes
+ * it.
+ */
+public class Handling {
+  /** The request that is being handled. */
+  public interface Request {
+    boolean hasEnded();
+  }
+
+  /** A connection's turn to be in a callback, where its callbacks must not overlap. */
+  public interface Turn {
+    /** Lets requests that are deeper than this handler's message be dispatched. */
+    void stepAside();
+
+    void stepBack();
+  }
+
+  /** From this depth on, a handler that has answered starts its calls at depth 0 again. */
+  private static final int RESTART_DEPTH = 4;
+
+  /** Flag, in {@link #state}: the thread is in the handler of {@link #request}. */
+  private static final int IN_REQUEST = 1 << 8;
+
+  private static final ScopedValue<Handling> CURRENT = ScopedValue.newInstance();
+
+  /** Stands for a thread that is in no callback. */
+  private static final Handling NONE = new Handling();
+
+  /** The depth of the calls that it makes, and a flag. */
+  private int state;
+
+  private @Nullable Request request;
+  private @Nullable Turn turn;
+
+  /** Threads that a handler forks in a structured scope see this object too, but have no turn. */
+  private @Nullable Thread turnHolder;
+
+  /** Returns the calling thread's, unless that is a worker which the application polls. */
+  public static Handling current() {
+    return CURRENT.orElse(NONE);
+  }
+
+  /** Returns the depth of a call that is made on behalf of a message. */
+  public static int depthBelow(int depth, boolean isAnswered) {
+    return isAnswered && depth >= RESTART_DEPTH ? 0 : depth + 1;
+  }
+
+  /** Runs {@code work} on this thread, with this object as its {@link #current}. */
+  public final void runWith(Runnable work) {
+    ScopedValue.where(CURRENT, this).run(work);
+  }
+
+  public final boolean isNone() {
+    return this == NONE;
+  }
+
+  /** Returns the depth of a call that is made now. */
+  public final int depth() {
+    int depth = state & ~IN_REQUEST;
+    return state == depth ? depth : depthBelow(depth - 1, requireNonNull(request).hasEnded());
+  }
+
+  /** A callback begins, whose calls have that depth. Returns what to give to {@link #leave}. */
+  public final int enter(int depth) {
+    int before = state;
+    state = isNone() ? 0 : depth;
+    return before;
+  }
+
+  /** As {@link #enter}, for the handler of a request of that depth. */
+  public final int enter(int depth, Request handled) {
+    if (request != handled) {
+      request = handled; // It seldom changes, and storing it costs a GC barrier.
+    }
+    return enter((depth + 1) | IN_REQUEST);
+  }
+
+  public final void leave(int before) {
+    state = before;
+  }
+
+  /** Says that the calling thread has a turn, or with null that it has none. */
+  public final void setTurn(@Nullable Turn held) {
+    turn = held;
+    turnHolder = Thread.currentThread();
+  }
+
+  /**
+   * The calling thread is about to wait for a peer. Returns what to give to {@link #afterWait}. A
+   * wait inside that wait changes nothing.
+   */
+  public static @Nullable Turn beforeWait() {
+    Handling current = current();
+    Turn held = current.turn;
+    if (held == null || current.turnHolder != Thread.currentThread()) {
+      return null;
+    }
+    current.turn = null;
+    held.stepAside();
+    return held;
+  }
+
+  public static void afterWait(@Nullable Turn held) {
+    if (held != null) {
+      held.stepBack();
+      current().turn = held;
+    }
+  }
+}
