@@ -317,7 +317,7 @@ class AnsweringTest extends Rig {
                 .policy(Policy.statefulServer().withWindow(256 * KIB).withQueueLimit(128 * KIB))
                 .bind(anyPort()));
     Connection connection =
-        start(builder("client", new Recorder()).bulkMemory(600 * KIB))
+        start(builder("client", new Recorder()))
             .connect(server.address(), Policy.losslessClient().withWindow(256 * KIB));
     List<CompletableFuture<RetainedMessage>> waiting = new ArrayList<>();
     // The kept reply has all the bulk memory, so the next one stays in the server's queue.

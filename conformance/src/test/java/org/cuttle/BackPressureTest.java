@@ -122,8 +122,7 @@ class BackPressureTest extends Rig {
 
   @Test
   void largeMessagesTakeTurnsInASmallBulkBudget() throws Exception {
-    Messenger server =
-        start(builder("server", atServer).policy(SMALL_SERVER).bulkMemory(MIB).bind(anyPort()));
+    Messenger server = start(builder("server", atServer).policy(SMALL_SERVER).bind(anyPort()));
     Messenger client = client(atClient);
     for (int type : range(12)) {
       send(client.connect(server.address()), type, 500 * KIB);
@@ -131,7 +130,7 @@ class BackPressureTest extends Rig {
     for (int turn : range(12)) {
       try (RetainedMessage message = atServer.kept.take()) {
         assertThat(atServer.count.get()).isLessThanOrEqualTo(turn + 2);
-        assertThat(count(server, Counter.BULK_BYTES_IN_USE))
+        assertThat(count(server, Counter.MEMORY_IN_USE))
             .isBetween((long) message.data().length(), (long) MIB);
       }
     }
@@ -187,11 +186,7 @@ class BackPressureTest extends Rig {
     Faults toServer = new Faults(1);
     Faults toVanisher = new Faults(2);
     Messenger server =
-        start(
-            builder("server", atServer, toServer)
-                .policy(SMALL_SERVER)
-                .bulkMemory(MIB)
-                .bind(anyPort()));
+        start(builder("server", atServer, toServer).policy(SMALL_SERVER).bind(anyPort()));
     Connection vanisher =
         start(builder("vanisher", atClient, toVanisher))
             .connect(server.address())
@@ -200,7 +195,7 @@ class BackPressureTest extends Rig {
     toServer.breakAfter(MIB / 2);
     send(vanisher, 0, MIB);
     atServer.awaitEvent("interrupted");
-    assertThat(count(server, Counter.BULK_BYTES_IN_USE)).isEqualTo(MIB);
+    assertThat(count(server, Counter.MEMORY_IN_USE)).isEqualTo(MIB);
 
     assertThat(fateOf(client(atClient).connect(server.address()), 1, MIB))
         .isEqualTo(Fate.ACKNOWLEDGED);
@@ -210,8 +205,7 @@ class BackPressureTest extends Rig {
 
   @Test
   void aLargeMessageThatIsWaitingForRoomStillHasItsDeadline() throws Exception {
-    Messenger server =
-        start(builder("server", atServer).policy(SMALL_SERVER).bulkMemory(MIB).bind(anyPort()));
+    Messenger server = start(builder("server", atServer).policy(SMALL_SERVER).bind(anyPort()));
     Connection connection = client(atClient).connect(server.address());
     assertThat(fateOf(connection, 0, MIB)).isEqualTo(Fate.ACKNOWLEDGED);
     connection.send(message(1, MIB).deadline(Duration.ofMillis(300)));

@@ -150,13 +150,12 @@ class BadPeerTest extends Rig {
         "overruns the window",
         "belongs to no message",
         "starts inside another",
-        "cancels a message",
         "no stream 9",
         "out of place"
       })
   void aPeerThatBreaksTheProtocolIsCutOffByName(String complaint) throws Exception {
-    Messenger server = start(builder("server", atServer).bulkMemory(MIB).bind(anyPort()));
-    Runnable releaseBulk = Internals.takeBulkMemory(server, MIB); // No large message is granted.
+    Messenger server = start(builder("server", atServer).bind(anyPort()));
+
     try (RawPeer peer = new RawPeer(server.address()).connect()) {
       int large = STREAM | Header.FRAGMENTED;
       switch (complaint) {
@@ -173,13 +172,13 @@ class BadPeerTest extends Rig {
           peer.frame(Header.MESSAGE, large, NO_FRONT, 100_000);
           peer.frame(Header.MESSAGE, STREAM, NO_FRONT, 0);
         }
-        case "cancels a message" -> peer.frame(Header.CANCEL, STREAM, NO_FRONT, 0);
+
         case "no stream 9" -> peer.frame(Header.MESSAGE, 9, NO_FRONT, 0);
         default -> peer.frame(Header.HELLO, 0, NO_FRONT, 0);
       }
       peer.awaitClose();
     }
-    releaseBulk.run();
+
     atServer.awaitEvent("closed");
     assertThat(atServer.events).containsExactly("accepted", "reset", "closed");
     assertThat(atServer.causes.element())
@@ -191,14 +190,10 @@ class BadPeerTest extends Rig {
   @Test
   void aLivePeerThatNeverSendsItsReservedDataMakesWay() throws Exception {
     Messenger server =
-        start(
-            builder("server", atServer)
-                .bulkMemory(8 * MIB)
-                .silenceTimeout(Duration.ofSeconds(2))
-                .bind(anyPort()));
+        start(builder("server", atServer).silenceTimeout(Duration.ofSeconds(2)).bind(anyPort()));
     try (RawPeer staller = new RawPeer(server.address()).connect()) {
       staller.frame(Header.MESSAGE, STREAM | Header.FRAGMENTED, NO_FRONT, 8 * MIB);
-      await("the reservation", () -> count(server, Counter.BULK_BYTES_IN_USE) > 0);
+      await("the reservation", () -> count(server, Counter.MEMORY_IN_USE) > 0);
       send(client(new Recorder()).connect(server.address()), 7, 8 * MIB);
       try {
         while (atServer.causes.isEmpty()) {

@@ -30,7 +30,7 @@ class DeviceRemovalTest extends Rig {
 
     send(connection, 0, 64 * MIB);
     CompletableFuture<Void> load = async(() -> sendAll(connection, 1, 200, 20_000));
-    await("the message to begin", () -> count(server, Counter.BULK_BYTES_IN_USE) > 0);
+    await("the message to begin", () -> count(server, Counter.MEMORY_IN_USE) > 64 * MIB);
     new ProcessBuilder("rdma", "link", "delete", "rxe0").start();
     atClient.awaitEvent("interrupted");
     assertThat(atServer.count).as("it broke inside the first message").hasValue(0);

@@ -78,7 +78,6 @@ class InsightTest extends Rig {
         start(
             builder("server", atServer)
                 .policy(Policy.statefulServer().withWindow(256 * KIB))
-                .bulkMemory(MIB)
                 .bind(anyPort()));
     Messenger client = start(builder("client", atClient, faults));
     Connection connection = client.connect(server.address());

@@ -1,7 +1,5 @@
 package org.cuttle;
 
-import static org.assertj.core.api.Assertions.assertThat;
-
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;
@@ -17,9 +15,6 @@ import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 import javax.net.ssl.SSLContext;
-import org.cuttle.internal.budget.Account;
-import org.cuttle.internal.budget.Budget;
-import org.cuttle.internal.budget.Share;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.BlockPool;
@@ -150,14 +145,6 @@ final class Internals {
     messenger.engine.workers().forEach(each -> each.worker().post(task));
   }
 
-  /** Takes some of the bulk memory of clients of the default type, until the result is run. */
-  static Runnable takeBulkMemory(Messenger messenger, int bytes) {
-    Share share = messenger.engine.memory().limit().sharesOf("clients of type 'client'").ordinary();
-    Budget bulk = new Account(share, 0, () -> {}).bulk();
-    assertThat(bulk.tryAcquire(bytes)).isTrue();
-    return () -> bulk.release(bytes);
-  }
-
   // A messenger with no threads.
 
   static Messenger stepped(MessengerBuilder builder, LongSupplier clock) throws IOException {
@@ -239,7 +226,10 @@ final class Internals {
   /** As {@link Connection#sendBlocking}, for any kind of send at normal priority. */
   static SendResult sendWithin(Connection connection, Duration timeout, Supplier<SendResult> send)
       throws InterruptedException {
-    return connection.parts.outbox().offerWithin(Priority.NORMAL.stream(), timeout.toNanos(), send);
+    return connection
+        .parts
+        .outbox()
+        .offerWithin(Priority.NORMAL.stream(0), timeout.toNanos(), send);
   }
 
   // A group, in a messenger with one worker.

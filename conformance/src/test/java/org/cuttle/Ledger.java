@@ -28,6 +28,9 @@ final class Ledger {
     /** Whether its handler holds it until a replica has answered a copy. */
     boolean replicated;
 
+    /** Whether it is such a copy, which is one deeper, and so has an order of its own. */
+    boolean isCopy;
+
     /** If it opens a stream, the messages that each end sends. */
     List<Integer> callersSizes;
 
@@ -178,7 +181,8 @@ final class Ledger {
         !inOrder
             ? null
             : lastDelivered.put(
-                List.of(message.connection(), entry.connection, entry.priority), entry.id);
+                List.of(message.connection(), entry.connection, entry.priority, entry.isCopy),
+                entry.id);
     require(previous == null || previous < entry.id, "out of order", entry);
     entry.delivered = true;
     delivered++;

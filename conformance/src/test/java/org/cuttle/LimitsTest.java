@@ -188,8 +188,7 @@ class LimitsTest extends Rig {
 
   @Test
   void halfReceivedMessages() throws Exception {
-    Messenger server =
-        start(limited().partialMemory(4 * MIB).silenceTimeout(Duration.ofSeconds(1)));
+    Messenger server = start(limited().silenceTimeout(Duration.ofSeconds(1)));
     List<RawPeer> stalled = new ArrayList<>();
     for (int i : range(20)) {
       stalled.add(new RawPeer(server.address()).connect(new Token(1, i)));
@@ -213,7 +212,7 @@ class LimitsTest extends Rig {
 
   @Test
   void frontsOfMessagesWhoseDataNeverComes() throws Exception {
-    Messenger server = start(limited().partialMemory(MIB).silenceTimeout(Duration.ofSeconds(1)));
+    Messenger server = start(limited().silenceTimeout(Duration.ofSeconds(1)));
     for (int i : range(40)) {
       try (RawPeer peer = new RawPeer(server.address()).connect(new Token(1, i))) {
         peer.frame(Header.MESSAGE, 2 | Header.FRAGMENTED, ByteBuffer.allocate(32 * KIB), 1);

@@ -107,7 +107,7 @@ class MemoryLimitTest extends Rig {
   @Test
   void healthySendersWaitTheirTurnAndAreToldOfByName() throws Exception {
     Recorder atServer = Recorder.keeping();
-    Messenger server = start(limited("server", atServer).workers(2).partialMemory(MIB));
+    Messenger server = start(limited("server", atServer).workers(2));
     List<Connection> senders = dial(client(atClient), server, 24);
     try (Log log = new Log()) {
       for (Connection sender : senders) {
@@ -304,7 +304,7 @@ class MemoryLimitTest extends Rig {
             .silenceTimeout(Duration.ofSeconds(fabric == Fabric.SOFT_ROCE ? 6 : 1));
     Messenger server = start(onVirtualThreads ? builder.dispatchOnVirtualThreads() : builder);
     Connection stalled =
-        start(builder("stalled", atClient).bulkMemory(MIB))
+        start(builder("stalled", atClient))
             .connect(server.address(), Policy.lossyClient().withWindow(256 * KIB));
     // The kept reply has all the client's bulk memory, so the next one stays in the server's queue.
     try (RetainedMessage _ = stalled.requestBlocking(new Envelope(0), PATIENCE)) {

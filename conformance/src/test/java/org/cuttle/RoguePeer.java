@@ -118,7 +118,7 @@ final class RoguePeer implements TransportProvider, Driver {
           ROGUE.write(new byte[script.next() % 4 == 1 ? length / 2 : length]);
         }
         case 4 -> ROGUE.frame(Header.BUNDLE, stream, 0, new byte[0], script.take(script.next()));
-        case 5 -> ROGUE.frame(Header.CANCEL, stream, 0, new byte[0], new byte[0]);
+        case 5 -> ROGUE.frame(Header.OFFER, stream, 0, new byte[0], new byte[0]);
         case 6 ->
             ROGUE.frame(
                 Header.MESSAGE + script.next() % 4,

@@ -21,13 +21,12 @@ import java.util.SplittableRandom;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
+import java.util.concurrent.TimeoutException;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.diagnostics.Dump;
-import org.cuttle.internal.engine.MemorySweeper;
 import org.cuttle.internal.frame.CorruptFrameException;
-import org.cuttle.internal.session.Session;
 import org.cuttle.memory.Chunk;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.fault.Faults;
@@ -38,9 +37,10 @@ final class SimulatedNode implements Dispatcher {
   private static final List<Priority> PRIORITIES =
       List.of(Priority.LOW, Priority.NORMAL, Priority.NORMAL, Priority.URGENT);
 
-  private static final long RECEIVE_ALLOWANCE = Session.STREAMS * 5440L;
-  private static final long SEND_ALLOWANCE =
-      (Session.URGENT + 1L) * (Session.MIN_QUEUE_BYTES + Simulation.MAX_MESSAGE_BYTES);
+  /**
+   * What the windows of one connection hold with no grant: those of depth 0, replies and signals.
+   */
+  private static final long ALLOWANCE = 7 * 5440L;
 
   final int port;
   private final Simulation world;
@@ -132,9 +132,7 @@ final class SimulatedNode implements Dispatcher {
     builder.settings.repliesMayWait = false;
     builder.settings.allocators = processFaults::wrap;
     builder.settings.spareExecutor = processFaults.wrap((Executor) executor::add);
-    if (random.nextBoolean()) {
-      builder.bulkMemory(random.nextInt(1, 1_000_000));
-    }
+    builder.settings.collector = () -> {};
     if (random.nextInt(3) == 0) {
       builder.dispatchOn(processFaults.wrap((Executor) executor::add));
     }
@@ -184,16 +182,13 @@ final class SimulatedNode implements Dispatcher {
             + Stream.concat(kept.stream(), writes.stream())
                 .mapToLong(each -> each.descriptor().payloadBytes())
                 .sum();
-    long allowance = everSeen.size() * RECEIVE_ALLOWANCE;
-    ledger.require(limit.receiveBytesInUse() <= limit.limitBytes(), "over the memory limit", limit);
+    long overshoot = messenger.engine.workers().size() * (Simulation.MAX_MESSAGE_BYTES * 5L / 4);
     ledger.require(
-        received <= limit.receiveBytesInUse() + allowance,
+        limit.usedBytes() <= limit.limitBytes() + overshoot, "over the memory limit", limit);
+    ledger.require(
+        received <= limit.usedBytes() + everSeen.size() * ALLOWANCE,
         "holds more than it accounts for",
         received);
-    ledger.require(
-        limit.usedBytes() <= limit.limitBytes() + live.size() * SEND_ALLOWANCE,
-        "its queues are over the memory limit",
-        limit);
     ledger.stepsAtTheLimit += limit.hasWaiters() ? 1 : 0;
   }
 
@@ -321,12 +316,7 @@ final class SimulatedNode implements Dispatcher {
   String describe() {
     StringBuilder out =
         new StringBuilder(
-            "\nnode"
-                + port
-                + ": "
-                + MemorySweeper.describe(messenger.engine.memory().limit())
-                + streams
-                + "\n");
+            "\nnode" + port + ": " + messenger.engine.memory().limit() + streams + "\n");
     messenger
         .engine
         .workers()
@@ -347,7 +337,7 @@ final class SimulatedNode implements Dispatcher {
     messenger.engine.free();
     assertThat(messenger.memory().chunksInUse()).as("chunks in use").isZero();
     assertThat(messenger.engine.memory().pool().inUse()).as("blocks in use").isZero();
-    assertThat(messenger.engine.memory().limit().bulkBytesInUse()).as("bulk bytes in use").isZero();
+
     assertThat(messenger.engine.memory().limit().usedBytes()).as("memory in use").isZero();
     assertThat(messenger.engine.memory().pool().mappedBytes())
         .as("memory that was not freed")
@@ -405,7 +395,7 @@ final class SimulatedNode implements Dispatcher {
   @Override
   public void onReset(Connection connection, IOException cause) {
     if (cause.getCause() instanceof ProcessFaults.Injected
-        || cause.getMessage().contains("stopped reading its replies")) {
+        || cause.getMessage().contains("others wait for its part of memoryLimit")) {
       ledger.excuse(port, connection);
       return;
     }
@@ -471,24 +461,19 @@ final class SimulatedNode implements Dispatcher {
     return connection;
   }
 
-  /**
-   * Sends a copy of each write that it holds to the next node, which holds writes of its own. A
-   * throttle counts writes and copies alike, so where there are throttles the copies must be
-   * urgent.
-   */
+  /** Sends a copy of each write that it holds to the next node, which holds writes of its own. */
   private void replicate() {
     for (RetainedMessage write : List.copyOf(uncopied)) {
       Ledger.Entry copy =
           isClosing()
               ? null
               : ledger.draft(
-                  write.data().length(),
-                  port,
-                  dial("peer", world.after(this)),
-                  world.hasThrottles ? Priority.URGENT : write.priority());
+                  write.data().length(), port, dial("peer", world.after(this)), write.priority());
       if (copy == null) {
         finish(write);
-      } else if (request(copy.connection, envelopeOf(copy), copy) == SendResult.ACCEPTED) {
+      } else if (request(copy.connection, envelopeOf(copy).onBehalfOf(write), copy)
+          == SendResult.ACCEPTED) {
+        copy.isCopy = true;
         ledger.accept(copy);
         ledger.replications++;
         var _ = copy.reply.whenComplete((_, _) -> finish(write));
@@ -656,7 +641,9 @@ final class SimulatedNode implements Dispatcher {
     entry.handlersSizes = Stream.generate(world::messageSize).limit(random.nextInt(8)).toList();
     entry.reply = new CompletableFuture<>();
     MessageStream stream = connection.openStream(envelope, timeoutOf(entry));
-    if (stream.send(new Envelope(0)) == SendResult.CLOSED) {
+    try {
+      var _ = stream.poll();
+    } catch (IOException | TimeoutException refused) {
       return SendResult.BACK_PRESSURED;
     }
     streams.add(new SimulatedStream(world, entry, stream, true));

@@ -29,8 +29,7 @@ final class SteppedMessenger implements Dispatcher {
         .receiveMemory(512 * 1024)
         .sendMemory(64 * 1024)
         .maxMessageSize(1 << 20)
-        .memoryLimit(4 << 20)
-        .bulkMemory(1 << 20);
+        .memoryLimit(4 << 20);
     try {
       messenger = Internals.stepped(builder, () -> nowNanos);
     } catch (IOException e) {
@@ -69,11 +68,8 @@ final class SteppedMessenger implements Dispatcher {
           "a connection is left");
       Map<Counter, Long> counters = each.messenger.counters();
       for (Counter level :
-          List.of(
-              Counter.BLOCKS_IN_USE,
-              Counter.BULK_BYTES_IN_USE,
-              Counter.MEMORY_IN_USE,
-              Counter.SEND_CHUNKS_IN_USE)) {
+          List.of(Counter.BLOCKS_IN_USE, Counter.MEMORY_IN_USE, Counter.SEND_CHUNKS_IN_USE)) {
+
         Fuzz.check(counters.get(level) == 0, level + " shows a leak");
       }
     }

@@ -57,8 +57,7 @@ public final class FairnessBenchmark {
     MessengerBuilder builder = builder("receiver").bind(args[1]).dispatcher((_, _) -> {});
     Messenger receiver =
         (switch (Receiver.valueOf(args[0])) {
-              case SHORT_OF_MEMORY ->
-                  builder.policy(NARROW).bulkMemory(1 << 20).receiveMemory(3 << 20);
+              case SHORT_OF_MEMORY -> builder.policy(NARROW).receiveMemory(3 << 20);
               case LIVE -> builder;
               case STUCK ->
                   builder

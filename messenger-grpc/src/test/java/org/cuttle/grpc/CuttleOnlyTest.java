@@ -152,7 +152,7 @@ class CuttleOnlyTest extends GrpcRig {
       }
       assertThat(sent.get() - read).isLessThan(32);
       for (Messenger each : both) {
-        assertThat(each.counters().get(Counter.BULK_BYTES_IN_USE)).isLessThan(64L * MIB);
+        assertThat(each.counters().get(Counter.MEMORY_IN_USE)).isLessThan(64L * MIB);
       }
       caller.request(1).expect(MIB + " bytes");
     }

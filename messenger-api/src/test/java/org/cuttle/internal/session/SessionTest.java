@@ -7,8 +7,11 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.IntStream;
 import org.cuttle.internal.budget.MemoryLimit;
+import org.cuttle.internal.budget.QueueAccount;
+import org.cuttle.internal.budget.Use;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.BlockPool;
 import org.cuttle.internal.buffer.ChunkAllocator;
@@ -36,10 +39,12 @@ class SessionTest {
 
   private final BlockPool pool =
       new BlockPool(new ClusterFactory(HugePages.OFF, _ -> {}, _ -> {}), () -> {});
-  private final MemoryLimit limit = new MemoryLimit(64 << 20, 64 << 20, () -> {});
+  private final MemoryLimit limit = new MemoryLimit(64 << 20, () -> {}, Set.of());
   private final Workspace workspace =
       new Workspace(
           new ChunkAllocator(Cluster.allocate(CHUNK_BYTES, 16, HugePages.OFF)), pool, limit);
+  private final QueueAccount queued =
+      new QueueAccount(limit.shareOf(limit.self(), Use.QUEUED, 0, false), 0, () -> {});
   private final List<String> seen = new ArrayList<>();
   private final Session session =
       new Session(
@@ -56,6 +61,7 @@ class SessionTest {
   void everythingComesBack() {
     session.abandon();
     workspace.releaseScratch(_ -> true);
+    queued.close();
     assertThat(pool.inUse()).isZero();
     assertThat(limit.usedBytes()).isZero();
   }
@@ -227,7 +233,7 @@ class SessionTest {
       case "ACK" -> receive(Header.ACK, 0, 0, n[0], n[1]);
       case "RETURN" -> receive(Header.DEMAND, 0, 0, 0, n[0]);
       case "RECALL" -> receive(Header.RECALL, 0, 0);
-      case "CANCEL" -> receive(Header.CANCEL, 0, 0);
+
       case "MESSAGE" -> receive(Header.MESSAGE, 0, n[0]);
       case "URGENTLY" -> receive(Header.MESSAGE, Header.ACK_NOW, n[0]);
       case "BEGIN" -> receive(Header.MESSAGE, Header.FRAGMENTED, n[0]);
@@ -247,7 +253,7 @@ class SessionTest {
   }
 
   private void sync(long position, long windowEnd) throws IOException {
-    session.positions(limit.sharesOf("peers"));
+    session.positions(limit.self());
     ByteBuffer positions = ByteBuffer.allocate(Streams.COUNT * Session.POSITION_BYTES);
     session.attach(
         positions
@@ -296,7 +302,7 @@ class SessionTest {
               case Header.FRAGMENT -> "FRAGMENT " + header.dataLength;
               case Header.ACK -> "ACK " + out.getLong(at + Header.BYTES);
               case Header.DEMAND -> "DEMAND " + out.getLong(at + Header.BYTES);
-              case Header.CANCEL -> "CANCEL";
+
               default -> "kind " + header.kind;
             });
       }
@@ -323,6 +329,11 @@ class SessionTest {
     public void onDequeued(int stream, long bytes) {}
 
     @Override
+    public QueueAccount accountOf(int stream, boolean wanted) {
+      return queued;
+    }
+
+    @Override
     public boolean tryStart(Object tracker) {
       return true;
     }
@@ -340,15 +351,12 @@ class SessionTest {
     }
 
     @Override
-    public void onPartial() {}
+    public void onOffer(int stream, long key, int bytes) {}
 
     @Override
     public Block place(MessageDescriptor message, int length) {
       return null;
     }
-
-    @Override
-    public void onWindowHeld() {}
 
     @Override
     public void onWindowMayOpen() {}
