@@ -144,6 +144,7 @@ final class SendQueue {
     rest.runHasData = run.runHasData;
     rest.fragmented = false;
     rest.isRequest = false;
+    rest.deadlineNanos = MessageDescriptor.NO_DEADLINE;
     run.end = rest.start;
     insertAfter(run, rest);
   }
@@ -241,6 +242,7 @@ final class SendQueue {
     entry.fragmented = false;
     entry.messageDataBytes = 0;
     entry.tracker = message.tracker;
+    entry.deadlineNanos = MessageDescriptor.NO_DEADLINE;
 
     entry.isRequest = false;
     return entry;
