@@ -572,7 +572,8 @@ final class SimulatedNode implements Dispatcher {
       entry.context = Map.of("id", "" + entry.id);
       entry.context.forEach(envelope::context);
     }
-    entry.replicated = how == 2 && entry.priority != Priority.URGENT && random.nextBoolean();
+    entry.replicated =
+        how == 2 && entry.size <= Simulation.MAX_MESSAGE_BYTES / 4 && random.nextBoolean();
     try {
       SendResult result =
           switch (how) {

@@ -1,6 +1,8 @@
 package org.cuttle.internal.budget;
 
 import java.util.concurrent.atomic.AtomicLong;
+import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.buffer.Block;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -33,6 +35,8 @@ public final class Account extends Claimant {
 
   @Nullable Object reader;
 
+  boolean mayOverdraw;
+
   /** What it has without any grant, so that small messages flow whatever others hold. */
   private final int baseBytes;
 
@@ -56,6 +60,43 @@ public final class Account extends Claimant {
     this.reader = reader;
     this.ranked = true;
     return this;
+  }
+
+  /**
+   * Lets it pass the limit by one message, if its tier has borrowed nothing. That is for memory
+   * which comes back whatever others do, so that even the largest answer gets through. Call it
+   * before use.
+   */
+  public Account allowOverdraft() {
+    mayOverdraw = true;
+    return this;
+  }
+
+  /**
+   * Returns whether data is so much of a large block that the block should be counted only once.
+   */
+  public static boolean fills(Block block, int length) {
+    return length >= SLACK_BYTES
+        && block.isPooled()
+        && block.capacity() <= Allocator.mostFor(length);
+  }
+
+  /**
+   * Says that the memory which it has just been charged includes a block that data {@link #fills}.
+   */
+  public void onKept(Block block) {
+    synchronized (limit) {
+      limit.countShared(block, 1);
+    }
+  }
+
+  /** Undoes {@link #onKept}, just before that charge is taken off. */
+  public void onDropped(Block block) {
+    synchronized (limit) {
+      if (limit.countShared(block, -1)) {
+        limit.surrender(this, block.capacity());
+      }
+    }
   }
 
   /** Adds to what is held, or takes from it, and returns the sum. The grant stays as it is. */

@@ -8,9 +8,9 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.cuttle.internal.buffer.Block;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -52,8 +52,8 @@ public final class MemoryLimit {
 
   private final Share transports;
 
-  /** What grants count twice or more, because one block is in several queues. */
-  private final AtomicLong duplicated = new AtomicLong();
+  /** What grants count twice or more, because several accounts hold one block. */
+  private volatile long duplicated;
 
   private volatile long granted;
   private volatile int waiters;
@@ -113,7 +113,7 @@ public final class MemoryLimit {
   }
 
   public long usedBytes() {
-    return Math.max(0, granted - duplicated.get());
+    return Math.max(0, granted - duplicated);
   }
 
   public long freeBytes() {
@@ -179,20 +179,37 @@ public final class MemoryLimit {
             largest.isEmpty() ? "" : ": " + largest);
   }
 
-  void addDuplicated(long bytes) {
-    duplicated.addAndGet(bytes);
-    if (bytes > 0 && hasWaiters()) {
-      synchronized (this) {
-        serveAll(null);
-      }
+  /**
+   * Counts a large block as held once more, or with -1 once less. A block that several accounts
+   * hold counts against each of their peers, but only once against the limit. The caller has the
+   * lock. Returns whether another account holds it too.
+   */
+  boolean countShared(Block block, int change) {
+    int holders = block.countHolders(change);
+    boolean isShared = Math.max(holders, holders - change) > 1;
+    if (isShared) {
+      long sum = duplicated + (long) change * block.capacity();
+      duplicated = sum;
     }
+    return isShared;
+  }
+
+  /**
+   * Takes bytes off a grant, because their block stays counted elsewhere. The caller has the lock.
+   */
+  void surrender(Account account, long bytes) {
+    long taken = Math.min(bytes, account.granted);
+    account.least = Math.max(0, account.least - taken);
+    account.needed = Math.max(0, account.needed - taken);
+    setGrant(account, account.granted - taken);
   }
 
   /**
    * Returns whether a share would be granted more. It takes no lock, so it may be a moment late.
    */
-  boolean isOpenTo(Share share) {
-    return !isShort() || admits(share, share.granted, 1, null);
+  boolean isOpenTo(Account account, long bytes) {
+    return (!isShort() && bytes <= freeBytes() / 4)
+        || admits(account, account.share.granted, bytes);
   }
 
   /** Sets an account's grant, as {@link Account#fund} describes. The caller has the lock. */
@@ -239,12 +256,14 @@ public final class MemoryLimit {
     }
   }
 
-  /** The rule: returns whether a share that holds {@code heldBytes} may have {@code bytes} more. */
-  private boolean admits(Share share, long heldBytes, long bytes, @Nullable Object reader) {
+  /** The rule: returns whether an account whose share holds {@code heldBytes} may have more. */
+  private boolean admits(Account account, long heldBytes, long bytes) {
+    Share share = account.share;
     Tier tier = share.tier;
     long free = freeBytes();
     // Whoever takes memory leaves as much again, since a message often needs a copy or an answer.
-    boolean leavesAsMuch = 2 * bytes <= free;
+    // What is queued leaves enough to receive its like, or two nodes could wait for each other.
+    boolean leavesAsMuch = (tier.use.awaitsThePeer() ? 5 * bytes / 2 : 2 * bytes) <= free;
     if (leavesAsMuch && bytes <= plentifulBytes(share.holder)) {
       return true;
     }
@@ -260,14 +279,9 @@ public final class MemoryLimit {
     if (tier.borrowed > 0) {
       return leavesAsMuch
           && tier.borrowed <= free / tier.divisor()
-          && (tier.use != Use.SOLE || tier.reader == reader);
+          && (tier.use != Use.SOLE || tier.reader == account.reader);
     }
-    // What is queued waits for another node to receive it. If queues could take the last of the
-    // memory, two nodes that send to each other would wait for ever. An awaited reply is what lets
-    // memory go, so the largest one must come even if it passes the limit.
-    return tier.use == Use.QUEUED
-        ? leavesAsMuch
-        : tier.use == Use.AWAITED ? free > 0 : bytes <= free;
+    return account.mayOverdraw ? free > 0 : tier.use.awaitsThePeer() ? leavesAsMuch : bytes < free;
   }
 
   /** What others hold counts twice, so a crowd leaves more for newcomers than a lone peer does. */
@@ -324,7 +338,7 @@ public final class MemoryLimit {
       Share share = tier.waiting.get(i);
       Account first = requireNonNull(share.waiting.first());
       long held = share.heldBeside(first);
-      if (held < leastHeld && admits(share, held, first.needed - first.granted, first.reader)) {
+      if (held < leastHeld && admits(first, held, first.needed - first.granted)) {
         best = first;
         leastHeld = held;
       }

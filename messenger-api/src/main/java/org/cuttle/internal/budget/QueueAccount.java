@@ -29,6 +29,12 @@ public final class QueueAccount {
     this.baseBytes = baseBytes;
   }
 
+  /** See {@link Account#allowOverdraft}. */
+  public QueueAccount allowOverdraft() {
+    account.allowOverdraft();
+    return this;
+  }
+
   /** Returns what data in a block counts for. Memory that the application supplied is free. */
   public static int costOf(Block block, int length) {
     // A small part of a large buffer counts by itself, since the rest is the application's affair.
@@ -58,18 +64,17 @@ public final class QueueAccount {
    * Returns whether a message of any size may be queued. If not, it waits for a usual one's room.
    */
   public boolean admitsAny() {
-    MemoryLimit limit = account.limit;
-    if (limit.isOpenTo(account.share)) {
-      return true;
-    }
-    long usual = Math.min(usualBytes(), limit.freeBytes() / 4);
-    int bytes = (int) Math.max(usual, baseBytes + 1L);
-    return account.room() >= bytes || ask(bytes);
+    int bytes = Math.max(usualBytes(), baseBytes + 1);
+    return account.limit.isOpenTo(account, bytes) || account.room() >= bytes || ask(bytes);
   }
 
-  /** Returns the size of the last large message that any queue of its kind has taken. */
+  /**
+   * Returns the size of the last large message of its kind, if one that large may still be queued.
+   */
   public int usualBytes() {
-    return account.share.tier.usualBytes;
+    Tier tier = account.share.tier;
+    int last = tier.usualBytes;
+    return last <= tier.granted + baseBytes ? last : 0;
   }
 
   /** Counts memory that the queue has taken, whether or not there is room. */
@@ -77,7 +82,7 @@ public final class QueueAccount {
     account.charge(bytes);
     if (bytes > baseBytes) {
       onAdmitted(bytes);
-      if (usualBytes() != bytes) {
+      if (account.share.tier.usualBytes != bytes) {
         account.share.tier.usualBytes = bytes;
       }
     }
@@ -93,21 +98,52 @@ public final class QueueAccount {
     }
   }
 
+  /**
+   * Has room that {@link #tryHold} took stand for the block that now has the data. Returns how much
+   * of that room is left to {@link #release}, beside {@link #releaseData}.
+   */
+  public int convert(int heldBytes, Block block, int length) {
+    int converted = Math.min(heldBytes, block.capacity());
+    synchronized (account.limit) {
+      account.charge(-converted);
+      holdData(block, length);
+    }
+    return heldBytes - converted;
+  }
+
   /** As {@link #release}, for room that the queue is about to take again. */
   public void keepFor(int bytes) {
     account.charge(-bytes);
   }
 
   /**
-   * Says that a queue has taken a block's data, or with -1 that it has let it go. A large block
-   * that is in several queues counts against each of their peers, but only once against the limit.
+   * Returns whether data takes no more memory by being queued, because its block is counted
+   * already.
    */
-  public void onShared(Block block, int length, int change) {
-    if (length >= SLACK_BYTES && costOf(block, length) == block.capacity()) {
-      int queues = block.countQueued(change);
-      if (Math.max(queues, queues - change) > 1) {
-        account.limit.addDuplicated((long) change * block.capacity());
+  public static boolean isCounted(Block block, int length) {
+    return Account.fills(block, length) && block.countHolders(0) > 0;
+  }
+
+  /** As {@link #hold}, for data in a block. */
+  public void holdData(Block block, int length) {
+    if (Account.fills(block, length)) {
+      synchronized (account.limit) {
+        account.onKept(block);
+        hold(block.capacity());
       }
+    } else if (block.isPooled()) {
+      hold(costOf(block, length));
+    }
+  }
+
+  public void releaseData(Block block, int length) {
+    if (Account.fills(block, length)) {
+      synchronized (account.limit) {
+        account.onDropped(block);
+        release(block.capacity());
+      }
+    } else if (block.isPooled()) {
+      release(costOf(block, length));
     }
   }
 

@@ -46,6 +46,11 @@ public enum Use {
     this.divisor = divisor;
   }
 
+  /** Returns whether its memory comes back only when the peer has found memory of its own. */
+  boolean awaitsThePeer() {
+    return this == ANSWERS || this == QUEUED || this == ABSENT;
+  }
+
   /** Returns whether its memory may never come back, so that all of it counts as borrowed. */
   boolean isLasting() {
     return this == ABSENT || this == TRANSPORT;

@@ -17,8 +17,8 @@ public final class Block {
 
   private record View(Object owner, ByteBuffer buffer, @Nullable View next) {}
 
-  private static final AtomicIntegerFieldUpdater<Block> QUEUED =
-      AtomicIntegerFieldUpdater.newUpdater(Block.class, "queued");
+  private static final AtomicIntegerFieldUpdater<Block> HOLDERS =
+      AtomicIntegerFieldUpdater.newUpdater(Block.class, "holders");
 
   private final ByteBuffer bytes;
   private final long address;
@@ -44,7 +44,7 @@ public final class Block {
   @Nullable Block nextIdle;
 
   /** Changed through its updater. */
-  volatile int queued;
+  volatile int holders;
 
   Block(ByteBuffer bytes, @Nullable BulkRegion region) {
     this(bytes, region, null, 0);
@@ -113,9 +113,11 @@ public final class Block {
     return cluster != null;
   }
 
-  /** Changes the count of the queued messages that lie in it, and returns that. */
-  public int countQueued(int change) {
-    return QUEUED.addAndGet(this, change);
+  /**
+   * Changes the count of the messages in it that count against the memory limit, and returns that.
+   */
+  public int countHolders(int change) {
+    return HOLDERS.addAndGet(this, change);
   }
 
   public Block retain() {

@@ -309,7 +309,7 @@ final class BackPressure {
   private synchronized QueueAccount wantedOf(SendLimit limit) {
     QueueAccount wanted = limit.wanted;
     if (wanted == null) {
-      wanted = new QueueAccount(shareOf(limit.stream, true), 0, requestReview);
+      wanted = new QueueAccount(shareOf(limit.stream, true), 0, requestReview).allowOverdraft();
       if (closed) {
         wanted.close();
       }

@@ -2,6 +2,7 @@ package org.cuttle.internal.connection;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import java.nio.ByteBuffer;
 import org.cuttle.Dispatcher;
@@ -39,6 +40,9 @@ public final class HeldMessage extends ReceivedMessage {
 
   /** What it counts against, if that is not its window's account. */
   private final @Nullable Account pulledFor;
+
+  /** Null unless its data fills a large block, which then takes no more memory if it is sent on. */
+  private final @Nullable Account countsBlock;
 
   private final int memoryBytes;
   private @Nullable Throttles throttles;
@@ -96,6 +100,13 @@ public final class HeldMessage extends ReceivedMessage {
       pulledFor.charge(memoryBytes);
     } else if (this.window != null) {
       this.window.hold(memoryBytes);
+    }
+    Block data = descriptor.data.block();
+    boolean fills = data != null && !landed.placed && Account.fills(data, descriptor.data.length());
+    this.countsBlock =
+        fills && this.window != null ? requireNonNullElse(pulledFor, this.window.account()) : null;
+    if (countsBlock != null) {
+      countsBlock.onKept(requireNonNull(data));
     }
   }
 
@@ -161,6 +172,9 @@ public final class HeldMessage extends ReceivedMessage {
     }
     if (call != null) {
       replies.onReleased(call);
+    }
+    if (countsBlock != null) {
+      countsBlock.onDropped(requireNonNull(descriptor.data.block()));
     }
     release(descriptor.front);
     release(descriptor.data);

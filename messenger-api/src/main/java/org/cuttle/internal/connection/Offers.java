@@ -290,6 +290,11 @@ final class Offers {
         claim =
             new Account(shareFor(use), 0, this::onChanged)
                 .rank(order, use == Use.SOLE ? reader : null);
+        // A place for an ASK is filled only when the peer has found memory too, so it never
+        // overdraws.
+        if (stream != NOT_QUEUED && (use == Use.PASSING || use == Use.AWAITED)) {
+          claim.allowOverdraft();
+        }
         claims.put(use, claim);
       }
       if (claim != null

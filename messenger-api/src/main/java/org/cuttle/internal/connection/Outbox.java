@@ -317,9 +317,13 @@ public final class Outbox implements Handoff.Taker {
     if (length <= Bundle.MAX_MESSAGE_BYTES) {
       return Header.BYTES + message.payloadBytes();
     }
-    return Header.BYTES
-        + message.front.length()
-        + (shared == null ? Allocator.mostFor(length) : QueueAccount.costOf(shared, length));
+    int dataBytes =
+        shared == null ? Allocator.mostFor(length) : QueueAccount.costOf(shared, length);
+    if (shared != null && QueueAccount.isCounted(shared, length)) {
+      dataBytes =
+          SendLimit.LARGE_BYTES; // It takes no more, but its peer must be one that may have more.
+    }
+    return Header.BYTES + message.front.length() + dataBytes;
   }
 
   /** Returns false if the connection has ended. If it throws, nothing is queued. */

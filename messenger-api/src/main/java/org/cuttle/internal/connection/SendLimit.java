@@ -15,6 +15,9 @@ final class SendLimit {
   /** What a queue may hold with no grant, so that small messages go whatever others hold. */
   private static final int BASE_BYTES = 16 * 1024;
 
+  /** No queue has room for this much unless the ledger has granted some. */
+  static final int LARGE_BYTES = BASE_BYTES + 1;
+
   // Senders add to one count and the worker to two others, each on cache lines of its own.
   private static final VarHandle COUNT = MethodHandles.arrayElementVarHandle(long[].class);
   private static final int SPACING = 8;

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
+import org.cuttle.internal.budget.Account;
 import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Span;
@@ -125,10 +126,10 @@ public final class Handoff implements Runnable {
     wanted = source.wanted;
     if (heldBytes > 0) {
       this.account = account;
-      this.heldBytes = heldBytes;
-      if (data != null) {
-        requireNonNull(account).onShared(data, dataLength, 1);
-      }
+      this.heldBytes =
+          fillsBlock(data)
+              ? requireNonNull(account).convert(heldBytes, requireNonNull(data), dataLength)
+              : heldBytes;
     }
     this.front = front;
     this.data = data;
@@ -213,11 +214,15 @@ public final class Handoff implements Runnable {
     bytes.get(inline.array(), 0, inlineBytes());
   }
 
+  private boolean fillsBlock(@Nullable Block block) {
+    return block != null && Account.fills(block, dataLength);
+  }
+
   private int inlineBytes() {
     return taker == null ? 0 : (front == null ? frontLength : 0) + (data == null ? dataLength : 0);
   }
 
-  /** The send queue counts what it keeps, so this slot stops counting just before. */
+  /** The send queue counts what it keeps, and nothing must count twice meanwhile. */
   private void handOverMessage(Taker to) {
     QueueAccount counted = account;
     if (counted == null) {
@@ -225,14 +230,16 @@ public final class Handoff implements Runnable {
       return;
     }
     account = null;
-    if (data != null) {
-      counted.onShared(data, dataLength, -1);
-    }
+    Block filled = fillsBlock(data) ? data : null;
     counted.keepFor(heldBytes);
     try {
       to.takeOver(describe(), epoch, copied ? dataLength : 0);
     } finally {
-      counted.release(0);
+      if (filled != null) {
+        counted.releaseData(filled, dataLength);
+      } else {
+        counted.release(0);
+      }
     }
   }
 

@@ -94,11 +94,11 @@ final class Entry implements Loan {
     Block old = frames;
     frames = block;
     // Many entries share one block of frames, which counts for as long as any of them has it.
-    if (block != null && block.isPooled() && block.countQueued(1) == 1) {
+    if (block != null && block.isPooled() && block.countHolders(1) == 1) {
       requireNonNull(account).hold(block.capacity());
     }
     if (old != null) {
-      if (old.isPooled() && old.countQueued(-1) == 0) {
+      if (old.isPooled() && old.countHolders(-1) == 0) {
         requireNonNull(account).release(old.capacity());
       }
       old.release();
@@ -109,15 +109,11 @@ final class Entry implements Loan {
   void setData(@Nullable Block block) {
     Block old = data;
     data = block;
-    if (block != null && block.isPooled()) {
-      requireNonNull(dataAccount).hold(QueueAccount.costOf(block, messageDataBytes));
-      dataAccount.onShared(block, messageDataBytes, 1);
+    if (block != null) {
+      requireNonNull(dataAccount).holdData(block, messageDataBytes);
     }
     if (old != null) {
-      if (old.isPooled()) {
-        requireNonNull(dataAccount).onShared(old, messageDataBytes, -1);
-        dataAccount.release(QueueAccount.costOf(old, messageDataBytes));
-      }
+      requireNonNull(dataAccount).releaseData(old, messageDataBytes);
       old.release();
     }
   }

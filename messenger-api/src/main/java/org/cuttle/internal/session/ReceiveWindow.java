@@ -377,7 +377,8 @@ public final class ReceiveWindow {
     return from / STEP_BYTES != (from + bytes) / STEP_BYTES;
   }
 
-  private Account account() {
+  /** Any thread may call it, once a message has come. */
+  public Account account() {
     return requireNonNull(account);
   }
 }
