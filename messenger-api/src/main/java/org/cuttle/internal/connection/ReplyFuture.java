@@ -1,9 +1,8 @@
 package org.cuttle.internal.connection;
 
+import java.lang.ref.WeakReference;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutionException;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import org.cuttle.RetainedMessage;
 import org.cuttle.internal.runtime.Watchdog;
@@ -12,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * The future of one request's reply. A caller who completes or cancels it withdraws the request.
  */
-final class ReplyFuture extends CompletableFuture<RetainedMessage> {
+final class ReplyFuture extends GuardedFuture<RetainedMessage> {
   /**
    * Null unless a thread only waits for it. Completing it then runs no code of the application's.
    */
@@ -52,25 +51,36 @@ final class ReplyFuture extends CompletableFuture<RetainedMessage> {
   }
 
   @Override
-  public RetainedMessage join() {
-    checkMayWait();
-    return super.join();
+  public <U> CompletableFuture<U> newIncompleteFuture() {
+    return new Stage<>(new WeakReference<>(this), request.owner(), true);
   }
 
   @Override
-  public RetainedMessage get() throws InterruptedException, ExecutionException {
-    checkMayWait();
-    return super.get();
+  public CompletableFuture<RetainedMessage> copy() {
+    return Stage.asCopy(super.copy());
   }
 
   @Override
-  public RetainedMessage get(long timeout, TimeUnit unit)
-      throws InterruptedException, ExecutionException, TimeoutException {
-    if (timeout > 0) {
-      checkMayWait();
-    }
-    return super.get(timeout, unit);
+  void beforeWait() {
+    beforeWait(request.owner(), this);
   }
+
+  @Override
+  void afterWait() {
+    afterWait(request.owner(), this);
+  }
+
+  /**
+   * Precedes every blocking wait for a request's future, or for a stage that was derived from it.
+   *
+   * @param future null if the wait is for a stage, and the future is done and has been collected
+   */
+  static void beforeWait(Requests owner, @Nullable ReplyFuture future) {
+    owner.checkMayBlock();
+  }
+
+  /** Follows every wait that {@link #beforeWait(Requests, ReplyFuture)} allowed. */
+  static void afterWait(Requests owner, @Nullable ReplyFuture future) {}
 
   /** A stream's future, which the application never sees, gets no reply. */
   @SuppressWarnings("NullAway")
@@ -102,12 +112,6 @@ final class ReplyFuture extends CompletableFuture<RetainedMessage> {
     return first;
   }
 
-  private void checkMayWait() {
-    if (!isDone()) {
-      request.owner().checkMayBlock();
-    }
-  }
-
   /** The caller has given up. Its place is free at once, and not only when the worker has heard. */
   private boolean withdraw() {
     uncount();
@@ -118,6 +122,89 @@ final class ReplyFuture extends CompletableFuture<RetainedMessage> {
   private void uncount() {
     synchronized (request) {
       request.uncount();
+    }
+  }
+
+  /**
+   * A stage that was derived, at any depth, from a request's future. Once a stage is done, its
+   * function is never called, so nobody would close a reply that came later. Cancelling a stage
+   * therefore cancels the request, and so does completing the stage from outside, as {@link
+   * #orTimeout} does.
+   */
+  private static final class Stage<T> extends GuardedFuture<T> {
+    /**
+     * The engine keeps the future until it is done. From then on a stage must not keep it, because
+     * a reply that nobody has closed is released only when it is unreachable.
+     */
+    private final WeakReference<ReplyFuture> origin;
+
+    private final Requests firstOwner;
+
+    /**
+     * False in a {@link #copy} and in what is derived from one. A copy is how a caller times out
+     * one wait and still gets the reply from the original.
+     */
+    private boolean completionCancels;
+
+    Stage(WeakReference<ReplyFuture> origin, Requests firstOwner, boolean completionCancels) {
+      this.origin = origin;
+      this.firstOwner = firstOwner;
+      this.completionCancels = completionCancels;
+    }
+
+    static <T> CompletableFuture<T> asCopy(CompletableFuture<T> stage) {
+      ((Stage<T>) stage).completionCancels = false;
+      return stage;
+    }
+
+    @Override
+    public <U> CompletableFuture<U> newIncompleteFuture() {
+      return new Stage<>(origin, firstOwner, completionCancels);
+    }
+
+    @Override
+    public CompletableFuture<T> copy() {
+      return asCopy(super.copy());
+    }
+
+    /** The stage is cancelled first, or else the request's failure would complete it. */
+    @Override
+    public boolean cancel(boolean mayInterruptIfRunning) {
+      return super.cancel(mayInterruptIfRunning) && cancelRequest();
+    }
+
+    @Override
+    public boolean complete(T substitute) {
+      return super.complete(substitute) && (!completionCancels || cancelRequest());
+    }
+
+    @Override
+    public boolean completeExceptionally(Throwable failure) {
+      return super.completeExceptionally(failure) && (!completionCancels || cancelRequest());
+    }
+
+    @Override
+    void beforeWait() {
+      ReplyFuture future = origin.get();
+      ReplyFuture.beforeWait(ownerOf(future), future);
+    }
+
+    @Override
+    void afterWait() {
+      ReplyFuture future = origin.get();
+      ReplyFuture.afterWait(ownerOf(future), future);
+    }
+
+    private Requests ownerOf(@Nullable ReplyFuture future) {
+      return future == null ? firstOwner : future.request.owner();
+    }
+
+    private boolean cancelRequest() {
+      ReplyFuture future = origin.get();
+      if (future != null) {
+        future.cancel(false);
+      }
+      return true;
     }
   }
 }

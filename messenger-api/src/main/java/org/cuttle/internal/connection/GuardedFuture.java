@@ -1,0 +1,55 @@
+package org.cuttle.internal.connection;
+
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+
+/** A future that is told when a thread is about to block for it, and when that wait has ended. */
+abstract class GuardedFuture<T> extends CompletableFuture<T> {
+  /** Runs on the thread that is about to wait. It may throw to refuse the wait. */
+  abstract void beforeWait();
+
+  /** Runs on the same thread however the wait ends, unless {@link #beforeWait} threw. */
+  abstract void afterWait();
+
+  @Override
+  public final T join() {
+    if (isDone()) {
+      return super.join();
+    }
+    beforeWait();
+    try {
+      return super.join();
+    } finally {
+      afterWait();
+    }
+  }
+
+  @Override
+  public final T get() throws InterruptedException, ExecutionException {
+    if (isDone()) {
+      return super.get();
+    }
+    beforeWait();
+    try {
+      return super.get();
+    } finally {
+      afterWait();
+    }
+  }
+
+  @Override
+  public final T get(long timeout, TimeUnit unit)
+      throws InterruptedException, ExecutionException, TimeoutException {
+    if (timeout <= 0 || isDone()) {
+      return super.get(timeout, unit);
+    }
+    beforeWait();
+    try {
+      return super.get(timeout, unit);
+    } finally {
+      afterWait();
+    }
+  }
+}
