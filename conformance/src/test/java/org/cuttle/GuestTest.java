@@ -107,6 +107,11 @@ class GuestTest {
 
   /** What an application does in a class loader of its own. */
   public static final class PlugIn {
+    /**
+     * Cuttle watches a reply that is never closed, and this one stays reachable from the loader.
+     */
+    static RetainedMessage unclosed;
+
     private PlugIn() {}
 
     public static void use() throws Exception {
@@ -119,6 +124,16 @@ class GuestTest {
                 .pinWorkers(0)
                 .dispatchOnVirtualThreads(),
             scheme);
+      }
+      try (Messenger forgetful =
+          Messenger.builder("forgetful")
+              .bind("tcp://127.0.0.1:0")
+              .dispatcher((_, request) -> request.reply(Envelope.of(request)))
+              .start()) {
+        unclosed =
+            forgetful
+                .connect(forgetful.address())
+                .requestBlocking(Rig.message(1, 200_000), Rig.PATIENCE);
       }
       InMemoryNetwork network = new InMemoryNetwork("memory");
       try (Messenger member = Messenger.builder("member").transport(network).start();

@@ -2,6 +2,7 @@ package org.cuttle;
 
 import static java.util.Objects.requireNonNull;
 
+import java.lang.ref.Reference;
 import java.time.Duration;
 import java.util.Map;
 import org.cuttle.internal.call.StreamEnd;
@@ -135,7 +136,11 @@ public sealed class Message permits RetainedMessage {
    * message.
    */
   public final Map<String, String> context() {
-    return descriptor().context();
+    try {
+      return descriptor().context();
+    } finally {
+      Reference.reachabilityFence(this);
+    }
   }
 
   /**
@@ -178,8 +183,16 @@ public sealed class Message permits RetainedMessage {
    * when too many of its messages are kept.
    */
   public RetainedMessage retain() {
-    return RetainedMessage.of(source().retain(), connection().messenger().engine.context().leaks());
+    try {
+      return RetainedMessage.of(
+          source().retain(), connection().messenger().engine.context().leaks());
+    } finally {
+      Reference.reachabilityFence(this);
+    }
   }
+
+  /** Says that its bytes may from now on be read by code that has no reference to this object. */
+  void keepUntilClosed() {}
 
   /** Returns the contents, or throws if the message is no longer valid. */
   MessageDescriptor descriptor() {

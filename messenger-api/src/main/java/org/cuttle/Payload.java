@@ -4,6 +4,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.util.Objects;
@@ -16,6 +17,9 @@ import org.cuttle.internal.buffer.Span;
  * threads that may use its message may use it.
  */
 public final class Payload {
+  // A reply that becomes unreachable is released, and that can happen in the middle of a method
+  // that has no further use for it. So each read of its bytes is followed by a reachability fence.
+
   private final Message message;
   private final boolean isFront;
 
@@ -32,25 +36,41 @@ public final class Payload {
   /** Returns the byte at {@code index}. */
   public byte getByte(int index) {
     Span span = span();
-    return span.buffer().get(locate(span, index, 1));
+    try {
+      return span.buffer().get(locate(span, index, 1));
+    } finally {
+      Reference.reachabilityFence(message);
+    }
   }
 
   /** Returns the four bytes at {@code index}. */
   public int getInt(int index) {
     Span span = span();
-    return span.buffer().getInt(locate(span, index, Integer.BYTES));
+    try {
+      return span.buffer().getInt(locate(span, index, Integer.BYTES));
+    } finally {
+      Reference.reachabilityFence(message);
+    }
   }
 
   /** Returns the eight bytes at {@code index}. */
   public long getLong(int index) {
     Span span = span();
-    return span.buffer().getLong(locate(span, index, Long.BYTES));
+    try {
+      return span.buffer().getLong(locate(span, index, Long.BYTES));
+    } finally {
+      Reference.reachabilityFence(message);
+    }
   }
 
   /** Copies {@code length} bytes from {@code index} into {@code target}. */
   public void get(int index, byte[] target, int offset, int length) {
     Span span = span();
-    span.buffer().get(locate(span, index, length), target, offset, length);
+    try {
+      span.buffer().get(locate(span, index, length), target, offset, length);
+    } finally {
+      Reference.reachabilityFence(message);
+    }
   }
 
   /**
@@ -63,7 +83,11 @@ public final class Payload {
       return span.checksum();
     }
     CRC32C crc = new CRC32C();
-    crc.update(asByteBuffer());
+    try {
+      crc.update(view());
+    } finally {
+      Reference.reachabilityFence(message);
+    }
     return (int) crc.getValue();
   }
 
@@ -71,12 +95,16 @@ public final class Payload {
    * Writes all the bytes to a file, from where they landed. That blocks, so it is not for a worker.
    */
   public void writeTo(FileChannel file, long position) throws IOException {
-    for (ByteBuffer left = asByteBuffer(); left.hasRemaining(); ) {
-      file.write(left, position + left.position());
+    try {
+      for (ByteBuffer left = view(); left.hasRemaining(); ) {
+        file.write(left, position + left.position());
+      }
+      // This throws if another thread has closed the message, since other bytes may then have been
+      // written.
+      span();
+    } finally {
+      Reference.reachabilityFence(message);
     }
-    // This throws if another thread has closed the message, since other bytes may then have been
-    // written.
-    span();
   }
 
   /** Returns a copy of the bytes. */
@@ -88,11 +116,8 @@ public final class Payload {
 
   /** Returns a raw view, with no copy. Once the message is gone it shows other bytes, or throws. */
   public ByteBuffer asByteBuffer() {
-    Span span = span();
-    return span.buffer()
-        .slice(span.offset() + skipped(), length())
-        .asReadOnlyBuffer()
-        .order(LITTLE_ENDIAN);
+    message.keepUntilClosed();
+    return view();
   }
 
   /** Returns a raw view, with no copy. Once the message is gone it shows other bytes, or throws. */
@@ -106,11 +131,28 @@ public final class Payload {
   }
 
   int skipped() {
-    return isFront ? message.descriptor().contextBytes() : 0;
+    try {
+      return isFront ? message.descriptor().contextBytes() : 0;
+    } finally {
+      Reference.reachabilityFence(message);
+    }
   }
 
+  /**
+   * Returns the message, for an envelope to point at. A send reads the bytes after its last use of
+   * the envelope, so the envelope's reference is not enough to keep them.
+   */
   Message message() {
+    message.keepUntilClosed();
     return message;
+  }
+
+  private ByteBuffer view() {
+    Span span = span();
+    return span.buffer()
+        .slice(span.offset() + skipped(), length())
+        .asReadOnlyBuffer()
+        .order(LITTLE_ENDIAN);
   }
 
   private int locate(Span span, int index, int length) {

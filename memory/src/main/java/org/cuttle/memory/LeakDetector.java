@@ -11,7 +11,8 @@ import org.jspecify.annotations.Nullable;
  * Reports handles that are collected without having been closed, with the place where each was
  * taken. That costs a stack trace for each handle. Any thread may call it.
  *
- * <p>A lost handle's memory is not reclaimed, since a raw view of it may still be in use.
+ * <p>It only reports. It does not reclaim a lost handle's memory, since a raw view of it may still
+ * be in use.
  */
 public final class LeakDetector {
   /** Unlike a thread of Cuttle's own making, the JDK's holds no application's class loader. */
