@@ -83,7 +83,7 @@ class ConfigurationTest {
       chunkSize 4 kb => chunkSize => 4 KiB
       export sendMemory=1.5M; => sendMemory => 1536 KiB
       sendMemory = 1,5 MiB => sendMemory => 1536 KiB
-      bulkMemory = 4 GB => bulkMemory => 4 GiB
+      memoryLimit = 4 GB => memoryLimit => 4 GiB
       maxConnections = 10 000 => maxConnections => 10000
       trafficClass = 0x68 => trafficClass => 104
       workers = 010 => workers => 10
@@ -154,6 +154,38 @@ class ConfigurationTest {
             () -> builder.configure(Map.of("workers", "2", "spin", "soon", "colour", "red")))
         .hasMessageContainingAll("soon", "colour");
     assertThat(builder.settings()).isEqualTo(builder().settings());
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "bulkMemory = 256 MiB|partialMemory = 64 MiB",
+        "export CUTTLE_BULK_MEMORY=none|cuttle.partial-memory : '1,5 M' # half",
+        "bulk memory =|\"Partial.Memory\" = plenty"
+      })
+  void aFileWithRetiredKeysOpensWithOneWarning(String lines) throws IOException {
+    Path file = directory.resolve("cuttle.conf");
+    try (Log log = new Log()) {
+      assertThat(read("# Old\r\n" + lines.replace("|", "\r\n") + "\r\n" + CLEAN))
+          .isEqualTo(read(CLEAN))
+          .doesNotContainKeys("bulkMemory", "partialMemory");
+      assertThat(log.text().lines())
+          .singleElement()
+          .asString()
+          .contains("WARN", "(" + file + ":2) and ", "(" + file + ":3)", "memoryLimit covers both");
+    }
+  }
+
+  @Test
+  void aMapWithARetiredKeyOpensAndTheWarningNamesItAsWritten() {
+    try (Log log = new Log()) {
+      assertThat(builder().configure(Map.of("cuttle.bulk-memory", 1, "workers", 2)).settings())
+          .isEqualTo(builder().workers(2).settings());
+      assertThat(log.text().lines())
+          .singleElement()
+          .asString()
+          .contains("Ignoring cuttle.bulk-memory: ");
+    }
   }
 
   @Test

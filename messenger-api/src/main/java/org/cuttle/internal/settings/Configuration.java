@@ -14,6 +14,8 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.cuttle.MessengerBuilder;
 import org.cuttle.Policy;
+import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.internal.telemetry.Warnings;
 import org.cuttle.internal.tls.TlsConfig;
 import org.cuttle.internal.tls.TlsFiles;
 import org.cuttle.internal.tls.TlsFiles.Role;
@@ -67,7 +69,12 @@ public final class Configuration {
 
   private Settings apply(List<Line> lines, Path directory) {
     Map<String, Choice> choices = new LinkedHashMap<>();
+    List<Line> retired = new ArrayList<>();
     for (Line line : lines) {
+      if (RetiredKeys.has(line)) {
+        retired.add(line);
+        continue;
+      }
       Choice choice = choose(line);
       Choice first = choice == null ? null : choices.putIfAbsent(choice.key(), choice);
       if (first != null) {
@@ -88,11 +95,15 @@ public final class Configuration {
     if (!problems.isEmpty()) {
       throw new IllegalArgumentException(String.join("\n", problems));
     }
+    if (!retired.isEmpty()) {
+      // No messenger exists yet. A single line is never rate-limited, so any clock will do.
+      new Warnings(() -> 0).warn(Warning.SETTING_IGNORED, RetiredKeys.explain(retired));
+    }
     return draft;
   }
 
   private @Nullable Choice choose(Line line) {
-    String key = line.key().replaceFirst("(?i)^cuttle[._-]", "");
+    String key = line.bareKey();
     for (Setting setting : Setting.ALL) {
       if (Values.fold(key).equals(Values.fold(setting.key()))) {
         return new Choice(setting, null, line);

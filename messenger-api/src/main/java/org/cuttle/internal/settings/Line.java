@@ -15,6 +15,11 @@ public record Line(String key, String value, String place) {
     return new Line(unquote(key), unquote(value), place);
   }
 
+  /** Returns the key without the {@code cuttle.} that may stand in front of it. */
+  String bareKey() {
+    return key.replaceFirst("(?i)^cuttle[._-]", "");
+  }
+
   /** Returns a sentence about this line, with its place in front. */
   public String complain(String problem) {
     return Text.inert((place.isEmpty() ? "" : place + ": ") + problem);
