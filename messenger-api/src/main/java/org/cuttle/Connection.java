@@ -110,17 +110,22 @@ public final class Connection implements AutoCloseable {
   }
 
   /**
-   * Sends a request, and returns its reply, which the caller must close. Replies that are kept hold
-   * up only later replies, and only at {@link MessengerBuilder#memoryLimit}. The request survives a
-   * resume. Cancelling the future, or its time-out, keeps the request from being dispatched if it
-   * has not been, tells a handler that {@linkplain Message#onCancel asks}, and drops a reply that
-   * comes later.
+   * Sends a request, and returns its reply, which the caller must close. Requests are accepted up
+   * to {@link MessengerBuilder#maxPendingRequests} and {@link MessengerBuilder#memoryLimit}, and up
+   * to a {@linkplain Policy#withQueueLimit queue limit} only if you have set one. Replies that are
+   * kept hold up only later replies, and only at the memory limit. The request survives a resume.
+   * Cancelling the future or any stage that was derived from it, or its time-out, keeps the request
+   * from being dispatched if it has not been, tells a handler that {@linkplain Message#onCancel
+   * asks}, and drops a reply that comes later.
    *
    * <p>The future fails with {@link java.util.concurrent.TimeoutException}, {@link
    * RequestFailedException}, {@link BackPressureException}, or an {@link IOException} that says why
    * the session ended. {@link Fate#of} says whether the peer may have handled the request. A worker
    * must not wait for the future. It completes on the worker, or on the dispatch executor if there
    * is one.
+   *
+   * <p>Completing a derived stage from outside, as {@code orTimeout} does, cancels the request too.
+   * To time out one wait and still get the reply, apply the time-out to a {@code copy()}.
    */
   public CompletableFuture<RetainedMessage> request(Envelope request, Duration timeout) {
     return parts.requests().start(seal(request, 0, null), Settings.nanos(timeout), null, 0);
@@ -142,9 +147,11 @@ public final class Connection implements AutoCloseable {
 
   /**
    * Sends a request whose reply is lent to a callback, which makes no garbage. {@code handler} is
-   * called only if the request is accepted. It is pushed back if the queue is full, and also while
-   * {@link MessengerBuilder#maxPendingRequests} are waiting. Either way, {@link
-   * Dispatcher#onWritable} follows.
+   * called only if the request is accepted. It is pushed back where {@link #request(Envelope,
+   * Duration)} would fail for want of room, as while {@link MessengerBuilder#maxPendingRequests}
+   * are waiting. {@link Dispatcher#onWritable} then follows.
+   *
+   * @throws IllegalStateException if its chain of calls is too deep
    */
   public SendResult call(Envelope request, Duration timeout, ReplyHandler handler) {
     return real()

@@ -6,8 +6,9 @@ import org.cuttle.internal.telemetry.Warning;
 /**
  * The application's callbacks. By default they run on the connection's worker and must not block;
  * see {@link MessengerBuilder#dispatchOn}. Either way, the calls for one connection never overlap,
- * unless requests are {@linkplain MessengerBuilder#dispatchConcurrently dispatched concurrently}.
- * An exception from one is logged, and the connection goes on.
+ * unless requests are {@linkplain MessengerBuilder#dispatchConcurrently dispatched concurrently}. A
+ * handler that waits for a reply, or for room, lets deeper requests be handled meanwhile, so that a
+ * call-back gets through. An exception from one is logged, and the connection goes on.
  */
 @FunctionalInterface
 public interface Dispatcher {
@@ -21,9 +22,9 @@ public interface Dispatcher {
   default void onAccepted(Connection connection) {}
 
   /**
-   * A queue that was full, and may have pushed a send back, has drained to half its limit. Or a
-   * request was turned away at {@link MessengerBuilder#maxPendingRequests}, and fewer are waiting
-   * now.
+   * A queue that was full, and may have pushed a send back, has drained to half its limit. Or there
+   * is memory for a send that found none. Or a request was turned away at {@link
+   * MessengerBuilder#maxPendingRequests}, and fewer are waiting now.
    */
   default void onWritable(Connection connection) {}
 

@@ -179,8 +179,8 @@ public sealed class Message permits RetainedMessage {
 
   /**
    * Returns a handle that keeps the message until it is closed, on any thread. A small message is
-   * copied and a large one shared. Kept messages count against the window, so a peer is pushed back
-   * when too many of its messages are kept.
+   * copied and a large one shared. Kept messages count against the memory limit and any throttles,
+   * and their peer is pushed back at those.
    */
   public RetainedMessage retain() {
     try {

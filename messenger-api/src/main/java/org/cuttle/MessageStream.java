@@ -31,9 +31,9 @@ public final class MessageStream implements AutoCloseable {
 
   /**
    * Sends a message at the call's priority, whatever the envelope's priority and deadline. It
-   * copies or shares as {@link Connection#send(Envelope)} does. It is pushed back until the handler
-   * has taken the stream, and while the other end is not reading. It is CLOSED once the call has
-   * ended.
+   * copies or shares as {@link Connection#send(Envelope)} does. The first message never waits for
+   * the other end, whatever its size. Later ones are pushed back until the handler has taken the
+   * stream, and while the other end is not reading. It is CLOSED once the call has ended.
    *
    * @throws IllegalStateException after {@link #finish}
    */

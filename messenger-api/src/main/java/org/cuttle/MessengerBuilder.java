@@ -167,10 +167,11 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Runs requests side by side: up to {@code most} for each connection and priority, while the rest
-   * wait their turn. They start in order, on the executor from {@link #dispatchOn} or else on
-   * virtual threads. Other messages and events still come one at a time and in order, and {@code
-   * onClosed} comes after the last handler has returned. Default: one callback at a time.
+   * Runs requests side by side: up to {@code most} for each connection, priority and depth of call,
+   * while the rest wait their turn. They start in order, on the executor from {@link #dispatchOn}
+   * or else on virtual threads. Other messages and events still come one at a time and in order,
+   * and {@code onClosed} comes after the last handler has returned. Default: one callback at a
+   * time.
    */
   public MessengerBuilder dispatchConcurrently(int most) {
     settings.concurrentRequests =
@@ -195,9 +196,10 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Limits the messages that the application has at one time: in a callback, queued for one, or
-   * retained. Others wait, and their senders are pushed back. Urgent messages and replies do not
-   * count. Default: no limit but each connection's window.
+   * Limits the messages that the application has at one time, in a callback or retained. Those that
+   * it reads from streams count too. Others wait, and their senders are pushed back. Urgent
+   * messages and replies do not count. So that no call waits for itself, one message of each depth
+   * of call, and one from streams, always passes. Default: no limit but {@link #memoryLimit}.
    */
   public MessengerBuilder throttle(long bytes, int messages) {
     settings.throttle = new Settings.Limit(bytes, messages);
@@ -356,8 +358,8 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets the most memory, on and off the heap, that peers can make this messenger hold: their
-   * windows, the messages that are retained or wait for dispatch, and what is queued for them. At
+   * Sets the most memory, on and off the heap, that this messenger holds for messages: its peers'
+   * credit, the messages that are retained or wait for dispatch, and what is queued for them. At
    * the limit senders wait. It must be at least 4 MiB, and four times {@link #maxMessageSize}.
    * Default: a quarter of the machine's or the container's memory, but no more than four times the
    * heap, and at least 256 MiB.

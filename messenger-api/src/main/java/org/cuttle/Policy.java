@@ -72,16 +72,17 @@ public final class Policy {
   }
 
   /**
-   * Sets how many unacknowledged bytes each priority may queue before {@code send} pushes back. The
-   * last message may take the queue over it. The default is 8 MiB and the least is 128 KiB.
+   * Sets how many unacknowledged bytes each priority and depth may queue before {@code send} pushes
+   * back. The last message may take the queue over it. The default is 8 MiB and the least is 128
+   * KiB. Requests that do not wait for room ignore the default, and keep to a limit that is set.
    */
   public Policy withQueueLimit(int bytes) {
     return with(values.limits().withQueueLimit(bytes));
   }
 
   /**
-   * Sets how many bytes the peer may send, for each priority, beyond what the application has let
-   * go. The default is 4 MiB and the least is 256 KiB.
+   * Sets how many bytes the peer may send, for each priority and depth, beyond what has been
+   * dispatched. The default is 4 MiB and the least is 256 KiB.
    */
   public Policy withWindow(int bytes) {
     return with(values.limits().withWindow(bytes));

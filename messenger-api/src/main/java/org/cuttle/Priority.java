@@ -4,8 +4,10 @@ import java.util.List;
 import org.cuttle.internal.session.Streams;
 
 /**
- * How soon a message goes. Order holds within a priority. A higher one passes a lower one, even
- * between the fragments of a large message, but never starves it. Immutable.
+ * How soon a message goes. Order holds within a priority, except that a request which is made
+ * {@linkplain Envelope#onBehalfOf on behalf of} a message keeps its order only with others of its
+ * depth. A higher one passes a lower one, even between the fragments of a large message, but never
+ * starves it. Immutable.
  */
 public enum Priority {
   /** Background work, such as recovery and scrubbing. */

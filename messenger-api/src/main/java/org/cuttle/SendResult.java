@@ -7,7 +7,9 @@ package org.cuttle;
 public enum SendResult {
   /** The message is queued. Unless its {@link Fate} is reported otherwise, the peer gets it. */
   ACCEPTED,
-  /** The queue is full. {@link Dispatcher#onWritable} says when to try again. */
+  /**
+   * The queue is full, or there is no memory. {@link Dispatcher#onWritable} says when to try again.
+   */
   BACK_PRESSURED,
   /** The connection has ended, or is closing. For an answer, the call may have ended instead. */
   CLOSED

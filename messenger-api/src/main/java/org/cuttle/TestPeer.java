@@ -174,7 +174,7 @@ public final class TestPeer implements AutoCloseable {
     settle();
     if (made.size() == before) {
       throw new IllegalStateException(
-          "The message did not arrive: it has expired, or earlier ones fill the window");
+          "The message did not arrive: it has expired, or earlier ones fill the memory limit");
     }
     return made.getLast();
   }

@@ -52,7 +52,7 @@ final class Readiness implements Runnable {
       host.standIn().run();
       return;
     }
-    Handling.Turn turn = Handling.beforeWait();
+    Handling.beforeWait();
     try {
       synchronized (this) {
         while (changes == seen) {
@@ -60,7 +60,7 @@ final class Readiness implements Runnable {
         }
       }
     } finally {
-      Handling.afterWait(turn);
+      Handling.afterWait();
     }
   }
 

@@ -49,13 +49,17 @@ final class Asks {
     return was;
   }
 
-  /** The call's message has been queued, or the call is over. */
-  void remove(long key) {
-    if (!empty) {
-      synchronized (this) {
-        asked.remove(key);
-        empty = asked.isEmpty();
-      }
+  /**
+   * The call's message has been queued, or the call is over. Returns whether the peer was asked.
+   */
+  boolean remove(long key) {
+    if (empty) {
+      return false;
+    }
+    synchronized (this) {
+      boolean was = asked.remove(key) != null;
+      empty = asked.isEmpty();
+      return was;
     }
   }
 

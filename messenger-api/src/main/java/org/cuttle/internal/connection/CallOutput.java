@@ -57,6 +57,7 @@ final class CallOutput {
   StreamRoute routeOf(ServedCall call, Runnable wake, Executor finishing) {
     Route route = new Route(call.requestStream, expiryOf(call), wake, finishing);
     route.bind(this, call.epoch, CallId.numberOf(call.requestId));
+    withdrawAsk(call.epoch, CallId.numberOf(call.requestId));
     return route;
   }
 
@@ -96,7 +97,10 @@ final class CallOutput {
       return true;
     }
     SendLimit answers = backPressure.of(stream);
-    if (!backPressure.hasQueueToAnswer(answers)) {
+    // A stream is accepted with a signal, which nothing pushes back.
+    if (!backPressure.hasQueueToAnswer(answers)
+        || (CallId.has(request.requestId, CallId.OPENS_STREAM)
+            && !backPressure.hasQueueToAnswer(backPressure.of(Streams.SIGNALS)))) {
       return false;
     }
     if (answers.memory.admitsAny()) {
@@ -128,10 +132,13 @@ final class CallOutput {
   }
 
   private SendResult offer(MessageDescriptor message, int epoch, long key, boolean forced) {
-    message.wanted = asks.isWanted(key);
+    boolean wanted = asks.isWanted(key);
+    message.wanted = wanted;
     SendResult result = outbox.offerReply(message, epoch, forced);
     message.wanted = false;
-    if (result != SendResult.BACK_PRESSURED) {
+    if (result == SendResult.ACCEPTED && message.kind == Header.STREAM && !wanted) {
+      withdrawAsk(epoch, key);
+    } else if (result != SendResult.BACK_PRESSURED) {
       asks.remove(key);
     } else if (backPressure.of(message.stream).memory.isWaiting()) {
       ask(epoch, key, Header.BYTES + Long.BYTES + message.payloadBytes());
@@ -141,7 +148,16 @@ final class CallOutput {
 
   private void ask(int epoch, long key, int bytes) {
     if (asks.add(key)) {
-      signal(epoch, Streams.SIGNALS, CallSignal.ASK, key, bytes);
+      signal(epoch, Streams.SIGNALS, CallSignal.ASK, key, Math.max(1, bytes));
+    }
+  }
+
+  /**
+   * A stream may fall silent for a long time, and the peer must not keep a place for it meanwhile.
+   */
+  private void withdrawAsk(int epoch, long key) {
+    if (asks.remove(key)) {
+      signal(epoch, Streams.SIGNALS, CallSignal.ASK, key, 0);
     }
   }
 
@@ -191,6 +207,13 @@ final class CallOutput {
       this.expiryNanos = expiryNanos;
       this.wake = wake;
       this.finishing = finishing;
+    }
+
+    /**
+     * Returns why the message that it keeps cannot be sent, now that the peer's limits are known.
+     */
+    synchronized @Nullable String objection() {
+      return first == null ? null : output.outbox.objectionToSize(first.message);
     }
 
     synchronized void bind(CallOutput output, int epoch, long key) {

@@ -144,8 +144,11 @@ final class Calls {
       requests.lend(request, view.open(replies, answer, window));
       view.close();
     } else if (request.stream != null) {
-      addTo(requireNonNull(streamOf(CallId.numberOf(answer.requestId))), answer, window);
-      requests.succeed(request, null);
+      StreamEnd stream = streamOf(CallId.numberOf(answer.requestId));
+      if (stream != null) {
+        addTo(stream, answer, window);
+        requests.succeed(request, null);
+      }
     } else {
       requests.succeed(request, retain(answer, window));
     }
@@ -360,6 +363,11 @@ final class Calls {
     }
     if (!request.stream.isOpen()) {
       requireNonNull(request.route).bind(output, status.epoch(), request.id() | CallId.FROM_CALLER);
+      String tooLarge = request.route.objection();
+      if (tooLarge != null) {
+        requireNonNull(request.future).completeExceptionally(new IOException(tooLarge));
+        return null;
+      }
       requireNonNull(request.unread).bind(replies, status.epoch());
       request.stream.open(
           wake -> Throttles.forStream(replies.throttles(), request.sessionStream, false, wake));

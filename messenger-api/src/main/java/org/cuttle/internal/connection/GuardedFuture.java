@@ -4,14 +4,15 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import org.cuttle.internal.worker.Handling;
 
-/** A future that is told when a thread is about to block for it, and when that wait has ended. */
+/** A future that is told when a thread is about to block for it. */
 abstract class GuardedFuture<T> extends CompletableFuture<T> {
-  /** Runs on the thread that is about to wait. It may throw to refuse the wait. */
+  /**
+   * Runs on the thread that is about to wait. It throws to refuse the wait, or else calls {@link
+   * Handling#beforeWait}.
+   */
   abstract void beforeWait();
-
-  /** Runs on the same thread however the wait ends, unless {@link #beforeWait} threw. */
-  abstract void afterWait();
 
   @Override
   public final T join() {
@@ -22,7 +23,7 @@ abstract class GuardedFuture<T> extends CompletableFuture<T> {
     try {
       return super.join();
     } finally {
-      afterWait();
+      Handling.afterWait();
     }
   }
 
@@ -35,7 +36,7 @@ abstract class GuardedFuture<T> extends CompletableFuture<T> {
     try {
       return super.get();
     } finally {
-      afterWait();
+      Handling.afterWait();
     }
   }
 
@@ -49,7 +50,7 @@ abstract class GuardedFuture<T> extends CompletableFuture<T> {
     try {
       return super.get(timeout, unit);
     } finally {
-      afterWait();
+      Handling.afterWait();
     }
   }
 }

@@ -91,7 +91,6 @@ final class MessageQueue {
     boolean packs =
         message.payloadBytes() <= Bundle.MAX_MESSAGE_BYTES
             && message.data.block() == null
-            && message.pulledFor == null
             && !(isEmpty() && Streams.carriesReplies(message.stream));
     if (!packs || !pack(message, window, epoch)) {
       HeldMessage hold = new HeldMessage(replies, epoch, message, window, pool);

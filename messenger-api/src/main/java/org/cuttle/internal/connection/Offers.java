@@ -85,14 +85,16 @@ final class Offers {
     }
   }
 
-  /** Takes an ASK. The size may be only a guess. */
+  /** Takes an ASK. The size may be only a guess, and 0 withdraws an earlier ASK. */
   void onAsk(long key, long bytes) {
     Offer earlier = byKey.get(key);
-    int size = Math.clamp(bytes, 1, (int) output.session().mostMessageBytes());
+    int size = Math.clamp(bytes, 0, (int) output.session().mostMessageBytes());
     if (earlier != null && earlier.stream != Offer.NOT_QUEUED) {
       earlier.nextAskBytes = size; // The call's earlier messages come first.
-    } else {
+    } else if (size > 0) {
       add(Offer.NOT_QUEUED, key, size);
+    } else if (earlier != null) {
+      earlier.end();
     }
   }
 

@@ -116,7 +116,7 @@ public final class Outbox implements Handoff.Taker {
     Semaphore woken = new Semaphore(0);
     SenderLine.Sender sender = new SenderLine.Sender(woken::release, THREAD_TURN_NANOS, key);
     long start = System.nanoTime();
-    Handling.Turn turn = Handling.beforeWait();
+    Handling.beforeWait();
     try {
       SendResult result = SendResult.BACK_PRESSURED;
       while (result == SendResult.BACK_PRESSURED) {
@@ -129,7 +129,7 @@ public final class Outbox implements Handoff.Taker {
       return result;
     } finally {
       sender.leave();
-      Handling.afterWait(turn);
+      Handling.afterWait();
     }
   }
 

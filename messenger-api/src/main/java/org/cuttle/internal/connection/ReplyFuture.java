@@ -6,6 +6,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeoutException;
 import org.cuttle.RetainedMessage;
 import org.cuttle.internal.runtime.Watchdog;
+import org.cuttle.internal.worker.Handling;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -65,11 +66,6 @@ final class ReplyFuture extends GuardedFuture<RetainedMessage> {
     beforeWait(request.owner(), this);
   }
 
-  @Override
-  void afterWait() {
-    afterWait(request.owner(), this);
-  }
-
   /**
    * Precedes every blocking wait for a request's future, or for a stage that was derived from it.
    *
@@ -77,10 +73,16 @@ final class ReplyFuture extends GuardedFuture<RetainedMessage> {
    */
   static void beforeWait(Requests owner, @Nullable ReplyFuture future) {
     owner.checkMayBlock();
+    if (future != null) {
+      future.awaitBy(Thread.currentThread());
+    }
+    Handling.beforeWait();
   }
 
-  /** Follows every wait that {@link #beforeWait(Requests, ReplyFuture)} allowed. */
-  static void afterWait(Requests owner, @Nullable ReplyFuture future) {}
+  /** Says who is waiting for the reply, which then passes those that nobody has asked for. */
+  void awaitBy(Object reader) {
+    request.awaitBy(reader);
+  }
 
   /** A stream's future, which the application never sees, gets no reply. */
   @SuppressWarnings("NullAway")
@@ -187,12 +189,6 @@ final class ReplyFuture extends GuardedFuture<RetainedMessage> {
     void beforeWait() {
       ReplyFuture future = origin.get();
       ReplyFuture.beforeWait(ownerOf(future), future);
-    }
-
-    @Override
-    void afterWait() {
-      ReplyFuture future = origin.get();
-      ReplyFuture.afterWait(ownerOf(future), future);
     }
 
     private Requests ownerOf(@Nullable ReplyFuture future) {

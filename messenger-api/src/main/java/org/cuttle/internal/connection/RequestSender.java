@@ -94,7 +94,7 @@ public final class RequestSender {
     PendingRequest request = newRequest(stream, timeoutNanos, true);
     request.awaitBy(Thread.currentThread());
     ReplyFuture future = offerWithin(stream, message, request);
-    Handling.Turn turn = Handling.beforeWait();
+    Handling.beforeWait();
     try {
       return await(request, future);
     } catch (InterruptedException e) {
@@ -108,7 +108,7 @@ public final class RequestSender {
       }
       throw (IOException) requireNonNull(e.getCause());
     } finally {
-      Handling.afterWait(turn);
+      Handling.afterWait();
     }
   }
 
@@ -208,7 +208,11 @@ public final class RequestSender {
     message.mayWait = mayWait;
     message.tracker = request;
 
-    return outbox.offer(message);
+    try {
+      return outbox.offer(message);
+    } finally {
+      message.tracker = null; // An envelope that is kept must not keep the reply reachable.
+    }
   }
 
   /** The caller keeps the time itself, since a callback may be holding the worker up. */

@@ -23,7 +23,10 @@ public final class CallSignal {
   /** Answers DRAIN, once none of this end's calls is waiting. */
   public static final int DRAINED = 5;
 
-  /** This end has no memory in which to queue the call's next message. The number is its size. */
+  /**
+   * This end has no memory in which to queue the call's next message. The number is its size, or 0
+   * to withdraw an ASK.
+   */
   public static final int ASK = 6;
 
   /**

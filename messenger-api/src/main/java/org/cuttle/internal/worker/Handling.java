@@ -43,6 +43,9 @@ public class Handling {
   /** Threads that a handler forks in a structured scope see this object too, but have no turn. */
   private @Nullable Thread turnHolder;
 
+  /** How many waits it is in. One can lie inside another. */
+  private int waits;
+
   /** Returns the calling thread's, unless that is a worker which the application polls. */
   public static Handling current() {
     return CURRENT.orElse(NONE);
@@ -87,31 +90,24 @@ public class Handling {
     state = before;
   }
 
-  /** Says that the calling thread has a turn, or with null that it has none. */
-  public final void setTurn(@Nullable Turn held) {
+  /** Says that the calling thread has a turn, until its task ends. */
+  public final void setTurn(Turn held) {
     turn = held;
     turnHolder = Thread.currentThread();
   }
 
-  /**
-   * The calling thread is about to wait for a peer. Returns what to give to {@link #afterWait}. A
-   * wait inside that wait changes nothing.
-   */
-  public static @Nullable Turn beforeWait() {
+  /** The calling thread is about to wait for a peer. {@link #afterWait} must follow. */
+  public static void beforeWait() {
     Handling current = current();
-    Turn held = current.turn;
-    if (held == null || current.turnHolder != Thread.currentThread()) {
-      return null;
+    if (current.turnHolder == Thread.currentThread() && current.waits++ == 0) {
+      requireNonNull(current.turn).stepAside();
     }
-    current.turn = null;
-    held.stepAside();
-    return held;
   }
 
-  public static void afterWait(@Nullable Turn held) {
-    if (held != null) {
-      held.stepBack();
-      current().turn = held;
+  public static void afterWait() {
+    Handling current = current();
+    if (current.turnHolder == Thread.currentThread() && --current.waits == 0) {
+      requireNonNull(current.turn).stepBack();
     }
   }
 }
