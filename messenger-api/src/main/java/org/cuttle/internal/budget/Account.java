@@ -27,7 +27,9 @@ public final class Account extends Claimant {
 
   long needed;
 
-  /** Whether it has been granted what it needs, and has not used that yet. */
+  /**
+   * Whether it has been granted what it needs, and has not used that yet. Its user may clear it.
+   */
   boolean secured;
 
   /** Whether {@link #order} is its owner's choice. If not, it is the order of asking. */
@@ -156,6 +158,7 @@ public final class Account extends Claimant {
     long need = Math.max(least, beyondBase + needed);
     long most = Math.max(need, beyondBase + useful);
     if (!waiting && isCloseEnough(need, most)) {
+      secured &= need > least;
       return true;
     }
     synchronized (limit) {

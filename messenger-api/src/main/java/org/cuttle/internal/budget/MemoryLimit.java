@@ -222,6 +222,7 @@ public final class MemoryLimit {
     boolean keeps = !hasWaiters() || account.secured;
     setGrant(account, keeps ? Math.clamp(before, least, needed) : least);
     setWaiting(account, account.granted < needed);
+    account.secured &= !account.waiting;
     if (account.granted < before || account.waiting || starving) {
       serveAll(account);
     }
@@ -264,15 +265,17 @@ public final class MemoryLimit {
     // Whoever takes memory leaves as much again, since a message often needs a copy or an answer.
     // What is queued leaves enough to receive its like, or two nodes could wait for each other.
     boolean leavesAsMuch = (tier.use.awaitsThePeer() ? 5 * bytes / 2 : 2 * bytes) <= free;
-    if (leavesAsMuch && bytes <= plentifulBytes(share.holder)) {
+    if (leavesAsMuch && tier.use != Use.ABSENT && bytes <= plentifulBytes(share.holder)) {
       return true;
+    }
+    if (tier.use.isLasting()) {
+      long most = free / tier.divisor();
+      return leavesAsMuch && tier.granted <= most && heldBytes <= most / 4;
     }
     if (share.holder != self && heldBytes > free / MODESTY) {
       return false;
     }
-    if (tier.use.isLasting()) {
-      return leavesAsMuch && tier.granted <= free / tier.divisor();
-    }
+
     if (leavesAsMuch && bytes <= free - (limitBytes - markBytes)) {
       return true;
     }
@@ -294,12 +297,12 @@ public final class MemoryLimit {
   /** Returns how much a share may have beyond its needs. That is a part of what it could demand. */
   private long spareBytes(Share share) {
     Tier tier = share.tier;
-    if (tier.starving || !share.waiting.isEmpty()) {
+    if (tier.starving || !share.waiting.isEmpty() || tier.use.isLasting()) {
       return 0;
     }
     long free = freeBytes();
     long open = Math.max(0, markBytes - usedBytes()) + free / tier.divisor() / 2 - tier.borrowed;
-    long modest = tier.use.isLasting() ? 0 : Math.min(free / MODESTY - share.granted, open / 2);
+    long modest = Math.min(free / MODESTY - share.granted, open / 2);
     return Math.max(0, Math.max(plentifulBytes(share.holder) / 4, modest));
   }
 

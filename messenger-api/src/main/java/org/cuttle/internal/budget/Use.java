@@ -31,8 +31,11 @@ public enum Use {
 
   RECEIVED("received messages", 2),
 
-  /** What is queued on a connection with no link. It may never leave. */
-  ABSENT("messages that wait for a link", 4),
+  /** What is queued before a connection's first link, while no dial has failed. */
+  EARLY("messages that wait for a first link", 2),
+
+  /** What is queued for a peer that is known to be away. Memory is never plentiful for that. */
+  ABSENT("messages that wait for an absent peer", 2),
 
   TRANSPORT("the buffers of RDMA and shared-memory links", 4);
 
@@ -48,11 +51,11 @@ public enum Use {
 
   /** Returns whether its memory comes back only when the peer has found memory of its own. */
   boolean awaitsThePeer() {
-    return this == ANSWERS || this == QUEUED || this == ABSENT;
+    return this == ANSWERS || this == QUEUED || this == EARLY || this == ABSENT;
   }
 
   /** Returns whether its memory may never come back, so that all of it counts as borrowed. */
   boolean isLasting() {
-    return this == ABSENT || this == TRANSPORT;
+    return this == EARLY || this == ABSENT || this == TRANSPORT;
   }
 }

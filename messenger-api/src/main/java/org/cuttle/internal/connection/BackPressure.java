@@ -49,6 +49,10 @@ final class BackPressure {
   private @Nullable Holder holder;
 
   private volatile boolean linked;
+
+  /** Whether it has yet to have a link, or to fail to get one. */
+  private boolean isNew = true;
+
   private boolean closed;
 
   BackPressure(ConnectionStatus status, MemoryLimit ledger, Worker worker, Supervisor supervisor) {
@@ -201,6 +205,7 @@ final class BackPressure {
 
   synchronized void setLinked(boolean linked) {
     this.linked = linked;
+    isNew = false;
     readPolicy();
     for (SendLimit limit : all) {
       limit.memory.moveTo(shareOf(limit.stream, false));
@@ -322,10 +327,8 @@ final class BackPressure {
     if (holder == null) {
       holder = closed ? ledger.self() : ledger.join(status, status.toString());
     }
-    Use use =
-        !linked
-            ? Use.ABSENT
-            : wanted ? Use.WANTED : Streams.carriesReplies(stream) ? Use.ANSWERS : Use.QUEUED;
+    Use leaving = wanted ? Use.WANTED : Streams.carriesReplies(stream) ? Use.ANSWERS : Use.QUEUED;
+    Use use = linked ? leaving : isNew ? Use.EARLY : Use.ABSENT;
     return ledger.shareOf(
         holder, use, linked ? Streams.depthOf(stream) : 0, Streams.isUrgent(stream));
   }

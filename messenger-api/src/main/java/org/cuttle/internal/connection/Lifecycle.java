@@ -455,6 +455,7 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     lastCause = cause;
     status.onFailure(named, false);
     requests.setAway(link == null);
+    backPressure.setLinked(link != null);
     return named;
   }
 

@@ -1,0 +1,126 @@
+package org.cuttle.internal.budget;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.SplittableRandom;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+
+/** The ledger's rule, with a limit of 1,000 units and messages of 4. */
+class MemoryLimitTest {
+  private static final int UNIT = 1 << 20;
+  private static final int MESSAGE = 4 * UNIT;
+
+  private final MemoryLimit limit = new MemoryLimit(1000L * UNIT, () -> {}, Set.of());
+  private final List<Account> accounts = new ArrayList<>();
+  private final List<Object> woken = new ArrayList<>();
+
+  @AfterEach
+  void everythingComesBack() {
+    for (Account account : accounts) {
+      account.close();
+      account.charge(-account.heldBytes());
+    }
+    assertThat(limit.usedBytes()).isZero();
+    assertThat(limit.hasWaiters() || limit.isStarving()).isFalse();
+  }
+
+  private Account account(Object peer, Use use, int depth) {
+    Share share = limit.shareOf(limit.join(peer, peer.toString()), use, depth, false);
+    accounts.add(new Account(share, 0, () -> woken.add(peer)));
+    return accounts.getLast();
+  }
+
+  /** Takes messages until it must wait, and returns how many units it then holds. */
+  private static long fill(Account account) {
+    while (account.fund(0, MESSAGE, 0, true)) {
+      account.charge(MESSAGE);
+      account.fund(0, 0, 0, true);
+    }
+    return account.heldBytes() / UNIT;
+  }
+
+  private void fillWithACrowd(Use use, int depth) {
+    IntStream.range(0, 300).forEach(peer -> fill(account(peer, use, depth)));
+  }
+
+  @Test
+  void aLonePeerGetsFourFifthsAndANewcomerIsStillServed() {
+    assertThat(fill(account("greedy", Use.RECEIVED, 0))).isEqualTo(800);
+    assertThat(fill(account("newcomer", Use.RECEIVED, 0))).isEqualTo(8);
+    assertThat(limit.isStarving()).isFalse();
+  }
+
+  @Test
+  void allOfAPeersConnectionsCountTogether() {
+    fill(account("greedy", Use.RECEIVED, 0));
+    assertThat(fill(account("greedy", Use.RECEIVED, 0))).isZero();
+  }
+
+  @Test
+  void everyDepthIsServedThoughCrowdsHaveFilledAllThoseAboveIt() {
+    for (int depth = 0; depth <= 8; depth++) {
+      for (Use use : List.of(Use.QUEUED, Use.RECEIVED)) {
+        Share share = limit.shareOf(limit.join("chain", "chain"), use, depth, false);
+        accounts.add(new Account(share, 0, () -> {}));
+        assertThat(accounts.getLast().fund(0, UNIT, 0, false)).as("%s at %d", use, depth).isTrue();
+      }
+      fillWithACrowd(Use.RECEIVED, depth);
+    }
+    assertThat(limit.freeBytes()).isPositive();
+  }
+
+  @Test
+  void memoryThatComesBackGoesToThePeerThatHoldsLeast() {
+    Account greedy = account("greedy", Use.RECEIVED, 0);
+    fill(greedy);
+    fillWithACrowd(Use.RECEIVED, 0);
+    assertThat(limit.isStarving()).isTrue();
+    greedy.charge(-2L * MESSAGE);
+    assertThat(greedy.fund(0, MESSAGE, 0, true)).isFalse();
+    assertThat(woken)
+        .isNotEmpty()
+        .allSatisfy(peer -> assertThat(accounts.get(1 + (int) peer).heldBytes()).isZero());
+  }
+
+  @Test
+  void peersWithNoLinkLeaveHalfOfTheLimit() {
+    fillWithACrowd(Use.ABSENT, 0);
+    assertThat(limit.freeBytes()).isGreaterThan(500L * UNIT);
+    assertThat(limit.isStarving()).as("nobody is evicted for them").isFalse();
+  }
+
+  @Test
+  void aQueueAlwaysLeavesRoomToReceiveItsLike() {
+    Account queue = account("peer", Use.QUEUED, 0);
+    while (queue.fund(0, 250L * UNIT, 0, false)) {
+      queue.charge(250L * UNIT);
+    }
+    assertThat(account("peer", Use.RECEIVED, 0).fund(0, 250L * UNIT * 5 / 4, 0, false)).isTrue();
+  }
+
+  @Test
+  void waitersLeaveTheQueueInTheirOrderWhicheverOthersHaveLeft() {
+    SplittableRandom random = new SplittableRandom(1);
+    WaitQueue<Claimant> queue = new WaitQueue<>();
+    List<Claimant> waiting = new ArrayList<>();
+    for (int step = 0; step < 5000; step++) {
+      if (waiting.isEmpty() || random.nextInt(5) < 3) {
+        waiting.add(new Claimant());
+        waiting.getLast().order = random.nextInt(1000);
+        queue.add(waiting.getLast());
+      } else {
+        assertThat(queue.remove(waiting.remove(random.nextInt(waiting.size())))).isTrue();
+      }
+    }
+    for (long order : waiting.stream().mapToLong(each -> each.order).sorted().toArray()) {
+      assertThat(queue.first().order).isEqualTo(order);
+      queue.remove(queue.first());
+    }
+    assertThat(queue.isEmpty()).isTrue();
+  }
+}
