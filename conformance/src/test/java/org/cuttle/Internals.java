@@ -9,6 +9,7 @@ import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
@@ -19,6 +20,7 @@ import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.BlockPool;
 import org.cuttle.internal.buffer.ClusterFactory;
+import org.cuttle.internal.diagnostics.Dump;
 import org.cuttle.internal.engine.EngineWorker;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.FragmentSink;
@@ -185,6 +187,56 @@ final class Internals {
     settle.run();
     messenger.engine.groups().start(subscription, () -> subscriber.accept(view));
     return new Group(subscription);
+  }
+
+  // A messenger in the simulation of services.
+
+  /**
+   * Readies a builder for handlers that are modelled on the simulation's one thread.
+   *
+   * @param memoryBytes may be less than the builder allows, so that small messages reach it
+   * @param placeRelease gets the action that frees a concurrent handler's place
+   */
+  static void modelHandlers(
+      MessengerBuilder builder,
+      long memoryBytes,
+      Set<Integer> rulesOff,
+      Consumer<Runnable> placeRelease) {
+    builder.settings.memoryBytes = memoryBytes;
+    builder.settings.rulesOff = rulesOff;
+    builder.settings.placeRelease = placeRelease;
+    builder.settings.repliesMayWait = false;
+    builder.settings.collector = () -> {};
+    builder.settings.lookups = Runnable::run;
+  }
+
+  /** Says that the thread which {@code reader} stands for begins to block for a reply. */
+  static void await(CompletableFuture<RetainedMessage> reply, Object reader) {}
+
+  static int step(Messenger messenger, int worker) {
+    return messenger.engine.step(messenger.engine.workers().get(worker));
+  }
+
+  static boolean haveAllWorkersStopped(Messenger messenger) {
+    return messenger.engine.workers().stream().allMatch(each -> each.worker().hasEnded());
+  }
+
+  /** Returns {@link org.cuttle.metrics.Counter#MEMORY_IN_USE}, and makes no garbage. */
+  static long memoryInUse(Messenger messenger) {
+    return messenger.engine.memory().limit().usedBytes();
+  }
+
+  static int blocksInUse(Messenger messenger) {
+    return messenger.engine.memory().pool().inUse();
+  }
+
+  /** As {@link Messenger#dump}, which would wait for workers that have no threads. */
+  static String describe(Messenger messenger) {
+    StringBuilder out = new StringBuilder(messenger.engine.memory().limit() + "\n");
+    for (int worker = 0; worker < messenger.engine.workers().size(); worker++) {
+      out.append(Dump.describe(messenger.engine, worker));
+    }
+    return out.toString();
   }
 
   // A connection.
