@@ -20,6 +20,7 @@ import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.BlockPool;
 import org.cuttle.internal.buffer.ClusterFactory;
+import org.cuttle.internal.connection.ReplyFuture;
 import org.cuttle.internal.diagnostics.Dump;
 import org.cuttle.internal.engine.EngineWorker;
 import org.cuttle.internal.frame.Checksum;
@@ -211,7 +212,9 @@ final class Internals {
   }
 
   /** Says that the thread which {@code reader} stands for begins to block for a reply. */
-  static void await(CompletableFuture<RetainedMessage> reply, Object reader) {}
+  static void await(CompletableFuture<RetainedMessage> reply, Object reader) {
+    ((ReplyFuture) reply).awaitBy(reader);
+  }
 
   static int step(Messenger messenger, int worker) {
     return messenger.engine.step(messenger.engine.workers().get(worker));

@@ -139,7 +139,6 @@ final class ServiceCall {
       stream.close();
     } else if (future != null) {
       outcome.cancel(false);
-      future.cancel(false); // Cancelling a derived stage need not reach its source.
     }
   }
 

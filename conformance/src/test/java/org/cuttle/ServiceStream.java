@@ -102,7 +102,8 @@ final class ServiceStream {
     }
     process.world.checks.onReceived(call, piece, turn, call.id + turn, incoming.get(turn));
     process.world.tally.add(ServiceTally.Event.PIECES);
-    if (call.plan.pieces().kept()) {
+    // A throttle is there to stop a reader that keeps more than it allows.
+    if (call.plan.pieces().kept() && process.member.throttle() == 0) {
       kept.add(process.hold(piece));
     } else {
       piece.close();

@@ -7,7 +7,6 @@ import java.time.Duration;
 import java.util.Map;
 import org.cuttle.internal.call.StreamEnd;
 import org.cuttle.internal.connection.ReceivedMessage;
-import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.jspecify.annotations.Nullable;
@@ -107,7 +106,7 @@ public sealed class Message permits RetainedMessage {
 
   /** Returns whether it is a request that opens a {@link #stream}. */
   public final boolean isStream() {
-    return isRequest() && CallId.has(descriptor().requestId, CallId.OPENS_STREAM);
+    return descriptor().opensStream();
   }
 
   /**

@@ -138,6 +138,10 @@ public final class Account extends Claimant {
     return waiting;
   }
 
+  public boolean isShort() {
+    return limit.isShort();
+  }
+
   /** Returns whether others are waiting for memory that this account might give back. */
   public boolean isPressed() {
     return limit.hasWaiters() && granted > 0;

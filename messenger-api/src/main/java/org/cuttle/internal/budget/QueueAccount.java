@@ -30,9 +30,8 @@ public final class QueueAccount {
   }
 
   /** See {@link Account#allowOverdraft}. */
-  public QueueAccount allowOverdraft() {
+  public void allowOverdraft() {
     account.allowOverdraft();
-    return this;
   }
 
   /** Returns what data in a block counts for. Memory that the application supplied is free. */

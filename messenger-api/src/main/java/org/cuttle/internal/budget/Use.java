@@ -29,6 +29,9 @@ public enum Use {
 
   QUEUED("messages that wait to leave", 4),
 
+  /** The objects of the streams that handlers have taken. A stream may be idle for a long time. */
+  STREAMS("open streams", 8),
+
   RECEIVED("received messages", 2),
 
   /** What is queued before a connection's first link, while no dial has failed. */

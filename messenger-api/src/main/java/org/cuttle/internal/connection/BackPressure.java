@@ -2,6 +2,7 @@ package org.cuttle.internal.connection;
 
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import org.cuttle.internal.budget.Holder;
@@ -22,6 +23,12 @@ import org.jspecify.annotations.Nullable;
  * there is room again. Any thread may call it, except where a method says otherwise.
  */
 final class BackPressure {
+  /** The streams that a peer may open, at one priority and depth, whatever others hold. */
+  private static final int BASE_STREAMS = 32;
+
+  /** An account, and what it is for while there is a link. */
+  private record Opened(int stream, Use use, QueueAccount account) {}
+
   private final ConnectionStatus status;
   private final MemoryLimit ledger;
   private final Worker worker;
@@ -33,6 +40,10 @@ final class BackPressure {
       new AtomicReferenceArray<>(Streams.COUNT);
 
   private volatile SendLimit[] all = {};
+
+  /** Every account of theirs, and those of the streams that the peer has opened. */
+  private final List<Opened> accounts = new CopyOnWriteArrayList<>();
+
   private final AtomicLong tickets = new AtomicLong();
 
   /** Most reviews are for other parts of the connection. */
@@ -77,15 +88,20 @@ final class BackPressure {
     return wanted ? wantedOf(of(stream)) : of(stream).memory;
   }
 
+  /** Returns what the streams count against that the peer opens with requests on {@code stream}. */
+  QueueAccount streamsOf(int stream) {
+    return open(stream, Use.STREAMS, BASE_STREAMS * ServedCalls.STREAM_BYTES);
+  }
+
   long queuedBytes() {
     return Arrays.stream(all).mapToLong(SendLimit::queuedBytes).sum();
   }
 
-  /** Returns the memory of the answers and streams' messages, or of the others, that are queued. */
+  /** Returns the memory that the peer's calls have made it take, or that of its own messages. */
   long heldBytes(boolean answers) {
-    return Arrays.stream(all)
-        .filter(each -> Streams.carriesReplies(each.stream) == answers)
-        .mapToLong(SendLimit::heldBytes)
+    return accounts.stream()
+        .filter(each -> (each.use() == Use.QUEUED) != answers)
+        .mapToLong(each -> each.account().heldBytes())
         .sum();
   }
 
@@ -207,13 +223,7 @@ final class BackPressure {
     this.linked = linked;
     isNew = false;
     readPolicy();
-    for (SendLimit limit : all) {
-      limit.memory.moveTo(shareOf(limit.stream, false));
-      QueueAccount wanted = limit.wanted;
-      if (wanted != null) {
-        wanted.moveTo(shareOf(limit.stream, true));
-      }
-    }
+    accounts.forEach(each -> each.account().moveTo(shareOf(each.stream(), each.use())));
     requestReview.run();
   }
 
@@ -228,10 +238,7 @@ final class BackPressure {
     for (SendLimit limit : all) {
       hasRoom |= limit.pollRoom(limitBytes);
       next = Math.min(next, limit.wakeSenders(limitBytes, worker.nowNanos()));
-      QueueAccount wanted = limit.wanted;
-      if (!asks.isEmpty()
-          && !limit.forMemory.isEmpty()
-          && (wanted == null || !wanted.isWaiting())) {
+      if (!asks.isEmpty() && !limit.forMemory.isEmpty() && !wantedOf(limit).isWaiting()) {
         limit.forMemory.wakeAll(sender -> asks.isWanted(sender.key));
       }
     }
@@ -245,14 +252,10 @@ final class BackPressure {
 
   /** Gives back the room that lies idle. */
   void sweep(boolean hasUndispatched) {
-    for (SendLimit limit : all) {
+    for (Opened each : accounts) {
       boolean isAwaited =
-          !limit.forMemory.isEmpty() || (hasUndispatched && Streams.carriesReplies(limit.stream));
-      limit.memory.sweep(isAwaited && limit.memory.isWaiting());
-      QueueAccount wanted = limit.wanted;
-      if (wanted != null) {
-        wanted.sweep(isAwaited && wanted.isWaiting());
-      }
+          !of(each.stream()).forMemory.isEmpty() || (hasUndispatched && each.use() != Use.QUEUED);
+      each.account().sweep(isAwaited && each.account().isWaiting());
     }
   }
 
@@ -273,13 +276,7 @@ final class BackPressure {
    * The connection has ended. What is still on its way to the worker counts until it has arrived.
    */
   synchronized void close() {
-    for (SendLimit limit : all) {
-      limit.memory.close();
-      QueueAccount wanted = limit.wanted;
-      if (wanted != null) {
-        wanted.close();
-      }
-    }
+    accounts.forEach(each -> each.account().close());
     if (!closed && holder != null) {
       ledger.leave(holder);
     }
@@ -299,10 +296,8 @@ final class BackPressure {
   private synchronized SendLimit add(int stream) {
     SendLimit limit = byStream.get(stream);
     if (limit == null) {
-      limit = new SendLimit(stream, shareOf(stream, false), requestReview);
-      if (closed) {
-        limit.memory.close();
-      }
+      Use use = Streams.carriesReplies(stream) ? Use.ANSWERS : Use.QUEUED;
+      limit = new SendLimit(stream, open(stream, use, SendLimit.BASE_BYTES), requestReview);
       SendLimit[] more = Arrays.copyOf(all, all.length + 1);
       more[all.length] = limit;
       all = more;
@@ -311,24 +306,33 @@ final class BackPressure {
     return limit;
   }
 
-  private synchronized QueueAccount wantedOf(SendLimit limit) {
-    QueueAccount wanted = limit.wanted;
-    if (wanted == null) {
-      wanted = new QueueAccount(shareOf(limit.stream, true), 0, requestReview).allowOverdraft();
-      if (closed) {
-        wanted.close();
-      }
-      limit.wanted = wanted;
-    }
-    return wanted;
+  private QueueAccount wantedOf(SendLimit limit) {
+    return open(limit.stream, Use.WANTED, 0);
   }
 
-  private Share shareOf(int stream, boolean wanted) {
+  /** Returns a stream's account for one use, which it makes if need be. */
+  private synchronized QueueAccount open(int stream, Use use, int baseBytes) {
+    for (Opened each : accounts) {
+      if (each.stream() == stream && each.use() == use) {
+        return each.account();
+      }
+    }
+    QueueAccount account = new QueueAccount(shareOf(stream, use), baseBytes, requestReview);
+    if (use == Use.WANTED) {
+      account.allowOverdraft();
+    }
+    if (closed) {
+      account.close();
+    }
+    accounts.add(new Opened(stream, use, account));
+    return account;
+  }
+
+  private Share shareOf(int stream, Use whileLinked) {
     if (holder == null) {
       holder = closed ? ledger.self() : ledger.join(status, status.toString());
     }
-    Use leaving = wanted ? Use.WANTED : Streams.carriesReplies(stream) ? Use.ANSWERS : Use.QUEUED;
-    Use use = linked ? leaving : isNew ? Use.EARLY : Use.ABSENT;
+    Use use = linked ? whileLinked : isNew ? Use.EARLY : Use.ABSENT;
     return ledger.shareOf(
         holder, use, linked ? Streams.depthOf(stream) : 0, Streams.isUrgent(stream));
   }

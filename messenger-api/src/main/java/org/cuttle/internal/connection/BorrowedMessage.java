@@ -97,11 +97,6 @@ public final class BorrowedMessage extends ReceivedMessage {
     return call;
   }
 
-  @Override
-  @Nullable ReceiveWindow window() {
-    return window;
-  }
-
   /** Points at a message. It has no window if it is this end's own, coming back undelivered. */
   Message open(Replies replies, MessageDescriptor descriptor, @Nullable ReceiveWindow window) {
     return open(replies, descriptor, window, replies.status().epoch());

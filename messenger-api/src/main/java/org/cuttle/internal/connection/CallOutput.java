@@ -97,10 +97,8 @@ final class CallOutput {
       return true;
     }
     SendLimit answers = backPressure.of(stream);
-    // A stream is accepted with a signal, which nothing pushes back.
     if (!backPressure.hasQueueToAnswer(answers)
-        || (CallId.has(request.requestId, CallId.OPENS_STREAM)
-            && !backPressure.hasQueueToAnswer(backPressure.of(Streams.SIGNALS)))) {
+        || (request.opensStream() && !mayOpenStream(request.stream))) {
       return false;
     }
     if (answers.memory.admitsAny()) {
@@ -125,6 +123,14 @@ final class CallOutput {
   void onSessionEnded() {
     asks.clear();
     backPressure.wakeAll();
+  }
+
+  /**
+   * A stream takes memory while it is open, and is accepted with a signal that nothing pushes back.
+   */
+  private boolean mayOpenStream(int requestStream) {
+    return backPressure.hasQueueToAnswer(backPressure.of(Streams.SIGNALS))
+        && backPressure.streamsOf(requestStream).admits(ServedCalls.STREAM_BYTES);
   }
 
   private static long expiryOf(ServedCall call) {

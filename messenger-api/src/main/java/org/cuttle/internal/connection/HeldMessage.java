@@ -135,7 +135,7 @@ public final class HeldMessage extends ReceivedMessage {
     return epoch;
   }
 
-  @Override
+  /** Returns the window that it counts against, if any. */
   @Nullable ReceiveWindow window() {
     return window;
   }

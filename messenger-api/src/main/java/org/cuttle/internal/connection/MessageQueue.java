@@ -19,10 +19,13 @@ import org.jspecify.annotations.Nullable;
  * there. The lock of its {@link Inbox}, or of its stream's reader, guards it.
  */
 final class MessageQueue {
-  /** This many may always go on, even if there is no memory for retaining them. */
-  private static final int MAX_UNCHECKED = 4;
 
-  private static final int MIN_RUN_BYTES = 1024;
+  /**
+   * A message of its own takes more than its credit was backed with, unless it is larger than this.
+   */
+  private static final int MAX_PACKED_WHEN_SHORT = 4096;
+
+  private static final int MIN_RUN_BYTES = 512;
   private static final int MAX_RUN_BYTES = 32 * 1024;
 
   /** About what a run and its block take on the heap. */
@@ -87,9 +90,10 @@ final class MessageQueue {
 
   /** Keeps a message. The window is null if it is one of this end's own. */
   void add(MessageDescriptor message, @Nullable ReceiveWindow window, int epoch) {
+    boolean isShort = window != null && window.account().isShort();
     // A stream's reader mostly keeps up, and then needs a message of its own at once.
     boolean packs =
-        message.payloadBytes() <= Bundle.MAX_MESSAGE_BYTES
+        message.payloadBytes() <= (isShort ? MAX_PACKED_WHEN_SHORT : Bundle.MAX_MESSAGE_BYTES)
             && message.data.block() == null
             && !(isEmpty() && Streams.carriesReplies(message.stream));
     if (!packs || !pack(message, window, epoch)) {
@@ -122,8 +126,7 @@ final class MessageQueue {
 
   /** Returns whether the oldest message is packed, and there is no memory for retaining it. */
   boolean isOverdrawn() {
-    return added - removed > MAX_UNCHECKED
-        && entries.element() instanceof Run run
+    return entries.element() instanceof Run run
         && run.window != null
         && run.window.isOverdrawn(memoryBytes);
   }
@@ -155,7 +158,7 @@ final class MessageQueue {
     HeldMessage hold;
     if (entries.element() instanceof Run run) {
       hold = new HeldMessage(replies, run.epoch, peek(), run.window, pool);
-      dropFirst(run, unpacked.kind, unpacked.streamBytes());
+      dropFirst(run, unpacked.kind, windowBytesOf(unpacked));
     } else {
       hold = (HeldMessage) entries.remove();
 
@@ -202,10 +205,15 @@ final class MessageQueue {
             : null;
     int newMemory = 0;
     if (run == null) {
+      // Runs grow only while they follow each other, since a larger message ends one.
+      long wanted = entries.peekLast() instanceof Run full ? 2L * full.block.capacity() : 0;
       Block block =
           HeldMessage.tryTake(
               pool,
-              Math.clamp(memoryBytes / 2, Math.max(packedBytes, MIN_RUN_BYTES), MAX_RUN_BYTES));
+              Math.clamp(
+                  Math.min(wanted, memoryBytes),
+                  Math.max(packedBytes, MIN_RUN_BYTES),
+                  MAX_RUN_BYTES));
       if (block == null) {
         return false;
       }

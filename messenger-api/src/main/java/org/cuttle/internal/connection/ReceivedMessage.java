@@ -1,7 +1,5 @@
 package org.cuttle.internal.connection;
 
-import static java.util.Objects.requireNonNull;
-
 import java.util.function.Supplier;
 import org.cuttle.Connection;
 import org.cuttle.Dispatcher;
@@ -9,8 +7,6 @@ import org.cuttle.Message;
 import org.cuttle.SendResult;
 import org.cuttle.internal.call.StreamEnd;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.ReceiveWindow;
-import org.jspecify.annotations.Nullable;
 
 /** What stands behind the application's {@link Message}. */
 public abstract sealed class ReceivedMessage permits BorrowedMessage, HeldMessage {
@@ -49,16 +45,13 @@ public abstract sealed class ReceivedMessage permits BorrowedMessage, HeldMessag
   }
 
   public final StreamEnd acceptStream() {
-    return replies().acceptStream(call(), requireNonNull(window()));
+    return replies().acceptStream(call());
   }
 
   /**
    * Returns whether the caller is inside the {@link Dispatcher#onMessage} that it was passed to.
    */
   public abstract boolean isInCallback();
-
-  /** Returns the window that it counts against, if any. */
-  abstract @Nullable ReceiveWindow window();
 
   private SendResult onAnswered(SendResult result) {
     call().pushedBack = result == SendResult.BACK_PRESSURED;

@@ -11,7 +11,6 @@ import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.ReceiveWindow;
 import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.worker.Worker;
@@ -115,7 +114,7 @@ public final class Replies {
     served.share(call);
   }
 
-  StreamEnd acceptStream(ServedCall call, ReceiveWindow window) {
+  StreamEnd acceptStream(ServedCall call) {
     detach(call);
     Executor finishing =
         finish -> {
@@ -126,7 +125,7 @@ public final class Replies {
         };
     return served.accept(
         call,
-        window,
+        backPressure.streamsOf(call.requestStream),
         () ->
             new StreamEnd(
                 served.host,

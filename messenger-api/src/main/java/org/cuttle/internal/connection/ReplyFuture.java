@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * The future of one request's reply. A caller who completes or cancels it withdraws the request.
  */
-final class ReplyFuture extends GuardedFuture<RetainedMessage> {
+public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
   /**
    * Null unless a thread only waits for it. Completing it then runs no code of the application's.
    */
@@ -80,7 +80,7 @@ final class ReplyFuture extends GuardedFuture<RetainedMessage> {
   }
 
   /** Says who is waiting for the reply, which then passes those that nobody has asked for. */
-  void awaitBy(Object reader) {
+  public void awaitBy(Object reader) {
     request.awaitBy(reader);
   }
 

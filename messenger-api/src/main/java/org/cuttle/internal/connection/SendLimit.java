@@ -3,9 +3,7 @@ package org.cuttle.internal.connection;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import org.cuttle.internal.budget.QueueAccount;
-import org.cuttle.internal.budget.Share;
 import org.cuttle.internal.worker.Timer;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The room in the send queue of one stream. Two things bound it: the policy's queue limit, and the
@@ -13,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class SendLimit {
   /** What a queue may hold with no grant, so that small messages go whatever others hold. */
-  private static final int BASE_BYTES = 16 * 1024;
+  static final int BASE_BYTES = 16 * 1024;
 
   /** No queue has room for this much unless the ledger has granted some. */
   static final int LARGE_BYTES = BASE_BYTES + 1;
@@ -36,9 +34,6 @@ final class SendLimit {
   final SenderLine forQueue;
   final SenderLine forMemory;
 
-  /** For answers that the peer has asked for. Null until there is one. */
-  volatile @Nullable QueueAccount wanted;
-
   private final long[] counts = new long[BALANCE + SPACING];
   private final Runnable requestReview;
 
@@ -49,21 +44,16 @@ final class SendLimit {
   /** It stands in for the size of a waiting sender's message. */
   private int lastRefusedBytes;
 
-  SendLimit(int stream, Share share, Runnable requestReview) {
+  SendLimit(int stream, QueueAccount memory, Runnable requestReview) {
     this.stream = stream;
     this.requestReview = requestReview;
-    this.memory = new QueueAccount(share, BASE_BYTES, requestReview);
+    this.memory = memory;
     this.forQueue = new SenderLine(requestReview);
     this.forMemory = new SenderLine(requestReview);
   }
 
   long queuedBytes() {
     return handedOver() + (long) COUNT.getOpaque(counts, BALANCE);
-  }
-
-  long heldBytes() {
-    QueueAccount second = wanted;
-    return memory.heldBytes() + (second == null ? 0 : second.heldBytes());
   }
 
   /** Counts bytes that a sender is about to hand over, or takes them back. It is a full fence. */

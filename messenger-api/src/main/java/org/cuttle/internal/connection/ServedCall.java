@@ -3,9 +3,9 @@ package org.cuttle.internal.connection;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.util.List;
+import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.call.StreamEnd;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.ReceiveWindow;
 import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.worker.Handling;
 import org.jspecify.annotations.Nullable;
@@ -71,7 +71,7 @@ public final class ServedCall implements Handling.Request {
   @Nullable StreamEnd streamEnd;
 
   /** What the memory of {@link #streamEnd} counts against. */
-  @Nullable ReceiveWindow window;
+  @Nullable QueueAccount streamAccount;
 
   /** Makes it stand for a request. It must be new, or {@link #isReusable}. */
   ServedCall of(MessageDescriptor request, int epoch) {

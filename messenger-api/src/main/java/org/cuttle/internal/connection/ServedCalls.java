@@ -11,6 +11,7 @@ import java.util.concurrent.TimeoutException;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.agrona.collections.Long2ObjectHashMap;
+import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.call.StreamEnd;
 import org.cuttle.internal.call.StreamHost;
 import org.cuttle.internal.call.Throttles;
@@ -19,7 +20,6 @@ import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.ReceiveWindow;
 import org.cuttle.internal.session.Session;
 import org.cuttle.internal.telemetry.PeerGroup;
 import org.cuttle.internal.worker.Signal;
@@ -34,7 +34,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class ServedCalls {
   /** About what an idle stream takes on the heap. */
-  private static final int STREAM_BYTES = 2048;
+  static final int STREAM_BYTES = 2048;
 
   /** A search for overdue calls visits them all, so searches are this far apart for each one. */
   private static final long SEARCH_GRAIN_NANOS = 500;
@@ -175,7 +175,7 @@ final class ServedCalls {
   /** Returns the stream of a detached call. It has failed if the call has ended. */
   StreamEnd accept(
       ServedCall call,
-      ReceiveWindow window,
+      QueueAccount account,
       Supplier<StreamEnd> make,
       Function<Runnable, @Nullable Throttles> throttles) {
     cancelIfCallerHasGone(call);
@@ -187,8 +187,8 @@ final class ServedCalls {
       }
       if (call.streamEnd == null) {
         call.streamEnd = make.get();
-        call.window = window;
-        window.hold(STREAM_BYTES);
+        call.streamAccount = account;
+        account.hold(STREAM_BYTES);
         watch(call);
         call.streamEnd.accept(throttles);
       }
@@ -334,7 +334,7 @@ final class ServedCalls {
   private void announceEnd(ServedCall call) {
     if (call.streamEnd != null) {
       call.streamEnd.discard(whyEnded(call));
-      requireNonNull(call.window).letGo(STREAM_BYTES);
+      requireNonNull(call.streamAccount).release(STREAM_BYTES);
     }
     List<Runnable> listeners = call.listeners;
     if (listeners != null) {

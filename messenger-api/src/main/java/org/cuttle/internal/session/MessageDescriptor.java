@@ -6,6 +6,7 @@ import org.cuttle.internal.budget.Account;
 import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.CallContext;
+import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
@@ -54,6 +55,10 @@ public final class MessageDescriptor {
 
   /** Inbound: the account that it was pulled for, if it did not come under its stream's window. */
   public @Nullable Account pulledFor;
+
+  public boolean opensStream() {
+    return kind == Header.REQUEST && CallId.has(requestId, CallId.OPENS_STREAM);
+  }
 
   public int payloadBytes() {
     return front.length() + data.length();

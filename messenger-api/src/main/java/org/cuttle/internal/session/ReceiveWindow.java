@@ -139,7 +139,15 @@ public final class ReceiveWindow {
    * @param queuedBytes the memory of the messages that the application has not been given yet
    */
   public boolean isOverdrawn(long queuedBytes) {
-    return (overdrawn || account().room() < -STEP_BYTES) && account().heldBytes() > queuedBytes;
+    Account memory = account();
+    // While memory is short, handles may not eat into what backs the peer's credit. Another thread
+    // may see old positions here, which only moves the moment of the next review.
+    long least = memory.isShort() ? costOf(advertised - position - pulled) : -STEP_BYTES;
+    boolean isOver = (overdrawn || memory.room() < least) && memory.heldBytes() > queuedBytes;
+    if (isOver && !overdrawn) {
+      requestReview.run();
+    }
+    return isOver;
   }
 
   void resize(int bytes) {

@@ -29,8 +29,8 @@ import org.jspecify.annotations.Nullable;
  * committed <= limit}.
  */
 final class SendStream {
-  /** DEMAND asks for whole messages up to this much, or else for one. No window is smaller. */
-  private static final int DEMAND_BYTES = Header.MAX_WHOLE_FRAME_BYTES;
+  /** DEMAND and OFFER are for whole messages up to this much, or else for one. */
+  private static final int DEMAND_BYTES = 16 * 1024;
 
   /**
    * How many bulk fragments a link may be reading at a time. The stream stops there, and not the
