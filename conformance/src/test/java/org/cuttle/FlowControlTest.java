@@ -228,6 +228,26 @@ class FlowControlTest extends Rig {
   }
 
   @Test
+  void threadsThatKeepOneReplyWhileTheyWaitForAnotherAllFinish() throws Exception {
+    Messenger server = server(FlowControlTest::serveObject);
+    Connection connection = limited("client", new Recorder()).connect(server.address());
+    List<CompletableFuture<RetainedMessage>> firsts = ask(connection, TOO_MANY);
+    awaitUnpulled(server);
+    List<CompletableFuture<Void>> readers =
+        firsts.stream()
+            .map(
+                first ->
+                    async(
+                        () -> {
+                          try (RetainedMessage _ = first.get()) {
+                            take(connection.request(new Envelope(2), PATIENCE));
+                          }
+                        }))
+            .toList();
+    readers.forEach(CompletableFuture::join);
+  }
+
+  @Test
   void cancelledRepliesAreNotSentAndGiveTheirMemoryBack() throws Exception {
     Messenger server = server(FlowControlTest::serveObject);
     Messenger client = limited("client", new Recorder());

@@ -216,6 +216,11 @@ final class Internals {
     ((ReplyFuture) reply).awaitBy(reader);
   }
 
+  /** As the other, for the next message of a stream whose poll has just returned null. */
+  static void await(MessageStream stream, Object reader) {
+    stream.end.nextMessage().awaitBy(reader);
+  }
+
   static int step(Messenger messenger, int worker) {
     return messenger.engine.step(messenger.engine.workers().get(worker));
   }

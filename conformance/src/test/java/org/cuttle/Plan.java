@@ -1,5 +1,6 @@
 package org.cuttle;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.Stream;
@@ -144,6 +145,39 @@ record Plan(
     return most;
   }
 
+  /**
+   * Returns what some stages, and the calls beneath them, keep while they go on to ask for more.
+   */
+  static long keptBetween(List<Stage> stages) {
+    long kept = 0;
+    for (int i = 0; i < stages.size(); i++) {
+      Stage stage = stages.get(i);
+      for (Plan call : stage.calls) {
+        kept +=
+            keptBetween(call.stages)
+                + (stage.keeps && i + 1 < stages.size() ? call.needOfCaller() : 0);
+      }
+    }
+    return kept;
+  }
+
+  static List<Stage> keepingNothingBetween(List<Stage> stages) {
+    List<Stage> changed = new ArrayList<>();
+    for (Stage stage : stages) {
+      changed.add(
+          new Stage(
+              stage.calls.stream()
+                  .map(call -> call.withStages(keepingNothingBetween(call.stages)))
+                  .toList(),
+              stage.reading,
+              stage.needed,
+              stage.keeps && changed.size() + 1 == stages.size(),
+              stage.sendsFirst,
+              stage.pauseNanos));
+    }
+    return changed;
+  }
+
   /** Counts the calls of some stages, and all those beneath them. */
   static int countCalls(List<Stage> stages) {
     return stages.stream()
@@ -173,6 +207,21 @@ record Plan(
             + 2L * OVERHEAD_BYTES
             + (pieces == null ? 0 : pieces.heldBytes(pieces.up) + pieces.largestBytes(pieces.down));
     return (target == process ? own : 0) + needOf(stages, target, process);
+  }
+
+  private Plan withStages(List<Stage> others) {
+    return new Plan(
+        target,
+        route,
+        kind,
+        priority,
+        requestBytes,
+        replyBytes,
+        thinkNanos,
+        holdsPlace,
+        heedsCancel,
+        others,
+        pieces);
   }
 
   private Plan resized(IntUnaryOperator resize) {

@@ -129,6 +129,7 @@ final class Scenario {
   private final List<List<Integer>> clientTargets = new ArrayList<>();
   private final Planner planner;
   private final int budgetBytes;
+  private long keptBytes;
 
   Scenario(SplittableRandom random) {
     this.random = random;
@@ -284,10 +285,28 @@ final class Scenario {
     Supplier<List<Stage>> call = () -> random.nextInt(freshOneIn) == 0 ? fresh.get() : usual;
     List<List<List<Stage>>> threads = new ArrayList<>();
     for (int calls = 0; threads.size() < mostThreads && calls < mostCalls; ) {
-      threads.add(Stream.generate(call).limit(random.nextInt(8) == 0 ? 2 : 1).toList());
+      List<List<Stage>> thread =
+          Stream.generate(call).limit(random.nextInt(8) == 0 ? 2 : 1).toList();
+      threads.add(thread.stream().map(this::withinTheBatch).toList());
       calls += threads.getLast().stream().mapToInt(Plan::countCalls).sum();
     }
     addClient(Role.HEALTHY, startNanos, threads);
+  }
+
+  /**
+   * Calls that keep a reply while they ask for more count together as one batch. Once they would
+   * take more than that may, further ones close their replies first.
+   */
+  private List<Stage> withinTheBatch(List<Stage> call) {
+    boolean isIdleOtherwise =
+        members.stream().allMatch(each -> each.role == Role.NODE || each.role == Role.HEALTHY);
+    long kept = Plan.keptBetween(call);
+    if (load == Load.FEW_LARGE
+        || keptBytes + kept <= (isIdleOtherwise ? limitBytes / 4 : budgetBytes)) {
+      keptBytes += kept;
+      return call;
+    }
+    return Plan.keepingNothingBetween(call);
   }
 
   /** It starts once all other clients have had time to fill the first node. */

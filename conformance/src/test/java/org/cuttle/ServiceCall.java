@@ -103,12 +103,12 @@ final class ServiceCall {
   }
 
   /** Takes one turn on its stream, and returns whether the turn is over. */
-  boolean takeTurn() {
+  boolean takeTurn(Object reader) {
     if (answered) {
       return true;
     }
     try {
-      boolean over = trySend() && stream.takeTurn();
+      boolean over = trySend() && stream.takeTurn(reader);
       answered = over && stream.hasEnded();
       return over;
     } catch (BackPressureException e) {

@@ -118,7 +118,7 @@ final class ServiceHandler {
     try {
       boolean moves = true;
       while (moves && !stream.hasEnded()) {
-        moves = stream.takeTurn();
+        moves = stream.takeTurn(routine);
       }
       return stream.hasEnded();
     } catch (BackPressureException e) {

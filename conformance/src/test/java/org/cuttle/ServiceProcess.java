@@ -111,7 +111,8 @@ final class ServiceProcess implements Dispatcher {
     if (world.options.ample()) {
       return policy.withWindow(256 * KIB * KIB).withQueueLimit(256 * KIB * KIB);
     }
-    return member.smallWindows() ? policy.withWindow(256 * KIB).withQueueLimit(128 * KIB) : policy;
+    int queueBytes = (int) Math.max(128 * KIB, world.scenario.limitBytes / 16);
+    return member.smallWindows() ? policy.withWindow(256 * KIB).withQueueLimit(queueBytes) : policy;
   }
 
   private static Address addressOf(int node) {

@@ -12,6 +12,8 @@ import org.cuttle.Plan.Stage;
  * thread that blocks for their replies.
  */
 final class ServiceRoutine {
+  private static final long MAX_BACKOFF_NANOS = 50_000_000;
+
   private final List<Stage> stages;
   private final ServiceProcess process;
   private final ServiceHandler handler;
@@ -25,6 +27,7 @@ final class ServiceRoutine {
   private int read;
   private boolean pausing;
   private long resumeNanos;
+  private long retryNanos;
 
   /** Takes a null handler for a client's own call. */
   ServiceRoutine(List<Stage> stages, ServiceProcess process, ServiceHandler handler) {
@@ -40,8 +43,15 @@ final class ServiceRoutine {
       if (calls == null) {
         begin(stage);
       }
+      if (!process.world.hasCome(retryNanos)) {
+        return false;
+      }
       while (sent < calls.size() && calls.get(sent).trySend()) {
         sent++;
+      }
+      boolean isContended = process.world.scenario.load != Scenario.Load.FEW_LARGE;
+      if (isContended && stage.sendsFirst() && stage.keeps() && sent > 0 && sent < calls.size()) {
+        backOff(stage);
       }
       if ((stage.sendsFirst() && sent < calls.size()) || !read(stage)) {
         return false;
@@ -63,6 +73,16 @@ final class ServiceRoutine {
 
   String describeStage() {
     return "stage %d of %d (%s)".formatted(stageIndex + 1, stages.size(), stages.get(stageIndex));
+  }
+
+  /**
+   * A gather that is refused halfway starts again, so that it keeps no part while it waits to ask.
+   */
+  private void backOff(Stage stage) {
+    calls.forEach(ServiceCall::cancel);
+    calls.forEach(ServiceCall::closeReply);
+    begin(stage);
+    retryNanos = process.world.nowNanos + process.world.random.nextLong(MAX_BACKOFF_NANOS);
   }
 
   private void begin(Stage stage) {
@@ -91,7 +111,7 @@ final class ServiceRoutine {
   }
 
   private boolean readStreams(Stage stage) {
-    while (!inReadingOrder.isEmpty() && inReadingOrder.getFirst().takeTurn()) {
+    while (!inReadingOrder.isEmpty() && inReadingOrder.getFirst().takeTurn(this)) {
       if (inReadingOrder.getFirst().isAnswered()) {
         inReadingOrder.removeFirst();
       } else if (stage.reading() == Reading.IN_TURN) {

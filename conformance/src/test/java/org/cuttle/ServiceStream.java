@@ -38,14 +38,15 @@ final class ServiceStream {
   /**
    * Returns whether the turn is over. The last turn waits for the other end to finish.
    *
+   * @param reader stands for the thread
    * @throws BackPressureException if the request that opens the stream was pushed back
    */
-  boolean takeTurn() throws BackPressureException {
+  boolean takeTurn(Object reader) throws BackPressureException {
     if (!ready || ended) {
       return ended;
     }
     try {
-      ready = turn < Math.max(outgoing.size(), incoming.size()) ? send() && read() : end();
+      ready = turn < Math.max(outgoing.size(), incoming.size()) ? send() && read(reader) : end();
     } catch (BackPressureException e) {
       throw e;
     } catch (IOException | TimeoutException e) {
@@ -91,13 +92,14 @@ final class ServiceStream {
     return result == SendResult.ACCEPTED;
   }
 
-  private boolean read() throws IOException, TimeoutException {
+  private boolean read(Object reader) throws IOException, TimeoutException {
     if (turn >= incoming.size()) {
       return true;
     }
     waitsTo = "waits to read piece " + turn;
     RetainedMessage piece = stream.poll();
     if (piece == null) {
+      Internals.await(stream, reader);
       return false;
     }
     process.world.checks.onReceived(call, piece, turn, call.id + turn, incoming.get(turn));

@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * request} would have, and {@link Fate#of} applies.
  */
 public final class MessageStream implements AutoCloseable {
-  private final StreamEnd end;
+  final StreamEnd end;
   private final Runnable abort;
 
   MessageStream(StreamEnd end, Runnable abort) {

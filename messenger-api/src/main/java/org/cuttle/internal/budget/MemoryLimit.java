@@ -244,11 +244,16 @@ public final class MemoryLimit {
     if (account.share != next) {
       boolean waited = account.waiting;
       setWaiting(account, false);
-      // The tier that it leaves is repaid, or that tier would wait for a peer that is away.
+      // What it has borrowed goes with it, or the tier that it leaves would wait for an absent
+      // peer.
+
       Tier left = account.share.tier;
-      left.borrowed = Math.max(0, left.borrowed - account.granted);
-      count(next, account.granted);
-      count(account.share, -account.granted);
+      long moved = Math.min(left.borrowed, account.granted);
+      left.borrowed -= moved;
+      next.tier.borrowed += moved;
+      next.count(account.granted);
+      account.share.count(-account.granted);
+      forgetIfUnused(account.share.holder);
       account.share = next;
       serveAll(null);
       if (waited) {
@@ -382,7 +387,8 @@ public final class MemoryLimit {
   private void add(Share share, long bytes) {
     long sum = granted + bytes;
     granted = sum;
-    count(share, bytes);
+    share.count(bytes);
+    forgetIfUnused(share.holder);
     long beyondMark = usedBytes() - markBytes;
     if (beyondMark > 0) {
       share.tier.borrowed = Math.max(0, share.tier.borrowed + Math.min(bytes, beyondMark));
@@ -391,14 +397,6 @@ public final class MemoryLimit {
         tiers.get(i).borrowed = 0;
       }
     }
-  }
-
-  private void count(Share share, long bytes) {
-    share.granted += bytes;
-    share.tier.granted += bytes;
-
-    share.holder.granted += bytes;
-    forgetIfUnused(share.holder);
   }
 
   /**

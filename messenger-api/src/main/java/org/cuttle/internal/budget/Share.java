@@ -14,6 +14,12 @@ public final class Share {
     this.tier = tier;
   }
 
+  void count(long bytes) {
+    granted += bytes;
+    tier.granted += bytes;
+    holder.granted += bytes;
+  }
+
   /** Returns what it holds, leaving aside what a waiting account has towards its next message. */
   long heldBeside(Account waiter) {
     return granted - Math.max(0, waiter.granted - waiter.least);

@@ -191,7 +191,7 @@ final class CallOutput {
    * would have nowhere to put it. The route keeps that message until then.
    */
   final class Route implements StreamRoute {
-    private final int requestStream;
+
     private final int stream;
     private final long expiryNanos;
     private final Runnable wake;
@@ -208,7 +208,7 @@ final class CallOutput {
     private @Nullable KeptMessage first;
 
     private Route(int requestStream, long expiryNanos, Runnable wake, Executor finishing) {
-      this.requestStream = requestStream;
+
       this.stream = Streams.repliesTo(requestStream);
       this.expiryNanos = expiryNanos;
       this.wake = wake;
@@ -278,11 +278,10 @@ final class CallOutput {
 
     private SendResult keep(MessageDescriptor message) {
       outbox.checkSize(message);
-      // It counts with the request that it follows, since it waits for that request's handler.
-      QueueAccount account = backPressure.accountOf(requestStream, false);
+      QueueAccount account = backPressure.accountOf(stream, false);
       KeptMessage kept = KeptMessage.tryToKeep(message, account, pool);
       if (kept == null) {
-        backPressure.of(requestStream).onOutOfMemory();
+
         return SendResult.BACK_PRESSURED;
       }
       synchronized (this) {
@@ -301,7 +300,7 @@ final class CallOutput {
         waiting = waiting == null ? new SenderLine.Sender(wake, STREAM_TURN_NANOS, key) : waiting;
         sender = waiting;
       }
-      output.backPressure.await(open ? stream : requestStream, sender);
+      output.backPressure.await(stream, sender);
     }
 
     private synchronized void stopWaiting() {
