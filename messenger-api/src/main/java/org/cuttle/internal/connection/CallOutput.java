@@ -79,6 +79,10 @@ final class CallOutput {
     signal(status.epoch(), Streams.SIGNALS, type, id, value);
   }
 
+  long queuedSignalBytes() {
+    return backPressure.of(Streams.SIGNALS).queuedBytes();
+  }
+
   /** Offers an answer. A {@code forced} one is never pushed back. */
   SendResult answer(ServedCall call, MessageDescriptor answer, boolean forced) {
     answer.stream = call.stream;

@@ -40,6 +40,12 @@ final class Calls {
   /** A dump lists this many of the calls in each direction. */
   private static final int MAX_LISTED = 1000;
 
+  /**
+   * An ASK is answered whatever the queue of signals holds, so a peer that leaves this much in that
+   * queue may not ask for more. It is four signals for each of 65,536 calls.
+   */
+  private static final int MAX_QUEUED_SIGNAL_BYTES = 7 << 20;
+
   private final Workers workers;
   private final NanoClock clock;
   private final Worker worker;
@@ -174,7 +180,7 @@ final class Calls {
     long value = signal.front.buffer().getLong(signal.front.offset());
     switch (signal.type) {
       case CallSignal.CANCEL -> onCancel(signal.requestId, value);
-      case CallSignal.ASK -> offers.onAsk(CallId.keyOf(signal.requestId), value);
+      case CallSignal.ASK -> onAsk(CallId.keyOf(signal.requestId), value);
       case CallSignal.WANT -> output.onWant(CallId.keyOf(signal.requestId), value != 0);
       case CallSignal.CREDIT -> {
         StreamEnd stream = streamOf(signal.requestId);
@@ -289,6 +295,14 @@ final class Calls {
     if (due != null && (!live || peerHasDrained || (!maySignal && served.isIdle()))) {
       onDrained = null;
       due.run();
+    }
+  }
+
+  private void onAsk(long key, long bytes) {
+    if (output.queuedSignalBytes() < MAX_QUEUED_SIGNAL_BYTES) {
+      offers.onAsk(key, bytes);
+    } else {
+      onViolation(new ProtocolException("it does not take the answers to its ASKs"));
     }
   }
 
