@@ -461,6 +461,9 @@ public final class Session implements FrameSink, FragmentSink {
       outbound(id).onAck(bytes.getLong(frontAt), header.type, bytes.getLong(frontAt + Long.BYTES));
       mayHaveData |= outbound(id).hasUncommitted() ? 1 << id : 0;
     } else if (header.kind == Header.OFFER) {
+      if (pulls.size() >= MAX_PULLS) {
+        throw new ProtocolException("it does not take the answers to its offers");
+      }
       receiveListener.onOffer(id, CallId.keyOf(bytes.getLong(frontAt)), header.type);
     } else if (header.kind == Header.PULL) {
       outbound(id).onPull(bytes.getLong(frontAt), header.type, bytes.getLong(frontAt + Long.BYTES));
@@ -582,8 +585,7 @@ public final class Session implements FrameSink, FragmentSink {
     return Streams.carriesReplies(id)
         && id != Streams.SIGNALS
         && bytes > 0
-        && bytes <= mostMessageBytes()
-        && pulls.size() < MAX_PULLS;
+        && bytes <= mostMessageBytes();
   }
 
   /** Returns the most that one message, or one batch of small ones, can move a stream. */
