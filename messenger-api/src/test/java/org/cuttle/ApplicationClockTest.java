@@ -60,7 +60,7 @@ class ApplicationClockTest {
               .request(new Envelope(0), Duration.ofHours(1))
               .whenComplete((_, cause) -> log.add(millis + " " + cause.getClass().getSimpleName()));
       for (; millis.get() <= 3_600_000; millis.addAndGet(millis.get() < 10_000 ? 1 : 1000)) {
-        if (millis.get() < 100) {
+        if (millis.get() < 2000) {
           connection.send((int) millis.get(), new byte[10]);
         } else {
           faults.breakOneIn(0);
