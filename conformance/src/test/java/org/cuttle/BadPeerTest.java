@@ -6,17 +6,14 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.net.InetAddress;
 import java.net.ServerSocket;
-import java.net.SocketException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.concurrent.Future;
-import java.util.concurrent.locks.LockSupport;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Token;
-import org.cuttle.metrics.Counter;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -26,7 +23,7 @@ import org.junit.jupiter.params.provider.ValueSource;
  */
 class BadPeerTest extends Rig {
   private static final ByteBuffer NO_FRONT = ByteBuffer.allocate(0);
-  private static final int STREAM = 2;
+  private static final int STREAM = RawPeer.MESSAGES;
 
   private final Recorder atServer = new Recorder();
 
@@ -63,7 +60,7 @@ class BadPeerTest extends Rig {
       prompt.connect(token);
       recorder.awaitAccepted().markDown();
       recorder.awaitEvent("closed");
-      late.frame(Header.SYNC, 0, ByteBuffer.allocate(96), 0);
+      late.sendSync();
       assertThat(late.readKind()).isEqualTo(Header.REFUSE);
     }
   }
@@ -125,11 +122,8 @@ class BadPeerTest extends Rig {
   void aFailureWithNoCodeEndsTheSessionAndItsRequest() throws Exception {
     try (RawPeer peer = new RawPeer(server(atServer).address()).connect()) {
       Future<?> reply = atServer.awaitAccepted().request(message(0, 1), PATIENCE);
-      assertThat(peer.readKind())
-          .as("it has the request, and no credit for it")
-          .isEqualTo(Header.DEMAND);
-      peer.frame(
-          Header.FAILURE, STREAM + 1, ByteBuffer.allocate(8).order(LITTLE_ENDIAN).putLong(0, 1), 0);
+      peer.awaitFrame(Header.BUNDLE, STREAM);
+      peer.frame(Header.FAILURE, RawPeer.REPLIES, RawPeer.numbers(1), 0);
       assertThatThrownBy(reply::get).hasMessageContaining("a failure is cut short");
     }
   }
@@ -147,10 +141,9 @@ class BadPeerTest extends Rig {
       strings = {
         "acknowledges position 5",
         "over the limit",
-        "overruns the window",
         "belongs to no message",
         "starts inside another",
-        "no stream 9",
+        "no stream 31",
         "out of place"
       })
   void aPeerThatBreaksTheProtocolIsCutOffByName(String complaint) throws Exception {
@@ -163,17 +156,12 @@ class BadPeerTest extends Rig {
             peer.frame(
                 Header.ACK, STREAM, ByteBuffer.allocate(16).order(LITTLE_ENDIAN).putLong(0, 5), 0);
         case "over the limit" -> peer.frame(Header.MESSAGE, large, NO_FRONT, Integer.MAX_VALUE);
-        case "overruns the window" -> {
-          peer.frame(Header.MESSAGE, large, NO_FRONT, 8 * MIB);
-          peer.frame(Header.FRAGMENT, STREAM, NO_FRONT, 100);
-        }
         case "belongs to no message" -> peer.frame(Header.FRAGMENT, STREAM, NO_FRONT, 100);
         case "starts inside another" -> {
-          peer.frame(Header.MESSAGE, large, NO_FRONT, 100_000);
+          peer.frame(Header.MESSAGE, large, NO_FRONT, 1000);
           peer.frame(Header.MESSAGE, STREAM, NO_FRONT, 0);
         }
-
-        case "no stream 9" -> peer.frame(Header.MESSAGE, 9, NO_FRONT, 0);
+        case "no stream 31" -> peer.frame(Header.MESSAGE, 31, NO_FRONT, 0);
         default -> peer.frame(Header.HELLO, 0, NO_FRONT, 0);
       }
       peer.awaitClose();
@@ -185,26 +173,5 @@ class BadPeerTest extends Rig {
         .hasMessageContaining("'raw' at")
         .hasMessageContaining(complaint);
     checkStillServes(server);
-  }
-
-  @Test
-  void aLivePeerThatNeverSendsItsReservedDataMakesWay() throws Exception {
-    Messenger server =
-        start(builder("server", atServer).silenceTimeout(Duration.ofSeconds(2)).bind(anyPort()));
-    try (RawPeer staller = new RawPeer(server.address()).connect()) {
-      staller.frame(Header.MESSAGE, STREAM | Header.FRAGMENTED, NO_FRONT, 8 * MIB);
-      await("the reservation", () -> count(server, Counter.MEMORY_IN_USE) > 0);
-      send(client(new Recorder()).connect(server.address()), 7, 8 * MIB);
-      try {
-        while (atServer.causes.isEmpty()) {
-          staller.frame(Header.KEEPALIVE, 0, NO_FRONT, 0);
-          LockSupport.parkNanos(10_000_000);
-        }
-      } catch (SocketException cutOff) {
-        // That is what it was waiting for.
-      }
-      assertThat(atServer.awaitTypes(1)).containsExactly(7);
-      assertThat(atServer.causes.element()).hasMessageContaining("stalled inside a large message");
-    }
   }
 }

@@ -1,6 +1,5 @@
 package org.cuttle;
 
-import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -229,19 +228,17 @@ class CallOutcomeTest extends Rig {
     Recorder atServer = new Recorder();
     int count = 300;
     try (RawPeer peer = new RawPeer(server(atServer).address()).connect()) {
-      int requests = 2;
-      int signals = 5;
-      long mark = 8 * (count + 1L) * (Header.BYTES + Long.BYTES) + requests;
+      long end = (count + 1L) * (Header.BYTES + Long.BYTES);
+      long mark = 32 * end + RawPeer.MESSAGES;
+      peer.demand(RawPeer.SIGNALS, count * (Header.BYTES + 2L * Long.BYTES));
       LongUnaryOperator numberOf = index -> 1 + (index << 15);
       for (int i = 0; i < count; i++) {
-        ByteBuffer cancel = ByteBuffer.allocate(16).order(LITTLE_ENDIAN);
-        cancel.putLong(0, numberOf.applyAsLong(i) | CallId.FROM_CALLER).putLong(8, mark);
-        peer.frame(Header.SIGNAL, signals, CallSignal.CANCEL, cancel, 0);
+        long id = numberOf.applyAsLong(i) | CallId.FROM_CALLER;
+        peer.frame(Header.SIGNAL, RawPeer.SIGNALS, CallSignal.CANCEL, RawPeer.numbers(id, mark), 0);
       }
       for (int i = 0; i <= count; i++) {
-        ByteBuffer id =
-            ByteBuffer.allocate(8).order(LITTLE_ENDIAN).putLong(0, numberOf.applyAsLong(i));
-        peer.frame(Header.REQUEST, requests, i, id, 0);
+        peer.frame(
+            Header.REQUEST, RawPeer.MESSAGES, i, RawPeer.numbers(numberOf.applyAsLong(i)), 0);
       }
       assertThat(atServer.awaitTypes(1)).containsExactly(count);
     }

@@ -34,7 +34,7 @@ class HoldersTest extends Rig {
     try {
       for (int i : range(2000)) {
         stalled.add(new RawPeer(server.address()).connect(new Token(1, i)));
-        stalled.getLast().frame(Header.MESSAGE, 2, ByteBuffer.allocate(0), 4000);
+        stalled.getLast().frame(Header.MESSAGE, RawPeer.MESSAGES, ByteBuffer.allocate(0), 4000);
         stalled.getLast().write(new byte[1000]);
       }
       await("their parts", () -> server.counters().get(Counter.BLOCKS_IN_USE) >= 2000);

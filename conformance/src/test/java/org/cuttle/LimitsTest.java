@@ -1,6 +1,5 @@
 package org.cuttle;
 
-import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -47,7 +46,7 @@ class LimitsTest extends Rig {
     assertThatThrownBy(() -> connection.send(new Envelope(0).front(new byte[2001])))
         .hasMessageContaining("the limit is 2000 (maxFrontSize)");
     try (RawPeer peer = new RawPeer(server.address()).connect()) {
-      peer.frame(Header.MESSAGE, 2, ByteBuffer.allocate(2001), 0);
+      peer.frame(Header.MESSAGE, RawPeer.MESSAGES, ByteBuffer.allocate(2001), 0);
       peer.awaitClose();
     }
     log.await("maxFrontSize is 2000");
@@ -109,24 +108,42 @@ class LimitsTest extends Rig {
             "memoryLimit = 32 MiB is too little: maxMessageSize = 16 MiB needs at least 64 MiB");
   }
 
+  /** Returns a server that keeps half of its limit, and so has room for one message of 2 MiB. */
+  private Messenger withRoomForOneMessage() throws Exception {
+    Messenger server = start(limited().memoryLimit(8 * MIB).silenceTimeout(Duration.ofSeconds(1)));
+    atServer.keeping = true;
+    sendAll(client(new Recorder()).connect(server.address()), 0, 2, 2 * MIB);
+    atServer.awaitTypes(2);
+    return server;
+  }
+
+  @Test
+  void aLivePeerThatNeverSendsItsReservedDataMakesWay() throws Exception {
+    Messenger server = withRoomForOneMessage();
+    try (RawPeer staller = new RawPeer(server.address()).connect()) {
+      staller.announce(2 * MIB);
+      send(client(atClient).connect(server.address()), 7, 2 * MIB);
+      await(
+          "it to make way",
+          () -> {
+            unlessClosed(() -> staller.frame(Header.KEEPALIVE, 0, NO_FRONT, 0));
+            return atServer.types().contains(7);
+          });
+      assertThat(atServer.causes.element()).hasMessageContaining("stalled inside a large message");
+    }
+  }
+
   @Test
   void creditThatIsDemandedAndNeverUsed() throws Exception {
-    Messenger server = start(limited().memoryLimit(8 * MIB).silenceTimeout(Duration.ofSeconds(1)));
+    Messenger server = withRoomForOneMessage();
     try (RawPeer hoarder = new RawPeer(server.address())) {
-      hoarder
-          .connect()
-          .frame(
-              Header.DEMAND,
-              2,
-              ByteBuffer.allocate(16).order(LITTLE_ENDIAN).putLong(0, Long.MAX_VALUE),
-              0);
-      await("its grant", () -> count(server, Counter.MEMORY_IN_USE) > 2 * MIB);
+      hoarder.connect().demand(RawPeer.MESSAGES, 2 * MIB);
       send(client(atClient).connect(server.address()), 7, 2 * MIB);
       await(
           "it to make way",
           () -> {
             unlessClosed(() -> hoarder.frame(Header.KEEPALIVE, 0, NO_FRONT, 0));
-            return atServer.count.get() == 1;
+            return atServer.types().contains(7);
           });
       assertThat(atServer.causes.element())
           .hasMessageContaining("keeps credit that it does not use");
@@ -135,17 +152,16 @@ class LimitsTest extends Rig {
 
   @Test
   void aTrickleOfDataKeepsNoMemoryFromOthers() throws Exception {
-    Messenger server = start(limited().memoryLimit(8 * MIB).silenceTimeout(Duration.ofSeconds(1)));
+    Messenger server = withRoomForOneMessage();
     try (RawPeer trickler = new RawPeer(server.address()).connect()) {
-      trickler.announce(2, 2 * MIB);
-      trickler.frame(Header.FRAGMENT, 2, NO_FRONT, 2 * MIB);
-      await("its grant", () -> count(server, Counter.MEMORY_IN_USE) > 2 * MIB);
+      trickler.announce(2 * MIB);
+      trickler.frame(Header.FRAGMENT, RawPeer.MESSAGES, NO_FRONT, 2 * MIB);
       send(client(atClient).connect(server.address()), 7, 2 * MIB);
       await(
           "it to make way",
           () -> {
             unlessClosed(() -> trickler.write(new byte[1]));
-            return atServer.count.get() == 1;
+            return atServer.types().contains(7);
           });
       assertThat(atServer.causes.element()).hasMessageContaining("stalled inside a large message");
     }
@@ -188,18 +204,18 @@ class LimitsTest extends Rig {
 
   @Test
   void halfReceivedMessages() throws Exception {
-    Messenger server = start(limited().silenceTimeout(Duration.ofSeconds(1)));
+    Messenger server = start(limited().memoryLimit(8 * MIB).silenceTimeout(Duration.ofSeconds(1)));
     List<RawPeer> stalled = new ArrayList<>();
-    for (int i : range(20)) {
-      stalled.add(new RawPeer(server.address()).connect(new Token(1, i)));
-      stalled.getLast().announce(2, MIB);
-      stalled.getLast().frame(Header.FRAGMENT, 2, NO_FRONT, MIB);
-      stalled.getLast().write(new byte[1]);
+    for (int i : range(10)) {
+      RawPeer peer = new RawPeer(server.address());
+      stalled.add(peer);
+      peer.instance = i;
+      peer.connect(new Token(1, i)).announce(MIB);
+      peer.frame(Header.FRAGMENT, RawPeer.MESSAGES, NO_FRONT, MIB);
+      peer.write(new byte[1]);
+      assertThat(count(server, Counter.MEMORY_IN_USE)).isLessThanOrEqualTo(8 * MIB);
     }
-    await("all but four to give way", () -> server.counters().get(Counter.PARTIALS_DROPPED) == 16);
-    assertThat(server.counters().get(Counter.BLOCKS_IN_USE))
-        .as("four, and the worker's scratch")
-        .isLessThanOrEqualTo(6);
+    assertThat(count(server, Counter.PARTIALS_DROPPED)).as("ten do not fit").isPositive();
 
     Connection real = client(atClient).connect(server.address());
     sendAll(real, 0, 10, MIB);
@@ -211,16 +227,20 @@ class LimitsTest extends Rig {
   }
 
   @Test
-  void frontsOfMessagesWhoseDataNeverComes() throws Exception {
-    Messenger server = start(limited().silenceTimeout(Duration.ofSeconds(1)));
-    for (int i : range(40)) {
-      try (RawPeer peer = new RawPeer(server.address()).connect(new Token(1, i))) {
-        peer.frame(Header.MESSAGE, 2 | Header.FRAGMENTED, ByteBuffer.allocate(32 * KIB), 1);
+  void halfReceivedMessagesOfPeersThatHaveGone() throws Exception {
+    Messenger server = start(limited().memoryLimit(4 * MIB));
+    for (int i : range(8)) {
+      try (RawPeer peer = new RawPeer(server.address())) {
+        peer.instance = i;
+        peer.connect(new Token(1, i)).demand(RawPeer.MESSAGES, Header.BYTES + 32 * KIB + MIB / 2);
+        int flags = RawPeer.MESSAGES | Header.FRAGMENTED;
+        peer.frame(Header.MESSAGE, flags, ByteBuffer.allocate(32 * KIB), MIB / 2);
       }
       atServer.awaitEvents("interrupted", i + 1);
+      assertThat(count(server, Counter.MEMORY_IN_USE)).isLessThanOrEqualTo(4 * MIB);
     }
-    await("all but 32 to be given up", () -> server.connections().size() == 32);
-    log.await("partialMemory was used up");
+    assertThat(count(server, Counter.PARTIALS_DROPPED)).as("eight do not fit").isPositive();
+    assertThat(server.connections()).as("they may all resume").hasSize(8);
   }
 
   @Test

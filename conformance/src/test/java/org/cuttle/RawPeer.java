@@ -17,6 +17,15 @@ import org.cuttle.internal.frame.Token;
 
 /** A socket that speaks the wire format by hand, with correct checksums and any content. */
 final class RawPeer implements AutoCloseable {
+  // Streams of normal priority, and that of signals.
+  static final int DEPTH_1 = 17;
+  static final int MESSAGES = 18;
+  static final int REPLIES = 19;
+  static final int SIGNALS = 30;
+
+  /** The credit of a stream of depth 0 that SYNC does not list. */
+  static final int BASE_CREDIT = 4352;
+
   private final Socket socket;
   String name = "raw";
 
@@ -52,9 +61,9 @@ final class RawPeer implements AutoCloseable {
     return kind;
   }
 
-  /** Sends the SYNC of a new session, with its proof if one is due. */
+  /** Sends the SYNC of a new session, which lists no stream, with its proof if one is due. */
   void sendSync() throws IOException {
-    ByteBuffer body = ByteBuffer.allocate(96);
+    ByteBuffer body = ByteBuffer.allocate(8);
     if (welcome.has(Greeting.SYMMETRIC)) {
       body = key.agreeWith(welcome.key(), session).own(Header.SYNC).appendTo(body);
     }
@@ -104,17 +113,26 @@ final class RawPeer implements AutoCloseable {
     return this;
   }
 
-  /**
-   * Announces a large message on a stream that is still empty, and waits for the credit for its
-   * data.
-   */
-  void announce(int stream, int dataLength) throws IOException {
-    frame(Header.MESSAGE, stream | Header.FRAGMENTED, ByteBuffer.allocate(0), dataLength);
-    ByteBuffer frame;
+  /** Asks for a limit, and returns the one that it is given, which may be higher. */
+  long demand(int stream, long wanted) throws IOException {
+    frame(Header.DEMAND, stream, numbers(wanted, 0), 0);
+    long limit;
     do {
-      frame = readFrame();
-    } while (frame.get(0) != (byte) Header.ACK
-        || frame.getLong(Header.BYTES + Long.BYTES) < Header.BYTES + dataLength);
+      limit = awaitFrame(Header.ACK, stream).getLong(Header.BYTES + Long.BYTES);
+    } while (limit < wanted);
+    return limit;
+  }
+
+  /** Gets the credit for a large message, which must be its first, and sends the first frame. */
+  void announce(int dataLength) throws IOException {
+    demand(MESSAGES, Header.BYTES + dataLength);
+    frame(Header.MESSAGE, MESSAGES | Header.FRAGMENTED, numbers(), dataLength);
+  }
+
+  static ByteBuffer numbers(long... numbers) {
+    ByteBuffer out = ByteBuffer.allocate(numbers.length * Long.BYTES).order(LITTLE_ENDIAN);
+    out.asLongBuffer().put(numbers);
+    return out;
   }
 
   /** Sends a header and a front. Any data that it claims is the caller's to write. */
@@ -123,6 +141,10 @@ final class RawPeer implements AutoCloseable {
   }
 
   void frame(int kind, int flags, int type, ByteBuffer front, int dataLength) throws IOException {
+    write(encode(kind, flags, type, front, dataLength));
+  }
+
+  static byte[] encode(int kind, int flags, int type, ByteBuffer front, int dataLength) {
     Checksum checksum = new Checksum();
     ByteBuffer out = ByteBuffer.allocate(Header.BYTES + front.remaining()).order(LITTLE_ENDIAN);
     out.put(Header.BYTES, front, front.position(), front.remaining());
@@ -131,7 +153,7 @@ final class RawPeer implements AutoCloseable {
     header.frontChecksum = checksum.of(out, Header.BYTES, header.frontLength);
     header.dataLength = dataLength;
     header.write(out, 0, checksum);
-    write(out.array());
+    return out.array();
   }
 
   void write(byte[] bytes) throws IOException {
@@ -154,6 +176,17 @@ final class RawPeer implements AutoCloseable {
 
   int readKind() throws IOException {
     return readFrame().get(0) & 0xFF;
+  }
+
+  /** Passes over all other frames. */
+  ByteBuffer awaitFrame(int kind, int stream) throws IOException {
+    Header header = new Header();
+    ByteBuffer frame;
+    do {
+      frame = readFrame();
+      header.read(frame, 0);
+    } while (header.kind != kind || header.stream() != stream);
+    return frame;
   }
 
   ByteBuffer readFrame() throws IOException {

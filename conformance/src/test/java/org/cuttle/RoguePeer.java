@@ -13,7 +13,6 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Consumer;
-import java.util.stream.IntStream;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.Greeting;
@@ -36,6 +35,10 @@ import org.cuttle.transport.Waiter;
 final class RoguePeer implements TransportProvider, Driver {
   private static final InetSocketAddress ADDRESS =
       new InetSocketAddress(InetAddress.getLoopbackAddress(), 1);
+
+  /** Each kind of stream, some at two priorities, and a number that is no stream's. */
+  private static final int[] STREAMS = {18, 19, 17, 10, 8, 9, 28, 29, 30, 31};
+
   private static final InstanceKey KEY = new InstanceKey();
   private static final RoguePeer ROGUE = new RoguePeer();
   private static final SteppedMessenger VICTIM =
@@ -87,8 +90,8 @@ final class RoguePeer implements TransportProvider, Driver {
     ROGUE.reading = true;
     ROGUE.resume(new Script(new byte[0]), 0);
     while (script.hasMore()) {
-      int stream = script.next() % 7;
-      switch (script.next() % 12) {
+      int stream = STREAMS[script.next() % STREAMS.length];
+      switch (script.next() % 14) {
         case 0 ->
             ROGUE.frame(
                 Header.ACK,
@@ -98,8 +101,8 @@ final class RoguePeer implements TransportProvider, Driver {
                 new byte[0]);
         case 1 ->
             ROGUE.frame(
-                Header.HELLO + script.next() % 14,
-                stream | (script.next() & 0xF0),
+                Header.OFFER + script.next() % (Header.SIGNAL - Header.OFFER + 1),
+                stream | (script.next() & 0xE0),
                 script.next(),
                 script.take(script.next() % 32),
                 script.take(script.next()));
@@ -118,7 +121,9 @@ final class RoguePeer implements TransportProvider, Driver {
           ROGUE.write(new byte[script.next() % 4 == 1 ? length / 2 : length]);
         }
         case 4 -> ROGUE.frame(Header.BUNDLE, stream, 0, new byte[0], script.take(script.next()));
-        case 5 -> ROGUE.frame(Header.OFFER, stream, 0, new byte[0], new byte[0]);
+        case 5 -> ROGUE.offer(stream, script.next() % 4, script);
+        case 12 -> ROGUE.pull(stream, script.next() % 4, script);
+        case 13 -> ROGUE.demand(stream, script);
         case 6 ->
             ROGUE.frame(
                 Header.MESSAGE + script.next() % 4,
@@ -159,9 +164,10 @@ final class RoguePeer implements TransportProvider, Driver {
     ROGUE.reading = true;
     ROGUE.resume(new Script(new byte[0]), 0);
     while (script.hasMore()) {
-      int stream = script.next() % 3 * 2;
+      int priority = script.next() % 3;
+      int replies = 10 * priority + 9;
       long id = script.next() % 4 | (script.next() % 8L) * CallId.FROM_CALLER;
-      switch (script.next() % 10) {
+      switch (script.next() % 16) {
         case 0, 1 -> {
           byte[] rest = script.take(script.next() % 16);
           byte[] front =
@@ -170,26 +176,30 @@ final class RoguePeer implements TransportProvider, Driver {
                   .put(rest)
                   .array();
           int flags = CallId.has(id, CallId.OPENS_STREAM << 1) ? Header.HAS_CONTEXT : 0;
+          int stream = replies - 1 - script.next() % 9;
+          // A deep stream has no credit until it asks.
+          ROGUE.frame(Header.DEMAND, stream, 0, numbers(16 * 1024, 0), new byte[0]);
+          SteppedMessenger.settle(VICTIM);
           ROGUE.frame(Header.REQUEST, stream | flags, script.next(), front, new byte[0]);
         }
         case 2 ->
             ROGUE.frame(
                 Header.STREAM,
-                stream + 1,
+                replies,
                 0,
                 numbers(id),
                 new byte[script.next() << script.next() % 6]);
         case 3, 4 ->
             ROGUE.frame(
                 Header.SIGNAL,
-                stream + 1,
-                script.next() % 7,
+                script.next() % 2 == 0 ? RawPeer.SIGNALS : replies,
+                script.next() % 9,
                 script.next() == 1 ? numbers(id) : numbers(id, script.edgy()),
                 new byte[0]);
         case 5 ->
             ROGUE.frame(
                 Header.REPLY + script.next() % 2,
-                stream + 1,
+                replies,
                 0,
                 numbers(id),
                 script.take(script.next() % 12));
@@ -203,6 +213,11 @@ final class RoguePeer implements TransportProvider, Driver {
                             each.openStream(new Envelope(0), Duration.ofSeconds(1))));
         case 7 -> VICTIM.streams.forEach(each -> useStream(each, script));
         case 8 -> ROGUE.resume(script, Greeting.RESUMING);
+        case 9 -> ROGUE.offer(replies, id, script);
+        case 10 -> ROGUE.pull(replies, id, script);
+        case 11 -> ROGUE.frame(Header.RECALL, replies, 0, new byte[0], new byte[0]);
+        case 12 -> ROGUE.demand(replies, script);
+        case 13 -> VICTIM.messenger.connections().forEach(each -> sendFromVictim(each, script));
         default -> VICTIM.nowNanos += script.next() * 10_000_000L;
       }
       SteppedMessenger.settle(VICTIM);
@@ -262,9 +277,7 @@ final class RoguePeer implements TransportProvider, Driver {
   }
 
   private static byte[] numbers(long... numbers) {
-    ByteBuffer out = ByteBuffer.allocate(numbers.length * Long.BYTES).order(LITTLE_ENDIAN);
-    out.asLongBuffer().put(numbers);
-    return out.array();
+    return RawPeer.numbers(numbers).array();
   }
 
   private void dialVictim() {
@@ -288,11 +301,33 @@ final class RoguePeer implements TransportProvider, Driver {
     sync(script);
   }
 
-  /** One stream's position is the script's. */
+  /** It lists the two usual streams and one of the script's, whose numbers are the script's too. */
   private void sync(Script script) {
-    long[] positions = IntStream.range(0, 12).mapToLong(i -> i % 2 * 100_000L).toArray();
-    positions[script.next() % 12] = script.edgy();
-    frame(Header.SYNC, 0, 0, numbers(positions), new byte[0]);
+    int chosen = 1 << STREAMS[script.next() % STREAMS.length];
+    int listed = chosen | 1 << RawPeer.MESSAGES | 1 << RawPeer.REPLIES;
+    ByteBuffer body = ByteBuffer.allocate(8 + 20 * Integer.bitCount(listed)).order(LITTLE_ENDIAN);
+    body.putInt(listed).putInt(script.next() % 2 * chosen);
+    for (int left = listed; left != 0; left &= left - 1) {
+      if (Integer.lowestOneBit(left) == chosen) {
+        body.putLong(script.edgy()).putInt((int) script.edgy()).putLong(100_000 - script.edgy());
+      } else {
+        body.putLong(0).putInt(0).putLong(100_000);
+      }
+    }
+    frame(Header.SYNC, 0, 0, body.array(), new byte[0]);
+  }
+
+  private void offer(int stream, long id, Script script) {
+    frame(Header.OFFER, stream, (int) script.edgy(), numbers(id), new byte[0]);
+  }
+
+  private void pull(int stream, long id, Script script) {
+    frame(Header.PULL, stream, (int) script.edgy(), numbers(id, script.edgy()), new byte[0]);
+  }
+
+  /** It returns no credit, so the victim has no reason to refuse it. */
+  private void demand(int stream, Script script) {
+    frame(Header.DEMAND, stream, 0, numbers(script.edgy(), 0), new byte[0]);
   }
 
   private void toggleReading() {

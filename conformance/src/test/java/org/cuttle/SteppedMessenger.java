@@ -96,7 +96,8 @@ final class SteppedMessenger implements Dispatcher {
       message.onCancel(() -> {});
       streams.add(message.stream());
     } else if (message.isRequest()) {
-      message.reply(new Envelope(0));
+      int size = message.type() % 4 == 2 ? (message.type() & 0xFF) << 12 : 0;
+      message.reply(new Envelope(0).data(new byte[size]));
     }
   }
 

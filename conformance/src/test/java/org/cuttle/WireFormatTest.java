@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.InetAddress;
@@ -169,7 +170,10 @@ class WireFormatTest {
 
   static byte[] readFrame(InputStream in) throws IOException {
     ByteBuffer header = ByteBuffer.wrap(in.readNBytes(24)).order(LITTLE_ENDIAN);
-    int rest = header.getChar(2) + ((header.get(1) & 0x10) != 0 ? 0 : header.getInt(4));
+    if (header.remaining() < 24) {
+      throw new EOFException("The other end has closed");
+    }
+    int rest = header.getChar(2) + ((header.get(1) & 0x20) != 0 ? 0 : header.getInt(4));
     return ByteBuffer.allocate(24 + rest).put(header).put(in.readNBytes(rest)).array();
   }
 
