@@ -217,7 +217,7 @@ class OverrunTest extends Rig {
                 .bind(anyPort()));
     int count = 6000;
     try (RawPeer opener = new RawPeer(strict.address()).connect()) {
-      opener.demand(MESSAGES, count * (Header.BYTES + Long.BYTES));
+      opener.demand(MESSAGES, (long) count * (Header.BYTES + Long.BYTES));
       for (int i : range(count)) {
         opener.frame(Header.REQUEST, MESSAGES, numbers(i | CallId.OPENS_STREAM), 0);
       }
