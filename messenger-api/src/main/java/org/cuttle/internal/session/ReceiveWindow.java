@@ -7,6 +7,7 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import org.cuttle.internal.budget.Account;
 import org.cuttle.internal.budget.Share;
+import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -360,8 +361,9 @@ public final class ReceiveWindow {
     largeBytes = bytes > window / 2 ? bytes : 0;
     if (largeBytes > 0) {
       lookahead = Math.min(2 * bytes, 4L * window);
-    } else if (bytes > window / FEW_MESSAGES) {
-      // Only whole messages are sent, so up to half of the window would otherwise lie unused.
+    } else if (bytes > Math.max(window / FEW_MESSAGES, Header.MAX_WHOLE_FRAME_BYTES)) {
+      // Only whole messages are sent, so up to half of the window would otherwise lie unused. A
+      // smaller DEMAND may be for many small messages, which need no rounding.
       lookahead = Math.floorMod(-window, bytes);
     }
   }
