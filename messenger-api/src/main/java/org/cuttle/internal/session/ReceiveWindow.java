@@ -339,14 +339,16 @@ public final class ReceiveWindow {
     // could use up the memory, with none able to finish.
     long wanted = demandedLimit - position;
     long needed = waiting && wanted <= allowed ? costOf(wanted - pulledCredit()) : 0;
-    boolean isOver = !takesOffers && (overdrawn || account.room() < promised);
+    long room = account.room();
+    boolean isOver = !takesOffers && (overdrawn || room < promised);
     boolean met =
         account.fund(
             promised,
             isOver ? Math.max(needed, promised + 1) : needed,
             costOf(Math.min(allowed, target + lookahead)),
             !takesOffers);
-    if (overdrawn != (isOver && !met)) {
+    // Messages also wait while more is held than was granted, which the new grant has put right.
+    if (overdrawn != (isOver && !met) || room < 0) {
       overdrawn = isOver && !met;
       requestReview.run(); // The messages that wait packed may go on.
     }
