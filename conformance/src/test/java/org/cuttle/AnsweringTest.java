@@ -308,26 +308,30 @@ class AnsweringTest extends Rig {
         new Recorder() {
           @Override
           void handle(Connection connection, Message request) {
-            request.reply(message(0, request.type() == 0 ? 600 * KIB : 0));
+            request.reply(message(0, request.type() == 0 ? 8 * MIB : 0));
           }
         };
     Messenger server =
         start(
             builder("server", atServer)
                 .policy(Policy.statefulServer().withWindow(256 * KIB).withQueueLimit(128 * KIB))
+                .memoryLimit(64 * MIB)
                 .bind(anyPort()));
+    Recorder atClient = new Recorder();
     Connection connection =
-        start(builder("client", new Recorder()))
-            .connect(server.address(), Policy.losslessClient().withWindow(256 * KIB));
-    List<CompletableFuture<RetainedMessage>> waiting = new ArrayList<>();
-    // The kept reply has all the bulk memory, so the next one stays in the server's queue.
-    try (RetainedMessage _ = connection.requestBlocking(message(0, 0), PATIENCE)) {
-      waiting.add(connection.request(message(0, 0), PATIENCE));
-      atServer.awaitTypes(2);
-      range(count).forEach(_ -> waiting.add(connection.request(message(1, size), PATIENCE)));
-      await("all to arrive", () -> server.counters().get(Counter.MESSAGES_RECEIVED) == 2 + count);
-      assertThat(atServer.count).hasValue(2);
+        start(builder("client", atClient).memoryLimit(32 * MIB)).connect(server.address());
+    // Three kept replies leave the client no room for more. The next seven stay with the server,
+    // and take all that it gives to one peer.
+    for (int _ : range(3)) {
+      atClient.kept.add(connection.requestBlocking(message(0, 0), PATIENCE));
     }
+    List<CompletableFuture<RetainedMessage>> waiting = new ArrayList<>();
+    range(7).forEach(_ -> waiting.add(connection.request(message(0, 0), PATIENCE)));
+    atServer.awaitTypes(10);
+    range(count).forEach(_ -> waiting.add(connection.request(message(1, size), PATIENCE)));
+    await("all to arrive", () -> server.counters().get(Counter.MESSAGES_RECEIVED) == 10 + count);
+    assertThat(atServer.count).hasValue(10);
+    atClient.releaseKept();
     waiting.forEach(reply -> reply.join().close());
   }
 }

@@ -17,6 +17,7 @@ import org.junit.jupiter.api.Test;
 
 @OnEveryFabric
 class BackPressureTest extends Rig {
+  private static final int LIMIT = 8 * MIB;
   private static final Policy SMALL_CLIENT =
       Policy.losslessClient().withQueueLimit(128 * KIB).withWindow(256 * KIB);
   private static final Policy SMALL_SERVER =
@@ -33,35 +34,44 @@ class BackPressureTest extends Rig {
     super(fabric);
   }
 
-  private Messenger smallServer() throws IOException {
-    return start(builder("server", atServer).policy(SMALL_SERVER).bind(anyPort()));
+  /** While it keeps one message its throttle is full, so the others wait in the window. */
+  private MessengerBuilder throttledServer() throws IOException {
+    return builder("server", atServer).policy(SMALL_SERVER).throttle(MIB, 1).bind(anyPort());
   }
 
-  /** Fills the peer's window, waits until all that has arrived, and then fills the queue. */
+  private MessengerBuilder limited(MessengerBuilder server) {
+    return server.policy(SMALL_SERVER).memoryLimit(LIMIT).bind(anyPort());
+  }
+
+  /**
+   * Fills the peer's throttle and window, waits until all has arrived, and then fills the queue.
+   */
   private static int stuff(Connection connection, Recorder peer) throws Exception {
-    int fitting = FITTING;
-    int before = peer.count.get();
-    sendAll(connection, 0, fitting - 1, 1000);
-    assertThat(fateOf(connection, fitting - 1, 1000)).isEqualTo(Fate.ACKNOWLEDGED);
-    peer.awaitTypes(before + fitting);
-    int sent = fitting;
+    assertThat(fateOf(connection, 0, 1000)).isEqualTo(Fate.ACKNOWLEDGED);
+    peer.awaitTypes(1);
+    sendAll(connection, 1, FITTING, 1000);
+    assertThat(fateOf(connection, FITTING, 1000)).isEqualTo(Fate.ACKNOWLEDGED);
+    int sent = FITTING + 1;
     while (connection.send(message(sent, 1000)) == SendResult.ACCEPTED) {
-      assertThat(++sent).isLessThanOrEqualTo(fitting + 130);
+      assertThat(++sent).isLessThanOrEqualTo(1 + FITTING + 130);
     }
     return sent;
   }
 
   @Test
-  void aPeerThatKeepsEverythingPushesBackUntilItLetsGo() throws Exception {
-    Connection connection = client(atClient).connect(smallServer().address(), SMALL_CLIENT);
+  void aPeerWhoseThrottleIsFullPushesBackUntilItLetsGo() throws Exception {
+    Messenger server = start(throttledServer());
+    Connection connection =
+        client(atClient).connect(server.address(), SMALL_CLIENT).awaitConnected(PATIENCE);
     int sent;
     try (Log log = new Log()) {
       sent = stuff(connection, atServer);
-      log.await("the application holds most of its window");
+      assertThat(connection.sendBlocking(message(0, 0), Duration.ofMillis(20)))
+          .isEqualTo(SendResult.BACK_PRESSURED);
+      assertThat(log.text()).as("waiting is normal").doesNotContain("WARN");
     }
-    assertThat(connection.sendBlocking(message(0, 0), Duration.ofMillis(20)))
-        .isEqualTo(SendResult.BACK_PRESSURED);
-    assertThat(atServer.count).hasValue(FITTING);
+    assertThat(server.dump()).contains(FITTING + " received messages wait for a throttle");
+    assertThat(atServer.count).hasValue(1);
 
     int writableBefore = atClient.writable.get();
     atServer.keeping = false;
@@ -74,7 +84,7 @@ class BackPressureTest extends Rig {
   @Test
   void aStalledPeerHoldsNoChunksAndStopsNobodyElse() throws Exception {
     Messenger client = client(atClient);
-    Connection stalled = client.connect(smallServer().address(), SMALL_CLIENT);
+    Connection stalled = client.connect(start(throttledServer()).address(), SMALL_CLIENT);
     stuff(stalled, atServer);
     Recorder atOther = new Recorder();
     sendAll(client.connect(server(atOther).address()), 0, 1000, 4000);
@@ -88,14 +98,9 @@ class BackPressureTest extends Rig {
   void bothEndsFullStillPassUrgentMessagesRepliesAndKeepalives() throws Exception {
     atClient.keeping = true;
     Duration silence = Duration.ofSeconds(fabric == Fabric.SOFT_ROCE ? 4 : 1);
-    Messenger server =
-        start(
-            builder("server", atServer)
-                .policy(SMALL_SERVER)
-                .silenceTimeout(silence)
-                .bind(anyPort()));
+    Messenger server = start(throttledServer().silenceTimeout(silence));
     Connection connection =
-        start(builder("client", atClient).silenceTimeout(silence))
+        start(builder("client", atClient).throttle(MIB, 1).silenceTimeout(silence))
             .connect(server.address(), SMALL_CLIENT);
     Connection accepted = atServer.awaitAccepted();
     int there = stuff(connection, atServer);
@@ -106,7 +111,7 @@ class BackPressureTest extends Rig {
 
     Future<RetainedMessage> reply =
         connection.request(message(-1, 10).priority(Priority.URGENT), PATIENCE);
-    atServer.awaitTypes(FITTING + 1);
+    atServer.awaitTypes(2);
     assertThat(List.copyOf(atServer.kept).getLast().reply(message(-2, 10)))
         .isEqualTo(SendResult.ACCEPTED);
     reply.get().close();
@@ -121,17 +126,17 @@ class BackPressureTest extends Rig {
   }
 
   @Test
-  void largeMessagesTakeTurnsInASmallBulkBudget() throws Exception {
-    Messenger server = start(builder("server", atServer).policy(SMALL_SERVER).bind(anyPort()));
+  void largeMessagesTakeTurnsInASmallMemoryLimit() throws Exception {
+    Messenger server = start(limited(builder("server", atServer)));
     Messenger client = client(atClient);
     for (int type : range(12)) {
-      send(client.connect(server.address()), type, 500 * KIB);
+      send(client.connect(server.address()), type, LIMIT / 4);
     }
     for (int turn : range(12)) {
       try (RetainedMessage message = atServer.kept.take()) {
-        assertThat(atServer.count.get()).isLessThanOrEqualTo(turn + 2);
+        assertThat(atServer.count.get()).isLessThanOrEqualTo(turn + 3);
         assertThat(count(server, Counter.MEMORY_IN_USE))
-            .isBetween((long) message.data().length(), (long) MIB);
+            .isBetween((long) message.data().length(), (long) LIMIT);
       }
     }
   }
@@ -145,6 +150,22 @@ class BackPressureTest extends Rig {
     atServer.keeping = false;
     sendAll(client.connect(server.address()), 0, 100, 20_000);
     assertThat(atServer.awaitTypes(100_100)).hasSize(100_100);
+  }
+
+  /** Their handles outgrow the stream's grant, and no later traffic comes to wake the receiver. */
+  @Test
+  void everyBurstOfKeptSmallMessagesIsDispatchedToItsEnd() throws Exception {
+    Address server = server(atServer).address();
+    Messenger client = client(atClient);
+    int total = 0;
+    for (int burst = 500; burst <= 6000; burst += 250) {
+      try (Connection connection = client.connect(server)) {
+        sendAll(connection, 0, burst, 8);
+        total += burst;
+        assertThat(atServer.awaitTypes(total)).hasSize(total);
+      }
+      atServer.releaseKept();
+    }
   }
 
   @Test
@@ -181,36 +202,39 @@ class BackPressureTest extends Rig {
   }
 
   @Test
-  void peersThatVanishInsideLargeMessagesDoNotWedgeTheBulkBudget() throws Exception {
+  void peersThatVanishInsideLargeMessagesDoNotWedgeTheMemoryLimit() throws Exception {
     atServer.keeping = false;
     Faults toServer = new Faults(1);
-    Faults toVanisher = new Faults(2);
-    Messenger server =
-        start(builder("server", atServer, toServer).policy(SMALL_SERVER).bind(anyPort()));
-    Connection vanisher =
-        start(builder("vanisher", atClient, toVanisher))
-            .connect(server.address())
-            .awaitConnected(PATIENCE);
-    toVanisher.refuse(true);
-    toServer.breakAfter(MIB / 2);
-    send(vanisher, 0, MIB);
-    atServer.awaitEvent("interrupted");
-    assertThat(count(server, Counter.MEMORY_IN_USE)).isEqualTo(MIB);
+    Messenger server = start(limited(builder("server", atServer, toServer)));
+    List<Faults> toVanishers = List.of(new Faults(2), new Faults(3), new Faults(4));
+    for (int type : range(toVanishers.size())) {
+      Connection vanisher =
+          start(builder("vanisher", new Recorder(), toVanishers.get(type)))
+              .connect(server.address())
+              .awaitConnected(PATIENCE);
+      toVanishers.get(type).refuse(true);
+      toServer.breakAfter(MIB);
+      send(vanisher, type, LIMIT / 4);
+      atServer.awaitEvents("interrupted", type + 1);
+      assertThat(count(server, Counter.MEMORY_IN_USE)).isGreaterThanOrEqualTo(LIMIT / 4);
+    }
 
-    assertThat(fateOf(client(atClient).connect(server.address()), 1, MIB))
+    assertThat(fateOf(client(atClient).connect(server.address()), 3, LIMIT / 4))
         .isEqualTo(Fate.ACKNOWLEDGED);
-    toVanisher.refuse(false);
-    assertThat(atServer.awaitTypes(2)).containsExactly(1, 0);
+    assertThat(count(server, Counter.PARTIALS_DROPPED)).isPositive();
+    toVanishers.forEach(each -> each.refuse(false));
+    assertThat(atServer.awaitTypes(4)).startsWith(3).containsExactlyInAnyOrder(0, 1, 2, 3);
   }
 
   @Test
   void aLargeMessageThatIsWaitingForRoomStillHasItsDeadline() throws Exception {
-    Messenger server = start(builder("server", atServer).policy(SMALL_SERVER).bind(anyPort()));
+    Messenger server = start(limited(builder("server", atServer)));
     Connection connection = client(atClient).connect(server.address());
-    assertThat(fateOf(connection, 0, MIB)).isEqualTo(Fate.ACKNOWLEDGED);
-    connection.send(message(1, MIB).deadline(Duration.ofMillis(300)));
-    assertThat(fateOf(connection, 2, 10)).isEqualTo(Fate.ACKNOWLEDGED);
-    assertThat(atServer.types()).containsExactly(0, 2);
-    assertThat(atClient.undelivered).isEqualTo(Map.of(1, Fate.NEVER_SENT));
+    sendAll(connection, 0, 3, MIB);
+    assertThat(fateOf(connection, 3, MIB)).isEqualTo(Fate.ACKNOWLEDGED);
+    connection.send(message(4, LIMIT / 4).deadline(Duration.ofMillis(300)));
+    assertThat(fateOf(connection, 5, 10)).isEqualTo(Fate.ACKNOWLEDGED);
+    assertThat(atServer.awaitTypes(5)).containsExactly(0, 1, 2, 3, 5);
+    assertThat(atClient.undelivered).isEqualTo(Map.of(4, Fate.NEVER_SENT));
   }
 }

@@ -45,7 +45,8 @@ class ClosingTest extends Rig {
   void closingGivesUpAtItsDeadlineAndReportsTheRest() throws Exception {
     atServer.keeping = true;
     Policy narrow = Policy.statefulServer().withWindow(256 * KIB);
-    Messenger server = start(builder("server", atServer).policy(narrow).bind(anyPort()));
+    Messenger server =
+        start(builder("server", atServer).policy(narrow).throttle(MIB, 1).bind(anyPort()));
     Messenger client = start(builder("client", atClient).closeTimeout(Duration.ofMillis(50)));
     Connection connection = client.connect(server.address());
     sendAll(connection, 0, 24, 10_000);

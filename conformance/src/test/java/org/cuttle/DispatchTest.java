@@ -144,7 +144,8 @@ class DispatchTest extends Rig {
     int sent = 20;
     while (throttled.sendBlocking(message(sent, 10_000), Duration.ofMillis(200))
         == SendResult.ACCEPTED) {
-      assertThat(++sent * 10_000).isLessThan(256 * KIB + 128 * KIB + 10_000);
+      // The one message that the application has is in neither the window nor the queue.
+      assertThat((++sent - 1) * 10_000).isLessThan(256 * KIB + 128 * KIB + 10_000);
     }
     send(start(builder("osd", atClient).type("osd")).connect(server.address()), -1, 10);
     assertThat(atServer.awaitTypes(2)).containsExactly(0, -1);

@@ -78,16 +78,22 @@ class InsightTest extends Rig {
         start(
             builder("server", atServer)
                 .policy(Policy.statefulServer().withWindow(256 * KIB))
+                .memoryLimit(8 * MIB)
                 .bind(anyPort()));
     Messenger client = start(builder("client", atClient, faults));
     Connection connection = client.connect(server.address());
-    assertThat(fateOf(connection, 0, MIB)).isEqualTo(Fate.ACKNOWLEDGED);
-    send(connection, 1, MIB);
+    sendAll(connection, 0, 3, MIB);
+    assertThat(fateOf(connection, 3, MIB)).isEqualTo(Fate.ACKNOWLEDGED);
+    send(connection, 4, 2 * MIB);
     await(
         "the wait",
-        () -> server.dump().contains("normal messages: a large one waits for room in bulkMemory"));
-    assertThat(server.dump()).contains("the application holds 24 bytes of the window");
-    assertThat(client.dump()).contains("normal messages: 1048576 bytes wait for the peer's window");
+        () ->
+            server.dump().contains("normal messages: the next one waits for room in memoryLimit"));
+    assertThat(server.dump())
+        .containsPattern("retained or await dispatch take 4\\d{6} bytes of memoryLimit")
+        .contains("KiB are for received messages, on account of 'client'");
+    assertThat(client.dump())
+        .containsPattern("normal messages: 2097\\d{3} bytes wait for the peer's credit");
 
     faults.refuse(true).breakAll();
     await(

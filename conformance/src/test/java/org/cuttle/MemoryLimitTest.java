@@ -12,7 +12,6 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.cuttle.metrics.Counter;
-import org.cuttle.rdma.Personality;
 import org.cuttle.transport.fault.Faults;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -23,6 +22,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 class MemoryLimitTest extends Rig {
   private static final int LIMIT = 8 * MIB;
   private static final int OBJECT = 300 * KIB;
+
+  /** This many objects are more than the limit holds. */
+  private static final int TOO_MANY = 30;
+
   private static final int PUT = 1;
   private static final int COPY = 2;
 
@@ -44,9 +47,7 @@ class MemoryLimitTest extends Rig {
     await("a sender to wait", () -> messenger.dump().contains("waits for room in memoryLimit"));
   }
 
-  /**
-   * The clients have the primaries' own type, so only being dialled tells a replica from a client.
-   */
+  /** Only its depth tells a copy from a client's write. */
   @Test
   void primariesThatHoldAllTheWritesTheyCanStillReplicateToEachOther() throws Exception {
     List<Recorder> handlers = List.of(primary(), primary());
@@ -57,7 +58,7 @@ class MemoryLimitTest extends Rig {
     Messenger client = client(atClient);
     List<CompletableFuture<RetainedMessage>> puts = new ArrayList<>();
     for (Messenger node : nodes) {
-      dial(client, node, 12)
+      dial(client, node, TOO_MANY)
           .forEach(each -> puts.add(each.request(message(PUT, OBJECT), PATIENCE)));
       awaitShortage(node);
     }
@@ -69,9 +70,12 @@ class MemoryLimitTest extends Rig {
       var _ =
           async(
               () -> {
-                for (int _ : range(12)) {
+                for (int _ : range(TOO_MANY)) {
                   try (RetainedMessage put = handlers.get(i).kept.take()) {
-                    replicas.get(i).requestBlocking(message(COPY, OBJECT), PATIENCE).close();
+                    replicas
+                        .get(i)
+                        .requestBlocking(message(COPY, OBJECT).onBehalfOf(put), PATIENCE)
+                        .close();
                     put.reply(new Envelope(0));
                   }
                 }
@@ -94,31 +98,34 @@ class MemoryLimitTest extends Rig {
   }
 
   @Test
-  void oneConnectionCannotTakeWhatAnotherOfItsTypeNeeds() throws Exception {
+  void onePeerCannotTakeWhatAnotherOfItsTypeNeedsHoweverOftenItDials() throws Exception {
     Recorder atServer = Recorder.keeping();
     Messenger server = start(limited("server", atServer));
-    List<Connection> both = dial(client(atClient), server, 2);
-    sendAll(both.get(0), 0, 20, OBJECT);
+    Messenger greedy = client((_, _) -> {});
+    for (Connection sender : dial(greedy, server, 10)) {
+      sendAll(sender, 0, TOO_MANY / 10, OBJECT);
+    }
     awaitShortage(server);
-    assertThat(fateOf(both.get(1), 20, OBJECT)).isEqualTo(Fate.ACKNOWLEDGED);
-    both.get(0).markDown();
+    assertThat(fateOf(client(new Recorder()).connect(server.address()), 20, OBJECT))
+        .isEqualTo(Fate.ACKNOWLEDGED);
+    greedy.markDownAll();
   }
 
   @Test
-  void healthySendersWaitTheirTurnAndAreToldOfByName() throws Exception {
+  void healthySendersWaitTheirTurnAndALongWaitNamesTheHolder() throws Exception {
     Recorder atServer = Recorder.keeping();
-    Messenger server = start(limited("server", atServer).workers(2));
-    List<Connection> senders = dial(client(atClient), server, 24);
+    Duration silence = Duration.ofSeconds(fabric == Fabric.SOFT_ROCE ? 6 : 2);
+    Messenger server = start(limited("server", atServer).workers(2).silenceTimeout(silence));
+    List<Connection> senders = dial(client(atClient), server, TOO_MANY);
     try (Log log = new Log()) {
       for (Connection sender : senders) {
         send(sender, 0, OBJECT);
       }
-      log.await("Senders are waiting for memory. Of memoryLimit = 8 MiB, there is");
-      assertThat(log.text()).contains("for messages from clients of type 'client' (");
+      log.await("Senders have long been waiting for memory, and none has come back.");
+      assertThat(log.text()).contains("KiB are for received messages, on account of 'client'");
     }
     assertThat(server.dump())
-        .contains(
-            "waits for room in memoryLimit", "bytes of memoryLimit", "Of memoryLimit = 8 MiB");
+        .contains("waits for room in memoryLimit", "bytes of memoryLimit", "Of memoryLimit, ");
 
     for (int _ : range(senders.size())) {
       assertThat(count(server, Counter.MEMORY_IN_USE)).isLessThanOrEqualTo(LIMIT);
@@ -132,8 +139,8 @@ class MemoryLimitTest extends Rig {
     Recorder atServer = Recorder.keeping();
     Messenger server = start(limited("server", atServer));
     Messenger client = client((_, request) -> request.reply(Envelope.of(request)));
-    for (Connection sender : dial(client, server, 12)) {
-      send(sender, 0, OBJECT);
+    for (Connection sender : dial(client, server, 10)) {
+      sendAll(sender, 0, TOO_MANY / 10, OBJECT);
     }
     awaitShortage(server);
     Connection back = atServer.awaitAccepted();
@@ -147,26 +154,21 @@ class MemoryLimitTest extends Rig {
     client.markDownAll();
   }
 
-  /** Four types of client together leave less free than the reply needs. */
+  /** The clients together leave less free than the reply needs. */
   @Test
   void theLargestReplyArrivesWhileEveryClientsWritesAreHeld() throws Exception {
     Recorder atServer = Recorder.keeping();
     Messenger server = start(limited("server", atServer));
     List<Messenger> clients = new ArrayList<>();
-    for (int i : range(4)) {
-      clients.add(
-          start(
-              builder("client", (_, request) -> request.reply(message(0, LIMIT / 4)))
-                  .type("type" + i)));
-      for (Connection sender : dial(clients.getLast(), server, 8)) {
-        send(sender, 0, OBJECT);
-      }
+    while (count(server, Counter.MEMORY_IN_USE) <= LIMIT - LIMIT / 4) {
+      clients.add(client((_, request) -> request.reply(message(0, LIMIT / 4))));
+      Connection sender = clients.getLast().connect(server.address());
+      assertThat(fateOf(sender, 0, OBJECT)).isEqualTo(Fate.ACKNOWLEDGED);
+      sendAll(sender, 1, 24, OBJECT);
+      await(
+          "this client to wait too",
+          () -> server.dump().split("waits for room in memoryLimit", -1).length > clients.size());
     }
-    // Where each link has buffers of its own, those take part of the limit.
-    int sixteenths = Personality.CHOSEN.hasSharedQueues() && fabric.beneath() != Fabric.SHM ? 7 : 5;
-    await(
-        "the writes to fill their shares",
-        () -> atServer.kept.size() * OBJECT > LIMIT / 16 * sixteenths);
     try (RetainedMessage reply =
         atServer.awaitAccepted().requestBlocking(new Envelope(1), PATIENCE)) {
       assertThat(reply.data().length()).isEqualTo(LIMIT / 4);
@@ -247,7 +249,7 @@ class MemoryLimitTest extends Rig {
         pushedBack.sendBlocking(message(type, OBJECT), silence.multipliedBy(2))
             == SendResult.ACCEPTED;
         type++) {
-      assertThat(type).isLessThan(20);
+      assertThat(type).isLessThan(TOO_MANY);
     }
     assertThat(count(server, Counter.LINK_FAILURES)).isZero();
     pushedBack.markDown();
@@ -267,7 +269,7 @@ class MemoryLimitTest extends Rig {
             .isEqualTo(SendResult.ACCEPTED);
       }
       connection.schedule(() -> {}, Duration.ZERO).get();
-      assertThat(client.dump()).contains("wait for").doesNotContain("the peer's window");
+      assertThat(client.dump()).contains("wait for").doesNotContain("the peer's credit");
     }
     atServer.awaitTypes(3);
   }
@@ -288,7 +290,7 @@ class MemoryLimitTest extends Rig {
         assertThat(type).isLessThan(100);
       }
     }
-    assertThat(count(client, Counter.MEMORY_IN_USE)).isLessThan(LIMIT / 4);
+    assertThat(count(client, Counter.MEMORY_IN_USE)).isLessThanOrEqualTo(LIMIT / 5 * 4);
     sendAll(healthy, 0, 10, OBJECT);
     assertThat(atLive.awaitTypes(10)).isEqualTo(range(10));
     faults.refuse(false);
@@ -297,26 +299,39 @@ class MemoryLimitTest extends Rig {
 
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
-  void aClientThatStopsReadingItsRepliesMakesWayForOthers(boolean onVirtualThreads)
+  void clientsThatStopReadingTheirRepliesMakeWayForOthers(boolean onVirtualThreads)
       throws Exception {
+    Dispatcher largest = (_, request) -> request.reply(message(0, LIMIT / 4));
     MessengerBuilder builder =
-        limited("server", (_, request) -> request.reply(message(0, 1100 * KIB)))
+        limited("server", largest)
             .silenceTimeout(Duration.ofSeconds(fabric == Fabric.SOFT_ROCE ? 6 : 1));
     Messenger server = start(onVirtualThreads ? builder.dispatchOnVirtualThreads() : builder);
-    Connection stalled =
-        start(builder("stalled", atClient))
-            .connect(server.address(), Policy.lossyClient().withWindow(256 * KIB));
-    // The kept reply has all the client's bulk memory, so the next one stays in the server's queue.
-    try (RetainedMessage _ = stalled.requestBlocking(new Envelope(0), PATIENCE)) {
-      await("the first reply to leave", () -> !server.dump().contains("wait for"));
-      CompletableFuture<RetainedMessage> unread = stalled.request(new Envelope(0), PATIENCE);
-      await("the second to stick", () -> server.dump().contains("wait for the peer's window"));
-      client(new Recorder())
-          .connect(server.address())
-          .requestBlocking(new Envelope(0), PATIENCE)
-          .close();
-      assertThat(unread).failsWithin(PATIENCE);
+    Address roomy = server(largest).address();
+    List<CompletableFuture<RetainedMessage>> unread = new ArrayList<>();
+    for (int _ : range(6)) {
+      Messenger stalled = start(builder("stalled", atClient).memoryLimit(LIMIT));
+      // Three kept replies leave no room for a fourth, so that one stays in the server's queue.
+      Connection filling = stalled.connect(roomy);
+      for (int _ : range(3)) {
+        atClient.kept.add(filling.requestBlocking(new Envelope(0), PATIENCE));
+      }
+      Connection connection = stalled.connect(server.address(), Policy.lossyClient());
+      unread.add(connection.request(new Envelope(0), PATIENCE));
+      await(
+          "the reply to stick",
+          () -> stalled.dump().contains("wait for memory here") || unread.getLast().isDone());
     }
-    assertThat(count(server, Counter.SESSIONS_DROPPED)).isOne();
+    client(new Recorder())
+        .connect(server.address())
+        .requestBlocking(new Envelope(0), PATIENCE)
+        .close();
+    // The limit cannot hold all their replies, so one that holds nothing waits for the others.
+    await("an eviction", () -> count(server, Counter.SESSIONS_DROPPED) > 0);
+    await(
+        "the evicted to be told",
+        () ->
+            unread.stream().filter(CompletableFuture::isCompletedExceptionally).count()
+                == count(server, Counter.SESSIONS_DROPPED));
+    unread.forEach(reply -> reply.cancel(false));
   }
 }

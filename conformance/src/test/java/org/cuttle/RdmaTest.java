@@ -108,7 +108,7 @@ class RdmaTest extends Rig {
 
   @Test
   void aLinkThatTheMemoryLimitHasNoRoomForIsRefusedWithTheCause() throws Exception {
-    // An eighth of the limit is 32 buffers, and the receive Cluster has 8.
+    // A fifth of the limit has room for 48 buffers, and the receive Cluster has 8.
     Messenger server =
         start(
             spiedServer()
@@ -116,7 +116,7 @@ class RdmaTest extends Rig {
                 .memoryLimit(4 * MIB)
                 .bind(anyPort()));
     Messenger client = start(spiedClient().policy(Policy.lossyClient()));
-    for (int link = 0; link < 40 / (Personality.CHOSEN.hasSharedQueues() ? 2 : 8); link++) {
+    for (int link = 0; link < 56 / (Personality.CHOSEN.hasSharedQueues() ? 2 : 8); link++) {
       client.connect(server.address()).awaitConnected(PATIENCE);
     }
     assertThatThrownBy(() -> client.connect(server.address()).awaitConnected(PATIENCE))

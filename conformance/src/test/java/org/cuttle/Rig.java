@@ -69,7 +69,6 @@ abstract class Rig {
     for (Messenger messenger : messengers) {
       assertThat(messenger.memory().chunksInUse()).as("chunks of %s", messenger).isZero();
       assertThat(count(messenger, Counter.BLOCKS_IN_USE)).as("blocks of %s", messenger).isZero();
-
       assertThat(count(messenger, Counter.MEMORY_IN_USE))
           .as("the memory limit of %s", messenger)
           .isZero();

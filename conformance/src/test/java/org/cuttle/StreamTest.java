@@ -164,10 +164,11 @@ class StreamTest extends Rig {
             (_, request) -> {
               MessageStream stream = request.stream();
               accepted.incrementAndGet();
-              if (request.type() == 1) {
+              if (request.type() > 0) {
+                Envelope next = request.type() == 1 ? large : small;
                 stream.onReady(
                     () -> {
-                      while (stream.send(large) == SendResult.ACCEPTED
+                      while (stream.send(next) == SendResult.ACCEPTED
                           || stream.send(small) == SendResult.ACCEPTED) {
                         unread.incrementAndGet();
                       }
@@ -188,8 +189,12 @@ class StreamTest extends Rig {
         () -> count(client, Counter.BLOCKS_IN_USE) + count(server, Counter.BLOCKS_IN_USE) < 10);
 
     List<MessageStream> stalled =
-        range(20).stream().map(_ -> connection.openStream(new Envelope(1), PATIENCE)).toList();
-    await("those to fill", () -> unread.get() == 20 * 10);
+        range(20).stream()
+            .map(i -> connection.openStream(new Envelope(1 + i % 2), PATIENCE))
+            .toList();
+    // Half of them get one large message, and the others get eleven small ones.
+    int allowed = 10 + 10 * 11;
+    await("those to fill", () -> unread.get() == allowed);
     for (int i = 0; i < count; i++) {
       streams.get(i).sendBlocking(message(i, 100));
     }
@@ -199,7 +204,7 @@ class StreamTest extends Rig {
         assertThat(stream.receive()).isNull();
       }
     }
-    assertThat(unread).as("each has its first 16 KiB").hasValue(20 * 10);
+    assertThat(unread).as("each has its first message, or its first 16 KiB").hasValue(allowed);
     stalled.forEach(MessageStream::close);
   }
 
@@ -265,11 +270,13 @@ class StreamTest extends Rig {
     Connection connection = client(atClient).connect(server.address());
     try (MessageStream first = connection.openStream(new Envelope(0), PATIENCE)) {
       first.sendBlocking(message(1, 1));
+      assertThat(nextType(first)).isEqualTo(1);
       try (MessageStream second = connection.openStream(new Envelope(0), PATIENCE)) {
         assertThatThrownBy(second::receive)
             .hasMessageContaining("maxPendingRequests is reached, at 1");
       }
-      assertThat(nextType(first)).isEqualTo(1);
+      first.sendBlocking(message(2, 1));
+      assertThat(nextType(first)).isEqualTo(2);
     }
   }
 
