@@ -29,7 +29,11 @@ public final class FairnessBenchmark {
   private static final int SENDERS = 64;
   private static final int LIVE_PEERS = 4;
   private static final Duration PATIENCE = Duration.ofMinutes(2);
-  private static final Policy NARROW = Policy.statefulServer().withWindow(256 * 1024);
+  private static final int NARROW_BYTES = 256 * 1024;
+  private static final Policy NARROW = Policy.statefulServer().withWindow(NARROW_BYTES);
+
+  /** The senders' windows come to this much, and one process may have only four fifths of it. */
+  private static final int SHORT_LIMIT_BYTES = SENDERS * NARROW_BYTES;
 
   /** What a receiving process is like. */
   private enum Receiver {
@@ -50,18 +54,21 @@ public final class FairnessBenchmark {
 
   /**
    * Runs a receiver. It takes the kind of {@link Receiver} and the address to bind. A stuck
-   * receiver keeps every message until it is asked to release them.
+   * receiver keeps what it is given until it is asked to release that. One message fills its
+   * throttle, so the rest stay in the window.
    */
   public static void main(String[] args) throws IOException {
     Queue<RetainedMessage> kept = new ConcurrentLinkedQueue<>();
     MessengerBuilder builder = builder("receiver").bind(args[1]).dispatcher((_, _) -> {});
     Messenger receiver =
         (switch (Receiver.valueOf(args[0])) {
-              case SHORT_OF_MEMORY -> builder.policy(NARROW).receiveMemory(3 << 20);
+              case SHORT_OF_MEMORY ->
+                  builder.policy(NARROW).memoryLimit(SHORT_LIMIT_BYTES).receiveMemory(3 << 20);
               case LIVE -> builder;
               case STUCK ->
                   builder
                       .policy(NARROW)
+                      .throttle(NARROW_BYTES, 1)
                       .spin(Duration.ZERO)
                       .dispatcher((_, message) -> kept.add(message.retain()));
             })
@@ -88,7 +95,7 @@ public final class FairnessBenchmark {
     stall();
   }
 
-  /** Small messages compete for the chunks and the credits, and large ones for the bulk budget. */
+  /** Small messages compete for the chunks and the credits, and large ones for memoryLimit. */
   private void share(int size) throws IOException, InterruptedException {
     try (Dialogue receiver = Jvm.start(FairnessBenchmark.class, Receiver.SHORT_OF_MEMORY, bind);
         Messenger sender = builder("sender").sendMemory(256 * 1024).start()) {
@@ -115,7 +122,7 @@ public final class FairnessBenchmark {
     }
   }
 
-  /** Each round runs with and then without a peer that keeps all that it is sent. */
+  /** Each round runs with and then without a peer that has stopped taking messages. */
   private void stall() throws IOException, InterruptedException {
     try (Dialogue live = Jvm.start(FairnessBenchmark.class, Receiver.LIVE, bind);
         Dialogue stuck = Jvm.start(FairnessBenchmark.class, Receiver.STUCK, bind);

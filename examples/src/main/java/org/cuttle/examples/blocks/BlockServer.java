@@ -21,8 +21,9 @@ import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
 
 /**
- * Serves one plain file. Its callbacks run on virtual threads, where they may block. Requests stay
- * in their client's window until they are answered, so a slow disk pushes the client back.
+ * Serves one plain file. Its callbacks run on virtual threads, where they may block. While a
+ * callback waits for the disk, later requests stay in their client's window, so a slow disk pushes
+ * the client back.
  */
 public final class BlockServer implements Dispatcher {
   private static final Duration PATIENCE = Duration.ofMinutes(1);
