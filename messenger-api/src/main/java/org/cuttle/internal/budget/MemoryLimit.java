@@ -144,9 +144,14 @@ public final class MemoryLimit {
     shortageReported = false;
   }
 
-  /** A transport cannot wait, and always leaves four times as much free as it has. */
+  /**
+   * Transports cannot wait, and may have a fifth of the limit. Beyond the mark they borrow as any
+   * tier does, so a newcomer gets a link while others keep the limit full.
+   */
   public synchronized boolean tryTakeForTransport(long bytes) {
-    boolean fits = (transports.granted + bytes) * Use.TRANSPORT.divisor <= freeBytes() - bytes;
+    boolean fits =
+        transports.granted + bytes <= limitBytes - markBytes
+            && (transports.tier.borrowed + bytes) * Use.TRANSPORT.divisor <= freeBytes() - bytes;
     if (fits) {
       add(transports, bytes);
     }
