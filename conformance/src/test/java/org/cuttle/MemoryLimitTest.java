@@ -307,22 +307,27 @@ class MemoryLimitTest extends Rig {
             .silenceTimeout(Duration.ofSeconds(fabric == Fabric.SOFT_ROCE ? 6 : 1));
     Messenger server = start(onVirtualThreads ? builder.dispatchOnVirtualThreads() : builder);
     Address roomy = server(largest).address();
-    List<CompletableFuture<RetainedMessage>> unread = new ArrayList<>();
+    List<Connection> stalled = new ArrayList<>();
     for (int _ : range(6)) {
-      Messenger stalled = start(builder("stalled", atClient).memoryLimit(LIMIT));
+      Messenger client = start(builder("stalled", atClient).memoryLimit(LIMIT));
       // Three kept replies leave no room for a fourth, so that one stays in the server's queue.
-      Connection filling = stalled.connect(roomy);
+      Connection filling = client.connect(roomy);
       for (int _ : range(3)) {
         atClient.kept.add(filling.requestBlocking(new Envelope(0), PATIENCE));
       }
-      Connection connection = stalled.connect(server.address(), Policy.lossyClient());
-      unread.add(connection.request(new Envelope(0), PATIENCE));
-      await(
-          "the reply to stick",
-          () -> stalled.dump().contains("wait for memory here") || unread.getLast().isDone());
+      stalled.add(client.connect(server.address(), Policy.lossyClient()).awaitConnected(PATIENCE));
     }
-    client(new Recorder())
-        .connect(server.address())
+    Messenger newcomer = client(new Recorder());
+    // On the other fabrics a link takes memory, and is refused while none is free.
+    Connection early =
+        fabric.isTcp() ? null : newcomer.connect(server.address()).awaitConnected(PATIENCE);
+    List<CompletableFuture<RetainedMessage>> unread = new ArrayList<>();
+    for (Connection each : stalled) {
+      unread.add(each.request(new Envelope(0), PATIENCE));
+      await("the reply to stick", () -> each.messenger().dump().contains("wait for memory here"));
+    }
+
+    (early != null ? early : newcomer.connect(server.address()))
         .requestBlocking(new Envelope(0), PATIENCE)
         .close();
     // The limit cannot hold all their replies, so one that holds nothing waits for the others.
