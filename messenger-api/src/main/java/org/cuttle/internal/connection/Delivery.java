@@ -17,7 +17,6 @@ import org.jspecify.annotations.Nullable;
  * Inbox}. Only its worker calls it.
  */
 final class Delivery implements ReceiveListener {
-  private final ConnectionStatus status;
   private final Counters counters;
   private final Supervisor supervisor;
   private final Calls calls;
@@ -47,7 +46,6 @@ final class Delivery implements ReceiveListener {
       Inbox inbox,
       Calls calls) {
     this.context = context;
-    this.status = status;
     this.counters = status.counters();
     this.supervisor = supervisor;
     this.calls = calls;
