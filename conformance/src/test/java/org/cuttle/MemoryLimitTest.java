@@ -326,6 +326,9 @@ class MemoryLimitTest extends Rig {
       unread.add(each.request(new Envelope(0), PATIENCE));
       await("the reply to stick", () -> each.messenger().dump().contains("wait for memory here"));
     }
+    assertThat(count(server, Counter.MEMORY_IN_USE))
+        .as("the limit, and one message with its queue's slack")
+        .isLessThanOrEqualTo(LIMIT + LIMIT / 4 + LIMIT / 16);
 
     (early != null ? early : newcomer.connect(server.address()))
         .requestBlocking(new Envelope(0), PATIENCE)
