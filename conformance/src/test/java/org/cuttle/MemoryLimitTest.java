@@ -318,9 +318,6 @@ class MemoryLimitTest extends Rig {
       stalled.add(client.connect(server.address(), Policy.lossyClient()).awaitConnected(PATIENCE));
     }
     Messenger newcomer = client(new Recorder());
-    // On the other fabrics a link takes memory, and is refused while none is free.
-    Connection early =
-        fabric.isTcp() ? null : newcomer.connect(server.address()).awaitConnected(PATIENCE);
     List<CompletableFuture<RetainedMessage>> unread = new ArrayList<>();
     for (Connection each : stalled) {
       unread.add(each.request(new Envelope(0), PATIENCE));
@@ -330,9 +327,7 @@ class MemoryLimitTest extends Rig {
         .as("the limit, and one message with its queue's slack")
         .isLessThanOrEqualTo(LIMIT + LIMIT / 4 + LIMIT / 16);
 
-    (early != null ? early : newcomer.connect(server.address()))
-        .requestBlocking(new Envelope(0), PATIENCE)
-        .close();
+    newcomer.connect(server.address()).requestBlocking(new Envelope(0), PATIENCE).close();
     // The limit cannot hold all their replies, so one that holds nothing waits for the others.
     await("an eviction", () -> count(server, Counter.SESSIONS_DROPPED) > 0);
     await(

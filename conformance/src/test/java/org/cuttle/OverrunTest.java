@@ -91,6 +91,20 @@ class OverrunTest extends Rig {
   }
 
   @Test
+  void aCallThatIsOfferedOverAndOverDoesNotUseUpTheLimit() throws Exception {
+    var _ = toPeer.request(new Envelope(0), PATIENCE);
+    peer.awaitFrame(Header.BUNDLE, MESSAGES);
+    for (int _ : range(100)) {
+      peer.frame(Header.OFFER, REPLIES, LARGEST, numbers(1), 0);
+      peer.frame(Header.OFFER, REPLIES, 1, numbers(9), 0);
+      while (peer.awaitFrame(Header.PULL, REPLIES).getLong(Header.BYTES) != 9) {
+        // That was the first offer's answer, which comes only while there is memory.
+      }
+    }
+    assertThat(count(server, Counter.MEMORY_IN_USE)).isLessThan(LIMIT - 2L * LARGEST);
+  }
+
+  @Test
   void aLargeMessageThatStartsBeforeItsCreditHasComeIsCutOff() throws Exception {
     peer.frame(Header.MESSAGE, MESSAGES | Header.FRAGMENTED, numbers(), LARGEST);
     expectCutOff("overruns the window of stream 18");

@@ -46,7 +46,8 @@ final class ServiceStream {
       return ended;
     }
     try {
-      ready = turn < Math.max(outgoing.size(), incoming.size()) ? send() && read(reader) : end();
+      ready =
+          turn < Math.max(outgoing.size(), incoming.size()) ? send() && read(reader) : end(reader);
     } catch (BackPressureException e) {
       throw e;
     } catch (IOException | TimeoutException e) {
@@ -114,7 +115,7 @@ final class ServiceStream {
   }
 
   /** The caller finishes first, since the handler's finish ends the call. */
-  private boolean end() throws IOException, TimeoutException {
+  private boolean end(Object reader) throws IOException, TimeoutException {
     waitsTo = "waits for the other end to finish";
     if (isCaller) {
       stream.finish();
@@ -123,6 +124,7 @@ final class ServiceStream {
       throw new AssertionError("A piece too many came on " + call);
     }
     if (!stream.isFinished()) {
+      Internals.await(stream, reader);
       return false;
     }
     stream.finish();

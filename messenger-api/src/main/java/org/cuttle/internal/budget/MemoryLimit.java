@@ -59,6 +59,10 @@ public final class MemoryLimit {
   private volatile int waiters;
   private volatile boolean starving;
   private boolean shortageReported;
+
+  /** What a transport was last refused for want of free memory. It counts as waiting for that. */
+  private long refusedBytes;
+
   private long tickets;
   private long served;
 
@@ -124,9 +128,10 @@ public final class MemoryLimit {
     return waiters > 0;
   }
 
-  /** Returns whether somebody who holds nothing is waiting. */
-  public boolean isStarving() {
-    return starving;
+  /** Returns whether somebody who holds nothing is waiting, or has been refused a link. */
+  public synchronized boolean isStarving() {
+    refusedBytes = mayLendToTransport(refusedBytes) ? 0 : refusedBytes;
+    return starving || refusedBytes > 0;
   }
 
   /** Returns whether memory is no longer plentiful for everybody. */
@@ -145,17 +150,19 @@ public final class MemoryLimit {
   }
 
   /**
-   * Transports cannot wait, and may have a fifth of the limit. Beyond the mark they borrow as any
-   * tier does, so a newcomer gets a link while others keep the limit full.
+   * Transports cannot wait, and keep what they take, so they never have more than lies beyond the
+   * mark. They borrow as any tier does, so a newcomer gets a link while others keep the limit full.
    */
   public synchronized boolean tryTakeForTransport(long bytes) {
-    boolean fits =
-        transports.granted + bytes <= limitBytes - markBytes
-            && (transports.tier.borrowed + bytes) * Use.TRANSPORT.divisor <= freeBytes() - bytes;
-    if (fits) {
-      add(transports, bytes);
+    if (transports.granted + bytes > limitBytes - markBytes) {
+      return false;
     }
-    return fits;
+    if (!mayLendToTransport(bytes)) {
+      refusedBytes = bytes;
+      return false;
+    }
+    add(transports, bytes);
+    return true;
   }
 
   public synchronized void giveBackFromTransport(long bytes) {
@@ -251,7 +258,6 @@ public final class MemoryLimit {
       setWaiting(account, false);
       // What it has borrowed goes with it, or the tier that it leaves would wait for an absent
       // peer.
-
       Tier left = account.share.tier;
       long moved = Math.min(left.borrowed, account.granted);
       left.borrowed -= moved;
@@ -295,6 +301,10 @@ public final class MemoryLimit {
           && (tier.use != Use.SOLE || tier.reader == account.reader);
     }
     return account.mayOverdraw ? free > 0 : tier.use.awaitsThePeer() ? leavesAsMuch : bytes < free;
+  }
+
+  private boolean mayLendToTransport(long bytes) {
+    return (transports.tier.borrowed + bytes) * Use.TRANSPORT.divisor <= freeBytes() - bytes;
   }
 
   /** What others hold counts twice, so a crowd leaves more for newcomers than a lone peer does. */

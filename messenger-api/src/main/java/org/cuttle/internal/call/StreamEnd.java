@@ -20,6 +20,7 @@ public final class StreamEnd {
   private final StreamWriter writer;
   private final StreamReader reader;
   private final StreamRoute route;
+  private final Unread unread;
   private boolean open;
 
   /**
@@ -34,8 +35,17 @@ public final class StreamEnd {
     this.host = host;
     this.readiness = new Readiness(host, depth);
     this.route = routes.apply(readiness);
+    this.unread = unread;
     this.writer = new StreamWriter(route);
     this.reader = new StreamReader(host, route, unread);
+  }
+
+  public StreamRoute route() {
+    return route;
+  }
+
+  public Unread unread() {
+    return unread;
   }
 
   // For the application.

@@ -376,13 +376,14 @@ final class Calls {
       return null;
     }
     if (!request.stream.isOpen()) {
-      requireNonNull(request.route).bind(output, status.epoch(), request.id() | CallId.FROM_CALLER);
-      String tooLarge = request.route.objection();
+      CallOutput.Route route = (CallOutput.Route) requireNonNull(request.stream).route();
+      route.bind(output, status.epoch(), request.id() | CallId.FROM_CALLER);
+      String tooLarge = route.objection();
       if (tooLarge != null) {
         requireNonNull(request.future).completeExceptionally(new IOException(tooLarge));
         return null;
       }
-      requireNonNull(request.unread).bind(replies, status.epoch());
+      ((UnreadMessages) request.stream.unread()).bind(replies, status.epoch());
       request.stream.open(
           wake -> Throttles.forStream(replies.throttles(), request.sessionStream, false, wake));
     }

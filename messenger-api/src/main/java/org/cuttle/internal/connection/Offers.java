@@ -38,6 +38,9 @@ final class Offers {
   /** What the handle of a message takes, which its credit may be too small to cover. */
   private static final int HANDLE_BYTES = 1024;
 
+  /** What a signal takes of its stream. */
+  private static final int SIGNAL_BYTES = Bundle.PREFIX_BYTES + 2 * Long.BYTES;
+
   /** In the order in which they are tried. */
   private static final List<Use> USES =
       List.of(Use.PASSING, Use.REPLIES, Use.AWAITED, Use.OLDEST, Use.OVERDUE, Use.SOLE);
@@ -180,10 +183,11 @@ final class Offers {
     final long key;
     final @Nullable Expected expected;
     final int requestStream;
-    final boolean isPassing;
+
     final AtomicBoolean isChanged = new AtomicBoolean();
     final Map<Use, Account> claims = new EnumMap<>(Use.class);
     int stream;
+    boolean isPassing;
     volatile int bytes;
     volatile @Nullable Account place;
     @Nullable Pull pull;
@@ -231,6 +235,12 @@ final class Offers {
         end();
         return;
       }
+      // A reader may keep a stream's messages until its FINISH comes, which must not wait for them.
+      isPassing |=
+          place == null
+              && stream != NOT_QUEUED
+              && bytes <= SIGNAL_BYTES
+              && requireNonNull(expected).reader() != null;
       for (int i = 0; i < USES.size() && place == null; i++) {
         claim(USES.get(i));
       }

@@ -28,11 +28,6 @@ final class PendingRequest extends Expected {
   /** Set, beside the future, if the request opens a stream. */
   @Nullable StreamEnd stream;
 
-  /** The parts of that stream which are bound to a session only when the handler has taken it. */
-  CallOutput.@Nullable Route route;
-
-  @Nullable UnreadMessages unread;
-
   /**
    * Its place in the order of its messenger's requests. Only the worker may use this and the next.
    */

@@ -275,8 +275,7 @@ public final class RequestSender {
     PendingRequest request(long timeoutNanos) throws IOException {
       PendingRequest request = newRequest(stream, timeoutNanos, true);
       request.stream = end;
-      request.route = route;
-      request.unread = unread;
+
       return request;
     }
   }

@@ -106,7 +106,7 @@ public final class MemorySweeper {
     MemoryLimit limit = messenger.limit();
     List<StallDetector> all = connections.stallDetectors();
     boolean mayEvict = limit.keepsRule(3);
-    boolean othersWait = mayEvict && limit.hasWaiters();
+    boolean othersWait = mayEvict && (limit.hasWaiters() || limit.isStarving());
     all.forEach(StallDetector::noteProgress);
     all.forEach(each -> each.sweep(othersWait));
     starvedSweeps = limit.isStarving() ? starvedSweeps + 1 : 0;

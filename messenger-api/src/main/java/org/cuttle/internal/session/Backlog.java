@@ -80,6 +80,11 @@ final class Backlog {
     return items.isEmpty();
   }
 
+  /** Returns the stream's position after all that is here. */
+  long end() {
+    return open == null ? end : end + open.streamBytes();
+  }
+
   /** Sets aside the last {@code length} bytes of the fragment that is arriving. */
   Gap reserve(Header fragment, int length) {
     if (isEmpty()) {
@@ -94,7 +99,7 @@ final class Backlog {
   /** Makes the checks of {@link ReceiveStream#admit}, against the end of what is here. */
   void admit(Header frame) throws ProtocolException {
     stream.check(frame, end, open, claimed);
-    long ahead = (open == null ? end : end + open.streamBytes()) - stream.window.position();
+    long ahead = end() - stream.window.position();
     long credit = Math.min(ahead, stream.window.advertised() - stream.window.position());
     if (memoryBytes > MAX_EXPANSION * credit + 2 * MAX_BLOCK_BYTES) {
       throw new ProtocolException("it sends frames that carry next to nothing");

@@ -16,6 +16,9 @@ public final class Pull {
   /** Null until the peer has been told. */
   @Nullable ReceiveWindow window;
 
+  /** Messages before this position were on their way already, in a one-sided transfer. */
+  long from;
+
   Pull(int stream, long key, int bytes) {
     this.stream = stream;
     this.key = key;
@@ -26,7 +29,7 @@ public final class Pull {
    * Counts a message of its call. Returns false if the message cannot have come under this pull.
    */
   public boolean take(int streamBytes) {
-    if (window == null || streamBytes > bytes) {
+    if (window == null || window.position() < from || streamBytes > bytes) {
       return false;
     }
     bytes -= streamBytes;

@@ -69,6 +69,9 @@ public final class ReceiveWindow {
   /** The part of the credit that the accounts of pulled messages back. */
   private long pulled;
 
+  /** The credit of pulls that were given up, which the peer has not returned. */
+  private long abandoned;
+
   private long demandedLimit;
 
   /** The credit to aim for while memory is plentiful. */
@@ -183,6 +186,7 @@ public final class ReceiveWindow {
     open = false;
     recallDue = false;
     advertised = end;
+    abandoned = 0;
     returned = 0;
     demandedLimit = 0;
     fund();
@@ -223,6 +227,7 @@ public final class ReceiveWindow {
       throw new ProtocolException("it returns credit that it does not have");
     }
     advertised -= returnedInAll - returned;
+    abandoned = Math.max(0, abandoned - (returnedInAll - returned));
     returned = returnedInAll;
     demandedLimit = wantedLimit;
     if (wantedLimit > advertised) {
@@ -248,10 +253,15 @@ public final class ReceiveWindow {
     recallDue = false;
   }
 
-  /** Gives the credit for a pull, and returns the limit as PULL carries it. */
+  /**
+   * Gives the credit for a pull, and returns the limit as PULL carries it. What earlier pulls have
+   * left unused serves again, so that a peer cannot pile up credit by offering and never sending.
+   */
   long addPulled(int bytes) {
+    long reused = Math.clamp(advertised - position - pulled, 0, Math.min(abandoned, bytes));
+    abandoned -= reused;
     pulled += bytes;
-    advertised += bytes;
+    advertised += bytes - reused;
     return advertised + returned;
   }
 
@@ -264,6 +274,7 @@ public final class ReceiveWindow {
    */
   void onPullAbandoned(int bytes) {
     pulled -= bytes;
+    abandoned += bytes;
     recall();
     fund();
     requestReview.run();

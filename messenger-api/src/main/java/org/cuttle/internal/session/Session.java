@@ -43,7 +43,7 @@ public final class Session implements FrameSink, FragmentSink {
   public static final int MIN_QUEUE_BYTES = 2 * ReceiveStream.ACK_EVERY_BYTES;
 
   /** No honest peer has more offers unanswered, since each is for a call that was open. */
-  private static final int MAX_PULLS = 1 << 20;
+  private static final int MAX_PULLS = 1 << 18;
 
   /**
    * Most traffic is on this stream and on that of its replies, so those two start with more credit.
@@ -576,6 +576,8 @@ public final class Session implements FrameSink, FragmentSink {
     while (!pulls.isEmpty() && gather.hasRoom()) {
       Pull pull = pulls.remove();
       ReceiveWindow credit = inbound(pull.stream).window;
+      Backlog backlog = backlogOf(pull.stream);
+      pull.from = backlog == null ? 0 : backlog.end();
       pull.window = credit;
       gather.addPull(pull.stream, pull.key, pull.bytes, credit.addPulled(pull.bytes));
     }

@@ -69,7 +69,7 @@ public final class Streams {
 
   /** Returns the set of the streams of all priorities above that of {@code stream}. */
   static int above(int stream) {
-    return -1 << (priorityOf(stream) + 1) * PER_PRIORITY;
+    return -1 << ((priorityOf(stream) + 1) * PER_PRIORITY);
   }
 
   public static String nameOf(int stream) {
