@@ -320,17 +320,17 @@ class AnsweringTest extends Rig {
     Recorder atClient = new Recorder();
     Connection connection =
         start(builder("client", atClient).memoryLimit(32 * MIB)).connect(server.address());
-    // Three kept replies leave the client no room for more. The next seven stay with the server,
+    // Three kept replies leave the client no room for more. The next six stay with the server,
     // and take all that it gives to one peer.
     for (int _ : range(3)) {
       atClient.kept.add(connection.requestBlocking(message(0, 0), PATIENCE));
     }
     List<CompletableFuture<RetainedMessage>> waiting = new ArrayList<>();
-    range(7).forEach(_ -> waiting.add(connection.request(message(0, 0), PATIENCE)));
-    atServer.awaitTypes(10);
+    range(6).forEach(_ -> waiting.add(connection.request(message(0, 0), PATIENCE)));
+    atServer.awaitTypes(9);
     range(count).forEach(_ -> waiting.add(connection.request(message(1, size), PATIENCE)));
-    await("all to arrive", () -> server.counters().get(Counter.MESSAGES_RECEIVED) == 10 + count);
-    assertThat(atServer.count).hasValue(10);
+    await("all to arrive", () -> server.counters().get(Counter.MESSAGES_RECEIVED) == 9 + count);
+    assertThat(atServer.count).hasValue(9);
     atClient.releaseKept();
     waiting.forEach(reply -> reply.join().close());
   }

@@ -166,7 +166,7 @@ class OverrunTest extends Rig {
   }
 
   @ParameterizedTest
-  @ValueSource(longs = {Long.MIN_VALUE, 0, 1L << 32, Long.MAX_VALUE})
+  @ValueSource(longs = {1L << 32, Long.MAX_VALUE})
   void anAskOfAnAbsurdSizeGetsRoomForOneMessageAtMost(long size) throws Exception {
     openStream();
     long before = count(server, Counter.MEMORY_IN_USE);

@@ -220,6 +220,9 @@ final class BackPressure {
   }
 
   synchronized void setLinked(boolean linked) {
+    if (!linked && !this.linked && !isNew) {
+      return; // Another dial has failed.
+    }
     this.linked = linked;
     isNew = false;
     readPolicy();

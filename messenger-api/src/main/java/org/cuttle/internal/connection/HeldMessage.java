@@ -1,19 +1,14 @@
 package org.cuttle.internal.connection;
 
-import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
-import java.nio.ByteBuffer;
 import org.cuttle.Dispatcher;
 import org.cuttle.internal.budget.Account;
-import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.RefCount;
-import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.call.Throttles;
-import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
@@ -24,13 +19,8 @@ import org.jspecify.annotations.Nullable;
  * memory limit and of the throttles. Any thread may release it.
  */
 public final class HeldMessage extends ReceivedMessage {
-  /** Up to this size, a copy on the heap costs less than the objects that describe a block. */
-  static final int MAX_HEAP_BYTES = Bundle.MAX_MESSAGE_BYTES;
-
   /** About what this object and the application's handle take on the heap. */
   private static final int OVERHEAD_BYTES = 400;
-
-  private static final int BLOCK_OVERHEAD_BYTES = 200;
 
   private final Replies replies;
   private final int epoch;
@@ -87,9 +77,10 @@ public final class HeldMessage extends ReceivedMessage {
     this.replies = replies;
     this.epoch = epoch;
     descriptor.describeAs(landed);
-    int frontBytes = keep(landed.front, descriptor.front, pool);
-    int dataBytes = keep(landed.data, descriptor.data, pool);
-    memoryBytes = OVERHEAD_BYTES + frontBytes + (landed.placed ? BLOCK_OVERHEAD_BYTES : dataBytes);
+    int frontBytes = KeptBytes.keep(landed.front, descriptor.front, pool);
+    int dataBytes = KeptBytes.keep(landed.data, descriptor.data, pool);
+    memoryBytes =
+        OVERHEAD_BYTES + frontBytes + (landed.placed ? KeptBytes.BLOCK_OVERHEAD_BYTES : dataBytes);
     // A reply that lies wholly on the heap is like any other object of the application's, and is
     // not
     // counted. A stream's messages always are, since they can pile up unread.
@@ -146,7 +137,7 @@ public final class HeldMessage extends ReceivedMessage {
 
   /** Returns how many bytes of a message's data keeping it would copy. */
   static int bytesCopied(MessageDescriptor landed) {
-    return isShared(landed.data) ? 0 : landed.data.length();
+    return KeptBytes.isShared(landed.data) ? 0 : landed.data.length();
   }
 
   /** Takes over the message's room in the throttles. The caller must have a reference. */
@@ -176,8 +167,8 @@ public final class HeldMessage extends ReceivedMessage {
     if (countsBlock != null) {
       countsBlock.onDropped(requireNonNull(descriptor.data.block()));
     }
-    release(descriptor.front);
-    release(descriptor.data);
+    KeptBytes.release(descriptor.front);
+    KeptBytes.release(descriptor.data);
     if (throttles != null) {
       throttles.release(descriptor.payloadBytes());
     }
@@ -185,49 +176,6 @@ public final class HeldMessage extends ReceivedMessage {
       pulledFor.charge(-memoryBytes);
     } else if (window != null) {
       window.letGo(memoryBytes);
-    }
-  }
-
-  /** Points {@code to} at bytes that last, and returns the memory that they take. */
-  static int keep(Span from, Span to, Allocator pool) {
-    int length = from.length();
-    if (length == 0) {
-      return 0;
-    }
-    if (isShared(from)) {
-      Block shared = requireNonNull(from.block()).retain();
-      to.set(from);
-      return BLOCK_OVERHEAD_BYTES + QueueAccount.costOf(shared, length);
-    }
-    Block block = length > MAX_HEAP_BYTES ? tryTake(pool, length) : null;
-    if (block != null) {
-      to.set(block, 0, length);
-    } else {
-      to.set(ByteBuffer.allocate(length).order(LITTLE_ENDIAN), 0, length);
-    }
-    from.copyTo(to.buffer(), 0);
-    to.takeChecksumOf(from);
-    return block != null ? BLOCK_OVERHEAD_BYTES + block.capacity() : length;
-  }
-
-  /** Returns null if the process is out of off-heap memory. The heap may still have some. */
-  static @Nullable Block tryTake(Allocator pool, int bytes) {
-    try {
-      return pool.take(bytes);
-    } catch (OutOfMemoryError e) {
-      return null;
-    }
-  }
-
-  private static boolean isShared(Span bytes) {
-    Block block = bytes.block();
-    return block != null && !block.isBorrowed();
-  }
-
-  static void release(Span bytes) {
-    Block block = bytes.block();
-    if (block != null) {
-      block.release();
     }
   }
 }

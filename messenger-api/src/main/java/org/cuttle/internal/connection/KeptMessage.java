@@ -27,8 +27,8 @@ final class KeptMessage {
     }
     try {
       kept.message.describeAs(source);
-      HeldMessage.keep(source.front, kept.message.front, pool);
-      HeldMessage.keep(source.data, kept.message.data, pool);
+      KeptBytes.keep(source.front, kept.message.front, pool);
+      KeptBytes.keep(source.data, kept.message.data, pool);
     } catch (RuntimeException | Error e) {
       kept.drop();
       throw e;
@@ -46,8 +46,8 @@ final class KeptMessage {
   }
 
   void drop() {
-    HeldMessage.release(message.front);
-    HeldMessage.release(message.data);
+    KeptBytes.release(message.front);
+    KeptBytes.release(message.data);
     account.release(heldBytes);
   }
 }

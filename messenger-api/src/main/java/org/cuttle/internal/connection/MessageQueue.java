@@ -208,7 +208,7 @@ final class MessageQueue {
       // Runs grow only while they follow each other, since a larger message ends one.
       long wanted = entries.peekLast() instanceof Run full ? 2L * full.block.capacity() : 0;
       Block block =
-          HeldMessage.tryTake(
+          KeptBytes.tryTake(
               pool,
               Math.clamp(
                   Math.min(wanted, memoryBytes),
