@@ -111,7 +111,9 @@ class DerivedStageTest extends Rig {
   @ParameterizedTest
   @MethodSource("derivations")
   void aWorkerMayPollAStageButNotWaitForIt(Derivation derive) {
-    assertRefusedOnAWorker(derive.apply(request()));
+    CompletableFuture<RetainedMessage> reply = request();
+    assertRefusedOnAWorker(derive.apply(reply));
+    reply.cancel(false);
   }
 
   @Test

@@ -17,6 +17,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.fault.Faults;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -262,6 +263,7 @@ class FlowControlTest extends Rig {
   }
 
   @Test
+  @Tag("long")
   void answersForAPeerThatIsAwayExpireEvenIfTheyHadBegunToLeave() throws Exception {
     AtomicInteger pinned = new AtomicInteger();
     Faults faults = new Faults(1);

@@ -13,6 +13,7 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.fault.Faults;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -112,6 +113,7 @@ class MemoryLimitTest extends Rig {
   }
 
   @Test
+  @Tag("long")
   void healthySendersWaitTheirTurnAndALongWaitNamesTheHolder() throws Exception {
     Recorder atServer = Recorder.keeping();
     Duration silence = Duration.ofSeconds(fabric == Fabric.SOFT_ROCE ? 6 : 2);
@@ -235,6 +237,7 @@ class MemoryLimitTest extends Rig {
   }
 
   @Test
+  @Tag("long")
   void anIdlePeerKeepsItsLinkHoweverLongOthersWait() throws Exception {
     Recorder atServer = new Recorder();
     Duration silence = Duration.ofSeconds(fabric == Fabric.SOFT_ROCE ? 4 : 1);
