@@ -11,6 +11,8 @@ import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -340,6 +342,48 @@ class FlowControlTest extends Rig {
             assertThat(first.data().length() == MIB && isIntact(first)).isTrue();
           }
         }
+      }
+    }
+  }
+
+  @Test
+  void streamsWhoseEndsBothSendAndThenReadGoOnWhileBothLimitsAreFull() throws Exception {
+    Dispatcher echoing =
+        (_, request) -> {
+          try {
+            takeTurns(request.stream());
+            request.reply(new Envelope(0));
+          } catch (IOException | TimeoutException | InterruptedException e) {
+            request.fail(e.toString());
+          }
+        };
+    Messenger server =
+        start(
+            builder("server", echoing).memoryLimit(LIMIT).dispatchConcurrently(64).bind(anyPort()));
+    Connection connection = limited("client", new Recorder()).connect(server.address());
+    try (var threads = Executors.newVirtualThreadPerTaskExecutor()) {
+      List<Future<Void>> callers = new ArrayList<>();
+      for (int _ : range(100)) {
+        callers.add(
+            threads.submit(
+                () -> {
+                  try (MessageStream stream =
+                      connection.openStreamBlocking(new Envelope(0), PATIENCE)) {
+                    takeTurns(stream);
+                  }
+                  return null;
+                }));
+      }
+      assertThat(callers).allSatisfy(caller -> assertThat(caller).succeedsWithin(PATIENCE));
+    }
+  }
+
+  private static void takeTurns(MessageStream stream)
+      throws IOException, TimeoutException, InterruptedException {
+    for (int turn : range(8)) {
+      stream.sendBlocking(message(turn, OBJECT));
+      try (RetainedMessage next = stream.receive()) {
+        assertThat(next.type()).isEqualTo(turn);
       }
     }
   }

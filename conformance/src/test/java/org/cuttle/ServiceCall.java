@@ -78,6 +78,10 @@ final class ServiceCall {
     return sent;
   }
 
+  boolean isSent() {
+    return sent;
+  }
+
   /** A plain message counts as answered once it has been dispatched. */
   boolean isAnswered() {
     return plan.kind() == Kind.MESSAGE ? handler != null : answered;

@@ -13,6 +13,7 @@ import org.cuttle.Plan.Stage;
  */
 final class ServiceRoutine {
   private static final long MAX_BACKOFF_NANOS = 50_000_000;
+  private static final long PATIENCE_NANOS = 100_000_000;
 
   private final List<Stage> stages;
   private final ServiceProcess process;
@@ -28,6 +29,7 @@ final class ServiceRoutine {
   private boolean pausing;
   private long resumeNanos;
   private long retryNanos;
+  private long refusedSinceNanos;
 
   /** Takes a null handler for a client's own call. */
   ServiceRoutine(List<Stage> stages, ServiceProcess process, ServiceHandler handler) {
@@ -48,9 +50,15 @@ final class ServiceRoutine {
       }
       while (sent < calls.size() && calls.get(sent).trySend()) {
         sent++;
+        refusedSinceNanos = process.world.nowNanos;
       }
       boolean isContended = process.world.scenario.load != Scenario.Load.FEW_LARGE;
-      if (isContended && stage.sendsFirst() && stage.keeps() && sent > 0 && sent < calls.size()) {
+      if (isContended
+          && stage.sendsFirst()
+          && stage.keeps()
+          && sent > 0
+          && sent < calls.size()
+          && process.world.hasCome(refusedSinceNanos + PATIENCE_NANOS)) {
         backOff(stage);
       }
       if ((stage.sendsFirst() && sent < calls.size()) || !read(stage)) {
@@ -76,7 +84,8 @@ final class ServiceRoutine {
   }
 
   /**
-   * A gather that is refused halfway starts again, so that it keeps no part while it waits to ask.
+   * A gather that stays refused halfway starts again, so that it keeps no part while it waits to
+   * ask.
    */
   private void backOff(Stage stage) {
     calls.forEach(ServiceCall::cancel);
@@ -117,6 +126,14 @@ final class ServiceRoutine {
       } else if (stage.reading() == Reading.IN_TURN) {
         inReadingOrder.add(inReadingOrder.removeFirst());
       }
+    }
+    // Open streams take memory, so they are kept no more than replies are while one is refused.
+    if (process.world.scenario.load != Scenario.Load.FEW_LARGE
+        && calls.size() > 1
+        && !inReadingOrder.isEmpty()
+        && !inReadingOrder.getFirst().isSent()) {
+      backOff(stage);
+      var _ = process.world.hasCome(retryNanos);
     }
     return inReadingOrder.isEmpty();
   }

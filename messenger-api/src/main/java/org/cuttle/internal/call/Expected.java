@@ -14,6 +14,7 @@ public abstract class Expected {
 
   private volatile @Nullable Object reader;
   private volatile @Nullable Offer offer;
+  private int arrivals;
 
   /** Says who is waiting for it: a thread, or a stream that is polled. Any thread may call it. */
   public final void awaitBy(@Nullable Object waiting) {
@@ -21,6 +22,15 @@ public abstract class Expected {
       reader = waiting;
       tellOffer();
     }
+  }
+
+  /** Returns how many of its stream's messages have arrived. Only the worker may call it. */
+  public final int arrivals() {
+    return arrivals;
+  }
+
+  final void countArrival() {
+    arrivals++;
   }
 
   /** Returns null if nobody is waiting for it. */

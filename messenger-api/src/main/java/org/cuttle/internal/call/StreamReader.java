@@ -52,6 +52,7 @@ final class StreamReader extends Expected {
   }
 
   synchronized void add(MessageDescriptor message, ReceiveWindow window) {
+    countArrival();
     if (!ended) {
       unread.add(message, window);
       arrived += StreamCredit.costOf(message.payloadBytes());

@@ -2,6 +2,7 @@ package org.cuttle.internal.connection;
 
 import java.util.HashMap;
 import java.util.Map;
+import org.cuttle.internal.frame.CallSignal;
 
 /**
  * The calls whose next message this end has no memory to queue. It has sent ASK for each. If the
@@ -9,8 +10,10 @@ import java.util.Map;
  * cannot. Any thread may call it.
  */
 final class Asks {
-  /** By the call's key, whether the peer has said that it wants the message. */
-  private final Map<Long, Boolean> asked = new HashMap<>(0);
+  private record Ask(long number, boolean isWanted) {}
+
+  /** By the call's key. */
+  private final Map<Long, Ask> asked = new HashMap<>(0);
 
   private volatile boolean empty = true;
   private boolean newlyWanted;
@@ -19,10 +22,15 @@ final class Asks {
     return empty;
   }
 
-  /** Returns whether the peer has yet to be asked about that call. */
-  synchronized boolean add(long key) {
+  /** Returns whether the peer has yet to be asked, because no earlier ASK covers this one. */
+  synchronized boolean add(long key, long number) {
+    Ask earlier = asked.get(key);
+    if (earlier != null && covers(earlier.number, number)) {
+      return false;
+    }
     empty = false;
-    return asked.putIfAbsent(key, false) == null;
+    asked.put(key, new Ask(number, false));
+    return true;
   }
 
   synchronized boolean contains(long key) {
@@ -30,16 +38,23 @@ final class Asks {
   }
 
   boolean isWanted(long key) {
+    return isWanted(key, 0);
+  }
+
+  /** Returns whether the peer has a place of at least that size for the call's next message. */
+  boolean isWanted(long key, int bytes) {
     if (empty) {
       return false;
     }
     synchronized (this) {
-      return asked.getOrDefault(key, false);
+      Ask ask = asked.get(key);
+      return ask != null && ask.isWanted && bytes <= CallSignal.bytesOf(ask.number);
     }
   }
 
-  synchronized void onWanted(long key) {
-    newlyWanted |= asked.replace(key, true) != null;
+  /** A WANT that answers an ASK which has been replaced is ignored. */
+  synchronized void onWanted(long key, long number) {
+    newlyWanted |= asked.replace(key, new Ask(number, false), new Ask(number, true));
   }
 
   /** Returns true once after the peer has wanted something. */
@@ -66,5 +81,10 @@ final class Asks {
   synchronized void clear() {
     asked.clear();
     empty = true;
+  }
+
+  private static boolean covers(long earlier, long later) {
+    return CallSignal.earlierMessagesOf(earlier) == CallSignal.earlierMessagesOf(later)
+        && CallSignal.bytesOf(earlier) >= CallSignal.bytesOf(later);
   }
 }

@@ -88,7 +88,7 @@ final class CallOutput {
     answer.stream = call.stream;
     answer.requestId = call.requestId;
     answer.replyDeadlineNanos = expiryOf(call);
-    return offer(answer, call.epoch, CallId.numberOf(call.requestId), forced);
+    return offer(answer, call.epoch, CallId.numberOf(call.requestId), 0, forced);
   }
 
   /**
@@ -114,14 +114,16 @@ final class CallOutput {
       return true;
     }
     long key = CallId.numberOf(request.requestId);
-    ask(epoch, key, answers.memory.usualBytes());
+    if (!asks.contains(key)) {
+      ask(epoch, key, answers.memory.usualBytes(), 0);
+    }
     return asks.isWanted(key) && backPressure.accountOf(stream, true).admitsAny();
   }
 
   /** Only the worker may call it. */
-  void onWant(long key, boolean wanted) {
-    if (wanted) {
-      asks.onWanted(key);
+  void onWant(long key, long number) {
+    if (number != 0) {
+      asks.onWanted(key, number);
     } else {
       asks.remove(key);
     }
@@ -146,8 +148,11 @@ final class CallOutput {
     return call.deadlineNanos + GRACE_NANOS + (CallId.nanosOf(call.requestId) >> 10);
   }
 
-  private SendResult offer(MessageDescriptor message, int epoch, long key, boolean forced) {
-    boolean wanted = asks.isWanted(key);
+  private SendResult offer(
+      MessageDescriptor message, int epoch, long key, int earlierMessages, boolean forced) {
+    // A message that its place cannot hold would wait for the peer, and hold up those that fit.
+    int bytes = Header.BYTES + Long.BYTES + message.payloadBytes();
+    boolean wanted = asks.isWanted(key, forced ? 0 : bytes);
     message.wanted = wanted;
     SendResult result = outbox.offerReply(message, epoch, forced);
     message.wanted = false;
@@ -156,14 +161,15 @@ final class CallOutput {
     } else if (result != SendResult.BACK_PRESSURED) {
       asks.remove(key);
     } else if (backPressure.of(message.stream).memory.isWaiting()) {
-      ask(epoch, key, Header.BYTES + Long.BYTES + message.payloadBytes());
+      ask(epoch, key, bytes, earlierMessages);
     }
     return result;
   }
 
-  private void ask(int epoch, long key, int bytes) {
-    if (asks.add(key)) {
-      signal(epoch, Streams.SIGNALS, CallSignal.ASK, key, Math.max(1, bytes));
+  private void ask(int epoch, long key, int bytes, int earlierMessages) {
+    long number = CallSignal.askFor(Math.max(1, bytes), earlierMessages);
+    if (asks.add(key, number)) {
+      signal(epoch, Streams.SIGNALS, CallSignal.ASK, key, number);
     }
   }
 
@@ -212,6 +218,7 @@ final class CallOutput {
     private int epoch;
     private long key = Outbox.NO_CALL;
     private SenderLine.@Nullable Sender waiting;
+    private int accepted;
     private boolean open;
     private boolean closed;
     private @Nullable KeptMessage first;
@@ -242,7 +249,8 @@ final class CallOutput {
       message.stream = stream;
       message.requestId = key;
       message.replyDeadlineNanos = expiryNanos;
-      SendResult result = open ? output.offer(message, epoch, key, false) : keep(message);
+      SendResult result = open ? output.offer(message, epoch, key, accepted, false) : keep(message);
+      accepted += result == SendResult.ACCEPTED ? 1 : 0;
       if (result == SendResult.BACK_PRESSURED) {
         await();
       } else if (waiting != null) {
@@ -268,7 +276,7 @@ final class CallOutput {
       KeptMessage kept = takeFirst();
       if (kept != null) {
         kept.message.requestId = key;
-        kept.sendBy(message -> output.offer(message, epoch, key, true));
+        kept.sendBy(message -> output.offer(message, epoch, key, 0, true));
       }
     }
 

@@ -181,7 +181,7 @@ final class Calls {
     switch (signal.type) {
       case CallSignal.CANCEL -> onCancel(signal.requestId, value);
       case CallSignal.ASK -> onAsk(CallId.keyOf(signal.requestId), value);
-      case CallSignal.WANT -> output.onWant(CallId.keyOf(signal.requestId), value != 0);
+      case CallSignal.WANT -> output.onWant(CallId.keyOf(signal.requestId), value);
       case CallSignal.CREDIT -> {
         StreamEnd stream = streamOf(signal.requestId);
         if (stream != null) {
@@ -298,9 +298,9 @@ final class Calls {
     }
   }
 
-  private void onAsk(long key, long bytes) {
+  private void onAsk(long key, long number) {
     if (output.queuedSignalBytes() < MAX_QUEUED_SIGNAL_BYTES) {
-      offers.onAsk(key, bytes);
+      offers.onAsk(key, number);
     } else {
       onViolation(new ProtocolException("it does not take the answers to its ASKs"));
     }
@@ -344,7 +344,9 @@ final class Calls {
     long number = CallId.numberOf(call.requestId);
     String streaming = call.streamEnd == null ? null : call.streamEnd.describeWait();
     String own =
-        output.asks.contains(number) ? "its answer waits for memory" : "it waits for its handler";
+        output.asks.contains(number)
+            ? "its answer waits for memory"
+            : "its handler has not answered yet";
     return "the peer's %s %d, of type %d and depth %d: %s"
         .formatted(
             call.streamEnd == null ? "request" : "stream",

@@ -23,6 +23,7 @@ import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.Pull;
 import org.cuttle.internal.session.ReceiveWindow;
+import org.cuttle.internal.session.Session;
 import org.cuttle.internal.session.Streams;
 import org.jspecify.annotations.Nullable;
 
@@ -84,18 +85,26 @@ final class Offers {
       earlier.bytes = bytes;
       earlier.accept();
     } else {
-      add(stream, key, bytes);
+      // An ASK that has no answer yet may be for a later message than this one.
+      Offer offer = new Offer(stream, key, bytes, 0);
+      if (earlier != null) {
+        offer.nextAsk =
+            earlier.stream == Offer.NOT_QUEUED && !earlier.isWanted()
+                ? earlier.ask
+                : earlier.nextAsk;
+      }
+      add(offer);
     }
   }
 
   /** Takes an ASK. The size may be only a guess, and 0 withdraws an earlier ASK. */
-  void onAsk(long key, long bytes) {
+  void onAsk(long key, long number) {
     Offer earlier = byKey.get(key);
-    int size = Math.clamp(bytes, 0, (int) output.session().mostMessageBytes());
-    if (earlier != null && earlier.stream != Offer.NOT_QUEUED) {
-      earlier.nextAskBytes = size; // The call's earlier messages come first.
-    } else if (size > 0) {
-      add(Offer.NOT_QUEUED, key, size);
+    long ask = CallSignal.bytesOf(number) > 0 ? number : 0;
+    if (earlier != null && earlier.precedes(ask)) {
+      earlier.nextAsk = ask; // The call's earlier messages come first.
+    } else if (ask != 0) {
+      addAsk(key, ask);
     } else if (earlier != null) {
       earlier.end();
     }
@@ -117,6 +126,8 @@ final class Offers {
     Offer offer = byKey.get(CallId.keyOf(message.requestId));
     if (offer != null && (offer.pull != null ? offer.pull.isComplete() : offer.isWanted())) {
       offer.endAndGoOn();
+    } else if (offer != null && offer.stream == Offer.NOT_QUEUED) {
+      offer.onChanged();
     }
   }
 
@@ -143,23 +154,23 @@ final class Offers {
     List.copyOf(byKey.values()).forEach(Offer::end);
   }
 
-  private void add(int stream, long key, int bytes) {
-    Offer earlier = byKey.get(key);
+  /** A stream's message may be offered together with those after it, so its place holds a batch. */
+  private void addAsk(long key, long ask) {
+    int least = expectedBy(key) instanceof PendingRequest ? 0 : Session.BATCH_BYTES;
+    int most = (int) output.session().mostMessageBytes();
+    add(new Offer(Offer.NOT_QUEUED, key, Math.clamp(CallSignal.bytesOf(ask), least, most), ask));
+  }
+
+  private void add(Offer offer) {
+    Offer earlier = byKey.get(offer.key);
     if (earlier != null) {
       earlier.end();
     }
-    Offer offer = new Offer(stream, key, bytes);
-    if (earlier != null && stream != Offer.NOT_QUEUED) {
-      // An ASK that has no answer yet may be for a later message than this one.
-      offer.nextAskBytes =
-          earlier.stream == Offer.NOT_QUEUED && !earlier.isWanted()
-              ? earlier.bytes
-              : earlier.nextAskBytes;
-    }
+
     if (offer.expected == null) {
       offer.decline();
     } else {
-      byKey.put(key, offer);
+      byKey.put(offer.key, offer);
       offer.expected.setOffer(offer);
       offer.update();
     }
@@ -192,12 +203,14 @@ final class Offers {
     volatile @Nullable Account place;
     @Nullable Pull pull;
 
-    /**
-     * The size in an ASK for the call's next message, which is taken up when this offer is over.
-     */
-    int nextAskBytes;
+    /** The number in its ASK, if it began as one. */
+    final long ask;
 
-    Offer(int stream, long key, int bytes) {
+    /** The ASK for the call's next message, or 0. It is taken up when this offer is over. */
+    long nextAsk;
+
+    Offer(int stream, long key, int bytes, long ask) {
+      this.ask = ask;
       this.stream = stream;
       this.key = key;
       this.bytes = bytes;
@@ -235,6 +248,10 @@ final class Offers {
         end();
         return;
       }
+      if (stream == NOT_QUEUED
+          && requireNonNull(expected).arrivals() - CallSignal.earlierMessagesOf(ask) < 0) {
+        return; // An earlier message would take the place.
+      }
       // A reader may keep a stream's messages until its FINISH comes, which must not wait for them.
       isPassing |=
           place == null
@@ -248,7 +265,7 @@ final class Offers {
 
     void accept() {
       if (stream == NOT_QUEUED) {
-        output.signal(CallSignal.WANT, key, 1);
+        output.signal(CallSignal.WANT, key, ask);
       } else {
         pull = output.session().pull(stream, key, bytes);
       }
@@ -267,10 +284,20 @@ final class Offers {
       return stream == NOT_QUEUED && place != null;
     }
 
+    /** Returns whether an ASK, or with 0 its withdrawal, is about a later message than this one. */
+    boolean precedes(long later) {
+      if (stream != NOT_QUEUED) {
+        return true;
+      }
+      return later == 0
+          ? nextAsk != 0
+          : isWanted() && CallSignal.earlierMessagesOf(later) != CallSignal.earlierMessagesOf(ask);
+    }
+
     void endAndGoOn() {
       end();
-      if (nextAskBytes > 0) {
-        add(NOT_QUEUED, key, nextAskBytes);
+      if (nextAsk != 0) {
+        addAsk(key, nextAsk);
       }
     }
 

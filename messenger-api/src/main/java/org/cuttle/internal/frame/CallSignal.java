@@ -24,16 +24,29 @@ public final class CallSignal {
   public static final int DRAINED = 5;
 
   /**
-   * This end has no memory in which to queue the call's next message. The number is its size, or 0
-   * to withdraw an ASK.
+   * This end has no memory in which to queue the call's next message. The number is one that {@link
+   * #askFor} makes, or 0 to withdraw an ASK.
    */
   public static final int ASK = 6;
 
   /**
-   * Answers ASK. The number is 1 if this end has a place for the message, and 0 if the call is
-   * over.
+   * Answers ASK. The number is the ASK's if this end has a place for the message, and 0 if the call
+   * is over.
    */
   public static final int WANT = 7;
 
   private CallSignal() {}
+
+  /** Returns an ASK's number, for a message that follows so many others of its stream. */
+  public static long askFor(int bytes, int earlierMessages) {
+    return (long) earlierMessages << Integer.SIZE | bytes;
+  }
+
+  public static int bytesOf(long ask) {
+    return (int) ask;
+  }
+
+  public static int earlierMessagesOf(long ask) {
+    return (int) (ask >> Integer.SIZE);
+  }
 }

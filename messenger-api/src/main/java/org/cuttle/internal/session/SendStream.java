@@ -29,8 +29,6 @@ import org.jspecify.annotations.Nullable;
  * committed <= limit}.
  */
 final class SendStream {
-  /** DEMAND and OFFER are for whole messages up to this much, or else for one. */
-  private static final int DEMAND_BYTES = 16 * 1024;
 
   /**
    * How many bulk fragments a link may be reading at a time. The stream stops there, and not the
@@ -261,7 +259,7 @@ final class SendStream {
       }
     }
     if (offered != null) {
-      offered.addOffers(gather, id, DEMAND_BYTES);
+      offered.addOffers(gather, id, Session.BATCH_BYTES);
     }
     offersDue &= hasUncommitted();
     assert headAt <= acked && acked <= committed && committed <= enqueued;
@@ -646,7 +644,7 @@ final class SendStream {
       demandIsStale = false;
       demanded = committed + blocked.streamBytes() - cursorOffset;
       for (Entry next = blocked.next;
-          next != null && demanded + next.streamBytes() - committed <= DEMAND_BYTES;
+          next != null && demanded + next.streamBytes() - committed <= Session.BATCH_BYTES;
           next = next.next) {
         demanded += next.streamBytes();
       }

@@ -42,6 +42,9 @@ public final class Session implements FrameSink, FragmentSink {
 
   public static final int MIN_QUEUE_BYTES = 2 * ReceiveStream.ACK_EVERY_BYTES;
 
+  /** DEMAND and OFFER are for whole messages up to this much, or else for one. */
+  public static final int BATCH_BYTES = 16 * 1024;
+
   /** No honest peer has more offers unanswered, since each is for a call that was open. */
   private static final int MAX_PULLS = 1 << 18;
 
