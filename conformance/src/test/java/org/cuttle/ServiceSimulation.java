@@ -207,8 +207,7 @@ final class ServiceSimulation {
       processes.add(new ServiceProcess(this, i, network));
     }
     // A frozen peer keeps the RDMA receive buffers that it has borrowed, and only four new links
-    // can
-    // do without those. That is a limit of the transport, so such a scenario dials first.
+    // can do without those. That is a limit of the transport, so such a scenario dials first.
     if (options.rdma && scenario.has(Scenario.Role.FREEZING)) {
       processes.forEach(ServiceProcess::connect);
       runUntil("links", () -> processes.stream().allMatch(ServiceProcess::connect));

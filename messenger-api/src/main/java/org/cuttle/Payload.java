@@ -99,8 +99,7 @@ public final class Payload {
       for (ByteBuffer left = view(); left.hasRemaining(); ) {
         file.write(left, position + left.position());
       }
-      // This throws if another thread has closed the message, since other bytes may then have been
-      // written.
+      // This throws if another thread has closed the message, so that other bytes were written.
       span();
     } finally {
       Reference.reachabilityFence(message);

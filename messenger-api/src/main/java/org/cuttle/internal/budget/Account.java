@@ -184,10 +184,14 @@ public final class Account extends Claimant {
     limit.move(this, next);
   }
 
-  /** While nobody waits the grant need not be exact, so steady traffic seldom takes the lock. */
+  /**
+   * While memory is plentiful the grant need not be exact, so steady traffic seldom takes the lock.
+   * Once it is short, an account must ask again for whatever it has used up. Otherwise the first
+   * connections would keep their whole windows, and the later ones would live on what was left.
+   */
   private boolean isCloseEnough(long need, long most) {
     long grant = granted;
-    if (limit.hasWaiters()) {
+    if (limit.isShort()) {
       return most == 0 && grant == 0;
     }
     return grant >= Math.max(need, most - most / 4)

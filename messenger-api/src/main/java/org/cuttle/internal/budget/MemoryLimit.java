@@ -240,7 +240,7 @@ public final class MemoryLimit {
     }
     boolean met = !account.waiting;
     if (met) {
-      setGrant(account, Math.clamp(account.granted + spareBytes(account.share), needed, useful));
+      setGrant(account, Math.clamp(account.granted + spareBytes(account), needed, useful));
     } else if (!waits) {
       setWaiting(account, false);
       serveAll(null);
@@ -256,8 +256,7 @@ public final class MemoryLimit {
     if (account.share != next) {
       boolean waited = account.waiting;
       setWaiting(account, false);
-      // What it has borrowed goes with it, or the tier that it leaves would wait for an absent
-      // peer.
+      // What it has borrowed goes with it, or its old tier would wait for an absent peer.
       Tier left = account.share.tier;
       long moved = Math.min(left.borrowed, account.granted);
       left.borrowed -= moved;
@@ -314,16 +313,21 @@ public final class MemoryLimit {
     return starving ? 0 : markBytes - own - 2 * (used - own);
   }
 
-  /** Returns how much a share may have beyond its needs. That is a part of what it could demand. */
-  private long spareBytes(Share share) {
+  /**
+   * Returns how much an account may have beyond its needs. Its room may grow to half of what then
+   * stays open to it, so accounts that are kept busy end up with equal room.
+   */
+  private long spareBytes(Account account) {
+    Share share = account.share;
     Tier tier = share.tier;
     if (tier.starving || !share.waiting.isEmpty() || tier.use.isLasting()) {
       return 0;
     }
     long free = freeBytes();
     long open = Math.max(0, markBytes - usedBytes()) + free / tier.divisor() / 2 - tier.borrowed;
-    long modest = Math.min(free / MODESTY - share.granted, open / 2);
-    return Math.max(0, Math.max(plentifulBytes(share.holder) / 4, modest));
+    long room = Math.max(0, account.room());
+    long modest = Math.min(free / MODESTY - share.granted, (open - 2 * room) / 3);
+    return Math.max(0, Math.max((plentifulBytes(share.holder) - 2 * room) / 3, modest));
   }
 
   /** Grants what waiters need. The {@code caller} is not woken, since it is about to look. */

@@ -105,11 +105,7 @@ final class CallOutput {
         || (request.opensStream() && !mayOpenStream(request.stream))) {
       return false;
     }
-    // A stream is accepted with a signal, which is never pushed back.
-    if (CallId.has(request.requestId, CallId.OPENS_STREAM)
-        && !backPressure.hasQueueToAnswer(backPressure.of(Streams.SIGNALS))) {
-      return false;
-    }
+
     if (answers.memory.admitsAny()) {
       return true;
     }

@@ -81,9 +81,8 @@ public final class HeldMessage extends ReceivedMessage {
     int dataBytes = KeptBytes.keep(landed.data, descriptor.data, pool);
     memoryBytes =
         OVERHEAD_BYTES + frontBytes + (landed.placed ? KeptBytes.BLOCK_OVERHEAD_BYTES : dataBytes);
-    // A reply that lies wholly on the heap is like any other object of the application's, and is
-    // not
-    // counted. A stream's messages always are, since they can pile up unread.
+    // A reply that lies wholly on the heap is like any other object of the application's, so it is
+    // not counted. A stream's messages always are, since they can pile up unread.
     boolean onHeap = descriptor.front.block() == null && descriptor.data.block() == null;
     this.window = descriptor.kind == Header.REPLY && onHeap ? null : window;
     this.pulledFor = this.window == null ? null : landed.pulledFor;

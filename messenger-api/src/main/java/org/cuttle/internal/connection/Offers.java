@@ -2,49 +2,34 @@ package org.cuttle.internal.connection;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.Comparator;
-import java.util.EnumMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
-import java.util.concurrent.atomic.AtomicBoolean;
-import org.cuttle.internal.budget.Account;
 import org.cuttle.internal.budget.MemoryLimit;
-import org.cuttle.internal.budget.Share;
-import org.cuttle.internal.budget.Use;
 import org.cuttle.internal.call.Expected;
 import org.cuttle.internal.call.StreamEnd;
-import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.CallSignal;
 import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.Pull;
-import org.cuttle.internal.session.ReceiveWindow;
 import org.cuttle.internal.session.Session;
-import org.cuttle.internal.session.Streams;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The replies and streams' messages that one connection's peer has offered, because this end had no
- * memory for them. It finds each a place, and then pulls it. Only its worker may use it.
+ * The replies and streams' messages that one connection's peer cannot send for want of memory. It
+ * finds each a {@link Place}, and then tells the peer. Only its worker may use it.
  *
- * <p>An offer claims memory in every tier that it qualifies for, and keeps the first claim that is
- * granted. An ASK is an offer of a message that the peer has not queued yet. Its place is kept
- * until the message comes, or is offered.
+ * <p>The peer gives notice of a call's next message in one of two ways. An OFFER says that the
+ * message is queued and lacks credit, and is answered with PULL. An ASK says that the peer has no
+ * memory in which to queue it, and is answered with WANT. The peer then queues the message on the
+ * strength of that place, so the place must stay with that very message: it passes to the message's
+ * OFFER, and an ASK for a later message waits behind it.
  */
 final class Offers {
-  /** What the handle of a message takes, which its credit may be too small to cover. */
-  private static final int HANDLE_BYTES = 1024;
-
-  /** What a signal takes of its stream. */
-  private static final int SIGNAL_BYTES = Bundle.PREFIX_BYTES + 2 * Long.BYTES;
-
-  /** In the order in which they are tried. */
-  private static final List<Use> USES =
-      List.of(Use.PASSING, Use.REPLIES, Use.AWAITED, Use.OLDEST, Use.OVERDUE, Use.SOLE);
+  private static final long NO_ASK = 0;
 
   private final MemoryLimit ledger;
   private final Seniority seniority;
@@ -53,8 +38,8 @@ final class Offers {
   private final Requests requests;
   private final ServedCalls served;
   private final CallOutput output;
-  private final Map<Long, Offer> byKey = new LinkedHashMap<>(0);
-  private final Queue<Offer> changed = new ConcurrentLinkedQueue<>();
+  private final Map<Long, Notice> byKey = new LinkedHashMap<>(0);
+  private final Queue<Place> changed = new ConcurrentLinkedQueue<>();
 
   Offers(
       MemoryLimit ledger,
@@ -79,101 +64,152 @@ final class Offers {
 
   /** Takes an OFFER, which came on {@code stream}. */
   void onOffer(int stream, long key, int bytes) {
-    Offer earlier = byKey.get(key);
-    if (earlier != null && earlier.isWanted() && bytes <= earlier.bytes) {
-      earlier.stream = stream;
-      earlier.bytes = bytes;
-      earlier.accept();
+    Notice earlier = byKey.get(key);
+    long nextAsk = earlier == null ? NO_ASK : earlier.askBehindAnOffer();
+    if (earlier instanceof Ask && earlier.place.tryTakeOver(bytes)) {
+      Offer offer = new Offer(earlier.place, stream, nextAsk);
+      byKey.put(key, offer);
+      offer.accept();
+      supervisor.requestReview();
+      return;
+    }
+    Place place = replacePlace(key, bytes);
+    if (place == null) {
+      output.session().pull(stream, key, 0);
     } else {
-      // An ASK that has no answer yet may be for a later message than this one.
-      Offer offer = new Offer(stream, key, bytes, 0);
-      if (earlier != null) {
-        offer.nextAsk =
-            earlier.stream == Offer.NOT_QUEUED && !earlier.isWanted()
-                ? earlier.ask
-                : earlier.nextAsk;
-      }
-      add(offer);
+      add(new Offer(place, stream, nextAsk));
     }
   }
 
   /** Takes an ASK. The size may be only a guess, and 0 withdraws an earlier ASK. */
   void onAsk(long key, long number) {
-    Offer earlier = byKey.get(key);
-    long ask = CallSignal.bytesOf(number) > 0 ? number : 0;
+    Notice earlier = byKey.get(key);
+    long ask = CallSignal.bytesOf(number) > 0 ? number : NO_ASK;
     if (earlier != null && earlier.precedes(ask)) {
-      earlier.nextAsk = ask; // The call's earlier messages come first.
-    } else if (ask != 0) {
+      earlier.nextAsk = ask;
+    } else if (ask != NO_ASK) {
       addAsk(key, ask);
     } else if (earlier != null) {
-      earlier.end();
+      end(earlier);
     }
   }
 
   /** Has a message that has arrived count against the place that was found for it, if any. */
   void beforeDelivery(MessageDescriptor message) {
-    Offer offer = byKey.get(CallId.keyOf(message.requestId));
-    if (offer != null
+    if (byKey.get(CallId.keyOf(message.requestId)) instanceof Offer offer
         && offer.pull != null
-        && offer.pull.take(message.wireBytes)
-        && !offer.isPassing) {
-      message.pulledFor = offer.place;
+        && offer.pull.take(message.wireBytes)) {
+      message.pulledFor = offer.place.accountToKeep();
     }
   }
 
   void afterDelivery(MessageDescriptor message) {
     message.pulledFor = null;
-    Offer offer = byKey.get(CallId.keyOf(message.requestId));
-    if (offer != null && (offer.pull != null ? offer.pull.isComplete() : offer.isWanted())) {
-      offer.endAndGoOn();
-    } else if (offer != null && offer.stream == Offer.NOT_QUEUED) {
-      offer.onChanged();
+    Notice notice = byKey.get(CallId.keyOf(message.requestId));
+    if (notice != null && notice.endsWithThisMessage()) {
+      endAndGoOn(notice);
+    } else if (notice instanceof Ask) {
+      notice.place.onChanged(); // It may have become due.
     }
   }
 
   /** Acts on the grants that have come, and on what the application has begun to wait for. */
   void review() {
-    for (Offer offer; (offer = changed.poll()) != null; ) {
-      offer.isChanged.set(false);
-      if (byKey.get(offer.key) == offer) {
-        offer.update();
+    for (Place place; (place = changed.poll()) != null; ) {
+      place.rearm();
+      Notice notice = byKey.get(place.key);
+      if (notice != null && notice.place == place) {
+        update(notice);
       }
     }
   }
 
-  /** Offers last no longer than their link. An ASK lasts as long as its session. */
+  /** An OFFER lasts no longer than its link. An ASK lasts as long as its session. */
   void onLinkLost() {
-    for (Offer offer : List.copyOf(byKey.values())) {
-      if (offer.stream != Offer.NOT_QUEUED) {
-        offer.endAndGoOn();
-      }
-    }
+    List.copyOf(byKey.values()).stream().filter(Offer.class::isInstance).forEach(this::endAndGoOn);
   }
 
   void onSessionEnded() {
-    List.copyOf(byKey.values()).forEach(Offer::end);
+    List.copyOf(byKey.values()).forEach(this::end);
   }
 
   /** A stream's message may be offered together with those after it, so its place holds a batch. */
   private void addAsk(long key, long ask) {
     int least = expectedBy(key) instanceof PendingRequest ? 0 : Session.BATCH_BYTES;
     int most = (int) output.session().mostMessageBytes();
-    add(new Offer(Offer.NOT_QUEUED, key, Math.clamp(CallSignal.bytesOf(ask), least, most), ask));
+    Place place = replacePlace(key, Math.clamp(CallSignal.bytesOf(ask), least, most));
+    if (place == null) {
+      output.signal(CallSignal.WANT, key, 0);
+    } else {
+      add(new Ask(place, ask));
+    }
   }
 
-  private void add(Offer offer) {
-    Offer earlier = byKey.get(offer.key);
+  /** Ends a call's earlier notice, and returns a new place, or null if the call is over. */
+  private @Nullable Place replacePlace(long key, int bytes) {
+    Notice earlier = byKey.get(key);
     if (earlier != null) {
-      earlier.end();
+      end(earlier);
     }
+    Expected expected = expectedBy(key);
+    if (expected == null) {
+      return null;
+    }
+    PendingRequest request = CallId.has(key, CallId.FROM_CALLER) ? null : requests.find(key);
+    Place place =
+        new Place(
+            ledger,
+            seniority,
+            requireNonNull(backPressure.holder()),
+            key,
+            expected,
+            request == null ? served.requestStreamOf(key) : request.sessionStream,
+            bytes,
+            this::onChanged);
+    place.order = request == null ? CallId.numberOf(key) : request.age;
+    return place;
+  }
 
-    if (offer.expected == null) {
-      offer.decline();
-    } else {
-      byKey.put(offer.key, offer);
-      offer.expected.setOffer(offer);
-      offer.update();
+  private void add(Notice notice) {
+    byKey.put(notice.place.key, notice);
+    notice.place.expected.setOffer(notice.place);
+    update(notice);
+  }
+
+  /** Any thread may call it. */
+  private void onChanged(Place place) {
+    changed.add(place);
+    supervisor.requestReview();
+  }
+
+  private void update(Notice notice) {
+    Place place = notice.place;
+    if (expectedBy(place.key) != place.expected) {
+      notice.decline();
+      end(notice);
+    } else if (notice.claim()) {
+      if (place.expected instanceof PendingRequest request) {
+        requests.onPlaceFound(request);
+      }
+      notice.accept();
+      supervisor.requestReview();
     }
+  }
+
+  private void endAndGoOn(Notice notice) {
+    end(notice);
+    if (notice.nextAsk != NO_ASK) {
+      addAsk(notice.place.key, notice.nextAsk);
+    }
+  }
+
+  private void end(Notice notice) {
+    byKey.remove(notice.place.key);
+    notice.place.expected.setOffer(null);
+    if (notice instanceof Offer offer && offer.pull != null) {
+      offer.pull.end();
+    }
+    notice.place.close();
   }
 
   private @Nullable Expected expectedBy(long key) {
@@ -187,195 +223,125 @@ final class Offers {
         : request.stream == null ? request : request.stream.nextMessage();
   }
 
-  private final class Offer extends Seniority.Candidate implements Expected.Offer {
-    /** In place of a stream, for an ASK. */
-    static final int NOT_QUEUED = -1;
+  /** What the peer has said of a call's next message. */
+  private abstract static class Notice {
+    final Place place;
 
-    final long key;
-    final @Nullable Expected expected;
-    final int requestStream;
-
-    final AtomicBoolean isChanged = new AtomicBoolean();
-    final Map<Use, Account> claims = new EnumMap<>(Use.class);
-    int stream;
-    boolean isPassing;
-    volatile int bytes;
-    volatile @Nullable Account place;
-    @Nullable Pull pull;
-
-    /** The number in its ASK, if it began as one. */
-    final long ask;
-
-    /** The ASK for the call's next message, or 0. It is taken up when this offer is over. */
+    /** The ASK for a later message of the call. It is taken up when this notice has ended. */
     long nextAsk;
 
-    Offer(int stream, long key, int bytes, long ask) {
-      this.ask = ask;
+    Notice(Place place, long nextAsk) {
+      this.place = place;
+      this.nextAsk = nextAsk;
+    }
+
+    /** Returns true once, when its place has been granted memory. */
+    abstract boolean claim();
+
+    /** Tells the peer that the message has a place. */
+    abstract void accept();
+
+    /** Tells the peer that the call is over. */
+    abstract void decline();
+
+    /** Returns whether the message that has just been delivered was the last for its place. */
+    abstract boolean endsWithThisMessage();
+
+    /** Returns whether an ASK, or with NO_ASK its withdrawal, is about a later message. */
+    abstract boolean precedes(long ask);
+
+    /** Returns the ASK that must be taken up after an OFFER which comes now. */
+    abstract long askBehindAnOffer();
+  }
+
+  private final class Offer extends Notice {
+    private final int stream;
+    @Nullable Pull pull;
+
+    Offer(Place place, int stream, long nextAsk) {
+      super(place, nextAsk);
       this.stream = stream;
-      this.key = key;
-      this.bytes = bytes;
-      this.expected = expectedBy(key);
-      PendingRequest request = CallId.has(key, CallId.FROM_CALLER) ? null : requests.find(key);
-      this.requestStream = request == null ? served.requestStreamOf(key) : request.sessionStream;
-      this.order = request == null ? CallId.numberOf(key) : request.age;
-      this.isPassing =
-          request != null
-              && request == expected
-              && (request.hasDestination()
-                  || (stream != NOT_QUEUED && bytes <= Bundle.MAX_MESSAGE_BYTES));
     }
 
     @Override
-    public void onChanged() {
-      if (!isChanged.getAndSet(true)) {
-        changed.add(this);
-        supervisor.requestReview();
-      }
+    boolean claim() {
+      return place.claim(true);
     }
 
     @Override
-    public String describeWait() {
-      return place == null
-          ? "%d bytes that the peer has offered wait for memory here. %s".formatted(bytes, ledger)
-          : "%d bytes have a place here, and the peer has yet to send them".formatted(bytes);
-    }
-
-    void update() {
-      if (expectedBy(key) != expected) {
-        if (pull == null) {
-          decline();
-        }
-        end();
-        return;
-      }
-      if (stream == NOT_QUEUED
-          && requireNonNull(expected).arrivals() - CallSignal.earlierMessagesOf(ask) < 0) {
-        return; // An earlier message would take the place.
-      }
-      // A reader may keep a stream's messages until its FINISH comes, which must not wait for them.
-      isPassing |=
-          place == null
-              && stream != NOT_QUEUED
-              && bytes <= SIGNAL_BYTES
-              && requireNonNull(expected).reader() != null;
-      for (int i = 0; i < USES.size() && place == null; i++) {
-        claim(USES.get(i));
-      }
-    }
-
     void accept() {
-      if (stream == NOT_QUEUED) {
-        output.signal(CallSignal.WANT, key, ask);
-      } else {
-        pull = output.session().pull(stream, key, bytes);
-      }
-      supervisor.requestReview();
+      pull = output.session().pull(stream, place.key, place.bytes());
     }
 
+    @Override
     void decline() {
-      if (stream == NOT_QUEUED) {
-        output.signal(CallSignal.WANT, key, 0);
-      } else {
-        output.session().pull(stream, key, 0);
+      if (pull == null) {
+        output.session().pull(stream, place.key, 0);
       }
     }
 
-    boolean isWanted() {
-      return stream == NOT_QUEUED && place != null;
+    @Override
+    boolean endsWithThisMessage() {
+      return pull != null && pull.isComplete();
     }
 
-    /** Returns whether an ASK, or with 0 its withdrawal, is about a later message than this one. */
-    boolean precedes(long later) {
-      if (stream != NOT_QUEUED) {
-        return true;
-      }
-      return later == 0
-          ? nextAsk != 0
-          : isWanted() && CallSignal.earlierMessagesOf(later) != CallSignal.earlierMessagesOf(ask);
+    @Override
+    boolean precedes(long ask) {
+      return true;
     }
 
-    void endAndGoOn() {
-      end();
-      if (nextAsk != 0) {
-        addAsk(key, nextAsk);
-      }
+    @Override
+    long askBehindAnOffer() {
+      return nextAsk;
     }
+  }
 
-    void end() {
-      byKey.remove(key);
-      requireNonNull(expected).setOffer(null);
-      dropClaims();
-      if (pull != null) {
-        pull.end();
-      }
-      Account held = place;
-      if (held != null) {
-        held.close();
-      }
-    }
+  private final class Ask extends Notice {
+    private final long number;
 
-    private void claim(Use use) {
-      Object reader = requireNonNull(expected).reader();
-      boolean qualifies =
-          switch (use) {
-            case PASSING -> isPassing;
-            case AWAITED, SOLE -> reader != null;
-            case OLDEST -> isOldest;
-            case OVERDUE -> isOverdue;
-            default -> true;
-          };
-      Account claim = claims.get(use);
-      if (claim == null && qualifies) {
-        claim =
-            new Account(shareFor(use), 0, this::onChanged)
-                .rank(order, use == Use.SOLE ? reader : null);
-        // A place for an ASK is filled only when the peer has found memory too, so it never
-        // overdraws.
-        if (stream != NOT_QUEUED && (use == Use.PASSING || use == Use.AWAITED)) {
-          claim.allowOverdraft();
-        }
-        claims.put(use, claim);
-      }
-      if (claim != null
-          && !claim.isWaiting()
-          && (claim.grantedBytes() > 0 || claim.fund(0, cost(), 0, true))) {
-        claims.remove(use);
-        place = claim;
-        dropClaims();
-        if (expected instanceof PendingRequest request) {
-          requests.onPlaceFound(request);
-        }
-        accept();
-      } else if (use == Use.REPLIES && expected instanceof PendingRequest) {
-        seniority.add(this, Streams.depthOf(requestStream));
-      }
-    }
-
-    private long cost() {
-      return ReceiveWindow.costOf(bytes) + HANDLE_BYTES;
+    Ask(Place place, long number) {
+      super(place, NO_ASK);
+      this.number = number;
     }
 
     /**
-     * A reply is what this messenger asked for, so no peer is charged with it. A stream is its
-     * peer's.
+     * It waits until the call's earlier messages have come, or one of them would take the place.
      */
-    private Share shareFor(Use use) {
-      boolean isOwn = expected instanceof PendingRequest || use == Use.SOLE;
-      int depth = use == Use.REPLIES || use == Use.PASSING ? 0 : Streams.depthOf(requestStream);
-      return ledger.shareOf(
-          isOwn ? ledger.self() : requireNonNull(backPressure.holder()),
-          use,
-          depth,
-          Streams.isUrgent(requestStream));
+    @Override
+    boolean claim() {
+      return place.expected.arrivals() - CallSignal.earlierMessagesOf(number) >= 0
+          && place.claim(false);
     }
 
-    private void dropClaims() {
-      seniority.remove(this, Streams.depthOf(requestStream));
-      // Those that wait leave first, so that none is granted what another gives back.
-      claims.values().stream()
-          .sorted(Comparator.comparingLong(Account::grantedBytes))
-          .forEach(Account::close);
-      claims.clear();
+    @Override
+    void accept() {
+      output.signal(CallSignal.WANT, place.key, number);
+    }
+
+    @Override
+    void decline() {
+      output.signal(CallSignal.WANT, place.key, 0);
+    }
+
+    @Override
+    boolean endsWithThisMessage() {
+      return place.isGranted();
+    }
+
+    @Override
+    boolean precedes(long ask) {
+      return ask == NO_ASK
+          ? nextAsk != NO_ASK
+          : place.isGranted()
+              && CallSignal.earlierMessagesOf(ask) != CallSignal.earlierMessagesOf(number);
+    }
+
+    /**
+     * If this ASK has no answer yet, it may be for a later message than the one that is offered.
+     */
+    @Override
+    long askBehindAnOffer() {
+      return place.isGranted() ? nextAsk : number;
     }
   }
 }

@@ -6,6 +6,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeoutException;
 import org.cuttle.RetainedMessage;
 import org.cuttle.internal.runtime.Watchdog;
+import org.cuttle.internal.runtime.Workers;
 import org.cuttle.internal.worker.Handling;
 import org.jspecify.annotations.Nullable;
 
@@ -19,6 +20,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
   final Watchdog.@Nullable Wait wait;
 
   private final PendingRequest request;
+  private final Workers workers;
 
   /**
    * The caller is about to complete it. Meanwhile the worker may find the request withdrawn, and
@@ -26,8 +28,9 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
    */
   private volatile boolean givingUp;
 
-  ReplyFuture(PendingRequest request, boolean awaited) {
+  ReplyFuture(PendingRequest request, Workers workers, boolean awaited) {
     this.request = request;
+    this.workers = workers;
     this.wait = awaited ? new Watchdog.Wait() : null;
   }
 
@@ -53,7 +56,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
 
   @Override
   public <U> CompletableFuture<U> newIncompleteFuture() {
-    return new Stage<>(new WeakReference<>(this), request.owner(), true);
+    return new Stage<>(new WeakReference<>(this), workers, true);
   }
 
   @Override
@@ -63,7 +66,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
 
   @Override
   void beforeWait() {
-    beforeWait(request.owner(), this);
+    beforeWait(workers, this);
   }
 
   /**
@@ -71,8 +74,8 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
    *
    * @param future null if the wait is for a stage, and the future is done and has been collected
    */
-  static void beforeWait(Requests owner, @Nullable ReplyFuture future) {
-    owner.checkMayBlock();
+  private static void beforeWait(Workers workers, @Nullable ReplyFuture future) {
+    workers.checkMayBlock();
     if (future != null) {
       future.awaitBy(Thread.currentThread());
     }
@@ -140,7 +143,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
      */
     private final WeakReference<ReplyFuture> origin;
 
-    private final Requests firstOwner;
+    private final Workers workers;
 
     /**
      * False in a {@link #copy} and in what is derived from one. A copy is how a caller times out
@@ -148,9 +151,9 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
      */
     private boolean completionCancels;
 
-    Stage(WeakReference<ReplyFuture> origin, Requests firstOwner, boolean completionCancels) {
+    Stage(WeakReference<ReplyFuture> origin, Workers workers, boolean completionCancels) {
       this.origin = origin;
-      this.firstOwner = firstOwner;
+      this.workers = workers;
       this.completionCancels = completionCancels;
     }
 
@@ -161,7 +164,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
 
     @Override
     public <U> CompletableFuture<U> newIncompleteFuture() {
-      return new Stage<>(origin, firstOwner, completionCancels);
+      return new Stage<>(origin, workers, completionCancels);
     }
 
     @Override
@@ -187,12 +190,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
 
     @Override
     void beforeWait() {
-      ReplyFuture future = origin.get();
-      ReplyFuture.beforeWait(ownerOf(future), future);
-    }
-
-    private Requests ownerOf(@Nullable ReplyFuture future) {
-      return future == null ? firstOwner : future.request.owner();
+      ReplyFuture.beforeWait(workers, origin.get());
     }
 
     private boolean cancelRequest() {

@@ -192,7 +192,7 @@ public final class RequestSender {
     PendingRequest request =
         new PendingRequest()
             .reset(requests, timeoutNanos, messenger.clock().nanoTime() + timeoutNanos);
-    request.future = new ReplyFuture(request, awaited);
+    request.future = new ReplyFuture(request, messenger.workers(), awaited);
     int most = messenger.settings().maxPendingRequests;
     if (request.count() > most) {
       request.uncount();

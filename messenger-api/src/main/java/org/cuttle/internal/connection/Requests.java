@@ -20,7 +20,6 @@ import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.runtime.DispatchExecutor;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Supervisor;
-import org.cuttle.internal.runtime.Workers;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.telemetry.Counters;
@@ -57,7 +56,6 @@ final class Requests {
 
   private final int most;
   private final Counters totals;
-  private final Workers workers;
   private final @Nullable DispatchExecutor executor;
   private final ConnectionStatus status;
   private final Supervisor supervisor;
@@ -91,7 +89,6 @@ final class Requests {
     this.totals = messenger.counters();
     this.warnings = messenger.warnings();
     this.worker = worker;
-    this.workers = messenger.workers();
     this.executor = messenger.executor();
     this.status = status;
     this.supervisor = supervisor;
@@ -141,10 +138,6 @@ final class Requests {
 
   int count() {
     return count.get();
-  }
-
-  void checkMayBlock() {
-    workers.checkMayBlock();
   }
 
   void postWithdrawal(PendingRequest request) {

@@ -3,12 +3,17 @@ package org.cuttle.internal.budget;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
+import java.util.LongSummaryStatistics;
+import java.util.Random;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The ledger's rule, with a limit of 1,000 units and messages of 4. */
 class MemoryLimitTest {
@@ -53,6 +58,27 @@ class MemoryLimitTest {
     assertThat(fill(account("greedy", Use.RECEIVED, 0))).isEqualTo(800);
     assertThat(fill(account("newcomer", Use.RECEIVED, 0))).isEqualTo(8);
     assertThat(limit.isStarving()).isFalse();
+  }
+
+  /** The early accounts start with their whole windows, which use up the plentiful memory. */
+  @ParameterizedTest
+  @ValueSource(ints = {1, 64})
+  void busyAccountsEndUpWithEqualCreditThoughSomeCameFirst(int peers) {
+    long window = 20L * UNIT;
+    for (int i = 0; i < 64; i++) {
+      Account early = account(i % peers, Use.RECEIVED, 0);
+      IntStream.range(0, 10).forEach(_ -> early.fund(early.room(), 0, window, true));
+    }
+    assertThat(accounts.getFirst().room()).isGreaterThan(2 * accounts.getLast().room());
+
+    Random order = new Random(1);
+    for (int round = 0; round < 30; round++) {
+      Collections.shuffle(accounts, order);
+      // Each peer has spent a fifth of its credit.
+      accounts.forEach(each -> each.fund(each.room() * 4 / 5, 0, window, true));
+    }
+    LongSummaryStatistics rooms = accounts.stream().mapToLong(Account::room).summaryStatistics();
+    assertThat((double) rooms.getMin()).isGreaterThan(0.8 * rooms.getMax());
   }
 
   @Test
