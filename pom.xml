@@ -14,11 +14,12 @@
     <module>messenger-tcp</module>
     <module>messenger-rdma</module>
     <module>messenger-shm</module>
+    <!-- Its tests take longest, so it starts before the modules that it does not need. -->
+    <module>conformance</module>
     <module>messenger-grpc</module>
     <module>messenger-ratis</module>
     <module>messenger-micrometer</module>
     <module>bom</module>
-    <module>conformance</module>
     <module>stress</module>
     <module>examples</module>
     <module>bench</module>

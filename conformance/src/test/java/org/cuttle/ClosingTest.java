@@ -42,6 +42,17 @@ class ClosingTest extends Rig {
   }
 
   @Test
+  void closingDoesNotWaitForARequestThatWasCancelledBeforeItLeft() throws Exception {
+    Faults faults = new Faults(1).refuse(true);
+    Messenger client =
+        start(builder("client", atClient, faults).closeTimeout(PATIENCE.multipliedBy(2)));
+    Connection connection = client.connect(server(atServer).address());
+    assertThat(connection.request(message(0, 10), PATIENCE.multipliedBy(2)).cancel(false)).isTrue();
+    connection.close();
+    atClient.awaitEvent("closed");
+  }
+
+  @Test
   void closingGivesUpAtItsDeadlineAndReportsTheRest() throws Exception {
     atServer.keeping = true;
     Policy narrow = Policy.statefulServer().withWindow(256 * KIB);

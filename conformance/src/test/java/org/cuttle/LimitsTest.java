@@ -210,6 +210,7 @@ class LimitsTest extends Rig {
       RawPeer peer = new RawPeer(server.address());
       stalled.add(peer);
       peer.instance = i;
+      peer.silenceMillis = 400; // It must stay alive while it waits for the others to make way.
       peer.connect(new Token(1, i)).announce(MIB);
       peer.frame(Header.FRAGMENT, RawPeer.MESSAGES, NO_FRONT, MIB);
       peer.write(new byte[1]);

@@ -38,6 +38,9 @@ final class RawPeer implements AutoCloseable {
   Greeting welcome;
   private Token session;
 
+  /** The silence that it claims to bear. The other end sends KEEPALIVE four times as often. */
+  int silenceMillis = 60_000;
+
   /** Where it says that it listens. */
   String address = "";
 
@@ -47,6 +50,7 @@ final class RawPeer implements AutoCloseable {
 
   RawPeer(Socket socket) throws IOException {
     this.socket = socket;
+    socket.setTcpNoDelay(true);
     socket.setSoTimeout((int) Rig.PATIENCE.toMillis());
   }
 
@@ -90,7 +94,7 @@ final class RawPeer implements AutoCloseable {
             0,
             1 << 20,
             1024,
-            60_000,
+            silenceMillis,
             0,
             "default",
             name,
@@ -178,13 +182,16 @@ final class RawPeer implements AutoCloseable {
     return readFrame().get(0) & 0xFF;
   }
 
-  /** Passes over all other frames. */
+  /** Passes over all other frames, and answers each KEEPALIVE, so that it is not taken for dead. */
   ByteBuffer awaitFrame(int kind, int stream) throws IOException {
     Header header = new Header();
     ByteBuffer frame;
     do {
       frame = readFrame();
       header.read(frame, 0);
+      if (header.kind == Header.KEEPALIVE) {
+        frame(Header.KEEPALIVE, 0, numbers(), 0);
+      }
     } while (header.kind != kind || header.stream() != stream);
     return frame;
   }

@@ -646,13 +646,17 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
       endIfDrained();
     }
     if (isLive()) {
-      if (requests.pollPurgeDue()) {
-        session.dropWithdrawn(worker.nowNanos());
-      }
+      dropCancelledRequests();
       session.reviewWindows();
     }
     if (link != null) {
       link.requestFlush();
+    }
+  }
+
+  private void dropCancelledRequests() {
+    if (requests.pollPurgeDue()) {
+      session.dropWithdrawn(worker.nowNanos());
     }
   }
 
@@ -706,6 +710,9 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     boolean awaitsReplies = requests.isAwaitingReplies();
     if (!awaitsReplies && outbox.isRingEmpty()) {
       outbox.stopTaking(true);
+      // A cancelled request may still be queued, and the close must not wait for that to leave.
+      requests.purgeSoon();
+      dropCancelledRequests();
     }
     boolean maySayGoodbye = !awaitsReplies && (link == null || !link.framed().isBlocked());
     if (markedDown || (maySayGoodbye && outbox.isRingEmpty() && session.isDrained())) {
