@@ -10,7 +10,7 @@ public final class RefCount {
   private volatile int count;
 
   public RefCount(int count) {
-    this.count = count;
+    COUNT.lazySet(this, count); // No other thread has it yet, so it needs no fence.
   }
 
   /** Adds a reference. Returns false if the last one has been released. */

@@ -1,6 +1,5 @@
 package org.cuttle.internal.connection;
 
-import java.lang.ref.WeakReference;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeoutException;
@@ -20,7 +19,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
   final Watchdog.@Nullable Wait wait;
 
   private final PendingRequest request;
-  private final Workers workers;
+  private final Origin origin;
 
   /**
    * The caller is about to complete it. Meanwhile the worker may find the request withdrawn, and
@@ -30,7 +29,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
 
   ReplyFuture(PendingRequest request, Workers workers, boolean awaited) {
     this.request = request;
-    this.workers = workers;
+    this.origin = new Origin(workers, this);
     this.wait = awaited ? new Watchdog.Wait() : null;
   }
 
@@ -56,7 +55,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
 
   @Override
   public <U> CompletableFuture<U> newIncompleteFuture() {
-    return new Stage<>(new WeakReference<>(this), workers, true);
+    return new Stage<>(origin, true);
   }
 
   @Override
@@ -66,20 +65,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
 
   @Override
   void beforeWait() {
-    beforeWait(workers, this);
-  }
-
-  /**
-   * Precedes every blocking wait for a request's future, or for a stage that was derived from it.
-   *
-   * @param future null if the wait is for a stage, and the future is done and has been collected
-   */
-  private static void beforeWait(Workers workers, @Nullable ReplyFuture future) {
-    workers.checkMayBlock();
-    if (future != null) {
-      future.awaitBy(Thread.currentThread());
-    }
-    Handling.beforeWait();
+    origin.beforeWait();
   }
 
   /** Says who is waiting for the reply, which then passes those that nobody has asked for. */
@@ -90,6 +76,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
   /** A stream's future, which the application never sees, gets no reply. */
   @SuppressWarnings("NullAway")
   void succeed(@Nullable RetainedMessage reply) {
+    origin.future = null;
     uncount();
     if (!super.complete(reply) && reply != null) {
       reply.close();
@@ -131,19 +118,46 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
   }
 
   /**
+   * What the stages of a future know of it. It forgets the future when the reply comes, because a
+   * reply that nobody has closed is released only when it is unreachable. Another thread may see
+   * that late, and then only finds a future that is done.
+   */
+  private static final class Origin {
+    private final Workers workers;
+    @Nullable ReplyFuture future;
+
+    Origin(Workers workers, ReplyFuture future) {
+      this.workers = workers;
+      this.future = future;
+    }
+
+    /** Precedes every blocking wait for the future, or for one of its stages. */
+    void beforeWait() {
+      workers.checkMayBlock();
+      ReplyFuture awaited = future;
+      if (awaited != null) {
+        awaited.awaitBy(Thread.currentThread());
+      }
+      Handling.beforeWait();
+    }
+
+    boolean cancelRequest() {
+      ReplyFuture unanswered = future;
+      if (unanswered != null) {
+        unanswered.cancel(false);
+      }
+      return true;
+    }
+  }
+
+  /**
    * A stage that was derived, at any depth, from a request's future. Once a stage is done, its
    * function is never called, so nobody would close a reply that came later. Cancelling a stage
    * therefore cancels the request, and so does completing the stage from outside, as {@link
    * #orTimeout} does.
    */
   private static final class Stage<T> extends GuardedFuture<T> {
-    /**
-     * The engine keeps the future until it is done. From then on a stage must not keep it, because
-     * a reply that nobody has closed is released only when it is unreachable.
-     */
-    private final WeakReference<ReplyFuture> origin;
-
-    private final Workers workers;
+    private final Origin origin;
 
     /**
      * False in a {@link #copy} and in what is derived from one. A copy is how a caller times out
@@ -151,9 +165,8 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
      */
     private boolean completionCancels;
 
-    Stage(WeakReference<ReplyFuture> origin, Workers workers, boolean completionCancels) {
+    Stage(Origin origin, boolean completionCancels) {
       this.origin = origin;
-      this.workers = workers;
       this.completionCancels = completionCancels;
     }
 
@@ -164,7 +177,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
 
     @Override
     public <U> CompletableFuture<U> newIncompleteFuture() {
-      return new Stage<>(origin, workers, completionCancels);
+      return new Stage<>(origin, completionCancels);
     }
 
     @Override
@@ -175,30 +188,22 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
     /** The stage is cancelled first, or else the request's failure would complete it. */
     @Override
     public boolean cancel(boolean mayInterruptIfRunning) {
-      return super.cancel(mayInterruptIfRunning) && cancelRequest();
+      return super.cancel(mayInterruptIfRunning) && origin.cancelRequest();
     }
 
     @Override
     public boolean complete(T substitute) {
-      return super.complete(substitute) && (!completionCancels || cancelRequest());
+      return super.complete(substitute) && (!completionCancels || origin.cancelRequest());
     }
 
     @Override
     public boolean completeExceptionally(Throwable failure) {
-      return super.completeExceptionally(failure) && (!completionCancels || cancelRequest());
+      return super.completeExceptionally(failure) && (!completionCancels || origin.cancelRequest());
     }
 
     @Override
     void beforeWait() {
-      ReplyFuture.beforeWait(workers, origin.get());
-    }
-
-    private boolean cancelRequest() {
-      ReplyFuture future = origin.get();
-      if (future != null) {
-        future.cancel(false);
-      }
-      return true;
+      origin.beforeWait();
     }
   }
 }
