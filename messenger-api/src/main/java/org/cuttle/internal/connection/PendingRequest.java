@@ -3,6 +3,7 @@ package org.cuttle.internal.connection;
 import static java.util.Objects.requireNonNull;
 
 import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
+import java.util.concurrent.atomic.AtomicReferenceFieldUpdater;
 import org.cuttle.ReplyHandler;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.call.Expected;
@@ -20,6 +21,9 @@ final class PendingRequest extends Expected {
   private static final int WITHDRAWN = 2;
   private static final AtomicIntegerFieldUpdater<PendingRequest> STATE =
       AtomicIntegerFieldUpdater.newUpdater(PendingRequest.class, "state");
+  private static final AtomicReferenceFieldUpdater<PendingRequest, @Nullable Requests> COUNTED_AT =
+      AtomicReferenceFieldUpdater.newUpdater(PendingRequest.class, Requests.class, "countedAt");
+
   long timeoutNanos;
   long deadlineNanos;
   @Nullable ReplyFuture future;
@@ -57,8 +61,8 @@ final class PendingRequest extends Expected {
 
   private int destinationBytes;
 
-  /** Whether it counts against maxPendingRequests. */
-  private boolean counted;
+  /** The connection whose maxPendingRequests it counts against, if it does. */
+  private volatile @Nullable Requests countedAt;
 
   PendingRequest reset(Requests owner, long timeoutNanos, long deadlineNanos) {
     this.owner = owner;
@@ -110,10 +114,9 @@ final class PendingRequest extends Expected {
 
   /** Passes from an alias to its original, before it is queued there. */
   synchronized void moveTo(Requests next) {
-    if (counted) {
-      owner().addCount(-1);
-      next.addCount(1);
-    }
+    next.addCount(1);
+    // Its caller may be giving up just now, and the count must then be taken off only once.
+    (COUNTED_AT.compareAndSet(this, owner, next) ? owner() : next).addCount(-1);
     id = next.nextId();
     owner = next;
   }
@@ -123,16 +126,17 @@ final class PendingRequest extends Expected {
    * yet.
    */
   int count() {
-    int change = counted ? 0 : 1;
-    counted = true;
+    int change = countedAt == null ? 1 : 0;
+    COUNTED_AT.lazySet(this, owner);
     return requireNonNull(owner).addCount(change);
   }
 
-  /** Any thread may complete a future, so with one the caller must hold this object's lock. */
+  /** Any thread may complete a future, so with one this takes an atomic step. */
   void uncount() {
-    if (counted) {
-      counted = false;
-      requireNonNull(owner).addCount(-1);
+    Requests counting = future != null ? COUNTED_AT.getAndSet(this, null) : countedAt;
+    if (counting != null) {
+      COUNTED_AT.lazySet(this, null);
+      counting.addCount(-1);
     }
   }
 

@@ -38,9 +38,9 @@ final class Placements {
   /** Returns the place, with a reference for the caller, or null if there is none. */
   @Nullable Block place(MessageDescriptor message, int length) {
     if (Streams.carriesReplies(message.stream)) {
-      PendingRequest request =
-          message.kind == Header.REPLY ? requests.find(message.requestId) : null;
-      return request == null ? null : request.destinationFor(length);
+      return message.kind == Header.REPLY
+          ? requests.destinationOf(message.requestId, length)
+          : null;
     }
     if (placement == null) {
       return null;

@@ -77,14 +77,14 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
   @SuppressWarnings("NullAway")
   void succeed(@Nullable RetainedMessage reply) {
     origin.future = null;
-    uncount();
+    request.uncount();
     if (!super.complete(reply) && reply != null) {
       reply.close();
     }
   }
 
   void fail(Exception cause) {
-    uncount();
+    request.uncount();
     if (!givingUp) {
       tryToFail(cause);
     }
@@ -106,15 +106,9 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
 
   /** The caller has given up. Its place is free at once, and not only when the worker has heard. */
   private boolean withdraw() {
-    uncount();
+    request.uncount();
     request.owner().postWithdrawal(request);
     return true;
-  }
-
-  private void uncount() {
-    synchronized (request) {
-      request.uncount();
-    }
   }
 
   /**

@@ -14,6 +14,7 @@ import org.agrona.collections.Long2ObjectHashMap;
 import org.cuttle.Message;
 import org.cuttle.ReplyHandler;
 import org.cuttle.RetainedMessage;
+import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.call.NeverSent;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.runtime.Callbacks;
@@ -65,6 +66,10 @@ final class Requests {
   private @Nullable Long2ObjectHashMap<PendingRequest> byId;
   private long nextSearchNanos;
   private boolean isAway;
+
+  /** Whether any request has named a buffer for its reply. */
+  private boolean hasDestinations;
+
   private int withdrawals;
 
   /** The cancels that the peer has yet to be told of. */
@@ -286,6 +291,7 @@ final class Requests {
       byId = new Long2ObjectHashMap<>();
     }
     byId.put(request.id(), request);
+    hasDestinations |= request.hasDestination();
     request.age = shared.ages.stamp(request.deadlineNanos - request.timeoutNanos);
     // No other reply should wait for that of a stream, or of a peer that is known to be away.
     if (request.stream == null && !isAway) {
@@ -318,6 +324,12 @@ final class Requests {
   /** Returns null if nobody is waiting for that reply any more. */
   @Nullable PendingRequest find(long id) {
     return byId == null ? null : byId.get(CallId.numberOf(id));
+  }
+
+  /** Returns the buffer that was named for a reply, with a new reference, if the data fits. */
+  @Nullable Block destinationOf(long id, int length) {
+    PendingRequest request = hasDestinations ? find(id) : null;
+    return request == null ? null : request.destinationFor(length);
   }
 
   void succeed(PendingRequest request, @Nullable RetainedMessage reply) {
