@@ -16,7 +16,7 @@ public enum Use {
   /** Replies and streams' messages, whether or not anybody is waiting for them yet. */
   REPLIES("received replies and streams' messages", 8),
 
-  AWAITED("what readers have waited for", 8),
+  AWAITED("replies and streams' messages that were awaited", 8),
 
   /** Replies that were pulled in the strict order of their requests. */
   OLDEST("replies to the oldest requests", 2),
@@ -25,7 +25,7 @@ public enum Use {
   OVERDUE("replies that have waited long", 4),
 
   /** Only one reader at a time may borrow for this use. */
-  SOLE("what one reader has waited for", 2),
+  SOLE("replies and streams' messages that one reader awaited", 2),
 
   QUEUED("messages that wait to leave", 4),
 

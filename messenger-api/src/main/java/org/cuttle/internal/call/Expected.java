@@ -4,12 +4,15 @@ import org.jspecify.annotations.Nullable;
 
 /** Something that is expected from the peer: a reply, or the next message of a stream. */
 public abstract class Expected {
-  /** The peer's offer of it, which waits for memory. Its text says for what. */
+  /** The peer's offer of it, which waits for memory. */
   public interface Offer {
     /** The application has begun to wait, or the call has ended. Any thread may call it. */
     void onChanged();
 
     String describeWait();
+
+    /** Returns a sentence that says who holds the memory. */
+    String describeHolders();
   }
 
   private volatile @Nullable Object reader;
@@ -45,6 +48,12 @@ public abstract class Expected {
   /** Only the worker may call it. It must look at {@link #reader} afterwards. */
   public final void setOffer(@Nullable Offer offer) {
     this.offer = offer;
+  }
+
+  /** Returns a sentence to add to a time-out's text, or nothing if no offer is waiting. */
+  public final String describeHolders() {
+    Offer waiting = offer;
+    return waiting == null ? "" : ". " + waiting.describeHolders();
   }
 
   public final void tellOffer() {

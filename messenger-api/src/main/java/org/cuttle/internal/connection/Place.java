@@ -136,7 +136,12 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
   public String describeWait() {
     return isGranted()
         ? "%d bytes have a place here, and the peer has yet to send them".formatted(bytes)
-        : "%d bytes that the peer has offered wait for memory here. %s".formatted(bytes, ledger);
+        : "%d bytes that the peer has offered wait for memory here".formatted(bytes);
+  }
+
+  @Override
+  public String describeHolders() {
+    return ledger.toString();
   }
 
   /**

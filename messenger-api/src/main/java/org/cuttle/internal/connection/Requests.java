@@ -15,6 +15,7 @@ import org.cuttle.Message;
 import org.cuttle.ReplyHandler;
 import org.cuttle.RetainedMessage;
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.call.Expected;
 import org.cuttle.internal.call.NeverSent;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.runtime.Callbacks;
@@ -164,8 +165,10 @@ final class Requests {
     String text =
         "No reply from %s in %d ms"
             .formatted(status, TimeUnit.NANOSECONDS.toMillis(request.timeoutNanos));
+    Expected next = request.stream == null ? request : request.stream.nextMessage();
     return request.withFate(
-        status.explain(text + ": " + request.describeWait(), TimeoutException::new));
+        status.explain(
+            text + ": " + request.describeWait() + next.describeHolders(), TimeoutException::new));
   }
 
   void countTimeout() {

@@ -386,8 +386,13 @@ final class ServedCalls {
   private TimeoutException timeout(ServedCall call) {
     StreamEnd stream = call.streamEnd;
     String wait = stream == null ? null : stream.describeWait();
+    String holders = stream == null ? "" : stream.nextMessage().describeHolders();
     return new TimeoutException(
-        "The call of " + status + " has run out of time" + (wait == null ? "" : ": " + wait));
+        "The call of "
+            + status
+            + " has run out of time"
+            + (wait == null ? "" : ": " + wait)
+            + holders);
   }
 
   private static long keyOf(ServedCall call) {
