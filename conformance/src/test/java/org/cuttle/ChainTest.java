@@ -251,6 +251,28 @@ class ChainTest extends Rig {
     assertThat(done).succeedsWithin(PATIENCE);
   }
 
+  /** It still has its place, so a call at depth 0 could wait for a chain that needs that place. */
+  @Test
+  void aHandlerThatWasCancelledKeepsItsDepth() throws Exception {
+    BlockingQueue<RetainedMessage> requests = new LinkedBlockingQueue<>();
+    Connection connection =
+        client(new Recorder())
+            .connect(server((_, request) -> requests.add(request.retain())).address());
+    Envelope next = new Envelope(0);
+    for (int _ : range(MAX_DEPTH + 1)) {
+      CompletableFuture<RetainedMessage> reply = connection.request(next, PATIENCE);
+      try (RetainedMessage request = requests.take()) {
+        reply.cancel(false);
+        await("the cancel", request::isCancelled);
+        next.onBehalfOf(request);
+      }
+    }
+    assertThat(connection.request(next, PATIENCE))
+        .failsWithin(PATIENCE)
+        .withThrowableThat()
+        .withMessageContaining("too deep");
+  }
+
   @Test
   void aRequestOnNobodysBehalfKeepsItsOrderWithPlainMessages() throws Exception {
     Recorder atClient = new Recorder();

@@ -265,6 +265,19 @@ class FlowControlTest extends Rig {
   }
 
   @Test
+  void requestsThatAreCancelledBeforeTheyLeaveGiveTheirMemoryBack() throws Exception {
+    Faults faults = new Faults(1).refuse(true);
+    Messenger client = start(builder("client", new Recorder(), faults));
+    Connection connection = client.connect(server(new Recorder()).address());
+    CompletableFuture<RetainedMessage> reply =
+        connection.request(message(0, MIB), PATIENCE.multipliedBy(2));
+    await("the request to be queued", () -> client.dump().contains("there is no link"));
+    assertThat(count(client, Counter.MEMORY_IN_USE)).isGreaterThan(MIB / 2);
+    reply.cancel(false);
+    await("the memory", () -> count(client, Counter.MEMORY_IN_USE) < MIB / 2);
+  }
+
+  @Test
   @Tag("long")
   void answersForAPeerThatIsAwayExpireEvenIfTheyHadBegunToLeave() throws Exception {
     AtomicInteger pinned = new AtomicInteger();

@@ -13,7 +13,6 @@ import org.cuttle.Plan.Stage;
  */
 final class ServiceRoutine {
   private static final long MAX_BACKOFF_NANOS = 50_000_000;
-  private static final long PATIENCE_NANOS = 100_000_000;
 
   private final List<Stage> stages;
   private final ServiceProcess process;
@@ -29,7 +28,6 @@ final class ServiceRoutine {
   private boolean pausing;
   private long resumeNanos;
   private long retryNanos;
-  private long refusedSinceNanos;
 
   /** Takes a null handler for a client's own call. */
   ServiceRoutine(List<Stage> stages, ServiceProcess process, ServiceHandler handler) {
@@ -50,16 +48,11 @@ final class ServiceRoutine {
       }
       while (sent < calls.size() && calls.get(sent).trySend()) {
         sent++;
-        refusedSinceNanos = process.world.nowNanos;
       }
       boolean isContended = process.world.scenario.load != Scenario.Load.FEW_LARGE;
-      if (isContended
-          && stage.sendsFirst()
-          && stage.keeps()
-          && sent > 0
-          && sent < calls.size()
-          && process.world.hasCome(refusedSinceNanos + PATIENCE_NANOS)) {
+      if (isContended && stage.sendsFirst() && stage.keeps() && sent > 0 && sent < calls.size()) {
         backOff(stage);
+        var _ = process.world.hasCome(retryNanos);
       }
       if ((stage.sendsFirst() && sent < calls.size()) || !read(stage)) {
         return false;
@@ -84,8 +77,7 @@ final class ServiceRoutine {
   }
 
   /**
-   * A gather that stays refused halfway starts again, so that it keeps no part while it waits to
-   * ask.
+   * A gather that is refused halfway starts again, so that it keeps no part while it waits to ask.
    */
   private void backOff(Stage stage) {
     calls.forEach(ServiceCall::cancel);

@@ -89,7 +89,7 @@ public final class Envelope {
     if (message == null) {
       depth = 0;
     } else if (!Streams.carriesReplies(message.descriptor().stream)) {
-      boolean isAnswered = message.isRequest() && message.source().call().hasEnded();
+      boolean isAnswered = message.isRequest() && message.source().call().isAnswered();
       depth = Handling.depthBelow(Streams.depthOf(message.descriptor().stream), isAnswered);
     }
     return this;

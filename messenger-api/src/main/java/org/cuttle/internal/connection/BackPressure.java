@@ -185,7 +185,10 @@ final class BackPressure {
     return isFull(stream) && !of(stream).memory.isWaiting()
         ? "its queue is full, with %d bytes that the peer has not taken yet (queueLimit)"
             .formatted(of(stream).queuedBytes())
-        : "there is no memory for it. " + ledger;
+        : "there is no memory for it%s. %s"
+            .formatted(
+                linked ? "" : ", since a peer with no link gets only a small part of what is free",
+                ledger);
   }
 
   /** Has the worker look again at what the streams are waiting for. */

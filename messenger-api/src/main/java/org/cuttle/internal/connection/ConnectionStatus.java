@@ -277,7 +277,7 @@ public final class ConnectionStatus {
     if (cause == null) {
       return make.apply(text);
     }
-    T failure = make.apply(text + ". " + cause.getMessage());
+    T failure = make.apply(text + (text.endsWith(".") ? " " : ". ") + cause.getMessage());
     failure.initCause(cause);
     return failure;
   }

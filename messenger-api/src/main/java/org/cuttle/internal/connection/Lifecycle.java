@@ -235,7 +235,6 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
   /** Memory is short, so it gives back what it keeps for nobody. */
   void trim() {
     backPressure.sweep(inbox.hasMessages());
-    requests.purgeSoon();
   }
 
   /** Returns a phrase for each thing that the connection is waiting for. */
@@ -646,17 +645,13 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
       endIfDrained();
     }
     if (isLive()) {
-      dropCancelledRequests();
+      if (requests.pollWithdrawn()) {
+        outbox.purgeSoon();
+      }
       session.reviewWindows();
     }
     if (link != null) {
       link.requestFlush();
-    }
-  }
-
-  private void dropCancelledRequests() {
-    if (requests.pollPurgeDue()) {
-      session.dropWithdrawn(worker.nowNanos());
     }
   }
 
@@ -710,9 +705,6 @@ public final class Lifecycle implements Supervisor.Subject, SessionLink.Owner {
     boolean awaitsReplies = requests.isAwaitingReplies();
     if (!awaitsReplies && outbox.isRingEmpty()) {
       outbox.stopTaking(true);
-      // A cancelled request may still be queued, and the close must not wait for that to leave.
-      requests.purgeSoon();
-      dropCancelledRequests();
     }
     boolean maySayGoodbye = !awaitsReplies && (link == null || !link.framed().isBlocked());
     if (markedDown || (maySayGoodbye && outbox.isRingEmpty() && session.isDrained())) {

@@ -36,7 +36,7 @@ import org.jspecify.annotations.Nullable;
 public final class Outbox implements Handoff.Taker {
   private static final int ANY_EPOCH = -1;
 
-  /** Queued messages are checked against their deadlines no more often than this. */
+  /** The queues are searched for expired and cancelled messages no more often than this. */
   private static final long EXPIRY_GRAIN_NANOS = 10_000_000;
 
   /** A thread may have lost its processor, and the next should not pass it for that alone. */
@@ -59,6 +59,8 @@ public final class Outbox implements Handoff.Taker {
   private @Nullable Session session;
   private @Nullable SessionLink link;
   private boolean ended;
+  private boolean isPurgeDue;
+  private long nextSearchNanos;
 
   /**
    * Set once the connection is to become an alias. From then on senders take this object's lock.
@@ -226,10 +228,20 @@ public final class Outbox implements Handoff.Taker {
     return backPressure.hasAllArrived();
   }
 
-  /** Drops the queued messages that are past their deadlines. */
+  /** Has the messages of cancelled requests dropped. */
+  void purgeSoon() {
+    isPurgeDue = true;
+    expiry.fireBy(Math.max(worker.nowNanos(), nextSearchNanos));
+  }
+
+  /** Drops the queued messages that are cancelled, or past their deadlines. */
   void expire() {
-    long next = session().expire(worker.nowNanos());
-    expiry.fireBy(Math.max(next, worker.nowNanos() + EXPIRY_GRAIN_NANOS));
+    nextSearchNanos = worker.nowNanos() + EXPIRY_GRAIN_NANOS;
+    if (isPurgeDue) {
+      isPurgeDue = false;
+      session().dropWithdrawn(worker.nowNanos());
+    }
+    expiry.fireBy(Math.max(session().expire(worker.nowNanos()), nextSearchNanos));
     supervisor.requestReview();
   }
 

@@ -158,7 +158,7 @@ final class PendingRequest extends Expected {
   String describeWait() {
     Offer offered = offer();
     if (state != STARTED) {
-      return "it has not left, for want of the peer's credit or of a link";
+      return owner().describeDelay();
     }
     String streaming = stream == null ? null : stream.describeWait();
     return streaming != null

@@ -42,12 +42,6 @@ final class Requests {
   /** A search for overdue requests visits them all, so searches are this far apart for each one. */
   private static final long SEARCH_GRAIN_NANOS = 500;
 
-  /**
-   * A cancelled request's message stays queued until this many more are. That bounds both the
-   * memory of such messages and the cost of searching for them.
-   */
-  private static final int WITHDRAWALS_BETWEEN_PURGES = 1024;
-
   /** A request that was given up after it had left on one of the session's streams. */
   record Cancel(long number, int stream) {}
 
@@ -71,7 +65,8 @@ final class Requests {
   /** Whether any request has named a buffer for its reply. */
   private boolean hasDestinations;
 
-  private int withdrawals;
+  /** Whether a request has been withdrawn whose message may still be queued. */
+  private boolean hasWithdrawn;
 
   /** The cancels that the peer has yet to be told of. */
   private @Nullable ArrayDeque<Cancel> cancelled;
@@ -155,7 +150,8 @@ final class Requests {
           }
           giveUp(request);
           forget(request);
-          if (++withdrawals >= WITHDRAWALS_BETWEEN_PURGES) {
+          if (request.tryWithdraw()) {
+            hasWithdrawn = true;
             supervisor.requestReview();
           }
         });
@@ -171,6 +167,13 @@ final class Requests {
             text + ": " + request.describeWait() + next.describeHolders(), TimeoutException::new));
   }
 
+  /** Says why a request has not left. */
+  String describeDelay() {
+    return status.transport() == null
+        ? "it has not left, because there is no link"
+        : "it has not left, because the peer is not taking more yet, and the peer's dump says why";
+  }
+
   void countTimeout() {
     totals.addShared(Counter.REQUESTS_TIMED_OUT, 1);
     PeerGroup group = status.peerGroup();
@@ -181,14 +184,11 @@ final class Requests {
 
   // The rest is for the worker alone.
 
-  /**
-   * Returns whether it is time to drop the messages of cancelled requests, and starts a new count
-   * if so.
-   */
-  boolean pollPurgeDue() {
-    boolean due = withdrawals >= WITHDRAWALS_BETWEEN_PURGES;
-    withdrawals = due ? 0 : withdrawals;
-    return due;
+  /** Returns true once after a request has been withdrawn before it left. */
+  boolean pollWithdrawn() {
+    boolean was = hasWithdrawn;
+    hasWithdrawn = false;
+    return was;
   }
 
   /** Returns true once if there is room again after maxPendingRequests was reached. */
@@ -234,11 +234,6 @@ final class Requests {
 
   List<PendingRequest> all() {
     return byId == null ? List.of() : List.copyOf(byId.values());
-  }
-
-  /** Has the messages of cancelled requests dropped at the next review, however few they are. */
-  void purgeSoon() {
-    withdrawals = withdrawals > 0 ? WITHDRAWALS_BETWEEN_PURGES : 0;
   }
 
   boolean isAwaitingReplies() {
@@ -430,7 +425,7 @@ final class Requests {
     for (PendingRequest request : waiting) {
       if (refusal != null && request.tryWithdraw()) {
         fail(request, requireNonNull(refusal()));
-        withdrawals = WITHDRAWALS_BETWEEN_PURGES;
+        hasWithdrawn = true;
       } else if (now >= request.deadlineNanos) {
         giveUp(request);
         fail(request, timeoutOf(request));

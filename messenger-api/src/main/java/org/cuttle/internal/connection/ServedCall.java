@@ -112,7 +112,12 @@ public final class ServedCall implements Handling.Request {
 
   /** Any thread may ask, with no lock. */
   @Override
-  public boolean hasEnded() {
+  public boolean isAnswered() {
+    return (State) STATE.getAcquire(this) == State.ANSWERED;
+  }
+
+  /** Any thread may ask, with no lock. */
+  boolean hasEnded() {
     State now = (State) STATE.getAcquire(this);
     return now == State.ANSWERED || now == State.CANCELLED;
   }

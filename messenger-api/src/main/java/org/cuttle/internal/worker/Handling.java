@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
 public class Handling {
   /** The request that is being handled. */
   public interface Request {
-    boolean hasEnded();
+    /** A cancel does not count. A handler that is cancelled may go on to wait for its calls. */
+    boolean isAnswered();
   }
 
   /** A connection's turn to be in a callback, where its callbacks must not overlap. */
@@ -68,7 +69,7 @@ public class Handling {
   /** Returns the depth of a call that is made now. */
   public final int depth() {
     int depth = state & ~IN_REQUEST;
-    return state == depth ? depth : depthBelow(depth - 1, requireNonNull(request).hasEnded());
+    return state == depth ? depth : depthBelow(depth - 1, requireNonNull(request).isAnswered());
   }
 
   /** A callback begins, whose calls have that depth. Returns what to give to {@link #leave}. */
