@@ -28,6 +28,9 @@ final class ServiceProcess implements Dispatcher {
   final Messenger messenger;
   final List<ServiceClient> clients = new ArrayList<>();
 
+  /** By depth, the gather that has been refused halfway. No other starts until it has gone on. */
+  final Map<Integer, ServiceRoutine> halfSent = new HashMap<>();
+
   /** The data of the messages that the model has open here, but for the small ones. */
   long heldBytes;
 

@@ -43,16 +43,8 @@ final class ServiceRoutine {
       if (calls == null) {
         begin(stage);
       }
-      if (!process.world.hasCome(retryNanos)) {
+      if (!process.world.hasCome(retryNanos) || !send(stage)) {
         return false;
-      }
-      while (sent < calls.size() && calls.get(sent).trySend()) {
-        sent++;
-      }
-      boolean isContended = process.world.scenario.load != Scenario.Load.FEW_LARGE;
-      if (isContended && stage.sendsFirst() && stage.keeps() && sent > 0 && sent < calls.size()) {
-        backOff(stage);
-        var _ = process.world.hasCome(retryNanos);
       }
       if ((stage.sendsFirst() && sent < calls.size()) || !read(stage)) {
         return false;
@@ -65,6 +57,7 @@ final class ServiceRoutine {
   void close() {
     all.forEach(ServiceCall::cancel);
     all.forEach(ServiceCall::closeReply);
+    letOthersSend();
   }
 
   /** Returns the calls that it has made so far. */
@@ -77,8 +70,34 @@ final class ServiceRoutine {
   }
 
   /**
-   * A gather that is refused halfway starts again, so that it keeps no part while it waits to ask.
+   * Sends what it can, and returns false if it is another gather's turn. As the manual advises, the
+   * requests of one gather go together, so that only one keeps parts while it still has to ask.
    */
+  private boolean send(Stage stage) {
+    boolean gathers =
+        stage.sendsFirst() && stage.keeps() && calls.size() > 1 && sent < calls.size();
+    int depth = calls.getFirst().depth;
+    if (gathers && process.halfSent.getOrDefault(depth, this) != this) {
+      return false;
+    }
+    while (sent < calls.size() && calls.get(sent).trySend()) {
+      sent++;
+    }
+    if (gathers && sent > 0 && sent < calls.size()) {
+      process.halfSent.put(depth, this);
+    } else if (gathers) {
+      letOthersSend();
+    }
+    return true;
+  }
+
+  private void letOthersSend() {
+    if (process.halfSent.values().remove(this)) {
+      var _ = process.world.hasCome(process.world.nowNanos + 1); // The others need another step.
+    }
+  }
+
+  /** Gives up the stage's calls, and starts them again after a while. */
   private void backOff(Stage stage) {
     calls.forEach(ServiceCall::cancel);
     calls.forEach(ServiceCall::closeReply);
