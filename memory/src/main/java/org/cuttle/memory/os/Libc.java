@@ -113,6 +113,21 @@ public final class Libc {
         0, length, MAP_HUGETLB | Long.numberOfTrailingZeros(hugePageBytes()) << MAP_HUGE_SHIFT);
   }
 
+  /**
+   * Maps ordinary pages until {@code arena} is closed. They read as zeroes, and the kernel supplies
+   * each only when it is first touched.
+   */
+  public static MemorySegment map(long bytes, long alignment, Arena arena) {
+    long length = bytes + alignment;
+    long address = mmap(0, length, 0);
+    if (address == MAP_FAILED) {
+      throw new OutOfMemoryError("Cannot map " + bytes + " bytes: the kernel refused");
+    }
+    return MemorySegment.ofAddress(address)
+        .reinterpret(length, arena, _ -> unmap(address, length))
+        .asSlice(-address & (alignment - 1), bytes);
+  }
+
   /** Faults pages in. Returns false where touching them would have raised SIGBUS. */
   public static boolean populate(long address, long length) {
     return (int) call(Functions.MADVISE, address, length, MADV_POPULATE_WRITE) == 0;

@@ -43,6 +43,9 @@ public final class BlockPool implements Allocator {
   private final Runnable requestTrim;
   private final int bulkBytes;
 
+  /** It guards the Clusters, and is held while the pool grows, which takes milliseconds. */
+  private final BargingLock lock = new BargingLock();
+
   /** Oldest first, which is the order in which they are searched. */
   private final List<PoolCluster> clusters = new ArrayList<>();
 
@@ -91,37 +94,57 @@ public final class BlockPool implements Allocator {
   }
 
   /** Returns how many blocks are in use. It is exact only while none is being taken or released. */
-  public synchronized int inUse() {
-    return carved - countIdle(_ -> true) - caches.stream().mapToInt(BlockCache::count).sum();
+  public int inUse() {
+    lock.lock();
+    try {
+      return carved - countIdle(_ -> true) - caches.stream().mapToInt(BlockCache::count).sum();
+    } finally {
+      lock.unlock();
+    }
   }
 
   /** Returns the size of all the Clusters, whether or not their pages are resident. */
-  public synchronized long mappedBytes() {
-    return clusters.stream().mapToLong(PoolCluster::bytes).sum();
+  public long mappedBytes() {
+    lock.lock();
+    try {
+      return clusters.stream().mapToLong(PoolCluster::bytes).sum();
+    } finally {
+      lock.unlock();
+    }
   }
 
   /** Gives back what has not been used since the call before. Returns whether to call it again. */
-  public synchronized boolean trim() {
-    trimRequested = false;
-    int next = trims + 1;
-    trims = next;
-    freeIdle(this::isStale);
-    boolean more = countIdle(block -> !isWarm(block)) > 0;
-    long budget = MAX_TRIM_BYTES;
-    for (PoolCluster cluster : List.copyOf(clusters).reversed()) {
-      if (cluster.hasBeenQuiet() && budget > 0 && isWorthShrinking(cluster)) {
-        budget -= cluster.bytes();
-        shrink(cluster);
+  public boolean trim() {
+    lock.lock();
+    try {
+      trimRequested = false;
+      int next = trims + 1;
+      trims = next;
+      freeIdle(this::isStale);
+      boolean more = countIdle(block -> !isWarm(block)) > 0;
+      long budget = MAX_TRIM_BYTES;
+      for (PoolCluster cluster : List.copyOf(clusters).reversed()) {
+        if (cluster.hasBeenQuiet() && budget > 0 && isWorthShrinking(cluster)) {
+          budget -= cluster.bytes();
+          shrink(cluster);
+        }
       }
+      return more || clusters.stream().anyMatch(this::isWorthShrinking);
+    } finally {
+      lock.unlock();
     }
-    return more || clusters.stream().anyMatch(this::isWorthShrinking);
   }
 
   /** Frees all that is not in use. The rest stays valid, and is freed as it is released. */
-  public synchronized void close() {
-    closed = true;
-    freeIdle(_ -> true);
-    List.copyOf(clusters).forEach(this::shrink);
+  public void close() {
+    lock.lock();
+    try {
+      closed = true;
+      freeIdle(_ -> true);
+      List.copyOf(clusters).forEach(this::shrink);
+    } finally {
+      lock.unlock();
+    }
   }
 
   Block take(int sizeClass, Block.Home home) {
@@ -149,8 +172,13 @@ public final class BlockPool implements Allocator {
   /**
    * Returns whether an idle block has lain unused for a whole interval, or pins a spare Cluster.
    */
-  synchronized boolean isStale(Block block) {
-    return !isWarm(block) && (trims - block.releasedAtTrim > 1 || pinsSpareCluster(block));
+  boolean isStale(Block block) {
+    lock.lock();
+    try {
+      return !isWarm(block) && (trims - block.releasedAtTrim > 1 || pinsSpareCluster(block));
+    } finally {
+      lock.unlock();
+    }
   }
 
   static boolean isWarm(Block block) {
@@ -161,19 +189,29 @@ public final class BlockPool implements Allocator {
    * Returns whether a block lies in a nearly empty Cluster, which could be freed if its few blocks
    * were.
    */
-  public synchronized boolean pinsSpareCluster(Block block) {
-    PoolCluster cluster = requireNonNull(block.cluster);
-    return !cluster.warm && cluster.isSparse() && hasOlderOfItsKind(cluster);
+  public boolean pinsSpareCluster(Block block) {
+    lock.lock();
+    try {
+      PoolCluster cluster = requireNonNull(block.cluster);
+      return !cluster.warm && cluster.isSparse() && hasOlderOfItsKind(cluster);
+    } finally {
+      lock.unlock();
+    }
   }
 
-  synchronized void free(Block block) {
-    PoolCluster cluster = requireNonNull(block.cluster);
-    cluster.free(block.address(), block.capacity());
-    carved--;
-    if (closed && cluster.isEmpty()) {
-      shrink(cluster);
-    } else if (!cluster.warm) {
-      keepTrimming();
+  void free(Block block) {
+    lock.lock();
+    try {
+      PoolCluster cluster = requireNonNull(block.cluster);
+      cluster.free(block.address(), block.capacity());
+      carved--;
+      if (closed && cluster.isEmpty()) {
+        shrink(cluster);
+      } else if (!cluster.warm) {
+        keepTrimming();
+      }
+    } finally {
+      lock.unlock();
     }
   }
 
@@ -194,19 +232,23 @@ public final class BlockPool implements Allocator {
     }
   }
 
-  private synchronized Block carve(int sizeClass) {
-
-    Block block = search(sizeClass);
-    if (block == null) {
-      freeIdle(_ -> true);
-      block = search(sizeClass);
+  private Block carve(int sizeClass) {
+    lock.lock();
+    try {
+      Block block = search(sizeClass);
+      if (block == null) {
+        freeIdle(_ -> true);
+        block = search(sizeClass);
+      }
+      if (block == null) {
+        grow(SizeClass.bytes(sizeClass), SizeClass.isBulk(sizeClass));
+        block = requireNonNull(search(sizeClass));
+      }
+      carved++;
+      return block;
+    } finally {
+      lock.unlock();
     }
-    if (block == null) {
-      grow(SizeClass.bytes(sizeClass), SizeClass.isBulk(sizeClass));
-      block = requireNonNull(search(sizeClass));
-    }
-    carved++;
-    return block;
   }
 
   private @Nullable Block search(int sizeClass) {

@@ -2,6 +2,7 @@ package org.cuttle.internal.buffer;
 
 import java.io.UncheckedIOException;
 import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.HugePages;
 import org.cuttle.memory.os.Libc;
@@ -51,7 +52,8 @@ public final class ClusterMemory {
   /** A shared arena does not count against the JVM's limit on direct memory. */
   static ClusterMemory inArena(int chunkSize, int chunkCount) {
     Arena arena = Arena.ofShared();
-    return new ClusterMemory(Cluster.allocateIn(arena, chunkSize, chunkCount), null, arena);
+    Arena source = Libc.isAvailable() ? new Untouched(arena) : arena;
+    return new ClusterMemory(Cluster.allocateIn(source, chunkSize, chunkCount), null, arena);
   }
 
   public Cluster cluster() {
@@ -90,6 +92,28 @@ public final class ClusterMemory {
       return true;
     } catch (IllegalStateException viewInUse) {
       return false;
+    }
+  }
+
+  /**
+   * An arena that leaves it to the kernel to zero its pages. The pool is locked while it grows, and
+   * touching a gibibyte takes seconds. A worker that needed a block meanwhile would fall silent for
+   * so long that its peers took it for dead.
+   */
+  private record Untouched(Arena owner) implements Arena {
+    @Override
+    public MemorySegment allocate(long bytes, long alignment) {
+      return Libc.map(bytes, alignment, owner);
+    }
+
+    @Override
+    public MemorySegment.Scope scope() {
+      return owner.scope();
+    }
+
+    @Override
+    public void close() {
+      owner.close();
     }
   }
 }
