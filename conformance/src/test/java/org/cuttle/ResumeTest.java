@@ -160,10 +160,12 @@ class ResumeTest extends Rig {
   void resumesInsideAMessageAfterTheLinkBreaks() throws Exception {
     Connection connection =
         faultyClient().connect(faultyServer().address()).awaitConnected(PATIENCE);
-    toServer.breakAfter(5 * MIB);
-    send(connection, 0, 6 * MIB);
+    toServer.breakAfter(9 * MIB);
+    send(connection, 0, 10 * MIB);
     await("the break", () -> toServer.breaks() == 1);
-    toServer.breakAfter(2 * MIB); // Starting over would run into this one.
+    // Starting over would run into this one. Up to a window of 4 MiB may be sent again, since bytes
+    // that have landed behind an unfinished one-sided transfer do not count as received.
+    toServer.breakAfter(6 * MIB);
     assertThat(atServer.awaitTypes(1)).containsExactly(0);
     assertThat(toServer.breaks()).isEqualTo(1);
   }
