@@ -99,7 +99,8 @@ public final class Payload {
       for (ByteBuffer left = view(); left.hasRemaining(); ) {
         file.write(left, position + left.position());
       }
-      // This throws if another thread has closed the message, so that other bytes were written.
+      // This throws if another thread has closed the message. Its memory may then have been used
+      // again, and the file may have got the wrong bytes.
       span();
     } finally {
       Reference.reachabilityFence(message);

@@ -43,7 +43,7 @@ public final class BlockPool implements Allocator {
   private final Runnable requestTrim;
   private final int bulkBytes;
 
-  /** It guards the Clusters, and is held while the pool grows, which takes milliseconds. */
+  /** This lock guards the Clusters. It is held while the pool grows, which takes milliseconds. */
   private final BargingLock lock = new BargingLock();
 
   /** Oldest first, which is the order in which they are searched. */

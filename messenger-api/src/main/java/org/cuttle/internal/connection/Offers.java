@@ -109,7 +109,7 @@ final class Offers {
     if (notice != null && notice.endsWithThisMessage()) {
       endAndGoOn(notice);
     } else if (notice instanceof Ask) {
-      notice.place.onChanged(); // It may have become due.
+      notice.place.onChanged(); // The ASK may have been waiting for this earlier message.
     }
   }
 
@@ -305,7 +305,8 @@ final class Offers {
     }
 
     /**
-     * It waits until the call's earlier messages have come, or one of them would take the place.
+     * An ASK claims no memory until the call's earlier messages have come. Otherwise one of those
+     * would take the place that was meant for this message.
      */
     @Override
     boolean claim() {

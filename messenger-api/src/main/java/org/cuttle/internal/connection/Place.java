@@ -169,9 +169,8 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
       claim =
           new Account(shareFor(use), 0, this::onChanged)
               .rank(order, use == Use.SOLE ? reader : null);
-      // A message that is not queued yet comes only when the peer has found memory too. An
-      // overdraft
-      // for it might therefore last.
+      // Only a queued message may pass the limit. One that is not queued comes only when the peer
+      // has found memory too, so the limit could stay exceeded for a long time.
       if (isQueued && (use == Use.PASSING || use == Use.AWAITED)) {
         claim.allowOverdraft();
       }

@@ -112,9 +112,9 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
   }
 
   /**
-   * What the stages of a future know of it. It forgets the future when the reply comes, because a
-   * reply that nobody has closed is released only when it is unreachable. Another thread may see
-   * that late, and then only finds a future that is done.
+   * The link from derived stages to their future. The link is cut when the reply comes, because a
+   * reply that nobody has closed is released only when it is unreachable. A thread that still sees
+   * the link finds a future that is done, which does no harm.
    */
   private static final class Origin {
     private final Workers workers;
