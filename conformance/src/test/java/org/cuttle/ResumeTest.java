@@ -404,7 +404,7 @@ class ResumeTest extends Rig {
     }
     List<Integer> limit = first;
     await(
-        "descriptors, threads, blocks and verbs objects to be back at " + limit,
+        () -> "descriptors, threads, blocks and verbs objects to go from %s back to %s".formatted(footprint.get(), limit),
         () -> range(4).stream().allMatch(i -> footprint.get().get(i) <= limit.get(i) + 8));
     assertThat(server.connections()).hasSize(clients);
     assertThat(atServer.count).hasValue((rounds + 1) * clients);

@@ -15,6 +15,7 @@ import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.Personality;
@@ -199,10 +200,14 @@ abstract class Rig {
   }
 
   static void await(String what, BooleanSupplier condition) {
+    await(() -> what, condition);
+  }
+
+  static void await(Supplier<String> what, BooleanSupplier condition) {
     long start = System.nanoTime();
     while (!condition.getAsBoolean()) {
       if (System.nanoTime() - start > PATIENCE.toNanos()) {
-        throw new AssertionError("Gave up waiting for " + what);
+        throw new AssertionError("Gave up waiting for " + what.get());
       }
       LockSupport.parkNanos(500_000);
     }
