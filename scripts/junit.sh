@@ -37,7 +37,12 @@ junit() {
     -e junit-jupiter -n ".*\.(${classes:-.*Test})" -t "$tags" --fail-if-no-tests \
     --config junit.jupiter.execution.timeout.default=5m 2>"$scratch/err" |
     tee "$scratch/out" | grep --line-buffered -v ':: STARTED' || status=$?
-  ((status == 0)) || { tail -n 60 "$scratch/err"; fail "tests failed"; }
+  if ((status != 0)); then
+    # The failures are repeated last, because a CI service may keep only the end of a long log.
+    tail -n 40 "$scratch/err"
+    grep -m 5 -A 12 ':: FAILED' "$scratch/out" | cut -c -400 || true
+    fail "tests failed"
+  fi
   (($(grep -cE '\[ +0 (tests|containers) (skipped|aborted)' "$scratch/out") == 4)) || fail "a test was skipped"
 }
 

@@ -286,6 +286,7 @@ class MemoryLimitTest extends Rig {
     Connection healthy = client.connect(live.address()).awaitConnected(PATIENCE);
     faults.refuse(true);
     List<Connection> away = dial(client, live, 20);
+    atClient.awaitEvents("refused", away.size()); // Until then, they are not known to be away.
     for (Connection each : away) {
       for (int type = 0;
           each.send(message(away.indexOf(each) * 100 + type, 100 * KIB)) == SendResult.ACCEPTED;
@@ -293,7 +294,7 @@ class MemoryLimitTest extends Rig {
         assertThat(type).isLessThan(100);
       }
     }
-    assertThat(count(client, Counter.MEMORY_IN_USE)).isLessThanOrEqualTo(LIMIT / 5 * 4);
+    assertThat(count(client, Counter.MEMORY_IN_USE)).isLessThanOrEqualTo(LIMIT / 2);
     sendAll(healthy, 0, 10, OBJECT);
     assertThat(atLive.awaitTypes(10)).isEqualTo(range(10));
     faults.refuse(false);

@@ -403,9 +403,14 @@ class ResumeTest extends Rig {
       }
     }
     List<Integer> limit = first;
+    // Each of the two workers keeps up to 16 blocks for its next writes, as many as it has needed.
+    List<Integer> slack = List.of(8, 8, 2 * 16, 8);
     await(
-        () -> "descriptors, threads, blocks and verbs objects to go from %s back to %s".formatted(footprint.get(), limit),
-        () -> range(4).stream().allMatch(i -> footprint.get().get(i) <= limit.get(i) + 8));
+        () ->
+            "descriptors, threads, blocks and verbs objects to go from %s back to %s"
+                .formatted(footprint.get(), limit),
+        () ->
+            range(4).stream().allMatch(i -> footprint.get().get(i) <= limit.get(i) + slack.get(i)));
     assertThat(server.connections()).hasSize(clients);
     assertThat(atServer.count).hasValue((rounds + 1) * clients);
   }

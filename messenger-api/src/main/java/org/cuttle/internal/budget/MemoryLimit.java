@@ -51,6 +51,7 @@ public final class MemoryLimit {
   private final Holder self = new Holder(this, "this messenger");
 
   private final Share transports;
+  private final Tier absent;
 
   /** What grants count twice or more, because several accounts hold one block. */
   private volatile long duplicated;
@@ -78,6 +79,7 @@ public final class MemoryLimit {
     this.onShortage = onShortage;
     this.rulesOff = rulesOff;
     this.transports = shareOf(new Holder(this, "transports"), Use.TRANSPORT, 0, false);
+    this.absent = tierOf(Use.ABSENT, 0, false);
   }
 
   public boolean keepsRule(int rule) {
@@ -285,7 +287,10 @@ public final class MemoryLimit {
     }
     if (tier.use.isLasting()) {
       long most = free / tier.divisor();
-      return leavesAsMuch && tier.granted <= most && heldBytes <= most / 4;
+      // A peer whose first dial fails takes its queue to the absent tier, and so makes room in its
+      // own. If that were not counted, dead peers that are dialled in turn would fill the limit.
+      boolean isSpent = tier.use == Use.EARLY && tier.granted + absent.granted > most;
+      return leavesAsMuch && tier.granted <= most && heldBytes <= most / (isSpent ? 128 : 4);
     }
     if (share.holder != self && heldBytes > free / MODESTY) {
       return false;

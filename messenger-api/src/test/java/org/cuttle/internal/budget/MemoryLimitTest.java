@@ -121,6 +121,18 @@ class MemoryLimitTest {
   }
 
   @Test
+  void onceAbsentPeersHoldTheirPartEachNewPeerQueuesOneMessageBeforeItsFirstLink() {
+    fillWithACrowd(Use.ABSENT, 0);
+    for (int peer = 1000; peer < 1060; peer++) {
+      Account dialling = account(peer, Use.EARLY, 0);
+      assertThat(fill(dialling)).as("peer %d", peer).isGreaterThanOrEqualTo(4);
+      dialling.moveTo(limit.shareOf(dialling.share.holder, Use.ABSENT, 0, false));
+    }
+    assertThat(accounts.getLast().heldBytes()).isEqualTo(MESSAGE);
+    assertThat(limit.freeBytes()).isGreaterThan(250L * UNIT);
+  }
+
+  @Test
   void aQueueAlwaysLeavesRoomToReceiveItsLike() {
     Account queue = account("peer", Use.QUEUED, 0);
     while (queue.fund(0, 250L * UNIT, 0, false)) {
