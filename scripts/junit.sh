@@ -36,11 +36,11 @@ junit() {
     --details=testfeed --scan-classpath "$tests" \
     -e junit-jupiter -n ".*\.(${classes:-.*Test})" -t "$tags" --fail-if-no-tests \
     --config junit.jupiter.execution.timeout.default=5m 2>"$scratch/err" |
-    tee "$scratch/out" | grep --line-buffered -v ':: STARTED' || status=$?
+    tee "$scratch/out" | grep -a --line-buffered -v ':: STARTED' || status=$?
   if ((status != 0)); then
     # The failures are repeated last, because a CI service may keep only the end of a long log.
     tail -n 40 "$scratch/err"
-    grep -m 5 -A 12 ':: FAILED' "$scratch/out" | cut -c -400 || true
+    grep -a -m 5 -A 12 ':: FAILED' "$scratch/out" | cut -c -400 || true
     fail "tests failed"
   fi
   (($(grep -cE '\[ +0 (tests|containers) (skipped|aborted)' "$scratch/out") == 4)) || fail "a test was skipped"
