@@ -301,6 +301,25 @@ class MemoryLimitTest extends Rig {
     send(away.getLast(), 10, OBJECT);
   }
 
+  /** Each gets its message before its dial can fail, because the worker is held meanwhile. */
+  @Test
+  void deadPeersThatAreDialledInTurnLeaveRoomForALiveOne() throws Exception {
+    Messenger live = server(Recorder.echoing());
+    Faults faults = new Faults(1);
+    Messenger client = start(builder("client", atClient, faults).workers(1).memoryLimit(LIMIT));
+    Connection healthy = client.connect(live.address()).awaitConnected(PATIENCE);
+    faults.refuse(true);
+    for (int type : range(TOO_MANY)) {
+      try (AutoCloseable _ = holdWorker(healthy)) {
+        client.connect(live.address()).send(message(type, OBJECT));
+      }
+      atClient.awaitEvents("refused", type + 1);
+    }
+    assertThat(count(client, Counter.MEMORY_IN_USE)).isBetween(LIMIT / 3L, LIMIT / 2L);
+    healthy.request(message(0, MIB), PATIENCE).get().close();
+    client.markDownAll();
+  }
+
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   void clientsThatStopReadingTheirRepliesMakeWayForOthers(boolean onVirtualThreads)

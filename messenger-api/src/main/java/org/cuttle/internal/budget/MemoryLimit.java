@@ -35,6 +35,13 @@ public final class MemoryLimit {
   /** A share is modest while it holds no more than what is free, divided by this. */
   private static final int MODESTY = 32;
 
+  /**
+   * Once peers with no link hold all that they may, one that is being dialled for the first time
+   * can still queue what is free, divided by this. That takes a burst of small requests, and is
+   * little even for hundreds of dead peers.
+   */
+  private static final int PITTANCE = 1024;
+
   private static final int HOLDERS_NAMED = 5;
 
   private final long limitBytes;
@@ -51,7 +58,6 @@ public final class MemoryLimit {
   private final Holder self = new Holder(this, "this messenger");
 
   private final Share transports;
-  private final Tier absent;
 
   /** What grants count twice or more, because several accounts hold one block. */
   private volatile long duplicated;
@@ -79,7 +85,6 @@ public final class MemoryLimit {
     this.onShortage = onShortage;
     this.rulesOff = rulesOff;
     this.transports = shareOf(new Holder(this, "transports"), Use.TRANSPORT, 0, false);
-    this.absent = tierOf(Use.ABSENT, 0, false);
   }
 
   public boolean keepsRule(int rule) {
@@ -287,10 +292,10 @@ public final class MemoryLimit {
     }
     if (tier.use.isLasting()) {
       long most = free / tier.divisor();
-      // A peer whose first dial fails takes its queue to the absent tier, and so makes room in its
-      // own. If that were not counted, dead peers that are dialled in turn would fill the limit.
-      boolean isSpent = tier.use == Use.EARLY && tier.granted + absent.granted > most;
-      return leavesAsMuch && tier.granted <= most && heldBytes <= most / (isSpent ? 128 : 4);
+      if (tier.absent != null && tier.granted + tier.absent.granted > most) {
+        return heldBytes + bytes <= free / PITTANCE;
+      }
+      return leavesAsMuch && tier.granted <= most && heldBytes <= most / 4;
     }
     if (share.holder != self && heldBytes > free / MODESTY) {
       return false;
@@ -438,7 +443,8 @@ public final class MemoryLimit {
         return tier;
       }
     }
-    Tier added = new Tier(use, depth, urgent);
+    Tier absent = use == Use.EARLY ? tierOf(Use.ABSENT, depth, urgent) : null;
+    Tier added = new Tier(use, depth, urgent, absent);
     tiers.add(added);
     tiers.sort(Comparator.comparingInt((Tier tier) -> -tier.depth).thenComparing(tier -> tier.use));
     return added;

@@ -10,6 +10,13 @@ final class Tier {
   final int depth;
   final boolean urgent;
 
+  /**
+   * For {@link Use#EARLY}, the tier to which a queue moves when its first dial fails. What that
+   * tier holds counts against this one too. Otherwise each failed dial would make room here, and
+   * dead peers that are dialled in turn would fill the limit.
+   */
+  final @Nullable Tier absent;
+
   /** The shares in which an account is waiting. */
   final List<Share> waiting = new ArrayList<>();
 
@@ -29,10 +36,11 @@ final class Tier {
   /** The size of the last large message that was queued. It stands in for sizes not yet known. */
   volatile int usualBytes;
 
-  Tier(Use use, int depth, boolean urgent) {
+  Tier(Use use, int depth, boolean urgent, @Nullable Tier absent) {
     this.use = use;
     this.depth = depth;
     this.urgent = urgent;
+    this.absent = absent;
   }
 
   /** Many depths can be in use at once, so each deeper one borrows less than new work does. */

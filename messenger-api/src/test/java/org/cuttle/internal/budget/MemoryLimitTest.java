@@ -120,16 +120,21 @@ class MemoryLimitTest {
     assertThat(limit.isStarving()).as("nobody is evicted for them").isFalse();
   }
 
-  @Test
-  void onceAbsentPeersHoldTheirPartEachNewPeerQueuesOneMessageBeforeItsFirstLink() {
-    fillWithACrowd(Use.ABSENT, 0);
-    for (int peer = 1000; peer < 1060; peer++) {
-      Account dialling = account(peer, Use.EARLY, 0);
-      assertThat(fill(dialling)).as("peer %d", peer).isGreaterThanOrEqualTo(4);
-      dialling.moveTo(limit.shareOf(dialling.share.holder, Use.ABSENT, 0, false));
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void deadPeersThatAreDialledInTurnLeaveHalfOfTheLimitAndANewPeerCanQueueSmallMessages(
+      boolean urgent) {
+    for (int peer = 0; peer <= 300; peer++) {
+      Holder holder = limit.join(peer, "peer");
+      Account dialling = new Account(limit.shareOf(holder, Use.EARLY, 0, urgent), 0, () -> {});
+      accounts.add(dialling);
+      if (dialling.fund(0, MESSAGE, 0, false)) {
+        dialling.charge(MESSAGE);
+      }
+      dialling.moveTo(limit.shareOf(holder, Use.ABSENT, 0, urgent));
     }
-    assertThat(accounts.getLast().heldBytes()).isEqualTo(MESSAGE);
-    assertThat(limit.freeBytes()).isGreaterThan(250L * UNIT);
+    assertThat(limit.freeBytes()).isBetween(500L * UNIT, 700L * UNIT);
+    assertThat(account("new", Use.EARLY, 0).fund(0, UNIT / 2, 0, false)).isTrue();
   }
 
   @Test
