@@ -251,7 +251,10 @@ class ChainTest extends Rig {
     assertThat(done).succeedsWithin(PATIENCE);
   }
 
-  /** It still has its place, so a call at depth 0 could wait for a chain that needs that place. */
+  /**
+   * A cancelled handler still takes up one of the places for handlers. If its calls started again
+   * at depth 0, they could wait for a chain that needs that place.
+   */
   @Test
   void aHandlerThatWasCancelledKeepsItsDepth() throws Exception {
     BlockingQueue<RetainedMessage> requests = new LinkedBlockingQueue<>();

@@ -301,7 +301,10 @@ class MemoryLimitTest extends Rig {
     send(away.getLast(), 10, OBJECT);
   }
 
-  /** Each gets its message before its dial can fail, because the worker is held meanwhile. */
+  /**
+   * The worker is held while each message is sent, so the message is queued before its dial can
+   * fail.
+   */
   @Test
   void deadPeersThatAreDialledInTurnLeaveRoomForALiveOne() throws Exception {
     Messenger live = server(Recorder.echoing());

@@ -403,7 +403,8 @@ class ResumeTest extends Rig {
       }
     }
     List<Integer> limit = first;
-    // Each of the two workers keeps up to 16 blocks for its next writes, as many as it has needed.
+    // The third figure counts blocks. Each of the two workers keeps up to 16 of them for its next
+    // writes, and may not have needed that many yet when the first footprint was taken.
     List<Integer> slack = List.of(8, 8, 2 * 16, 8);
     await(
         () ->

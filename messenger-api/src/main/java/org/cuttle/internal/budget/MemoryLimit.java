@@ -36,9 +36,10 @@ public final class MemoryLimit {
   private static final int MODESTY = 32;
 
   /**
-   * Once peers with no link hold all that they may, one that is being dialled for the first time
-   * can still queue what is free, divided by this. That takes a burst of small requests, and is
-   * little even for hundreds of dead peers.
+   * When the peers that have no link hold all that they may, a peer whose first dial is under way
+   * can still queue the free memory divided by this number. The amount is enough for a burst of
+   * small requests to a live peer, and small enough that hundreds of dead peers cannot fill the
+   * limit with it.
    */
   private static final int PITTANCE = 1024;
 
