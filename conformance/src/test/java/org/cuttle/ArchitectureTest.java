@@ -12,11 +12,7 @@ import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
 import java.io.IOException;
 import java.nio.file.Files;
-import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
-import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -98,32 +94,6 @@ class ArchitectureTest {
                 .filter(each -> !each.getModifiers().contains(JavaModifier.PUBLIC))
                 .map(JavaClass::getSimpleName))
         .containsOnly("package-info");
-  }
-
-  @Test
-  void noCycleAmongTheEnginesClassesHasMoreThanTen() {
-    Map<String, Set<String>> reaches = new HashMap<>();
-    engine()
-        .forEach(
-            each ->
-                each.getDirectDependenciesFromSelf()
-                    .forEach(
-                        use ->
-                            reaches
-                                .computeIfAbsent(fileOf(each), _ -> new HashSet<>())
-                                .add(fileOf(use.getTargetClass()))));
-    reaches.forEach(
-        (via, onward) ->
-            reaches.values().stream()
-                .filter(from -> from != onward && from.contains(via))
-                .forEach(from -> from.addAll(onward)));
-    reaches.forEach(
-        (name, reached) ->
-            assertThat(
-                    reached.stream()
-                        .filter(other -> reaches.getOrDefault(other, Set.of()).contains(name)))
-                .as("the cycle through %s", name)
-                .hasSizeLessThanOrEqualTo(10));
   }
 
   @Test

@@ -8,6 +8,7 @@ import static org.cuttle.RawPeer.numbers;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.CallSignal;
 import org.cuttle.internal.frame.Header;
@@ -87,7 +88,7 @@ class AskTest extends Rig {
 
   private long nextWant() throws IOException {
     ByteBuffer want = peer.awaitFrame(Header.BUNDLE, SIGNALS);
-    assertThat(want.getInt(Header.BYTES + 8)).isEqualTo(CallSignal.WANT);
+    assertThat(want.getInt(Bundle.HEADER_BYTES + 8)).isEqualTo(CallSignal.WANT);
     return want.getLong(want.limit() - Long.BYTES);
   }
 

@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.Map;
 import java.util.function.Consumer;
+import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.FrameReader;
 import org.cuttle.internal.frame.FrameSink;
@@ -64,10 +65,18 @@ public final class Fuzz {
     ByteBuffer bytes = ByteBuffer.wrap(script.rest()).order(LITTLE_ENDIAN);
     Checksum checksum = new Checksum();
     Header header = new Header();
-    for (int at = 0;
+    for (int at = 0, length;
         mode % 2 == 1 && at >= 0 && at <= bytes.capacity() - Header.BYTES;
-        at += Math.max(header.frameBytes(), Header.BYTES)) {
+        at += length) {
       header.read(bytes, at);
+      length = Math.max(header.frameBytes(), Header.BYTES);
+      if (header.kind == Header.BUNDLE) {
+        int body = Math.min(header.frontLength, bytes.capacity() - at - Bundle.HEADER_BYTES);
+        int sum = checksum.of(bytes, at + Bundle.HEADER_BYTES, body);
+        Bundle.writeHeader(bytes, at, header.flags, body, sum);
+        length = Bundle.HEADER_BYTES + body;
+        continue;
+      }
       if (header.dataLength >= 0
           && header.dataLength <= bytes.capacity() - at - Header.BYTES - header.frontLength) {
         header.frontChecksum = checksum.of(bytes, at + Header.BYTES, header.frontLength);
@@ -87,6 +96,14 @@ public final class Fuzz {
                 check(
                     frontAt + header.frameBytes() - Header.BYTES <= frame.capacity(),
                     "a frame overruns its buffer");
+              }
+
+              @Override
+              public void onBundle(int stream, ByteBuffer frame, int at, int end)
+                  throws IOException {
+                check(end <= frame.capacity(), "a bundle overruns its buffer");
+                check(
+                    Bundle.dataBytes(frame, at, end) <= end - at, "a message overruns its bundle");
               }
             },
             checksum);

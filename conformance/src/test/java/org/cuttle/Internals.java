@@ -20,7 +20,7 @@ import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.BlockPool;
 import org.cuttle.internal.buffer.ClusterFactory;
-import org.cuttle.internal.connection.ReplyFuture;
+import org.cuttle.internal.connection.AsyncConnection;
 import org.cuttle.internal.diagnostics.Dump;
 import org.cuttle.internal.engine.EngineWorker;
 import org.cuttle.internal.frame.Checksum;
@@ -31,8 +31,13 @@ import org.cuttle.internal.frame.Gap;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Token;
 import org.cuttle.internal.group.Subscription;
+import org.cuttle.internal.lifecycle.Lifecycle;
+import org.cuttle.internal.request.ReplyFuture;
+import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.settings.Resolver;
 import org.cuttle.internal.settings.Setting;
+import org.cuttle.internal.status.ConnectionStatus;
+import org.cuttle.internal.stream.StreamHandle;
 import org.cuttle.memory.HugePages;
 import org.cuttle.transport.Endpoint;
 
@@ -156,7 +161,7 @@ final class Internals {
 
   static Messenger stepped(MessengerBuilder builder, LongSupplier clock, SplittableRandom random)
       throws IOException {
-    return Messenger.create(builder.settings.freeze(), clock::getAsLong, random);
+    return new Messenger(builder.settings.freeze(), clock::getAsLong, random);
   }
 
   static int step(Messenger messenger) {
@@ -218,7 +223,7 @@ final class Internals {
 
   /** As the other, for the next message of a stream whose poll has just returned null. */
   static void await(MessageStream stream, Object reader) {
-    stream.end.nextMessage().awaitBy(reader);
+    ((StreamHandle) stream).end.nextMessage().awaitBy(reader);
   }
 
   static int step(Messenger messenger, int worker) {
@@ -247,49 +252,65 @@ final class Internals {
     return out.toString();
   }
 
+  /**
+   * Has a seed decide how often the fast path is passed over: never, always or now and then. It
+   * also turns on the assertions that repeat what the fast path skips.
+   */
+  static void forceGeneralPath(MessengerBuilder builder, SplittableRandom random) {
+    int percent = new int[] {0, 0, 5, 50, 100}[random.nextInt(5)];
+    builder.settings.forcesGeneralPath = () -> random.nextInt(100) < percent;
+  }
+
   // A connection.
 
+  static ConnectionStatus statusOf(Connection connection) {
+    return ((AsyncConnection) connection).status;
+  }
+
+  /** Returns its state machine. */
+  static Lifecycle lifecycleOf(Connection connection) {
+    return (Lifecycle) statusOf(connection).supervisor.subject();
+  }
+
   static int pendingRequests(Connection connection) {
-    return connection.parts.requests().pendingCount();
+    return ((AsyncConnection) connection).requests.count();
   }
 
   static int windowOf(Connection connection) {
-    return connection.parts.status().policy().windowBytes();
+    return statusOf(connection).policy().windowBytes();
   }
 
   static int workerOf(Connection connection) {
-    return connection.parts.worker().index();
+    return statusOf(connection).context.index();
   }
 
   /** Returns the IP address at the other end of its link, or null. */
   static String linkedHost(Connection connection) {
     InetSocketAddress remote =
-        CompletableFuture.supplyAsync(connection.parts.lifecycle()::linkedTo, connection::execute)
+        CompletableFuture.supplyAsync(lifecycleOf(connection)::linkedTo, connection::execute)
             .join();
     return remote == null ? null : remote.getAddress().getHostAddress();
   }
 
   static Token tokenOf(Connection connection) {
-    return connection.parts.lifecycle().token();
+    return lifecycleOf(connection).token();
   }
 
   /** Only its worker may call it. */
   static void setToken(Connection connection, Token token) {
-    connection.parts.lifecycle().join(token);
+    lifecycleOf(connection).join(token);
   }
 
   /** Runs a task after the writes of the current pass. Only its worker may call it. */
   static void afterWrites(Connection connection, Runnable task) {
-    connection.parts.worker().worker().newFlush(task).request();
+    statusOf(connection).context.worker().newFlush(task).request();
   }
 
   /** As {@link Connection#sendBlocking}, for any kind of send at normal priority. */
   static SendResult sendWithin(Connection connection, Duration timeout, Supplier<SendResult> send)
       throws InterruptedException {
-    return connection
-        .parts
-        .outbox()
-        .offerWithin(Priority.NORMAL.stream(0), timeout.toNanos(), send);
+    return ((AsyncConnection) connection)
+        .outbox.offerWithin(Streams.of(Streams.NORMAL, 0), timeout.toNanos(), send);
   }
 
   // A group, in a messenger with one worker.

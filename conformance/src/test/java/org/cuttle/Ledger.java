@@ -222,7 +222,7 @@ final class Ledger {
       Set<Integer> ends = ends(entry.from, entry.connection);
       boolean owed =
           !entry.mayExpire
-              && entry.connection.parts.lifecycle().isLossless()
+              && Internals.lifecycleOf(entry.connection).isLossless()
               && !excusedPairs.contains(ends)
               && Collections.disjoint(ends, crashed);
       require(entry.fate != Fate.ACKNOWLEDGED || entry.delivered, "acknowledged but lost", entry);

@@ -14,6 +14,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.CallSignal;
 import org.cuttle.internal.frame.Header;
@@ -172,7 +173,7 @@ class OverrunTest extends Rig {
     long before = count(server, Counter.MEMORY_IN_USE);
     peer.frame(Header.SIGNAL, SIGNALS, CallSignal.ASK, numbers(ITS_STREAM, size), 0);
     ByteBuffer want = peer.awaitFrame(Header.BUNDLE, SIGNALS);
-    assertThat(want.getInt(Header.BYTES + 8)).isEqualTo(CallSignal.WANT);
+    assertThat(want.getInt(Bundle.HEADER_BYTES + 8)).isEqualTo(CallSignal.WANT);
     assertThat(want.getLong(want.limit() - Long.BYTES)).isEqualTo(size);
     assertThat(count(server, Counter.MEMORY_IN_USE) - before).isLessThan(2L * LARGEST);
   }

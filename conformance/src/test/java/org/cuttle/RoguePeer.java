@@ -13,6 +13,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Consumer;
+import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.Greeting;
@@ -120,7 +121,7 @@ final class RoguePeer implements TransportProvider, Driver {
               Header.FRAGMENT, stream, 0, new byte[0], length, ROGUE.sum(new byte[length]));
           ROGUE.write(new byte[script.next() % 4 == 1 ? length / 2 : length]);
         }
-        case 4 -> ROGUE.frame(Header.BUNDLE, stream, 0, new byte[0], script.take(script.next()));
+        case 4 -> ROGUE.bundle(stream, script.take(script.next()));
         case 5 -> ROGUE.offer(stream, script.next() % 4, script);
         case 12 -> ROGUE.pull(stream, script.next() % 4, script);
         case 13 -> ROGUE.demand(stream, script);
@@ -338,6 +339,13 @@ final class RoguePeer implements TransportProvider, Driver {
   private void frame(int kind, int flags, int type, byte[] front, byte[] data) {
     header(kind, flags, type, front, data.length, sum(data));
     write(data);
+  }
+
+  private void bundle(int stream, byte[] body) {
+    ByteBuffer header = ByteBuffer.allocate(Bundle.HEADER_BYTES).order(LITTLE_ENDIAN);
+    Bundle.writeHeader(header, 0, stream, body.length, sum(body));
+    write(header.array());
+    write(body);
   }
 
   private void header(

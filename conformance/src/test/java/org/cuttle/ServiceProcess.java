@@ -95,6 +95,7 @@ final class ServiceProcess implements Dispatcher {
     if (member.throttle() > 0 && !ample) {
       builder.throttle(scenario.limitBytes / 8, member.throttle());
     }
+    Internals.forceGeneralPath(builder, world.random.split());
     Internals.modelHandlers(
         builder, world.limitBytes(), world.options.rulesOff(), this::onReturned);
     return builder;

@@ -26,6 +26,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.diagnostics.Dump;
+import org.cuttle.internal.message.MessageView;
 import org.cuttle.internal.frame.CorruptFrameException;
 import org.cuttle.memory.Chunk;
 import org.cuttle.metrics.Counter;
@@ -133,6 +134,7 @@ final class SimulatedNode implements Dispatcher {
     builder.settings.allocators = processFaults::wrap;
     builder.settings.spareExecutor = processFaults.wrap((Executor) executor::add);
     builder.settings.collector = () -> {};
+    Internals.forceGeneralPath(builder, random.split());
     if (random.nextInt(3) == 0) {
       builder.dispatchOn(processFaults.wrap((Executor) executor::add));
     }
@@ -144,7 +146,7 @@ final class SimulatedNode implements Dispatcher {
       builder.throttle(random.nextInt(1, 50_000), random.nextInt(1, 20));
     }
     try {
-      messenger = Messenger.create(builder.settings.freeze(), () -> world.nowNanos, random.split());
+      messenger = new Messenger(builder.settings.freeze(), () -> world.nowNanos, random.split());
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
@@ -178,9 +180,9 @@ final class SimulatedNode implements Dispatcher {
     List<Connection> live = messenger.connections();
     everSeen.addAll(live);
     long received =
-        live.stream().mapToLong(each -> each.parts.lifecycle().session().partialMemory()).sum()
+        live.stream().mapToLong(each -> Internals.lifecycleOf(each).session().partialMemory()).sum()
             + Stream.concat(kept.stream(), writes.stream())
-                .mapToLong(each -> each.descriptor().payloadBytes())
+                .mapToLong(each -> ((MessageView) each).descriptor().payloadBytes())
                 .sum();
     long overshoot = messenger.engine.workers().size() * (Simulation.MAX_MESSAGE_BYTES * 5L / 4);
     ledger.require(
@@ -359,7 +361,7 @@ final class SimulatedNode implements Dispatcher {
       streams.add(new SimulatedStream(world, entry, message.stream(), false));
       return;
     }
-    if (entry.replicated && connection.parts.status().target() == null) {
+    if (entry.replicated && Internals.statusOf(connection).target() == null) {
       writes.add(message.retain());
       uncopied.add(writes.getLast());
       return;
@@ -401,7 +403,7 @@ final class SimulatedNode implements Dispatcher {
     }
     boolean peerIsGone = cause.getMessage().startsWith("Gave up"); // The ledger knows if it may be.
     ledger.require(
-        peerIsGone || !connection.parts.lifecycle().isLossless(),
+        peerIsGone || !Internals.lifecycleOf(connection).isLossless(),
         "a lossless session was reset",
         cause);
     ledger.require(
@@ -418,7 +420,7 @@ final class SimulatedNode implements Dispatcher {
   public void onClosed(Connection connection) {
     connections.removeIf(each -> each == connection);
     meant.remove(connection);
-    ledger.aliases += connection.parts.status().original() == null ? 0 : 1;
+    ledger.aliases += Internals.statusOf(connection).original() == null ? 0 : 1;
     processFaults.mayFailCallback();
   }
 

@@ -169,12 +169,13 @@ class WireFormatTest {
   }
 
   static byte[] readFrame(InputStream in) throws IOException {
-    ByteBuffer header = ByteBuffer.wrap(in.readNBytes(24)).order(LITTLE_ENDIAN);
-    if (header.remaining() < 24) {
+    ByteBuffer start = ByteBuffer.wrap(in.readNBytes(12)).order(LITTLE_ENDIAN);
+    if (start.remaining() < 12) {
       throw new EOFException("The other end has closed");
     }
-    int rest = header.getChar(2) + ((header.get(1) & 0x20) != 0 ? 0 : header.getInt(4));
-    return ByteBuffer.allocate(24 + rest).put(header).put(in.readNBytes(rest)).array();
+    int dataBytes = (start.get(1) & 0x20) != 0 ? 0 : start.getInt(4);
+    int rest = start.getChar(2) + (start.get(0) == (byte) 0xCA ? 0 : 12 + dataBytes);
+    return ByteBuffer.allocate(12 + rest).put(start).put(in.readNBytes(rest)).array();
   }
 
   private static boolean comesAtAnyTime(byte[] frame) {

@@ -1,12 +1,9 @@
 package org.cuttle;
 
-import static java.util.Objects.requireNonNull;
-
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.time.Duration;
-import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -14,14 +11,6 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.TimeoutException;
-import org.cuttle.internal.connection.ConnectionParts;
-import org.cuttle.internal.connection.ConnectionStatus;
-import org.cuttle.internal.connection.Outbox;
-import org.cuttle.internal.connection.RequestSender;
-import org.cuttle.internal.frame.CallId;
-import org.cuttle.internal.frame.Header;
-import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.settings.Settings;
 import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
@@ -34,58 +23,30 @@ import org.jspecify.annotations.Nullable;
  * Before the handshake the peer's limit is unknown, and the fate of one over that is {@link
  * Fate#NEVER_SENT}.
  */
-public final class Connection implements AutoCloseable {
-  /** Multiplying by this spreads keys that differ only in their low bits. */
-  private static final long GOLDEN_RATIO = 0x9E3779B97F4A7C15L;
-
-  final ConnectionParts parts;
-  private final Messenger messenger;
-  private final ConnectionStatus status;
-  private final Outbox outbox;
-  private volatile @Nullable Object attachment;
-
-  Connection(Messenger messenger, ConnectionParts parts) {
-    this.messenger = messenger;
-    this.parts = parts;
-    this.status = parts.status();
-    this.outbox = parts.outbox();
-  }
-
+public interface Connection extends AutoCloseable {
   /** Sends {@code data} at normal priority. */
-  public SendResult send(int type, byte[] data) {
-    return sendAndClear(spare().type(type).data(data));
-  }
+  SendResult send(int type, byte[] data);
 
   /**
    * Sends the remaining bytes of {@code data} at normal priority, and leaves its position alone.
    */
-  public SendResult send(int type, ByteBuffer data) {
-    return sendAndClear(spare().type(type).data(data));
-  }
+  SendResult send(int type, ByteBuffer data);
 
   /** Sends {@code data} at normal priority. */
-  public SendResult send(int type, MemorySegment data) {
-    return sendAndClear(spare().type(type).data(data));
-  }
+  SendResult send(int type, MemorySegment data);
 
   /** Sends a message. If it is never acknowledged, {@link Dispatcher#onUndelivered} says so. */
-  public SendResult send(Envelope message) {
-    return outbox.offer(message.seal(Header.MESSAGE, null));
-  }
+  SendResult send(Envelope message);
 
   /** Sends a message. If it is accepted, {@code receipt} learns its fate. */
-  public SendResult send(Envelope message, Receipt receipt) {
-    return outbox.offer(message.seal(Header.MESSAGE, requireNonNull(receipt)));
-  }
+  SendResult send(Envelope message, Receipt receipt);
 
   /**
    * Sends a message, waiting up to {@code timeout} for room. It suits virtual threads.
    *
    * @throws IllegalStateException on a worker, which must not block
    */
-  public SendResult sendBlocking(Envelope message, Duration timeout) throws InterruptedException {
-    return outbox.offerWithin(message.stream(), Settings.nanos(timeout), () -> send(message));
-  }
+  SendResult sendBlocking(Envelope message, Duration timeout) throws InterruptedException;
 
   /**
    * Sends a message without copying its data. If it is accepted, the data must stay valid and
@@ -96,18 +57,10 @@ public final class Connection implements AutoCloseable {
    * <p>Memory that a worker cannot safely read is copied after all: the heap, a confined arena, or
    * a mapped file.
    */
-  public SendResult lend(Envelope message, Receipt receipt) {
-    return outbox.offer(
-        message.sealLent(requireNonNull(receipt), messenger.engine.memory().registry()));
-  }
+  SendResult lend(Envelope message, Receipt receipt);
 
   /** Sends a received message on as it is. Data larger than a chunk is shared, not copied. */
-  public SendResult forward(Message message) {
-    MessageDescriptor received = message.descriptor();
-    return received.kind == Header.MESSAGE
-        ? outbox.offer(received)
-        : sendAndClear(spare().pointAt(message));
-  }
+  SendResult forward(Message message);
 
   /**
    * Sends a request, and returns its reply, which the caller must close. Requests are accepted up
@@ -127,9 +80,7 @@ public final class Connection implements AutoCloseable {
    * <p>Completing a derived stage from outside, as {@code orTimeout} does, cancels the request too.
    * To time out one wait and still get the reply, apply the time-out to a {@code copy()}.
    */
-  public CompletableFuture<RetainedMessage> request(Envelope request, Duration timeout) {
-    return parts.requests().start(seal(request, 0, null), Settings.nanos(timeout), null, 0);
-  }
+  CompletableFuture<RetainedMessage> request(Envelope request, Duration timeout);
 
   /**
    * As {@link #request(Envelope, Duration)}, but the reply's data lands at the start of {@code
@@ -137,13 +88,8 @@ public final class Connection implements AutoCloseable {
    * caller still closes that buffer. After a failure, part of a reply may be in it or still
    * arriving, so it should not be used again.
    */
-  public CompletableFuture<RetainedMessage> request(
-      Envelope request, Duration timeout, DataBuffer replyData) {
-    return parts
-        .requests()
-        .start(
-            seal(request, 0, null), Settings.nanos(timeout), replyData.block(), replyData.length());
-  }
+  CompletableFuture<RetainedMessage> request(
+      Envelope request, Duration timeout, DataBuffer replyData);
 
   /**
    * Sends a request whose reply is lent to a callback, which makes no garbage. {@code handler} is
@@ -153,11 +99,7 @@ public final class Connection implements AutoCloseable {
    *
    * @throws IllegalStateException if its chain of calls is too deep
    */
-  public SendResult call(Envelope request, Duration timeout, ReplyHandler handler) {
-    return real()
-        .requests()
-        .send(seal(request, 0, requireNonNull(handler)), Settings.nanos(timeout));
-  }
+  SendResult call(Envelope request, Duration timeout, ReplyHandler handler);
 
   /**
    * Sends a request and waits for its reply, which the caller must close. If the queue is full it
@@ -167,71 +109,40 @@ public final class Connection implements AutoCloseable {
    * @throws IOException as the future of {@link #request(Envelope, Duration)} would fail
    * @throws IllegalStateException on a worker, which must not block
    */
-  public RetainedMessage requestBlocking(Envelope request, Duration timeout)
-      throws IOException, TimeoutException, InterruptedException {
-    int stream = request.requestStream(messenger.engine.context());
-    return parts
-        .requests()
-        .sendAndWait(stream, () -> request.sealRequest(stream, 0, null), Settings.nanos(timeout));
-  }
+  RetainedMessage requestBlocking(Envelope request, Duration timeout)
+      throws IOException, TimeoutException, InterruptedException;
 
   /**
    * Sends a request that opens a stream, and returns this end of that, which the caller must close.
    * The whole call has {@code timeout}. If the request fails, as one can that {@link
    * #request(Envelope, Duration)} sends, so does the stream.
    */
-  public MessageStream openStream(Envelope request, Duration timeout) {
-    return streamOf(
-        parts.requests().open(seal(request, CallId.OPENS_STREAM, null), Settings.nanos(timeout)));
-  }
+  MessageStream openStream(Envelope request, Duration timeout);
 
   /**
    * As {@link #openStream}, but if the queue is full it waits for room, within {@code timeout}.
    *
    * @throws IllegalStateException on a worker, which must not block
    */
-  public MessageStream openStreamBlocking(Envelope request, Duration timeout)
-      throws InterruptedException {
-    int stream = request.requestStream(messenger.engine.context());
-    return streamOf(
-        parts
-            .requests()
-            .openWithin(
-                stream,
-                () -> request.sealRequest(stream, CallId.OPENS_STREAM, null),
-                Settings.nanos(timeout)));
-  }
+  MessageStream openStreamBlocking(Envelope request, Duration timeout) throws InterruptedException;
 
   /**
    * Returns the lane for a flow key, such as an object's hash. One key always gives one lane, so
    * order holds within a key. See {@link Policy#withLanes}.
    */
-  public Connection lane(long flowKey) {
-    List<Connection> all = lanes();
-    return all.get((int) Math.unsignedMultiplyHigh(flowKey * GOLDEN_RATIO, all.size()));
-  }
+  Connection lane(long flowKey);
 
   /**
    * Returns all the lanes, this one included. A connection that was only accepted has no others.
    */
-  public List<Connection> lanes() {
-    return status.lanes();
-  }
+  List<Connection> lanes();
 
   /**
    * Waits until the first handshake is done. Sending need not wait for that.
    *
    * @throws IOException if the connection ends first or the time runs out, with the last cause
    */
-  public Connection awaitConnected(Duration timeout) throws IOException, InterruptedException {
-    messenger.engine.context().workers().checkMayBlock();
-    long start = System.nanoTime();
-    status.awaitConnected(timeout);
-    if (status.original() != null) {
-      real().status().handle().awaitConnected(timeout.minusNanos(System.nanoTime() - start));
-    }
-    return this;
-  }
+  Connection awaitConnected(Duration timeout) throws IOException, InterruptedException;
 
   /**
    * Runs {@code task} on this connection's worker, after whatever this thread has sent before.
@@ -239,111 +150,54 @@ public final class Connection implements AutoCloseable {
    * @throws RejectedExecutionException if 4,096 tasks are waiting for that worker, or the messenger
    *     is closed
    */
-  public void execute(Runnable task) {
-    real().worker().tasks().execute(requireNonNull(task));
-  }
+  void execute(Runnable task);
 
   /**
    * Runs {@code task} on this connection's worker after {@code delay}, unless the future is
    * cancelled or the messenger closes first. It is refused as by {@link #execute}.
    */
-  public Future<?> schedule(Runnable task, Duration delay) {
-    return real().worker().tasks().schedule(requireNonNull(task), Settings.nanos(delay));
-  }
+  Future<?> schedule(Runnable task, Duration delay);
 
   /** Returns the messenger that it belongs to. */
-  public Messenger messenger() {
-    return messenger;
-  }
+  Messenger messenger();
 
   /** Returns the address that was dialled, or the one that the peer listens on or dialled from. */
-  public Address address() {
-    return status.address();
-  }
+  Address address();
 
   /** Returns who the peer is, once the handshake is done. */
-  public Optional<Peer> peer() {
-    return Optional.ofNullable(real().status().peer());
-  }
+  Optional<Peer> peer();
 
   /** Returns the scheme of the current link, such as {@code rdma}, if there is a link. */
-  public Optional<String> transport() {
-    return Optional.ofNullable(real().status().transport());
-  }
+  Optional<String> transport();
 
   /** Returns how many links there have been since the first. */
-  public long reconnects() {
-    return Math.max(0, real().status().links() - 1);
-  }
+  long reconnects();
 
   /** Returns a snapshot of this connection's counters. */
-  public Map<Counter, Long> counters() {
-    return real().status().counters().addTo(new EnumMap<>(Counter.class));
-  }
+  Map<Counter, Long> counters();
 
   /** Returns whether the connection still takes messages. */
-  public boolean isOpen() {
-    return status.isOpen();
-  }
+  boolean isOpen();
 
   /** Keeps an object of the application's with this connection. */
-  public void attach(@Nullable Object attachment) {
-    this.attachment = attachment;
-  }
+  void attach(@Nullable Object attachment);
 
   /** Returns the attached object. */
-  public @Nullable Object attachment() {
-    return attachment;
-  }
+  @Nullable Object attachment();
 
   /**
-   * Ends the connection, and its other lanes, in order: it takes no more messages, and those it has
-   * accepted get until the close time-out to be acknowledged, and its requests to be answered. It
-   * takes replies only while it waits for some itself, so first answer the peer's requests. Returns
-   * at once; {@link Dispatcher#onClosed} follows.
+   * Ends the connection, and its other lanes, in order. It takes no more messages. Those that it
+   * has accepted get until the close time-out to be acknowledged, and its requests to be answered.
+   * It returns at once, and {@link Dispatcher#onClosed} follows.
+   *
+   * <p>Answer the peer's requests before you call this. Afterwards {@code reply} returns CLOSED,
+   * unless this end is still waiting for replies of its own.
    */
   @Override
-  public void close() {
-    lanes().forEach(each -> each.real().lifecycle().requestClose(false));
-  }
+  void close();
 
   /**
    * Ends the connection now. Unacknowledged messages are reported, and {@code onClosed} follows.
    */
-  public void markDown() {
-    lanes().forEach(each -> each.real().lifecycle().requestClose(true));
-  }
-
-  @Override
-  public String toString() {
-    return status.toString();
-  }
-
-  /**
-   * Returns the parts of the connection that has the session, which is another if this is an alias.
-   */
-  private ConnectionParts real() {
-    ConnectionStatus original = status.original();
-    return original == null ? parts : original.handle().real();
-  }
-
-  private MessageDescriptor seal(Envelope request, long flags, @Nullable ReplyHandler handler) {
-    return request.sealRequest(request.requestStream(messenger.engine.context()), flags, handler);
-  }
-
-  private static MessageStream streamOf(RequestSender.Opened opened) {
-    return new MessageStream(opened.stream(), opened.cancel());
-  }
-
-  private Envelope spare() {
-    return parts.worker().worker().isCurrent() ? parts.worker().spareEnvelope() : Envelope.spare();
-  }
-
-  private SendResult sendAndClear(Envelope spare) {
-    try {
-      return send(spare);
-    } finally {
-      spare.clear();
-    }
-  }
+  void markDown();
 }

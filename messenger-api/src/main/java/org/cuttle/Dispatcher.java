@@ -1,7 +1,6 @@
 package org.cuttle;
 
 import java.io.IOException;
-import org.cuttle.internal.telemetry.Warning;
 
 /**
  * The application's callbacks. By default they run on the connection's worker and must not block;
@@ -60,19 +59,7 @@ public interface Dispatcher {
    * it is logged.
    */
   default void onUndelivered(Connection connection, Message message, Fate fate) {
-    connection
-        .messenger()
-        .engine
-        .context()
-        .warnings()
-        .warn(
-            Warning.UNDELIVERED,
-            "A message of type "
-                + message.type()
-                + " to "
-                + connection
-                + " is undelivered: "
-                + fate);
+    connection.messenger().logUndelivered(connection, message.type(), fate);
   }
 
   /** The connection has ended, for whatever reason. This is the last call for it. */

@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Consumer;
+import org.cuttle.internal.connection.AsyncConnection;
 import org.cuttle.internal.diagnostics.CertificateChecks;
 import org.cuttle.internal.diagnostics.HostChecks;
 import org.cuttle.internal.settings.Settings;
@@ -208,7 +209,7 @@ public final class Doctor {
                 + connection.peer().orElseThrow()
                 + " is done");
       } catch (IOException e) {
-        if (connection.parts.status().hasReachedPeer()) {
+        if (((AsyncConnection) connection).status.hasReachedPeer()) {
           return failure(
               scheme,
               "The link came up, but the handshake failed",

@@ -3,24 +3,14 @@ package org.cuttle;
 import static java.util.Objects.requireNonNull;
 
 import java.lang.foreign.MemorySegment;
-import java.lang.ref.WeakReference;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.time.Duration;
-import java.util.LinkedHashMap;
-import java.util.Map;
 import java.util.Objects;
-import org.cuttle.internal.buffer.Block;
-import org.cuttle.internal.buffer.Span;
-import org.cuttle.internal.frame.CallContext;
-import org.cuttle.internal.frame.Header;
-import org.cuttle.internal.runtime.MemoryRegistry;
-import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.message.MessageHolder;
+import org.cuttle.internal.message.SharedBuffer;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.settings.Settings;
-import org.cuttle.internal.worker.Handling;
-import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,38 +20,8 @@ import org.jspecify.annotations.Nullable;
  * <p>A {@link ByteBuffer} stands for the bytes between its position and its limit when it is given
  * to the envelope, and neither is moved. To send another length, give it again.
  */
-public final class Envelope {
-
-  private static final Thread OTHER_THREAD = Thread.ofVirtual().unstarted(() -> {});
-
-  /**
-   * The reference is weak, because a thread that outlives Cuttle would otherwise keep Cuttle's
-   * class loader from being collected.
-   */
-  private static final ThreadLocal<@Nullable WeakReference<Envelope>> SPARE = new ThreadLocal<>();
-
-  /** In place of a depth, for a request that is as deep as its thread's work makes it. */
-  private static final int THE_THREADS = -1;
-
-  private final MessageDescriptor message = new MessageDescriptor();
-  private final Source front = new Source(message.front);
-  private final Source data = new Source(message.data);
-  private Priority priority = Priority.NORMAL;
-  private int depth = THE_THREADS;
-
-  /**
-   * Lending changes where the data is read from, and a context the front, so they work on a copy of
-   * {@link #message}.
-   */
-  private @Nullable MessageDescriptor changed;
-
-  private Map<String, String> context = Map.of();
-
-  /** The memory that was lent last, so that lending it again makes nothing new. */
-  private @Nullable Object lentOwner;
-
-  private @Nullable Block lent;
-
+@SuppressWarnings("exports") // Its superclass has nothing public.
+public final class Envelope extends MessageHolder {
   /** Makes an empty message of normal priority. The type is the application's to choose. */
   public Envelope(int type) {
     message.type = type;
@@ -73,7 +33,9 @@ public final class Envelope {
    * that message.
    */
   public static Envelope of(Message message) {
-    return new Envelope(0).pointAt(message).onBehalfOf(message);
+    Envelope envelope = new Envelope(0);
+    envelope.message.setAll(message);
+    return envelope.onBehalfOf(message);
   }
 
   /**
@@ -86,12 +48,7 @@ public final class Envelope {
    *     keeps its order with plain messages
    */
   public Envelope onBehalfOf(@Nullable Message message) {
-    if (message == null) {
-      depth = 0;
-    } else if (!Streams.carriesReplies(message.descriptor().stream)) {
-      boolean isAnswered = message.isRequest() && message.source().call().isAnswered();
-      depth = Handling.depthBelow(Streams.depthOf(message.descriptor().stream), isAnswered);
-    }
+    this.message.setOnBehalfOf(message);
     return this;
   }
 
@@ -103,7 +60,7 @@ public final class Envelope {
 
   /** Sets the priority. */
   public Envelope priority(Priority priority) {
-    this.priority = requireNonNull(priority);
+    message.setPriority(priority);
     return this;
   }
 
@@ -124,33 +81,32 @@ public final class Envelope {
    * as part of the front. A {@link Group} refuses a datagram that has any.
    */
   public Envelope context(String name, @Nullable String value) {
-    Map<String, String> values = new LinkedHashMap<>(context);
-    values.compute(requireNonNull(name), (_, _) -> value);
-    context = values;
+    message.putContext(requireNonNull(name), value);
     return this;
   }
 
   /** Sets the front: at most 32 KiB, for the application's own header. */
   public Envelope front(byte[] bytes) {
-    front.point(bytes).set(bytes, 0, bytes.length);
+    message.frontFrom(bytes).set(bytes, 0, bytes.length);
     return this;
   }
 
   /** Sets the front. */
   public Envelope front(ByteBuffer bytes) {
-    front.point(bytes).set(bytes, bytes.position(), bytes.remaining());
+    message.frontFrom(bytes).set(bytes, bytes.position(), bytes.remaining());
     return this;
   }
 
   /** Sets the front. */
   public Envelope front(MemorySegment bytes) {
-    front.set(bytes);
+    int length = lengthOf(bytes);
+    message.frontFrom(bytes).set(bytes, 0, length);
     return this;
   }
 
   /** Sets the front from a message, which must still be valid when this one is sent. */
   public Envelope front(Payload bytes) {
-    front.set(bytes);
+    message.setFront(bytes);
     return this;
   }
 
@@ -162,19 +118,20 @@ public final class Envelope {
   /** Sets the data. */
   public Envelope data(byte[] bytes, int offset, int length) {
     Objects.checkFromIndexSize(offset, length, bytes.length);
-    data.point(bytes).set(bytes, offset, length);
+    message.dataFrom(bytes).set(bytes, offset, length);
     return this;
   }
 
   /** Sets the data. */
   public Envelope data(ByteBuffer bytes) {
-    data.point(bytes).set(bytes, bytes.position(), bytes.remaining());
+    message.dataFrom(bytes).set(bytes, bytes.position(), bytes.remaining());
     return this;
   }
 
   /** Sets the data. */
   public Envelope data(MemorySegment bytes) {
-    data.set(bytes);
+    int length = lengthOf(bytes);
+    message.dataFrom(bytes).set(bytes, 0, length);
     return this;
   }
 
@@ -183,7 +140,7 @@ public final class Envelope {
    * not computed again, and data larger than a chunk is shared, not copied.
    */
   public Envelope data(Payload bytes) {
-    data.set(bytes);
+    message.setData(bytes);
     return this;
   }
 
@@ -194,7 +151,7 @@ public final class Envelope {
    */
   public Envelope data(FileChannel file, long position, int length) {
     Objects.checkFromIndexSize(position, length, Long.MAX_VALUE);
-    data.point(requireNonNull(file)).set(file, position, length);
+    message.dataFrom(requireNonNull(file)).set(file, position, length);
     return this;
   }
 
@@ -209,7 +166,7 @@ public final class Envelope {
    */
   public Envelope share(DataBuffer buffer, int offset, int length) {
     Objects.checkFromIndexSize(offset, length, buffer.length());
-    data.point(buffer).set(buffer.block(), offset, length);
+    message.dataFrom(buffer).set(SharedBuffer.blockOf(buffer), offset, length);
     return this;
   }
 
@@ -220,7 +177,7 @@ public final class Envelope {
    * unused.
    */
   public Envelope checksum(int crc32c) {
-    data.span.setChecksum(crc32c);
+    message.data.setChecksum(crc32c);
     return this;
   }
 
@@ -229,140 +186,14 @@ public final class Envelope {
    * whose behalf it is.
    */
   public Envelope clear() {
-    front.point(null);
-    data.point(null);
     message.clear();
-    changed = null;
-    context = Map.of();
-    lentOwner = null;
-    lent = null;
-    priority = Priority.NORMAL;
-    depth = THE_THREADS;
     return this;
   }
 
-  /** Returns the calling thread's own envelope, which the caller clears after one send. */
-  static Envelope spare() {
-    WeakReference<Envelope> kept = SPARE.get();
-    Envelope spare = kept == null ? null : kept.get();
-    if (spare == null) {
-      spare = new Envelope(0);
-      SPARE.set(new WeakReference<>(spare));
+  private static int lengthOf(MemorySegment bytes) {
+    if (bytes.byteSize() > Settings.MAX_MESSAGE_BYTES) {
+      throw new IllegalArgumentException("No message can hold " + bytes.byteSize() + " bytes");
     }
-    return spare;
-  }
-
-  Envelope pointAt(Message received) {
-    context = received.context();
-    return type(received.type())
-        .priority(received.priority())
-        .front(received.front())
-        .data(received.data());
-  }
-
-  int stream() {
-    return priority.stream(0);
-  }
-
-  /** Returns the session's stream for it as a request, if the calling thread sends it now. */
-  int requestStream(MessengerContext sender) {
-    int chosen = depth == THE_THREADS ? sender.workers().handling().depth() : depth;
-    return priority.stream(chosen == 0 || sender.limit().keepsRule(5) ? chosen : 0);
-  }
-
-  /** Checks that the bytes are still valid, and returns the message for one send. */
-  MessageDescriptor seal(int kind, @Nullable Object tracker) {
-    front.check();
-    data.check();
-    message.kind = kind;
-    message.stream = stream();
-    message.tracker = tracker;
-    return context.isEmpty() ? message : withContext();
-  }
-
-  /** As {@link #seal}, but the data is read where it lies, if that is safe. */
-  MessageDescriptor sealLent(Receipt receipt, MemoryRegistry registry) {
-    MessageDescriptor sealed = seal(Header.MESSAGE, receipt);
-    Span span = message.data;
-    if (span.length() == 0
-        || !(data.owner instanceof ByteBuffer || data.owner instanceof MemorySegment)) {
-      return sealed;
-    }
-    if (lentOwner != data.owner) {
-      ByteBuffer whole = span.lendable(OTHER_THREAD);
-      lent = whole == null ? null : Block.borrow(whole, null);
-      lentOwner = data.owner;
-    }
-    if (lent == null) {
-      return sealed;
-    }
-    BulkRegion region = registry.find(lent.address() + span.offset(), span.length());
-    lent = lent.region() == region ? lent : Block.borrow(lent.bytes(), region);
-    MessageDescriptor copy = copyOf(sealed);
-    copy.data.set(lent, span.offset(), span.length());
-    copy.data.takeChecksumOf(span);
-    return copy;
-  }
-
-  /** As {@link #seal}, for a request. Its id gets only its flags here. */
-  MessageDescriptor sealRequest(int stream, long flags, @Nullable ReplyHandler handler) {
-    MessageDescriptor sealed = seal(Header.REQUEST, handler);
-    sealed.stream = stream;
-    sealed.requestId = flags;
-    return sealed;
-  }
-
-  private MessageDescriptor withContext() {
-    byte[] prefix = CallContext.encode(context);
-    ByteBuffer joined = ByteBuffer.allocate(prefix.length + message.front.length()).put(0, prefix);
-    message.front.copyTo(joined, prefix.length);
-    MessageDescriptor copy = copyOf(message);
-    copy.front.set(joined, 0, joined.capacity());
-    copy.hasContext = true;
-    return copy;
-  }
-
-  private MessageDescriptor copyOf(MessageDescriptor original) {
-    changed = changed == null ? new MessageDescriptor() : changed;
-    return changed.set(original);
-  }
-
-  /** Some bytes, and the object that they came from. */
-  private static final class Source {
-    final Span span;
-    @Nullable Object owner;
-    private long serial;
-
-    Source(Span span) {
-      this.span = span;
-    }
-
-    Span point(@Nullable Object owner) {
-      this.owner = owner;
-      return span;
-    }
-
-    void set(MemorySegment bytes) {
-      if (bytes.byteSize() > Settings.MAX_MESSAGE_BYTES) {
-        throw new IllegalArgumentException("No message can hold " + bytes.byteSize() + " bytes");
-      }
-      point(bytes).set(bytes, 0, (int) bytes.byteSize());
-    }
-
-    void set(Payload bytes) {
-      point(bytes.message()).setUnborrowed(bytes.span());
-      span.skip(bytes.skipped());
-      serial = bytes.message().source().serial();
-    }
-
-    void check() {
-      if (owner instanceof Message received) {
-        if (received.source().serial() != serial) {
-          throw new IllegalStateException("This envelope points at a message that has gone");
-        }
-      } else if (owner instanceof DataBuffer buffer) {
-        buffer.block();
-      }
-    }
+    return (int) bytes.byteSize();
   }
 }

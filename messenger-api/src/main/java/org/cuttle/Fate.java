@@ -3,7 +3,7 @@ package org.cuttle;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutionException;
-import org.cuttle.internal.call.NeverSent;
+import org.cuttle.internal.message.NeverSent;
 
 /** What became of a message that was accepted, or of a request that failed. Immutable. */
 public enum Fate {

@@ -3,6 +3,7 @@ package org.cuttle;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.group.GroupMember;
 import org.cuttle.internal.group.Subscription;
+import org.cuttle.internal.message.OutgoingMessage;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.jspecify.annotations.Nullable;
 
@@ -35,7 +36,7 @@ public final class Group implements AutoCloseable {
 
   /** As {@link #publish(Envelope)}. */
   public SendResult publish(int type, byte[] data) {
-    Envelope spare = Envelope.spare();
+    Envelope spare = OutgoingMessage.spareEnvelope();
     try {
       return publish(spare.type(type).data(data));
     } finally {
@@ -56,10 +57,10 @@ public final class Group implements AutoCloseable {
 
   /** As {@link #publish(Envelope)}, to one member that has been heard from in this group. */
   public SendResult send(Member member, Envelope datagram) {
-    if (!subscription.knows(member.state)) {
+    if (!(member instanceof GroupMember known && subscription.knows(known))) {
       throw new IllegalArgumentException(member + " was not heard from in " + this);
     }
-    return offer(datagram, member.state);
+    return offer(datagram, known);
   }
 
   /** Returns whether this subscriber is still in the group. */
@@ -81,7 +82,7 @@ public final class Group implements AutoCloseable {
   }
 
   private SendResult offer(Envelope datagram, @Nullable GroupMember to) {
-    MessageDescriptor sealed = datagram.seal(Header.MESSAGE, to);
+    MessageDescriptor sealed = OutgoingMessage.of(datagram).seal(Header.MESSAGE, to);
     if (sealed.hasContext) {
       throw new IllegalArgumentException(
           "Cannot send to "

@@ -1,11 +1,7 @@
 package org.cuttle;
 
-import static java.util.Objects.requireNonNull;
-
 import java.io.IOException;
 import java.util.concurrent.TimeoutException;
-import org.cuttle.internal.call.StreamEnd;
-import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,15 +16,7 @@ import org.jspecify.annotations.Nullable;
  * <p>A call that has failed throws what its {@linkplain Connection#request(Envelope, Duration)
  * request} would have, and {@link Fate#of} applies.
  */
-public final class MessageStream implements AutoCloseable {
-  final StreamEnd end;
-  private final Runnable abort;
-
-  MessageStream(StreamEnd end, Runnable abort) {
-    this.end = end;
-    this.abort = abort;
-  }
-
+public interface MessageStream extends AutoCloseable {
   /**
    * Sends a message at the call's priority, whatever the envelope's priority and deadline. It
    * copies or shares as {@link Connection#send(Envelope)} does. The first message never waits for
@@ -37,27 +25,20 @@ public final class MessageStream implements AutoCloseable {
    *
    * @throws IllegalStateException after {@link #finish}
    */
-  public SendResult send(Envelope message) {
-    return end.send(message.seal(Header.STREAM, null));
-  }
+  SendResult send(Envelope message);
 
   /**
    * As {@link #send}, but waits for room, and throws if the call ends first.
    *
    * @throws IllegalStateException on a worker, which must not block
    */
-  public void sendBlocking(Envelope message)
-      throws IOException, TimeoutException, InterruptedException {
-    end.sendBlocking(() -> message.seal(Header.STREAM, null));
-  }
+  void sendBlocking(Envelope message) throws IOException, TimeoutException, InterruptedException;
 
   /**
    * Says that this end has sent its last message. At the handler's end, that also ends the call,
    * with success.
    */
-  public void finish() {
-    end.finish();
-  }
+  void finish();
 
   /**
    * Waits for the next message, which the caller must close. Returns null once the other end has
@@ -66,29 +47,20 @@ public final class MessageStream implements AutoCloseable {
    *
    * @throws IllegalStateException on a worker, which must not block
    */
-  public @Nullable RetainedMessage receive()
-      throws IOException, TimeoutException, InterruptedException {
-    return end.receive();
-  }
+  @Nullable RetainedMessage receive() throws IOException, TimeoutException, InterruptedException;
 
   /** As {@link #receive}, but returns null at once if no message is there. */
-  public @Nullable RetainedMessage poll() throws IOException, TimeoutException {
-    return end.poll();
-  }
+  @Nullable RetainedMessage poll() throws IOException, TimeoutException;
 
   /** Returns whether the other end has finished, and all its messages have been received. */
-  public boolean isFinished() {
-    return end.isFinished();
-  }
+  boolean isFinished();
 
   /**
    * Has {@code listener} called soon, and again whenever {@link #poll} or {@link #send} may give
    * something new. Its calls never overlap each other. They run on the dispatch executor if there
    * is one, and otherwise on the worker.
    */
-  public void onReady(Runnable listener) {
-    end.setListener(requireNonNull(listener));
-  }
+  void onReady(Runnable listener);
 
   /**
    * Frees the messages that have not been received. If the call has not ended, the caller's end
@@ -96,8 +68,5 @@ public final class MessageStream implements AutoCloseable {
    * itself when the call ends.
    */
   @Override
-  public void close() {
-    end.discard(new IOException("The stream is closed"));
-    abort.run();
-  }
+  void close();
 }

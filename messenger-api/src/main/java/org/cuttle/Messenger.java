@@ -8,28 +8,28 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.random.RandomGenerator;
 import org.agrona.concurrent.Agent;
 import org.agrona.concurrent.AgentTerminationException;
 import org.agrona.concurrent.NanoClock;
-import org.cuttle.internal.connection.ConnectionParts;
-import org.cuttle.internal.connection.MessageHandles;
+import org.cuttle.internal.connection.AsyncConnection;
 import org.cuttle.internal.diagnostics.CountersBean;
 import org.cuttle.internal.diagnostics.Dump;
 import org.cuttle.internal.engine.Engine;
 import org.cuttle.internal.engine.EngineAssembly;
-import org.cuttle.internal.engine.Handles;
 import org.cuttle.internal.engine.PolledClock;
 import org.cuttle.internal.engine.PolledWorker;
 import org.cuttle.internal.engine.Runner;
 import org.cuttle.internal.engine.WorkerThreads;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.group.Subscription;
+import org.cuttle.internal.message.OutgoingMessage;
+import org.cuttle.internal.message.SharedBuffer;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Settings;
+import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.worker.Worker;
 import org.cuttle.memory.MemoryManager;
 import org.cuttle.metrics.Counter;
@@ -57,31 +57,10 @@ public final class Messenger implements AutoCloseable {
   /** Set once, before the application has the messenger. */
   private volatile @Nullable Runner runner;
 
-  private Messenger(Engine engine) {
-    this.engine = engine;
-    this.context = engine.context();
-  }
-
   /** Makes one whose workers do not run until {@link #start}. */
-  static Messenger create(Settings settings, NanoClock clock, RandomGenerator random)
-      throws IOException {
-    AtomicReference<@Nullable Messenger> made = new AtomicReference<>();
-    MessageHandles messages =
-        new MessageHandles(
-            Message::new,
-            held -> RetainedMessage.of(held, requireNonNull(made.get()).context.leaks()),
-            DataBuffer::block,
-            RequestFailedException::new,
-            BackPressureException::new);
-    Handles handles =
-        new Handles(
-            parts -> new Connection(requireNonNull(made.get()), parts),
-            messages,
-            Peer::new,
-            Member::new);
-    Messenger messenger = new Messenger(EngineAssembly.assemble(settings, clock, random, handles));
-    made.set(messenger);
-    return messenger;
+  Messenger(Settings settings, NanoClock clock, RandomGenerator random) throws IOException {
+    this.engine = EngineAssembly.assemble(this, settings, clock, random);
+    this.context = engine.context();
   }
 
   /**
@@ -172,14 +151,16 @@ public final class Messenger implements AutoCloseable {
    */
   public List<SendResult> fanOut(
       List<Connection> recipients, Envelope message, BiConsumer<Connection, Fate> fates) {
-    List<ConnectionParts> parts = new ArrayList<>(recipients.size());
+    List<AsyncConnection> own = new ArrayList<>(recipients.size());
     for (Connection recipient : recipients) {
       if (recipient.messenger() != this) {
         throw new IllegalArgumentException(recipient + " is another messenger's connection");
       }
-      parts.add(recipient.parts);
+      own.add((AsyncConnection) recipient);
     }
-    return engine.fanOut().send(parts, message.seal(Header.MESSAGE, null), requireNonNull(fates));
+    return engine
+        .fanOut()
+        .send(own, OutgoingMessage.of(message).seal(Header.MESSAGE, null), requireNonNull(fates));
   }
 
   /**
@@ -260,7 +241,7 @@ public final class Messenger implements AutoCloseable {
    */
   public DataBuffer allocate(int bytes) {
     Settings.checkRange("A buffer's length", bytes, 0, Settings.MAX_MESSAGE_BYTES);
-    return DataBuffer.of(context.allocator().takeBulk(bytes), bytes, context.leaks());
+    return SharedBuffer.of(context.allocator().takeBulk(bytes), bytes, context.leaks());
   }
 
   /**
@@ -348,6 +329,14 @@ public final class Messenger implements AutoCloseable {
   @Override
   public String toString() {
     return "Messenger '" + name() + "' on " + addresses();
+  }
+
+  void logUndelivered(Connection connection, int type, Fate fate) {
+    context
+        .warnings()
+        .warn(
+            Warning.UNDELIVERED,
+            "A message of type " + type + " to " + connection + " is undelivered: " + fate);
   }
 
   Messenger start() {

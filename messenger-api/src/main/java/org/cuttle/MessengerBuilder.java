@@ -482,7 +482,7 @@ public final class MessengerBuilder {
   public Messenger start() throws IOException {
     long origin = System.nanoTime();
     NanoClock clock = () -> System.nanoTime() - origin;
-    return Messenger.create(settings.freeze(), clock, new SecureRandom()).start();
+    return new Messenger(settings.freeze(), clock, new SecureRandom()).start();
   }
 
   /**
@@ -512,7 +512,7 @@ public final class MessengerBuilder {
               + ". Start one for each thread.");
     }
     PolledClock clock = new PolledClock(given);
-    return Messenger.create(frozen, clock, new SecureRandom()).startPolled(clock);
+    return new Messenger(frozen, clock, new SecureRandom()).startPolled(clock);
   }
 
   /** It works on a copy, so that nothing is changed if any line has a problem. */

@@ -5,8 +5,9 @@ import static java.util.Objects.requireNonNull;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.message.CloseGuard;
+import org.cuttle.internal.message.SharedBuffer;
 import org.cuttle.internal.runtime.Callbacks;
-import org.cuttle.internal.runtime.CloseGuard;
 import org.cuttle.internal.runtime.MemoryRegistry;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.transport.BulkRegion;
@@ -43,7 +44,7 @@ public final class RegisteredMemory implements AutoCloseable {
     requireNonNull(released);
     guard.checkOpen();
     ByteBuffer bytes = region.memory().asSlice(offset, length).asByteBuffer();
-    return DataBuffer.of(
+    return SharedBuffer.of(
         Block.wrap(bytes, region, () -> Callbacks.run(released, context.warnings())),
         length,
         context.leaks());

@@ -12,7 +12,8 @@ public final class RequestFailedException extends IOException {
   private final int code;
   private final String reason;
 
-  RequestFailedException(Connection peer, int code, String reason) {
+  /** Makes one with the code and the reason that the handler at {@code peer} gave. */
+  public RequestFailedException(Connection peer, int code, String reason) {
     super(peer + " failed the request" + (code == 0 ? "" : " with code " + code) + ": " + reason);
     this.code = code;
     this.reason = reason;

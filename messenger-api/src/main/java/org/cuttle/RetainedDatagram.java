@@ -2,7 +2,7 @@ package org.cuttle;
 
 import org.cuttle.internal.group.DatagramContents;
 import org.cuttle.internal.group.Subscription;
-import org.cuttle.internal.runtime.CloseGuard;
+import org.cuttle.internal.message.CloseGuard;
 
 /**
  * A datagram that is valid until it is closed. One thread at a time may read it, and any must close

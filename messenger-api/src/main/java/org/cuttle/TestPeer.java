@@ -160,7 +160,7 @@ public final class TestPeer implements AutoCloseable {
           }
         };
     try {
-      return Messenger.create(
+      return new Messenger(
           builder.settings.freeze(),
           () -> nowNanos,
           new SplittableRandom(builder.settings.name.hashCode()));

@@ -38,7 +38,7 @@ class LongAbsenceTest {
         .errorHandler(engineFailures::add)
         .transport(faults.wrap(network))
         .sessionTimeout(Duration.ofHours(4));
-    return Messenger.create(
+    return new Messenger(
         builder.settings.freeze(),
         () -> nowNanos,
         new SplittableRandom(builder.settings.name.length()));

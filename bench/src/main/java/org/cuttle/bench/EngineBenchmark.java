@@ -14,12 +14,12 @@ import org.cuttle.internal.buffer.BlockCache;
 import org.cuttle.internal.buffer.BlockPool;
 import org.cuttle.internal.buffer.ChunkAllocator;
 import org.cuttle.internal.buffer.ClusterFactory;
+import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.FrameReader;
 import org.cuttle.internal.frame.FrameSink;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Sizes;
-import org.cuttle.internal.runtime.Handoff;
 import org.cuttle.internal.runtime.HandoffQueue;
 import org.cuttle.internal.session.GatherList;
 import org.cuttle.internal.session.MessageDescriptor;
@@ -30,7 +30,7 @@ import org.cuttle.internal.session.Session;
 import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.session.Workspace;
 import org.cuttle.internal.telemetry.Counters;
-import org.cuttle.internal.worker.Sleep;
+import org.cuttle.internal.worker.Worker;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.HugePages;
 import org.cuttle.transport.Pieces;
@@ -64,17 +64,20 @@ public class EngineBenchmark {
   private final Workspace workspace =
       new Workspace(
           new ChunkAllocator(Cluster.allocate(16 * 1024, 128, HugePages.OFF)), cache, limit);
-  private final HandoffQueue ring = new HandoffQueue(pool, new Sleep());
+
   private final Sink sink =
       new Sink(new QueueAccount(limit.shareOf(limit.self(), Use.QUEUED, 0, false), 0, () -> {}));
+  private final Worker worker = new Worker(() -> 0);
+  private final HandoffQueue handoffs = new HandoffQueue(worker, pool, null, sink, () -> true);
   private final MessageDescriptor message = new MessageDescriptor();
   private final Session session =
       new Session(workspace, sink, sink, new Counters(), 4 << 20, new Sizes(1024, 1024));
   private final FrameReader toSession = workspace.newReader();
   private final FrameReader toSink = workspace.newReader();
   private final ByteBuffer frame =
-      ByteBuffer.allocateDirect(Header.BYTES + 64).order(LITTLE_ENDIAN);
-  private final Header header = new Header();
+      ByteBuffer.allocateDirect(Bundle.HEADER_BYTES + Bundle.PREFIX_BYTES + 64)
+          .order(LITTLE_ENDIAN);
+
   private final Checksum checksum = new Checksum();
 
   /** The session is its own peer, so that one object does both ends' work. */
@@ -90,9 +93,10 @@ public class EngineBenchmark {
 
   @Benchmark
   public long writeAndReadAFrame() throws IOException {
-    header.reset(Header.MESSAGE, 0, 0).dataLength = 64;
-    header.dataChecksum = checksum.of(frame, Header.BYTES, 64);
-    header.write(frame, 0, checksum);
+    message.writeBundled(frame, Bundle.HEADER_BYTES);
+    int bytes = message.bundledBytes();
+    Bundle.writeHeader(
+        frame, 0, message.stream, bytes, checksum.of(frame, Bundle.HEADER_BYTES, bytes));
     toSink.read(frame, 0, frame.capacity());
     return sink.count;
   }
@@ -118,16 +122,16 @@ public class EngineBenchmark {
 
   @Benchmark
   @OperationsPerInvocation(BATCH)
-  public int crossTheRingOnOneThread() {
+  public int handOverOnOneThread() {
     for (int i = 0; i < BATCH; i++) {
-      ring.add(sink, message, 0, null, 0);
+      handoffs.add(message, 0, null, 0);
     }
-    return ring.drain(BATCH);
+    return worker.runSignals();
   }
 
   /** Counts what reaches it. */
   private static final class Sink
-      implements FrameSink, SendListener, ReceiveListener, Handoff.Taker {
+      implements FrameSink, SendListener, ReceiveListener, HandoffQueue.Taker {
     private final QueueAccount account;
     long count;
 
@@ -139,7 +143,10 @@ public class EngineBenchmark {
     public void admit(Header header) {}
 
     @Override
-    public void onFrame(Header header, ByteBuffer bytes, int frontAt) {
+    public void onFrame(Header header, ByteBuffer bytes, int frontAt) {}
+
+    @Override
+    public void onBundle(int stream, ByteBuffer bytes, int at, int end) {
       count++;
     }
 

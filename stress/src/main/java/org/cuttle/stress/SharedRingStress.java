@@ -10,32 +10,36 @@ import org.openjdk.jcstress.annotations.Expect;
 import org.openjdk.jcstress.annotations.JCStressTest;
 import org.openjdk.jcstress.annotations.Outcome;
 import org.openjdk.jcstress.annotations.State;
-import org.openjdk.jcstress.infra.results.III_Result;
 import org.openjdk.jcstress.infra.results.II_Result;
 
 /** The ring of the shared-memory transport. */
 public final class SharedRingStress {
-  private static final int CAPACITY = 16;
-  private static final ByteBuffer BYTES =
-      ByteBuffer.allocate(2 * CAPACITY).putLong(0, 1).putLong(8, 2).putLong(16, 3);
+  /** With its word and the next record's, a first record of this size fills a small ring. */
+  private static final int FULL = RingLayout.SMALL_CAPACITY - Long.BYTES;
+
+  private static final ByteBuffer ONES = ByteBuffer.allocate(FULL).putLong(0, 1);
+  private static final ByteBuffer TWO = ByteBuffer.allocate(Long.BYTES).putLong(0, 2);
 
   private SharedRingStress() {}
 
   /** Atomic access needs memory off the heap. */
   static class Fixture {
-    final ByteBuffer memory = ByteBuffer.allocateDirect(RingLayout.HEADER_BYTES + 2 * CAPACITY);
+    final ByteBuffer memory =
+        ByteBuffer.allocateDirect(RingLayout.HEADER_BYTES + RingLayout.SMALL_CAPACITY);
     final RingWriter writer = new RingWriter(memory);
+    boolean mustWakeWriter;
     final RingReader reader = new RingReader(memory);
-    final ByteBuffer copy = ByteBuffer.allocate(2 * CAPACITY);
-
-    Fixture() {
-      writer.setCapacity(CAPACITY);
-    }
+    final ByteBuffer copy = ByteBuffer.allocate(FULL);
 
     /** Returns 1 if the reader must be woken. */
-    int write(int offset, int length) {
+    int write(ByteBuffer bytes) {
       try {
-        return writer.write(BYTES, offset, length) > 0 && writer.publish() ? 1 : 0;
+        if (writer.begin(bytes.capacity()) < bytes.capacity()) {
+          return 0;
+        }
+        writer.put(bytes, 0, bytes.capacity());
+        writer.publish();
+        return writer.mustWakeReader() ? 1 : 0;
       } catch (IOException e) {
         throw new AssertionError(e);
       }
@@ -49,9 +53,20 @@ public final class SharedRingStress {
       }
     }
 
-    int unread() {
+    /** Reads and releases the next record. Returns its first eight bytes, or 0 if there is none. */
+    int read() {
+      int length = available();
+      if (length == 0) {
+        return 0;
+      }
+      reader.read(copy, 0, length);
+      mustWakeWriter = reader.release();
+      return (int) copy.getLong(0);
+    }
+
+    int isEmpty() {
       try {
-        return writer.unread();
+        return writer.unread() == 0 ? 1 : 0;
       } catch (IOException e) {
         throw new AssertionError(e);
       }
@@ -60,7 +75,7 @@ public final class SharedRingStress {
 
   @JCStressTest
   @Outcome(
-      id = {"1, 2, 0", "1, 2, 3"},
+      id = {"1, 0", "1, 2"},
       expect = Expect.ACCEPTABLE,
       desc = "Bytes are read whole, and never overwritten before that.")
   @State
@@ -68,22 +83,18 @@ public final class SharedRingStress {
     private final Fixture fixture = new Fixture();
 
     public BytesAreReusedUnderTheReader() {
-      var _ = fixture.write(0, CAPACITY);
+      var _ = fixture.write(ONES);
     }
 
     @Actor
     public void writer() {
-      var _ = fixture.write(CAPACITY, Long.BYTES);
+      var _ = fixture.write(TWO);
     }
 
     @Actor
-    public void reader(III_Result result) {
-      for (int at = 0; at <= CAPACITY && fixture.available() > 0; at += Long.BYTES) {
-        var _ = fixture.reader.read(fixture.copy, at, Long.BYTES);
-      }
-      result.r1 = (int) fixture.copy.getLong(0);
-      result.r2 = (int) fixture.copy.getLong(8);
-      result.r3 = (int) fixture.copy.getLong(16);
+    public void reader(II_Result result) {
+      result.r1 = fixture.read();
+      result.r2 = fixture.read();
     }
   }
 
@@ -98,7 +109,7 @@ public final class SharedRingStress {
 
     @Actor
     public void writer(II_Result result) {
-      result.r1 = fixture.write(0, Long.BYTES);
+      result.r1 = fixture.write(TWO);
     }
 
     @Actor
@@ -110,7 +121,7 @@ public final class SharedRingStress {
 
   @JCStressTest
   @Outcome(
-      id = {"1, 16", "0, 0", "1, 0"},
+      id = {"1, 0", "0, 1", "1, 1"},
       expect = Expect.ACCEPTABLE,
       desc = "It is woken, or sees the room, or both.")
   @State
@@ -118,18 +129,19 @@ public final class SharedRingStress {
     private final Fixture fixture = new Fixture();
 
     public AWriterNeverSleepsThroughRoom() {
-      var _ = fixture.write(0, CAPACITY);
+      var _ = fixture.write(ONES);
     }
 
     @Actor
     public void reader(II_Result result) {
-      result.r1 = fixture.reader.read(fixture.copy, 0, fixture.available()) ? 1 : 0;
+      var _ = fixture.read();
+      result.r1 = fixture.mustWakeWriter ? 1 : 0;
     }
 
     @Actor
     public void writer(II_Result result) {
       fixture.writer.requestWakeUp();
-      result.r2 = fixture.unread();
+      result.r2 = fixture.isEmpty();
     }
   }
 }

@@ -2,8 +2,6 @@ package org.cuttle.stress;
 
 import java.io.IOException;
 import java.net.InetSocketAddress;
-import org.cuttle.internal.worker.Ring;
-import org.cuttle.internal.worker.Sleep;
 import org.cuttle.internal.worker.SpinThenSleep;
 import org.cuttle.internal.worker.Worker;
 import org.cuttle.transport.Driver;
@@ -30,8 +28,7 @@ public final class WakeStress {
   @Outcome(id = "TERMINATED", expect = Expect.ACCEPTABLE, desc = "The worker woke.")
   @State
   public static class ByASignal {
-    private final Worker worker =
-        new Worker(() -> 0, new Ring<Runnable>(2, () -> () -> {}), new Sleep());
+    private final Worker worker = new Worker(() -> 0);
     private final org.cuttle.internal.worker.Signal stop = worker.newSignal(worker::stop);
 
     @Actor
@@ -52,16 +49,14 @@ public final class WakeStress {
       desc = "It saw the work, or was woken.")
   @Outcome(id = "true, true", expect = Expect.FORBIDDEN, desc = "It slept, and nobody woke it.")
   @State
-  public static class ByTheRing implements Driver, Waiter {
-    private final Ring<Runnable> ring = new Ring<>(2, () -> this::stop);
-    private final Sleep sleep = new Sleep();
-    private final Worker worker = new Worker(() -> 0, ring, sleep);
+  public static class ByATask implements Driver, Waiter {
+    private final Worker worker = new Worker(() -> 0);
     private volatile boolean woken;
     private volatile boolean produced;
     private boolean slept;
 
     @SuppressWarnings("this-escape")
-    public ByTheRing() {
+    public ByATask() {
       worker.add(this);
     }
 
@@ -72,10 +67,7 @@ public final class WakeStress {
 
     @Actor
     public void producer() {
-      long position = ring.claim();
-      ring.slot(position);
-      ring.publish(position);
-      sleep.wake();
+      worker.post(this::stop);
       produced = true;
     }
 

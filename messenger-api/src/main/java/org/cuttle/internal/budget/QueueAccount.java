@@ -126,6 +126,24 @@ public final class QueueAccount {
     return Account.fills(block, length) && block.countHolders(0) > 0;
   }
 
+  /** Counts a block that many messages may share. It counts once, while any of them holds it. */
+  public void holdFrames(Block block) {
+    if (block.isPooled() && block.countHolders(1) == 1) {
+      hold(block.capacity());
+    }
+  }
+
+  public void releaseFrames(Block block) {
+    if (block.isPooled() && block.countHolders(-1) == 0) {
+      release(block.capacity());
+    }
+  }
+
+  /** Returns whether that many bytes are sure to be admitted, with no visit to the ledger. */
+  public boolean hasRoomFor(int bytes) {
+    return account.room() >= bytes;
+  }
+
   /** As {@link #hold}, for data in a block. */
   public void holdData(Block block, int length) {
     if (Account.fills(block, length)) {

@@ -34,6 +34,9 @@ public final class Block {
   /** Added to without a lock: a view that is lost in a race is only made again. */
   private volatile @Nullable View views;
 
+  /** Whatever the holder of its references wants to find with it again, when it is reused. */
+  public @Nullable Object attachment;
+
   /** The chunk behind it, if it has one. */
   long handle;
 

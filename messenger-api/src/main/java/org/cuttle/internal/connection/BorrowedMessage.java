@@ -2,28 +2,60 @@ package org.cuttle.internal.connection;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.function.Supplier;
-import org.cuttle.Message;
+import org.cuttle.Connection;
+import org.cuttle.internal.answer.ServedCall;
 import org.cuttle.internal.buffer.Allocator;
-import org.cuttle.internal.call.Throttles;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
+import org.cuttle.internal.stream.StreamEnd;
+import org.cuttle.internal.stream.Throttles;
 import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Points at one message after another, where each landed, for the length of a callback. That is in
- * a wire buffer if the callback is a worker's, and otherwise in its {@link Inbox}.
+ * a wire buffer if the callback is a worker's, and otherwise in its connection's {@link Inbox}.
  */
 public final class BorrowedMessage extends ReceivedMessage {
+  /**
+   * The two objects of a worker, or of one queue of an inbox. They take turns, so that an
+   * application which stores messages without retaining them gets an exception when it reads the
+   * previous one.
+   */
+  public static final class Pair {
+    private final BorrowedMessage even;
+    private final BorrowedMessage odd;
+    private long opened;
+
+    /** With no {@code worker}, any thread may read the messages during their callbacks. */
+    public Pair(@Nullable Worker worker, Allocator pool) {
+      this.even = new BorrowedMessage(worker, pool);
+      this.odd = new BorrowedMessage(worker, pool);
+    }
+
+    /** Points at a message. It has no window if it is this end's own, coming back undelivered. */
+    BorrowedMessage open(
+        AsyncConnection origin, MessageDescriptor descriptor, @Nullable ReceiveWindow window) {
+      return open(origin, descriptor, window, origin.status.epoch());
+    }
+
+    /** As the other, for a message that has waited, and so may be of an earlier session. */
+    BorrowedMessage open(
+        AsyncConnection origin,
+        MessageDescriptor descriptor,
+        @Nullable ReceiveWindow window,
+        int epoch) {
+      return ((opened++ & 1) == 0 ? even : odd).open(origin, descriptor, window, epoch);
+    }
+  }
+
   /** Null in an inbox's. A handler there may block while other threads read the message for it. */
   private final @Nullable Worker worker;
 
-  private @Nullable Thread dispatchThread;
   private final Allocator pool;
-  private @Nullable Message handle;
-  private @Nullable Replies replies;
+  private @Nullable Thread dispatchThread;
+  private @Nullable AsyncConnection origin;
   private @Nullable MessageDescriptor descriptor;
   private @Nullable ReceiveWindow window;
   private @Nullable HeldMessage held;
@@ -31,7 +63,7 @@ public final class BorrowedMessage extends ReceivedMessage {
   /** It serves one request after another, until one of them keeps it. */
   private ServedCall call = new ServedCall();
 
-  private boolean open;
+  private boolean isOpen;
   private int epoch;
   private long serial;
 
@@ -40,22 +72,9 @@ public final class BorrowedMessage extends ReceivedMessage {
     this.pool = pool;
   }
 
-  /**
-   * Returns a worker's supply, or an inbox's. Two objects take turns, so that an application which
-   * stores messages without retaining them gets an exception when it reads the previous one.
-   */
-  static Supplier<BorrowedMessage> supply(
-      @Nullable Worker worker, Allocator pool, MessageHandles handles) {
-    BorrowedMessage[] both = {new BorrowedMessage(worker, pool), new BorrowedMessage(worker, pool)};
-    for (BorrowedMessage each : both) {
-      each.handle = handles.borrowed().apply(each);
-    }
-    return () -> both[(int) (both[0].serial + both[1].serial) & 1];
-  }
-
   @Override
   public MessageDescriptor descriptor() {
-    if (!open || (worker != null && !worker.isCurrent())) {
+    if (!isOpen || (worker != null && !worker.isCurrent())) {
       throw new IllegalStateException(
           "A message is valid only during its callback. Call retain() to keep it.");
     }
@@ -63,54 +82,78 @@ public final class BorrowedMessage extends ReceivedMessage {
   }
 
   @Override
-  public Replies replies() {
-    return requireNonNull(replies);
+  public Connection connection() {
+    var _ = descriptor();
+    return origin();
   }
 
   @Override
-  public synchronized HeldMessage retain() {
-    if (held == null) {
-      if (worker != null) {
-        replies().status().counters().onCopied(HeldMessage.bytesCopied(descriptor()));
-      }
-      ServedCall kept = descriptor().kind == Header.REQUEST ? call : null;
-      held = new HeldMessage(replies(), epoch, descriptor(), window, pool, kept);
-      if (kept != null) {
-        replies().share(kept);
-      }
-    }
-    return held.retain();
+  AsyncConnection origin() {
+    return requireNonNull(origin);
   }
 
   @Override
-  public long serial() {
+  ServedCall call() {
+    return call;
+  }
+
+  @Override
+  protected long serial() {
     return serial;
   }
 
   @Override
-  public boolean isInCallback() {
+  boolean isInCallback() {
     return worker != null || dispatchThread == Thread.currentThread();
   }
 
+  /**
+   * A reply takes no room in a throttle and needs no answer, so nothing else must find its copy.
+   */
   @Override
-  public ServedCall call() {
-    return call;
+  HeldMessage hold() {
+    return descriptor().kind == Header.REPLY ? copy() : share();
   }
 
-  /** Points at a message. It has no window if it is this end's own, coming back undelivered. */
-  Message open(Replies replies, MessageDescriptor descriptor, @Nullable ReceiveWindow window) {
-    return open(replies, descriptor, window, replies.status().epoch());
+  /** Adds the message to those that a stream has yet to read. */
+  void addTo(StreamEnd stream) {
+    origin().calls.addTo(stream, descriptor(), requireNonNull(window));
   }
 
-  /** As the other, for a message that has waited, and so may be of an earlier session. */
-  Message open(
-      Replies replies, MessageDescriptor descriptor, @Nullable ReceiveWindow window, int epoch) {
+  /**
+   * Ends the callback. A message that was retained keeps the room that it has taken in {@code
+   * throttles}, and any other gives it back. Returns whether a message or a request was retained.
+   */
+  boolean close(@Nullable Throttles throttles) {
+    HeldMessage taken = held;
+    isOpen = false;
+    if (taken != null) {
+      held = null;
+      taken.adopt(throttles);
+      taken.release();
+      return true;
+    }
+    MessageDescriptor contents = requireNonNull(descriptor);
+    if (contents.kind == Header.REQUEST && !call.isAnswered()) {
+      origin().replies.onReleased(call);
+    }
+    if (throttles != null) {
+      throttles.release(contents.payloadBytes());
+    }
+    return false;
+  }
+
+  private BorrowedMessage open(
+      AsyncConnection origin,
+      MessageDescriptor descriptor,
+      @Nullable ReceiveWindow window,
+      int epoch) {
     if (worker == null) {
       dispatchThread = Thread.currentThread();
     }
     // These seldom change from one message to the next, and storing one costs a GC barrier.
-    if (this.replies != replies || this.descriptor != descriptor || this.window != window) {
-      this.replies = replies;
+    if (this.origin != origin || this.descriptor != descriptor || this.window != window) {
+      this.origin = origin;
       this.descriptor = descriptor;
       this.window = window;
     }
@@ -120,37 +163,27 @@ public final class BorrowedMessage extends ReceivedMessage {
       }
       call.of(descriptor, epoch);
     }
-    open = true;
     this.epoch = epoch;
+    isOpen = true;
     serial++;
-    return requireNonNull(handle);
+    return this;
   }
 
-  /** Ends the callback. */
-  void close() {
-    close(null);
+  /** Returns the one copy that all the message's handles share, with a new reference. */
+  private synchronized HeldMessage share() {
+    if (held == null) {
+      held = copy();
+      if (isRequest()) {
+        origin().replies.served.share(call);
+      }
+    }
+    return held.retain();
   }
 
-  /**
-   * Ends the callback of a message that has taken room in {@code throttles}. A retained one keeps
-   * that room. Returns whether it was retained.
-   */
-  boolean close(@Nullable Throttles throttles) {
-    HeldMessage taken = held;
-    open = false;
-    if (taken != null) {
-      held = null;
-      taken.adopt(throttles);
-      taken.release();
-      return true;
+  private HeldMessage copy() {
+    if (worker != null) {
+      origin().status.counters().onCopied(HeldMessage.bytesCopied(descriptor()));
     }
-    MessageDescriptor contents = requireNonNull(descriptor);
-    if (contents.kind == Header.REQUEST) {
-      replies().onReleased(call);
-    }
-    if (throttles != null) {
-      throttles.release(contents.payloadBytes());
-    }
-    return false;
+    return new HeldMessage(origin(), epoch, descriptor(), window, pool, isRequest() ? call : null);
   }
 }

@@ -1,6 +1,5 @@
 package org.cuttle.internal.connection;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import java.io.IOException;
@@ -9,23 +8,26 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.stream.Stream;
 import org.agrona.collections.LongHashSet;
-import org.agrona.concurrent.NanoClock;
-import org.cuttle.RetainedMessage;
-import org.cuttle.internal.buffer.Span;
-import org.cuttle.internal.call.StreamEnd;
-import org.cuttle.internal.call.Throttles;
-import org.cuttle.internal.frame.CallContext;
+import org.cuttle.RequestFailedException;
+import org.cuttle.internal.answer.CallOutput;
+import org.cuttle.internal.answer.EarlyCancels;
+import org.cuttle.internal.answer.Offers;
+import org.cuttle.internal.answer.Replies;
+import org.cuttle.internal.answer.ServedCall;
+import org.cuttle.internal.answer.ServedCalls;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.CallSignal;
 import org.cuttle.internal.frame.Header;
-import org.cuttle.internal.runtime.MessengerContext;
-import org.cuttle.internal.runtime.Supervisor;
+import org.cuttle.internal.request.FailureBody;
+import org.cuttle.internal.request.PendingCall;
+import org.cuttle.internal.request.Requests;
 import org.cuttle.internal.runtime.Workers;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
 import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.status.ConnectionPart;
+import org.cuttle.internal.stream.StreamEnd;
 import org.cuttle.internal.telemetry.PeerGroup;
-import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -36,7 +38,7 @@ import org.jspecify.annotations.Nullable;
  * answers DRAINED when none of its own is waiting. It alone knows that exactly, since a request may
  * have crossed the DRAIN, or timed out.
  */
-final class Calls {
+public final class Calls extends ConnectionPart {
   /** A dump lists this many of the calls in each direction. */
   private static final int MAX_LISTED = 1000;
 
@@ -47,16 +49,12 @@ final class Calls {
   private static final int MAX_QUEUED_SIGNAL_BYTES = 7 << 20;
 
   private final Workers workers;
-  private final NanoClock clock;
-  private final Worker worker;
-  private final ConnectionStatus status;
-  private final Supervisor supervisor;
   private final Requests requests;
   private final ServedCalls served;
   private final Replies replies;
   private final CallOutput output;
-  private final ReceiveContext context;
-  private final Offers offers;
+  private final AsyncConnection connection;
+  final Offers offers;
 
   /** The calls that the peer has given up since the last review, whose answers need not be sent. */
   private @Nullable LongHashSet givenUp;
@@ -67,96 +65,75 @@ final class Calls {
   private boolean peerHasDrained;
   private @Nullable Runnable onDrained;
 
-  Calls(
-      MessengerContext messenger,
-      Worker worker,
-      ConnectionStatus status,
-      Supervisor supervisor,
-      Requests requests,
-      ServedCalls served,
-      Replies replies,
-      CallOutput output,
-      Offers offers,
-      ReceiveContext context) {
-    this.offers = offers;
+  Calls(AsyncConnection connection) {
+    super(connection.status);
+    this.connection = connection;
     this.workers = messenger.workers();
-    this.clock = messenger.clock();
-    this.worker = worker;
-    this.status = status;
-    this.supervisor = supervisor;
-    this.requests = requests;
-    this.served = served;
-    this.replies = replies;
-    this.output = output;
-    this.context = context;
+    this.requests = connection.requests;
+    this.replies = connection.replies;
+    this.served = replies.served;
+    this.output = replies.output;
+    this.offers = new Offers(status, requests, connection.outbox, replies);
   }
 
   /**
-   * Returns whether a request that has arrived is for the dispatcher, and gives it its deadline.
+   * Returns whether a message that has arrived is to be delivered, and gives a request its
+   * deadline.
    */
-  boolean admit(MessageDescriptor request) {
-    // The pass may have begun well before it arrived. That matters only if it may now have to wait.
-    request.replyDeadlineNanos =
-        (context.hasExecutor() ? clock.nanoTime() : worker.nowNanos())
-            + CallId.nanosOf(request.requestId);
-    if (served.pollCancelled(request)) {
+  boolean admit(MessageDescriptor message) {
+    if (!message.hasSoundContext()) {
+      onViolation(new ProtocolException("a context is too long or cut short"));
+      return false;
+    }
+    if (message.kind != Header.REQUEST) {
+      return true;
+    }
+    // The pass may have begun well before the request arrived. That matters only if the request may
+    // now have to wait for an executor.
+    long nowNanos = messenger.executor() != null ? messenger.clock().nanoTime() : worker.nowNanos();
+    message.replyDeadlineNanos = nowNanos + CallId.nanosOf(message.requestId);
+    if (served.pollCancelled(message)) {
       return false;
     }
     if (workers.isDraining()) {
-      replies.refuse(request, "it is draining");
+      replies.refuse(message, "it is draining");
       return false;
     }
     return true;
   }
 
-  /** A request that was admitted must wait for its dispatch. */
-  void onQueued(MessageDescriptor request) {
-    served.onQueued(request);
-  }
-
-  /** Returns whether a message's context is well formed. If it is not, the session ends. */
-  boolean checkContext(MessageDescriptor message) {
-    Span front = message.front;
-    boolean wellFormed = CallContext.isWellFormed(front.buffer(), front.offset(), front.length());
-    if (!wellFormed) {
-      onViolation(new ProtocolException("a context is too long or cut short"));
-    }
-    return wellFormed;
-  }
-
   /** Takes a REPLY or a FAILURE. */
   void onAnswer(MessageDescriptor answer, ReceiveWindow window) {
-    PendingRequest request = findWaiting(answer.requestId);
+    PendingCall request = requests.findWaiting(answer.requestId);
     if (request == null) {
       return;
     }
     PeerGroup group = status.peerGroup();
-    if (group != null && request.stream == null) {
+    if (group != null && request.stream() == null) {
       group
           .requestLatency()
-          .record(clock.nanoTime() - (request.deadlineNanos - request.timeoutNanos));
+          .record(messenger.clock().nanoTime() - (request.deadlineNanos - request.timeoutNanos));
     }
     if (answer.kind == Header.FAILURE && answer.data.length() < FailureBody.DATA_BYTES) {
       onViolation(new ProtocolException("a failure is cut short"));
     } else if (answer.kind == Header.FAILURE) {
-      requests.fail(request, FailureBody.decode(answer, status, context.handles()));
+      requests.fail(request, FailureBody.decode(answer, status));
     } else if (answer.data.length() > request.maxReplyBytes()) {
       String reason =
           "its reply has %d bytes of data, and the buffer that was given for it holds %d"
               .formatted(answer.data.length(), request.maxReplyBytes());
-      requests.fail(request, context.handles().failure().of(status.handle(), 0, reason));
-    } else if (request.handler != null) {
-      BorrowedMessage view = context.borrowed().get();
-      requests.lend(request, view.open(replies, answer, window));
-      view.close();
-    } else if (request.stream != null) {
-      StreamEnd stream = streamOf(CallId.numberOf(answer.requestId));
-      if (stream != null) {
-        addTo(stream, answer, window);
-        requests.succeed(request, null);
-      }
+      requests.fail(request, new RequestFailedException(connection, 0, reason));
     } else {
-      requests.succeed(request, retain(answer, window));
+      succeed(request, answer, window);
+    }
+  }
+
+  void succeed(PendingCall call, MessageDescriptor reply, ReceiveWindow window) {
+    BorrowedMessage view = connection.views.open(connection, reply, window);
+    try {
+      requests.succeed(call, view);
+    } finally {
+      view.close(null);
     }
   }
 
@@ -202,28 +179,20 @@ final class Calls {
   }
 
   /** Returns how the peer has broken the protocol, if it has. */
-  @Nullable ProtocolException violation() {
+  public @Nullable ProtocolException violation() {
     return violation;
   }
 
-  Offers offers() {
-    return offers;
-  }
-
-  Asks asks() {
-    return output.asks;
-  }
-
   /** Adds a line for each call that is waiting, up to a limit. */
-  void describeWaits(List<String> waits) {
-    List<PendingRequest> made = requests.all();
+  public void describeWaits(List<String> waits) {
+    List<PendingCall> made = requests.all();
     if (!made.isEmpty()) {
       waits.add(made.size() + " requests wait for their replies");
     }
     List<ServedCall> open = served.openCalls();
     Stream.concat(
             made.stream()
-                .sorted(Comparator.comparingLong(PendingRequest::id))
+                .sorted(Comparator.comparingLong(PendingCall::id))
                 .limit(MAX_LISTED)
                 .map(this::describe),
             open.stream()
@@ -237,7 +206,7 @@ final class Calls {
     }
   }
 
-  void onLinkLost() {
+  public void onLinkLost() {
     offers.onLinkLost();
     requests.setAway(true);
     if (workers.isDraining()) {
@@ -246,12 +215,12 @@ final class Calls {
   }
 
   /** The peer's messenger has closed, so this session can never be resumed. */
-  void onPeerShutDown(IOException cause) {
+  public void onPeerShutDown(IOException cause) {
     var _ = requests.refuseFromNowOn("it has shut down");
     requests.failAll(cause);
   }
 
-  void onSessionEnded(IOException cause) {
+  public void onSessionEnded(IOException cause) {
     offers.onSessionEnded();
     givenUp = null;
     violation = null;
@@ -264,13 +233,14 @@ final class Calls {
   }
 
   /** Runs {@code onDrained} once the peer has no more calls here. */
-  void awaitDrained(Runnable onDrained) {
+  public void awaitDrained(Runnable onDrained) {
     this.onDrained = onDrained;
     supervisor.requestReview();
   }
 
   /** Sends the signals that are due. */
-  void review(boolean live, boolean linked) {
+  public void review(boolean live, boolean linked) {
+    supervisor.scanBy(served.earliestDeadlineNanos());
     boolean maySignal = live && linked;
     if (live) {
       offers.review();
@@ -283,7 +253,7 @@ final class Calls {
       long mark = EarlyCancels.markOf(output.session(), cancel.stream());
       output.signal(CallSignal.CANCEL, cancel.number() | CallId.FROM_CALLER, mark);
     }
-    if (maySignal && owesDrained && !requests.isAwaitingReplies()) {
+    if (maySignal && owesDrained && requests.size() == 0) {
       owesDrained = false;
       output.signal(CallSignal.DRAINED, 0, 0);
     }
@@ -314,25 +284,15 @@ final class Calls {
     supervisor.requestReview();
   }
 
-  /**
-   * The peer drops a stream's messages once the call has expired, so none is believed after that.
-   */
-  private @Nullable PendingRequest findWaiting(long id) {
-    PendingRequest request = requests.find(id);
-    return request != null && request.stream != null && worker.nowNanos() >= request.deadlineNanos
-        ? null
-        : request;
-  }
-
-  private void addTo(StreamEnd stream, MessageDescriptor message, ReceiveWindow window) {
+  void addTo(StreamEnd stream, MessageDescriptor message, ReceiveWindow window) {
     status.counters().onCopied(HeldMessage.bytesCopied(message));
     stream.onMessage(message, window);
   }
 
-  private String describe(PendingRequest request) {
+  private String describe(PendingCall request) {
     return "%s %d, of depth %d, after %d ms: %s"
         .formatted(
-            request.stream == null ? "request" : "stream",
+            request.stream() == null ? "request" : "stream",
             request.id(),
             Streams.depthOf(request.sessionStream),
             Math.max(0, worker.nowNanos() - request.deadlineNanos + request.timeoutNanos)
@@ -360,44 +320,17 @@ final class Calls {
     StreamEnd stream = violation == null ? streamOf(id) : null;
     if (stream != null && CallId.has(id, CallId.FROM_CALLER)) {
       stream.onCallerFinished();
-    } else if (stream != null) {
-      requests.succeed(requireNonNull(requests.find(id)), null);
+    } else if (stream != null && requests.find(id) instanceof StreamCall call) {
+      call.onFinished();
     }
   }
 
-  /**
-   * Returns null if the call has ended. Whatever comes from a handler shows that it has accepted
-   * the stream.
-   */
+  /** Returns this end of a call's stream, or null if the call has ended. */
   private @Nullable StreamEnd streamOf(long id) {
     if (CallId.has(id, CallId.FROM_CALLER)) {
       return served.streamOf(id);
     }
-    PendingRequest request = findWaiting(id);
-    if (request == null || request.stream == null) {
-      return null;
-    }
-    if (!request.stream.isOpen()) {
-      CallOutput.Route route = (CallOutput.Route) requireNonNull(request.stream).route();
-      route.bind(output, status.epoch(), request.id() | CallId.FROM_CALLER);
-      String tooLarge = route.objection();
-      if (tooLarge != null) {
-        requireNonNull(request.future).completeExceptionally(new IOException(tooLarge));
-        return null;
-      }
-      ((UnreadMessages) request.stream.unread()).bind(replies, status.epoch());
-      request.stream.open(
-          wake -> Throttles.forStream(replies.throttles(), request.sessionStream, false, wake));
-    }
-    return request.stream;
-  }
-
-  private RetainedMessage retain(MessageDescriptor message, ReceiveWindow window) {
-    status.counters().onCopied(HeldMessage.bytesCopied(message));
-    return context
-        .handles()
-        .retained()
-        .apply(new HeldMessage(replies, status.epoch(), message, window, context.pool()));
+    return requests.findWaiting(id) instanceof StreamCall call ? call.onAccepted(connection) : null;
   }
 
   private void onViolation(ProtocolException cause) {

@@ -33,21 +33,18 @@ public final class FanOut {
   }
 
   public List<SendResult> send(
-      List<ConnectionParts> recipients,
+      List<AsyncConnection> recipients,
       MessageDescriptor source,
       BiConsumer<Connection, Fate> fates) {
     MessageDescriptor message = new MessageDescriptor().set(source);
     message.tracker = fates; // A tracked message has a larger header, which must fit too.
-    recipients.forEach(each -> each.outbox().checkSize(message));
-    Block held =
-        hold(
-            message,
-            recipients.stream().allMatch(each -> each.status().handle().transport().isPresent()));
+    recipients.forEach(each -> each.outbox.checkSize(message));
+    Block held = hold(message, recipients.stream().allMatch(each -> each.transport().isPresent()));
     try {
       List<SendResult> results = new ArrayList<>(recipients.size());
-      for (ConnectionParts recipient : recipients) {
-        message.tracker = (Receipt) fate -> fates.accept(recipient.status().handle(), fate);
-        results.add(recipient.outbox().offerChecked(message));
+      for (AsyncConnection recipient : recipients) {
+        message.tracker = (Receipt) fate -> fates.accept(recipient, fate);
+        results.add(recipient.outbox.offerChecked(message));
       }
       return Collections.unmodifiableList(results);
     } finally {

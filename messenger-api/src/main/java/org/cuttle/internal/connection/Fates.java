@@ -5,8 +5,14 @@ import org.cuttle.Fate;
 import org.cuttle.Receipt;
 import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.request.PendingCall;
+import org.cuttle.internal.request.Requests;
+import org.cuttle.internal.runtime.Callbacks;
+import org.cuttle.internal.send.BackPressure;
+import org.cuttle.internal.send.Outbox;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.SendListener;
+import org.cuttle.internal.status.ConnectionPart;
 import org.cuttle.internal.telemetry.Counters;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.metrics.Counter;
@@ -15,42 +21,29 @@ import org.cuttle.metrics.Counter;
  * Tells the application what became of one connection's outgoing messages. Only its worker calls
  * it.
  */
-final class Fates implements SendListener {
+final class Fates extends ConnectionPart implements SendListener {
   private final Counters counters;
   private final BackPressure backPressure;
   private final Outbox outbox;
   private final Requests requests;
-  private final Replies replies;
-  private final Upcalls upcalls;
-  private final Inbox inbox;
 
-  private final ReceiveContext context;
+  private final AsyncConnection connection;
 
-  Fates(
-      Counters counters,
-      BackPressure backPressure,
-      Outbox outbox,
-      Requests requests,
-      Replies replies,
-      Upcalls upcalls,
-      Inbox inbox,
-      ReceiveContext context) {
-    this.counters = counters;
-    this.backPressure = backPressure;
-    this.outbox = outbox;
-    this.requests = requests;
-    this.replies = replies;
-    this.upcalls = upcalls;
-    this.inbox = inbox;
-    this.context = context;
+  Fates(AsyncConnection connection) {
+    super(connection.status);
+    this.connection = connection;
+    this.counters = status.counters();
+    this.outbox = connection.outbox;
+    this.backPressure = outbox.backPressure;
+    this.requests = connection.requests;
   }
 
   @Override
   public void onAcknowledged(Object tracker) {
-    if (tracker instanceof PendingRequest request) {
+    if (tracker instanceof PendingCall request) {
       requests.onUntracked(request);
     } else {
-      upcalls.settle((Receipt) tracker, Fate.ACKNOWLEDGED);
+      settle((Receipt) tracker, Fate.ACKNOWLEDGED);
     }
   }
 
@@ -64,9 +57,9 @@ final class Fates implements SendListener {
     // An answer, or a request in a bundle, needs no report: the end of its session fails the
     // request.
     if (message.kind == Header.REQUEST && message.tracker != null) {
-      requests.onUndelivered(requests.requestOf(message));
+      requests.onUndelivered(requests.callOf(message));
     } else if (message.tracker instanceof Receipt receipt) {
-      upcalls.settle(receipt, fate);
+      settle(receipt, fate);
     } else if (message.kind == Header.MESSAGE) {
       report(message, fate);
     }
@@ -75,10 +68,10 @@ final class Fates implements SendListener {
   @Override
   public void onDropped(MessageDescriptor message) {
     String tooLarge = outbox.objectionToSize(message);
-    if (tooLarge != null && message.tracker instanceof PendingRequest request) {
+    if (tooLarge != null && message.tracker instanceof PendingCall request) {
       requests.fail(request, request.withFate(new IOException(tooLarge)));
     } else if (tooLarge != null) {
-      context.warnings().warn(Warning.UNDELIVERED, tooLarge);
+      messenger.warnings().warn(Warning.UNDELIVERED, tooLarge);
     }
     onUndelivered(message, false);
   }
@@ -95,22 +88,31 @@ final class Fates implements SendListener {
 
   @Override
   public boolean isWithdrawn(Object tracker) {
-    return tracker instanceof PendingRequest request && request.isDone();
+    return tracker instanceof PendingCall request && request.isDone();
   }
 
   @Override
   public boolean tryStart(Object tracker) {
-    return !(tracker instanceof PendingRequest request) || request.tryStart();
+    return !(tracker instanceof PendingCall request) || request.tryStart();
+  }
+
+  private void settle(Receipt receipt, Fate fate) {
+    try {
+      receipt.settled(fate);
+    } catch (Throwable e) {
+      connection.logCallbackFailure(e);
+    }
+    Callbacks.clearInterrupt();
   }
 
   private void report(MessageDescriptor message, Fate fate) {
-    if (context.hasExecutor()) {
+    if (messenger.executor() != null) {
       counters.onCopied(HeldMessage.bytesCopied(message));
-      inbox.addUndelivered(message, fate);
+      connection.inbox.addUndelivered(message, fate);
       return;
     }
-    BorrowedMessage view = context.borrowed().get();
-    upcalls.undelivered(view.open(replies, message, null), fate);
-    view.close();
+    BorrowedMessage view = connection.views.open(connection, message, null);
+    view.reportUndelivered(fate);
+    view.close(null);
   }
 }

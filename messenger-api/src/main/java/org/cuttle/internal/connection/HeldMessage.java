@@ -3,26 +3,30 @@ package org.cuttle.internal.connection;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import java.util.function.Consumer;
 import org.cuttle.Dispatcher;
+import org.cuttle.Fate;
+import org.cuttle.internal.answer.ServedCall;
 import org.cuttle.internal.budget.Account;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.RefCount;
-import org.cuttle.internal.call.Throttles;
 import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.message.KeptBytes;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
+import org.cuttle.internal.stream.Throttles;
 import org.jspecify.annotations.Nullable;
 
 /**
  * A message that outlives its arrival, and everything that it holds: its bytes, and its part of the
  * memory limit and of the throttles. Any thread may release it.
  */
-public final class HeldMessage extends ReceivedMessage {
+public final class HeldMessage {
   /** About what this object and the application's handle take on the heap. */
   private static final int OVERHEAD_BYTES = 400;
 
-  private final Replies replies;
+  final AsyncConnection origin;
   private final int epoch;
   private final MessageDescriptor descriptor = new MessageDescriptor();
   private final RefCount references = new RefCount(1);
@@ -31,7 +35,10 @@ public final class HeldMessage extends ReceivedMessage {
   /** What it counts against, if that is not its window's account. */
   private final @Nullable Account pulledFor;
 
-  /** Null unless its data fills a large block, which then takes no more memory if it is sent on. */
+  /**
+   * The account that has counted its data's whole block, if the data fills a large one. Sending the
+   * data on then takes no more memory.
+   */
   private final @Nullable Account countsBlock;
 
   private final int memoryBytes;
@@ -51,13 +58,13 @@ public final class HeldMessage extends ReceivedMessage {
    * @param window null for a message of this end's own that has come back undelivered
    */
   HeldMessage(
-      Replies replies,
+      AsyncConnection origin,
       int epoch,
       MessageDescriptor landed,
       @Nullable ReceiveWindow window,
       Allocator pool) {
     this(
-        replies,
+        origin,
         epoch,
         landed,
         window,
@@ -67,14 +74,14 @@ public final class HeldMessage extends ReceivedMessage {
 
   /** As the other, for a request that may have been dispatched already. */
   HeldMessage(
-      Replies replies,
+      AsyncConnection origin,
       int epoch,
       MessageDescriptor landed,
       @Nullable ReceiveWindow window,
       Allocator pool,
       @Nullable ServedCall call) {
     this.call = call;
-    this.replies = replies;
+    this.origin = origin;
     this.epoch = epoch;
     descriptor.describeAs(landed);
     int frontBytes = KeptBytes.keep(landed.front, descriptor.front, pool);
@@ -100,23 +107,15 @@ public final class HeldMessage extends ReceivedMessage {
     }
   }
 
-  @Override
-  public MessageDescriptor descriptor() {
+  MessageDescriptor descriptor() {
     return descriptor;
   }
 
-  @Override
-  public Replies replies() {
-    return replies;
-  }
-
-  @Override
-  public boolean isInCallback() {
+  boolean isInCallback() {
     return dispatchThread == Thread.currentThread();
   }
 
-  @Override
-  public ServedCall call() {
+  ServedCall call() {
     return requireNonNull(call);
   }
 
@@ -130,8 +129,27 @@ public final class HeldMessage extends ReceivedMessage {
     return window;
   }
 
-  void setInCallback(boolean inCallback) {
-    dispatchThread = inCallback ? Thread.currentThread() : null;
+  /** Gives it to the dispatcher, and releases it. */
+  void dispatch() {
+    dispatchThread = Thread.currentThread();
+    try {
+      showAndRelease(message -> message.dispatchIfWanted(true));
+    } finally {
+      dispatchThread = null;
+    }
+  }
+
+  /** Reports a message of this end's own as undelivered, and releases it. */
+  void reportUndelivered(Fate fate) {
+    showAndRelease(message -> message.reportUndelivered(fate));
+  }
+
+  private void showAndRelease(Consumer<ReceivedMessage> callback) {
+    try (RetainedHandle message = RetainedHandle.of(this)) {
+      callback.accept(message);
+    } catch (IllegalStateException closedByTheCallback) {
+      origin.logCallbackFailure(closedByTheCallback);
+    }
   }
 
   /** Returns how many bytes of a message's data keeping it would copy. */
@@ -148,20 +166,19 @@ public final class HeldMessage extends ReceivedMessage {
     return memoryBytes;
   }
 
-  @Override
-  public HeldMessage retain() {
+  HeldMessage retain() {
     if (!references.tryRetain()) {
       throw new IllegalStateException("This message has been closed");
     }
     return this;
   }
 
-  public void release() {
+  void release() {
     if (!references.release()) {
       return;
     }
     if (call != null) {
-      replies.onReleased(call);
+      origin.replies.onReleased(call);
     }
     if (countsBlock != null) {
       countsBlock.onDropped(requireNonNull(descriptor.data.block()));

@@ -6,24 +6,21 @@ import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import org.cuttle.Dispatcher;
 import org.cuttle.Fate;
+import org.cuttle.internal.answer.Replies;
 import org.cuttle.internal.budget.Throttle;
-import org.cuttle.internal.buffer.Allocator;
-import org.cuttle.internal.call.Throttles;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.DispatchExecutor;
-import org.cuttle.internal.runtime.MessengerContext;
-import org.cuttle.internal.runtime.Supervisor;
 import org.cuttle.internal.runtime.Waits;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
 import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.status.ConnectionPart;
+import org.cuttle.internal.stream.Throttles;
 import org.cuttle.internal.worker.Flush;
 import org.cuttle.internal.worker.Handling;
-import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -40,7 +37,7 @@ import org.jspecify.annotations.Nullable;
  * with two exceptions that prevent deadlock. It passes requests that wait for room, and urgent
  * messages and deeper requests pass it while it waits.
  */
-final class Inbox {
+public final class Inbox extends ConnectionPart {
   /** After this many messages in a row, one of a lower priority gets its turn. */
   private static final int BURST = 16;
 
@@ -64,14 +61,9 @@ final class Inbox {
     }
   }
 
-  private final ConnectionStatus status;
-  private final Supervisor supervisor;
+  private final AsyncConnection connection;
   private final Replies replies;
-  private final Upcalls upcalls;
-  private final Allocator pool;
-  private final MessageHandles handles;
   private final @Nullable DispatchExecutor executor;
-  private final Consumer<Runnable> placeRelease;
   private final Runnable writable;
   private final Runnable resume = this::resume;
 
@@ -109,24 +101,13 @@ final class Inbox {
 
   private @Nullable Drain idleDrain;
 
-  Inbox(
-      MessengerContext messenger,
-      Worker worker,
-      ConnectionStatus status,
-      Supervisor supervisor,
-      Replies replies,
-      Upcalls upcalls,
-      MessageHandles handles) {
-    this.handles = handles;
-    this.status = status;
-    this.supervisor = supervisor;
-    this.replies = replies;
-    this.upcalls = upcalls;
-    this.pool = messenger.allocator();
+  Inbox(AsyncConnection connection) {
+    super(connection.status);
+    this.connection = connection;
+    this.replies = connection.replies;
     this.executor = messenger.executor();
     this.maxHandlers = messenger.settings().concurrentRequests;
-    this.placeRelease = messenger.settings().placeRelease;
-    this.writable = () -> upcalls.raise(Dispatcher::onWritable);
+    this.writable = () -> connection.raise(Dispatcher::onWritable);
     this.start = worker.newFlush(() -> supervisor.run(resume));
   }
 
@@ -153,6 +134,11 @@ final class Inbox {
     return applied == null || applied.acquire(message.payloadBytes());
   }
 
+  /** As {@link #letsPass}, it is asked only where there is no executor. */
+  boolean isEmpty() {
+    return messages == 0;
+  }
+
   @Nullable Throttles throttlesOf(int stream) {
     return throttles.isEmpty() ? null : queueOf(stream).throttles;
   }
@@ -173,7 +159,7 @@ final class Inbox {
     }
   }
 
-  void addEvent(Runnable call, boolean isLast) {
+  public void addEvent(Runnable call, boolean isLast) {
     synchronized (this) {
       events.add(
           new Event(
@@ -198,16 +184,16 @@ final class Inbox {
         return;
       }
     }
-    MessageQueue run = new MessageQueue(replies, pool);
+    MessageQueue run = new MessageQueue(connection);
     run.add(message, null, status.epoch());
-    addEvent(new Undelivered(run, fate, upcalls), false);
+    addEvent(new Undelivered(run, fate), false);
   }
 
   /**
    * Adds {@code onWritable}, which goes before everything else, since the application may need room
    * in order to let messages go.
    */
-  void addWritable() {
+  public void addWritable() {
     synchronized (this) {
       writableDue = true;
     }
@@ -217,7 +203,7 @@ final class Inbox {
   /**
    * Lets the messages that have arrived so far, or with {@code forGood} all, skip the throttles.
    */
-  synchronized void stopThrottling(boolean forGood) {
+  public synchronized void stopThrottling(boolean forGood) {
     isExemptForGood |= forGood;
     for (InboxQueue queue : queues) {
       queue.exemptUntil = isExemptForGood ? Long.MAX_VALUE : queue.messages.added();
@@ -227,19 +213,19 @@ final class Inbox {
   /**
    * Returns whether every message is sure to be dispatched with no further help from the worker.
    */
-  synchronized boolean isSettled() {
+  public synchronized boolean isSettled() {
     return messages == 0 || (executor != null && isExemptForGood);
   }
 
-  synchronized boolean hasMessages() {
+  public synchronized boolean hasMessages() {
     return messages > 0;
   }
 
-  synchronized int eventCount() {
+  public synchronized int eventCount() {
     return events.size();
   }
 
-  synchronized void describeWaits(List<String> waits) {
+  public synchronized void describeWaits(List<String> waits) {
     for (InboxQueue queue : queues) {
       long count = queue.messages.added() - queue.messages.removed();
       String cause =
@@ -258,7 +244,7 @@ final class Inbox {
   }
 
   /** Makes whatever calls need wait no longer. */
-  void resume() {
+  public void resume() {
     Drain drain;
     synchronized (this) {
       if (running > 0 || returning > 0 || !mayHaveCalls()) {
@@ -297,10 +283,9 @@ final class Inbox {
     InboxQueue added =
         new InboxQueue(
             stream,
-            new MessageQueue(replies, pool),
+            new MessageQueue(connection),
             Throttles.forRequests(throttles, stream, supervisor::requestReview),
-            upcalls,
-            () -> BorrowedMessage.supply(null, pool, handles));
+            messenger.allocator());
     added.exemptUntil = isExemptForGood ? Long.MAX_VALUE : 0;
     queues = Arrays.copyOf(queues, queues.length + 1);
     queues[queues.length - 1] = added;
@@ -438,7 +423,7 @@ final class Inbox {
     } else {
       HeldMessage held = queue.messages.remove();
       held.adopt(passed);
-      call = () -> upcalls.dispatch(held);
+      call = held::dispatch;
     }
     drain.beginCall(queue);
     if (--messages == 0 && !status.isOpen()) {
@@ -449,15 +434,18 @@ final class Inbox {
 
   private void handleConcurrently(HeldMessage request, InboxQueue queue) {
     try {
-      upcalls.dispatch(request);
+      request.dispatch();
     } finally {
-      placeRelease.accept(
-          () -> {
-            synchronized (this) {
-              queue.handlers--;
-            }
-            resume();
-          });
+      messenger
+          .settings()
+          .placeRelease
+          .accept(
+              () -> {
+                synchronized (this) {
+                  queue.handlers--;
+                }
+                resume();
+              });
     }
   }
 
@@ -539,12 +527,11 @@ final class Inbox {
   }
 
   /** Nothing is added to it once it has left the queue of events. */
-  private record Undelivered(MessageQueue messages, Fate fate, Upcalls upcalls)
-      implements Runnable {
+  private record Undelivered(MessageQueue messages, Fate fate) implements Runnable {
     @Override
     public void run() {
       while (!messages.isEmpty()) {
-        upcalls.undelivered(messages.remove(), fate);
+        messages.remove().reportUndelivered(fate);
       }
     }
   }

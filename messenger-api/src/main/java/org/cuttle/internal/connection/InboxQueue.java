@@ -2,11 +2,10 @@ package org.cuttle.internal.connection;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.function.Supplier;
-import org.cuttle.Message;
-import org.cuttle.internal.call.Throttles;
+import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.stream.Throttles;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -25,21 +24,14 @@ final class InboxQueue {
   /** The concurrent handlers that are running. */
   int handlers;
 
-  private final Upcalls upcalls;
-  private final Supplier<Supplier<BorrowedMessage>> newViews;
+  private final Allocator pool;
   private @Nullable Loan loan;
 
-  InboxQueue(
-      int stream,
-      MessageQueue messages,
-      @Nullable Throttles throttles,
-      Upcalls upcalls,
-      Supplier<Supplier<BorrowedMessage>> newViews) {
+  InboxQueue(int stream, MessageQueue messages, @Nullable Throttles throttles, Allocator pool) {
     this.stream = stream;
     this.messages = messages;
     this.throttles = throttles;
-    this.upcalls = upcalls;
-    this.newViews = newViews;
+    this.pool = pool;
   }
 
   int depth() {
@@ -79,16 +71,15 @@ final class InboxQueue {
    * The dispatch of a packed message from where it lies. It is reused, so that makes no garbage.
    */
   private final class Loan implements Runnable {
-    private final Supplier<BorrowedMessage> views = newViews.get();
+    private final BorrowedMessage.Pair views = new BorrowedMessage.Pair(null, pool);
     private final MessageDescriptor descriptor = new MessageDescriptor();
     private boolean isOpen;
     private @Nullable BorrowedMessage view;
-    private @Nullable Message handle;
+
     private @Nullable Throttles passed;
 
     Loan begin(@Nullable Throttles passed) {
-      this.view = views.get();
-      this.handle = messages.lend(view, descriptor);
+      this.view = messages.lend(views, descriptor);
       this.passed = passed;
       isOpen = true;
       return this;
@@ -97,7 +88,7 @@ final class InboxQueue {
     @Override
     public void run() {
       try {
-        upcalls.dispatch(requireNonNull(handle), requireNonNull(view), true);
+        requireNonNull(view).dispatchIfWanted(true);
       } finally {
         requireNonNull(view).close(passed);
       }

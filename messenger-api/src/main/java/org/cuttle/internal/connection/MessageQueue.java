@@ -3,11 +3,11 @@ package org.cuttle.internal.connection;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayDeque;
-import org.cuttle.Message;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.message.KeptBytes;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
 import org.cuttle.internal.session.Streams;
@@ -51,13 +51,12 @@ final class MessageQueue {
     }
   }
 
-  private final Replies replies;
+  private final AsyncConnection origin;
   private final Allocator pool;
 
   /** Each is a {@link HeldMessage} or a {@link Run}. */
   private final ArrayDeque<Object> entries = new ArrayDeque<>(0);
 
-  private final Header header = new Header();
   private final MessageDescriptor unpacked = new MessageDescriptor();
 
   /** The run of the message that is being dispatched, and that message's length. */
@@ -70,9 +69,9 @@ final class MessageQueue {
   private long removed;
   private long memoryBytes;
 
-  MessageQueue(Replies replies, Allocator pool) {
-    this.replies = replies;
-    this.pool = pool;
+  MessageQueue(AsyncConnection origin) {
+    this.origin = origin;
+    this.pool = origin.status.messenger.allocator();
   }
 
   /** Returns how many messages have ever been added. */
@@ -97,14 +96,14 @@ final class MessageQueue {
             && message.data.block() == null
             && !(isEmpty() && Streams.carriesReplies(message.stream));
     if (!packs || !pack(message, window, epoch)) {
-      HeldMessage hold = new HeldMessage(replies, epoch, message, window, pool);
+      HeldMessage hold = new HeldMessage(origin, epoch, message, window, pool);
 
       entries.add(hold);
       memoryBytes += hold.memoryBytes();
     }
     added++;
     if (window != null && !Streams.carriesReplies(message.stream)) {
-      window.onQueued(windowBytesOf(message));
+      window.onQueued(message.bundledBytes());
     }
   }
 
@@ -136,16 +135,16 @@ final class MessageQueue {
   }
 
   /**
-   * Removes the oldest message, which must be packed, and has {@code view} point at it until {@link
-   * #endLoan}.
+   * Removes the oldest message, which must be packed, and returns a view of it that is valid until
+   * {@link #endLoan}.
    */
-  Message lend(BorrowedMessage view, MessageDescriptor descriptor) {
+  BorrowedMessage lend(BorrowedMessage.Pair views, MessageDescriptor descriptor) {
     Run run = (Run) entries.element();
     lentBytes = read(run, descriptor);
     lentKind = descriptor.kind;
     lent = run;
     onRemoved(descriptor, run.window);
-    return view.open(replies, descriptor, run.window, run.epoch);
+    return views.open(origin, descriptor, run.window, run.epoch);
   }
 
   void endLoan() {
@@ -157,8 +156,8 @@ final class MessageQueue {
   HeldMessage remove() {
     HeldMessage hold;
     if (entries.element() instanceof Run run) {
-      hold = new HeldMessage(replies, run.epoch, peek(), run.window, pool);
-      dropFirst(run, unpacked.kind, windowBytesOf(unpacked));
+      hold = new HeldMessage(origin, run.epoch, peek(), run.window, pool);
+      dropFirst(run, unpacked.kind, unpacked.bundledBytes());
     } else {
       hold = (HeldMessage) entries.remove();
 
@@ -172,18 +171,13 @@ final class MessageQueue {
   private void onRemoved(MessageDescriptor message, @Nullable ReceiveWindow window) {
     removed++;
     if (window != null && !Streams.carriesReplies(message.stream)) {
-      window.onDispatched(windowBytesOf(message));
+      window.onDispatched(message.bundledBytes());
     }
-  }
-
-  private static int windowBytesOf(MessageDescriptor message) {
-    return Bundle.PREFIX_BYTES + Header.idBytes(message.kind) + message.payloadBytes();
   }
 
   private int read(Run run, MessageDescriptor into) {
     assert lent == null : "the oldest message is still being dispatched";
-    int length = Bundle.readPrefix(header, run.block.bytes(), run.start);
-    into.read(header, run.block.bytes(), run.start + Bundle.PREFIX_BYTES);
+    int length = into.readBundled(run.block.bytes(), run.start);
     if (into.kind == Header.REQUEST) {
       into.replyDeadlineNanos = run.block.bytes().getLong(run.start + length);
     }
@@ -195,7 +189,7 @@ final class MessageQueue {
   }
 
   private boolean pack(MessageDescriptor message, @Nullable ReceiveWindow window, int epoch) {
-    int bytes = windowBytesOf(message);
+    int bytes = message.bundledBytes();
     int packedBytes = bytes + trailerBytes(message.kind);
     Run run =
         entries.peekLast() instanceof Run last

@@ -3,15 +3,17 @@ package org.cuttle.internal.connection;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.nio.ByteBuffer;
-import java.util.function.Function;
 import org.cuttle.DataBuffer;
 import org.cuttle.Placement;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.message.SharedBuffer;
+import org.cuttle.internal.request.Requests;
 import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
 import org.jspecify.annotations.Nullable;
@@ -22,15 +24,15 @@ import org.jspecify.annotations.Nullable;
  */
 final class Placements {
   private final @Nullable Placement placement;
-  private final Function<DataBuffer, Block> blockOf;
+
   private final Warnings warnings;
   private final ConnectionStatus status;
   private final Requests requests;
 
-  Placements(ReceiveContext context, ConnectionStatus status, Requests requests) {
-    this.placement = context.placement();
-    this.blockOf = context.handles().blockOf();
-    this.warnings = context.warnings();
+  Placements(ConnectionStatus status, Requests requests) {
+    this.placement = status.messenger.settings().placement;
+
+    this.warnings = status.messenger.warnings();
     this.status = status;
     this.requests = requests;
   }
@@ -58,7 +60,7 @@ final class Placements {
         throw new IllegalArgumentException(
             length + " bytes do not fit a buffer of " + chosen.length());
       }
-      return chosen == null ? null : blockOf.apply(chosen).retain();
+      return chosen == null ? null : SharedBuffer.blockOf(chosen).retain();
     } catch (Throwable e) {
       warnings.warn(
           Warning.CALLBACK_THREW, "The placement for " + status + " failed, and is passed over", e);
@@ -69,7 +71,8 @@ final class Placements {
   }
 
   /**
-   * Copies data that arrived in its frame to its place. Returns that, for the caller to release.
+   * Copies data that arrived in its frame to its place, if it has one. Returns the place, which the
+   * caller releases.
    */
   @Nullable Block moveSmall(MessageDescriptor message) {
     Span data = message.data;

@@ -1,60 +1,167 @@
 package org.cuttle.internal.connection;
 
-import java.util.function.Supplier;
-import org.cuttle.Connection;
+import static java.util.Objects.requireNonNull;
+
+import java.lang.ref.Reference;
+import java.time.Duration;
 import org.cuttle.Dispatcher;
+import org.cuttle.Envelope;
+import org.cuttle.Fate;
 import org.cuttle.Message;
+import org.cuttle.MessageStream;
+import org.cuttle.Replier;
+import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
-import org.cuttle.internal.call.StreamEnd;
+import org.cuttle.internal.answer.ServedCall;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.message.MessageView;
+import org.cuttle.internal.message.OutgoingMessage;
+import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.status.ConnectionStatus;
+import org.cuttle.internal.stream.StreamEnd;
+import org.cuttle.internal.stream.StreamHandle;
+import org.cuttle.internal.worker.Handling;
 
-/** What stands behind the application's {@link Message}. */
-public abstract sealed class ReceivedMessage permits BorrowedMessage, HeldMessage {
-  /** Returns the contents, or throws if they are no longer valid. */
-  public abstract MessageDescriptor descriptor();
-
-  /** Returns the means to answer on the connection that it came on. */
-  public abstract Replies replies();
-
-  /** Returns contents that outlive the callback, with a reference for the caller. */
-  public abstract HeldMessage retain();
-
-  /** Returns a number that differs for each message that this object stands for. */
-  public long serial() {
-    return 0;
-  }
-
-  public final Connection connection() {
-    return replies().status().handle();
-  }
+/** The part of a {@link Message} that answers it, keeps it, and gives it to the dispatcher. */
+public abstract sealed class ReceivedMessage extends MessageView
+    permits BorrowedMessage, RetainedHandle {
+  /** Returns the connection that it came on. */
+  abstract AsyncConnection origin();
 
   /** Returns the call that a request began. */
-  public abstract ServedCall call();
+  abstract ServedCall call();
 
-  /** Answers a request. If that is pushed back {@link #isInCallback}, call {@link #replyInTurn}. */
-  public final SendResult reply(MessageDescriptor reply) {
-    return onAnswered(replies().replyTo(call(), reply, isInCallback()));
+  /** Returns contents that outlive the callback, with a reference for the caller. */
+  abstract HeldMessage hold();
+
+  /** Returns whether the caller is inside the {@link Dispatcher#onMessage} that was given it. */
+  abstract boolean isInCallback();
+
+  /** Calls the dispatcher on this thread. Nothing that the dispatcher throws gets past this. */
+  final void dispatch(Handling handling) {
+    AsyncConnection connection = origin();
+    MessageDescriptor contents = descriptor();
+    boolean isRequest = contents.kind == Header.REQUEST;
+    int before =
+        isRequest ? handling.enter(Streams.depthOf(contents.stream), call()) : handling.enter(1);
+    try {
+      connection.dispatcher.onMessage(connection, this);
+    } catch (Throwable e) {
+      if (isRequest) {
+        failBecauseOf(e);
+      }
+      connection.logCallbackFailure(e);
+    } finally {
+      handling.leave(before);
+    }
+    Callbacks.clearInterrupt();
   }
 
-  public final SendResult replyInTurn(Supplier<MessageDescriptor> reply) {
-    return onAnswered(replies().replyInTurn(call(), reply));
-  }
-
-  public final SendResult fail(int code, String reason) {
-    return replies().fail(call(), code, reason);
-  }
-
-  public final StreamEnd acceptStream() {
-    return replies().acceptStream(call());
+  /** As {@link #dispatch}, unless it is a request that has waited and is no longer wanted. */
+  final void dispatchIfWanted(boolean hasWaited) {
+    ConnectionStatus status = origin().status;
+    if (!isRequest() || origin().replies.served.begin(call(), hasWaited)) {
+      dispatch(
+          status.messenger.executor() == null
+              ? status.context.worker().handling()
+              : Handling.current());
+    }
   }
 
   /**
-   * Returns whether the caller is inside the {@link Dispatcher#onMessage} that it was passed to.
+   * Tells the dispatcher that this message, which is this end's own, will never be acknowledged.
    */
-  public abstract boolean isInCallback();
+  final void reportUndelivered(Fate fate) {
+    origin().raise((dispatcher, connection) -> dispatcher.onUndelivered(connection, this, fate));
+  }
 
-  private SendResult onAnswered(SendResult result) {
-    call().pushedBack = result == SendResult.BACK_PRESSURED;
-    return result;
+  @Override
+  public final SendResult reply(Envelope reply) {
+    ServedCall call = request();
+    OutgoingMessage contents = OutgoingMessage.of(reply);
+    MessageDescriptor sealed = contents.seal(Header.REPLY, null);
+    return origin().path.tryToReply(call, sealed)
+        ? SendResult.ACCEPTED
+        : origin().replies.replyTo(call, contents, sealed, isInCallback());
+  }
+
+  @Override
+  public final SendResult fail(int code, String reason) {
+    ServedCall call = request();
+    return origin().replies.fail(call, code, reason);
+  }
+
+  @Override
+  public final Duration timeLeft() {
+    ServedCall call = request();
+    return Duration.ofNanos(origin().replies.served.nanosLeft(call));
+  }
+
+  @Override
+  public final boolean isCancelled() {
+    ServedCall call = request();
+    return origin().replies.served.isCancelled(call);
+  }
+
+  @Override
+  public final void onCancel(Runnable listener) {
+    ServedCall call = request();
+    origin().replies.served.onCancel(call, requireNonNull(listener));
+  }
+
+  @Override
+  public final Replier replier() {
+    ServedCall call = request();
+    return origin().replies.replierOf(call);
+  }
+
+  @Override
+  public final MessageStream stream() {
+    if (!isStream()) {
+      throw new IllegalStateException("This message opens no stream");
+    }
+    StreamEnd end =
+        origin().replies.acceptStream(call(), new UnreadMessages().bind(origin(), call().epoch));
+    Replier replier = replier();
+    return new StreamHandle(
+        end,
+        () -> {
+          if (!end.hasFinishedSending()) {
+            replier.fail("its handler closed the stream");
+          }
+        });
+  }
+
+  @Override
+  public final RetainedMessage retain() {
+    try {
+      var _ = descriptor();
+      return RetainedHandle.of(hold());
+    } finally {
+      Reference.reachabilityFence(this);
+    }
+  }
+
+  @Override
+  protected final boolean isAnswered() {
+    return call().isAnswered();
+  }
+
+  private ServedCall request() {
+    if (!isRequest()) {
+      throw new IllegalStateException("Only a request can be answered");
+    }
+    return call();
+  }
+
+  /** If not even the failure can be sent, the end of the connection tells the caller. */
+  private void failBecauseOf(Throwable thrown) {
+    try {
+      var _ = origin().replies.fail(call(), 0, thrown.toString());
+    } catch (Throwable e) {
+      origin().status.supervisor.onFailureElsewhere(e);
+    }
   }
 }

@@ -1,282 +1,164 @@
 package org.cuttle.internal.connection;
 
-import static java.util.Objects.requireNonNull;
-
 import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutionException;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
-import java.util.function.Function;
-import java.util.function.Supplier;
+import org.cuttle.BackPressureException;
+import org.cuttle.DataBuffer;
+import org.cuttle.MessageStream;
 import org.cuttle.ReplyHandler;
 import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
-import org.cuttle.internal.buffer.Block;
-import org.cuttle.internal.call.NeverSent;
-import org.cuttle.internal.call.StreamEnd;
-import org.cuttle.internal.call.StreamHost;
-import org.cuttle.internal.runtime.MessengerContext;
-import org.cuttle.internal.runtime.Watchdog;
+import org.cuttle.internal.frame.CallId;
+import org.cuttle.internal.message.NeverSent;
+import org.cuttle.internal.message.OutgoingMessage;
+import org.cuttle.internal.message.SharedBuffer;
+import org.cuttle.internal.request.BlockingCall;
+import org.cuttle.internal.request.FutureCall;
+import org.cuttle.internal.request.PendingCall;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.Streams;
-import org.cuttle.internal.worker.Handling;
+import org.cuttle.internal.status.ConnectionPart;
 import org.jspecify.annotations.Nullable;
 
-/** Starts a connection's requests, on the caller's thread. Any thread may call it. */
-public final class RequestSender {
-  /** The caller's end of a stream, and what cancels its call. */
-  public record Opened(StreamEnd stream, Runnable cancel) {}
+/** Starts a connection's calls, on the caller's thread. Any thread may call it. */
+public final class RequestSender extends ConnectionPart {
+  private final AsyncConnection connection;
 
-  private final MessengerContext messenger;
-  private final StreamHost streams;
-  private final ConnectionStatus status;
-  private final Requests requests;
-  private final Outbox outbox;
-  private final CallOutput output;
-  private final MessageHandles handles;
-  private final Function<String, IOException> backPressure;
-
-  RequestSender(
-      MessengerContext messenger,
-      ConnectionStatus status,
-      Requests requests,
-      Outbox outbox,
-      CallOutput output,
-      MessageHandles handles,
-      StreamHost streams) {
-    this.streams = streams;
-    this.output = output;
-    this.handles = handles;
-    this.backPressure = handles.backPressure();
-    this.messenger = messenger;
-    this.status = status;
-    this.requests = requests;
-    this.outbox = outbox;
+  RequestSender(AsyncConnection connection) {
+    super(connection.status);
+    this.connection = connection;
   }
 
-  /**
-   * Sends a request whose tracker is its {@link ReplyHandler}. It is counted only once the worker
-   * has it.
-   */
-  public SendResult send(MessageDescriptor message, long timeoutNanos) {
-    if (message.stream == Streams.TOO_DEEP) {
+  /** The request's tracker is its handler, until the worker makes a call for it and counts that. */
+  SendResult call(OutgoingMessage request, long timeoutNanos, ReplyHandler handler) {
+    MessageDescriptor sealed = request.sealRequest(request.requestStream(messenger), 0, handler);
+    if (sealed.stream == Streams.TOO_DEEP) {
       throw new IllegalStateException(tooDeep());
     }
-    if (requests.count() >= messenger.settings().maxPendingRequests) {
-      requests.onLimitReached();
+    if (!connection.requests.hasRoom()) {
       return SendResult.BACK_PRESSURED;
     }
-    message.mayWait = false;
-    message.replyTimeoutNanos = timeoutNanos;
-    message.replyDeadlineNanos = messenger.clock().nanoTime() + timeoutNanos;
-    return outbox.offer(message);
+    sealed.mayWait = false;
+    sealed.replyTimeoutNanos = timeoutNanos;
+    sealed.replyDeadlineNanos = messenger.clock().nanoTime() + timeoutNanos;
+    return connection.path.sendRequest(sealed);
   }
 
-  /** Sends a request. Its reply's data lands in {@code destination}, if there is one. */
-  public CompletableFuture<RetainedMessage> start(
-      MessageDescriptor message,
-      long timeoutNanos,
-      @Nullable Block destination,
-      int destinationBytes) {
+  /** The reply's data lands in {@code destination}, if there is one. */
+  CompletableFuture<RetainedMessage> request(
+      OutgoingMessage request, long timeoutNanos, @Nullable DataBuffer destination) {
+    FutureCall call = new FutureCall(messenger.workers());
+    if (destination != null) {
+      call.setDestination(SharedBuffer.blockOf(destination), destination.length());
+    }
     try {
-      PendingRequest request = newRequest(message.stream, timeoutNanos, false);
-      return offerOnce(message, request, destination, destinationBytes);
+      offerOnce(call, request, request.requestStream(messenger), timeoutNanos);
+      return call.future;
     } catch (IOException refusal) {
       return CompletableFuture.failedFuture(refusal);
     }
   }
 
-  /** Sends a request and waits for its reply. The message is asked for anew at each try. */
-  public RetainedMessage sendAndWait(
-      int stream, Supplier<MessageDescriptor> message, long timeoutNanos)
+  RetainedMessage requestBlocking(OutgoingMessage request, long timeoutNanos)
       throws IOException, TimeoutException, InterruptedException {
-    PendingRequest request = newRequest(stream, timeoutNanos, true);
-    request.awaitBy(Thread.currentThread());
-    ReplyFuture future = offerWithin(stream, message, request);
-    Handling.beforeWait();
-    try {
-      return await(request, future);
-    } catch (InterruptedException e) {
-      if (!future.cancel(false) && !future.isCompletedExceptionally()) {
-        future.join().close();
-      }
-      throw e;
-    } catch (ExecutionException e) {
-      if (e.getCause() instanceof TimeoutException late) {
-        throw late;
-      }
-      throw (IOException) requireNonNull(e.getCause());
-    } finally {
-      Handling.afterWait();
-    }
+    BlockingCall call = new BlockingCall(timeoutNanos);
+    offerWithin(call, request, request.requestStream(messenger), timeoutNanos);
+    return call.await(messenger);
   }
 
-  /** Sends a request that opens a stream. */
-  public Opened open(MessageDescriptor message, long timeoutNanos) {
-    NewStream made = new NewStream(message.stream);
+  MessageStream openStream(OutgoingMessage request, long timeoutNanos) {
+    int stream = request.requestStream(messenger);
+    StreamCall call = new StreamCall(connection, stream);
     try {
-      return opened(made.end, offerOnce(message, made.request(timeoutNanos), null, 0));
+      offerOnce(call, request, stream, timeoutNanos);
     } catch (IOException refusal) {
-      return opened(made.end, CompletableFuture.failedFuture(refusal));
+      call.onFailure(refusal);
     }
+    return call.handle();
   }
 
-  /** As {@link #open}, waiting for room. The message is asked for anew at each try. */
-  public Opened openWithin(int stream, Supplier<MessageDescriptor> message, long timeoutNanos)
+  MessageStream openStreamBlocking(OutgoingMessage request, long timeoutNanos)
       throws InterruptedException {
-    NewStream made = new NewStream(stream);
+    int stream = request.requestStream(messenger);
+    StreamCall call = new StreamCall(connection, stream);
     try {
-      return opened(made.end, offerWithin(stream, message, made.request(timeoutNanos)));
+      offerWithin(call, request, stream, timeoutNanos);
     } catch (IOException refusal) {
-      return opened(made.end, CompletableFuture.failedFuture(refusal));
+      call.onFailure(refusal);
     }
+    return call.handle();
   }
 
-  public int pendingCount() {
-    return requests.count();
-  }
-
-  /** Only closing a stream cancels its future, and that has ended the stream already. */
-  private static Opened opened(StreamEnd stream, CompletableFuture<RetainedMessage> outcome) {
-    var _ = outcome.whenComplete((_, failure) -> stream.end((Exception) failure));
-    return new Opened(stream, () -> outcome.cancel(false));
-  }
-
-  private ReplyFuture offerOnce(
-      MessageDescriptor message,
-      PendingRequest request,
-      @Nullable Block destination,
-      int destinationBytes)
+  /** Queues a request, or throws why it cannot be queued now. */
+  private void offerOnce(PendingCall call, OutgoingMessage request, int stream, long timeoutNanos)
       throws IOException {
     SendResult result = SendResult.CLOSED;
     try {
-      if (destination != null) {
-        request.setDestination(destination, destinationBytes);
-      }
-      result = offer(message, request, false);
+      admit(call, stream, timeoutNanos);
+      result = offer(call, request, stream, false);
     } finally {
-      undoUnless(result, request);
+      undoUnless(result, call);
     }
-    return checkAccepted(result, message.stream, request);
+    checkAccepted(result, stream);
   }
 
-  private ReplyFuture offerWithin(
-      int stream, Supplier<MessageDescriptor> message, PendingRequest request)
+  /** As {@link #offerOnce}, but waits for room, within the call's time-out. */
+  private void offerWithin(PendingCall call, OutgoingMessage request, int stream, long timeoutNanos)
       throws IOException, InterruptedException {
     SendResult result = SendResult.CLOSED;
     try {
+      admit(call, stream, timeoutNanos);
       result =
-          outbox.offerWithin(
-              stream, request.timeoutNanos, () -> offer(message.get(), request, true));
+          connection.outbox.offerWithin(
+              stream, timeoutNanos, () -> offer(call, request, stream, true));
     } finally {
-      undoUnless(result, request);
+      undoUnless(result, call);
     }
-    return checkAccepted(result, stream, request);
+    checkAccepted(result, stream);
+  }
+
+  private void admit(PendingCall call, int stream, long timeoutNanos) throws IOException {
+    if (stream == Streams.TOO_DEEP) {
+      throw NeverSent.mark(new IOException(tooDeep()));
+    }
+    connection.requests.admit(call, timeoutNanos);
+  }
+
+  private SendResult offer(PendingCall call, OutgoingMessage request, int stream, boolean mayWait) {
+    MessageDescriptor sealed =
+        request.sealRequest(stream, call.stream() == null ? 0 : CallId.OPENS_STREAM, null);
+    sealed.mayWait = mayWait;
+    sealed.tracker = call;
+    try {
+      return connection.path.sendRequest(sealed);
+    } finally {
+      sealed.tracker = null; // An envelope that is kept must not keep the reply reachable.
+    }
+  }
+
+  private void checkAccepted(SendResult result, int stream) throws IOException {
+    if (result == SendResult.CLOSED) {
+      throw NeverSent.mark(
+          status.explain(
+              "Cannot send a request to " + status + ": it is closed", IOException::new));
+    }
+    if (result == SendResult.BACK_PRESSURED) {
+      throw status.explain(
+          "Cannot send a request to " + status + ": " + connection.outbox.describeRefusal(stream),
+          BackPressureException::new);
+    }
+  }
+
+  private static void undoUnless(SendResult result, PendingCall call) {
+    if (result != SendResult.ACCEPTED) {
+      call.uncount();
+      call.dropDestination();
+    }
   }
 
   private String tooDeep() {
     return "Cannot send a request to %s: its chain of calls is too deep. A chain may have a depth of %d. If this request is not made on behalf of another, use Envelope.onBehalfOf(null)."
         .formatted(status, Streams.MAX_DEPTH);
-  }
-
-  private PendingRequest newRequest(int stream, long timeoutNanos, boolean awaited)
-      throws IOException {
-    if (stream == Streams.TOO_DEEP) {
-      throw NeverSent.mark(new IOException(tooDeep()));
-    }
-    IOException refusal = status.isOpen() ? requests.refusal() : null;
-    if (refusal != null) {
-      throw refusal;
-    }
-    PendingRequest request =
-        new PendingRequest()
-            .reset(requests, timeoutNanos, messenger.clock().nanoTime() + timeoutNanos);
-    request.future = new ReplyFuture(request, messenger.workers(), awaited);
-    int most = messenger.settings().maxPendingRequests;
-    if (request.count() > most) {
-      request.uncount();
-      requests.onLimitReached();
-      throw backPressure.apply(
-          "Cannot send a request to %s: %d requests are waiting for their replies (maxPendingRequests)"
-              .formatted(status, most));
-    }
-    return request;
-  }
-
-  private SendResult offer(MessageDescriptor message, PendingRequest request, boolean mayWait) {
-    message.mayWait = mayWait;
-    message.tracker = request;
-
-    try {
-      return outbox.offer(message);
-    } finally {
-      message.tracker = null; // An envelope that is kept must not keep the reply reachable.
-    }
-  }
-
-  /** The caller keeps the time itself, since a callback may be holding the worker up. */
-  private RetainedMessage await(PendingRequest request, ReplyFuture future)
-      throws InterruptedException, ExecutionException {
-    if (Thread.currentThread().isVirtual()
-        && request.deadlineNanos - messenger.clock().nanoTime() > 4 * Watchdog.TICK_NANOS) {
-      messenger.watchdog().await(requireNonNull(future.wait));
-    }
-    try {
-      return future.get(request.deadlineNanos - messenger.clock().nanoTime(), TimeUnit.NANOSECONDS);
-    } catch (TimeoutException e) {
-      future.timeOut();
-      return future.get();
-    }
-  }
-
-  private ReplyFuture checkAccepted(SendResult result, int stream, PendingRequest request)
-      throws IOException {
-    return switch (result) {
-      case ACCEPTED -> requireNonNull(request.future);
-      case CLOSED ->
-          throw NeverSent.mark(
-              status.explain(
-                  "Cannot send a request to " + status + ": it is closed", IOException::new));
-      case BACK_PRESSURED ->
-          throw status.explain(
-              "Cannot send a request to " + status + ": " + outbox.describeRefusal(stream),
-              backPressure);
-    };
-  }
-
-  private static void undoUnless(SendResult result, PendingRequest request) {
-    if (result != SendResult.ACCEPTED) {
-      request.uncount();
-      request.dropDestination();
-    }
-  }
-
-  /**
-   * The caller's end of a stream. It is made even if its request is refused, so that it can fail.
-   */
-  private final class NewStream {
-    private final int stream;
-    private final UnreadMessages unread = new UnreadMessages(messenger.allocator(), handles);
-    private CallOutput.@Nullable Route route;
-    final StreamEnd end;
-
-    NewStream(int stream) {
-      this.stream = stream;
-      int usable = Math.max(0, stream);
-      this.end =
-          new StreamEnd(
-              streams,
-              Streams.depthOf(usable),
-              wake -> route = output.routeOf(usable, wake),
-              unread);
-    }
-
-    PendingRequest request(long timeoutNanos) throws IOException {
-      PendingRequest request = newRequest(stream, timeoutNanos, true);
-      request.stream = end;
-
-      return request;
-    }
   }
 }

@@ -3,41 +3,32 @@ package org.cuttle.internal.connection;
 import static java.util.Objects.requireNonNull;
 
 import org.cuttle.RetainedMessage;
-import org.cuttle.internal.buffer.Allocator;
-import org.cuttle.internal.call.Throttles;
-import org.cuttle.internal.call.Unread;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
+import org.cuttle.internal.stream.Throttles;
+import org.cuttle.internal.stream.Unread;
 import org.jspecify.annotations.Nullable;
 
 /** A stream's unread messages, which wait as those of an {@link Inbox} do. */
 final class UnreadMessages implements Unread {
-  private final Allocator pool;
-  private final MessageHandles handles;
-
   /** The connection that has the call's session, and that session. */
-  private @Nullable Replies replies;
+  private @Nullable AsyncConnection origin;
 
   private int epoch;
 
   /** Null until a message comes, so that an idle stream takes next to nothing. */
   private @Nullable MessageQueue queue;
 
-  UnreadMessages(Allocator pool, MessageHandles handles) {
-    this.pool = pool;
-    this.handles = handles;
-  }
-
   /** It is called before the first message comes. */
-  UnreadMessages bind(Replies replies, int epoch) {
-    this.replies = replies;
+  UnreadMessages bind(AsyncConnection origin, int epoch) {
+    this.origin = origin;
     this.epoch = epoch;
     return this;
   }
 
   @Override
   public void add(MessageDescriptor message, ReceiveWindow window) {
-    queue = queue == null ? new MessageQueue(requireNonNull(replies), pool) : queue;
+    queue = queue == null ? new MessageQueue(requireNonNull(origin)) : queue;
     queue.add(message, window, epoch);
   }
 
@@ -55,7 +46,7 @@ final class UnreadMessages implements Unread {
   public RetainedMessage take(@Nullable Throttles throttles) {
     HeldMessage next = requireNonNull(queue).remove();
     next.adopt(throttles);
-    return handles.retained().apply(next);
+    return RetainedHandle.of(next);
   }
 
   @Override

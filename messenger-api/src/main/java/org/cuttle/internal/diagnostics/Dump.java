@@ -5,10 +5,10 @@ import static java.util.Objects.requireNonNullElse;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.cuttle.internal.budget.MemoryLimit;
-import org.cuttle.internal.connection.ConnectionStatus;
-import org.cuttle.internal.connection.Lifecycle;
 import org.cuttle.internal.engine.Engine;
 import org.cuttle.internal.engine.EngineWorker;
+import org.cuttle.internal.lifecycle.Lifecycle;
+import org.cuttle.internal.status.ConnectionStatus;
 import org.jspecify.annotations.Nullable;
 
 /**

@@ -11,16 +11,16 @@ import java.util.ArrayList;
 import java.util.List;
 import org.cuttle.Address;
 import org.cuttle.Connection;
-import org.cuttle.internal.connection.ConnectionStatus;
-import org.cuttle.internal.connection.ConnectionTable;
-import org.cuttle.internal.connection.DialTarget;
-import org.cuttle.internal.connection.DialTarget.Origin;
-import org.cuttle.internal.connection.Lifecycle;
 import org.cuttle.internal.handshake.Handshakes;
+import org.cuttle.internal.lifecycle.ConnectionTable;
+import org.cuttle.internal.lifecycle.Lifecycle;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Transports;
 import org.cuttle.internal.settings.ConnectionPolicy;
 import org.cuttle.internal.settings.ConnectionPolicy.Preset;
+import org.cuttle.internal.status.ConnectionStatus;
+import org.cuttle.internal.status.DialTarget;
+import org.cuttle.internal.status.DialTarget.Origin;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Driver;
 import org.jspecify.annotations.Nullable;
@@ -158,7 +158,7 @@ public final class Connector {
     }
     int had = lanes.stream().mapToInt(each -> each.lanes().size()).max().orElseThrow();
     if (had > 1 && had != policy.lanes()) {
-      fresh.forEach(each -> each.requestClose(true));
+      fresh.forEach(each -> each.connection().requestClose(true));
       throw new IllegalArgumentException(
           "The connection to " + address + " has " + had + " lanes already");
     }

@@ -1,7 +1,7 @@
 package org.cuttle.internal.engine;
 
 import java.util.concurrent.atomic.AtomicInteger;
-import org.cuttle.internal.connection.Lifecycle;
+import org.cuttle.internal.lifecycle.Lifecycle;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.worker.Worker;

@@ -8,10 +8,10 @@ import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.cuttle.Messenger;
-import org.cuttle.internal.connection.ConnectionTable;
 import org.cuttle.internal.connection.FanOut;
-import org.cuttle.internal.connection.Lifecycle;
 import org.cuttle.internal.group.Groups;
+import org.cuttle.internal.lifecycle.ConnectionTable;
+import org.cuttle.internal.lifecycle.Lifecycle;
 import org.cuttle.internal.runtime.DispatchExecutor;
 import org.cuttle.internal.runtime.Listeners;
 import org.cuttle.internal.runtime.MessengerContext;
@@ -112,6 +112,12 @@ public final class Engine {
                     table.snapshot().stream().filter(each -> each.status().peerGroup() == group),
                     level));
     table.snapshot().forEach(each -> each.status().peerGroup());
+    reviewAll();
+  }
+
+  /** Takes every connection off the fast path, until it has seen what has changed. */
+  private void reviewAll() {
+    table.snapshot().forEach(each -> each.supervisor().requestReview());
   }
 
   private static long sum(Stream<Lifecycle> connections, Counter level) {
@@ -128,6 +134,7 @@ public final class Engine {
 
   public void beginDrain(long timeoutNanos) {
     if (context.workers().markDraining()) {
+      reviewAll();
       new Drain(this, timeoutNanos).begin();
     }
   }

@@ -13,20 +13,19 @@ import java.util.random.RandomGenerator;
 import java.util.stream.Stream;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.Envelope;
+import org.cuttle.Messenger;
 import org.cuttle.internal.budget.Throttle;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.BlockCache;
-import org.cuttle.internal.connection.ConnectionFactory;
-import org.cuttle.internal.connection.ConnectionTable;
-import org.cuttle.internal.connection.Seniority;
-import org.cuttle.internal.connection.WorkerConnections;
 import org.cuttle.internal.frame.InstanceKey;
 import org.cuttle.internal.group.Groups;
 import org.cuttle.internal.handshake.Handshakes;
+import org.cuttle.internal.lifecycle.ConnectionTable;
+import org.cuttle.internal.lifecycle.WorkerConnections;
+import org.cuttle.internal.request.Seniority;
 import org.cuttle.internal.runtime.DispatchExecutor;
 import org.cuttle.internal.runtime.Drivers;
 import org.cuttle.internal.runtime.EngineFailures;
-import org.cuttle.internal.runtime.HandoffQueue;
 import org.cuttle.internal.runtime.Listeners;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Transports;
@@ -43,7 +42,6 @@ import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
 import org.cuttle.internal.tls.HandshakeExecutor;
 import org.cuttle.internal.tls.TlsWorkspace;
-import org.cuttle.internal.worker.Sleep;
 import org.cuttle.internal.worker.Worker;
 import org.cuttle.memory.LeakDetector;
 import org.cuttle.metrics.Counter;
@@ -52,7 +50,7 @@ import org.cuttle.transport.Incoming;
 /** Makes an {@link Engine}: first what all workers share, and then each worker's parts. */
 public final class EngineAssembly {
   private final Settings settings;
-  private final Handles handles;
+
   private final List<Worker> loops = new ArrayList<>();
   private final List<EngineWorker> workers = new ArrayList<>();
   private final ConnectionTable table = new ConnectionTable();
@@ -61,10 +59,10 @@ public final class EngineAssembly {
   private final MessengerContext messenger;
 
   private EngineAssembly(
-      Settings settings, NanoClock clock, RandomGenerator random, Handles handles)
+      Messenger owner, Settings settings, NanoClock clock, RandomGenerator random)
       throws IOException {
     this.settings = settings;
-    this.handles = handles;
+
     this.tlsThreads = new HandshakeExecutor(settings.name);
     Counters counters = new Counters();
     Warnings warnings = new Warnings(clock);
@@ -82,6 +80,7 @@ public final class EngineAssembly {
     this.memory = new MessengerMemory(settings, warnings, leaks);
     this.messenger =
         new MessengerContext(
+            owner,
             settings,
             clock,
             random,
@@ -94,6 +93,8 @@ public final class EngineAssembly {
             new EngineFailures(settings, counters, warnings),
             memory.limit(),
             settings.allocators.apply(memory.pool()),
+            memory.registry(),
+            throttles(settings),
             new Transports(settings, memory.clusters()),
             new Workers(settings.name, loops),
             new Watchdog(),
@@ -110,9 +111,9 @@ public final class EngineAssembly {
    * @param random must be thread-safe, unless one thread steps all the workers
    */
   public static Engine assemble(
-      Settings settings, NanoClock clock, RandomGenerator random, Handles handles)
+      Messenger owner, Settings settings, NanoClock clock, RandomGenerator random)
       throws IOException {
-    return new EngineAssembly(settings, clock, random, handles).assemble();
+    return new EngineAssembly(owner, settings, clock, random).assemble();
   }
 
   private Engine assemble() throws IOException {
@@ -122,19 +123,16 @@ public final class EngineAssembly {
     List<WorkerContext> contexts = new ArrayList<>();
     List<BlockCache> caches = new ArrayList<>();
     for (int index = 0; index < settings.workers; index++) {
-      Sleep sleep = new Sleep();
-      HandoffQueue handoffs = new HandoffQueue(messenger.allocator(), sleep);
-      Worker worker = new Worker(messenger.clock(), handoffs, sleep);
+      Worker worker = new Worker(messenger.clock());
       loops.add(worker);
       caches.add(memory.pool().newCache(worker::isCurrent));
-      contexts.add(
-          newContext(index, worker, handoffs, settings.allocators.apply(caches.getLast())));
+      contexts.add(newContext(index, worker, settings.allocators.apply(caches.getLast())));
     }
     Listeners listeners = bind(contexts.getFirst());
-    Function<String, List<Throttle>> throttles = throttles();
+
     Seniority seniority = new Seniority();
     for (WorkerContext context : contexts) {
-      var connections = new WorkerConnections(context, settings.silenceNanos);
+      var connections = new WorkerConnections(messenger, context, table, seniority);
       var sweeper =
           new MemorySweeper(
               messenger,
@@ -143,41 +141,24 @@ public final class EngineAssembly {
               seniority,
               memory.pool(),
               caches.get(context.index()));
-      var factory =
-          new ConnectionFactory(
-              messenger,
-              context,
-              table,
-              connections,
-              handles.connection(),
-              handles.messages(),
-              throttles,
-              seniority);
+
       memory.add(sweeper);
       workers.add(
           new EngineWorker(
               context,
               connections,
-              new Handshakes(messenger, context, table, factory, listeners, handles.peer())));
+              new Handshakes(messenger, context, table, connections, listeners)));
     }
     return new Engine(
-        messenger,
-        memory,
-        table,
-        listeners,
-        workers,
-        new Groups(messenger, contexts, handles.member()),
-        tlsThreads);
+        messenger, memory, table, listeners, workers, new Groups(messenger, contexts), tlsThreads);
   }
 
-  private WorkerContext newContext(
-      int index, Worker worker, HandoffQueue handoffs, Allocator allocator) {
+  private WorkerContext newContext(int index, Worker worker, Allocator allocator) {
     Counters counters = new Counters();
-    UserTasks tasks = new UserTasks(worker, handoffs, messenger.clock(), messenger.warnings());
+    UserTasks tasks = new UserTasks(worker, messenger.clock(), messenger.warnings());
     return new WorkerContext(
         index,
         worker,
-        handoffs,
         tasks,
         counters,
         allocator,
@@ -216,7 +197,7 @@ public final class EngineAssembly {
   }
 
   /** Returns the throttles for a type of peer: its own, and then the overall one. */
-  private Function<String, List<Throttle>> throttles() {
+  private static Function<String, List<Throttle>> throttles(Settings settings) {
     Throttle overall = settings.throttle == null ? null : throttle(settings.throttle);
     Map<String, Throttle> byType = new HashMap<>();
     settings.throttles.forEach((type, limit) -> byType.put(type, throttle(limit)));

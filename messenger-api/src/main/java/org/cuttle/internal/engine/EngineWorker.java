@@ -1,7 +1,7 @@
 package org.cuttle.internal.engine;
 
-import org.cuttle.internal.connection.WorkerConnections;
 import org.cuttle.internal.handshake.Handshakes;
+import org.cuttle.internal.lifecycle.WorkerConnections;
 import org.cuttle.internal.runtime.WorkerContext;
 import org.cuttle.internal.worker.Worker;
 

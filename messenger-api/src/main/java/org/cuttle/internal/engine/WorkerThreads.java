@@ -7,7 +7,6 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.agrona.concurrent.IdleStrategy;
 import org.cuttle.internal.buffer.FileRange;
 import org.cuttle.internal.runtime.MessengerContext;
-import org.cuttle.internal.runtime.Pinning;
 import org.cuttle.internal.runtime.Waits;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Warning;

@@ -1,19 +1,53 @@
 package org.cuttle.internal.frame;
 
+import java.io.IOException;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 
 /**
- * The body of a BUNDLE frame: small messages, end to end, under the frame's one checksum. Each
- * starts with the first half of a {@link Header}, which has its kind, lengths and type.
+ * A BUNDLE frame: small messages, end to end, under one checksum. Its header is shorter than a
+ * {@link Header}. Each message starts with a <i>prefix</i>, which is the first half of a {@link
+ * Header} and has the message's kind, lengths and type.
+ *
+ * <p>The header has three words of four bytes. The first has the kind, the stream and the body's
+ * length. The second is the first with every bit inverted, so that a damaged length is caught
+ * before the reader waits for that many bytes. The third is the body's checksum XOR the first word.
  */
 public final class Bundle {
+  public static final int HEADER_BYTES = 12;
   public static final int PREFIX_BYTES = 12;
+
+  /** Small enough that a peer can start on one bundle while the next is being written. */
+  public static final int MAX_BODY_BYTES = 8 * 1024 - HEADER_BYTES;
 
   /** Up to this much front and data, checksums of its own would cost a message more than a copy. */
   public static final int MAX_MESSAGE_BYTES = Greeting.MIN_MAX_DATA_BYTES;
 
   private Bundle() {}
+
+  public static void writeHeader(
+      ByteBuffer bytes, int at, int stream, int bodyBytes, int bodyChecksum) {
+    int first = Header.BUNDLE | stream << 8 | bodyBytes << 16;
+    bytes.putLong(at, (long) ~first << 32 | Integer.toUnsignedLong(first));
+    bytes.putInt(at + Long.BYTES, bodyChecksum ^ first);
+  }
+
+  /** Takes the first eight bytes of a header, and returns the length of the body. */
+  static int checkedBodyBytes(long word) throws IOException {
+    if ((int) word != ~(int) (word >>> 32)) {
+      throw new CorruptFrameException("a frame's header fails its checksum", false);
+    }
+    int bodyBytes = (int) word >>> 16;
+    if (bodyBytes > MAX_BODY_BYTES) {
+      throw new ProtocolException("a bundle claims " + bodyBytes + " bytes");
+    }
+    return bodyBytes;
+  }
+
+  /** Returns the checksum that the body must have, if the header at {@code at} is to be right. */
+  static int bodyChecksum(ByteBuffer bytes, int at, long word) {
+    return bytes.getInt(at + Long.BYTES) ^ (int) word;
+  }
 
   public static void writePrefix(
       ByteBuffer bytes, int at, int kind, int flags, int frontLength, int dataLength, int type) {
@@ -21,37 +55,65 @@ public final class Bundle {
     bytes.putInt(at + Long.BYTES, type);
   }
 
-  /** Reads a prefix into {@code header}, and returns the whole length of its message. */
-  public static int readPrefix(Header header, ByteBuffer bytes, int at) {
-    header.readPrefix(bytes, at);
-    return PREFIX_BYTES + header.frontLength + header.dataLength;
+  // These take the first eight bytes of a prefix.
+
+  public static int kindOf(long word) {
+    return (int) word & 0xFF;
   }
 
-  /** Returns how much of a peer's bundle is its messages' data. It overwrites {@code scratch}. */
-  public static int dataBytes(Header scratch, ByteBuffer bytes, int start, int end)
-      throws ProtocolException {
+  public static int flagsOf(long word) {
+    return (int) word >>> 8 & 0xFF;
+  }
+
+  /** Includes the request's id, in the kinds that have one. */
+  public static int frontLengthOf(long word) {
+    return (int) word >>> 16;
+  }
+
+  public static int dataLengthOf(long word) {
+    return (int) (word >>> 32);
+  }
+
+  /** Returns the whole length of a message of this end's own, whose prefix is at {@code at}. */
+  public static int lengthAt(ByteBuffer bytes, int at) {
+    return lengthOf(bytes.getLong(at));
+  }
+
+  public static int lengthOf(long word) {
+    return PREFIX_BYTES + frontLengthOf(word) + dataLengthOf(word);
+  }
+
+  /**
+   * Returns the first eight bytes of the prefix at {@code at}, in a peer's bundle that ends at
+   * {@code end}, if they describe a message that lies within that bundle.
+   */
+  public static long checkedWord(ByteBuffer bytes, int at, int end) throws ProtocolException {
+    if (end - at >= PREFIX_BYTES) {
+      long word = bytes.getLong(at);
+      int kind = kindOf(word);
+      if (kind >= Header.MESSAGE
+          && kind <= Header.SIGNAL
+          && isSmall(frontLengthOf(word) - Header.idBytes(kind))
+          && isSmall(dataLengthOf(word))
+          && lengthOf(word) <= end - at) {
+        return word;
+      }
+    }
+    throw new ProtocolException("a bundle holds something that is not a message");
+  }
+
+  /** Returns how much of a peer's bundle is its messages' data. */
+  public static int dataBytes(ByteBuffer bytes, int start, int end) throws ProtocolException {
     int sum = 0;
-    for (int at = start; at < end; sum += scratch.dataLength) {
-      at += readChecked(scratch, bytes, at, end);
+    for (int at = start; at < end; ) {
+      long word = checkedWord(bytes, at, end);
+      sum += dataLengthOf(word);
+      at += lengthOf(word);
     }
     return sum;
   }
 
-  /** As {@link #readPrefix}, for a peer's bundle that ends at {@code end}. */
-  public static int readChecked(Header header, ByteBuffer bytes, int at, int end)
-      throws ProtocolException {
-    if (end - at >= PREFIX_BYTES) {
-      int length = readPrefix(header, bytes, at);
-      if (header.kind >= Header.MESSAGE
-          && header.kind <= Header.SIGNAL
-          && header.frontLength >= Header.idBytes(header.kind)
-          && header.dataLength >= 0
-          && header.dataLength <= MAX_MESSAGE_BYTES
-          && header.frontLength - Header.idBytes(header.kind) <= MAX_MESSAGE_BYTES
-          && length <= end - at) {
-        return length;
-      }
-    }
-    throw new ProtocolException("a bundle holds something that is not a message");
+  private static boolean isSmall(int length) {
+    return length >= 0 && length <= MAX_MESSAGE_BYTES;
   }
 }

@@ -27,6 +27,7 @@ public final class FrameReader {
 
   private @Nullable Block parked;
   private int parkedBytes;
+  private int wantedBytes;
   private int fragmentLeft;
 
   public FrameReader(Allocator pool, Checksum checksum) {
@@ -59,9 +60,11 @@ public final class FrameReader {
       if (fragmentLeft > 0) {
         at += copyFragment(view, at, end - at);
       } else if (parked != null) {
-        at += continueParked(sink, parked, view, at, end - at);
+        at += continueParked(parked, view, at, end - at);
+      } else if (view.get(at) == (byte) Header.BUNDLE) {
+        at += readBundle(sink, view, at, end - at);
       } else {
-        at += startFrame(sink, view, at, end - at);
+        at += readFrame(sink, view, at, end - at);
       }
     }
   }
@@ -103,8 +106,28 @@ public final class FrameReader {
     }
   }
 
-  private int startFrame(FrameSink sink, ByteBuffer view, int at, int available)
+  /** Reads a bundle, or parks its start. Returns how many bytes it has taken. */
+  private int readBundle(FrameSink sink, ByteBuffer view, int at, int available)
       throws IOException {
+    if (available < Bundle.HEADER_BYTES) {
+      return park(view, at, available, Bundle.HEADER_BYTES, 0);
+    }
+    long word = view.getLong(at);
+    int bodyBytes = Bundle.checkedBodyBytes(word);
+    int frameBytes = Bundle.HEADER_BYTES + bodyBytes;
+    if (available < frameBytes) {
+      return park(view, at, available, frameBytes, bodyBytes);
+    }
+    int bodyAt = at + Bundle.HEADER_BYTES;
+    if (checksum.of(view, bodyAt, bodyBytes) != Bundle.bodyChecksum(view, at, word)) {
+      throw new CorruptFrameException("a frame's payload fails its checksum", false);
+    }
+    sink.onBundle(Bundle.flagsOf(word), view, bodyAt, bodyAt + bodyBytes);
+    return frameBytes;
+  }
+
+  /** As {@link #readBundle}, for any other frame. Of a fragment it takes only the header. */
+  private int readFrame(FrameSink sink, ByteBuffer view, int at, int available) throws IOException {
     if (!Header.isKind(view.get(at) & 0xFF)) {
       boolean tls =
           (view.get(at) == TLS_HANDSHAKE || view.get(at) == TLS_ALERT)
@@ -115,67 +138,51 @@ public final class FrameReader {
           : new CorruptFrameException("the bytes are not a Cuttle frame", false);
     }
     if (available < Header.BYTES) {
-      return park(view, at, available, Header.BYTES);
+      return park(view, at, available, Header.BYTES, 0);
     }
-    if (readHeader(sink, view, at)) {
-      return Header.BYTES;
-    }
-    int frameBytes = header.frameBytes();
-    if (available < frameBytes) {
-      return park(view, at, available, frameBytes);
-    }
-    deliver(sink, view, at);
-    return frameBytes;
-  }
-
-  private int continueParked(FrameSink sink, Block block, ByteBuffer view, int at, int available)
-      throws IOException {
-    boolean inHeader = parkedBytes < Header.BYTES;
-    int wanted = inHeader ? Header.BYTES : header.frameBytes();
-    int taken = Math.min(available, wanted - parkedBytes);
-    block.bytes().put(parkedBytes, view, at, taken);
-    parkedBytes += taken;
-    if (parkedBytes == wanted) {
-      parked = null;
-      try {
-        ByteBuffer whole = block.view(checksum).clear();
-        if (inHeader) {
-          startFrame(sink, whole, 0, wanted);
-        } else {
-          if (fragments != null && !header.has(Header.FRAGMENTED)) {
-            fragments.onCopied(header.dataLength);
-          }
-          deliver(sink, whole, 0);
-        }
-      } finally {
-        block.release();
-      }
-    }
-    return taken;
-  }
-
-  /** Returns whether the header starts a fragment, whose bytes then stream to its landing. */
-  private boolean readHeader(FrameSink sink, ByteBuffer view, int at) throws IOException {
     if (!Header.isIntact(view, at, checksum)) {
       throw new CorruptFrameException("a frame's header fails its checksum", false);
     }
     header.read(view, at);
     header.checkLengths();
     sink.admit(header);
-    fragmentLeft = header.kind == Header.FRAGMENT ? header.dataLength : 0;
-    return fragmentLeft > 0;
-  }
-
-  private void deliver(FrameSink sink, ByteBuffer view, int at) throws IOException {
+    if (header.kind == Header.FRAGMENT) {
+      fragmentLeft = header.dataLength;
+      return Header.BYTES;
+    }
+    int frameBytes = header.frameBytes();
+    int dataBytes = frameBytes - Header.BYTES - header.frontLength;
+    if (available < frameBytes) {
+      return park(view, at, available, frameBytes, dataBytes);
+    }
     int frontAt = at + Header.BYTES;
     if (checksum.of(view, frontAt, header.frontLength) != header.frontChecksum
         || (!header.has(Header.FRAGMENTED)
-            && checksum.of(view, frontAt + header.frontLength, header.dataLength)
-                != header.dataChecksum)) {
+            && checksum.of(view, frontAt + header.frontLength, dataBytes) != header.dataChecksum)) {
       throw new CorruptFrameException(
           "a frame's payload fails its checksum", header.kind >= Header.MESSAGE);
     }
     sink.onFrame(header, view, frontAt);
+    return frameBytes;
+  }
+
+  /**
+   * Adds to a parked frame, and reads it from its start again once it has what it was waiting for.
+   */
+  private int continueParked(Block block, ByteBuffer view, int at, int available)
+      throws IOException {
+    int taken = Math.min(available, wantedBytes - parkedBytes);
+    block.bytes().put(parkedBytes, view, at, taken);
+    parkedBytes += taken;
+    if (parkedBytes == wantedBytes) {
+      parked = null;
+      try {
+        read(block.view(checksum), 0, parkedBytes);
+      } finally {
+        block.release();
+      }
+    }
+    return taken;
   }
 
   private int copyFragment(ByteBuffer view, int at, int available) throws IOException {
@@ -187,10 +194,15 @@ public final class FrameReader {
     return length;
   }
 
-  private int park(ByteBuffer view, int at, int available, int wanted) {
+  /** Keeps the start of a frame until it has {@code wanted} bytes, of which some are data. */
+  private int park(ByteBuffer view, int at, int available, int wanted, int dataBytes) {
     parked = pool.take(wanted);
     parked.bytes().put(0, view, at, available);
     parkedBytes = available;
+    wantedBytes = wanted;
+    if (fragments != null) {
+      fragments.onCopied(dataBytes);
+    }
     return available;
   }
 }

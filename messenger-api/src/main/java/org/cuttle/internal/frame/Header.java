@@ -3,9 +3,17 @@ package org.cuttle.internal.frame;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 
-/** The fixed part of a frame: its layout, and a reusable decoded copy. */
+/** The fixed part of any frame but a {@link Bundle}: its layout, and a reusable decoded copy. */
 public final class Header {
   public static final int BYTES = 24;
+
+  // GOODBYE's types.
+
+  /** The connection was closed. */
+  public static final int CLOSED = 0;
+
+  /** The whole messenger is stopping, and may be started again. */
+  public static final int SHUTDOWN = 1;
 
   // Kinds. No text protocol starts with such a byte, so a stranger is known by its first.
   public static final int OFFER = 0xBC;
@@ -44,7 +52,7 @@ public final class Header {
   /** The largest frame that a receiver must hold in one piece. Fragments stream past it. */
   public static final int MAX_WHOLE_FRAME_BYTES = 128 * 1024;
 
-  private static final int STREAM_MASK = 0x1F;
+  public static final int STREAM_MASK = 0x1F;
 
   private static final int TYPE = 8;
   private static final int FRONT_CHECKSUM = 12;
@@ -108,7 +116,12 @@ public final class Header {
   }
 
   public void read(ByteBuffer bytes, int at) {
-    readPrefix(bytes, at);
+    long word = bytes.getLong(at);
+    kind = Bundle.kindOf(word);
+    flags = Bundle.flagsOf(word);
+    frontLength = Bundle.frontLengthOf(word);
+    dataLength = Bundle.dataLengthOf(word);
+    type = bytes.getInt(at + TYPE);
     frontChecksum = bytes.getInt(at + FRONT_CHECKSUM);
     dataChecksum = bytes.getInt(at + DATA_CHECKSUM);
   }
@@ -118,15 +131,6 @@ public final class Header {
     view.putInt(at + FRONT_CHECKSUM, frontChecksum);
     view.putInt(at + DATA_CHECKSUM, dataChecksum);
     view.putInt(at + HEADER_CHECKSUM, checksum.of(view, at, HEADER_CHECKSUM));
-  }
-
-  void readPrefix(ByteBuffer bytes, int at) {
-    long word = bytes.getLong(at);
-    kind = (int) word & 0xFF;
-    flags = (int) word >>> 8 & 0xFF;
-    frontLength = (int) word >>> 16;
-    dataLength = (int) (word >>> 32);
-    type = bytes.getInt(at + TYPE);
   }
 
   /** Checks the limits that hold whatever state the link is in. */

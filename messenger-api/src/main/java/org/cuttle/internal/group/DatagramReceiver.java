@@ -4,10 +4,8 @@ import static java.util.Objects.requireNonNullElse;
 
 import java.nio.ByteBuffer;
 import java.util.Iterator;
-import java.util.function.Function;
 import java.util.stream.Stream;
 import org.agrona.collections.Long2ObjectHashMap;
-import org.cuttle.Member;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.DatagramHeader;
 import org.cuttle.internal.runtime.WorkerContext;
@@ -29,23 +27,17 @@ public final class DatagramReceiver {
   private final Counters counters;
   private final int groupNumber;
   private final long membershipId;
-  private final Function<GroupMember, Member> newHandle;
   private final Checksum checksum = new Checksum();
   private final Long2ObjectHashMap<GroupMember> members = new Long2ObjectHashMap<>();
   private final DatagramContents landed = new DatagramContents();
   private volatile Subscription[] subscriptions = {};
   private long lastHeardOthersNanos;
 
-  DatagramReceiver(
-      WorkerContext context,
-      int groupNumber,
-      long membershipId,
-      Function<GroupMember, Member> newHandle) {
+  DatagramReceiver(WorkerContext context, int groupNumber, long membershipId) {
     this.worker = context.worker();
     this.counters = context.counters();
     this.groupNumber = groupNumber;
     this.membershipId = membershipId;
-    this.newHandle = newHandle;
   }
 
   /** Any thread may call it. */
@@ -87,7 +79,7 @@ public final class DatagramReceiver {
     onHeard(sender, endpoint, DatagramHeader.incarnation(buffer, at));
     counters.add(Counter.DATAGRAMS_MISSED, Math.min(skipped, Integer.MAX_VALUE));
     counters.add(Counter.DATAGRAMS_RECEIVED, 1);
-    landed.sender = sender.handle();
+    landed.sender = sender;
     landed.type = DatagramHeader.type(buffer, at);
     landed.data.set(buffer, at + DatagramHeader.BYTES, length - DatagramHeader.BYTES);
     for (Subscription subscription : subscriptions) {
@@ -121,7 +113,7 @@ public final class DatagramReceiver {
   private @Nullable GroupMember memberWith(long id) {
     GroupMember member = members.get(id);
     if (member == null && members.size() < MAX_MEMBERS) {
-      member = GroupMember.create(id, membershipId, newHandle);
+      member = new GroupMember(id, membershipId);
       members.put(id, member);
     }
     return member;

@@ -7,8 +7,8 @@ import org.cuttle.Address;
 import org.cuttle.SendResult;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.DatagramHeader;
-import org.cuttle.internal.runtime.Handoff;
 import org.cuttle.internal.runtime.HandoffQueue;
+import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.WorkerContext;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.telemetry.Counters;
@@ -21,15 +21,16 @@ import org.jspecify.annotations.Nullable;
  * Sends a membership's datagrams, to its group or to one member. Any thread may call the public
  * methods.
  */
-public final class DatagramSender implements Handoff.Taker {
+public final class DatagramSender implements HandoffQueue.Taker {
   /** Datagrams do not count against the memory limit, so this bounds them. */
-  private static final int MAX_ON_THEIR_WAY = HandoffQueue.RING_SLOTS / 4;
+  private static final int MAX_ON_THEIR_WAY = 1024;
 
   private final WorkerContext context;
   private final Counters sharedCounters;
   private final Address address;
   private final DatagramReceiver members;
   private final Signal review;
+  private final HandoffQueue handoffs;
   private final DatagramHeader toGroup;
   private final DatagramHeader toMember;
   private final Checksum checksum = new Checksum();
@@ -47,15 +48,17 @@ public final class DatagramSender implements Handoff.Taker {
    * accepted.
    */
   DatagramSender(
+      MessengerContext messenger,
       WorkerContext context,
-      Counters sharedCounters,
       Address address,
       int groupNumber,
       long membershipId,
       DatagramReceiver members,
       Signal review) {
     this.context = context;
-    this.sharedCounters = sharedCounters;
+    this.sharedCounters = messenger.counters();
+    this.handoffs =
+        new HandoffQueue(context.worker(), messenger.allocator(), null, this, () -> false);
     this.address = address;
     this.members = members;
     this.review = review;
@@ -77,7 +80,7 @@ public final class DatagramSender implements Handoff.Taker {
     boolean taken = false;
     try {
       if (onTheirWay.incrementAndGet() <= MAX_ON_THEIR_WAY) {
-        context.handoffs().add(this, datagram, 0, null, 0);
+        handoffs.add(datagram, 0, null, 0);
         taken = true;
       }
     } finally {

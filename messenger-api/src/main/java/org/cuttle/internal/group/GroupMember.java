@@ -1,8 +1,5 @@
 package org.cuttle.internal.group;
 
-import static java.util.Objects.requireNonNull;
-
-import java.util.function.Function;
 import org.cuttle.Member;
 import org.cuttle.transport.Endpoint;
 import org.jspecify.annotations.Nullable;
@@ -11,10 +8,9 @@ import org.jspecify.annotations.Nullable;
  * One messenger that has been heard from in a group. Only the group's worker may use it, but for
  * the public methods.
  */
-public final class GroupMember {
+public final class GroupMember implements Member {
   private final long id;
   private final long heardBy;
-  private @Nullable Member handle;
 
   /** Null if it has to be heard from again before anything can be sent to it. */
   Endpoint.@Nullable Route route;
@@ -28,32 +24,29 @@ public final class GroupMember {
   private long nextPublished = -1;
   private long nextDirect = -1;
 
-  private GroupMember(long id, long heardBy) {
+  /** Makes the member that the membership {@code heardBy} knows as {@code id}. */
+  GroupMember(long id, long heardBy) {
     this.id = id;
     this.heardBy = heardBy;
   }
 
-  /** Makes the member that the membership {@code heardBy} knows as {@code id}. */
-  static GroupMember create(long id, long heardBy, Function<GroupMember, Member> newHandle) {
-    GroupMember member = new GroupMember(id, heardBy);
-    member.handle = newHandle.apply(member);
-    return member;
-  }
-
+  @Override
   public long id() {
     return id;
   }
 
+  @Override
+  public String toString() {
+    return "member %016x".formatted(id);
+  }
+
+  @Override
   public boolean isSelf() {
     return id == heardBy;
   }
 
   boolean wasHeardBy(long membership) {
     return heardBy == membership;
-  }
-
-  Member handle() {
-    return requireNonNull(handle);
   }
 
   /**

@@ -8,9 +8,7 @@ import java.net.InetSocketAddress;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Function;
 import org.cuttle.Address;
-import org.cuttle.Member;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.WorkerContext;
 import org.cuttle.internal.settings.Addresses;
@@ -25,17 +23,12 @@ public final class Groups {
 
   private final MessengerContext messenger;
   private final List<WorkerContext> workers;
-  private final Function<GroupMember, Member> newHandle;
   private final Map<String, Membership> byAddress = new HashMap<>();
   private final Map<Subscription, Membership> bySubscription = new HashMap<>();
 
-  public Groups(
-      MessengerContext messenger,
-      List<WorkerContext> workers,
-      Function<GroupMember, Member> newHandle) {
+  public Groups(MessengerContext messenger, List<WorkerContext> workers) {
     this.messenger = messenger;
     this.workers = workers;
-    this.newHandle = newHandle;
   }
 
   /** Starts to join a group. {@link #start} must follow. */
@@ -92,7 +85,7 @@ public final class Groups {
             "Cannot join " + address + ": a messenger may be in " + MAX_GROUPS + " groups");
       }
       WorkerContext context = workers.get(messenger.workers().next(1));
-      membership = new Membership(messenger, context, address, scheme, socket, newHandle);
+      membership = new Membership(messenger, context, address, scheme, socket);
       byAddress.put(key, membership);
       context.worker().post(membership::start);
     }

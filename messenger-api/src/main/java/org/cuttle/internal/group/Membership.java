@@ -10,9 +10,7 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Consumer;
-import java.util.function.Function;
 import org.cuttle.Address;
-import org.cuttle.Member;
 import org.cuttle.internal.frame.DatagramHeader;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.WorkerContext;
@@ -52,8 +50,7 @@ public final class Membership implements Endpoint.Handler {
       WorkerContext context,
       Address address,
       String scheme,
-      InetSocketAddress group,
-      Function<GroupMember, Member> newHandle) {
+      InetSocketAddress group) {
     this.messenger = messenger;
     this.context = context;
     this.address = address;
@@ -61,12 +58,12 @@ public final class Membership implements Endpoint.Handler {
     this.group = group;
     this.id = messenger.random().nextLong();
     int number = DatagramHeader.groupNumber(messenger.settings().cluster, group);
-    this.receiver = new DatagramReceiver(context, number, id, newHandle);
+    this.receiver = new DatagramReceiver(context, number, id);
     this.timer = context.worker().newTimer(this::tick);
     this.sender =
         new DatagramSender(
+            messenger,
             context,
-            messenger.counters(),
             address,
             number,
             id,

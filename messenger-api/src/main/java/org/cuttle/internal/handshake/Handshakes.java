@@ -3,24 +3,22 @@ package org.cuttle.internal.handshake;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.SocketTimeoutException;
-import java.security.cert.X509Certificate;
 import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.function.BiFunction;
 import org.cuttle.Address;
 import org.cuttle.Peer;
-import org.cuttle.internal.connection.ConnectionFactory;
-import org.cuttle.internal.connection.ConnectionTable;
-import org.cuttle.internal.connection.DialTarget;
-import org.cuttle.internal.connection.Lifecycle;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Token;
+import org.cuttle.internal.lifecycle.ConnectionTable;
+import org.cuttle.internal.lifecycle.Lifecycle;
+import org.cuttle.internal.lifecycle.WorkerConnections;
 import org.cuttle.internal.link.FramedLink;
 import org.cuttle.internal.runtime.Listeners;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.WorkerContext;
 import org.cuttle.internal.settings.ConnectionPolicy;
 import org.cuttle.internal.settings.Settings;
+import org.cuttle.internal.status.DialTarget;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.Incoming;
@@ -37,24 +35,21 @@ public final class Handshakes {
   final Admission admission;
   final DialBack dialBack;
   final DialTurns turns;
-  private final ConnectionFactory factory;
+  private final WorkerConnections connections;
   private final Listeners listeners;
-  private final BiFunction<Greeting, @Nullable X509Certificate, Peer> peers;
   private final LinkedHashSet<ServerHandshake> accepting = new LinkedHashSet<>();
 
   public Handshakes(
       MessengerContext messenger,
       WorkerContext context,
       ConnectionTable table,
-      ConnectionFactory factory,
-      Listeners listeners,
-      BiFunction<Greeting, @Nullable X509Certificate, Peer> peers) {
+      WorkerConnections connections,
+      Listeners listeners) {
     this.messenger = messenger;
     this.context = context;
     this.table = table;
-    this.factory = factory;
+    this.connections = connections;
     this.listeners = listeners;
-    this.peers = peers;
     this.dialBack = new DialBack(messenger, listeners);
     this.turns = new DialTurns(messenger.settings().maxHandshakes);
     this.admission = new Admission(messenger.settings(), messenger.warnings());
@@ -65,7 +60,7 @@ public final class Handshakes {
    */
   public Lifecycle newConnection(
       ConnectionPolicy policy, Address address, @Nullable DialTarget target) {
-    Lifecycle connection = factory.create(policy, address, target);
+    Lifecycle connection = connections.create(policy, address, target);
     if (target != null) {
       connection.setDialer(new Dialer(this, connection));
     }
@@ -126,7 +121,7 @@ public final class Handshakes {
   }
 
   Peer peerOf(Greeting greeting, FramedLink link) {
-    return peers.apply(greeting, link.peerCertificate());
+    return new GreetedPeer(greeting, link.peerCertificate());
   }
 
   FramedLink newLink(String scheme) {

@@ -11,11 +11,11 @@ import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import javax.net.ssl.SSLHandshakeException;
-import org.cuttle.internal.connection.DialTarget;
-import org.cuttle.internal.connection.Lifecycle;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Refusal;
+import org.cuttle.internal.lifecycle.Lifecycle;
 import org.cuttle.internal.link.FramedLink;
+import org.cuttle.internal.status.DialTarget;
 import org.cuttle.internal.worker.Timer;
 import org.jspecify.annotations.Nullable;
 

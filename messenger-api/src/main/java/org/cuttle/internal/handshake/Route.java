@@ -9,7 +9,8 @@ import org.jspecify.annotations.Nullable;
  * @param headStarts how many head starts the routes before it get
  * @param path which of the peer's devices it leads to, or null unless it is on the best transport
  */
-record Route(String scheme, InetSocketAddress address, int headStarts, Routes.@Nullable Path path) {
+public record Route(
+    String scheme, InetSocketAddress address, int headStarts, Routes.@Nullable Path path) {
   Route after(int count) {
     return new Route(scheme, address, count, path);
   }

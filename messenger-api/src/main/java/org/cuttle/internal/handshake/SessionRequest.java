@@ -9,21 +9,21 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import org.cuttle.Address;
 import org.cuttle.Peer;
-import org.cuttle.internal.connection.ConnectionTable;
-import org.cuttle.internal.connection.DialTarget;
-import org.cuttle.internal.connection.DialTarget.Origin;
-import org.cuttle.internal.connection.Lifecycle;
-import org.cuttle.internal.connection.Node;
-import org.cuttle.internal.connection.PeerInstance;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.InstanceKey;
 import org.cuttle.internal.frame.Refusal;
 import org.cuttle.internal.frame.Token;
+import org.cuttle.internal.lifecycle.ConnectionTable;
+import org.cuttle.internal.lifecycle.Lifecycle;
+import org.cuttle.internal.lifecycle.PeerInstance;
 import org.cuttle.internal.link.FramedLink;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Addresses;
 import org.cuttle.internal.settings.ConnectionPolicy;
+import org.cuttle.internal.status.DialTarget;
+import org.cuttle.internal.status.DialTarget.Origin;
+import org.cuttle.internal.status.Node;
 import org.jspecify.annotations.Nullable;
 
 /**

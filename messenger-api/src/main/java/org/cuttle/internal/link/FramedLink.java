@@ -82,6 +82,7 @@ public final class FramedLink implements LinkHandler {
   private boolean muted;
   private boolean opened;
   private long lastHeardNanos;
+  private long lastWroteNanos;
 
   public FramedLink(WorkerContext context, EngineFailures failures, String scheme) {
     this.scheme = scheme;
@@ -119,7 +120,8 @@ public final class FramedLink implements LinkHandler {
     return link instanceof TlsLink secure ? secure.validNanos() : Long.MAX_VALUE;
   }
 
-  void handTo(Owner owner, @Nullable FragmentSink fragments) {
+  /** From now on frames go to {@code owner}, and the data of fragments to {@code fragments}. */
+  public void handTo(Owner owner, @Nullable FragmentSink fragments) {
     this.owner = owner;
     reader.deliverTo(owner, fragments);
   }
@@ -141,6 +143,10 @@ public final class FramedLink implements LinkHandler {
     return lastHeardNanos;
   }
 
+  long lastWroteNanos() {
+    return lastWroteNanos;
+  }
+
   /** Returns whether the link has yet to take some of what was committed to it. */
   public boolean isBlocked() {
     return gather != null && !gather.isEmpty();
@@ -156,6 +162,7 @@ public final class FramedLink implements LinkHandler {
   /** Writes what has been gathered. Returns whether the link took all of it. */
   public boolean write() throws IOException {
     if (isBlocked() && link != null) {
+      lastWroteNanos = worker.nowNanos();
       link.write(gather().pieces());
       if (isBlocked()) {
         return false;

@@ -1,2 +1,5 @@
-/** Turns a transport's byte stream into frames, and runs a session over it. */
+/** Turns a transport's byte stream into frames, and watches that the link is alive. */
+@NullMarked
 package org.cuttle.internal.link;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,114 +1,313 @@
 package org.cuttle.internal.runtime;
 
+import static java.util.Objects.requireNonNull;
+
+import java.util.concurrent.atomic.AtomicLongFieldUpdater;
+import java.util.function.BooleanSupplier;
+import org.cuttle.internal.budget.Account;
 import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.worker.Ring;
-import org.cuttle.internal.worker.Sleep;
-import org.cuttle.internal.worker.TaskQueue;
+import org.cuttle.internal.worker.Signal;
+import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The way from other threads to one worker, for messages and tasks. Each thread's order is kept.
- * Any thread may add to it.
+ * The way from other threads to a worker, for the messages of one send queue. Any thread may add a
+ * message, and each thread's order is kept. Nothing is refused here, so the caller bounds what it
+ * adds.
  *
- * <p>Entries go through a ring, with no lock and no garbage. A burst can fill that ring, so an
- * {@link Overflow} stands behind it, and nothing is ever refused here: a message counts against the
- * memory limit, and whoever adds tasks bounds them. While the overflow is in use the ring takes
- * nothing, or later entries would overtake it.
+ * <p>A sender claims a place in the current {@link HandoffPage} with one compare-and-set, encodes
+ * its message there, and raises a signal. A small message later leaves from that very place. Pages
+ * are taken as they are needed, so an idle queue has none.
  */
-public final class HandoffQueue implements TaskQueue {
-  public static final int RING_SLOTS = 4096;
-
-  /** What a message takes in the overflow, beside its bytes. */
-  public static final int OVERFLOW_BYTES = Handoff.PACKED_BYTES;
-
-  private final MessageDescriptor arrived = new MessageDescriptor();
-  private final Ring<Handoff> ring = new Ring<>(RING_SLOTS, () -> new Handoff(arrived));
-  private final Overflow overflow = new Overflow(arrived);
-  private final Allocator pool;
-  private final Sleep sleep;
-
-  public HandoffQueue(Allocator pool, Sleep sleep) {
-    this.pool = pool;
-    this.sleep = sleep;
+public final class HandoffQueue {
+  /** Takes the messages, on the worker. */
+  public interface Taker {
+    /** The descriptor is valid for this call. The sender has copied that many bytes of its data. */
+    void takeOver(MessageDescriptor message, int epoch, int copiedBytes);
   }
 
-  public boolean isOverflowing() {
-    return overflow.size() > 0;
+  /** Each page is twice as large as the one before, within these sizes. */
+  private static final int MIN_PAGE_BYTES = 512;
+
+  private static final int MAX_PAGE_BYTES = 8 * 1024;
+
+  /** After this many messages, the worker's other work gets its turn. */
+  private static final int BUDGET = 1024;
+
+  // The parts of the tail word, from its lowest bit: the bytes of the current page that messages
+  // have claimed, the notes that they have claimed, two flags, and the page's serial number.
+  private static final int ONE_NOTE = 1 << 17;
+  private static final int HAS_PAGE = 1 << 29;
+
+  /** One sender is linking a new page in, which takes it three stores. */
+  private static final int TURNING = 1 << 30;
+
+  private static final AtomicLongFieldUpdater<HandoffQueue> TAIL =
+      AtomicLongFieldUpdater.newUpdater(HandoffQueue.class, "tail");
+
+  private final Allocator pool;
+  private final @Nullable QueueAccount account;
+  private final Signal signal;
+  private volatile long tail;
+
+  /** The page that {@link #tail} describes. It changes only while that says TURNING. */
+  private @Nullable HandoffPage current;
+
+  /** A page that follows no other, until the worker has found it. */
+  private volatile @Nullable HandoffPage first;
+
+  private final Reader reader;
+
+  /**
+   * Makes one.
+   *
+   * @param account what its pages count against, if anything
+   * @param expectsMore says whether the current page is worth keeping, when all of it has been read
+   */
+  public HandoffQueue(
+      Worker worker,
+      Allocator pool,
+      @Nullable QueueAccount account,
+      Taker taker,
+      BooleanSupplier expectsMore) {
+    this.pool = pool;
+    this.account = account;
+    this.reader = new Reader(taker, expectsMore);
+    this.signal = worker.newSignal(reader::drain);
   }
 
   /**
-   * Copies or shares a message. If that throws, nothing is added.
+   * Copies or shares a message. If that throws, the message is not added.
    *
-   * @param heldBytes what the caller has counted against {@code account} for it. The worker takes
-   *     that off again
+   * @param heldBytes what the caller has counted against {@code payer} for the message. It is taken
+   *     off again when the worker has the message, or if this throws
    */
   public void add(
-      Handoff.Taker taker,
-      MessageDescriptor message,
-      int epoch,
-      @Nullable QueueAccount account,
-      int heldBytes) {
-    Block front = null;
+      MessageDescriptor message, int epoch, @Nullable QueueAccount payer, int heldBytes) {
+    boolean withData = HandoffPage.holdsDataOf(message);
+    boolean withNote = !withData || !message.isBundled() || heldBytes > 0;
+    int dataLength = message.data.length();
+    int bytes = message.bundledBytes() - (withData ? 0 : dataLength);
+    QueueAccount counted = heldBytes > 0 ? payer : null;
+    int held = heldBytes;
     Block data = null;
     try {
-      // Copy before claiming a slot, since the worker cannot get past one that is being filled.
-      front = Handoff.fitsFront(message) ? null : message.front.shareOrCopy(pool);
-      data = Handoff.fitsData(message) ? null : message.data.shareOrCopy(pool);
-      long position = claim();
-      if (position == Ring.FULL) {
-        synchronized (overflow) {
-          overflow.claim().fill(taker, message, epoch, account, heldBytes, front, data);
-          overflow.add(ring);
-        }
-      } else {
-        try {
-          ring.slot(position).fill(taker, message, epoch, account, heldBytes, front, data);
-        } finally {
-          ring.publish(position);
-        }
+      // Large data is copied before the claim, since the worker cannot pass a claimed place.
+      data = withData ? null : message.data.shareOrCopy(pool);
+      if (counted != null && data != null && Account.fills(data, dataLength)) {
+        held = counted.convert(heldBytes, data, dataLength);
       }
-      front = null;
-      data = null;
+      long place;
+      HandoffPage page;
+      do {
+        place = tail;
+        page = current;
+      } while (!tryClaim(place, page, bytes, withNote, epoch));
+      if (withNote) {
+        requireNonNull(page).writeNote(notesOf(place), message, data, counted, held);
+        data = null;
+        counted = null;
+      }
+      requireNonNull(page).write(bytesOf(place), message, withData, withNote);
     } finally {
-      Handoff.release(front);
-      Handoff.release(data);
-      sleep.wake();
+      signal.raise();
+      HandoffPage.letGo(data, dataLength, counted, held);
     }
   }
 
-  /** Adds a task. The caller bounds how many there are. */
-  void add(Runnable task) {
-    long position = claim();
-    if (position == Ring.FULL) {
-      synchronized (overflow) {
-        overflow.claim().setTask(task);
-        overflow.add(ring);
-      }
+  /**
+   * Gives the current page back, if it is all read and no more is expected. For the worker alone.
+   */
+  public void trim() {
+    reader.trim();
+  }
+
+  /** Returns false if the caller must look at the tail again. */
+  private boolean tryClaim(
+      long seen, @Nullable HandoffPage page, int bytes, boolean withNote, int epoch) {
+    if ((seen & TURNING) != 0) {
+      yieldToSender();
+      return false;
+    }
+    // If the page has changed since the tail was read, the compare-and-set fails.
+    long claimed = seen + bytes + (withNote ? ONE_NOTE : 0);
+    if ((seen & HAS_PAGE) != 0
+        && page != null
+        && page.epoch == epoch
+        && usedBytes(claimed) <= page.block.capacity()) {
+      return TAIL.compareAndSet(this, seen, claimed);
+    }
+    turnPage(seen, (seen & HAS_PAGE) == 0 ? null : page, bytes + HandoffPage.NOTE_BYTES, epoch);
+    return false;
+  }
+
+  /** Puts a new page behind {@code full}, unless the tail has changed meanwhile. */
+  private void turnPage(long seen, @Nullable HandoffPage full, int leastBytes, int epoch) {
+    int usualBytes = full == null ? MIN_PAGE_BYTES : 2 * full.block.capacity();
+    HandoffPage page = takePage(Math.max(leastBytes, Math.min(usualBytes, MAX_PAGE_BYTES)));
+    page.epoch = epoch;
+    page.serial = serialOf(seen) + 1;
+    if (!TAIL.compareAndSet(this, seen, seen | TURNING)) {
+      free(page);
+      return;
+    }
+    if (full == null) {
+      first = page;
     } else {
+      full.end = bytesOf(seen);
+      full.next = page;
+    }
+    current = page;
+    tail = (long) page.serial << Integer.SIZE | HAS_PAGE;
+  }
+
+  private HandoffPage takePage(int bytes) {
+    Block block = pool.take(bytes);
+    HandoffPage page;
+    try {
+      page = HandoffPage.over(block);
+    } catch (OutOfMemoryError e) {
+      block.release();
+      throw e;
+    }
+    if (account != null) {
+      account.holdFrames(block);
+    }
+    return page;
+  }
+
+  private void free(HandoffPage page) {
+    if (account != null) {
+      account.releaseFrames(page.block);
+    }
+    page.block.release();
+  }
+
+  private static int bytesOf(long word) {
+    return (int) word & (ONE_NOTE - 1);
+  }
+
+  private static int notesOf(long word) {
+    return ((int) word & (HAS_PAGE - 1)) / ONE_NOTE;
+  }
+
+  private static int usedBytes(long word) {
+    return bytesOf(word) + notesOf(word) * HandoffPage.NOTE_BYTES;
+  }
+
+  private static int serialOf(long word) {
+    return (int) (word >>> Integer.SIZE);
+  }
+
+  /** A sender may have lost its processor in the middle of a step that others wait for. */
+  @SuppressWarnings("ThreadPriorityCheck") // It only helps speed.
+  private static void yieldToSender() {
+    Thread.yield();
+  }
+
+  /**
+   * The worker's end. It is an object of its own, so that it shares no cache line with the tail.
+   */
+  private final class Reader {
+    private final MessageDescriptor message = new MessageDescriptor();
+    private final Taker taker;
+    private final BooleanSupplier expectsMore;
+    private @Nullable HandoffPage page;
+    private int at;
+    private int note;
+
+    /** Whether the taker may be looking at the page. */
+    private boolean draining;
+
+    Reader(Taker taker, BooleanSupplier expectsMore) {
+      this.taker = taker;
+      this.expectsMore = expectsMore;
+    }
+
+    void drain() {
+      int steps = 0;
+      draining = true;
       try {
-        ring.slot(position).setTask(task);
+        while (steps < BUDGET && step()) {
+          steps++;
+        }
       } finally {
-        ring.publish(position);
+        draining = false;
+        // A sender raises the signal with no fence after its message's last byte. So this looks at
+        // the tail, and comes back for as long as anything is claimed and unread.
+        if (hasReadAll(tail)) {
+          trim();
+        } else {
+          signal.raise();
+          if (steps == 0) {
+            yieldToSender();
+          }
+        }
       }
     }
-    sleep.wake();
-  }
 
-  @Override
-  public int drain(int budget) {
-    int count = ring.drain(budget);
-    return isOverflowing() ? count + overflow.drain(ring, budget - count) : count;
-  }
+    void trim() {
+      HandoffPage last = page;
+      if (last != null && !draining && !expectsMore.getAsBoolean()) {
+        long seen = tail;
+        if ((seen & TURNING) == 0
+            && hasReadAll(seen)
+            && TAIL.compareAndSet(HandoffQueue.this, seen, seen & ~HAS_PAGE)) {
+          page = null;
+          free(last);
+        }
+      }
+    }
 
-  @Override
-  public int size() {
-    return ring.size() + overflow.size();
-  }
+    /** Takes one message, or moves to the next page. Returns false if it can do neither. */
+    private boolean step() {
+      HandoffPage read = page;
+      if (read == null) {
+        return begin(first);
+      }
+      // The notes of the messages that have been read are all that can lie directly ahead.
+      boolean mayHaveMore = at + note * HandoffPage.NOTE_BYTES < read.block.capacity();
+      long word = mayHaveMore ? read.wordAt(at) : 0;
+      HandoffPage next = word == 0 ? read.next : null;
+      if (next != null && at == read.end) {
+        free(read);
+        return begin(next);
+      }
+      if (word == 0) {
+        return false;
+      }
+      int start = at;
+      at += Bundle.lengthOf(word);
+      if (HandoffPage.hasNote(word)) {
+        read.passOn(word, start, note++, message, taker);
+      } else {
+        read.passOn(word, start, message, taker);
+      }
+      return true;
+    }
 
-  private long claim() {
-    return isOverflowing() ? Ring.FULL : ring.claim();
+    private boolean begin(@Nullable HandoffPage next) {
+      if (next == null) {
+        return false;
+      }
+      if (page == null) {
+        first = null;
+      }
+      page = next;
+      at = 0;
+      note = 0;
+      return true;
+    }
+
+    private boolean hasReadAll(long seen) {
+      HandoffPage read = page;
+      return read == null
+          ? (seen & HAS_PAGE) == 0
+          : serialOf(seen) == read.serial && bytesOf(seen) == at;
+    }
   }
 }

@@ -28,7 +28,7 @@ public final class Locality {
     }
   }
 
-  static void checkAllowed() throws IOException {
+  public static void checkAllowed() throws IOException {
     if (!Libc.isAvailable()) {
       throw new IOException("that needs Linux and " + Libc.flag());
     }

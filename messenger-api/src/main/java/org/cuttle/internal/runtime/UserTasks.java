@@ -20,7 +20,7 @@ public final class UserTasks {
   private static final int MAX_SCHEDULED = 1 << 20;
 
   private final Worker worker;
-  private final HandoffQueue handoffs;
+
   private final NanoClock clock;
   private final Warnings warnings;
   private final AtomicInteger waiting = new AtomicInteger();
@@ -29,9 +29,9 @@ public final class UserTasks {
   /** Null until {@link #stop}. */
   private volatile @Nullable Runnable onIdle;
 
-  public UserTasks(Worker worker, HandoffQueue handoffs, NanoClock clock, Warnings warnings) {
+  public UserTasks(Worker worker, NanoClock clock, Warnings warnings) {
     this.worker = worker;
-    this.handoffs = handoffs;
+
     this.clock = clock;
     this.warnings = warnings;
   }
@@ -45,11 +45,15 @@ public final class UserTasks {
               ? "The messenger is closed"
               : "The worker's queue of " + MAX_WAITING + " tasks is full");
     }
-    handoffs.add(
+    worker.post(
         () -> {
           onTaskGone();
-          Callbacks.run(task, warnings);
-          Callbacks.clearInterrupt();
+          try {
+            worker.runSignals(); // This takes over the messages that were sent before the task.
+          } finally {
+            Callbacks.run(task, warnings);
+            Callbacks.clearInterrupt();
+          }
         });
   }
 

@@ -21,6 +21,10 @@ public final class Watchdog {
     private volatile boolean over;
     private @Nullable Wait next;
 
+    public boolean isOver() {
+      return over;
+    }
+
     /** Any thread may call it, even before the wait begins. */
     public void end() {
       if (!over) {

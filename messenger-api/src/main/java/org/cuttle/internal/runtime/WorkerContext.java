@@ -10,14 +10,13 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * What one worker offers the connections and groups that it owns. Other threads may use only {@code
- * handoffs}, {@code tasks}, and those methods of {@code worker} that say so.
+ * tasks}, and those methods of {@code worker} that say so.
  *
  * @param spareEnvelope reused by the sends on this worker that take no envelope
  */
 public record WorkerContext(
     int index,
     Worker worker,
-    HandoffQueue handoffs,
     UserTasks tasks,
     Counters counters,
     Allocator allocator,

@@ -123,6 +123,14 @@ final class Backlog {
     }
   }
 
+  /** Takes the body of a bundle, which is packed behind a whole header like any other frame. */
+  void onBundle(int id, ByteBuffer bytes, int at, int end) throws ProtocolException {
+    Header frame = workspace.header.reset(Header.BUNDLE, id, 0);
+    frame.dataLength = end - at;
+    admit(frame);
+    onFrame(frame, bytes, at);
+  }
+
   void onDemand(long wantedLimit, long returnedInAll, long mostBytes) {
     this.demandDue = true;
     this.wantedLimit = wantedLimit;

@@ -89,18 +89,22 @@ final class Entry implements Loan {
     return frameBytes() + (hasOwnData ? messageDataBytes : 0);
   }
 
+  /** Encodes a small message at the end of its run. If that throws, the run is as it was. */
+  void add(MessageDescriptor message, int bytes) {
+    message.writeBundled(frames().bytes(), end);
+    end += bytes;
+    runHasData |= message.data.length() > 0;
+  }
+
   /** Takes over a reference to the block for its frames, and releases the one that it had. */
   void setFrames(@Nullable Block block) {
     Block old = frames;
     frames = block;
-    // Many entries share one block of frames, which counts for as long as any of them has it.
-    if (block != null && block.isPooled() && block.countHolders(1) == 1) {
-      requireNonNull(account).hold(block.capacity());
+    if (block != null) {
+      requireNonNull(account).holdFrames(block);
     }
     if (old != null) {
-      if (old.isPooled() && old.countHolders(-1) == 0) {
-        requireNonNull(account).release(old.capacity());
-      }
+      requireNonNull(account).releaseFrames(old);
       old.release();
     }
   }

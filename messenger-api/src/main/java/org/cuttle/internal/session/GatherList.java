@@ -4,6 +4,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.nio.ByteBuffer;
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.transport.Loan;
 import org.cuttle.transport.Pieces;
@@ -118,19 +119,22 @@ public final class GatherList {
 
   /** Adds a bundle of the encoded messages in a range of a block. */
   void addBundle(int stream, Block block, int offset, int length, boolean hasData) {
-    ByteBuffer view = workspace.view(block);
-    writeHeader(Header.BUNDLE, stream, length, workspace.checksum.of(view, offset, length));
-    if (copies(Header.BYTES, length)) {
-      writer.put(used + Header.BYTES, view, offset, length);
-      addScratch(Header.BYTES + length, false);
+    int checksum = workspace.checksum.of(workspace.view(block), offset, length);
+    Bundle.writeHeader(writer, used, stream, length, checksum);
+    if (copies(Bundle.HEADER_BYTES, length)) {
+      writer.put(used + Bundle.HEADER_BYTES, block.bytes(), offset, length);
+      addScratch(Bundle.HEADER_BYTES + length, false);
     } else {
-      addScratch(Header.BYTES, true);
+      addScratch(Bundle.HEADER_BYTES, true);
       addFrames(block, offset, length, false, hasData);
     }
   }
 
   void addFragmentHeader(int flags, int length, int checksum) {
-    writeHeader(Header.FRAGMENT, flags, length, checksum);
+    Header header = workspace.header.reset(Header.FRAGMENT, flags, 0);
+    header.dataLength = length;
+    header.dataChecksum = checksum;
+    header.write(writer, used, workspace.checksum);
     addScratch(Header.BYTES, false);
   }
 
@@ -141,13 +145,6 @@ public final class GatherList {
 
   private boolean copies(int after, int length) {
     return length <= MAX_COPIED_BYTES && used + after < SCRATCH_BYTES / 4;
-  }
-
-  private void writeHeader(int kind, int flags, int length, int checksum) {
-    Header header = workspace.header.reset(kind, flags, 0);
-    header.dataLength = length;
-    header.dataChecksum = checksum;
-    header.write(writer, used, workspace.checksum);
   }
 
   private void sealControl(int kind, int stream, int type, int bodyBytes) {

@@ -3,6 +3,7 @@ package org.cuttle.internal.session;
 import java.nio.ByteBuffer;
 import java.util.Map;
 import org.cuttle.internal.budget.Account;
+import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.CallContext;
@@ -11,7 +12,7 @@ import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /** A message on its way into or out of a session. Reusable; it owns none of the bytes. */
-public final class MessageDescriptor {
+public class MessageDescriptor {
   public static final long NO_DEADLINE = Long.MAX_VALUE;
 
   public final Span front = new Span();
@@ -44,8 +45,13 @@ public final class MessageDescriptor {
   /** For a request: whether its sender waits for room if there is none. */
   public boolean mayWait;
 
-  /** Outbound: whether the peer has said that it has a place for it. */
+  /** Outbound: whether the peer has said that it has memory for this message. */
   public boolean wanted;
+
+  /** Outbound: the block in which its sender's thread has encoded it as in a bundle, if any. */
+  public @Nullable Block encodedIn;
+
+  public int encodedAt;
 
   /** Inbound: how far it has moved its stream. */
   public int wireBytes;
@@ -69,17 +75,25 @@ public final class MessageDescriptor {
     return hasContext ? CallContext.decode(front.buffer(), front.offset()) : Map.of();
   }
 
+  /** Returns false if a message that has arrived has a context that is not well formed. */
+  public boolean hasSoundContext() {
+    return !hasContext || CallContext.isWellFormed(front.buffer(), front.offset(), front.length());
+  }
+
   /** Returns how much of a front that has arrived is its context, and not the application's. */
   public int contextBytes() {
     return hasContext ? CallContext.lengthOf(front.buffer(), front.offset(), front.length()) : 0;
   }
 
   /** Returns its stream and the flags that describe it, as a header has them. */
-  int flags() {
+  public int flags() {
     return hasContext ? stream | Header.HAS_CONTEXT : stream;
   }
 
-  /** Returns whether it goes in a bundle: it is small, and need never be told apart. */
+  /**
+   * Returns whether it goes in a bundle. A message with a tracker or a deadline does not, because
+   * the queue must be able to find it again.
+   */
   public boolean isBundled() {
     return payloadBytes() <= Bundle.MAX_MESSAGE_BYTES
         && tracker == null
@@ -96,6 +110,11 @@ public final class MessageDescriptor {
     return (isBundled() ? Bundle.PREFIX_BYTES : Header.BYTES)
         + Header.idBytes(kind)
         + front.length();
+  }
+
+  /** Returns its length in a bundle. */
+  public int bundledBytes() {
+    return Bundle.PREFIX_BYTES + Header.idBytes(kind) + payloadBytes();
   }
 
   /** Returns how far it moves its stream's position, which is also its cost in a queue. */
@@ -146,6 +165,31 @@ public final class MessageDescriptor {
     data.set(bytes, frontAt + header.frontLength, header.dataLength);
   }
 
+  /**
+   * Points at a message whose prefix is at {@code at} and starts with {@code word}. Its front is
+   * {@code headBytes} further on.
+   */
+  public void read(long word, ByteBuffer bytes, int at, int headBytes) {
+    int flags = Bundle.flagsOf(word);
+    int frontAt = at + headBytes;
+    int frontLength = Bundle.frontLengthOf(word);
+    kind = Bundle.kindOf(word);
+    stream = flags & Header.STREAM_MASK;
+    hasContext = (flags & Header.HAS_CONTEXT) != 0;
+    type = bytes.getInt(at + Long.BYTES);
+    int id = Header.idBytes(kind);
+    requestId = id == 0 ? 0 : bytes.getLong(frontAt);
+    front.set(bytes, frontAt + id, frontLength - id);
+    data.set(bytes, frontAt + frontLength, Bundle.dataLengthOf(word));
+  }
+
+  /** Points at a message that this end has encoded as in a bundle, and returns its length. */
+  public int readBundled(ByteBuffer bytes, int at) {
+    long word = bytes.getLong(at);
+    read(word, bytes, at, Bundle.PREFIX_BYTES);
+    return Bundle.lengthOf(word);
+  }
+
   /** Encodes it as in a bundle. */
   public void writeBundled(ByteBuffer bytes, int at) {
     int frontAt = at + Bundle.PREFIX_BYTES;
@@ -155,7 +199,7 @@ public final class MessageDescriptor {
   }
 
   /** Writes the request's id, if there is one, and the front. Returns their length. */
-  int writeFront(ByteBuffer bytes, int at) {
+  public int writeFront(ByteBuffer bytes, int at) {
     int id = Header.idBytes(kind);
     if (id > 0) {
       bytes.putLong(at, requestId);

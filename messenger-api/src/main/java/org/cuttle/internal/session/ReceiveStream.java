@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * The receiving half of one stream: it checks frames against the {@link ReceiveWindow}, puts
  * messages together, and decides when to acknowledge them. Only its worker may use it.
  */
-final class ReceiveStream {
+public final class ReceiveStream {
   /** No more than half the smallest queue limit, so that no sender waits for a delayed ACK. */
   static final int ACK_EVERY_BYTES = 64 * 1024;
 
@@ -24,7 +24,7 @@ final class ReceiveStream {
    */
   static final int PROGRESS_BYTES = 64 * 1024;
 
-  final ReceiveWindow window;
+  public final ReceiveWindow window;
 
   private final int id;
   private final Workspace workspace;
@@ -60,21 +60,22 @@ final class ReceiveStream {
     }
   }
 
+  /** Checks that a bundle with that many bytes of messages may come next. */
+  void admitBundle(int bytes) throws ProtocolException {
+    checkStart(assembly, window.position() + bytes);
+  }
+
   /**
    * Checks that a frame may follow {@code position} and, after that, {@code filled} bytes of an
    * open message.
    */
   void check(Header header, long position, @Nullable Reassembly open, int filled)
       throws ProtocolException {
-    if (header.kind == Header.FRAGMENT) {
-      if (open == null || header.dataLength > open.length() - filled) {
-        throw new ProtocolException("a fragment on stream " + id + " belongs to no message");
-      }
-    } else if (open != null) {
-      throw new ProtocolException("a message on stream " + id + " starts inside another");
-    } else {
+    if (header.kind != Header.FRAGMENT) {
       int headBytes = header.kind == Header.BUNDLE ? 0 : Header.BYTES + header.frontLength;
-      checkWindow(position + headBytes + header.dataLength);
+      checkStart(open, position + headBytes + header.dataLength);
+    } else if (open == null || header.dataLength > open.length() - filled) {
+      throw new ProtocolException("a fragment on stream " + id + " belongs to no message");
     }
   }
 
@@ -117,18 +118,33 @@ final class ReceiveStream {
     window.onAnnounced(announced.streamBytes());
   }
 
-  /** Delivers the message of a bundle that starts at {@code at}, and returns its length. */
-  int onBundled(ByteBuffer bytes, int at, int end) throws ProtocolException {
-    Header header = workspace.header;
-    int length = Bundle.readChecked(header, bytes, at, end);
-    if ((header.flags & ~Header.HAS_CONTEXT) != id || !Streams.carries(id, header.kind)) {
+  /**
+   * Checks the message at {@code at} of a bundle that ends at {@code end}, and returns a pointer to
+   * it, which is valid until the next message. {@link #onDelivered} must follow its delivery.
+   */
+  public MessageDescriptor readBundled(ByteBuffer bytes, int at, int end) throws ProtocolException {
+    long word = Bundle.checkedWord(bytes, at, end);
+    if ((Bundle.flagsOf(word) & ~Header.HAS_CONTEXT) != id
+        || !Streams.carries(id, Bundle.kindOf(word))) {
       throw new ProtocolException("a bundle on stream " + id + " holds another stream's message");
     }
     MessageDescriptor message = workspace.arrived;
-    message.read(header, bytes, at + Bundle.PREFIX_BYTES);
-    message.wireBytes = length;
+    message.read(word, bytes, at, Bundle.PREFIX_BYTES);
+    message.wireBytes = Bundle.lengthOf(word);
+    return message;
+  }
+
+  /** Counts a message as received, so that it will be acknowledged. */
+  public void onDelivered(int wireBytes) {
+    window.advance(wireBytes);
+  }
+
+  /** Gives the listener the message at {@code at} of a bundle, and returns its length. */
+  int onBundled(ByteBuffer bytes, int at, int end) throws ProtocolException {
+    MessageDescriptor message = readBundled(bytes, at, end);
+    int length = message.wireBytes;
     listener.onMessage(message, window);
-    window.advance(length);
+    onDelivered(length);
     return length;
   }
 
@@ -264,7 +280,11 @@ final class ReceiveStream {
     window.onAssembled();
   }
 
-  private void checkWindow(long end) throws ProtocolException {
+  /** Checks that a message or a bundle which ends at {@code end} may start. */
+  private void checkStart(@Nullable Reassembly open, long end) throws ProtocolException {
+    if (open != null) {
+      throw new ProtocolException("a message on stream " + id + " starts inside another");
+    }
     if (end > window.advertised()) {
       throw new ProtocolException(
           "it overruns the window of stream %d by %d bytes"

@@ -6,6 +6,7 @@ import java.nio.ByteBuffer;
 import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Span;
+import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
@@ -15,8 +16,6 @@ import org.jspecify.annotations.Nullable;
  * bytes live; {@link SendStream} decides when they go. Only its worker may use it.
  */
 final class SendQueue {
-  /** Small enough that a peer can start on one bundle while the next is being written. */
-  private static final int MAX_BUNDLE_BYTES = 8 * 1024;
 
   private final Workspace workspace;
   private final QueueAccount account;
@@ -24,17 +23,37 @@ final class SendQueue {
   private @Nullable Entry head;
   private @Nullable Entry tail;
 
-  /** Whether the rest of the tail's block is unused. */
-  private boolean tailIsOpen;
+  private int size;
+
+  /** The entry that this queue encoded last, while the rest of that entry's block is unused. */
+  private @Nullable Entry lastEncoded;
+
+  /** Whether {@link #closeTail} has been called since the last entry was added. */
+  private boolean tailIsClosed;
 
   SendQueue(Workspace workspace, QueueAccount account) {
     this.account = account;
     this.workspace = workspace;
-    this.maxRunBytes = Math.min(MAX_BUNDLE_BYTES, workspace.chunkSize) - Header.BYTES;
+    this.maxRunBytes = Math.min(Bundle.MAX_BODY_BYTES, workspace.chunkSize - Bundle.HEADER_BYTES);
+  }
+
+  int size() {
+    return size;
   }
 
   @Nullable Entry head() {
     return head;
+  }
+
+  /** Returns the run at the end of the queue, if messages can be encoded behind it. */
+  @Nullable Entry growingRun() {
+    Entry last = tail;
+    return last != null && last == lastEncoded && last.run && !tailIsClosed ? last : null;
+  }
+
+  /** Returns by how many bytes the {@link #growingRun} can grow. */
+  int roomIn(Entry run) {
+    return Math.min(run.frames().capacity() - run.end, maxRunBytes - run.frameBytes());
   }
 
   /**
@@ -44,26 +63,42 @@ final class SendQueue {
    *     is scarce
    */
   void appendToRun(MessageDescriptor message, int bytes, boolean leavingSoon) {
-    Entry last = tail;
-    if (last != null
-        && last.run
-        && fitsBehindTail(bytes, leavingSoon)
-        && last.frameBytes() + bytes <= maxRunBytes) {
-      message.writeBundled(last.frames().bytes(), last.end);
-      last.end += bytes;
-      last.runHasData |= message.data.length() > 0;
+    Entry run = growingRun();
+    if (run != null && bytes <= roomIn(run) && mayUse(run.frames(), leavingSoon)) {
+      run.add(message, bytes);
       return;
     }
     Entry entry = newEntry(message, bytes, leavingSoon);
     entry.run = true;
-    entry.runHasData = message.data.length() > 0;
+    entry.end = entry.start;
     try {
-      message.writeBundled(entry.frames().bytes(), entry.start);
+      entry.add(message, bytes);
     } catch (RuntimeException | Error e) {
       workspace.recycle(entry);
       throw e;
     }
-    link(entry);
+    append(entry);
+    lastEncoded = entry;
+  }
+
+  /** Adds a small message that another thread has encoded. It leaves from where it lies. */
+  void adopt(MessageDescriptor message, int bytes) {
+    Block block = requireNonNull(message.encodedIn);
+    if (message.kind == Header.REQUEST) {
+      block.bytes().putLong(message.encodedAt + Bundle.PREFIX_BYTES, message.requestId);
+    }
+    Entry run = tail;
+    if (run == null
+        || tailIsClosed
+        || run.frames != block
+        || run.end != message.encodedAt
+        || run.frameBytes() + bytes > maxRunBytes) {
+      run = initialise(workspace.takeEntry(), block.retain(), message.encodedAt, 0);
+      run.run = true;
+      append(run);
+    }
+    run.end += bytes;
+    run.runHasData |= message.data.length() > 0;
   }
 
   /**
@@ -99,7 +134,8 @@ final class SendQueue {
       workspace.recycle(entry);
       throw e;
     }
-    link(entry);
+    append(entry);
+    lastEncoded = entry;
     return inline || source == null ? message.data.bytesCopied() : 0;
   }
 
@@ -125,8 +161,9 @@ final class SendQueue {
     }
     if (entry.next == null) {
       tail = entry;
-      tailIsOpen = false;
+      tailIsClosed = false;
     }
+    size++;
   }
 
   void append(Entry entry) {
@@ -135,23 +172,22 @@ final class SendQueue {
 
   /** Cuts a run in two, after {@code bytes} of whole messages. The two parts share their block. */
   void split(Entry run, int bytes) {
-    Entry rest = workspace.takeEntry();
-    rest.account = account;
-    rest.setFrames(run.frames().retain());
-    rest.start = run.start + bytes;
-    rest.end = run.end;
+    Entry rest =
+        initialise(
+            workspace.takeEntry(),
+            run.frames().retain(),
+            run.start + bytes,
+            run.frameBytes() - bytes);
     rest.run = true;
     rest.runHasData = run.runHasData;
-    rest.fragmented = false;
-    rest.isRequest = false;
-    rest.deadlineNanos = MessageDescriptor.NO_DEADLINE;
     run.end = rest.start;
+    lastEncoded = null;
     insertAfter(run, rest);
   }
 
   /** Keeps later messages out of the entries that are here. */
   void closeTail() {
-    tailIsOpen = false;
+    tailIsClosed = true;
   }
 
   /** Unlinks the entry after {@code previous}, or the head. The caller recycles it. */
@@ -164,8 +200,11 @@ final class SendQueue {
     }
     if (removed == tail) {
       tail = previous;
-      tailIsOpen = false;
     }
+    if (removed == lastEncoded) {
+      lastEncoded = null;
+    }
+    size--;
     removed.next = null;
     return removed;
   }
@@ -193,8 +232,7 @@ final class SendQueue {
         entry.start = at;
         at += bytes;
         entry.end = at;
-
-        tailIsOpen = false;
+        lastEncoded = null;
         copied += entry.hasDataInFrames() ? bytes : 0;
       }
       Block shared = entry.data;
@@ -209,41 +247,40 @@ final class SendQueue {
     return copied;
   }
 
-  private void link(Entry entry) {
-    if (tail == null) {
-      head = entry;
-    } else {
-      tail.next = entry;
-    }
-    tail = entry;
-    tailIsOpen = true;
+  private boolean mayUse(Block block, boolean leavingSoon) {
+    return leavingSoon || !workspace.isSendChunk(block);
   }
 
-  private boolean fitsBehindTail(int bytes, boolean leavingSoon) {
-    return tailIsOpen
-        && tail != null
-        && tail.end + bytes <= tail.frames().capacity()
-        && (leavingSoon || !workspace.isSendChunk(tail.frames()));
-  }
-
+  /**
+   * Returns an entry with room for that many bytes, behind the last that were encoded if they fit.
+   */
   private Entry newEntry(MessageDescriptor message, int bytes, boolean leavingSoon) {
-    Entry last = fitsBehindTail(bytes, leavingSoon) ? tail : null;
+    Entry last = lastEncoded;
     Entry entry = workspace.takeEntry();
+    if (last != null
+        && last.end + bytes <= last.frames().capacity()
+        && mayUse(last.frames(), leavingSoon)) {
+      initialise(entry, last.frames().retain(), last.end, bytes);
+    } else {
+      initialise(entry, workspace.takeFrameBlock(bytes, leavingSoon, head != tail), 0, bytes);
+    }
+    entry.tracker = message.tracker;
+    return entry;
+  }
+
+  /** Takes over a reference to {@code frames}. */
+  private Entry initialise(Entry entry, Block frames, int start, int bytes) {
     if (entry.account != account) {
       entry.account = account; // It seldom changes, and storing it costs a GC barrier.
     }
-    entry.setFrames(
-        last == null
-            ? workspace.takeFrameBlock(bytes, leavingSoon, head != tail)
-            : last.frames().retain());
-    entry.start = last == null ? 0 : last.end;
-    entry.end = entry.start + bytes;
+    entry.setFrames(frames);
+    entry.start = start;
+    entry.end = start + bytes;
     entry.run = false;
+    entry.runHasData = false;
     entry.fragmented = false;
     entry.messageDataBytes = 0;
-    entry.tracker = message.tracker;
     entry.deadlineNanos = MessageDescriptor.NO_DEADLINE;
-
     entry.isRequest = false;
     return entry;
   }

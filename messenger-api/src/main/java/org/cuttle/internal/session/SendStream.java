@@ -107,7 +107,10 @@ final class SendStream {
   /** Null until the handshake. */
   private @Nullable Sizes peerLimits;
 
-  private long earliestDeadlineNanos = MessageDescriptor.NO_DEADLINE;
+  /** The run at the end of the queue, and the position up to which it may grow in place. */
+  private @Nullable Entry openRun;
+
+  private long appendLimit;
 
   SendStream(
       int id,
@@ -127,18 +130,20 @@ final class SendStream {
   }
 
   void enqueue(MessageDescriptor message, boolean linked) {
+    stopAppending();
     hasOnlySignals = id == Streams.SIGNALS;
     Offered.Call aside = offered == null ? null : offered.find(CallId.keyOf(message.requestId));
     SendQueue target = aside == null ? queue : aside.queue;
     int bytes = message.streamBytes();
     boolean leavingSoon = linked && aside == null && enqueued + bytes <= limit;
-    if (message.isBundled()) {
+    if (message.isBundled() && message.encodedIn != null) {
+      target.adopt(message, bytes);
+    } else if (message.isBundled()) {
       target.appendToRun(message, bytes, leavingSoon);
       counters.onCopied(message.data.bytesCopied());
     } else {
       QueueAccount payer = message.wanted ? listener.accountOf(id, true) : account;
       counters.onCopied(target.appendFrame(message, payer, leavingSoon));
-      earliestDeadlineNanos = Math.min(earliestDeadlineNanos, message.expiryNanos());
     }
     if (aside == null) {
       enqueued += bytes;
@@ -146,6 +151,60 @@ final class SendStream {
       requireNonNull(offered).onAdded(aside, message.data.block(), message.data.length());
       listener.onDequeued(id, bytes);
     }
+  }
+
+  /** A send chunk is scarce, so a run in one grows only as far as the peer's credit. */
+  void allowAppending(long mostBytes) {
+    Entry run = offered == null || offered.isEmpty() ? queue.growingRun() : null;
+    if (run != null) {
+      long end = enqueued + Math.min(mostBytes, queue.roomIn(run));
+      openRun = run;
+      appendLimit = workspace.isSendChunk(run.frames()) ? Math.min(end, limit) : end;
+    }
+  }
+
+  void stopAppending() {
+    appendLimit = 0;
+  }
+
+  boolean mayAppend(int bytes) {
+    return enqueued + bytes <= appendLimit;
+  }
+
+  /** If reading the caller's bytes throws, nothing is queued. */
+  void appendInPlace(MessageDescriptor message, int bytes) {
+    Entry run = requireNonNull(openRun);
+    assert run == queue.growingRun() && bytes <= queue.roomIn(run);
+    assert enqueued + bytes <= limit || !workspace.isSendChunk(run.frames());
+    assert offered == null || offered.isEmpty();
+    run.add(message, bytes);
+    enqueued += bytes;
+    counters.onCopied(message.data.bytesCopied());
+  }
+
+  /** Returns whether its only output is the rest of the run that it last sent from, with credit. */
+  boolean hasOnlyOneRun() {
+    Entry run = cursor;
+    return run != null
+        && run.run
+        && run.next == null
+        && hasUncommitted()
+        && enqueued <= limit
+        && !(recalled || offersDue || demandIsStale)
+        && (offered == null || !offered.hasOffersDue());
+  }
+
+  /** Commits all that is uncommitted, for which {@link #hasOnlyOneRun} holds. */
+  void commitRun(GatherList gather) {
+    Entry run = requireNonNull(cursor);
+    int bytes = run.frameBytes() - cursorOffset;
+    gather.addBundle(id, run.frames(), run.start + cursorOffset, bytes, run.runHasData);
+    advance(bytes);
+    assert !hasOutput();
+  }
+
+  int entries() {
+    return queue.size() + (offered == null ? 0 : offered.calls().size());
   }
 
   /** Returns whether a request could leave within a quantum. */
@@ -215,10 +274,6 @@ final class SendStream {
     }
   }
 
-  long earliestDeadlineNanos() {
-    return earliestDeadlineNanos;
-  }
-
   /**
    * Commits about {@code quantum} bytes, window allowing. Returns whether it committed any.
    *
@@ -241,7 +296,7 @@ final class SendStream {
         && gather.pieces().count() < lastPiece) {
       Entry entry = advanceCursor();
       if (cursorOffset == 0 && isUnwanted(entry, nowNanos)) {
-        dropUnwanted(nowNanos, false);
+        var _ = dropUnwanted(nowNanos, false);
       } else if (entry.fragmented && cursorOffset > 0) {
         commitFragment(gather, entry, quantum, maxInFlightBytes);
         if (cursorOffset < entry.streamBytes()) {
@@ -289,6 +344,7 @@ final class SendStream {
 
   /** Takes a PULL. The call's first messages go next, or with 0 bytes all of them are dropped. */
   void onPull(long key, int bytes, long newLimit) {
+    stopAppending();
     limit = Math.max(limit, newLimit - returned);
     Offered.Call call = offered == null ? null : offered.find(key);
     if (call == null) {
@@ -321,7 +377,7 @@ final class SendStream {
         entry.deadlineNanos = nowNanos;
       }
     }
-    dropUnwanted(nowNanos, false);
+    var _ = dropUnwanted(nowNanos, false);
   }
 
   boolean restarts() {
@@ -330,9 +386,10 @@ final class SendStream {
 
   /** The link is gone, with whatever was committed to it. */
   void detach() {
+    stopAppending();
     onWritten();
     requeueAll(); // Offers last no longer than their link.
-    earliestDeadlineNanos = queue.head() == null ? MessageDescriptor.NO_DEADLINE : 0;
+
     leaveChunks(queue);
   }
 
@@ -364,18 +421,18 @@ final class SendStream {
     written = arrived;
     cursor = head;
     cursorOffset = (int) (arrived - headAt);
-    earliestDeadlineNanos = head == null ? MessageDescriptor.NO_DEADLINE : 0;
   }
 
   /**
    * Drops the messages that have not started and are expired, withdrawn or more than the peer
-   * takes.
+   * takes. Returns the earliest deadline of the rest.
    *
    * @param isAway whether there is neither a link nor a handshake. An expired answer that has
    *     started then lets its data go too, since it will never be sent again
    */
-  void dropUnwanted(long nowNanos, boolean isAway) {
-    earliestDeadlineNanos = MessageDescriptor.NO_DEADLINE;
+  long dropUnwanted(long nowNanos, boolean isAway) {
+    stopAppending();
+    long earliestDeadlineNanos = MessageDescriptor.NO_DEADLINE;
     boolean releases = isAway && Streams.carriesReplies(id);
     List<Entry> dropped = null;
     Entry previous = null;
@@ -402,7 +459,9 @@ final class SendStream {
       previous = entry;
     }
     if (offered != null) {
-      offered.calls().forEach(call -> dropIfExpired(call, nowNanos));
+      for (Offered.Call call : offered.calls()) {
+        earliestDeadlineNanos = Math.min(earliestDeadlineNanos, dropIfExpired(call, nowNanos));
+      }
     }
     if (dropped != null) {
       demandIsStale |= demanded > limit;
@@ -413,10 +472,12 @@ final class SendStream {
         workspace.recycle(entry);
       }
     }
+    return earliestDeadlineNanos;
   }
 
   /** Reports every message that is not acknowledged, and frees everything. */
   void abandon() {
+    stopAppending();
     onWritten();
     requeueAll();
     dequeueTo(enqueued);
@@ -457,6 +518,7 @@ final class SendStream {
 
   /** Takes all that has not started out of the queue, so that each call can go at its own time. */
   private void setAside() {
+    stopAppending();
     offersDue = false;
     demanded = 0;
     offered = offered == null ? new Offered(workspace, account) : offered;
@@ -478,7 +540,7 @@ final class SendStream {
     long key = CallId.keyOf(bytes.getLong(run.start + Bundle.PREFIX_BYTES));
     int at = run.start;
     while (at < run.end && CallId.keyOf(bytes.getLong(at + Bundle.PREFIX_BYTES)) == key) {
-      at += Bundle.readPrefix(workspace.header, bytes, at);
+      at += Bundle.lengthAt(bytes, at);
     }
     if (at < run.end) {
       queue.split(run, at - run.start);
@@ -509,17 +571,21 @@ final class SendStream {
     listener.onDequeued(id, -entry.streamBytes());
   }
 
-  /** All of a call's messages have one deadline, and those in runs have none. */
-  private void dropIfExpired(Offered.Call call, long nowNanos) {
+  /**
+   * Returns the call's deadline, if it is kept. All of a call's messages have one deadline, except
+   * that those in runs have none.
+   */
+  private long dropIfExpired(Offered.Call call, long nowNanos) {
     Entry timed = call.queue.head();
     while (timed != null && timed.run) {
       timed = timed.next;
     }
-    if (timed != null && nowNanos >= timed.deadlineNanos) {
-      drop(call);
-    } else if (timed != null) {
-      earliestDeadlineNanos = Math.min(earliestDeadlineNanos, timed.deadlineNanos);
+    long deadlineNanos = timed == null ? MessageDescriptor.NO_DEADLINE : timed.deadlineNanos;
+    if (nowNanos < deadlineNanos) {
+      return deadlineNanos;
     }
+    drop(call);
+    return MessageDescriptor.NO_DEADLINE;
   }
 
   private void drop(Offered.Call call) {
@@ -656,6 +722,7 @@ final class SendStream {
    * Answers RECALL. If the next message can go, it keeps the credit that the queue has a use for.
    */
   private void returnCredit(GatherList gather) {
+    stopAppending();
     long nextEnd =
         hasUncommitted() ? committed + advanceCursor().streamBytes() - cursorOffset : committed;
     long kept = Math.min(limit, nextEnd <= limit ? enqueued : committed);
@@ -675,7 +742,7 @@ final class SendStream {
   private int wholeMessagesWithin(Entry run, int from, int bytes) {
     int at = from;
     while (at < run.end) {
-      int length = Bundle.readPrefix(workspace.header, run.frames().bytes(), at);
+      int length = Bundle.lengthAt(run.frames().bytes(), at);
       if (at + length - from > bytes) {
         break;
       }
@@ -697,6 +764,7 @@ final class SendStream {
   }
 
   private void retire() {
+    stopAppending();
     long upTo = Math.min(acked, written);
     Entry head;
     while ((head = queue.head()) != null
@@ -751,11 +819,8 @@ final class SendStream {
 
   private MessageDescriptor read(Entry entry, int at) {
     MessageDescriptor message = workspace.reported;
-    Bundle.readPrefix(workspace.header, entry.frames().bytes(), at);
-    message.read(
-        workspace.header,
-        entry.frames().bytes(),
-        at + (entry.run ? Bundle.PREFIX_BYTES : Header.BYTES));
+    ByteBuffer bytes = entry.frames().bytes();
+    message.read(bytes.getLong(at), bytes, at, entry.run ? Bundle.PREFIX_BYTES : Header.BYTES);
     if (entry.data != null) {
       message.data.set(entry.data, entry.dataOffset, entry.messageDataBytes);
     } else if (entry.hasOwnData) {

@@ -136,6 +136,33 @@ public final class Session implements FrameSink, FragmentSink {
     everUsed |= message.kind == Header.SIGNAL ? 0 : 1 << message.stream;
   }
 
+  /**
+   * Lets up to {@code mostBytes} of small messages be {@linkplain #appendInPlace appended in place}
+   * behind the one that has just been enqueued on a stream. Any other change to that stream's queue
+   * ends this, and so does {@link #stopAppending}.
+   */
+  public void allowAppending(int stream, long mostBytes) {
+    outbound(stream).allowAppending(mostBytes);
+  }
+
+  public void stopAppending() {
+    for (int set = sending; set != 0; set &= set - 1) {
+      outbound(Integer.numberOfTrailingZeros(set)).stopAppending();
+    }
+  }
+
+  /** Returns whether that many bytes may be appended in place to a stream. */
+  public boolean mayAppend(int stream, int bytes) {
+    SendStream known = outbound[stream];
+    return known != null && known.mayAppend(bytes);
+  }
+
+  /** Encodes a small message, for which {@link #mayAppend} holds, at the end of its stream. */
+  public void appendInPlace(MessageDescriptor message, int bytes) {
+    outbound(message.stream).appendInPlace(message, bytes);
+    mayHaveData |= 1 << message.stream;
+  }
+
   /** Reports a message that came too late to be enqueued, as never sent. */
   public void reject(MessageDescriptor message) {
     sendListener.onUndelivered(message, false);
@@ -297,11 +324,9 @@ public final class Session implements FrameSink, FragmentSink {
     }
   }
 
-  /** Drops the messages that have not started and are no longer wanted. */
-  public void dropWithdrawn(long nowNanos) {
-    for (int id : idsIn(sending)) {
-      dropUnwanted(id, nowNanos);
-    }
+  /** Returns how many entries {@link #expire} would visit. */
+  public int queuedEntries() {
+    return outbound().mapToInt(SendStream::entries).sum();
   }
 
   /** Ends the session: reports what was not acknowledged, and frees everything. */
@@ -330,6 +355,26 @@ public final class Session implements FrameSink, FragmentSink {
   /** Returns whether {@link #fill} may have something to add. */
   public boolean mayHaveOutput() {
     return mayHaveData != 0 || !pulls.isEmpty() || hasUrgentAck();
+  }
+
+  /**
+   * Returns whether all the output is the rest of one run of small messages. {@link #fillWithRun}
+   * then does all that {@link #fill} would.
+   */
+  public boolean hasOnlyOneRun() {
+    return Integer.bitCount(mayHaveData) == 1
+        && awaitingWrite == 0
+        && outbound(Integer.numberOfTrailingZeros(mayHaveData)).hasOnlyOneRun()
+        && pulls.isEmpty()
+        && !hasUrgentAck();
+  }
+
+  /** Fills an empty gather with one bundle. */
+  public void fillWithRun(GatherList gather) {
+    outbound(Integer.numberOfTrailingZeros(mayHaveData)).commitRun(gather);
+    awaitingWrite = mayHaveData;
+    mayHaveData = 0;
+    workSinceFill = 0;
   }
 
   /** Fills an empty gather with one round: a quantum of each stream, the most urgent first. */
@@ -403,14 +448,15 @@ public final class Session implements FrameSink, FragmentSink {
     }
   }
 
-  /** Drops the messages that are past their deadline, and returns the next such time. */
+  /**
+   * Drops the messages that have not started, and are withdrawn or past their deadlines. Returns
+   * the earliest deadline of the rest.
+   */
   public long expire(long nowNanos) {
     long next = MessageDescriptor.NO_DEADLINE;
     for (int id : idsIn(sending)) {
-      if (outbound(id).earliestDeadlineNanos() <= nowNanos) {
-        dropUnwanted(id, nowNanos);
-      }
-      next = Math.min(next, outbound(id).earliestDeadlineNanos());
+      next = Math.min(next, outbound(id).dropUnwanted(nowNanos, !synced));
+      mayHaveData |= outbound(id).hasOutput() ? 1 << id : 0;
     }
     return next;
   }
@@ -418,9 +464,7 @@ public final class Session implements FrameSink, FragmentSink {
   @Override
   public void admit(Header header) throws ProtocolException {
     int id = header.stream();
-    if (id >= Streams.COUNT) {
-      throw new ProtocolException("there is no stream " + id);
-    }
+    checkStream(id);
     if (header.isControl()) {
       boolean isInPlace =
           switch (header.kind) {
@@ -433,8 +477,7 @@ public final class Session implements FrameSink, FragmentSink {
       }
       return;
     }
-    if (header.kind != Header.BUNDLE
-        && !limits.allow(header.frontLength - Header.idBytes(header.kind), header.dataLength)) {
+    if (!limits.allow(header.frontLength - Header.idBytes(header.kind), header.dataLength)) {
       counters.add(Counter.MESSAGES_TOO_LARGE, 1);
       throw new ProtocolException(
           "a message with a front of %d bytes and data of %d is over the limits: maxFrontSize is %d and maxMessageSize %d"
@@ -485,25 +528,55 @@ public final class Session implements FrameSink, FragmentSink {
       outbound(id).onRecall();
       mayHaveData |= 1 << id;
     } else if (backlog != null) {
-      counters.onCopied(
-          header.kind == Header.BUNDLE
-              ? Bundle.dataBytes(workspace.header, bytes, frontAt, frontAt + header.dataLength)
-              : header.has(Header.FRAGMENTED) ? 0 : header.dataLength);
+      counters.onCopied(header.has(Header.FRAGMENTED) ? 0 : header.dataLength);
       backlog.onFrame(header, bytes, frontAt);
-    } else if (header.kind == Header.BUNDLE) {
-      mayOweAck |= 1 << id;
-      ReceiveStream stream = inbound(id);
-      int end = frontAt + header.dataLength;
-      workSinceFill += header.dataLength;
-      for (int at = frontAt; at < end && !deliveryStopped; workSinceFill += MESSAGE_WORK_BYTES) {
-        at += stream.onBundled(bytes, at, end);
-      }
     } else {
       mayOweAck |= 1 << id;
       workSinceFill += MESSAGE_WORK_BYTES + header.frameBytes();
 
       inbound(id).onFrame(header, bytes, frontAt);
     }
+  }
+
+  @Override
+  public void onBundle(int id, ByteBuffer bytes, int at, int end) throws ProtocolException {
+    ReceiveStream stream = admitBundle(id, bytes, at, end);
+    if (stream != null) {
+      deliverBundled(stream, bytes, at, end);
+    }
+  }
+
+  /**
+   * Checks a bundle against its stream's window. Returns that stream if the bundle's messages are
+   * to be delivered now, or null if they have been kept to follow a one-sided transfer.
+   */
+  public @Nullable ReceiveStream admitBundle(int id, ByteBuffer bytes, int at, int end)
+      throws ProtocolException {
+    checkStream(id);
+    Backlog backlog = backlogOf(id);
+    if (backlog != null) {
+      counters.onCopied(Bundle.dataBytes(bytes, at, end));
+      backlog.onBundle(id, bytes, at, end);
+      return null;
+    }
+    ReceiveStream stream = inbound(id);
+    stream.admitBundle(end - at);
+    mayOweAck |= 1 << id;
+    workSinceFill += end - at;
+    return stream;
+  }
+
+  /** Gives the listener the messages of an admitted bundle, from {@code at} on. */
+  public void deliverBundled(ReceiveStream stream, ByteBuffer bytes, int at, int end)
+      throws ProtocolException {
+    for (int next = at; next < end && !deliveryStopped; countDelivered(1)) {
+      next += stream.onBundled(bytes, next, end);
+    }
+  }
+
+  /** Adds that many messages to {@link #workSinceFill}. */
+  public void countDelivered(int messages) {
+    workSinceFill += (long) messages * MESSAGE_WORK_BYTES;
   }
 
   @Override
@@ -552,6 +625,12 @@ public final class Session implements FrameSink, FragmentSink {
     counters.onCopied(bytes);
   }
 
+  private static void checkStream(int id) throws ProtocolException {
+    if (id >= Streams.COUNT) {
+      throw new ProtocolException("there is no stream " + id);
+    }
+  }
+
   private Backlog newBacklog(int id) {
     return new Backlog(
         inbound(id), workspace, () -> mayOweAck |= 1 << id, () -> deliveryStopped || !linked);
@@ -568,11 +647,6 @@ public final class Session implements FrameSink, FragmentSink {
     if (backlog != null) {
       backlog.clear();
     }
-  }
-
-  private void dropUnwanted(int id, long nowNanos) {
-    outbound(id).dropUnwanted(nowNanos, !synced);
-    mayHaveData |= outbound(id).hasOutput() ? 1 << id : 0;
   }
 
   private void addPulls(GatherList gather) {

@@ -13,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.Executor;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
@@ -146,6 +147,12 @@ public final class Settings implements Cloneable {
    * The rules of flow control that are to be broken, so that tests can show that they would notice.
    */
   public Set<Integer> rulesOff = Set.of();
+
+  /**
+   * Set by the simulations. It is asked wherever the fast path could be taken, and true sends the
+   * message down the general path. While it is set, assertions repeat the checks that were skipped.
+   */
+  public @Nullable BooleanSupplier forcesGeneralPath;
 
   /** Runs the garbage collector. */
   public Runnable collector = System::gc;

@@ -1,6 +1,6 @@
 package org.cuttle.internal.worker;
 
-import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -8,9 +8,12 @@ import org.jspecify.annotations.Nullable;
  * one, so raising can neither fail nor allocate.
  */
 public final class Signal {
+  private static final AtomicIntegerFieldUpdater<Signal> RAISED =
+      AtomicIntegerFieldUpdater.newUpdater(Signal.class, "raised");
+
   private final Worker worker;
   private final Runnable action;
-  private final AtomicBoolean raised = new AtomicBoolean();
+  private volatile int raised;
   @Nullable Signal next;
 
   Signal(Worker worker, Runnable action) {
@@ -19,14 +22,19 @@ public final class Signal {
   }
 
   public void raise() {
-    if (!raised.get() && raised.compareAndSet(false, true)) {
+    if (raised == 0 && RAISED.compareAndSet(this, 0, 1)) {
       worker.push(this);
     }
   }
 
+  /** Returns whether it has been raised since its action last started. */
+  public boolean isRaised() {
+    return raised != 0;
+  }
+
   void run() {
     next = null;
-    raised.set(false);
+    raised = 0;
     action.run();
   }
 }

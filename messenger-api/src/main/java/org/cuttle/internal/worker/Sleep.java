@@ -86,7 +86,7 @@ public final class Sleep {
   }
 
   /** Wakes the worker for work that was published with a full fence. Any thread may call it. */
-  public void wake() {
+  void wake() {
     if (asleep.get() && asleep.compareAndSet(true, false)) {
       Waiter waiter = own;
       if (waiter == null) {

@@ -35,12 +35,9 @@ public final class Worker implements SpinThenSleep.Loop {
    */
   private static final int MAX_FAILED_PASSES = 11;
 
-  private static final int RING_BUDGET = 1024;
-
   private static final int TIMER_BUDGET = 256;
 
   private final NanoClock clock;
-  private final TaskQueue ring;
 
   private final Timers timers = new Timers();
   private final Handling handling = new Handling();
@@ -48,12 +45,13 @@ public final class Worker implements SpinThenSleep.Loop {
   private final AtomicReference<@Nullable Signal> signals = new AtomicReference<>();
 
   /**
-   * The engine's own tasks, such as taking a new link. The queue needs no limit: each task stands
-   * for something that has one, and each pass runs all that were there when it began.
+   * Tasks from other threads, such as taking a new link. The queue needs no limit of its own: each
+   * task stands for something that has a limit, and each pass runs all that were there when it
+   * began.
    */
   private final Queue<Runnable> tasks = new ConcurrentLinkedQueue<>();
 
-  private final Sleep sleep;
+  private final Sleep sleep = new Sleep();
   private Driver[] drivers = {};
   private @Nullable Signal takenSignals;
   private @Nullable Thread thread;
@@ -64,10 +62,8 @@ public final class Worker implements SpinThenSleep.Loop {
   private boolean refusingTasks;
   private boolean inPass;
 
-  public Worker(NanoClock clock, TaskQueue ring, Sleep sleep) {
-    this.sleep = sleep;
+  public Worker(NanoClock clock) {
     this.clock = clock;
-    this.ring = ring;
     this.nowNanos = clock.nanoTime();
   }
 
@@ -142,6 +138,7 @@ public final class Worker implements SpinThenSleep.Loop {
           failure = null;
           continue;
         }
+        nowNanos = clock.nanoTime();
         idle.idle(doWork());
         failedPasses = 0;
       } catch (Throwable e) {
@@ -175,8 +172,9 @@ public final class Worker implements SpinThenSleep.Loop {
     }
     inPass = true;
     try {
+      nowNanos = clock.nanoTime();
       // What was sent since the last pass need not wait for this one to poll.
-      int work = (flushes.isEmpty() ? 0 : flushEarly()) + doWork();
+      int work = (flushes.isEmpty() ? 0 : flush()) + doWork();
       failedPasses = 0;
       return work;
     } catch (Throwable e) {
@@ -221,9 +219,7 @@ public final class Worker implements SpinThenSleep.Loop {
     }
     for (int failed = 0; failed < MAX_FAILED_PASSES; ) {
       try {
-        if (runTasks() + ring.drain(RING_BUDGET) + runSignals() == 0
-            && ring.size() == 0
-            && runFlushes() == 0) {
+        if (runTasks() + runSignals() + runFlushes() == 0) {
           break;
         }
       } catch (Throwable e) {
@@ -264,9 +260,7 @@ public final class Worker implements SpinThenSleep.Loop {
   }
 
   private int doWork() {
-    nowNanos = clock.nanoTime();
     return runTasks()
-        + ring.drain(RING_BUDGET)
         + runSignals()
         + (gaveUp ? 0 : pollDrivers())
         + timers.expire(nowNanos, TIMER_BUDGET)
@@ -281,7 +275,8 @@ public final class Worker implements SpinThenSleep.Loop {
     return count;
   }
 
-  private int runSignals() {
+  /** Runs the actions of the signals that have been raised. A task may call it, to follow them. */
+  public int runSignals() {
     if (takenSignals == null && signals.get() != null) {
       takenSignals = signals.getAndSet(null);
     }
@@ -301,11 +296,6 @@ public final class Worker implements SpinThenSleep.Loop {
     return work;
   }
 
-  private int flushEarly() {
-    nowNanos = clock.nanoTime();
-    return flush();
-  }
-
   private int runFlushes() {
     int count = flushes.size();
     for (int i = 0; i < count; i++) {
@@ -323,20 +313,17 @@ public final class Worker implements SpinThenSleep.Loop {
   }
 
   @Override
-  @SuppressWarnings("ThreadPriorityCheck") // The yield only helps speed.
   public void trySleep() {
     if (stopping || !flushes.isEmpty()) {
       return;
     }
     sleep.announce();
     long nanos = 0;
-    if (ring.size() == 0 && tasks.isEmpty() && signals.get() == null) {
+    if (tasks.isEmpty() && signals.get() == null) {
       nanos = timers.nextDeadlineNanos() - nowNanos;
       for (int i = 0; i < drivers.length && nanos > 0 && !gaveUp; i++) {
         nanos = Math.min(nanos, drivers[i].prepareToSleep(nowNanos));
       }
-    } else if (ring.size() > 0) {
-      Thread.yield(); // A producer may have lost its processor between claiming and publishing.
     }
     sleep.await(nanos);
   }

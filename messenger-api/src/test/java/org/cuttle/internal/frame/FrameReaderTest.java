@@ -36,16 +36,29 @@ class FrameReaderTest {
                     .decode(bytes.slice(frontAt, header.frontLength + header.dataLength))
                     .toString());
           }
+
+          @Override
+          public void onBundle(int stream, ByteBuffer bytes, int at, int end) {
+            frames.add(UTF_8.decode(bytes.slice(at, end - at)).toString());
+          }
         },
         null);
     return reader;
   }
 
+  /** A text in brackets becomes the body of a bundle. */
   private static ByteBuffer frames(String... texts) {
     ByteBuffer out = ByteBuffer.allocate(1000).order(LITTLE_ENDIAN);
     Checksum checksum = new Checksum();
     int at = 0;
     for (String text : texts) {
+      if (text.startsWith("[")) {
+        int bodyAt = at + Bundle.HEADER_BYTES;
+        out.put(bodyAt, text.getBytes(UTF_8));
+        Bundle.writeHeader(out, at, 2, text.length(), checksum.of(out, bodyAt, text.length()));
+        at = bodyAt + text.length();
+        continue;
+      }
       out.put(at + Header.BYTES, text.getBytes(UTF_8));
       Header header = new Header().reset(Header.MESSAGE, 2, 7);
       header.frontLength = text.length() / 2;
@@ -61,24 +74,25 @@ class FrameReaderTest {
 
   @Test
   void givesTheSameFramesWhereverTheBytesAreSplit() throws IOException {
-    ByteBuffer bytes = frames("first", "", "and the third");
+    ByteBuffer bytes = frames("first", "", "[a bundle]", "and the last");
     for (int first = 0; first <= bytes.capacity(); first++) {
       for (int second = first; second <= bytes.capacity(); second++) {
         FrameReader reader = newReader();
         reader.read(bytes, 0, first);
         reader.read(bytes, first, second - first);
         reader.read(bytes, second, bytes.capacity() - second);
-        assertThat(frames).containsExactly("first", "", "and the third");
+        assertThat(frames).containsExactly("first", "", "[a bundle]", "and the last");
         frames.clear();
       }
     }
     assertThat(pool.inUse()).isZero();
   }
 
-  @Test
-  void catchesAFlipOfAnyBit() {
-    for (int bit = 0; bit < frames("payload").capacity() * 8; bit++) {
-      ByteBuffer bytes = frames("payload");
+  @ParameterizedTest
+  @ValueSource(strings = {"payload", "[a bundle's body]"})
+  void catchesAFlipOfAnyBit(String payload) {
+    for (int bit = 0; bit < frames(payload).capacity() * 8; bit++) {
+      ByteBuffer bytes = frames(payload);
       bytes.put(bit / 8, (byte) (bytes.get(bit / 8) ^ (1 << (bit % 8))));
       assertThatThrownBy(() -> newReader().read(bytes, 0, bytes.capacity()))
           .isInstanceOf(CorruptFrameException.class);

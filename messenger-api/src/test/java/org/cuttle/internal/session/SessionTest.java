@@ -592,10 +592,14 @@ class SessionTest {
       workspace.recycle(gather);
       session.onWritten();
       Header header = new Header();
-      for (int at = 0; at < out.position(); at += header.frameBytes()) {
+      for (int at = 0, headerBytes;
+          at < out.position();
+          at += headerBytes + header.frameBytes() - Header.BYTES) {
         header.read(out, at);
+        headerBytes = header.kind == Header.BUNDLE ? Bundle.HEADER_BYTES : Header.BYTES;
+        header.dataLength = header.kind == Header.BUNDLE ? 0 : header.dataLength;
         seen.add(
-            describe(header, out, at + Header.BYTES)
+            describe(header, out, at + headerBytes)
                 + (header.stream() == usual ? "" : " on " + header.stream()));
       }
     }
@@ -603,7 +607,7 @@ class SessionTest {
 
   private String describe(Header header, ByteBuffer out, int frontAt) {
     return switch (header.kind) {
-      case Header.BUNDLE -> "BUNDLE" + describeBundle(out, frontAt, header.dataLength);
+      case Header.BUNDLE -> "BUNDLE" + describeBundle(out, frontAt, header.frontLength);
       case Header.MESSAGE -> "MESSAGE " + header.dataLength;
       case Header.STREAM -> out.getLong(frontAt) + ":" + header.dataLength;
       case Header.FRAGMENT -> "FRAGMENT " + header.dataLength;
@@ -622,14 +626,13 @@ class SessionTest {
   /** Gives the length of a bundle of plain messages, and lists the messages of any other. */
   private static String describeBundle(ByteBuffer out, int from, int length) {
     StringBuilder text = new StringBuilder();
-    Header header = new Header();
+    MessageDescriptor message = new MessageDescriptor();
     for (int at = from; at < from + length; ) {
-      int bytes = Bundle.readPrefix(header, out, at);
-      if (header.kind == Header.MESSAGE) {
+      at += message.readBundled(out, at);
+      if (message.kind == Header.MESSAGE) {
         return " " + length;
       }
-      text.append(" %d:%d".formatted(out.getLong(at + Bundle.PREFIX_BYTES), header.dataLength));
-      at += bytes;
+      text.append(" %d:%d".formatted(message.requestId, message.data.length()));
     }
     return text.toString();
   }

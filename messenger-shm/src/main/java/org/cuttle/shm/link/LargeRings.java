@@ -14,7 +14,7 @@ final class LargeRings {
   /** A ring grows only if the memory limit then still has room for this many new links. */
   private static final int RESERVE_LINKS = 200;
 
-  private static final long IDLE_NANOS = 500_000_000;
+  private static final long IDLE_NANOS = 300_000_000;
 
   private final DriverHost host;
   private final ShmDirectory directory;
@@ -27,8 +27,11 @@ final class LargeRings {
     this.host = host;
   }
 
-  /** Returns whether the files have grown. */
+  /** Returns whether the link's file has the pages of a large ring. */
   boolean tryGrow(ShmLink link, RingFiles files) {
+    if (holders.contains(link)) {
+      return true; // It had begun to shrink.
+    }
     if (holders.size() == MOST || host.nowNanos() < refusedUntilNanos) {
       return false;
     }

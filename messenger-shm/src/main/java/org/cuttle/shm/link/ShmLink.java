@@ -36,6 +36,12 @@ final class ShmLink implements Link {
    */
   private static final int LOOK_AHEAD_BYTES = 256;
 
+  /**
+   * A reader gives back less room than this only at a poll that finds nothing. Giving it back takes
+   * a fence, which would otherwise delay the answer to each small message.
+   */
+  private static final int RELEASE_BYTES = RingLayout.SMALL_CAPACITY / 4;
+
   private static final int READ_BUDGET_BYTES = 256 * 1024;
   private static final int MAX_REFUSAL_BYTES = 1024;
 
@@ -169,7 +175,7 @@ final class ShmLink implements Link {
       if (blocked) {
         requireNonNull(out).requestWakeUp();
       }
-      return available(reader) == 0 && !(blocked && hasRoom());
+      return available(reader) == 0 && reader.unreleasedBytes() == 0 && !(blocked && hasRoom());
     } catch (IOException | InternalError e) {
       peerHasGone = true;
       return false;
@@ -181,15 +187,24 @@ final class ShmLink implements Link {
     boolean needed = neededLargeRing;
     neededLargeRing = false;
     try {
-      if (needed || unread() > 0) {
+      if (needed || !shrink(requireNonNull(out))) {
         return false;
       }
-    } catch (IOException e) {
-      return false; // Its next use fails it.
+    } catch (IOException | InternalError e) {
+      return false; // The link's next use fails it.
     }
-    requireNonNull(out).setCapacity(RingLayout.SMALL_CAPACITY);
     files.shrink();
     return true;
+  }
+
+  private boolean shrink(RingWriter writer) throws IOException {
+    try {
+      boolean isSmall = writer.shrink();
+      wakePeerIf(writer.mustWakeReader());
+      return isSmall;
+    } finally {
+      MappingFaults.check();
+    }
   }
 
   void onSocketReady() {
@@ -221,42 +236,35 @@ final class ShmLink implements Link {
 
   /** Returns whether all fitted. */
   private boolean copyIn(Pieces pieces, RingWriter writer) throws IOException {
-    if (exceedsSmallRing(pieces)) {
+    long left = 0;
+    for (int i = 0; i < pieces.count(); i++) {
+      left += pieces.length(i);
+    }
+    if (left > RingLayout.SMALL_CAPACITY) {
       neededLargeRing = true;
       if (writer.capacity() == RingLayout.SMALL_CAPACITY
-          && unread() == 0
           && driver.largeRings.tryGrow(this, files)) {
-        writer.setCapacity(RingLayout.LARGE_CAPACITY);
+        writer.grow();
       }
     }
-    int unpublished = 0;
-    for (int count = 1; pieces.count() > 0 && count > 0; ) {
-      count =
-          writer.write(
-              pieces.buffer(0).clear(), pieces.offset(0), Math.min(pieces.length(0), STEP_BYTES));
-      pieces.consume(count);
-      unpublished += count;
-      if (unpublished >= STEP_BYTES || (unpublished > 0 && (count == 0 || pieces.count() == 0))) {
-        unpublished = 0;
-        wakePeerIf(writer.publish());
+    for (int room; left > 0 && (room = writer.begin((int) Math.min(left, STEP_BYTES))) > 0; ) {
+      left -= room;
+      for (int length; room > 0; room -= length) {
+        length = Math.min(room, pieces.length(0));
+        writer.put(pieces.buffer(0).clear(), pieces.offset(0), length);
+        pieces.consume(length);
       }
+      writer.publish();
+      wakePeerIf(writer.mustWakeReader());
     }
-    return pieces.count() == 0;
-  }
-
-  private static boolean exceedsSmallRing(Pieces pieces) {
-    long bytes = 0;
-    for (int i = 0; i < pieces.count(); i++) {
-      bytes += pieces.length(i);
-    }
-    return bytes > RingLayout.SMALL_CAPACITY;
+    return left == 0;
   }
 
   /** Large data goes straight to where it is bound. The rest goes through the read buffer. */
   private boolean read(RingReader reader) throws IOException {
     int total = 0;
-    for (int available = available(reader);
-        available > 0 && total < READ_BUDGET_BYTES && !closed; ) {
+    for (int available;
+        total < READ_BUDGET_BYTES && !closed && (available = available(reader)) > 0; ) {
       ByteBuffer landing = handler.landing(0);
       if (closed) {
         break;
@@ -267,7 +275,6 @@ final class ShmLink implements Link {
               Math.min(available, target.remaining()),
               landing == null && justLanded ? LOOK_AHEAD_BYTES : STEP_BYTES);
       copyOut(reader, target, length);
-      available -= length;
       total += length;
       justLanded = landing != null;
       if (justLanded) {
@@ -276,12 +283,27 @@ final class ShmLink implements Link {
         handler.onBytes(target, 0, length);
       }
     }
+    if (total == 0 && !closed && reader.unreleasedBytes() > 0) {
+      release(reader);
+    }
     return total > 0;
   }
 
   private void copyOut(RingReader reader, ByteBuffer target, int length) throws IOException {
     try {
-      wakePeerIf(reader.read(target, target.position(), length));
+      reader.read(target, target.position(), length);
+      MappingFaults.check();
+    } catch (InternalError e) {
+      throw truncated(e);
+    }
+    if (reader.unreleasedBytes() >= RELEASE_BYTES) {
+      release(reader);
+    }
+  }
+
+  private void release(RingReader reader) throws IOException {
+    try {
+      wakePeerIf(reader.release());
       MappingFaults.check();
     } catch (InternalError e) {
       throw truncated(e);
@@ -312,10 +334,9 @@ final class ShmLink implements Link {
     }
   }
 
-  /** A small ring is left to empty, since only then can it grow. */
   private boolean hasRoom() throws IOException {
     int capacity = requireNonNull(out).capacity();
-    return unread() <= (capacity == RingLayout.SMALL_CAPACITY ? 0 : capacity - STEP_BYTES);
+    return unread() <= capacity - Math.min(STEP_BYTES, capacity / 2);
   }
 
   private void wakeUp() throws IOException {

@@ -7,8 +7,9 @@ import java.lang.invoke.VarHandle;
 import java.nio.ByteBuffer;
 
 /**
- * Where things lie in a ring's file. Each word has a cache line to itself. Positions count bytes,
- * and wrap at 2^32.
+ * Where things lie in a ring's file. The ring holds <i>records</i>: a word that gives a length, and
+ * then that many bytes. The reader polls the word of the next record, so the cache line that tells
+ * it of a message also brings it the start of that message.
  */
 public final class RingLayout {
   public static final int HEADER_BYTES = 4096;
@@ -19,13 +20,16 @@ public final class RingLayout {
   /** What a ring has while it carries large data. */
   public static final int LARGE_CAPACITY = 256 * 1024;
 
-  /**
-   * The writer's position in the low half, and the ring's capacity in the high half, so that the
-   * two change together.
-   */
-  static final int TAIL = 0;
+  /** A record's word has its length in the low half, and the ring's capacity in the high half. */
+  static final int WORD_BYTES = Long.BYTES;
 
-  /** The reader's position. */
+  /**
+   * Where the word of a link's first record lies. That record is the greeting or its refusal, and
+   * every release puts its word here, so that any two releases can say why they differ.
+   */
+  static final int FIRST_WORD = 0;
+
+  /** Where the first record that the reader has not finished lies. */
   static final int HEAD = 128;
 
   /** Not 0 while the reader wants to be woken for more bytes. */
@@ -38,6 +42,16 @@ public final class RingLayout {
 
   private RingLayout() {}
 
+  /** Returns where a record's bytes start. */
+  static int bytesOf(int record) {
+    return Math.max(record + WORD_BYTES, HEADER_BYTES);
+  }
+
+  /** Returns where the record lies that follows bytes which end at {@code end}. */
+  static int recordAfter(int end) {
+    return (end + WORD_BYTES - 1) & -WORD_BYTES;
+  }
+
   /**
    * Asks to be woken. The caller then looks at the ring once more, and the other end looks at the
    * flag after each change to the ring. So one of the two always sees the other.
@@ -48,10 +62,11 @@ public final class RingLayout {
   }
 
   /**
-   * Returns whether the flag was raised. It writes only if so, which keeps the line in both
-   * processors' caches.
+   * Returns whether the other end must be woken for a change that this end has just made to the
+   * ring. It writes only if so, which keeps the flag's line in both processors' caches.
    */
   static boolean lower(ByteBuffer ring, int flag) {
+    VarHandle.fullFence();
     boolean raised = (long) WORD.getOpaque(ring, flag) != 0;
     if (raised) {
       WORD.setOpaque(ring, flag, 0L);

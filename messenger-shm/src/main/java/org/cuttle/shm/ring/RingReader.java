@@ -1,57 +1,83 @@
 package org.cuttle.shm.ring;
 
+import static org.cuttle.shm.ring.RingLayout.FIRST_WORD;
 import static org.cuttle.shm.ring.RingLayout.HEAD;
 import static org.cuttle.shm.ring.RingLayout.HEADER_BYTES;
 import static org.cuttle.shm.ring.RingLayout.READER_ASLEEP;
-import static org.cuttle.shm.ring.RingLayout.TAIL;
 import static org.cuttle.shm.ring.RingLayout.WORD;
+import static org.cuttle.shm.ring.RingLayout.WORD_BYTES;
 import static org.cuttle.shm.ring.RingLayout.WRITER_ASLEEP;
 
 import java.io.IOException;
-import java.lang.invoke.VarHandle;
 import java.nio.ByteBuffer;
 
 /**
- * The reading end of a ring. The writer can change any byte at any moment, so this only ever copies
- * bytes out, and each is checked and used in that copy. One thread may use it.
+ * The reading end of a ring. The writer can change any byte at any moment. So the reader takes each
+ * record's word once and checks it, and only ever copies the record's bytes out, to be checked and
+ * used in that copy. One thread may use it.
  */
 public final class RingReader {
   private final ByteBuffer ring;
-  private int capacity;
-  private int head;
+
+  /** The first record that has not been read to its end. */
+  private int head = FIRST_WORD;
+
+  /** The part of that record that is left to read. It is empty until the record has come. */
+  private int at;
+
+  private int end;
+
+  /** How much has been read since the writer was last told. */
+  private int unreleasedBytes;
 
   public RingReader(ByteBuffer ring) {
     this.ring = ring;
   }
 
-  /** Returns how many bytes can be read. */
+  /** Returns how many bytes of the current record are left, or else how many the next one has. */
   public int available() throws IOException {
-    long word = (long) WORD.getAcquire(ring, TAIL);
-    int count = (int) word - head;
-    if (count == 0) {
+    if (at < end) {
+      return end - at;
+    }
+    long word = (long) WORD.getAcquire(ring, head);
+    if (word != 0 && (int) word == 0) {
+      head = HEADER_BYTES; // An empty record says that the next one is at the ring's start.
+      unreleasedBytes = Math.max(unreleasedBytes, WORD_BYTES);
+      word = (long) WORD.getAcquire(ring, head);
+    }
+    if (word == 0) {
       return 0;
     }
-    capacity = (int) (word >>> Integer.SIZE);
-    if (count < 0
-        || count > capacity
-        || capacity > ring.capacity() - HEADER_BYTES
-        || Integer.bitCount(capacity) != 1) {
-      throw new IOException("its position in shared memory is impossible");
+    int length = (int) word;
+    int start = RingLayout.bytesOf(head);
+    if (length <= 0 || length > ring.capacity() - WORD_BYTES - start) {
+      throw new IOException("its record in shared memory has an impossible length");
     }
-    return count;
+    at = start;
+    end = start + length;
+    return length;
   }
 
-  /** Takes bytes that are {@link #available}. Returns whether the writer must be woken. */
-  public boolean read(ByteBuffer target, int offset, int length) {
-    int at = head & (capacity - 1);
-    int first = Math.min(length, capacity - at);
-    target.put(offset, ring, HEADER_BYTES + at, first);
-    if (first < length) {
-      target.put(offset + first, ring, HEADER_BYTES, length - first);
+  /** Takes bytes that are {@link #available}. */
+  public void read(ByteBuffer target, int offset, int length) {
+    target.put(offset, ring, at, length);
+    at += length;
+    if (at == end) {
+      int next = RingLayout.recordAfter(end);
+      unreleasedBytes += next - head;
+      head = next;
     }
-    head += length;
-    WORD.setRelease(ring, HEAD, Integer.toUnsignedLong(head));
-    VarHandle.fullFence();
+  }
+
+  /** Returns how much room {@link #release} would give back. */
+  public int unreleasedBytes() {
+    return unreleasedBytes;
+  }
+
+  /** Gives the writer the room of the records that were read. Returns whether it must be woken. */
+  public boolean release() {
+    unreleasedBytes = 0;
+    WORD.setRelease(ring, HEAD, (long) head);
     return RingLayout.lower(ring, WRITER_ASLEEP);
   }
 

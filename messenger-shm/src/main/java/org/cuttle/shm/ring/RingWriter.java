@@ -1,30 +1,43 @@
 package org.cuttle.shm.ring;
 
+import static org.cuttle.shm.ring.RingLayout.FIRST_WORD;
 import static org.cuttle.shm.ring.RingLayout.HEAD;
 import static org.cuttle.shm.ring.RingLayout.HEADER_BYTES;
 import static org.cuttle.shm.ring.RingLayout.READER_ASLEEP;
-import static org.cuttle.shm.ring.RingLayout.TAIL;
 import static org.cuttle.shm.ring.RingLayout.WORD;
+import static org.cuttle.shm.ring.RingLayout.WORD_BYTES;
 import static org.cuttle.shm.ring.RingLayout.WRITER_ASLEEP;
 
 import java.io.IOException;
-import java.lang.invoke.VarHandle;
 import java.nio.ByteBuffer;
 
 /**
- * The writing end of a ring. It keeps its own position, and checks the one word that it takes from
- * the reader. One thread may use it.
+ * The writing end of a ring. It takes one word from the reader, the reader's position, and writes
+ * only within its own capacity whatever that word says. One thread may use it.
+ *
+ * <p>The word at the tail is always 0. It is cleared before the record in front of it is published,
+ * so the reader never mistakes bytes from an earlier lap for a record.
  */
 public final class RingWriter {
+  /**
+   * A write is split at the end of the ring only if this much fits there. Otherwise all of it goes
+   * to the start, so that a small frame arrives in one piece.
+   */
+  private static final int MIN_SPLIT_BYTES = 1024;
+
   private final ByteBuffer ring;
   private int capacity = RingLayout.SMALL_CAPACITY;
-  private int tail;
+
+  /** Where the next record goes, and where its next byte does. */
+  private int tail = FIRST_WORD;
+
+  private int at;
 
   /**
    * The reader's position when it was last looked at. Looking costs a cache miss, so that waits
    * until the room has run out.
    */
-  private int head;
+  private int head = FIRST_WORD;
 
   public RingWriter(ByteBuffer ring) {
     this.ring = ring;
@@ -34,50 +47,89 @@ public final class RingWriter {
     return capacity;
   }
 
-  /**
-   * The ring must be empty, so that no byte is ever read under another capacity than it was
-   * written.
-   */
-  public void setCapacity(int bytes) {
-    assert head == tail && Integer.bitCount(bytes) == 1;
-    capacity = bytes;
+  /** The file must have the pages of a large ring. */
+  public void grow() {
+    capacity = RingLayout.LARGE_CAPACITY;
   }
 
-  /** Returns how many bytes the reader has yet to take. */
+  /**
+   * Keeps new records within a small ring. Returns whether the reader is within it too, so that the
+   * file can be cut short. Call {@link #mustWakeReader} afterwards.
+   */
+  public boolean shrink() throws IOException {
+    capacity = RingLayout.SMALL_CAPACITY;
+    var _ = unread();
+    if (head == tail && tail >= HEADER_BYTES + capacity) {
+      wrap();
+    }
+    return head <= tail && tail < HEADER_BYTES + capacity;
+  }
+
+  /** Returns about how much of the ring the reader has yet to release. */
   public int unread() throws IOException {
-    int seen = (int) (long) WORD.getAcquire(ring, HEAD);
-    if (Integer.compareUnsigned(tail - seen, tail - head) > 0) {
+    long seen = (long) WORD.getAcquire(ring, HEAD);
+    if (seen < 0 || seen >= ring.capacity()) {
       throw new IOException("its position in shared memory is impossible");
     }
-    head = seen;
-    return tail - head;
+    head = (int) seen;
+    return head <= tail ? tail - head : capacity - (Math.min(head, HEADER_BYTES + capacity) - tail);
   }
 
   /**
-   * Copies as many bytes as fit, and returns how many. The reader sees them after {@link #publish}.
+   * Begins a record, and returns how many of the {@code wanted} bytes it can hold. Unless that is
+   * 0, the caller must {@link #put} that many and then {@link #publish} them.
    */
-  public int write(ByteBuffer source, int offset, int length) throws IOException {
-    int room = capacity - (tail - head);
-    int count = Math.min(length, room >= length ? room : capacity - unread());
-    int at = tail & (capacity - 1);
-    int first = Math.min(count, capacity - at);
-    ring.put(HEADER_BYTES + at, source, offset, first);
-    if (first < count) {
-      ring.put(HEADER_BYTES, source, offset + first, count - first);
+  public int begin(int wanted) throws IOException {
+    if (roomAt(tail) < wanted) {
+      var _ = unread();
+      int least = Math.min(wanted, MIN_SPLIT_BYTES);
+      if (head <= tail && roomAt(tail) < least && head > HEADER_BYTES) {
+        if (roomAt(HEADER_BYTES) < least) {
+          return 0;
+        }
+        wrap();
+      }
     }
-    tail += count;
-    return count;
+    at = RingLayout.bytesOf(tail);
+    return Math.clamp(roomAt(tail), 0, wanted);
   }
 
-  /** Returns whether the reader must be woken. */
-  public boolean publish() {
-    WORD.setRelease(ring, TAIL, (long) capacity << Integer.SIZE | Integer.toUnsignedLong(tail));
-    VarHandle.fullFence();
+  public void put(ByteBuffer source, int offset, int length) {
+    ring.put(at, source, offset, length);
+    at += length;
+  }
+
+  /** Shows the record to the reader. Call {@link #mustWakeReader} afterwards. */
+  public void publish() {
+    publish(at - RingLayout.bytesOf(tail), RingLayout.recordAfter(at));
+  }
+
+  public boolean mustWakeReader() {
     return RingLayout.lower(ring, READER_ASLEEP);
   }
 
-  /** Asks to be woken when the reader has taken something. Look at {@link #unread} afterwards. */
+  /**
+   * Asks to be woken when the reader has released something. Look at {@link #unread} afterwards.
+   */
   public void requestWakeUp() {
     RingLayout.raise(ring, WRITER_ASLEEP);
+  }
+
+  /** Returns the most bytes that a record there can have, with room for the word that follows. */
+  private int roomAt(int record) {
+    int end = HEADER_BYTES + capacity;
+    int limit = head > record ? Math.min(head & -WORD_BYTES, end) : end;
+    return limit - WORD_BYTES - RingLayout.bytesOf(record);
+  }
+
+  /** An empty record sends the reader back to the ring's start. */
+  private void wrap() {
+    publish(0, HEADER_BYTES);
+  }
+
+  private void publish(int length, int next) {
+    ring.putLong(next, 0);
+    WORD.setRelease(ring, tail, (long) capacity << Integer.SIZE | length);
+    tail = next;
   }
 }

@@ -1,0 +1,212 @@
+package org.cuttle.internal.answer;
+
+import java.util.Comparator;
+import java.util.EnumMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.Consumer;
+import org.cuttle.internal.budget.Account;
+import org.cuttle.internal.budget.Holder;
+import org.cuttle.internal.budget.MemoryLimit;
+import org.cuttle.internal.budget.Share;
+import org.cuttle.internal.budget.Use;
+import org.cuttle.internal.frame.Bundle;
+import org.cuttle.internal.request.PendingCall;
+import org.cuttle.internal.request.Seniority;
+import org.cuttle.internal.session.ReceiveWindow;
+import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.stream.Expected;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The memory into which one call's next message will be pulled. Until it has that memory, a place
+ * waits in every tier of the ledger that the message qualifies for, and it keeps the first claim
+ * that is granted. Only its worker may use it, except where a method says otherwise.
+ */
+final class Place extends Seniority.Candidate implements Expected.Offer {
+  /** What the handle of a message takes, which its credit may be too small to cover. */
+  private static final int HANDLE_BYTES = 1024;
+
+  /** What a signal takes of its stream. */
+  private static final int SIGNAL_BYTES = Bundle.PREFIX_BYTES + 2 * Long.BYTES;
+
+  /** In the order in which they are tried. */
+  private static final List<Use> USES =
+      List.of(Use.PASSING, Use.REPLIES, Use.AWAITED, Use.OLDEST, Use.OVERDUE, Use.SOLE);
+
+  final long key;
+  final Expected expected;
+
+  private final MemoryLimit ledger;
+  private final Seniority seniority;
+  private final Holder peer;
+  private final int requestStream;
+  private final Consumer<Place> onChanged;
+  private final AtomicBoolean isChanged = new AtomicBoolean();
+  private final Map<Use, Account> claims = new EnumMap<>(Use.class);
+
+  private volatile int bytes;
+  private volatile @Nullable Account granted;
+
+  /** Whether the message will not be kept, so that it needs this memory only on its way. */
+  private boolean isPassing;
+
+  /** Makes one that calls {@code onChanged}, on any thread, when it should claim again. */
+  Place(
+      MemoryLimit ledger,
+      Seniority seniority,
+      Holder peer,
+      long key,
+      Expected expected,
+      int requestStream,
+      int bytes,
+      Consumer<Place> onChanged) {
+    this.ledger = ledger;
+    this.seniority = seniority;
+    this.peer = peer;
+    this.key = key;
+    this.expected = expected;
+    this.requestStream = requestStream;
+    this.bytes = bytes;
+    this.onChanged = onChanged;
+  }
+
+  int bytes() {
+    return bytes;
+  }
+
+  boolean isGranted() {
+    return granted != null;
+  }
+
+  /** Returns whether it has the memory for a message of that size, which it then stands for. */
+  boolean tryTakeOver(int messageBytes) {
+    boolean fits = isGranted() && messageBytes <= bytes;
+    if (fits) {
+      bytes = messageBytes;
+    }
+    return fits;
+  }
+
+  /** Returns what the message counts against while it is kept, or null if that is its window. */
+  @Nullable Account accountToKeep() {
+    return isPassing ? null : granted;
+  }
+
+  /**
+   * Claims memory in the tiers that the message now qualifies for. Returns true once, when a claim
+   * has been granted.
+   *
+   * @param isQueued whether the peer has the message in its queue, so that it is sure to come
+   */
+  boolean claim(boolean isQueued) {
+    if (isGranted()) {
+      return false;
+    }
+    isPassing |= willNotBeKept(isQueued);
+    for (int i = 0; i < USES.size() && !isGranted(); i++) {
+      claim(USES.get(i), isQueued);
+    }
+    return isGranted();
+  }
+
+  /** Stops waiting. Memory that the message holds comes back when the message is released. */
+  void close() {
+    dropClaims();
+    Account held = granted;
+    if (held != null) {
+      held.close();
+    }
+  }
+
+  /** Any thread may call it. */
+  @Override
+  public void onChanged() {
+    if (!isChanged.getAndSet(true)) {
+      onChanged.accept(this);
+    }
+  }
+
+  /** Has the next change reported. */
+  void rearm() {
+    isChanged.set(false);
+  }
+
+  /** Any thread may call it. */
+  @Override
+  public String describeWait() {
+    return isGranted()
+        ? "%d bytes have a place here, and the peer has yet to send them".formatted(bytes)
+        : "%d bytes that the peer has offered wait for memory here".formatted(bytes);
+  }
+
+  @Override
+  public String describeHolders() {
+    return ledger.toString();
+  }
+
+  /**
+   * A reply is not kept if it lands in the caller's buffer, or is small enough to be copied to the
+   * heap. Nor is a stream's FINISH, which must pass the messages that its reader keeps until then.
+   */
+  private boolean willNotBeKept(boolean isQueued) {
+    return expected instanceof PendingCall request
+        ? request.hasDestination() || (isQueued && bytes <= Bundle.MAX_MESSAGE_BYTES)
+        : isQueued && bytes <= SIGNAL_BYTES && expected.reader() != null;
+  }
+
+  private void claim(Use use, boolean isQueued) {
+    Object reader = expected.reader();
+    boolean qualifies =
+        switch (use) {
+          case PASSING -> isPassing;
+          case AWAITED, SOLE -> reader != null;
+          case OLDEST -> isOldest;
+          case OVERDUE -> isOverdue;
+          default -> true;
+        };
+    Account claim = claims.get(use);
+    if (claim == null && qualifies) {
+      claim =
+          new Account(shareFor(use), 0, this::onChanged)
+              .rank(order, use == Use.SOLE ? reader : null);
+      // Only a queued message may pass the limit. One that is not queued comes only when the peer
+      // has found memory too, so the limit could stay exceeded for a long time.
+      if (isQueued && (use == Use.PASSING || use == Use.AWAITED)) {
+        claim.allowOverdraft();
+      }
+      claims.put(use, claim);
+    }
+
+    long cost = ReceiveWindow.costOf(bytes) + HANDLE_BYTES;
+    if (claim != null
+        && !claim.isWaiting()
+        && (claim.grantedBytes() > 0 || claim.fund(0, cost, 0, true))) {
+      granted = claims.remove(use);
+      dropClaims();
+    } else if (use == Use.REPLIES && expected instanceof PendingCall) {
+      seniority.add(this, Streams.depthOf(requestStream));
+    }
+  }
+
+  /**
+   * A reply is what this messenger asked for, so no peer is charged with it. A stream is its
+   * peer's.
+   */
+  private Share shareFor(Use use) {
+    boolean isOwn = expected instanceof PendingCall || use == Use.SOLE;
+    int depth = use == Use.REPLIES || use == Use.PASSING ? 0 : Streams.depthOf(requestStream);
+    return ledger.shareOf(
+        isOwn ? ledger.self() : peer, use, depth, Streams.isUrgent(requestStream));
+  }
+
+  private void dropClaims() {
+    seniority.remove(this, Streams.depthOf(requestStream));
+    // Those that wait leave first, so that none is granted what another gives back.
+    claims.values().stream()
+        .sorted(Comparator.comparingLong(Account::grantedBytes))
+        .forEach(Account::close);
+    claims.clear();
+  }
+}

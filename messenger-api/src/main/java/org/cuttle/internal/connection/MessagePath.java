@@ -1,0 +1,537 @@
+package org.cuttle.internal.connection;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.function.BooleanSupplier;
+import org.cuttle.SendResult;
+import org.cuttle.internal.answer.Replies;
+import org.cuttle.internal.answer.ServedCall;
+import org.cuttle.internal.budget.Throttle;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.frame.Bundle;
+import org.cuttle.internal.frame.CallId;
+import org.cuttle.internal.frame.Greeting;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.link.FramedLink;
+import org.cuttle.internal.link.Liveness;
+import org.cuttle.internal.request.PendingCall;
+import org.cuttle.internal.request.Requests;
+import org.cuttle.internal.send.Outbox;
+import org.cuttle.internal.session.GatherList;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.ReceiveListener;
+import org.cuttle.internal.session.ReceiveStream;
+import org.cuttle.internal.session.ReceiveWindow;
+import org.cuttle.internal.session.Session;
+import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.status.ConnectionPart;
+import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.internal.worker.Flush;
+import org.cuttle.internal.worker.Timer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Moves one connection's messages between its link and the application. Only its worker may use it,
+ * except where a method says otherwise.
+ *
+ * <p>Receiving, sending and writing each have a <i>fast path</i> here, for small messages while
+ * nothing unusual is going on, and each falls back on a <i>general path</i> that takes anything.
+ * The fast path does nothing that the general one would not. It only skips checks that must pass:
+ *
+ * <ul>
+ *   <li>Whatever another thread, a timer or a callback does to the connection requests a review,
+ *       and the fast path is closed while one is due.
+ *   <li>What else could hold a received message up is asked once for each bundle.
+ *   <li>When the general path has queued a small message, it works out how many more bytes would
+ *       pass the same checks. The fast path appends up to that limit.
+ * </ul>
+ */
+public final class MessagePath extends ConnectionPart implements FramedLink.Owner, ReceiveListener {
+  /** The connection's state machine. */
+  public interface Owner {
+    void onGoodbye(int reason);
+
+    /** The link has failed, and is closed. */
+    void onLinkFailed(IOException cause);
+
+    /** A round of output is over, on a connection that takes no more messages. */
+    void onFlushedWhileClosing();
+  }
+
+  /** How long an acknowledgement waits for a message to travel with. */
+  private static final long ACK_DELAY_NANOS = 20_000_000;
+
+  /** Acknowledgements that nobody is waiting for travel with messages no more often than this. */
+  private static final long ACK_INTERVAL_NANOS = ACK_DELAY_NANOS / 2;
+
+  /**
+   * After this much of one read has been handled, its answers leave at once, so that the peer works
+   * on those while this end handles the rest. The answers then about fill a 64 KiB packet, which
+   * costs the kernel little more than a small one.
+   */
+  private static final int EARLY_FLUSH_WORK_BYTES = 66 * 1024;
+
+  private final AsyncConnection connection;
+  private final Requests requests;
+  private final Outbox outbox;
+  private final Replies replies;
+  private final Calls calls;
+  private final Inbox inbox;
+  private final Fates fates;
+  private final Placements placements;
+  private final BorrowedMessage.Pair views;
+  private final Counters counters;
+  private final Flush flush;
+  private final Timer ackDelay;
+  private final @Nullable BooleanSupplier forcesGeneralPath;
+
+  /** Whether handlers run on the worker, with no placement or throttle before them. */
+  private boolean dispatchesDirectly;
+
+  /**
+   * Whether any message has outlived its arrival. Until then none can have overdrawn the memory.
+   */
+  private boolean hasKept;
+
+  private Session session;
+
+  // These three are null while there is no link.
+  private @Nullable Owner owner;
+  private @Nullable FramedLink link;
+  private @Nullable Liveness liveness;
+
+  private long nextAckNanos;
+  private boolean ackDue;
+  private boolean keepaliveDue;
+
+  @SuppressWarnings("NullAway") // Nothing is called back before the connection is used.
+  MessagePath(AsyncConnection connection) {
+    super(connection.status);
+    this.connection = connection;
+    this.requests = connection.requests;
+    this.outbox = connection.outbox;
+    this.replies = connection.replies;
+    this.calls = connection.calls;
+    this.inbox = connection.inbox;
+    this.views = connection.views;
+    this.fates = new Fates(connection);
+    this.placements = new Placements(status, requests);
+    this.counters = status.counters();
+    this.flush = worker.newFlush(this::flush);
+    this.ackDelay = worker.newTimer(this::sendAcks);
+    this.forcesGeneralPath = messenger.settings().forcesGeneralPath;
+    this.session = startSession();
+  }
+
+  // The fast path, in the order in which a request and its reply take it.
+
+  @Override
+  public void onBundle(int id, ByteBuffer bytes, int start, int end) throws ProtocolException {
+    ReceiveStream stream = session.admitBundle(id, bytes, start, end);
+    if (stream == null) {
+      return;
+    }
+    int at = start;
+    int count = 0;
+    if (mayDeliverAtOnce(id)) {
+      for (; at < end && isUndisturbed(); count++) {
+        MessageDescriptor message = stream.readBundled(bytes, at, end);
+        int length = message.wireBytes;
+        if (!tryToDeliver(message, stream.window)) {
+          break;
+        }
+        stream.onDelivered(length);
+        at += length;
+      }
+    }
+    session.countDelivered(count);
+    session.deliverBundled(stream, bytes, at, end);
+    flushIfOverdue();
+  }
+
+  /**
+   * Returns whether nothing that lasts for a whole bundle stands between it and the application.
+   */
+  private boolean mayDeliverAtOnce(int stream) {
+    return !messenger.peerGroups().isOn()
+        && (Streams.carriesReplies(stream)
+            ? calls.offers.isEmpty()
+            : dispatchesDirectly
+                && inbox.isEmpty()
+                && !replies.served.hasEarlyCancels()
+                && !messenger.workers().isDraining());
+  }
+
+  private boolean isUndisturbed() {
+    return !supervisor.isReviewDue()
+        && (forcesGeneralPath == null || !forcesGeneralPath.getAsBoolean());
+  }
+
+  /** Returns false if the general path must take the message. */
+  private boolean tryToDeliver(MessageDescriptor message, ReceiveWindow window) {
+    assert forcesGeneralPath == null || mayDeliverAtOnce(message.stream);
+    if (!message.hasSoundContext()) {
+      return false;
+    }
+    if (message.kind == Header.REPLY) {
+      PendingCall call = requests.findWaiting(message.requestId);
+      if (call == null || call.hasDestination()) {
+        return false;
+      }
+      counters.onReceived(message.payloadBytes());
+      calls.succeed(call, message, window);
+      return true;
+    }
+    if (message.kind > Header.REQUEST || (hasKept && window.isOverdrawn(0))) {
+      return false;
+    }
+    if (message.kind == Header.REQUEST) {
+      // Each request is asked about, since any one answer may be as large as a message can be.
+      if (!replies.output.hasRoomToAnswer(message, status.epoch())) {
+        return false;
+      }
+      message.replyDeadlineNanos = worker.nowNanos() + CallId.nanosOf(message.requestId);
+    }
+    assert forcesGeneralPath == null || (isLive() && inbox.letsPass(message));
+    counters.onReceived(message.payloadBytes());
+    BorrowedMessage view = views.open(connection, message, window);
+    view.dispatch(worker.handling());
+    hasKept |= view.close(null);
+    return true;
+  }
+
+  /** Queues a reply from the handler of its request, or returns false. Any thread may call it. */
+  boolean tryToReply(ServedCall call, MessageDescriptor reply) {
+    reply.stream = call.stream;
+    if (!mayAppend(reply) || !call.isOpenInPlace()) {
+      return false;
+    }
+    assert forcesGeneralPath == null || replies.output.isSimple(call);
+    reply.requestId = call.requestId;
+    append(reply);
+    call.onAnsweredInPlace();
+    return true;
+  }
+
+  /** Sends a plain message. Any thread may call it. */
+  SendResult send(MessageDescriptor message) {
+    if (message.tracker != null || !mayAppend(message)) {
+      return outbox.offer(message);
+    }
+    append(message);
+    return SendResult.ACCEPTED;
+  }
+
+  /** Sends a request, whose tracker is its call or its handler. Any thread may call it. */
+  SendResult sendRequest(MessageDescriptor request) {
+    if (mayAppend(request) && outbox.leavesAtOnce(request)) {
+      request.deadlineNanos = MessageDescriptor.NO_DEADLINE;
+      PendingCall call = requests.prepare(request, true);
+      if (request.tracker == null) {
+        append(request);
+        outbox.register(call);
+        return SendResult.ACCEPTED;
+      }
+    }
+    return outbox.offer(request);
+  }
+
+  private boolean mayAppend(MessageDescriptor message) {
+    return worker.isCurrent()
+        && message.payloadBytes() <= Bundle.MAX_MESSAGE_BYTES
+        && message.timeoutNanos == MessageDescriptor.NO_DEADLINE
+        && session.mayAppend(message.stream, message.bundledBytes())
+        && outbox.backPressure.of(message.stream).hasAllArrived()
+        && isUndisturbed();
+  }
+
+  private void append(MessageDescriptor message) {
+    assert forcesGeneralPath == null || outbox.wouldEnqueue(message);
+    int bytes = message.bundledBytes();
+    session.appendInPlace(message, bytes);
+    outbox.backPressure.of(message.stream).onEnqueuedByWorker(bytes);
+    counters.onSent(message.payloadBytes());
+    flush.request();
+  }
+
+  /** Writes one round of output, after which the worker's other links get their turn. */
+  private void flush() {
+    FramedLink to = link;
+    try {
+      if (to != null && !to.isBlocked()) {
+        write(to);
+      }
+      if (!status.takesMessages() && owner != null) {
+        owner.onFlushedWhileClosing();
+      }
+    } catch (Throwable e) {
+      supervisor.onFailure(e);
+    }
+  }
+
+  private void write(FramedLink to) {
+    long now = worker.nowNanos();
+    try {
+      if (!ackDue && !keepaliveDue && session.hasOnlyOneRun() && isUndisturbed()) {
+        session.fillWithRun(to.gather());
+        assert forcesGeneralPath == null || !session.mayHaveOutput();
+        addAcksIfDue(to.gather(), now);
+        if (to.write()) {
+          session.onWritten();
+        }
+      } else {
+        writeAnything(to, now);
+      }
+    } catch (IOException e) {
+      to.onFailure(e);
+      return;
+    }
+    if (session.mayOweAck()) {
+      ackDelay.fireBy(now + ACK_DELAY_NANOS);
+    }
+  }
+
+  // The general path.
+
+  @Override
+  public void admit(Header header) throws ProtocolException {
+    if (header.kind != Header.KEEPALIVE && header.kind != Header.GOODBYE) {
+      session.admit(header);
+    }
+  }
+
+  @Override
+  public void onFrame(Header header, ByteBuffer bytes, int frontAt) throws ProtocolException {
+    if (header.kind == Header.GOODBYE) {
+      requireNonNull(owner).onGoodbye(header.type);
+    } else if (header.kind != Header.KEEPALIVE) {
+      session.onFrame(header, bytes, frontAt);
+      flushIfOverdue();
+    }
+  }
+
+  /** Takes any message from the session. One that was pulled counts against the memory for it. */
+  @Override
+  public void onMessage(MessageDescriptor message, ReceiveWindow window) {
+    if (message.kind == Header.SIGNAL && message.stream == Streams.SIGNALS) {
+      calls.onSignal(message);
+    } else if (calls.offers.isEmpty() || !Streams.carriesReplies(message.stream)) {
+      deliver(message, window);
+    } else {
+      calls.offers.beforeDelivery(message);
+      try {
+        deliver(message, window);
+      } finally {
+        calls.offers.afterDelivery(message);
+      }
+    }
+  }
+
+  /**
+   * Passes an answer, a signal or a stream's message to its call, and any other message to the
+   * dispatcher. What cannot be dispatched at once goes through the {@link Inbox}.
+   */
+  private void deliver(MessageDescriptor message, ReceiveWindow window) {
+    if (message.kind == Header.SIGNAL) {
+      calls.onSignal(message);
+      return;
+    }
+    counters.onReceived(message.payloadBytes());
+    if (!calls.admit(message)) {
+      return;
+    }
+    Block placed = placements.moveSmall(message);
+    try {
+      if (message.kind == Header.STREAM) {
+        calls.onStreamMessage(message, window);
+      } else if (Streams.carriesReplies(message.stream)) {
+        calls.onAnswer(message, window);
+      } else if (messenger.executor() == null
+          && !(hasKept && window.isOverdrawn(0))
+          && inbox.letsPass(message)) {
+        BorrowedMessage view = views.open(connection, message, window);
+        view.dispatchIfWanted(false);
+        hasKept |= view.close(inbox.throttlesOf(message.stream));
+      } else {
+        counters.onCopied(HeldMessage.bytesCopied(message));
+        hasKept = true;
+        if (message.kind == Header.REQUEST) {
+          replies.served.onQueued(message);
+        }
+        inbox.add(message, window);
+      }
+    } finally {
+      if (placed != null) {
+        message.placed = false;
+        placed.release();
+      }
+    }
+  }
+
+  @Override
+  public void onOffer(int stream, long key, int bytes) {
+    calls.offers.onOffer(stream, key, bytes);
+  }
+
+  @Override
+  public @Nullable Block place(MessageDescriptor message, int length) {
+    return placements.place(message, length);
+  }
+
+  @Override
+  public void onWindowMayOpen() {
+    supervisor.requestReview();
+  }
+
+  private void writeAnything(FramedLink to, long now) throws IOException {
+    session.onWritten();
+    if (!ackDue && !keepaliveDue && !session.mayHaveOutput()) {
+      return;
+    }
+    GatherList gather = to.gather();
+    session.fill(gather, now);
+    if (ackDue || !gather.isEmpty()) {
+      addAcksIfDue(gather, now);
+    }
+    if (keepaliveDue && gather.isEmpty()) {
+      gather.addControl(Header.KEEPALIVE, 0);
+    }
+    keepaliveDue = false;
+    if (to.write()) {
+      session.onWritten();
+      if (session.mayHaveOutput()) {
+        flush.request();
+      }
+    }
+  }
+
+  private void addAcksIfDue(GatherList gather, long now) {
+    if (ackDue || now >= nextAckNanos) {
+      session.addAcks(gather);
+      ackDue = false;
+      nextAckNanos = now + ACK_INTERVAL_NANOS;
+      ackDelay.cancel();
+    }
+  }
+
+  private void flushIfOverdue() {
+    if (session.workSinceFill() >= EARLY_FLUSH_WORK_BYTES && session.mayHaveOutput()) {
+      flush();
+    }
+  }
+
+  private void sendAcks() {
+    ackDue = true;
+    flush.request();
+  }
+
+  private void sendKeepalive() {
+    keepaliveDue = true;
+    flush.request();
+  }
+
+  private boolean isLive() {
+    return link != null && !status.markedDown && !supervisor.hasFailed();
+  }
+
+  // What the link reports.
+
+  @Override
+  public void onActivity() {
+    flush.request();
+  }
+
+  @Override
+  public void onFailure(IOException cause) {
+    supervisor.run(() -> requireNonNull(owner).onLinkFailed(cause));
+  }
+
+  @Override
+  public void onEngineFailure(Throwable thrown) {
+    supervisor.abort(thrown);
+  }
+
+  // What the state machine does.
+
+  public Session session() {
+    return session;
+  }
+
+  /** Replaces the session with a new one, and returns that. The caller abandons the old one. */
+  public Session startSession() {
+    session =
+        new Session(
+            status.context.workspace(),
+            fates,
+            this,
+            counters,
+            status.policy().windowBytes(),
+            messenger.settings().sizes());
+    outbox.setSession(session);
+    return session;
+  }
+
+  /** Starts to use a link whose handshake is done. */
+  public void attach(Owner owner, FramedLink link, Greeting peer) {
+    List<Throttle> throttles = messenger.throttles().apply(peer.type());
+    inbox.setThrottles(throttles);
+    dispatchesDirectly =
+        messenger.executor() == null
+            && messenger.settings().placement == null
+            && throttles.isEmpty();
+    this.owner = owner;
+    this.link = link;
+    liveness = new Liveness(status, link, peer, this::sendKeepalive);
+    nextAckNanos = 0;
+    ackDue = false;
+    keepaliveDue = false;
+    outbox.onLinked(link, flush, peer.sizes());
+    link.handTo(this, session);
+    flush.request();
+  }
+
+  /** Lets go of the link, if there is one. The caller closes or mutes it. */
+  public void detach() {
+    if (liveness != null) {
+      liveness.stop();
+    }
+    ackDelay.cancel();
+    owner = null;
+    link = null;
+    liveness = null;
+  }
+
+  /**
+   * Sends the last acknowledgements and a farewell, unless the link is inside a frame or a
+   * transfer, and closes the link.
+   */
+  public void sayGoodbye(int reason) {
+    FramedLink last = requireNonNull(link);
+    detach();
+    if (last.isBlocked() || session.hasLoans()) {
+      last.close();
+    } else {
+      session.addAcks(last.gather());
+      last.gather().addControl(Header.GOODBYE, reason);
+      last.closeAfterPeer();
+    }
+  }
+
+  public void requestFlush() {
+    if (link != null) {
+      flush.request();
+    }
+  }
+
+  /** Delivers nothing more, not even the rest of the read in hand. The session must then end. */
+  void stopDelivering() {
+    if (link != null) {
+      link.stopReading();
+      session.stopDelivering();
+    }
+  }
+}

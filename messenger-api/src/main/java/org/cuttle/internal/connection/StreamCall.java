@@ -1,0 +1,108 @@
+package org.cuttle.internal.connection;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.cuttle.Message;
+import org.cuttle.MessageStream;
+import org.cuttle.internal.answer.CallOutput;
+import org.cuttle.internal.frame.CallId;
+import org.cuttle.internal.request.PendingCall;
+import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.stream.StreamEnd;
+import org.cuttle.internal.stream.StreamHandle;
+import org.cuttle.internal.stream.Throttles;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A call whose request opens a stream, and whose outcome ends the caller's end of that. It is made
+ * even if the request is refused, so that the stream can fail. Only the worker may use it, except
+ * where a method says otherwise.
+ */
+final class StreamCall extends PendingCall {
+  private final UnreadMessages unread = new UnreadMessages();
+  private final AtomicBoolean isOver = new AtomicBoolean();
+  private final StreamEnd end;
+  private CallOutput.@Nullable Route route;
+
+  StreamCall(AsyncConnection connection, int requestStream) {
+    super(true);
+    int stream = Math.max(0, requestStream); // A request that is too deep has no stream.
+    this.end =
+        new StreamEnd(
+            connection.replies.served.host,
+            Streams.depthOf(stream),
+            wake -> route = connection.replies.output.routeOf(stream, wake),
+            unread);
+  }
+
+  /** Returns the application's object for the stream. Any thread may call it. */
+  MessageStream handle() {
+    return new StreamHandle(end, this::cancel);
+  }
+
+  @Override
+  public StreamEnd stream() {
+    return end;
+  }
+
+  /**
+   * Something has come from the handler, which shows that it has accepted the stream. Returns the
+   * stream, or null if it has failed because its first message is too large for the peer.
+   *
+   * @param connection the one that has the call, which for an alias is the original
+   */
+  @Nullable StreamEnd onAccepted(AsyncConnection connection) {
+    if (!end.isOpen()) {
+      int epoch = connection.status.epoch();
+      requireNonNull(route).bind(connection.replies.output, epoch, id() | CallId.FROM_CALLER);
+      String tooLarge = route.objection();
+      if (tooLarge != null) {
+        end.end(new IOException(tooLarge));
+        cancel();
+        return null;
+      }
+      unread.bind(connection, epoch);
+      end.open(
+          wake -> Throttles.forStream(connection.replies.throttles(), sessionStream, false, wake));
+    }
+    return end;
+  }
+
+  /** The reply is the stream's last message. */
+  @Override
+  public void onReply(Message reply) {
+    BorrowedMessage landed = (BorrowedMessage) reply;
+    if (onAccepted(landed.origin()) != null) {
+      landed.addTo(end);
+      onFinished();
+    }
+  }
+
+  /** The handler has ended the call with success. */
+  void onFinished() {
+    forget();
+    uncount();
+    if (!isOver.getAndSet(true)) {
+      end.end(null);
+    }
+  }
+
+  @Override
+  protected void onFailure(Exception cause) {
+    uncount();
+    if (!isOver.getAndSet(true)) {
+      countFailure(cause);
+      end.end(cause);
+    }
+  }
+
+  /** Any thread may call it, once the stream has been ended. */
+  private void cancel() {
+    if (!isOver.getAndSet(true)) {
+      var _ = tryWithdraw();
+      abandon();
+    }
+  }
+}

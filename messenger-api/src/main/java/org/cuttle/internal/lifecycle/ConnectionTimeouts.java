@@ -1,0 +1,98 @@
+package org.cuttle.internal.lifecycle;
+
+import java.io.IOException;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.cuttle.internal.frame.CorruptFrameException;
+import org.cuttle.internal.settings.Settings;
+import org.cuttle.internal.status.ConnectionPart;
+import org.cuttle.internal.status.ConnectionStatus;
+import org.cuttle.internal.worker.Timer;
+
+/**
+ * How long one connection goes on waiting: for a link, for a close to drain, and for undamaged
+ * data. Only its worker may use it.
+ */
+final class ConnectionTimeouts extends ConnectionPart {
+  /**
+   * If this many links in a row fail a data checksum, with nothing delivered between them, the
+   * fault is in the message and not in the network.
+   */
+  private static final int MAX_FRUITLESS_LINKS = 32;
+
+  private final Settings settings;
+  private final AtomicInteger waitingSessions;
+  private final Timer timer;
+  private long closeByNanos = Timer.NEVER;
+  private boolean countedAsWaiting;
+  private long progressAtLastDamage;
+  private int fruitlessLinks;
+
+  private boolean timeIsUp;
+
+  ConnectionTimeouts(ConnectionStatus status, AtomicInteger waitingSessions) {
+    super(status);
+    this.settings = messenger.settings();
+    this.waitingSessions = waitingSessions;
+    this.timer =
+        worker.newTimer(
+            () -> {
+              timeIsUp = true;
+              supervisor.requestReview();
+            });
+  }
+
+  /** Returns whether the wait for a link, or for a close, has run out. */
+  boolean isTimeUp() {
+    return timeIsUp;
+  }
+
+  void onLinkAwaited() {
+    timeIsUp = false;
+    timer.fireAt(Math.min(worker.nowNanos() + settings.sessionNanos, closeByNanos));
+  }
+
+  void onLinked() {
+    timeIsUp = false;
+    stopWaiting();
+    timer.fireAt(closeByNanos);
+  }
+
+  void onClosing() {
+    closeByNanos = worker.nowNanos() + settings.closeNanos;
+    timer.fireBy(closeByNanos);
+  }
+
+  void onEnded() {
+    stopWaiting();
+    timer.cancel();
+  }
+
+  boolean isPastCloseTime() {
+    return worker.nowNanos() >= closeByNanos;
+  }
+
+  /**
+   * Counts an accepted session that has lost its link. Returns whether there is room for it to
+   * wait.
+   */
+  boolean mayWaitForPeer() {
+    countedAsWaiting = true;
+    return waitingSessions.incrementAndGet() <= settings.maxWaitingSessions;
+  }
+
+  /** Returns whether a link that failed in this way is worth another, given the progress so far. */
+  boolean isWorthResuming(IOException cause, long progress) {
+    if (cause instanceof CorruptFrameException damage && damage.isInData()) {
+      fruitlessLinks = progress == progressAtLastDamage ? fruitlessLinks + 1 : 0;
+      progressAtLastDamage = progress;
+    }
+    return fruitlessLinks < MAX_FRUITLESS_LINKS;
+  }
+
+  private void stopWaiting() {
+    if (countedAsWaiting) {
+      countedAsWaiting = false;
+      waitingSessions.decrementAndGet();
+    }
+  }
+}

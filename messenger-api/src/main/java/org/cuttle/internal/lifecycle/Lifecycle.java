@@ -1,0 +1,819 @@
+package org.cuttle.internal.lifecycle;
+
+import static java.lang.System.Logger.Level.DEBUG;
+import static java.util.Objects.requireNonNull;
+
+import java.io.EOFException;
+import java.io.IOException;
+import java.lang.System.Logger;
+import java.net.InetSocketAddress;
+import java.net.ProtocolException;
+import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.BiConsumer;
+import org.cuttle.Connection;
+import org.cuttle.Dispatcher;
+import org.cuttle.Peer;
+import org.cuttle.internal.connection.AsyncConnection;
+import org.cuttle.internal.connection.Calls;
+import org.cuttle.internal.connection.Inbox;
+import org.cuttle.internal.connection.MessagePath;
+import org.cuttle.internal.frame.CorruptFrameException;
+import org.cuttle.internal.frame.Greeting;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.frame.Token;
+import org.cuttle.internal.link.FramedLink;
+import org.cuttle.internal.request.Requests;
+import org.cuttle.internal.send.BackPressure;
+import org.cuttle.internal.send.Outbox;
+import org.cuttle.internal.session.Session;
+import org.cuttle.internal.settings.ConnectionPolicy;
+import org.cuttle.internal.status.ConnectionPart;
+import org.cuttle.internal.status.ConnectionStatus;
+import org.cuttle.internal.status.DialTarget;
+import org.cuttle.internal.status.Node;
+import org.cuttle.internal.status.Supervisor;
+import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.internal.telemetry.FlightEvents;
+import org.cuttle.internal.telemetry.RateLimitedLogger;
+import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.internal.text.Text;
+import org.cuttle.memory.log.Loggers;
+import org.cuttle.metrics.Counter;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A connection's state machine: which session it has, which link carries that, and what each fault
+ * does. docs/guarantees.md has its diagram. Only its worker may call it, except where a method says
+ * otherwise.
+ */
+public final class Lifecycle extends ConnectionPart
+    implements Supervisor.Subject, MessagePath.Owner {
+  private static final Logger LOG = Loggers.get(Connection.class.getName());
+
+  /** Ending a connection is tried this often, with this pause, if it fails for want of heap. */
+  private static final int MAX_TEARDOWNS = 100;
+
+  private static final long TEARDOWN_PAUSE_NANOS = 50_000_000;
+
+  private enum Phase {
+    OPEN,
+    DRAINING,
+    /** Another connection has this peer's session, and this one lasts as long as that does. */
+    ALIAS,
+    ENDED,
+    FINISHED
+  }
+
+  private final AsyncConnection connection;
+  private final ConnectionTable table;
+  private final WorkerConnections connections;
+  private final BackPressure backPressure;
+  private final Requests requests;
+  private final Calls calls;
+  private final Outbox outbox;
+  private final Inbox inbox;
+  private final MessagePath path;
+  private final Events events;
+
+  private final ConnectionTimeouts timeouts;
+  private @Nullable Redialer dialer;
+
+  private Phase phase = Phase.OPEN;
+  private Session session;
+
+  /** The session that the peer has lost, while its messages are being reported. */
+  private @Nullable Session lost;
+
+  private @Nullable FramedLink link;
+
+  /** The link that the session is leaving for a better one. */
+  private @Nullable FramedLink retiring;
+
+  private Token token;
+  private boolean lossless;
+
+  /** Whether this session has been up. From then on it can only be resumed, never started. */
+  private boolean established;
+
+  private long syncs;
+
+  private boolean dialledByUser;
+  private boolean refusalReported;
+  private boolean interrupted;
+
+  /** Whether the peer has said that its messenger is stopping, so that no resume can succeed. */
+  private boolean peerHasShutDown;
+
+  private @Nullable IOException lastCause;
+
+  /** The connection that this one is to become an alias of, once no message is on its way here. */
+  private @Nullable Lifecycle mergeTarget;
+
+  /** Why it ended, until all that it had has been reported and freed. */
+  private @Nullable IOException endCause;
+
+  private @Nullable BiConsumer<Dispatcher, Connection> endEvent;
+  private int teardowns;
+
+  Lifecycle(AsyncConnection connection, ConnectionTable table, WorkerConnections connections) {
+    super(connection.status);
+    this.connection = connection;
+    this.table = table;
+    this.connections = connections;
+    this.requests = connection.requests;
+    this.outbox = connection.outbox;
+    this.backPressure = outbox.backPressure;
+    this.calls = connection.calls;
+    this.inbox = connection.inbox;
+    this.path = connection.path;
+    this.events = new Events(connection);
+    this.timeouts = new ConnectionTimeouts(status, table.waitingSessions());
+    this.lossless = status.policy().isLossless();
+    this.token = Token.random(messenger.random());
+    this.session = path.session();
+  }
+
+  // Any thread may call these.
+
+  public ConnectionStatus status() {
+    return status;
+  }
+
+  public Supervisor supervisor() {
+    return supervisor;
+  }
+
+  public int workerIndex() {
+    return status.context.index();
+  }
+
+  public AsyncConnection connection() {
+    return connection;
+  }
+
+  @Override
+  public void stopSending() {
+    outbox.stopTaking(false);
+  }
+
+  // What the handshakes, and the sweeps for memory, need to know.
+
+  public Session session() {
+    return session;
+  }
+
+  public Token token() {
+    return token;
+  }
+
+  public boolean isEstablished() {
+    return established;
+  }
+
+  /** Returns whether it has a session that its peer may still have too. */
+  public boolean mayResume() {
+    return established && !peerHasShutDown;
+  }
+
+  public boolean isLossless() {
+    return lossless;
+  }
+
+  public boolean isLinked() {
+    return link != null;
+  }
+
+  public @Nullable InetSocketAddress linkedTo() {
+    return link == null ? null : link.remoteAddress();
+  }
+
+  public boolean hasEnded() {
+    return !isLive() || status.markedDown;
+  }
+
+  public boolean isGreeting() {
+    return dialer != null && dialer.isGreeting();
+  }
+
+  boolean isLive() {
+    return !supervisor.hasFailed() && (phase == Phase.OPEN || phase == Phase.DRAINING);
+  }
+
+  BackPressure backPressure() {
+    return backPressure;
+  }
+
+  /** Memory is short, so it gives back what it keeps for nobody. */
+  void trim() {
+    backPressure.sweep(inbox.hasMessages());
+  }
+
+  /** Returns a phrase for each thing that the connection is waiting for. */
+  public List<String> describeWaits() {
+    List<String> waits = new ArrayList<>();
+    if (link == null) {
+      waits.add("waits for a link" + (lastCause == null ? "" : ": " + Text.describe(lastCause)));
+    } else if (link.isBlocked()) {
+      waits.add("waits for its link to take more bytes");
+    }
+    session.describeWaits(waits);
+    inbox.describeWaits(waits);
+    backPressure.describeWaits(waits);
+    calls.describeWaits(waits);
+    return waits;
+  }
+
+  // What happens to it.
+
+  /** Called once, before it is used, if the connection may dial. */
+  public void setDialer(Redialer dialer) {
+    this.dialer = dialer;
+  }
+
+  /** Starts a connection that the user asked for, unless its peer got in first. */
+  public void dial() {
+    dialledByUser = true;
+    if (isLive() && !established) {
+      connections.add(this);
+      register();
+      waitForLink();
+    }
+  }
+
+  /** Ends a connection that the user asked for, because there are too many. */
+  public void refuse(IOException cause) {
+    connections.add(this);
+    onDialFailed(cause, true);
+  }
+
+  /**
+   * The application has asked for this connection's peer by an address. From now on that is dialled
+   * in place of one that the peer gave. Any thread may call it.
+   */
+  public void redirect(DialTarget wanted) {
+    if (status.redirect(wanted)) {
+      supervisor.post(
+          () -> {
+            if (isLive() && link == null && retiring == null) {
+              requireNonNull(dialer).redial();
+            }
+          });
+    }
+  }
+
+  /**
+   * The handshake has shown the peer's type. If that is to choose the policy, this takes the
+   * type's. Returns whether HELLO would now ask for something else.
+   */
+  public boolean adoptPolicyFor(String peerType) {
+    DialTarget target = status.target();
+    ConnectionPolicy old = status.policy();
+    ConnectionPolicy typed = messenger.settings().dialPolicy(peerType);
+    if (established
+        || target == null
+        || !target.choosesPolicy()
+        || typed.isServer()
+        || typed.equals(old)) {
+      return false;
+    }
+    status.adopt(peerType, typed);
+    session.setWindow(typed.windowBytes());
+    lossless = typed.isLossless();
+    if (typed.isPeer()) {
+      table.onDialled(target.address(), this);
+      register();
+    } else {
+      table.forgetKeys(this);
+      table.forgetToken(token, this);
+    }
+    return typed.isLossless() != old.isLossless() || typed.isPeer() != old.isPeer();
+  }
+
+  /** Runs {@code onDrained} once the peer has no more calls here. */
+  public void awaitDrained(Runnable onDrained) {
+    calls.awaitDrained(onDrained);
+  }
+
+  /** The handshake has reached a peer whose session {@code original} has. */
+  public void mergeInto(Lifecycle original) {
+    mergeTarget = original;
+    supervisor.requestReview();
+  }
+
+  /** Takes the session off its link, if it has one, and returns the body of its SYNC. */
+  public ByteBuffer leaveLink(Node peer) {
+    syncs++;
+    if (link != null) {
+      retiring = link;
+      retiring.mute();
+      detach();
+      timeouts.onLinkAwaited();
+    }
+    return session.positions(backPressure.setPeer(peer));
+  }
+
+  /** Returns how many SYNCs it has sent. */
+  public long syncs() {
+    return syncs;
+  }
+
+  /** Returns the bytes that its queues hold. Any thread may call it. */
+  public long queuedBytes() {
+    return backPressure.queuedBytes();
+  }
+
+  /** Any thread may call it. */
+  public int pendingRequests() {
+    return requests.count();
+  }
+
+  /**
+   * Joins the session that an accepted link asks for. If this end has another, the peer has lost
+   * that.
+   */
+  public void join(Token wanted) {
+    if (established && !wanted.equals(token)) {
+      onRemoteReset();
+    }
+    if (!hasEnded()) {
+      table.forgetToken(token, this);
+      token = wanted;
+    }
+  }
+
+  /** Puts the session on a link whose handshake is done. */
+  public void onLinked(
+      FramedLink framed, Greeting greeting, Peer peer, boolean lossless, ByteBuffer peerPositions) {
+    assert worker.isCurrent() && link == null;
+    closeRetiring();
+    boolean resumed = established;
+    this.lossless = lossless;
+    this.established = true;
+    this.peerHasShutDown = false;
+    connections.add(this);
+    register();
+    if (dialer != null) {
+      dialer.onLinked(framed, greeting);
+    }
+    framed.countInto(status.counters());
+    FlightEvents.onConnection(status, "linked", framed.scheme());
+    link = framed;
+    refusalReported = false;
+    mergeTarget = null;
+    timeouts.onLinked();
+    requests.setAway(false);
+    path.attach(this, framed, greeting);
+    status.onLinked(peer, Node.of(greeting, framed.peerCertificate()), framed.scheme());
+    RateLimitedLogger.safely(
+        LOG,
+        DEBUG,
+        messenger.settings().name + " has a " + framed.scheme() + " link to " + status,
+        null);
+
+    if (resumed) {
+      events.onResumed(interrupted);
+    } else {
+      events.emit(dialledByUser ? Dispatcher::onConnected : Dispatcher::onAccepted);
+    }
+    interrupted = false;
+    try {
+      session.attach(peerPositions, greeting.sizes());
+      calls.review(isLive(), true); // So cancels leave ahead of the requests that are sent again.
+      supervisor.scan();
+    } catch (ProtocolException e) {
+      framed.onFailure(e);
+    }
+  }
+
+  /** Breaks the link, if there is one, as a fault would. */
+  void failLink(IOException cause) {
+    if (link != null) {
+      link.onFailure(cause);
+    }
+  }
+
+  @Override
+  public void onLinkFailed(IOException cause) {
+    detach();
+    Counters counters = status.counters();
+    counters.add(Counter.LINK_FAILURES, 1);
+    counters.add(Counter.CORRUPT_FRAMES, cause instanceof CorruptFrameException ? 1 : 0);
+    FlightEvents.onConnection(status, "link failed", cause.getMessage());
+    if (cause instanceof ProtocolException) {
+      reset(Warning.PROTOCOL_BROKEN, explain("Broke off with %s: %s", cause));
+    } else if (!lossless || !timeouts.isWorthResuming(cause, session.progress())) {
+      reset(Warning.CONNECTION_LOST, explain("Lost the link to %s: %s", cause));
+    } else if (!dialledByUser && !timeouts.mayWaitForPeer()) {
+      counters.add(Counter.SESSIONS_DROPPED, 1);
+      reset(
+          Warning.EVICTED,
+          explain("Lost the link to %s, and maxWaitingSessions is reached: %s", cause));
+    } else {
+      interrupt(cause);
+    }
+  }
+
+  /**
+   * A dial has failed. Calls that fail for want of a link will say why, and nothing else is told.
+   */
+  public IOException noteDialFailure(IOException cause) {
+    IOException named = explain("Cannot connect to %s: %s", cause);
+    lastCause = cause;
+    status.onFailure(named, false);
+    requests.setAway(link == null);
+    backPressure.setLinked(link != null);
+    return named;
+  }
+
+  /** Every route failed. Returns whether the dialler is to try again. */
+  public boolean onDialFailed(IOException cause, boolean hopeless) {
+    IOException named = noteDialFailure(cause);
+    if (retiring != null) {
+      closeRetiring();
+      interrupted = true;
+      events.onInterrupted(named);
+    }
+    BiConsumer<Dispatcher, Connection> refused =
+        (dispatcher, it) -> dispatcher.onRefused(it, named);
+    if (hopeless && !persists()) {
+      warn(Warning.DIAL_FAILED, requireNonNull(named.getMessage()));
+      end(named, refused);
+      return false;
+    }
+    if (established ? !hopeless : refusalReported) {
+      return true;
+    }
+    refusalReported = true;
+    String reason = requireNonNull(named.getMessage());
+    warn(Warning.DIAL_FAILED, reason + (reason.endsWith(".") ? "" : ".") + " Still trying.");
+    if (established) {
+      requireNonNull(dialer).backOff();
+      endSession(named, refused, true); // This dials again, for a new session.
+      return false;
+    }
+    events.emit(refused);
+    return true;
+  }
+
+  public void onRemoteReset() {
+    onRemoteReset(new IOException(status + " has restarted, or has dropped the session"));
+  }
+
+  /** The search for the peer is over, and {@code cause} says who answers in its place. */
+  public void onPeerReplaced(IOException cause) {
+    onRemoteReset(explain("Gave up the session with %s: %s", cause));
+  }
+
+  private void onRemoteReset(IOException cause) {
+    warn(Warning.REMOTE_RESET, requireNonNull(cause.getMessage()));
+    FlightEvents.onConnection(status, "remote reset", null);
+    endSession(cause, Dispatcher::onRemoteReset, outlivesPeer());
+  }
+
+  /** Ends the session, and the connection too unless that {@code goesOn} with a new one. */
+  private void endSession(
+      IOException cause, BiConsumer<Dispatcher, Connection> event, boolean goesOn) {
+    // Urgent messages pass throttled ones, and the new session's must not pass the old one's.
+    inbox.stopThrottling(false);
+    if (!goesOn || events.isFlooded()) {
+      end(cause, event);
+      return;
+    }
+    dropLinks();
+    established = false;
+    table.forgetToken(token, this);
+    token = Token.random(messenger.random());
+    register();
+
+    Session next = path.startSession();
+    lost = session;
+    session = next;
+    status.nextEpoch();
+    calls.onSessionEnded(cause);
+    requireNonNull(lost).abandon();
+    lost = null;
+    events.emit(event);
+    waitForLink();
+  }
+
+  @Override
+  public void onGoodbye(int reason) {
+    requireNonNull(link).close();
+    detach();
+    if (reason == Header.SHUTDOWN && outlivesPeer()) {
+      IOException cause = new EOFException("it has shut down");
+      peerHasShutDown = true;
+      interrupt(cause);
+      calls.onPeerShutDown(explain("Lost the link to %s: %s", cause));
+    } else if (persists()) {
+      requireNonNull(dialer).backOff();
+      onRemoteReset();
+    } else {
+      end(new IOException(status + " closed the connection"), null);
+    }
+  }
+
+  @Override
+  public void onFlushedWhileClosing() {
+    if (phase == Phase.DRAINING) {
+      endIfDrained();
+    }
+  }
+
+  /**
+   * Sends no farewell, since the session may be half changed. The rest of the ending waits for the
+   * next review, because a callback or the session itself may be further up the stack.
+   */
+  @Override
+  public void halt() {
+    supervisor.requestReview();
+    outbox.stopTaking(true);
+    session.stopDelivering();
+    if (link != null) {
+      path.detach();
+      link.close();
+    }
+  }
+
+  @Override
+  public int deadlineCount() {
+    return requests.size() + connection.replies.served.watchedCount() + session.queuedEntries();
+  }
+
+  @Override
+  public long expire(long nowNanos) {
+    long ownCalls = requests.failOverdue(nowNanos);
+    long peersCalls = connection.replies.served.cancelOverdue(nowNanos);
+    return Math.min(Math.min(ownCalls, peersCalls), session.expire(nowNanos));
+  }
+
+  @Override
+  public void review() {
+    try {
+      actOnChanges();
+    } catch (Throwable e) {
+      if (phase != Phase.ENDED) {
+        supervisor.onFailure(e);
+        return;
+      }
+      endCause = ++teardowns < MAX_TEARDOWNS ? endCause : null;
+      if (teardowns < 2 * MAX_TEARDOWNS) {
+        worker.newTimer(supervisor::requestReview).fireAt(worker.nowNanos() + TEARDOWN_PAUSE_NANOS);
+      }
+      messenger.failures().report(e);
+    }
+  }
+
+  void reset(Warning kind, IOException cause) {
+    warn(kind, requireNonNull(cause.getMessage()));
+    if (persists()) {
+      requireNonNull(dialer).backOff();
+      endSession(cause, (dispatcher, it) -> dispatcher.onReset(it, cause), true);
+    } else {
+      end(cause, (dispatcher, it) -> dispatcher.onReset(it, cause));
+    }
+  }
+
+  /** Acts on whatever other threads, callbacks and timers have changed. */
+  private void actOnChanges() {
+    session.stopAppending(); // The general path must look at whatever has changed.
+    Throwable thrown = supervisor.pollFailure();
+    if (thrown != null && (phase == Phase.OPEN || phase == Phase.DRAINING)) {
+      IOException cause =
+          new IOException(
+              "Cuttle failed on the connection to " + status + ": " + Text.inert(thrown.toString()),
+              thrown);
+      end(cause, (dispatcher, it) -> dispatcher.onReset(it, cause));
+    }
+    ProtocolException violation = calls.violation();
+    if (violation != null && isLive()) {
+      reset(Warning.PROTOCOL_BROKEN, explain("Broke off with %s: %s", violation));
+    }
+    if (timeouts.isTimeUp() && isLive()) {
+      onTimeUp();
+    }
+    if (mergeTarget != null && !hasEnded()) {
+      merge(mergeTarget);
+    }
+    if (phase == Phase.ALIAS && status.closeRequested) {
+      status.closeRequested = false; // It was asked for before the handle led to the original.
+      status.handle().close();
+    }
+    if (phase == Phase.OPEN && !status.takesMessages()) {
+      phase = Phase.DRAINING;
+      timeouts.onClosing();
+    }
+    if (status.markedDown || messenger.workers().isClosing()) {
+      inbox.stopThrottling(true);
+    }
+    calls.review(isLive(), link != null);
+    if (backPressure.review(connection.replies.output.asks)) {
+      events.onWritable();
+    }
+    if (requests.pollRoom() && isLive()) {
+      events.onWritable();
+    }
+    if (requests.pollWantsDial() && dialer != null && link == null) {
+      dialer.hurry();
+    }
+    inbox.resume();
+    if (phase == Phase.ENDED) {
+      tearDown();
+      finishIfSettled();
+    } else if (phase == Phase.DRAINING) {
+      endIfDrained();
+    }
+    if (isLive()) {
+
+      session.reviewWindows();
+    }
+    path.requestFlush();
+  }
+
+  private void merge(Lifecycle original) {
+    if (!original.status.isOpen() || !original.events.addAlias(events, this::onOriginalFinished)) {
+      mergeTarget = null;
+      waitForLink();
+    } else if (!outbox.mergeInto(original.outbox, () -> becomeAliasOf(original))) {
+      original.events.removeAlias(events);
+      supervisor.requestReview();
+    } else {
+      original.redirect(requireNonNull(status.target()));
+      if (original.status.peer() != null) {
+        events.emit(Dispatcher::onConnected);
+      }
+    }
+  }
+
+  private void becomeAliasOf(Lifecycle original) {
+    phase = Phase.ALIAS;
+    mergeTarget = null;
+    table.replace(this, token, original);
+    timeouts.onEnded();
+    outbox.onEnded();
+    requests.disownAll();
+    session.abandon();
+  }
+
+  private void onOriginalFinished() {
+    phase = Phase.ENDED;
+    supervisor.requestReview();
+  }
+
+  private boolean outlivesPeer() {
+    DialTarget target = status.target();
+    return (status.policy().survivesRestart() || status.isPersistent())
+        && lossless
+        && target != null
+        && target.canBeDialled()
+        && status.takesMessages();
+  }
+
+  private boolean persists() {
+    return status.isPersistent() && outlivesPeer();
+  }
+
+  private void endIfDrained() {
+
+    boolean awaitsReplies = requests.size() > 0;
+    if (!awaitsReplies && outbox.hasAllArrived()) {
+      outbox.stopTaking(true);
+    }
+    boolean maySayGoodbye = !awaitsReplies && (link == null || !link.isBlocked());
+    if (status.markedDown || (maySayGoodbye && outbox.hasAllArrived() && session.isDrained())) {
+      end(new IOException("The connection to " + status + " was closed"), null);
+    }
+  }
+
+  private void interrupt(IOException cause) {
+    status.counters().add(Counter.STOPS_LINK_DOWN, 1);
+    IOException named = explain("Lost the link to %s: %s", cause);
+    lastCause = cause;
+    status.onFailure(named, false);
+    warn(Warning.LINK_LOST, named.getMessage() + ". Waiting for a new one.");
+    interrupted = true;
+    events.onInterrupted(named);
+    waitForLink();
+  }
+
+  private void waitForLink() {
+    timeouts.onLinkAwaited();
+    if (dialer != null) {
+      dialer.redial();
+    }
+  }
+
+  private void onTimeUp() {
+    if (timeouts.isPastCloseTime()) {
+      String text =
+          "Closed the connection to "
+              + status
+              + " with messages unacknowledged or requests unanswered";
+      warn(Warning.CLOSED_EARLY, text);
+      end(new IOException(text), null);
+    } else {
+      String why = lastCause == null ? "" : " (" + Text.describe(lastCause) + ")";
+      reset(
+          Warning.GAVE_UP,
+          new SocketTimeoutException(
+              "Gave up on %s: it has been away for %d ms%s"
+                  .formatted(status, messenger.settings().sessionNanos / 1_000_000, why)));
+    }
+  }
+
+  private void end(IOException cause, @Nullable BiConsumer<Dispatcher, Connection> event) {
+    phase = Phase.ENDED;
+    endCause = cause;
+    endEvent = event;
+    outbox.onEnded();
+    supervisor.requestReview();
+    FlightEvents.onConnection(status, "ended", cause.getMessage());
+    tearDown();
+  }
+
+  /**
+   * Reports and frees all that an ended connection had. Each step can be run again, if a later one
+   * throws.
+   */
+  private void tearDown() {
+    IOException cause = endCause;
+    if (cause == null) {
+      return;
+    }
+    outbox.stopTaking(true);
+    table.forget(this, token);
+    if (link != null && !supervisor.hasFailed()) {
+      boolean shutdown = messenger.workers().isClosing() && !status.markedDown;
+      path.sayGoodbye(shutdown ? Header.SHUTDOWN : Header.CLOSED);
+      detach();
+    }
+    dropLinks();
+    timeouts.onEnded();
+    status.onFailure(cause, true);
+    calls.onSessionEnded(cause);
+    if (lost != null) {
+      lost.abandon();
+    }
+    session.abandon();
+    if (endEvent != null) {
+      events.emit(endEvent);
+    }
+    endCause = null;
+  }
+
+  private void finishIfSettled() {
+    if (outbox.hasAllArrived() && inbox.isSettled()) {
+      events.finishAliases();
+      table.onFinished(this);
+      events.onClosed();
+      phase = Phase.FINISHED;
+      connections.remove(this);
+    }
+  }
+
+  private void detach() {
+    path.detach();
+    link = null;
+    status.onLinkLost();
+    outbox.onLinkLost();
+    calls.onLinkLost();
+    session.detach();
+  }
+
+  private void dropLinks() {
+    if (link != null) {
+      link.close();
+      detach();
+    }
+    closeRetiring();
+    if (dialer != null) {
+      dialer.stop();
+    }
+  }
+
+  private void closeRetiring() {
+    if (retiring != null) {
+      retiring.close();
+      retiring = null;
+    }
+  }
+
+  /** Lets a peer find the session by its token, if the peer is one that may dial. */
+  private void register() {
+    if (lossless && (dialer == null || status.policy().isPeer())) {
+      table.putToken(token, this);
+    }
+  }
+
+  private void warn(Warning kind, String line) {
+    messenger.warnings().warn(kind, line);
+  }
+
+  /** Fills a format with the connection, and then the cause. */
+  private IOException explain(String format, IOException cause) {
+    return new IOException(format.formatted(status, Text.describe(cause)), cause);
+  }
+}

@@ -1,0 +1,74 @@
+package org.cuttle.internal.link;
+
+import java.net.SocketTimeoutException;
+import javax.net.ssl.SSLException;
+import org.cuttle.internal.frame.Greeting;
+import org.cuttle.internal.status.ConnectionStatus;
+import org.cuttle.internal.worker.Timer;
+import org.cuttle.internal.worker.Worker;
+
+/**
+ * Watches one link. It fails the link if the peer has been silent for too long or its certificate
+ * has expired, and asks for a KEEPALIVE if this end has been silent. Only its worker may use it.
+ */
+public final class Liveness {
+  private static final long MIN_KEEPALIVE_NANOS = 10_000_000;
+
+  private final Worker worker;
+  private final FramedLink link;
+  private final Runnable sendKeepalive;
+  private final Timer timer;
+  private final long silenceNanos;
+  private final long keepaliveNanos;
+  private long listeningSinceNanos;
+  private long lastKeepaliveNanos;
+  private long checkDueNanos = Timer.NEVER;
+  private boolean wasHeldUp;
+
+  /** Starts to watch. The peer's greeting says how much silence that end will bear. */
+  public Liveness(ConnectionStatus status, FramedLink link, Greeting peer, Runnable sendKeepalive) {
+    this.worker = status.context.worker();
+    this.link = link;
+    this.sendKeepalive = sendKeepalive;
+    this.silenceNanos = status.messenger.settings().silenceNanos;
+    this.keepaliveNanos = Math.max(MIN_KEEPALIVE_NANOS, peer.silenceMillis() * 1_000_000L / 4);
+    this.listeningSinceNanos = worker.nowNanos();
+    this.lastKeepaliveNanos = listeningSinceNanos;
+    this.timer = status.supervisor.newTimer(this::check);
+    timer.fireAt(listeningSinceNanos);
+  }
+
+  public void stop() {
+    timer.cancel();
+  }
+
+  private void check() {
+    long now = worker.nowNanos();
+    // A stalled worker could not have read the peer's keepalives, so the silence is timed afresh.
+    // That never happens twice in a row, or a slow worker would never notice a dead peer.
+    wasHeldUp = !wasHeldUp && now - checkDueNanos > silenceNanos / 4;
+    listeningSinceNanos = wasHeldUp ? now : listeningSinceNanos;
+    long deadAt = Math.max(listeningSinceNanos, link.lastHeardNanos()) + silenceNanos;
+    if (now >= deadAt) {
+      link.onFailure(new SocketTimeoutException("silent for " + silenceNanos / 1_000_000 + " ms"));
+      return;
+    }
+    long validNanos = link.validNanos();
+    if (validNanos <= 0) {
+      link.onFailure(new SSLException("the certificate that admitted it has expired"));
+      return;
+    }
+    if (now >= keepaliveDueNanos()) {
+      lastKeepaliveNanos = now;
+      sendKeepalive.run();
+    }
+    checkDueNanos =
+        Math.min(
+            Math.min(deadAt, now + Math.min(silenceNanos / 4, validNanos)), keepaliveDueNanos());
+    timer.fireAt(checkDueNanos);
+  }
+
+  private long keepaliveDueNanos() {
+    return Math.max(lastKeepaliveNanos, link.lastWroteNanos()) + keepaliveNanos;
+  }
+}

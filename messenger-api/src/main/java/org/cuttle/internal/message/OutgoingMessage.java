@@ -1,0 +1,239 @@
+package org.cuttle.internal.message;
+
+import java.lang.foreign.MemorySegment;
+import java.lang.ref.WeakReference;
+import java.nio.ByteBuffer;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import org.cuttle.Envelope;
+import org.cuttle.Message;
+import org.cuttle.Payload;
+import org.cuttle.Priority;
+import org.cuttle.Receipt;
+import org.cuttle.ReplyHandler;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.buffer.Span;
+import org.cuttle.internal.frame.CallContext;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.runtime.MemoryRegistry;
+import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.worker.Handling;
+import org.cuttle.transport.BulkRegion;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The contents of an {@link Envelope}. It points at the caller's bytes, and is <i>sealed</i> for
+ * each send: that checks the bytes are still valid, and fills in what this send adds. One thread at
+ * a time may use it.
+ */
+public final class OutgoingMessage extends MessageDescriptor {
+  private static final Thread OTHER_THREAD = Thread.ofVirtual().unstarted(() -> {});
+
+  /**
+   * The reference is weak, because a thread that outlives Cuttle would otherwise keep Cuttle's
+   * class loader from being collected.
+   */
+  private static final ThreadLocal<@Nullable WeakReference<Envelope>> SPARE = new ThreadLocal<>();
+
+  /** In place of a depth, for a request that is as deep as its thread's work makes it. */
+  private static final int THE_THREADS = -1;
+
+  private int priority = Streams.NORMAL;
+  private int depth = THE_THREADS;
+  private Map<String, String> values = Map.of();
+
+  // The objects that the front and the data came from. For a message, also which of those that the
+  // object stands for.
+  private @Nullable Object frontOwner;
+  private @Nullable Object dataOwner;
+  private long frontSerial;
+  private long dataSerial;
+
+  /**
+   * Lending changes where the data is read from, and a context the front, so they use this copy.
+   */
+  private @Nullable MessageDescriptor changed;
+
+  /** The memory that was lent last, so that lending it again makes nothing new. */
+  private @Nullable Object lentOwner;
+
+  private @Nullable Block lent;
+
+  public static OutgoingMessage of(Envelope envelope) {
+    return ((MessageHolder) envelope).message;
+  }
+
+  /** Returns the calling thread's own envelope, which the caller clears after one send. */
+  public static Envelope spareEnvelope() {
+    WeakReference<Envelope> kept = SPARE.get();
+    Envelope spare = kept == null ? null : kept.get();
+    if (spare == null) {
+      spare = new Envelope(0);
+      SPARE.set(new WeakReference<>(spare));
+    }
+    return spare;
+  }
+
+  // For the envelope's methods.
+
+  public void setPriority(Priority chosen) {
+    priority =
+        switch (chosen) {
+          case LOW -> Streams.LOW;
+          case NORMAL -> Streams.NORMAL;
+          case URGENT -> Streams.URGENT;
+        };
+  }
+
+  public void setOnBehalfOf(@Nullable Message message) {
+    if (message == null) {
+      depth = 0;
+      return;
+    }
+    MessageView cause = (MessageView) message;
+    int causeStream = cause.descriptor().stream;
+    if (!Streams.carriesReplies(causeStream)) {
+      boolean isAnswered = cause.isRequest() && cause.isAnswered();
+      depth = Handling.depthBelow(Streams.depthOf(causeStream), isAnswered);
+    }
+  }
+
+  public void putContext(String name, @Nullable String value) {
+    Map<String, String> next = new LinkedHashMap<>(values);
+    next.compute(name, (_, _) -> value);
+    values = next;
+  }
+
+  /** Returns the front, for the caller to point at bytes of {@code owner}. */
+  public Span frontFrom(Object owner) {
+    frontOwner = owner;
+    return front;
+  }
+
+  /** Returns the data, for the caller to point at bytes of {@code owner}. */
+  public Span dataFrom(Object owner) {
+    dataOwner = owner;
+    return data;
+  }
+
+  public void setFront(Payload bytes) {
+    PayloadView view = (PayloadView) bytes;
+    frontSerial = pointAt(view, frontFrom(view.message()));
+  }
+
+  public void setData(Payload bytes) {
+    PayloadView view = (PayloadView) bytes;
+    dataSerial = pointAt(view, dataFrom(view.message()));
+  }
+
+  /** Takes the type, priority, front, data and context of a message. */
+  public void setAll(Message received) {
+    values = received.context();
+    type = received.type();
+    setPriority(received.priority());
+    setFront(received.front());
+    setData(received.data());
+  }
+
+  @Override
+  public void clear() {
+    super.clear();
+    frontOwner = null;
+    dataOwner = null;
+    changed = null;
+    values = Map.of();
+    lentOwner = null;
+    lent = null;
+    priority = Streams.NORMAL;
+    depth = THE_THREADS;
+  }
+
+  // For the sends.
+
+  /** Returns the session's stream for it as a plain message. */
+  public int messageStream() {
+    return Streams.of(priority, 0);
+  }
+
+  /** Returns the session's stream for it as a request, if the calling thread sends it now. */
+  public int requestStream(MessengerContext sender) {
+    int chosen = depth == THE_THREADS ? sender.workers().handling().depth() : depth;
+    return Streams.of(priority, chosen == 0 || sender.limit().keepsRule(5) ? chosen : 0);
+  }
+
+  /** Checks that the bytes are still valid, and returns the message for one send. */
+  public MessageDescriptor seal(int kind, @Nullable Object tracker) {
+    check(frontOwner, frontSerial);
+    check(dataOwner, dataSerial);
+    this.kind = kind;
+    this.stream = messageStream();
+    this.tracker = tracker;
+    return values.isEmpty() ? this : withContext();
+  }
+
+  /** As {@link #seal}, but the data is read where it lies, if that is safe. */
+  public MessageDescriptor sealLent(Receipt receipt, MemoryRegistry registry) {
+    MessageDescriptor sealed = seal(Header.MESSAGE, receipt);
+    if (data.length() == 0
+        || !(dataOwner instanceof ByteBuffer || dataOwner instanceof MemorySegment)) {
+      return sealed;
+    }
+    if (lentOwner != dataOwner) {
+      ByteBuffer whole = data.lendable(OTHER_THREAD);
+      lent = whole == null ? null : Block.borrow(whole, null);
+      lentOwner = dataOwner;
+    }
+    if (lent == null) {
+      return sealed;
+    }
+    BulkRegion region = registry.find(lent.address() + data.offset(), data.length());
+    lent = lent.region() == region ? lent : Block.borrow(lent.bytes(), region);
+    MessageDescriptor copy = copyOf(sealed);
+    copy.data.set(lent, data.offset(), data.length());
+    copy.data.takeChecksumOf(data);
+    return copy;
+  }
+
+  /** As {@link #seal}, for a request. Its id gets only its flags here. */
+  public MessageDescriptor sealRequest(int stream, long flags, @Nullable ReplyHandler handler) {
+    MessageDescriptor sealed = seal(Header.REQUEST, handler);
+    sealed.stream = stream;
+    sealed.requestId = flags;
+    return sealed;
+  }
+
+  /** Points {@code span} at a payload, and returns the serial number of its message. */
+  private static long pointAt(PayloadView bytes, Span span) {
+    span.setUnborrowed(bytes.span());
+    span.skip(bytes.skipped());
+    return bytes.message().serial();
+  }
+
+  private static void check(@Nullable Object owner, long serial) {
+    if (owner instanceof MessageView received) {
+      var _ = received.descriptor();
+      if (received.serial() != serial) {
+        throw new IllegalStateException("This envelope points at a message that has gone");
+      }
+    } else if (owner instanceof SharedBuffer buffer) {
+      var _ = buffer.block();
+    }
+  }
+
+  private MessageDescriptor withContext() {
+    byte[] prefix = CallContext.encode(values);
+    ByteBuffer joined = ByteBuffer.allocate(prefix.length + front.length()).put(0, prefix);
+    front.copyTo(joined, prefix.length);
+    MessageDescriptor copy = copyOf(this);
+    copy.front.set(joined, 0, joined.capacity());
+    copy.hasContext = true;
+    return copy;
+  }
+
+  private MessageDescriptor copyOf(MessageDescriptor original) {
+    changed = changed == null ? new MessageDescriptor() : changed;
+    return changed.set(original);
+  }
+}

@@ -1,0 +1,54 @@
+package org.cuttle.internal.request;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import org.cuttle.RequestFailedException;
+import org.cuttle.internal.buffer.Span;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.message.NeverSent;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.status.ConnectionStatus;
+import org.cuttle.internal.text.Text;
+
+/**
+ * What a FAILURE says. Its front is the reason. Its data is the handler's code (4) and flags (4).
+ */
+public final class FailureBody {
+  private static final int MAX_REASON_CHARS = 300;
+  public static final int DATA_BYTES = 8;
+
+  /** Flag: no handler has seen the request. */
+  private static final int REFUSED = 1;
+
+  private FailureBody() {}
+
+  public static MessageDescriptor encode(int type, int code, String reason, boolean refused) {
+    byte[] text = reason.substring(0, Math.min(reason.length(), MAX_REASON_CHARS)).getBytes(UTF_8);
+    MessageDescriptor failure = new MessageDescriptor();
+    failure.kind = Header.FAILURE;
+    failure.type = type;
+    failure.front.set(text, 0, text.length);
+    failure.data.set(
+        ByteBuffer.allocate(DATA_BYTES)
+            .order(LITTLE_ENDIAN)
+            .putInt(code)
+            .putInt(refused ? REFUSED : 0),
+        0,
+        DATA_BYTES);
+    return failure;
+  }
+
+  public static IOException decode(MessageDescriptor failure, ConnectionStatus from) {
+    Span front = failure.front;
+    Span data = failure.data;
+    String reason =
+        Text.inert(UTF_8.decode(front.buffer().slice(front.offset(), front.length())).toString());
+    if ((data.buffer().getInt(data.offset() + Integer.BYTES) & REFUSED) != 0) {
+      return NeverSent.mark(new IOException(from + " refused the request: " + reason));
+    }
+    return new RequestFailedException(from.handle(), data.buffer().getInt(data.offset()), reason);
+  }
+}

@@ -1,0 +1,56 @@
+package org.cuttle.internal.request;
+
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import org.cuttle.internal.worker.Handling;
+
+/** A future that is told when a thread is about to block for it. */
+abstract class GuardedFuture<T> extends CompletableFuture<T> {
+  /**
+   * Runs on the thread that is about to wait. It throws to refuse the wait, or else calls {@link
+   * Handling#beforeWait}.
+   */
+  abstract void beforeWait();
+
+  @Override
+  public final T join() {
+    if (isDone()) {
+      return super.join();
+    }
+    beforeWait();
+    try {
+      return super.join();
+    } finally {
+      Handling.afterWait();
+    }
+  }
+
+  @Override
+  public final T get() throws InterruptedException, ExecutionException {
+    if (isDone()) {
+      return super.get();
+    }
+    beforeWait();
+    try {
+      return super.get();
+    } finally {
+      Handling.afterWait();
+    }
+  }
+
+  @Override
+  public final T get(long timeout, TimeUnit unit)
+      throws InterruptedException, ExecutionException, TimeoutException {
+    if (timeout <= 0 || isDone()) {
+      return super.get(timeout, unit);
+    }
+    beforeWait();
+    try {
+      return super.get(timeout, unit);
+    } finally {
+      Handling.afterWait();
+    }
+  }
+}

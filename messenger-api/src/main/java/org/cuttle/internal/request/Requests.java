@@ -1,0 +1,503 @@
+package org.cuttle.internal.request;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.util.ArrayDeque;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
+import org.cuttle.BackPressureException;
+import org.cuttle.Connection;
+import org.cuttle.Message;
+import org.cuttle.ReplyHandler;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.frame.CallId;
+import org.cuttle.internal.message.NeverSent;
+import org.cuttle.internal.runtime.Callbacks;
+import org.cuttle.internal.runtime.DispatchExecutor;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.status.ConnectionPart;
+import org.cuttle.internal.status.ConnectionStatus;
+import org.cuttle.internal.stream.Expected;
+import org.cuttle.internal.stream.StreamEnd;
+import org.cuttle.internal.telemetry.PeerGroup;
+import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.internal.worker.Handling;
+import org.cuttle.internal.worker.Timer;
+import org.cuttle.metrics.Counter;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The table of a connection's calls that await their answers. Only its worker may call it, except
+ * where a method says otherwise.
+ *
+ * <p>A call's id, modulo the table's size, is its index there. The table is never more than half
+ * full, and an id whose index is taken is skipped, so no two calls ever share an index.
+ */
+public final class Requests extends ConnectionPart {
+  /** A request that was given up after it had left on one of the session's streams. */
+  public record Cancel(long number, int stream) {}
+
+  private static final int FIRST_SLOTS = 8;
+  private static final @Nullable PendingCall[] NO_SLOTS = new PendingCall[1];
+
+  public final WorkerRequests shared;
+  private final int most;
+  private final AtomicInteger count = new AtomicInteger();
+  private @Nullable PendingCall[] slots = NO_SLOTS;
+  private int size;
+  private long lastId;
+  private boolean isAway;
+
+  /** The cancels that the peer has yet to be told of. */
+  private @Nullable ArrayDeque<Cancel> cancelled;
+
+  /** Whether a request was turned away at maxPendingRequests, and room is yet to be announced. */
+  private volatile boolean stopped;
+
+  private volatile boolean wantsDial;
+
+  /** Why the peer takes no new requests in this session, if it does not. */
+  private volatile @Nullable String refusal;
+
+  public Requests(ConnectionStatus status, WorkerRequests shared) {
+    super(status);
+    this.shared = shared;
+    this.most = messenger.settings().maxPendingRequests;
+  }
+
+  // Any thread may call these.
+
+  /** Readies a call that the calling thread has made, and counts it, or throws why it cannot be. */
+  public void admit(PendingCall call, long timeoutNanos) throws IOException {
+    IOException refused = status.isOpen() ? refusal() : null;
+    if (refused != null) {
+      throw refused;
+    }
+    call.begin(this, timeoutNanos, messenger.clock().nanoTime() + timeoutNanos);
+    if (call.count() > most) {
+      call.uncount();
+      onLimitReached();
+      throw new BackPressureException(
+          "Cannot send a request to %s: %d requests are waiting for their replies (maxPendingRequests)"
+              .formatted(status, most));
+    }
+  }
+
+  /** Returns whether maxPendingRequests lets one more in. If not, room will be announced. */
+  public boolean hasRoom() {
+    if (count() >= most) {
+      onLimitReached();
+      return false;
+    }
+    return true;
+  }
+
+  /** Returns the failure for a new request, if the peer has said that it takes none. */
+  private @Nullable IOException refusal() {
+    String reason = refusal;
+    if (reason == null) {
+      return null;
+    }
+    promptDial();
+    return NeverSent.mark(new IOException("Cannot send a request to " + status + ": " + reason));
+  }
+
+  /** A call needs a link, so a connection that is backing off should dial soon. */
+  public void promptDial() {
+    if (!wantsDial && status.transport() == null) {
+      wantsDial = true;
+      supervisor.requestReview();
+    }
+  }
+
+  /** A request has been turned away at maxPendingRequests. Room will be announced. */
+  private void onLimitReached() {
+    messenger.counters().addShared(Counter.REQUESTS_REFUSED, 1);
+    stopped = true;
+    supervisor.requestReview();
+  }
+
+  /** Changes the count that maxPendingRequests limits, and returns it. */
+  int addCount(int change) {
+    int now = count.addAndGet(change);
+    assert now >= 0;
+    if (change < 0 && now < most && stopped) {
+      supervisor.requestReview();
+    }
+    return now;
+  }
+
+  public int count() {
+    return count.get();
+  }
+
+  void postWithdrawal(PendingCall request) {
+    supervisor.post(
+        () -> {
+          if (request.currentOwner() != this) {
+            request.currentOwner().postWithdrawal(request);
+            return;
+          }
+          giveUp(request);
+          forget(request);
+          if (request.tryWithdraw()) {
+            supervisor.scanBy(worker.nowNanos()); // The scan drops it from the send queue.
+          }
+        });
+  }
+
+  TimeoutException timeoutOf(PendingCall request) {
+    String text =
+        "No reply from %s in %d ms"
+            .formatted(status, TimeUnit.NANOSECONDS.toMillis(request.timeoutNanos));
+    StreamEnd stream = request.stream();
+    Expected next = stream == null ? request : stream.nextMessage();
+    return request.withFate(
+        status.explain(
+            text + ": " + request.describeWait() + next.describeHolders(), TimeoutException::new));
+  }
+
+  /** Says why a request has not left. */
+  String describeDelay() {
+    return status.transport() == null
+        ? "it has not left, because there is no link"
+        : "it has not left, because the peer is not taking more yet, and the peer's dump says why";
+  }
+
+  void countTimeout() {
+    messenger.counters().addShared(Counter.REQUESTS_TIMED_OUT, 1);
+    PeerGroup group = status.peerGroup();
+    if (group != null) {
+      group.onTimeout();
+    }
+  }
+
+  // The rest is for the worker alone.
+
+  /** Returns true once if there is room again after maxPendingRequests was reached. */
+  public boolean pollRoom() {
+    boolean hasRoom = stopped && count() < most;
+    if (hasRoom) {
+      stopped = false;
+    }
+    return hasRoom;
+  }
+
+  /** Returns true once after {@link #promptDial}. */
+  public boolean pollWantsDial() {
+    boolean wants = wantsDial;
+    if (wants) {
+      wantsDial = false;
+    }
+    return wants;
+  }
+
+  /** The connection is becoming an alias, and each of its requests will move to the original. */
+  public void disownAll() {
+    setAway(true);
+    slots = NO_SLOTS;
+    size = 0;
+  }
+
+  /** Says whether the peer has lost its link, or could not be dialled. */
+  public void setAway(boolean away) {
+    isAway = away;
+    if (away) {
+      all().forEach(this::onPlaceFound);
+    }
+  }
+
+  /** No younger reply need wait for this request's any more. */
+  public void onPlaceFound(PendingCall request) {
+    if (request.ageSlot != RequestAges.NONE) {
+      shared.ages.remove(request.ageSlot);
+      request.ageSlot = RequestAges.NONE;
+    }
+  }
+
+  /** Returns a copy of the table. */
+  public List<PendingCall> all() {
+    return Stream.of(slots).filter(Objects::nonNull).toList();
+  }
+
+  public int size() {
+    return size;
+  }
+
+  /** Returns a request's call. If its tracker is only a handler, this replaces that with a call. */
+  public PendingCall callOf(MessageDescriptor request) {
+    if (request.tracker instanceof PendingCall call) {
+      return call;
+    }
+    HandlerCall call = shared.take();
+    call.begin(this, request.replyTimeoutNanos, request.replyDeadlineNanos);
+    call.handler = (ReplyHandler) request.tracker;
+    request.tracker = call;
+    return call;
+  }
+
+  /**
+   * Gives a request its id, and returns its call, which {@link #register} must get once the request
+   * is queued. A request that leaves in this pass counts as started. It then needs no tracker, and
+   * can share a bundle.
+   */
+  public PendingCall prepare(MessageDescriptor request, boolean leavesAtOnce) {
+    PendingCall call = callOf(request);
+    long left = Math.min(call.timeoutNanos, call.deadlineNanos - worker.nowNanos());
+    call.id = nextId();
+    call.sessionStream = request.stream;
+    request.requestId = CallId.withNanos(call.id | (request.requestId & CallId.OPENS_STREAM), left);
+    request.replyDeadlineNanos = call.deadlineNanos;
+    if (refusal != null) {
+      call.tryWithdraw();
+    }
+    if (leavesAtOnce
+        && request.deadlineNanos == MessageDescriptor.NO_DEADLINE
+        && !call.isDone()
+        && left > 0
+        && call.tryStart()) {
+      request.tracker = null;
+    } else {
+      request.deadlineNanos = Math.min(request.deadlineNanos, call.deadlineNanos);
+    }
+    call.tracked = request.tracker != null;
+    return call;
+  }
+
+  /** Puts a call in the table. No other call may have been prepared since this one was. */
+  public void register(PendingCall call) {
+    if (call.forgotten) {
+      return;
+    }
+    assert slots[indexOf(call.id)] == null;
+    slots[indexOf(call.id)] = call;
+    size++;
+    call.age = shared.ages.stamp(call.deadlineNanos - call.timeoutNanos);
+    // No other reply should wait for that of a stream, or of a peer that is known to be away.
+    if (call.stream() == null && !isAway) {
+      call.ageSlot = shared.ages.add(Streams.depthOf(call.sessionStream));
+    }
+    if (!call.isShared()) {
+      call.count();
+    }
+    supervisor.scanBy(refusal != null ? worker.nowNanos() : call.deadlineNanos);
+  }
+
+  public @Nullable Cancel pollCancelled() {
+    return cancelled == null ? null : cancelled.poll();
+  }
+
+  /**
+   * Fails the requests that have not left, and all later ones of this session. Returns false if
+   * that was so before.
+   */
+  public boolean refuseFromNowOn(String reason) {
+    boolean isNew = refusal == null;
+    refusal = reason;
+    if (isNew) {
+      var _ = failOverdue(worker.nowNanos());
+      supervisor.scanBy(worker.nowNanos()); // The scan drops them from the send queue.
+    }
+    return isNew;
+  }
+
+  /** Returns null if nobody is waiting for that reply any more. */
+  public @Nullable PendingCall find(long id) {
+    PendingCall call = slots[indexOf(id)];
+    return call != null && call.id == CallId.numberOf(id) ? call : null;
+  }
+
+  /**
+   * As {@link #find}, for something that has come from the call's handler. The peer drops a
+   * stream's messages once the call has expired, so nothing of a stream is believed after that.
+   */
+  public @Nullable PendingCall findWaiting(long id) {
+    PendingCall call = find(id);
+    return call != null && worker.nowNanos() >= call.deadlineNanos && call.stream() != null
+        ? null
+        : call;
+  }
+
+  /** Returns the buffer that was named for a reply, with a new reference, if the data fits. */
+  public @Nullable Block destinationOf(long id, int length) {
+    PendingCall call = find(id);
+    return call == null ? null : call.destinationFor(length);
+  }
+
+  /** Gives a call its reply. */
+  public void succeed(PendingCall call, Message reply) {
+    call.onReply(reply);
+    recycleIfUnused(call);
+  }
+
+  /** Does nothing if the call has failed already, as at the end of its session. */
+  public void fail(PendingCall call, Exception cause) {
+    if (!call.forgotten) {
+      forget(call);
+      call.onFailure(cause);
+      recycleIfUnused(call);
+    }
+  }
+
+  /** The session has let go of a request's tracker. */
+  public void onUntracked(PendingCall call) {
+    call.tracked = false;
+    recycleIfUnused(call);
+  }
+
+  /** A request was dropped from the queue. It may have left once, on a link that then broke. */
+  public void onUndelivered(PendingCall call) {
+    if (!call.forgotten) {
+      fail(call, whyUndelivered(call));
+    }
+    onUntracked(call);
+  }
+
+  public void onSessionEnded(IOException cause) {
+    refusal = null;
+    cancelled = null;
+    failAll(cause);
+  }
+
+  public void failAll(IOException cause) {
+    all().forEach(call -> fail(call, call.tryWithdraw() ? NeverSent.copyOf(cause) : cause));
+  }
+
+  /**
+   * Fails the calls that are past their deadlines, and those that the peer would refuse. Returns
+   * the earliest deadline of the rest.
+   */
+  public long failOverdue(long nowNanos) {
+    long earliest = Timer.NEVER;
+    for (PendingCall call : all()) {
+      if (refusal != null && call.tryWithdraw()) {
+        fail(call, requireNonNull(refusal()));
+      } else if (nowNanos >= call.deadlineNanos) {
+        giveUp(call);
+        fail(call, timeoutOf(call));
+      } else {
+        earliest = Math.min(earliest, call.deadlineNanos);
+      }
+    }
+    return earliest;
+  }
+
+  // For the calls themselves.
+
+  void forget(PendingCall call) {
+    if (call.forgotten) {
+      return;
+    }
+    call.forgotten = true;
+    call.dropDestination();
+    onPlaceFound(call);
+    call.tellOffer();
+    if (slots[indexOf(call.id)] == call) {
+      slots[indexOf(call.id)] = null;
+      size--;
+    }
+    if (!call.isShared()) {
+      call.uncount();
+    }
+    if (!status.isOpen() || refusal != null) {
+      supervisor.requestReview();
+    }
+  }
+
+  Connection connection() {
+    return status.handle();
+  }
+
+  /**
+   * The application's code is about to run on the worker. A call that it makes is made on the same
+   * behalf as {@code call}. Returns what to give to {@link #leaveCallback}.
+   */
+  int enterCallback(PendingCall call) {
+    return worker.handling().enter(Streams.depthOf(call.sessionStream));
+  }
+
+  void leaveCallback(int before) {
+    worker.handling().leave(before);
+    Callbacks.clearInterrupt();
+  }
+
+  /** Completes a future. That does not wait for dispatch, since a handler may be waiting for it. */
+  void complete(PendingCall call, Runnable completion) {
+    DispatchExecutor executor = messenger.executor();
+    int depth = Streams.depthOf(call.sessionStream);
+    if (executor == null) {
+      runAt(depth, worker.handling(), completion);
+      Callbacks.clearInterrupt();
+    } else {
+      executor.submit(() -> runAt(depth, Handling.current(), completion));
+    }
+  }
+
+  void logHandlerFailure(Throwable thrown) {
+    messenger
+        .warnings()
+        .warn(Warning.CALLBACK_THREW, "A reply handler for " + status + " threw", thrown);
+  }
+
+  /** A call that follows on from a reply is made on the same behalf as that reply's request. */
+  private static void runAt(int depth, Handling handling, Runnable completion) {
+    int before = handling.enter(depth);
+    try {
+      completion.run();
+    } finally {
+      handling.leave(before);
+    }
+  }
+
+  private Exception whyUndelivered(PendingCall request) {
+    IOException refused = request.tryWithdraw() ? refusal() : null;
+    if (refused != null) {
+      return refused;
+    }
+    if (worker.nowNanos() >= request.deadlineNanos) {
+      return timeoutOf(request);
+    }
+    return request.withFate(
+        status.explain("The request to " + status + " was never sent", IOException::new));
+  }
+
+  /** Has the peer told, if it may have the request. */
+  private void giveUp(PendingCall request) {
+    if (!request.forgotten && !request.tryWithdraw()) {
+      cancelled = cancelled == null ? new ArrayDeque<>() : cancelled;
+      cancelled.add(new Cancel(request.id(), request.sessionStream));
+      supervisor.requestReview();
+    }
+  }
+
+  /** Returns the next id whose index is free. */
+  private long nextId() {
+    if (2 * (size + 1) > slots.length) {
+      @Nullable PendingCall[] larger = new PendingCall[Math.max(FIRST_SLOTS, 2 * slots.length)];
+      for (PendingCall call : all()) {
+        larger[(int) call.id & (larger.length - 1)] = call;
+      }
+      slots = larger;
+    }
+    do {
+      lastId = CallId.numberOf(lastId + 1);
+    } while (slots[indexOf(lastId)] != null);
+    return lastId;
+  }
+
+  private int indexOf(long id) {
+    return (int) id & (slots.length - 1);
+  }
+
+  private static void recycleIfUnused(PendingCall call) {
+    if (call.forgotten && !call.tracked) {
+      call.onUnused();
+    }
+  }
+}

@@ -1,0 +1,90 @@
+package org.cuttle.internal.send;
+
+import java.util.HashMap;
+import java.util.Map;
+import org.cuttle.internal.frame.CallSignal;
+
+/**
+ * The calls whose next message this end has no memory to queue. It has sent ASK for each. If the
+ * peer answers WANT, the message is sure to leave, and may take memory that unwanted answers
+ * cannot. Any thread may call it.
+ */
+public final class Asks {
+  private record Ask(long number, boolean isWanted) {}
+
+  /** By the call's key. */
+  private final Map<Long, Ask> asked = new HashMap<>(0);
+
+  private volatile boolean empty = true;
+  private boolean newlyWanted;
+
+  boolean isEmpty() {
+    return empty;
+  }
+
+  /** Returns whether the peer has yet to be asked, because no earlier ASK covers this one. */
+  public synchronized boolean add(long key, long number) {
+    Ask earlier = asked.get(key);
+    if (earlier != null && covers(earlier.number, number)) {
+      return false;
+    }
+    empty = false;
+    asked.put(key, new Ask(number, false));
+    return true;
+  }
+
+  public synchronized boolean contains(long key) {
+    return asked.containsKey(key);
+  }
+
+  public boolean isWanted(long key) {
+    return isWanted(key, 0);
+  }
+
+  /** Returns whether the peer has a place of at least that size for the call's next message. */
+  public boolean isWanted(long key, int bytes) {
+    if (empty) {
+      return false;
+    }
+    synchronized (this) {
+      Ask ask = asked.get(key);
+      return ask != null && ask.isWanted && bytes <= CallSignal.bytesOf(ask.number);
+    }
+  }
+
+  /** A WANT that answers an ASK which has been replaced is ignored. */
+  public synchronized void onWanted(long key, long number) {
+    newlyWanted |= asked.replace(key, new Ask(number, false), new Ask(number, true));
+  }
+
+  /** Returns true once after the peer has wanted something. */
+  synchronized boolean pollNewlyWanted() {
+    boolean was = newlyWanted;
+    newlyWanted = false;
+    return was;
+  }
+
+  /**
+   * The call's message has been queued, or the call is over. Returns whether the peer was asked.
+   */
+  public boolean remove(long key) {
+    if (empty) {
+      return false;
+    }
+    synchronized (this) {
+      boolean was = asked.remove(key) != null;
+      empty = asked.isEmpty();
+      return was;
+    }
+  }
+
+  public synchronized void clear() {
+    asked.clear();
+    empty = true;
+  }
+
+  private static boolean covers(long earlier, long later) {
+    return CallSignal.earlierMessagesOf(earlier) == CallSignal.earlierMessagesOf(later)
+        && CallSignal.bytesOf(earlier) >= CallSignal.bytesOf(later);
+  }
+}

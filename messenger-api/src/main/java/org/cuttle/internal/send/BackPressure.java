@@ -1,0 +1,372 @@
+package org.cuttle.internal.send;
+
+import java.util.Arrays;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReferenceArray;
+import org.cuttle.internal.budget.Holder;
+import org.cuttle.internal.budget.MemoryLimit;
+import org.cuttle.internal.budget.QueueAccount;
+import org.cuttle.internal.budget.Share;
+import org.cuttle.internal.budget.Use;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.runtime.HandoffQueue;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.status.ConnectionPart;
+import org.cuttle.internal.status.ConnectionStatus;
+import org.cuttle.internal.status.Node;
+import org.cuttle.internal.worker.Timer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One connection's {@link SendLimit}s: it decides whether a message may be queued, and says when
+ * there is room again. Any thread may call it, except where a method says otherwise.
+ */
+public final class BackPressure extends ConnectionPart {
+  /** About what an idle stream takes on the heap. */
+  public static final int STREAM_BYTES = 2048;
+
+  /** The streams that a peer may open, at one priority and depth, whatever others hold. */
+  private static final int BASE_STREAMS = 32;
+
+  /** An account, with the use that it has while the connection has a link. */
+  private record Opened(int stream, Use use, QueueAccount account) {}
+
+  private final MemoryLimit ledger;
+  private final HandoffQueue.Taker taker;
+  private final Runnable requestReview;
+  private final Timer turnsOver;
+
+  /** By stream. Each is made when it is first used. */
+  private final AtomicReferenceArray<@Nullable SendLimit> byStream =
+      new AtomicReferenceArray<>(Streams.COUNT);
+
+  private volatile SendLimit[] all = {};
+
+  /** Every account of theirs, and those of the streams that the peer has opened. */
+  private final List<Opened> accounts = new CopyOnWriteArrayList<>();
+
+  private final AtomicLong tickets = new AtomicLong();
+
+  /** Whether this part has asked for the review. Most reviews are for other parts. */
+  private volatile boolean reviewDue;
+
+  private volatile long roomCount;
+
+  // These can change before the first link. Other threads may see the old values for a while.
+  private int limitBytes;
+  private boolean limitsRequests;
+
+  // This object's lock guards changes to these.
+  /** The peer's process. Until the first handshake, the connection stands for itself. */
+  private @Nullable Holder holder;
+
+  private volatile boolean linked;
+
+  /** Whether it has yet to have a link, or to fail to get one. */
+  private boolean isNew = true;
+
+  private boolean closed;
+
+  BackPressure(ConnectionStatus status, HandoffQueue.Taker taker) {
+    super(status);
+    this.ledger = messenger.limit();
+    this.taker = taker;
+    this.requestReview =
+        () -> {
+          reviewDue = true;
+          supervisor.requestReview();
+        };
+    this.turnsOver = worker.newTimer(requestReview);
+    readPolicy();
+  }
+
+  public SendLimit of(int stream) {
+    SendLimit limit = byStream.get(stream);
+    return limit != null ? limit : add(stream);
+  }
+
+  public QueueAccount accountOf(int stream, boolean wanted) {
+    return wanted ? wantedOf(of(stream)) : of(stream).memory;
+  }
+
+  /** Returns what the streams count against that the peer opens with requests on {@code stream}. */
+  public QueueAccount streamsOf(int stream) {
+    return open(stream, Use.STREAMS, BASE_STREAMS * STREAM_BYTES);
+  }
+
+  public long queuedBytes() {
+    return Arrays.stream(all).mapToLong(SendLimit::queuedBytes).sum();
+  }
+
+  /** Returns the way to the worker for a stream's messages. It is made when it is first used. */
+  HandoffQueue handoffsOf(SendLimit limit) {
+    HandoffQueue known = limit.handoffs;
+    return known != null ? known : addHandoffs(limit);
+  }
+
+  /** Returns how much a queue can still take before it is at its limit. */
+  long roomIn(SendLimit limit) {
+    return limitBytes - limit.queuedBytes();
+  }
+
+  /** Returns the memory that the peer's calls have made it take, or that of its own messages. */
+  public long heldBytes(boolean answers) {
+    return accounts.stream()
+        .filter(each -> (each.use() == Use.QUEUED) != answers)
+        .mapToLong(each -> each.account().heldBytes())
+        .sum();
+  }
+
+  /** Returns how often room has been announced. */
+  public long roomCount() {
+    return roomCount;
+  }
+
+  public boolean isFull(int stream) {
+    return of(stream).queuedBytes() >= limitBytes;
+  }
+
+  /**
+   * Returns whether the queue limit lets a message in. If not, room will be announced. A request
+   * that cannot wait is bounded by memory alone, unless the application has set that limit itself.
+   */
+  boolean hasRoomInQueue(SendLimit limit, MessageDescriptor message) {
+    if (limit.queuedBytes() < limitBytes
+        || (message.kind == Header.REQUEST && !message.mayWait && !limitsRequests)) {
+      return true;
+    }
+    limit.onFull(message.streamBytes());
+    return false;
+  }
+
+  /**
+   * Returns the account that has memory for a message, or null. In that case room will be
+   * announced.
+   *
+   * @param holds whether to take the memory too
+   * @param forced whether to return an account all the same
+   */
+  @Nullable QueueAccount findMemory(
+      SendLimit limit, MessageDescriptor message, int bytes, boolean holds, boolean forced) {
+    if (!(forced && !message.wanted) && tryFor(limit.memory, bytes, holds)) {
+      message.wanted = false;
+      return limit.memory;
+    }
+    QueueAccount account = message.wanted ? wantedOf(limit) : limit.memory;
+    if (forced) {
+      if (holds) {
+        account.hold(bytes);
+      }
+    } else if (!message.wanted || !tryFor(account, bytes, holds)) {
+      limit.onOutOfMemory();
+      return null;
+    }
+    return account;
+  }
+
+  /** Returns whether the queue for a request's answer has a link, and is below its limit. */
+  public boolean hasQueueToAnswer(SendLimit answers) {
+    if (answers.queuedBytes() >= limitBytes) {
+      answers.onFull(0);
+      return false;
+    }
+    return linked;
+  }
+
+  /** Has a sender that was pushed back woken when it is worth another try. */
+  public void await(int stream, SenderLine.Sender sender) {
+    if (sender.order == 0) {
+      sender.order = tickets.incrementAndGet();
+    }
+    of(stream).await(sender, limitBytes);
+    if (!status.takes(stream)) {
+      wakeAll();
+    }
+  }
+
+  /** Wakes every sender, because the queues have closed or are those of a new session. */
+  public void wakeAll() {
+    for (SendLimit limit : all) {
+      limit.forQueue.wakeAll(_ -> true);
+      limit.forMemory.wakeAll(_ -> true);
+    }
+  }
+
+  /** Says why a stream's queue has no room. */
+  String describeRefusal(int stream) {
+    return isFull(stream) && !of(stream).memory.isWaiting()
+        ? "its queue is full, with %d bytes that the peer has not taken yet (queueLimit)"
+            .formatted(of(stream).queuedBytes())
+        : "there is no memory for it%s. %s"
+            .formatted(
+                linked ? "" : ", since a peer with no link gets only a small part of what is free",
+                ledger);
+  }
+
+  /** Has the worker look again at what the streams are waiting for. */
+  public void requestReview() {
+    requestReview.run();
+  }
+
+  // The rest is for the worker alone.
+
+  /** Returns whether no message is on its way to the worker. */
+  boolean hasAllArrived() {
+    return Arrays.stream(all).allMatch(SendLimit::hasAllArrived);
+  }
+
+  public void onDequeued(SendLimit limit, long bytes) {
+    limit.onDequeued(bytes, limitBytes);
+  }
+
+  /** A handshake has shown which process the peer is. Returns that process's holder. */
+  public synchronized Holder setPeer(Node node) {
+    Holder old = holder;
+    Holder found = ledger.join(node, "'" + node.name() + "'");
+    holder = found;
+    if (old != null) {
+      ledger.leave(old);
+    }
+    return found;
+  }
+
+  public synchronized @Nullable Holder holder() {
+    return holder;
+  }
+
+  public synchronized void setLinked(boolean linked) {
+    if (!linked && !this.linked && !isNew) {
+      return; // Another dial has failed.
+    }
+    this.linked = linked;
+    isNew = false;
+    readPolicy();
+    accounts.forEach(each -> each.account().moveTo(shareOf(each.stream(), each.use())));
+    requestReview.run();
+  }
+
+  /** Returns whether a stream that pushed back now has room, and wakes the senders that are due. */
+  public boolean review(Asks asks) {
+    if (!reviewDue) {
+      return false;
+    }
+    reviewDue = false;
+    boolean hasRoom = false;
+    long next = Timer.NEVER;
+    for (SendLimit limit : all) {
+      limit.trimHandoffs();
+      hasRoom |= limit.pollRoom(limitBytes);
+      next = Math.min(next, limit.wakeSenders(limitBytes, worker.nowNanos()));
+      if (!asks.isEmpty() && !limit.forMemory.isEmpty() && !wantedOf(limit).isWaiting()) {
+        limit.forMemory.wakeAll(sender -> asks.isWanted(sender.key));
+      }
+    }
+    turnsOver.fireAt(next);
+    if (hasRoom) {
+      long count = roomCount + 1;
+      roomCount = count;
+    }
+    return (hasRoom || asks.pollNewlyWanted()) && status.takesReplies();
+  }
+
+  /** Gives back the room that lies idle. */
+  public void sweep(boolean hasUndispatched) {
+    for (Opened each : accounts) {
+      boolean isAwaited =
+          !of(each.stream()).forMemory.isEmpty() || (hasUndispatched && each.use() != Use.QUEUED);
+      each.account().sweep(isAwaited && each.account().isWaiting());
+    }
+  }
+
+  public void describeWaits(List<String> waits) {
+    for (SendLimit limit : all) {
+      String name = Streams.nameOf(limit.stream) + ": ";
+      if (limit.memory.isWaiting()) {
+        waits.add(name + "the next one to be sent waits for room in memoryLimit");
+      }
+      int senders = limit.forQueue.size() + limit.forMemory.size();
+      if (senders > 0) {
+        waits.add(name + senders + " senders wait for room in the queue");
+      }
+    }
+  }
+
+  /**
+   * The connection has ended. What is still on its way to the worker counts until it has arrived.
+   */
+  synchronized void close() {
+    accounts.forEach(each -> each.account().close());
+    if (!closed && holder != null) {
+      ledger.leave(holder);
+    }
+    closed = true;
+    turnsOver.cancel();
+  }
+
+  private static boolean tryFor(QueueAccount account, int bytes, boolean holds) {
+    return holds ? account.tryHold(bytes) : account.admits(bytes);
+  }
+
+  private void readPolicy() {
+    limitBytes = status.policy().queueBytes();
+    limitsRequests = status.policy().setsQueueLimit();
+  }
+
+  private synchronized SendLimit add(int stream) {
+    SendLimit limit = byStream.get(stream);
+    if (limit == null) {
+      Use use = Streams.carriesReplies(stream) ? Use.ANSWERS : Use.QUEUED;
+      limit = new SendLimit(stream, open(stream, use, SendLimit.BASE_BYTES), requestReview);
+      SendLimit[] more = Arrays.copyOf(all, all.length + 1);
+      more[all.length] = limit;
+      all = more;
+      byStream.set(stream, limit);
+    }
+    return limit;
+  }
+
+  private synchronized HandoffQueue addHandoffs(SendLimit limit) {
+    HandoffQueue queue = limit.handoffs;
+    if (queue == null) {
+      queue =
+          new HandoffQueue(
+              worker, messenger.allocator(), limit.memory, taker, () -> limit.queuedBytes() > 0);
+      limit.handoffs = queue;
+    }
+    return queue;
+  }
+
+  private QueueAccount wantedOf(SendLimit limit) {
+    return open(limit.stream, Use.WANTED, 0);
+  }
+
+  /** Returns a stream's account for one use, which it makes if need be. */
+  private synchronized QueueAccount open(int stream, Use use, int baseBytes) {
+    for (Opened each : accounts) {
+      if (each.stream() == stream && each.use() == use) {
+        return each.account();
+      }
+    }
+    QueueAccount account = new QueueAccount(shareOf(stream, use), baseBytes, requestReview);
+    if (use == Use.WANTED) {
+      account.allowOverdraft();
+    }
+    if (closed) {
+      account.close();
+    }
+    accounts.add(new Opened(stream, use, account));
+    return account;
+  }
+
+  private Share shareOf(int stream, Use whileLinked) {
+    if (holder == null) {
+      holder = closed ? ledger.self() : ledger.join(status, status.toString());
+    }
+    Use use = linked ? whileLinked : isNew ? Use.EARLY : Use.ABSENT;
+    return ledger.shareOf(
+        holder, use, linked ? Streams.depthOf(stream) : 0, Streams.isUrgent(stream));
+  }
+}

@@ -1,0 +1,450 @@
+package org.cuttle.internal.send;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+import org.cuttle.SendResult;
+import org.cuttle.internal.budget.QueueAccount;
+import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.frame.Bundle;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.frame.Sizes;
+import org.cuttle.internal.link.FramedLink;
+import org.cuttle.internal.request.PendingCall;
+import org.cuttle.internal.request.Requests;
+import org.cuttle.internal.runtime.HandoffQueue;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.Session;
+import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.status.ConnectionPart;
+import org.cuttle.internal.status.ConnectionStatus;
+import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.internal.telemetry.PeerGroup;
+import org.cuttle.internal.worker.Flush;
+import org.cuttle.internal.worker.Handling;
+import org.cuttle.metrics.Counter;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The general way into a connection's session, which takes any message. The worker's own messages
+ * go straight in, and other threads' go through a {@link HandoffQueue}. Any thread may call it,
+ * except where a method says otherwise.
+ */
+public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
+  private static final int ANY_EPOCH = -1;
+
+  /** A thread may have lost its processor, and the next should not pass it for that alone. */
+  private static final long THREAD_TURN_NANOS = 100_000_000;
+
+  /** In place of a call's key, for a sender that has no call. */
+  public static final long NO_CALL = -1;
+
+  private final Counters counters;
+
+  public final BackPressure backPressure;
+  private final Requests requests;
+  private volatile Sizes limits;
+  private @Nullable Session session;
+  private @Nullable FramedLink link;
+  private @Nullable Flush flush;
+  private boolean ended;
+
+  /**
+   * Set once the connection is to become an alias. From then on senders take this object's lock.
+   */
+  private volatile boolean merging;
+
+  /** The outbox of the connection that this one is an alias of. */
+  private volatile @Nullable Outbox successor;
+
+  public Outbox(ConnectionStatus status, Requests requests) {
+    super(status);
+    this.counters = status.counters();
+    this.requests = requests;
+    this.limits = messenger.settings().sizes();
+    this.backPressure = new BackPressure(status, this);
+  }
+
+  public SendResult offer(MessageDescriptor message) {
+    checkSize(message);
+    return offerChecked(message);
+  }
+
+  /**
+   * Offers again whenever it is this thread's turn, until that is not pushed back or the time is
+   * up.
+   */
+  public SendResult offerWithin(int stream, long timeoutNanos, Supplier<SendResult> offer)
+      throws InterruptedException {
+    return offerWithin(stream, NO_CALL, timeoutNanos, offer);
+  }
+
+  /** As the other, for the answer to the call with that key. */
+  public SendResult offerWithin(int stream, long key, long timeoutNanos, Supplier<SendResult> offer)
+      throws InterruptedException {
+    messenger.workers().checkMayBlock();
+    // Answers have no order among themselves, and each must try so that its caller can be asked.
+    if (key != NO_CALL || timeoutNanos <= 0 || target().of(stream).forQueue.isEmpty()) {
+      SendResult result = offer.get();
+      if (result != SendResult.BACK_PRESSURED || timeoutNanos <= 0) {
+        return result;
+      }
+    }
+    Semaphore woken = new Semaphore(0);
+    SenderLine.Sender sender = new SenderLine.Sender(woken::release, THREAD_TURN_NANOS, key);
+    long start = System.nanoTime();
+    Handling.beforeWait();
+    try {
+      SendResult result = SendResult.BACK_PRESSURED;
+      while (result == SendResult.BACK_PRESSURED) {
+        target().await(stream, sender);
+        if (!woken.tryAcquire(timeoutNanos - (System.nanoTime() - start), TimeUnit.NANOSECONDS)) {
+          break;
+        }
+        result = offer.get();
+      }
+      return result;
+    } finally {
+      sender.leave();
+      Handling.afterWait();
+    }
+  }
+
+  /** Says why a stream's queue has no room. */
+  public String describeRefusal(int stream) {
+    return target().describeRefusal(stream);
+  }
+
+  /** Returns the limits that its messages meet, which for an alias are the original's. */
+  private BackPressure target() {
+    Outbox next = successor;
+    return next == null ? backPressure : next.target();
+  }
+
+  /**
+   * If the peer's limit has fallen since the check, the session reports the message as never sent.
+   */
+  public SendResult offerChecked(MessageDescriptor message) {
+    return admit(setDeadline(message), ANY_EPOCH, false);
+  }
+
+  /**
+   * Offers an answer, a signal or a stream's message. A {@code forced} one is never pushed back.
+   */
+  public SendResult offerReply(MessageDescriptor reply, int requestEpoch, boolean forced) {
+    checkSize(reply);
+    return requestEpoch == status.epoch()
+        ? admit(setDeadline(reply), requestEpoch, forced)
+        : SendResult.CLOSED;
+  }
+
+  /** Takes no more messages. Any thread may call it. */
+  public void stopTaking(boolean repliesToo) {
+    boolean changed = status.stopTaking(repliesToo);
+    backPressure.wakeAll();
+    if (changed) {
+      backPressure.requestReview();
+    }
+  }
+
+  public void checkSize(MessageDescriptor message) {
+    String objection = objectionToSize(message);
+    if (objection != null) {
+      throw new IllegalArgumentException(objection);
+    }
+  }
+
+  /** Returns why a message is too large for either end, and counts that, or else returns null. */
+  public @Nullable String objectionToSize(MessageDescriptor message) {
+    Sizes most = limits;
+    return most.allow(message.front.length(), message.data.length())
+        ? null
+        : tooLarge(message, most);
+  }
+
+  private String tooLarge(MessageDescriptor message, Sizes most) {
+    messenger.counters().addShared(Counter.MESSAGES_TOO_LARGE, 1);
+    return message.data.length() > most.dataBytes()
+        ? "Cannot send %d bytes to %s: the limit is %d. Raise maxMessageSize at both ends."
+            .formatted(message.data.length(), status, most.dataBytes())
+        : "Cannot send a front of %d bytes to %s: the limit is %d (maxFrontSize). Send them as data."
+            .formatted(message.front.length(), status, most.frontBytes());
+  }
+
+  // The rest is for the worker alone.
+
+  public void setSession(Session session) {
+    this.session = session;
+  }
+
+  /** From now on, {@code flush} is requested for each message that is queued. */
+  public void onLinked(FramedLink link, Flush flush, Sizes peerLimits) {
+    this.link = link;
+    this.flush = flush;
+    limits = messenger.settings().sizes().within(peerLimits);
+    backPressure.setLinked(true);
+  }
+
+  public void onLinkLost() {
+    link = null;
+    backPressure.setLinked(false);
+    supervisor.scanBy(worker.nowNanos()); // Answers that have started can expire now.
+  }
+
+  /** From now on, messages that are still on their way to the worker are reported as never sent. */
+  public void onEnded() {
+    ended = true;
+    supervisor.stopScanning();
+    backPressure.close();
+  }
+
+  /** Returns whether no message is on its way to the worker. Final once it takes nothing more. */
+  public boolean hasAllArrived() {
+    return backPressure.hasAllArrived();
+  }
+
+  /**
+   * Has {@code next} take all messages from now on, beginning with those that {@code emptySession}
+   * then reports as undelivered. Returns false if some are still on their way to the worker.
+   */
+  public synchronized boolean mergeInto(Outbox next, Runnable emptySession) {
+    merging = true;
+    if (!hasAllArrived()) {
+      return false;
+    }
+
+    successor = next;
+    emptySession.run();
+    status.becomeAliasOf(next.status);
+    stopTaking(false);
+    return true;
+  }
+
+  /**
+   * During {@link #mergeInto}: moves a message to the successor. Returns false if there is none to
+   * take it.
+   */
+  public boolean passOn(MessageDescriptor message) {
+    Outbox next = successor;
+    try {
+      return next != null && next.adopt(message, true) == SendResult.ACCEPTED;
+    } catch (Throwable e) {
+      requireNonNull(next).supervisor.onFailureElsewhere(e); // A lossless session must have no gap.
+      return false;
+    }
+  }
+
+  @Override
+  public void takeOver(MessageDescriptor message, int sentInEpoch, int copiedBytes) {
+    SendLimit limit = backPressure.of(message.stream);
+    int counted = message.streamBytes();
+    counters.onCopied(copiedBytes);
+    limit.onTakenOver(counted);
+    if (sentInEpoch == status.epoch() && tryEnqueue(message)) {
+      backPressure.onDequeued(limit, counted - message.streamBytes()); // A bundle saves a header.
+    } else {
+      message.encodedIn = null; // Whoever sends it again must copy it.
+      backPressure.onDequeued(limit, counted);
+      supervisor.requestReview();
+      session().reject(message);
+    }
+  }
+
+  private SendResult admit(MessageDescriptor message, int wantedEpoch, boolean forced) {
+    if (!status.takes(message.stream)) {
+      return refuse(message, forced);
+    }
+    SendLimit limit = backPressure.of(message.stream);
+    if (!forced && !backPressure.hasRoomInQueue(limit, message)) {
+      return pushBack();
+    }
+    // The worker must not pass a message that was sent before its own and is still on its way.
+    boolean isDirect = worker.isCurrent() && limit.hasAllArrived();
+    int memoryBytes = memoryOf(message);
+    // A small message needs no hold of its own, since the page that it is written to is counted.
+    boolean holds = !isDirect && message.payloadBytes() > Bundle.MAX_MESSAGE_BYTES;
+    QueueAccount account = backPressure.findMemory(limit, message, memoryBytes, holds, forced);
+    if (account == null) {
+      return pushBack();
+    }
+    if (!isDirect) {
+      int epoch = wantedEpoch == ANY_EPOCH ? status.epoch() : wantedEpoch;
+      return handOver(message, limit, epoch, account, holds ? memoryBytes : 0)
+          ? SendResult.ACCEPTED
+          : refuse(message, forced);
+    }
+    if (!enqueue(message)) {
+      return SendResult.CLOSED;
+    }
+    limit.onEnqueuedByWorker(message.streamBytes());
+    if (link != null && limit.memory.hasRoomFor(Header.BYTES + Bundle.MAX_MESSAGE_BYTES)) {
+      session().allowAppending(message.stream, backPressure.roomIn(limit));
+    }
+    return SendResult.ACCEPTED;
+  }
+
+  /** Returns whether a request is small, and would leave in this pass if it were queued now. */
+  public boolean leavesAtOnce(MessageDescriptor request) {
+    return link != null && !link.isBlocked() && session().hasRoomAtOnce(request);
+  }
+
+  /**
+   * Returns whether {@link #offer} would put a message straight into the session. It changes
+   * nothing, and is for assertions.
+   */
+  public boolean wouldEnqueue(MessageDescriptor message) {
+    SendLimit limit = backPressure.of(message.stream);
+    return limits.allow(message.front.length(), message.data.length())
+        && status.takes(message.stream)
+        && backPressure.roomIn(limit) > 0
+        && limit.hasAllArrived()
+        && limit.memory.hasRoomFor(memoryOf(message))
+        && !ended
+        && !supervisor.hasFailed()
+        && link != null;
+  }
+
+  /** Returns about how much memory a message will take while it is queued. */
+  static int memoryOf(MessageDescriptor message) {
+    int length = message.data.length();
+    Block shared = message.data.block();
+    if (length <= Bundle.MAX_MESSAGE_BYTES) {
+      return Header.BYTES + message.payloadBytes();
+    }
+    int dataBytes =
+        shared == null ? Allocator.mostFor(length) : QueueAccount.costOf(shared, length);
+    if (shared != null && QueueAccount.isCounted(shared, length)) {
+      // The block takes no more memory, but its peer must be one that the ledger would give more.
+      dataBytes = SendLimit.LARGE_BYTES;
+    }
+    return Header.BYTES + message.front.length() + dataBytes;
+  }
+
+  /** Returns false if the connection has ended. If it throws, nothing is queued. */
+  private boolean enqueue(MessageDescriptor message) {
+    assert worker.isCurrent();
+    if (ended || supervisor.hasFailed()) {
+      return false;
+    }
+    PendingCall request =
+        message.kind == Header.REQUEST ? requests.prepare(message, leavesAtOnce(message)) : null;
+    session().enqueue(message);
+    try {
+      if (message.kind != Header.SIGNAL) {
+        counters.onSent(message.payloadBytes());
+      }
+      if (request != null) {
+        register(request);
+      }
+      if (!message.isBundled()) {
+        supervisor.scanBy(message.expiryNanos());
+      }
+      if (link != null) {
+        requireNonNull(flush).request();
+      } else if (request != null) {
+        requests.promptDial();
+      }
+    } catch (Throwable e) {
+      supervisor.onFailure(e);
+    }
+    return true;
+  }
+
+  /** Puts a call in the table, now that its request is queued. A failure ends the connection. */
+  public void register(PendingCall call) {
+    try {
+      requests.register(call);
+    } catch (Throwable e) {
+      supervisor.onFailure(e);
+    }
+  }
+
+  private boolean tryEnqueue(MessageDescriptor message) {
+    Object tracker = message.tracker;
+    try {
+      return enqueue(message);
+    } catch (Throwable e) {
+      message.tracker = tracker; // A request drops it in order to join a bundle.
+      supervisor.onFailure(e);
+      return false;
+    }
+  }
+
+  /**
+   * Returns false if the connection takes no more. It counts the message before it looks at the
+   * state, so that neither a close nor a merge can miss it.
+   */
+  private boolean handOver(
+      MessageDescriptor message, SendLimit limit, int epoch, QueueAccount account, int heldBytes) {
+    int count = message.streamBytes();
+    limit.addHandedOver(count);
+    boolean done = false;
+    try {
+      if (merging) {
+        synchronized (this) {
+          done = tryHandOver(message, limit, epoch, account, heldBytes);
+        }
+      } else {
+        done = tryHandOver(message, limit, epoch, account, heldBytes);
+      }
+      return done;
+    } finally {
+      if (!done) {
+        limit.addHandedOver(-count);
+
+        backPressure.requestReview(); // The worker may have looked while these bytes were counted.
+      }
+    }
+  }
+
+  private SendResult pushBack() {
+    counters.addShared(Counter.PUSH_BACKS, 1);
+    PeerGroup group = status.peerGroup();
+    if (group != null) {
+      group.onPushBack();
+    }
+    return SendResult.BACK_PRESSURED;
+  }
+
+  private boolean tryHandOver(
+      MessageDescriptor message, SendLimit limit, int epoch, QueueAccount account, int heldBytes) {
+    boolean takes = status.takes(message.stream);
+    if (takes) {
+      backPressure.handoffsOf(limit).add(message, epoch, account, heldBytes);
+    } else {
+      account.release(heldBytes);
+    }
+    return takes;
+  }
+
+  private SendResult refuse(MessageDescriptor message, boolean forced) {
+    Outbox next = successor;
+    return next == null || Streams.carriesReplies(message.stream)
+        ? SendResult.CLOSED
+        : next.adopt(message, forced);
+  }
+
+  private SendResult adopt(MessageDescriptor message, boolean forced) {
+    if (message.tracker instanceof PendingCall request) {
+      request.moveTo(requests);
+    }
+    return admit(message, ANY_EPOCH, forced);
+  }
+
+  /** An answer or a stream's message has no deadline of its own, and expires only with its call. */
+  private MessageDescriptor setDeadline(MessageDescriptor message) {
+    message.deadlineNanos =
+        message.timeoutNanos == MessageDescriptor.NO_DEADLINE
+                || Streams.carriesReplies(message.stream)
+            ? MessageDescriptor.NO_DEADLINE
+            : messenger.clock().nanoTime() + message.timeoutNanos;
+    return message;
+  }
+
+  public Session session() {
+    return requireNonNull(session);
+  }
+}

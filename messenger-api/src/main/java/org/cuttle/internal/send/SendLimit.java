@@ -1,0 +1,157 @@
+package org.cuttle.internal.send;
+
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import org.cuttle.internal.budget.QueueAccount;
+import org.cuttle.internal.runtime.HandoffQueue;
+import org.cuttle.internal.worker.Timer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The room in the send queue of one stream. Two things bound it: the policy's queue limit, and the
+ * ledger. Any thread may call it, except where a method says otherwise.
+ */
+public final class SendLimit {
+  /** What a queue may hold with no grant, so that small messages go whatever others hold. */
+  static final int BASE_BYTES = 16 * 1024;
+
+  /** No queue has room for this much unless the ledger has granted some. */
+  static final int LARGE_BYTES = BASE_BYTES + 1;
+
+  // Senders add to one count and the worker to two others, each on cache lines of its own.
+  private static final VarHandle COUNT = MethodHandles.arrayElementVarHandle(long[].class);
+  private static final int SPACING = 8;
+
+  /** The bytes that other threads have ever handed over to the worker. */
+  private static final int HANDED_OVER = SPACING - 1;
+
+  /** Those of them that the worker has taken over. */
+  private static final int TAKEN_OVER = HANDED_OVER + SPACING;
+
+  /** The worker's own bytes, less all that have left the queue. */
+  private static final int BALANCE = TAKEN_OVER + SPACING;
+
+  final int stream;
+  public final QueueAccount memory;
+  final SenderLine forQueue;
+  final SenderLine forMemory;
+
+  /** Null until a thread other than the worker sends on this stream. */
+  volatile @Nullable HandoffQueue handoffs;
+
+  private final long[] counts = new long[BALANCE + SPACING];
+  private final Runnable requestReview;
+
+  // Whether it has pushed back for that reason, and has yet to announce room.
+  private volatile boolean full;
+  private volatile boolean outOfMemory;
+
+  /** It stands in for the size of a waiting sender's message. */
+  private int lastRefusedBytes;
+
+  SendLimit(int stream, QueueAccount memory, Runnable requestReview) {
+    this.stream = stream;
+    this.requestReview = requestReview;
+    this.memory = memory;
+    this.forQueue = new SenderLine(requestReview);
+    this.forMemory = new SenderLine(requestReview);
+  }
+
+  public long queuedBytes() {
+    return handedOver() + (long) COUNT.getOpaque(counts, BALANCE);
+  }
+
+  /** Counts bytes that a sender is about to hand over, or takes them back. It is a full fence. */
+  void addHandedOver(long bytes) {
+    COUNT.getAndAdd(counts, HANDED_OVER, bytes);
+  }
+
+  /** Each new stop is reviewed, so room that came just before it was recorded is not missed. */
+  void onFull(int refusedBytes) {
+    lastRefusedBytes = refusedBytes;
+    if (!full) {
+      full = true;
+      requestReview.run();
+    }
+  }
+
+  void onOutOfMemory() {
+    if (!outOfMemory) {
+      outOfMemory = true;
+      requestReview.run();
+    }
+  }
+
+  /** Has a sender that was pushed back woken when it is worth another try. */
+  void await(SenderLine.Sender sender, int limitBytes) {
+    boolean lacksMemory = memory.isWaiting() && queuedBytes() < limitBytes;
+    (lacksMemory ? forMemory : forQueue).add(sender, lastRefusedBytes);
+  }
+
+  // The rest is for the worker alone.
+
+  public boolean hasAllArrived() {
+    return handedOver() == counts[TAKEN_OVER];
+  }
+
+  void onTakenOver(long bytes) {
+    counts[TAKEN_OVER] += bytes;
+  }
+
+  public void onEnqueuedByWorker(long bytes) {
+    counts[BALANCE] += bytes;
+  }
+
+  /** That many bytes have left the queue. It is called with 0 to look for room again. */
+  void onDequeued(long bytes, int limitBytes) {
+    if (bytes != 0) { // Even a store of the same value would take the senders' cache line.
+      COUNT.setOpaque(counts, BALANCE, counts[BALANCE] - bytes);
+      trimHandoffs();
+    }
+    if (full && queuedBytes() <= limitBytes / 2) {
+      requestReview.run();
+    }
+  }
+
+  /** Has an empty queue give back the page that other threads were writing to. */
+  void trimHandoffs() {
+    HandoffQueue queue = handoffs;
+    if (queue != null) {
+      queue.trim();
+    }
+  }
+
+  /** Returns true once if it has pushed back, and has room again. */
+  boolean pollRoom(int limitBytes) {
+    boolean hasDrained = full && queuedBytes() <= limitBytes / 2;
+    boolean hasMemory = outOfMemory && !memory.isWaiting();
+    if (hasDrained) {
+      full = false;
+    }
+    if (hasMemory) {
+      outOfMemory = false;
+    }
+    return hasDrained || hasMemory;
+  }
+
+  /** Wakes the senders whose turn has come, and returns when to do that again. */
+  long wakeSenders(int limitBytes, long nowNanos) {
+    long next = Timer.NEVER;
+    if (!forQueue.isEmpty() && !full) {
+      long room = limitBytes - queuedBytes();
+      if (room > 0) {
+        next = forQueue.wakeFor(room, nowNanos);
+      } else {
+        onFull(lastRefusedBytes);
+      }
+    }
+    if (!forMemory.isEmpty() && !memory.isWaiting()) {
+      next = Math.min(next, forMemory.wakeFor(1, nowNanos));
+    }
+    return next;
+  }
+
+  private long handedOver() {
+    return (long) COUNT.getVolatile(counts, HANDED_OVER);
+  }
+}

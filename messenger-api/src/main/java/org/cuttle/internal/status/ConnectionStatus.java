@@ -1,0 +1,325 @@
+package org.cuttle.internal.status;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.net.SocketTimeoutException;
+import java.time.Duration;
+import java.util.List;
+import java.util.function.Function;
+import org.cuttle.Address;
+import org.cuttle.Connection;
+import org.cuttle.Peer;
+import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.runtime.Waits;
+import org.cuttle.internal.runtime.WorkerContext;
+import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.settings.ConnectionPolicy;
+import org.cuttle.internal.settings.Settings;
+import org.cuttle.internal.telemetry.Counters;
+import org.cuttle.internal.telemetry.PeerGroup;
+import org.cuttle.internal.telemetry.PeerGroups;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What any thread may know of a connection. Its parts share it, so that they need not ask each
+ * other.
+ */
+public final class ConnectionStatus {
+  public final MessengerContext messenger;
+  public final WorkerContext context;
+  public final Supervisor supervisor;
+  private final Address address;
+  private volatile ConnectionPolicy policy;
+  private volatile @Nullable DialTarget target;
+  private final Counters counters = new Counters();
+  private final PeerGroups groups;
+  private volatile @Nullable PeerGroup group;
+  private @Nullable String latestTransport;
+  private @Nullable Connection handle;
+  private volatile List<Connection> lanes = List.of();
+
+  /**
+   * The lanes that must all reach one node. They are those of {@link #lanes}, unless a second
+   * handle with more lanes has joined this connection.
+   */
+  private volatile List<ConnectionStatus> laneStatuses = List.of();
+
+  /** The node that it has had its latest link to. */
+  private volatile @Nullable Node node;
+
+  /** The node that it has a link to, or is about to. The table of connections sets it. */
+  public volatile @Nullable Node reached;
+
+  private volatile boolean takesMessages = true;
+
+  /** Two ends that are closing may each wait for the other's replies, so those stop last. */
+  private volatile boolean takesReplies = true;
+
+  /** Whether the application has called close or markDown, and whether it was markDown. */
+  public volatile boolean closeRequested;
+
+  public volatile boolean markedDown;
+
+  private volatile int epoch;
+  private volatile long links;
+  private volatile boolean reachedPeer;
+  private volatile boolean persistent;
+  private volatile @Nullable Peer peer;
+  private volatile @Nullable String transport;
+  private volatile @Nullable ConnectionStatus original;
+
+  /** Why it has no link, or has ended. */
+  private volatile @Nullable IOException lastFailure;
+
+  private boolean ended;
+
+  public ConnectionStatus(
+      MessengerContext messenger,
+      WorkerContext context,
+      Address address,
+      ConnectionPolicy policy,
+      @Nullable DialTarget target) {
+    this.messenger = messenger;
+    this.context = context;
+    this.supervisor = new Supervisor(context.worker(), messenger.failures());
+    this.groups = messenger.peerGroups();
+    this.address = address;
+    this.policy = policy;
+    this.target = target;
+  }
+
+  public Address address() {
+    return address;
+  }
+
+  public ConnectionPolicy policy() {
+    return policy;
+  }
+
+  /** Returns null for a connection that never dials. */
+  public @Nullable DialTarget target() {
+    return target;
+  }
+
+  public int lane() {
+    DialTarget dialled = target;
+    return dialled == null ? 0 : dialled.lane();
+  }
+
+  public Counters counters() {
+    return counters;
+  }
+
+  /** Returns where its measurements go, or null if nobody observes the messenger. */
+  public @Nullable PeerGroup peerGroup() {
+    PeerGroup known = group;
+    return known != null || !groups.isOn() ? known : regroup();
+  }
+
+  /** Returns the application's object for this connection. */
+  public Connection handle() {
+    return requireNonNull(handle);
+  }
+
+  public List<Connection> lanes() {
+    return lanes;
+  }
+
+  public void setLanes(List<ConnectionStatus> all) {
+    laneStatuses = all;
+    lanes = all.stream().map(ConnectionStatus::handle).toList();
+  }
+
+  public List<ConnectionStatus> laneStatuses() {
+    return laneStatuses;
+  }
+
+  public @Nullable Node node() {
+    return node;
+  }
+
+  /** The application has asked for this peer by an address, which now leads the way to it. */
+  public synchronized boolean redirect(DialTarget wanted) {
+    DialTarget old = target;
+    boolean changes = old != null && !old.isTheApplications() && wanted.isTheApplications();
+    if (changes) {
+      target = wanted;
+    }
+    return changes;
+  }
+
+  /** Takes the policy for the peer's type, as if that type had been dialled for. */
+  public synchronized void adopt(String peerType, ConnectionPolicy typed) {
+    target = requireNonNull(target).ofType(peerType);
+    policy = typed;
+    persistent = typed.isPersistent();
+  }
+
+  public @Nullable Peer peer() {
+    return peer;
+  }
+
+  /** Returns the type that the peer has, or else the one that was dialled for, if any. */
+  public @Nullable String peerType() {
+    Peer known = peer;
+    DialTarget dialled = target;
+    return known != null ? known.type() : dialled != null ? dialled.type() : null;
+  }
+
+  public @Nullable String transport() {
+    return transport;
+  }
+
+  /** Returns how many links it has had. */
+  public long links() {
+    return links;
+  }
+
+  /** Returns whether a dialled link has ever come up, even if its handshake then failed. */
+  public boolean hasReachedPeer() {
+    return reachedPeer;
+  }
+
+  public void onPeerReached() {
+    reachedPeer = true;
+  }
+
+  /**
+   * The application has dialled it under a persistent policy, whichever end made it and under
+   * whatever policy.
+   */
+  public void makePersistent() {
+    persistent = true;
+  }
+
+  public boolean isPersistent() {
+    return persistent;
+  }
+
+  /** Returns the connection that has the peer's session, if this one is only an alias of it. */
+  public @Nullable ConnectionStatus original() {
+    return original;
+  }
+
+  /** Returns whether it takes messages, itself or through its original. */
+  public boolean isOpen() {
+    // A merge sets the original and then stops taking messages, so they are read in the other
+    // order.
+    if (takesMessages) {
+      return true;
+    }
+    ConnectionStatus other = original;
+    return other != null && other.isOpen();
+  }
+
+  /** Waits for the first link, or until the connection becomes an alias. */
+  public synchronized void awaitConnected(Duration timeout)
+      throws IOException, InterruptedException {
+    Waits.until(this, Settings.nanos(timeout), () -> links > 0 || ended || original != null);
+    if (links == 0 && original == null) {
+      IOException cause = lastFailure;
+      throw cause != null
+          ? new IOException(cause.getMessage(), cause)
+          : new SocketTimeoutException(
+              "Cannot connect to " + this + ": no answer in " + timeout.toMillis() + " ms");
+    }
+  }
+
+  @Override
+  public String toString() {
+    ConnectionStatus other = original;
+    Peer known = other == null ? peer : other.peer;
+    return known == null ? address.toString() : "'" + known.name() + "' at " + address;
+  }
+
+  public void setHandle(Connection handle) {
+    this.handle = handle;
+    this.lanes = List.of(handle);
+  }
+
+  public boolean takesMessages() {
+    return takesMessages;
+  }
+
+  public boolean takesReplies() {
+    return takesReplies;
+  }
+
+  public boolean takes(int stream) {
+    return takesMessages || (takesReplies && Streams.carriesReplies(stream));
+  }
+
+  /** Returns whether that has changed anything. */
+  public boolean stopTaking(boolean repliesToo) {
+    boolean changes = takesMessages || (repliesToo && takesReplies);
+    takesMessages = false;
+    if (repliesToo) {
+      takesReplies = false;
+    }
+    return changes;
+  }
+
+  /**
+   * Returns how many sessions the connection has had before this one. A message or a reply that is
+   * meant for an earlier session must not enter a later one.
+   */
+  public int epoch() {
+    return epoch;
+  }
+
+  public synchronized void nextEpoch() {
+    epoch++;
+  }
+
+  public synchronized void onLinked(Peer peer, Node node, String transport) {
+    this.node = node;
+    this.peer = peer;
+    this.transport = transport;
+    this.latestTransport = transport;
+    lastFailure = null;
+    links++;
+    if (groups.isOn()) {
+      regroup();
+    }
+    notifyAll();
+  }
+
+  private synchronized PeerGroup regroup() {
+    PeerGroup found = groups.of(peerType(), latestTransport);
+    group = found;
+    return found;
+  }
+
+  /** Makes a call's failure, which also says why there is no link if there is none. */
+  public <T extends Exception> T explain(String text, Function<String, T> make) {
+    IOException cause = lastFailure;
+    if (cause == null) {
+      return make.apply(text);
+    }
+    T failure = make.apply(text + (text.endsWith(".") ? " " : ". ") + cause.getMessage());
+    failure.initCause(cause);
+    return failure;
+  }
+
+  public void onLinkLost() {
+    transport = null;
+  }
+
+  public synchronized void onFailure(IOException cause, boolean ended) {
+    this.lastFailure = cause;
+    this.ended = ended;
+    notifyAll();
+  }
+
+  public synchronized void becomeAliasOf(ConnectionStatus original) {
+    if (persistent) {
+      original.makePersistent();
+    }
+    if (original.laneStatuses.size() < laneStatuses.size()) {
+      original.laneStatuses = laneStatuses;
+    }
+    this.original = original;
+    notifyAll();
+  }
+}

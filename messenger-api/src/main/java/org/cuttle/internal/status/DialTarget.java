@@ -1,0 +1,47 @@
+package org.cuttle.internal.status;
+
+import java.net.InetAddress;
+import org.cuttle.Address;
+import org.cuttle.internal.settings.Addresses;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Whom a connection dials.
+ *
+ * @param type the type that the peer must say it is, or null for any
+ * @param choosesPolicy whether the peer's type is to choose the policy, once the handshake shows it
+ * @param workerHint which of the peer's workers to ask for at first
+ */
+public record DialTarget(
+    Address address,
+    Origin origin,
+    @Nullable String type,
+    boolean choosesPolicy,
+    int lane,
+    int workerHint) {
+  /** Who has given the address. */
+  public enum Origin {
+    APPLICATION,
+    PEER_ON_THIS_HOST,
+    PEER_ON_ANOTHER_HOST,
+    /** The peer has given none that can be dialled, so this end waits for the peer to dial. */
+    NOBODY
+  }
+
+  public boolean isTheApplications() {
+    return origin == Origin.APPLICATION;
+  }
+
+  public boolean canBeDialled() {
+    return origin != Origin.NOBODY;
+  }
+
+  /** Returns whether an address that the name resolves to may be dialled. */
+  public boolean allows(InetAddress resolved) {
+    return origin != Origin.PEER_ON_ANOTHER_HOST || !Addresses.isOfOneHost(resolved);
+  }
+
+  DialTarget ofType(String peerType) {
+    return new DialTarget(address, origin, peerType, false, lane, workerHint);
+  }
+}

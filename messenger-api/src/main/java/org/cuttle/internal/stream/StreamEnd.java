@@ -1,0 +1,178 @@
+package org.cuttle.internal.stream;
+
+import java.io.IOException;
+import java.util.concurrent.TimeoutException;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import org.cuttle.MessageStream;
+import org.cuttle.RetainedMessage;
+import org.cuttle.SendResult;
+import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.ReceiveWindow;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What stands behind a {@link MessageStream}, at either end of its call. Any thread may call it,
+ * except where a method says otherwise.
+ */
+public final class StreamEnd {
+  private final StreamHost host;
+  private final Readiness readiness;
+  private final StreamWriter writer;
+  private final StreamReader reader;
+  private final StreamRoute route;
+  private final Unread unread;
+  private boolean open;
+
+  /**
+   * Makes one.
+   *
+   * @param depth that of the calls which its listener makes
+   * @param routes gives its route, which is to run what it is given when a send is worth another
+   *     try
+   */
+  public StreamEnd(
+      StreamHost host, int depth, Function<Runnable, StreamRoute> routes, Unread unread) {
+    this.host = host;
+    this.readiness = new Readiness(host, depth);
+    this.route = routes.apply(readiness);
+    this.unread = unread;
+    this.writer = new StreamWriter(route);
+    this.reader = new StreamReader(host, route, unread);
+  }
+
+  public StreamRoute route() {
+    return route;
+  }
+
+  public Unread unread() {
+    return unread;
+  }
+
+  // For the application.
+
+  public SendResult send(MessageDescriptor message) {
+    return writer.send(message);
+  }
+
+  /** Sends a message, waiting for room. It is asked for anew at each try. */
+  public void sendBlocking(Supplier<MessageDescriptor> message)
+      throws IOException, TimeoutException, InterruptedException {
+    host.workers().checkMayBlock();
+    while (true) {
+      long seen = readiness.changes();
+      SendResult result = writer.send(message.get());
+      if (result == SendResult.ACCEPTED) {
+        return;
+      }
+      if (result == SendResult.CLOSED) {
+        reader.throwIfFailed();
+        throw new IOException("Cannot send on a stream whose call has ended");
+      }
+      readiness.awaitChange(seen);
+    }
+  }
+
+  public void finish() {
+    writer.finish();
+  }
+
+  public boolean hasFinishedSending() {
+    return writer.isFinished();
+  }
+
+  public @Nullable RetainedMessage poll() throws IOException, TimeoutException {
+    return reader.poll(this);
+  }
+
+  public @Nullable RetainedMessage receive()
+      throws IOException, TimeoutException, InterruptedException {
+    host.workers().checkMayBlock();
+    while (true) {
+      long seen = readiness.changes();
+      RetainedMessage next = reader.poll(Thread.currentThread());
+      if (next != null || reader.isFinished()) {
+        return next;
+      }
+      readiness.awaitChange(seen);
+    }
+  }
+
+  public boolean isFinished() {
+    return reader.isFinished();
+  }
+
+  public void setListener(Runnable listener) {
+    readiness.setListener(listener);
+  }
+
+  // For the connection.
+
+  /** Lets the handler's end send, and tells the caller's that it may. It is called once. */
+  public void accept(Function<Runnable, @Nullable Throttles> throttles) {
+    route.grant(StreamCredit.FIRST_LIMIT);
+    open(throttles);
+  }
+
+  /** Only the worker may ask it, and only of the caller's end. */
+  public boolean isOpen() {
+    return open;
+  }
+
+  /** The other end is known to have the stream. */
+  public void open(Function<Runnable, @Nullable Throttles> throttles) {
+    open = true;
+    // A throttle wakes under its own lock, where no listener may run.
+    reader.open(throttles.apply(() -> host.later().execute(readiness)));
+    writer.open();
+  }
+
+  public Expected nextMessage() {
+    return reader;
+  }
+
+  /** Returns what it waits for, or null if that is nothing. */
+  public @Nullable String describeWait() {
+    String reading = reader.describeWait();
+    String sending = writer.hasCredit() ? null : "its sender waits for the peer to read";
+    return reading == null ? sending : sending == null ? reading : reading + ", and " + sending;
+  }
+
+  public boolean allowsMore() {
+    return reader.allowsMore();
+  }
+
+  /** Keeps a message that has just arrived. */
+  public void onMessage(MessageDescriptor message, ReceiveWindow window) {
+    reader.add(message, window);
+    readiness.run();
+  }
+
+  public void onCredit(long limit) {
+    writer.onCredit(limit);
+    readiness.run();
+  }
+
+  /** The caller has sent its last message, and the handler may go on. */
+  public void onCallerFinished() {
+    reader.end(null);
+    readiness.run();
+  }
+
+  /**
+   * The call has ended, with an {@link IOException}, a {@link TimeoutException} or neither. What
+   * has arrived can still be read.
+   */
+  public void end(@Nullable Exception cause) {
+    reader.end(cause);
+    writer.stop();
+    readiness.run();
+  }
+
+  /** As {@link #end}, but what has not been read is freed. */
+  public void discard(Exception cause) {
+    reader.discard(cause);
+    writer.stop();
+    readiness.run();
+  }
+}

@@ -1,0 +1,22 @@
+package org.cuttle.internal.stream;
+
+import org.cuttle.SendResult;
+import org.cuttle.internal.session.MessageDescriptor;
+
+/** The way between one end of a stream and the other. Any thread may call it. */
+public interface StreamRoute {
+  /** Offers a message. If the connection pushes it back, the stream is woken for another try. */
+  SendResult send(MessageDescriptor message);
+
+  /** Sends FINISH, behind the messages. */
+  void finish();
+
+  /** Sends CREDIT, ahead of any messages. */
+  void grant(long limit);
+
+  /** The other end is known to have the stream. A message that was kept for that is sent. */
+  void open();
+
+  /** The call has ended. */
+  void close();
+}

@@ -1,0 +1,76 @@
+package org.cuttle.internal.stream;
+
+import java.util.List;
+import org.cuttle.internal.budget.Throttle;
+import org.cuttle.internal.session.Streams;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One party's way through two throttles: that of its peer's type, and the overall one. The party is
+ * a queue of messages that await dispatch, or the reader of a stream. One thread at a time may use
+ * it, except where a method says otherwise.
+ */
+public final class Throttles {
+  private final List<Throttle> throttles;
+  private final int level;
+  private final Throttle.Claim claim;
+
+  /** How many of the throttles the waiting message has got through. Always taken in one order. */
+  private int passed;
+
+  private int waitingBytes;
+
+  private Throttles(List<Throttle> throttles, int level, Runnable wake) {
+    this.throttles = throttles;
+    this.level = level;
+    this.claim = new Throttle.Claim(level, wake);
+  }
+
+  /** Returns null if no throttle applies to the messages and requests of a session's stream. */
+  public static @Nullable Throttles forRequests(List<Throttle> all, int stream, Runnable wake) {
+    return of(all, stream, 0, wake);
+  }
+
+  /** A handler keeps its request while it reads, so a stream's messages are of another level. */
+  public static @Nullable Throttles forStream(
+      List<Throttle> all, int requestStream, boolean isServed, Runnable wake) {
+    return of(all, requestStream, isServed ? 1 : 2, wake);
+  }
+
+  /** Takes room for a message, or has its owner woken to ask again for the same one. */
+  public boolean acquire(int bytes) {
+    waitingBytes = bytes;
+    for (; passed < throttles.size(); passed++) {
+      if (!throttles.get(passed).acquire(bytes, claim)) {
+        return false;
+      }
+    }
+    passed = 0;
+    return true;
+  }
+
+  public boolean isWaiting() {
+    return claim.isWaiting();
+  }
+
+  /** Stops waiting, if it is. */
+  public void cancel() {
+    throttles.get(passed).cancel(claim);
+    while (passed > 0) {
+      throttles.get(--passed).release(waitingBytes, level);
+    }
+  }
+
+  /** Any thread may call it. */
+  public void release(int bytes) {
+    for (int i = 0; i < throttles.size(); i++) {
+      throttles.get(i).release(bytes, level);
+    }
+  }
+
+  private static @Nullable Throttles of(List<Throttle> all, int stream, int kind, Runnable wake) {
+    return all.isEmpty() || Streams.isUrgent(stream)
+        ? null
+        : new Throttles(all, kind * (Streams.MAX_DEPTH + 1) + Streams.depthOf(stream), wake);
+  }
+}
