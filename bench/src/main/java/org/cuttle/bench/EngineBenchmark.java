@@ -1,5 +1,6 @@
 package org.cuttle.bench;
 
+import org.cuttle.internal.session.QueuedBytes;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.io.IOException;
@@ -188,8 +189,9 @@ public class EngineBenchmark {
     @Override
     public void onDequeued(int stream, long bytes) {}
 
-    @Override
-    public boolean tryStart(Object tracker) {
+    @Override public QueuedBytes queuedBytesOf(int stream) { return new QueuedBytes(); }
+
+@Override public boolean tryStart(Object tracker) {
       return true;
     }
 

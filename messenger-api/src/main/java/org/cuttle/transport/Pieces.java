@@ -1,5 +1,6 @@
 package org.cuttle.transport;
 
+import java.util.stream.Stream;
 import static java.util.Objects.requireNonNull;
 
 import java.nio.ByteBuffer;
@@ -14,18 +15,19 @@ public final class Pieces {
   /** The most pieces that one write carries. */
   public static final int CAPACITY = 64;
 
-  private final @Nullable ByteBuffer[] buffers = new ByteBuffer[CAPACITY];
-  private final long[] bases = new long[CAPACITY];
-  private final int[] offsets = new int[CAPACITY];
-  private final int[] lengths = new int[CAPACITY];
-  private final @Nullable BulkRegion[] regions = new BulkRegion[CAPACITY];
-  private final @Nullable Loan[] loans = new Loan[CAPACITY];
+  private static final class Piece {
+    @Nullable ByteBuffer buffer;
+    long base;
+    int offset;
+    int length;
+    boolean joinsNext;
+    boolean isData;
+    boolean isBulk;
+    @Nullable BulkRegion region;
+    @Nullable Loan loan;
+  }
 
-  // Sets of pieces, a bit for each.
-  private long joined;
-  private long data;
-  private long bulk;
-
+  private final Piece[] pieces = Stream.generate(Piece::new).limit(CAPACITY).toArray(Piece[]::new);
   private int first;
   private int end;
 
@@ -44,32 +46,32 @@ public final class Pieces {
 
   /** Returns the buffer that holds a piece. */
   public ByteBuffer buffer(int piece) {
-    return requireNonNull(buffers[first + piece]);
+    return requireNonNull(at(piece).buffer);
   }
 
   /** Returns where a piece starts in its buffer. */
   public int offset(int piece) {
-    return offsets[first + piece];
+    return at(piece).offset;
   }
 
   /** Returns where a piece starts in memory. */
   public long address(int piece) {
-    return bases[first + piece] + offsets[first + piece];
+    return at(piece).base + at(piece).offset;
   }
 
   /** Returns the length of a piece, which is never 0. */
   public int length(int piece) {
-    return lengths[first + piece];
+    return at(piece).length;
   }
 
   /** Returns whether the peer saves a copy if this piece and the next arrive together. */
   public boolean joinsNext(int piece) {
-    return (joined >>> (first + piece) & 1) != 0;
+    return at(piece).joinsNext;
   }
 
   /** Returns whether a piece has messages' data in it, so that copying it should be counted. */
   public boolean isData(int piece) {
-    return (data >>> (first + piece) & 1) != 0;
+    return at(piece).isData;
   }
 
   /**
@@ -77,34 +79,35 @@ public final class Pieces {
    * LinkHandler#reserve reserve} a place.
    */
   public boolean isBulk(int piece) {
-    return (bulk >>> (first + piece) & 1) != 0;
+    return at(piece).isBulk;
   }
 
   /** Returns the region that a bulk piece lies in, if it does. */
   public @Nullable BulkRegion region(int piece) {
-    return regions[first + piece];
+    return at(piece).region;
   }
 
   /** Returns the means to keep a bulk piece's memory after consuming it. */
   public Loan loan(int piece) {
-    return requireNonNull(loans[first + piece]);
+    return requireNonNull(at(piece).loan);
   }
 
   /** Makes a bulk piece one like any other. */
   public void makeOrdinary(int piece) {
-    bulk &= ~(1L << (first + piece));
+    at(piece).isBulk = false;
   }
 
   /** Marks the last piece as data. */
   public void markData() {
-    data |= 1L << (end - 1);
+    pieces[end - 1].isData = true;
   }
 
   /** Marks the last piece as bulk data that a link may keep. */
   public void markBulk(@Nullable BulkRegion region, Loan loan) {
-    bulk |= 1L << (end - 1);
-    regions[end - 1] = region;
-    loans[end - 1] = loan;
+    Piece last = pieces[end - 1];
+ last.isBulk = true;
+ last.region = region;
+ last.loan = loan;
   }
 
   /** Returns a piece's buffer, with its position and limit set around the piece. */
@@ -134,22 +137,23 @@ public final class Pieces {
   /** Drops {@code bytes} from the front. */
   public void consume(long bytes) {
     long left = bytes;
-    while (first < end && left >= lengths[first]) {
-      left -= lengths[first];
-      regions[first] = null;
-      loans[first] = null;
-      buffers[first++] = null;
+    while (first != end) {
+      Piece head = pieces[first];
+      if (left < head.length) {
+        head.offset += (int) left;
+        head.length -= (int) left;
+        return;
+      }
+      left -= head.length;
+      first++;
+      if (head.isData || head.loan != null) {
+        head.buffer = null; // The memory may be the application's, and must not stay reachable.
+        head.region = null;
+        head.loan = null;
+      }
     }
-    if (first == end) {
-      first = 0;
-      end = 0;
-      joined = 0;
-      data = 0;
-      bulk = 0;
-    } else {
-      offsets[first] += (int) left;
-      lengths[first] -= (int) left;
-    }
+    first = 0;
+    end = 0;
   }
 
   /**
@@ -157,22 +161,32 @@ public final class Pieces {
    *
    * @param base the address of the buffer's first byte
    */
-  public void add(ByteBuffer buffer, long base, int offset, int length, boolean joinsNext) {
-    int last = end - 1;
-    if (!joinsNext
-        && last >= first
-        && bases[last] == base
-        && offsets[last] + lengths[last] == offset
-        && offset + length <= buffer(last - first).capacity()
-        && !joinsNext(last - first)) {
-      lengths[last] += length;
-      return;
+  @SuppressWarnings("ReferenceEquality")
+ public void add(ByteBuffer buffer, long base, int offset, int length, boolean joinsNext) {
+    if (!joinsNext && first != end) {
+      Piece last = pieces[end - 1];
+      if (last.base == base
+          && last.offset + last.length == offset
+          && offset + length <= requireNonNull(last.buffer).capacity()
+          && !last.joinsNext) {
+        last.length += length;
+        return;
+      }
     }
-    buffers[end] = buffer;
-    bases[end] = base;
-    offsets[end] = offset;
-    lengths[end] = length;
-    joined |= (joinsNext ? 1L : 0L) << end;
+    Piece added = pieces[end];
     end++;
+    if (added.buffer != buffer) {
+      added.buffer = buffer; // It seldom changes, and storing it costs a GC barrier.
+    }
+    added.base = base;
+    added.offset = offset;
+    added.length = length;
+    added.joinsNext = joinsNext;
+    added.isData = false;
+    added.isBulk = false;
+  }
+
+  private Piece at(int piece) {
+    return pieces[first + piece];
   }
 }

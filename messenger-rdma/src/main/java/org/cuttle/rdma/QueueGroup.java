@@ -218,13 +218,9 @@ final class QueueGroup {
         traceCompletion(i, ring.numberOf(id), ring.operationOf(id).label, 0);
       }
     } else {
-      traceCompletion(
-          i,
-          receives.onCompleted(id, succeeded),
-          WorkTrace.RECEIVE,
-          succeeded ? completions.length(i) : 0);
-      if (succeeded) {
-        receive(i, (int) (id - slab.base));
+      int length = succeeded ? completions.length(i) : 0;
+ traceCompletion(i, receives.onCompleted(id, succeeded), WorkTrace.RECEIVE, length);
+ if (succeeded) { receive(i, (int) (id - slab.base), length);
       }
     }
     if (!succeeded) {
@@ -235,22 +231,19 @@ final class QueueGroup {
     }
   }
 
-  private void receive(int i, int offset) {
-    int length = completions.length(i);
-    boolean invalidated = completions.hasInvalidated(i) && length >= RendezvousMessage.BYTES;
-    int immediate =
-        invalidated
-            ? RendezvousMessage.immediate(slab.view.clear(), offset)
-            : completions.immediate(i);
+  private void receive(int i, int offset, int length) {
+    int carried = completions.immediate(i);
+ boolean hasImmediate = completions.hasImmediate(i);
+ boolean invalidated = !hasImmediate && completions.hasInvalidated(i) && length >= RendezvousMessage.BYTES;
+ int immediate = invalidated ? RendezvousMessage.immediate(slab.view.clear(), offset) : carried;
     RdmaLink link =
-        invalidated || completions.hasImmediate(i)
-            ? linkAt(ImmediateData.slot(immediate), i)
+        invalidated || hasImmediate ? linkAt(ImmediateData.slot(immediate), i)
             : null;
     if (link == null) {
       failQueuePair(
           completions.queuePair(i), new ProtocolException("a send has false immediate data"));
     } else {
-      link.onReceive(immediate, slab.view, offset, length, invalidated, completions.immediate(i));
+      link.onReceive(immediate, slab.view, offset, length, invalidated, carried);
     }
   }
 

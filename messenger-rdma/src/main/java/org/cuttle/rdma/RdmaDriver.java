@@ -1,5 +1,6 @@
 package org.cuttle.rdma;
 
+import java.util.stream.Stream;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
@@ -67,10 +68,15 @@ final class RdmaDriver implements Driver, Waiter {
   private final List<UdEndpoint> endpoints = new ArrayList<>();
   private final List<RdmaListener> listeners = new ArrayList<>();
 
-  private final List<DeviceQueues> devices = new ArrayList<>();
+  private DeviceQueues[] devices = {};
 
-  /** Links that have had a completion in this pass, or have something to say about credits. */
-  private final List<RdmaLink> touched = new ArrayList<>();
+  /**
+   * The links that have had a completion in this pass, or have something to say about credits. They
+   * are chained through {@link RdmaLink#nextTouched}. The last means nothing while there is no first.
+   */
+  private @Nullable RdmaLink firstTouched;
+
+  private @Nullable RdmaLink lastTouched;
 
   private final List<RdmaLink> awaitingRegistration = new ArrayList<>();
   private final List<RdmaLink> draining = new ArrayList<>();
@@ -150,8 +156,7 @@ final class RdmaDriver implements Driver, Waiter {
       link.awaitingRegistration = false;
       touch(link);
     }
-    for (int i = 0; i < touched.size(); i++) {
-      touched.get(i).resume();
+    for (RdmaLink link = firstTouched; link != null; link = link.nextTouched) { link.resume();
     }
     for (int i = 0; i < endpoints.size(); i++) {
       work += endpoints.get(i).poll();
@@ -161,8 +166,8 @@ final class RdmaDriver implements Driver, Waiter {
 
   @Override
   public void endPass() {
-    for (int i = 0; i < touched.size(); i++) {
-      RdmaLink link = touched.get(i);
+    for (RdmaLink link; (link = firstTouched) != null; ) { firstTouched = link.nextTouched;
+ link.nextTouched = null;
       link.touched = false;
       try {
         link.sendControl();
@@ -171,7 +176,7 @@ final class RdmaDriver implements Driver, Waiter {
         failedInControl.add(link);
       }
     }
-    touched.clear();
+    
   }
 
   @Override
@@ -183,8 +188,7 @@ final class RdmaDriver implements Driver, Waiter {
         chunkWaiters.isEmpty() && draining.isEmpty() && awaitingRegistration.isEmpty()
             ? Long.MAX_VALUE
             : RETRY_NANOS;
-    for (int i = 0; i < devices.size(); i++) {
-      nanos = Math.min(nanos, devices.get(i).prepareToSleep(nowNanos));
+    for (DeviceQueues device : devices) { nanos = Math.min(nanos, device.prepareToSleep(nowNanos));
     }
     for (int i = 0; i < endpoints.size(); i++) {
       nanos = endpoints.get(i).prepareToSleep() ? nanos : 0;
@@ -230,7 +234,7 @@ final class RdmaDriver implements Driver, Waiter {
     drained.addAll(draining);
     drained.forEach(RdmaLink::destroy);
     transport.registrations.background.finish();
-    devices.forEach(DeviceQueues::destroy);
+    Stream.of(devices).forEach(DeviceQueues::destroy);
     transport.registrations.background.finish();
     channel.close();
   }
@@ -263,8 +267,9 @@ final class RdmaDriver implements Driver, Waiter {
         return queues;
       }
     }
-    devices.add(new DeviceQueues(this, device));
-    return devices.getLast();
+    DeviceQueues added = new DeviceQueues(this, device);
+ devices = Stream.concat(Stream.of(devices), Stream.of(added)).toArray(DeviceQueues[]::new);
+ return added;
   }
 
   /** Returns null if another group has it, or the device cannot. Any thread may call it. */
@@ -294,7 +299,10 @@ final class RdmaDriver implements Driver, Waiter {
   void touch(RdmaLink link) {
     if (!link.touched) {
       link.touched = true;
-      touched.add(link);
+      if (firstTouched == null) { firstTouched = link; } else { requireNonNull(lastTouched).nextTouched = link; }
+ if (lastTouched != link) {
+ lastTouched = link; // It seldom changes, and storing it costs a GC barrier.
+ }
     }
   }
 
@@ -342,11 +350,9 @@ final class RdmaDriver implements Driver, Waiter {
     int work = 0;
     receiving = true;
     try {
-      for (int i = devices.size() - 1; i >= 0; i--) {
-        work += devices.get(i).poll(nowNanos);
-        if (devices.get(i).isFinished()) {
-          devices.remove(i).destroy();
-        }
+      for (DeviceQueues device : devices) { work += device.poll(nowNanos);
+ if (device.isFinished()) { devices = Stream.of(devices).filter(each -> each != device).toArray(DeviceQueues[]::new);
+ device.destroy(); }
       }
     } finally {
       receiving = false;

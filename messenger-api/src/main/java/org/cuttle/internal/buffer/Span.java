@@ -75,6 +75,13 @@ public final class Span {
     }
   }
 
+  /** Points at other bytes of the same buffer. It must have no checksum. */
+  public void moveTo(int offset, int length) {
+    assert !checksummed;
+    this.offset = offset;
+    this.length = length;
+  }
+
   /** Leaves out the first {@code bytes}. */
   public void skip(int bytes) {
     offset += bytes;

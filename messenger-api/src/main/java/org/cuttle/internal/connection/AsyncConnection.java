@@ -59,8 +59,8 @@ public final class AsyncConnection implements Connection {
   public final Inbox inbox;
   public final MessagePath path;
 
-  /** The worker's objects for messages that are shown to the application where they landed. */
-  final BorrowedMessage.Pair views;
+  /** The worker's means of showing the application messages where they landed. */
+  final BorrowedMessage.Cursor cursor;
 
   final Dispatcher dispatcher;
   private final RequestSender sender;
@@ -68,9 +68,9 @@ public final class AsyncConnection implements Connection {
 
   @SuppressWarnings("NullAway") // Each part uses only those that are made before it.
   public AsyncConnection(
-      ConnectionStatus status, WorkerRequests sharedRequests, BorrowedMessage.Pair views) {
+      ConnectionStatus status, WorkerRequests sharedRequests, BorrowedMessage.Cursor cursor) {
     this.status = status;
-    this.views = views;
+    this.cursor = cursor;
     this.dispatcher = status.messenger.settings().dispatcher;
     this.requests = new Requests(status, sharedRequests);
     this.outbox = new Outbox(status, requests);

@@ -124,18 +124,12 @@ public final class Calls extends ConnectionPart {
               .formatted(answer.data.length(), request.maxReplyBytes());
       requests.fail(request, new RequestFailedException(connection, 0, reason));
     } else {
-      succeed(request, answer, window);
+      connection.cursor.over(connection, answer, window, status.epoch());
+ connection.path.deliverReply(request);
     }
   }
 
-  void succeed(PendingCall call, MessageDescriptor reply, ReceiveWindow window) {
-    BorrowedMessage view = connection.views.open(connection, reply, window);
-    try {
-      requests.succeed(call, view);
-    } finally {
-      view.close(null);
-    }
-  }
+
 
   void onStreamMessage(MessageDescriptor message, ReceiveWindow window) {
     StreamEnd stream = streamOf(message.requestId);

@@ -1,5 +1,6 @@
 package org.cuttle.internal.connection;
 
+import org.cuttle.internal.session.QueuedBytes;
 import java.io.IOException;
 import org.cuttle.Fate;
 import org.cuttle.Receipt;
@@ -86,8 +87,9 @@ final class Fates extends ConnectionPart implements SendListener {
     return backPressure.accountOf(stream, wanted);
   }
 
-  @Override
-  public boolean isWithdrawn(Object tracker) {
+  @Override public QueuedBytes queuedBytesOf(int stream) { return backPressure.queuedBytesOf(stream); }
+
+@Override public boolean isWithdrawn(Object tracker) {
     return tracker instanceof PendingCall request && request.isDone();
   }
 
@@ -111,8 +113,7 @@ final class Fates extends ConnectionPart implements SendListener {
       connection.inbox.addUndelivered(message, fate);
       return;
     }
-    BorrowedMessage view = connection.views.open(connection, message, null);
-    view.reportUndelivered(fate);
-    view.close(null);
+    connection.cursor.over(connection, message, null, status.epoch()).open().reportUndelivered(fate);
+ connection.cursor.close(null);
   }
 }

@@ -71,7 +71,7 @@ final class InboxQueue {
    * The dispatch of a packed message from where it lies. It is reused, so that makes no garbage.
    */
   private final class Loan implements Runnable {
-    private final BorrowedMessage.Pair views = new BorrowedMessage.Pair(null, pool);
+    private final BorrowedMessage.Cursor cursor = new BorrowedMessage.Cursor(null, pool);
     private final MessageDescriptor descriptor = new MessageDescriptor();
     private boolean isOpen;
     private @Nullable BorrowedMessage view;
@@ -79,7 +79,7 @@ final class InboxQueue {
     private @Nullable Throttles passed;
 
     Loan begin(@Nullable Throttles passed) {
-      this.view = messages.lend(views, descriptor);
+      this.view = messages.lend(cursor, descriptor);
       this.passed = passed;
       isOpen = true;
       return this;
@@ -90,7 +90,7 @@ final class InboxQueue {
       try {
         requireNonNull(view).dispatchIfWanted(true);
       } finally {
-        requireNonNull(view).close(passed);
+        cursor.close(passed);
       }
     }
   }

@@ -1,5 +1,6 @@
 package org.cuttle.internal.connection;
 
+import org.cuttle.internal.session.SendStream;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
@@ -83,7 +84,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   private final Inbox inbox;
   private final Fates fates;
   private final Placements placements;
-  private final BorrowedMessage.Pair views;
+  private final BorrowedMessage.Cursor cursor;
   private final Counters counters;
   private final Flush flush;
   private final Timer ackDelay;
@@ -117,7 +118,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     this.replies = connection.replies;
     this.calls = connection.calls;
     this.inbox = connection.inbox;
-    this.views = connection.views;
+    this.cursor = connection.cursor;
     this.fates = new Fates(connection);
     this.placements = new Placements(status, requests);
     this.counters = status.counters();
@@ -132,25 +133,32 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   @Override
   public void onBundle(int id, ByteBuffer bytes, int start, int end) throws ProtocolException {
     ReceiveStream stream = session.admitBundle(id, bytes, start, end);
-    if (stream == null) {
-      return;
+    if (stream != null) {
+      int at = mayDeliverAtOnce(id) ? deliverInPlace(stream, bytes, start, end) : start;
+      if (at < end) {
+        session.deliverBundled(stream, bytes, at, end);
+      }
+      flushIfOverdue();
     }
+  }
+
+  /** Returns where the first message lies that the general path must take, or {@code end}. */
+  private int deliverInPlace(ReceiveStream stream, ByteBuffer bytes, int start, int end)
+      throws ProtocolException {
+    MessageDescriptor message = stream.pointInto(bytes);
+    cursor.over(connection, message, stream.window, status.epoch());
     int at = start;
     int count = 0;
-    if (mayDeliverAtOnce(id)) {
-      for (; at < end && isUndisturbed(); count++) {
-        MessageDescriptor message = stream.readBundled(bytes, at, end);
-        int length = message.wireBytes;
-        if (!tryToDeliver(message, stream.window)) {
-          break;
-        }
-        stream.onDelivered(length);
-        at += length;
+    for (; at < end && isUndisturbed(); count++) {
+      int length = stream.readBundled(message, bytes, at, end);
+      if (!tryToDeliver(message, stream.window)) {
+        break;
       }
+      stream.onDelivered(length);
+      at += length;
     }
     session.countDelivered(count);
-    session.deliverBundled(stream, bytes, at, end);
-    flushIfOverdue();
+    return at;
   }
 
   /**
@@ -183,7 +191,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
         return false;
       }
       counters.onReceived(message.payloadBytes());
-      calls.succeed(call, message, window);
+      deliverReply(call);
       return true;
     }
     if (message.kind > Header.REQUEST || (hasKept && window.isOverdrawn(0))) {
@@ -198,41 +206,54 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     }
     assert forcesGeneralPath == null || (isLive() && inbox.letsPass(message));
     counters.onReceived(message.payloadBytes());
-    BorrowedMessage view = views.open(connection, message, window);
-    view.dispatch(worker.handling());
-    hasKept |= view.close(null);
+    cursor.open().dispatch(connection, message, worker.handling());
+    if (cursor.close(null)) {
+      hasKept = true;
+    }
     return true;
+  }
+
+  /** Gives a call the reply that the cursor is over. */
+  void deliverReply(PendingCall call) {
+    try {
+      requests.succeed(call, cursor.open());
+    } finally {
+      cursor.close(null);
+    }
   }
 
   /** Queues a reply from the handler of its request, or returns false. Any thread may call it. */
   boolean tryToReply(ServedCall call, MessageDescriptor reply) {
     reply.stream = call.stream;
-    if (!mayAppend(reply) || !call.isOpenInPlace()) {
+    SendStream out = streamWithRoomFor(reply);
+    if (out == null || !call.isOpenInPlace()) {
       return false;
     }
     assert forcesGeneralPath == null || replies.output.isSimple(call);
     reply.requestId = call.requestId;
-    append(reply);
+    append(out, reply);
     call.onAnsweredInPlace();
     return true;
   }
 
-  /** Sends a plain message. Any thread may call it. */
+  /** Sends a plain message that has no tracker. Any thread may call it. */
   SendResult send(MessageDescriptor message) {
-    if (message.tracker != null || !mayAppend(message)) {
+    SendStream out = streamWithRoomFor(message);
+    if (out == null) {
       return outbox.offer(message);
     }
-    append(message);
+    append(out, message);
     return SendResult.ACCEPTED;
   }
 
   /** Sends a request, whose tracker is its call or its handler. Any thread may call it. */
   SendResult sendRequest(MessageDescriptor request) {
-    if (mayAppend(request) && outbox.leavesAtOnce(request)) {
+    SendStream out = streamWithRoomFor(request);
+ if (out != null && outbox.leavesAtOnce(request)) {
       request.deadlineNanos = MessageDescriptor.NO_DEADLINE;
       PendingCall call = requests.prepare(request, true);
       if (request.tracker == null) {
-        append(request);
+        append(out, request);
         outbox.register(call);
         return SendResult.ACCEPTED;
       }
@@ -240,22 +261,23 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     return outbox.offer(request);
   }
 
-  private boolean mayAppend(MessageDescriptor message) {
-    return worker.isCurrent()
-        && message.payloadBytes() <= Bundle.MAX_MESSAGE_BYTES
-        && message.timeoutNanos == MessageDescriptor.NO_DEADLINE
-        && session.mayAppend(message.stream, message.bundledBytes())
-        && outbox.backPressure.of(message.stream).hasAllArrived()
-        && isUndisturbed();
+  /** Returns a message's stream if the message can be appended to it in place, and otherwise null. */
+  private @Nullable SendStream streamWithRoomFor(MessageDescriptor message) {
+    if (!worker.isCurrent()
+        || message.payloadBytes() > Bundle.MAX_MESSAGE_BYTES
+        || message.timeoutNanos != MessageDescriptor.NO_DEADLINE) {
+      return null;
+    }
+    SendStream out = session.outboundIfUsed(message.stream);
+    return out != null && out.mayAppend(message.bundledBytes()) && isUndisturbed() ? out : null;
   }
 
-  private void append(MessageDescriptor message) {
-    assert forcesGeneralPath == null || outbox.wouldEnqueue(message);
-    int bytes = message.bundledBytes();
-    session.appendInPlace(message, bytes);
-    outbox.backPressure.of(message.stream).onEnqueuedByWorker(bytes);
+  private void append(SendStream out, MessageDescriptor message) {
+    assert forcesGeneralPath == null || (message.tracker == null && outbox.wouldEnqueue(message));
+    out.append(message);
+    session.onAppended(message.stream);
+ flush.request();
     counters.onSent(message.payloadBytes());
-    flush.request();
   }
 
   /** Writes one round of output, after which the worker's other links get their turn. */
@@ -276,10 +298,13 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   private void write(FramedLink to) {
     long now = worker.nowNanos();
     try {
-      if (!ackDue && !keepaliveDue && session.hasOnlyOneRun() && isUndisturbed()) {
-        session.fillWithRun(to.gather());
+      SendStream out = ackDue || keepaliveDue ? null : session.streamWithOnlyOutput();
+      if (out != null && out.hasOnlyOneRun() && isUndisturbed()) {
+        GatherList gather = to.gather();
+        out.commitRun(gather);
+        session.onAllCommitted();
         assert forcesGeneralPath == null || !session.mayHaveOutput();
-        addAcksIfDue(to.gather(), now);
+        addAcksIfDue(gather, now);
         if (to.write()) {
           session.onWritten();
         }
@@ -353,9 +378,8 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
       } else if (messenger.executor() == null
           && !(hasKept && window.isOverdrawn(0))
           && inbox.letsPass(message)) {
-        BorrowedMessage view = views.open(connection, message, window);
-        view.dispatchIfWanted(false);
-        hasKept |= view.close(inbox.throttlesOf(message.stream));
+        cursor.over(connection, message, window, status.epoch()).open().dispatchIfWanted(false);
+ hasKept |= cursor.close(inbox.throttlesOf(message.stream));
       } else {
         counters.onCopied(HeldMessage.bytesCopied(message));
         hasKept = true;

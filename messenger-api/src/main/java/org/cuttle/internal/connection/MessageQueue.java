@@ -138,13 +138,13 @@ final class MessageQueue {
    * Removes the oldest message, which must be packed, and returns a view of it that is valid until
    * {@link #endLoan}.
    */
-  BorrowedMessage lend(BorrowedMessage.Pair views, MessageDescriptor descriptor) {
+  BorrowedMessage lend(BorrowedMessage.Cursor cursor, MessageDescriptor descriptor) {
     Run run = (Run) entries.element();
     lentBytes = read(run, descriptor);
     lentKind = descriptor.kind;
     lent = run;
     onRemoved(descriptor, run.window);
-    return views.open(origin, descriptor, run.window, run.epoch);
+    return cursor.over(origin, descriptor, run.window, run.epoch).open();
   }
 
   void endLoan() {

@@ -40,9 +40,7 @@ public abstract sealed class ReceivedMessage extends MessageView
   abstract boolean isInCallback();
 
   /** Calls the dispatcher on this thread. Nothing that the dispatcher throws gets past this. */
-  final void dispatch(Handling handling) {
-    AsyncConnection connection = origin();
-    MessageDescriptor contents = descriptor();
+  final void dispatch(AsyncConnection connection, MessageDescriptor contents, Handling handling) {
     boolean isRequest = contents.kind == Header.REQUEST;
     int before =
         isRequest ? handling.enter(Streams.depthOf(contents.stream), call()) : handling.enter(1);
@@ -63,8 +61,7 @@ public abstract sealed class ReceivedMessage extends MessageView
   final void dispatchIfWanted(boolean hasWaited) {
     ConnectionStatus status = origin().status;
     if (!isRequest() || origin().replies.served.begin(call(), hasWaited)) {
-      dispatch(
-          status.messenger.executor() == null
+      dispatch(origin(), descriptor(), status.messenger.executor() == null
               ? status.context.worker().handling()
               : Handling.current());
     }

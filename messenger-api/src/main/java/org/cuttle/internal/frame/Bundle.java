@@ -85,15 +85,12 @@ public final class Bundle {
 
   /**
    * Returns the first eight bytes of the prefix at {@code at}, in a peer's bundle that ends at
-   * {@code end}, if they describe a message that lies within that bundle.
+   * {@code end}, if the lengths there are of a small message that lies within that bundle.
    */
   public static long checkedWord(ByteBuffer bytes, int at, int end) throws ProtocolException {
     if (end - at >= PREFIX_BYTES) {
       long word = bytes.getLong(at);
-      int kind = kindOf(word);
-      if (kind >= Header.MESSAGE
-          && kind <= Header.SIGNAL
-          && isSmall(frontLengthOf(word) - Header.idBytes(kind))
+      if (isSmall(frontLengthOf(word) - Header.idBytes(kindOf(word)))
           && isSmall(dataLengthOf(word))
           && lengthOf(word) <= end - at) {
         return word;
@@ -114,6 +111,6 @@ public final class Bundle {
   }
 
   private static boolean isSmall(int length) {
-    return length >= 0 && length <= MAX_MESSAGE_BYTES;
+    return Integer.compareUnsigned(length, MAX_MESSAGE_BYTES) <= 0;
   }
 }

@@ -27,7 +27,7 @@ public final class WorkerConnections {
   private final WorkerContext context;
   private final ConnectionTable table;
   private final WorkerRequests requests;
-  private final BorrowedMessage.Pair views;
+  private final BorrowedMessage.Cursor cursor;
   private final Map<Lifecycle, StallDetector> all = new LinkedHashMap<>();
   private final Abort abort = new Abort();
 
@@ -40,13 +40,13 @@ public final class WorkerConnections {
     this.context = context;
     this.table = table;
     this.requests = new WorkerRequests(context.worker(), seniority);
-    this.views = new BorrowedMessage.Pair(context.worker(), context.allocator());
+    this.cursor = new BorrowedMessage.Cursor(context.worker(), context.allocator());
   }
 
   /** Makes a connection for this worker, which runs it once it is used. Any thread may call it. */
   public Lifecycle create(ConnectionPolicy policy, Address address, @Nullable DialTarget target) {
     ConnectionStatus status = new ConnectionStatus(messenger, context, address, policy, target);
-    Lifecycle lifecycle = new Lifecycle(new AsyncConnection(status, requests, views), table, this);
+    Lifecycle lifecycle = new Lifecycle(new AsyncConnection(status, requests, cursor), table, this);
     status.supervisor.supervise(lifecycle);
     return lifecycle;
   }

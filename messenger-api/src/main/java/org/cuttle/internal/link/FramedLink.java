@@ -161,9 +161,10 @@ public final class FramedLink implements LinkHandler {
 
   /** Writes what has been gathered. Returns whether the link took all of it. */
   public boolean write() throws IOException {
-    if (isBlocked() && link != null) {
+    GatherList gathered = gather;
+    if (gathered != null && !gathered.isEmpty() && link != null) {
       lastWroteNanos = worker.nowNanos();
-      link.write(gather().pieces());
+      link.write(gathered.pieces());
       if (isBlocked()) {
         return false;
       }

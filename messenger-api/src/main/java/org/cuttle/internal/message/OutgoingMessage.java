@@ -42,7 +42,9 @@ public final class OutgoingMessage extends MessageDescriptor {
 
   private int priority = Streams.NORMAL;
   private int depth = THE_THREADS;
-  private Map<String, String> values = Map.of();
+  
+/** Null if it has no context. */
+ private @Nullable Map<String, String> values;
 
   // The objects that the front and the data came from. For a message, also which of those that the
   // object stands for.
@@ -101,9 +103,9 @@ public final class OutgoingMessage extends MessageDescriptor {
   }
 
   public void putContext(String name, @Nullable String value) {
-    Map<String, String> next = new LinkedHashMap<>(values);
+    Map<String, String> next = values == null ? new LinkedHashMap<>() : new LinkedHashMap<>(values);
     next.compute(name, (_, _) -> value);
-    values = next;
+    values = next.isEmpty() ? null : next;
   }
 
   /** Returns the front, for the caller to point at bytes of {@code owner}. */
@@ -130,7 +132,7 @@ public final class OutgoingMessage extends MessageDescriptor {
 
   /** Takes the type, priority, front, data and context of a message. */
   public void setAll(Message received) {
-    values = received.context();
+    values = ((MessageView) received).descriptor().hasContext ? received.context() : null;
     type = received.type();
     setPriority(received.priority());
     setFront(received.front());
@@ -143,7 +145,7 @@ public final class OutgoingMessage extends MessageDescriptor {
     frontOwner = null;
     dataOwner = null;
     changed = null;
-    values = Map.of();
+    values = null;
     lentOwner = null;
     lent = null;
     priority = Streams.NORMAL;
@@ -170,7 +172,7 @@ public final class OutgoingMessage extends MessageDescriptor {
     this.kind = kind;
     this.stream = messageStream();
     this.tracker = tracker;
-    return values.isEmpty() ? this : withContext();
+    return values == null ? this : withContext(values);
   }
 
   /** As {@link #seal}, but the data is read where it lies, if that is safe. */
@@ -222,7 +224,7 @@ public final class OutgoingMessage extends MessageDescriptor {
     }
   }
 
-  private MessageDescriptor withContext() {
+  private MessageDescriptor withContext(Map<String, String> values) {
     byte[] prefix = CallContext.encode(values);
     ByteBuffer joined = ByteBuffer.allocate(prefix.length + front.length()).put(0, prefix);
     front.copyTo(joined, prefix.length);

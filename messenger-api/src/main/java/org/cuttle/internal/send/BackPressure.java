@@ -1,5 +1,6 @@
 package org.cuttle.internal.send;
 
+import org.cuttle.internal.session.QueuedBytes;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -101,7 +102,9 @@ public final class BackPressure extends ConnectionPart {
     return Arrays.stream(all).mapToLong(SendLimit::queuedBytes).sum();
   }
 
-  /** Returns the way to the worker for a stream's messages. It is made when it is first used. */
+  public QueuedBytes queuedBytesOf(int stream) { return of(stream).queued; }
+
+/** Returns the way to the worker for a stream's messages. It is made when it is first used. */
   HandoffQueue handoffsOf(SendLimit limit) {
     HandoffQueue known = limit.handoffs;
     return known != null ? known : addHandoffs(limit);
@@ -215,7 +218,7 @@ public final class BackPressure extends ConnectionPart {
 
   /** Returns whether no message is on its way to the worker. */
   boolean hasAllArrived() {
-    return Arrays.stream(all).allMatch(SendLimit::hasAllArrived);
+    return Arrays.stream(all).allMatch(limit -> limit.queued.hasAllArrived());
   }
 
   public void onDequeued(SendLimit limit, long bytes) {

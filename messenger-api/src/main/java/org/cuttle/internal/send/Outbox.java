@@ -242,7 +242,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
     SendLimit limit = backPressure.of(message.stream);
     int counted = message.streamBytes();
     counters.onCopied(copiedBytes);
-    limit.onTakenOver(counted);
+    limit.queued.onTakenOver(counted);
     if (sentInEpoch == status.epoch() && tryEnqueue(message)) {
       backPressure.onDequeued(limit, counted - message.streamBytes()); // A bundle saves a header.
     } else {
@@ -262,7 +262,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
       return pushBack();
     }
     // The worker must not pass a message that was sent before its own and is still on its way.
-    boolean isDirect = worker.isCurrent() && limit.hasAllArrived();
+    boolean isDirect = worker.isCurrent() && limit.queued.hasAllArrived();
     int memoryBytes = memoryOf(message);
     // A small message needs no hold of its own, since the page that it is written to is counted.
     boolean holds = !isDirect && message.payloadBytes() > Bundle.MAX_MESSAGE_BYTES;
@@ -279,7 +279,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
     if (!enqueue(message)) {
       return SendResult.CLOSED;
     }
-    limit.onEnqueuedByWorker(message.streamBytes());
+    limit.queued.add(message.streamBytes());
     if (link != null && limit.memory.hasRoomFor(Header.BYTES + Bundle.MAX_MESSAGE_BYTES)) {
       session().allowAppending(message.stream, backPressure.roomIn(limit));
     }
@@ -300,7 +300,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
     return limits.allow(message.front.length(), message.data.length())
         && status.takes(message.stream)
         && backPressure.roomIn(limit) > 0
-        && limit.hasAllArrived()
+        && limit.queued.hasAllArrived()
         && limit.memory.hasRoomFor(memoryOf(message))
         && !ended
         && !supervisor.hasFailed()
@@ -380,7 +380,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   private boolean handOver(
       MessageDescriptor message, SendLimit limit, int epoch, QueueAccount account, int heldBytes) {
     int count = message.streamBytes();
-    limit.addHandedOver(count);
+    limit.queued.addHandedOver(count);
     boolean done = false;
     try {
       if (merging) {
@@ -393,7 +393,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
       return done;
     } finally {
       if (!done) {
-        limit.addHandedOver(-count);
+        limit.queued.addHandedOver(-count);
 
         backPressure.requestReview(); // The worker may have looked while these bytes were counted.
       }

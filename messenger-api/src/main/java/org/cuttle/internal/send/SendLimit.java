@@ -1,5 +1,6 @@
 package org.cuttle.internal.send;
 
+import org.cuttle.internal.session.QueuedBytes;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import org.cuttle.internal.budget.QueueAccount;
@@ -18,20 +19,17 @@ public final class SendLimit {
   /** No queue has room for this much unless the ledger has granted some. */
   static final int LARGE_BYTES = BASE_BYTES + 1;
 
-  // Senders add to one count and the worker to two others, each on cache lines of its own.
-  private static final VarHandle COUNT = MethodHandles.arrayElementVarHandle(long[].class);
-  private static final int SPACING = 8;
+  
 
-  /** The bytes that other threads have ever handed over to the worker. */
-  private static final int HANDED_OVER = SPACING - 1;
 
-  /** Those of them that the worker has taken over. */
-  private static final int TAKEN_OVER = HANDED_OVER + SPACING;
 
-  /** The worker's own bytes, less all that have left the queue. */
-  private static final int BALANCE = TAKEN_OVER + SPACING;
+
+
+
+
 
   final int stream;
+  final QueuedBytes queued = new QueuedBytes();
   public final QueueAccount memory;
   final SenderLine forQueue;
   final SenderLine forMemory;
@@ -39,7 +37,7 @@ public final class SendLimit {
   /** Null until a thread other than the worker sends on this stream. */
   volatile @Nullable HandoffQueue handoffs;
 
-  private final long[] counts = new long[BALANCE + SPACING];
+
   private final Runnable requestReview;
 
   // Whether it has pushed back for that reason, and has yet to announce room.
@@ -58,13 +56,10 @@ public final class SendLimit {
   }
 
   public long queuedBytes() {
-    return handedOver() + (long) COUNT.getOpaque(counts, BALANCE);
+    return queued.sum();
   }
 
-  /** Counts bytes that a sender is about to hand over, or takes them back. It is a full fence. */
-  void addHandedOver(long bytes) {
-    COUNT.getAndAdd(counts, HANDED_OVER, bytes);
-  }
+
 
   /** Each new stop is reviewed, so room that came just before it was recorded is not missed. */
   void onFull(int refusedBytes) {
@@ -90,22 +85,16 @@ public final class SendLimit {
 
   // The rest is for the worker alone.
 
-  public boolean hasAllArrived() {
-    return handedOver() == counts[TAKEN_OVER];
-  }
 
-  void onTakenOver(long bytes) {
-    counts[TAKEN_OVER] += bytes;
-  }
 
-  public void onEnqueuedByWorker(long bytes) {
-    counts[BALANCE] += bytes;
-  }
+
+
+
 
   /** That many bytes have left the queue. It is called with 0 to look for room again. */
   void onDequeued(long bytes, int limitBytes) {
     if (bytes != 0) { // Even a store of the same value would take the senders' cache line.
-      COUNT.setOpaque(counts, BALANCE, counts[BALANCE] - bytes);
+      queued.add(-bytes);
       trimHandoffs();
     }
     if (full && queuedBytes() <= limitBytes / 2) {
@@ -151,7 +140,5 @@ public final class SendLimit {
     return next;
   }
 
-  private long handedOver() {
-    return (long) COUNT.getVolatile(counts, HANDED_OVER);
-  }
+
 }

@@ -93,7 +93,9 @@ final class Entry implements Loan {
   void add(MessageDescriptor message, int bytes) {
     message.writeBundled(frames().bytes(), end);
     end += bytes;
-    runHasData |= message.data.length() > 0;
+    if (!runHasData) {
+ runHasData = message.data.length() > 0;
+}
   }
 
   /** Takes over a reference to the block for its frames, and releases the one that it had. */

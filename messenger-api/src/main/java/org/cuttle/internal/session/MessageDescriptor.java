@@ -170,17 +170,28 @@ public class MessageDescriptor {
    * {@code headBytes} further on.
    */
   public void read(long word, ByteBuffer bytes, int at, int headBytes) {
-    int flags = Bundle.flagsOf(word);
+    pointInto(bytes, Bundle.flagsOf(word) & Header.STREAM_MASK).moveTo(word, bytes, at, headBytes);
+  }
+
+  /** Does the part of {@link #read} that is the same for all the messages of a bundle. */
+  MessageDescriptor pointInto(ByteBuffer bytes, int stream) {
+    this.stream = stream;
+    front.set(bytes, 0, 0);
+    data.set(bytes, 0, 0);
+    return this;
+  }
+
+  /** Does the rest of {@link #read}. */
+  void moveTo(long word, ByteBuffer bytes, int at, int headBytes) {
     int frontAt = at + headBytes;
     int frontLength = Bundle.frontLengthOf(word);
     kind = Bundle.kindOf(word);
-    stream = flags & Header.STREAM_MASK;
-    hasContext = (flags & Header.HAS_CONTEXT) != 0;
+    hasContext = (Bundle.flagsOf(word) & Header.HAS_CONTEXT) != 0;
     type = bytes.getInt(at + Long.BYTES);
     int id = Header.idBytes(kind);
     requestId = id == 0 ? 0 : bytes.getLong(frontAt);
-    front.set(bytes, frontAt + id, frontLength - id);
-    data.set(bytes, frontAt + frontLength, Bundle.dataLengthOf(word));
+    front.moveTo(frontAt + id, frontLength - id);
+    data.moveTo(frontAt + frontLength, Bundle.dataLengthOf(word));
   }
 
   /** Points at a message that this end has encoded as in a bundle, and returns its length. */
@@ -193,9 +204,12 @@ public class MessageDescriptor {
   /** Encodes it as in a bundle. */
   public void writeBundled(ByteBuffer bytes, int at) {
     int frontAt = at + Bundle.PREFIX_BYTES;
-    int frontLength = writeFront(bytes, frontAt);
-    data.copyTo(bytes, frontAt + frontLength);
+    int frontLength = Header.idBytes(kind) + front.length();
     Bundle.writePrefix(bytes, at, kind, flags(), frontLength, data.length(), type);
+    if (frontLength > 0) {
+      writeFront(bytes, frontAt);
+    }
+    data.copyTo(bytes, frontAt + frontLength);
   }
 
   /** Writes the request's id, if there is one, and the front. Returns their length. */

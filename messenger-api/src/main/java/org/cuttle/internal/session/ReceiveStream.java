@@ -27,7 +27,9 @@ public final class ReceiveStream {
   public final ReceiveWindow window;
 
   private final int id;
-  private final Workspace workspace;
+  private final int lowestKindAndStream;
+ private final int kinds;
+ private final Workspace workspace;
   private final ReceiveListener listener;
   private long ackedPosition;
   private int ackedPartial;
@@ -46,6 +48,8 @@ public final class ReceiveStream {
 
   ReceiveStream(int id, int windowBytes, Workspace workspace, ReceiveListener listener) {
     this.id = id;
+ this.lowestKindAndStream = Streams.lowestKind(id) | id << 8;
+ this.kinds = Streams.highestKind(id) - Streams.lowestKind(id) + 1;
     boolean takesOffers =
         Streams.carriesReplies(id) && id != Streams.SIGNALS && workspace.limit.keepsRule(4);
     this.window = new ReceiveWindow(id, windowBytes, takesOffers, listener::onWindowMayOpen);
@@ -119,19 +123,27 @@ public final class ReceiveStream {
   }
 
   /**
-   * Checks the message at {@code at} of a bundle that ends at {@code end}, and returns a pointer to
-   * it, which is valid until the next message. {@link #onDelivered} must follow its delivery.
+   * Returns a pointer into a bundle, for {@link #readBundled} to move from message to message. It is
+   * valid until the next frame.
    */
-  public MessageDescriptor readBundled(ByteBuffer bytes, int at, int end) throws ProtocolException {
+  public MessageDescriptor pointInto(ByteBuffer bytes) {
+    return workspace.arrived.pointInto(bytes, id);
+  }
+
+  /**
+   * Checks the message at {@code at} of a bundle that ends at {@code end}, moves the pointer to it,
+   * and returns its length. {@link #onDelivered} must follow its delivery.
+   */
+  public int readBundled(MessageDescriptor message, ByteBuffer bytes, int at, int end)
+      throws ProtocolException {
     long word = Bundle.checkedWord(bytes, at, end);
-    if ((Bundle.flagsOf(word) & ~Header.HAS_CONTEXT) != id
-        || !Streams.carries(id, Bundle.kindOf(word))) {
-      throw new ProtocolException("a bundle on stream " + id + " holds another stream's message");
+    // The first two bytes are the kind and the stream, and a stream's kinds are consecutive.
+    int kindAndStream = (char) word & ~(Header.HAS_CONTEXT << 8);
+    if (Integer.compareUnsigned(kindAndStream - lowestKindAndStream, kinds) >= 0) {
+      throw new ProtocolException("a bundle on stream " + id + " holds what that may not carry");
     }
-    MessageDescriptor message = workspace.arrived;
-    message.read(word, bytes, at, Bundle.PREFIX_BYTES);
-    message.wireBytes = Bundle.lengthOf(word);
-    return message;
+    message.moveTo(word, bytes, at, Bundle.PREFIX_BYTES);
+    return Bundle.lengthOf(word);
   }
 
   /** Counts a message as received, so that it will be acknowledged. */
@@ -141,8 +153,9 @@ public final class ReceiveStream {
 
   /** Gives the listener the message at {@code at} of a bundle, and returns its length. */
   int onBundled(ByteBuffer bytes, int at, int end) throws ProtocolException {
-    MessageDescriptor message = readBundled(bytes, at, end);
-    int length = message.wireBytes;
+    MessageDescriptor message = pointInto(bytes);
+    int length = readBundled(message, bytes, at, end);
+    message.wireBytes = length;
     listener.onMessage(message, window);
     onDelivered(length);
     return length;

@@ -24,7 +24,10 @@ public interface SendListener {
   /** Returns what a stream's queue counts against, or with {@code wanted} its wanted answers. */
   QueueAccount accountOf(int stream, boolean wanted);
 
-  /** That many bytes have left a stream's queue. It is negative if they have come back. */
+  /** Returns the count to which a message that is appended in place adds itself. */
+ QueuedBytes queuedBytesOf(int stream);
+
+/** That many bytes have left a stream's queue. It is negative if they have come back. */
   void onDequeued(int stream, long bytes);
 
   /** Returns whether the message with this tracker is no longer wanted. */

@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
  * a link, so a message that has not started can still be dropped. {@code headAt <= acked <=
  * committed <= limit}.
  */
-final class SendStream {
+public final class SendStream {
 
   /**
    * How many bulk fragments a link may be reading at a time. The stream stops there, and not the
@@ -41,7 +41,8 @@ final class SendStream {
   private final SendListener listener;
   private final Counters counters;
   private final QueueAccount account;
-  private final SendQueue queue;
+  private final QueuedBytes queued;
+ private final SendQueue queue;
   private final MutableInteger loans = new MutableInteger();
 
   /** How many more bulk fragments may be committed in this round. */
@@ -125,7 +126,8 @@ final class SendStream {
     this.workspace = workspace;
     this.listener = listener;
     this.account = listener.accountOf(id, false);
-    this.queue = new SendQueue(workspace, account);
+    this.queued = listener.queuedBytesOf(id);
+ this.queue = new SendQueue(workspace, account);
     this.limit = ReceiveWindow.baseCreditOf(id);
   }
 
@@ -167,23 +169,28 @@ final class SendStream {
     appendLimit = 0;
   }
 
-  boolean mayAppend(int bytes) {
-    return enqueued + bytes <= appendLimit;
+  /** A message that is appended must not pass one that another thread has sent before it. */
+ public boolean mayAppend(int bytes) { return enqueued + bytes <= appendLimit && queued.hasAllArrived();
   }
 
-  /** If reading the caller's bytes throws, nothing is queued. */
-  void appendInPlace(MessageDescriptor message, int bytes) {
+  /**
+ * Encodes a small message, for which {@link #mayAppend} holds, at the end of the open run. If
+ * reading the caller's bytes throws, nothing is queued.
+ */
+ public void append(MessageDescriptor message) {
+ int bytes = message.bundledBytes();
     Entry run = requireNonNull(openRun);
     assert run == queue.growingRun() && bytes <= queue.roomIn(run);
     assert enqueued + bytes <= limit || !workspace.isSendChunk(run.frames());
     assert offered == null || offered.isEmpty();
     run.add(message, bytes);
-    enqueued += bytes;
+ enqueued += bytes;
+ queued.add(bytes);
     counters.onCopied(message.data.bytesCopied());
   }
 
   /** Returns whether its only output is the rest of the run that it last sent from, with credit. */
-  boolean hasOnlyOneRun() {
+  public boolean hasOnlyOneRun() {
     Entry run = cursor;
     return run != null
         && run.run
@@ -195,7 +202,7 @@ final class SendStream {
   }
 
   /** Commits all that is uncommitted, for which {@link #hasOnlyOneRun} holds. */
-  void commitRun(GatherList gather) {
+  public void commitRun(GatherList gather) {
     Entry run = requireNonNull(cursor);
     int bytes = run.frameBytes() - cursorOffset;
     gather.addBundle(id, run.frames(), run.start + cursorOffset, bytes, run.runHasData);

@@ -137,7 +137,7 @@ public final class Session implements FrameSink, FragmentSink {
   }
 
   /**
-   * Lets up to {@code mostBytes} of small messages be {@linkplain #appendInPlace appended in place}
+   * Lets up to {@code mostBytes} of small messages be {@linkplain SendStream#append appended in place}
    * behind the one that has just been enqueued on a stream. Any other change to that stream's queue
    * ends this, and so does {@link #stopAppending}.
    */
@@ -151,16 +151,14 @@ public final class Session implements FrameSink, FragmentSink {
     }
   }
 
-  /** Returns whether that many bytes may be appended in place to a stream. */
-  public boolean mayAppend(int stream, int bytes) {
-    SendStream known = outbound[stream];
-    return known != null && known.mayAppend(bytes);
+  /** Returns null if nothing has been sent on that stream. */
+  public @Nullable SendStream outboundIfUsed(int stream) {
+    return outbound[stream];
   }
 
-  /** Encodes a small message, for which {@link #mayAppend} holds, at the end of its stream. */
-  public void appendInPlace(MessageDescriptor message, int bytes) {
-    outbound(message.stream).appendInPlace(message, bytes);
-    mayHaveData |= 1 << message.stream;
+  /** A message has been appended in place to a stream. */
+  public void onAppended(int stream) {
+    mayHaveData |= 1 << stream;
   }
 
   /** Reports a message that came too late to be enqueued, as never sent. */
@@ -357,21 +355,15 @@ public final class Session implements FrameSink, FragmentSink {
     return mayHaveData != 0 || !pulls.isEmpty() || hasUrgentAck();
   }
 
-  /**
-   * Returns whether all the output is the rest of one run of small messages. {@link #fillWithRun}
-   * then does all that {@link #fill} would.
-   */
-  public boolean hasOnlyOneRun() {
-    return Integer.bitCount(mayHaveData) == 1
-        && awaitingWrite == 0
-        && outbound(Integer.numberOfTrailingZeros(mayHaveData)).hasOnlyOneRun()
-        && pulls.isEmpty()
-        && !hasUrgentAck();
+  /** Returns the one stream that may have data, if the session has no other output. */
+  public @Nullable SendStream streamWithOnlyOutput() {
+    return Integer.bitCount(mayHaveData) == 1 && awaitingWrite == 0 && pulls.isEmpty() && !hasUrgentAck()
+        ? outbound[Integer.numberOfTrailingZeros(mayHaveData)]
+        : null;
   }
 
-  /** Fills an empty gather with one bundle. */
-  public void fillWithRun(GatherList gather) {
-    outbound(Integer.numberOfTrailingZeros(mayHaveData)).commitRun(gather);
+  /** That stream has committed all that it had, in place of a {@link #fill}. */
+  public void onAllCommitted() {
     awaitingWrite = mayHaveData;
     mayHaveData = 0;
     workSinceFill = 0;

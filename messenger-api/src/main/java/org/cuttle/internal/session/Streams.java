@@ -61,10 +61,18 @@ public final class Streams {
 
   /** Returns whether a stream may carry a kind of message. */
   static boolean carries(int stream, int kind) {
+    return kind >= lowestKind(stream) && kind <= highestKind(stream);
+  }
+
+  static int lowestKind(int stream) {
     if (carriesReplies(stream)) {
-      return stream == SIGNALS ? kind == Header.SIGNAL : kind >= Header.REPLY;
+      return stream == SIGNALS ? Header.SIGNAL : Header.REPLY;
     }
-    return kind == Header.REQUEST || (kind == Header.MESSAGE && depthOf(stream) == 0);
+    return depthOf(stream) == 0 ? Header.MESSAGE : Header.REQUEST;
+  }
+
+  static int highestKind(int stream) {
+    return carriesReplies(stream) ? Header.SIGNAL : Header.REQUEST;
   }
 
   /** Returns the set of the streams of all priorities above that of {@code stream}. */

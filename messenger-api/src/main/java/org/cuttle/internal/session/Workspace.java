@@ -1,5 +1,8 @@
 package org.cuttle.internal.session;
 
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
+import static java.util.Objects.requireNonNull;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.function.Predicate;
@@ -44,7 +47,11 @@ public final class Workspace {
   private final ChunkAllocator sendChunks;
 
   private final ArrayDeque<Entry> entries = new ArrayDeque<>();
-  private final ArrayDeque<GatherList> gathers = new ArrayDeque<>();
+  
+/** A stack. A slot keeps the one that was taken from it, which mostly comes straight back. */
+ private final @Nullable GatherList[] gathers = new GatherList[MAX_IDLE_GATHERS];
+
+ private int idleGathers;
   private final ArrayDeque<Reassembly> assemblies = new ArrayDeque<>();
 
   public Workspace(ChunkAllocator sendChunks, Allocator pool, MemoryLimit limit) {
@@ -59,31 +66,36 @@ public final class Workspace {
   }
 
   public GatherList takeGather() {
-    GatherList gather = gathers.pollLast();
-    return gather == null ? new GatherList(this) : gather;
+    return idleGathers == 0 ? new GatherList(this) : requireNonNull(gathers[--idleGathers]);
   }
 
   public void recycle(GatherList gather) {
     gather.clear();
-    if (gathers.size() < MAX_IDLE_GATHERS) {
-      gathers.add(gather);
-    } else {
+    if (idleGathers == MAX_IDLE_GATHERS) {
       gather.scratch.release();
+      return;
     }
+    if (gathers[idleGathers] != gather) {
+      gathers[idleGathers] = gather;
+    }
+    idleGathers++;
   }
 
   /**
    * Releases those blocks of scratch memory, kept for the next writes, that are {@code unwanted}.
    */
   public void releaseScratch(Predicate<Block> unwanted) {
-    for (int left = gathers.size(); left > 0; left--) {
-      GatherList gather = gathers.remove();
+    int kept = 0;
+    for (int i = 0; i < idleGathers; i++) {
+      GatherList gather = requireNonNull(gathers[i]);
       if (unwanted.test(gather.scratch)) {
         gather.scratch.release();
       } else {
-        gathers.add(gather);
+        gathers[kept++] = gather;
       }
     }
+    idleGathers = kept;
+    Arrays.fill(gathers, kept, gathers.length, null);
   }
 
   /**

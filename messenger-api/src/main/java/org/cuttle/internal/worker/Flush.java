@@ -1,17 +1,58 @@
 package org.cuttle.internal.worker;
 
-import java.util.Queue;
-
+import org.jspecify.annotations.Nullable;
+import static java.util.Objects.requireNonNull;
 /**
  * An action that is put off to the end of the worker's pass, so that many writes become one. Only
  * that worker may request it.
  */
 public final class Flush {
-  private final Queue<Flush> due;
+  /** One worker's flushes that are due, in the order in which they were requested. */
+  static final class Queue {
+    private @Nullable Flush head;
+
+    /** It means nothing while the queue is empty. */
+    private @Nullable Flush tail;
+
+    private int size;
+
+    boolean isEmpty() {
+      return head == null;
+    }
+
+    /** Runs those that are due now, and returns how many. Any that they request must wait. */
+    int run() {
+      int count = size;
+      for (int left = count; left != 0; left--) {
+        Flush first = requireNonNull(head);
+        head = first.next;
+        first.next = null;
+        first.requested = false;
+        size--;
+        first.action.run();
+      }
+      return count;
+    }
+
+    private void add(Flush flush) {
+      if (head == null) {
+        head = flush;
+      } else {
+        requireNonNull(tail).next = flush;
+      }
+      if (tail != flush) {
+        tail = flush; // It seldom changes, and storing it costs a GC barrier.
+      }
+      size++;
+    }
+  }
+
+  private final Queue due;
   private final Runnable action;
+  private @Nullable Flush next;
   private boolean requested;
 
-  Flush(Queue<Flush> due, Runnable action) {
+  Flush(Queue due, Runnable action) {
     this.due = due;
     this.action = action;
   }
@@ -21,10 +62,5 @@ public final class Flush {
       requested = true;
       due.add(this);
     }
-  }
-
-  void run() {
-    requested = false;
-    action.run();
   }
 }

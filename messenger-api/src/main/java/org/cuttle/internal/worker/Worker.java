@@ -41,7 +41,7 @@ public final class Worker implements SpinThenSleep.Loop {
 
   private final Timers timers = new Timers();
   private final Handling handling = new Handling();
-  private final ArrayDeque<Flush> flushes = new ArrayDeque<>();
+  private final Flush.Queue flushes = new Flush.Queue();
   private final AtomicReference<@Nullable Signal> signals = new AtomicReference<>();
 
   /**
@@ -219,7 +219,7 @@ public final class Worker implements SpinThenSleep.Loop {
     }
     for (int failed = 0; failed < MAX_FAILED_PASSES; ) {
       try {
-        if (runTasks() + runSignals() + runFlushes() == 0) {
+        if (runTasks() + runSignals() + flushes.run() == 0) {
           break;
         }
       } catch (Throwable e) {
@@ -296,16 +296,10 @@ public final class Worker implements SpinThenSleep.Loop {
     return work;
   }
 
-  private int runFlushes() {
-    int count = flushes.size();
-    for (int i = 0; i < count; i++) {
-      flushes.remove().run();
-    }
-    return count;
-  }
+
 
   private int flush() {
-    int count = runFlushes();
+    int count = flushes.run();
     for (int i = 0; i < drivers.length && !gaveUp; i++) {
       drivers[i].endPass();
     }

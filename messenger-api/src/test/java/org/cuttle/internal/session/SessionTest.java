@@ -661,8 +661,9 @@ class SessionTest {
       return queued;
     }
 
-    @Override
-    public boolean tryStart(Object tracker) {
+    @Override public QueuedBytes queuedBytesOf(int stream) { return new QueuedBytes(); }
+
+@Override public boolean tryStart(Object tracker) {
       return true;
     }
 

@@ -86,7 +86,9 @@ public final class SendRing {
   long begin(Operation operation) {
     assert posted - completed < DEPTH : "the send queue is full";
     numbers[++posted & (DEPTH - 1)] = trace.nextNumber();
-    operations[posted & (DEPTH - 1)] = operation;
+    if (operations[posted & (DEPTH - 1)] != operation) {
+ operations[posted & (DEPTH - 1)] = operation; // Storing it costs a GC barrier.
+ }
     return idBase | Integer.toUnsignedLong(posted);
   }
 

@@ -166,23 +166,15 @@ public final class WorkQueue {
   /** Returns how many requests the device refused. Their slots are free again. */
   private int ringDoorbell() {
     int count = batch.count();
-    boolean traced = WorkTrace.isOn();
-    int signalled = 0;
-    for (int i = 0; i < count; i++) {
-      signalled += batch.isSignalled(i) ? 1 : 0;
-      if (traced) {
+    if (WorkTrace.isOn()) {
+      for (int i = 0; i < count; i++) {
         long id = batch.id(i);
-        trace.posted(
-            ring.numberOf(id),
-            ring.operationOf(id).label,
-            batch.length(i),
-            count,
-            batch.isSignalled(i));
+        trace.posted(ring.numberOf(id), ring.operationOf(id).label, batch.length(i), count, batch.isSignalled(i));
       }
     }
     counters.count(Counter.DOORBELLS, 1);
     counters.count(Counter.WORK_REQUESTS, count);
-    counters.count(Counter.SIGNALLED_REQUESTS, signalled);
+    counters.count(Counter.SIGNALLED_REQUESTS, batch.signalledCount());
     int refused = count - queuePair.post(batch);
     batch.clear();
     ring.cancel(refused);

@@ -94,6 +94,16 @@ final class Transmitter {
   }
 
   private void addSend(Pieces pieces) {
+    int first = pieces.length(0);
+    if (pieces.count() == 1 && first <= queue.maxInlineBytes() && !pieces.isData(0)) {
+      // These are the messenger's own bytes in one piece, so the provider can copy them itself.
+      SendBatch batch = queue.begin(Operation.SEND);
+      batch.addFlag(Abi.IBV_SEND_INLINE);
+      batch.addPiece(pieces.address(0), first, 0);
+      pieces.consume(first);
+      queue.finishSend(queue.credits.spendForData(false));
+      return;
+    }
     int bytes = plan(pieces);
     boolean inline = bytes <= queue.maxInlineBytes();
     if (stalls.stopIf(planNeedsCopy && !inline && !bounce.take(), Counter.STOPS_NO_CHUNKS)) {

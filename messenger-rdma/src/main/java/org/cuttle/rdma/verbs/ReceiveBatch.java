@@ -27,7 +27,8 @@ public final class ReceiveBatch extends Structs {
     return memory.getLong(index * STRIDE + Abi.RECV_WR_ID);
   }
 
-  public void clear() {
+  /** Unlinks the requests, so that each ends the chain until another is added behind it. */
+ public void clear() { while (count > 1) { memory.putLong((--count - 1) * STRIDE + Abi.RECV_WR_NEXT, 0); }
     count = 0;
   }
 
@@ -37,7 +38,7 @@ public final class ReceiveBatch extends Structs {
       memory.putLong(at - STRIDE + Abi.RECV_WR_NEXT, address() + at);
     }
     memory.putLong(at + Abi.RECV_WR_ID, bufferAddress);
-    memory.putLong(at + Abi.RECV_WR_NEXT, 0);
+    
     memory.putLong(at + Abi.RECV_WR_BYTES + Abi.SGE_ADDRESS, bufferAddress);
     count++;
   }

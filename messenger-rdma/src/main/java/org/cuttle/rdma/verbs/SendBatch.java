@@ -16,13 +16,23 @@ public final class SendBatch extends Structs {
   private static final int STRIDE = SPARE + MAX_INLINE_BYTES;
 
   private int count;
+  
+  /** A bit for each request that is signalled. */
+  private int signalled;
+
+  // The last request. Reading these back from native memory would cost more than keeping them.
+  private int at;
+  private int flags;
   private int pieces;
+  private long pieceEnd;
+  private int pieceLength;
+  private int pieceKey;
   private int spareUsed;
+
 
   public SendBatch() {
     super(CAPACITY * STRIDE);
-    for (int at = 0; at < CAPACITY * STRIDE; at += STRIDE) {
-      memory.putLong(at + Abi.SEND_WR_SG_LIST, address() + at + Abi.SEND_WR_BYTES);
+    for (int each = 0; each < CAPACITY * STRIDE; each += STRIDE) { memory.putLong(each + Abi.SEND_WR_SG_LIST, address() + each + Abi.SEND_WR_BYTES);
     }
   }
 
@@ -35,50 +45,47 @@ public final class SendBatch extends Structs {
     return Math.clamp((requestAddress - address()) / STRIDE, 0, count);
   }
 
-  public void clear() {
-    count = 0;
+  /** Unlinks the requests, so that each ends the chain until another is added behind it. */
+ public void clear() { while (count > 1) { memory.putLong((--count - 1) * STRIDE + Abi.SEND_WR_NEXT, 0); }
+ count = 0;
+ signalled = 0;
   }
 
   /** Starts a request with no bytes. */
   public void add(long id, int opcode) {
-    int at = count * STRIDE;
+    at = count * STRIDE;
+    memory.putLong(at + Abi.SEND_WR_ID, id);
     if (count > 0) {
       memory.putLong(at - STRIDE + Abi.SEND_WR_NEXT, address() + at);
     }
-    memory.putLong(at + Abi.SEND_WR_ID, id);
-    memory.putLong(at + Abi.SEND_WR_NEXT, 0);
-    memory.putInt(at + Abi.SEND_WR_NUM_SGE, 0);
-    memory.putInt(at + Abi.SEND_WR_OPCODE, opcode);
-    memory.putInt(at + Abi.SEND_WR_FLAGS, 0);
-    memory.putInt(at + Abi.SEND_WR_IMMEDIATE, 0); // Soft-RoCE refuses a binding that has any.
-
+    putPair(at + Abi.SEND_WR_NUM_SGE, 0, opcode);
+    putPair(at + Abi.SEND_WR_FLAGS, 0, 0); // Soft-RoCE refuses a binding with any immediate data.
     count++;
+    flags = 0;
     pieces = 0;
     spareUsed = 0;
   }
 
   /** Adds bytes to the last request. They extend its last piece if they follow that directly. */
   public void addPiece(long address, int length, int localKey) {
-    int next = last() + Abi.SEND_WR_BYTES + pieces * Abi.SGE_BYTES;
-    int previous = next - Abi.SGE_BYTES;
-    if (pieces > 0) {
-      int previousLength = memory.getInt(previous + Abi.SGE_LENGTH);
-      if (memory.getLong(previous + Abi.SGE_ADDRESS) + previousLength == address
-          && memory.getInt(previous + Abi.SGE_LKEY) == localKey) {
-        memory.putInt(previous + Abi.SGE_LENGTH, previousLength + length);
-        return;
-      }
+    if (pieces > 0 && pieceEnd == address && pieceKey == localKey) {
+      pieceLength += length;
+      memory.putInt(pieceAt(pieces - 1) + Abi.SGE_LENGTH, pieceLength);
+    } else {
+      int next = pieceAt(Objects.checkIndex(pieces, MAX_PIECES));
+      memory.putLong(next + Abi.SGE_ADDRESS, address);
+      putPair(next + Abi.SGE_LENGTH, length, localKey);
+      memory.putInt(at + Abi.SEND_WR_NUM_SGE, ++pieces);
+      pieceLength = length;
+      pieceKey = localKey;
     }
-    Objects.checkIndex(pieces, MAX_PIECES);
-    memory.putLong(next + Abi.SGE_ADDRESS, address);
-    memory.putInt(next + Abi.SGE_LENGTH, length);
-    memory.putInt(next + Abi.SGE_LKEY, localKey);
-    memory.putInt(last() + Abi.SEND_WR_NUM_SGE, ++pieces);
+    pieceEnd = address + length;
   }
 
   public boolean isSignalled(int index) {
-    return (memory.getInt(index * STRIDE + Abi.SEND_WR_FLAGS) & Abi.IBV_SEND_SIGNALED) != 0;
-  }
+    return (signalled >>> index & 1) != 0; }
+
+ public int signalledCount() { return Integer.bitCount(signalled); }
 
   public long id(int index) {
     return memory.getLong(index * STRIDE + Abi.SEND_WR_ID);
@@ -95,44 +102,44 @@ public final class SendBatch extends Structs {
   }
 
   public void setImmediate(int value) {
-    memory.putInt(last() + Abi.SEND_WR_IMMEDIATE, value);
+    memory.putInt(at + Abi.SEND_WR_IMMEDIATE, value);
   }
 
   /** Names the key that the last request invalidates. */
   public void setInvalidatedKey(int key) {
-    memory.putInt(last() + Abi.SEND_WR_INVALIDATE_KEY, key);
+    memory.putInt(at + Abi.SEND_WR_INVALIDATE_KEY, key);
   }
 
   /** Names the peer's memory that the last request reads or writes. */
   public void setRemote(long address, int key) {
-    memory.putLong(last() + Abi.SEND_WR_REMOTE_ADDRESS, address);
-    memory.putInt(last() + Abi.SEND_WR_REMOTE_KEY, key);
+    memory.putLong(at + Abi.SEND_WR_REMOTE_ADDRESS, address);
+    memory.putInt(at + Abi.SEND_WR_REMOTE_KEY, key);
   }
 
   /** Names where the last request, a datagram, goes. */
   public void setDestination(Verbs.Destination to) throws IOException {
-    memory.putLong(last() + Abi.SEND_WR_UD_HANDLE, to.handle());
-    memory.putInt(last() + Abi.SEND_WR_UD_QP_NUM, to.queuePair());
-    memory.putInt(last() + Abi.SEND_WR_UD_QKEY, to.queueKey());
+    memory.putLong(at + Abi.SEND_WR_UD_HANDLE, to.handle());
+    memory.putInt(at + Abi.SEND_WR_UD_QP_NUM, to.queuePair());
+    memory.putInt(at + Abi.SEND_WR_UD_QKEY, to.queueKey());
   }
 
   /** Names the window that the last request binds, and what it then shows. */
   public void setBinding(
       Verbs.Window window, int key, Verbs.Region region, long address, int length, int access) {
-    memory.putLong(last() + Abi.SEND_WR_BIND_WINDOW, window.pointer());
-    memory.putInt(last() + Abi.SEND_WR_BIND_KEY, key);
-    memory.putLong(last() + Abi.SEND_WR_BIND_REGION, region.pointer());
-    memory.putLong(last() + Abi.SEND_WR_BIND_ADDRESS, address);
-    memory.putLong(last() + Abi.SEND_WR_BIND_LENGTH, length);
-    memory.putInt(last() + Abi.SEND_WR_BIND_ACCESS, access);
+    memory.putLong(at + Abi.SEND_WR_BIND_WINDOW, window.pointer());
+    memory.putInt(at + Abi.SEND_WR_BIND_KEY, key);
+    memory.putLong(at + Abi.SEND_WR_BIND_REGION, region.pointer());
+    memory.putLong(at + Abi.SEND_WR_BIND_ADDRESS, address);
+    memory.putLong(at + Abi.SEND_WR_BIND_LENGTH, length);
+    memory.putInt(at + Abi.SEND_WR_BIND_ACCESS, access);
   }
 
   /** Adds bytes of its own to an inline request, and returns where in {@link #spare} they go. */
   public int addSparePiece(int length) {
-    int at = last() + SPARE + Objects.checkFromIndexSize(spareUsed, length, MAX_INLINE_BYTES);
-    spareUsed += length;
-    addPiece(address() + at, length, 0);
-    return at;
+    int spareAt = at + SPARE + Objects.checkFromIndexSize(spareUsed, length, MAX_INLINE_BYTES);
+ spareUsed += length;
+ addPiece(address() + spareAt, length, 0);
+ return spareAt;
   }
 
   public ByteBuffer spare() {
@@ -140,10 +147,11 @@ public final class SendBatch extends Structs {
   }
 
   public void addFlag(int flag) {
-    memory.putInt(last() + Abi.SEND_WR_FLAGS, memory.getInt(last() + Abi.SEND_WR_FLAGS) | flag);
+    flags |= flag;
+ memory.putInt(at + Abi.SEND_WR_FLAGS, flags);
+ if (flag == Abi.IBV_SEND_SIGNALED) { signalled |= 1 << (count - 1); }
   }
 
-  private int last() {
-    return (count - 1) * STRIDE;
+  private int pieceAt(int piece) { return at + Abi.SEND_WR_BYTES + piece * Abi.SGE_BYTES;
   }
 }

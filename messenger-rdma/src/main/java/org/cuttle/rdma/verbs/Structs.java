@@ -18,4 +18,9 @@ public abstract sealed class Structs permits SendBatch, ReceiveBatch, Completion
   public final long address() {
     return address;
   }
+
+  /** Writes two adjacent fields of four bytes with one store. Cuttle's hosts are little-endian. */
+  final void putPair(int at, int first, int second) {
+    memory.putLong(at, (long) second << Integer.SIZE | Integer.toUnsignedLong(first));
+  }
 }

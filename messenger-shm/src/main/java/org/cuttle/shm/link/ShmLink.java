@@ -50,6 +50,7 @@ final class ShmLink implements Link {
   private final RingFiles files;
   private final InetSocketAddress remote;
   private final LinkHandler handler;
+ private final ByteBuffer readBuffer;
   private @Nullable RingReader in;
   private @Nullable RingWriter out;
   private boolean opened;
@@ -79,6 +80,7 @@ final class ShmLink implements Link {
     this.files = files;
     this.remote = remote;
     this.handler = handler;
+ this.readBuffer = driver.host.readBuffer();
   }
 
   @Override
@@ -171,11 +173,15 @@ final class ShmLink implements Link {
     }
     try {
       RingReader reader = requireNonNull(in);
-      reader.requestWakeUp();
-      if (blocked) {
-        requireNonNull(out).requestWakeUp();
+      try {
+        reader.requestWakeUp();
+        if (blocked) {
+          requireNonNull(out).requestWakeUp();
+        }
+        return reader.available() == 0 && reader.unreleasedBytes() == 0 && !(blocked && hasRoom());
+      } finally {
+        MappingFaults.check();
       }
-      return available(reader) == 0 && reader.unreleasedBytes() == 0 && !(blocked && hasRoom());
     } catch (IOException | InternalError e) {
       peerHasGone = true;
       return false;
@@ -263,18 +269,14 @@ final class ShmLink implements Link {
   /** Large data goes straight to where it is bound. The rest goes through the read buffer. */
   private boolean read(RingReader reader) throws IOException {
     int total = 0;
-    for (int available;
-        total < READ_BUDGET_BYTES && !closed && (available = available(reader)) > 0; ) {
+    while (total < READ_BUDGET_BYTES && !closed) {
       ByteBuffer landing = handler.landing(0);
-      if (closed) {
+      ByteBuffer target = landing != null ? landing : readBuffer.clear();
+      int most = landing == null && justLanded ? LOOK_AHEAD_BYTES : STEP_BYTES;
+      int length = closed ? 0 : copyOut(reader, target, most, total == 0);
+      if (length == 0) {
         break;
       }
-      ByteBuffer target = landing != null ? landing : driver.host.readBuffer().clear();
-      int length =
-          Math.min(
-              Math.min(available, target.remaining()),
-              landing == null && justLanded ? LOOK_AHEAD_BYTES : STEP_BYTES);
-      copyOut(reader, target, length);
       total += length;
       justLanded = landing != null;
       if (justLanded) {
@@ -283,37 +285,22 @@ final class ShmLink implements Link {
         handler.onBytes(target, 0, length);
       }
     }
-    if (total == 0 && !closed && reader.unreleasedBytes() > 0) {
-      release(reader);
-    }
     return total > 0;
   }
 
-  private void copyOut(RingReader reader, ByteBuffer target, int length) throws IOException {
-    try {
-      reader.read(target, target.position(), length);
-      MappingFaults.check();
-    } catch (InternalError e) {
-      throw truncated(e);
-    }
-    if (reader.unreleasedBytes() >= RELEASE_BYTES) {
-      release(reader);
-    }
-  }
-
-  private void release(RingReader reader) throws IOException {
-    try {
-      wakePeerIf(reader.release());
-      MappingFaults.check();
-    } catch (InternalError e) {
-      throw truncated(e);
-    }
-  }
-
-  private int available(RingReader reader) throws IOException {
+  /** Copies up to {@code most} bytes of one record, and returns how many. */
+  private int copyOut(RingReader reader, ByteBuffer target, int most, boolean isFirstOfPoll)
+      throws IOException {
     try {
       try {
-        return reader.available();
+        int length = Math.min(reader.available(), Math.min(most, target.remaining()));
+        if (length > 0) {
+          reader.read(target, target.position(), length);
+        }
+        if (reader.unreleasedBytes() >= (length == 0 && isFirstOfPoll ? 1 : RELEASE_BYTES)) {
+          wakePeerIf(reader.release());
+        }
+        return length;
       } finally {
         MappingFaults.check();
       }
@@ -321,6 +308,12 @@ final class ShmLink implements Link {
       throw truncated(e);
     }
   }
+
+
+
+
+
+
 
   private int unread() throws IOException {
     try {

@@ -1,10 +1,10 @@
 package org.cuttle.shm.ring;
 
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static org.cuttle.shm.ring.RingLayout.FIRST_WORD;
 import static org.cuttle.shm.ring.RingLayout.HEAD;
 import static org.cuttle.shm.ring.RingLayout.HEADER_BYTES;
 import static org.cuttle.shm.ring.RingLayout.READER_ASLEEP;
-import static org.cuttle.shm.ring.RingLayout.WORD;
 import static org.cuttle.shm.ring.RingLayout.WORD_BYTES;
 import static org.cuttle.shm.ring.RingLayout.WRITER_ASLEEP;
 
@@ -31,7 +31,7 @@ public final class RingReader {
   private int unreleasedBytes;
 
   public RingReader(ByteBuffer ring) {
-    this.ring = ring;
+    this.ring = ring.order(LITTLE_ENDIAN);
   }
 
   /** Returns how many bytes of the current record are left, or else how many the next one has. */
@@ -39,11 +39,11 @@ public final class RingReader {
     if (at < end) {
       return end - at;
     }
-    long word = (long) WORD.getAcquire(ring, head);
+    long word = RingLayout.acquire(ring, head);
     if (word != 0 && (int) word == 0) {
       head = HEADER_BYTES; // An empty record says that the next one is at the ring's start.
       unreleasedBytes = Math.max(unreleasedBytes, WORD_BYTES);
-      word = (long) WORD.getAcquire(ring, head);
+      word = RingLayout.acquire(ring, head);
     }
     if (word == 0) {
       return 0;
@@ -77,7 +77,7 @@ public final class RingReader {
   /** Gives the writer the room of the records that were read. Returns whether it must be woken. */
   public boolean release() {
     unreleasedBytes = 0;
-    WORD.setRelease(ring, HEAD, (long) head);
+    RingLayout.release(ring, HEAD, head);
     return RingLayout.lower(ring, WRITER_ASLEEP);
   }
 

@@ -1,10 +1,10 @@
 package org.cuttle.shm.ring;
 
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static org.cuttle.shm.ring.RingLayout.FIRST_WORD;
 import static org.cuttle.shm.ring.RingLayout.HEAD;
 import static org.cuttle.shm.ring.RingLayout.HEADER_BYTES;
 import static org.cuttle.shm.ring.RingLayout.READER_ASLEEP;
-import static org.cuttle.shm.ring.RingLayout.WORD;
 import static org.cuttle.shm.ring.RingLayout.WORD_BYTES;
 import static org.cuttle.shm.ring.RingLayout.WRITER_ASLEEP;
 
@@ -40,7 +40,7 @@ public final class RingWriter {
   private int head = FIRST_WORD;
 
   public RingWriter(ByteBuffer ring) {
-    this.ring = ring;
+    this.ring = ring.order(LITTLE_ENDIAN);
   }
 
   public int capacity() {
@@ -67,7 +67,7 @@ public final class RingWriter {
 
   /** Returns about how much of the ring the reader has yet to release. */
   public int unread() throws IOException {
-    long seen = (long) WORD.getAcquire(ring, HEAD);
+    long seen = RingLayout.acquire(ring, HEAD);
     if (seen < 0 || seen >= ring.capacity()) {
       throw new IOException("its position in shared memory is impossible");
     }
@@ -129,7 +129,7 @@ public final class RingWriter {
 
   private void publish(int length, int next) {
     ring.putLong(next, 0);
-    WORD.setRelease(ring, tail, (long) capacity << Integer.SIZE | length);
+    RingLayout.release(ring, tail, (long) capacity << Integer.SIZE | length);
     tail = next;
   }
 }

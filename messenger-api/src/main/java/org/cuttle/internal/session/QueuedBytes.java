@@ -1,0 +1,52 @@
+package org.cuttle.internal.session;
+
+import java.util.concurrent.atomic.AtomicLongFieldUpdater;
+/**
+ * Counts the bytes in one stream's send queue, and those that other threads have sent and the worker
+ * has yet to put there. Only the worker may call it, except where a method says otherwise.
+ */
+@SuppressWarnings("UnusedVariable") // The padding gives each count a cache line of its own.
+public final class QueuedBytes {
+  private static final AtomicLongFieldUpdater<QueuedBytes> HANDED_OVER =
+      AtomicLongFieldUpdater.newUpdater(QueuedBytes.class, "handedOver");
+
+  /** The bytes that other threads have ever handed over to the worker. */
+  private volatile long handedOver;
+
+  private long pad1, pad2, pad3, pad4, pad5, pad6, pad7;
+
+  /** Those of them that the worker has taken over. */
+  private long takenOver;
+
+  private long pad8, pad9, pad10, pad11, pad12, pad13, pad14;
+
+  /** The worker's own bytes, less all that have left the queue. */
+  private long balance;
+
+  /** Any thread may call it, and may not see the worker's latest changes. */
+  public long sum() {
+    return handedOver + balance;
+  }
+
+  /**
+   * Counts bytes that a sender is about to hand over, or takes them back. Any thread may call it,
+   * and it is a full fence.
+   */
+  public void addHandedOver(long bytes) {
+    HANDED_OVER.getAndAdd(this, bytes);
+  }
+
+  /** Returns whether no message is on its way to the worker. */
+  public boolean hasAllArrived() {
+    return handedOver == takenOver;
+  }
+
+  public void onTakenOver(long bytes) {
+    takenOver += bytes;
+  }
+
+  /** Counts bytes that the worker has queued itself, or if negative, bytes that have left. */
+  public void add(long bytes) {
+    balance += bytes;
+  }
+}
