@@ -168,7 +168,7 @@ public final class OutgoingMessage extends MessageDescriptor {
   /** Checks that the bytes are still valid, and returns the message for one send. */
   public MessageDescriptor seal(int kind, @Nullable Object tracker) {
     check(frontOwner, frontSerial);
-    check(dataOwner, dataSerial);
+ check(dataOwner, dataSerial);
     this.kind = kind;
     this.stream = messageStream();
     this.tracker = tracker;

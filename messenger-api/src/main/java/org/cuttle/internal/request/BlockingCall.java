@@ -56,11 +56,13 @@ public final class BlockingCall extends PendingCall {
     } finally {
       Handling.afterWait();
     }
-    return switch (requireNonNull(outcome)) {
-      case RetainedMessage reply -> reply;
-      case TimeoutException late -> throw late;
-      case Object failure -> throw (IOException) failure;
-    };
+    if (outcome instanceof RetainedMessage reply) {
+      return reply;
+    }
+    if (outcome instanceof TimeoutException late) {
+      throw late;
+    }
+    throw (IOException) requireNonNull(outcome);
   }
 
   @Override

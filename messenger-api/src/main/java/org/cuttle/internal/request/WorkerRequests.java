@@ -1,5 +1,7 @@
 package org.cuttle.internal.request;
 
+import java.util.ArrayList;
+import java.util.List;
 import java.util.ArrayDeque;
 import org.cuttle.internal.runtime.Watchdog;
 import org.cuttle.internal.worker.Flush;
@@ -13,19 +15,14 @@ public final class WorkerRequests {
   final RequestAges ages;
 
   private final ArrayDeque<HandlerCall> spares = new ArrayDeque<>();
-  private final ArrayDeque<Watchdog.Wait> answered = new ArrayDeque<>();
+  private final List<Watchdog.Wait> answered = new ArrayList<>();
   private final Flush wake;
 
   public WorkerRequests(Worker worker, Seniority seniority) {
     this.seniority = seniority;
     this.ages = seniority.addWorker();
     this.wake =
-        worker.newFlush(
-            () -> {
-              while (!answered.isEmpty()) {
-                answered.remove().end();
-              }
-            });
+        worker.newFlush(this::wakeAnswered);
   }
 
   HandlerCall take() {
@@ -38,9 +35,28 @@ public final class WorkerRequests {
     }
   }
 
-  /** Callers are woken together, so that their scheduler wakes a thread once for all of them. */
+  /** Ends a virtual thread's wait at the end of this pass. */
   void wakeAfterPass(Watchdog.Wait wait) {
     answered.add(wait);
     wake.request();
+  }
+
+  /**
+   * The worker wakes one thread, however many callers are due. Each wake-up from outside the virtual
+   * threads' scheduler may cost a system call and the worker's processor, and one from inside costs
+   * neither. So a virtual thread wakes the callers, if there are several.
+   */
+  private void wakeAnswered() {
+    try {
+      if (answered.size() == 1) {
+        answered.getFirst().end();
+      } else {
+        List<Watchdog.Wait> due = List.copyOf(answered);
+        Thread.startVirtualThread(() -> due.forEach(Watchdog.Wait::end));
+      }
+    } catch (OutOfMemoryError e) {
+      // The watchdog ends their waits within two ticks.
+    }
+    answered.clear();
   }
 }
