@@ -14,6 +14,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.util.List;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
@@ -94,6 +95,29 @@ class ArchitectureTest {
                 .filter(each -> !each.getModifiers().contains(JavaModifier.PUBLIC))
                 .map(JavaClass::getSimpleName))
         .containsOnly("package-info");
+  }
+
+  /** Counts each package's classes, and not the file that describes the package. */
+  @Test
+  void noPackageOfTheEngineHasMoreThanTwentyFiles() {
+    assertThat(
+            engine()
+                .filter(each -> each.isTopLevelClass() && !each.getName().endsWith("package-info"))
+                .collect(Collectors.groupingBy(JavaClass::getPackageName, Collectors.counting())))
+        .allSatisfy((name, files) -> assertThat(files).as(name).isLessThanOrEqualTo(20));
+  }
+
+  @Test
+  void theApisInterfacesKnowNothingOfTheEngine() {
+    noClasses()
+        .that()
+        .resideInAPackage("org.cuttle")
+        .and()
+        .areInterfaces()
+        .should()
+        .dependOnClassesThat()
+        .resideInAPackage(ENGINE + ".")
+        .check(LIBRARY);
   }
 
   @Test

@@ -17,6 +17,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.LinkedBlockingQueue;
@@ -28,6 +30,7 @@ import java.util.function.LongUnaryOperator;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.CallSignal;
 import org.cuttle.internal.frame.Header;
+import org.cuttle.metrics.Counter;
 import org.cuttle.transport.fault.Faults;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -352,5 +355,23 @@ class CallOutcomeTest extends Rig {
     assertThat(atClient.writable).hasValue(0);
     first.cancel(false);
     await("room", () -> atClient.writable.get() == 1);
+  }
+
+  /** The caller's next request can arrive before the answering thread has left {@code reply}. */
+  @Test
+  void aCallStopsCountingAgainstMaxPendingRequestsBeforeItsAnswerLeaves() throws Exception {
+    try (ExecutorService answering = Executors.newSingleThreadExecutor()) {
+      Dispatcher later =
+          (_, request) -> {
+            Replier replier = request.replier();
+            answering.execute(() -> replier.reply(new Envelope(0)));
+          };
+      Messenger server = start(builder("server", later).maxPendingRequests(1).bind(anyPort()));
+      Connection connection = client(atClient).connect(server.address());
+      for (int i = 0; i < 2000; i++) {
+        connection.requestBlocking(message(i, 0), PATIENCE).close();
+      }
+      assertThat(count(server, Counter.REQUESTS_REFUSED)).isZero();
+    }
   }
 }

@@ -1,6 +1,5 @@
 package org.cuttle.bench;
 
-import org.cuttle.internal.session.QueuedBytes;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.io.IOException;
@@ -24,6 +23,7 @@ import org.cuttle.internal.frame.Sizes;
 import org.cuttle.internal.runtime.HandoffQueue;
 import org.cuttle.internal.session.GatherList;
 import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.QueuedBytes;
 import org.cuttle.internal.session.ReceiveListener;
 import org.cuttle.internal.session.ReceiveWindow;
 import org.cuttle.internal.session.SendListener;
@@ -189,9 +189,13 @@ public class EngineBenchmark {
     @Override
     public void onDequeued(int stream, long bytes) {}
 
-    @Override public QueuedBytes queuedBytesOf(int stream) { return new QueuedBytes(); }
+    @Override
+    public QueuedBytes queuedBytesOf(int stream) {
+      return new QueuedBytes();
+    }
 
-@Override public boolean tryStart(Object tracker) {
+    @Override
+    public boolean tryStart(Object tracker) {
       return true;
     }
 

@@ -1,9 +1,9 @@
 package org.cuttle.transport;
 
-import java.util.stream.Stream;
 import static java.util.Objects.requireNonNull;
 
 import java.nio.ByteBuffer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -105,9 +105,9 @@ public final class Pieces {
   /** Marks the last piece as bulk data that a link may keep. */
   public void markBulk(@Nullable BulkRegion region, Loan loan) {
     Piece last = pieces[end - 1];
- last.isBulk = true;
- last.region = region;
- last.loan = loan;
+    last.isBulk = true;
+    last.region = region;
+    last.loan = loan;
   }
 
   /** Returns a piece's buffer, with its position and limit set around the piece. */
@@ -162,7 +162,7 @@ public final class Pieces {
    * @param base the address of the buffer's first byte
    */
   @SuppressWarnings("ReferenceEquality")
- public void add(ByteBuffer buffer, long base, int offset, int length, boolean joinsNext) {
+  public void add(ByteBuffer buffer, long base, int offset, int length, boolean joinsNext) {
     if (!joinsNext && first != end) {
       Piece last = pieces[end - 1];
       if (last.base == base

@@ -219,8 +219,9 @@ final class QueueGroup {
       }
     } else {
       int length = succeeded ? completions.length(i) : 0;
- traceCompletion(i, receives.onCompleted(id, succeeded), WorkTrace.RECEIVE, length);
- if (succeeded) { receive(i, (int) (id - slab.base), length);
+      traceCompletion(i, receives.onCompleted(id, succeeded), WorkTrace.RECEIVE, length);
+      if (succeeded) {
+        receive(i, (int) (id - slab.base), length);
       }
     }
     if (!succeeded) {
@@ -233,12 +234,11 @@ final class QueueGroup {
 
   private void receive(int i, int offset, int length) {
     int carried = completions.immediate(i);
- boolean hasImmediate = completions.hasImmediate(i);
- boolean invalidated = !hasImmediate && completions.hasInvalidated(i) && length >= RendezvousMessage.BYTES;
- int immediate = invalidated ? RendezvousMessage.immediate(slab.view.clear(), offset) : carried;
-    RdmaLink link =
-        invalidated || hasImmediate ? linkAt(ImmediateData.slot(immediate), i)
-            : null;
+    boolean hasImmediate = completions.hasImmediate(i);
+    boolean invalidated =
+        !hasImmediate && completions.hasInvalidated(i) && length >= RendezvousMessage.BYTES;
+    int immediate = invalidated ? RendezvousMessage.immediate(slab.view.clear(), offset) : carried;
+    RdmaLink link = invalidated || hasImmediate ? linkAt(ImmediateData.slot(immediate), i) : null;
     if (link == null) {
       failQueuePair(
           completions.queuePair(i), new ProtocolException("a send has false immediate data"));

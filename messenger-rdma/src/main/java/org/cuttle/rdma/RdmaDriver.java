@@ -1,6 +1,5 @@
 package org.cuttle.rdma;
 
-import java.util.stream.Stream;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
@@ -12,6 +11,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.stream.Stream;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.MemoryManager;
 import org.cuttle.rdma.region.DeviceRegistration;
@@ -72,7 +72,8 @@ final class RdmaDriver implements Driver, Waiter {
 
   /**
    * The links that have had a completion in this pass, or have something to say about credits. They
-   * are chained through {@link RdmaLink#nextTouched}. The last means nothing while there is no first.
+   * are chained through {@link RdmaLink#nextTouched}. The last means nothing while there is no
+   * first.
    */
   private @Nullable RdmaLink firstTouched;
 
@@ -156,7 +157,8 @@ final class RdmaDriver implements Driver, Waiter {
       link.awaitingRegistration = false;
       touch(link);
     }
-    for (RdmaLink link = firstTouched; link != null; link = link.nextTouched) { link.resume();
+    for (RdmaLink link = firstTouched; link != null; link = link.nextTouched) {
+      link.resume();
     }
     for (int i = 0; i < endpoints.size(); i++) {
       work += endpoints.get(i).poll();
@@ -166,8 +168,9 @@ final class RdmaDriver implements Driver, Waiter {
 
   @Override
   public void endPass() {
-    for (RdmaLink link; (link = firstTouched) != null; ) { firstTouched = link.nextTouched;
- link.nextTouched = null;
+    for (RdmaLink link; (link = firstTouched) != null; ) {
+      firstTouched = link.nextTouched;
+      link.nextTouched = null;
       link.touched = false;
       try {
         link.sendControl();
@@ -176,7 +179,6 @@ final class RdmaDriver implements Driver, Waiter {
         failedInControl.add(link);
       }
     }
-    
   }
 
   @Override
@@ -188,7 +190,8 @@ final class RdmaDriver implements Driver, Waiter {
         chunkWaiters.isEmpty() && draining.isEmpty() && awaitingRegistration.isEmpty()
             ? Long.MAX_VALUE
             : RETRY_NANOS;
-    for (DeviceQueues device : devices) { nanos = Math.min(nanos, device.prepareToSleep(nowNanos));
+    for (DeviceQueues device : devices) {
+      nanos = Math.min(nanos, device.prepareToSleep(nowNanos));
     }
     for (int i = 0; i < endpoints.size(); i++) {
       nanos = endpoints.get(i).prepareToSleep() ? nanos : 0;
@@ -268,8 +271,8 @@ final class RdmaDriver implements Driver, Waiter {
       }
     }
     DeviceQueues added = new DeviceQueues(this, device);
- devices = Stream.concat(Stream.of(devices), Stream.of(added)).toArray(DeviceQueues[]::new);
- return added;
+    devices = Stream.concat(Stream.of(devices), Stream.of(added)).toArray(DeviceQueues[]::new);
+    return added;
   }
 
   /** Returns null if another group has it, or the device cannot. Any thread may call it. */
@@ -299,10 +302,14 @@ final class RdmaDriver implements Driver, Waiter {
   void touch(RdmaLink link) {
     if (!link.touched) {
       link.touched = true;
-      if (firstTouched == null) { firstTouched = link; } else { requireNonNull(lastTouched).nextTouched = link; }
- if (lastTouched != link) {
- lastTouched = link; // It seldom changes, and storing it costs a GC barrier.
- }
+      if (firstTouched == null) {
+        firstTouched = link;
+      } else {
+        requireNonNull(lastTouched).nextTouched = link;
+      }
+      if (lastTouched != link) {
+        lastTouched = link; // It seldom changes, and storing it costs a GC barrier.
+      }
     }
   }
 
@@ -350,9 +357,12 @@ final class RdmaDriver implements Driver, Waiter {
     int work = 0;
     receiving = true;
     try {
-      for (DeviceQueues device : devices) { work += device.poll(nowNanos);
- if (device.isFinished()) { devices = Stream.of(devices).filter(each -> each != device).toArray(DeviceQueues[]::new);
- device.destroy(); }
+      for (DeviceQueues device : devices) {
+        work += device.poll(nowNanos);
+        if (device.isFinished()) {
+          devices = Stream.of(devices).filter(each -> each != device).toArray(DeviceQueues[]::new);
+          device.destroy();
+        }
       }
     } finally {
       receiving = false;

@@ -68,7 +68,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
 
   // Its places in the driver's lists.
   boolean touched;
- @Nullable RdmaLink nextTouched;
+  @Nullable RdmaLink nextTouched;
   boolean awaitingChunks;
   boolean awaitingRegistration;
 

@@ -1,16 +1,18 @@
 package org.cuttle.internal.connection;
 
-import org.cuttle.internal.buffer.Allocator;
+import static java.util.Objects.requireNonNull;
+
 import org.cuttle.Connection;
+import org.cuttle.internal.answer.ServedCall;
+import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.jspecify.annotations.Nullable;
 import org.cuttle.internal.session.ReceiveWindow;
-import org.cuttle.internal.answer.ServedCall;
 import org.cuttle.internal.stream.StreamEnd;
 import org.cuttle.internal.stream.Throttles;
 import org.cuttle.internal.worker.Worker;
-import static java.util.Objects.requireNonNull;
+import org.jspecify.annotations.Nullable;
+
 /**
  * A message where it landed, which is valid for the length of a callback. That is in a wire buffer
  * if the callback is a worker's, and otherwise in its connection's {@link Inbox}.
@@ -22,7 +24,9 @@ public final class BorrowedMessage extends ReceivedMessage {
    * retaining them gets an exception when it reads the previous one.
    */
   public static final class Cursor {
-    /** Null in an inbox's. A handler there may block while other threads read the message for it. */
+    /**
+     * Null in an inbox's. A handler there may block while other threads read the message for it.
+     */
     private final @Nullable Worker worker;
 
     private final Allocator pool;
@@ -151,7 +155,9 @@ public final class BorrowedMessage extends ReceivedMessage {
     return cursor.worker != null || cursor.dispatchThread == Thread.currentThread();
   }
 
-  /** A reply takes no room in a throttle and needs no answer, so nothing else must find its copy. */
+  /**
+   * A reply takes no room in a throttle and needs no answer, so nothing else must find its copy.
+   */
   @Override
   HeldMessage hold() {
     return descriptor().kind == Header.REPLY ? copy() : share();
@@ -178,6 +184,11 @@ public final class BorrowedMessage extends ReceivedMessage {
       origin().status.counters().onCopied(HeldMessage.bytesCopied(descriptor()));
     }
     return new HeldMessage(
-        origin(), cursor.epoch, descriptor(), cursor.window, cursor.pool, isRequest() ? call() : null);
+        origin(),
+        cursor.epoch,
+        descriptor(),
+        cursor.window,
+        cursor.pool,
+        isRequest() ? call() : null);
   }
 }

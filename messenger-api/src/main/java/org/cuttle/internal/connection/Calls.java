@@ -125,11 +125,9 @@ public final class Calls extends ConnectionPart {
       requests.fail(request, new RequestFailedException(connection, 0, reason));
     } else {
       connection.cursor.over(connection, answer, window, status.epoch());
- connection.path.deliverReply(request);
+      connection.path.deliverReply(request);
     }
   }
-
-
 
   void onStreamMessage(MessageDescriptor message, ReceiveWindow window) {
     StreamEnd stream = streamOf(message.requestId);

@@ -1,6 +1,5 @@
 package org.cuttle.internal.connection;
 
-import org.cuttle.internal.session.QueuedBytes;
 import java.io.IOException;
 import org.cuttle.Fate;
 import org.cuttle.Receipt;
@@ -12,6 +11,7 @@ import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.send.BackPressure;
 import org.cuttle.internal.send.Outbox;
 import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.QueuedBytes;
 import org.cuttle.internal.session.SendListener;
 import org.cuttle.internal.status.ConnectionPart;
 import org.cuttle.internal.telemetry.Counters;
@@ -87,9 +87,13 @@ final class Fates extends ConnectionPart implements SendListener {
     return backPressure.accountOf(stream, wanted);
   }
 
-  @Override public QueuedBytes queuedBytesOf(int stream) { return backPressure.queuedBytesOf(stream); }
+  @Override
+  public QueuedBytes queuedBytesOf(int stream) {
+    return backPressure.queuedBytesOf(stream);
+  }
 
-@Override public boolean isWithdrawn(Object tracker) {
+  @Override
+  public boolean isWithdrawn(Object tracker) {
     return tracker instanceof PendingCall request && request.isDone();
   }
 
@@ -113,7 +117,11 @@ final class Fates extends ConnectionPart implements SendListener {
       connection.inbox.addUndelivered(message, fate);
       return;
     }
-    connection.cursor.over(connection, message, null, status.epoch()).open().reportUndelivered(fate);
- connection.cursor.close(null);
+    connection
+        .cursor
+        .over(connection, message, null, status.epoch())
+        .open()
+        .reportUndelivered(fate);
+    connection.cursor.close(null);
   }
 }

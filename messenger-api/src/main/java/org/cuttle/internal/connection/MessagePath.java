@@ -1,6 +1,5 @@
 package org.cuttle.internal.connection;
 
-import org.cuttle.internal.session.SendStream;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
@@ -27,6 +26,7 @@ import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveListener;
 import org.cuttle.internal.session.ReceiveStream;
 import org.cuttle.internal.session.ReceiveWindow;
+import org.cuttle.internal.session.SendStream;
 import org.cuttle.internal.session.Session;
 import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.status.ConnectionPart;
@@ -249,7 +249,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   /** Sends a request, whose tracker is its call or its handler. Any thread may call it. */
   SendResult sendRequest(MessageDescriptor request) {
     SendStream out = streamWithRoomFor(request);
- if (out != null && outbox.leavesAtOnce(request)) {
+    if (out != null && outbox.leavesAtOnce(request)) {
       request.deadlineNanos = MessageDescriptor.NO_DEADLINE;
       PendingCall call = requests.prepare(request, true);
       if (request.tracker == null) {
@@ -261,7 +261,9 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     return outbox.offer(request);
   }
 
-  /** Returns a message's stream if the message can be appended to it in place, and otherwise null. */
+  /**
+   * Returns a message's stream if the message can be appended to it in place, and otherwise null.
+   */
   private @Nullable SendStream streamWithRoomFor(MessageDescriptor message) {
     if (!worker.isCurrent()
         || message.payloadBytes() > Bundle.MAX_MESSAGE_BYTES
@@ -276,7 +278,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     assert forcesGeneralPath == null || (message.tracker == null && outbox.wouldEnqueue(message));
     out.append(message);
     session.onAppended(message.stream);
- flush.request();
+    flush.request();
     counters.onSent(message.payloadBytes());
   }
 
@@ -379,7 +381,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
           && !(hasKept && window.isOverdrawn(0))
           && inbox.letsPass(message)) {
         cursor.over(connection, message, window, status.epoch()).open().dispatchIfWanted(false);
- hasKept |= cursor.close(inbox.throttlesOf(message.stream));
+        hasKept |= cursor.close(inbox.throttlesOf(message.stream));
       } else {
         counters.onCopied(HeldMessage.bytesCopied(message));
         hasKept = true;

@@ -61,7 +61,10 @@ public abstract sealed class ReceivedMessage extends MessageView
   final void dispatchIfWanted(boolean hasWaited) {
     ConnectionStatus status = origin().status;
     if (!isRequest() || origin().replies.served.begin(call(), hasWaited)) {
-      dispatch(origin(), descriptor(), status.messenger.executor() == null
+      dispatch(
+          origin(),
+          descriptor(),
+          status.messenger.executor() == null
               ? status.context.worker().handling()
               : Handling.current());
     }

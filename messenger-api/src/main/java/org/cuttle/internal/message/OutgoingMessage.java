@@ -42,9 +42,9 @@ public final class OutgoingMessage extends MessageDescriptor {
 
   private int priority = Streams.NORMAL;
   private int depth = THE_THREADS;
-  
-/** Null if it has no context. */
- private @Nullable Map<String, String> values;
+
+  /** Null if it has no context. */
+  private @Nullable Map<String, String> values;
 
   // The objects that the front and the data came from. For a message, also which of those that the
   // object stands for.
@@ -168,7 +168,7 @@ public final class OutgoingMessage extends MessageDescriptor {
   /** Checks that the bytes are still valid, and returns the message for one send. */
   public MessageDescriptor seal(int kind, @Nullable Object tracker) {
     check(frontOwner, frontSerial);
- check(dataOwner, dataSerial);
+    check(dataOwner, dataSerial);
     this.kind = kind;
     this.stream = messageStream();
     this.tracker = tracker;

@@ -1,8 +1,8 @@
 package org.cuttle.internal.request;
 
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.ArrayDeque;
 import org.cuttle.internal.runtime.Watchdog;
 import org.cuttle.internal.worker.Flush;
 import org.cuttle.internal.worker.Worker;
@@ -21,8 +21,7 @@ public final class WorkerRequests {
   public WorkerRequests(Worker worker, Seniority seniority) {
     this.seniority = seniority;
     this.ages = seniority.addWorker();
-    this.wake =
-        worker.newFlush(this::wakeAnswered);
+    this.wake = worker.newFlush(this::wakeAnswered);
   }
 
   HandlerCall take() {
@@ -42,9 +41,9 @@ public final class WorkerRequests {
   }
 
   /**
-   * The worker wakes one thread, however many callers are due. Each wake-up from outside the virtual
-   * threads' scheduler may cost a system call and the worker's processor, and one from inside costs
-   * neither. So a virtual thread wakes the callers, if there are several.
+   * The worker wakes one thread, however many callers are due. Each wake-up from outside the
+   * virtual threads' scheduler may cost a system call and the worker's processor, and one from
+   * inside costs neither. So a virtual thread wakes the callers, if there are several.
    */
   private void wakeAnswered() {
     try {

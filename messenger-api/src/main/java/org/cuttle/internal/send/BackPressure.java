@@ -1,6 +1,5 @@
 package org.cuttle.internal.send;
 
-import org.cuttle.internal.session.QueuedBytes;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -14,6 +13,7 @@ import org.cuttle.internal.budget.Use;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.HandoffQueue;
 import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.QueuedBytes;
 import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.status.ConnectionPart;
 import org.cuttle.internal.status.ConnectionStatus;
@@ -102,9 +102,11 @@ public final class BackPressure extends ConnectionPart {
     return Arrays.stream(all).mapToLong(SendLimit::queuedBytes).sum();
   }
 
-  public QueuedBytes queuedBytesOf(int stream) { return of(stream).queued; }
+  public QueuedBytes queuedBytesOf(int stream) {
+    return of(stream).queued;
+  }
 
-/** Returns the way to the worker for a stream's messages. It is made when it is first used. */
+  /** Returns the way to the worker for a stream's messages. It is made when it is first used. */
   HandoffQueue handoffsOf(SendLimit limit) {
     HandoffQueue known = limit.handoffs;
     return known != null ? known : addHandoffs(limit);

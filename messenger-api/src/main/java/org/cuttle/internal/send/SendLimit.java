@@ -1,10 +1,8 @@
 package org.cuttle.internal.send;
 
-import org.cuttle.internal.session.QueuedBytes;
-import java.lang.invoke.MethodHandles;
-import java.lang.invoke.VarHandle;
 import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.runtime.HandoffQueue;
+import org.cuttle.internal.session.QueuedBytes;
 import org.cuttle.internal.worker.Timer;
 import org.jspecify.annotations.Nullable;
 
@@ -19,15 +17,6 @@ public final class SendLimit {
   /** No queue has room for this much unless the ledger has granted some. */
   static final int LARGE_BYTES = BASE_BYTES + 1;
 
-  
-
-
-
-
-
-
-
-
   final int stream;
   final QueuedBytes queued = new QueuedBytes();
   public final QueueAccount memory;
@@ -36,7 +25,6 @@ public final class SendLimit {
 
   /** Null until a thread other than the worker sends on this stream. */
   volatile @Nullable HandoffQueue handoffs;
-
 
   private final Runnable requestReview;
 
@@ -58,8 +46,6 @@ public final class SendLimit {
   public long queuedBytes() {
     return queued.sum();
   }
-
-
 
   /** Each new stop is reviewed, so room that came just before it was recorded is not missed. */
   void onFull(int refusedBytes) {
@@ -84,12 +70,6 @@ public final class SendLimit {
   }
 
   // The rest is for the worker alone.
-
-
-
-
-
-
 
   /** That many bytes have left the queue. It is called with 0 to look for room again. */
   void onDequeued(long bytes, int limitBytes) {
@@ -139,6 +119,4 @@ public final class SendLimit {
     }
     return next;
   }
-
-
 }

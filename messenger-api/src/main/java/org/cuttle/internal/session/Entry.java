@@ -94,8 +94,8 @@ final class Entry implements Loan {
     message.writeBundled(frames().bytes(), end);
     end += bytes;
     if (!runHasData) {
- runHasData = message.data.length() > 0;
-}
+      runHasData = message.data.length() > 0;
+    }
   }
 
   /** Takes over a reference to the block for its frames, and releases the one that it had. */

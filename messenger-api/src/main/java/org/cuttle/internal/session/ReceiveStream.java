@@ -28,8 +28,8 @@ public final class ReceiveStream {
 
   private final int id;
   private final int lowestKindAndStream;
- private final int kinds;
- private final Workspace workspace;
+  private final int kinds;
+  private final Workspace workspace;
   private final ReceiveListener listener;
   private long ackedPosition;
   private int ackedPartial;
@@ -48,8 +48,8 @@ public final class ReceiveStream {
 
   ReceiveStream(int id, int windowBytes, Workspace workspace, ReceiveListener listener) {
     this.id = id;
- this.lowestKindAndStream = Streams.lowestKind(id) | id << 8;
- this.kinds = Streams.highestKind(id) - Streams.lowestKind(id) + 1;
+    this.lowestKindAndStream = Streams.lowestKind(id) | id << 8;
+    this.kinds = Streams.highestKind(id) - Streams.lowestKind(id) + 1;
     boolean takesOffers =
         Streams.carriesReplies(id) && id != Streams.SIGNALS && workspace.limit.keepsRule(4);
     this.window = new ReceiveWindow(id, windowBytes, takesOffers, listener::onWindowMayOpen);
@@ -123,8 +123,8 @@ public final class ReceiveStream {
   }
 
   /**
-   * Returns a pointer into a bundle, for {@link #readBundled} to move from message to message. It is
-   * valid until the next frame.
+   * Returns a pointer into a bundle, for {@link #readBundled} to move from message to message. It
+   * is valid until the next frame.
    */
   public MessageDescriptor pointInto(ByteBuffer bytes) {
     return workspace.arrived.pointInto(bytes, id);

@@ -25,9 +25,9 @@ public interface SendListener {
   QueueAccount accountOf(int stream, boolean wanted);
 
   /** Returns the count to which a message that is appended in place adds itself. */
- QueuedBytes queuedBytesOf(int stream);
+  QueuedBytes queuedBytesOf(int stream);
 
-/** That many bytes have left a stream's queue. It is negative if they have come back. */
+  /** That many bytes have left a stream's queue. It is negative if they have come back. */
   void onDequeued(int stream, long bytes);
 
   /** Returns whether the message with this tracker is no longer wanted. */

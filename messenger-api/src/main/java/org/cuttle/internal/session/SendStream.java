@@ -42,7 +42,7 @@ public final class SendStream {
   private final Counters counters;
   private final QueueAccount account;
   private final QueuedBytes queued;
- private final SendQueue queue;
+  private final SendQueue queue;
   private final MutableInteger loans = new MutableInteger();
 
   /** How many more bulk fragments may be committed in this round. */
@@ -127,7 +127,7 @@ public final class SendStream {
     this.listener = listener;
     this.account = listener.accountOf(id, false);
     this.queued = listener.queuedBytesOf(id);
- this.queue = new SendQueue(workspace, account);
+    this.queue = new SendQueue(workspace, account);
     this.limit = ReceiveWindow.baseCreditOf(id);
   }
 
@@ -170,22 +170,23 @@ public final class SendStream {
   }
 
   /** A message that is appended must not pass one that another thread has sent before it. */
- public boolean mayAppend(int bytes) { return enqueued + bytes <= appendLimit && queued.hasAllArrived();
+  public boolean mayAppend(int bytes) {
+    return enqueued + bytes <= appendLimit && queued.hasAllArrived();
   }
 
   /**
- * Encodes a small message, for which {@link #mayAppend} holds, at the end of the open run. If
- * reading the caller's bytes throws, nothing is queued.
- */
- public void append(MessageDescriptor message) {
- int bytes = message.bundledBytes();
+   * Encodes a small message, for which {@link #mayAppend} holds, at the end of the open run. If
+   * reading the caller's bytes throws, nothing is queued.
+   */
+  public void append(MessageDescriptor message) {
+    int bytes = message.bundledBytes();
     Entry run = requireNonNull(openRun);
     assert run == queue.growingRun() && bytes <= queue.roomIn(run);
     assert enqueued + bytes <= limit || !workspace.isSendChunk(run.frames());
     assert offered == null || offered.isEmpty();
     run.add(message, bytes);
- enqueued += bytes;
- queued.add(bytes);
+    enqueued += bytes;
+    queued.add(bytes);
     counters.onCopied(message.data.bytesCopied());
   }
 

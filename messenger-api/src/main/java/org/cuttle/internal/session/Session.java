@@ -137,9 +137,9 @@ public final class Session implements FrameSink, FragmentSink {
   }
 
   /**
-   * Lets up to {@code mostBytes} of small messages be {@linkplain SendStream#append appended in place}
-   * behind the one that has just been enqueued on a stream. Any other change to that stream's queue
-   * ends this, and so does {@link #stopAppending}.
+   * Lets up to {@code mostBytes} of small messages be {@linkplain SendStream#append appended in
+   * place} behind the one that has just been enqueued on a stream. Any other change to that
+   * stream's queue ends this, and so does {@link #stopAppending}.
    */
   public void allowAppending(int stream, long mostBytes) {
     outbound(stream).allowAppending(mostBytes);
@@ -357,7 +357,10 @@ public final class Session implements FrameSink, FragmentSink {
 
   /** Returns the one stream that may have data, if the session has no other output. */
   public @Nullable SendStream streamWithOnlyOutput() {
-    return Integer.bitCount(mayHaveData) == 1 && awaitingWrite == 0 && pulls.isEmpty() && !hasUrgentAck()
+    return Integer.bitCount(mayHaveData) == 1
+            && awaitingWrite == 0
+            && pulls.isEmpty()
+            && !hasUrgentAck()
         ? outbound[Integer.numberOfTrailingZeros(mayHaveData)]
         : null;
   }

@@ -1,10 +1,10 @@
 package org.cuttle.internal.session;
 
-import java.util.Arrays;
-import org.jspecify.annotations.Nullable;
 import static java.util.Objects.requireNonNull;
+
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
+import java.util.Arrays;
 import java.util.function.Predicate;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.buffer.Allocator;
@@ -13,6 +13,7 @@ import org.cuttle.internal.buffer.ChunkAllocator;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.FrameReader;
 import org.cuttle.internal.frame.Header;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What all the sessions of one worker share, so that none of them allocates. Only that worker may
@@ -47,11 +48,11 @@ public final class Workspace {
   private final ChunkAllocator sendChunks;
 
   private final ArrayDeque<Entry> entries = new ArrayDeque<>();
-  
-/** A stack. A slot keeps the one that was taken from it, which mostly comes straight back. */
- private final @Nullable GatherList[] gathers = new GatherList[MAX_IDLE_GATHERS];
 
- private int idleGathers;
+  /** A stack. A slot keeps the one that was taken from it, which mostly comes straight back. */
+  private final @Nullable GatherList[] gathers = new GatherList[MAX_IDLE_GATHERS];
+
+  private int idleGathers;
   private final ArrayDeque<Reassembly> assemblies = new ArrayDeque<>();
 
   public Workspace(ChunkAllocator sendChunks, Allocator pool, MemoryLimit limit) {

@@ -1,7 +1,9 @@
 package org.cuttle.internal.worker;
 
-import org.jspecify.annotations.Nullable;
 import static java.util.Objects.requireNonNull;
+
+import org.jspecify.annotations.Nullable;
+
 /**
  * An action that is put off to the end of the worker's pass, so that many writes become one. Only
  * that worker may request it.

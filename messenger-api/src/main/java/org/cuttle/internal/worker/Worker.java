@@ -1,6 +1,5 @@
 package org.cuttle.internal.worker;
 
-import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
@@ -295,8 +294,6 @@ public final class Worker implements SpinThenSleep.Loop {
     }
     return work;
   }
-
-
 
   private int flush() {
     int count = flushes.run();

@@ -661,9 +661,13 @@ class SessionTest {
       return queued;
     }
 
-    @Override public QueuedBytes queuedBytesOf(int stream) { return new QueuedBytes(); }
+    @Override
+    public QueuedBytes queuedBytesOf(int stream) {
+      return new QueuedBytes();
+    }
 
-@Override public boolean tryStart(Object tracker) {
+    @Override
+    public boolean tryStart(Object tracker) {
       return true;
     }
 

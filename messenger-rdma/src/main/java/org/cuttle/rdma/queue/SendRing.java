@@ -87,8 +87,8 @@ public final class SendRing {
     assert posted - completed < DEPTH : "the send queue is full";
     numbers[++posted & (DEPTH - 1)] = trace.nextNumber();
     if (operations[posted & (DEPTH - 1)] != operation) {
- operations[posted & (DEPTH - 1)] = operation; // Storing it costs a GC barrier.
- }
+      operations[posted & (DEPTH - 1)] = operation; // Storing it costs a GC barrier.
+    }
     return idBase | Integer.toUnsignedLong(posted);
   }
 

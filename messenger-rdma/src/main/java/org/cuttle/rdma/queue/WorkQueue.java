@@ -169,7 +169,12 @@ public final class WorkQueue {
     if (WorkTrace.isOn()) {
       for (int i = 0; i < count; i++) {
         long id = batch.id(i);
-        trace.posted(ring.numberOf(id), ring.operationOf(id).label, batch.length(i), count, batch.isSignalled(i));
+        trace.posted(
+            ring.numberOf(id),
+            ring.operationOf(id).label,
+            batch.length(i),
+            count,
+            batch.isSignalled(i));
       }
     }
     counters.count(Counter.DOORBELLS, 1);

@@ -28,7 +28,10 @@ public final class ReceiveBatch extends Structs {
   }
 
   /** Unlinks the requests, so that each ends the chain until another is added behind it. */
- public void clear() { while (count > 1) { memory.putLong((--count - 1) * STRIDE + Abi.RECV_WR_NEXT, 0); }
+  public void clear() {
+    while (count > 1) {
+      memory.putLong((--count - 1) * STRIDE + Abi.RECV_WR_NEXT, 0);
+    }
     count = 0;
   }
 
@@ -38,7 +41,7 @@ public final class ReceiveBatch extends Structs {
       memory.putLong(at - STRIDE + Abi.RECV_WR_NEXT, address() + at);
     }
     memory.putLong(at + Abi.RECV_WR_ID, bufferAddress);
-    
+
     memory.putLong(at + Abi.RECV_WR_BYTES + Abi.SGE_ADDRESS, bufferAddress);
     count++;
   }

@@ -16,7 +16,7 @@ public final class SendBatch extends Structs {
   private static final int STRIDE = SPARE + MAX_INLINE_BYTES;
 
   private int count;
-  
+
   /** A bit for each request that is signalled. */
   private int signalled;
 
@@ -29,10 +29,10 @@ public final class SendBatch extends Structs {
   private int pieceKey;
   private int spareUsed;
 
-
   public SendBatch() {
     super(CAPACITY * STRIDE);
-    for (int each = 0; each < CAPACITY * STRIDE; each += STRIDE) { memory.putLong(each + Abi.SEND_WR_SG_LIST, address() + each + Abi.SEND_WR_BYTES);
+    for (int each = 0; each < CAPACITY * STRIDE; each += STRIDE) {
+      memory.putLong(each + Abi.SEND_WR_SG_LIST, address() + each + Abi.SEND_WR_BYTES);
     }
   }
 
@@ -46,9 +46,12 @@ public final class SendBatch extends Structs {
   }
 
   /** Unlinks the requests, so that each ends the chain until another is added behind it. */
- public void clear() { while (count > 1) { memory.putLong((--count - 1) * STRIDE + Abi.SEND_WR_NEXT, 0); }
- count = 0;
- signalled = 0;
+  public void clear() {
+    while (count > 1) {
+      memory.putLong((--count - 1) * STRIDE + Abi.SEND_WR_NEXT, 0);
+    }
+    count = 0;
+    signalled = 0;
   }
 
   /** Starts a request with no bytes. */
@@ -83,9 +86,12 @@ public final class SendBatch extends Structs {
   }
 
   public boolean isSignalled(int index) {
-    return (signalled >>> index & 1) != 0; }
+    return (signalled >>> index & 1) != 0;
+  }
 
- public int signalledCount() { return Integer.bitCount(signalled); }
+  public int signalledCount() {
+    return Integer.bitCount(signalled);
+  }
 
   public long id(int index) {
     return memory.getLong(index * STRIDE + Abi.SEND_WR_ID);
@@ -137,9 +143,9 @@ public final class SendBatch extends Structs {
   /** Adds bytes of its own to an inline request, and returns where in {@link #spare} they go. */
   public int addSparePiece(int length) {
     int spareAt = at + SPARE + Objects.checkFromIndexSize(spareUsed, length, MAX_INLINE_BYTES);
- spareUsed += length;
- addPiece(address() + spareAt, length, 0);
- return spareAt;
+    spareUsed += length;
+    addPiece(address() + spareAt, length, 0);
+    return spareAt;
   }
 
   public ByteBuffer spare() {
@@ -148,10 +154,13 @@ public final class SendBatch extends Structs {
 
   public void addFlag(int flag) {
     flags |= flag;
- memory.putInt(at + Abi.SEND_WR_FLAGS, flags);
- if (flag == Abi.IBV_SEND_SIGNALED) { signalled |= 1 << (count - 1); }
+    memory.putInt(at + Abi.SEND_WR_FLAGS, flags);
+    if (flag == Abi.IBV_SEND_SIGNALED) {
+      signalled |= 1 << (count - 1);
+    }
   }
 
-  private int pieceAt(int piece) { return at + Abi.SEND_WR_BYTES + piece * Abi.SGE_BYTES;
+  private int pieceAt(int piece) {
+    return at + Abi.SEND_WR_BYTES + piece * Abi.SGE_BYTES;
   }
 }

@@ -50,12 +50,16 @@ final class ShmLink implements Link {
   private final RingFiles files;
   private final InetSocketAddress remote;
   private final LinkHandler handler;
- private final ByteBuffer readBuffer;
+  private final ByteBuffer readBuffer;
   private @Nullable RingReader in;
   private @Nullable RingWriter out;
   private boolean opened;
   private boolean blocked;
   private boolean justLanded;
+
+  /** Whether more bytes had come when the last were copied out. */
+  private boolean hasMore;
+
   private boolean peerHasGone;
   private boolean closed;
 
@@ -80,7 +84,7 @@ final class ShmLink implements Link {
     this.files = files;
     this.remote = remote;
     this.handler = handler;
- this.readBuffer = driver.host.readBuffer();
+    this.readBuffer = driver.host.readBuffer();
   }
 
   @Override
@@ -269,11 +273,11 @@ final class ShmLink implements Link {
   /** Large data goes straight to where it is bound. The rest goes through the read buffer. */
   private boolean read(RingReader reader) throws IOException {
     int total = 0;
-    while (total < READ_BUDGET_BYTES && !closed) {
+    do {
       ByteBuffer landing = handler.landing(0);
       ByteBuffer target = landing != null ? landing : readBuffer.clear();
       int most = landing == null && justLanded ? LOOK_AHEAD_BYTES : STEP_BYTES;
-      int length = closed ? 0 : copyOut(reader, target, most, total == 0);
+      int length = closed ? 0 : copyOut(reader, target, most);
       if (length == 0) {
         break;
       }
@@ -284,20 +288,20 @@ final class ShmLink implements Link {
       } else {
         handler.onBytes(target, 0, length);
       }
-    }
+    } while (hasMore && total < READ_BUDGET_BYTES && !closed);
     return total > 0;
   }
 
   /** Copies up to {@code most} bytes of one record, and returns how many. */
-  private int copyOut(RingReader reader, ByteBuffer target, int most, boolean isFirstOfPoll)
-      throws IOException {
+  private int copyOut(RingReader reader, ByteBuffer target, int most) throws IOException {
     try {
       try {
         int length = Math.min(reader.available(), Math.min(most, target.remaining()));
         if (length > 0) {
           reader.read(target, target.position(), length);
+          hasMore = reader.available() > 0;
         }
-        if (reader.unreleasedBytes() >= (length == 0 && isFirstOfPoll ? 1 : RELEASE_BYTES)) {
+        if (reader.unreleasedBytes() >= (length == 0 ? 1 : RELEASE_BYTES)) {
           wakePeerIf(reader.release());
         }
         return length;
@@ -308,12 +312,6 @@ final class ShmLink implements Link {
       throw truncated(e);
     }
   }
-
-
-
-
-
-
 
   private int unread() throws IOException {
     try {

@@ -1,8 +1,5 @@
 package org.cuttle.shm.ring;
 
-import static java.nio.ByteOrder.LITTLE_ENDIAN;
-
-import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.nio.ByteBuffer;
 
@@ -38,13 +35,12 @@ public final class RingLayout {
   /** Not 0 while the writer wants to be woken for more room. */
   static final int WRITER_ASLEEP = 384;
 
-
-
   private RingLayout() {}
 
   /**
-   * Reads a word that the other end writes, and so sees all that it wrote before. A word is aligned,
-   * and then a plain access with a fence does what a VarHandle would, at a quarter of the cost.
+   * Reads a word that the other end writes, and so sees all that it wrote before. A word is
+   * aligned, and then a plain access with a fence does what a VarHandle would, at a quarter of the
+   * cost.
    */
   static long acquire(ByteBuffer ring, int word) {
     long value = ring.getLong(word);
