@@ -25,7 +25,7 @@ class FairnessTest extends Rig {
   }
 
   @Test
-  void aFloodThatFillsTheWorkersRingRefusesNothingOfOthers() throws Exception {
+  void aFloodThatWaitsForTheWorkerRefusesNothingOfOthers() throws Exception {
     Recorder atNode = Recorder.keeping();
     Messenger node = client(atNode);
     Address address = server(atServer).address();

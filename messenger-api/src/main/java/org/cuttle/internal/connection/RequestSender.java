@@ -30,18 +30,16 @@ public final class RequestSender extends ConnectionPart {
     this.connection = connection;
   }
 
-  /** The request's tracker is its handler, until the worker makes a call for it and counts that. */
   SendResult call(OutgoingMessage request, long timeoutNanos, ReplyHandler handler) {
     MessageDescriptor sealed = request.sealRequest(request.requestStream(messenger), 0, handler);
     if (sealed.stream == Streams.TOO_DEEP) {
       throw new IllegalStateException(tooDeep());
     }
-    if (!connection.requests.hasRoom()) {
+    if (!connection.requests.admit(sealed, timeoutNanos)) {
       return SendResult.BACK_PRESSURED;
     }
     sealed.mayWait = false;
-    sealed.replyTimeoutNanos = timeoutNanos;
-    sealed.replyDeadlineNanos = messenger.clock().nanoTime() + timeoutNanos;
+
     return connection.path.sendRequest(sealed);
   }
 

@@ -89,7 +89,8 @@ public abstract class PendingCall extends Expected {
   }
 
   /** Readies it for a request. No other thread may have it yet. */
-  final void begin(Requests owner, long timeoutNanos, long deadlineNanos) {
+  final void begin(Requests owner, long timeoutNanos, long deadlineNanos, long age) {
+    this.age = age;
     this.owner = owner;
     this.timeoutNanos = timeoutNanos;
     this.deadlineNanos = deadlineNanos;

@@ -1,72 +1,86 @@
 package org.cuttle.internal.request;
 
 import java.util.Arrays;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.function.IntConsumer;
 import org.cuttle.internal.session.Streams;
 
 /**
- * The ages of one worker's requests whose replies have no memory yet, for each depth from the
- * oldest to the youngest. It is a linked list in arrays, so that a request costs it no garbage and
- * no GC barrier. Only that worker may call it, except where a method says otherwise.
+ * The ages of one worker's requests whose replies have no memory yet. A lower age is an older
+ * request. Only that worker may call it, except where a method says otherwise.
+ *
+ * <p>Each connection hands its requests to the worker apart from the others, so they do not arrive
+ * in the order in which they were made. A request therefore gets its age on its caller's thread,
+ * and each depth of call has a heap of ages. The heaps are arrays of numbers, so that a request
+ * costs no garbage and no GC barrier.
  */
 public final class RequestAges {
   static final int NONE = -1;
 
-  /** The first slots are the heads of the lists, one for each depth. */
-  private static final int HEADS = Streams.MAX_DEPTH + 1;
+  private static final int DEPTHS = Streams.MAX_DEPTH + 1;
+  private static final int FIRST_SLOTS = 16;
 
-  private final AtomicLongArray oldest = new AtomicLongArray(HEADS);
+  private final AtomicLong latest = new AtomicLong(Long.MIN_VALUE);
+  private final AtomicLongArray oldest = new AtomicLongArray(DEPTHS);
   private final IntConsumer onOldestGone;
-  private int[] previous = new int[4 * HEADS];
-  private int[] next = new int[4 * HEADS];
-  private long[] since = new long[4 * HEADS];
-  private int used = HEADS;
+
+  /** For each depth, the slots of its requests as a binary heap, and how many there are. */
+  private final int[][] heaps = new int[DEPTHS][FIRST_SLOTS];
+
+  private final int[] sizes = new int[DEPTHS];
+
+  /** By slot. */
+  private long[] ages = new long[FIRST_SLOTS];
+
+  /** By slot, its index in its heap. A slot that is free has the next free slot here. */
+  private int[] indices = new int[FIRST_SLOTS];
+
+  private int used;
   private int free = NONE;
-  private long latest = Long.MIN_VALUE;
 
   /** Makes one that tells {@code onOldestGone} the depth whose oldest request has left. */
   RequestAges(IntConsumer onOldestGone) {
     this.onOldestGone = onOldestGone;
-    for (int head = 0; head < HEADS; head++) {
-      previous[head] = head;
-      next[head] = head;
-      since[head] = Long.MAX_VALUE;
-      oldest.set(head, Long.MAX_VALUE);
+    for (int depth = 0; depth < DEPTHS; depth++) {
+      oldest.set(depth, Long.MAX_VALUE);
     }
   }
 
-  /** Returns the age of a request that was started then. It is later than all before it. */
-  long stamp(long startNanos) {
-    latest = Math.max(startNanos, latest + 1);
-    return latest;
+  /**
+   * Returns the age of a request that is made now. No two are equal, even if the clock is coarse.
+   * Any thread may call it.
+   */
+  long stamp(long nowNanos) {
+    return latest.accumulateAndGet(nowNanos, (last, now) -> Math.max(now, last + 1));
   }
 
-  /** Adds the request that was stamped last, and returns its slot. */
-  int add(int depth) {
+  /** Adds a request, and returns its slot. */
+  int add(int depth, long age) {
+    if (sizes[depth] == heaps[depth].length) {
+      heaps[depth] = Arrays.copyOf(heaps[depth], 2 * sizes[depth]);
+    }
     int slot = takeSlot();
-    int last = previous[depth];
-    since[slot] = latest;
-    previous[slot] = last;
-    next[slot] = depth;
-    next[last] = slot;
-    previous[depth] = slot;
-    if (last == depth) {
-      oldest.lazySet(depth, latest);
+    ages[slot] = age;
+    settle(depth, slot, sizes[depth]++);
+    if (indices[slot] == 0) {
+      oldest.lazySet(depth, age);
     }
     return slot;
   }
 
-  void remove(int slot) {
-    int before = previous[slot];
-    int after = next[slot];
-    next[before] = after;
-    previous[after] = before;
-    next[slot] = free;
+  void remove(int depth, int slot) {
+    int[] heap = heaps[depth];
+    int index = indices[slot];
+    int last = heap[--sizes[depth]];
+    if (last != slot) {
+      settle(depth, last, index);
+    }
+    indices[slot] = free;
     free = slot;
-    if (before < HEADS) {
-      oldest.lazySet(before, since[after]);
-      onOldestGone.accept(before);
+    if (index == 0) {
+      oldest.lazySet(depth, sizes[depth] == 0 ? Long.MAX_VALUE : ages[heap[0]]);
+      onOldestGone.accept(depth);
     }
   }
 
@@ -75,16 +89,41 @@ public final class RequestAges {
     return oldest.get(depth);
   }
 
+  /** Moves a slot up or down its heap, from the hole at {@code from} to where it belongs. */
+  private void settle(int depth, int slot, int from) {
+    int[] heap = heaps[depth];
+    int size = sizes[depth];
+    long age = ages[slot];
+    int index = from;
+    while (index > 0 && age < ages[heap[(index - 1) / 2]]) {
+      place(heap, heap[(index - 1) / 2], index);
+      index = (index - 1) / 2;
+    }
+    for (int child = 2 * index + 1; child < size; child = 2 * index + 1) {
+      child += child + 1 < size && ages[heap[child + 1]] < ages[heap[child]] ? 1 : 0;
+      if (ages[heap[child]] >= age) {
+        break;
+      }
+      place(heap, heap[child], index);
+      index = child;
+    }
+    place(heap, slot, index);
+  }
+
+  private void place(int[] heap, int slot, int index) {
+    heap[index] = slot;
+    indices[slot] = index;
+  }
+
   private int takeSlot() {
     if (free != NONE) {
       int slot = free;
-      free = next[slot];
+      free = indices[slot];
       return slot;
     }
-    if (used == since.length) {
-      previous = Arrays.copyOf(previous, 2 * used);
-      next = Arrays.copyOf(next, 2 * used);
-      since = Arrays.copyOf(since, 2 * used);
+    if (used == ages.length) {
+      indices = Arrays.copyOf(indices, 2 * used);
+      ages = Arrays.copyOf(ages, 2 * used);
     }
     return used++;
   }

@@ -79,7 +79,8 @@ public final class Requests extends ConnectionPart {
     if (refused != null) {
       throw refused;
     }
-    call.begin(this, timeoutNanos, messenger.clock().nanoTime() + timeoutNanos);
+    long nowNanos = messenger.clock().nanoTime();
+    call.begin(this, timeoutNanos, nowNanos + timeoutNanos, shared.ages.stamp(nowNanos));
     if (call.count() > most) {
       call.uncount();
       onLimitReached();
@@ -89,12 +90,19 @@ public final class Requests extends ConnectionPart {
     }
   }
 
-  /** Returns whether maxPendingRequests lets one more in. If not, room will be announced. */
-  public boolean hasRoom() {
+  /**
+   * Readies a request whose tracker is a handler. The worker makes its call, and counts that.
+   * Returns false if maxPendingRequests is reached, in which case room will be announced.
+   */
+  public boolean admit(MessageDescriptor request, long timeoutNanos) {
     if (count() >= most) {
       onLimitReached();
       return false;
     }
+    long nowNanos = messenger.clock().nanoTime();
+    request.replyTimeoutNanos = timeoutNanos;
+    request.replyDeadlineNanos = nowNanos + timeoutNanos;
+    request.age = shared.ages.stamp(nowNanos);
     return true;
   }
 
@@ -216,7 +224,7 @@ public final class Requests extends ConnectionPart {
   /** No younger reply need wait for this request's any more. */
   public void onPlaceFound(PendingCall request) {
     if (request.ageSlot != RequestAges.NONE) {
-      shared.ages.remove(request.ageSlot);
+      shared.ages.remove(Streams.depthOf(request.sessionStream), request.ageSlot);
       request.ageSlot = RequestAges.NONE;
     }
   }
@@ -236,7 +244,7 @@ public final class Requests extends ConnectionPart {
       return call;
     }
     HandlerCall call = shared.take();
-    call.begin(this, request.replyTimeoutNanos, request.replyDeadlineNanos);
+    call.begin(this, request.replyTimeoutNanos, request.replyDeadlineNanos, request.age);
     call.handler = (ReplyHandler) request.tracker;
     request.tracker = call;
     return call;
@@ -278,10 +286,10 @@ public final class Requests extends ConnectionPart {
     assert slots[indexOf(call.id)] == null;
     slots[indexOf(call.id)] = call;
     size++;
-    call.age = shared.ages.stamp(call.deadlineNanos - call.timeoutNanos);
+
     // No other reply should wait for that of a stream, or of a peer that is known to be away.
     if (call.stream() == null && !isAway) {
-      call.ageSlot = shared.ages.add(Streams.depthOf(call.sessionStream));
+      call.ageSlot = shared.ages.add(Streams.depthOf(call.sessionStream), call.age);
     }
     if (!call.isShared()) {
       call.count();

@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * tell from that byte whether the message is whole.
  */
 final class HandoffPage {
-  static final int NOTE_BYTES = 48;
+  static final int NOTE_BYTES = 56;
 
   /** In place of a kind, for a message whose bytes could not be read. */
   private static final byte CANCELLED = 1;
@@ -34,13 +34,14 @@ final class HandoffPage {
   private static final int DEADLINE = 0;
   private static final int REPLY_TIMEOUT = 8;
   private static final int REPLY_DEADLINE = 16;
-  private static final int DATA_OFFSET = 24;
-  private static final int DATA_LENGTH = 28;
-  private static final int CHECKSUM = 32;
-  private static final int HELD_BYTES = 36;
-  private static final int COPIED_BYTES = 40;
-  private static final int IS_CHECKSUMMED = 44;
-  private static final int IS_WANTED = 45;
+  private static final int AGE = 24;
+  private static final int DATA_OFFSET = 32;
+  private static final int DATA_LENGTH = 36;
+  private static final int CHECKSUM = 40;
+  private static final int HELD_BYTES = 44;
+  private static final int COPIED_BYTES = 48;
+  private static final int IS_CHECKSUMMED = 52;
+  private static final int IS_WANTED = 53;
 
   private static final byte[] ZEROES = new byte[2 * Header.MAX_FRONT_BYTES];
 
@@ -127,6 +128,7 @@ final class HandoffPage {
     bytes.putLong(at + DEADLINE, message.deadlineNanos);
     bytes.putLong(at + REPLY_TIMEOUT, message.replyTimeoutNanos);
     bytes.putLong(at + REPLY_DEADLINE, message.replyDeadlineNanos);
+    bytes.putLong(at + AGE, message.age);
     bytes.putInt(at + DATA_OFFSET, source.sharedOffset());
     bytes.putInt(at + DATA_LENGTH, source.length());
     bytes.putInt(at + CHECKSUM, source.checksum());
@@ -219,6 +221,7 @@ final class HandoffPage {
     message.deadlineNanos = bytes.getLong(at + DEADLINE);
     message.replyTimeoutNanos = bytes.getLong(at + REPLY_TIMEOUT);
     message.replyDeadlineNanos = bytes.getLong(at + REPLY_DEADLINE);
+    message.age = bytes.getLong(at + AGE);
     message.wanted = bytes.get(at + IS_WANTED) != 0;
     if (data != null) {
       message.encodedIn = null;

@@ -49,6 +49,7 @@ public final class HandoffQueue {
   private static final AtomicLongFieldUpdater<HandoffQueue> TAIL =
       AtomicLongFieldUpdater.newUpdater(HandoffQueue.class, "tail");
 
+  private final Worker worker;
   private final Allocator pool;
   private final @Nullable QueueAccount account;
   private final Signal signal;
@@ -74,6 +75,7 @@ public final class HandoffQueue {
       @Nullable QueueAccount account,
       Taker taker,
       BooleanSupplier expectsMore) {
+    this.worker = worker;
     this.pool = pool;
     this.account = account;
     this.reader = new Reader(taker, expectsMore);
@@ -229,17 +231,19 @@ public final class HandoffQueue {
     }
 
     void drain() {
+      int budget = worker.isCatchingUp() ? Integer.MAX_VALUE : BUDGET;
+      long claimed = tail; // What is claimed from now on waits for the next pass.
       int steps = 0;
       draining = true;
       try {
-        while (steps < BUDGET && step()) {
+        while (steps < budget && !hasRead(claimed) && step()) {
           steps++;
         }
       } finally {
         draining = false;
         // A sender raises the signal with no fence after its message's last byte. So this looks at
         // the tail, and comes back for as long as anything is claimed and unread.
-        if (hasReadAll(tail)) {
+        if (hasRead(tail)) {
           trim();
         } else {
           signal.raise();
@@ -255,7 +259,7 @@ public final class HandoffQueue {
       if (last != null && !draining && !expectsMore.getAsBoolean()) {
         long seen = tail;
         if ((seen & TURNING) == 0
-            && hasReadAll(seen)
+            && hasRead(seen)
             && TAIL.compareAndSet(HandoffQueue.this, seen, seen & ~HAS_PAGE)) {
           page = null;
           free(last);
@@ -303,7 +307,8 @@ public final class HandoffQueue {
       return true;
     }
 
-    private boolean hasReadAll(long seen) {
+    /** Returns whether it has come exactly as far as a value of the tail. */
+    private boolean hasRead(long seen) {
       HandoffPage read = page;
       return read == null
           ? (seen & HAS_PAGE) == 0

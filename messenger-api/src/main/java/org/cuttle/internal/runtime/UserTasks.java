@@ -49,7 +49,7 @@ public final class UserTasks {
         () -> {
           onTaskGone();
           try {
-            worker.runSignals(); // This takes over the messages that were sent before the task.
+            worker.catchUp(); // This takes over the messages that were sent before the task.
           } finally {
             Callbacks.run(task, warnings);
             Callbacks.clearInterrupt();

@@ -36,6 +36,9 @@ public class MessageDescriptor {
   /** For a request whose tracker is its handler: how long its reply may take. */
   public long replyTimeoutNanos;
 
+  /** For such a request too: its place in the order of its messenger's requests. */
+  public long age;
+
   /** For a request or its answer: until when the caller waits, on this end's clock. */
   public long replyDeadlineNanos;
 
@@ -132,6 +135,7 @@ public class MessageDescriptor {
     deadlineNanos = other.deadlineNanos;
     tracker = other.tracker;
     replyTimeoutNanos = other.replyTimeoutNanos;
+    age = other.age;
     replyDeadlineNanos = other.replyDeadlineNanos;
   }
 

@@ -60,6 +60,7 @@ public final class Worker implements SpinThenSleep.Loop {
   private boolean stopping;
   private boolean refusingTasks;
   private boolean inPass;
+  private boolean isCatchingUp;
 
   public Worker(NanoClock clock) {
     this.clock = clock;
@@ -274,7 +275,24 @@ public final class Worker implements SpinThenSleep.Loop {
     return count;
   }
 
-  /** Runs the actions of the signals that have been raised. A task may call it, to follow them. */
+  /**
+   * Does all that other threads have signalled so far, with no budget. A task calls it if it must
+   * come after that work.
+   */
+  public void catchUp() {
+    isCatchingUp = true;
+    try {
+      runSignals();
+    } finally {
+      isCatchingUp = false;
+    }
+  }
+
+  public boolean isCatchingUp() {
+    return isCatchingUp;
+  }
+
+  /** Runs the actions of the signals that have been raised, and returns how many. */
   public int runSignals() {
     if (takenSignals == null && signals.get() != null) {
       takenSignals = signals.getAndSet(null);
