@@ -252,7 +252,9 @@ final class Scenario {
   private void addCrowd() {
     Role role = pick(List.of(Role.HOARDER, Role.VANISHING, Role.VANISHING, Role.FREEZING));
     addTrouble(role, 0, 1.1);
-    for (int i = random.nextInt(6, 16); i > 0; i--) {
+    // It takes dozens of frozen peers to leave so little that one of them is evicted.
+    int size = role == Role.FREEZING ? random.nextInt(36, 48) : random.nextInt(6, 16);
+    for (int i = 0; i < size; i++) {
       addTrouble(role, 10 * MILLIS, 0.08);
     }
     addHealthy(random.nextInt(4, 24), MAX_CALLS, budgetBytes, start());

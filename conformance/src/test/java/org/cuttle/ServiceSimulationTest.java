@@ -4,8 +4,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.util.Set;
+import java.util.stream.LongStream;
+import org.cuttle.Scenario.Load;
+import org.cuttle.Scenario.Role;
 import org.cuttle.ServiceSimulation.Options;
+import org.cuttle.ServiceTally.Event;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -25,6 +30,17 @@ class ServiceSimulationTest {
   @ValueSource(strings = {"pipes", "rdma"})
   void soDoMoreServices(String network) {
     ServiceSimulation.main(new String[] {"1000", "61", network});
+  }
+
+  @Tag("long")
+  @Test
+  void someCrowdOfFrozenPeersIsEvicted() {
+    ServiceTally tally = new ServiceTally();
+    LongStream.rangeClosed(1, 4000)
+        .mapToObj(seed -> new ServiceSimulation(seed, new Options(false, Set.of(), false), tally))
+        .filter(each -> each.scenario.load == Load.CROWD && each.scenario.has(Role.FREEZING))
+        .forEach(ServiceSimulation::run);
+    assertThat(tally.hasReached(Event.EVICTIONS)).as("%s", tally).isTrue();
   }
 
   @ParameterizedTest

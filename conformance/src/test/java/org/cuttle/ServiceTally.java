@@ -27,8 +27,8 @@ final class ServiceTally {
     /** Two fifths of the limit is where a crowd stops finding memory plentiful. */
     SEEDS_PAST_TWO_FIFTHS,
     SEEDS_AT_THE_LIMIT,
+    /** Too few seeds reach this one, or those after it, for a hundred to be sure of it. */
     EVICTIONS,
-    /** Too few seeds reach this one, or the next, for a hundred to be sure of it. */
     PROBES_EXCUSED,
     MESSAGES_OVER_8_MIB
   }
@@ -39,10 +39,14 @@ final class ServiceTally {
     counts.merge(event, 1L, Long::sum);
   }
 
+  boolean hasReached(Event event) {
+    return counts.containsKey(event);
+  }
+
   /** Returns the events that a hundred seeds should reach, and that these have not. */
   List<Event> unreached() {
     return Stream.of(Event.values())
-        .filter(each -> each.compareTo(Event.PROBES_EXCUSED) < 0 && !counts.containsKey(each))
+        .filter(each -> each.compareTo(Event.EVICTIONS) < 0 && !hasReached(each))
         .toList();
   }
 
