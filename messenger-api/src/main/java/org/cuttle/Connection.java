@@ -106,6 +106,8 @@ public interface Connection extends AutoCloseable {
    * waits for room too, all within {@code timeout}. It suits virtual threads. An interrupt cancels
    * the request.
    *
+   * @throws BackPressureException if the time ran out before the queue had room
+   * @throws TimeoutException if the time ran out after the request was queued
    * @throws IOException as the future of {@link #request(Envelope, Duration)} would fail
    * @throws IllegalStateException on a worker, which must not block
    */

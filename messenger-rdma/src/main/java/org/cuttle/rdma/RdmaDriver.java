@@ -72,8 +72,8 @@ final class RdmaDriver implements Driver, Waiter {
 
   /**
    * The links that have had a completion in this pass, or have something to say about credits. They
-   * are chained through {@link RdmaLink#nextTouched}. The last means nothing while there is no
-   * first.
+   * are chained through {@link RdmaLink#nextTouched}. The field for the last is stale while there
+   * is no first.
    */
   private @Nullable RdmaLink firstTouched;
 

@@ -28,7 +28,10 @@ import org.jspecify.annotations.Nullable;
  * thread may call it, except where a method says otherwise.
  */
 public final class CallOutput extends ConnectionPart {
-  /** A stream that is woken need not send, so the next do not wait long for it. */
+  /**
+   * How long the streams that wait for room give one that has been woken. It is short, because that
+   * stream may have nothing to send.
+   */
   private static final long STREAM_TURN_NANOS = 1_000_000;
 
   /**
@@ -209,7 +212,7 @@ public final class CallOutput extends ConnectionPart {
     private final Runnable wake;
     private final Executor finishing;
 
-    /** It is another connection's if this one has become an alias meanwhile. */
+    /** The output to send on. It is the original connection's if this one has become an alias. */
     private CallOutput output = CallOutput.this;
 
     private int epoch;

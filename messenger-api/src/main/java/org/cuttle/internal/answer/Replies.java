@@ -55,7 +55,7 @@ public final class Replies extends ConnectionPart {
     return onAnswered(call, answer(call, reply, false), roomCount);
   }
 
-  /** Sends a reply, waiting for room. It is asked for anew at each try. */
+  /** Sends a reply, and waits for room if need be. The reply is sealed again for each try. */
   public SendResult replyWithin(
       ServedCall call, Supplier<MessageDescriptor> reply, long timeoutNanos)
       throws InterruptedException {

@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One of the peer's requests, from its dispatch until it ends. Its message, its replier and its
- * stream all share this object, and so tell one story: the call ends once, by an answer or by a
+ * stream all share this object, so they always agree: the call ends once, by an answer or by a
  * cancel. {@link ServedCalls} makes every change. Once other threads can find the call, each change
  * but {@link #tryClaim} is made under the lock of {@link ServedCalls}.
  */

@@ -255,7 +255,8 @@ public final class ServedCalls extends ConnectionPart {
         return;
       }
       if (call != null) {
-        call.escaped = true; // It must not stand for the next request by the time it is cancelled.
+        call.escaped =
+            true; // This object must not be used for the next request before the cancel has run.
       }
     }
     if (call != null) {
@@ -377,7 +378,7 @@ public final class ServedCalls extends ConnectionPart {
     watched.add(call);
     if (call.deadlineNanos < earliestNanos) {
       earliestNanos = call.deadlineNanos;
-      supervisor.requestReview(); // The review has a scan made by then.
+      supervisor.requestReview(); // The review schedules a scan for this deadline.
     }
   }
 

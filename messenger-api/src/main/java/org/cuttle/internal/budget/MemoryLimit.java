@@ -88,6 +88,10 @@ public final class MemoryLimit {
     this.transports = shareOf(new Holder(this, "transports"), Use.TRANSPORT, 0, false);
   }
 
+  /**
+   * Returns whether one of the rules that docs/flow-control.md numbers is in force. All are, except
+   * in the simulations that show what goes wrong without one.
+   */
   public boolean keepsRule(int rule) {
     return !rulesOff.contains(rule);
   }

@@ -25,7 +25,8 @@ public final class BorrowedMessage extends ReceivedMessage {
    */
   public static final class Cursor {
     /**
-     * Null in an inbox's. A handler there may block while other threads read the message for it.
+     * This is null in the cursor of an inbox. A handler there may block while other threads read
+     * the message for it.
      */
     private final @Nullable Worker worker;
 
@@ -33,7 +34,10 @@ public final class BorrowedMessage extends ReceivedMessage {
     private final BorrowedMessage first = new BorrowedMessage(this, 1);
     private final BorrowedMessage second = new BorrowedMessage(this, 3);
 
-    /** Counts each open and each close. So modulo 4, it says which object is valid, if either. */
+    /**
+     * Counts each open and each close. Its remainder by 4 says which of the two objects is valid,
+     * if either is.
+     */
     private long steps;
 
     private @Nullable Thread dispatchThread;
@@ -156,7 +160,8 @@ public final class BorrowedMessage extends ReceivedMessage {
   }
 
   /**
-   * A reply takes no room in a throttle and needs no answer, so nothing else must find its copy.
+   * Returns a copy that outlives the callback. A reply's copy is not shared with the cursor, since
+   * a reply takes no room in a throttle and needs no answer.
    */
   @Override
   HeldMessage hold() {

@@ -72,7 +72,7 @@ public final class HeldMessage {
         landed.kind == Header.REQUEST ? new ServedCall().of(landed, epoch) : null);
   }
 
-  /** As the other, for a request that may have been dispatched already. */
+  /** As the other constructor, but for a request that may have been dispatched already. */
   HeldMessage(
       AsyncConnection origin,
       int epoch,

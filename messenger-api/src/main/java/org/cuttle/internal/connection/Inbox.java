@@ -134,7 +134,10 @@ public final class Inbox extends ConnectionPart {
     return applied == null || applied.acquire(message.payloadBytes());
   }
 
-  /** As {@link #letsPass}, it is asked only where there is no executor. */
+  /**
+   * Returns whether nothing waits here. It takes no lock, since it is called only where there is no
+   * executor.
+   */
   boolean isEmpty() {
     return messages == 0;
   }
@@ -366,7 +369,10 @@ public final class Inbox extends ConnectionPart {
     return null;
   }
 
-  /** A true result has taken the message's room in the throttles, unless it is exempt. */
+  /**
+   * Returns whether a message can be dispatched now. If so, it has taken its room in the throttles,
+   * unless it is exempt.
+   */
   private boolean isReady(InboxQueue queue) {
     MessageQueue waiting = queue.messages;
     if (waiting.isEmpty() || queue.isLent() || aside >= 1 << queue.depth()) {

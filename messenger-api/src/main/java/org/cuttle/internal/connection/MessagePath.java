@@ -84,7 +84,10 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   private final Inbox inbox;
   private final Fates fates;
   private final Placements placements;
+
+  /** Shows each received message to the application, for the length of one callback. */
   private final BorrowedMessage.Cursor cursor;
+
   private final Counters counters;
   private final Flush flush;
   private final Timer ackDelay;
@@ -94,7 +97,8 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   private boolean dispatchesDirectly;
 
   /**
-   * Whether any message has outlived its arrival. Until then none can have overdrawn the memory.
+   * Whether any received message has been retained or queued. Only those take memory, so until then
+   * the window cannot be overdrawn, and nobody needs to ask.
    */
   private boolean hasKept;
 
@@ -162,7 +166,10 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   }
 
   /**
-   * Returns whether nothing that lasts for a whole bundle stands between it and the application.
+   * Returns whether a bundle's messages may go straight to the application. They may not if
+   * somebody observes the metrics, or if a reply may need the place of an offer. Messages other
+   * than replies also take the general path if they must wait their turn, may have been cancelled,
+   * or meet a drain.
    */
   private boolean mayDeliverAtOnce(int stream) {
     return !messenger.peerGroups().isOn()
@@ -198,7 +205,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
       return false;
     }
     if (message.kind == Header.REQUEST) {
-      // Each request is asked about, since any one answer may be as large as a message can be.
+      // Room for the answer is checked for each request, since one answer may fill the queue.
       if (!replies.output.hasRoomToAnswer(message, status.epoch())) {
         return false;
       }
@@ -207,7 +214,8 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     assert forcesGeneralPath == null || (isLive() && inbox.letsPass(message));
     counters.onReceived(message.payloadBytes());
     cursor.open().dispatch(connection, message, worker.handling());
-    if (cursor.close(null)) {
+    boolean wasRetained = cursor.close(null);
+    if (wasRetained) {
       hasKept = true;
     }
     return true;
@@ -222,7 +230,10 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     }
   }
 
-  /** Queues a reply from the handler of its request, or returns false. Any thread may call it. */
+  /**
+   * Queues a reply from the handler of its request, or returns false if the general path must. Any
+   * thread may call it, but only the worker succeeds.
+   */
   boolean tryToReply(ServedCall call, MessageDescriptor reply) {
     reply.stream = call.stream;
     SendStream out = streamWithRoomFor(reply);
@@ -246,7 +257,11 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     return SendResult.ACCEPTED;
   }
 
-  /** Sends a request, whose tracker is its call or its handler. Any thread may call it. */
+  /**
+   * Sends a request. Its tracker is its call or its handler, which the session tells when the
+   * request leaves. One that will leave in this pass needs no tracker, and so can take the fast
+   * path. Any thread may call it.
+   */
   SendResult sendRequest(MessageDescriptor request) {
     SendStream out = streamWithRoomFor(request);
     if (out != null && outbox.leavesAtOnce(request)) {

@@ -156,7 +156,10 @@ public abstract sealed class ReceivedMessage extends MessageView
     return call();
   }
 
-  /** If not even the failure can be sent, the end of the connection tells the caller. */
+  /**
+   * Fails the request that a handler threw on. If not even the failure can be sent, the end of the
+   * connection tells the caller.
+   */
   private void failBecauseOf(Throwable thrown) {
     try {
       var _ = origin().replies.fail(call(), 0, thrown.toString());

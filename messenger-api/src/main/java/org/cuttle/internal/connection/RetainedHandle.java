@@ -83,7 +83,10 @@ final class RetainedHandle extends ReceivedMessage implements RetainedMessage {
     return held.isInCallback();
   }
 
-  /** These kinds can be lost in a future or a stream before the application has seen them. */
+  /**
+   * Returns whether the garbage collector may release a message of this kind. That is for kinds
+   * which can be left in a future or a stream that nobody reads.
+   */
   private static boolean isReclaimable(MessageDescriptor message) {
     return (message.kind == Header.REPLY || message.kind == Header.STREAM)
         && (message.front.block() != null || message.data.block() != null);

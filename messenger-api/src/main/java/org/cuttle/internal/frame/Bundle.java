@@ -20,7 +20,10 @@ public final class Bundle {
   /** Small enough that a peer can start on one bundle while the next is being written. */
   public static final int MAX_BODY_BYTES = 8 * 1024 - HEADER_BYTES;
 
-  /** Up to this much front and data, checksums of its own would cost a message more than a copy. */
+  /**
+   * The most front and data that a bundled message has. Up to this size, copying a message costs
+   * less than giving it checksums of its own.
+   */
   public static final int MAX_MESSAGE_BYTES = Greeting.MIN_MAX_DATA_BYTES;
 
   private Bundle() {}

@@ -256,7 +256,10 @@ public final class FramedLink implements LinkHandler {
     }
   }
 
-  /** It asks the block, since a buffer gives its address only through a new segment. */
+  /**
+   * Returns where the next bytes should land. It asks the block, because asking the buffer would
+   * allocate a segment.
+   */
   @Override
   public long addressOf(ByteBuffer landing) {
     Block block = reader.landingBlock();
@@ -322,7 +325,10 @@ public final class FramedLink implements LinkHandler {
     return bytes.slice(frontAt, header.frontLength).order(LITTLE_ENDIAN);
   }
 
-  /** Tells the owner, or {@code before} if that threw after it had let go of the link. */
+  /**
+   * Reports what a callback threw. The owner may have let go of the link during that callback, so
+   * {@code before} is the owner that it had when the callback began.
+   */
   private void fail(@Nullable Owner before, Throwable thrown) {
     if (thrown instanceof CorruptFrameException.UnexpectedTls
         && owner != null

@@ -54,7 +54,8 @@ public final class OutgoingMessage extends MessageDescriptor {
   private long dataSerial;
 
   /**
-   * Lending changes where the data is read from, and a context the front, so they use this copy.
+   * A copy of the message, for a send that must change it. Lending changes where the data is read
+   * from, and a context changes the front.
    */
   private @Nullable MessageDescriptor changed;
 
@@ -198,7 +199,10 @@ public final class OutgoingMessage extends MessageDescriptor {
     return copy;
   }
 
-  /** As {@link #seal}, for a request. Its id gets only its flags here. */
+  /**
+   * As {@link #seal}, for a request. This sets only the flags of its id, and the worker gives it a
+   * number.
+   */
   public MessageDescriptor sealRequest(int stream, long flags, @Nullable ReplyHandler handler) {
     MessageDescriptor sealed = seal(Header.REQUEST, handler);
     sealed.stream = stream;

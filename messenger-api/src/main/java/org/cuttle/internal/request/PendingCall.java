@@ -51,12 +51,18 @@ public abstract class PendingCall extends Expected {
   /** Whether a session still has it as a tracker. */
   boolean tracked;
 
-  /** It leaves QUEUED once, so a request that its caller was told is withdrawn can never start. */
+  /**
+   * The state leaves QUEUED only once. So if a caller has been told that its request was withdrawn,
+   * that request can never start.
+   */
   private volatile int state;
 
   private volatile boolean abandoned;
 
-  /** It changes if the connection becomes an alias before the request has left. */
+  /**
+   * The table that it belongs to. That changes if the connection becomes an alias before the
+   * request has left.
+   */
   private @Nullable Requests owner;
 
   /** The connection whose maxPendingRequests it counts against, if it does. */

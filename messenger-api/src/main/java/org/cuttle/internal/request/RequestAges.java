@@ -30,10 +30,10 @@ public final class RequestAges {
 
   private final int[] sizes = new int[DEPTHS];
 
-  /** By slot. */
+  /** The age of the request in each slot. */
   private long[] ages = new long[FIRST_SLOTS];
 
-  /** By slot, its index in its heap. A slot that is free has the next free slot here. */
+  /** For each slot, its index in its heap. For a free slot, the next free slot. */
   private int[] indices = new int[FIRST_SLOTS];
 
   private int used;

@@ -221,7 +221,9 @@ public final class Requests extends ConnectionPart {
     }
   }
 
-  /** No younger reply need wait for this request's any more. */
+  /**
+   * This request's reply has memory now, so the replies to younger requests need not wait for it.
+   */
   public void onPlaceFound(PendingCall request) {
     if (request.ageSlot != RequestAges.NONE) {
       shared.ages.remove(Streams.depthOf(request.sessionStream), request.ageSlot);
@@ -475,7 +477,7 @@ public final class Requests extends ConnectionPart {
         status.explain("The request to " + status + " was never sent", IOException::new));
   }
 
-  /** Has the peer told, if it may have the request. */
+  /** Gives a call up, and has a CANCEL sent if the peer may have its request. */
   private void giveUp(PendingCall request) {
     if (!request.forgotten && !request.tryWithdraw()) {
       cancelled = cancelled == null ? new ArrayDeque<>() : cancelled;

@@ -36,7 +36,10 @@ import org.jspecify.annotations.Nullable;
 public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   private static final int ANY_EPOCH = -1;
 
-  /** A thread may have lost its processor, and the next should not pass it for that alone. */
+  /**
+   * How long a woken sender keeps its turn. It may have lost its processor, and should not be
+   * overtaken for that alone.
+   */
   private static final long THREAD_TURN_NANOS = 100_000_000;
 
   /** In place of a call's key, for a sender that has no call. */
@@ -74,15 +77,15 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   }
 
   /**
-   * Offers again whenever it is this thread's turn, until that is not pushed back or the time is
-   * up.
+   * Offers a message again whenever it is this thread's turn, until the offer is not pushed back or
+   * the time is up.
    */
   public SendResult offerWithin(int stream, long timeoutNanos, Supplier<SendResult> offer)
       throws InterruptedException {
     return offerWithin(stream, NO_CALL, timeoutNanos, offer);
   }
 
-  /** As the other, for the answer to the call with that key. */
+  /** As the other method of this name, for the answer to the call with that key. */
   public SendResult offerWithin(int stream, long key, long timeoutNanos, Supplier<SendResult> offer)
       throws InterruptedException {
     messenger.workers().checkMayBlock();
@@ -201,7 +204,10 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
     backPressure.close();
   }
 
-  /** Returns whether no message is on its way to the worker. Final once it takes nothing more. */
+  /**
+   * Returns whether no message is on its way to the worker. Once the outbox takes nothing more, a
+   * true result stays true.
+   */
   public boolean hasAllArrived() {
     return backPressure.hasAllArrived();
   }
@@ -367,7 +373,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
     try {
       return enqueue(message);
     } catch (Throwable e) {
-      message.tracker = tracker; // A request drops it in order to join a bundle.
+      message.tracker = tracker; // A request drops its tracker in order to join a bundle.
       supervisor.onFailure(e);
       return false;
     }

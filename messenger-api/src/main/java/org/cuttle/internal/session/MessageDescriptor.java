@@ -11,7 +11,9 @@ import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
-/** A message on its way into or out of a session. Reusable; it owns none of the bytes. */
+/**
+ * A message on its way into or out of a session. It can be used again, and owns none of the bytes.
+ */
 public class MessageDescriptor {
   public static final long NO_DEADLINE = Long.MAX_VALUE;
 
@@ -26,7 +28,8 @@ public class MessageDescriptor {
   public boolean hasContext;
 
   /**
-   * Outbound: how long after the send it may still be started. The outbox makes the deadline of it.
+   * Outbound: how long after the send it may still be started. The outbox turns this into a
+   * deadline.
    */
   public long timeoutNanos = NO_DEADLINE;
 

@@ -41,7 +41,10 @@ public final class ReceiveStream {
   private boolean ackWhenAssembled;
   private int ackAtFilled;
 
-  /** Where the stream stood when the sweeps that are counted began. */
+  /**
+   * While memory is short, a periodic sweep looks for streams that have stopped. This is where the
+   * stream stood when it last moved.
+   */
   private long idleSincePosition;
 
   private int idleSweeps;

@@ -80,7 +80,9 @@ public final class SendStream {
   /** Whether the message that the last DEMAND was for has been dropped. */
   private boolean demandIsStale;
 
-  /** Null until something is set aside. */
+  /**
+   * The answers that have been set aside to be offered call by call. It is null until there is one.
+   */
   private @Nullable Offered offered;
 
   /**
@@ -155,7 +157,11 @@ public final class SendStream {
     }
   }
 
-  /** A send chunk is scarce, so a run in one grows only as far as the peer's credit. */
+  /**
+   * Lets the fast path append up to {@code mostBytes} to the run at the end of the queue, if there
+   * is one. Send chunks are scarce, so a run that lies in one grows only as far as the peer's
+   * credit.
+   */
   void allowAppending(long mostBytes) {
     Entry run = offered == null || offered.isEmpty() ? queue.growingRun() : null;
     if (run != null) {
@@ -169,7 +175,10 @@ public final class SendStream {
     appendLimit = 0;
   }
 
-  /** A message that is appended must not pass one that another thread has sent before it. */
+  /**
+   * Returns whether a message fits what {@link #allowAppending} has allowed. It must also not
+   * overtake a message that another thread is still handing over.
+   */
   public boolean mayAppend(int bytes) {
     return enqueued + bytes <= appendLimit && queued.hasAllArrived();
   }
@@ -190,7 +199,11 @@ public final class SendStream {
     counters.onCopied(message.data.bytesCopied());
   }
 
-  /** Returns whether its only output is the rest of the run that it last sent from, with credit. */
+  /**
+   * Returns whether one frame can carry all that this stream has to send. That is so if messages
+   * have only been appended to the run that it last sent from, and the peer has given credit for
+   * them.
+   */
   public boolean hasOnlyOneRun() {
     Entry run = cursor;
     return run != null

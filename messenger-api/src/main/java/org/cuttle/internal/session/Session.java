@@ -77,7 +77,10 @@ public final class Session implements FrameSink, FragmentSink {
   private final @Nullable SendStream[] outbound = new SendStream[Streams.COUNT];
   private final @Nullable ReceiveStream[] inbound = new ReceiveStream[Streams.COUNT];
 
-  /** Each is made when its stream has its first one-sided transfer. */
+  /**
+   * For each stream, the frames that wait behind a one-sided transfer. Each is made at its stream's
+   * first such transfer.
+   */
   private final @Nullable Backlog[] backlogs = new Backlog[Streams.COUNT];
 
   /** The answers to offers that have yet to be written. */
@@ -365,7 +368,10 @@ public final class Session implements FrameSink, FragmentSink {
         : null;
   }
 
-  /** That stream has committed all that it had, in place of a {@link #fill}. */
+  /**
+   * Notes that the {@link #streamWithOnlyOutput} has committed all that it had. The fast path calls
+   * this where the general one calls {@link #fill}.
+   */
   public void onAllCommitted() {
     awaitingWrite = mayHaveData;
     mayHaveData = 0;

@@ -13,7 +13,7 @@ public final class Flush {
   static final class Queue {
     private @Nullable Flush head;
 
-    /** It means nothing while the queue is empty. */
+    /** The last in the queue. It is stale while the queue is empty. */
     private @Nullable Flush tail;
 
     private int size;

@@ -8,6 +8,7 @@ import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.SocketChannel;
+import java.nio.file.NoSuchFileException;
 import java.util.UUID;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
@@ -56,7 +57,15 @@ final class LinkSetUp {
       link.mapRings();
       socket.write(ByteBuffer.wrap(new byte[] {Preface.ACCEPTED}));
       return link;
-    } catch (IOException e) {
+    } catch (IOException thrown) {
+      IOException e =
+          thrown instanceof NoSuchFileException missing
+              ? new IOException(
+                  "the dialler seems to have given up, since its file "
+                      + missing.getFile()
+                      + " is gone",
+                  missing)
+              : thrown;
       try {
         socket.write(UTF_8.encode(String.valueOf(e.getMessage())));
       } catch (IOException gone) {
