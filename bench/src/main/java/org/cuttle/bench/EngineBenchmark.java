@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
+import org.cuttle.Priority;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.budget.Use;
@@ -67,7 +68,9 @@ public class EngineBenchmark {
           new ChunkAllocator(Cluster.allocate(16 * 1024, 128, HugePages.OFF)), cache, limit);
 
   private final Sink sink =
-      new Sink(new QueueAccount(limit.shareOf(limit.self(), Use.QUEUED, 0, false), 0, () -> {}));
+      new Sink(
+          new QueueAccount(
+              limit.shareOf(limit.self(), Use.QUEUED, 0, Priority.NORMAL), 0, () -> {}));
   private final Worker worker = new Worker(() -> 0);
   private final HandoffQueue handoffs = new HandoffQueue(worker, pool, null, sink, () -> true);
   private final MessageDescriptor message = new MessageDescriptor();

@@ -198,7 +198,7 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
     boolean isOwn = expected instanceof PendingCall || use == Use.SOLE;
     int depth = use == Use.REPLIES || use == Use.PASSING ? 0 : Streams.depthOf(requestStream);
     return ledger.shareOf(
-        isOwn ? ledger.self() : peer, use, depth, Streams.isUrgent(requestStream));
+        isOwn ? ledger.self() : peer, use, depth, Streams.priority(requestStream));
   }
 
   private void dropClaims() {

@@ -255,8 +255,8 @@ public final class ServedCalls extends ConnectionPart {
         return;
       }
       if (call != null) {
-        call.escaped =
-            true; // This object must not be used for the next request before the cancel has run.
+        // This object must not be used for the next request before the cancel has run.
+        call.escaped = true;
       }
     }
     if (call != null) {

@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.cuttle.Priority;
 import org.cuttle.internal.buffer.Block;
 import org.jspecify.annotations.Nullable;
 
@@ -85,7 +86,7 @@ public final class MemoryLimit {
     this.markBytes = limitBytes - limitBytes / 5;
     this.onShortage = onShortage;
     this.rulesOff = rulesOff;
-    this.transports = shareOf(new Holder(this, "transports"), Use.TRANSPORT, 0, false);
+    this.transports = shareOf(new Holder(this, "transports"), Use.TRANSPORT, 0, Priority.NORMAL);
   }
 
   /**
@@ -113,8 +114,8 @@ public final class MemoryLimit {
     forgetIfUnused(holder);
   }
 
-  public synchronized Share shareOf(Holder holder, Use use, int depth, boolean urgent) {
-    Tier tier = tierOf(use, depth, urgent);
+  public synchronized Share shareOf(Holder holder, Use use, int depth, Priority priority) {
+    Tier tier = tierOf(use, depth, priority);
     for (Share share : holder.shares) {
       if (share.tier == tier) {
         return share;
@@ -442,14 +443,14 @@ public final class MemoryLimit {
     }
   }
 
-  private Tier tierOf(Use use, int depth, boolean urgent) {
+  private Tier tierOf(Use use, int depth, Priority priority) {
     for (Tier tier : tiers) {
-      if (tier.use == use && tier.depth == depth && tier.urgent == urgent) {
+      if (tier.use == use && tier.depth == depth && tier.priority == priority) {
         return tier;
       }
     }
-    Tier absent = use == Use.EARLY ? tierOf(Use.ABSENT, depth, urgent) : null;
-    Tier added = new Tier(use, depth, urgent, absent);
+    Tier absent = use == Use.EARLY ? tierOf(Use.ABSENT, depth, priority) : null;
+    Tier added = new Tier(use, depth, priority, absent);
     tiers.add(added);
     tiers.sort(Comparator.comparingInt((Tier tier) -> -tier.depth).thenComparing(tier -> tier.use));
     return added;

@@ -2,13 +2,19 @@ package org.cuttle.internal.budget;
 
 import java.util.ArrayList;
 import java.util.List;
+import org.cuttle.Priority;
 import org.jspecify.annotations.Nullable;
 
-/** One use of memory at one depth and urgency, over all peers. The ledger's lock guards it. */
+/**
+ * One use of memory at one depth and priority, over all peers. The ledger's lock guards it.
+ *
+ * <p>Requests start in order only within a priority. If two priorities shared a tier, the later
+ * requests of one could fill it while they waited for a call that needs a request of the other.
+ */
 final class Tier {
   final Use use;
   final int depth;
-  final boolean urgent;
+  final Priority priority;
 
   /**
    * For {@link Use#EARLY}, the tier to which a queue moves when its first dial fails. What that
@@ -36,20 +42,28 @@ final class Tier {
   /** The size of the last large message that was queued. It stands in for sizes not yet known. */
   volatile int usualBytes;
 
-  Tier(Use use, int depth, boolean urgent, @Nullable Tier absent) {
+  Tier(Use use, int depth, Priority priority, @Nullable Tier absent) {
     this.use = use;
     this.depth = depth;
-    this.urgent = urgent;
+    this.priority = priority;
     this.absent = absent;
   }
 
   /** Many depths can be in use at once, so each deeper one borrows less than new work does. */
   int divisor() {
-    return use == Use.RECEIVED && (depth > 0 || urgent) ? 2 * use.divisor : use.divisor;
+    return use == Use.RECEIVED && (depth > 0 || priority == Priority.URGENT)
+        ? 2 * use.divisor
+        : use.divisor;
   }
 
   @Override
   public String toString() {
-    return use.phrase + (depth > 0 ? " at depth " + depth : "") + (urgent ? " (urgent)" : "");
+    return use.phrase
+        + (depth > 0 ? " at depth " + depth : "")
+        + switch (priority) {
+          case LOW -> " (low priority)";
+          case NORMAL -> "";
+          case URGENT -> " (urgent)";
+        };
   }
 }

@@ -372,6 +372,6 @@ public final class BackPressure extends ConnectionPart {
     }
     Use use = linked ? whileLinked : isNew ? Use.EARLY : Use.ABSENT;
     return ledger.shareOf(
-        holder, use, linked ? Streams.depthOf(stream) : 0, Streams.isUrgent(stream));
+        holder, use, linked ? Streams.depthOf(stream) : 0, Streams.priority(stream));
   }
 }

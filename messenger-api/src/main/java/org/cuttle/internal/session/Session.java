@@ -706,7 +706,7 @@ public final class Session implements FrameSink, FragmentSink {
             : Streams.carriesReplies(id) ? Use.REPLIES : Use.RECEIVED;
     boolean isUsual = id == USUAL_STREAM || id == Streams.repliesTo(USUAL_STREAM);
     stream.window.open(
-        limit.shareOf(requireNonNull(peer), use, Streams.depthOf(id), Streams.isUrgent(id)),
+        limit.shareOf(requireNonNull(peer), use, Streams.depthOf(id), Streams.priority(id)),
         isUsual && limit.usedBytes() < limit.freeBytes() / 8);
   }
 

@@ -1,6 +1,7 @@
 package org.cuttle.internal.session;
 
 import java.util.List;
+import org.cuttle.Priority;
 import org.cuttle.internal.frame.Header;
 
 /**
@@ -16,6 +17,7 @@ public final class Streams {
 
   public static final int MAX_DEPTH = 8;
 
+  private static final Priority[] PRIORITIES = Priority.values();
   private static final int PER_PRIORITY = MAX_DEPTH + 2;
 
   /** Nothing on it is ever kept, so its credit always comes back. */
@@ -43,6 +45,11 @@ public final class Streams {
 
   public static int priorityOf(int stream) {
     return Math.min(stream / PER_PRIORITY, URGENT);
+  }
+
+  /** As {@link #priorityOf}, but as the API names it. */
+  public static Priority priority(int stream) {
+    return PRIORITIES[priorityOf(stream)];
   }
 
   public static boolean isUrgent(int stream) {

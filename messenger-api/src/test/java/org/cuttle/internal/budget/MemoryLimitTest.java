@@ -10,9 +10,11 @@ import java.util.Random;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.stream.IntStream;
+import org.cuttle.Priority;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The ledger's rule, with a limit of 1,000 units and messages of 4. */
@@ -35,7 +37,7 @@ class MemoryLimitTest {
   }
 
   private Account account(Object peer, Use use, int depth) {
-    Share share = limit.shareOf(limit.join(peer, peer.toString()), use, depth, false);
+    Share share = limit.shareOf(limit.join(peer, peer.toString()), use, depth, Priority.NORMAL);
     accounts.add(new Account(share, 0, () -> woken.add(peer)));
     return accounts.getLast();
   }
@@ -91,7 +93,7 @@ class MemoryLimitTest {
   void everyDepthIsServedThoughCrowdsHaveFilledAllThoseAboveIt() {
     for (int depth = 0; depth <= 8; depth++) {
       for (Use use : List.of(Use.QUEUED, Use.RECEIVED)) {
-        Share share = limit.shareOf(limit.join("chain", "chain"), use, depth, false);
+        Share share = limit.shareOf(limit.join("chain", "chain"), use, depth, Priority.NORMAL);
         accounts.add(new Account(share, 0, () -> {}));
         assertThat(accounts.getLast().fund(0, UNIT, 0, false)).as("%s at %d", use, depth).isTrue();
       }
@@ -121,20 +123,29 @@ class MemoryLimitTest {
   }
 
   @ParameterizedTest
-  @ValueSource(booleans = {false, true})
+  @EnumSource(Priority.class)
   void deadPeersThatAreDialledInTurnLeaveHalfOfTheLimitAndANewPeerCanQueueSmallMessages(
-      boolean urgent) {
+      Priority priority) {
     for (int peer = 0; peer <= 300; peer++) {
       Holder holder = limit.join(peer, "peer");
-      Account dialling = new Account(limit.shareOf(holder, Use.EARLY, 0, urgent), 0, () -> {});
+      Account dialling = new Account(limit.shareOf(holder, Use.EARLY, 0, priority), 0, () -> {});
       accounts.add(dialling);
       if (dialling.fund(0, MESSAGE, 0, false)) {
         dialling.charge(MESSAGE);
       }
-      dialling.moveTo(limit.shareOf(holder, Use.ABSENT, 0, urgent));
+      dialling.moveTo(limit.shareOf(holder, Use.ABSENT, 0, priority));
     }
     assertThat(limit.freeBytes()).isBetween(500L * UNIT, 700L * UNIT);
     assertThat(account("new", Use.EARLY, 0).fund(0, UNIT / 2, 0, false)).isTrue();
+  }
+
+  @ParameterizedTest
+  @EnumSource(names = {"LOW", "URGENT"})
+  void aPeerThatMayHaveNoMoreAtOnePriorityIsStillServedAtAnother(Priority other) {
+    assertThat(fill(account("peer", Use.RECEIVED, 0))).isEqualTo(800);
+    Holder peer = limit.join("peer", "peer");
+    accounts.add(new Account(limit.shareOf(peer, Use.RECEIVED, 0, other), 0, () -> {}));
+    assertThat(accounts.getLast().fund(0, UNIT, 0, false)).isTrue();
   }
 
   @Test

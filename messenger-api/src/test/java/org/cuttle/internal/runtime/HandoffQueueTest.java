@@ -11,6 +11,7 @@ import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
+import org.cuttle.Priority;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.budget.Use;
@@ -29,7 +30,7 @@ class HandoffQueueTest {
       new BlockPool(new ClusterFactory(HugePages.OFF, _ -> {}, _ -> {}), () -> {});
   private final MemoryLimit limit = new MemoryLimit(1L << 30, () -> {}, Set.of());
   private final QueueAccount account =
-      new QueueAccount(limit.shareOf(limit.self(), Use.QUEUED, 0, false), 0, () -> {});
+      new QueueAccount(limit.shareOf(limit.self(), Use.QUEUED, 0, Priority.NORMAL), 0, () -> {});
   private final Worker worker = new Worker(() -> 0);
   private final List<String> taken = new ArrayList<>();
   private final HandoffQueue queue =

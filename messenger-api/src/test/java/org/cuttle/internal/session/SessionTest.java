@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.IntStream;
 import org.agrona.collections.LongHashSet;
+import org.cuttle.Priority;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.budget.Use;
@@ -52,7 +53,7 @@ class SessionTest {
       new Workspace(
           new ChunkAllocator(Cluster.allocate(CHUNK_BYTES, 16, HugePages.OFF)), pool, limit);
   private final QueueAccount queued =
-      new QueueAccount(limit.shareOf(limit.self(), Use.QUEUED, 0, false), 0, () -> {});
+      new QueueAccount(limit.shareOf(limit.self(), Use.QUEUED, 0, Priority.NORMAL), 0, () -> {});
   private final List<String> seen = new ArrayList<>();
   private final Session session =
       new Session(
