@@ -11,6 +11,7 @@ import org.cuttle.internal.budget.Holder;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.budget.Share;
 import org.cuttle.internal.budget.Use;
+import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.request.PendingCall;
 import org.cuttle.internal.request.Seniority;
@@ -179,7 +180,9 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
       claims.put(use, claim);
     }
 
-    long cost = ReceiveWindow.costOf(bytes) + HANDLE_BYTES;
+    // Data that a device may write lands in whole pages, which can be more than its credit costs.
+    int blockBytes = bytes > Bundle.MAX_MESSAGE_BYTES ? Allocator.mostFor(bytes) : 0;
+    long cost = Math.max(ReceiveWindow.costOf(bytes), blockBytes) + HANDLE_BYTES;
     if (claim != null
         && !claim.isWaiting()
         && (claim.grantedBytes() > 0 || claim.fund(0, cost, 0, true))) {

@@ -116,7 +116,7 @@ public final class FrameReader {
     int bodyBytes = Bundle.checkedBodyBytes(word);
     int frameBytes = Bundle.HEADER_BYTES + bodyBytes;
     if (available < frameBytes) {
-      return park(view, at, available, frameBytes, bodyBytes);
+      return park(view, at, available, frameBytes, 0); // Its data is counted when it is whole.
     }
     int bodyAt = at + Bundle.HEADER_BYTES;
     if (checksum.of(view, bodyAt, bodyBytes) != Bundle.bodyChecksum(view, at, word)) {
@@ -177,7 +177,12 @@ public final class FrameReader {
     if (parkedBytes == wantedBytes) {
       parked = null;
       try {
-        read(block.view(checksum), 0, parkedBytes);
+        ByteBuffer whole = block.view(checksum);
+        read(whole, 0, parkedBytes);
+        boolean wasBundle = parked == null && whole.get(0) == (byte) Header.BUNDLE;
+        if (wasBundle && sink != null && fragments != null) {
+          fragments.onCopied(Bundle.dataBytes(whole, Bundle.HEADER_BYTES, parkedBytes));
+        }
       } finally {
         block.release();
       }

@@ -10,6 +10,7 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.BlockPool;
 import org.cuttle.internal.buffer.ClusterFactory;
 import org.cuttle.memory.HugePages;
@@ -23,6 +24,10 @@ class FrameReaderTest {
   private final List<String> frames = new ArrayList<>();
 
   private FrameReader newReader() {
+    return newReader(null);
+  }
+
+  private FrameReader newReader(FragmentSink fragments) {
     FrameReader reader = new FrameReader(pool, new Checksum());
     reader.deliverTo(
         new FrameSink() {
@@ -42,7 +47,7 @@ class FrameReaderTest {
             frames.add(UTF_8.decode(bytes.slice(at, end - at)).toString());
           }
         },
-        null);
+        fragments);
     return reader;
   }
 
@@ -86,6 +91,55 @@ class FrameReaderTest {
       }
     }
     assertThat(pool.inUse()).isZero();
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {0, 5})
+  void onlyTheDataOfABundleThatComesInPartsCountsAsCopied(int dataBytes) throws IOException {
+    ByteBuffer message =
+        ByteBuffer.allocate(Bundle.PREFIX_BYTES + 3 + dataBytes).order(LITTLE_ENDIAN);
+    message.putShort(2, (short) 3).putInt(4, dataBytes);
+    int frameBytes = Bundle.HEADER_BYTES + message.capacity();
+    ByteBuffer bytes = ByteBuffer.allocate(frameBytes).order(LITTLE_ENDIAN);
+    bytes.put(Bundle.HEADER_BYTES, message.array());
+    int checksum = new Checksum().of(bytes, Bundle.HEADER_BYTES, message.capacity());
+    Bundle.writeHeader(bytes, 0, 2, message.capacity(), checksum);
+    for (int split = 1; split < frameBytes; split++) {
+      CopyCounter counter = new CopyCounter();
+      FrameReader reader = newReader(counter);
+      reader.read(bytes, 0, split);
+      reader.read(bytes, split, frameBytes - split);
+      assertThat(counter.copied).isEqualTo(dataBytes);
+    }
+  }
+
+  private static final class CopyCounter implements FragmentSink {
+    int copied;
+
+    @Override
+    public void onCopied(int bytes) {
+      copied += bytes;
+    }
+
+    @Override
+    public ByteBuffer landing(Header fragment, int length) {
+      throw new AssertionError();
+    }
+
+    @Override
+    public Block landingBlock(Header fragment) {
+      throw new AssertionError();
+    }
+
+    @Override
+    public void onLanded(Header fragment, int length) {
+      throw new AssertionError();
+    }
+
+    @Override
+    public Gap reserve(Header fragment, int length) {
+      throw new AssertionError();
+    }
   }
 
   @ParameterizedTest
