@@ -91,12 +91,7 @@ public final class WorkerConnections {
 
     @Override
     public void accept(Lifecycle connection, StallDetector unused) {
-      try {
-        connection.supervisor().abort(requireNonNull(cause));
-      } catch (Throwable e) {
-        // Its review was requested first, and will finish the job. The others must still be
-        // stopped.
-      }
+      connection.supervisor().abort(requireNonNull(cause));
     }
   }
 }

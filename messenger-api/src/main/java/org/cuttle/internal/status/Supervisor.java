@@ -144,10 +144,17 @@ public final class Supervisor {
     failures.report(thrown);
   }
 
-  /** Stops the connection, for a failure that the caller reports. */
+  /**
+   * Stops the connection, for a failure that the caller reports. It never throws, since the caller
+   * may still have a message whose fate it must report.
+   */
   public void abort(Throwable thrown) {
     failure = failure == null ? thrown : failure;
-    subject().halt();
+    try {
+      subject().halt();
+    } catch (Throwable e) {
+      // Closing a link can fail for want of heap. The review was requested first, and tries again.
+    }
   }
 
   public Subject subject() {
