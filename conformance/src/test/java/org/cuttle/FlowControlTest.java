@@ -16,6 +16,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.fault.Faults;
@@ -207,8 +208,7 @@ class FlowControlTest extends Rig {
   private static CompletableFuture<Void> gather(List<Connection> from, int type, int needed) {
     CompletableFuture<Void> done = new CompletableFuture<>();
     List<RetainedMessage> shards = new ArrayList<>();
-    for (var request :
-        from.stream().map(each -> each.request(new Envelope(type), PATIENCE)).toList()) {
+    for (var request : from.stream().map(each -> askUntilTaken(each, type)).toList()) {
       var _ = done.whenComplete((_, _) -> request.cancel(false));
       var _ =
           request.whenComplete(
@@ -228,6 +228,24 @@ class FlowControlTest extends Rig {
               });
     }
     return done;
+  }
+
+  /**
+   * Sends a refused request again, as the manual says. While the limit is full, a connection has
+   * memory for only a few hundred requests, so a worker that loses its processor causes refusals.
+   */
+  private static CompletableFuture<RetainedMessage> askUntilTaken(Connection connection, int type) {
+    AtomicReference<CompletableFuture<RetainedMessage>> last = new AtomicReference<>();
+    await(
+        "memory for a request",
+        () -> {
+          CompletableFuture<RetainedMessage> reply =
+              connection.request(new Envelope(type), PATIENCE);
+          last.set(reply);
+          return !(reply.isCompletedExceptionally()
+              && reply.exceptionNow() instanceof BackPressureException);
+        });
+    return last.get();
   }
 
   @Test
