@@ -17,7 +17,7 @@ public interface Answerable {
 
   /**
    * Fails a request: its sender gets a {@link RequestFailedException} with the first 300 characters
-   * of this text. That is never pushed back.
+   * of this text. A failure is never pushed back.
    */
   default SendResult fail(String reason) {
     return fail(0, reason);
@@ -31,8 +31,8 @@ public interface Answerable {
 
   /**
    * Returns how much longer a request's sender will wait, to pass on to calls that the handler
-   * makes. It is counted from the request's arrival, so the two clocks need not agree. It is months
-   * if the sender has set no limit.
+   * makes. It is counted from the request's arrival, so the two clocks need not agree. If the
+   * sender has set no limit, the result is several months.
    */
   Duration timeLeft();
 

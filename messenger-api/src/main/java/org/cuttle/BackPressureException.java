@@ -10,7 +10,7 @@ import java.io.IOException;
 public final class BackPressureException extends IOException {
   private static final long serialVersionUID = -7478891411960937783L;
 
-  /** Makes one whose message says what had no room. */
+  /** Makes an exception whose message says what had no room. */
   public BackPressureException(String message) {
     super(message);
   }

@@ -20,8 +20,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>{@code send} has copied the caller's bytes by the time it returns. {@code lend} borrows them.
  * A message or a request over the size limit of either end throws {@link IllegalArgumentException}.
- * Before the handshake the peer's limit is unknown, and the fate of one over that is {@link
- * Fate#NEVER_SENT}.
+ * Before the handshake the peer's limit is unknown, so a message over that limit is accepted, and
+ * its fate is {@link Fate#NEVER_SENT}.
  */
 public interface Connection extends AutoCloseable {
   /** Sends {@code data} at normal priority. */
@@ -67,9 +67,9 @@ public interface Connection extends AutoCloseable {
    * to {@link MessengerBuilder#maxPendingRequests} and {@link MessengerBuilder#memoryLimit}, and up
    * to a {@linkplain Policy#withQueueLimit queue limit} only if you have set one. Replies that are
    * kept hold up only later replies, and only at the memory limit. The request survives a resume.
-   * Cancelling the future or any stage that was derived from it, or its time-out, keeps the request
-   * from being dispatched if it has not been, tells a handler that {@linkplain Message#onCancel
-   * asks}, and drops a reply that comes later.
+   * The request is given up when it times out, or when you cancel the future or any stage that was
+   * derived from it. It is then not dispatched if it has not been yet, a handler that {@linkplain
+   * Message#onCancel asks} is told, and a reply that comes later is dropped.
    *
    * <p>The future fails with {@link java.util.concurrent.TimeoutException}, {@link
    * RequestFailedException}, {@link BackPressureException}, or an {@link IOException} that says why
@@ -115,9 +115,9 @@ public interface Connection extends AutoCloseable {
       throws IOException, TimeoutException, InterruptedException;
 
   /**
-   * Sends a request that opens a stream, and returns this end of that, which the caller must close.
-   * The whole call has {@code timeout}. If the request fails, as one can that {@link
-   * #request(Envelope, Duration)} sends, so does the stream.
+   * Sends a request that opens a stream, and returns this end of the stream, which the caller must
+   * close. The whole call has {@code timeout}. The request can fail in the same ways as in {@link
+   * #request(Envelope, Duration)}, and then the stream fails too.
    */
   MessageStream openStream(Envelope request, Duration timeout);
 
@@ -156,7 +156,8 @@ public interface Connection extends AutoCloseable {
 
   /**
    * Runs {@code task} on this connection's worker after {@code delay}, unless the future is
-   * cancelled or the messenger closes first. It is refused as by {@link #execute}.
+   * cancelled or the messenger closes first. It throws {@link RejectedExecutionException} where
+   * {@link #execute} would.
    */
   Future<?> schedule(Runnable task, Duration delay);
 
@@ -188,7 +189,7 @@ public interface Connection extends AutoCloseable {
   @Nullable Object attachment();
 
   /**
-   * Ends the connection, and its other lanes, in order. It takes no more messages. Those that it
+   * Ends the connection and its other lanes gracefully. It takes no more messages. Those that it
    * has accepted get until the close time-out to be acknowledged, and its requests to be answered.
    * It returns at once, and {@link Dispatcher#onClosed} follows.
    *

@@ -7,7 +7,7 @@ import java.io.IOException;
  * see {@link MessengerBuilder#dispatchOn}. Either way, the calls for one connection never overlap,
  * unless requests are {@linkplain MessengerBuilder#dispatchConcurrently dispatched concurrently}. A
  * handler that waits for a reply, or for room, lets deeper requests be handled meanwhile, so that a
- * call-back gets through. An exception from one is logged, and the connection goes on.
+ * call-back gets through. An exception from a callback is logged, and the connection goes on.
  */
 @FunctionalInterface
 public interface Dispatcher {
@@ -37,9 +37,10 @@ public interface Dispatcher {
   default void onResumed(Connection connection) {}
 
   /**
-   * A dial failed before there was a session, or the peer turned it down. A lossless connection
-   * that may yet succeed keeps dialling and does not report it again. So does a persistent one,
-   * which loses its session if it had one. Any other ends.
+   * A dial failed before there was a session, or the peer turned the dial down. A lossless
+   * connection whose dial may yet succeed keeps dialling, and does not report further failures. A
+   * persistent connection keeps dialling too, and loses its session if it had one. Any other
+   * connection ends.
    */
   default void onRefused(Connection connection, IOException cause) {}
 

@@ -164,8 +164,9 @@ public final class Doctor {
   }
 
   /**
-   * One messenger dials itself, so it locks just the memory that the real one will. It has no
-   * certificate for that address.
+   * Sends a message through one local address. A single messenger dials itself, so that the test
+   * locks just the memory that the real messenger will. TLS is off, because there is no certificate
+   * for that address.
    */
   private static Finding sendThrough(Settings settings, Address local) throws InterruptedException {
     MessengerBuilder builder =
@@ -245,7 +246,9 @@ public final class Doctor {
     return cause instanceof IOException ? rootOf(cause) : failure;
   }
 
-  /** It has the settings, but none of the application's callbacks and addresses. */
+  /**
+   * Returns a builder that has the settings, but none of the application's callbacks and addresses.
+   */
   private static MessengerBuilder standIn(Settings settings) {
     Settings copy = settings.copy();
     copy.binds = List.of();

@@ -40,9 +40,9 @@ public final class Envelope extends MessageHolder {
 
   /**
    * Says that a request is made on behalf of a message that has arrived, so that it passes newer
-   * calls and its chain is sure to finish. That goes without saying on the thread of that message's
-   * handler. The message need be valid only during this call. A reply or a stream's message changes
-   * nothing.
+   * calls and its chain is sure to finish. You need not call this on the thread of that message's
+   * handler. The message need be valid only during this call. If it is a reply or a stream's
+   * message, this call changes nothing.
    *
    * @param message null if the request is made on nobody's behalf, whatever the thread. It then
    *     keeps its order with plain messages
@@ -173,8 +173,8 @@ public final class Envelope extends MessageHolder {
   /**
    * Gives the CRC32C of the data that was set last, so that it is not computed again. It must be
    * right: the peer refuses data that fails it, and in the end resets the connection. Data of up to
-   * 1 KiB may travel under a checksum that it shares with other messages, and then this one is
-   * unused.
+   * 1 KiB may travel under a checksum that it shares with other messages, and then {@code crc32c}
+   * is not used.
    */
   public Envelope checksum(int crc32c) {
     message.data.setChecksum(crc32c);
@@ -182,8 +182,8 @@ public final class Envelope extends MessageHolder {
   }
 
   /**
-   * Lets go of the front, the data and the context, and resets the priority, the deadline and on
-   * whose behalf it is.
+   * Lets go of the front, the data and the context, and resets the priority, the deadline and the
+   * effect of {@link #onBehalfOf}.
    */
   public Envelope clear() {
     message.clear();

@@ -49,7 +49,8 @@ public final class Group implements AutoCloseable {
    * Connection#send(Envelope)}. BACK_PRESSURED means that the worker is behind, and no event
    * follows it.
    *
-   * @throws IllegalArgumentException if it has a front, or more than {@link #maxDataBytes}
+   * @throws IllegalArgumentException if it has a front, a context, or more data than {@link
+   *     #maxDataBytes}
    */
   public SendResult publish(Envelope datagram) {
     return offer(datagram, null);

@@ -66,7 +66,7 @@ public interface Message extends Answerable {
   /**
    * Returns a handle that keeps the message until it is closed, on any thread. A small message is
    * copied and a large one shared. Kept messages count against the memory limit and any throttles,
-   * and their peer is pushed back at those.
+   * and their peer is pushed back when one of those limits is reached.
    */
   RetainedMessage retain();
 }

@@ -11,7 +11,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Each direction has its own flow control, so a stream that is not read holds up no other. It
  * survives a resume. It ends when the handler finishes it or answers its request, when the caller
- * closes it, or when its time-out or its session does. Each wait here lasts no longer than that.
+ * closes it, when its time-out passes, or when its session ends. No method here waits beyond the
+ * end of the stream.
  *
  * <p>A call that has failed throws what its {@linkplain Connection#request(Envelope, Duration)
  * request} would have, and {@link Fate#of} applies.
@@ -42,8 +43,8 @@ public interface MessageStream extends AutoCloseable {
 
   /**
    * Waits for the next message, which the caller must close. Returns null once the other end has
-   * finished. If the handler replies to the request, that reply is the last message. If it fails
-   * the request, this throws after the messages before that.
+   * finished. If the handler replies to the request, that reply is the last message. If the handler
+   * fails the request, this returns the messages that came before the failure, and then throws.
    *
    * @throws IllegalStateException on a worker, which must not block
    */
@@ -64,8 +65,8 @@ public interface MessageStream extends AutoCloseable {
 
   /**
    * Frees the messages that have not been received. If the call has not ended, the caller's end
-   * cancels it and the handler's fails it. The caller must close its end. The handler's is freed by
-   * itself when the call ends.
+   * cancels it and the handler's fails it. The caller must close its end. The handler's end is
+   * freed automatically when the call ends.
    */
   @Override
   void close();

@@ -57,7 +57,7 @@ public final class Messenger implements AutoCloseable {
   /** Set once, before the application has the messenger. */
   private volatile @Nullable Runner runner;
 
-  /** Makes one whose workers do not run until {@link #start}. */
+  /** Makes a messenger whose workers do not run until {@link #start}. */
   Messenger(Settings settings, NanoClock clock, RandomGenerator random) throws IOException {
     this.engine = EngineAssembly.assemble(this, settings, clock, random);
     this.context = engine.context();
@@ -97,9 +97,9 @@ public final class Messenger implements AutoCloseable {
   /**
    * Starts to dial, and returns a connection that takes messages at once. It has the general policy
    * until the handshake shows the peer's type, and then the policy for that type. Under a peer
-   * policy a peer has one session, whichever end made it and however it is spelled; under any
-   * other, each call makes a new one. At {@link MessengerBuilder#maxConnections} the connection is
-   * refused, as by a peer.
+   * policy a peer has one session, whichever end made it and however its address is spelled; under
+   * any other, each call makes a new one. At {@link MessengerBuilder#maxConnections} the connection
+   * is refused, as by a peer.
    */
   public Connection connect(Address address) {
     return engine.connector().connect(address);
@@ -300,13 +300,13 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
-   * Closes every connection in order, as {@link Connection#close} does, and then the workers. It
+   * Closes every connection gracefully, as {@link Connection#close} does, and then the workers. It
    * waits for all that, unless it is called from one of this messenger's own callbacks. An
    * interrupt does not cut the wait short, and stays set. Retained messages stay valid. A polled
    * messenger is run to its end by this call, unless another thread polls it.
    *
-   * <p>A callback that never returns holds it up for {@link MessengerBuilder#closeTimeout}, or for
-   * a second if that is shorter. The close then finishes by itself if the callback does return.
+   * <p>A callback that never returns holds it up for {@link MessengerBuilder#closeTimeout} or for a
+   * second, whichever is longer. The close then finishes by itself if the callback does return.
    */
   @Override
   public void close() {
@@ -349,7 +349,10 @@ public final class Messenger implements AutoCloseable {
     return this;
   }
 
-  /** Returns what withdraws it from JMX again. */
+  /**
+   * Publishes the messenger over JMX if the settings say so, and returns the task that withdraws it
+   * again.
+   */
   private Runnable publish() {
     return context.settings().jmx ? CountersBean.register(engine) : () -> {};
   }

@@ -181,8 +181,9 @@ public final class MessengerBuilder {
 
   /**
    * Sets the policy for peers whose type has none. Default: lossless client when dialling, and
-   * stateful server when accepting. A server policy leaves the first of those as it is. The limits
-   * that it sets become the general ones, and the others stay as they were.
+   * stateful server when accepting. A server policy applies only to accepting, so dialling then
+   * uses the default. The limits that the policy sets become the general ones, and the other limits
+   * stay as they were.
    */
   public MessengerBuilder policy(Policy policy) {
     settings.setPolicy(null, policy.values);
@@ -301,10 +302,11 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets how long a worker polls after work before it sleeps. Default: 250 µs. With up to 1 ms, it
-   * does not poll while other threads want its processor, or if the process has only one. Where
-   * workers fill the processors, a busy one may instead take turns with the virtual threads that it
-   * serves, on their carriers. Zero turns that off too.
+   * Sets how long a worker polls after work before it sleeps. Default: 250 µs. With a duration of
+   * up to 1 ms, a worker does not poll while other threads want its processor, or if the process
+   * has only one. Where workers fill the processors, a busy one may instead take turns with the
+   * virtual threads that it serves, on their carriers. A duration of zero turns off both the
+   * polling and that sharing of carriers.
    */
   public MessengerBuilder spin(Duration duration) {
     settings.spinNanos = Settings.nanos(duration);
@@ -333,8 +335,8 @@ public final class MessengerBuilder {
 
   /**
    * Sets the size from which RDMA moves a message's data by Read or Write, and not by sends: 16 KiB
-   * or more. Data that lies in bulk memory already goes that way from a quarter of it. Default: 64
-   * KiB.
+   * or more. Data that already lies in bulk memory goes that way from a quarter of this size.
+   * Default: 64 KiB.
    */
   public MessengerBuilder oneSidedSize(long bytes) {
     settings.oneSidedBytes =
@@ -343,15 +345,17 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets the size of the receive Cluster, which bounds the RDMA links. Default: 4 MiB, or the least
-   * that the workers need.
+   * Sets the size of the receive Cluster, which bounds the RDMA links. Default: 4 MiB plus 256 KiB
+   * for each worker after the first, or the least that the workers need if that is more.
    */
   public MessengerBuilder receiveMemory(long bytes) {
     settings.receiveBytes = Settings.checkRange("receiveMemory", bytes, 1, 1 << 30);
     return this;
   }
 
-  /** Sets the size of the send Cluster. Default: 2 MiB, or 128 KiB for each worker. */
+  /**
+   * Sets the size of the send Cluster. Default: 2 MiB, or 128 KiB for each worker if that is more.
+   */
   public MessengerBuilder sendMemory(long bytes) {
     settings.sendBytes = Settings.checkRange("sendMemory", bytes, 1, 1 << 30);
     return this;
@@ -408,9 +412,9 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets how many incoming handshakes a worker has unfinished. The oldest then makes way. It also
-   * limits the dials that a worker has in progress, and further dials wait their turn. Default:
-   * 1,024, or 4 for each MiB of a smaller heap.
+   * Sets how many incoming handshakes a worker may have unfinished. When one more comes, the oldest
+   * is dropped. It also limits the dials that a worker has in progress, and further dials wait
+   * their turn. Default: 1,024, or 4 for each MiB of a smaller heap.
    */
   public MessengerBuilder maxHandshakes(int most) {
     settings.maxHandshakes = Settings.checkRange("maxHandshakes", most, 1, Integer.MAX_VALUE);
@@ -418,7 +422,8 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets how many clients' sessions may wait for a new link. The next is reset. Default: 16,384.
+   * Sets how many clients' sessions may wait for a new link. A session that loses its link beyond
+   * that number is reset. Default: 16,384.
    */
   public MessengerBuilder maxWaitingSessions(int most) {
     settings.maxWaitingSessions =
@@ -515,7 +520,10 @@ public final class MessengerBuilder {
     return new Messenger(frozen, clock, new SecureRandom()).startPolled(clock);
   }
 
-  /** It works on a copy, so that nothing is changed if any line has a problem. */
+  /**
+   * Returns a configuration that works on a copy of the settings, so that nothing is changed if any
+   * line has a problem.
+   */
   private Configuration newConfiguration() {
     Settings draft = settings.copy();
     return new Configuration(new MessengerBuilder(draft), draft);

@@ -18,8 +18,8 @@ public interface Peer {
   long applicationVersion();
 
   /**
-   * Returns its verified certificate, if the link has TLS. The text in that is as its issuer wrote
-   * it.
+   * Returns its verified certificate, if the link has TLS. Text in the certificate is as its issuer
+   * wrote it, so control characters there are not spelled out.
    */
   Optional<X509Certificate> certificate();
 }

@@ -3,8 +3,9 @@ package org.cuttle;
 import java.io.IOException;
 
 /**
- * The peer's handler failed a request, or threw. The message names the peer and has its text. It
- * holds no buffer, and any thread may read it.
+ * The peer's handler failed a request, threw, or gave no answer, or its reply did not fit the
+ * buffer that the caller gave. The exception's message names the peer and has the reason. It holds
+ * no buffer, and any thread may read it.
  */
 public final class RequestFailedException extends IOException {
   private static final long serialVersionUID = -2762047183649923010L;
@@ -12,7 +13,7 @@ public final class RequestFailedException extends IOException {
   private final int code;
   private final String reason;
 
-  /** Makes one with the code and the reason that the handler at {@code peer} gave. */
+  /** Makes an exception with the code and the reason that the handler at {@code peer} gave. */
   public RequestFailedException(Connection peer, int code, String reason) {
     super(peer + " failed the request" + (code == 0 ? "" : " with code " + code) + ": " + reason);
     this.code = code;

@@ -5,8 +5,8 @@ import org.cuttle.internal.group.Subscription;
 import org.cuttle.internal.message.CloseGuard;
 
 /**
- * A datagram that is valid until it is closed. One thread at a time may read it, and any must close
- * it, once.
+ * A datagram that is valid until it is closed. One thread at a time may read it, and it must be
+ * closed once, by any thread.
  */
 public final class RetainedDatagram extends Datagram implements AutoCloseable {
   private final DatagramContents contents;

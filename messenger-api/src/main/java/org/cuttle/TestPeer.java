@@ -22,7 +22,10 @@ import org.cuttle.transport.memory.InMemoryNetwork;
  * is valid until it is closed. One thread may use it.
  */
 public final class TestPeer implements AutoCloseable {
-  /** The clock jumps, and that must not look like a silent link. */
+  /**
+   * The silence time-out. It is long because a test makes the clock jump, and a jump must not look
+   * like a silent link.
+   */
   private static final Duration LONG_TIME = Duration.ofDays(20);
 
   private final InMemoryNetwork network = new InMemoryNetwork();
@@ -37,7 +40,7 @@ public final class TestPeer implements AutoCloseable {
   private final Connection connection;
   private long nowNanos;
 
-  /** Makes one whose handler's messenger has the default settings. */
+  /** Makes a test peer, connected to a messenger for the handler that has the default settings. */
   public TestPeer() {
     local = start(Messenger.builder("handler").bind("mem://127.0.0.1:1"), made);
     remote = start(Messenger.builder("test peer"), received);
@@ -60,8 +63,8 @@ public final class TestPeer implements AutoCloseable {
   }
 
   /**
-   * Returns a request that opens a stream. Once the handler has taken that, the peer sends {@code
-   * messages} and finishes.
+   * Returns a request that opens a stream. Once the handler has taken the stream, the peer sends
+   * {@code messages} and finishes.
    */
   public Message stream(Envelope request, Duration timeout, List<Envelope> messages) {
     TestStream stream =

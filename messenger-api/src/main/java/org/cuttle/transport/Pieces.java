@@ -92,7 +92,7 @@ public final class Pieces {
     return requireNonNull(at(piece).loan);
   }
 
-  /** Makes a bulk piece one like any other. */
+  /** Turns a bulk piece into an ordinary piece. */
   public void makeOrdinary(int piece) {
     at(piece).isBulk = false;
   }
@@ -117,7 +117,8 @@ public final class Pieces {
 
   /**
    * Selects the first pieces into {@code vector}, until they reach {@code bytes}, and returns how
-   * many. It stops at a buffer that is in it already, since each has only one position.
+   * many. It stops at a piece whose buffer is in {@code vector} already, since a buffer has only
+   * one position.
    */
   @SuppressWarnings("ReferenceEquality")
   public int select(ByteBuffer[] vector, long bytes) {

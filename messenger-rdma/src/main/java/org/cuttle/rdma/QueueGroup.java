@@ -104,7 +104,10 @@ final class QueueGroup {
     return hasRoom() && linkCount < receives.comfortableLinks();
   }
 
-  /** Returns a mark behind every completion that can be queued now. */
+  /**
+   * Returns a mark for {@link #hasPassed}: a count of polled completions by which every completion
+   * that is in the queue now must have been polled.
+   */
   long mark() {
     return polled + entries;
   }
@@ -116,7 +119,10 @@ final class QueueGroup {
     return emptied || polled >= mark;
   }
 
-  /** Gives a link a slot, where it waits for its floor of credits. There must be room. */
+  /**
+   * Gives a link a slot, where it waits for its floor, the credits that are reserved for each link.
+   * There must be room.
+   */
   void enlist(RdmaLink link) {
     int slot = 0;
     while (links[slot] != null) {

@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
 
 /** One worker's RDMA links, listeners and queues. */
 final class RdmaDriver implements Driver, Waiter {
-  /** Whatever owns an id. */
+  /** Takes the connection events of one {@link Verbs.Id}. */
   interface EventHandler {
     void onEvent(Verbs.Event event);
   }
@@ -37,8 +37,8 @@ final class RdmaDriver implements Driver, Waiter {
   private static final long EVENT_INTERVAL_NANOS = 5_000_000;
 
   /**
-   * Chunks come back and registrations end on any thread, so a link that waits for them looks this
-   * often.
+   * Chunks come back and registrations end on any thread, so a link that waits for either is
+   * checked this often.
    */
   private static final long RETRY_NANOS = 1_000_000;
 
@@ -72,8 +72,8 @@ final class RdmaDriver implements Driver, Waiter {
 
   /**
    * The links that have had a completion in this pass, or have something to say about credits. They
-   * are chained through {@link RdmaLink#nextTouched}. The field for the last is stale while there
-   * is no first.
+   * are chained through {@link RdmaLink#nextTouched}. {@link #lastTouched} is stale while this
+   * field is null.
    */
   private @Nullable RdmaLink firstTouched;
 
@@ -275,7 +275,10 @@ final class RdmaDriver implements Driver, Waiter {
     return added;
   }
 
-  /** Returns null if another group has it, or the device cannot. Any thread may call it. */
+  /**
+   * Takes this worker's part of the receive Cluster, as a slab. Returns null if another queue group
+   * has that part, or the device cannot use it. Any thread may call it.
+   */
   @Nullable Slab takeClusterShare(DeviceRegistration device) {
     if (clusterShareTaken.getAndSet(true)) {
       return null;

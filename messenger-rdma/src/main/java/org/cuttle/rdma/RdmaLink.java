@@ -28,7 +28,8 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
   private static final long DRAIN_NANOS = 2_000_000_000;
 
   /**
-   * How long it then waits for word that the last receive is done, which some devices never send.
+   * How long a teardown waits for word that the last receive is done, which some devices never
+   * send.
    */
   private static final long LAST_RECEIVE_NANOS = 50_000_000;
 
@@ -103,7 +104,9 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
       return;
     }
     if (driver.isReceiving()) {
-      driver.touch(this); // A send would grant buffers that are not yet posted again.
+      // The write must wait: a send made during a poll would give the peer credit for receive
+      // buffers that are not yet posted again.
+      driver.touch(this);
       return;
     }
     traffic().write(pieces, driver.chunkWaiters.mayTake(this));
@@ -199,7 +202,8 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
   }
 
   /**
-   * Makes the queue pair and connects it. Returns false while the floor is still being recalled.
+   * Makes the queue pair and connects it. Returns false while the link's first credits are still
+   * being recalled from other links.
    */
   boolean tryToConnect() {
     if (state != State.AWAITING_FLOOR) {
@@ -231,7 +235,10 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
     return true;
   }
 
-  /** Takes a send, which has shut the window with {@code key} if {@code invalidated}. */
+  /**
+   * Takes a send from the peer. If {@code invalidated}, that send has also closed the memory window
+   * that has {@code key}.
+   */
   void onReceive(
       int immediate, ByteBuffer buffer, int offset, int length, boolean invalidated, int key) {
     if (request != null) {
@@ -250,11 +257,12 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
     } catch (ProtocolException e) {
       fail(e);
     } catch (RuntimeException e) {
-      fail(new IOException(e.toString(), e)); // Or the other links' completions would be lost.
+      // If this were thrown on, the other links' completions from the same poll would be lost.
+      fail(new IOException(e.toString(), e));
     }
   }
 
-  /** Returns the ring that the request was in. */
+  /** Takes a work request's completion, and returns the ring that the request was in. */
   SendRing onSendCompleted(long requestId) {
     driver.touch(this);
     traffic().queue.ring.onCompleted(requestId);

@@ -29,15 +29,15 @@ import org.jspecify.annotations.Nullable;
  */
 public final class CallOutput extends ConnectionPart {
   /**
-   * How long the streams that wait for room give one that has been woken. It is short, because that
-   * stream may have nothing to send.
+   * How long a stream that has been woken may take to use its turn, before the next waiting streams
+   * are woken too. It is short, because the woken stream may have nothing to send.
    */
   private static final long STREAM_TURN_NANOS = 1_000_000;
 
   /**
-   * An answer is dropped this long after its caller's deadline, and a thousandth of its time-out.
-   * The caller has then stopped listening, even if its clock is slow, and so never sees a gap in a
-   * stream.
+   * An answer is dropped when its caller's deadline has passed by this much, plus a thousandth of
+   * the call's time-out. The caller has then stopped listening, even if its clock is slow, and so
+   * never sees a gap in a stream.
    */
   private static final long GRACE_NANOS = 1_000_000_000;
 
@@ -52,7 +52,10 @@ public final class CallOutput extends ConnectionPart {
     this.backPressure = outbox.backPressure;
   }
 
-  /** Returns the route of a handler's stream. {@code finishing} runs what sends its FINISH. */
+  /**
+   * Returns the route of a handler's stream. {@code finishing} is given the task that sends the
+   * stream's FINISH, and decides whether to run it.
+   */
   StreamRoute routeOf(ServedCall call, Runnable wake, Executor finishing) {
     Route route = new Route(call.requestStream, expiryOf(call), wake, finishing);
     route.bind(this, call.epoch, CallId.numberOf(call.requestId));
@@ -61,8 +64,8 @@ public final class CallOutput extends ConnectionPart {
   }
 
   /**
-   * Returns the route of a caller's stream. It is bound to its call when the handler has taken
-   * that.
+   * Returns the route of a caller's stream. The route is bound to its call later, when the handler
+   * is known to have accepted the stream.
    */
   public Route routeOf(int requestStream, Runnable wake) {
     return new Route(requestStream, MessageDescriptor.NO_DEADLINE, wake, Runnable::run);
@@ -137,7 +140,9 @@ public final class CallOutput extends ConnectionPart {
   }
 
   /**
-   * A stream takes memory while it is open, and is accepted with a signal that nothing pushes back.
+   * Returns whether the peer may open another stream. There must be memory for the stream's
+   * objects. The queue of signals must have room too, because the signal that accepts a stream is
+   * never pushed back.
    */
   private boolean mayOpenStream(int requestStream) {
     return backPressure.hasQueueToAnswer(backPressure.of(Streams.SIGNALS))
@@ -150,7 +155,8 @@ public final class CallOutput extends ConnectionPart {
 
   private SendResult offer(
       MessageDescriptor message, int epoch, long key, int earlierMessages, boolean forced) {
-    // A message that its place cannot hold would wait for the peer, and hold up those that fit.
+    // The message counts as wanted only if it fits the place that the peer has found for it. A
+    // larger one would wait for the peer, and hold up the wanted messages that do fit.
     int bytes = Header.BYTES + Long.BYTES + message.payloadBytes();
     boolean wanted = asks.isWanted(key, forced ? 0 : bytes);
     message.wanted = wanted;
@@ -174,7 +180,8 @@ public final class CallOutput extends ConnectionPart {
   }
 
   /**
-   * A stream may fall silent for a long time, and the peer must not keep a place for it meanwhile.
+   * Withdraws a call's ASK, if it has one. A stream may fall silent for a long time, and the peer
+   * must not keep a place for it meanwhile.
    */
   private void withdrawAsk(int epoch, long key) {
     if (asks.remove(key)) {
@@ -202,8 +209,9 @@ public final class CallOutput extends ConnectionPart {
   }
 
   /**
-   * A caller's first message may come before the handler has taken the stream, and the other end
-   * would have nowhere to put it. The route keeps that message until then.
+   * Carries what one end of a call's stream sends. A caller may send its first message before the
+   * handler has accepted the stream, when the other end would have nowhere to put it. The route
+   * keeps that message until the stream is accepted.
    */
   public final class Route implements StreamRoute {
 

@@ -15,7 +15,7 @@ public final class EarlyCancels {
   private static final int FIRST_PURGE = 64;
   private static final long NONE = -1;
 
-  /** By the request's number, the mark that its CANCEL carried. */
+  /** The mark that each CANCEL carried, by the number of its request. */
   private Long2LongHashMap marks = new Long2LongHashMap(NONE);
 
   private int nextPurge = FIRST_PURGE;
@@ -25,7 +25,9 @@ public final class EarlyCancels {
     return session.enqueuedPosition(stream) << STREAM_BITS | stream;
   }
 
-  /** Keeps a cancel, unless its request has arrived already or twice {@code most} are kept. */
+  /**
+   * Keeps a cancel, unless its request has arrived already, or {@code 2 * most} cancels are kept.
+   */
   void add(long number, long mark, Session session, int most) {
     if (!isAhead(mark, session)) {
       return;

@@ -24,8 +24,8 @@ import org.cuttle.internal.stream.StreamEnd;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The replies and streams' messages that one connection's peer cannot send for want of memory. It
- * finds each a {@link Place}, and then tells the peer. Only its worker may use it.
+ * The replies and streams' messages that one connection's peer cannot send for want of memory. This
+ * class finds each of them a {@link Place}, and then tells the peer. Only its worker may use it.
  *
  * <p>The peer gives notice of a call's next message in one of two ways. An OFFER says that the
  * message is queued and lacks credit, and is answered with PULL. An ASK says that the peer has no
@@ -89,7 +89,7 @@ public final class Offers extends ConnectionPart {
     }
   }
 
-  /** Has a message that has arrived count against the place that was found for it, if any. */
+  /** Makes a message that has arrived count against the place that was found for it, if any. */
   public void beforeDelivery(MessageDescriptor message) {
     if (byKey.get(CallId.keyOf(message.requestId)) instanceof Offer offer
         && offer.pull != null
@@ -108,7 +108,10 @@ public final class Offers extends ConnectionPart {
     }
   }
 
-  /** Acts on the grants that have come, and on what the application has begun to wait for. */
+  /**
+   * Looks again at each place that has changed: the ledger has granted it memory, the application
+   * has begun to wait for its message, or its call has ended.
+   */
   public void review() {
     for (Place place; (place = changed.poll()) != null; ) {
       place.rearm();
@@ -128,7 +131,10 @@ public final class Offers extends ConnectionPart {
     List.copyOf(byKey.values()).forEach(this::end);
   }
 
-  /** A stream's message may be offered together with those after it, so its place holds a batch. */
+  /**
+   * Finds a place for an ASK. A stream's message may be offered together with those after it, so
+   * its place holds a batch.
+   */
   private void addAsk(long key, long ask) {
     int least = expectedBy(key) instanceof PendingCall ? 0 : Session.BATCH_BYTES;
     int most = (int) output.session().mostMessageBytes();
@@ -244,10 +250,16 @@ public final class Offers extends ConnectionPart {
     /** Returns whether the message that has just been delivered was the last for its place. */
     abstract boolean endsWithThisMessage();
 
-    /** Returns whether an ASK, or with NO_ASK its withdrawal, is about a later message. */
+    /**
+     * Returns whether a new ASK is about a later message than this notice is, and so must wait
+     * behind it. NO_ASK stands for the withdrawal of an ASK.
+     */
     abstract boolean precedes(long ask);
 
-    /** Returns the ASK that must be taken up after an OFFER which comes now. */
+    /**
+     * Called when an OFFER replaces this notice. Returns the ASK that must be taken up when that
+     * OFFER has ended, or NO_ASK.
+     */
     abstract long askBehindAnOffer();
   }
 

@@ -26,13 +26,16 @@ import org.jspecify.annotations.Nullable;
  * that is granted. Only its worker may use it, except where a method says otherwise.
  */
 final class Place extends Seniority.Candidate implements Expected.Offer {
-  /** What the handle of a message takes, which its credit may be too small to cover. */
+  /**
+   * The memory for the objects that represent a received message. It is claimed separately, because
+   * the credit of a small message may be too little to cover them.
+   */
   private static final int HANDLE_BYTES = 1024;
 
-  /** What a signal takes of its stream. */
+  /** The length of a signal in its session's stream. */
   private static final int SIGNAL_BYTES = Bundle.PREFIX_BYTES + 2 * Long.BYTES;
 
-  /** In the order in which they are tried. */
+  /** The uses under which a place may claim memory, in the order in which they are tried. */
   private static final List<Use> USES =
       List.of(Use.PASSING, Use.REPLIES, Use.AWAITED, Use.OLDEST, Use.OVERDUE, Use.SOLE);
 
@@ -53,7 +56,10 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
   /** Whether the message will not be kept, so that it needs this memory only on its way. */
   private boolean isPassing;
 
-  /** Makes one that calls {@code onChanged}, on any thread, when it should claim again. */
+  /**
+   * Makes a place that has no memory yet. It calls {@code onChanged}, on any thread, when {@link
+   * #claim(boolean)} should be called again.
+   */
   Place(
       MemoryLimit ledger,
       Seniority seniority,
@@ -81,7 +87,10 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
     return granted != null;
   }
 
-  /** Returns whether it has the memory for a message of that size, which it then stands for. */
+  /**
+   * Returns whether this place has been granted enough memory for a message of that size. If so, it
+   * becomes the place for that message.
+   */
   boolean tryTakeOver(int messageBytes) {
     boolean fits = isGranted() && messageBytes <= bytes;
     if (fits) {
@@ -129,7 +138,10 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
     }
   }
 
-  /** Has the next change reported. */
+  /**
+   * Lets the next change call {@code onChanged} again. Until then, further changes are not
+   * reported.
+   */
   void rearm() {
     isChanged.set(false);
   }
@@ -148,8 +160,10 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
   }
 
   /**
-   * A reply is not kept if it lands in the caller's buffer, or is small enough to be copied to the
-   * heap. Nor is a stream's FINISH, which must pass the messages that its reader keeps until then.
+   * Returns whether the message needs the ledger's memory only while it arrives. That is so for a
+   * reply that lands in the caller's buffer, or is small enough to be copied to the heap. It is
+   * also so for a stream's FINISH, which must get through even though the reader keeps the stream's
+   * earlier messages until the FINISH has come.
    */
   private boolean willNotBeKept(boolean isQueued) {
     return expected instanceof PendingCall request
@@ -172,8 +186,8 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
       claim =
           new Account(shareFor(use), 0, this::onChanged)
               .rank(order, use == Use.SOLE ? reader : null);
-      // Only a queued message may pass the limit. One that is not queued comes only when the peer
-      // has found memory too, so the limit could stay exceeded for a long time.
+      // Only a message that the peer has queued may take memory beyond the limit. Any other comes
+      // only when the peer has found memory too, so the limit could stay exceeded for a long time.
       if (isQueued && (use == Use.PASSING || use == Use.AWAITED)) {
         claim.allowOverdraft();
       }
@@ -194,8 +208,9 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
   }
 
   /**
-   * A reply is what this messenger asked for, so no peer is charged with it. A stream is its
-   * peer's.
+   * Returns the share that pays for the message. A reply is what this messenger asked for, so no
+   * peer is charged with it. A stream's message is charged to its peer, except in the tier for a
+   * sole reader.
    */
   private Share shareFor(Use use) {
     boolean isOwn = expected instanceof PendingCall || use == Use.SOLE;
@@ -206,7 +221,8 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
 
   private void dropClaims() {
     seniority.remove(this, Streams.depthOf(requestStream));
-    // Those that wait leave first, so that none is granted what another gives back.
+    // The claims that are still waiting are closed first, so that none of them is granted the
+    // memory that another gives back.
     claims.values().stream()
         .sorted(Comparator.comparingLong(Account::grantedBytes))
         .forEach(Account::close);

@@ -12,14 +12,18 @@ import org.cuttle.internal.worker.Signal;
 import org.cuttle.internal.worker.Timer;
 
 /**
- * One connection's requests whose replies were pushed back, so that their callers are told and do
- * not wait out their time-outs. Any thread may call it.
+ * Tracks one connection's requests whose replies were pushed back, and fails those that the
+ * application does not answer again, so that their callers do not wait out their time-outs. Any
+ * thread may call it.
  *
- * <p>The application may still give such a reply again. So a request is failed only when room has
- * been announced since, and a whole interval has then passed in which no reply was retried.
+ * <p>The application may still give such a reply again. So a request is failed only when {@code
+ * onWritable} has announced room since its reply was pushed back, and a whole interval has then
+ * passed in which no reply was retried.
  */
 final class PushedBackReplies extends ConnectionPart {
-  /** In place of a count of announcements, for a reply that nobody is waiting to give again. */
+  /**
+   * Stands in place of a count of announcements, for a reply that nobody is waiting to give again.
+   */
   static final long NO_RETRY = -1;
 
   private static final long INTERVAL_NANOS = 1_000_000_000;
@@ -29,7 +33,7 @@ final class PushedBackReplies extends ConnectionPart {
   private final Consumer<ServedCall> giveUp;
   private final Signal arm;
 
-  /** For each, how often room had been announced when it was pushed back. */
+  /** For each request, how often room had been announced when its reply was pushed back. */
   private final Map<ServedCall, Long> roomCounts = new LinkedHashMap<>();
 
   private volatile boolean empty = true;

@@ -82,7 +82,10 @@ public final class Replies extends ConnectionPart {
     return new DetachedReplier(this, call);
   }
 
-  /** Lets a call be answered without its message, or fails it if too many calls can be. */
+  /**
+   * Lets a call be answered without its message, which is to <i>detach</i> it. Fails the call if
+   * more than maxPendingRequests calls are then detached.
+   */
   private void detach(ServedCall call) {
     if (!served.detach(call)) {
       messenger.counters().addShared(Counter.REQUESTS_REFUSED, 1);
@@ -129,7 +132,8 @@ public final class Replies extends ConnectionPart {
 
   /**
    * Turns away a request that has just arrived. Only the worker may call it. A refusal cannot wait
-   * for room, so only so many go into a full queue.
+   * for room, so it is forced into a full queue, but only maxPendingRequests times. After that, a
+   * request that finds the queue full gets no answer.
    */
   public void refuse(MessageDescriptor request, String reason) {
     if (!backPressure.isFull(Streams.repliesTo(request.stream))
@@ -161,7 +165,7 @@ public final class Replies extends ConnectionPart {
 
   /**
    * Any number of handlers on an executor may have been promised the same room, so the check before
-   * dispatch does not bound their replies. Those that find the room gone wait here.
+   * dispatch does not bound their replies. A handler that finds the room gone waits for it here.
    */
   private SendResult replyInTurn(ServedCall call, Supplier<MessageDescriptor> reply) {
     try {
@@ -173,7 +177,10 @@ public final class Replies extends ConnectionPart {
     }
   }
 
-  /** A call's handler has returned, and no retained message is left that could answer it. */
+  /**
+   * Called when a call's handler has returned, and no retained message is left that could answer
+   * it. Fails the call if it is still owed an answer, unless a replier or a stream can give one.
+   */
   public void onReleased(ServedCall call) {
     try {
       if (!served.isOwed(call)) {

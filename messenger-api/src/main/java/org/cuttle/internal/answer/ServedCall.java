@@ -13,8 +13,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * One of the peer's requests, from its dispatch until it ends. Its message, its replier and its
  * stream all share this object, so they always agree: the call ends once, by an answer or by a
- * cancel. {@link ServedCalls} makes every change. Once other threads can find the call, each change
- * but {@link #tryClaim} is made under the lock of {@link ServedCalls}.
+ * cancel. {@link ServedCalls} changes the call's state, except that the fast path ends it through
+ * {@link #onAnsweredInPlace}. Once other threads can find the call, each change of state but {@link
+ * #tryClaim} is made under the lock of {@link ServedCalls}.
  */
 public final class ServedCall implements Handling.Request {
   enum State {
@@ -135,7 +136,10 @@ public final class ServedCall implements Handling.Request {
     return now == State.ANSWERED || now == State.CANCELLED;
   }
 
-  /** Publishes the end, after all else that ending it changes. */
+  /**
+   * Makes the final state visible to other threads. Call it after every other change that ending
+   * the call makes.
+   */
   void endAs(State outcome) {
     STATE.setRelease(this, outcome);
   }

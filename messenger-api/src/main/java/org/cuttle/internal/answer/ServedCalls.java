@@ -29,8 +29,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The peer's requests that are owed an answer. It decides how each {@link ServedCall} ends, and
- * tells whoever must be told. A request that is dispatched where it landed, and answered there, is
- * never listed and takes no lock. Any thread may call it, except where a method says otherwise.
+ * tells whoever must be told. A request that is dispatched on arrival, and answered within that
+ * callback, is never entered in the table of open calls and takes no lock. Any thread may call it,
+ * except where a method says otherwise.
  */
 public final class ServedCalls extends ConnectionPart {
 
@@ -39,7 +40,7 @@ public final class ServedCalls extends ConnectionPart {
 
   public final StreamHost host;
 
-  /** By {@link #keyOf}. This object's lock guards it and the next three. */
+  /** The open calls, by {@link #keyOf}. This object's lock guards this field and the next three. */
   private final Long2ObjectHashMap<ServedCall> open = new Long2ObjectHashMap<>();
 
   /** The open calls that have a listener or a stream, and so must be told of their deadlines. */
@@ -93,7 +94,10 @@ public final class ServedCalls extends ConnectionPart {
     }
   }
 
-  /** Lets the call be answered without its message. Returns false if too many calls can be. */
+  /**
+   * Lets the call be answered without its message. Returns false if more than maxPendingRequests
+   * calls are then detached in this way.
+   */
   boolean detach(ServedCall call) {
     share(call);
     cancelIfSessionHasEnded(call);
@@ -149,7 +153,7 @@ public final class ServedCalls extends ConnectionPart {
     announceEnd(call);
   }
 
-  /** Returns whether it is still to be answered, though its last message is gone. */
+  /** Returns whether a call still needs an answer, when no message that could answer it is left. */
   boolean isOwed(ServedCall call) {
     return !call.hasEnded() && !(call.shared && isCancelled(call));
   }
@@ -170,7 +174,10 @@ public final class ServedCalls extends ConnectionPart {
     host.callbacks().execute(listener);
   }
 
-  /** Returns the stream of a detached call. It has failed if the call has ended. */
+  /**
+   * Returns the stream of a detached call. If the call has ended, the result is a stream that has
+   * failed.
+   */
   StreamEnd accept(
       ServedCall call,
       QueueAccount account,
@@ -194,14 +201,14 @@ public final class ServedCalls extends ConnectionPart {
     }
   }
 
-  // The rest is for the worker alone.
+  // Only the worker may call the public methods below.
 
   /** Returns whether any cancel has overtaken its request, which has yet to arrive. */
   public boolean hasEarlyCancels() {
     return early != null && !early.isEmpty();
   }
 
-  /** Returns the earliest deadline of the calls that must be told of theirs. */
+  /** Returns the earliest deadline of the calls in {@link #watched}. */
   public long earliestDeadlineNanos() {
     return earliestNanos;
   }
@@ -267,7 +274,10 @@ public final class ServedCalls extends ConnectionPart {
     }
   }
 
-  /** Requests that wait are still dispatched, since they have been acknowledged. */
+  /**
+   * Cancels the open calls of a session that has ended. Requests that wait for dispatch are still
+   * dispatched, since they have been acknowledged.
+   */
   public void onSessionEnded(IOException cause) {
     early = null;
     Set<ServedCall> all;
@@ -338,7 +348,11 @@ public final class ServedCalls extends ConnectionPart {
     call.counted = counted;
   }
 
-  /** A listener does not wait for dispatch, since a handler may be waiting for the listener. */
+  /**
+   * Runs an application's listener on the dispatch executor if there is one, and otherwise on the
+   * worker. It does not queue behind the connection's callbacks, since one of those may be waiting
+   * for the listener.
+   */
   private void runListener(Runnable listener) {
     Runnable confined =
         () -> {
@@ -425,7 +439,10 @@ public final class ServedCalls extends ConnectionPart {
     return keyOf(call.epoch, call.requestId);
   }
 
-  /** Numbers start again in each session, and an earlier session's requests may still wait. */
+  /**
+   * Returns a call's key in {@link #open}. The key includes the session, because a new session may
+   * use the same numbers again while an earlier session's requests still wait.
+   */
   private static long keyOf(int epoch, long id) {
     return epoch * CallId.FROM_CALLER + CallId.numberOf(id);
   }

@@ -15,14 +15,19 @@ import org.cuttle.internal.buffer.Block;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The one ledger of what a messenger holds for messages. Any thread may call it. It sets nothing
- * aside for anybody, and decides each grant by what is free:
+ * The one ledger of what a messenger holds for messages. Any thread may call it.
+ *
+ * <p>A {@link Holder} is one peer's process, a {@link Tier} is one use of memory, and a {@link
+ * Share} is what one holder has in one tier. The ledger sets nothing aside for anybody, and decides
+ * each grant by what is free:
  *
  * <ol>
  *   <li>While memory is <i>plentiful</i> for a holder, that holder may take it.
- *   <li>After that only a <i>modest</i> share may, which is one that holds little beside what is
+ *   <li>After that only a <i>modest</i> share may take more, which is one that holds little
+ *       compared with what is free.
+ *   <li>What is granted beyond the <i>mark</i>, which is four fifths of the limit, is
+ *       <i>borrowed</i>. A tier may borrow only while it has borrowed little compared with what is
  *       free.
- *   <li>Beyond the <i>mark</i>, a {@link Tier} must also have borrowed little beside what is free.
  * </ol>
  *
  * <p>So no tier can use up the limit, and one that has borrowed nothing is served whatever the
@@ -30,7 +35,7 @@ import org.jspecify.annotations.Nullable;
  * finish.
  */
 public final class MemoryLimit {
-  /** A message may be this fraction of the limit at most. */
+  /** The limit must have room for at least this many messages of the largest size. */
   public static final int LEAST_MESSAGES = 4;
 
   /** A share is modest while it holds no more than what is free, divided by this. */
@@ -51,17 +56,23 @@ public final class MemoryLimit {
   private final Runnable onShortage;
   private final Set<Integer> rulesOff;
 
-  /** In the order in which they are served, which is the deepest first. */
+  /** The tiers, in the order in which they are served, which is the deepest first. */
   private final List<Tier> tiers = new ArrayList<>();
 
   private final Map<Object, Holder> holders = new LinkedHashMap<>();
 
-  /** It holds what this messenger has asked for itself. No peer is at fault if that is much. */
+  /**
+   * The holder of the memory that this messenger has asked for itself, such as for replies. No peer
+   * is at fault if this holder has much.
+   */
   private final Holder self = new Holder(this, "this messenger");
 
   private final Share transports;
 
-  /** What grants count twice or more, because several accounts hold one block. */
+  /**
+   * The bytes by which {@link #granted} overstates the memory in use, because several accounts
+   * count the same block.
+   */
   private volatile long duplicated;
 
   private volatile long granted;
@@ -69,7 +80,10 @@ public final class MemoryLimit {
   private volatile boolean starving;
   private boolean shortageReported;
 
-  /** What a transport was last refused for want of free memory. It counts as waiting for that. */
+  /**
+   * How many bytes a transport was last refused for want of free memory. The transport counts as
+   * starving until that many could be granted.
+   */
   private long refusedBytes;
 
   private long tickets;
@@ -141,7 +155,10 @@ public final class MemoryLimit {
     return waiters > 0;
   }
 
-  /** Returns whether somebody who holds nothing is waiting, or has been refused a link. */
+  /**
+   * Returns whether somebody is <i>starving</i>: a share that holds nothing is waiting, or a
+   * transport has been refused the memory for a link.
+   */
   public synchronized boolean isStarving() {
     refusedBytes = mayLendToTransport(refusedBytes) ? 0 : refusedBytes;
     return starving || refusedBytes > 0;
@@ -157,14 +174,19 @@ public final class MemoryLimit {
     return served;
   }
 
-  /** Has the next shortage reported. */
+  /**
+   * Lets the next shortage run {@code onShortage} again. Until then, further shortages are not
+   * reported.
+   */
   public synchronized void rearm() {
     shortageReported = false;
   }
 
   /**
-   * Transports cannot wait, and keep what they take, so they never have more than lies beyond the
-   * mark. They borrow as any tier does, so a newcomer gets a link while others keep the limit full.
+   * Grants memory for a transport's buffers, or returns false. Transports cannot wait, and keep
+   * what they take, so together they never get more than the fifth of the limit that lies beyond
+   * the mark. They borrow as any tier does, so a newcomer gets a link while others keep the limit
+   * full.
    */
   public synchronized boolean tryTakeForTransport(long bytes) {
     if (transports.granted + bytes > limitBytes - markBytes) {
@@ -243,7 +265,8 @@ public final class MemoryLimit {
     account.least = least;
     account.needed = needed;
     account.secured &= needed > least;
-    // While others wait, what it has let go is theirs too, and it must ask for that like anybody.
+    // While others wait, the account does not keep memory that it has stopped using. It must ask
+    // for that memory again, in turn with the others.
     boolean keeps = !hasWaiters() || account.secured;
     setGrant(account, keeps ? Math.clamp(before, least, needed) : least);
     setWaiting(account, account.granted < needed);
@@ -269,7 +292,8 @@ public final class MemoryLimit {
     if (account.share != next) {
       boolean waited = account.waiting;
       setWaiting(account, false);
-      // What it has borrowed goes with it, or its old tier would wait for an absent peer.
+      // What the account has borrowed moves to the new tier with it. Otherwise the old tier would
+      // have to wait for an absent peer to give that memory back.
       Tier left = account.share.tier;
       long moved = Math.min(left.borrowed, account.granted);
       left.borrowed -= moved;
@@ -285,13 +309,17 @@ public final class MemoryLimit {
     }
   }
 
-  /** The rule: returns whether an account whose share holds {@code heldBytes} may have more. */
+  /**
+   * Applies the rules in the class comment. Returns whether an account whose share holds {@code
+   * heldBytes} may have more.
+   */
   private boolean admits(Account account, long heldBytes, long bytes) {
     Share share = account.share;
     Tier tier = share.tier;
     long free = freeBytes();
-    // Whoever takes memory leaves as much again, since a message often needs a copy or an answer.
-    // What is queued leaves enough to receive its like, or two nodes could wait for each other.
+    // Whoever takes memory must leave as much again free, since a message often needs a copy or an
+    // answer. A message that is queued for sending must leave enough to receive one of the same
+    // size, or two nodes could wait for each other.
     boolean leavesAsMuch = (tier.use.awaitsThePeer() ? 5 * bytes / 2 : 2 * bytes) <= free;
     if (leavesAsMuch && tier.use != Use.ABSENT && bytes <= plentifulBytes(share.holder)) {
       return true;
@@ -322,7 +350,10 @@ public final class MemoryLimit {
     return (transports.tier.borrowed + bytes) * Use.TRANSPORT.divisor <= freeBytes() - bytes;
   }
 
-  /** What others hold counts twice, so a crowd leaves more for newcomers than a lone peer does. */
+  /**
+   * Returns how much more a holder may take while memory still counts as plentiful for it. What
+   * others hold counts twice, so a crowd leaves more for newcomers than a lone peer does.
+   */
   private long plentifulBytes(Holder holder) {
     long used = usedBytes();
     long own = Math.min(holder.granted, used);
@@ -346,7 +377,10 @@ public final class MemoryLimit {
     return Math.max(0, Math.max((plentifulBytes(share.holder) - 2 * room) / 3, modest));
   }
 
-  /** Grants what waiters need. The {@code caller} is not woken, since it is about to look. */
+  /**
+   * Grants waiting accounts what they need, as far as the rules allow, and wakes them. The {@code
+   * caller} is not woken, since it checks its own grant next.
+   */
   private void serveAll(@Nullable Account caller) {
     boolean wasStarving = starving;
     boolean starved = false;

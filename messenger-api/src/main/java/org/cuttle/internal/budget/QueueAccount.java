@@ -17,13 +17,14 @@ public final class QueueAccount {
   private final int baseBytes;
 
   /**
-   * The room that a sender was refused. It is asked for, and then kept until that sender is back.
+   * The room that a sender was refused. The account asks the ledger for that room, and once it is
+   * granted keeps it until the sender tries again.
    */
   private volatile long wantedBytes;
 
   private int idleSweeps;
 
-  /** Makes one that runs {@code wake}, on any thread, when it is worth asking again. */
+  /** Makes an account that runs {@code wake}, on any thread, when it is worth asking again. */
   public QueueAccount(Share share, int baseBytes, Runnable wake) {
     this.account = new Account(share, baseBytes, wake);
     this.baseBytes = baseBytes;
@@ -34,13 +35,20 @@ public final class QueueAccount {
     account.allowOverdraft();
   }
 
-  /** Returns what data in a block counts for. Memory that the application supplied is free. */
+  /**
+   * Returns how many bytes data in a block counts for against the limit. Memory that is not the
+   * pool's, such as the application's own, counts for nothing.
+   */
   public static int costOf(Block block, int length) {
-    // A small part of a large buffer counts by itself, since the rest is the application's affair.
+    // A small part of a large block counts only for about its own length, since it is the
+    // application that keeps the rest.
     return block.isPooled() ? Math.min(block.capacity(), Allocator.mostFor(length)) : 0;
   }
 
-  /** Returns whether there is room. If not, it waits for that room. */
+  /**
+   * Returns whether there is room. If not, the account joins the ledger's waiters, and {@code wake}
+   * runs when the room is granted. The caller never blocks.
+   */
   public boolean admits(int bytes) {
     return (account.room() >= bytes || ask(bytes)) && onAdmitted(bytes);
   }
@@ -60,7 +68,8 @@ public final class QueueAccount {
   }
 
   /**
-   * Returns whether a message of any size may be queued. If not, it waits for a usual one's room.
+   * Returns whether a message of any size may be queued. If not, the account joins the ledger's
+   * waiters, asking for the room of a message of {@link #usualBytes}.
    */
   public boolean admitsAny() {
     // Many queues may each have been granted less than their message will take. Once one of them
@@ -71,7 +80,8 @@ public final class QueueAccount {
   }
 
   /**
-   * Returns the size of the last large message of its kind, if one that large may still be queued.
+   * Returns the size of the last large message that was queued in this account's tier, or 0 if the
+   * tier holds too little for that message to be queued still.
    */
   public int usualBytes() {
     Tier tier = account.share.tier;
@@ -101,8 +111,9 @@ public final class QueueAccount {
   }
 
   /**
-   * Has room that {@link #tryHold} took stand for the block that now has the data. Returns how much
-   * of that room is left to {@link #release}, beside {@link #releaseData}.
+   * Converts room that {@link #tryHold} took into a hold on the block that has the data. Returns
+   * how much of that room is left over. The caller must later give the leftover to {@link
+   * #release}, and the block to {@link #releaseData}.
    */
   public int convert(int heldBytes, Block block, int length) {
     int converted = Math.min(heldBytes, block.capacity());
@@ -113,7 +124,10 @@ public final class QueueAccount {
     return heldBytes - converted;
   }
 
-  /** As {@link #release}, for room that the queue is about to take again. */
+  /**
+   * As {@link #release}, but the account keeps its grant, because the queue is about to take that
+   * room again.
+   */
   public void keepFor(int bytes) {
     account.charge(-bytes);
   }
@@ -199,7 +213,10 @@ public final class QueueAccount {
     account.close();
   }
 
-  /** A smaller message does not take the turn of a larger one that is waiting. */
+  /**
+   * Asks the ledger for room, and returns whether it was granted. A smaller message does not take
+   * the turn of a larger one that is waiting.
+   */
   private boolean ask(int bytes) {
     synchronized (account.limit) {
       wantedBytes = account.isWaiting() ? Math.max(wantedBytes, bytes) : bytes;

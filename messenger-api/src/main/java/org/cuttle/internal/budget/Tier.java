@@ -49,7 +49,11 @@ final class Tier {
     this.absent = absent;
   }
 
-  /** Many depths can be in use at once, so each deeper one borrows less than new work does. */
+  /**
+   * Returns the number by which free memory is divided to give what this tier may borrow. Many
+   * depths can be in use at once, so received requests that are deeper or urgent may borrow only
+   * half as much as new work may.
+   */
   int divisor() {
     return use == Use.RECEIVED && (depth > 0 || priority == Priority.URGENT)
         ? 2 * use.divisor

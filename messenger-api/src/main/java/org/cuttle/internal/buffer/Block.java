@@ -31,13 +31,19 @@ public final class Block {
 
   private final RefCount references = new RefCount(0);
 
-  /** Added to without a lock: a view that is lost in a race is only made again. */
+  /**
+   * A list of the views of this block. Threads add to it without a lock, since a view that is lost
+   * in a race is simply made again.
+   */
   private volatile @Nullable View views;
 
-  /** Whatever the holder of its references wants to find with it again, when it is reused. */
+  /**
+   * An object that the block's user keeps with it. It stays when the block is released, so that it
+   * can be found and used again when the block is reused.
+   */
   public @Nullable Object attachment;
 
-  /** The chunk behind it, if it has one. */
+  /** The handle of the Cluster's chunk behind this block, if there is one. */
   long handle;
 
   // The rest is for a block of the pool.
@@ -46,7 +52,7 @@ public final class Block {
   int releasedAtTrim;
   @Nullable Block nextIdle;
 
-  /** Changed through its updater. */
+  /** The count that {@link #countHolders} keeps. It is changed only through {@link #HOLDERS}. */
   volatile int holders;
 
   Block(ByteBuffer bytes, @Nullable BulkRegion region) {
@@ -117,7 +123,8 @@ public final class Block {
   }
 
   /**
-   * Changes the count of the messages in it that count against the memory limit, and returns that.
+   * Changes the number of holders that count this block against the memory limit, and returns the
+   * new number.
    */
   public int countHolders(int change) {
     return HOLDERS.addAndGet(this, change);

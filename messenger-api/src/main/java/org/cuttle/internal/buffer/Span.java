@@ -108,7 +108,10 @@ public final class Span {
     return checksum;
   }
 
-  /** Returns the buffer that holds the bytes, which is empty if an array or a segment does. */
+  /**
+   * Returns the buffer that holds the bytes, which is empty if they lie in an array, a segment or a
+   * file.
+   */
   public ByteBuffer buffer() {
     return buffer;
   }
@@ -189,7 +192,10 @@ public final class Span {
     this.checksummed = false;
   }
 
-  /** These seldom change from one message to the next, and storing one costs a GC barrier. */
+  /**
+   * Sets the three references, but only if one has changed. They seldom change from one message to
+   * the next, and storing one costs a GC barrier.
+   */
   @SuppressWarnings("ReferenceEquality")
   private void point(@Nullable Object foreign, ByteBuffer buffer, @Nullable Block block) {
     if (this.foreign != foreign || this.buffer != buffer || this.block != block) {

@@ -59,7 +59,10 @@ public final class AsyncConnection implements Connection {
   public final Inbox inbox;
   public final MessagePath path;
 
-  /** The worker's means of showing the application messages where they landed. */
+  /**
+   * Presents received messages to the application without copying them. All the connections of a
+   * worker share it.
+   */
   final BorrowedMessage.Cursor cursor;
 
   final Dispatcher dispatcher;
@@ -288,7 +291,10 @@ public final class AsyncConnection implements Connection {
         .warn(Warning.CALLBACK_THREW, "A callback for " + status + " threw", thrown);
   }
 
-  /** Returns the connection that has the session, which is another if this one is an alias. */
+  /**
+   * Returns the connection that has the session, which is another if this one is an alias: a second
+   * handle on a peer that already had a connection.
+   */
   private AsyncConnection real() {
     ConnectionStatus original = status.original();
     return original == null ? this : ((AsyncConnection) original.handle()).real();

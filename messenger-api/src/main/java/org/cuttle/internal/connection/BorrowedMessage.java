@@ -14,8 +14,9 @@ import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A message where it landed, which is valid for the length of a callback. That is in a wire buffer
- * if the callback is a worker's, and otherwise in its connection's {@link Inbox}.
+ * A view of a received message's bytes where they lie, which is valid for the length of a callback.
+ * The bytes lie in the buffer that they were read into if the message is dispatched on arrival, and
+ * otherwise in the connection's {@link Inbox}.
  */
 public final class BorrowedMessage extends ReceivedMessage {
   /**
@@ -25,8 +26,8 @@ public final class BorrowedMessage extends ReceivedMessage {
    */
   public static final class Cursor {
     /**
-     * This is null in the cursor of an inbox. A handler there may block while other threads read
-     * the message for it.
+     * The worker, which is the only thread that may read the messages. It is null in the cursor of
+     * an inbox, because a handler there may block while other threads read the message for it.
      */
     private final @Nullable Worker worker;
 
@@ -47,7 +48,10 @@ public final class BorrowedMessage extends ReceivedMessage {
     private int epoch;
     private @Nullable HeldMessage held;
 
-    /** It serves one request after another, until one of them keeps it. */
+    /**
+     * The state of the current request. The object is reused for each request, until one of them
+     * needs it after its callback has returned.
+     */
     private ServedCall call = new ServedCall();
 
     public Cursor(@Nullable Worker worker, Allocator pool) {
@@ -57,7 +61,8 @@ public final class BorrowedMessage extends ReceivedMessage {
 
     /**
      * Says where the next messages come from, and which of the connection's sessions they came on.
-     * They have no window if they are this end's own, coming back undelivered.
+     * The window is null for messages that this end sent, and that are being reported as
+     * undelivered.
      */
     Cursor over(
         AsyncConnection origin,
@@ -86,7 +91,9 @@ public final class BorrowedMessage extends ReceivedMessage {
         }
         call.of(contents, epoch);
       }
-      steps = (steps + 1) | 1; // A failure of the engine may have kept the last one from closing.
+      // An odd count means open. The count is odd already if a failure of the engine kept the last
+      // message from being closed.
+      steps = (steps + 1) | 1;
       return (steps & 2) == 0 ? first : second;
     }
 
@@ -160,8 +167,9 @@ public final class BorrowedMessage extends ReceivedMessage {
   }
 
   /**
-   * Returns a copy that outlives the callback. A reply's copy is not shared with the cursor, since
-   * a reply takes no room in a throttle and needs no answer.
+   * Returns a copy that outlives the callback. The cursor keeps a reference to that copy, so that
+   * {@link Cursor#close} can give it the room in the throttles and the duty to answer. A reply is
+   * the exception, since it takes no room in a throttle and needs no answer.
    */
   @Override
   HeldMessage hold() {

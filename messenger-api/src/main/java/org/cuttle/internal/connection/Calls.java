@@ -31,20 +31,22 @@ import org.cuttle.internal.telemetry.PeerGroup;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What the two ends of a connection say about their calls, beyond requests and answers: streams'
- * messages and credit, cancels, and draining. Only its worker may use it.
+ * Handles what arrives about a connection's calls: answers, streams' messages, and signals such as
+ * credit and cancels. It also sends the signals for cancelling and draining. Only its worker may
+ * use it.
  *
- * <p>A messenger that drains sends DRAIN, and refuses later requests. The peer makes no more, and
- * answers DRAINED when none of its own is waiting. It alone knows that exactly, since a request may
- * have crossed the DRAIN, or timed out.
+ * <p>A messenger that drains sends DRAIN, and refuses later requests. The peer then makes no more
+ * requests, and answers DRAINED when none of its requests is waiting for a reply. Only the peer
+ * knows that exactly, since a request may have crossed the DRAIN, or timed out.
  */
 public final class Calls extends ConnectionPart {
   /** A dump lists this many of the calls in each direction. */
   private static final int MAX_LISTED = 1000;
 
   /**
-   * An ASK is answered whatever the queue of signals holds, so a peer that leaves this much in that
-   * queue may not ask for more. It is four signals for each of 65,536 calls.
+   * Each ASK is answered with a signal, however full the queue of signals is. So a peer that sends
+   * an ASK while it has left this many bytes in that queue breaks the protocol. The limit allows
+   * four signals for each of 65,536 calls.
    */
   private static final int MAX_QUEUED_SIGNAL_BYTES = 7 << 20;
 
@@ -88,8 +90,9 @@ public final class Calls extends ConnectionPart {
     if (message.kind != Header.REQUEST) {
       return true;
     }
-    // The pass may have begun well before the request arrived. That matters only if the request may
-    // now have to wait for an executor.
+    // The worker's time is that of the start of its pass, which may be well before the request
+    // arrived. The difference matters only if the request may now have to wait for an executor, so
+    // only then is the clock read.
     long nowNanos = messenger.executor() != null ? messenger.clock().nanoTime() : worker.nowNanos();
     message.replyDeadlineNanos = nowNanos + CallId.nanosOf(message.requestId);
     if (served.pollCancelled(message)) {

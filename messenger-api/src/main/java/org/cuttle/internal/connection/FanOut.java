@@ -37,7 +37,8 @@ public final class FanOut {
       MessageDescriptor source,
       BiConsumer<Connection, Fate> fates) {
     MessageDescriptor message = new MessageDescriptor().set(source);
-    message.tracker = fates; // A tracked message has a larger header, which must fit too.
+    // With a tracker the message has a full header, which must fit the chunk too.
+    message.tracker = fates;
     recipients.forEach(each -> each.outbox.checkSize(message));
     Block held = hold(message, recipients.stream().allMatch(each -> each.transport().isPresent()));
     try {
@@ -52,7 +53,10 @@ public final class FanOut {
     }
   }
 
-  /** Puts the data in a block if it is not in one, and returns that with a reference. */
+  /**
+   * Puts the data in a block if it is not in one, and checksums it. Returns the block, with a
+   * reference for the caller.
+   */
   private Block hold(MessageDescriptor message, boolean leavingSoon) {
     Span data = message.data;
     Block block = data.block();

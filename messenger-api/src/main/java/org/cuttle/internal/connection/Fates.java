@@ -55,8 +55,8 @@ final class Fates extends ConnectionPart implements SendListener {
     }
     counters.add(Counter.MESSAGES_UNDELIVERED, 1);
     Fate fate = started ? Fate.UNKNOWN : Fate.NEVER_SENT;
-    // An answer, or a request in a bundle, needs no report: the end of its session fails the
-    // request.
+    // An answer needs no report. Nor does a request in a bundle, because the end of its session
+    // fails its call.
     if (message.kind == Header.REQUEST && message.tracker != null) {
       requests.onUndelivered(requests.callOf(message));
     } else if (message.tracker instanceof Receipt receipt) {

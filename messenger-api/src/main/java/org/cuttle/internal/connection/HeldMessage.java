@@ -32,12 +32,15 @@ public final class HeldMessage {
   private final RefCount references = new RefCount(1);
   private final @Nullable ReceiveWindow window;
 
-  /** What it counts against, if that is not its window's account. */
+  /**
+   * The account that a pulled message counts against. Null if the message counts against its
+   * window, or against nothing.
+   */
   private final @Nullable Account pulledFor;
 
   /**
-   * The account that has counted its data's whole block, if the data fills a large one. Sending the
-   * data on then takes no more memory.
+   * If the data fills a large block, the account that has counted that whole block. The ledger
+   * counts such a block only once, so forwarding the data takes no more memory.
    */
   private final @Nullable Account countsBlock;
 
@@ -45,7 +48,8 @@ public final class HeldMessage {
   private @Nullable Throttles throttles;
 
   /**
-   * The thread on which it is in {@link Dispatcher#onMessage}, if it is. Only that thread sets it.
+   * The thread that is running {@link Dispatcher#onMessage} for this message, if any. Only that
+   * thread sets it.
    */
   private @Nullable Thread dispatchThread;
 

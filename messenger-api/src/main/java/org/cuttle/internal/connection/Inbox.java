@@ -29,13 +29,14 @@ import org.jspecify.annotations.Nullable;
  * concurrent, it only starts their handlers one at a time. The worker adds to it.
  *
  * <p>A message may have to wait: a request for room for its reply or for a handler to end, an
- * ordinary message for a throttle, a packed one for memory. It goes on holding its window, which
- * bounds the queues and pushes the sender back. Whatever it waits for has the worker call {@link
- * #resume}.
+ * ordinary message for a throttle, and a message that {@link MessageQueue} has packed for the
+ * memory that retaining it would take. A waiting message still counts against its window, which
+ * bounds the queues and pushes the sender back. When the wait may be over, whatever the message
+ * waited for has {@link #resume} called.
  *
  * <p>An event comes after the messages that arrived before it, and before those that arrived later,
- * with two exceptions that prevent deadlock. It passes requests that wait for room, and urgent
- * messages and deeper requests pass it while it waits.
+ * with two exceptions that prevent deadlock. The event passes requests that wait for room for their
+ * replies. And while the event waits, urgent messages and requests of a depth above 0 pass it.
  */
 public final class Inbox extends ConnectionPart {
   /** After this many messages in a row, one of a lower priority gets its turn. */
@@ -47,13 +48,16 @@ public final class Inbox extends ConnectionPart {
   private static final int MAX_CALLS_IN_A_ROW = 256;
 
   /**
-   * A handler that has stepped aside waits this long for its turn. The other may need its locks.
+   * A handler <i>steps aside</i> while it waits inside Cuttle, so that deeper requests can be
+   * dispatched. Afterwards it waits this long at most for its turn, and then goes on beside the
+   * handler that has the turn, because that one may need a lock which the first holds.
    */
   private static final long STEP_BACK_NANOS = 1_000_000_000;
 
   /**
-   * A call, and for each queue how many messages had arrived before it. The last event also waits
-   * for the handlers.
+   * An event's callback, and for each queue how many messages had arrived before the event. The
+   * connection's last event, {@code onClosed}, also waits until all concurrent handlers have
+   * returned.
    */
   private record Event(Runnable call, boolean isLast, Map<InboxQueue, Long> arrived) {
     boolean comesAfterOldestOf(InboxQueue queue) {
@@ -73,7 +77,10 @@ public final class Inbox extends ConnectionPart {
   /** How many concurrent handlers each queue may have, or 0 if requests are not concurrent. */
   private final int maxHandlers;
 
-  /** Each is made when it is first needed. Mostly there is one. */
+  /**
+   * A queue for each of the session's streams whose messages have needed one. Mostly there is only
+   * one.
+   */
   private InboxQueue[] queues = {};
 
   private final ArrayDeque<Event> events = new ArrayDeque<>(0);
@@ -96,7 +103,7 @@ public final class Inbox extends ConnectionPart {
   /** The depths of the handlers that have stepped aside, with a bit for each. */
   private int aside;
 
-  /** How many of those are waiting for their turn again. */
+  /** How many of the handlers that stepped aside are waiting to get their turn back. */
   private int returning;
 
   private @Nullable Drain idleDrain;
@@ -117,9 +124,9 @@ public final class Inbox extends ConnectionPart {
   }
 
   /**
-   * Returns whether a message may be dispatched where it landed. It takes no lock, since it is
-   * called only where there is no executor. If so, it has taken the message's room in its {@link
-   * #throttlesOf}.
+   * Returns whether a message may be dispatched at once, without being queued here. If it may, this
+   * has taken the message's room in the throttles of {@link #throttlesOf}. It takes no lock, since
+   * it is called only where there is no executor.
    */
   boolean letsPass(MessageDescriptor message) {
     if (messages > 0
@@ -175,8 +182,9 @@ public final class Inbox extends ConnectionPart {
   }
 
   /**
-   * Adds an undelivered message of this end's. A run of them with one fate is one event, so that
-   * they too are packed.
+   * Adds the report of a message that this end sent and that will never be acknowledged.
+   * Consecutive messages with the same fate share one event, so that they are packed as received
+   * messages are.
    */
   void addUndelivered(MessageDescriptor message, Fate fate) {
     synchronized (this) {
@@ -246,7 +254,10 @@ public final class Inbox extends ConnectionPart {
     }
   }
 
-  /** Makes whatever calls need wait no longer. */
+  /**
+   * Starts to make the callbacks that are ready, unless a thread is making this connection's
+   * callbacks already.
+   */
   public void resume() {
     Drain drain;
     synchronized (this) {
@@ -370,8 +381,8 @@ public final class Inbox extends ConnectionPart {
   }
 
   /**
-   * Returns whether a message can be dispatched now. If so, it has taken its room in the throttles,
-   * unless it is exempt.
+   * Returns whether a queue's oldest message can be dispatched now. If so, this has taken the
+   * message's room in the throttles, unless the message is exempt from them.
    */
   private boolean isReady(InboxQueue queue) {
     MessageQueue waiting = queue.messages;
@@ -388,7 +399,7 @@ public final class Inbox extends ConnectionPart {
             && !(isConcurrent(waiting) && queue.handlers == maxHandlers)
             && (queue.isExempt() || !waiting.isOverdrawn());
     if (applied != null && !mayGo) {
-      applied.cancel(); // It must not sit on room that it cannot use.
+      applied.cancel(); // A message that cannot go yet must not keep room in a throttle.
     }
     return mayGo && (applied == null || applied.acquire(waiting.peek().payloadBytes()));
   }
@@ -455,14 +466,17 @@ public final class Inbox extends ConnectionPart {
     }
   }
 
-  /** One thread's run of calls. It is reused, unless a handler in it has stepped aside. */
+  /**
+   * The task that makes callbacks one after another on a thread. The object is reused. A second is
+   * made only when it is in use by a handler that has stepped aside.
+   */
   private final class Drain implements Runnable, Handling.Turn {
     /** The queue whose message it dispatched last, and whether that call is the current one. */
     private @Nullable InboxQueue queue;
 
     private boolean isInMessage;
 
-    /** Whether its step aside has set a bit of {@link #aside}, and which. */
+    /** The bit that it set in {@link #aside} when it last stepped aside, or 0 if it set none. */
     private int asideBit;
 
     @Override
@@ -503,7 +517,10 @@ public final class Inbox extends ConnectionPart {
       }
     }
 
-    /** An event keeps its turn, since a message must not come before the event has been handled. */
+    /**
+     * Gives up the turn while a message's handler waits. An event's callback keeps its turn, since
+     * later messages must not be dispatched before the event has been handled.
+     */
     @Override
     public void stepAside() {
       synchronized (Inbox.this) {
@@ -532,7 +549,10 @@ public final class Inbox extends ConnectionPart {
     }
   }
 
-  /** Nothing is added to it once it has left the queue of events. */
+  /**
+   * An event that reports undelivered messages, all with one fate. No message is added to it once
+   * it has left the queue of events.
+   */
   private record Undelivered(MessageQueue messages, Fate fate) implements Runnable {
     @Override
     public void run() {

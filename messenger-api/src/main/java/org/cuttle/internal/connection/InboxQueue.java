@@ -18,7 +18,7 @@ final class InboxQueue {
   final MessageQueue messages;
   final @Nullable Throttles throttles;
 
-  /** How many messages, counted from the first ever, pass without a throttle. */
+  /** A message skips the throttles if fewer than this many messages were ever added before it. */
   long exemptUntil;
 
   /** The concurrent handlers that are running. */
@@ -52,8 +52,8 @@ final class InboxQueue {
   }
 
   /**
-   * Removes the oldest message, which is packed, and returns its dispatch. {@link #endLoan}
-   * follows.
+   * Removes the oldest message, which must be packed, and returns the task that dispatches it. Call
+   * {@link #endLoan} after that task has run.
    */
   Runnable lend(@Nullable Throttles passed) {
     loan = loan == null ? new Loan() : loan;
@@ -68,7 +68,8 @@ final class InboxQueue {
   }
 
   /**
-   * The dispatch of a packed message from where it lies. It is reused, so that makes no garbage.
+   * The dispatch of a packed message from where it lies. The object is reused, so that dispatching
+   * makes no garbage.
    */
   private final class Loan implements Runnable {
     private final BorrowedMessage.Cursor cursor = new BorrowedMessage.Cursor(null, pool);

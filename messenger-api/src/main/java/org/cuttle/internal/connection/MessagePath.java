@@ -46,7 +46,7 @@ import org.jspecify.annotations.Nullable;
  * <ul>
  *   <li>Whatever another thread, a timer or a callback does to the connection requests a review,
  *       and the fast path is closed while one is due.
- *   <li>What else could hold a received message up is asked once for each bundle.
+ *   <li>Everything else that could hold a received message up is checked once for each bundle.
  *   <li>When the general path has queued a small message, it works out how many more bytes would
  *       pass the same checks. The fast path appends up to that limit.
  * </ul>
@@ -59,7 +59,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     /** The link has failed, and is closed. */
     void onLinkFailed(IOException cause);
 
-    /** A round of output is over, on a connection that takes no more messages. */
+    /** Called after each round of output, on a connection that takes no more messages. */
     void onFlushedWhileClosing();
   }
 
@@ -70,9 +70,9 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   private static final long ACK_INTERVAL_NANOS = ACK_DELAY_NANOS / 2;
 
   /**
-   * After this much of one read has been handled, its answers leave at once, so that the peer works
-   * on those while this end handles the rest. The answers then about fill a 64 KiB packet, which
-   * costs the kernel little more than a small one.
+   * When this much input has been handled since the last write, the answers so far leave at once,
+   * so that the peer works on them while this end handles the rest of the read. The answers then
+   * about fill a 64 KiB packet, which costs the kernel little more than a small one.
    */
   private static final int EARLY_FLUSH_WORK_BYTES = 66 * 1024;
 
@@ -97,8 +97,8 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   private boolean dispatchesDirectly;
 
   /**
-   * Whether any received message has been retained or queued. Only those take memory, so until then
-   * the window cannot be overdrawn, and nobody needs to ask.
+   * Whether any plain message or request has ever been retained or queued. Only such messages take
+   * memory, so until then their windows cannot be overdrawn, and the check for that is skipped.
    */
   private boolean hasKept;
 
@@ -146,7 +146,10 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     }
   }
 
-  /** Returns where the first message lies that the general path must take, or {@code end}. */
+  /**
+   * Delivers a bundle's messages on the fast path, for as long as it can. Returns the offset of the
+   * first message that the general path must take, or {@code end}.
+   */
   private int deliverInPlace(ReceiveStream stream, ByteBuffer bytes, int start, int end)
       throws ProtocolException {
     MessageDescriptor message = stream.pointInto(bytes);
@@ -167,9 +170,10 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
 
   /**
    * Returns whether a bundle's messages may go straight to the application. They may not if
-   * somebody observes the metrics, or if a reply may need the place of an offer. Messages other
-   * than replies also take the general path if they must wait their turn, may have been cancelled,
-   * or meet a drain.
+   * somebody observes the metrics. Replies may not while the peer has an offer open, since a reply
+   * may have to count against the memory that was found for that offer. Other messages may not if
+   * an executor, a placement or a throttle is set, if earlier messages wait in the inbox, if a
+   * cancel has overtaken its request, or during a drain.
    */
   private boolean mayDeliverAtOnce(int stream) {
     return !messenger.peerGroups().isOn()
@@ -221,7 +225,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     return true;
   }
 
-  /** Gives a call the reply that the cursor is over. */
+  /** Gives a call its reply, which the caller must have passed to {@code cursor.over}. */
   void deliverReply(PendingCall call) {
     try {
       requests.succeed(call, cursor.open());
@@ -356,7 +360,10 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     }
   }
 
-  /** Takes any message from the session. One that was pulled counts against the memory for it. */
+  /**
+   * Takes any message from the session. A message that this end has pulled counts against the
+   * memory that was found for its offer, and not against its window.
+   */
   @Override
   public void onMessage(MessageDescriptor message, ReceiveWindow window) {
     if (message.kind == Header.SIGNAL && message.stream == Streams.SIGNALS) {
@@ -496,7 +503,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     supervisor.abort(thrown);
   }
 
-  // What the state machine does.
+  // The methods that the connection's state machine calls.
 
   public Session session() {
     return session;
@@ -547,8 +554,8 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   }
 
   /**
-   * Sends the last acknowledgements and a farewell, unless the link is inside a frame or a
-   * transfer, and closes the link.
+   * Sends the last acknowledgements and a GOODBYE, and closes the link. If a frame is half written
+   * or a one-sided transfer is under way, it only closes the link.
    */
   public void sayGoodbye(int reason) {
     FramedLink last = requireNonNull(link);

@@ -15,13 +15,15 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Messages that wait for the application, oldest first. The objects for a small message would be
- * many times its size, so small ones are packed into blocks as in a bundle, and are dispatched from
- * there. The lock of its {@link Inbox}, or of its stream's reader, guards it.
+ * many times its size, so small messages are <i>packed</i>: they are copied end to end into blocks,
+ * as in a bundle, and are dispatched from there. The queue is guarded by the lock of its {@link
+ * Inbox}, or of its stream's reader.
  */
 final class MessageQueue {
 
   /**
-   * A message of its own takes more than its credit was backed with, unless it is larger than this.
+   * While memory is short, messages of up to this size are packed too. As a {@link HeldMessage},
+   * such a message would take more memory than the ledger granted for its credit.
    */
   private static final int MAX_PACKED_WHEN_SHORT = 4096;
 
@@ -54,7 +56,7 @@ final class MessageQueue {
   private final AsyncConnection origin;
   private final Allocator pool;
 
-  /** Each is a {@link HeldMessage} or a {@link Run}. */
+  /** Each entry is a {@link HeldMessage} or a {@link Run}. */
   private final ArrayDeque<Object> entries = new ArrayDeque<>(0);
 
   private final MessageDescriptor unpacked = new MessageDescriptor();
@@ -90,7 +92,8 @@ final class MessageQueue {
   /** Keeps a message. The window is null if it is one of this end's own. */
   void add(MessageDescriptor message, @Nullable ReceiveWindow window, int epoch) {
     boolean isShort = window != null && window.account().isShort();
-    // A stream's reader mostly keeps up, and then needs a message of its own at once.
+    // A call's stream does not pack a message when its queue is empty. Its reader mostly keeps up,
+    // and would need the message unpacked into a HeldMessage at once.
     boolean packs =
         message.payloadBytes() <= (isShort ? MAX_PACKED_WHEN_SHORT : Bundle.MAX_MESSAGE_BYTES)
             && message.data.block() == null
@@ -199,7 +202,8 @@ final class MessageQueue {
             : null;
     int newMemory = 0;
     if (run == null) {
-      // Runs grow only while they follow each other, since a larger message ends one.
+      // A new run is up to twice as large as the full one before it. After a message that was too
+      // large to pack, runs start small again.
       long wanted = entries.peekLast() instanceof Run full ? 2L * full.block.capacity() : 0;
       Block block =
           KeptBytes.tryTake(

@@ -37,7 +37,10 @@ final class Placements {
     this.requests = requests;
   }
 
-  /** Returns the place, with a reference for the caller, or null if there is none. */
+  /**
+   * Returns the block in which the application wants a message's data, with a reference for the
+   * caller, or null if there is none.
+   */
   @Nullable Block place(MessageDescriptor message, int length) {
     if (Streams.carriesReplies(message.stream)) {
       return message.kind == Header.REPLY
@@ -71,8 +74,8 @@ final class Placements {
   }
 
   /**
-   * Copies data that arrived in its frame to its place, if it has one. Returns the place, which the
-   * caller releases.
+   * Copies data that arrived inside its message's frame to the block that the application has
+   * chosen for it. Returns that block, which the caller releases, or null if nothing was copied.
    */
   @Nullable Block moveSmall(MessageDescriptor message) {
     Span data = message.data;

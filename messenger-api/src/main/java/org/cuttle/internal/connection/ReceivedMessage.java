@@ -33,10 +33,13 @@ public abstract sealed class ReceivedMessage extends MessageView
   /** Returns the call that a request began. */
   abstract ServedCall call();
 
-  /** Returns contents that outlive the callback, with a reference for the caller. */
+  /** Returns the message in a form that outlives the callback, with a reference for the caller. */
   abstract HeldMessage hold();
 
-  /** Returns whether the caller is inside the {@link Dispatcher#onMessage} that was given it. */
+  /**
+   * Returns whether the caller is inside the {@link Dispatcher#onMessage} that was given this
+   * message.
+   */
   abstract boolean isInCallback();
 
   /** Calls the dispatcher on this thread. Nothing that the dispatcher throws gets past this. */

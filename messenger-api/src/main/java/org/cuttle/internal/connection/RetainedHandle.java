@@ -15,7 +15,10 @@ final class RetainedHandle extends ReceivedMessage implements RetainedMessage {
   private final HeldMessage held;
   private final CloseGuard guard = new CloseGuard("message");
 
-  /** Null unless it is a reply or a stream's message, with bytes off the heap. */
+  /**
+   * Releases the message if the handle is collected unclosed. Null unless the message is a reply or
+   * a stream's message, with bytes off the heap.
+   */
   private final @Nullable Reclaimer reclaimer;
 
   private RetainedHandle(HeldMessage held) {
@@ -23,7 +26,7 @@ final class RetainedHandle extends ReceivedMessage implements RetainedMessage {
     this.reclaimer = isReclaimable(held.descriptor()) ? Reclaimer.watch(this, held::release) : null;
   }
 
-  /** Takes over a reference. */
+  /** Returns a new handle, which takes over the caller's reference to {@code held}. */
   static RetainedHandle of(HeldMessage held) {
     RetainedHandle message = new RetainedHandle(held);
     return message.guard.watch(message, held.origin.status.messenger.leaks());
@@ -84,8 +87,9 @@ final class RetainedHandle extends ReceivedMessage implements RetainedMessage {
   }
 
   /**
-   * Returns whether the garbage collector may release a message of this kind. That is for kinds
-   * which can be left in a future or a stream that nobody reads.
+   * Returns whether the garbage collector may release a message of this kind. It may release only
+   * replies and streams' messages that have bytes off the heap, since those kinds can be left in a
+   * future or a stream that nobody reads.
    */
   private static boolean isReclaimable(MessageDescriptor message) {
     return (message.kind == Header.REPLY || message.kind == Header.STREAM)

@@ -16,9 +16,9 @@ import org.cuttle.internal.stream.Throttles;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A call whose request opens a stream, and whose outcome ends the caller's end of that. It is made
- * even if the request is refused, so that the stream can fail. Only the worker may use it, except
- * where a method says otherwise.
+ * A call whose request opens a stream, and whose outcome ends the caller's end of that stream. It
+ * is made even if the request is refused, so that the stream can fail. Only the worker may use it,
+ * except where a method says otherwise.
  */
 final class StreamCall extends PendingCall {
   private final UnreadMessages unread = new UnreadMessages();
@@ -28,7 +28,8 @@ final class StreamCall extends PendingCall {
 
   StreamCall(AsyncConnection connection, int requestStream) {
     super(true);
-    int stream = Math.max(0, requestStream); // A request that is too deep has no stream.
+    // A request that is too deep has no stream of the session, and is given as -1.
+    int stream = Math.max(0, requestStream);
     this.end =
         new StreamEnd(
             connection.replies.served.host,
@@ -98,7 +99,10 @@ final class StreamCall extends PendingCall {
     }
   }
 
-  /** Any thread may call it, once the stream has been ended. */
+  /**
+   * Gives the call up, unless it is over. Any thread may call it, once this end of the stream has
+   * been ended.
+   */
   private void cancel() {
     if (!isOver.getAndSet(true)) {
       var _ = tryWithdraw();

@@ -11,7 +11,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A stream's unread messages, which wait as those of an {@link Inbox} do. */
 final class UnreadMessages implements Unread {
-  /** The connection that has the call's session, and that session. */
+  /**
+   * The connection that has the call's session, and in the next field the number of that session.
+   */
   private @Nullable AsyncConnection origin;
 
   private int epoch;
@@ -19,7 +21,10 @@ final class UnreadMessages implements Unread {
   /** Null until a message comes, so that an idle stream takes next to nothing. */
   private @Nullable MessageQueue queue;
 
-  /** It is called before the first message comes. */
+  /**
+   * Says which connection and session the messages will come on. Call it before the first message
+   * comes.
+   */
   UnreadMessages bind(AsyncConnection origin, int epoch) {
     this.origin = origin;
     this.epoch = epoch;

@@ -59,11 +59,15 @@ public final class Connector {
     ConnectionPolicy policy = messenger.settings().dialPolicy(type);
     Lifecycle known = policy.isPeer() ? table.forApplication(address, 0) : null;
     int lanes = known == null ? 1 : known.status().lanes().size();
-    // A dial with no type may have made the general number of lanes, which cannot change.
+    // An earlier dial with no type may have given this peer the general policy's number of lanes,
+    // and a peer's number of lanes cannot change.
     return connect(address, type, false, lanes > 1 ? policy.withLanes(lanes) : policy);
   }
 
-  /** Dials under a policy of the application's, which takes its other limits from the settings. */
+  /**
+   * Dials under a policy that the application gave. The limits that the policy does not set come
+   * from the settings.
+   */
   public Connection connect(Address address, ConnectionPolicy policy) {
     return connect(
         address, null, false, policy.orElse(messenger.settings().policyFor(null).limits()));

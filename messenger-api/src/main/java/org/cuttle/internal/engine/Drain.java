@@ -27,7 +27,10 @@ final class Drain {
     engine.workers().forEach(each -> each.worker().post(() -> watch(each)));
   }
 
-  /** Every worker keeps the time, because a callback may be blocking any of the others. */
+  /**
+   * Counts one worker's connections, and waits for each to drain. Every worker sets a timer for the
+   * time-out, because a callback may be blocking any of the others.
+   */
   private void watch(EngineWorker worker) {
     Worker loop = worker.worker();
     loop.newTimer(this::onTimeUp).fireAt(loop.nowNanos() + timeoutNanos);

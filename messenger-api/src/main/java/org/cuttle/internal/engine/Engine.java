@@ -160,7 +160,7 @@ public final class Engine {
     if (stuck.isEmpty() && executor != null) {
       wait.awaitCallbacks(executor);
     }
-    beginClose(); // A drain whose workers are all blocked has not come this far.
+    beginClose(); // If all the workers of a drain are blocked, none of them has begun the close.
     for (EngineWorker each : stuck) {
       runner.reportStuck(each);
       onDrained(each); // The other workers must not wait for it.

@@ -19,8 +19,8 @@ public record EngineWorker(
   }
 
   /**
-   * No connection is left on any worker. Listeners stayed open until now, since a session may need
-   * a new link in order to drain.
+   * Stops listening and ends the worker, once no connection is left on any worker. Listeners stay
+   * open until this point, since a session may need a new link in order to drain.
    */
   void finish() {
     context.drivers().stopListening();
@@ -29,8 +29,8 @@ public record EngineWorker(
   }
 
   /**
-   * The loop has thrown. Any link may have been left half changed, so all end, with their
-   * connections.
+   * The loop has thrown. Any link may have been left half changed, so this ends all the worker's
+   * links, with their connections.
    */
   void abortAll(Throwable thrown) {
     connections.abortAll(thrown);

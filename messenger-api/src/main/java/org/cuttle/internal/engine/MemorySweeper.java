@@ -21,7 +21,10 @@ import org.cuttle.internal.worker.Worker;
  * worker may call it, except where a method says otherwise.
  */
 public final class MemorySweeper {
-  /** By then idle credit has been recalled, so the shortage is real. */
+  /**
+   * A peer is evicted only when somebody has starved for this many sweeps in a row. By then idle
+   * credit has been recalled, so the shortage is real.
+   */
   private static final int SWEEPS_BEFORE_EVICTING = 4;
 
   private final MessengerContext messenger;
@@ -35,7 +38,9 @@ public final class MemorySweeper {
   private final Signal sweepRequest;
   private final Signal trimRequest;
 
-  /** For how many more sweeps to go on. It takes three to find idle credit and have it back. */
+  /**
+   * For how many more sweeps to go on. It takes three sweeps to find idle credit and get it back.
+   */
   private int dueSweeps;
 
   /** For how many sweeps in a row somebody who holds nothing has been waiting. */
@@ -137,8 +142,8 @@ public final class MemorySweeper {
     long bytes =
         stopped.stream().mapToLong(StallDetector::evictableBytes).sum()
             * messenger.settings().workers;
-    // If they hold little, they are not why others wait, and a session must not be lost for
-    // nothing.
+    // If the stopped peers hold little, they are not why others wait, and a session must not be
+    // lost for nothing.
     boolean matters = 2 * bytes >= limit.freeBytes();
     for (int i = 0; i < stopped.size() && matters && limit.isStarving(); i++) {
       stopped.get(i).evict();

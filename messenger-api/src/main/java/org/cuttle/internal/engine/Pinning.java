@@ -105,7 +105,10 @@ public final class Pinning {
     }
   }
 
-  /** The name tells the workers of any messenger, which are pinned on purpose. */
+  /**
+   * Unpins a new thread that has inherited a worker's pin. A thread whose name starts with
+   * "cuttle-" is left alone, since it may be a worker of any messenger, and pinned on purpose.
+   */
   private void unpinIfInherited(String thread) {
     int id = Integer.parseInt(thread);
     try {
@@ -119,7 +122,10 @@ public final class Pinning {
     }
   }
 
-  /** Returns none if they cannot be listed just now, as when descriptors have run out. */
+  /**
+   * Returns the ids of the process's threads, or an empty set if they cannot be listed just now, as
+   * when descriptors have run out.
+   */
   private static Set<String> listThreads() {
     String[] ids = new File(THREADS).list();
     return ids == null ? Set.of() : Set.copyOf(List.of(ids));

@@ -21,8 +21,8 @@ public final class Bundle {
   public static final int MAX_BODY_BYTES = 8 * 1024 - HEADER_BYTES;
 
   /**
-   * The most front and data that a bundled message has. Up to this size, copying a message costs
-   * less than giving it checksums of its own.
+   * A message is bundled only if its front and data together are no larger than this. Up to this
+   * size, copying a message costs less than giving it checksums of its own.
    */
   public static final int MAX_MESSAGE_BYTES = Greeting.MIN_MAX_DATA_BYTES;
 
@@ -58,7 +58,7 @@ public final class Bundle {
     bytes.putInt(at + Long.BYTES, type);
   }
 
-  // These take the first eight bytes of a prefix.
+  // In the methods below, a word is the first eight bytes of a message's prefix.
 
   public static int kindOf(long word) {
     return (int) word & 0xFF;
@@ -68,7 +68,7 @@ public final class Bundle {
     return (int) word >>> 8 & 0xFF;
   }
 
-  /** Includes the request's id, in the kinds that have one. */
+  /** Returns the front's length. That includes the request's id, in the kinds that have one. */
   public static int frontLengthOf(long word) {
     return (int) word >>> 16;
   }
@@ -77,7 +77,10 @@ public final class Bundle {
     return (int) (word >>> 32);
   }
 
-  /** Returns the whole length of a message of this end's own, whose prefix is at {@code at}. */
+  /**
+   * Returns the whole length of the message whose prefix is at {@code at}. It checks nothing, so it
+   * is only for messages that this end has encoded.
+   */
   public static int lengthAt(ByteBuffer bytes, int at) {
     return lengthOf(bytes.getLong(at));
   }
@@ -88,7 +91,8 @@ public final class Bundle {
 
   /**
    * Returns the first eight bytes of the prefix at {@code at}, in a peer's bundle that ends at
-   * {@code end}, if the lengths there are of a small message that lies within that bundle.
+   * {@code end}. Throws unless the lengths in that prefix describe a small message that lies within
+   * the bundle.
    */
   public static long checkedWord(ByteBuffer bytes, int at, int end) throws ProtocolException {
     if (end - at >= PREFIX_BYTES) {

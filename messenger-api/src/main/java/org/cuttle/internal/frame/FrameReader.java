@@ -11,8 +11,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Cuts one link's bytes into checked frames. A frame that arrives whole is passed on where it lies.
- * One that arrives in parts is parked in memory of its own size, so it never holds a wire chunk.
- * Only its worker may use it.
+ * One that arrives in parts is <i>parked</i>: it is copied into a block of its own size until the
+ * rest has come, so it never holds on to one of the transport's buffers. Only its worker may use
+ * it.
  */
 public final class FrameReader {
   private static final byte TLS_ALERT = 21;
@@ -35,7 +36,10 @@ public final class FrameReader {
     this.checksum = checksum;
   }
 
-  /** Says where the next frames go. With no {@code fragments}, the sink must admit none. */
+  /**
+   * Says where the next frames go. If {@code fragments} is null, the sink must not admit any
+   * FRAGMENT frame.
+   */
   public void deliverTo(FrameSink sink, @Nullable FragmentSink fragments) {
     this.sink = sink;
     this.fragments = fragments;
@@ -70,8 +74,8 @@ public final class FrameReader {
   }
 
   /**
-   * Returns where the rest of the current fragment goes, or null between fragments, and in one
-   * shorter than {@code leastBytes}.
+   * Returns where the rest of the current fragment goes. Returns null if no fragment is arriving,
+   * or if the fragment is shorter than {@code leastBytes}.
    */
   public @Nullable ByteBuffer landing(int leastBytes) {
     return fragmentLeft > 0 && header.dataLength >= leastBytes && sink != null
@@ -80,7 +84,8 @@ public final class FrameReader {
   }
 
   /**
-   * Returns the block behind the last {@link #landing}, unless finding that has stopped the reader.
+   * Returns the block behind the last {@link #landing}, or null if the reader has stopped, which
+   * the search for that landing can cause.
    */
   public @Nullable Block landingBlock() {
     return sink == null ? null : requireNonNull(fragments).landingBlock(header);
@@ -90,7 +95,10 @@ public final class FrameReader {
     return sink == null;
   }
 
-  /** Passes over the rest of the current fragment, which must be {@code length} bytes. */
+  /**
+   * Sets aside a place for the rest of the current fragment, which a one-sided transfer will fill,
+   * and goes on to the next frame. That rest must be exactly {@code length} bytes.
+   */
   public Gap reserve(int length) throws ProtocolException {
     if (length != fragmentLeft || length <= 0) {
       throw new ProtocolException("its one-sided transfer is not of one fragment's data");
@@ -116,7 +124,8 @@ public final class FrameReader {
     int bodyBytes = Bundle.checkedBodyBytes(word);
     int frameBytes = Bundle.HEADER_BYTES + bodyBytes;
     if (available < frameBytes) {
-      return park(view, at, available, frameBytes, 0); // Its data is counted when it is whole.
+      // The copy of a parked bundle's data is counted once the bundle is whole.
+      return park(view, at, available, frameBytes, 0);
     }
     int bodyAt = at + Bundle.HEADER_BYTES;
     if (checksum.of(view, bodyAt, bodyBytes) != Bundle.bodyChecksum(view, at, word)) {
@@ -167,7 +176,8 @@ public final class FrameReader {
   }
 
   /**
-   * Adds to a parked frame, and reads it from its start again once it has what it was waiting for.
+   * Adds bytes to the parked frame, and returns how many it took. Once {@link #wantedBytes} have
+   * come, the frame is read again from its start.
    */
   private int continueParked(Block block, ByteBuffer view, int at, int available)
       throws IOException {
@@ -199,7 +209,10 @@ public final class FrameReader {
     return length;
   }
 
-  /** Keeps the start of a frame until it has {@code wanted} bytes, of which some are data. */
+  /**
+   * Keeps the start of a frame until {@code wanted} bytes of it have come. Of those, {@code
+   * dataBytes} are a message's data, and are counted as copied.
+   */
   private int park(ByteBuffer view, int at, int available, int wanted, int dataBytes) {
     parked = pool.take(wanted);
     parked.bytes().put(0, view, at, available);

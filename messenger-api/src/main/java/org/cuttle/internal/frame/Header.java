@@ -15,7 +15,8 @@ public final class Header {
   /** The whole messenger is stopping, and may be started again. */
   public static final int SHUTDOWN = 1;
 
-  // Kinds. No text protocol starts with such a byte, so a stranger is known by its first.
+  // The kinds of frame. No text protocol starts with such a byte, so a client that speaks another
+  // protocol is recognised by its first byte.
   public static final int OFFER = 0xBC;
   public static final int PULL = 0xBD;
   public static final int RECALL = 0xBE;
@@ -49,7 +50,10 @@ public final class Header {
   public static final int MAX_CONTROL_BYTES = 2048;
   public static final int MAX_FRONT_BYTES = 32 * 1024;
 
-  /** The largest frame that a receiver must hold in one piece. Fragments stream past it. */
+  /**
+   * The largest frame that a receiver must hold in one piece. The limit does not apply to
+   * fragments, whose bytes go straight to their message's buffer.
+   */
   public static final int MAX_WHOLE_FRAME_BYTES = 128 * 1024;
 
   public static final int STREAM_MASK = 0x1F;
@@ -64,7 +68,7 @@ public final class Header {
   /** The stream's number, and the flags. */
   public int flags;
 
-  /** Includes the request's id, in the kinds that have one. */
+  /** The front's length. It includes the request's id, in the kinds that have one. */
   public int frontLength;
 
   public int dataLength;

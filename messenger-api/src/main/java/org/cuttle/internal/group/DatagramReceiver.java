@@ -46,7 +46,7 @@ public final class DatagramReceiver {
         Stream.concat(Stream.of(subscriptions), Stream.of(added)).toArray(Subscription[]::new);
   }
 
-  /** Returns whether that was the last. Any thread may call it. */
+  /** Removes a subscription, and returns whether it was the last. Any thread may call it. */
   synchronized boolean remove(Subscription removed) {
     subscriptions =
         Stream.of(subscriptions).filter(each -> each != removed).toArray(Subscription[]::new);
@@ -99,8 +99,8 @@ public final class DatagramReceiver {
   }
 
   /**
-   * Returns the member with that one's id, which is a new object if it was forgotten and then heard
-   * again.
+   * Returns the current object for a member. It differs from {@code member} if the member was
+   * forgotten and then heard from again.
    */
   GroupMember latest(GroupMember member) {
     return member.route != null ? member : requireNonNullElse(members.get(member.id()), member);

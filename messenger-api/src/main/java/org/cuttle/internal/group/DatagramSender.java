@@ -22,7 +22,10 @@ import org.jspecify.annotations.Nullable;
  * methods.
  */
 public final class DatagramSender implements HandoffQueue.Taker {
-  /** Datagrams do not count against the memory limit, so this bounds them. */
+  /**
+   * Datagrams do not count against the memory limit, so this bounds how many may be on their way
+   * from other threads to the worker.
+   */
   private static final int MAX_ON_THEIR_WAY = 1024;
 
   private final WorkerContext context;
@@ -44,7 +47,7 @@ public final class DatagramSender implements HandoffQueue.Taker {
   private long sentDirectly;
 
   /**
-   * Makes one that raises {@code review} when it has failed, or has ended and sent all that it
+   * Makes a sender that raises {@code review} when it has failed, or has ended and sent all that it
    * accepted.
    */
   DatagramSender(
@@ -123,8 +126,8 @@ public final class DatagramSender implements HandoffQueue.Taker {
   }
 
   /**
-   * Starts to use a new endpoint. Datagrams say how many there have been, so that members know to
-   * find this one anew.
+   * Starts to use a new endpoint. Each datagram says how many endpoints this sender has had, so
+   * that the other members notice the change and find their route to it again.
    */
   void onJoined(Endpoint endpoint, int maxDatagramBytes) {
     this.endpoint = endpoint;
@@ -174,7 +177,8 @@ public final class DatagramSender implements HandoffQueue.Taker {
   }
 
   /**
-   * A member that was forgotten may remember this end, so its numbers start above all that were
+   * Returns the number of the next datagram to one member. A member that this end has forgotten may
+   * still remember this end's numbers, so the numbers for a new member start above all that were
    * ever used.
    */
   private long nextSequence(GroupMember to) {
@@ -200,7 +204,9 @@ public final class DatagramSender implements HandoffQueue.Taker {
       if (to == null) {
         throw e;
       }
-      to.dropRoute(); // It may be only that member that has gone, and looking for it again can be
+      // Only the route is dropped, and the endpoint stays. It may be only that member that has
+      // gone, and looking for it again can be slow.
+      to.dropRoute();
       // slow.
       return false;
     }

@@ -24,7 +24,10 @@ public final class GroupMember implements Member {
   private long nextPublished = -1;
   private long nextDirect = -1;
 
-  /** Makes the member that the membership {@code heardBy} knows as {@code id}. */
+  /**
+   * Makes the member with that {@code id}. {@code heardBy} is the id of this messenger's own
+   * membership, which has heard from it.
+   */
   GroupMember(long id, long heardBy) {
     this.id = id;
     this.heardBy = heardBy;

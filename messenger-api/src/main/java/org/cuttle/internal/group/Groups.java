@@ -18,7 +18,10 @@ import org.cuttle.internal.settings.Addresses;
  * call it.
  */
 public final class Groups {
-  /** Each can take one of the descriptors that a worker sleeps on. */
+  /**
+   * The most groups that a messenger may be in. Each group can take one of the file descriptors
+   * that a worker sleeps on.
+   */
   public static final int MAX_GROUPS = 32;
 
   private final MessengerContext messenger;

@@ -28,7 +28,10 @@ import org.jspecify.annotations.Nullable;
 public final class Membership implements Endpoint.Handler {
   private static final long TICK_NANOS = 1_000_000_000;
 
-  /** While others are being heard the path evidently works, and is looked at only this often. */
+  /**
+   * While other members are being heard, the local route and interface evidently work, so they are
+   * checked only once in this many ticks.
+   */
   private static final int TICKS_BETWEEN_CHECKS = 30;
 
   private final MessengerContext messenger;

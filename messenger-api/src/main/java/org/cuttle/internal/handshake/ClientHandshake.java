@@ -40,7 +40,8 @@ final class ClientHandshake implements FramedLink.Owner {
     void onPolicyChanged();
 
     /**
-     * It failed. {@code brokeMidway} says that the peer was there, so another try may well succeed.
+     * The handshake failed. {@code brokeMidway} says that the peer was there, so another try may
+     * well succeed.
      */
     void onFailed(IOException cause, boolean brokeMidway);
   }
@@ -176,8 +177,9 @@ final class ClientHandshake implements FramedLink.Owner {
   }
 
   /**
-   * Nothing has changed at the acceptor yet, so a second session with one peer can still be
-   * avoided.
+   * Sends SYNC, unless another connection has this peer's session already. The acceptor changes
+   * nothing until it gets SYNC, so this is the last moment at which a second session with one peer
+   * can be avoided.
    */
   private void sync(Greeting welcome) throws IOException {
     if (!welcome.has(Greeting.SYMMETRIC) || !connection.status().policy().isPeer()) {

@@ -40,11 +40,12 @@ final class Dialer implements Redialer, Race.Listener {
   private static final long MAX_BACKOFF_NANOS = 2_000_000_000;
   private static final int MAX_DOUBLINGS = 20;
 
-  /** Calls cut a backoff short, but to no less than this. */
+  /** A call that waits for a link cuts a backoff short, but to no less than this. */
   private static final long PROMPTED_BACKOFF_NANOS = 100_000_000;
 
   /**
-   * A dial that is slower than this part of its time-out goes on, but leaves its turn to another.
+   * A worker has only so many turns for dials. A dial that takes longer than the handshake time-out
+   * divided by this goes on, but gives its turn to another dial.
    */
   private static final int TURNS_PER_TIMEOUT = 10;
 
@@ -112,7 +113,10 @@ final class Dialer implements Redialer, Race.Listener {
     return race != null && race.isGreeting();
   }
 
-  /** Jitter spreads out peers that all lost their links at once. */
+  /**
+   * Dials at once the first time, and later after a backoff. The backoff's jitter spreads out peers
+   * that all lost their links at once.
+   */
   @Override
   public void redial() {
     stop();
@@ -178,7 +182,9 @@ final class Dialer implements Redialer, Race.Listener {
       routes.learn(DialBack.devicesOf(peer, best, link.remoteAddress().getAddress()));
     }
     arriving = null;
-    // A lane goes to its own device at once. A session that had to fall back waits a little.
+    // On the best transport, a lane moves at once to the peer's device that is meant for it. A
+    // session that had to fall back to another transport waits a little before it tries a better
+    // one.
     lookForBetterAfter(scheme.equals(best) ? 0 : Routes.FIRST_HOLD_DOWN_NANOS);
   }
 
@@ -217,7 +223,7 @@ final class Dialer implements Redialer, Race.Listener {
       // transport.
       retryLater(cause, lasting());
     } else if (refusal.reason() == Refusal.UNKNOWN_SESSION && lifecycle.isEstablished()) {
-      failedRounds = 0; // It is there, so the new session need not back off.
+      failedRounds = 0; // The peer is up, so the new session need not back off.
       lifecycle.onRemoteReset();
     } else {
       retryLater(cause, Setback.FINAL);
@@ -260,8 +266,9 @@ final class Dialer implements Redialer, Race.Listener {
   }
 
   /**
-   * Only an address of the application's can come to mean another node. One that the peer gave may
-   * simply be wrong from here, so the session goes on waiting for the peer to dial.
+   * Handles a round in which only other nodes answered. Another node may take the peer's place only
+   * if the application gave the address. An address that the peer gave may simply be wrong from
+   * this host, so the session then goes on waiting for the peer to dial.
    */
   private void onOthersAnswered(IOException cause) {
     boolean begins = search.onOthersAnswered();
@@ -393,7 +400,10 @@ final class Dialer implements Redialer, Race.Listener {
     }
   }
 
-  /** Trouble that does not look brief ends a lossy connection. */
+  /**
+   * Returns the setback for trouble that does not look brief. Such trouble ends a lossy connection,
+   * while a lossless one reports it and keeps dialling.
+   */
   private Setback lasting() {
     return lifecycle.isLossless() ? Setback.REPORTED : Setback.FINAL;
   }
@@ -417,7 +427,10 @@ final class Dialer implements Redialer, Race.Listener {
     return requireNonNull(lifecycle.status().target());
   }
 
-  /** A session is always dialled for before it times out. */
+  /**
+   * Returns the next backoff, with jitter. It is capped at half the session time-out, so that there
+   * is always a dial before the session times out.
+   */
   private long backoffNanos() {
     long most =
         Math.clamp(messenger.settings().sessionNanos / 2, FIRST_BACKOFF_NANOS, MAX_BACKOFF_NANOS);

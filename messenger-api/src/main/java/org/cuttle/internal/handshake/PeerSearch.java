@@ -77,7 +77,10 @@ final class PeerSearch {
     this.status = connection.status();
   }
 
-  /** Throws unless the handshake may go on with {@code node}, or its refusal counts. */
+  /**
+   * Throws if {@code node} is not one that this connection may have as its peer. The handshake then
+   * does not go on, and a refusal from that node is not taken as the peer's.
+   */
   void check(Node node) throws AnotherNodeException {
     Node peer = status.node();
     wantsAnother = false;
@@ -120,7 +123,10 @@ final class PeerSearch {
     latest = addresses;
   }
 
-  /** It is called before the status shows the new link's node. */
+  /**
+   * Ends any search, because the connection has a link to {@code node}. It is called while the
+   * status still shows the node of the previous link.
+   */
   void onLinked(Node node) {
     if (takesAnyNode && node.isSameNodeAs(requireNonNull(status.node()))) {
       doubtedUntilNanos = Long.MIN_VALUE; // The old peer is back after all.
@@ -141,7 +147,10 @@ final class PeerSearch {
     return begins;
   }
 
-  /** If the name has moved on meanwhile, the next wrong answer is a new one, with a new search. */
+  /**
+   * No node has answered in a round. If the name has meanwhile moved to other addresses, the search
+   * ends, so that the next answer from a wrong node begins a new one.
+   */
   void onNobodyAnswered() {
     if (Collections.disjoint(atStart, latest)) {
       sinceNanos = Timer.NEVER;

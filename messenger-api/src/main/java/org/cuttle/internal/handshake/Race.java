@@ -26,12 +26,12 @@ import org.jspecify.annotations.Nullable;
  */
 final class Race {
   /**
-   * A head start is 250 ms by default, as RFC 8305 advises. It grows with the time-out on a slow
-   * network.
+   * A head start is the handshake time-out divided by this. That is 250 ms by default, as RFC 8305
+   * advises. It grows with the time-out on a slow network.
    */
   private static final int HEAD_STARTS_PER_TIMEOUT = 40;
 
-  /** A link that has come up is likely to be welcomed, so it gets this many more. */
+  /** A link that has come up is likely to be welcomed, so it gets this many more head starts. */
   private static final int HEAD_STARTS_ONCE_OPEN = 4;
 
   private static final int MAX_REDIRECTS = 4;
@@ -41,7 +41,7 @@ final class Race {
    * aborted.
    */
   interface Listener extends ClientHandshake.Outcome {
-    /** {@code silent} says that it never answered. */
+    /** One route has failed. {@code silent} says that nothing ever answered on it. */
     void onRouteFailed(Route route, IOException cause, boolean silent);
   }
 
@@ -67,7 +67,7 @@ final class Race {
   private int redirects;
   private @Nullable Route winner;
 
-  // The failure that says the most so far.
+  // The most informative failure so far, as weightOf ranks them.
   private @Nullable IOException failure;
   private int failureWeight = -1;
   private boolean brokeMidway;
@@ -149,8 +149,9 @@ final class Race {
   }
 
   /**
-   * Another node at the given address says the most, and then a bad certificate. After that comes
-   * the last resort, which must work wherever the others may not.
+   * Ranks a route's failure by how informative it is, so that the best is reported. Another node at
+   * the given address ranks highest, and then a bad certificate. After those comes a failure of the
+   * transport of last resort, since that one must work even where the others do not.
    */
   private int weightOf(Route route, IOException cause) {
     if (cause instanceof PeerSearch.AnotherNodeException && !route.isLearnt()) {
@@ -174,7 +175,10 @@ final class Race {
               handshakes, lifecycle, target, search, route.scheme(), this, this::onWelcomed);
     }
 
-    /** The others go back to waiting, in case this one fails after all. */
+    /**
+     * This attempt has been welcomed, so the others are aborted. Their routes go back to waiting,
+     * in case this one fails after all.
+     */
     private void onWelcomed(Greeting welcome) {
       winner = route;
       timer.cancel();
@@ -224,8 +228,8 @@ final class Race {
         workerHint = refusal.worker();
         dial(route);
       } else if (route.isLearnt() && !wrongWorker && refusal.reason() != Refusal.BUSY) {
-        // On another network that address may be somebody else's, whose word must not end the
-        // session.
+        // The peer gave this address, and on another network it may be somebody else's. A refusal
+        // from that stranger must not end the session.
         onFailed(new ConnectException("it refused: " + refusal.text()), false);
       } else {
         end();
@@ -246,7 +250,9 @@ final class Race {
       }
       listener.onRouteFailed(route, cause, cause instanceof SocketTimeoutException);
       if (beganLinked && !lifecycle.isLinked()) {
-        waiting.clear(); // They are only the better routes, and the session now needs any.
+        // The waiting routes are only those that were better than the lost link. The session needs
+        // any route, so a new round must choose them.
+        waiting.clear();
       }
       if (running.isEmpty() && waiting.isEmpty()) {
         listener.onFailed(requireNonNull(failure), brokeMidway);

@@ -15,7 +15,7 @@ public record Route(
     return new Route(scheme, address, count, path);
   }
 
-  /** Returns whether the peer told of it, and not the application. */
+  /** Returns whether its address came from the peer, and not from the application. */
   boolean isLearnt() {
     return path != null && path.learnt != null;
   }

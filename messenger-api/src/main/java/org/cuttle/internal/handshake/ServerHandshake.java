@@ -96,7 +96,10 @@ final class ServerHandshake implements FramedLink.Owner {
     }
   }
 
-  /** The dialler cannot read the frame, but sees from it that this end has no TLS. */
+  /**
+   * Refuses a dialler that speaks TLS. The dialler cannot read the refusal, but can tell from its
+   * bytes that this end has no TLS.
+   */
   @Override
   public boolean onUnexpectedTls(String cause) {
     refuse(new Refusal(Refusal.REJECTED, cause));
@@ -154,7 +157,8 @@ final class ServerHandshake implements FramedLink.Owner {
         return overtaken;
       }
       joined = found;
-      found.join(request.token()); // This ends it, if its peer has restarted and it cannot go on.
+      // This ends the connection, if its peer has restarted and its policy does not let it go on.
+      found.join(request.token());
     }
     Lifecycle connection = found == null || found.hasEnded() ? request.create() : found;
     joined = connection;

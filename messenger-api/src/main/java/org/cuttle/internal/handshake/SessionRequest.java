@@ -107,8 +107,9 @@ final class SessionRequest {
   }
 
   /**
-   * Returns the connection that has this session, or else this run of the peer. Failing those, it
-   * returns one that is waiting for such a peer at the address that this one gives.
+   * Returns the connection that has this session, or else the connection to this run of the peer.
+   * Failing both, it returns a connection that is waiting for such a peer at the address that the
+   * HELLO gives, or null.
    */
   @Nullable Lifecycle find() {
     Lifecycle found = table.byToken(token);
@@ -125,8 +126,8 @@ final class SessionRequest {
   }
 
   /**
-   * Returns why the link may not have {@code found}, or a new connection if that is null. Returns
-   * null if it may.
+   * Returns why the link may not join {@code found} or, if that is null, why it may not have a new
+   * connection. Returns null if there is no objection.
    */
   @Nullable Refusal vet(@Nullable Lifecycle found, boolean atSync) {
     return found == null ? vetNew(atSync) : vetExisting(found);
@@ -141,8 +142,8 @@ final class SessionRequest {
   }
 
   /**
-   * Returns a new connection, or null if another worker has just made this peer's, or the last
-   * allowed.
+   * Returns a new connection. Returns null if another worker has just made the connection for this
+   * peer, or has just made the last one that maxConnections allows.
    */
   @Nullable Lifecycle create() {
     int most = messenger.settings().maxConnections;
@@ -167,7 +168,8 @@ final class SessionRequest {
 
   private @Nullable Refusal vetNew(boolean atSync) {
     int most = messenger.settings().maxConnections;
-    // This comes first, since a remote reset would tell the dialler that this end is back.
+    // This check comes first. Otherwise a resuming dialler would be told that its session is
+    // unknown, and would take that to mean that this end has restarted.
     if (messenger.workers().isClosing()) {
       return new Refusal(Refusal.BUSY, "it is shutting down");
     }
@@ -183,7 +185,8 @@ final class SessionRequest {
     if (table.isFull(most)) {
       return new Refusal(Refusal.FULL, "maxConnections is reached, at " + most);
     }
-    // WELCOME comes first, since this end's type may make the dialler ask for something else.
+    // This is checked only at SYNC. WELCOME tells the dialler this end's type, which may make the
+    // dialler ask for a different kind of session.
     if (atSync && hello.has(Greeting.LOSSLESS) && !policy.isLossless()) {
       return new Refusal(
           Refusal.REJECTED,

@@ -20,11 +20,11 @@ import org.cuttle.internal.status.Node;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds a messenger's connections, across its workers. Used in handshakes only. Any thread may call
- * it.
+ * Finds a messenger's connections, across its workers. It is used to make, end and list
+ * connections, and never for a message. Any thread may call it.
  */
 public final class ConnectionTable {
-  /** The keys under which a connection stands as a peer. */
+  /** The keys under which the maps of peers find one connection. */
   private static final class Keys {
     final List<String> dialled = new ArrayList<>(0);
     @Nullable String heard;
@@ -32,13 +32,17 @@ public final class ConnectionTable {
   }
 
   /**
-   * Bounds the application's spellings of one peer. The first is kept, and the next oldest dropped.
+   * The most addresses under which one peer is remembered as dialled. Beyond that, the oldest but
+   * one is dropped, so the first address is always kept.
    */
   private static final int MAX_ENDPOINTS = 64;
 
   private static final int MAX_ENDED_TOKENS = 4096;
 
-  /** The latest sessions to have ended, each with the count of endings that it made. */
+  /**
+   * The latest sessions to have ended, each with the value that {@link #endings} had just after it
+   * ended.
+   */
   private final LinkedHashMap<Token, Long> endedTokens = new LinkedHashMap<>();
 
   private long endings;
@@ -48,8 +52,9 @@ public final class ConnectionTable {
   private final Map<String, Lifecycle> peersByDialled = new HashMap<>();
 
   /**
-   * Peers by the address that each says it has, or until it has said so, by the one that its name
-   * resolves to. Those are only hints, since peers can share an address and can move.
+   * Peers by the address that each says it has. Until a peer has said so, it is listed under the
+   * address that its host name resolves to. These addresses are only hints, since peers can share
+   * an address and can move.
    */
   private final Map<String, Lifecycle> peersByHeard = new HashMap<>();
 
@@ -59,8 +64,8 @@ public final class ConnectionTable {
   private final Map<Lifecycle, Keys> all = new LinkedHashMap<>();
 
   /**
-   * Those that have ended, but whose messages still wait for the dispatcher. They count against the
-   * limit too.
+   * The connections that have ended, but whose messages still wait for the dispatcher. They count
+   * against maxConnections too.
    */
   private final Set<Lifecycle> ending = new HashSet<>();
 
@@ -80,7 +85,10 @@ public final class ConnectionTable {
     return connection;
   }
 
-  /** As {@link #add}, but returns the open connection that this run has, if it has one. */
+  /**
+   * As {@link #add}, but returns the open connection to that run of the peer's messenger, if there
+   * is one.
+   */
   public synchronized @Nullable Lifecycle addPeer(
       Lifecycle connection, PeerInstance run, int most) {
     Lifecycle existing = byInstance(run);
@@ -98,14 +106,20 @@ public final class ConnectionTable {
     return result;
   }
 
-  /** Returns the peer that the application means by an address. A hint needs a link to back it. */
+  /**
+   * Returns the connection to the peer that the application means by an address, or null. A peer
+   * that the address is only a hint for counts only while it has a link.
+   */
   public synchronized @Nullable Lifecycle forApplication(Address address, int lane) {
     Lifecycle dialled = ifOpen(peersByDialled.get(endpointOf(address, lane)));
     Lifecycle heard = ifOpen(peersByHeard.get(endpointOf(address, lane)));
     return dialled != null ? dialled : isLinked(heard) ? heard : null;
   }
 
-  /** Returns the connections with no link that a newcomer at an address may be the peer of. */
+  /**
+   * Returns the connections that have no link and are listed under an address. A new peer that
+   * gives this address may be the one that they are waiting for.
+   */
   public synchronized List<Lifecycle> waitingAt(Address address, int lane) {
     return Stream.of(peersByDialled, peersByHeard)
         .map(peers -> ifOpen(peers.get(endpointOf(address, lane))))
@@ -170,7 +184,10 @@ public final class ConnectionTable {
     }
   }
 
-  /** Makes {@code connection} the one for a run of a peer, unless an open one is. Returns that. */
+  /**
+   * Makes {@code connection} the one connection to a run of a peer's messenger, unless that run has
+   * an open connection already. Returns whichever connection the run then has.
+   */
   public synchronized Lifecycle claim(PeerInstance run, Lifecycle connection) {
     Lifecycle holder = byInstance(run);
     Keys keys = all.get(connection);

@@ -80,7 +80,10 @@ final class ConnectionTimeouts extends ConnectionPart {
     return waitingSessions.incrementAndGet() <= settings.maxWaitingSessions;
   }
 
-  /** Returns whether a link that failed in this way is worth another, given the progress so far. */
+  /**
+   * Returns whether the session should get another link, after one that failed with {@code cause}.
+   * {@code progress} is the session's count of progress so far.
+   */
   boolean isWorthResuming(IOException cause, long progress) {
     if (cause instanceof CorruptFrameException damage && damage.isInData()) {
       fruitlessLinks = progress == progressAtLastDamage ? fruitlessLinks + 1 : 0;

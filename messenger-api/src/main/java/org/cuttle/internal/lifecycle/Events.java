@@ -21,7 +21,8 @@ import org.cuttle.internal.worker.Worker;
  */
 final class Events {
   /**
-   * With this many events waiting for the dispatcher, a link that is lost and regained adds none.
+   * With this many events waiting for the dispatcher, the loss and return of a link raise no
+   * further events.
    */
   private static final int MAX_WAITING = 1024;
 
@@ -66,7 +67,7 @@ final class Events {
     forEachAlias(alias -> alias.emit(event));
   }
 
-  /** The aliases must have been finished. */
+  /** Raises the connection's last event. {@link #finishAliases} must have been called. */
   void onClosed() {
     inbox.addEvent(() -> connection.raise(Dispatcher::onClosed), true);
   }
@@ -83,7 +84,11 @@ final class Events {
     }
   }
 
-  /** A move to a better transport resumes with no interruption before it. */
+  /**
+   * Raises {@code onResumed}, unless its {@code onInterrupted} was left out or too many events
+   * wait. {@code wasInterrupted} is false after a move to a better transport, which has no
+   * interruption.
+   */
   void onResumed(boolean wasInterrupted) {
     if (wasInterrupted ? !skipsResume : inbox.eventCount() < MAX_WAITING) {
       emit(Dispatcher::onResumed);

@@ -53,7 +53,10 @@ public final class Lifecycle extends ConnectionPart
     implements Supervisor.Subject, MessagePath.Owner {
   private static final Logger LOG = Loggers.get(Connection.class.getName());
 
-  /** Ending a connection is tried this often, with this pause, if it fails for want of heap. */
+  /**
+   * How many times ending a connection is tried, with the pause below between tries, if it throws,
+   * as it can for want of heap.
+   */
   private static final int MAX_TEARDOWNS = 100;
 
   private static final long TEARDOWN_PAUSE_NANOS = 50_000_000;
@@ -61,7 +64,10 @@ public final class Lifecycle extends ConnectionPart
   private enum Phase {
     OPEN,
     DRAINING,
-    /** Another connection has this peer's session, and this one lasts as long as that does. */
+    /**
+     * Another connection has this peer's session, and this connection lasts as long as the other
+     * does.
+     */
     ALIAS,
     ENDED,
     FINISHED
@@ -112,7 +118,10 @@ public final class Lifecycle extends ConnectionPart
   /** The connection that this one is to become an alias of, once no message is on its way here. */
   private @Nullable Lifecycle mergeTarget;
 
-  /** Why it ended, until all that it had has been reported and freed. */
+  /**
+   * Why the connection ended. It is cleared once all that the connection had has been reported and
+   * freed.
+   */
   private @Nullable IOException endCause;
 
   private @Nullable BiConsumer<Dispatcher, Connection> endEvent;
@@ -206,7 +215,10 @@ public final class Lifecycle extends ConnectionPart
     return backPressure;
   }
 
-  /** Memory is short, so it gives back what it keeps for nobody. */
+  /**
+   * Gives the ledger back the memory that the send queues were granted and do not use. It is called
+   * while memory is short.
+   */
   void trim() {
     backPressure.sweep(inbox.hasMessages());
   }
@@ -226,14 +238,17 @@ public final class Lifecycle extends ConnectionPart
     return waits;
   }
 
-  // What happens to it.
+  // The things that happen to the connection.
 
   /** Called once, before it is used, if the connection may dial. */
   public void setDialer(Redialer dialer) {
     this.dialer = dialer;
   }
 
-  /** Starts a connection that the user asked for, unless its peer got in first. */
+  /**
+   * Starts a connection that the user asked for, unless its peer has dialled this end first and
+   * made the session.
+   */
   public void dial() {
     dialledByUser = true;
     if (isLive() && !established) {
@@ -250,8 +265,8 @@ public final class Lifecycle extends ConnectionPart
   }
 
   /**
-   * The application has asked for this connection's peer by an address. From now on that is dialled
-   * in place of one that the peer gave. Any thread may call it.
+   * The application has asked for this connection's peer by an address. From now on that address is
+   * dialled in place of any that the peer gave. Any thread may call it.
    */
   public void redirect(DialTarget wanted) {
     if (status.redirect(wanted)) {
@@ -265,8 +280,9 @@ public final class Lifecycle extends ConnectionPart
   }
 
   /**
-   * The handshake has shown the peer's type. If that is to choose the policy, this takes the
-   * type's. Returns whether HELLO would now ask for something else.
+   * The handshake has shown the peer's type. If the connection was dialled so that the type chooses
+   * its policy, this adopts the policy for that type. Returns whether a HELLO under the new policy
+   * would differ from the one that was sent.
    */
   public boolean adoptPolicyFor(String peerType) {
     DialTarget target = status.target();
@@ -331,8 +347,8 @@ public final class Lifecycle extends ConnectionPart
   }
 
   /**
-   * Joins the session that an accepted link asks for. If this end has another, the peer has lost
-   * that.
+   * Joins the session that an accepted link asks for. If this end has a different session, the peer
+   * has lost that one, so it ends as after a remote reset.
    */
   public void join(Token wanted) {
     if (established && !wanted.equals(token)) {
@@ -381,7 +397,8 @@ public final class Lifecycle extends ConnectionPart
     interrupted = false;
     try {
       session.attach(peerPositions, greeting.sizes());
-      calls.review(isLive(), true); // So cancels leave ahead of the requests that are sent again.
+      // This queues the cancels now, so that they leave ahead of the requests that are sent again.
+      calls.review(isLive(), true);
       supervisor.scan();
     } catch (ProtocolException e) {
       framed.onFailure(e);
@@ -417,7 +434,8 @@ public final class Lifecycle extends ConnectionPart
   }
 
   /**
-   * A dial has failed. Calls that fail for want of a link will say why, and nothing else is told.
+   * Records that a dial has failed, and returns the cause with the peer's name added. Calls that
+   * fail for want of a link will cite it. No event is raised and nothing is logged.
    */
   public IOException noteDialFailure(IOException cause) {
     IOException named = explain("Cannot connect to %s: %s", cause);
@@ -473,10 +491,14 @@ public final class Lifecycle extends ConnectionPart
     endSession(cause, Dispatcher::onRemoteReset, outlivesPeer());
   }
 
-  /** Ends the session, and the connection too unless that {@code goesOn} with a new one. */
+  /**
+   * Ends the session, and the connection too unless {@code goesOn}, in which case the connection
+   * starts a new session.
+   */
   private void endSession(
       IOException cause, BiConsumer<Dispatcher, Connection> event, boolean goesOn) {
-    // Urgent messages pass throttled ones, and the new session's must not pass the old one's.
+    // The old session's messages stop waiting for throttles. Urgent messages pass throttled ones,
+    // and those of the new session must not pass any of the old session's.
     inbox.stopThrottling(false);
     if (!goesOn || events.isFlooded()) {
       end(cause, event);
@@ -524,8 +546,9 @@ public final class Lifecycle extends ConnectionPart
   }
 
   /**
-   * Sends no farewell, since the session may be half changed. The rest of the ending waits for the
-   * next review, because a callback or the session itself may be further up the stack.
+   * Stops all traffic at once. It sends no GOODBYE, since the session may be half changed. The rest
+   * of the ending waits for the next review, because a callback or the session itself may be
+   * further up the stack.
    */
   @Override
   public void halt() {
@@ -599,7 +622,9 @@ public final class Lifecycle extends ConnectionPart
       merge(mergeTarget);
     }
     if (phase == Phase.ALIAS && status.closeRequested) {
-      status.closeRequested = false; // It was asked for before the handle led to the original.
+      // The close was requested before this connection became an alias, so it is passed on to the
+      // original.
+      status.closeRequested = false;
       status.handle().close();
     }
     if (phase == Phase.OPEN && !status.takesMessages()) {

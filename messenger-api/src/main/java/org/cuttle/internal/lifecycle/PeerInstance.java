@@ -6,8 +6,8 @@ import org.cuttle.internal.status.Node;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One lane to one run of a peer's messenger, under whatever address it was reached. Of these parts,
- * the peer proves its key in each handshake, so nobody else can be found under it.
+ * One lane to one run of a peer's messenger, under whatever address it was reached. The peer proves
+ * in each handshake that it owns {@code key}, so no other process can pass for this run.
  */
 public record PeerInstance(Node node, String type, String key, int lane) {
   public PeerInstance(Greeting greeting, @Nullable X509Certificate certificate, int lane) {

@@ -5,12 +5,12 @@ import org.cuttle.internal.link.FramedLink;
 
 /** Finds links for a connection that may dial. Only the connection's worker calls it. */
 public interface Redialer {
-  /** The session has no link. */
+  /** Starts to dial, after any backoff, because the session has no link. */
   void redial();
 
   /**
-   * Has the next redial wait as long as any does, since what ended the last session may well end
-   * the next.
+   * Gives the next redial the longest backoff, since what ended the last session may well end the
+   * next.
    */
   void backOff();
 

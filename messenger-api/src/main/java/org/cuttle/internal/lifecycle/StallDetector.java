@@ -9,19 +9,24 @@ import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.metrics.Counter;
 
 /**
- * Tells, from one sweep for memory to the next, whether a connection's peer has stopped while it
- * has memory of this end's, and takes that back. A peer that makes progress on any of its
+ * Tells, from one sweep for memory to the next, whether a connection's peer has stopped while this
+ * end holds memory for it, and takes that memory back. A peer that makes progress on any of its
  * connections is never touched. Only its worker may use it.
  */
 public final class StallDetector {
   public static final long SWEEP_INTERVAL_NANOS = 250_000_000;
 
   /**
-   * A peer with no link for this long gives up what it can send again, and may lose its answers.
+   * When a peer has had no link for this long and others wait for memory, its half-received
+   * messages are dropped, since it can send them again. It may also lose its session, if answers
+   * are queued for it.
    */
   private static final long ABSENT_NANOS = 1_000_000_000;
 
-  /** What a connection may keep for ever. Evicting it would free too little to help anybody. */
+  /**
+   * A connection that holds no more than this is never evicted. Evicting it would free too little
+   * to help anybody.
+   */
   private static final int TRIFLE_BYTES = 16 * 1024;
 
   private final Lifecycle lifecycle;
@@ -44,8 +49,8 @@ public final class StallDetector {
   }
 
   /**
-   * Tells the peer's other connections whether this one has moved. It comes before any {@link
-   * #sweep}.
+   * Tells the peer's other connections whether this one has moved. In each sweep, call it for all
+   * connections before calling {@link #sweep} for any.
    */
   public void noteProgress() {
     Session session = lifecycle.session();
@@ -60,8 +65,8 @@ public final class StallDetector {
   }
 
   /**
-   * Takes back what lies idle. If {@code othersWait}, a peer that has stopped loses what it can
-   * send again.
+   * Takes back what lies idle. If {@code othersWait}, a peer that has stopped loses its
+   * half-received messages, which it can send again.
    */
   public void sweep(boolean othersWait) {
     if (lifecycle.isLive()) {

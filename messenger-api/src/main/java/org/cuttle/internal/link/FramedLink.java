@@ -39,7 +39,7 @@ import org.jspecify.annotations.Nullable;
  * use it.
  */
 public final class FramedLink implements LinkHandler {
-  /** Whoever has the link at the moment: a handshake, and then a session. */
+  /** Whoever has the link at the moment: a handshake, and then the connection's message path. */
   public interface Owner extends FrameSink {
     default void onOpen() {}
 
@@ -54,7 +54,10 @@ public final class FramedLink implements LinkHandler {
     /** The link has failed, and is closed. */
     void onFailure(IOException cause);
 
-    /** The engine threw while it worked on the link, which is closed. That has been reported. */
+    /**
+     * The engine threw while it worked on the link, which is closed. The link reports the exception
+     * itself, so the owner need not.
+     */
     void onEngineFailure(Throwable thrown);
   }
 
@@ -115,7 +118,10 @@ public final class FramedLink implements LinkHandler {
     return link instanceof TlsLink secure ? secure.peerCertificate() : null;
   }
 
-  /** Returns how much longer the peer's certificate admits it, which with no TLS is for ever. */
+  /**
+   * Returns how much longer the certificate that admitted the peer stays valid. Without TLS that is
+   * for ever.
+   */
   long validNanos() {
     return link instanceof TlsLink secure ? secure.validNanos() : Long.MAX_VALUE;
   }
@@ -192,7 +198,10 @@ public final class FramedLink implements LinkHandler {
     dropGather();
   }
 
-  /** Writes what has been gathered, and closes once the peer has, so that it is not cut off. */
+  /**
+   * Writes what has been gathered, and closes the link when the peer has closed its end, or after
+   * {@link #LINGER_NANOS}. Closing at once could cut off the last frame.
+   */
   public void closeAfterPeer() {
     owner = null;
     reader.stop();
@@ -257,8 +266,8 @@ public final class FramedLink implements LinkHandler {
   }
 
   /**
-   * Returns where the next bytes should land. It asks the block, because asking the buffer would
-   * allocate a segment.
+   * Returns the address of a landing buffer's position. The address comes from the block behind the
+   * buffer, because getting it from the buffer would allocate a memory segment.
    */
   @Override
   public long addressOf(ByteBuffer landing) {
@@ -361,7 +370,8 @@ public final class FramedLink implements LinkHandler {
   }
 
   /**
-   * It keeps its block from being reused while a device may write to it, even if the session ends.
+   * The place that a one-sided transfer will fill. It holds a reference to its block, so that the
+   * block is not reused while a device may write to it, even if the session ends.
    */
   private final class ReservedGap implements Reservation {
     private @Nullable Block block;

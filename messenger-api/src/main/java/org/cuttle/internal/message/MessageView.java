@@ -28,7 +28,10 @@ public abstract class MessageView implements Message {
   /** Returns whether a request has been answered. */
   protected abstract boolean isAnswered();
 
-  /** Says that its bytes may from now on be read by code that has no reference to this object. */
+  /**
+   * Says that the bytes may from now on be read by code that has no reference to this object. They
+   * must then stay valid until the message is closed, even if this object becomes unreachable.
+   */
   protected void keepUntilClosed() {}
 
   @Override

@@ -5,8 +5,8 @@ import java.net.SocketTimeoutException;
 import java.util.Arrays;
 
 /**
- * Marks the failure of a request that no handler has seen, or will. It is attached as a suppressed
- * exception, so that the failure keeps its type and its stack trace says so. Immutable.
+ * Marks the failure of a request that no handler has seen, and none will see. It is attached as a
+ * suppressed exception, so that the failure keeps its type and its stack trace says so. Immutable.
  */
 public final class NeverSent extends Exception {
   private NeverSent() {
@@ -19,7 +19,10 @@ public final class NeverSent extends Exception {
     return failure;
   }
 
-  /** Returns a marked copy of the cause that ended a session, which its other requests share. */
+  /**
+   * Returns a marked copy of the exception that ended a session. The original cannot be marked,
+   * because the session's other requests share it.
+   */
   public static IOException copyOf(IOException cause) {
     IOException copy =
         cause instanceof SocketTimeoutException

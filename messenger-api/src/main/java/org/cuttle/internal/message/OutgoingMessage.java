@@ -37,17 +37,20 @@ public final class OutgoingMessage extends MessageDescriptor {
    */
   private static final ThreadLocal<@Nullable WeakReference<Envelope>> SPARE = new ThreadLocal<>();
 
-  /** In place of a depth, for a request that is as deep as its thread's work makes it. */
+  /**
+   * Stands in place of a depth, for a request that takes its depth from the callback that the
+   * sending thread is in, if any.
+   */
   private static final int THE_THREADS = -1;
 
   private int priority = Streams.NORMAL;
   private int depth = THE_THREADS;
 
-  /** Null if it has no context. */
+  /** The names and values of the message's context, or null if it has none. */
   private @Nullable Map<String, String> values;
 
-  // The objects that the front and the data came from. For a message, also which of those that the
-  // object stands for.
+  // The objects that the front and the data came from. A received message's object is reused, so
+  // for such an owner the serial number says which message it stood for at the time.
   private @Nullable Object frontOwner;
   private @Nullable Object dataOwner;
   private long frontSerial;
@@ -59,7 +62,10 @@ public final class OutgoingMessage extends MessageDescriptor {
    */
   private @Nullable MessageDescriptor changed;
 
-  /** The memory that was lent last, so that lending it again makes nothing new. */
+  /**
+   * The memory that was lent last, and its block, so that lending the same memory again allocates
+   * nothing.
+   */
   private @Nullable Object lentOwner;
 
   private @Nullable Block lent;

@@ -117,7 +117,10 @@ final class PayloadView implements Payload {
     return MemorySegment.ofBuffer(asByteBuffer());
   }
 
-  /** Returns the bytes, after {@link #skipped} that are not the application's. */
+  /**
+   * Returns the span of the front or the data. Its first {@link #skipped} bytes are the message's
+   * context, and not the application's.
+   */
   Span span() {
     return isFront ? message.descriptor().front : message.descriptor().data;
   }

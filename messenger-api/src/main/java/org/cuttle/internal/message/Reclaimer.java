@@ -45,7 +45,10 @@ public final class Reclaimer {
     this.registration = CLEANER.register(handle, slot.action);
   }
 
-  /** Has {@code release}, which must not refer to {@code handle}, run once that is unreachable. */
+  /**
+   * Arranges for {@code release} to run once {@code handle} is unreachable. {@code release} must
+   * not refer to the handle.
+   */
   public static Reclaimer watch(Object handle, Runnable release) {
     try {
       Reclaimer reclaimer = new Reclaimer(handle, release);

@@ -20,7 +20,7 @@ public final class SharedBuffer implements DataBuffer {
     this.length = length;
   }
 
-  /** Takes over a reference. */
+  /** Returns a new buffer, which takes over the caller's reference to {@code block}. */
   public static DataBuffer of(Block block, int length, @Nullable LeakDetector leaks) {
     SharedBuffer buffer = new SharedBuffer(block, length);
     return buffer.guard.watch(buffer, leaks);

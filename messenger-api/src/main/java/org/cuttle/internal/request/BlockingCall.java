@@ -14,8 +14,8 @@ import org.cuttle.internal.worker.Handling;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A call for whose outcome the thread that made it waits. That thread keeps the time itself, since
- * a callback may be holding the worker up.
+ * A call whose caller blocks until there is an outcome. The caller's thread watches the deadline
+ * itself, since a callback may be holding the worker up.
  */
 public final class BlockingCall extends PendingCall {
   /** The outcome of a call whose thread has stopped waiting. */
@@ -26,7 +26,10 @@ public final class BlockingCall extends PendingCall {
 
   private final Thread thread = Thread.currentThread();
 
-  /** Null unless the thread begins its wait with no timer of its own. */
+  /**
+   * The wait that the {@link Watchdog} ends. Only a virtual thread with a time-out of several ticks
+   * has one. Any other thread parks with a time-out from the start.
+   */
   private final Watchdog.@Nullable Wait wait;
 
   /** The reply, an exception or GIVEN_UP. The first to be set stays. */

@@ -14,7 +14,8 @@ import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.text.Text;
 
 /**
- * What a FAILURE says. Its front is the reason. Its data is the handler's code (4) and flags (4).
+ * The body of a FAILURE frame. Its front is the reason. Its data is the handler's code and then
+ * flags, in four bytes each.
  */
 public final class FailureBody {
   private static final int MAX_REASON_CHARS = 300;

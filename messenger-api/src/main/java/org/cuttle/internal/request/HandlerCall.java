@@ -7,8 +7,8 @@ import org.cuttle.ReplyHandler;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A call whose outcome goes to a {@link ReplyHandler}. The worker makes it and uses it again, so it
- * is no garbage, and no other thread sees it.
+ * A call whose outcome goes to a {@link ReplyHandler}. The worker makes these objects and reuses
+ * them, so they make no garbage. No other thread sees them.
  */
 final class HandlerCall extends PendingCall {
   @Nullable ReplyHandler handler;

@@ -28,13 +28,19 @@ public abstract class PendingCall extends Expected {
   private static final AtomicReferenceFieldUpdater<PendingCall, @Nullable Requests> COUNTED_AT =
       AtomicReferenceFieldUpdater.newUpdater(PendingCall.class, Requests.class, "countedAt");
 
-  /** Whether the caller's thread has it too. If not, it is spared the atomic steps. */
+  /**
+   * Whether the caller's thread uses this object as well as the worker. If not, its state is
+   * changed without atomic operations.
+   */
   private final boolean isShared;
 
   public long timeoutNanos;
   public long deadlineNanos;
 
-  /** Its number in its session, which is also its index among the connection's calls. */
+  /**
+   * The number that identifies it in its session. The low bits are its index in the connection's
+   * table of calls.
+   */
   long id;
 
   /** Its place in the order of its messenger's requests. */
@@ -78,15 +84,19 @@ public abstract class PendingCall extends Expected {
   }
 
   /**
-   * Takes the reply, which is valid for this call. It must {@link #forget} the call, but only after
-   * whatever can throw, so that the end of the session would still fail the call.
+   * Takes the reply, which is valid for this call. An implementation must {@link #forget} the call,
+   * but only after every step that can throw. If such a step does throw, the call is then still in
+   * the table, and the end of the session fails it.
    */
   public abstract void onReply(Message reply);
 
   /** Tells the caller why the call has failed. The call has been forgotten. */
   protected abstract void onFailure(Exception cause);
 
-  /** Neither the table of calls nor a session has it any more. */
+  /**
+   * Called when neither the table of calls nor a session refers to this object any more, so that it
+   * can be reused.
+   */
   void onUnused() {}
 
   /** Returns this end of its stream, if its request opens one. Any thread may ask. */
@@ -113,17 +123,26 @@ public abstract class PendingCall extends Expected {
     return state == WITHDRAWN || abandoned || forgotten;
   }
 
-  /** Returns whether its request may leave. From then on the peer may have it. */
+  /**
+   * Marks its request as started, unless it has been withdrawn. Returns whether the request may
+   * leave. After a true result the peer may have the request.
+   */
   public final boolean tryStart() {
     return tryToBecome(STARTED);
   }
 
-  /** Returns whether its request has not left, and now never will. Any thread may call it. */
+  /**
+   * Withdraws its request, unless that has started. Returns whether the request is withdrawn, and
+   * so will never leave. Any thread may call it.
+   */
   protected final boolean tryWithdraw() {
     return tryToBecome(WITHDRAWN);
   }
 
-  /** Withdraws it if that can be done, and then says so in {@code failure}. */
+  /**
+   * Withdraws its request if that has not started, and in that case marks {@code failure} as {@link
+   * NeverSent}. Returns {@code failure}.
+   */
   public final <T extends Exception> T withFate(T failure) {
     return tryWithdraw() ? NeverSent.mark(failure) : failure;
   }
@@ -143,14 +162,20 @@ public abstract class PendingCall extends Expected {
     owner().forget(this);
   }
 
-  /** Counts a call that has failed, if it has timed out. Any thread may call it. */
+  /**
+   * Counts a time-out in the metrics, if that is the cause of the call's failure. Any thread may
+   * call it.
+   */
   protected final void countFailure(Exception cause) {
     if (cause instanceof TimeoutException) {
       currentOwner().countTimeout();
     }
   }
 
-  /** Passes from an alias to its original, before its request is queued there. */
+  /**
+   * Moves the call from an alias's table to that of the original connection, before its request is
+   * queued there.
+   */
   public final synchronized void moveTo(Requests next) {
     next.addCount(1);
     // Its caller may be giving up just now, and the count must then be taken off only once.
@@ -168,7 +193,8 @@ public abstract class PendingCall extends Expected {
   }
 
   /**
-   * Counts it, unless it is counted, and returns its owner's count. No other thread may have it.
+   * Counts the call against maxPendingRequests, unless it counts already, and returns its
+   * connection's count. No other thread may be using the call.
    */
   final int count() {
     int change = countedAt == null ? 1 : 0;

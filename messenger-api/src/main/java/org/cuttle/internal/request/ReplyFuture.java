@@ -16,8 +16,8 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
   private final Origin origin;
 
   /**
-   * The caller is about to complete it. Meanwhile the worker may find the request withdrawn, and
-   * must not report that.
+   * Set when the caller is about to cancel the future. Meanwhile the worker may find the request
+   * withdrawn, and must not fail the future for that.
    */
   private volatile boolean givingUp;
 
@@ -61,7 +61,10 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
     origin.beforeWait();
   }
 
-  /** Says who is waiting for the reply, which then passes those that nobody has asked for. */
+  /**
+   * Says who is waiting for the reply. When memory is short, the reply then passes replies that
+   * nobody is waiting for.
+   */
   public void awaitBy(Object reader) {
     request.awaitBy(reader);
   }

@@ -7,8 +7,9 @@ import java.util.function.IntConsumer;
 import org.cuttle.internal.session.Streams;
 
 /**
- * The ages of one worker's requests whose replies have no memory yet. A lower age is an older
- * request. Only that worker may call it, except where a method says otherwise.
+ * The ages of one worker's requests whose replies have no memory yet. An <i>age</i> is the time at
+ * which a request was made, so a lower age is an older request. Only that worker may call it,
+ * except where a method says otherwise.
  *
  * <p>Each connection hands its requests to the worker apart from the others, so they do not arrive
  * in the order in which they were made. A request therefore gets its age on its caller's thread,
@@ -39,7 +40,10 @@ public final class RequestAges {
   private int used;
   private int free = NONE;
 
-  /** Makes one that tells {@code onOldestGone} the depth whose oldest request has left. */
+  /**
+   * Makes an empty set of ages. {@code onOldestGone} is given a depth whenever the oldest request
+   * of that depth is removed.
+   */
   RequestAges(IntConsumer onOldestGone) {
     this.onOldestGone = onOldestGone;
     for (int depth = 0; depth < DEPTHS; depth++) {
@@ -84,7 +88,10 @@ public final class RequestAges {
     }
   }
 
-  /** Any thread may call it. */
+  /**
+   * Returns the age of the oldest request of a depth, or Long.MAX_VALUE if there is none. Any
+   * thread may call it.
+   */
   long oldest(int depth) {
     return oldest.get(depth);
   }

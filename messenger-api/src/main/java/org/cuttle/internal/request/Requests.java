@@ -40,7 +40,10 @@ import org.jspecify.annotations.Nullable;
  * full, and an id whose index is taken is skipped, so no two calls ever share an index.
  */
 public final class Requests extends ConnectionPart {
-  /** A request that was given up after it had left on one of the session's streams. */
+  /**
+   * A CANCEL that is due: the number of a request that was given up after it had left, and the
+   * session's stream that it left on.
+   */
   public record Cancel(long number, int stream) {}
 
   private static final int FIRST_SLOTS = 8;
@@ -73,7 +76,10 @@ public final class Requests extends ConnectionPart {
 
   // Any thread may call these.
 
-  /** Readies a call that the calling thread has made, and counts it, or throws why it cannot be. */
+  /**
+   * Readies a call that the calling thread has made, and counts it against maxPendingRequests.
+   * Throws if that limit is reached, or if the peer takes no new requests.
+   */
   public void admit(PendingCall call, long timeoutNanos) throws IOException {
     IOException refused = status.isOpen() ? refusal() : null;
     if (refused != null) {
@@ -91,8 +97,9 @@ public final class Requests extends ConnectionPart {
   }
 
   /**
-   * Readies a request whose tracker is a handler. The worker makes its call, and counts that.
-   * Returns false if maxPendingRequests is reached, in which case room will be announced.
+   * Readies a request whose tracker is a handler. The worker makes the request's {@link
+   * HandlerCall} later, and only then does it count against maxPendingRequests. Returns false if
+   * that limit is reached, in which case {@code onWritable} will be called when there is room.
    */
   public boolean admit(MessageDescriptor request, long timeoutNanos) {
     if (count() >= most) {
@@ -213,7 +220,10 @@ public final class Requests extends ConnectionPart {
     size = 0;
   }
 
-  /** Says whether the peer has lost its link, or could not be dialled. */
+  /**
+   * Records whether the peer is away, which means that it has lost its link or could not be
+   * dialled. Replies on other connections do not wait for those of a peer that is away.
+   */
   public void setAway(boolean away) {
     isAway = away;
     if (away) {
@@ -222,7 +232,8 @@ public final class Requests extends ConnectionPart {
   }
 
   /**
-   * This request's reply has memory now, so the replies to younger requests need not wait for it.
+   * Stops the replies to younger requests from waiting for this request's reply, because that reply
+   * has memory now, or is not expected soon. See {@link Seniority}.
    */
   public void onPlaceFound(PendingCall request) {
     if (request.ageSlot != RequestAges.NONE) {
@@ -289,7 +300,8 @@ public final class Requests extends ConnectionPart {
     slots[indexOf(call.id)] = call;
     size++;
 
-    // No other reply should wait for that of a stream, or of a peer that is known to be away.
+    // A call's age makes the replies to younger requests wait for its reply. None should wait for a
+    // call that opens a stream, or whose peer is known to be away.
     if (call.stream() == null && !isAway) {
       call.ageSlot = shared.ages.add(Streams.depthOf(call.sessionStream), call.age);
     }
@@ -305,7 +317,7 @@ public final class Requests extends ConnectionPart {
 
   /**
    * Fails the requests that have not left, and all later ones of this session. Returns false if
-   * that was so before.
+   * requests were being refused already.
    */
   public boolean refuseFromNowOn(String reason) {
     boolean isNew = refusal == null;
@@ -317,7 +329,7 @@ public final class Requests extends ConnectionPart {
     return isNew;
   }
 
-  /** Returns null if nobody is waiting for that reply any more. */
+  /** Returns the call with that id, or null if it is no longer in the table. */
   public @Nullable PendingCall find(long id) {
     PendingCall call = slots[indexOf(id)];
     return call != null && call.id == CallId.numberOf(id) ? call : null;
@@ -325,7 +337,8 @@ public final class Requests extends ConnectionPart {
 
   /**
    * As {@link #find}, for something that has come from the call's handler. The peer drops a
-   * stream's messages once the call has expired, so nothing of a stream is believed after that.
+   * stream's messages once the call has expired, so what still arrives could have gaps. This
+   * therefore returns null for a stream's call that is past its deadline.
    */
   public @Nullable PendingCall findWaiting(long id) {
     PendingCall call = find(id);
@@ -346,7 +359,7 @@ public final class Requests extends ConnectionPart {
     recycleIfUnused(call);
   }
 
-  /** Does nothing if the call has failed already, as at the end of its session. */
+  /** Fails a call. Does nothing if the call has ended already, as at the end of its session. */
   public void fail(PendingCall call, Exception cause) {
     if (!call.forgotten) {
       forget(call);
@@ -425,8 +438,8 @@ public final class Requests extends ConnectionPart {
   }
 
   /**
-   * The application's code is about to run on the worker. A call that it makes is made on the same
-   * behalf as {@code call}. Returns what to give to {@link #leaveCallback}.
+   * The application's code is about to run on the worker. Any call that this code makes gets the
+   * same depth as {@code call}. Returns what to give to {@link #leaveCallback}.
    */
   int enterCallback(PendingCall call) {
     return worker.handling().enter(Streams.depthOf(call.sessionStream));
@@ -437,7 +450,10 @@ public final class Requests extends ConnectionPart {
     Callbacks.clearInterrupt();
   }
 
-  /** Completes a future. That does not wait for dispatch, since a handler may be waiting for it. */
+  /**
+   * Completes a future, on the dispatch executor if there is one. The completion does not queue
+   * behind the connection's callbacks, since one of those may be waiting for the future.
+   */
   void complete(PendingCall call, Runnable completion) {
     DispatchExecutor executor = messenger.executor();
     int depth = Streams.depthOf(call.sessionStream);
@@ -455,7 +471,10 @@ public final class Requests extends ConnectionPart {
         .warn(Warning.CALLBACK_THREW, "A reply handler for " + status + " threw", thrown);
   }
 
-  /** A call that follows on from a reply is made on the same behalf as that reply's request. */
+  /**
+   * Runs a future's completion so that any call which it makes gets {@code depth}, the depth of the
+   * request that was answered.
+   */
   private static void runAt(int depth, Handling handling, Runnable completion) {
     int before = handling.enter(depth);
     try {

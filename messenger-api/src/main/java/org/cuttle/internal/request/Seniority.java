@@ -12,17 +12,17 @@ import org.cuttle.internal.session.Streams;
  * one that answers the oldest request. Any thread may call it.
  *
  * <p>Calls that each gather several replies can fill the memory with parts, so that none can
- * finish. Replies that are taken in the strict order of their requests finish the oldest such call.
- * So a reply may use the tier that is kept for that only while no older request of its depth lacks
- * an answer.
+ * finish. If replies are taken in the strict order of their requests, the oldest such call gets all
+ * its parts and finishes. The ledger has a tier for that purpose, {@code Use.OLDEST}. A reply may
+ * use that tier only while no older request of its depth lacks an answer.
  */
 public final class Seniority {
   /** An offered reply. Its order is its request's age. */
   public abstract static class Candidate extends Claimant {
-    /** No older request lacks an answer. */
+    /** Whether every older request of its depth has an answer, or memory for one. */
     protected volatile boolean isOldest;
 
-    /** It has been the oldest that is offered, at a sweep. */
+    /** Whether a sweep has found it to be the oldest offered reply of its depth. */
     protected volatile boolean isOverdue;
 
     protected abstract void onChanged();
@@ -33,7 +33,10 @@ public final class Seniority {
       Stream.generate(WaitQueue<Candidate>::new).limit(Streams.MAX_DEPTH + 1).toList();
   private volatile int count;
 
-  /** Returns the list for one more worker's requests. */
+  /**
+   * Returns a new {@link RequestAges} for one more worker, and includes it in the search for the
+   * oldest request.
+   */
   RequestAges addWorker() {
     RequestAges ages = new RequestAges(this::onOldestGone);
     workers.add(ages);
@@ -45,9 +48,9 @@ public final class Seniority {
   }
 
   /**
-   * Lets one reply of each depth pass the older requests that have no answer. They may never get
-   * one. This is done only at a sweep, so that slow answers have time to come before that memory is
-   * used up.
+   * Lets one reply of each depth pass the older requests that have no answer. Those requests may
+   * never get one. This is done only at the periodic sweep for memory, so that slow answers have
+   * time to come before younger replies have used up the memory.
    */
   public synchronized void sweep() {
     for (int depth = 0; depth < byDepth.size(); depth++) {

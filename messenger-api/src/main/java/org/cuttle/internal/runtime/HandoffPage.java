@@ -24,10 +24,13 @@ import org.jspecify.annotations.Nullable;
 final class HandoffPage {
   static final int NOTE_BYTES = 56;
 
-  /** In place of a kind, for a message whose bytes could not be read. */
+  /** Stands in place of the kind of a message whose bytes could not be read. */
   private static final byte CANCELLED = 1;
 
-  /** A flag of the prefix. The worker clears it, since a bundle may not have it. */
+  /**
+   * The flag in a message's prefix that says it has a note. The worker clears the flag, since no
+   * message in a bundle may have that bit set.
+   */
   private static final int HAS_NOTE = Header.ACK_NOW;
 
   // Where a note's fields lie.
@@ -83,8 +86,9 @@ final class HandoffPage {
   }
 
   /**
-   * Returns whether a message's data is copied into the page. A file is not, since the worker would
-   * have to wait for the read. Nor is data that its send queue would share.
+   * Returns whether a message's data is copied into the page. A file's data is not, since the
+   * worker cannot pass a claimed place and so would have to wait for the read. Nor is data that the
+   * send queue would share without a copy.
    */
   static boolean holdsDataOf(MessageDescriptor message) {
     return message.data.length() <= Bundle.MAX_MESSAGE_BYTES
@@ -141,7 +145,7 @@ final class HandoffPage {
     accounts[note] = account;
   }
 
-  // For the worker.
+  // For the worker, except that a sender which fails also calls letGo.
 
   /** Returns the first eight bytes of the message at {@code at}, or 0 if it is not whole yet. */
   long wordAt(int at) {
@@ -176,7 +180,8 @@ final class HandoffPage {
     dataBlocks[note] = null;
     accounts[note] = null;
     if (account != null) {
-      // The send queue counts what it keeps, and nothing may count twice meanwhile.
+      // The send queue is about to count what it keeps of the message. The sender's count is taken
+      // off first, so that nothing counts twice meanwhile.
       account.keepFor(bytes.getInt(noteAt + HELD_BYTES));
     }
     try {

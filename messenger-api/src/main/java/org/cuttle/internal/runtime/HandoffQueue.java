@@ -26,7 +26,10 @@ import org.jspecify.annotations.Nullable;
 public final class HandoffQueue {
   /** Takes the messages, on the worker. */
   public interface Taker {
-    /** The descriptor is valid for this call. The sender has copied that many bytes of its data. */
+    /**
+     * Takes one message. The descriptor is valid for this call. {@code copiedBytes} is how much of
+     * the message's data its sender has copied.
+     */
     void takeOver(MessageDescriptor message, int epoch, int copiedBytes);
   }
 
@@ -43,7 +46,10 @@ public final class HandoffQueue {
   private static final int ONE_NOTE = 1 << 17;
   private static final int HAS_PAGE = 1 << 29;
 
-  /** One sender is linking a new page in, which takes it three stores. */
+  /**
+   * Flag: one sender is linking a new page in, and other senders must wait. That takes it only
+   * three stores.
+   */
   private static final int TURNING = 1 << 30;
 
   private static final AtomicLongFieldUpdater<HandoffQueue> TAIL =
@@ -58,13 +64,16 @@ public final class HandoffQueue {
   /** The page that {@link #tail} describes. It changes only while that says TURNING. */
   private @Nullable HandoffPage current;
 
-  /** A page that follows no other, until the worker has found it. */
+  /**
+   * A new page that has no predecessor to link it, because the queue had no page. The worker clears
+   * this when it starts to read that page.
+   */
   private volatile @Nullable HandoffPage first;
 
   private final Reader reader;
 
   /**
-   * Makes one.
+   * Makes an empty queue, whose messages {@code worker} gives to {@code taker}.
    *
    * @param account what its pages count against, if anything
    * @param expectsMore says whether the current page is worth keeping, when all of it has been read
@@ -128,7 +137,10 @@ public final class HandoffQueue {
     reader.trim();
   }
 
-  /** Returns false if the caller must look at the tail again. */
+  /**
+   * Tries to claim a place for a message, given the tail and the page that the caller has seen.
+   * Returns false if the caller must look at the tail again.
+   */
   private boolean tryClaim(
       long seen, @Nullable HandoffPage page, int bytes, boolean withNote, int epoch) {
     if ((seen & TURNING) != 0) {
@@ -205,7 +217,10 @@ public final class HandoffQueue {
     return (int) (word >>> Integer.SIZE);
   }
 
-  /** A sender may have lost its processor in the middle of a step that others wait for. */
+  /**
+   * Yields the processor, because a sender may have lost its own in the middle of a step that this
+   * thread waits for.
+   */
   @SuppressWarnings("ThreadPriorityCheck") // It only helps speed.
   private static void yieldToSender() {
     Thread.yield();
@@ -273,7 +288,8 @@ public final class HandoffQueue {
       if (read == null) {
         return begin(first);
       }
-      // The notes of the messages that have been read are all that can lie directly ahead.
+      // Notes fill the page from its end. If the next offset has reached the notes of the messages
+      // that were read, no message lies there, and those bytes must not be taken for one.
       boolean mayHaveMore = at + note * HandoffPage.NOTE_BYTES < read.block.capacity();
       long word = mayHaveMore ? read.wordAt(at) : 0;
       HandoffPage next = word == 0 ? read.next : null;
@@ -307,7 +323,10 @@ public final class HandoffQueue {
       return true;
     }
 
-    /** Returns whether it has come exactly as far as a value of the tail. */
+    /**
+     * Returns whether the reader has read exactly the places that were claimed when the tail had
+     * the value {@code seen}.
+     */
     private boolean hasRead(long seen) {
       HandoffPage read = page;
       return read == null

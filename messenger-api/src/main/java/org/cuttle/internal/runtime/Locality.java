@@ -19,7 +19,9 @@ public final class Locality {
       int node = nodeOf(Path.of("/sys/class"), device);
       checkAllowed();
       long page =
-          cluster.onHugePages() ? Libc.hugePageBytes() : 1; // The kernel will not split one.
+          // The length is rounded up to whole huge pages, since the kernel will not split a huge
+          // page.
+          cluster.onHugePages() ? Libc.hugePageBytes() : 1;
       Libc.moveToNode(
           cluster.base(), Math.ceilDiv(cluster.end() - cluster.base(), page) * page, node);
     } catch (IOException e) {

@@ -84,7 +84,7 @@ public final class UserTasks {
 
   /**
    * Takes no more tasks, and cancels the scheduled ones. The worker runs {@code onIdle} after the
-   * last of the others.
+   * last of the immediate tasks that are waiting.
    */
   void stop(Runnable onIdle) {
     this.onIdle = onIdle;

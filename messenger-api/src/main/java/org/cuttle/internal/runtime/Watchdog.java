@@ -8,11 +8,14 @@ import org.jspecify.annotations.Nullable;
 /**
  * Lets a virtual thread wait for a worker without a timer of its own, which would wake the
  * scheduler's timer thread for each call. A waiter parks with no time-out. If it waits through a
- * whole tick, the watchdog wakes it, and it then keeps its own time. So a time-out holds even while
- * a callback blocks the worker. Any thread may call it.
+ * whole tick, the watchdog wakes it, and it then waits on with a time-out of its own. So a time-out
+ * holds even while a callback blocks the worker. Any thread may call it.
  */
 public final class Watchdog {
-  /** A wait that is not much longer than this must keep its own time from the start. */
+  /**
+   * The time between ticks. A thread whose time-out is only a few ticks long must not use the
+   * watchdog, and parks with a time-out from the start.
+   */
   public static final long TICK_NANOS = 10_000_000;
 
   /** One thread's wait. */
@@ -25,7 +28,7 @@ public final class Watchdog {
       return over;
     }
 
-    /** Any thread may call it, even before the wait begins. */
+    /** Ends the wait, and wakes its thread. Any thread may call it, even before the wait begins. */
     public void end() {
       if (!over) {
         over = true;
@@ -69,7 +72,8 @@ public final class Watchdog {
     } finally {
       endAll(aging);
       ticking.set(false);
-      endAll(waits.getAndSet(null)); // Those that came just now saw it still ticking.
+      // Waiters that came just now saw the flag still set, and so started no new ticking thread.
+      endAll(waits.getAndSet(null));
     }
   }
 

@@ -6,8 +6,8 @@ import org.cuttle.internal.frame.CallSignal;
 
 /**
  * The calls whose next message this end has no memory to queue. It has sent ASK for each. If the
- * peer answers WANT, the message is sure to leave, and may take memory that unwanted answers
- * cannot. Any thread may call it.
+ * peer answers WANT, it has memory ready for the message. The message is then sure to leave, so it
+ * may take memory from a tier that is kept for such answers. Any thread may call it.
  */
 public final class Asks {
   private record Ask(long number, boolean isWanted) {}
@@ -22,7 +22,10 @@ public final class Asks {
     return empty;
   }
 
-  /** Returns whether the peer has yet to be asked, because no earlier ASK covers this one. */
+  /**
+   * Records an ASK. Returns whether the caller must send it, which is so unless an earlier ASK
+   * covers the same message and size.
+   */
   public synchronized boolean add(long key, long number) {
     Ask earlier = asked.get(key);
     if (earlier != null && covers(earlier.number, number)) {
@@ -52,7 +55,9 @@ public final class Asks {
     }
   }
 
-  /** A WANT that answers an ASK which has been replaced is ignored. */
+  /**
+   * Records the peer's WANT. It is ignored if the ASK that it answers has been replaced by another.
+   */
   public synchronized void onWanted(long key, long number) {
     newlyWanted |= asked.replace(key, new Ask(number, false), new Ask(number, true));
   }

@@ -29,7 +29,10 @@ public final class BackPressure extends ConnectionPart {
   /** About what an idle stream takes on the heap. */
   public static final int STREAM_BYTES = 2048;
 
-  /** The streams that a peer may open, at one priority and depth, whatever others hold. */
+  /**
+   * How many calls' streams a peer may have open at one priority and depth without a grant from the
+   * ledger, and so whatever other peers hold.
+   */
   private static final int BASE_STREAMS = 32;
 
   /** An account, with the use that it has while the connection has a link. */
@@ -40,18 +43,25 @@ public final class BackPressure extends ConnectionPart {
   private final Runnable requestReview;
   private final Timer turnsOver;
 
-  /** By stream. Each is made when it is first used. */
+  /**
+   * The limit for each of the session's streams, by its number. Each is made when it is first used.
+   */
   private final AtomicReferenceArray<@Nullable SendLimit> byStream =
       new AtomicReferenceArray<>(Streams.COUNT);
 
   private volatile SendLimit[] all = {};
 
-  /** Every account of theirs, and those of the streams that the peer has opened. */
+  /**
+   * All the accounts of the send queues, and those of the calls' streams that the peer has opened.
+   */
   private final List<Opened> accounts = new CopyOnWriteArrayList<>();
 
   private final AtomicLong tickets = new AtomicLong();
 
-  /** Whether this part has asked for the review. Most reviews are for other parts. */
+  /**
+   * Whether this object has requested a review. Most reviews are requested by other parts of the
+   * connection, and {@link #review} skips those.
+   */
   private volatile boolean reviewDue;
 
   private volatile long roomCount;
@@ -61,12 +71,15 @@ public final class BackPressure extends ConnectionPart {
   private boolean limitsRequests;
 
   // This object's lock guards changes to these.
-  /** The peer's process. Until the first handshake, the connection stands for itself. */
+  /**
+   * The ledger's holder for the peer's process. Until the first handshake shows which process that
+   * is, the connection has a holder of its own.
+   */
   private @Nullable Holder holder;
 
   private volatile boolean linked;
 
-  /** Whether it has yet to have a link, or to fail to get one. */
+  /** Whether the connection has neither had a link nor failed to get one. */
   private boolean isNew = true;
 
   private boolean closed;
@@ -93,7 +106,10 @@ public final class BackPressure extends ConnectionPart {
     return wanted ? wantedOf(of(stream)) : of(stream).memory;
   }
 
-  /** Returns what the streams count against that the peer opens with requests on {@code stream}. */
+  /**
+   * Returns the account for the calls' streams that the peer opens with requests on the session's
+   * {@code stream}.
+   */
   public QueueAccount streamsOf(int stream) {
     return open(stream, Use.STREAMS, BASE_STREAMS * STREAM_BYTES);
   }
@@ -106,7 +122,10 @@ public final class BackPressure extends ConnectionPart {
     return of(stream).queued;
   }
 
-  /** Returns the way to the worker for a stream's messages. It is made when it is first used. */
+  /**
+   * Returns the queue through which other threads hand a stream's messages to the worker. It is
+   * made when it is first used.
+   */
   HandoffQueue handoffsOf(SendLimit limit) {
     HandoffQueue known = limit.handoffs;
     return known != null ? known : addHandoffs(limit);
@@ -117,7 +136,10 @@ public final class BackPressure extends ConnectionPart {
     return limitBytes - limit.queuedBytes();
   }
 
-  /** Returns the memory that the peer's calls have made it take, or that of its own messages. */
+  /**
+   * With {@code answers}, returns the memory that is held for answers and for the streams that the
+   * peer has opened. Otherwise returns the memory of this end's queued messages and requests.
+   */
   public long heldBytes(boolean answers) {
     return accounts.stream()
         .filter(each -> (each.use() == Use.QUEUED) != answers)
@@ -125,7 +147,7 @@ public final class BackPressure extends ConnectionPart {
         .sum();
   }
 
-  /** Returns how often room has been announced. */
+  /** Returns how often a review has found room in a queue that had pushed a sender back. */
   public long roomCount() {
     return roomCount;
   }
@@ -135,8 +157,9 @@ public final class BackPressure extends ConnectionPart {
   }
 
   /**
-   * Returns whether the queue limit lets a message in. If not, room will be announced. A request
-   * that cannot wait is bounded by memory alone, unless the application has set that limit itself.
+   * Returns whether the queue limit lets a message in. If not, {@code onWritable} will be called
+   * when there is room. A request whose sender cannot wait is bounded by memory alone, unless the
+   * application has set the queue limit itself.
    */
   boolean hasRoomInQueue(SendLimit limit, MessageDescriptor message) {
     if (limit.queuedBytes() < limitBytes
@@ -148,11 +171,11 @@ public final class BackPressure extends ConnectionPart {
   }
 
   /**
-   * Returns the account that has memory for a message, or null. In that case room will be
-   * announced.
+   * Returns the account that has memory for a message, or null. After a null, {@code onWritable}
+   * will be called when there is memory.
    *
    * @param holds whether to take the memory too
-   * @param forced whether to return an account all the same
+   * @param forced whether to return an account even if it has no memory for the message
    */
   @Nullable QueueAccount findMemory(
       SendLimit limit, MessageDescriptor message, int bytes, boolean holds, boolean forced) {
@@ -181,7 +204,7 @@ public final class BackPressure extends ConnectionPart {
     return linked;
   }
 
-  /** Has a sender that was pushed back woken when it is worth another try. */
+  /** Puts a sender that was pushed back in line, to be woken when it is worth another try. */
   public void await(int stream, SenderLine.Sender sender) {
     if (sender.order == 0) {
       sender.order = tickets.incrementAndGet();
@@ -216,7 +239,7 @@ public final class BackPressure extends ConnectionPart {
     requestReview.run();
   }
 
-  // The rest is for the worker alone.
+  // Only the worker may call the methods below that are not private.
 
   /** Returns whether no message is on its way to the worker. */
   boolean hasAllArrived() {
@@ -277,7 +300,7 @@ public final class BackPressure extends ConnectionPart {
     return (hasRoom || asks.pollNewlyWanted()) && status.takesReplies();
   }
 
-  /** Gives back the room that lies idle. */
+  /** Returns to the ledger the memory that the accounts were granted and do not use. */
   public void sweep(boolean hasUndispatched) {
     for (Opened each : accounts) {
       boolean isAwaited =

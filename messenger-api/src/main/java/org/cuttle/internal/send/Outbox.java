@@ -42,7 +42,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
    */
   private static final long THREAD_TURN_NANOS = 100_000_000;
 
-  /** In place of a call's key, for a sender that has no call. */
+  /** Stands in place of a call's key, for a sender that has no call. */
   public static final long NO_CALL = -1;
 
   private final Counters counters;
@@ -56,7 +56,8 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   private boolean ended;
 
   /**
-   * Set once the connection is to become an alias. From then on senders take this object's lock.
+   * Set once the connection is to become an alias, which is a second handle on another connection.
+   * From then on senders take this object's lock.
    */
   private volatile boolean merging;
 
@@ -89,7 +90,9 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   public SendResult offerWithin(int stream, long key, long timeoutNanos, Supplier<SendResult> offer)
       throws InterruptedException {
     messenger.workers().checkMayBlock();
-    // Answers have no order among themselves, and each must try so that its caller can be asked.
+    // A sender normally waits behind those that are in line. An answer always tries first, because
+    // answers have no order among themselves, and only a failed try sends the ASK that makes its
+    // caller find memory for it.
     if (key != NO_CALL || timeoutNanos <= 0 || target().of(stream).forQueue.isEmpty()) {
       SendResult result = offer.get();
       if (result != SendResult.BACK_PRESSURED || timeoutNanos <= 0) {
@@ -128,7 +131,8 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   }
 
   /**
-   * If the peer's limit has fallen since the check, the session reports the message as never sent.
+   * As {@link #offer}, for a message that has passed {@link #checkSize}. If the peer's size limit
+   * has fallen since that check, the session reports the message as never sent.
    */
   public SendResult offerChecked(MessageDescriptor message) {
     return admit(setDeadline(message), ANY_EPOCH, false);
@@ -177,7 +181,8 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
             .formatted(message.front.length(), status, most.frontBytes());
   }
 
-  // The rest is for the worker alone.
+  // Only the worker may call the public methods below. Other threads reach admit and its helpers
+  // through the methods above.
 
   public void setSession(Session session) {
     this.session = session;
@@ -194,7 +199,8 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   public void onLinkLost() {
     link = null;
     backPressure.setLinked(false);
-    supervisor.scanBy(worker.nowNanos()); // Answers that have started can expire now.
+    // With no link, even answers that have started can expire.
+    supervisor.scanBy(worker.nowNanos());
   }
 
   /** From now on, messages that are still on their way to the worker are reported as never sent. */
@@ -250,7 +256,9 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
     counters.onCopied(copiedBytes);
     limit.queued.onTakenOver(counted);
     if (sentInEpoch == status.epoch() && tryEnqueue(message)) {
-      backPressure.onDequeued(limit, counted - message.streamBytes()); // A bundle saves a header.
+      // A request that has joined a bundle is shorter than it was counted, since it has no full
+      // header.
+      backPressure.onDequeued(limit, counted - message.streamBytes());
     } else {
       message.encodedIn = null; // Whoever sends it again must copy it.
       backPressure.onDequeued(limit, counted);
@@ -270,7 +278,8 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
     // The worker must not pass a message that was sent before its own and is still on its way.
     boolean isDirect = worker.isCurrent() && limit.queued.hasAllArrived();
     int memoryBytes = memoryOf(message);
-    // A small message needs no hold of its own, since the page that it is written to is counted.
+    // Memory is taken in advance only for a large message that is handed over. A small one is
+    // written to a hand-off page, and that page is counted.
     boolean holds = !isDirect && message.payloadBytes() > Bundle.MAX_MESSAGE_BYTES;
     QueueAccount account = backPressure.findMemory(limit, message, memoryBytes, holds, forced);
     if (account == null) {
@@ -323,13 +332,17 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
     int dataBytes =
         shared == null ? Allocator.mostFor(length) : QueueAccount.costOf(shared, length);
     if (shared != null && QueueAccount.isCounted(shared, length)) {
-      // The block takes no more memory, but its peer must be one that the ledger would give more.
+      // The ledger has counted this block already, so queueing it takes no more memory. Asking for
+      // just over the base allowance still makes the ledger decide whether this peer may hold more.
       dataBytes = SendLimit.LARGE_BYTES;
     }
     return Header.BYTES + message.front.length() + dataBytes;
   }
 
-  /** Returns false if the connection has ended. If it throws, nothing is queued. */
+  /**
+   * Puts a message in the session, on the worker. Returns false if the connection has ended. If it
+   * throws, nothing is queued.
+   */
   private boolean enqueue(MessageDescriptor message) {
     assert worker.isCurrent();
     if (ended || supervisor.hasFailed()) {
@@ -380,8 +393,9 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   }
 
   /**
-   * Returns false if the connection takes no more. It counts the message before it looks at the
-   * state, so that neither a close nor a merge can miss it.
+   * Hands a message to the worker. Returns false if the connection takes no more. It counts the
+   * message before it looks at the connection's state, so that neither a close nor a merge can miss
+   * it.
    */
   private boolean handOver(
       MessageDescriptor message, SendLimit limit, int epoch, QueueAccount account, int heldBytes) {
@@ -440,7 +454,10 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
     return admit(message, ANY_EPOCH, forced);
   }
 
-  /** An answer or a stream's message has no deadline of its own, and expires only with its call. */
+  /**
+   * Turns a message's time-out into a deadline. An answer or a stream's message has no deadline of
+   * its own, and expires only with its call.
+   */
   private MessageDescriptor setDeadline(MessageDescriptor message) {
     message.deadlineNanos =
         message.timeoutNanos == MessageDescriptor.NO_DEADLINE

@@ -28,11 +28,15 @@ public final class SendLimit {
 
   private final Runnable requestReview;
 
-  // Whether it has pushed back for that reason, and has yet to announce room.
+  // Whether a sender was pushed back because the queue was full, or for want of memory, and room
+  // has not been announced since.
   private volatile boolean full;
   private volatile boolean outOfMemory;
 
-  /** It stands in for the size of a waiting sender's message. */
+  /**
+   * The size of the last message that the full queue refused. It serves as an estimate of the size
+   * of each waiting sender's message.
+   */
   private int lastRefusedBytes;
 
   SendLimit(int stream, QueueAccount memory, Runnable requestReview) {
@@ -47,7 +51,11 @@ public final class SendLimit {
     return queued.sum();
   }
 
-  /** Each new stop is reviewed, so room that came just before it was recorded is not missed. */
+  /**
+   * Records that the full queue has refused a message. The first refusal requests a review, because
+   * the queue may have drained just before the flag was set, and that room would otherwise never be
+   * announced.
+   */
   void onFull(int refusedBytes) {
     lastRefusedBytes = refusedBytes;
     if (!full) {
@@ -63,7 +71,7 @@ public final class SendLimit {
     }
   }
 
-  /** Has a sender that was pushed back woken when it is worth another try. */
+  /** Puts a sender that was pushed back in line, to be woken when it is worth another try. */
   void await(SenderLine.Sender sender, int limitBytes) {
     boolean lacksMemory = memory.isWaiting() && queuedBytes() < limitBytes;
     (lacksMemory ? forMemory : forQueue).add(sender, lastRefusedBytes);
@@ -71,7 +79,10 @@ public final class SendLimit {
 
   // The rest is for the worker alone.
 
-  /** That many bytes have left the queue. It is called with 0 to look for room again. */
+  /**
+   * Takes {@code bytes} off the queue's count, and requests a review if a full queue has drained to
+   * half its limit. With 0 it only makes that check.
+   */
   void onDequeued(long bytes, int limitBytes) {
     if (bytes != 0) { // Even a store of the same value would take the senders' cache line.
       queued.add(-bytes);

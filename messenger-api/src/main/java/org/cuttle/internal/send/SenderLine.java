@@ -9,9 +9,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The threads and streams that wait for one kind of room in one send queue. They are woken in
- * order, and no more at a time than that room would take. Nobody waits for long on one that was
- * woken, since that one may be unable to run, or may have nothing more to send. Any thread may call
- * it.
+ * order, and no more at a time than that room would take. A woken sender has only a short turn
+ * before the next ones are woken too, since it may be unable to run, or may have nothing more to
+ * send. Any thread may call it.
  */
 public final class SenderLine {
   /** A blocked thread, or a stream. It keeps its order from one wait to the next. */
@@ -21,7 +21,7 @@ public final class SenderLine {
     /** How long it has to use its turn, before the next are woken too. */
     private final long turnNanos;
 
-    /** The call that it has an answer or a stream's message for, if any. */
+    /** The key of the call that it has an answer or a stream's message for, if any. */
     final long key;
 
     private int bytes;
@@ -50,7 +50,8 @@ public final class SenderLine {
   private volatile boolean empty = true;
 
   /**
-   * Counts the times that senders were woken. So many of the latest have yet to use their turns.
+   * Counts the times that senders were woken. {@link #turns} is how many of the senders of the
+   * latest round have yet to use their turns.
    */
   private int round;
 

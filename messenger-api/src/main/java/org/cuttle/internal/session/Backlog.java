@@ -18,8 +18,9 @@ import org.jspecify.annotations.Nullable;
  * go to the {@link ReceiveStream} as the gaps before them fill. A large message gets its buffer at
  * once, so that its own transfers can start. Only its worker may use it.
  *
- * <p>The stream knows nothing of what is here, so a lost link simply empties it, and the sender
- * resumes from the first gap. All that is here lies within the stream's credit.
+ * <p>The stream knows nothing of the frames that wait here. So when the link is lost the backlog is
+ * simply emptied, and the sender resumes from the first gap. All the frames here lie within the
+ * stream's credit.
  */
 final class Backlog {
   private static final int MIN_BLOCK_BYTES = 512;
@@ -29,8 +30,9 @@ final class Backlog {
   private static final int ITEM_BYTES = 128;
 
   /**
-   * Rounding and headers make an honest peer's frames take less than this many times their credit.
-   * One that cuts them finer than that is cut off.
+   * Even with rounding and headers, an honest peer's frames take less memory here than this many
+   * times the credit that they use. A peer whose frames are so small that they take more is cut
+   * off.
    */
   private static final int MAX_EXPANSION = 4;
 
@@ -53,13 +55,16 @@ final class Backlog {
   /** The stream's position after the last message that is whole, or wholly reserved. */
   private long end;
 
-  /** The message after that, if it has begun, and how much of its data is spoken for. */
+  /**
+   * The message that follows {@link #end}, if it has begun. {@link #claimed} is how many bytes of
+   * its data the fragments so far cover.
+   */
   private @Nullable Reassembly open;
 
   private int claimed;
   private long memoryBytes;
 
-  // The last DEMAND, which supersedes any before it.
+  // The last DEMAND that arrived behind the waiting frames. It supersedes any earlier one.
   private boolean demandDue;
   private long wantedLimit;
   private long returnedInAll;
@@ -80,7 +85,7 @@ final class Backlog {
     return items.isEmpty();
   }
 
-  /** Returns the stream's position after all that is here. */
+  /** Returns the stream's position after the last message that has begun here. */
   long end() {
     return open == null ? end : end + open.streamBytes();
   }
@@ -96,7 +101,10 @@ final class Backlog {
     return items.getLast();
   }
 
-  /** Makes the checks of {@link ReceiveStream#admit}, against the end of what is here. */
+  /**
+   * Makes the checks of {@link ReceiveStream#admit}, as if the stream already had all the frames
+   * that wait here.
+   */
   void admit(Header frame) throws ProtocolException {
     stream.check(frame, end, open, claimed);
     long ahead = end() - stream.window.position();
@@ -138,12 +146,15 @@ final class Backlog {
     this.mostBytes = mostBytes;
   }
 
-  /** Returns the fragment whose bytes are arriving in line. */
+  /**
+   * Returns the fragment whose bytes are arriving over the link itself, and not by a one-sided
+   * transfer.
+   */
   Gap arriving() {
     return items.getLast();
   }
 
-  /** The link is gone. */
+  /** Drops all that waits here, because the link is gone. */
   void clear() {
     while (!isEmpty()) {
       recycle(items.remove());
@@ -155,7 +166,8 @@ final class Backlog {
 
   private void addFragment(Header fragment, int length) {
     Reassembly message = requireNonNull(open);
-    // A buffer is whole pages, which matters only in a tiny message.
+    // A message's buffer takes whole pages. The excess is counted only for a message that is
+    // smaller than a page, since it matters only there.
     Item item =
         add(Kind.FRAGMENT, claimed == 0 ? Math.max(0, Allocator.PAGE_BYTES - message.length()) : 0);
     item.message = message;
@@ -171,7 +183,10 @@ final class Backlog {
     }
   }
 
-  /** Bundles that follow each other are joined, since their headers have no credit behind them. */
+  /**
+   * Copies a frame into the last block of frames. Consecutive bundles are joined under one header,
+   * because a bundle's header uses no credit, so credit would not bound the memory of many headers.
+   */
   private void pack(Header frame, ByteBuffer bytes, int frontAt, int bodyBytes) {
     Item tail = items.getLast();
     int capacity = tail.frames == null ? 0 : tail.frames.capacity();
@@ -201,7 +216,10 @@ final class Backlog {
     tail.end += bodyBytes;
   }
 
-  /** Any delivery may end the link, and so empty the queue. */
+  /**
+   * Gives the stream all the items up to the first unfilled gap. Any delivery may end the link,
+   * which empties the backlog, so the head is looked up afresh each time.
+   */
   private void drain() throws IOException {
     for (Item head; (head = items.peek()) != null && !deliveryStopped.getAsBoolean(); ) {
       if (head.kind == Kind.ANNOUNCEMENT) {
@@ -272,7 +290,10 @@ final class Backlog {
     }
   }
 
-  /** Its offsets are into its block of frames, or into its message's data. */
+  /**
+   * One thing that waits in the backlog. Its offsets are into its block of frames or, for a
+   * fragment, into its message's data.
+   */
   private final class Item implements Gap {
     Kind kind = Kind.FRAMES;
     int memoryBytes;
@@ -281,7 +302,7 @@ final class Backlog {
     /** An announcement owns its message until the stream takes that over. */
     @Nullable Reassembly message;
 
-    /** The stream has had all before this. */
+    /** The offset up to which the stream has been given the item's bytes. */
     int start;
 
     int filled;

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 final class Entry implements Loan {
   @Nullable Entry next;
 
-  /** What its frames count against, and what its data does. */
+  /** The account that the entry's frames count against. Its data counts against the next field. */
   @Nullable QueueAccount account;
 
   @Nullable QueueAccount dataAccount;
@@ -31,7 +31,10 @@ final class Entry implements Loan {
   @Nullable Object tracker;
   long deadlineNanos;
 
-  /** Whether it is a request with a frame of its own. If so, the next two are set. */
+  /**
+   * Whether it is a request with a frame of its own. If so, {@link #requestId} and {@link
+   * #replyDeadlineNanos} are set.
+   */
   boolean isRequest;
 
   long requestId;
@@ -45,7 +48,10 @@ final class Entry implements Loan {
   int dataOffset;
   boolean fragmented;
 
-  /** Whether its data lies apart from its frame. An answer that has expired lets that data go. */
+  /**
+   * Whether its data lies apart from its frame. An answer that has expired may release that data,
+   * and then {@link #data} is null although this is true.
+   */
   boolean hasOwnData;
 
   /** The data is checksummed as its fragments leave, while they are in cache. */
@@ -57,7 +63,7 @@ final class Entry implements Loan {
   /** How many of its fragments a link is still reading. It is not retired until that is 0. */
   int loans;
 
-  /** The count of all its stream's loans. */
+  /** The sum of {@link #loans} over all the entries of its stream. */
   @Nullable MutableInteger streamLoans;
 
   @Override
@@ -98,7 +104,10 @@ final class Entry implements Loan {
     }
   }
 
-  /** Takes over a reference to the block for its frames, and releases the one that it had. */
+  /**
+   * Sets the block that holds the entry's frames, taking over the caller's reference. Releases the
+   * previous block.
+   */
   void setFrames(@Nullable Block block) {
     Block old = frames;
     frames = block;

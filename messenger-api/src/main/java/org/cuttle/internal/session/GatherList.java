@@ -17,7 +17,10 @@ import org.jspecify.annotations.Nullable;
 public final class GatherList {
   private static final int SCRATCH_BYTES = 8 * 1024;
 
-  /** Kept back so that acknowledgements and a farewell always fit behind the data. */
+  /**
+   * Scratch memory that data may not use, so that acknowledgements and a GOODBYE always fit behind
+   * the data.
+   */
   private static final int SCRATCH_KEPT_FOR_CONTROL =
       (Streams.COUNT + 1) * (2 * Header.BYTES + Session.POSITION_BYTES);
 
@@ -34,7 +37,10 @@ public final class GatherList {
   final Block scratch;
   private final ByteBuffer writer;
 
-  /** A gathering write needs a buffer for each piece. Each is made when first needed. */
+  /**
+   * Views of the scratch memory, because a gathering write needs a separate buffer for each piece.
+   * Each view is made when it is first needed.
+   */
   private final @Nullable ByteBuffer[] scratchViews = new ByteBuffer[Pieces.CAPACITY];
 
   private int used;
@@ -108,7 +114,10 @@ public final class GatherList {
     }
   }
 
-  /** Adds data, which is bulk data if it has a loan. */
+  /**
+   * Adds a message's data. With a {@code loan} it is marked as bulk data, which the link may go on
+   * reading after the write.
+   */
   void addData(Block block, int offset, int length, @Nullable Loan loan) {
     pieces.add(workspace.view(block), block.address(), offset, length, false);
     pieces.markData();

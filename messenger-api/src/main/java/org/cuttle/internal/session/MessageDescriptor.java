@@ -39,13 +39,15 @@ public class MessageDescriptor {
   /** For a request whose tracker is its handler: how long its reply may take. */
   public long replyTimeoutNanos;
 
-  /** For such a request too: its place in the order of its messenger's requests. */
+  /**
+   * For a request whose tracker is its handler: its place in the order of its messenger's requests.
+   */
   public long age;
 
   /** For a request or its answer: until when the caller waits, on this end's clock. */
   public long replyDeadlineNanos;
 
-  /** Outbound: handed back with the message's fate. */
+  /** Outbound: the object that is told the message's fate, such as a receipt or a pending call. */
   public @Nullable Object tracker;
 
   /** For a request: whether its sender waits for room if there is none. */
@@ -59,13 +61,16 @@ public class MessageDescriptor {
 
   public int encodedAt;
 
-  /** Inbound: how far it has moved its stream. */
+  /** Inbound: the bytes by which the message advances its stream's position. */
   public int wireBytes;
 
   /** Inbound: whether its data lies in a buffer that the application gave. */
   public boolean placed;
 
-  /** Inbound: the account that it was pulled for, if it did not come under its stream's window. */
+  /**
+   * Inbound: for a message that this end has pulled, the account that it counts against while it is
+   * kept. Null if it counts against its stream's window.
+   */
   public @Nullable Account pulledFor;
 
   public boolean opensStream() {
@@ -180,7 +185,10 @@ public class MessageDescriptor {
     pointInto(bytes, Bundle.flagsOf(word) & Header.STREAM_MASK).moveTo(word, bytes, at, headBytes);
   }
 
-  /** Does the part of {@link #read} that is the same for all the messages of a bundle. */
+  /**
+   * Sets the buffer and the stream, which are the same for all the messages of a bundle. {@link
+   * #moveTo} then points at each message.
+   */
   MessageDescriptor pointInto(ByteBuffer bytes, int stream) {
     this.stream = stream;
     front.set(bytes, 0, 0);
@@ -188,7 +196,7 @@ public class MessageDescriptor {
     return this;
   }
 
-  /** Does the rest of {@link #read}. */
+  /** Points at the message at {@code at}, in the buffer that was given to {@link #pointInto}. */
   void moveTo(long word, ByteBuffer bytes, int at, int headBytes) {
     int frontAt = at + headBytes;
     int frontLength = Bundle.frontLengthOf(word);

@@ -16,15 +16,21 @@ public final class QueuedBytes {
 
   private long pad1, pad2, pad3, pad4, pad5, pad6, pad7;
 
-  /** Those of them that the worker has taken over. */
+  /** How many of the bytes in {@link #handedOver} the worker has taken over. */
   private long takenOver;
 
   private long pad8, pad9, pad10, pad11, pad12, pad13, pad14;
 
-  /** The worker's own bytes, less all that have left the queue. */
+  /**
+   * The bytes that the worker has queued itself, less all the bytes that have left the queue,
+   * whichever thread sent them. It can be negative.
+   */
   private long balance;
 
-  /** Any thread may call it, and may not see the worker's latest changes. */
+  /**
+   * Returns the bytes that are queued or on their way to the worker. Any thread may call it, but
+   * other threads may not see the worker's latest changes.
+   */
   public long sum() {
     return handedOver + balance;
   }

@@ -15,7 +15,10 @@ import org.jspecify.annotations.Nullable;
  * messages together, and decides when to acknowledge them. Only its worker may use it.
  */
 public final class ReceiveStream {
-  /** No more than half the smallest queue limit, so that no sender waits for a delayed ACK. */
+  /**
+   * An ACK is sent at once when this many bytes are unacknowledged. That is no more than half the
+   * smallest queue limit, so that no sender waits for a delayed ACK.
+   */
   static final int ACK_EVERY_BYTES = 64 * 1024;
 
   /**
@@ -73,8 +76,9 @@ public final class ReceiveStream {
   }
 
   /**
-   * Checks that a frame may follow {@code position} and, after that, {@code filled} bytes of an
-   * open message.
+   * Checks that a frame may come next, on a stream whose whole messages end at {@code position}. If
+   * a fragmented message has begun there, {@code open} is that message and {@code filled} is how
+   * many bytes of its data came before this frame.
    */
   void check(Header header, long position, @Nullable Reassembly open, int filled)
       throws ProtocolException {
@@ -86,13 +90,18 @@ public final class ReceiveStream {
     }
   }
 
-  /** Has an ACK sent once that much of the open message's data has landed. */
+  /**
+   * Arranges for an ACK when exactly {@code filled} bytes of the open message's data have landed. A
+   * value of -1 asks for none.
+   */
   void acknowledgeAt(int filled) {
     ackAtFilled = filled;
   }
 
   /**
-   * The position moves only after the listener has a message, so none is acknowledged if it throws.
+   * Takes a message's first frame, which may be the whole message. The stream's position moves only
+   * after the listener has taken a message, so the message is not acknowledged if the listener
+   * throws.
    */
   void onFrame(Header header, ByteBuffer bytes, int frontAt) {
     if (header.has(Header.FRAGMENTED)) {
@@ -126,16 +135,16 @@ public final class ReceiveStream {
   }
 
   /**
-   * Returns a pointer into a bundle, for {@link #readBundled} to move from message to message. It
-   * is valid until the next frame.
+   * Returns a descriptor that points into a bundle, for {@link #readBundled} to move from message
+   * to message. It is valid until the next frame.
    */
   public MessageDescriptor pointInto(ByteBuffer bytes) {
     return workspace.arrived.pointInto(bytes, id);
   }
 
   /**
-   * Checks the message at {@code at} of a bundle that ends at {@code end}, moves the pointer to it,
-   * and returns its length. {@link #onDelivered} must follow its delivery.
+   * Checks the message at {@code at} of a bundle that ends at {@code end}, points {@code message}
+   * at it, and returns its length. {@link #onDelivered} must follow its delivery.
    */
   public int readBundled(MessageDescriptor message, ByteBuffer bytes, int at, int end)
       throws ProtocolException {
@@ -180,17 +189,23 @@ public final class ReceiveStream {
     }
   }
 
-  /** Takes a DEMAND. None can be for more than one message, which is at most {@code mostBytes}. */
+  /**
+   * Takes a DEMAND, the peer's request for more credit. The request is cut to what the largest
+   * message needs, which is {@code mostBytes} beyond the stream's position.
+   */
   void onDemand(long wantedLimit, long returnedInAll, long mostBytes) throws ProtocolException {
     long floor = Math.min(window.advertised(), lowestLimit());
     window.onDemand(
         Math.clamp(wantedLimit, 0, window.position() + mostBytes), returnedInAll, floor);
     if (assembly == null && window.advertised() - floor <= Header.MAX_WHOLE_FRAME_BYTES) {
-      idleSweeps = 0; // It has answered any recall.
+      idleSweeps = 0; // The peer has little unused credit left, so it has answered any RECALL.
     }
   }
 
-  /** With no link only: takes back all credit, but for the rest of a message that has begun. */
+  /**
+   * Takes back all credit, except what the rest of a message that has begun needs. Call it only
+   * while there is no link.
+   */
   void revokeCredit() {
     idleSweeps = 0;
     window.revoke(lowestLimit());
@@ -239,7 +254,7 @@ public final class ReceiveStream {
     window.describeWaits(waits);
   }
 
-  /** Returns whether the peer has something to learn. */
+  /** Returns whether an ACK would tell the peer anything new. */
   boolean owesAck() {
     return ackAskedFor
         || window.isRecallDue()
@@ -248,7 +263,7 @@ public final class ReceiveStream {
         || window.hasOpened();
   }
 
-  /** Returns whether the peer is, or soon will be, held up until it learns. */
+  /** Returns whether the peer is, or soon will be, held up until it gets an ACK. */
   boolean mustAckNow() {
     return ackAskedFor
         || window.isRecallDue()

@@ -21,13 +21,19 @@ public interface SendListener {
    */
   void onDropped(MessageDescriptor message);
 
-  /** Returns what a stream's queue counts against, or with {@code wanted} its wanted answers. */
+  /**
+   * Returns the account that a stream's queue counts against. With {@code wanted}, returns the
+   * account for those of its answers that the peer has asked for with WANT.
+   */
   QueueAccount accountOf(int stream, boolean wanted);
 
-  /** Returns the count to which a message that is appended in place adds itself. */
+  /** Returns the count of a stream's queued bytes, so that the fast path can add to it directly. */
   QueuedBytes queuedBytesOf(int stream);
 
-  /** That many bytes have left a stream's queue. It is negative if they have come back. */
+  /**
+   * Says that {@code bytes} have left a stream's queue. The number is negative when messages that
+   * were set aside return to the queue.
+   */
   void onDequeued(int stream, long bytes);
 
   /** Returns whether the message with this tracker is no longer wanted. */

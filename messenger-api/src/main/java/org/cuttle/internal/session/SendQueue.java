@@ -59,8 +59,8 @@ final class SendQueue {
   /**
    * Encodes a small message at the end. If reading the caller's bytes throws, nothing is queued.
    *
-   * @param leavingSoon whether the window lets it go now. Only then may it take a send chunk, which
-   *     is scarce
+   * @param leavingSoon whether the window lets it go now. Only then may it take a send chunk,
+   *     because those are scarce
    */
   void appendToRun(MessageDescriptor message, int bytes, boolean leavingSoon) {
     Entry run = growingRun();
@@ -81,7 +81,10 @@ final class SendQueue {
     lastEncoded = entry;
   }
 
-  /** Adds a small message that another thread has encoded. It leaves from where it lies. */
+  /**
+   * Adds a small message that another thread has encoded in a hand-off page. The message is not
+   * copied: it is sent from that page.
+   */
   void adopt(MessageDescriptor message, int bytes) {
     Block block = requireNonNull(message.encodedIn);
     if (message.kind == Header.REQUEST) {
@@ -252,7 +255,8 @@ final class SendQueue {
   }
 
   /**
-   * Returns an entry with room for that many bytes, behind the last that were encoded if they fit.
+   * Returns a new entry with room for {@code bytes}. That room directly follows the entry that was
+   * encoded last, if its block has enough left.
    */
   private Entry newEntry(MessageDescriptor message, int bytes, boolean leavingSoon) {
     Entry last = lastEncoded;
@@ -293,7 +297,10 @@ final class SendQueue {
     entry.checksummedBytes = data.isChecksummed() ? data.length() : 0;
   }
 
-  /** Checksums the copy, not the original, which its owner could be changing. */
+  /**
+   * Writes a message's first frame into a block. Bytes that are copied are checksummed in the copy,
+   * since their owner could be changing the original.
+   */
   private void encodeFrame(
       MessageDescriptor message, Block block, int at, boolean inline, boolean fragmented) {
     ByteBuffer view = workspace.view(block);

@@ -25,14 +25,14 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>A position counts the stream's bytes from the start of the session: first frames and data, but
  * not the headers of fragments and bundles. Bytes get their position only as they are committed to
- * a link, so a message that has not started can still be dropped. {@code headAt <= acked <=
- * committed <= limit}.
+ * a link, so a message that has not started can still be dropped. These positions are always in
+ * order: {@code headAt <= acked <= committed <= limit}.
  */
 public final class SendStream {
 
   /**
-   * How many bulk fragments a link may be reading at a time. The stream stops there, and not the
-   * link, which must stay free for other streams and for acknowledgements.
+   * How many bulk fragments a link may be reading at a time. At this limit only the stream stops.
+   * The link does not, because it must stay free for other streams and for acknowledgements.
    */
   static final int MAX_LOANS = 64;
 
@@ -66,15 +66,21 @@ public final class SendStream {
   /** The end of the peer's window. */
   private long limit;
 
-  /** The limit that was last asked for, or 0. */
+  /** The limit that the last DEMAND asked for, or 0 if no demand is open. */
   private long demanded;
 
-  /** All the credit that was given back on this link. The limits in ACK still include it. */
+  /**
+   * All the credit that was given back on this link. The limits that the peer sends in ACK and PULL
+   * still include this credit, so it is subtracted from them.
+   */
   private long returned;
 
   private boolean recalled;
 
-  /** Whether the peer has said that what lacks credit is to be offered, call by call. */
+  /**
+   * Whether the peer has recalled this stream's credit, so that queued answers which lack credit
+   * are to be set aside and offered, call by call.
+   */
   private boolean offersDue;
 
   /** Whether the message that the last DEMAND was for has been dropped. */
@@ -86,15 +92,19 @@ public final class SendStream {
   private @Nullable Offered offered;
 
   /**
-   * Whether an expired answer has let its data go, so that the peer must forget any message that it
-   * has in part. That stays so until an ACK shows that the peer has heard.
+   * Whether an answer that had started has expired and released its data. The peer must then forget
+   * any message that it has received in part, and SYNC tells it so. The flag stays set until an ACK
+   * shows that the peer has heard.
    */
   private boolean restarts;
 
-  /** Whether all that is queued is signals which the end of the session makes needless. */
+  /**
+   * Whether this is the stream for signals, and has been used. The end of the session makes its
+   * signals needless, so a close does not wait for them.
+   */
   private boolean hasOnlySignals;
 
-  /** The end of the queue. */
+  /** The position of the end of the queue. */
   private long enqueued;
 
   /** The listener has been told that everything before this has left the queue. */
@@ -228,7 +238,10 @@ public final class SendStream {
     return queue.size() + (offered == null ? 0 : offered.calls().size());
   }
 
-  /** Returns whether a request could leave within a quantum. */
+  /**
+   * Returns whether a request that is queued now would have credit, and would end within the next
+   * {@code quantum} bytes that this stream sends.
+   */
   boolean mayLeaveWithin(MessageDescriptor request, int quantum) {
     return enqueued + request.streamBytes() <= Math.min(limit, committed + quantum);
   }
@@ -252,7 +265,7 @@ public final class SendStream {
     return committed < enqueued;
   }
 
-  /** Returns whether {@link #commit} has anything to do, window allowing. */
+  /** Returns whether {@link #commit} has anything to do. This ignores the peer's credit. */
   boolean hasOutput() {
     return hasUncommitted()
         || recalled
@@ -296,7 +309,8 @@ public final class SendStream {
   }
 
   /**
-   * Commits about {@code quantum} bytes, window allowing. Returns whether it committed any.
+   * Commits about {@code quantum} bytes, as far as the peer's credit allows. Returns whether it
+   * committed any.
    *
    * @param maxInFlightBytes fragments pause while this much is on its way
    */
@@ -363,7 +377,10 @@ public final class SendStream {
     retire();
   }
 
-  /** Takes a PULL. The call's first messages go next, or with 0 bytes all of them are dropped. */
+  /**
+   * Takes a PULL, the peer's answer to an offer. The first {@code bytes} of the call's messages go
+   * next. If {@code bytes} is 0, all the call's messages are dropped.
+   */
   void onPull(long key, int bytes, long newLimit) {
     stopAppending();
     limit = Math.max(limit, newLimit - returned);
@@ -388,7 +405,10 @@ public final class SendStream {
     demanded = 0;
   }
 
-  /** Drops what has not started of the calls that their callers have given up. */
+  /**
+   * Drops the messages that have not started, of the calls with these keys. Their callers have
+   * given them up.
+   */
   void withdraw(LongHashSet keys, long nowNanos) {
     if (offered != null) {
       keys.forEachLong(key -> onPull(key, 0, 0));
@@ -445,8 +465,8 @@ public final class SendStream {
   }
 
   /**
-   * Drops the messages that have not started and are expired, withdrawn or more than the peer
-   * takes. Returns the earliest deadline of the rest.
+   * Drops the messages that have not started and are expired, withdrawn or over the peer's size
+   * limits. Returns the earliest deadline of the rest.
    *
    * @param isAway whether there is neither a link nor a handshake. An expired answer that has
    *     started then lets its data go too, since it will never be sent again
@@ -537,7 +557,10 @@ public final class SendStream {
     return cursor;
   }
 
-  /** Takes all that has not started out of the queue, so that each call can go at its own time. */
+  /**
+   * Moves all the messages that have not started into {@link #offered}, which has a queue for each
+   * call, so that the peer can pull each call's messages when it chooses.
+   */
   private void setAside() {
     stopAppending();
     offersDue = false;
@@ -555,7 +578,10 @@ public final class SendStream {
     offered.calls().forEach(call -> leaveChunks(call.queue));
   }
 
-  /** Ends a run after the first messages that are of one call, and returns that call's id. */
+  /**
+   * Splits a run, if need be, so that it holds only the leading messages that belong to one call.
+   * Returns that call's key.
+   */
   private long splitOffCall(Entry run) {
     ByteBuffer bytes = run.frames().bytes();
     long key = CallId.keyOf(bytes.getLong(run.start + Bundle.PREFIX_BYTES));
@@ -593,8 +619,9 @@ public final class SendStream {
   }
 
   /**
-   * Returns the call's deadline, if it is kept. All of a call's messages have one deadline, except
-   * that those in runs have none.
+   * Drops a call's messages if they have expired. Returns their deadline, or NO_DEADLINE if they
+   * were dropped or have none. All of a call's messages have the same deadline, except that those
+   * in runs have none.
    */
   private long dropIfExpired(Offered.Call call, long nowNanos) {
     Entry timed = call.queue.head();
@@ -622,7 +649,8 @@ public final class SendStream {
     try {
       counters.onCopied(stalled.leaveChunks());
     } catch (OutOfMemoryError e) {
-      // The rest stay in their chunks. Links then copy more, but nothing is lost.
+      // The remaining frames stay in their send chunks. With fewer chunks free, links copy more,
+      // but nothing is lost.
     }
   }
 
@@ -638,7 +666,10 @@ public final class SendStream {
     return entry.tracker == null || listener.tryStart(entry.tracker);
   }
 
-  /** A request says how much time is left when it leaves. */
+  /**
+   * Rewrites the time-out in a request's id, so that it tells the peer how much time is left at the
+   * moment when the request leaves.
+   */
   private void bringUpToDate(Entry request, long nowNanos) {
     long left = Math.min(request.replyDeadlineNanos - nowNanos, CallId.nanosOf(request.requestId));
     long updated = CallId.withNanos(request.requestId, left);
@@ -668,7 +699,7 @@ public final class SendStream {
       }
     }
     if (!entry.run && !tryStart(entry)) {
-      return true; // The next step drops it.
+      return true; // It was just withdrawn, and the next round of commit's loop drops it.
     }
     if (entry.run) {
       gather.addBundle(id, entry.frames(), from, bytes, entry.hasDataInFrames());
@@ -694,7 +725,8 @@ public final class SendStream {
       return;
     }
     if (data.isBorrowed()) {
-      // If its owner has freed it, this throws here, and not later in a transport that would retry.
+      // If the application has freed this lent memory, the read throws here, and not later in a
+      // transport that would retry.
       byte _ = data.bytes().get(entry.dataOffset);
     }
     int from = cursorOffset - entry.frameBytes();
@@ -716,7 +748,9 @@ public final class SendStream {
   }
 
   /**
-   * Data that lies in bulk memory already is worth a transfer sooner, since that saves both copies.
+   * Returns whether data is large enough for a one-sided transfer. Data that already lies in bulk
+   * memory qualifies at a quarter of the usual size, since a transfer then saves the copies at both
+   * ends.
    */
   private boolean isBulk(int dataBytes, Block data) {
     return dataBytes >= workspace.pool.bulkBytes() / (data.region() == null ? 1 : 4);
@@ -740,7 +774,8 @@ public final class SendStream {
   }
 
   /**
-   * Answers RECALL. If the next message can go, it keeps the credit that the queue has a use for.
+   * Answers RECALL by giving credit back. If the credit covers the next message, the stream keeps
+   * as much of it as the queued messages need.
    */
   private void returnCredit(GatherList gather) {
     stopAppending();

@@ -42,10 +42,16 @@ public final class Session implements FrameSink, FragmentSink {
 
   public static final int MIN_QUEUE_BYTES = 2 * ReceiveStream.ACK_EVERY_BYTES;
 
-  /** DEMAND and OFFER are for whole messages up to this much, or else for one. */
+  /**
+   * A DEMAND or an OFFER covers as many whole messages as fit in this many bytes, or one message if
+   * that is larger.
+   */
   public static final int BATCH_BYTES = 16 * 1024;
 
-  /** No honest peer has more offers unanswered, since each is for a call that was open. */
+  /**
+   * The most answers to offers that may wait to be written. No honest peer has more offers
+   * unanswered, since each offer is for a call that was open.
+   */
   private static final int MAX_PULLS = 1 << 18;
 
   /**
@@ -53,7 +59,7 @@ public final class Session implements FrameSink, FragmentSink {
    */
   private static final int USUAL_STREAM = Streams.of(Streams.NORMAL, 0);
 
-  /** One stream's part of SYNC. */
+  /** The length of one stream's part of the body of SYNC. */
   private static final int RESUME_BYTES = 20;
 
   /** The body of ACK, DEMAND or PULL: two numbers. */
@@ -62,13 +68,19 @@ public final class Session implements FrameSink, FragmentSink {
   /** How much a stream may send in one round, when no other has anything to send. */
   private static final int LONE_QUANTUM = 256 * 1024;
 
-  /** The same, and so the largest fragment, in a session that has sent nothing more urgent. */
+  /**
+   * Replaces {@link #LONE_QUANTUM} for a stream if the session has never sent anything of a higher
+   * priority. It is therefore the size of the largest fragment.
+   */
   private static final int TOP_PRIORITY_QUANTUM = 1024 * 1024;
 
   /** How much each priority, lowest first, may send in one round when streams compete. */
   private static final int[] SHARED_QUANTA = {16 * 1024, 64 * 1024, 256 * 1024};
 
-  /** When streams compete, a round has room for at least this many. */
+  /**
+   * When streams compete, each gets so few of a write's pieces that a round has room for at least
+   * this many streams.
+   */
   private static final int SHARING_STREAMS = 8;
 
   /** Handling a message takes about as long as checking and copying this many bytes. */
@@ -135,14 +147,15 @@ public final class Session implements FrameSink, FragmentSink {
   public void enqueue(MessageDescriptor message) {
     outbound(message.stream).enqueue(message, linked);
     mayHaveData |= 1 << message.stream;
-    // Signals are too few to be worth slowing the lower priorities for.
+    // A signal does not count as the use of a high priority. Signals are too few to be worth
+    // slowing the lower priorities for.
     everUsed |= message.kind == Header.SIGNAL ? 0 : 1 << message.stream;
   }
 
   /**
    * Lets up to {@code mostBytes} of small messages be {@linkplain SendStream#append appended in
    * place} behind the one that has just been enqueued on a stream. Any other change to that
-   * stream's queue ends this, and so does {@link #stopAppending}.
+   * stream's queue ends this allowance, and so does {@link #stopAppending}.
    */
   public void allowAppending(int stream, long mostBytes) {
     outbound(stream).allowAppending(mostBytes);
@@ -169,7 +182,10 @@ public final class Session implements FrameSink, FragmentSink {
     sendListener.onUndelivered(message, false);
   }
 
-  /** Returns a position that no message which this end has put on a stream ends beyond. */
+  /**
+   * Returns the position of the end of a stream's queue. Every message in that queue, and every one
+   * that has been sent from it, ends at or before this position.
+   */
   public long enqueuedPosition(int stream) {
     return outbound(stream).enqueued();
   }
@@ -216,7 +232,9 @@ public final class Session implements FrameSink, FragmentSink {
     inbound().forEach(each -> each.window.resize(bytes));
   }
 
-  /** Returns the body of SYNC. No link may deliver to this session between this and resuming. */
+  /**
+   * Returns the body of SYNC. No link may deliver to this session from now until {@link #attach}.
+   */
   public ByteBuffer positions(Holder peer) {
     this.peer = peer;
     synced = true;
@@ -247,7 +265,8 @@ public final class Session implements FrameSink, FragmentSink {
     for (int id : idsIn(sync.getInt() & receiving)) {
       inbound(id).dropPartial();
     }
-    // A receipt that is called from here may make another stream.
+    // Resuming can call a receipt, which may send on a new stream. So this loop looks at the array,
+    // and not at a snapshot of the streams in use.
     for (int id = 0; id < Streams.COUNT; id++) {
       if ((listed >>> id & 1) != 0) {
         outbound(id).resume(sync.getLong(), sync.getInt(), sync.getLong(), peerLimits);
@@ -273,7 +292,10 @@ public final class Session implements FrameSink, FragmentSink {
     outbound().forEach(SendStream::detach);
   }
 
-  /** Answers an offer. The caller has memory for that many bytes, or with 0 has no use for them. */
+  /**
+   * Answers an offer with PULL. The caller must have memory for {@code bytes}. With 0, the peer is
+   * told to drop the call's messages.
+   */
   public Pull pull(int stream, long key, int bytes) {
     pulls.add(new Pull(stream, key, bytes));
     return pulls.getLast();
@@ -316,7 +338,10 @@ public final class Session implements FrameSink, FragmentSink {
     return inbound().mapToLong(ReceiveStream::partialMemory).sum();
   }
 
-  /** With no link only: gives up all credit, and those messages, which are then sent again. */
+  /**
+   * Takes back all the peer's credit, and drops the messages that have arrived in part, which the
+   * peer then sends again. Call it only while there is no link.
+   */
   public void dropPartials() {
     synced = false;
     for (int id : idsIn(receiving)) {
@@ -348,7 +373,10 @@ public final class Session implements FrameSink, FragmentSink {
     deliveryStopped = true;
   }
 
-  /** Returns how much input has been handled since output was last taken, as a number of bytes. */
+  /**
+   * Returns how much input has been handled since output was last committed. It is a number of
+   * bytes, in which each message counts for {@link #MESSAGE_WORK_BYTES} beyond its length.
+   */
   public long workSinceFill() {
     return workSinceFill;
   }
@@ -378,7 +406,10 @@ public final class Session implements FrameSink, FragmentSink {
     workSinceFill = 0;
   }
 
-  /** Fills an empty gather with one round: a quantum of each stream, the most urgent first. */
+  /**
+   * Fills an empty gather list with one round of output. Each stream, the most urgent first, adds
+   * up to its quantum, which is the number of bytes that it may send in one round.
+   */
   public void fill(GatherList gather, long nowNanos) {
     workSinceFill = 0;
     addPulls(gather);
@@ -426,7 +457,8 @@ public final class Session implements FrameSink, FragmentSink {
   }
 
   /**
-   * The link has taken all of the last gather, and may have given back some of what it had on loan.
+   * The link has taken all of the last gather list, and may have finished reading some of the bulk
+   * data that it had on loan.
    */
   public void onWritten() {
     int set = awaitingWrite;
@@ -440,7 +472,10 @@ public final class Session implements FrameSink, FragmentSink {
     }
   }
 
-  /** Looks again at the windows, after memory was let go. */
+  /**
+   * Has each receive window ask the ledger again for the memory behind its credit, since memory may
+   * have been freed.
+   */
   public void reviewWindows() {
     for (int set = receiving; set != 0; set &= set - 1) {
       int id = Integer.numberOfTrailingZeros(set);
@@ -668,7 +703,10 @@ public final class Session implements FrameSink, FragmentSink {
         && bytes <= mostMessageBytes();
   }
 
-  /** Returns the most that one message, or one batch of small ones, can move a stream. */
+  /**
+   * Returns the most bytes by which one message, or one batch of small ones, can advance a stream's
+   * position.
+   */
   public long mostMessageBytes() {
     return (long) limits.dataBytes() + Header.MAX_WHOLE_FRAME_BYTES;
   }

@@ -5,9 +5,9 @@ import org.cuttle.Priority;
 import org.cuttle.internal.frame.Header;
 
 /**
- * The numbering of a session's streams. Each priority has one stream for each depth of request, of
- * which that of depth 0 also carries plain messages, and one for replies. The last is for signals.
- * A stream with a higher number is served first in each round.
+ * The numbering of a session's streams. Each priority has one stream for each depth of request, and
+ * one for replies. The stream of depth 0 also carries plain messages. The session's last stream is
+ * for signals. A stream with a higher number is served first in each round.
  */
 public final class Streams {
   // Priorities.
@@ -20,10 +20,13 @@ public final class Streams {
   private static final Priority[] PRIORITIES = Priority.values();
   private static final int PER_PRIORITY = MAX_DEPTH + 2;
 
-  /** Nothing on it is ever kept, so its credit always comes back. */
+  /**
+   * The stream for signals. A receiver never keeps a signal, so this stream's credit always comes
+   * back.
+   */
   public static final int SIGNALS = (URGENT + 1) * PER_PRIORITY;
 
-  /** A set of streams fits an int. */
+  /** The number of streams. It is below 32, so a set of streams fits in the bits of an int. */
   public static final int COUNT = SIGNALS + 1;
 
   /** Stands for the stream of a request that would be deeper than {@link #MAX_DEPTH}. */
@@ -38,7 +41,7 @@ public final class Streams {
     return depth > MAX_DEPTH ? TOO_DEEP : priority * PER_PRIORITY + MAX_DEPTH - depth;
   }
 
-  /** Returns the stream that carries the replies to another's requests. */
+  /** Returns the stream that carries the replies to the requests on {@code stream}. */
   public static int repliesTo(int stream) {
     return of(priorityOf(stream), 0) + 1;
   }
@@ -56,12 +59,15 @@ public final class Streams {
     return stream >= URGENT * PER_PRIORITY;
   }
 
-  /** Returns 0 for a stream that carries no requests. */
+  /** Returns the depth of a stream's requests, or 0 for a stream that carries no requests. */
   public static int depthOf(int stream) {
     return carriesReplies(stream) ? 0 : MAX_DEPTH - stream % PER_PRIORITY;
   }
 
-  /** Returns whether it carries answers, streams' messages or signals. */
+  /**
+   * Returns whether a stream carries answers, signals or the messages of calls' streams, as opposed
+   * to requests and plain messages.
+   */
   public static boolean carriesReplies(int stream) {
     return (REPLIES >>> stream & 1) != 0;
   }

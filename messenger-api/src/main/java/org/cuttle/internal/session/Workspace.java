@@ -25,11 +25,15 @@ public final class Workspace {
   private static final int MAX_IDLE_ASSEMBLIES = 1024;
 
   /**
-   * For a queue that is nearly empty, so that thousands of those do not take a chunk's worth each.
+   * The size of the block for a queue that is nearly empty, so that thousands of such queues do not
+   * each take a chunk's worth of memory.
    */
   private static final int SMALL_BLOCK_BYTES = 512;
 
-  /** Also the owner of this worker's views of blocks. */
+  /**
+   * Computes this worker's checksums. The object also serves as the key under which {@link
+   * Block#view} keeps this worker's view of each block.
+   */
   final Checksum checksum = new Checksum();
 
   final Header header = new Header();
@@ -49,7 +53,10 @@ public final class Workspace {
 
   private final ArrayDeque<Entry> entries = new ArrayDeque<>();
 
-  /** A stack. A slot keeps the one that was taken from it, which mostly comes straight back. */
+  /**
+   * A stack of the idle gather lists. Taking a list does not clear its slot, since the same list
+   * mostly comes straight back, and then need not be stored again.
+   */
   private final @Nullable GatherList[] gathers = new GatherList[MAX_IDLE_GATHERS];
 
   private int idleGathers;
@@ -100,9 +107,10 @@ public final class Workspace {
   }
 
   /**
-   * Returns room for frames: a send chunk if they can leave soon and the pool is not short.
+   * Returns a block for frames. It is a send chunk if the frames fit one, can leave soon, and
+   * chunks are not short. Otherwise it comes from the pool.
    *
-   * @param more whether to leave room for many more, if there is no chunk
+   * @param more whether to leave room for many more frames, if the block comes from the pool
    */
   Block takeFrameBlock(int bytes, boolean leavingSoon, boolean more) {
     Block chunk = leavingSoon && bytes <= chunkSize ? sendChunks.takeUnlessShort() : null;

@@ -123,7 +123,10 @@ public final class Settings implements Cloneable {
   public @Nullable String memoryNear;
   public List<Integer> cpus = List.of();
 
-  /** The general preset. An acceptor treats a lossless client's as a stateful server's. */
+  /**
+   * The general preset. An acceptor treats the preset of a lossless client as that of a stateful
+   * server.
+   */
   private Preset preset = Preset.LOSSLESS_CLIENT;
 
   private Limits limits = Limits.DEFAULTS;
@@ -135,11 +138,15 @@ public final class Settings implements Cloneable {
   public @Nullable Limit throttle;
   public Map<String, Limit> throttles = Map.of();
 
-  /** The simulation clears it, since its handlers share their one thread with the workers. */
+  /**
+   * Whether a handler on an executor may block until its reply has room. The simulation clears it,
+   * since its handlers share their one thread with the workers.
+   */
   public boolean repliesMayWait = true;
 
   /**
-   * Is given what frees a concurrent handler's place. A simulation keeps that, to model blocking.
+   * Runs the task that frees a concurrent handler's place when the handler returns. A simulation
+   * holds the task back, to model a handler that blocks.
    */
   public Consumer<Runnable> placeRelease = Runnable::run;
 
@@ -277,7 +284,9 @@ public final class Settings implements Cloneable {
    */
   private void fillInSizes() {
     if (receiveBytes == 0) {
-      // RDMA has what the read buffers leave, which is thus the same for any number of workers.
+      // RDMA gets what the workers' read buffers leave of this Cluster. The default grows by one
+      // read buffer for each further worker, so RDMA gets the same amount for any number of
+      // workers.
       long usual = 4 * MIB + (workers - 1L) * READ_BUFFER_BYTES;
       receiveBytes = Math.clamp(Math.max(usual, leastReceiveBytes()), 0, Integer.MAX_VALUE);
     }

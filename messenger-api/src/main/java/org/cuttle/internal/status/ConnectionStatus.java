@@ -48,12 +48,18 @@ public final class ConnectionStatus {
   /** The node that it has had its latest link to. */
   private volatile @Nullable Node node;
 
-  /** The node that it has a link to, or is about to. The table of connections sets it. */
+  /**
+   * The node that it has a link to, or that a handshake is about to link it to. The table of
+   * connections sets it.
+   */
   public volatile @Nullable Node reached;
 
   private volatile boolean takesMessages = true;
 
-  /** Two ends that are closing may each wait for the other's replies, so those stop last. */
+  /**
+   * Whether answers may still be sent. They are refused later than other messages, because two ends
+   * that are closing may each wait for the other's replies.
+   */
   private volatile boolean takesReplies = true;
 
   /** Whether the application has called close or markDown, and whether it was markDown. */
@@ -139,7 +145,10 @@ public final class ConnectionStatus {
     return node;
   }
 
-  /** The application has asked for this peer by an address, which now leads the way to it. */
+  /**
+   * Makes an address that the application gave the one to dial, if the connection has so far had
+   * only an address that the peer gave. Returns whether the target has changed.
+   */
   public synchronized boolean redirect(DialTarget wanted) {
     DialTarget old = target;
     boolean changes = old != null && !old.isTheApplications() && wanted.isTheApplications();
@@ -186,8 +195,9 @@ public final class ConnectionStatus {
   }
 
   /**
-   * The application has dialled it under a persistent policy, whichever end made it and under
-   * whatever policy.
+   * Makes the connection persistent, because the application has dialled its peer under a
+   * persistent policy. That holds whichever end made the connection, and under whatever policy it
+   * was made.
    */
   public void makePersistent() {
     persistent = true;
@@ -250,7 +260,10 @@ public final class ConnectionStatus {
     return takesMessages || (takesReplies && Streams.carriesReplies(stream));
   }
 
-  /** Returns whether that has changed anything. */
+  /**
+   * Refuses further messages, and with {@code repliesToo} further answers. Returns whether that has
+   * changed anything.
+   */
   public boolean stopTaking(boolean repliesToo) {
     boolean changes = takesMessages || (repliesToo && takesReplies);
     takesMessages = false;

@@ -9,13 +9,15 @@ import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs the engine's steps for one connection, and confines a failure to that connection. Whatever
- * throws may have left its state half changed, so no later step runs, and the next review resets
- * it.
+ * Runs the engine's steps for one connection, and confines a failure to that connection. A step
+ * that throws may have left the connection's state half changed, so no later step runs, and the
+ * next review resets the connection.
  *
- * <p>A <i>review</i> is a pass of the connection's state machine. The parts of a connection never
- * call that machine. They change their own state and request a review, which then looks at them. So
- * while no review is due, nothing unusual has happened to the connection since the last one.
+ * <p>A <i>review</i> is a pass of the connection's state machine. The message path tells that
+ * machine directly of a failed link, a GOODBYE, and each write during a close. For anything else, a
+ * part of the connection changes its own state and requests a review, which then looks at that
+ * state. So while no review is due, nothing unusual has happened to the connection since the last
+ * one.
  *
  * <p>A <i>scan</i> visits everything of the connection's that has a deadline: its calls in both
  * directions, and its queued messages. One timer serves them all.
@@ -40,7 +42,10 @@ public final class Supervisor {
     void halt();
   }
 
-  /** Scans are this far apart at least, and further for each thing that they visit. */
+  /**
+   * The least time between two scans. {@link #SCAN_GAP_NANOS_EACH} is added for each thing that a
+   * scan visits.
+   */
   private static final long MIN_SCAN_GAP_NANOS = 1_000_000;
 
   private static final long SCAN_GAP_NANOS_EACH = 250;
@@ -77,7 +82,10 @@ public final class Supervisor {
     return review.isRaised();
   }
 
-  /** Has a scan made at that time, or soon after. */
+  /**
+   * Schedules a scan for {@code deadlineNanos}, or for soon after if that is too close to the last
+   * scan.
+   */
   public void scanBy(long deadlineNanos) {
     scan.fireBy(Math.max(deadlineNanos, nextScanNanos));
   }
@@ -153,7 +161,8 @@ public final class Supervisor {
     try {
       subject().halt();
     } catch (Throwable e) {
-      // Closing a link can fail for want of heap. The review was requested first, and tries again.
+      // Closing a link can fail for want of heap. The halt has requested a review before that step,
+      // and the review closes the link again.
     }
   }
 

@@ -4,7 +4,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Something that is expected from the peer: a reply, or the next message of a stream. */
 public abstract class Expected {
-  /** The peer's offer of it, which waits for memory. */
+  /** The peer's offer of the expected message, which waits for memory. */
   public interface Offer {
     /** The application has begun to wait, or the call has ended. Any thread may call it. */
     void onChanged();
@@ -36,7 +36,7 @@ public abstract class Expected {
     arrivals++;
   }
 
-  /** Returns null if nobody is waiting for it. */
+  /** Returns who is waiting for the message, or null if nobody is. */
   public final @Nullable Object reader() {
     return reader;
   }
@@ -45,7 +45,10 @@ public abstract class Expected {
     return offer;
   }
 
-  /** Only the worker may call it. It must look at {@link #reader} afterwards. */
+  /**
+   * Sets or clears the peer's offer. Only the worker may call it. The worker must look at {@link
+   * #reader} afterwards, since a reader that began to wait just before has told no offer.
+   */
   public final void setOffer(@Nullable Offer offer) {
     this.offer = offer;
   }

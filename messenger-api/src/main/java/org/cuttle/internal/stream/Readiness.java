@@ -41,12 +41,18 @@ final class Readiness implements Runnable {
     host.callbacks().execute(callListener);
   }
 
-  /** Read it before looking at the stream, and give it to {@link #awaitChange}. */
+  /**
+   * Returns the number of changes so far. Read it before looking at the stream, and give it to
+   * {@link #awaitChange}.
+   */
   long changes() {
     return changes;
   }
 
-  /** The end of the call is a change, so the call's time-out bounds this wait. */
+  /**
+   * Waits until the number of changes differs from {@code seen}. The end of the call is a change,
+   * so the call's time-out bounds this wait.
+   */
   void awaitChange(long seen) throws InterruptedException {
     if (host.standIn() != null) {
       host.standIn().run();

@@ -1,11 +1,12 @@
 package org.cuttle.internal.stream;
 
 /**
- * The flow control of one direction of a stream. Its limit is a position in the sum of its
- * messages' costs, and a message may start whenever the sum is below that. So no message is too
- * large, and the first can always be sent.
+ * The flow control of one direction of a stream. Each message has a cost, and the receiver grants a
+ * limit on the sum of the costs so far. A message may start whenever the sum of the earlier
+ * messages is below that limit. So no message is too large, and the first can always be sent.
  *
- * <p>This only bounds what one reader has not read. The session's credit decides what has memory.
+ * <p>This credit only bounds how much one reader may have unread. Whether there is memory for a
+ * message is decided by the session's credit.
  */
 final class StreamCredit {
   static final long FIRST_LIMIT = 16 * 1024;

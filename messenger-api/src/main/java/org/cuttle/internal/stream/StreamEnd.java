@@ -25,11 +25,11 @@ public final class StreamEnd {
   private boolean open;
 
   /**
-   * Makes one.
+   * Makes an end that is not open yet.
    *
-   * @param depth that of the calls which its listener makes
-   * @param routes gives its route, which is to run what it is given when a send is worth another
-   *     try
+   * @param depth the depth of the calls that the stream's listener makes
+   * @param routes makes the stream's route. It is given a task, which the route must run when a
+   *     send that was pushed back is worth another try
    */
   public StreamEnd(
       StreamHost host, int depth, Function<Runnable, StreamRoute> routes, Unread unread) {
@@ -55,7 +55,7 @@ public final class StreamEnd {
     return writer.send(message);
   }
 
-  /** Sends a message, waiting for room. It is asked for anew at each try. */
+  /** Sends a message, waiting for room. The supplier is asked for the message again at each try. */
   public void sendBlocking(Supplier<MessageDescriptor> message)
       throws IOException, TimeoutException, InterruptedException {
     host.workers().checkMayBlock();
@@ -108,21 +108,28 @@ public final class StreamEnd {
 
   // For the connection.
 
-  /** Lets the handler's end send, and tells the caller's that it may. It is called once. */
+  /**
+   * Lets the handler's end send, and tells the caller's end that it may send too. It is called
+   * once.
+   */
   public void accept(Function<Runnable, @Nullable Throttles> throttles) {
     route.grant(StreamCredit.FIRST_LIMIT);
     open(throttles);
   }
 
-  /** Only the worker may ask it, and only of the caller's end. */
+  /**
+   * Returns whether this end has been opened. Only the worker may ask, and only of the caller's
+   * end.
+   */
   public boolean isOpen() {
     return open;
   }
 
-  /** The other end is known to have the stream. */
+  /** Opens this end for reading and sending, once the other end is known to have the stream. */
   public void open(Function<Runnable, @Nullable Throttles> throttles) {
     open = true;
-    // A throttle wakes under its own lock, where no listener may run.
+    // A throttle calls its waker under its own lock, where no listener may run. So the wake-up is
+    // passed to the worker.
     reader.open(throttles.apply(() -> host.later().execute(readiness)));
     writer.open();
   }

@@ -17,7 +17,7 @@ public final class StreamHandle implements MessageStream {
   public final StreamEnd end;
   private final Runnable abort;
 
-  /** Makes one whose close runs {@code abort}, which must end the call if it has not ended. */
+  /** Makes a handle whose close runs {@code abort}, which must end the call if it has not ended. */
   public StreamHandle(StreamEnd end, Runnable abort) {
     this.end = end;
     this.abort = abort;

@@ -10,8 +10,8 @@ import org.jspecify.annotations.Nullable;
  *
  * @param callbacks runs the application's listeners, and confines what they throw
  * @param later runs a step of the engine's on the worker
- * @param standIn if there is one, it runs in place of each wait, because no other thread would end
- *     that
+ * @param standIn if not null, it runs in place of each wait. It is set where one thread runs
+ *     everything, so that no other thread could end a wait
  */
 public record StreamHost(
     Executor callbacks,

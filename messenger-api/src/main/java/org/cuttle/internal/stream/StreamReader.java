@@ -45,7 +45,8 @@ final class StreamReader extends Expected {
   }
 
   /**
-   * Returns whether the peer may send a message. One that crosses the end of the call is no fault.
+   * Returns whether the peer may send a message. After the end of the call any message is allowed,
+   * since the peer may have sent it before it learnt of the end.
    */
   synchronized boolean allowsMore() {
     return ended || arrived < limit;
@@ -61,7 +62,8 @@ final class StreamReader extends Expected {
   }
 
   /**
-   * Returns null if there is no message yet, and then takes it that {@code reader} waits for one.
+   * Returns the next message, or null if there is none to give. If none has arrived, it records
+   * that {@code reader} is waiting for one.
    */
   synchronized @Nullable RetainedMessage poll(Object reader) throws IOException, TimeoutException {
     hasReader = true;

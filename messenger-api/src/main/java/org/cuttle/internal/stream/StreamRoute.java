@@ -14,7 +14,10 @@ public interface StreamRoute {
   /** Sends CREDIT, ahead of any messages. */
   void grant(long limit);
 
-  /** The other end is known to have the stream. A message that was kept for that is sent. */
+  /**
+   * Called once the other end is known to have the stream. Sends the first message, if the route
+   * has been keeping it until now.
+   */
   void open();
 
   /** The call has ended. */

@@ -5,7 +5,7 @@ import org.cuttle.internal.session.MessageDescriptor;
 
 /**
  * The sending half of a stream. Any thread may call it. Its lock is held while a message is copied,
- * so the worker takes that only when the stream opens.
+ * so the worker takes the lock only when the stream opens.
  */
 final class StreamWriter {
   private final StreamRoute route;

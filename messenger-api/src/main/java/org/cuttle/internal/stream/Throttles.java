@@ -6,16 +6,19 @@ import org.cuttle.internal.session.Streams;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One party's way through two throttles: that of its peer's type, and the overall one. The party is
- * a queue of messages that await dispatch, or the reader of a stream. One thread at a time may use
- * it, except where a method says otherwise.
+ * Takes room for one owner's messages in up to two throttles: that of the peer's type, and the
+ * overall one. The owner is a queue of messages that await dispatch, or the reader of a stream. One
+ * thread at a time may use it, except where a method says otherwise.
  */
 public final class Throttles {
   private final List<Throttle> throttles;
   private final int level;
   private final Throttle.Claim claim;
 
-  /** How many of the throttles the waiting message has got through. Always taken in one order. */
+  /**
+   * How many of the throttles the waiting message has got through. The throttles are always taken
+   * in the same order.
+   */
   private int passed;
 
   private int waitingBytes;
@@ -31,13 +34,20 @@ public final class Throttles {
     return of(all, stream, 0, wake);
   }
 
-  /** A handler keeps its request while it reads, so a stream's messages are of another level. */
+  /**
+   * As {@link #forRequests}, for the messages of a call's stream. A throttle always admits one
+   * message of each level. A handler keeps its request while it reads the stream, so the stream's
+   * messages have a level apart from that of the request.
+   */
   public static @Nullable Throttles forStream(
       List<Throttle> all, int requestStream, boolean isServed, Runnable wake) {
     return of(all, requestStream, isServed ? 1 : 2, wake);
   }
 
-  /** Takes room for a message, or has its owner woken to ask again for the same one. */
+  /**
+   * Takes room for a message in every throttle, and returns true. Otherwise returns false, and the
+   * owner is woken later to ask again for the same message.
+   */
   public boolean acquire(int bytes) {
     waitingBytes = bytes;
     for (; passed < throttles.size(); passed++) {
@@ -61,7 +71,7 @@ public final class Throttles {
     }
   }
 
-  /** Any thread may call it. */
+  /** Gives back a message's room in every throttle. Any thread may call it. */
   public void release(int bytes) {
     for (int i = 0; i < throttles.size(); i++) {
       throttles.get(i).release(bytes, level);

@@ -22,7 +22,10 @@ public final class Flush {
       return head == null;
     }
 
-    /** Runs those that are due now, and returns how many. Any that they request must wait. */
+    /**
+     * Runs those that are due now, and returns how many. A flush that is requested while they run
+     * waits for the next call.
+     */
     int run() {
       int count = size;
       for (int left = count; left != 0; left--) {

@@ -4,8 +4,8 @@ import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Asks a worker to run an action. Any thread may raise it. Raises before the action starts count as
- * one, so raising can neither fail nor allocate.
+ * Asks a worker to run an action. Any thread may raise it. Raising it again before the action has
+ * started changes nothing, so raising can neither fail nor allocate.
  */
 public final class Signal {
   private static final AtomicIntegerFieldUpdater<Signal> RAISED =

@@ -99,7 +99,9 @@ public final class Worker implements SpinThenSleep.Loop {
     sleep.add(driver.waiter());
   }
 
-  /** Runs {@code task} in the loop, or returns false if that has ended. Any thread may call it. */
+  /**
+   * Runs {@code task} in the loop, or returns false if the loop has ended. Any thread may call it.
+   */
   public boolean post(Runnable task) {
     synchronized (tasks) {
       if (refusingTasks) {

@@ -11,12 +11,15 @@ public final class SendRing {
   public static final int DEPTH = 64;
 
   /**
-   * The queue stops here. That leaves a step of two requests, a credit update, and the end of a
-   * flush.
+   * Data stops when this many slots are in use. The rest leave room for a step of two requests, a
+   * credit update, and the request that marks the end of a flush.
    */
   private static final int HIGH_MARK = DEPTH - 3;
 
-  /** It wakes here, with room for a whole batch. */
+  /**
+   * A queue that has stopped goes on when only this many slots are in use, so that it has room for
+   * a whole batch.
+   */
   private static final int LOW_MARK = HIGH_MARK - SendBatch.CAPACITY;
 
   private static final int SIGNAL_EVERY = 16;
@@ -92,7 +95,9 @@ public final class SendRing {
     return idBase | Integer.toUnsignedLong(posted);
   }
 
-  /** Returns the number that its completion queue gave a request that is still in the ring. */
+  /**
+   * Returns the number by which the {@link WorkTrace} knows a request that is still in the ring.
+   */
   public long numberOf(long id) {
     return numbers[(int) id & (DEPTH - 1)];
   }

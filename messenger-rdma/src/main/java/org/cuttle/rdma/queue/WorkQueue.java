@@ -48,7 +48,7 @@ public final class WorkQueue {
 
   public void onAgreed(ConnectParameters own, ConnectParameters peer) {
     peerSlot = peer.slot();
-    // A device that has windows of its own can also shut a peer's.
+    // A device that has memory windows of its own can also invalidate a peer's.
     mayInvalidate = own.has(ConnectParameters.WINDOWS);
   }
 
@@ -57,7 +57,8 @@ public final class WorkQueue {
   }
 
   /**
-   * Makes room in the batch for a step of up to two requests. Returns false if the ring has none.
+   * Makes room in the batch for a step of up to two requests. Returns false if the send ring has no
+   * room for such a step.
    */
   public boolean makeRoom() throws IOException {
     if (batch.count() > SendBatch.CAPACITY - 2) {
@@ -94,12 +95,15 @@ public final class WorkQueue {
     batch.setImmediate(immediate | peerSlot);
   }
 
-  /** Returns whether a notice may be sent, with a binding before it. */
+  /**
+   * Returns whether there are slots and a credit for a notice, which is a {@link
+   * RendezvousMessage}, and for the binding of a memory window before it.
+   */
   public boolean hasRoomForNotice() throws IOException {
     return makeRoom() && hasCredit();
   }
 
-  /** Takes a slot and a credit. */
+  /** Adds a notice about a one-sided transfer to the batch. That takes a slot and a credit. */
   public void addNotice(int kind, int id, int length, long address, int key) {
     begin(Operation.SEND);
     finishSend(writeNotice(kind, id, length, address, key));
@@ -118,7 +122,7 @@ public final class WorkQueue {
     }
   }
 
-  /** Sends whatever the credits have to say that no data has carried. */
+  /** Sends any updates about credit that have not travelled with data. */
   public void sendControl() throws IOException {
     for (int immediate;
         ring.hasRoomForControl()
@@ -129,7 +133,10 @@ public final class WorkQueue {
     post();
   }
 
-  /** After a move to error: posts a request whose flush shows that all before it are flushed. */
+  /**
+   * Call it after the queue pair has moved to the error state. It posts a request whose flush shows
+   * that all before it are flushed.
+   */
   public void markEnd() {
     if (!ring.isIdle()) {
       begin(Operation.SEND);

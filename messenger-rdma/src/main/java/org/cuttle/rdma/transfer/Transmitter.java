@@ -79,7 +79,9 @@ final class Transmitter {
    * Clears each reason to stall that no longer holds, except a lack of chunks, for which links take
    * turns. Returns whether none is left.
    *
-   * @param contested whether transfers would take the slots and credits that it waited to pile up
+   * @param contested whether one-sided transfers are competing for slots and credits. If so, it
+   *     goes on as soon as there is one of each, since the transfers would take any that it let
+   *     pile up
    */
   boolean review(boolean contested) {
     stalls.clearIf(
@@ -117,8 +119,9 @@ final class Transmitter {
       length = Math.min(left, pieces.length(0));
       long address = pieces.address(0);
       if (inline) {
-        // The copies merge into one piece, and older irdma providers send only the first. Java's
-        // copy also fails cleanly if the bytes have been freed, where the provider's would crash.
+        // The bytes are copied into one piece, because older irdma providers send only the first
+        // piece of an inline request. Java's copy also fails cleanly if the bytes have been freed,
+        // where the provider's would crash.
         batch.spare().put(batch.addSparePiece(length), pieces.select(0), pieces.offset(0), length);
       } else if (cluster.owns(address)) {
         holdChunkAt(address);
@@ -132,7 +135,10 @@ final class Transmitter {
     queue.finishSend(queue.credits.spendForData(pieces.count() > 0));
   }
 
-  /** Lent bytes may lie in a chunk that their owner has wrongly let go. That harms only them. */
+  /**
+   * Keeps the chunk at an address until the send completes. Lent bytes may lie in a chunk that
+   * their owner has wrongly released, and such a chunk is not held. That harms only those bytes.
+   */
   private void holdChunkAt(long address) {
     long handle = cluster.handleAt(address);
     if (handle != Cluster.NONE) {

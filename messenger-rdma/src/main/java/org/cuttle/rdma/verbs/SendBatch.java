@@ -20,7 +20,8 @@ public final class SendBatch extends Structs {
   /** A bit for each request that is signalled. */
   private int signalled;
 
-  // The last request. Reading these back from native memory would cost more than keeping them.
+  // The fields of the last request. Reading these back from native memory would cost more than
+  // keeping them.
   private int at;
   private int flags;
   private int pieces;
@@ -129,7 +130,7 @@ public final class SendBatch extends Structs {
     memory.putInt(at + Abi.SEND_WR_UD_QKEY, to.queueKey());
   }
 
-  /** Names the window that the last request binds, and what it then shows. */
+  /** Names the window that the last request binds, and the memory that the window then exposes. */
   public void setBinding(
       Verbs.Window window, int key, Verbs.Region region, long address, int length, int access) {
     memory.putLong(at + Abi.SEND_WR_BIND_WINDOW, window.pointer());

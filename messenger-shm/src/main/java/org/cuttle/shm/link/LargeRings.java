@@ -27,10 +27,13 @@ final class LargeRings {
     this.host = host;
   }
 
-  /** Returns whether the link's file has the pages of a large ring. */
+  /**
+   * Tries to grow a link's file to the size of a large ring. Returns whether the file has that size
+   * afterwards.
+   */
   boolean tryGrow(ShmLink link, RingFiles files) {
     if (holders.contains(link)) {
-      return true; // It had begun to shrink.
+      return true; // The link had begun to shrink its ring, but its file is still large.
     }
     if (holders.size() == MOST || host.nowNanos() < refusedUntilNanos) {
       return false;

@@ -42,7 +42,7 @@ final class LinkSetUp {
     }
   }
 
-  /** Tells the dialler why, if it fails. */
+  /** Makes the link for an accepted socket. If that fails, it tells the dialler why. */
   static Link accept(
       ShmDriver driver,
       SocketChannel socket,

@@ -20,9 +20,9 @@ import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A ring in each direction, and a socket for wake-ups, whose end says that the peer has gone.
- * Whatever touches a ring then calls {@link MappingFaults#check}, before anything depends on what
- * it found. Only its worker may use it.
+ * A ring in each direction, and a socket for wake-ups. The end of that socket's stream says that
+ * the peer has gone. Whatever touches a ring then calls {@link MappingFaults#check}, before
+ * anything depends on what it found. Only its worker may use it.
  */
 final class ShmLink implements Link {
   /**
@@ -31,8 +31,9 @@ final class ShmLink implements Link {
   private static final int STEP_BYTES = 32 * 1024;
 
   /**
-   * After a landing only this much goes to the read buffer: enough for the next headers, so that
-   * the data behind them can land too.
+   * After data has gone straight to its destination, the next read copies only this much to the
+   * read buffer. That is enough for the next headers, so that the data behind them can go straight
+   * to its destination too.
    */
   private static final int LOOK_AHEAD_BYTES = 256;
 
@@ -130,7 +131,9 @@ final class ShmLink implements Link {
     return closed;
   }
 
-  /** The handler hears {@code onOpen} at the next poll. */
+  /**
+   * Maps both rings, and starts to poll them. The handler hears {@code onOpen} at the next poll.
+   */
   void mapRings() throws IOException {
     in = new RingReader(files.mapIncoming());
     out = new RingWriter(files.mapOutgoing());
@@ -138,7 +141,10 @@ final class ShmLink implements Link {
     driver.startPolling(this);
   }
 
-  /** Returns whether anything came of it. */
+  /**
+   * Reads what has come, and tells a blocked handler if there is room. Returns whether it did any
+   * work.
+   */
   boolean poll() {
     if (closed) {
       return false;
@@ -192,7 +198,10 @@ final class ShmLink implements Link {
     }
   }
 
-  /** Returns whether it has given up its large ring. */
+  /**
+   * Shrinks the outgoing ring if no write has needed a large one since the last call. Returns
+   * whether the link has given up its large ring.
+   */
   boolean shrinkIfUnused() {
     boolean needed = neededLargeRing;
     neededLargeRing = false;
@@ -244,7 +253,7 @@ final class ShmLink implements Link {
     }
   }
 
-  /** Returns whether all fitted. */
+  /** Copies pieces into the ring, and returns whether all of them fitted. */
   private boolean copyIn(Pieces pieces, RingWriter writer) throws IOException {
     long left = 0;
     for (int i = 0; i < pieces.count(); i++) {
@@ -348,8 +357,9 @@ final class ShmLink implements Link {
   }
 
   /**
-   * If the socket is full, the peer has wake-ups waiting. If it is broken, the next select finds
-   * that.
+   * Writes a wake-up byte to the socket if the peer is asleep. A byte that does not fit is not
+   * needed, since the peer then has wake-ups waiting. If the socket is broken, the link notes that
+   * the peer has gone.
    */
   private void wakePeerIf(boolean asleep) {
     if (asleep) {

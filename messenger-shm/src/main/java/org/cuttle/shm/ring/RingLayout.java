@@ -26,13 +26,16 @@ public final class RingLayout {
    */
   static final int FIRST_WORD = 0;
 
-  /** Where the first record that the reader has not finished lies. */
+  /**
+   * The offset of the word in which the reader publishes its position, which is that of the first
+   * record that it has not finished.
+   */
   static final int HEAD = 128;
 
-  /** Not 0 while the reader wants to be woken for more bytes. */
+  /** The offset of a flag that is not 0 while the reader wants to be woken for more bytes. */
   static final int READER_ASLEEP = 256;
 
-  /** Not 0 while the writer wants to be woken for more room. */
+  /** The offset of a flag that is not 0 while the writer wants to be woken for more room. */
   static final int WRITER_ASLEEP = 384;
 
   private RingLayout() {}

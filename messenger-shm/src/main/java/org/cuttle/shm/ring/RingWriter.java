@@ -12,8 +12,8 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 
 /**
- * The writing end of a ring. It takes one word from the reader, the reader's position, and writes
- * only within its own capacity whatever that word says. One thread may use it.
+ * The writing end of a ring. The only value that it takes from the reader is the reader's position,
+ * and it writes only within its own capacity whatever that position is. One thread may use it.
  *
  * <p>The word at the tail is always 0. It is cleared before the record in front of it is published,
  * so the reader never mistakes bytes from an earlier lap for a record.
@@ -47,7 +47,7 @@ public final class RingWriter {
     return capacity;
   }
 
-  /** The file must have the pages of a large ring. */
+  /** Starts to use the capacity of a large ring. The file must have been grown to that size. */
   public void grow() {
     capacity = RingLayout.LARGE_CAPACITY;
   }
