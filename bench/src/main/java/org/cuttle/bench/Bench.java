@@ -8,6 +8,17 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
 import org.cuttle.Address;
+import org.cuttle.bench.echo.EchoComparison;
+import org.cuttle.bench.echo.EchoResult;
+import org.cuttle.bench.echo.Remote;
+import org.cuttle.bench.echo.ScalingBenchmark;
+import org.cuttle.bench.echo.Work;
+import org.cuttle.bench.engine.EngineBenchmark;
+import org.cuttle.bench.engine.NullDeviceBenchmark;
+import org.cuttle.bench.engine.PoolBenchmark;
+import org.cuttle.bench.harness.Build;
+import org.cuttle.bench.harness.Jmh;
+import org.cuttle.bench.ipc.IpcBenchmark;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -169,22 +180,25 @@ public final class Bench implements Callable<Integer> {
     return 0;
   }
 
-  Duration round() {
+  private Duration round() {
     return Duration.ofNanos((long) (seconds * 1e9));
   }
 
   /** Returns the length of each of an echo's rounds of warming up. */
-  Duration warmUp() {
+  private Duration warmUp() {
     return Duration.ofMillis(quick ? 1200 : 2000);
   }
 
   /** Returns how long an echo's round waits for the compilers to be quiet. */
-  Duration patience() {
+  private Duration patience() {
     return Duration.ofMillis(quick ? 0 : 2000);
   }
 
   private void compare(String text) throws IOException, InterruptedException {
-    EchoResult result = new EchoComparison(Work.parse(text), this).run();
+    EchoComparison.Options options =
+        new EchoComparison.Options(
+            only, release, forks, rounds, round(), warmUp(), patience(), remote);
+    EchoResult result = new EchoComparison(Work.parse(text), options).run();
     System.out.print(result.table());
     if (out != null) {
       json.add(result.json());

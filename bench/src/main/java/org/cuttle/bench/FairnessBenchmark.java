@@ -22,6 +22,9 @@ import org.cuttle.Policy;
 import org.cuttle.Receipt;
 import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
+import org.cuttle.bench.harness.Dialogue;
+import org.cuttle.bench.harness.Figures;
+import org.cuttle.bench.harness.Jvm;
 import org.cuttle.metrics.Counter;
 
 /** Many senders that share too little memory, and what one stalled peer costs the others. */

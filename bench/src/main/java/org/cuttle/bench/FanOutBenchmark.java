@@ -35,6 +35,8 @@ import java.util.zip.CRC32C;
 import org.cuttle.Connection;
 import org.cuttle.Envelope;
 import org.cuttle.Messenger;
+import org.cuttle.bench.harness.Dialogue;
+import org.cuttle.bench.harness.Jvm;
 
 /**
  * The sender's processor time, in user space, for a 1 MiB write from the heap to 8 replicas, which

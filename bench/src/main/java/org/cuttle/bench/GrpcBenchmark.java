@@ -9,6 +9,10 @@ import java.util.regex.Pattern;
 import java.util.stream.DoubleStream;
 import org.cuttle.bench.GrpcProcess.Calls;
 import org.cuttle.bench.GrpcProcess.Threads;
+import org.cuttle.bench.harness.Build;
+import org.cuttle.bench.harness.Dialogue;
+import org.cuttle.bench.harness.Figures;
+import org.cuttle.bench.harness.Jvm;
 
 /**
  * One protobuf service, with the same stubs and executors, on gRPC's Netty transport and on Cuttle.

@@ -34,6 +34,8 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.LongAdder;
 import org.cuttle.Address;
+import org.cuttle.bench.harness.Dialogue;
+import org.cuttle.bench.harness.Figures;
 import org.cuttle.grpc.CuttleChannelBuilder;
 import org.cuttle.grpc.CuttleServerBuilder;
 

@@ -11,6 +11,9 @@ import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.cuttle.Connection;
 import org.cuttle.Messenger;
+import org.cuttle.bench.harness.Dialogue;
+import org.cuttle.bench.harness.Figures;
+import org.cuttle.bench.harness.Jvm;
 
 /** What an idle messenger costs, and what 10,000 idle connections between two processes do. */
 public final class IdleBenchmark {

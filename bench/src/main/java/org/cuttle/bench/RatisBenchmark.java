@@ -38,6 +38,9 @@ import org.apache.ratis.util.IOUtils;
 import org.apache.ratis.util.NetUtils;
 import org.apache.ratis.util.TimeDuration;
 import org.cuttle.Address;
+import org.cuttle.bench.harness.Dialogue;
+import org.cuttle.bench.harness.Figures;
+import org.cuttle.bench.harness.Jvm;
 import org.cuttle.ratis.CuttleRpcType;
 
 /**

@@ -16,6 +16,9 @@ import org.cuttle.Fate;
 import org.cuttle.Messenger;
 import org.cuttle.MessengerBuilder;
 import org.cuttle.Receipt;
+import org.cuttle.bench.harness.Dialogue;
+import org.cuttle.bench.harness.Figures;
+import org.cuttle.bench.harness.Jvm;
 import org.cuttle.examples.fabric.Perftest;
 
 /**

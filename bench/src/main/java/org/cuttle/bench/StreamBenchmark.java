@@ -18,6 +18,9 @@ import org.cuttle.Message;
 import org.cuttle.MessageStream;
 import org.cuttle.Messenger;
 import org.cuttle.RetainedMessage;
+import org.cuttle.bench.harness.Dialogue;
+import org.cuttle.bench.harness.Figures;
+import org.cuttle.bench.harness.Jvm;
 import org.cuttle.metrics.Counter;
 
 /**

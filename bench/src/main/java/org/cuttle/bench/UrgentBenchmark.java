@@ -17,6 +17,8 @@ import org.cuttle.Messenger;
 import org.cuttle.Policy;
 import org.cuttle.Priority;
 import org.cuttle.SendResult;
+import org.cuttle.bench.harness.Dialogue;
+import org.cuttle.bench.harness.Jvm;
 
 /**
  * Times urgent messages, one way, on a connection that 16 MiB messages keep saturated. Both

@@ -10,6 +10,7 @@ import org.cuttle.Address;
 import org.cuttle.Doctor;
 import org.cuttle.Messenger;
 import org.cuttle.MessengerBuilder;
+import org.cuttle.examples.options.MessengerOptions;
 import org.cuttle.metrics.Finding;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;

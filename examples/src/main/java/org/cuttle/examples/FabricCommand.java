@@ -16,6 +16,8 @@ import org.cuttle.Messenger;
 import org.cuttle.MessengerBuilder;
 import org.cuttle.examples.fabric.FabricCheck;
 import org.cuttle.examples.fabric.FabricServer;
+import org.cuttle.examples.options.MessengerOptions;
+import org.cuttle.examples.options.Size;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;

@@ -3,6 +3,8 @@ package org.cuttle.examples;
 import java.io.IOException;
 import java.util.concurrent.Callable;
 import org.cuttle.examples.grpc.GrpcDemo;
+import org.cuttle.examples.options.BindOption;
+import org.cuttle.examples.options.MessengerOptions;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 

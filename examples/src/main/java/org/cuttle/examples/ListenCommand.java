@@ -9,6 +9,7 @@ import java.util.concurrent.LinkedBlockingQueue;
 import org.cuttle.Group;
 import org.cuttle.Messenger;
 import org.cuttle.RetainedDatagram;
+import org.cuttle.examples.options.GroupOptions;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;

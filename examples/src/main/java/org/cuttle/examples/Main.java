@@ -1,8 +1,6 @@
 package org.cuttle.examples;
 
-import java.io.Console;
 import java.io.IOException;
-import java.util.Optional;
 import java.util.concurrent.CountDownLatch;
 import org.cuttle.Address;
 import org.cuttle.Messenger;
@@ -73,10 +71,6 @@ public final class Main {
     System.out.println("listening on " + server.address());
     new CountDownLatch(1).await();
     return 0;
-  }
-
-  static boolean isOnTerminal() {
-    return Optional.ofNullable(System.console()).filter(Console::isTerminal).isPresent();
   }
 
   private static Address address(String text) {

@@ -3,6 +3,9 @@ package org.cuttle.examples;
 import java.io.IOException;
 import java.util.concurrent.Callable;
 import org.cuttle.Messenger;
+import org.cuttle.examples.options.BindOption;
+import org.cuttle.examples.options.MessengerOptions;
+import org.cuttle.examples.ping.Echo;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 

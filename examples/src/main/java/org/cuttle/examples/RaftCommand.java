@@ -4,6 +4,8 @@ import java.io.IOException;
 import java.util.Objects;
 import java.util.concurrent.Callable;
 import org.cuttle.Messenger;
+import org.cuttle.examples.options.BindOption;
+import org.cuttle.examples.options.ConfigOption;
 import org.cuttle.examples.ratis.RaftDemo;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;

@@ -27,6 +27,7 @@ import org.cuttle.Messenger;
 import org.cuttle.Payload;
 import org.cuttle.examples.store.StoreClient;
 import org.cuttle.examples.store.StoreProtocol;
+import org.cuttle.examples.terminal.ProgressBar;
 
 /** What the store's client does. It throws as soon as anything does not hold. */
 final class StoreDemo {

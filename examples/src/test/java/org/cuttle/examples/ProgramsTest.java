@@ -13,7 +13,6 @@ import java.util.Map;
 import java.util.concurrent.locks.LockSupport;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.LongStream;
 import org.cuttle.Address;
 import org.cuttle.Dispatcher;
 import org.cuttle.Messenger;
@@ -156,15 +155,6 @@ class ProgramsTest {
       assertThat(ping.json()).containsEntry("corrupt", "1").containsEntry("duplicated", "1");
       assertThat(ping.status()).isOne();
     }
-  }
-
-  @Test
-  void theTallyTellsLostFromReordered() {
-    Tally tally = new Tally();
-    tally.sent = 5;
-    LongStream.of(0, 3, 1, 4).forEach(number -> tally.onEcho(number, true));
-    assertThat(List.of(tally.lost(), tally.reordered, tally.duplicated))
-        .containsExactly(1L, 1L, 0L);
   }
 
   @Test

@@ -1,0 +1,5 @@
+/** Compares Cuttle with other libraries at echoing messages. */
+@NullMarked
+package org.cuttle.bench.echo;
+
+import org.jspecify.annotations.NullMarked;

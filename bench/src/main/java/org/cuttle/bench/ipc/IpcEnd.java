@@ -1,0 +1,21 @@
+package org.cuttle.bench.ipc;
+
+/**
+ * One end of {@link IpcBenchmark}, driven by the one thread of its process. The server answers the
+ * messages that ask for it.
+ */
+interface IpcEnd extends AutoCloseable {
+  /** Returns what a client needs to reach this server. */
+  String address();
+
+  /** Returns false if there is no room. */
+  boolean send(boolean wantsAnswer);
+
+  /** Returns how much it did. */
+  int poll();
+
+  long answers();
+
+  @Override
+  void close();
+}
