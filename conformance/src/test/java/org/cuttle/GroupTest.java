@@ -43,7 +43,7 @@ class GroupTest extends GroupRig {
       assertThat(List.of(farEar.types.take(), third.types.take())).containsOnly(size);
     }
     assertThatThrownBy(() -> group.publish(new Envelope(0).context("trace", "7")))
-        .hasMessageContaining("a datagram carries no context");
+        .hasMessageContaining("a datagram carries no context. Put the values in its data.");
     assertThatThrownBy(() -> group.publish(0, new byte[most + 1]))
         .hasMessageContaining("MTU allows " + most);
     assertThat(count(messenger, Counter.DATAGRAMS_TOO_LARGE)).isOne();

@@ -88,7 +88,7 @@ public final class Group implements AutoCloseable {
       throw new IllegalArgumentException(
           "Cannot send to "
               + this
-              + ": a datagram carries no context. Put the values in its front.");
+              + ": a datagram carries no context. Put the values in its data.");
     }
     return isOpen() ? subscription.sender().offer(sealed) : SendResult.CLOSED;
   }

@@ -85,8 +85,8 @@ final class Events {
   }
 
   /**
-   * Raises {@code onResumed}, unless its {@code onInterrupted} was left out or too many events
-   * wait. {@code wasInterrupted} is false after a move to a better transport, which has no
+   * Raises {@code onResumed}, unless its {@link Dispatcher#onInterrupted} was left out or too many
+   * events wait. {@code wasInterrupted} is false after a move to a better transport, which has no
    * interruption.
    */
   void onResumed(boolean wasInterrupted) {
