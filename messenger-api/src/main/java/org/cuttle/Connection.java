@@ -122,11 +122,65 @@ public interface Connection extends AutoCloseable {
   MessageStream openStream(Envelope request, Duration timeout);
 
   /**
-   * As {@link #openStream}, but if the queue is full it waits for room, within {@code timeout}.
+   * As {@link #openStream(Envelope, Duration)}, and {@code placement} chooses where the data of the
+   * handler's messages lands.
+   */
+  MessageStream openStream(Envelope request, Duration timeout, Placement placement);
+
+  /**
+   * As {@link #openStream(Envelope, Duration)}, but if the queue is full it waits for room, within
+   * {@code timeout}.
    *
    * @throws IllegalStateException on a worker, which must not block
    */
   MessageStream openStreamBlocking(Envelope request, Duration timeout) throws InterruptedException;
+
+  /**
+   * As {@link #openStreamBlocking(Envelope, Duration)}, with a placement for the handler's
+   * messages.
+   */
+  MessageStream openStreamBlocking(Envelope request, Duration timeout, Placement placement)
+      throws InterruptedException;
+
+  /**
+   * Copies a batch's ranges from a region that the peer has published to this process's memory. No
+   * handler runs at the peer. A large batch uses all the {@linkplain #lanes lanes}, and a batch
+   * survives a resume.
+   *
+   * <p>Once the future is done, for whatever reason, Cuttle no longer touches the batch's memory.
+   * So {@code cancel} waits for a device to let go, and {@code orTimeout} takes effect only when
+   * the device has. On a worker {@code cancel} does not wait, and may return false although the
+   * future is cancelled soon after. A stage that is derived from the future promises none of this,
+   * and cancelling it does not stop the batch.
+   *
+   * <p>The future fails with {@link BatchFailedException}, {@link TimeoutException}, {@link
+   * BackPressureException} if {@link MessengerBuilder#maxPendingRequests} batches are under way, or
+   * an {@link IOException} that says why the session ended. Any part of a batch that has failed may
+   * have been copied. A worker must not wait for the future.
+   */
+  CompletableFuture<Void> get(RegionHandle region, Batch batch, Duration timeout);
+
+  /**
+   * As {@link #get(RegionHandle, Batch, Duration)}, and the batch ends with a message. The message
+   * is copied and queued now, as by {@link #send(Envelope)}, but leaves only when all the bytes
+   * have landed. Later messages of its priority on this lane wait behind it. The batch completes
+   * when the peer has acknowledged the message. If the bytes do not all land, the message is never
+   * sent.
+   */
+  CompletableFuture<Void> get(RegionHandle region, Batch batch, Duration timeout, Envelope message);
+
+  /**
+   * As {@link #get(RegionHandle, Batch, Duration)}, but copies from this process's memory to the
+   * region. After a put has failed, some of its bytes may still be on their way. Only a {@linkplain
+   * PublishedRegion#revoke revocation} stops those.
+   */
+  CompletableFuture<Void> put(RegionHandle region, Batch batch, Duration timeout);
+
+  /**
+   * As {@link #put(RegionHandle, Batch, Duration)}, and ends with a message, as a {@linkplain
+   * #get(RegionHandle, Batch, Duration, Envelope) get} can.
+   */
+  CompletableFuture<Void> put(RegionHandle region, Batch batch, Duration timeout, Envelope message);
 
   /**
    * Returns the lane for a flow key, such as an object's hash. One key always gives one lane, so

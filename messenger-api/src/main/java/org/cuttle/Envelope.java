@@ -7,6 +7,7 @@ import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.time.Duration;
 import java.util.Objects;
+import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.message.MessageHolder;
 import org.cuttle.internal.message.SharedBuffer;
 import org.cuttle.internal.session.MessageDescriptor;
@@ -171,7 +172,59 @@ public final class Envelope extends MessageHolder {
   }
 
   /**
-   * Gives the CRC32C of the data that was set last, so that it is not computed again. It must be
+   * Adds the remaining bytes of each buffer to the end of the data. With the {@code append}
+   * methods, data can be a list of up to 65,536 ranges of any mix of kinds, and the peer receives
+   * them as one run of bytes. Each range is copied, lent or shared just as it would be if it were
+   * all the data. The {@code data} and {@code share} methods start the list again.
+   */
+  public Envelope append(ByteBuffer... buffers) {
+    for (ByteBuffer bytes : buffers) {
+      Span range = new Span();
+      range.set(bytes, bytes.position(), bytes.remaining());
+      message.append(range, bytes);
+    }
+    return this;
+  }
+
+  /** Adds a segment to the end of the data. */
+  public Envelope append(MemorySegment bytes) {
+    Span range = new Span();
+    range.set(bytes, 0, lengthOf(bytes));
+    message.append(range, bytes);
+    return this;
+  }
+
+  /** Adds a payload to the end of the data, as {@link #data(Payload)} would set it. */
+  public Envelope append(Payload bytes) {
+    message.append(bytes);
+    return this;
+  }
+
+  /** Adds a range of a file to the end of the data. It is read during each send. */
+  public Envelope append(FileChannel file, long position, int length) {
+    Objects.checkFromIndexSize(position, length, Long.MAX_VALUE);
+    Span range = new Span();
+    range.set(requireNonNull(file), position, length);
+    message.append(range, file);
+    return this;
+  }
+
+  /** Adds a buffer to the end of the data. It is {@linkplain #share(DataBuffer) shared}. */
+  public Envelope append(DataBuffer buffer) {
+    return append(buffer, 0, buffer.length());
+  }
+
+  /** Adds part of a buffer to the end of the data. It is {@linkplain #share(DataBuffer) shared}. */
+  public Envelope append(DataBuffer buffer, int offset, int length) {
+    Objects.checkFromIndexSize(offset, length, buffer.length());
+    Span range = new Span();
+    range.set(SharedBuffer.blockOf(buffer), offset, length);
+    message.append(range, buffer);
+    return this;
+  }
+
+  /**
+   * Gives the CRC32C of all the data as it is now, so that it is not computed again. It must be
    * right: the peer refuses data that fails it, and in the end resets the connection. Data of up to
    * 1 KiB may travel under a checksum that it shares with other messages, and then {@code crc32c}
    * is not used.

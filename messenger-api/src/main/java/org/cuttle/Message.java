@@ -53,6 +53,12 @@ public interface Message extends Answerable {
   MessageStream stream();
 
   /**
+   * As {@link #stream()}, and {@code placement} chooses where the data of the caller's messages
+   * lands. It has no effect if the stream has been taken before.
+   */
+  MessageStream stream(Placement placement);
+
+  /**
    * Returns the values that the sender gave to {@link Envelope#context}. The map outlives the
    * message.
    */

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -27,6 +28,7 @@ import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.group.Subscription;
 import org.cuttle.internal.message.OutgoingMessage;
 import org.cuttle.internal.message.SharedBuffer;
+import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Warning;
@@ -34,6 +36,7 @@ import org.cuttle.internal.worker.Worker;
 import org.cuttle.memory.MemoryManager;
 import org.cuttle.metrics.Counter;
 import org.cuttle.metrics.PeerMetrics;
+import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -245,6 +248,39 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
+   * Returns a buffer of memory that the application manages, such as a Netty {@code ByteBuf}'s. Its
+   * bytes are the remaining bytes of each of {@code parts} in turn. It needs no registration.
+   *
+   * <p>A part that a worker cannot safely read is copied now: one on the heap, in a confined arena,
+   * or in a mapped file. Such a buffer can be sent, but no data can land in it.
+   *
+   * @param released runs once, on any thread, when the buffer is closed and no message has it. The
+   *     memory must stay valid until then. It must not block, and it does not run if this throws
+   */
+  public DataBuffer wrap(ByteBuffer[] parts, Runnable released) {
+    requireNonNull(released);
+    return SharedBuffer.wrap(
+        parts,
+        () -> Callbacks.run(released, context.warnings()),
+        context.allocator(),
+        context.leaks());
+  }
+
+  /** As {@link #wrap(ByteBuffer[], Runnable)}, for one part. */
+  public DataBuffer wrap(ByteBuffer memory, Runnable released) {
+    return wrap(new ByteBuffer[] {memory}, released);
+  }
+
+  /**
+   * Returns one buffer that stands for up to 65,536 others, end to end, with no copy. Data that
+   * lands in it fills each of them in turn. It has a reference of its own to each, so the caller
+   * still closes {@code buffers}.
+   */
+  public DataBuffer concat(List<DataBuffer> buffers) {
+    return SharedBuffer.concat(buffers, context.leaks());
+  }
+
+  /**
    * Lets RDMA devices use the caller's memory in place. Each registers it when it is first needed,
    * if the locked-memory limit allows. Keep nothing but messages' data in it: a peer is shown only
    * the bytes of the transfer at hand, but it is the device that enforces that.
@@ -253,7 +289,23 @@ public final class Messenger implements AutoCloseable {
    *     file is refused, because truncating it would crash the JVM.
    */
   public RegisteredMemory register(MemorySegment memory) {
-    return RegisteredMemory.of(context, engine.memory().registry(), memory);
+    return RegisteredMemory.of(engine, context.registry().add(memory));
+  }
+
+  /**
+   * Allocates zeroed, page-aligned memory and {@linkplain #register registers} it. Unlike other
+   * memory, a peer on this host can map what is {@linkplain RegisteredMemory#publish published} of
+   * it, and so gets its bytes with one copy. For that it lies in {@code /dev/shm}, if {@code
+   * messenger-shm} is present and there is room, and otherwise it is direct memory. It does not
+   * count against {@link MessengerBuilder#memoryLimit}. The collector frees it, once it has been
+   * closed and no view of it is left.
+   */
+  public RegisteredMemory allocateRegistered(long bytes) {
+    if (bytes <= 0) {
+      throw new IllegalArgumentException("Cannot allocate " + bytes + " bytes");
+    }
+    BulkRegion memory = context.transports().allocate(bytes, context.warnings());
+    return RegisteredMemory.of(engine, context.registry().add(memory));
   }
 
   /**

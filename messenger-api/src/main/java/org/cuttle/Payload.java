@@ -40,9 +40,13 @@ public interface Payload {
   /** Returns a copy of the bytes. */
   byte[] toArray();
 
-  /** Returns a raw view, with no copy. Once the message is gone it shows other bytes, or throws. */
+  /**
+   * Returns a raw view, with no copy. Once the message is gone it shows other bytes, or throws.
+   * Data that has landed in {@linkplain Messenger#concat several buffers} has no single view, so
+   * for that the result is a copy.
+   */
   ByteBuffer asByteBuffer();
 
-  /** Returns a raw view, with no copy. Once the message is gone it shows other bytes, or throws. */
+  /** As {@link #asByteBuffer}, but the view is a segment. */
   MemorySegment asSegment();
 }

@@ -4,8 +4,8 @@ import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Chooses where the data of a message or a request lands. It runs on the worker, and must not
- * block.
+ * Chooses where the data of a message, a request or a stream's message lands. It runs on the
+ * worker, and must not block.
  */
 @FunctionalInterface
 public interface Placement {

@@ -5,33 +5,41 @@ import static java.util.Objects.requireNonNull;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.connection.AsyncConnection;
+import org.cuttle.internal.engine.Engine;
 import org.cuttle.internal.message.CloseGuard;
 import org.cuttle.internal.message.SharedBuffer;
+import org.cuttle.internal.region.Publications;
+import org.cuttle.internal.region.RangeList;
 import org.cuttle.internal.runtime.Callbacks;
-import org.cuttle.internal.runtime.MemoryRegistry;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.transport.BulkRegion;
 
 /**
- * Long-lived memory of the application's own, from {@link Messenger#register}. An RDMA device reads
- * and writes it in place: when it is lent, and through its slices. Any thread may call it.
+ * Long-lived memory of the application's own, from {@link Messenger#register} or {@link
+ * Messenger#allocateRegistered}. An RDMA device reads and writes it in place: when it is lent,
+ * through its slices, and in gets and puts. Any thread may call it.
  */
 public final class RegisteredMemory implements AutoCloseable {
   private final MessengerContext context;
-  private final MemoryRegistry registry;
+  private final Publications publications;
   private final BulkRegion region;
   private final CloseGuard guard = new CloseGuard("registration");
 
-  private RegisteredMemory(MessengerContext context, MemoryRegistry registry, BulkRegion region) {
-    this.context = context;
-    this.registry = registry;
+  private RegisteredMemory(Engine engine, BulkRegion region) {
+    this.context = engine.context();
+    this.publications = engine.publications();
     this.region = region;
   }
 
-  static RegisteredMemory of(
-      MessengerContext context, MemoryRegistry registry, MemorySegment memory) {
-    RegisteredMemory made = new RegisteredMemory(context, registry, registry.add(memory));
-    return made.guard.watch(made, context.leaks());
+  static RegisteredMemory of(Engine engine, BulkRegion region) {
+    RegisteredMemory made = new RegisteredMemory(engine, region);
+    return made.guard.watch(made, engine.context().leaks());
+  }
+
+  /** Returns the memory. It stays valid after a close. */
+  public MemorySegment asSegment() {
+    return region.memory();
   }
 
   /**
@@ -50,13 +58,41 @@ public final class RegisteredMemory implements AutoCloseable {
         context.leaks());
   }
 
+  /** As {@link #publish(Connection, long, long, PublishedRegion.Access)}, for all of the memory. */
+  public PublishedRegion publish(Connection peer, PublishedRegion.Access access) {
+    return publish(peer, 0, region.memory().byteSize(), access);
+  }
+
+  /**
+   * Lets one peer get from a range of the memory, put to it, or both. The peer may use any of its
+   * lanes. The same bytes can be published any number of times, to one peer or to many. If the
+   * connection has ended, the region is revoked from the start.
+   *
+   * @throws IllegalStateException if the messenger has 65,536 regions that have not been revoked
+   */
+  public PublishedRegion publish(
+      Connection peer, long offset, long length, PublishedRegion.Access access) {
+    guard.checkOpen();
+    if (peer.messenger() != context.owner()) {
+      throw new IllegalArgumentException(peer + " is another messenger's connection");
+    }
+    return publications.publish(((AsyncConnection) peer).status, region, offset, length, access);
+  }
+
+  /** Returns an empty batch, whose local ranges lie in this memory. */
+  public Batch newBatch() {
+    guard.checkOpen();
+    return new RangeList(region, guard);
+  }
+
   /**
    * Deregisters the memory, after any transfer that is under way. Its slices go on working, with
-   * copies.
+   * copies. Its regions are revoked, but this does not wait for that.
    */
   @Override
   public void close() {
     guard.close();
-    registry.remove(region);
+    publications.revokeAllOf(region);
+    context.registry().remove(region);
   }
 }

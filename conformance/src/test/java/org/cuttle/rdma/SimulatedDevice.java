@@ -234,7 +234,7 @@ public final class SimulatedDevice implements Verbs.Device {
 
     boolean allows(SimulatedQueuePair on, long address, int length, int wanted) {
       return on == queuePair
-          && access == wanted
+          && (access & wanted) != 0
           && address >= shown.address()
           && address <= shown.address() + shown.length() - length;
     }

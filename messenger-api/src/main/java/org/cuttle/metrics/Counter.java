@@ -22,7 +22,10 @@ public enum Counter {
    * count.
    */
   BYTES_COPIED,
-  /** Bytes of data that were sent by RDMA Read or Write. */
+  /**
+   * Bytes of messages' data that were sent by RDMA Read or Write, and bytes of this end's gets and
+   * puts that moved with no work at the owner.
+   */
   BYTES_ONE_SIDED,
   /** Links that failed under a session. */
   LINK_FAILURES,
@@ -102,6 +105,8 @@ public enum Counter {
   BLOCKS_IN_USE,
   /** A level: the bytes of memoryLimit that hold messages, or back the windows that peers have. */
   MEMORY_IN_USE,
+  /** A level: the published regions that have not been revoked. */
+  REGIONS_PUBLISHED,
   /** Times that the engine itself threw. Each is passed to the error handler. */
   ENGINE_FAILURES,
   /** Requests that ran out of time. Only a messenger counts them. */
@@ -123,6 +128,7 @@ public enum Counter {
           RECEIVE_CHUNKS_IN_USE,
           BLOCKS_IN_USE,
           MEMORY_IN_USE,
+          REGIONS_PUBLISHED,
           QUEUED_BYTES,
           PENDING_REQUESTS,
           MEMORY_LIMIT ->

@@ -2,6 +2,7 @@ package org.cuttle.transport;
 
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import org.jspecify.annotations.Nullable;
 
 /** An ordered stream of bytes in each direction. Only its worker may use it. */
 public interface Link {
@@ -14,6 +15,13 @@ public interface Link {
    * bulk piece's {@link Loan}.
    */
   void write(Pieces pieces) throws IOException;
+
+  /**
+   * Returns its way of reaching published memory, or null if the owner's worker must serve that.
+   */
+  default @Nullable DirectAccess directAccess() {
+    return null;
+  }
 
   /** Returns the peer's address. */
   InetSocketAddress remoteAddress();

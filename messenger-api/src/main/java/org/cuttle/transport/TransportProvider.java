@@ -5,6 +5,7 @@ import java.net.InetAddress;
 import java.util.List;
 import java.util.function.Consumer;
 import org.cuttle.metrics.Finding;
+import org.jspecify.annotations.Nullable;
 
 /** A kind of transport, found with {@link java.util.ServiceLoader}. Any thread may call it. */
 public interface TransportProvider {
@@ -36,6 +37,15 @@ public interface TransportProvider {
    * @throws TransportUnavailableException if this machine cannot run it
    */
   Transport open(TransportContext context) throws IOException;
+
+  /**
+   * Returns zeroed, page-aligned memory that this transport's links can {@linkplain
+   * DirectAccess#grant grant}, or null if they need no special kind. Nothing but the collector may
+   * free it. It may be slow.
+   */
+  default @Nullable BulkRegion allocate(long bytes) throws IOException {
+    return null;
+  }
 
   /**
    * Tells the doctor of each thing that it needs from this machine. It may be slow.

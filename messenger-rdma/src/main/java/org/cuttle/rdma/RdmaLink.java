@@ -14,6 +14,7 @@ import org.cuttle.rdma.transfer.Traffic;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.rdma.verbs.Verbs.Event;
 import org.cuttle.rdma.wire.ConnectParameters;
+import org.cuttle.transport.DirectAccess;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
@@ -95,6 +96,11 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
   @Override
   public InetSocketAddress remoteAddress() {
     return remote;
+  }
+
+  @Override
+  public @Nullable DirectAccess directAccess() {
+    return traffic == null ? null : traffic.regions;
   }
 
   @Override
@@ -220,7 +226,13 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
       queuePairNumber = queuePair.number();
       traffic =
           new Traffic(
-              queues.context, queues.windows, queuePair, credits, slot, requireNonNull(handler));
+              queues.context,
+              queues.windows,
+              queuePair,
+              credits,
+              slot,
+              requireNonNull(handler),
+              () -> driver.touch(this));
       state = State.CONNECTING;
       ConnectParameters offer = traffic.parameters(workerHint, request);
       if (request == null) {

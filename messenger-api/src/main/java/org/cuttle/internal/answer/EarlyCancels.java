@@ -2,7 +2,6 @@ package org.cuttle.internal.answer;
 
 import org.agrona.collections.Long2LongHashMap;
 import org.cuttle.internal.session.Session;
-import org.cuttle.internal.session.Streams;
 
 /**
  * The cancels that have overtaken their requests. A CANCEL is urgent, so it can arrive before its
@@ -59,6 +58,6 @@ public final class EarlyCancels {
 
   private static boolean isAhead(long mark, Session session) {
     int stream = (int) mark & ((1 << STREAM_BITS) - 1);
-    return stream < Streams.COUNT && mark >> STREAM_BITS > session.receivedPosition(stream);
+    return mark >> STREAM_BITS > session.receivedPosition(stream);
   }
 }

@@ -161,13 +161,13 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
 
   /**
    * Returns whether the message needs the ledger's memory only while it arrives. That is so for a
-   * reply that lands in the caller's buffer, or is small enough to be copied to the heap. It is
+   * reply that lands in the caller's memory, or is small enough to be copied to the heap. It is
    * also so for a stream's FINISH, which must get through even though the reader keeps the stream's
    * earlier messages until the FINISH has come.
    */
   private boolean willNotBeKept(boolean isQueued) {
     return expected instanceof PendingCall request
-        ? request.hasDestination() || (isQueued && bytes <= Bundle.MAX_MESSAGE_BYTES)
+        ? !request.keepsReply() || (isQueued && bytes <= Bundle.MAX_MESSAGE_BYTES)
         : isQueued && bytes <= SIGNAL_BYTES && expected.reader() != null;
   }
 

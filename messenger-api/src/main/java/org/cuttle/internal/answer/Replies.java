@@ -3,6 +3,7 @@ package org.cuttle.internal.answer;
 import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.function.Supplier;
+import org.cuttle.Placement;
 import org.cuttle.Replier;
 import org.cuttle.SendResult;
 import org.cuttle.internal.budget.Throttle;
@@ -68,6 +69,11 @@ public final class Replies extends ConnectionPart {
     }
   }
 
+  /** Sends a reply from the worker, for a request that {@link #canAnswer} has just let through. */
+  public void replyAtOnce(ServedCall call, MessageDescriptor reply) {
+    var _ = answer(call, reply, true);
+  }
+
   /** Sends a failure, which is never pushed back. */
   public SendResult fail(ServedCall call, int code, String reason) {
     return onAnswered(
@@ -97,7 +103,7 @@ public final class Replies extends ConnectionPart {
   /**
    * Returns the handler's end of a call's stream. A new one keeps its messages in {@code unread}.
    */
-  public StreamEnd acceptStream(ServedCall call, Unread unread) {
+  public StreamEnd acceptStream(ServedCall call, Unread unread, @Nullable Placement placement) {
     detach(call);
     Executor finishing =
         finish -> {
@@ -114,7 +120,8 @@ public final class Replies extends ConnectionPart {
                 served.host,
                 Streams.depthOf(call.requestStream) + 1,
                 wake -> output.routeOf(call, wake, finishing),
-                unread),
+                unread,
+                placement),
         wake -> Throttles.forStream(throttles(), call.requestStream, true, wake));
   }
 

@@ -2,6 +2,7 @@ package org.cuttle.internal.budget;
 
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.buffer.BlockList;
 
 /**
  * The memory of one send queue. A sender asks before it queues a message, and the queue then counts
@@ -40,6 +41,10 @@ public final class QueueAccount {
    * pool's, such as the application's own, counts for nothing.
    */
   public static int costOf(Block block, int length) {
+    BlockList list = block.list();
+    if (list != null) {
+      return list.memoryBytes(length);
+    }
     // A small part of a large block counts only for about its own length, since it is the
     // application that keeps the rest.
     return block.isPooled() ? Math.min(block.capacity(), Allocator.mostFor(length)) : 0;
@@ -165,7 +170,7 @@ public final class QueueAccount {
         account.onKept(block);
         hold(block.capacity());
       }
-    } else if (block.isPooled()) {
+    } else if (block.isPooled() || block.list() != null) {
       hold(costOf(block, length));
     }
   }
@@ -176,7 +181,7 @@ public final class QueueAccount {
         account.onDropped(block);
         release(block.capacity());
       }
-    } else if (block.isPooled()) {
+    } else if (block.isPooled() || block.list() != null) {
       release(costOf(block, length));
     }
   }

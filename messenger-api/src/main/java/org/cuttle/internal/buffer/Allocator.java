@@ -22,4 +22,11 @@ public interface Allocator {
    * As {@link #take}, for a message's data. The block is page-aligned, and a device may reach it.
    */
   Block takeBulk(int bytes);
+
+  /**
+   * Returns a block for a copy of data: a bulk block if the data is large enough to gain by one.
+   */
+  default Block takeForData(int bytes) {
+    return bytes >= bulkBytes() ? takeBulk(bytes) : take(bytes);
+  }
 }

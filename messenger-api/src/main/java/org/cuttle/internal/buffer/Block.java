@@ -8,7 +8,13 @@ import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
 import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 
-/** A reference-counted run of off-heap bytes. Any thread may retain and release it. */
+/**
+ * A reference-counted run of off-heap bytes. Any thread may retain and release it.
+ *
+ * <p>A block that holds a message's data may be a {@link BlockList}, whose bytes lie in several
+ * <i>parts</i>. Such a block has no {@link #bytes} or {@link #address} of its own, so its bytes are
+ * reached through {@link #partAt}. Any other block is its own only part.
+ */
 public final class Block {
   /** Where a block goes after its last release. */
   interface Home {
@@ -20,7 +26,10 @@ public final class Block {
   private static final AtomicIntegerFieldUpdater<Block> HOLDERS =
       AtomicIntegerFieldUpdater.newUpdater(Block.class, "holders");
 
+  private static final ByteBuffer NO_BYTES = ByteBuffer.allocateDirect(0);
+
   private final ByteBuffer bytes;
+  private final @Nullable BlockList list;
   private final long address;
   private final int capacity;
 
@@ -56,18 +65,27 @@ public final class Block {
   volatile int holders;
 
   Block(ByteBuffer bytes, @Nullable BulkRegion region) {
-    this(bytes, region, null, 0);
+    this(bytes, null, region, null, 0);
+  }
+
+  Block(BlockList list) {
+    this(NO_BYTES, list, null, null, 0);
   }
 
   Block(ByteBuffer bytes, PoolCluster cluster, int sizeClass) {
-    this(bytes, null, cluster, sizeClass);
+    this(bytes, null, null, cluster, sizeClass);
   }
 
   private Block(
-      ByteBuffer bytes, @Nullable BulkRegion region, @Nullable PoolCluster cluster, int sizeClass) {
+      ByteBuffer bytes,
+      @Nullable BlockList list,
+      @Nullable BulkRegion region,
+      @Nullable PoolCluster cluster,
+      int sizeClass) {
+    this.list = list;
     this.bytes = bytes.order(LITTLE_ENDIAN);
     this.address = MemorySegment.ofBuffer(bytes).address();
-    this.capacity = bytes.capacity();
+    this.capacity = list == null ? bytes.capacity() : list.length();
     this.region = region;
     this.cluster = cluster;
     this.sizeClass = sizeClass;
@@ -79,7 +97,7 @@ public final class Block {
   }
 
   /** Wraps a caller's direct buffer, with one reference. The last release runs {@code released}. */
-  public static Block wrap(ByteBuffer direct, BulkRegion region, Runnable released) {
+  public static Block wrap(ByteBuffer direct, @Nullable BulkRegion region, Runnable released) {
     return new Block(direct, region).revive(_ -> released.run());
   }
 
@@ -103,6 +121,50 @@ public final class Block {
     View added = new View(owner, bytes.duplicate().order(LITTLE_ENDIAN), views);
     views = added;
     return added.buffer();
+  }
+
+  /** Returns its parts, or null if it is contiguous. */
+  public @Nullable BlockList list() {
+    return list;
+  }
+
+  /** Returns the contiguous block that holds the byte at {@code at}. */
+  public Block partAt(int at) {
+    return list == null ? this : list.partAt(at);
+  }
+
+  /** Returns where the byte at {@code at} lies in its {@linkplain #partAt part}. */
+  public int offsetInPart(int at) {
+    return list == null ? at : list.offsetInPart(at);
+  }
+
+  /** Returns how many bytes from {@code at} on lie side by side in one part. */
+  public int contiguousBytes(int at) {
+    return list == null ? capacity - at : list.contiguousBytes(at);
+  }
+
+  /** Returns a new view of a range, or null if the range spans several parts. */
+  public @Nullable ByteBuffer slice(int at, int length) {
+    if (length == 0) {
+      return NO_BYTES.slice();
+    }
+    return length <= contiguousBytes(at) ? partAt(at).bytes.slice(offsetInPart(at), length) : null;
+  }
+
+  /** Copies {@code length} bytes from {@code at} to {@code target}, at {@code to}. */
+  public void read(int at, ByteBuffer target, int to, int length) {
+    for (int done = 0, step; done < length; done += step) {
+      step = Math.min(length - done, contiguousBytes(at + done));
+      target.put(to + done, partAt(at + done).bytes, offsetInPart(at + done), step);
+    }
+  }
+
+  /** Copies {@code length} bytes of {@code source}, from {@code from}, to {@code at}. */
+  public void write(int at, ByteBuffer source, int from, int length) {
+    for (int done = 0, step; done < length; done += step) {
+      step = Math.min(length - done, contiguousBytes(at + done));
+      partAt(at + done).bytes.put(offsetInPart(at + done), source, from + done, step);
+    }
   }
 
   public long address() {

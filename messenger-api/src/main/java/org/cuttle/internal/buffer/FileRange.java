@@ -19,7 +19,7 @@ import java.util.concurrent.TimeUnit;
  * cancel their requests, and they share the file, so a sender that may be interrupted has another
  * thread read for it.
  */
-public record FileRange(FileChannel file, long position) {
+public record FileRange(FileChannel file, long position) implements Span.Source {
   private static final ScopedValue<Boolean> READS_IN_PLACE = ScopedValue.newInstance();
 
   /**
@@ -42,8 +42,15 @@ public record FileRange(FileChannel file, long position) {
     ScopedValue.where(READS_IN_PLACE, true).run(work);
   }
 
-  /** Fills {@code target}. An interrupt does not cut that short, and stays set. */
-  void read(ByteBuffer target) {
+  @Override
+  public int fileBytes(int bytes) {
+    return bytes;
+  }
+
+  /** An interrupt does not cut the read short, and stays set. */
+  @Override
+  public void copyTo(ByteBuffer whole, int at, int bytes) {
+    ByteBuffer target = whole.slice(at, bytes);
     Thread thread = Thread.currentThread();
     Executor reader =
         READS_IN_PLACE.isBound() && !thread.isInterrupted()

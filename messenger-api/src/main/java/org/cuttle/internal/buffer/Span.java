@@ -7,9 +7,32 @@ import org.jspecify.annotations.Nullable;
 
 /** A reusable pointer to some bytes, on the heap or off it. It holds no reference to its block. */
 public final class Span {
+  /**
+   * Bytes that do not lie in one piece of memory, such as a range of a file or a list of ranges.
+   */
+  public interface Source {
+    /** Copies all its {@code bytes} into a buffer whose position is 0. */
+    void copyTo(ByteBuffer target, int at, int bytes);
+
+    /** Returns how many of its {@code bytes} are read from files. */
+    default int fileBytes(int bytes) {
+      return 0;
+    }
+
+    /** Returns how many of its bytes {@link #share} does not copy. */
+    default int sharedBytes() {
+      return 0;
+    }
+
+    /** Returns a block of its bytes, with one reference. It is called only if some are shared. */
+    default Block share(Allocator pool) {
+      throw new IllegalStateException("It has nothing to share");
+    }
+  }
+
   private static final ByteBuffer NOTHING = ByteBuffer.allocate(0);
 
-  /** An array, a segment or a file, if the bytes are not in the buffer. */
+  /** An array, a segment or a {@link Source}, if the bytes are not in the buffer. */
   private @Nullable Object foreign;
 
   private ByteBuffer buffer = NOTHING;
@@ -32,7 +55,11 @@ public final class Span {
   }
 
   public void set(FileChannel file, long position, int length) {
-    setForeign(new FileRange(file, position), 0, length);
+    set(new FileRange(file, position), length);
+  }
+
+  public void set(Source source, int length) {
+    setForeign(source, 0, length);
   }
 
   /**
@@ -40,12 +67,22 @@ public final class Span {
    * kernel must do that anyway.
    */
   public int bytesCopied() {
-    return isFile() ? 0 : length;
+    return length - fileBytes();
+  }
+
+  /** As {@link #bytesCopied}, for {@link #shareOrCopy}. */
+  public int bytesCopiedUnlessShared() {
+    return block != null ? 0 : bytesCopied() - sharedBytes();
+  }
+
+  /** Returns whether {@link #shareOrCopy} would share any of the bytes. */
+  public boolean mayBeShared() {
+    return block != null || sharedBytes() > 0;
   }
 
   /** Returns whether copying the bytes reads a file. */
   public boolean isFile() {
-    return foreign instanceof FileRange;
+    return fileBytes() > 0;
   }
 
   public void set(ByteBuffer buffer, int offset, int length) {
@@ -109,8 +146,8 @@ public final class Span {
   }
 
   /**
-   * Returns the buffer that holds the bytes, which is empty if they lie in an array, a segment or a
-   * file.
+   * Returns the buffer that holds the bytes, which is empty if they lie in an array, a segment, a
+   * {@link Source} or a list of blocks.
    */
   public ByteBuffer buffer() {
     return buffer;
@@ -151,8 +188,10 @@ public final class Span {
       target.put(at, array, offset, length);
     } else if (foreign instanceof MemorySegment segment) {
       MemorySegment.copy(segment, offset, MemorySegment.ofBuffer(target), at, length);
-    } else if (foreign instanceof FileRange range) {
-      range.read(target.slice(at, length));
+    } else if (foreign instanceof Source source) {
+      source.copyTo(target, at, length);
+    } else if (block != null && block.list() != null) {
+      block.read(offset, target, at, length);
     } else {
       target.put(at, buffer, offset, length);
     }
@@ -163,7 +202,10 @@ public final class Span {
     if (block != null) {
       return block.retain();
     }
-    Block copy = length >= pool.bulkBytes() ? pool.takeBulk(length) : pool.take(length);
+    if (foreign instanceof Source source && source.sharedBytes() > 0) {
+      return source.share(pool);
+    }
+    Block copy = pool.takeForData(length);
     try {
       copyTo(copy.bytes(), 0);
     } catch (RuntimeException | InternalError sourceIsGone) {
@@ -173,9 +215,21 @@ public final class Span {
     return copy;
   }
 
-  /** Copies the bytes to the start of {@code target}, and points there. */
+  /**
+   * Copies the bytes to the start of {@code target}, and points there. Only bytes that lie in a
+   * buffer can be moved to a list of blocks.
+   */
   public void moveTo(Block target) {
-    copyTo(target.bytes(), 0);
+    if (target.list() == null) {
+      copyTo(target.bytes(), 0);
+    } else {
+      target.write(0, buffer, offset, length);
+    }
+    pointAt(target);
+  }
+
+  /** Points at the start of a block that has the same bytes, and keeps their checksum. */
+  public void pointAt(Block target) {
     point(null, target.bytes(), target);
     offset = 0;
   }
@@ -183,6 +237,14 @@ public final class Span {
   /** Returns where the bytes start in the block from {@link #shareOrCopy}. */
   public int sharedOffset() {
     return block == null ? 0 : offset;
+  }
+
+  private int fileBytes() {
+    return foreign instanceof Source source ? source.fileBytes(length) : 0;
+  }
+
+  private int sharedBytes() {
+    return foreign instanceof Source source ? source.sharedBytes() : 0;
   }
 
   private void setForeign(Object source, int offset, int length) {

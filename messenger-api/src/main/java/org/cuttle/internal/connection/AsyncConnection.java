@@ -15,6 +15,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.TimeoutException;
 import java.util.function.BiConsumer;
 import org.cuttle.Address;
+import org.cuttle.Batch;
 import org.cuttle.Connection;
 import org.cuttle.DataBuffer;
 import org.cuttle.Dispatcher;
@@ -23,7 +24,9 @@ import org.cuttle.Message;
 import org.cuttle.MessageStream;
 import org.cuttle.Messenger;
 import org.cuttle.Peer;
+import org.cuttle.Placement;
 import org.cuttle.Receipt;
+import org.cuttle.RegionHandle;
 import org.cuttle.ReplyHandler;
 import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
@@ -31,6 +34,7 @@ import org.cuttle.internal.answer.Replies;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.message.MessageView;
 import org.cuttle.internal.message.OutgoingMessage;
+import org.cuttle.internal.region.Publications;
 import org.cuttle.internal.request.Requests;
 import org.cuttle.internal.request.WorkerRequests;
 import org.cuttle.internal.runtime.Callbacks;
@@ -58,6 +62,7 @@ public final class AsyncConnection implements Connection {
   public final Calls calls;
   public final Inbox inbox;
   public final MessagePath path;
+  public final Regions regions;
 
   /**
    * Presents received messages to the application without copying them. All the connections of a
@@ -71,7 +76,10 @@ public final class AsyncConnection implements Connection {
 
   @SuppressWarnings("NullAway") // Each part uses only those that are made before it.
   public AsyncConnection(
-      ConnectionStatus status, WorkerRequests sharedRequests, BorrowedMessage.Cursor cursor) {
+      ConnectionStatus status,
+      WorkerRequests sharedRequests,
+      BorrowedMessage.Cursor cursor,
+      Publications publications) {
     this.status = status;
     this.cursor = cursor;
     this.dispatcher = status.messenger.settings().dispatcher;
@@ -81,6 +89,7 @@ public final class AsyncConnection implements Connection {
     this.calls = new Calls(this);
     this.inbox = new Inbox(this);
     this.path = new MessagePath(this);
+    this.regions = new Regions(this, publications);
     this.sender = new RequestSender(this);
     status.setHandle(this);
   }
@@ -160,13 +169,48 @@ public final class AsyncConnection implements Connection {
 
   @Override
   public MessageStream openStream(Envelope request, Duration timeout) {
-    return sender.openStream(OutgoingMessage.of(request), Settings.nanos(timeout));
+    return sender.openStream(OutgoingMessage.of(request), Settings.nanos(timeout), null);
+  }
+
+  @Override
+  public MessageStream openStream(Envelope request, Duration timeout, Placement placement) {
+    return sender.openStream(
+        OutgoingMessage.of(request), Settings.nanos(timeout), requireNonNull(placement));
   }
 
   @Override
   public MessageStream openStreamBlocking(Envelope request, Duration timeout)
       throws InterruptedException {
-    return sender.openStreamBlocking(OutgoingMessage.of(request), Settings.nanos(timeout));
+    return sender.openStreamBlocking(OutgoingMessage.of(request), Settings.nanos(timeout), null);
+  }
+
+  @Override
+  public MessageStream openStreamBlocking(Envelope request, Duration timeout, Placement placement)
+      throws InterruptedException {
+    return sender.openStreamBlocking(
+        OutgoingMessage.of(request), Settings.nanos(timeout), requireNonNull(placement));
+  }
+
+  @Override
+  public CompletableFuture<Void> get(RegionHandle region, Batch batch, Duration timeout) {
+    return regions.submit(region, batch, false, Settings.nanos(timeout), null);
+  }
+
+  @Override
+  public CompletableFuture<Void> get(
+      RegionHandle region, Batch batch, Duration timeout, Envelope message) {
+    return regions.submit(region, batch, false, Settings.nanos(timeout), requireNonNull(message));
+  }
+
+  @Override
+  public CompletableFuture<Void> put(RegionHandle region, Batch batch, Duration timeout) {
+    return regions.submit(region, batch, true, Settings.nanos(timeout), null);
+  }
+
+  @Override
+  public CompletableFuture<Void> put(
+      RegionHandle region, Batch batch, Duration timeout, Envelope message) {
+    return regions.submit(region, batch, true, Settings.nanos(timeout), requireNonNull(message));
   }
 
   @Override

@@ -44,9 +44,9 @@ public final class Calls extends ConnectionPart {
   private static final int MAX_LISTED = 1000;
 
   /**
-   * Each ASK is answered with a signal, however full the queue of signals is. So a peer that sends
-   * an ASK while it has left this many bytes in that queue breaks the protocol. The limit allows
-   * four signals for each of 65,536 calls.
+   * Each ASK and each REVOKE is answered with a signal, however full the queue of signals is. So a
+   * peer that sends one while it has left this many bytes in that queue breaks the protocol. The
+   * limit allows four signals for each of 65,536 calls.
    */
   private static final int MAX_QUEUED_SIGNAL_BYTES = 7 << 20;
 
@@ -161,6 +161,12 @@ public final class Calls extends ConnectionPart {
         }
       }
       case CallSignal.FINISH -> onFinish(signal.requestId);
+      case CallSignal.REVOKE -> {
+        if (mayAnswerSignal("REVOKEs")) {
+          connection.regions.onRevoke(value);
+        }
+      }
+      case CallSignal.REVOKED -> connection.regions.onRevoked(value);
       case CallSignal.DRAIN -> {
         owesDrained |= requests.refuseFromNowOn("it is draining");
         supervisor.requestReview();
@@ -264,11 +270,17 @@ public final class Calls extends ConnectionPart {
   }
 
   private void onAsk(long key, long number) {
-    if (output.queuedSignalBytes() < MAX_QUEUED_SIGNAL_BYTES) {
+    if (mayAnswerSignal("ASKs")) {
       offers.onAsk(key, number);
-    } else {
-      onViolation(new ProtocolException("it does not take the answers to its ASKs"));
     }
+  }
+
+  private boolean mayAnswerSignal(String kind) {
+    boolean hasRoom = output.queuedSignalBytes() < MAX_QUEUED_SIGNAL_BYTES;
+    if (!hasRoom) {
+      onViolation(new ProtocolException("it does not take the answers to its " + kind));
+    }
+    return hasRoom;
   }
 
   private void onCancel(long id, long mark) {

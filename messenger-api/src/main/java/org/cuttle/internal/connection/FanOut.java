@@ -62,6 +62,10 @@ public final class FanOut {
     Block block = data.block();
     if (block != null) {
       block.retain();
+    } else if (data.mayBeShared()) {
+      counters.addShared(Counter.BYTES_COPIED, data.bytesCopiedUnlessShared());
+      block = data.shareOrCopy(pool);
+      data.pointAt(block);
     } else {
       int copied = data.bytesCopied();
       block = take(message, leavingSoon);
@@ -74,7 +78,7 @@ public final class FanOut {
       counters.addShared(Counter.BYTES_COPIED, copied);
     }
     if (!data.isChecksummed()) {
-      data.setChecksum(new Checksum().of(block.bytes().duplicate(), data.offset(), data.length()));
+      data.setChecksum(Checksum.of(block, data.offset(), data.length()));
     }
     return block;
   }

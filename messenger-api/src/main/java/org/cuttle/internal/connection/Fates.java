@@ -10,6 +10,7 @@ import org.cuttle.internal.request.Requests;
 import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.send.BackPressure;
 import org.cuttle.internal.send.Outbox;
+import org.cuttle.internal.session.Gated;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.QueuedBytes;
 import org.cuttle.internal.session.SendListener;
@@ -94,7 +95,9 @@ final class Fates extends ConnectionPart implements SendListener {
 
   @Override
   public boolean isWithdrawn(Object tracker) {
-    return tracker instanceof PendingCall request && request.isDone();
+    return tracker instanceof PendingCall request
+        ? request.isDone()
+        : tracker instanceof Gated gate && gate.isWithdrawn();
   }
 
   @Override

@@ -124,7 +124,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     this.inbox = connection.inbox;
     this.cursor = connection.cursor;
     this.fates = new Fates(connection);
-    this.placements = new Placements(status, requests);
+    this.placements = new Placements(status, requests, replies.served);
     this.counters = status.counters();
     this.flush = worker.newFlush(this::flush);
     this.ackDelay = worker.newTimer(this::sendAcks);
@@ -173,13 +173,15 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
    * somebody observes the metrics. Replies may not while the peer has an offer open, since a reply
    * may have to count against the memory that was found for that offer. Other messages may not if
    * an executor, a placement or a throttle is set, if earlier messages wait in the inbox, if a
-   * cancel has overtaken its request, or during a drain.
+   * cancel has overtaken its request, or during a drain. Requests about regions are never for the
+   * application.
    */
   private boolean mayDeliverAtOnce(int stream) {
     return !messenger.peerGroups().isOn()
         && (Streams.carriesReplies(stream)
             ? calls.offers.isEmpty()
             : dispatchesDirectly
+                && stream != Streams.REGIONS
                 && inbox.isEmpty()
                 && !replies.served.hasEarlyCancels()
                 && !messenger.workers().isDraining());
@@ -391,6 +393,10 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     }
     counters.onReceived(message.payloadBytes());
     if (!calls.admit(message)) {
+      return;
+    }
+    if (message.stream == Streams.REGIONS) {
+      connection.regions.onRequest(message, window);
       return;
     }
     Block placed = placements.moveSmall(message);

@@ -5,15 +5,19 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import java.nio.ByteBuffer;
 import org.cuttle.DataBuffer;
 import org.cuttle.Placement;
+import org.cuttle.internal.answer.ServedCalls;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Span;
+import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.message.SharedBuffer;
+import org.cuttle.internal.request.PendingCall;
 import org.cuttle.internal.request.Requests;
 import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.status.ConnectionStatus;
+import org.cuttle.internal.stream.StreamEnd;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
 import org.jspecify.annotations.Nullable;
@@ -28,8 +32,10 @@ final class Placements {
   private final Warnings warnings;
   private final ConnectionStatus status;
   private final Requests requests;
+  private final ServedCalls served;
 
-  Placements(ConnectionStatus status, Requests requests) {
+  Placements(ConnectionStatus status, Requests requests, ServedCalls served) {
+    this.served = served;
     this.placement = status.messenger.settings().placement;
 
     this.warnings = status.messenger.warnings();
@@ -42,14 +48,30 @@ final class Placements {
    * caller, or null if there is none.
    */
   @Nullable Block place(MessageDescriptor message, int length) {
-    if (Streams.carriesReplies(message.stream)) {
-      return message.kind == Header.REPLY
-          ? requests.destinationOf(message.requestId, length)
-          : null;
+    if (!Streams.carriesReplies(message.stream)) {
+      return placement == null || message.stream == Streams.REGIONS
+          ? null
+          : ask(placement, message, length);
     }
-    if (placement == null) {
+    if (message.kind != Header.REPLY && message.kind != Header.STREAM) {
       return null;
     }
+    StreamEnd stream = streamOf(message.requestId);
+    if (stream != null) {
+      return stream.placement == null ? null : ask(stream.placement, message, length);
+    }
+    return message.kind == Header.REPLY ? requests.destinationOf(message.requestId, length) : null;
+  }
+
+  private @Nullable StreamEnd streamOf(long id) {
+    if (CallId.has(id, CallId.FROM_CALLER)) {
+      return served.streamOf(id);
+    }
+    PendingCall call = requests.find(id);
+    return call == null ? null : call.stream();
+  }
+
+  private @Nullable Block ask(Placement placement, MessageDescriptor message, int length) {
     Span front = message.front;
     int skipped = message.contextBytes();
     ByteBuffer view =
@@ -63,7 +85,7 @@ final class Placements {
         throw new IllegalArgumentException(
             length + " bytes do not fit a buffer of " + chosen.length());
       }
-      return chosen == null ? null : SharedBuffer.blockOf(chosen).retain();
+      return chosen == null ? null : SharedBuffer.destinationOf(chosen).retain();
     } catch (Throwable e) {
       warnings.warn(
           Warning.CALLBACK_THREW, "The placement for " + status + " failed, and is passed over", e);

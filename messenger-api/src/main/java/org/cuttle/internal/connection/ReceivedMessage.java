@@ -9,6 +9,7 @@ import org.cuttle.Envelope;
 import org.cuttle.Fate;
 import org.cuttle.Message;
 import org.cuttle.MessageStream;
+import org.cuttle.Placement;
 import org.cuttle.Replier;
 import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
@@ -23,6 +24,7 @@ import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.stream.StreamEnd;
 import org.cuttle.internal.stream.StreamHandle;
 import org.cuttle.internal.worker.Handling;
+import org.jspecify.annotations.Nullable;
 
 /** The part of a {@link Message} that answers it, keeps it, and gives it to the dispatcher. */
 public abstract sealed class ReceivedMessage extends MessageView
@@ -122,11 +124,22 @@ public abstract sealed class ReceivedMessage extends MessageView
 
   @Override
   public final MessageStream stream() {
+    return takeStream(null);
+  }
+
+  @Override
+  public final MessageStream stream(Placement placement) {
+    return takeStream(requireNonNull(placement));
+  }
+
+  private MessageStream takeStream(@Nullable Placement placement) {
     if (!isStream()) {
       throw new IllegalStateException("This message opens no stream");
     }
     StreamEnd end =
-        origin().replies.acceptStream(call(), new UnreadMessages().bind(origin(), call().epoch));
+        origin()
+            .replies
+            .acceptStream(call(), new UnreadMessages().bind(origin(), call().epoch), placement);
     Replier replier = replier();
     return new StreamHandle(
         end,

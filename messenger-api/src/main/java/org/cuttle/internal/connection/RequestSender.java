@@ -6,6 +6,7 @@ import java.util.concurrent.TimeoutException;
 import org.cuttle.BackPressureException;
 import org.cuttle.DataBuffer;
 import org.cuttle.MessageStream;
+import org.cuttle.Placement;
 import org.cuttle.ReplyHandler;
 import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
@@ -48,7 +49,7 @@ public final class RequestSender extends ConnectionPart {
       OutgoingMessage request, long timeoutNanos, @Nullable DataBuffer destination) {
     FutureCall call = new FutureCall(messenger.workers());
     if (destination != null) {
-      call.setDestination(SharedBuffer.blockOf(destination), destination.length());
+      call.setDestination(SharedBuffer.destinationOf(destination), destination.length());
     }
     try {
       offerOnce(call, request, request.requestStream(messenger), timeoutNanos);
@@ -65,9 +66,10 @@ public final class RequestSender extends ConnectionPart {
     return call.await(messenger);
   }
 
-  MessageStream openStream(OutgoingMessage request, long timeoutNanos) {
+  MessageStream openStream(
+      OutgoingMessage request, long timeoutNanos, @Nullable Placement placement) {
     int stream = request.requestStream(messenger);
-    StreamCall call = new StreamCall(connection, stream);
+    StreamCall call = new StreamCall(connection, stream, placement);
     try {
       offerOnce(call, request, stream, timeoutNanos);
     } catch (IOException refusal) {
@@ -76,10 +78,11 @@ public final class RequestSender extends ConnectionPart {
     return call.handle();
   }
 
-  MessageStream openStreamBlocking(OutgoingMessage request, long timeoutNanos)
+  MessageStream openStreamBlocking(
+      OutgoingMessage request, long timeoutNanos, @Nullable Placement placement)
       throws InterruptedException {
     int stream = request.requestStream(messenger);
-    StreamCall call = new StreamCall(connection, stream);
+    StreamCall call = new StreamCall(connection, stream, placement);
     try {
       offerWithin(call, request, stream, timeoutNanos);
     } catch (IOException refusal) {

@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.cuttle.Message;
 import org.cuttle.MessageStream;
+import org.cuttle.Placement;
 import org.cuttle.internal.answer.CallOutput;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.request.PendingCall;
@@ -26,7 +27,7 @@ final class StreamCall extends PendingCall {
   private final StreamEnd end;
   private CallOutput.@Nullable Route route;
 
-  StreamCall(AsyncConnection connection, int requestStream) {
+  StreamCall(AsyncConnection connection, int requestStream, @Nullable Placement placement) {
     super(true);
     // A request that is too deep has no stream of the session, and is given as -1.
     int stream = Math.max(0, requestStream);
@@ -35,7 +36,8 @@ final class StreamCall extends PendingCall {
             connection.replies.served.host,
             Streams.depthOf(stream),
             wake -> route = connection.replies.output.routeOf(stream, wake),
-            unread);
+            unread,
+            placement);
   }
 
   /** Returns the application's object for the stream. Any thread may call it. */

@@ -12,6 +12,7 @@ import org.cuttle.internal.connection.FanOut;
 import org.cuttle.internal.group.Groups;
 import org.cuttle.internal.lifecycle.ConnectionTable;
 import org.cuttle.internal.lifecycle.Lifecycle;
+import org.cuttle.internal.region.Publications;
 import org.cuttle.internal.runtime.DispatchExecutor;
 import org.cuttle.internal.runtime.Listeners;
 import org.cuttle.internal.runtime.MessengerContext;
@@ -33,6 +34,7 @@ public final class Engine {
   private final Listeners listeners;
   private final List<EngineWorker> workers;
   private final Groups groups;
+  private final Publications publications;
   private final HandshakeExecutor tlsThreads;
   private final Connector connector;
   private final FanOut fanOut;
@@ -46,6 +48,7 @@ public final class Engine {
       Listeners listeners,
       List<EngineWorker> workers,
       Groups groups,
+      Publications publications,
       HandshakeExecutor tlsThreads) {
     this.context = context;
     this.memory = memory;
@@ -53,6 +56,7 @@ public final class Engine {
     this.listeners = listeners;
     this.workers = workers;
     this.groups = groups;
+    this.publications = publications;
     this.tlsThreads = tlsThreads;
     this.connector = new Connector(context, table, workers);
     this.fanOut = new FanOut(context.allocator(), memory.sendChunks(), context.counters());
@@ -82,6 +86,10 @@ public final class Engine {
     return groups;
   }
 
+  public Publications publications() {
+    return publications;
+  }
+
   public Connector connector() {
     return connector;
   }
@@ -98,6 +106,7 @@ public final class Engine {
     for (Counter level : List.of(Counter.QUEUED_BYTES, Counter.PENDING_REQUESTS)) {
       totals.put(level, sum(connections.stream(), level));
     }
+    totals.put(Counter.REGIONS_PUBLISHED, (long) publications.size());
     memory.putLevels(totals);
     return totals;
   }

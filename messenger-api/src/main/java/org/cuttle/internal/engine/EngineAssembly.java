@@ -22,6 +22,7 @@ import org.cuttle.internal.group.Groups;
 import org.cuttle.internal.handshake.Handshakes;
 import org.cuttle.internal.lifecycle.ConnectionTable;
 import org.cuttle.internal.lifecycle.WorkerConnections;
+import org.cuttle.internal.region.Publications;
 import org.cuttle.internal.request.Seniority;
 import org.cuttle.internal.runtime.DispatchExecutor;
 import org.cuttle.internal.runtime.Drivers;
@@ -131,8 +132,9 @@ public final class EngineAssembly {
     Listeners listeners = bind(contexts.getFirst());
 
     Seniority seniority = new Seniority();
+    Publications publications = new Publications(messenger);
     for (WorkerContext context : contexts) {
-      var connections = new WorkerConnections(messenger, context, table, seniority);
+      var connections = new WorkerConnections(messenger, context, table, seniority, publications);
       var sweeper =
           new MemorySweeper(
               messenger,
@@ -150,7 +152,14 @@ public final class EngineAssembly {
               new Handshakes(messenger, context, table, connections, listeners)));
     }
     return new Engine(
-        messenger, memory, table, listeners, workers, new Groups(messenger, contexts), tlsThreads);
+        messenger,
+        memory,
+        table,
+        listeners,
+        workers,
+        new Groups(messenger, contexts),
+        publications,
+        tlsThreads);
   }
 
   private WorkerContext newContext(int index, Worker worker, Allocator allocator) {

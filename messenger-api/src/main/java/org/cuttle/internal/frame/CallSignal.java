@@ -35,6 +35,12 @@ public final class CallSignal {
    */
   public static final int WANT = 7;
 
+  /** This end has revoked the region with that number, and the peer must stop using its key. */
+  public static final int REVOKE = 8;
+
+  /** Answers REVOKE, once nothing that was begun with the key is under way. */
+  public static final int REVOKED = 9;
+
   private CallSignal() {}
 
   /** Returns an ASK's number, for a message that follows so many others of its stream. */

@@ -6,7 +6,10 @@ import org.cuttle.internal.buffer.Block;
 
 /** Takes the data of admitted fragments, which streams past a {@link FrameReader} unbuffered. */
 public interface FragmentSink {
-  /** Returns the destination of a fragment's next {@code length} bytes. */
+  /**
+   * Returns the destination of a fragment's next {@code length} bytes, or of as many of them as lie
+   * side by side.
+   */
   ByteBuffer landing(Header fragment, int length);
 
   /** Returns the block that {@link #landing} has just returned a view of. */

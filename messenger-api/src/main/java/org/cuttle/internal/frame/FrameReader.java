@@ -75,12 +75,15 @@ public final class FrameReader {
 
   /**
    * Returns where the rest of the current fragment goes. Returns null if no fragment is arriving,
-   * or if the fragment is shorter than {@code leastBytes}.
+   * if the fragment is shorter than {@code leastBytes}, or if it is scattered over parts that are
+   * much shorter than that.
    */
   public @Nullable ByteBuffer landing(int leastBytes) {
-    return fragmentLeft > 0 && header.dataLength >= leastBytes && sink != null
-        ? requireNonNull(fragments).landing(header, fragmentLeft)
-        : null;
+    if (fragmentLeft == 0 || header.dataLength < leastBytes || sink == null) {
+      return null;
+    }
+    ByteBuffer landing = requireNonNull(fragments).landing(header, fragmentLeft);
+    return landing.remaining() >= Math.min(fragmentLeft, leastBytes / 4) ? landing : null;
   }
 
   /**
@@ -201,8 +204,9 @@ public final class FrameReader {
   }
 
   private int copyFragment(ByteBuffer view, int at, int available) throws IOException {
-    int length = Math.min(available, fragmentLeft);
-    ByteBuffer landing = requireNonNull(fragments).landing(header, length);
+    ByteBuffer landing =
+        requireNonNull(fragments).landing(header, Math.min(available, fragmentLeft));
+    int length = landing.remaining();
     landing.put(landing.position(), view, at, length);
     requireNonNull(fragments).onCopied(length);
     onLanded(length);

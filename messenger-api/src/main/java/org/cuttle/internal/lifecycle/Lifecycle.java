@@ -20,6 +20,7 @@ import org.cuttle.internal.connection.AsyncConnection;
 import org.cuttle.internal.connection.Calls;
 import org.cuttle.internal.connection.Inbox;
 import org.cuttle.internal.connection.MessagePath;
+import org.cuttle.internal.connection.Regions;
 import org.cuttle.internal.frame.CorruptFrameException;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
@@ -82,6 +83,7 @@ public final class Lifecycle extends ConnectionPart
   private final Outbox outbox;
   private final Inbox inbox;
   private final MessagePath path;
+  private final Regions regions;
   private final Events events;
 
   private final ConnectionTimeouts timeouts;
@@ -138,6 +140,7 @@ public final class Lifecycle extends ConnectionPart
     this.calls = connection.calls;
     this.inbox = connection.inbox;
     this.path = connection.path;
+    this.regions = connection.regions;
     this.events = new Events(connection);
     this.timeouts = new ConnectionTimeouts(status, table.waitingSessions());
     this.lossless = status.policy().isLossless();
@@ -235,6 +238,7 @@ public final class Lifecycle extends ConnectionPart
     inbox.describeWaits(waits);
     backPressure.describeWaits(waits);
     calls.describeWaits(waits);
+    regions.describeWaits(waits);
     return waits;
   }
 
@@ -382,6 +386,7 @@ public final class Lifecycle extends ConnectionPart
     timeouts.onLinked();
     requests.setAway(false);
     path.attach(this, framed, greeting);
+    regions.setLink(framed, lossless);
     status.onLinked(peer, Node.of(greeting, framed.peerCertificate()), framed.scheme());
     RateLimitedLogger.safely(
         LOG,
@@ -514,6 +519,7 @@ public final class Lifecycle extends ConnectionPart
     lost = session;
     session = next;
     status.nextEpoch();
+    regions.onSessionEnded(cause);
     calls.onSessionEnded(cause);
     requireNonNull(lost).abandon();
     lost = null;
@@ -529,7 +535,9 @@ public final class Lifecycle extends ConnectionPart
       IOException cause = new EOFException("it has shut down");
       peerHasShutDown = true;
       interrupt(cause);
-      calls.onPeerShutDown(explain("Lost the link to %s: %s", cause));
+      IOException named = explain("Lost the link to %s: %s", cause);
+      regions.onSessionEnded(named);
+      calls.onPeerShutDown(named);
     } else if (persists()) {
       requireNonNull(dialer).backOff();
       onRemoteReset();
@@ -563,12 +571,15 @@ public final class Lifecycle extends ConnectionPart
 
   @Override
   public int deadlineCount() {
-    return requests.size() + connection.replies.served.watchedCount() + session.queuedEntries();
+    return requests.size()
+        + connection.replies.served.watchedCount()
+        + regions.deadlineCount()
+        + session.queuedEntries();
   }
 
   @Override
   public long expire(long nowNanos) {
-    long ownCalls = requests.failOverdue(nowNanos);
+    long ownCalls = Math.min(regions.expire(nowNanos), requests.failOverdue(nowNanos));
     long peersCalls = connection.replies.served.cancelOverdue(nowNanos);
     return Math.min(Math.min(ownCalls, peersCalls), session.expire(nowNanos));
   }
@@ -645,6 +656,7 @@ public final class Lifecycle extends ConnectionPart
       dialer.hurry();
     }
     inbox.resume();
+    regions.review();
     if (phase == Phase.ENDED) {
       tearDown();
       finishIfSettled();
@@ -666,6 +678,7 @@ public final class Lifecycle extends ConnectionPart
       original.events.removeAlias(events);
       supervisor.requestReview();
     } else {
+      regions.mergeInto(original.regions);
       original.redirect(requireNonNull(status.target()));
       if (original.status.peer() != null) {
         events.emit(Dispatcher::onConnected);
@@ -703,7 +716,7 @@ public final class Lifecycle extends ConnectionPart
 
   private void endIfDrained() {
 
-    boolean awaitsReplies = requests.size() > 0;
+    boolean awaitsReplies = requests.size() > 0 || regions.isBusy();
     if (!awaitsReplies && outbox.hasAllArrived()) {
       outbox.stopTaking(true);
     }
@@ -778,6 +791,7 @@ public final class Lifecycle extends ConnectionPart
     dropLinks();
     timeouts.onEnded();
     status.onFailure(cause, true);
+    regions.onSessionEnded(cause);
     calls.onSessionEnded(cause);
     if (lost != null) {
       lost.abandon();
@@ -805,6 +819,7 @@ public final class Lifecycle extends ConnectionPart
     status.onLinkLost();
     outbox.onLinkLost();
     calls.onLinkLost();
+    regions.setLink(null, lossless);
     session.detach();
   }
 

@@ -9,6 +9,7 @@ import java.util.function.BiConsumer;
 import org.cuttle.Address;
 import org.cuttle.internal.connection.AsyncConnection;
 import org.cuttle.internal.connection.BorrowedMessage;
+import org.cuttle.internal.region.Publications;
 import org.cuttle.internal.request.Seniority;
 import org.cuttle.internal.request.WorkerRequests;
 import org.cuttle.internal.runtime.MessengerContext;
@@ -27,6 +28,7 @@ public final class WorkerConnections {
   private final WorkerContext context;
   private final ConnectionTable table;
   private final WorkerRequests requests;
+  private final Publications publications;
   private final BorrowedMessage.Cursor cursor;
   private final Map<Lifecycle, StallDetector> all = new LinkedHashMap<>();
   private final Abort abort = new Abort();
@@ -35,7 +37,9 @@ public final class WorkerConnections {
       MessengerContext messenger,
       WorkerContext context,
       ConnectionTable table,
-      Seniority seniority) {
+      Seniority seniority,
+      Publications publications) {
+    this.publications = publications;
     this.messenger = messenger;
     this.context = context;
     this.table = table;
@@ -46,7 +50,8 @@ public final class WorkerConnections {
   /** Makes a connection for this worker, which runs it once it is used. Any thread may call it. */
   public Lifecycle create(ConnectionPolicy policy, Address address, @Nullable DialTarget target) {
     ConnectionStatus status = new ConnectionStatus(messenger, context, address, policy, target);
-    Lifecycle lifecycle = new Lifecycle(new AsyncConnection(status, requests, cursor), table, this);
+    Lifecycle lifecycle =
+        new Lifecycle(new AsyncConnection(status, requests, cursor, publications), table, this);
     status.supervisor.supervise(lifecycle);
     return lifecycle;
   }

@@ -9,6 +9,7 @@ import java.nio.ByteBuffer;
 import java.security.cert.X509Certificate;
 import java.util.ArrayDeque;
 import javax.net.ssl.SSLException;
+import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.CorruptFrameException;
 import org.cuttle.internal.frame.FragmentSink;
@@ -29,6 +30,7 @@ import org.cuttle.internal.worker.Timer;
 import org.cuttle.internal.worker.Worker;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.BulkRegion;
+import org.cuttle.transport.DirectAccess;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Reservation;
@@ -72,6 +74,7 @@ public final class FramedLink implements LinkHandler {
   private final String scheme;
   private final Worker worker;
   private final Workspace workspace;
+  private final Allocator allocator;
   private final WorkerShutdown shutdown;
   private final EngineFailures failures;
   private final @Nullable TlsWorkspace tls;
@@ -91,6 +94,7 @@ public final class FramedLink implements LinkHandler {
     this.scheme = scheme;
     this.worker = context.worker();
     this.workspace = context.workspace();
+    this.allocator = context.allocator();
     this.shutdown = context.shutdown();
     this.failures = failures;
     this.tls = scheme.equals(Transports.SELF) ? null : context.tls();
@@ -138,6 +142,11 @@ public final class FramedLink implements LinkHandler {
 
   public InetSocketAddress remoteAddress() {
     return requireNonNull(link).remoteAddress();
+  }
+
+  /** Returns the link's way of reaching published memory, if it has one. Under TLS it has none. */
+  public @Nullable DirectAccess directAccess() {
+    return link == null ? null : link.directAccess();
   }
 
   /** Returns whether the link came up, even if a TLS handshake on it never finished. */
@@ -298,7 +307,7 @@ public final class FramedLink implements LinkHandler {
       }
       ReservedGap reserved =
           spareReservations.isEmpty() ? new ReservedGap() : spareReservations.removeLast();
-      return reserved.cover(reader.reserve(length));
+      return reserved.cover(reader.reserve(length), length);
     } catch (Throwable e) {
       fail(before, e);
       return null;
@@ -372,15 +381,25 @@ public final class FramedLink implements LinkHandler {
   /**
    * The place that a one-sided transfer will fill. It holds a reference to its block, so that the
    * block is not reused while a device may write to it, even if the session ends.
+   *
+   * <p>A device needs one contiguous range of bulk memory. If the gap is not such a range, the
+   * transfer fills a block of the pool, and its bytes are copied from there.
    */
   private final class ReservedGap implements Reservation {
     private @Nullable Block block;
     private int offset;
     private @Nullable Gap gap;
 
-    Reservation cover(Gap covered) {
-      block = covered.block().retain();
-      offset = covered.offset();
+    private boolean isCopied;
+    private int landed;
+
+    Reservation cover(Gap covered, int length) {
+      Block target = covered.block();
+      int at = covered.offset();
+      isCopied = target.contiguousBytes(at) < length || target.partAt(at).region() == null;
+      block = isCopied ? allocator.takeBulk(length) : target.partAt(at).retain();
+      offset = isCopied ? 0 : target.offsetInPart(at);
+      landed = 0;
       gap = covered;
       return this;
     }
@@ -391,7 +410,13 @@ public final class FramedLink implements LinkHandler {
       Owner before = owner;
       try {
         if (!reader.isStopped()) {
-          requireNonNull(gap).onLanded(length);
+          Gap filled = requireNonNull(gap);
+          if (isCopied) {
+            filled.block().write(filled.offset(), requireNonNull(block).bytes(), landed, length);
+            counters.onCopied(length);
+            landed += length;
+          }
+          filled.onLanded(length);
           afterRead();
         }
       } catch (Throwable e) {

@@ -32,6 +32,12 @@ public final class KeptBytes {
       to.set(from);
       return BLOCK_OVERHEAD_BYTES + QueueAccount.costOf(shared, length);
     }
+    if (from.block() == null && from.mayBeShared()) {
+      Block list = from.shareOrCopy(pool);
+      to.set(list, 0, length);
+      to.takeChecksumOf(from);
+      return BLOCK_OVERHEAD_BYTES + QueueAccount.costOf(list, length);
+    }
     Block block = length > MAX_HEAP_BYTES ? tryTake(pool, length) : null;
     if (block != null) {
       to.set(block, 0, length);

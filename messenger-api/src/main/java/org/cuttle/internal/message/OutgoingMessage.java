@@ -137,6 +137,17 @@ public final class OutgoingMessage extends MessageDescriptor {
     dataSerial = pointAt(view, dataFrom(view.message()));
   }
 
+  /** Adds a range to the data. The message keeps {@code bytes}, which point into {@code owner}. */
+  public void append(Span bytes, Object owner) {
+    append(bytes, owner, 0);
+  }
+
+  public void append(Payload bytes) {
+    PayloadView view = (PayloadView) bytes;
+    Span range = new Span();
+    append(range, view.message(), pointAt(view, range));
+  }
+
   /** Takes the type, priority, front, data and context of a message. */
   public void setAll(Message received) {
     values = ((MessageView) received).descriptor().hasContext ? received.context() : null;
@@ -185,6 +196,12 @@ public final class OutgoingMessage extends MessageDescriptor {
   /** As {@link #seal}, but the data is read where it lies, if that is safe. */
   public MessageDescriptor sealLent(Receipt receipt, MemoryRegistry registry) {
     MessageDescriptor sealed = seal(Header.MESSAGE, receipt);
+    if (dataOwner instanceof DataRanges ranges) {
+      MessageDescriptor copy = copyOf(sealed);
+      copy.data.set(ranges.lend(registry), data.length());
+      copy.data.takeChecksumOf(data);
+      return copy;
+    }
     if (data.length() == 0
         || !(dataOwner instanceof ByteBuffer || dataOwner instanceof MemorySegment)) {
       return sealed;
@@ -216,6 +233,24 @@ public final class OutgoingMessage extends MessageDescriptor {
     return sealed;
   }
 
+  /** Returns a view of all of {@code owner}, if it is memory that a worker can safely read. */
+  static @Nullable ByteBuffer lendable(Object owner, Span bytes) {
+    return owner instanceof ByteBuffer || owner instanceof MemorySegment
+        ? bytes.lendable(OTHER_THREAD)
+        : null;
+  }
+
+  private void append(Span bytes, Object owner, long serial) {
+    DataRanges ranges = dataOwner instanceof DataRanges known ? known : new DataRanges();
+    if (ranges != dataOwner && dataOwner != null) {
+      Span first = new Span();
+      first.set(data);
+      ranges.add(first, dataOwner, dataSerial);
+    }
+    ranges.add(bytes, owner, serial);
+    dataFrom(ranges).set(ranges, ranges.length());
+  }
+
   /** Points {@code span} at a payload, and returns the serial number of its message. */
   private static long pointAt(PayloadView bytes, Span span) {
     span.setUnborrowed(bytes.span());
@@ -223,7 +258,7 @@ public final class OutgoingMessage extends MessageDescriptor {
     return bytes.message().serial();
   }
 
-  private static void check(@Nullable Object owner, long serial) {
+  static void check(@Nullable Object owner, long serial) {
     if (owner instanceof MessageView received) {
       var _ = received.descriptor();
       if (received.serial() != serial) {
@@ -231,6 +266,8 @@ public final class OutgoingMessage extends MessageDescriptor {
       }
     } else if (owner instanceof SharedBuffer buffer) {
       var _ = buffer.block();
+    } else if (owner instanceof DataRanges ranges) {
+      ranges.checkOwners();
     }
   }
 

@@ -1,6 +1,7 @@
 package org.cuttle.internal.message;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
@@ -10,6 +11,7 @@ import java.nio.channels.FileChannel;
 import java.util.Objects;
 import java.util.zip.CRC32C;
 import org.cuttle.Payload;
+import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Span;
 
 /** The front or the data of whichever message its {@link MessageView} shows at the moment. */
@@ -34,7 +36,7 @@ final class PayloadView implements Payload {
   public byte getByte(int index) {
     Span span = span();
     try {
-      return span.buffer().get(locate(span, index, 1));
+      return isScattered(span) ? copy(index, 1).get() : span.buffer().get(locate(span, index, 1));
     } finally {
       Reference.reachabilityFence(message);
     }
@@ -44,7 +46,9 @@ final class PayloadView implements Payload {
   public int getInt(int index) {
     Span span = span();
     try {
-      return span.buffer().getInt(locate(span, index, Integer.BYTES));
+      return isScattered(span)
+          ? copy(index, Integer.BYTES).getInt()
+          : span.buffer().getInt(locate(span, index, Integer.BYTES));
     } finally {
       Reference.reachabilityFence(message);
     }
@@ -54,7 +58,9 @@ final class PayloadView implements Payload {
   public long getLong(int index) {
     Span span = span();
     try {
-      return span.buffer().getLong(locate(span, index, Long.BYTES));
+      return isScattered(span)
+          ? copy(index, Long.BYTES).getLong()
+          : span.buffer().getLong(locate(span, index, Long.BYTES));
     } finally {
       Reference.reachabilityFence(message);
     }
@@ -64,7 +70,13 @@ final class PayloadView implements Payload {
   public void get(int index, byte[] target, int offset, int length) {
     Span span = span();
     try {
-      span.buffer().get(locate(span, index, length), target, offset, length);
+      int at = locate(span, index, length);
+      if (isScattered(span)) {
+        requireNonNull(span.block())
+            .read(at, ByteBuffer.wrap(target, offset, length), offset, length);
+      } else {
+        span.buffer().get(at, target, offset, length);
+      }
     } finally {
       Reference.reachabilityFence(message);
     }
@@ -88,8 +100,8 @@ final class PayloadView implements Payload {
   @Override
   public void writeTo(FileChannel file, long position) throws IOException {
     try {
-      for (ByteBuffer left = view(); left.hasRemaining(); ) {
-        file.write(left, position + left.position());
+      for (int written = 0; written < length(); ) {
+        written += file.write(contiguousFrom(written), position + written);
       }
       // This throws if another thread has closed the message. Its memory may then have been used
       // again, and the file may have got the wrong bytes.
@@ -142,12 +154,35 @@ final class PayloadView implements Payload {
     return message;
   }
 
+  /** Returns all the bytes. If they lie in several parts, the result is a copy on the heap. */
   private ByteBuffer view() {
-    Span span = span();
-    return span.buffer()
-        .slice(span.offset() + skipped(), length())
+    ByteBuffer first = contiguousFrom(0);
+    return (first.remaining() == length() ? first : copy(0, length()))
         .asReadOnlyBuffer()
         .order(LITTLE_ENDIAN);
+  }
+
+  /** Returns a view of the bytes from {@code index} on, as far as they lie side by side. */
+  private ByteBuffer contiguousFrom(int index) {
+    Span span = span();
+    int length = length() - index;
+    int at = locate(span, index, length);
+    if (length == 0 || !isScattered(span)) {
+      return span.buffer().slice(length == 0 ? 0 : at, length);
+    }
+    Block list = requireNonNull(span.block());
+    return requireNonNull(list.slice(at, Math.min(length, list.contiguousBytes(at))));
+  }
+
+  private ByteBuffer copy(int index, int length) {
+    byte[] bytes = new byte[length];
+    get(index, bytes, 0, length);
+    return ByteBuffer.wrap(bytes).order(LITTLE_ENDIAN);
+  }
+
+  private static boolean isScattered(Span span) {
+    Block block = span.block();
+    return block != null && block.list() != null;
   }
 
   private int locate(Span span, int index, int length) {

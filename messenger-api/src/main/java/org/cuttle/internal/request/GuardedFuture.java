@@ -7,12 +7,12 @@ import java.util.concurrent.TimeoutException;
 import org.cuttle.internal.worker.Handling;
 
 /** A future that is told when a thread is about to block for it. */
-abstract class GuardedFuture<T> extends CompletableFuture<T> {
+public abstract class GuardedFuture<T> extends CompletableFuture<T> {
   /**
    * Runs on the thread that is about to wait. It throws to refuse the wait, or else calls {@link
    * Handling#beforeWait}.
    */
-  abstract void beforeWait();
+  protected abstract void beforeWait();
 
   @Override
   public final T join() {

@@ -229,6 +229,11 @@ public abstract class PendingCall extends Expected {
     return destination != null;
   }
 
+  /** Returns whether its reply may go on taking Cuttle's memory once it has arrived. */
+  public boolean keepsReply() {
+    return destination == null;
+  }
+
   /** Returns how much data its reply may have. */
   public final int maxReplyBytes() {
     return destination == null ? Integer.MAX_VALUE : destinationBytes;

@@ -57,7 +57,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
   }
 
   @Override
-  void beforeWait() {
+  protected void beforeWait() {
     origin.beforeWait();
   }
 
@@ -174,7 +174,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
     }
 
     @Override
-    void beforeWait() {
+    protected void beforeWait() {
       origin.beforeWait();
     }
   }

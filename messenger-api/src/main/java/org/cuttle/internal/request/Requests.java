@@ -195,6 +195,11 @@ public final class Requests extends ConnectionPart {
 
   // The rest is for the worker alone.
 
+  /** Returns whether a request has been turned away at maxPendingRequests, and still would be. */
+  public boolean isAwaitingRoom() {
+    return stopped && count() >= most;
+  }
+
   /** Returns true once if there is room again after maxPendingRequests was reached. */
   public boolean pollRoom() {
     boolean hasRoom = stopped && count() < most;

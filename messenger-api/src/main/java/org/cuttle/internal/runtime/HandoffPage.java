@@ -137,7 +137,7 @@ final class HandoffPage {
     bytes.putInt(at + DATA_LENGTH, source.length());
     bytes.putInt(at + CHECKSUM, source.checksum());
     bytes.putInt(at + HELD_BYTES, heldBytes);
-    bytes.putInt(at + COPIED_BYTES, source.block() == null ? source.bytesCopied() : 0);
+    bytes.putInt(at + COPIED_BYTES, source.bytesCopiedUnlessShared());
     bytes.put(at + IS_CHECKSUMMED, (byte) (source.isChecksummed() ? 1 : 0));
     bytes.put(at + IS_WANTED, (byte) (message.wanted ? 1 : 0));
     trackers[note] = message.tracker;

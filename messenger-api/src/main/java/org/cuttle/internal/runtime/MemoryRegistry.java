@@ -24,7 +24,7 @@ public final class MemoryRegistry {
 
   private volatile BulkRegion[] regions = {};
 
-  public synchronized BulkRegion add(MemorySegment memory) {
+  public BulkRegion add(MemorySegment memory) {
     if (memory.isMapped()) {
       throw new IllegalArgumentException(
           "A mapped file cannot be registered. Registered memory is checksummed in place, which"
@@ -41,12 +41,18 @@ public final class MemoryRegistry {
       throw new IllegalArgumentException(
           "Only writable off-heap memory that cannot be freed early can be registered: take it from Arena.ofAuto(), Arena.global() or ByteBuffer.allocateDirect().");
     }
+    return add(new BulkRegion(memory));
+  }
+
+  /** Adds memory that Cuttle has allocated for the application, and takes over its reference. */
+  public synchronized BulkRegion add(BulkRegion added) {
     if (regions.length == MAX_REGIONS) {
+      added.release();
       throw new IllegalStateException(
           "A messenger takes at most %d registrations. Register fewer, larger ones, and slice them."
               .formatted(MAX_REGIONS));
     }
-    BulkRegion added = new BulkRegion(memory);
+
     regions = Stream.concat(Stream.of(regions), Stream.of(added)).toArray(BulkRegion[]::new);
     return added;
   }

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.lang.System.Logger;
+import java.lang.foreign.Arena;
 import java.net.InetAddress;
 import java.time.Duration;
 import java.util.LinkedHashMap;
@@ -14,11 +15,15 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.cuttle.Address;
 import org.cuttle.Messenger;
+import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.RateLimitedLogger;
+import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.internal.telemetry.Warnings;
 import org.cuttle.internal.text.Text;
 import org.cuttle.memory.MemoryManager;
 import org.cuttle.memory.log.Loggers;
+import org.cuttle.transport.BulkRegion;
 import org.cuttle.transport.Transport;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.TransportProvider;
@@ -117,6 +122,24 @@ public final class Transports {
       throw requireNonNull(result.failure());
     }
     return result.transport();
+  }
+
+  /** Returns memory that every transport can reach as directly as it is able to. It may be slow. */
+  public BulkRegion allocate(long bytes, Warnings warnings) {
+    for (TransportProvider provider : providers.values()) {
+      try {
+        BulkRegion special = provider.allocate(bytes);
+        if (special != null) {
+          return special;
+        }
+      } catch (IOException e) {
+        warnings.warn(
+            Warning.NOT_MAPPABLE,
+            "Peers on %s cannot map these %d bytes, so their gets are slower: %s"
+                .formatted(provider.scheme(), bytes, Text.describe(e)));
+      }
+    }
+    return new BulkRegion(Arena.ofAuto().allocate(bytes, Allocator.PAGE_BYTES));
   }
 
   /** Says, once for each transport, why bare addresses are doing without it. */

@@ -157,6 +157,11 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
     }
   }
 
+  /** Returns the most data that both ends take in a message, as far as is known yet. */
+  public int maxDataBytes() {
+    return limits.dataBytes();
+  }
+
   public void checkSize(MessageDescriptor message) {
     String objection = objectionToSize(message);
     if (objection != null) {
@@ -194,6 +199,14 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
     this.flush = flush;
     limits = messenger.settings().sizes().within(peerLimits);
     backPressure.setLinked(true);
+  }
+
+  /** A {@link org.cuttle.internal.session.Gated} message may leave now. */
+  public void onGateOpened() {
+    if (link != null) {
+      session().onGateOpened();
+      requireNonNull(flush).request();
+    }
   }
 
   public void onLinkLost() {

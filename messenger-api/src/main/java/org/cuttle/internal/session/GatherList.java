@@ -102,6 +102,11 @@ public final class GatherList {
         && used + MAX_COPIED_BYTES <= SCRATCH_BYTES - SCRATCH_KEPT_FOR_CONTROL;
   }
 
+  /** Returns how many pieces of data fit behind one more header, in a list of {@code most}. */
+  int piecesLeft(int most) {
+    return Math.min(most - pieces.count(), pieces.room() - PIECES_KEPT_FOR_CONTROL) - 1;
+  }
+
   void addFrames(Block block, int offset, int length, boolean joinsNext, boolean hasData) {
     if (copies(0, length)) {
       writer.put(used, block.bytes(), offset, length);
@@ -115,14 +120,18 @@ public final class GatherList {
   }
 
   /**
-   * Adds a message's data. With a {@code loan} it is marked as bulk data, which the link may go on
-   * reading after the write.
+   * Adds a message's data, as one piece for each part. With a {@code loan} it is marked as bulk
+   * data, which the link may go on reading after the write.
    */
   void addData(Block block, int offset, int length, @Nullable Loan loan) {
-    pieces.add(workspace.view(block), block.address(), offset, length, false);
-    pieces.markData();
-    if (loan != null) {
-      pieces.markBulk(block.region(), loan);
+    for (int at = offset, step; at < offset + length; at += step) {
+      Block part = block.partAt(at);
+      step = Math.min(offset + length - at, block.contiguousBytes(at));
+      pieces.add(workspace.view(part), part.address(), block.offsetInPart(at), step, false);
+      pieces.markData();
+      if (loan != null) {
+        pieces.markBulk(part.region(), loan);
+      }
     }
   }
 

@@ -6,7 +6,6 @@ import java.nio.ByteBuffer;
 import java.util.zip.CRC32C;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.Bundle;
-import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.CorruptFrameException;
 import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
@@ -87,7 +86,7 @@ final class Reassembly {
   @Nullable MessageDescriptor onLanded(int bytes, int expectedChecksum)
       throws CorruptFrameException {
     Block block = requireNonNull(data);
-    int checksum = Checksum.extend(running, workspace.view(block), filled, bytes);
+    int checksum = workspace.checksum.extend(running, block, filled, bytes);
     filled += bytes;
     if (filled < length) {
       return null;

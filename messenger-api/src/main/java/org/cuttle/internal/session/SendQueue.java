@@ -115,6 +115,7 @@ final class SendQueue {
     boolean inline =
         fits
             && (source == null
+                || source.list() != null
                 || message.data.length() == 0
                 || (!leavingSoon && workspace.isSendChunk(source)));
     Entry entry =
@@ -139,7 +140,7 @@ final class SendQueue {
     }
     append(entry);
     lastEncoded = entry;
-    return inline || source == null ? message.data.bytesCopied() : 0;
+    return inline ? message.data.bytesCopied() : message.data.bytesCopiedUnlessShared();
   }
 
   /** Gives a request that is not on a link another id. */

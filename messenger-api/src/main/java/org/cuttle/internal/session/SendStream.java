@@ -13,7 +13,6 @@ import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.CallId;
-import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Sizes;
 import org.cuttle.internal.telemetry.Counters;
@@ -332,11 +331,10 @@ public final class SendStream {
       Entry entry = advanceCursor();
       if (cursorOffset == 0 && isUnwanted(entry, nowNanos)) {
         var _ = dropUnwanted(nowNanos, false);
+      } else if (isGated(entry)) {
+        break;
       } else if (entry.fragmented && cursorOffset > 0) {
-        commitFragment(gather, entry, quantum, maxInFlightBytes);
-        if (cursorOffset < entry.streamBytes()) {
-          // A gathering write has one view of each block, so the next fragment goes in the next
-          // round.
+        if (!commitFragment(gather, entry, quantum, maxInFlightBytes, lastPiece)) {
           break;
         }
       } else if (!commitFrames(gather, entry, nowNanos)) {
@@ -662,6 +660,10 @@ public final class SendStream {
             || (entry.tracker != null && listener.isWithdrawn(entry.tracker)));
   }
 
+  private static boolean isGated(Entry entry) {
+    return entry.tracker instanceof Gated gate && !gate.isOpen();
+  }
+
   private boolean tryStart(Entry entry) {
     return entry.tracker == null || listener.tryStart(entry.tracker);
   }
@@ -713,29 +715,39 @@ public final class SendStream {
     return true;
   }
 
-  private void commitFragment(GatherList gather, Entry entry, int quantum, int maxInFlightBytes) {
+  /**
+   * Commits the next fragment of a message. Returns whether more may follow in this round. A
+   * gathering write has one view of each block, so the rest of the same part goes in the next
+   * round.
+   *
+   * @param lastPiece how many pieces the gather list may have afterwards
+   */
+  private boolean commitFragment(
+      GatherList gather, Entry entry, int quantum, int maxInFlightBytes, int lastPiece) {
     int left = entry.streamBytes() - cursorOffset;
     if (left > limit - committed || committed - arrived >= maxInFlightBytes) {
-      return;
+      return false;
     }
     Block data = requireNonNull(entry.data);
-    boolean bulk = isBulk(entry.messageDataBytes, data);
+    int from = entry.dataOffset + cursorOffset - entry.frameBytes();
+    boolean bulk = isBulk(entry, from);
     if (bulk && loansLeft-- <= 0) {
       atLoanLimit = true;
-      return;
+      return false;
     }
-    if (data.isBorrowed()) {
-      // If the application has freed this lent memory, the read throws here, and not later in a
-      // transport that would retry.
-      byte _ = data.bytes().get(entry.dataOffset);
-    }
-    int from = cursorOffset - entry.frameBytes();
+    // A bulk fragment lies in one part. Smaller parts share a fragment, with a piece for each.
+    int most = Math.min(left, quantum);
+    int bytes = 0;
+    int pieces = bulk ? 1 : gather.piecesLeft(lastPiece);
+    do {
+      checkIsThere(data, from + bytes);
+      bytes += Math.min(most - bytes, data.contiguousBytes(from + bytes));
+    } while (bytes < most && --pieces > 0 && !isBulk(entry, from + bytes));
 
-    int bytes = Math.min(left, quantum);
-    int unsummed = from + bytes - entry.checksummedBytes;
+    int unsummed = from - entry.dataOffset + bytes - entry.checksummedBytes;
     if (unsummed > 0) {
       int at = entry.dataOffset + entry.checksummedBytes;
-      entry.checksum = Checksum.extend(entry.running, workspace.view(data), at, unsummed);
+      entry.checksum = workspace.checksum.extend(entry.running, data, at, unsummed);
       entry.checksummedBytes += unsummed;
     }
     boolean asks = committed + bytes - lastAskedAt >= maxInFlightBytes / 3;
@@ -743,17 +755,34 @@ public final class SendStream {
     gather.addFragmentHeader(
         id | (asks ? Header.ACK_NOW : 0), bytes, bytes == left ? entry.checksum : 0);
     entry.streamLoans = loans;
-    gather.addData(data, entry.dataOffset + from, bytes, bulk ? entry : null);
+    gather.addData(data, from, bytes, bulk ? entry : null);
     advance(bytes);
+    return bytes == left || bytes < most;
   }
 
   /**
-   * Returns whether data is large enough for a one-sided transfer. Data that already lies in bulk
-   * memory qualifies at a quarter of the usual size, since a transfer then saves the copies at both
-   * ends.
+   * If the application has freed memory of its own too early, this read throws. The failure would
+   * otherwise come later, in a transport that would retry.
    */
-  private boolean isBulk(int dataBytes, Block data) {
-    return dataBytes >= workspace.pool.bulkBytes() / (data.region() == null ? 1 : 4);
+  private static void checkIsThere(Block data, int at) {
+    Block part = data.partAt(at);
+    if (!part.isPooled()) {
+      byte _ = part.bytes().get(data.offsetInPart(at));
+    }
+  }
+
+  /**
+   * Returns whether the part of a message's data that starts at {@code at} is large enough for a
+   * one-sided transfer. Data that already lies in bulk memory qualifies at a quarter of the usual
+   * size, since a transfer then saves the copies at both ends.
+   */
+  private boolean isBulk(Entry entry, int at) {
+    Block data = requireNonNull(entry.data);
+    int bytes =
+        data.list() == null
+            ? entry.messageDataBytes
+            : Math.min(data.contiguousBytes(at), entry.dataOffset + entry.messageDataBytes - at);
+    return bytes >= workspace.pool.bulkBytes() / (data.partAt(at).region() == null ? 1 : 4);
   }
 
   /**
@@ -781,10 +810,12 @@ public final class SendStream {
     stopAppending();
     long nextEnd =
         hasUncommitted() ? committed + advanceCursor().streamBytes() - cursorOffset : committed;
-    long kept = Math.min(limit, nextEnd <= limit ? enqueued : committed);
+    // A peer that sees credit lie unused takes this end for stalled, so a gated message keeps none.
+    boolean isWaiting = hasUncommitted() && !isGated(advanceCursor());
+    long kept = Math.min(limit, isWaiting && nextEnd <= limit ? enqueued : committed);
     returned += limit - kept;
     limit = kept;
-    demanded = hasUncommitted() && !offersDue ? demanded : 0;
+    demanded = isWaiting && !offersDue ? demanded : 0;
     demandIsStale = false;
     recalled = false;
     gather.addDemand(id, demanded, returned);

@@ -177,6 +177,11 @@ public final class Session implements FrameSink, FragmentSink {
     mayHaveData |= 1 << stream;
   }
 
+  /** A {@link Gated} message may leave now. */
+  public void onGateOpened() {
+    mayHaveData = sending;
+  }
+
   /** Reports a message that came too late to be enqueued, as never sent. */
   public void reject(MessageDescriptor message) {
     sendListener.onUndelivered(message, false);
@@ -258,7 +263,7 @@ public final class Session implements FrameSink, FragmentSink {
   /** Starts or resumes on a new link, from the body of the peer's SYNC. */
   public void attach(ByteBuffer sync, Sizes peerLimits) throws ProtocolException {
     int listed = sync.remaining() < Long.BYTES ? -1 : sync.getInt();
-    if (listed < 0 || sync.remaining() < Integer.BYTES + Integer.bitCount(listed) * RESUME_BYTES) {
+    if (sync.remaining() < Integer.BYTES + Integer.bitCount(listed) * RESUME_BYTES) {
       throw new ProtocolException("its SYNC is cut short");
     }
     this.peerLimits = peerLimits;
@@ -500,7 +505,7 @@ public final class Session implements FrameSink, FragmentSink {
   @Override
   public void admit(Header header) throws ProtocolException {
     int id = header.stream();
-    checkStream(id);
+
     if (header.isControl()) {
       boolean isInPlace =
           switch (header.kind) {
@@ -588,7 +593,7 @@ public final class Session implements FrameSink, FragmentSink {
    */
   public @Nullable ReceiveStream admitBundle(int id, ByteBuffer bytes, int at, int end)
       throws ProtocolException {
-    checkStream(id);
+
     Backlog backlog = backlogOf(id);
     if (backlog != null) {
       counters.onCopied(Bundle.dataBytes(bytes, at, end));
@@ -617,20 +622,18 @@ public final class Session implements FrameSink, FragmentSink {
 
   @Override
   public ByteBuffer landing(Header fragment, int length) {
-    Backlog backlog = backlogOf(fragment.stream());
-    int at =
-        backlog == null
-            ? inbound(fragment.stream()).assembly().filled()
-            : backlog.arriving().offset();
-    return workspace.view(landingBlock(fragment)).limit(at + length).position(at);
+    int at = arrivingOffset(fragment);
+    Block block = arrivingBlock(fragment);
+    int from = block.offsetInPart(at);
+    return workspace
+        .view(block.partAt(at))
+        .limit(from + Math.min(length, block.contiguousBytes(at)))
+        .position(from);
   }
 
   @Override
   public Block landingBlock(Header fragment) {
-    Backlog backlog = backlogOf(fragment.stream());
-    return backlog == null
-        ? inbound(fragment.stream()).assembly().block()
-        : backlog.arriving().block();
+    return arrivingBlock(fragment).partAt(arrivingOffset(fragment));
   }
 
   @Override
@@ -661,10 +664,20 @@ public final class Session implements FrameSink, FragmentSink {
     counters.onCopied(bytes);
   }
 
-  private static void checkStream(int id) throws ProtocolException {
-    if (id >= Streams.COUNT) {
-      throw new ProtocolException("there is no stream " + id);
-    }
+  /** Returns the block of the message that a fragment belongs to. */
+  private Block arrivingBlock(Header fragment) {
+    Backlog backlog = backlogOf(fragment.stream());
+    return backlog == null
+        ? inbound(fragment.stream()).assembly().block()
+        : backlog.arriving().block();
+  }
+
+  /** Returns where in its message's block a fragment's next byte belongs. */
+  private int arrivingOffset(Header fragment) {
+    Backlog backlog = backlogOf(fragment.stream());
+    return backlog == null
+        ? inbound(fragment.stream()).assembly().filled()
+        : backlog.arriving().offset();
   }
 
   private Backlog newBacklog(int id) {

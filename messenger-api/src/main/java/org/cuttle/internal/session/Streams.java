@@ -6,8 +6,9 @@ import org.cuttle.internal.frame.Header;
 
 /**
  * The numbering of a session's streams. Each priority has one stream for each depth of request, and
- * one for replies. The stream of depth 0 also carries plain messages. The session's last stream is
- * for signals. A stream with a higher number is served first in each round.
+ * one for replies. The stream of depth 0 also carries plain messages. The session's last two
+ * streams are for signals and for requests about regions. A stream with a higher number is served
+ * first in each round.
  */
 public final class Streams {
   // Priorities.
@@ -26,8 +27,15 @@ public final class Streams {
    */
   public static final int SIGNALS = (URGENT + 1) * PER_PRIORITY;
 
-  /** The number of streams. It is below 32, so a set of streams fits in the bits of an int. */
-  public static final int COUNT = SIGNALS + 1;
+  /**
+   * The stream for requests about published regions. They have the normal priority. The worker
+   * answers each without waiting for any other call, so they count as the deepest of requests, and
+   * pass all others for memory.
+   */
+  public static final int REGIONS = SIGNALS + 1;
+
+  /** The number of streams. It is 32, so a set of streams just fits in the bits of an int. */
+  public static final int COUNT = REGIONS + 1;
 
   /** Stands for the stream of a request that would be deeper than {@link #MAX_DEPTH}. */
   public static final int TOO_DEEP = -1;
@@ -47,7 +55,7 @@ public final class Streams {
   }
 
   public static int priorityOf(int stream) {
-    return Math.min(stream / PER_PRIORITY, URGENT);
+    return stream == REGIONS ? NORMAL : Math.min(stream / PER_PRIORITY, URGENT);
   }
 
   /** As {@link #priorityOf}, but as the API names it. */
@@ -56,12 +64,14 @@ public final class Streams {
   }
 
   public static boolean isUrgent(int stream) {
-    return stream >= URGENT * PER_PRIORITY;
+    return priorityOf(stream) == URGENT;
   }
 
   /** Returns the depth of a stream's requests, or 0 for a stream that carries no requests. */
   public static int depthOf(int stream) {
-    return carriesReplies(stream) ? 0 : MAX_DEPTH - stream % PER_PRIORITY;
+    return carriesReplies(stream)
+        ? 0
+        : stream == REGIONS ? MAX_DEPTH : MAX_DEPTH - stream % PER_PRIORITY;
   }
 
   /**
@@ -90,11 +100,14 @@ public final class Streams {
 
   /** Returns the set of the streams of all priorities above that of {@code stream}. */
   static int above(int stream) {
-    return -1 << ((priorityOf(stream) + 1) * PER_PRIORITY);
+    return (-1 << ((priorityOf(stream) + 1) * PER_PRIORITY)) & ~(1 << REGIONS);
   }
 
   public static String nameOf(int stream) {
     String priority = List.of("low", "normal", "urgent").get(priorityOf(stream));
+    if (stream == REGIONS) {
+      return "gets and puts";
+    }
     if (carriesReplies(stream)) {
       return stream == SIGNALS ? "signals" : priority + " replies";
     }

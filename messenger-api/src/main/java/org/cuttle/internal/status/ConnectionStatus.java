@@ -256,8 +256,10 @@ public final class ConnectionStatus {
     return takesReplies;
   }
 
+  /** A connection that is closing still finishes its batches, so it takes their requests too. */
   public boolean takes(int stream) {
-    return takesMessages || (takesReplies && Streams.carriesReplies(stream));
+    return takesMessages
+        || (takesReplies && (Streams.carriesReplies(stream) || stream == Streams.REGIONS));
   }
 
   /**

@@ -5,6 +5,7 @@ import java.util.concurrent.TimeoutException;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.cuttle.MessageStream;
+import org.cuttle.Placement;
 import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
 import org.cuttle.internal.session.MessageDescriptor;
@@ -22,6 +23,10 @@ public final class StreamEnd {
   private final StreamReader reader;
   private final StreamRoute route;
   private final Unread unread;
+
+  /** Chooses where the data of the messages that arrive lands, if the application has given one. */
+  public final @Nullable Placement placement;
+
   private boolean open;
 
   /**
@@ -32,8 +37,13 @@ public final class StreamEnd {
    *     send that was pushed back is worth another try
    */
   public StreamEnd(
-      StreamHost host, int depth, Function<Runnable, StreamRoute> routes, Unread unread) {
+      StreamHost host,
+      int depth,
+      Function<Runnable, StreamRoute> routes,
+      Unread unread,
+      @Nullable Placement placement) {
     this.host = host;
+    this.placement = placement;
     this.readiness = new Readiness(host, depth);
     this.route = routes.apply(readiness);
     this.unread = unread;

@@ -28,6 +28,7 @@ public enum Warning {
   LEAK("Messenger"),
   ENGINE_FAILED("Messenger"),
   WORKER_STOPPED("Messenger"),
+  NOT_MAPPABLE("Messenger"),
   NO_HUGE_PAGES("memory.Cluster"),
   NOT_PINNED("worker.Locality"),
   NOT_PLACED("worker.Locality");

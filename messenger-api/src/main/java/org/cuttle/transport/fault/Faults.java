@@ -8,11 +8,13 @@ import java.util.List;
 import java.util.Set;
 import java.util.SplittableRandom;
 import org.cuttle.internal.settings.Providers;
+import org.cuttle.transport.BulkRegion;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.DriverHost;
 import org.cuttle.transport.Transport;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.TransportProvider;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Makes a transport unreliable, to test what an application does about it. The faults hit what the
@@ -59,6 +61,11 @@ public final class Faults {
       @Override
       public boolean mayReach(InetAddress host) {
         return provider.mayReach(host);
+      }
+
+      @Override
+      public @Nullable BulkRegion allocate(long bytes) throws IOException {
+        return provider.allocate(bytes);
       }
 
       @Override

@@ -10,6 +10,7 @@ import java.util.ArrayDeque;
 import java.util.function.IntConsumer;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.BulkRegion;
+import org.cuttle.transport.DirectAccess;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
@@ -78,6 +79,11 @@ final class FaultyLink implements Link, LinkHandler {
   @Override
   public void write(Pieces pieces) throws IOException {
     requireNonNull(link).write(pieces);
+  }
+
+  @Override
+  public @Nullable DirectAccess directAccess() {
+    return requireNonNull(link).directAccess();
   }
 
   @Override

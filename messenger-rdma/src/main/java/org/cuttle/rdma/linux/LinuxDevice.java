@@ -33,6 +33,11 @@ final class LinuxDevice implements Verbs.Device {
   }
 
   @Override
+  public boolean confinesWindows() {
+    return !Sysfs.isSoftRoce(name);
+  }
+
+  @Override
   public DeviceKind kind() {
     return Sysfs.kindOf(name);
   }

@@ -52,6 +52,11 @@ final class Sysfs {
     }
   }
 
+  /** Soft-RoCE alone has this attribute, which names the interface that it runs on. */
+  static boolean isSoftRoce(String name) {
+    return Files.exists(DEVICES.resolve(name, "parent"));
+  }
+
   /** Returns nothing if there is no limit. */
   static OptionalLong lockLimitBytes() {
     return number("/proc/self/limits", "Max locked memory +(\\d+)", 10);

@@ -19,6 +19,7 @@ public final class DeviceRegistration {
   public final RegistrationCache bulk;
   public final CopyLog copies = new CopyLog();
   public final boolean sharesReceives;
+  public final boolean confinesWindows;
 
   /**
    * Whether the inline data that a queue pair is granted is real. mana grants any amount, and then
@@ -51,6 +52,7 @@ public final class DeviceRegistration {
     this.device = device;
     this.domain = domain;
     this.sharesReceives = sharesReceives;
+    this.confinesWindows = device.confinesWindows();
     this.sendsInline = !device.driver().equals("mana");
     this.receiveMemory = receiveMemory;
     this.bulk = new RegistrationCache(domain, locked, background, copies);

@@ -9,8 +9,8 @@ import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.rdma.wire.RendezvousMessage;
 
 /**
- * A type 2 memory window, through which one peer reaches one transfer's bytes. Only its worker may
- * use it.
+ * A type 2 memory window, through which one peer reaches one transfer's bytes, or one published
+ * region. Only its worker may use it.
  */
 final class MemoryWindow {
   private enum State {
@@ -40,17 +40,20 @@ final class MemoryWindow {
    * Binds it over a transfer's bytes, with a new key, and tells the peer by an OFFER or a GRANT.
    */
   void open(WorkQueue queue, Transfer transfer, int kind) {
-    assert state == State.SHUT;
-    key = (key & ~0xFF) | ((key + 1) & 0xFF);
     int access =
         kind == RendezvousMessage.OFFER ? Abi.IBV_ACCESS_REMOTE_READ : Abi.IBV_ACCESS_REMOTE_WRITE;
-    queue
-        .begin(Operation.BIND)
-        .setBinding(
-            window, key, transfer.registration(), transfer.address, transfer.length, access);
+    bind(queue, transfer.registration(), transfer.address, transfer.length, access);
     queue.addNotice(kind, transfer.id, transfer.length, transfer.address, key);
     fence = queue.signal();
+  }
+
+  /** Binds it over some registered bytes, and returns its new key. Later sends find it bound. */
+  int bind(WorkQueue queue, Verbs.Region region, long address, long length, int access) {
+    assert state == State.SHUT;
+    key = (key & ~0xFF) | ((key + 1) & 0xFF);
+    queue.begin(Operation.BIND).setBinding(window, key, region, address, length, access);
     state = State.OPEN;
+    return key;
   }
 
   /** The peer has finished with it, and may have shut it by the same notice. */

@@ -49,21 +49,26 @@ final class RendezvousReceiver {
   private int readsPosted;
   private int readsCompleted;
 
-  private int maxReads;
+  private final ReadSlots slots;
   private boolean enabled;
   private boolean failed;
   private boolean awaitsRegistration;
 
   RendezvousReceiver(
-      QueueContext context, WindowPool windows, WorkQueue queue, LinkHandler handler) {
+      QueueContext context,
+      WindowPool windows,
+      WorkQueue queue,
+      ReadSlots slots,
+      LinkHandler handler) {
+    this.slots = slots;
     this.context = context;
     this.windows = windows;
     this.queue = queue;
     this.handler = handler;
   }
 
-  void onAgreed(ConnectParameters own, ConnectParameters peer) {
-    maxReads = Math.min(own.reads(), peer.reads());
+  void onAgreed(ConnectParameters own) {
+
     enabled = own.has(ConnectParameters.NOTICES);
   }
 
@@ -104,6 +109,7 @@ final class RendezvousReceiver {
         readsCompleted++) {
       Arrival transfer = requireNonNull(readFor[readSlot(readsCompleted)]);
       transfer.landed = Math.min(transfer.length, transfer.landed + READ_BYTES);
+      slots.release();
     }
     awaitsRegistration = false;
     for (int i = 0; i < transfers.size(); i++) {
@@ -162,7 +168,7 @@ final class RendezvousReceiver {
   }
 
   private State start(Arrival transfer) {
-    if (transfer.offered ? maxReads == 0 : !context.registration().hasWindows()) {
+    if (transfer.offered ? slots.size() == 0 : !context.registration().hasWindows()) {
       return State.DECLINING;
     }
     if (!transfer.tryToHoldRegion(context.registration().bulk)) {
@@ -177,13 +183,14 @@ final class RendezvousReceiver {
 
   private State read(Arrival transfer) throws IOException {
     while (transfer.posted < transfer.length
-        && readsPosted - readsCompleted < maxReads
+        && slots.hasOneFor(readsPosted - readsCompleted)
         && queue.makeRoom()) {
       int bytes = Math.min(READ_BYTES, transfer.length - transfer.posted);
       SendBatch batch = queue.begin(Operation.READ);
       batch.setRemote(transfer.remoteAddress + transfer.posted, transfer.remoteKey);
       batch.addPiece(transfer.address + transfer.posted, bytes, transfer.registration().localKey());
       transfer.posted += bytes;
+      slots.take();
       readFor[readSlot(readsPosted)] = transfer;
       readFences[readSlot(readsPosted++)] = queue.signal();
     }

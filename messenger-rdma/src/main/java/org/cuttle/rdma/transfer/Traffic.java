@@ -30,6 +30,8 @@ public final class Traffic {
   private final Transmitter transmitter;
   private final RendezvousSender sender;
   private final RendezvousReceiver receiver;
+  private final ReadSlots reads = new ReadSlots();
+  public final RegionAccess regions;
   private final RendezvousMessage notice = new RendezvousMessage();
   private @Nullable ConnectParameters own;
 
@@ -39,14 +41,16 @@ public final class Traffic {
       Verbs.QueuePair queuePair,
       Credits credits,
       int slot,
-      LinkHandler handler) {
+      LinkHandler handler,
+      Runnable requestAdvance) {
     this.context = context;
     this.slot = slot;
     this.handler = handler;
     this.queue = new WorkQueue(context, queuePair, credits, slot, handler);
     this.bounce = new BounceBuffer(context, queue);
     this.sender = new RendezvousSender(context, windows, queue, bounce);
-    this.receiver = new RendezvousReceiver(context, windows, queue, handler);
+    this.receiver = new RendezvousReceiver(context, windows, queue, reads, handler);
+    this.regions = new RegionAccess(context.registration(), windows, queue, reads, requestAdvance);
     this.transmitter = new Transmitter(context, queue, bounce, sender, queuePair.number());
   }
 
@@ -71,7 +75,8 @@ public final class Traffic {
     queue.onAgreed(requireNonNull(own), peer);
     transmitter.setMaxSendBytes(maxSendBytes);
     sender.onAgreed(own, peer, maxSendBytes);
-    receiver.onAgreed(own, peer);
+    receiver.onAgreed(own);
+    reads.setSize(Math.min(own.reads(), peer.reads()));
   }
 
   /** Posts what it can of the link's bytes. */
@@ -97,11 +102,13 @@ public final class Traffic {
   }
 
   public boolean hasTransfers() {
-    return sender.isBusy() || receiver.isBusy();
+    return sender.isBusy() || receiver.isBusy() || regions.isBusy();
   }
 
   public boolean awaitsRegistration() {
-    return sender.awaitsRegistration() || receiver.awaitsRegistration();
+    return sender.awaitsRegistration()
+        || receiver.awaitsRegistration()
+        || regions.awaitsRegistration();
   }
 
   public void onReceive(int immediate, ByteBuffer buffer, int offset, int length)
@@ -127,11 +134,14 @@ public final class Traffic {
     onNotice(buffer, offset, length);
   }
 
-  /** Moves the incoming transfers on. It may call the handler. */
+  /** Moves the incoming transfers on, and the slices of batches. It may call the handler. */
   public void advanceReceiver() throws IOException {
+    regions.retire();
+    reads.setContested(receiver.isBusy() && regions.isBusy());
     if (receiver.isBusy()) {
       receiver.advance();
     }
+    regions.post();
   }
 
   /** Moves the outgoing transfers on. Returns whether that gave back any loan. */
@@ -143,6 +153,7 @@ public final class Traffic {
   public void onQueuePairFailed() {
     receiver.onQueuePairFailed();
     sender.onQueuePairFailed();
+    regions.onQueuePairFailed();
     queue.markEnd();
   }
 
@@ -150,6 +161,7 @@ public final class Traffic {
     queue.ring.releaseAll();
     receiver.onQueuePairDestroyed();
     sender.onQueuePairDestroyed();
+    regions.onQueuePairDestroyed();
   }
 
   private void onNotice(ByteBuffer buffer, int offset, int length) throws ProtocolException {

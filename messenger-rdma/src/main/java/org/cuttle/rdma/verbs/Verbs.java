@@ -198,6 +198,11 @@ public interface Verbs {
       return "";
     }
 
+    /** Returns whether it holds a peer to a window's bounds, and not only to the registration's. */
+    default boolean confinesWindows() {
+      return true;
+    }
+
     DeviceKind kind();
 
     Domain openDomain() throws IOException;

@@ -39,7 +39,7 @@ final class LargeRings {
       return false;
     }
     int reserveBytes = RESERVE_LINKS * directory.cost.firstBytes();
-    if (directory.hasSpareRoom() && host.tryCharge(directory.cost.growthBytes() + reserveBytes)) {
+    if (directory.hasSpareRoom(0) && host.tryCharge(directory.cost.growthBytes() + reserveBytes)) {
       host.refund(reserveBytes);
       if (files.grow()) {
         holders.add(link);

@@ -198,9 +198,11 @@ final class RingFiles implements AutoCloseable {
         .asByteBuffer();
   }
 
-  private static void fill(FileChannel file, int from, int bytes) throws IOException {
-    for (int done = 0; done < bytes; ) {
-      done += file.write(ZEROES.slice(0, Math.min(ZEROES.capacity(), bytes - done)), from + done);
+  /** Gives a range of a file its pages. */
+  static void fill(FileChannel file, long from, long bytes) throws IOException {
+    for (long done = 0; done < bytes; ) {
+      done +=
+          file.write(ZEROES.slice(0, (int) Math.min(ZEROES.capacity(), bytes - done)), from + done);
     }
   }
 }

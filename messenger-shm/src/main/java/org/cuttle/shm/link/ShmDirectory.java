@@ -69,7 +69,7 @@ final class ShmDirectory {
       }
       directory.restore();
       if (SWEPT.add(directory.path)) {
-        sweep(directory.path, "{*-*.up,*-*.down,*.link}");
+        sweep(directory.path, "{*-*.up,*-*.down,*-*.memory,*.link}");
       }
       return directory;
     } catch (TransportUnavailableException e) {
@@ -116,11 +116,11 @@ final class ShmDirectory {
   }
 
   /**
-   * Returns whether over a quarter of the file system is free. The rest is left to new links, and
-   * to other programs.
+   * Returns whether over a quarter of the file system would be free if that many more bytes were
+   * used. The rest is left to new links, and to other programs.
    */
-  boolean hasSpareRoom() {
-    return path.toFile().getUsableSpace() > path.toFile().getTotalSpace() / 4;
+  boolean hasSpareRoom(long bytes) {
+    return path.toFile().getUsableSpace() - bytes > path.toFile().getTotalSpace() / 4;
   }
 
   TransportUnavailableException cannotWrite(IOException cause) {

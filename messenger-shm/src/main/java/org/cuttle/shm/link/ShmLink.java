@@ -14,6 +14,7 @@ import org.cuttle.shm.ring.MappingFaults;
 import org.cuttle.shm.ring.RingLayout;
 import org.cuttle.shm.ring.RingReader;
 import org.cuttle.shm.ring.RingWriter;
+import org.cuttle.transport.DirectAccess;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
@@ -54,6 +55,7 @@ final class ShmLink implements Link {
   private final ByteBuffer readBuffer;
   private @Nullable RingReader in;
   private @Nullable RingWriter out;
+  private @Nullable MappedAccess mapped;
   private boolean opened;
   private boolean blocked;
   private boolean justLanded;
@@ -111,6 +113,14 @@ final class ShmLink implements Link {
   }
 
   @Override
+  public @Nullable DirectAccess directAccess() {
+    if (mapped == null && !closed && in != null && out != null) {
+      mapped = new MappedAccess(in, out);
+    }
+    return mapped;
+  }
+
+  @Override
   public InetSocketAddress remoteAddress() {
     return remote;
   }
@@ -119,6 +129,9 @@ final class ShmLink implements Link {
   public void close() {
     if (!closed) {
       closed = true;
+      if (mapped != null) {
+        mapped.close();
+      }
       driver.sockets.close(socket);
       files.close();
       driver.largeRings.release(this);

@@ -6,6 +6,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.function.Consumer;
 import org.cuttle.metrics.Finding;
+import org.cuttle.transport.BulkRegion;
 import org.cuttle.transport.Transport;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.TransportProvider;
@@ -47,6 +48,11 @@ public final class ShmProvider implements TransportProvider {
   public Transport open(TransportContext context) throws IOException {
     SocketFiles socketFiles = SocketFiles.in(ShmDirectory.open(chosen));
     return host -> new ShmDriver(context, host, socketFiles, local);
+  }
+
+  @Override
+  public BulkRegion allocate(long bytes) throws IOException {
+    return MemoryFile.allocate(ShmDirectory.open(chosen), bytes);
   }
 
   /** What it finds wrong is only a note, since a bare address does without. */

@@ -38,6 +38,11 @@ public final class RingLayout {
   /** The offset of a flag that is not 0 while the writer wants to be woken for more room. */
   static final int WRITER_ASLEEP = 384;
 
+  /**
+   * The offset of a flag that is not 0 once the writer has taken back all the memory it granted.
+   */
+  static final int GRANTS_ENDED = 512;
+
   private RingLayout() {}
 
   /**

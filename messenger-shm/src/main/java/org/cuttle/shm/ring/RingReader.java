@@ -2,6 +2,7 @@ package org.cuttle.shm.ring;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static org.cuttle.shm.ring.RingLayout.FIRST_WORD;
+import static org.cuttle.shm.ring.RingLayout.GRANTS_ENDED;
 import static org.cuttle.shm.ring.RingLayout.HEAD;
 import static org.cuttle.shm.ring.RingLayout.HEADER_BYTES;
 import static org.cuttle.shm.ring.RingLayout.READER_ASLEEP;
@@ -9,6 +10,7 @@ import static org.cuttle.shm.ring.RingLayout.WORD_BYTES;
 import static org.cuttle.shm.ring.RingLayout.WRITER_ASLEEP;
 
 import java.io.IOException;
+import java.lang.invoke.VarHandle;
 import java.nio.ByteBuffer;
 
 /**
@@ -79,6 +81,12 @@ public final class RingReader {
     unreleasedBytes = 0;
     RingLayout.release(ring, HEAD, head);
     return RingLayout.lower(ring, WRITER_ASLEEP);
+  }
+
+  /** Returns whether what this end has copied so far, from granted memory, was still granted. */
+  public boolean areGrantsGood() {
+    VarHandle.acquireFence();
+    return ring.getLong(GRANTS_ENDED) == 0;
   }
 
   /** Asks to be woken when more is written. Look at {@link #available} afterwards. */

@@ -2,6 +2,7 @@ package org.cuttle.shm.ring;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static org.cuttle.shm.ring.RingLayout.FIRST_WORD;
+import static org.cuttle.shm.ring.RingLayout.GRANTS_ENDED;
 import static org.cuttle.shm.ring.RingLayout.HEAD;
 import static org.cuttle.shm.ring.RingLayout.HEADER_BYTES;
 import static org.cuttle.shm.ring.RingLayout.READER_ASLEEP;
@@ -113,6 +114,11 @@ public final class RingWriter {
    */
   public void requestWakeUp() {
     RingLayout.raise(ring, WRITER_ASLEEP);
+  }
+
+  /** Tells the reader that nothing it copies from now on was granted to it. */
+  public void endGrants() {
+    RingLayout.raise(ring, GRANTS_ENDED);
   }
 
   /** Returns the most bytes that a record there can have, with room for the word that follows. */

@@ -1,0 +1,50 @@
+package org.cuttle;
+
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * Registered memory that one peer may read or write, with {@link Connection#get} and {@link
+ * Connection#put}. It comes from {@link RegisteredMemory#publish}. It lasts until it is revoked,
+ * its memory is closed, or the session of the connection that it was published on ends. Any thread
+ * may call it.
+ */
+public interface PublishedRegion extends AutoCloseable {
+  /** What the peer may do. */
+  enum Access {
+    /** The peer may get. */
+    READ,
+    /** The peer may put. */
+    WRITE,
+    /** The peer may get and put. */
+    READ_WRITE;
+
+    /** Returns whether the peer may get. */
+    public boolean reads() {
+      return this != WRITE;
+    }
+
+    /** Returns whether the peer may put. */
+    public boolean writes() {
+      return this != READ;
+    }
+  }
+
+  /** Returns the handle that the peer needs. */
+  RegionHandle handle();
+
+  /**
+   * Ends the peer's access. Once the future has completed, no more of the peer's bytes land in the
+   * region, and no get that succeeds has seen a later change to it. A frozen peer delays that by
+   * about a second. The future never fails, and cannot be cancelled. Calling this again returns the
+   * same future.
+   */
+  CompletableFuture<Void> revoke();
+
+  /**
+   * Revokes the region, and waits until that has completed. It may be called more than once.
+   *
+   * @throws IllegalStateException on a worker, which must not block. Use {@link #revoke} there
+   */
+  @Override
+  void close();
+}
