@@ -32,6 +32,8 @@ public final class Fuzz {
           RoguePeer::misbehave,
           "calls",
           RoguePeer::call,
+          "regions",
+          RoguePeer::useRegions,
           "rdma",
           RdmaFuzz::run);
 

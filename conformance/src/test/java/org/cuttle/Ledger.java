@@ -35,6 +35,10 @@ final class Ledger {
     List<Integer> callersSizes;
 
     List<Integer> handlersSizes;
+
+    /** If it is the message that ends a batch, who has submitted that. */
+    SimulatedRegions endsBatchOf;
+
     Map<String, String> context = Map.of();
     CompletableFuture<RetainedMessage> reply;
     boolean delivered;
@@ -93,6 +97,8 @@ final class Ledger {
   long safeFailures;
   long drains;
   long staleAnswers;
+  long batches;
+  long revocations;
 
   private final List<Entry> entries = new ArrayList<>();
 
@@ -135,7 +141,19 @@ final class Ledger {
             .peer()
             .map(peer -> Integer.parseInt(peer.name().substring("node".length())))
             .orElseGet(() -> SimulatedNames.nodeAt(connection.address()));
+    return ends(port, other);
+  }
+
+  static Set<Integer> ends(int port, int other) {
     return Set.copyOf(List.of(port, other));
+  }
+
+  /** Returns whether nothing excuses the loss of what a node has sent on a connection. */
+  boolean isOwed(int port, Connection connection) {
+    Set<Integer> ends = ends(port, connection);
+    return Internals.lifecycleOf(connection).isLossless()
+        && !excusedPairs.contains(ends)
+        && Collections.disjoint(ends, crashed);
   }
 
   void accept(Entry entry) {
@@ -162,7 +180,8 @@ final class Ledger {
   }
 
   Entry checkBytes(Message message) {
-    Entry entry = requireNonNull(byId.get(message.type()), "a message that nobody sent").getFirst();
+    require(byId.containsKey(message.type()), "a message that nobody sent", message.type());
+    Entry entry = requireNonNull(byId.get(message.type())).getFirst();
     require(message.data().asByteBuffer().equals(data(entry)), "corrupt", entry);
     require(message.front().length() == entry.id % 3 * 20, "the wrong front", entry);
     return entry;
@@ -184,6 +203,9 @@ final class Ledger {
                 List.of(message.connection(), entry.connection, entry.priority, entry.isCopy),
                 entry.id);
     require(previous == null || previous < entry.id, "out of order", entry);
+    if (entry.endsBatchOf != null) {
+      entry.endsBatchOf.checkLanded(entry);
+    }
     entry.delivered = true;
     delivered++;
     note(entry.id, nowNanos);
@@ -219,12 +241,7 @@ final class Ledger {
 
   void check() {
     for (Entry entry : entries) {
-      Set<Integer> ends = ends(entry.from, entry.connection);
-      boolean owed =
-          !entry.mayExpire
-              && Internals.lifecycleOf(entry.connection).isLossless()
-              && !excusedPairs.contains(ends)
-              && Collections.disjoint(ends, crashed);
+      boolean owed = !entry.mayExpire && isOwed(entry.from, entry.connection);
       require(entry.fate != Fate.ACKNOWLEDGED || entry.delivered, "acknowledged but lost", entry);
       require(entry.fate != Fate.NEVER_SENT || !entry.delivered, "never sent but delivered", entry);
       require(entry.delivered || !owed, "lost by a lossless session", entry);

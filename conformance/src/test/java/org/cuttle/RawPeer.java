@@ -17,11 +17,12 @@ import org.cuttle.internal.frame.Token;
 
 /** A socket that speaks the wire format by hand, with correct checksums and any content. */
 final class RawPeer implements AutoCloseable {
-  // Streams of normal priority, and that of signals.
+  // Streams of normal priority, and those of signals and of regions.
   static final int DEPTH_1 = 17;
   static final int MESSAGES = 18;
   static final int REPLIES = 19;
   static final int SIGNALS = 30;
+  static final int REGIONS = 31;
 
   /** The credit of a stream of depth 0 that SYNC does not list. */
   static final int BASE_CREDIT = 4352;

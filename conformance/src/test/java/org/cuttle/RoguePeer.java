@@ -21,6 +21,7 @@ import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.InstanceKey;
 import org.cuttle.internal.frame.Refusal;
 import org.cuttle.internal.frame.Token;
+import org.cuttle.transport.DirectAccess;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.DriverHost;
 import org.cuttle.transport.Incoming;
@@ -37,7 +38,7 @@ final class RoguePeer implements TransportProvider, Driver {
   private static final InetSocketAddress ADDRESS =
       new InetSocketAddress(InetAddress.getLoopbackAddress(), 1);
 
-  /** Each kind of stream, some at two priorities, and a number that is no stream's. */
+  /** Each kind of stream, and some at two priorities. */
   private static final int[] STREAMS = {18, 19, 17, 10, 8, 9, 28, 29, 30, 31};
 
   private static final InstanceKey KEY = new InstanceKey();
@@ -224,6 +225,55 @@ final class RoguePeer implements TransportProvider, Driver {
       SteppedMessenger.settle(VICTIM);
     }
     SteppedMessenger.finish(VICTIM);
+  }
+
+  /**
+   * A sound handshake, and then requests, answers and signals about regions, at a victim that has
+   * published one and that gets from and puts to the rogue's.
+   */
+  static void useRegions(byte[] input) {
+    Script script = new Script(input);
+    ROGUE.reading = true;
+    ROGUE.resume(new Script(new byte[0]), 0);
+    SteppedMessenger.settle(VICTIM);
+    ROGUE.frame(Header.DEMAND, RawPeer.REGIONS, 0, numbers(200_000, 0), new byte[0]);
+    ROGUE.frame(Header.ACK, RawPeer.REGIONS, 0, numbers(0, 200_000), new byte[0]);
+    RegionFuzz regions = new RegionFuzz(VICTIM.messenger, script);
+    for (long id = 1; script.hasMore(); id++) {
+      switch (script.next() % 12) {
+        case 0, 1, 2 -> {
+          RegionFuzz.Request request = regions.request(id);
+          ROGUE.frame(
+              Header.REQUEST, RawPeer.REGIONS, request.type(), request.front(), request.data());
+        }
+        case 3, 4 -> regions.submit();
+        case 5 ->
+            ROGUE.frame(
+                Header.REPLY,
+                RawPeer.REPLIES,
+                0,
+                regions.answer(),
+                new byte[script.next() % 4 * 16]);
+        case 6 ->
+            ROGUE.frame(
+                Header.FAILURE, RawPeer.REPLIES, 0, regions.answer(), numbers(script.next() % 5));
+        case 7 ->
+            ROGUE.frame(
+                Header.SIGNAL,
+                RawPeer.SIGNALS,
+                script.next() % 10,
+                numbers(script.next() % 8 | CallId.FROM_CALLER, regions.number()),
+                new byte[0]);
+        case 8 -> regions.revokeOrCancel();
+        case 9 -> ROGUE.toggleReading();
+        case 10 -> ROGUE.resume(script, Greeting.RESUMING);
+        default -> VICTIM.nowNanos += script.next() * 10_000_000L;
+      }
+      SteppedMessenger.settle(VICTIM);
+      regions.check();
+    }
+    SteppedMessenger.finish(VICTIM);
+    regions.finish();
   }
 
   private static void useStream(MessageStream stream, Script script) {
@@ -420,7 +470,13 @@ final class RoguePeer implements TransportProvider, Driver {
             handler.onOpen();
           }
         });
+    RegionFuzz.Keys keys = new RegionFuzz.Keys();
     return new Link() {
+      @Override
+      public DirectAccess directAccess() {
+        return keys;
+      }
+
       @Override
       public void write(Pieces pieces) {
         pieces.consume(reading ? Long.MAX_VALUE : 0);
@@ -434,6 +490,7 @@ final class RoguePeer implements TransportProvider, Driver {
       @Override
       public void close() {
         link = link == handler ? null : link;
+        keys.close();
       }
     };
   }

@@ -53,6 +53,7 @@ final class SimulatedNode implements Dispatcher {
   private final Map<String, Connection> dialled = new HashMap<>();
   private final List<Connection> connections = new ArrayList<>();
   private final SimulatedNames names;
+  final SimulatedRegions regions;
 
   /** For each open connection, the name of the node that the application means by it. */
   private final Map<Connection, String> meant = new LinkedHashMap<>();
@@ -98,7 +99,9 @@ final class SimulatedNode implements Dispatcher {
             "client",
             small(random.nextBoolean() ? Policy.losslessClient() : Policy.persistentClient()),
             "lossy",
-            small(Policy.lossyClient())));
+            small(Policy.lossyClient()),
+            "lanes",
+            small(Policy.losslessClient().withLanes(2))));
     this.processFaults = new ProcessFaults(random);
     int workers = random.nextInt(1, 3);
     MessengerBuilder builder =
@@ -150,6 +153,7 @@ final class SimulatedNode implements Dispatcher {
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
+    regions = new SimulatedRegions(world, messenger, port);
   }
 
   private static Policy small(Policy policy) {
@@ -169,6 +173,10 @@ final class SimulatedNode implements Dispatcher {
       doomed.removeFirst().reply.cancel(false);
     }
     replicate();
+  }
+
+  void useRegions(SimulatedNode other) {
+    regions.act(connections, other.regions);
   }
 
   /**
@@ -318,7 +326,7 @@ final class SimulatedNode implements Dispatcher {
   String describe() {
     StringBuilder out =
         new StringBuilder(
-            "\nnode" + port + ": " + messenger.engine.memory().limit() + streams + "\n");
+            "\nnode" + port + ": " + messenger.engine.memory().limit() + streams + regions + "\n");
     messenger
         .engine
         .workers()
@@ -500,7 +508,7 @@ final class SimulatedNode implements Dispatcher {
     }
   }
 
-  private static Envelope envelopeOf(Ledger.Entry entry) {
+  static Envelope envelopeOf(Ledger.Entry entry) {
     return new Envelope(entry.id)
         .priority(entry.priority)
         .front(new byte[entry.id % 3 * 20])
@@ -542,7 +550,7 @@ final class SimulatedNode implements Dispatcher {
       List<SendResult> results =
           messenger.fanOut(
               recipients,
-              random.nextBoolean() ? envelope : envelope.share(buffer),
+              random.nextBoolean() ? envelope : inRanges(envelope, buffer),
               (recipient, fate) ->
                   ledger.onFate(entries.get(recipients.indexOf(recipient)), fate, world.nowNanos));
       for (int i = 0; i < results.size(); i++) {
@@ -553,6 +561,21 @@ final class SimulatedNode implements Dispatcher {
     } catch (ProcessFaults.Injected e) {
       // The send threw, so no recipient has it.
     }
+  }
+
+  /** Shares a buffer as one range or as many, of which some may be copied. */
+  private Envelope inRanges(Envelope envelope, DataBuffer buffer) {
+    int most = 1 + (buffer.length() >> random.nextInt(8));
+    envelope.share(buffer, 0, Math.min(most, buffer.length()));
+    for (int at = most, length; at < buffer.length(); at += length) {
+      length = Math.min(buffer.length() - at, 1 + random.nextInt(most));
+      if (random.nextInt(4) == 0) {
+        envelope.append(buffer.asByteBuffer().slice(at, length));
+      } else {
+        envelope.append(buffer, at, length);
+      }
+    }
+    return envelope;
   }
 
   private void sendOn(Connection connection) {

@@ -67,7 +67,7 @@ final class Simulation {
     long first = Long.parseLong(args[1]);
     long count = Long.parseLong(args[0]);
     boolean rdma = args[2].equals("rdma");
-    long[] totals = new long[rdma ? 11 : 10];
+    long[] totals = new long[rdma ? 13 : 12];
     for (long seed = first; seed < first + count; seed++) {
       try {
         Simulation simulation = new Simulation(seed, rdma);
@@ -84,6 +84,8 @@ final class Simulation {
           done.safeFailures,
           done.drains,
           done.staleAnswers,
+          done.batches,
+          done.revocations,
           done.bytesOneSided >> 20
         };
         Arrays.setAll(totals, i -> totals[i] + counts[i]);
@@ -93,7 +95,7 @@ final class Simulation {
       }
     }
     System.out.printf(
-        "%,d seeds pass: %,d messages delivered, %,d resumes, %,d injected engine failures, %,d replications, %,d aliases, %,d steps at the memory limit, %,d streamed, %,d requests safe to retry, %,d drains, %,d stale answers for a name%s%n",
+        "%,d seeds pass: %,d messages delivered, %,d resumes, %,d injected engine failures, %,d replications, %,d aliases, %,d steps at the memory limit, %,d streamed, %,d requests safe to retry, %,d drains, %,d stale answers for a name, %,d batches, %,d revocations%s%n",
         count,
         totals[0],
         totals[1],
@@ -105,7 +107,9 @@ final class Simulation {
         totals[7],
         totals[8],
         totals[9],
-        rdma ? ", %,d MiB one-sided".formatted(totals[10]) : "");
+        totals[10],
+        totals[11],
+        rdma ? ", %,d MiB one-sided".formatted(totals[12]) : "");
     if (count >= 100 && LongStream.of(totals).anyMatch(total -> total == 0)) {
       throw new AssertionError("These seeds never reach something that they should test");
     }
@@ -119,6 +123,7 @@ final class Simulation {
     for (int step = 0; step < STEPS; step++) {
       SimulatedNode node = pick(nodes);
       act(node);
+      nodes.forEach(each -> each.regions.poll());
       node.checkMemory();
       node.checkPeers();
       ledger.checkSoFar();
@@ -129,9 +134,12 @@ final class Simulation {
         "the drains to end",
         () -> nodes.stream().allMatch(node -> !node.draining || node.hasStopped()));
     nodes.stream().filter(node -> node.draining).toList().forEach(this::replace);
-    runUntil("every message to settle once the faults stop", ledger::isSettled);
+    runUntil(
+        "every message to settle once the faults stop",
+        () -> ledger.isSettled() && nodes.stream().allMatch(node -> node.regions.isSettled()));
     nodes.forEach(SimulatedNode::close);
     runUntil("the messengers to close", () -> nodes.stream().allMatch(SimulatedNode::hasStopped));
+    Stream.concat(dead.stream(), nodes.stream()).forEach(node -> node.regions.checkAndFree());
     Stream.concat(dead.stream(), nodes.stream()).forEach(SimulatedNode::checkNothingLeaked);
     ledger.check();
     if (verbs != null) {
@@ -156,7 +164,12 @@ final class Simulation {
   int messageSize() {
     int most =
         random.nextInt(largeOneIn) == 0 ? MAX_MESSAGE_BYTES : random.nextInt(4) == 0 ? 12_000 : 200;
-    return random.nextInt(Math.min(most, pipeBytes * 40));
+    return random.nextInt(Math.min(most, mostBytes()));
+  }
+
+  /** More than this would take too many steps to cross the pipes. */
+  int mostBytes() {
+    return pipeBytes * 40;
   }
 
   int replySize() {
@@ -205,6 +218,8 @@ final class Simulation {
       }
     } else if (random.nextInt(8) == 0) {
       node.send(pick(nodes));
+    } else if (random.nextInt(16) == 0) {
+      node.useRegions(pick(nodes));
     } else {
       node.step();
     }
@@ -212,6 +227,7 @@ final class Simulation {
 
   private void replace(SimulatedNode node) {
     node.heal();
+    node.regions.poll();
     dead.add(node);
     nodes.set(nodes.indexOf(node), new SimulatedNode(this, node.port));
   }
@@ -222,6 +238,7 @@ final class Simulation {
       int work = 0;
       for (SimulatedNode node : nodes) {
         int steps = node.stepAll();
+        node.regions.poll();
         if (steps > 0) {
           node.checkMemory();
           node.checkPeers();

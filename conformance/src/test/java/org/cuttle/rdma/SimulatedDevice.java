@@ -23,6 +23,7 @@ public final class SimulatedDevice implements Verbs.Device {
   final Personality personality;
   final InetAddress address;
   volatile boolean portUp = true;
+  int slowness = 1;
 
   private final SimulatedVerbs verbs;
   private final String name;

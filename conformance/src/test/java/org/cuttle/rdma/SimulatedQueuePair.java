@@ -147,6 +147,9 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
   }
 
   long nextEventNanos() {
+    if (verbs.droppingPackets && !failed) {
+      return Long.MAX_VALUE;
+    }
     return sends.stream()
         .mapToLong(
             each ->
@@ -228,7 +231,8 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
    */
   private long transmit(long readyNanos, int bytes) {
     Timing timing = verbs.timing;
-    wireFreeNanos = Math.max(wireFreeNanos, readyNanos) + timing.wireNanos(bytes);
+    wireFreeNanos =
+        Math.max(wireFreeNanos, readyNanos) + timing.wireNanos(bytes) * domain.device.slowness;
     return bytes > Timing.MTU
         ? wireFreeNanos
         : Math.min(

@@ -98,6 +98,11 @@ public final class SimulatedVerbs implements Verbs {
     }
   }
 
+  /** Has whatever leaves a device take that many times as long on the wire. */
+  public synchronized void slowDown(InetAddress address, int times) {
+    deviceAt(address).slowness = times;
+  }
+
   /** Fails every completion queue, as an overrun or a device's reset would. */
   public synchronized void failQueues() {
     devices.forEach(device -> failLinks(device, Kind.QUEUES_FAILED, "the completion queue failed"));

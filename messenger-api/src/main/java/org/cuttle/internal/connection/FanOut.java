@@ -43,13 +43,31 @@ public final class FanOut {
     Block held = hold(message, recipients.stream().allMatch(each -> each.transport().isPresent()));
     try {
       List<SendResult> results = new ArrayList<>(recipients.size());
+      boolean anyHasIt = false;
       for (AsyncConnection recipient : recipients) {
         message.tracker = (Receipt) fate -> fates.accept(recipient, fate);
-        results.add(recipient.outbox.offerChecked(message));
+        results.add(offer(recipient, message, anyHasIt));
+        anyHasIt |= results.getLast() == SendResult.ACCEPTED;
       }
       return Collections.unmodifiableList(results);
     } finally {
       held.release();
+    }
+  }
+
+  /**
+   * Once a recipient has the message the caller must get the results, so from then on a process
+   * that is out of memory pushes back and does not throw.
+   */
+  private static SendResult offer(
+      AsyncConnection recipient, MessageDescriptor message, boolean anyHasIt) {
+    try {
+      return recipient.outbox.offerChecked(message);
+    } catch (OutOfMemoryError e) {
+      if (!anyHasIt) {
+        throw e;
+      }
+      return SendResult.BACK_PRESSURED;
     }
   }
 

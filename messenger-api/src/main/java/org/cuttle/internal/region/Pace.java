@@ -9,10 +9,10 @@ import java.util.List;
  */
 final class Pace {
   /**
-   * A lane that has been idle for this long counts as fast again. So one that was found to be slow
-   * gets another try, and one whose worker is stuck is not relied on for ever.
+   * A lane that has been idle for this long takes a slice whatever its speed was. So one that was
+   * found to be slow gets another try, and none waits for ever for a lane whose worker is stuck.
    */
-  private static final long MEMORY_NANOS = 1_000_000_000;
+  private static final long PROBE_NANOS = 100_000_000;
 
   /** Each slice that ends takes this much weight from the earlier ones. */
   private static final double DECAY = 1 / 16.0;
@@ -36,14 +36,14 @@ final class Pace {
   /** The lane has a new link, of which nothing is known, or has lost its link. */
   void setLinked(boolean linked, long nowNanos) {
     isLinked = linked;
-    forget(nowNanos);
+    nanosPerByte = 0;
+    restart(0, nowNanos);
   }
 
   void onTaken(int bytes, long nowNanos) {
-    if (busyBytes == 0 && nowNanos - sinceNanos > MEMORY_NANOS) {
-      forget(nowNanos);
-    } else if (busyBytes == 0) {
-      sinceNanos = nowNanos;
+    if (busyBytes == 0) {
+      // What came before weighs no more than one slice, so that one delay is soon forgotten.
+      restart(isDueForProbe(nowNanos) ? 0 : Math.min(recentBytes, bytes), nowNanos);
     }
     long busy = busyBytes + bytes;
     busyBytes = busy;
@@ -69,9 +69,13 @@ final class Pace {
    * @param leftBytes all of the transfer that no lane has taken, the slice included
    */
   boolean shouldTake(List<Pace> lanes, int sliceBytes, long leftBytes, long nowNanos) {
+    if (isDueForProbe(nowNanos)) {
+      return true;
+    }
+    // A lane whose speed is not known counts as being as fast as the fastest.
     double fastest = Double.POSITIVE_INFINITY;
     for (Pace lane : lanes) {
-      fastest = Math.min(fastest, lane.isLinked ? lane.measured(nowNanos, fastest) : fastest);
+      fastest = Math.min(fastest, lane.isLinked ? lane.measured(fastest) : fastest);
     }
     fastest = Double.isInfinite(fastest) ? 1 : fastest;
 
@@ -91,23 +95,25 @@ final class Pace {
   }
 
   /** Returns the nanoseconds that a byte has lately taken, or {@code otherwise} if not known. */
-  private double measured(long nowNanos, double otherwise) {
+  private double measured(double otherwise) {
     double known = nanosPerByte;
-    boolean isStale = busyBytes == 0 && nowNanos - sinceNanos > MEMORY_NANOS;
-    return known == 0 || isStale ? otherwise : known;
+    return known == 0 ? otherwise : known;
   }
 
   /** As {@link #measured}, but a lane that has finished nothing for a long time counts as slow. */
   private double expected(long nowNanos, double otherwise) {
     long busy = busyBytes;
     double stalled = busy == 0 ? 0 : (double) (nowNanos - sinceNanos) / busy;
-    return Math.max(measured(nowNanos, otherwise), stalled);
+    return Math.max(measured(otherwise), stalled);
   }
 
-  private void forget(long nowNanos) {
-    recentNanos = 0;
-    recentBytes = 0;
-    nanosPerByte = 0;
+  private boolean isDueForProbe(long nowNanos) {
+    return busyBytes == 0 && nowNanos - sinceNanos > PROBE_NANOS;
+  }
+
+  private void restart(double weightBytes, long nowNanos) {
+    recentBytes = weightBytes;
+    recentNanos = weightBytes * nanosPerByte;
     sinceNanos = nowNanos;
   }
 }
