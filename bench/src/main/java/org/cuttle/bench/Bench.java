@@ -19,6 +19,7 @@ import org.cuttle.bench.engine.PoolBenchmark;
 import org.cuttle.bench.harness.Build;
 import org.cuttle.bench.harness.Jmh;
 import org.cuttle.bench.ipc.IpcBenchmark;
+import org.cuttle.bench.regions.RegionBenchmark;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -40,6 +41,7 @@ public final class Bench implements Callable<Integer> {
     STREAMS(""),
     GRPC(""),
     SHM(""),
+    REGIONS(""),
     URGENT(""),
     FAIRNESS(""),
     FANOUT(""),
@@ -77,7 +79,7 @@ public final class Bench implements Callable<Integer> {
       description =
           "Also runs Cuttle "
               + Build.RELEASE_VERSION
-              + ", which it builds from git, in the echoes and in the grpc, shm and null_device parts.")
+              + ", which it builds from git, in the echoes and in the grpc, shm, regions and null_device parts.")
   boolean release;
 
   @Option(names = "--forks", description = "Pairs of JVMs for each contender. Default: 3.")
@@ -116,7 +118,7 @@ public final class Bench implements Callable<Integer> {
       names = "--bind",
       paramLabel = "URI",
       description =
-          "Where the streams, fairness and RDMA parts listen. Default: tcp://127.0.0.1:0.")
+          "Where the streams, fairness and RDMA parts listen. An rdma:// address also moves the regions part there. Default: tcp://127.0.0.1:0.")
   String bind = "tcp://127.0.0.1:0";
 
   @Option(
@@ -155,6 +157,8 @@ public final class Bench implements Callable<Integer> {
         case STREAMS -> StreamBenchmark.run(Address.parse(bind), forks * rounds, round());
         case GRPC -> new GrpcBenchmark(release, only, forks * rounds, round()).run();
         case SHM -> new IpcBenchmark(release, only, forks * rounds, round()).run();
+        case REGIONS ->
+            new RegionBenchmark(Address.parse(bind), release, only, forks * rounds, round()).run();
         case URGENT -> UrgentBenchmark.run(round().multipliedBy((long) forks * rounds));
         case FAIRNESS -> new FairnessBenchmark(Address.parse(bind), forks * rounds, round()).run();
         case FANOUT -> FanOutBenchmark.run(forks * rounds, round());

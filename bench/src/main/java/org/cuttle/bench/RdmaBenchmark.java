@@ -180,15 +180,8 @@ public final class RdmaBenchmark {
   }
 
   private double perftest(Perftest.Program program, int size, int count) {
-    Perftest run = new Perftest(program, size, count);
     try {
-      Process server = run.serve();
-      try {
-        return run.dial(bind.host());
-      } finally {
-        server.destroy();
-        server.waitFor();
-      }
+      return new Perftest(program, size, count).runBothEnds(bind.host());
     } catch (IOException | InterruptedException e) {
       throw new IllegalStateException("Cannot run " + program + ", which needs perftest", e);
     }

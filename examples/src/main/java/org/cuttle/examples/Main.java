@@ -22,6 +22,7 @@ import picocli.CommandLine.ScopeType;
       ConfigCommand.class,
       BlocksCommand.class,
       StoreCommand.class,
+      CacheCommand.class,
       RaftCommand.class,
       GrpcCommand.class,
       FanOutCommand.class,

@@ -3,7 +3,6 @@ package org.cuttle.examples;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
-import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -83,7 +82,7 @@ final class StoreCommand implements Callable<Integer> {
     if (node >= 0) {
       return serve(builder, directory);
     }
-    exitWithParent();
+    Processes.exitWithParent();
     try (Messenger messenger = builder.start();
         StoreNodes processes = new StoreNodes(each -> again(List.of("--node", "" + each)))) {
       new StoreDemo(messenger, nodes, processes, callTimeout()).run(writers, heapBytes);
@@ -114,7 +113,7 @@ final class StoreCommand implements Callable<Integer> {
         StoreServer.start(builder.bind(others.remove(node)), root.resolve("node" + node), others);
     Runtime.getRuntime().addShutdownHook(new Thread(() -> messenger.drain(callTimeout())));
     System.out.println("listening on " + messenger.address());
-    exitWithParent().join();
+    Processes.exitWithParent().join();
     return 1;
   }
 
@@ -128,21 +127,6 @@ final class StoreCommand implements Callable<Integer> {
         List.of("-Xmx" + heapBytes / 1024 + "k"),
         Main.class,
         Stream.concat(given.stream(), more.stream()).toList());
-  }
-
-  /** Standard input is a pipe from the parent, and ends however that does. */
-  private static Thread exitWithParent() {
-    return Thread.ofPlatform()
-        .daemon()
-        .start(
-            () -> {
-              try {
-                System.in.transferTo(OutputStream.nullOutputStream());
-              } catch (IOException gone) {
-                // That says as much.
-              }
-              Runtime.getRuntime().halt(1);
-            });
   }
 
   private static void cleanUp(Path scratch) {

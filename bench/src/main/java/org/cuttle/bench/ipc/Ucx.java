@@ -8,18 +8,18 @@ import java.nio.file.Path;
 import java.util.List;
 
 /** Runs UCX's own benchmark, on its shared-memory transports. */
-final class Ucx {
+public final class Ucx {
   private static final Path PROGRAM = Path.of("/usr/bin/ucx_perftest");
   private static final int MAX_TRIES = 50;
 
   private Ucx() {}
 
-  static boolean isInstalled() {
+  public static boolean isInstalled() {
     return Files.isExecutable(PROGRAM);
   }
 
   /** Returns the round trips or messages in a second. */
-  static double rate(int size, boolean roundTrips, long count)
+  public static double rate(int size, boolean roundTrips, long count)
       throws IOException, InterruptedException {
     int port;
     try (ServerSocket probe = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {

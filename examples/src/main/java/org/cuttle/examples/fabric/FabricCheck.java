@@ -5,6 +5,8 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.lang.foreign.Arena;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
@@ -29,6 +31,7 @@ import org.cuttle.Messenger;
 import org.cuttle.MessengerBuilder;
 import org.cuttle.Policy;
 import org.cuttle.Receipt;
+import org.cuttle.RegionHandle;
 import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
 import org.cuttle.metrics.Counter;
@@ -43,6 +46,7 @@ public final class FabricCheck {
   private static final int MIB = 1 << 20;
   private static final int LARGE_BYTES = 4 * MIB;
   private static final int MAX_PERFTEST_BYTES = 8 * MIB;
+  private static final int MAX_BLOCK_BYTES = MIB;
   private static final int MAX_CAUSES = 5;
 
   private interface Check {
@@ -92,6 +96,7 @@ public final class FabricCheck {
         check("large", () -> large(rdma));
         check("one-sided", () -> oneSided(rdma));
         check("bandwidth", () -> sweep(messenger, rdma, control, sizes));
+        check("regions", () -> regions(rdma, sizes));
         check(
             "stability",
             () -> {
@@ -215,6 +220,44 @@ public final class FabricCheck {
     }
     return "'shared' is with low and urgent requests on the same link"
         + (perftestFailure == null ? "" : ". No perftest: " + perftestFailure);
+  }
+
+  private String regions(Connection connection, List<Integer> sizes)
+      throws IOException, InterruptedException, TimeoutException {
+    List<Integer> blocks = sizes.stream().filter(size -> size <= MAX_BLOCK_BYTES).toList();
+    int bytes = RegionThroughput.BATCH_BLOCKS * blocks.stream().reduce(16 * 1024, Math::max);
+    ByteBuffer front =
+        ByteBuffer.allocate(Integer.BYTES).order(ByteOrder.LITTLE_ENDIAN).putInt(0, bytes);
+    try (RetainedMessage reply =
+            connection.requestBlocking(new Envelope(FabricServer.PUBLISH).front(front), patience);
+        RegionThroughput throughput =
+            new RegionThroughput(connection, RegionHandle.of(reply.front().toArray()), patience)) {
+      long before = lanesCount(connection, Counter.BYTES_RECEIVED);
+      require(throughput.roundTrips(), "what was put has come back with other bytes");
+      boolean isDirect = lanesCount(connection, Counter.BYTES_RECEIVED) - before < bytes / 64;
+      report.accept(
+          "\nMiB/s in batches of 64 scattered blocks, on a published region.\n"
+              + "%10s %10s %10s".formatted("KiB", "get", "put"));
+      for (int size : blocks) {
+        report.accept(
+            String.format(
+                Locale.ROOT,
+                "%,10d %,10.1f %,10.1f",
+                size / 1024,
+                throughput.of(size, false, length) / MIB,
+                throughput.of(size, true, length) / MIB));
+      }
+      return "what was put came back whole, "
+          + (isDirect
+              ? "by Read and Write"
+              : "through the other host's worker: see the notes on memory windows and locked memory above");
+    }
+  }
+
+  private static long lanesCount(Connection connection, Counter counter) {
+    return connection.lanes().stream()
+        .mapToLong(lane -> requireNonNull(lane.counters().get(counter)))
+        .sum();
   }
 
   private String perftest(Connection control, Perftest.Program program, int wantedSize, int count)

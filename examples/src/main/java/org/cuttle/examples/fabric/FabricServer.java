@@ -3,12 +3,15 @@ package org.cuttle.examples.fabric;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
+import java.lang.foreign.Arena;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
 import org.cuttle.Connection;
 import org.cuttle.Dispatcher;
 import org.cuttle.Envelope;
 import org.cuttle.Message;
+import org.cuttle.PublishedRegion;
+import org.cuttle.RegisteredMemory;
 import org.cuttle.metrics.Finding;
 import org.jspecify.annotations.Nullable;
 
@@ -25,9 +28,15 @@ public final class FabricServer implements Dispatcher {
 
   static final int FINISH = 5;
 
+  /** The answer's front is the handle of a region, whose size is the request's front. */
+  static final int PUBLISH = 6;
+
+  private static final int MAX_REGION_BYTES = 64 << 20;
+
   private final String description;
   private final CountDownLatch finished = new CountDownLatch(1);
   private @Nullable Process perftest;
+  private @Nullable RegisteredMemory published;
 
   public FabricServer(List<Finding> findings) {
     this.description = FabricCheck.describeHost(findings);
@@ -36,6 +45,7 @@ public final class FabricServer implements Dispatcher {
   public void awaitFinish() throws InterruptedException {
     finished.await();
     stopPerftest();
+    unpublish();
   }
 
   @Override
@@ -44,8 +54,29 @@ public final class FabricServer implements Dispatcher {
       case ECHO -> message.reply(Envelope.of(message));
       case DESCRIBE -> message.reply(new Envelope(0).data(description.getBytes(UTF_8)));
       case PERFTEST -> startPerftest(message);
+      case PUBLISH -> publish(connection, message);
       case FINISH -> finished.countDown();
       default -> {}
+    }
+  }
+
+  private synchronized void publish(Connection connection, Message request) {
+    unpublish();
+    int bytes = Math.clamp(request.front().getInt(0), 1, MAX_REGION_BYTES);
+    published = connection.messenger().register(Arena.ofAuto().allocate(bytes));
+    request.reply(
+        new Envelope(0)
+            .front(
+                published
+                    .publish(connection, PublishedRegion.Access.READ_WRITE)
+                    .handle()
+                    .toArray()));
+  }
+
+  private synchronized void unpublish() {
+    if (published != null) {
+      published.close();
+      published = null;
     }
   }
 

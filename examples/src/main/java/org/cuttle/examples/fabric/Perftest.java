@@ -71,6 +71,17 @@ public record Perftest(Program program, int size, int count) {
     }
   }
 
+  /** Runs both ends on this host, and returns the result. */
+  public double runBothEnds(String host) throws IOException, InterruptedException {
+    Process server = serve();
+    try {
+      return dial(host);
+    } finally {
+      server.destroy();
+      server.waitFor();
+    }
+  }
+
   private Stream<String> command() {
     return Stream.of(program.command(), "-R", "-F", "-s", "" + size, "-n", "" + count);
   }

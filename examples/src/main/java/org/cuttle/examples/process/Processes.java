@@ -1,6 +1,7 @@
 package org.cuttle.examples.process;
 
 import java.io.IOException;
+import java.io.OutputStream;
 import java.lang.management.ManagementFactory;
 import java.net.BindException;
 import java.net.InetAddress;
@@ -50,5 +51,23 @@ public final class Processes {
         probe.close();
       }
     }
+  }
+
+  /**
+   * Has this process end with its parent. Standard input is a pipe from the parent, and ends
+   * however that does.
+   */
+  public static Thread exitWithParent() {
+    return Thread.ofPlatform()
+        .daemon()
+        .start(
+            () -> {
+              try {
+                System.in.transferTo(OutputStream.nullOutputStream());
+              } catch (IOException gone) {
+                // That says as much.
+              }
+              Runtime.getRuntime().halt(1);
+            });
   }
 }
