@@ -42,6 +42,7 @@ public class ManualTest {
   private static final String IMPORTS =
       Stream.of(
               "java.io",
+              "java.nio",
               "java.nio.file",
               "java.time",
               "java.util",
@@ -78,6 +79,7 @@ public class ManualTest {
     public Connection connection;
     public List<Connection> replicas;
     public Message request;
+    public byte[] handleBytes;
     public FileChannel file;
     public Path settingsFile;
     public Path certificate;
@@ -205,7 +207,14 @@ public class ManualTest {
       var _ = sample.connection.request(new Envelope(-1), Rig.PATIENCE);
       try (RetainedMessage request = requests.take()) {
         sample.request = request;
-        sample.run();
+        try (RegisteredMemory pages = messenger.allocateRegistered(1 << 20)) {
+          sample.handleBytes =
+              pages
+                  .publish(request.connection(), PublishedRegion.Access.READ_WRITE)
+                  .handle()
+                  .toArray();
+          sample.run();
+        }
       }
     }
   }
