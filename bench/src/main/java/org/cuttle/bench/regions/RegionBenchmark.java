@@ -29,7 +29,7 @@ import org.cuttle.examples.options.Size;
 public final class RegionBenchmark {
   private static final int KIB = 1024;
   private static final int MIB = 1024 * KIB;
-  private static final int WARM_UPS = 4;
+  private static final int WARM_UPS = 10;
   private static final Duration WARM_UP = Duration.ofSeconds(1);
 
   private interface Contender {
