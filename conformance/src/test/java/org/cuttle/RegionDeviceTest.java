@@ -80,7 +80,6 @@ class RegionDeviceTest extends RegionRig {
 
     assertSame(local, pool);
     assertThat(connection.reconnects()).isPositive();
-    assertThat(oneSided(connection)).isEqualTo(2 * MIB);
   }
 
   @Test

@@ -93,6 +93,26 @@ class RegionTest extends RegionRig {
   }
 
   @Test
+  void aRegionCanBeUsedOnOneLaneWhileItsOwnLaneHasYetToConnect() throws Exception {
+    owner = server(atOwner);
+    client = start(builder("client", atClient).workers(2));
+    Connection first = client.connect(owner.address());
+    atOwner.awaitAccepted();
+    RegisteredMemory pool = noise(client, 1, 1000);
+    RegisteredMemory target = zeroes(owner, 1000);
+    try (AutoCloseable _ = holdWorker(first)) {
+      Connection held =
+          client.connect(owner.address(), Policy.losslessClient().withLanes(2)).lanes().stream()
+              .filter(lane -> Internals.workerOf(lane) == Internals.workerOf(first))
+              .findFirst()
+              .orElseThrow();
+      RegionHandle handle = pool.publish(held, READ).handle();
+      atOwner.awaitAccepted().get(handle, whole(target), PATIENCE).get();
+    }
+    assertSame(target, pool);
+  }
+
+  @Test
   void aBatchThatIsNotAllowedFailsAloneAndMovesNothing() throws Exception {
     connect();
     RegisteredMemory pool = noise(owner, 1, 100_000);

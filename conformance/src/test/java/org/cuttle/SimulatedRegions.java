@@ -246,7 +246,7 @@ final class SimulatedRegions {
     for (int at = 0, length; at < total; at += length) {
       length = Math.min(total - at, random.nextInt(most) + 1);
       int localAt = HALF - at - length;
-      long regionAt = at + (submission.isPut ? HALF : 0);
+      long regionAt = (long) at + (submission.isPut ? HALF : 0);
       MemorySegment expected = NOISE.asSlice(submission.seed + at, length);
       submission.ranges.add(new int[] {at, localAt, length});
       if (submission.isPut) {

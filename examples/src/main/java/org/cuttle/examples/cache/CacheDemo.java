@@ -80,7 +80,7 @@ public final class CacheDemo implements AutoCloseable {
         "passed: %,d pages went there and back whole, and %,d of %,d MiB moved with no work at the cache%n",
         pages,
         Math.min(direct, 2 * pages * pageBytes) >> 20,
-        2 * pages * pageBytes >> 20);
+        (2 * pages * pageBytes) >> 20);
   }
 
   @Override

@@ -67,9 +67,8 @@ final class Grants extends ConnectionPart {
     }
   }
 
-  private final class Key {
+  private final class Key implements Publication.Key {
     private final Publication region;
-    private final Runnable recall = () -> worker.post(this::recall);
 
     /** Null until it has been granted, and again once it has been shut. */
     DirectAccess.@Nullable Grant grant;
@@ -82,7 +81,7 @@ final class Grants extends ConnectionPart {
     }
 
     void grant() {
-      if (!region.tryAddKey(recall)) {
+      if (!region.tryAddKey(this)) {
         return;
       }
       try {
@@ -97,7 +96,7 @@ final class Grants extends ConnectionPart {
                 this::onShut);
       } finally {
         if (grant == null) {
-          region.removeKey(recall);
+          region.removeKey(this);
         }
       }
       if (grant != null) {
@@ -105,7 +104,12 @@ final class Grants extends ConnectionPart {
       }
     }
 
-    private void recall() {
+    @Override
+    public void recall() {
+      worker.post(this::sendRevoke);
+    }
+
+    private void sendRevoke() {
       if (grant != null) {
         deadline = worker.newTimer(this::closeLink);
         deadline.fireAt(worker.nowNanos() + GRACE_NANOS);
@@ -123,7 +127,7 @@ final class Grants extends ConnectionPart {
         deadline.cancel();
       }
       keys.remove(region.handle().number());
-      region.removeKey(recall);
+      region.removeKey(this);
     }
   }
 }

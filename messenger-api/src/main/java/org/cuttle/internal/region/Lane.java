@@ -33,10 +33,10 @@ import org.jspecify.annotations.Nullable;
  * less than a window under way, and moves each with a key if it can, and otherwise in a request.
  * Only its worker may call it, except where a method says otherwise.
  *
- * <p>A slice stays with the lane that took it. One whose link has failed is moved again only on
- * that lane's next link, and only after a request on it. The owner closes a session's old link
- * before it reads from the new one, so no write from the old link can land after the transfer has
- * completed.
+ * <p>A slice stays with the lane that took it. One whose link has failed is moved again in a
+ * request, on that lane's next link. The owner closes a session's old link before it reads from the
+ * new one, so no write from the old link can land after the transfer has completed. And a key that
+ * fails every link that uses it cannot stop a transfer.
  */
 public final class Lane extends ConnectionPart {
   /** Copying on the worker stops after this many bytes, until its next pass. */
@@ -222,7 +222,7 @@ public final class Lane extends ConnectionPart {
         status.counters().add(Counter.BYTES_ONE_SIDED, slice.bytes());
         onMoved(slice);
       } else {
-        slice.isServed = outcome == DirectAccess.Outcome.DECLINED;
+        slice.isServed = true;
         hasLinkFailed |= outcome == DirectAccess.Outcome.FAILED && key.link() == link;
         retry(slice);
       }

@@ -17,6 +17,12 @@ import org.cuttle.transport.BulkRegion;
  * own until it is revoked, so the last release is the fence. Any thread may call it.
  */
 final class Publication implements PublishedRegion {
+  /** A key that a link has to the region. */
+  interface Key {
+    /** Has the key shut soon. Any thread may call it. */
+    void recall();
+  }
+
   final BulkRegion memory;
   final long offset;
 
@@ -31,8 +37,8 @@ final class Publication implements PublishedRegion {
   /** The connection that it was published on, or its original. Only the table changes it. */
   volatile ConnectionStatus connection;
 
-  /** Each of these has one key recalled. This object's lock guards the set. */
-  private final Set<Runnable> recalls = new HashSet<>(0);
+  /** This object's lock guards the set. */
+  private final Set<Key> keys = new HashSet<>(0);
 
   private volatile boolean isRevoked;
 
@@ -59,16 +65,16 @@ final class Publication implements PublishedRegion {
 
   @Override
   public CompletableFuture<Void> revoke() {
-    List<Runnable> keys;
+    List<Key> open;
     synchronized (this) {
       if (isRevoked) {
         return fence;
       }
       isRevoked = true;
-      keys = List.copyOf(recalls);
+      open = List.copyOf(keys);
     }
     table.remove(this);
-    keys.forEach(Runnable::run);
+    open.forEach(Key::recall);
     leave();
     return fence;
   }
@@ -98,14 +104,14 @@ final class Publication implements PublishedRegion {
     }
   }
 
-  /** As {@link #tryEnter}, for a key. A revocation runs {@code recall}, on any thread. */
-  synchronized boolean tryAddKey(Runnable recall) {
-    return tryEnter() && recalls.add(recall);
+  /** As {@link #tryEnter}, for a key, which a revocation then recalls. */
+  synchronized boolean tryAddKey(Key key) {
+    return tryEnter() && keys.add(key);
   }
 
-  void removeKey(Runnable recall) {
+  void removeKey(Key key) {
     synchronized (this) {
-      recalls.remove(recall);
+      keys.remove(key);
     }
     leave();
   }

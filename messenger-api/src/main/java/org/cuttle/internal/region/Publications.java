@@ -1,6 +1,7 @@
 package org.cuttle.internal.region;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import java.util.HashMap;
 import java.util.LinkedHashSet;
@@ -110,7 +111,7 @@ public final class Publications {
         found != null
             && found.handle().equals(handle)
             && peer != null
-            && peer.equals(found.connection.node());
+            && leadsTo(found.connection, peer);
     return matches ? found : null;
   }
 
@@ -125,6 +126,13 @@ public final class Publications {
 
   Workers workers() {
     return messenger.workers();
+  }
+
+  /** The handle may have travelled on another lane, before this connection had its own link. */
+  private static boolean leadsTo(ConnectionStatus connection, Node peer) {
+    return peer.equals(connection.node())
+        || connection.laneStatuses().stream()
+            .anyMatch(lane -> peer.equals(requireNonNullElse(lane.original(), lane).node()));
   }
 
   private static void revoke(List<Publication> all) {

@@ -34,7 +34,7 @@ final class Slice implements DirectAccess.Slice, Span.Source {
   /** The request that is moving it, if one is. */
   @Nullable RegionCall call;
 
-  /** Whether it must go in a request, because the link has declined it. */
+  /** Whether it must go in a request, because a link has declined it or has failed with it. */
   boolean isServed;
 
   /** Whether its bytes have been written with a key, and an empty put must still confirm that. */

@@ -9,6 +9,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
+import java.util.concurrent.Semaphore;
 import org.cuttle.shm.ring.MappingFaults;
 import org.cuttle.shm.ring.RingReader;
 import org.cuttle.shm.ring.RingWriter;
@@ -28,6 +29,9 @@ import org.jspecify.annotations.Nullable;
 final class MappedAccess implements DirectAccess {
   /** A key is the file's process (4), descriptor (4) and id (16), and the region's offset (8). */
   private static final int KEY_BYTES = 32;
+
+  /** Linux allows a process 65,530 mappings by default, and a JVM that has none left crashes. */
+  private static final Semaphore MAPPINGS = new Semaphore(8192);
 
   private final RingReader in;
   private final RingWriter out;
@@ -55,7 +59,7 @@ final class MappedAccess implements DirectAccess {
 
   @Override
   public @Nullable Remote open(byte[] bytes, long length) {
-    if (bytes.length != KEY_BYTES) {
+    if (bytes.length != KEY_BYTES || !MAPPINGS.tryAcquire()) {
       return null;
     }
     ByteBuffer key = ByteBuffer.wrap(bytes).order(LITTLE_ENDIAN);
@@ -64,6 +68,7 @@ final class MappedAccess implements DirectAccess {
     try {
       return new Mapping(file.map(key.getLong(), length, arena), arena);
     } catch (IOException anotherUserOrContainer) {
+      MAPPINGS.release();
       return null; // The arena holds nothing, so it needs no closing.
     }
   }
@@ -122,7 +127,12 @@ final class MappedAccess implements DirectAccess {
 
     @Override
     public void close() {
-      Thread.startVirtualThread(arena::close); // Unmapping waits for every thread of the JVM.
+      // Unmapping waits for every thread of the JVM, so it is not for a worker.
+      Thread.startVirtualThread(
+          () -> {
+            arena.close();
+            MAPPINGS.release();
+          });
     }
 
     private boolean copy(Slice slice) {
