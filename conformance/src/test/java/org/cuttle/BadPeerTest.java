@@ -143,7 +143,7 @@ class BadPeerTest extends Rig {
         "over the limit",
         "belongs to no message",
         "starts inside another",
-        "no stream 31",
+        "a message on the stream for regions",
         "out of place"
       })
   void aPeerThatBreaksTheProtocolIsCutOffByName(String complaint) throws Exception {
@@ -161,7 +161,8 @@ class BadPeerTest extends Rig {
           peer.frame(Header.MESSAGE, large, NO_FRONT, 1000);
           peer.frame(Header.MESSAGE, STREAM, NO_FRONT, 0);
         }
-        case "no stream 31" -> peer.frame(Header.MESSAGE, 31, NO_FRONT, 0);
+        case "a message on the stream for regions" ->
+            peer.frame(Header.MESSAGE, RawPeer.REGIONS, NO_FRONT, 0);
         default -> peer.frame(Header.HELLO, 0, NO_FRONT, 0);
       }
       peer.awaitClose();

@@ -28,7 +28,9 @@ final class RegionFuzz {
   private static final MemorySegment ZEROES = Arena.ofAuto().allocate(BYTES);
   private static final RegionHandle ROGUES = new RegionHandle(1, 1, 1, BYTES, Access.READ_WRITE);
 
-  record Request(int type, byte[] front, byte[] data) {}
+  interface Sender {
+    void send(int type, byte[] front, byte[] data);
+  }
 
   private final Messenger victim;
   private final Script script;
@@ -42,13 +44,13 @@ final class RegionFuzz {
     this.victim = victim;
     this.script = script;
     this.registered = victim.register(MEMORY.fill((byte) 0));
-    Access access = Access.values()[script.next() % 3];
+    Access access = List.of(Access.values()).get(script.next() % 3);
     this.region = registered.publish(victim.connections().getFirst(), BYTES, BYTES, access);
     this.isFenced = access == Access.READ;
   }
 
-  /** Returns a request that is mostly sound, with its id in front. */
-  Request request(long id) {
+  /** Sends a request that is mostly sound, with its id in front. */
+  void request(long id, Sender rogue) {
     int type = script.next() % 5;
     int pieces = script.next() % 4;
     ByteBuffer front =
@@ -67,7 +69,7 @@ final class RegionFuzz {
         new byte
             [script.next() % 8 == 7 ? script.next() : type == 3 ? Math.clamp(bytes, 0, 5000) : 0];
     Arrays.fill(data, (byte) 1);
-    return new Request(type, encoded, data);
+    rogue.send(type, encoded, data);
   }
 
   /** Returns the front of an answer to one of the victim's first requests. It may hold a key. */
@@ -162,7 +164,7 @@ final class RegionFuzz {
           if ((key[0] & 3) == 3 && !isClosed) {
             open.add(() -> slice.onEnded(Outcome.FAILED)); // The device never finishes it.
           } else {
-            slice.onEnded(Outcome.values()[Math.min(key[0] & 3, 2)]);
+            slice.onEnded(List.of(Outcome.values()).get(Math.min(key[0] & 3, 2)));
           }
         }
 

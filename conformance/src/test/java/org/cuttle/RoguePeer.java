@@ -241,11 +241,11 @@ final class RoguePeer implements TransportProvider, Driver {
     RegionFuzz regions = new RegionFuzz(VICTIM.messenger, script);
     for (long id = 1; script.hasMore(); id++) {
       switch (script.next() % 12) {
-        case 0, 1, 2 -> {
-          RegionFuzz.Request request = regions.request(id);
-          ROGUE.frame(
-              Header.REQUEST, RawPeer.REGIONS, request.type(), request.front(), request.data());
-        }
+        case 0, 1, 2 ->
+            regions.request(
+                id,
+                (type, front, data) ->
+                    ROGUE.frame(Header.REQUEST, RawPeer.REGIONS, type, front, data));
         case 3, 4 -> regions.submit();
         case 5 ->
             ROGUE.frame(

@@ -446,7 +446,7 @@ class SessionTest {
      MESSAGE 1  | BEGIN 99999     | it overruns the window of stream 18
      MESSAGE 1  | MESSAGE 1 on 17 | a frame of kind 0xCB is on stream 17
      MESSAGE 1  | MESSAGE 1 on 19 | a frame of kind 0xCB is on stream 19
-     MESSAGE 1  | MESSAGE 1 on 31 | there is no stream 31
+     MESSAGE 1  | MESSAGE 1 on 31 | a frame of kind 0xCB is on stream 31
      MESSAGE 1  | OFFER 1 100     | a frame of kind 0xBC is out of place
      MESSAGE 1  | OFFER 1 0 on 19 | a frame of kind 0xBC is out of place
      MESSAGE 1  | MESSAGE 99999   | it overruns the window of stream 18
