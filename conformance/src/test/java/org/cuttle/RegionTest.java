@@ -143,7 +143,7 @@ class RegionTest extends RegionRig {
       assertFails(
           connection.put(handle, all, PATIENCE, message(7, 10)), INVALID_HANDLE, "'server'");
     }
-    assertThatThrownBy(() -> local.newBatch().add(0, 1, 100_000))
+    assertThatThrownBy(() -> all.addPages(100_000, new int[] {1, 0}, new int[] {0, 1}))
         .isInstanceOf(IndexOutOfBoundsException.class);
     assertThatThrownBy(() -> RegionHandle.of(new byte[5])).hasMessageContaining("not a region's");
 
@@ -446,6 +446,57 @@ class RegionTest extends RegionRig {
     assertThat(failureOf(tooLate)).isInstanceOf(IOException.class).hasMessageContaining("closed");
     await("the revocation", () -> count(owner, Counter.REGIONS_PUBLISHED) == 0);
     region.close();
+  }
+
+  @Test
+  void aDrainFinishesTheBatchesUnderWayAndThoseThatItsOwnRequestsNeed() throws Exception {
+    atOwner.keeping = true;
+    connect();
+    RegisteredMemory object = noise(client, 1, MIB);
+    RegisteredMemory early = zeroes(owner, MIB);
+    RegisteredMemory late = zeroes(owner, MIB);
+    RegionHandle handle = object.publish(connection, READ).handle();
+    CompletableFuture<RetainedMessage> reply = connection.request(new Envelope(0), PATIENCE);
+    CompletableFuture<Void> drained;
+
+    try (RetainedMessage request = atOwner.kept.take()) {
+      CompletableFuture<Void> before = accepted.get(handle, whole(early), PATIENCE);
+      drained = async(() -> client.drain(PATIENCE));
+      await(
+          "the drain",
+          () -> accepted.request(new Envelope(0), Duration.ofMillis(1)).isCompletedExceptionally());
+      before.get();
+      accepted.get(handle, whole(late), PATIENCE).get();
+      request.reply(new Envelope(0));
+    }
+    reply.get().close();
+
+    assertThat(Fate.of(failureOf(accepted.get(handle, whole(late), PATIENCE))))
+        .isEqualTo(Fate.NEVER_SENT);
+    drained.get();
+    assertSame(early, object);
+    assertSame(late, object);
+  }
+
+  @Test
+  void allocatedMemoryIsFreedOnceItIsClosedAndItsBatchesAndSlicesHaveEnded() throws Exception {
+    connect();
+    RegionHandle handle = noise(owner, 1, MIB).publish(accepted, READ).handle();
+    RegisteredMemory local = client.allocateRegistered(MIB);
+    MemorySegment.Scope scope = local.asSegment().scope();
+    DataBuffer slice = local.slice(0, MIB, () -> {});
+    CompletableFuture<Void> batch;
+    try (AutoCloseable _ = holdWorker(accepted)) {
+      batch = connection.get(handle, whole(local), PATIENCE);
+      local.close();
+    }
+    batch.get();
+
+    try (slice) {
+      connection.send(new Envelope(1).share(slice));
+    }
+    assertThat(atOwner.awaitTypes(1)).containsExactly(1);
+    await("the memory to be freed", () -> !scope.isAlive());
   }
 
   @Test

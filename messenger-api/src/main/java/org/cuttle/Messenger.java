@@ -296,9 +296,9 @@ public final class Messenger implements AutoCloseable {
    * Allocates zeroed, page-aligned memory and {@linkplain #register registers} it. Unlike other
    * memory, a peer on this host can map what is {@linkplain RegisteredMemory#publish published} of
    * it, and so gets its bytes with one copy. For that it lies in {@code /dev/shm}, if {@code
-   * messenger-shm} is present and there is room, and otherwise it is direct memory. It does not
-   * count against {@link MessengerBuilder#memoryLimit}. The collector frees it, once it has been
-   * closed and no view of it is left.
+   * messenger-shm} is present and there is room, and otherwise it is ordinary off-heap memory. It
+   * does not count against {@link MessengerBuilder#memoryLimit}. It is freed when it has been
+   * closed, and its slices, regions and batches have ended.
    */
   public RegisteredMemory allocateRegistered(long bytes) {
     if (bytes <= 0) {

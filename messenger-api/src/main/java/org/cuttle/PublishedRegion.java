@@ -43,7 +43,8 @@ public interface PublishedRegion extends AutoCloseable {
   /**
    * Revokes the region, and waits until that has completed. It may be called more than once.
    *
-   * @throws IllegalStateException on a worker, which must not block. Use {@link #revoke} there
+   * @throws IllegalStateException on a worker, which must not block. The revocation has then begun
+   *     all the same
    */
   @Override
   void close();

@@ -40,8 +40,8 @@ public record RegionHandle(long owner, long number, long secret, long length, Ac
           case 3 -> Access.READ_WRITE;
           default ->
               throw new IllegalArgumentException(
-                  "These %d bytes are not a region's handle, which has %d and comes from toArray()"
-                      .formatted(bytes.length, BYTES));
+                  "These %d bytes are not a region's handle. They must come from RegionHandle.toArray()"
+                      .formatted(bytes.length));
         };
     ByteBuffer in = ByteBuffer.wrap(bytes).order(LITTLE_ENDIAN);
     return new RegionHandle(in.getLong(), in.getLong(), in.getLong(), in.getLong(), access);

@@ -37,7 +37,10 @@ public final class RegisteredMemory implements AutoCloseable {
     return made.guard.watch(made, engine.context().leaks());
   }
 
-  /** Returns the memory. It stays valid after a close. */
+  /**
+   * Returns the memory. If it came from {@link Messenger#allocateRegistered}, it must not be used
+   * after a close.
+   */
   public MemorySegment asSegment() {
     return region.memory();
   }
@@ -52,10 +55,15 @@ public final class RegisteredMemory implements AutoCloseable {
     requireNonNull(released);
     guard.checkOpen();
     ByteBuffer bytes = region.memory().asSlice(offset, length).asByteBuffer();
-    return SharedBuffer.of(
-        Block.wrap(bytes, region, () -> Callbacks.run(released, context.warnings())),
-        length,
-        context.leaks());
+    if (!region.tryRetain()) {
+      throw new IllegalStateException("This registration has been closed");
+    }
+    Runnable end =
+        () -> {
+          region.release();
+          Callbacks.run(released, context.warnings());
+        };
+    return SharedBuffer.of(Block.wrap(bytes, region, end), length, context.leaks());
   }
 
   /** As {@link #publish(Connection, long, long, PublishedRegion.Access)}, for all of the memory. */
@@ -86,8 +94,8 @@ public final class RegisteredMemory implements AutoCloseable {
   }
 
   /**
-   * Deregisters the memory, after any transfer that is under way. Its slices go on working, with
-   * copies. Its regions are revoked, but this does not wait for that.
+   * Revokes its regions, and deregisters the memory once those, its slices and its batches have
+   * ended. It does not wait for that.
    */
   @Override
   public void close() {

@@ -1,5 +1,6 @@
 package org.cuttle.transport;
 
+import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
@@ -17,6 +18,16 @@ public final class BulkRegion {
   /** Makes a region with one reference, which is its owner's. */
   public BulkRegion(MemorySegment memory) {
     this.memory = memory;
+  }
+
+  /**
+   * Makes a region whose end frees its memory, by closing {@code arena}. Closing a shared arena
+   * waits for every thread of the JVM, so a thread of its own does that.
+   */
+  public static BulkRegion owning(MemorySegment memory, Arena arena) {
+    BulkRegion region = new BulkRegion(memory);
+    region.onEnd(() -> Thread.startVirtualThread(arena::close));
+    return region;
   }
 
   /** Returns the memory. */

@@ -40,8 +40,8 @@ public interface TransportProvider {
 
   /**
    * Returns zeroed, page-aligned memory that this transport's links can {@linkplain
-   * DirectAccess#grant grant}, or null if they need no special kind. Nothing but the collector may
-   * free it. It may be slow.
+   * DirectAccess#grant grant}, or null if they need no special kind. Only the {@linkplain
+   * BulkRegion#owning end of the region} may free it. It may be slow.
    */
   default @Nullable BulkRegion allocate(long bytes) throws IOException {
     return null;

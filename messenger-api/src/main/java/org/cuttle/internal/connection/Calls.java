@@ -36,8 +36,9 @@ import org.jspecify.annotations.Nullable;
  * use it.
  *
  * <p>A messenger that drains sends DRAIN, and refuses later requests. The peer then makes no more
- * requests, and answers DRAINED when none of its requests is waiting for a reply. Only the peer
- * knows that exactly, since a request may have crossed the DRAIN, or timed out.
+ * requests, and answers DRAINED when none of its requests is waiting for a reply and none of its
+ * batches is under way. Only the peer knows that exactly, since a request may have crossed the
+ * DRAIN, or timed out.
  */
 public final class Calls extends ConnectionPart {
   /** A dump lists this many of the calls in each direction. */
@@ -98,7 +99,7 @@ public final class Calls extends ConnectionPart {
     if (served.pollCancelled(message)) {
       return false;
     }
-    if (workers.isDraining()) {
+    if (workers.isDraining() && message.stream != Streams.REGIONS) {
       replies.refuse(message, "it is draining");
       return false;
     }
@@ -254,7 +255,7 @@ public final class Calls extends ConnectionPart {
       long mark = EarlyCancels.markOf(output.session(), cancel.stream());
       output.signal(CallSignal.CANCEL, cancel.number() | CallId.FROM_CALLER, mark);
     }
-    if (maySignal && owesDrained && requests.size() == 0) {
+    if (maySignal && owesDrained && requests.size() == 0 && !connection.regions.isBusy()) {
       owesDrained = false;
       output.signal(CallSignal.DRAINED, 0, 0);
     }

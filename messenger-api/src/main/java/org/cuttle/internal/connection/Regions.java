@@ -202,6 +202,12 @@ public final class Regions extends ConnectionPart {
     if (objection != null) {
       return objection;
     }
+    // A peer that is draining still waits for its own requests, whose handlers here may need its
+    // regions.
+    IOException refusal = connection.requests.refusal();
+    if (refusal != null && messenger.workers().handling().depth() == 0 && replies.served.isIdle()) {
+      return refusal;
+    }
     int most = messenger.settings().maxPendingRequests;
     if (count > most) {
       return new BackPressureException(

@@ -118,6 +118,7 @@ public final class StallDetector {
     boolean holds = stalledSweeps > 0 || queues.heldBytes(true) > TRIFLE_BYTES || absentSweeps > 0;
     quietSweeps = holds && progress == progressSeen ? quietSweeps + 1 : 0;
     progressSeen = progress;
+    queues.setStopped(quietSweeps > 1 && queues.heldBytes(true) > TRIFLE_BYTES);
     if (othersWait
         && lifecycle.isLinked()
         && lasts(Math.min(stalledSweeps, quietSweeps), silenceNanos)) {

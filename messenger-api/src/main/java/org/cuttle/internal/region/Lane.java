@@ -184,7 +184,7 @@ public final class Lane extends ConnectionPart {
   public void describeWaits(List<String> waits) {
     if (!known.isEmpty()) {
       waits.add(
-          "%d batches have not ended. For the oldest, %s"
+          "gets and puts that have not ended: %d. For the oldest, %s"
               .formatted(known.size(), describeWait(known.iterator().next())));
     }
   }
@@ -290,8 +290,8 @@ public final class Lane extends ConnectionPart {
         }
       }
     }
-    if (!status.takesMessages()) {
-      supervisor.requestReview(); // A close may be waiting for this transfer.
+    if (!status.takesMessages() || requests.isRefused()) {
+      supervisor.requestReview(); // A close, or the peer's drain, may be waiting for this transfer.
     }
   }
 

@@ -2,6 +2,7 @@ package org.cuttle.internal.region;
 
 import java.util.Arrays;
 import java.util.Objects;
+import java.util.function.IntToLongFunction;
 import org.cuttle.Batch;
 import org.cuttle.internal.message.CloseGuard;
 import org.cuttle.transport.BulkRegion;
@@ -36,25 +37,13 @@ public final class RangeList implements Batch {
 
   @Override
   public Batch addPages(int pageBytes, int[] regionPages, int[] localPages) {
-    checkSameLength(regionPages, localPages);
-    for (int i = 0; i < regionPages.length; i++) {
-      add((long) regionPages[i] * pageBytes, (long) localPages[i] * pageBytes, pageBytes);
-    }
-    return this;
+    return addPages(pageBytes, regionPages, localPages, _ -> Ranges.UNCHECKED);
   }
 
   @Override
   public Batch addPages(int pageBytes, int[] regionPages, int[] localPages, int[] crc32cs) {
-    checkSameLength(regionPages, localPages);
     checkSameLength(regionPages, crc32cs);
-    for (int i = 0; i < regionPages.length; i++) {
-      add(
-          (long) regionPages[i] * pageBytes,
-          (long) localPages[i] * pageBytes,
-          pageBytes,
-          crc32cs[i]);
-    }
-    return this;
+    return addPages(pageBytes, regionPages, localPages, page -> crc32cs[page]);
   }
 
   @Override
@@ -73,13 +62,35 @@ public final class RangeList implements Batch {
     return new Ranges(memory, words, count, bytes, reach, hasChecksums);
   }
 
-  private Batch append(long regionOffset, long localOffset, int length, long checksum) {
+  /** Adds all the pages, or throws and adds none. */
+  private Batch addPages(
+      int pageBytes, int[] regionPages, int[] localPages, IntToLongFunction checksums) {
+    checkSameLength(regionPages, localPages);
+    for (int i = 0; i < regionPages.length; i++) {
+      check(i, (long) regionPages[i] * pageBytes, (long) localPages[i] * pageBytes, pageBytes);
+    }
+    for (int i = 0; i < regionPages.length; i++) {
+      append(
+          (long) regionPages[i] * pageBytes,
+          (long) localPages[i] * pageBytes,
+          pageBytes,
+          checksums.applyAsLong(i));
+    }
+    return this;
+  }
+
+  /** Throws unless a range could be added after that many others. */
+  private void check(int others, long regionOffset, long localOffset, int length) {
     Objects.checkFromIndexSize(localOffset, length, memory.memory().byteSize());
     Objects.checkFromIndexSize(regionOffset, length, Long.MAX_VALUE);
-    if (count == MAX_RANGES) {
+    if (count + others >= MAX_RANGES) {
       throw new IllegalStateException(
           "A batch has at most " + MAX_RANGES + " ranges. Submit several batches.");
     }
+  }
+
+  private Batch append(long regionOffset, long localOffset, int length, long checksum) {
+    check(0, regionOffset, localOffset, length);
     int at = count * Ranges.WORDS;
     if (at == words.length) {
       words = Arrays.copyOf(words, Math.max(2 * at, 16 * Ranges.WORDS));

@@ -89,6 +89,12 @@ final class RegionCall extends PendingCall {
     return false;
   }
 
+  /** A peer that is draining still serves its regions, so that batches can finish. */
+  @Override
+  protected boolean isRefusable() {
+    return false;
+  }
+
   @Override
   public void onReply(Message reply) {
     if (!isDone()) {

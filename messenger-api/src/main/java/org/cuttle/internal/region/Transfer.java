@@ -49,6 +49,7 @@ public final class Transfer implements Receipt, Gated {
   private final Map<Integer, Integer> sums = new HashMap<>(0);
 
   private int touching;
+  private boolean holdsMemory;
   private volatile @Nullable Throwable failure;
   private volatile boolean hasLanded;
   private volatile boolean isOver;
@@ -93,7 +94,9 @@ public final class Transfer implements Receipt, Gated {
 
   /** Offers it to its lanes. */
   public void start() {
-    if (ranges.bytes == 0) {
+    if (!tryToHoldMemory()) {
+      fail(new IOException(explain("its memory has been closed")));
+    } else if (ranges.bytes == 0) {
       onLanded(0);
     }
     lanes.forEach(lane -> lane.add(this));
@@ -132,7 +135,11 @@ public final class Transfer implements Receipt, Gated {
     if (fate == Fate.ACKNOWLEDGED) {
       endIf(true);
     } else {
-      fail(status.explain(explain("its message was not delivered"), IOException::new));
+      fail(
+          status.explain(
+              explain(
+                  "its message has expired, is too large for the peer, or was lost with the session"),
+              IOException::new));
     }
   }
 
@@ -234,6 +241,12 @@ public final class Transfer implements Receipt, Gated {
         explain("after " + timeoutNanos / 1_000_000 + " ms " + cause), TimeoutException::new);
   }
 
+  /** Keeps the local memory from being freed until the transfer has ended. */
+  private synchronized boolean tryToHoldMemory() {
+    holdsMemory = !isOver && ranges.memory.tryRetain();
+    return holdsMemory;
+  }
+
   private void compare(int range, int checksum) {
     if (checksum != ranges.checksum(range)) {
       fail(
@@ -258,6 +271,9 @@ public final class Transfer implements Receipt, Gated {
         return;
       }
       isOver = true;
+    }
+    if (holdsMemory) {
+      ranges.memory.release();
     }
     lanes.getFirst().uncount();
     fence.reach(failure);

@@ -234,6 +234,11 @@ public abstract class PendingCall extends Expected {
     return destination == null;
   }
 
+  /** Returns whether a peer that takes no new requests refuses this one. */
+  protected boolean isRefusable() {
+    return true;
+  }
+
   /** Returns how much data its reply may have. */
   public final int maxReplyBytes() {
     return destination == null ? Integer.MAX_VALUE : destinationBytes;

@@ -81,7 +81,7 @@ public final class Requests extends ConnectionPart {
    * Throws if that limit is reached, or if the peer takes no new requests.
    */
   public void admit(PendingCall call, long timeoutNanos) throws IOException {
-    IOException refused = status.isOpen() ? refusal() : null;
+    IOException refused = status.isOpen() && call.isRefusable() ? refusal() : null;
     if (refused != null) {
       throw refused;
     }
@@ -114,7 +114,7 @@ public final class Requests extends ConnectionPart {
   }
 
   /** Returns the failure for a new request, if the peer has said that it takes none. */
-  private @Nullable IOException refusal() {
+  public @Nullable IOException refusal() {
     String reason = refusal;
     if (reason == null) {
       return null;
@@ -194,6 +194,11 @@ public final class Requests extends ConnectionPart {
   }
 
   // The rest is for the worker alone.
+
+  /** Returns whether the peer has said that it takes no new requests. */
+  public boolean isRefused() {
+    return refusal != null;
+  }
 
   /** Returns whether a request has been turned away at maxPendingRequests, and still would be. */
   public boolean isAwaitingRoom() {
@@ -280,7 +285,7 @@ public final class Requests extends ConnectionPart {
     call.sessionStream = request.stream;
     request.requestId = CallId.withNanos(call.id | (request.requestId & CallId.OPENS_STREAM), left);
     request.replyDeadlineNanos = call.deadlineNanos;
-    if (refusal != null) {
+    if (refusal != null && call.isRefusable()) {
       call.tryWithdraw();
     }
     if (leavesAtOnce
@@ -313,7 +318,8 @@ public final class Requests extends ConnectionPart {
     if (!call.isShared()) {
       call.count();
     }
-    supervisor.scanBy(refusal != null ? worker.nowNanos() : call.deadlineNanos);
+    supervisor.scanBy(
+        refusal != null && call.isRefusable() ? worker.nowNanos() : call.deadlineNanos);
   }
 
   public @Nullable Cancel pollCancelled() {
@@ -404,7 +410,7 @@ public final class Requests extends ConnectionPart {
   public long failOverdue(long nowNanos) {
     long earliest = Timer.NEVER;
     for (PendingCall call : all()) {
-      if (refusal != null && call.tryWithdraw()) {
+      if (refusal != null && call.isRefusable() && call.tryWithdraw()) {
         fail(call, requireNonNull(refusal()));
       } else if (nowNanos >= call.deadlineNanos) {
         giveUp(call);

@@ -139,7 +139,8 @@ public final class Transports {
                 .formatted(provider.scheme(), bytes, Text.describe(e)));
       }
     }
-    return new BulkRegion(Arena.ofAuto().allocate(bytes, Allocator.PAGE_BYTES));
+    Arena arena = Arena.ofShared();
+    return BulkRegion.owning(arena.allocate(bytes, Allocator.PAGE_BYTES), arena);
   }
 
   /** Says, once for each transport, why bare addresses are doing without it. */

@@ -84,6 +84,9 @@ public final class BackPressure extends ConnectionPart {
 
   private boolean closed;
 
+  /** Whether the peer has stopped taking its answers. */
+  private boolean hasStopped;
+
   BackPressure(ConnectionStatus status, HandoffQueue.Taker taker) {
     super(status);
     this.ledger = messenger.limit();
@@ -272,8 +275,20 @@ public final class BackPressure extends ConnectionPart {
     this.linked = linked;
     isNew = false;
     readPolicy();
-    accounts.forEach(each -> each.account().moveTo(shareOf(each.stream(), each.use())));
+    moveAccounts();
     requestReview.run();
+  }
+
+  /**
+   * Says whether the peer has stopped taking its answers. Those that it has asked for are then no
+   * longer sure to leave, so they count as ordinary answers. Otherwise peers that had frozen just
+   * after asking could fill the tier through which every other peer's answers must go.
+   */
+  public synchronized void setStopped(boolean stopped) {
+    if (stopped != hasStopped) {
+      hasStopped = stopped;
+      moveAccounts();
+    }
   }
 
   /** Returns whether a stream that pushed back now has room, and wakes the senders that are due. */
@@ -338,6 +353,10 @@ public final class BackPressure extends ConnectionPart {
     return holds ? account.tryHold(bytes) : account.admits(bytes);
   }
 
+  private void moveAccounts() {
+    accounts.forEach(each -> each.account().moveTo(shareOf(each.stream(), each.use())));
+  }
+
   private void readPolicy() {
     limitBytes = status.policy().queueBytes();
     limitsRequests = status.policy().setsQueueLimit();
@@ -395,6 +414,9 @@ public final class BackPressure extends ConnectionPart {
     }
     Use use = linked ? whileLinked : isNew ? Use.EARLY : Use.ABSENT;
     return ledger.shareOf(
-        holder, use, linked ? Streams.depthOf(stream) : 0, Streams.priority(stream));
+        holder,
+        use == Use.WANTED && hasStopped ? Use.ANSWERS : use,
+        linked ? Streams.depthOf(stream) : 0,
+        Streams.priority(stream));
   }
 }

@@ -35,7 +35,7 @@ record MemoryFile(int process, int descriptor, UUID id) {
   private static final Map<BulkRegion, MemoryFile> ALL =
       Collections.synchronizedMap(new WeakHashMap<>());
 
-  /** Makes a file and maps it. Peers can open the file until the memory's last reference goes. */
+  /** Makes a file and maps it. Both last until the memory's last reference goes. */
   static BulkRegion allocate(ShmDirectory directory, long bytes) throws IOException {
     if (!directory.hasSpareRoom(bytes)) {
       throw new IOException(directory.path + " has too little room. " + ShmDirectory.ENLARGE);
@@ -51,8 +51,9 @@ record MemoryFile(int process, int descriptor, UUID id) {
       Files.delete(name);
       RingFiles.fill(file, 0, bytes);
       MemoryFile found = findDescriptor(id);
+      Arena arena = Arena.ofShared();
       BulkRegion memory =
-          new BulkRegion(file.map(FileChannel.MapMode.READ_WRITE, 0, bytes, Arena.ofAuto()));
+          BulkRegion.owning(file.map(FileChannel.MapMode.READ_WRITE, 0, bytes, arena), arena);
       memory.onEnd(() -> close(file));
       ALL.put(memory, found);
       return memory;
