@@ -282,10 +282,11 @@ public final class BackPressure extends ConnectionPart {
   /**
    * Says whether the peer has stopped taking its answers. Those that it has asked for are then no
    * longer sure to leave, so they count as ordinary answers. Otherwise peers that had frozen just
-   * after asking could fill the tier through which every other peer's answers must go.
+   * after asking could fill the tier through which every other peer's answers must go. Each such
+   * move lets that tier borrow again, so none is made when little memory is left.
    */
   public synchronized void setStopped(boolean stopped) {
-    if (stopped != hasStopped) {
+    if (stopped != hasStopped && (!stopped || ledger.freeBytes() > ledger.limitBytes() / 16)) {
       hasStopped = stopped;
       moveAccounts();
     }
