@@ -108,8 +108,12 @@ class SeveralDevicesTest extends RegionRig {
     int firstPair = 5;
     List<String> hosts = hostsFrom(firstPair);
     Messenger server = serverOn(hosts);
+    // Soft-RoCE sends lost packets again for ever, so only the silence shows it a cut cable.
     Messenger client =
-        start(builder("client", new Recorder()).workers(2).handshakeTimeout(HANDSHAKE_TIME));
+        start(
+            builder("client", new Recorder())
+                .workers(2)
+                .silenceTimeout(HANDSHAKE_TIME.dividedBy(2)));
     Connection connection =
         client.connect(
             server.address(), Policy.losslessClient().withLanes(2).withWindow(512 * KIB));
