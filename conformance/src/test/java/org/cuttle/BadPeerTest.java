@@ -143,7 +143,7 @@ class BadPeerTest extends Rig {
         "over the limit",
         "belongs to no message",
         "starts inside another",
-        "a message on the stream for regions",
+        "is on stream 31",
         "out of place"
       })
   void aPeerThatBreaksTheProtocolIsCutOffByName(String complaint) throws Exception {
@@ -161,8 +161,7 @@ class BadPeerTest extends Rig {
           peer.frame(Header.MESSAGE, large, NO_FRONT, 1000);
           peer.frame(Header.MESSAGE, STREAM, NO_FRONT, 0);
         }
-        case "a message on the stream for regions" ->
-            peer.frame(Header.MESSAGE, RawPeer.REGIONS, NO_FRONT, 0);
+        case "is on stream 31" -> peer.frame(Header.MESSAGE, RawPeer.REGIONS, NO_FRONT, 0);
         default -> peer.frame(Header.HELLO, 0, NO_FRONT, 0);
       }
       peer.awaitClose();

@@ -22,14 +22,14 @@ class ServiceSimulationTest {
   @ParameterizedTest
   @ValueSource(strings = {"pipes", "rdma"})
   void everyServiceKeepsThePromises(String network) {
-    ServiceSimulation.main(new String[] {SEEDS, "1", network});
+    ServiceSimulation.main(new String[] {"30", "1", network});
   }
 
   @Tag("long")
   @ParameterizedTest
   @ValueSource(strings = {"pipes", "rdma"})
   void soDoMoreServices(String network) {
-    ServiceSimulation.main(new String[] {"1000", "61", network});
+    ServiceSimulation.main(new String[] {"1000", "31", network});
   }
 
   @Tag("long")

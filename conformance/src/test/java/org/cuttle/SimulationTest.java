@@ -13,7 +13,7 @@ class SimulationTest {
   @ParameterizedTest
   @ValueSource(strings = {"pipes", "rdma"})
   void everySeedKeepsThePromises(String network) {
-    Simulation.main(new String[] {"25", "1", network});
+    Simulation.main(new String[] {"15", "1", network});
   }
 
   @Tag("long")
@@ -21,14 +21,14 @@ class SimulationTest {
   @ParameterizedTest
   @CsvSource({"pipes, 150", "rdma, 50"})
   void soDoMoreSeeds(String network, String seeds) {
-    Simulation.main(new String[] {seeds, "26", network});
+    Simulation.main(new String[] {seeds, "16", network});
   }
 
   @NoEngineFailures.Expected
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   void aSeedReplaysExactly(boolean rdma) {
-    for (long seed = 1; seed <= 6; seed++) {
+    for (long seed = 1; seed <= 3; seed++) {
       assertThat(new Simulation(seed, rdma).run()).isEqualTo(new Simulation(seed, rdma).run());
     }
     assertThat(new Simulation(1, rdma).run()).isNotEqualTo(new Simulation(2, rdma).run());

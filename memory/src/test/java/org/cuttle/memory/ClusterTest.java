@@ -23,6 +23,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicIntegerArray;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 class ClusterTest {
@@ -137,6 +138,7 @@ class ClusterTest {
     assertThat(cluster.available()).isEqualTo(8);
   }
 
+  @Tag("long")
   @Test
   void worksBeyondFourGibibytes() {
     assumeTrue(Runtime.getRuntime().maxMemory() > 5L << 30, "needs 5 GiB of direct memory");
