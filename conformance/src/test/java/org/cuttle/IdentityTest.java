@@ -285,6 +285,26 @@ class IdentityTest {
   }
 
   @Test
+  void aLaneThatHasHadNoPeerDoesNotCostAnotherItsSession() throws IOException {
+    Messenger one = hosts.start(node("one", 1, atOne));
+    Messenger two = hosts.start(node("two", 2, atTwo));
+    Messenger client = hosts.start(Messenger.builder("client").dispatcher(atHub));
+    int nobody = 3;
+    balanceOver(1, nobody, nobody, nobody, nobody, nobody, nobody, nobody);
+    Connection connection = client.connect(BALANCER, Policy.losslessClient().withLanes(2));
+    hosts.runUntil(() -> connection.lanes().stream().anyMatch(each -> each.peer().isPresent()));
+    assertThat(one.connections()).hasSize(1);
+
+    balanceOver(2);
+    hosts.faultsOf(client).breakAll();
+    hosts.runFor(HANDSHAKE_TIMEOUT.dividedBy(2));
+    assertThat(two.connections()).isEmpty();
+    balanceOver(1);
+    assertThat(linked(connection).lanes()).allMatch(each -> peerOf(each).equals("one"));
+    assertThat(atHub.events).contains("resumed");
+  }
+
+  @Test
   void aNameWithSeveralNodesLeadsToTheSessionsOwnAtOnce() throws IOException {
     hosts.names.put("all.test", List.of("198.51.100.1", "198.51.100.2"));
     hosts.start(node("one", 1, atOne));

@@ -19,6 +19,7 @@ import org.cuttle.internal.lifecycle.Redialer;
 import org.cuttle.internal.link.FramedLink;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Addresses;
+import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.status.DialTarget;
 import org.cuttle.internal.status.Node;
 import org.cuttle.internal.telemetry.RateLimitedLogger;
@@ -293,7 +294,9 @@ final class Dialer implements Redialer, Race.Listener {
   }
 
   private void startRoundAfter(long nanos) {
-    handshakes.table.unreach(lifecycle.status());
+    ConnectionStatus status = lifecycle.status();
+    status.sought = lifecycle.mayResume() ? status.node() : null;
+    handshakes.table.unreach(status);
     backoffSinceNanos = now();
     timer.fireAt(now() + (prompted ? Math.min(nanos, PROMPTED_BACKOFF_NANOS) : nanos));
   }

@@ -144,12 +144,20 @@ public final class ConnectionTable {
     }
   }
 
-  /** Returns whether none of a connection's other lanes has reached a different node. */
+  /**
+   * Returns whether none of a connection's other lanes has reached a different node. A lane that
+   * has never had a peer also yields to one that has a session to resume, because it would
+   * otherwise keep that lane from its peer.
+   */
   public synchronized boolean mayReach(Node node, ConnectionStatus lane) {
     for (ConnectionStatus each : lane.laneStatuses()) {
       ConnectionStatus other = requireNonNullElse(each.original(), each);
       Node reached = other == lane || !other.isOpen() ? null : other.reached;
       if (reached != null && !reached.equals(node)) {
+        return false;
+      }
+      Node sought = lane.node() != null || !other.isOpen() ? null : other.sought;
+      if (sought != null && !sought.isSameNodeAs(node)) {
         return false;
       }
     }

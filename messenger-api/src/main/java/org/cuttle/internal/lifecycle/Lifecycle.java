@@ -511,6 +511,7 @@ public final class Lifecycle extends ConnectionPart
     }
     dropLinks();
     established = false;
+    status.sought = null;
     table.forgetToken(token, this);
     token = Token.random(messenger.random());
     register();
@@ -534,6 +535,7 @@ public final class Lifecycle extends ConnectionPart
     if (reason == Header.SHUTDOWN && outlivesPeer()) {
       IOException cause = new EOFException("it has shut down");
       peerHasShutDown = true;
+      status.sought = null;
       interrupt(cause);
       IOException named = explain("Lost the link to %s: %s", cause);
       regions.onSessionEnded(named);

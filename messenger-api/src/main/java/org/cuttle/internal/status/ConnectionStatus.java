@@ -54,6 +54,9 @@ public final class ConnectionStatus {
    */
   public volatile @Nullable Node reached;
 
+  /** The node that it has had to dial again, for as long as it may resume its session there. */
+  public volatile @Nullable Node sought;
+
   private volatile boolean takesMessages = true;
 
   /**
