@@ -145,9 +145,10 @@ public final class ConnectionTable {
   }
 
   /**
-   * Returns whether none of a connection's other lanes has reached a different node. A lane that
-   * has never had a peer also yields to one that has a session to resume, because it would
-   * otherwise keep that lane from its peer.
+   * Returns whether {@code lane} may link to {@code node}. All the lanes of a connection must reach
+   * one node, so it may not if another lane has reached a different one. If {@code lane} has never
+   * had a peer, it also may not while another lane is dialling to resume a session with a different
+   * node. That other lane would then be refused its own peer, and lose the session.
    */
   public synchronized boolean mayReach(Node node, ConnectionStatus lane) {
     for (ConnectionStatus each : lane.laneStatuses()) {

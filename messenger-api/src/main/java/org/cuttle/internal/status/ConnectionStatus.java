@@ -54,7 +54,10 @@ public final class ConnectionStatus {
    */
   public volatile @Nullable Node reached;
 
-  /** The node that it has had to dial again, for as long as it may resume its session there. */
+  /**
+   * The node with which this connection has a session that can be resumed. It is set when the
+   * connection dials again, and cleared when the session can no longer be resumed.
+   */
   public volatile @Nullable Node sought;
 
   private volatile boolean takesMessages = true;
@@ -259,7 +262,10 @@ public final class ConnectionStatus {
     return takesReplies;
   }
 
-  /** A connection that is closing still finishes its batches, so it takes their requests too. */
+  /**
+   * A connection that is closing still finishes its batches, so it also takes the requests that get
+   * and put their bytes.
+   */
   public boolean takes(int stream) {
     return takesMessages
         || (takesReplies && (Streams.carriesReplies(stream) || stream == Streams.REGIONS));
