@@ -61,7 +61,7 @@ final class Internals {
 
   /** Has names looked up on the worker itself, by a resolver that may repeat an answer so long. */
   static MessengerBuilder resolveInPlace(MessengerBuilder builder, Duration cache, Lookup lookup) {
-    builder.settings.lookups = Runnable::run;
+    builder.settings.blockingExecutor = Runnable::run;
     builder.settings.resolver =
         new Resolver() {
           @Override
@@ -213,7 +213,7 @@ final class Internals {
     builder.settings.placeRelease = placeRelease;
     builder.settings.repliesMayWait = false;
     builder.settings.collector = () -> {};
-    builder.settings.lookups = Runnable::run;
+    builder.settings.blockingExecutor = Runnable::run;
   }
 
   /** Says that the thread which {@code reader} stands for begins to block for a reply. */

@@ -24,6 +24,22 @@ import org.jspecify.annotations.Nullable;
  * its fate is {@link Fate#NEVER_SENT}.
  */
 public interface Connection extends AutoCloseable {
+  /** What a connection can do just now. */
+  enum State {
+    /** It is dialling for a new session. Messages wait in its queue. */
+    CONNECTING,
+    /** It has a link. */
+    LINKED,
+    /** Its session has lost its link, and waits for another. Messages wait in its queue. */
+    WAITING,
+    /**
+     * It has a link, but its peer is {@linkplain Messenger#drain draining}, so new requests fail.
+     */
+    DRAINING,
+    /** It takes no more messages, because it has ended or is being closed. */
+    CLOSED
+  }
+
   /** Sends {@code data} at normal priority. */
   SendResult send(int type, byte[] data);
 
@@ -194,9 +210,11 @@ public interface Connection extends AutoCloseable {
   List<Connection> lanes();
 
   /**
-   * Waits until the first handshake is done. Sending need not wait for that.
+   * Waits until the connection has a link, and returns at once if it has one. Sending need not wait
+   * for that.
    *
-   * @throws IOException if the connection ends first or the time runs out, with the last cause
+   * @throws IOException if the connection has ended, or ends first, or if the time runs out, with
+   *     the last cause
    */
   Connection awaitConnected(Duration timeout) throws IOException, InterruptedException;
 
@@ -233,7 +251,12 @@ public interface Connection extends AutoCloseable {
   /** Returns a snapshot of this connection's counters. */
   Map<Counter, Long> counters();
 
-  /** Returns whether the connection still takes messages. */
+  /** Returns the state of this lane, which can change at any moment. */
+  State state();
+
+  /**
+   * Returns whether the connection still takes messages, which it does in every state but CLOSED.
+   */
   boolean isOpen();
 
   /** Keeps an object of the application's with this connection. */

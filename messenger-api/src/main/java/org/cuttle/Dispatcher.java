@@ -37,6 +37,12 @@ public interface Dispatcher {
   default void onResumed(Connection connection) {}
 
   /**
+   * The peer has begun to {@linkplain Messenger#drain drain}. It finishes the calls that it has,
+   * and new requests to it fail at once.
+   */
+  default void onDraining(Connection connection) {}
+
+  /**
    * A dial failed before there was a session, or the peer turned the dial down. A lossless
    * connection whose dial may yet succeed keeps dialling, and does not report further failures. A
    * persistent connection keeps dialling too, and loses its session if it had one. Any other

@@ -12,6 +12,7 @@ import java.util.concurrent.TimeoutException;
 import java.util.function.Consumer;
 import org.cuttle.internal.connection.AsyncConnection;
 import org.cuttle.internal.diagnostics.CertificateChecks;
+import org.cuttle.internal.diagnostics.CredentialChecks;
 import org.cuttle.internal.diagnostics.HostChecks;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.memory.os.NoHugePagesException;
@@ -50,6 +51,7 @@ public final class Doctor {
       throws InterruptedException {
     List<Finding> findings = new ArrayList<>(HostChecks.examine(settings));
     findings.addAll(CertificateChecks.examine(settings));
+    findings.addAll(CredentialChecks.examine(settings));
     List<TransportProvider> worstFirst = transports(settings, findings);
     for (String missing : settings.missingBareSchemes()) {
       findings.add(
@@ -174,6 +176,9 @@ public final class Doctor {
             .bind(local)
             .dispatcher((_, request) -> request.reply(Envelope.of(request)));
     builder.settings.tls = null;
+    builder.settings.clientCertificates = ClientCertificates.REQUIRED;
+    builder.settings.token = null;
+    builder.settings.authenticator = null;
     builder.settings.sourceAddress = null;
     try (Messenger messenger = builder.start()) {
       Connection connection =
@@ -215,7 +220,7 @@ public final class Doctor {
               scheme,
               "The link came up, but the handshake failed",
               e,
-              "Check that it is a Cuttle messenger, with the same cluster and TLS settings. Its log says more.");
+              "Check that it is a Cuttle messenger, with the same cluster, secret and TLS settings, and that it accepts the token. Its log says more.");
         }
         return rootOf(e) instanceof UnknownHostException
             ? failure(scheme, "No address was found", e, "Check the name, or give an IP address.")
@@ -254,6 +259,7 @@ public final class Doctor {
     copy.binds = List.of();
     copy.advertised = null;
     copy.executor = null;
+    copy.concurrentRequests = 0;
     copy.gate = null;
     copy.placement = null;
     copy.jmx = false;

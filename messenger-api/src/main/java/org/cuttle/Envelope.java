@@ -77,6 +77,18 @@ public final class Envelope extends MessageHolder {
   }
 
   /**
+   * Has a request, or the stream that it opens, fail as soon as its peer is known to be away, and
+   * not wait for the peer to come back. The failure's kind is {@link FailureKind#PEER_AWAY}, or
+   * {@link FailureKind#REFUSED} if the peer turns this end's dials down. Its fate is {@link
+   * Fate#NEVER_SENT}, unless the request had left before the peer went away. A first dial or a
+   * short break is waited for as usual. Other kinds of message ignore this.
+   */
+  public Envelope failFast() {
+    message.setFailsFast();
+    return this;
+  }
+
+  /**
    * Sets a named value, such as a W3C {@code traceparent}, that any kind of message carries to
    * {@link Message#context}. Null removes it. Names and values may take 2 KiB together, and count
    * as part of the front. A {@link Group} refuses a datagram that has any.
@@ -236,7 +248,7 @@ public final class Envelope extends MessageHolder {
 
   /**
    * Lets go of the front, the data and the context, and resets the priority, the deadline and the
-   * effect of {@link #onBehalfOf}.
+   * effects of {@link #onBehalfOf} and {@link #failFast}.
    */
   public Envelope clear() {
     message.clear();

@@ -5,7 +5,8 @@ package org.cuttle;
 public interface Gate {
   /**
    * Returns whether to go on with a handshake, whichever end dialled. It is asked for every link,
-   * before any message moves on that. If it throws, the peer is refused.
+   * before any message moves on that, and again for each token that renews the link. If it throws,
+   * the peer is refused.
    */
   boolean admits(Peer peer);
 }

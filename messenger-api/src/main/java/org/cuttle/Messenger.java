@@ -5,10 +5,12 @@ import static java.util.Objects.requireNonNull;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Properties;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.random.RandomGenerator;
@@ -30,6 +32,7 @@ import org.cuttle.internal.message.OutgoingMessage;
 import org.cuttle.internal.message.SharedBuffer;
 import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.settings.Setting;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.worker.Worker;
@@ -194,6 +197,48 @@ public final class Messenger implements AutoCloseable {
    */
   public boolean isOnWorker() {
     return context.workers().isCurrent() || Worker.isWorkerThread();
+  }
+
+  /**
+   * Changes limits, throttles and time-outs, for open connections too. It takes a file as {@link
+   * MessengerBuilder#configure(Path)} does, and a key that the file does not have keeps its value.
+   * Lowering a limit takes nothing away: those who hold more get no more until they are below it.
+   *
+   * @throws IllegalArgumentException with a line for each problem, such as a new value for a key
+   *     that cannot change while the messenger runs. Then nothing is changed.
+   * @throws IOException if the file cannot be read
+   */
+  public void reconfigure(Path file) throws IOException {
+    synchronized (context.current()) {
+      engine.reconfigure(
+          MessengerBuilder.toReconfigure(context.settings()).configure(file).settings);
+    }
+  }
+
+  /** As {@link #reconfigure(Path)}, from a map. Each value stands for its {@code toString()}. */
+  public void reconfigure(Map<String, ?> values) {
+    synchronized (context.current()) {
+      engine.reconfigure(
+          MessengerBuilder.toReconfigure(context.settings()).configure(values).settings);
+    }
+  }
+
+  /**
+   * As {@link #reconfigure(Path)}, from the properties that {@link
+   * MessengerBuilder#configure(Properties, String)} would read.
+   */
+  public void reconfigure(Properties properties, String prefix) {
+    synchronized (context.current()) {
+      engine.reconfigure(
+          MessengerBuilder.toReconfigure(context.settings())
+              .configure(properties, prefix)
+              .settings);
+    }
+  }
+
+  /** Returns the settings in effect, as {@link MessengerBuilder#settings} does. */
+  public Map<String, String> settings() {
+    return Setting.showAll(context.settings());
   }
 
   /** Returns the connections that have not ended. */

@@ -11,6 +11,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
+import java.util.concurrent.Callable;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -22,11 +23,14 @@ import org.cuttle.internal.engine.PolledClock;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.settings.Configuration;
+import org.cuttle.internal.settings.CredentialFiles;
+import org.cuttle.internal.settings.Secrets;
 import org.cuttle.internal.settings.Setting;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.memory.HugePages;
 import org.cuttle.memory.os.Libc;
 import org.cuttle.transport.TransportProvider;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A messenger's settings, from {@link Messenger#builder}. One thread at a time may use it, and it
@@ -35,8 +39,19 @@ import org.cuttle.transport.TransportProvider;
 public final class MessengerBuilder {
   Settings settings;
 
+  /**
+   * The settings of the messenger that this builder is to reconfigure, if that is what it is for.
+   */
+  private @Nullable Settings running;
+
   MessengerBuilder(Settings settings) {
     this.settings = settings;
+  }
+
+  static MessengerBuilder toReconfigure(Settings running) {
+    MessengerBuilder builder = new MessengerBuilder(running);
+    builder.running = running;
+    return builder;
   }
 
   /**
@@ -163,7 +178,7 @@ public final class MessengerBuilder {
 
   /** Runs the callbacks on virtual threads, where they may block. */
   public MessengerBuilder dispatchOnVirtualThreads() {
-    return dispatchOn(Thread::startVirtualThread);
+    return dispatchOn(Settings.VIRTUAL_THREADS);
   }
 
   /**
@@ -449,6 +464,60 @@ public final class MessengerBuilder {
     return this;
   }
 
+  /**
+   * Sets whether those who dial this messenger must show a certificate. If they need not, anybody
+   * gets in, unless a secret, an {@link Authenticator} or a {@link Gate} keeps them out. Default:
+   * required.
+   */
+  public MessengerBuilder tlsClientCertificates(ClientCertificates mode) {
+    settings.clientCertificates = requireNonNull(mode);
+    return this;
+  }
+
+  /**
+   * Has both ends of every link prove that they hold a secret from a file. The file has one secret
+   * on a line, or an old and a new on two, each of 16 characters or more. It is read now, and again
+   * for each handshake. Default: none.
+   */
+  public MessengerBuilder secretFile(Path file) throws IOException {
+    settings.useFile(CredentialFiles.SECRET, file);
+    return this;
+  }
+
+  /**
+   * As {@link #secretFile}, with a supplier of one or two secrets of 16 bytes or more. It is called
+   * now, and again for each handshake on a virtual thread, where it may block. If a later call
+   * fails, the last good secrets stay in use.
+   *
+   * @throws IOException if the supplier fails now, or if a secret is too short
+   */
+  public MessengerBuilder secret(Callable<List<byte[]>> secrets) throws IOException {
+    settings.secrets = new Secrets(secrets);
+    settings.forgetFile(CredentialFiles.SECRET);
+    return this;
+  }
+
+  /**
+   * Sets the supplier of the token, of up to 16 KiB, that this end shows to a server with an {@link
+   * Authenticator}. It is called for each link that this end dials to such a server, and whenever
+   * that server asks again. It runs on a virtual thread, beside other calls, and may block as an
+   * authenticator may. It needs TLS. Default: none.
+   */
+  public MessengerBuilder token(Callable<byte[]> supplier) {
+    settings.token = requireNonNull(supplier);
+    settings.forgetFile(CredentialFiles.TOKEN);
+    return this;
+  }
+
+  /**
+   * Sets who judges the token of each peer that dials this messenger. It needs TLS. Default: none.
+   */
+  public MessengerBuilder authenticator(Authenticator authenticator) {
+    settings.authenticator = requireNonNull(authenticator);
+    settings.forgetFile(CredentialFiles.ACCEPTED_TOKENS);
+    return this;
+  }
+
   /** Sets who decides which peers to talk to. Default: all are admitted. */
   public MessengerBuilder gate(Gate gate) {
     settings.gate = requireNonNull(gate);
@@ -526,7 +595,7 @@ public final class MessengerBuilder {
    */
   private Configuration newConfiguration() {
     Settings draft = settings.copy();
-    return new Configuration(new MessengerBuilder(draft), draft);
+    return new Configuration(new MessengerBuilder(draft), draft, running);
   }
 
   private static long positive(String what, Duration timeout) {

@@ -1,5 +1,6 @@
 package org.cuttle;
 
+import java.security.Principal;
 import java.security.cert.X509Certificate;
 import java.util.Optional;
 
@@ -11,15 +12,25 @@ public interface Peer {
   /** Returns its messenger's name, which need not be unique and which nothing vouches for. */
   String name();
 
-  /** Returns the type by which its {@link Policy} is chosen. See {@link Tls#withTypes}. */
+  /**
+   * Returns the type by which its {@link Policy} is chosen. See {@link Tls#withTypes} and {@link
+   * Verdict#vouchingFor}.
+   */
   String type();
 
   /** Returns whatever its application passed to the builder. */
   long applicationVersion();
 
   /**
-   * Returns its verified certificate, if the link has TLS. Text in the certificate is as its issuer
-   * wrote it, so control characters there are not spelled out.
+   * Returns its verified certificate, if the link has TLS and it showed one. Text in the
+   * certificate is as its issuer wrote it, so control characters there are not spelled out.
    */
   Optional<X509Certificate> certificate();
+
+  /**
+   * Returns whom this end's {@link Authenticator} found the peer's latest token to stand for. It is
+   * empty if there is no authenticator, or if this end dialled the link. Its text is the
+   * authenticator's, so control characters there are not spelled out.
+   */
+  Optional<Principal> principal();
 }

@@ -16,8 +16,9 @@ import org.cuttle.internal.tls.TlsFiles;
 import org.cuttle.internal.tls.TlsFiles.Role;
 
 /**
- * How a messenger secures its links: with TLS 1.3, in which both ends must show a certificate. A
- * messenger that has this speaks nothing else, on any transport. Immutable.
+ * How a messenger secures its links: with TLS 1.3, in which both ends must show a certificate
+ * unless {@link MessengerBuilder#tlsClientCertificates} says otherwise. A messenger that has this
+ * speaks nothing else, on any transport. Immutable.
  */
 public final class Tls {
   final TlsConfig config;
@@ -92,6 +93,17 @@ public final class Tls {
                 passwordFile,
                 Role.AUTHORITIES,
                 authorities)));
+  }
+
+  /**
+   * Makes the TLS of a client that has no certificate. It cannot listen, and only a server that
+   * {@linkplain MessengerBuilder#tlsClientCertificates allows that} admits it.
+   *
+   * @param authorities the certificates that a server's must lead to. The file is read now, and
+   *     again for each handshake
+   */
+  public static Tls trusting(Path authorities) throws IOException {
+    return of(new TlsFiles(Map.of(Role.AUTHORITIES, authorities)));
   }
 
   /** Uses one context, which has this end's key and the authorities that it trusts. */

@@ -5,8 +5,10 @@ import static java.util.Objects.requireNonNull;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.security.SecureRandom;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.stream.Collectors;
@@ -37,6 +39,8 @@ import picocli.CommandLine.Spec;
 final class StoreCommand implements Callable<Integer> {
   /** A call may take this many time-outs, since it waits behind all the other writers. */
   private static final int PATIENCE = 12;
+
+  private static final String SECRET = "secret";
 
   @Option(
       names = "--writers",
@@ -73,8 +77,10 @@ final class StoreCommand implements Callable<Integer> {
           "--writers must be from 1 to 10000, and --heap at least 32M");
     }
     Main.quietenConnectionWarnings();
+    MessengerBuilder defaults = Messenger.builder(node < 0 ? "client" : "node" + node);
     MessengerBuilder builder =
-        options.client(Messenger.builder(node < 0 ? "client" : "node" + node));
+        options.client(
+            directory == null ? defaults : defaults.secretFile(directory.resolve(SECRET)));
     var _ = builder.settings(); // A mistake is named once, by the first process.
     if (directory == null) {
       return launch();
@@ -98,6 +104,10 @@ final class StoreCommand implements Callable<Integer> {
             .collect(Collectors.joining(","));
     Path scratch = Files.createTempDirectory("cuttle-store");
     Runtime.getRuntime().addShutdownHook(new Thread(() -> cleanUp(scratch)));
+    byte[] secret = new byte[32];
+    new SecureRandom().nextBytes(secret);
+    Files.writeString(scratch.resolve(SECRET), HexFormat.of().formatHex(secret));
+
     return again(List.of("--directory", scratch.toString(), "--nodes", addresses))
                 .redirectOutput(ProcessBuilder.Redirect.INHERIT)
                 .start()

@@ -83,12 +83,19 @@ final class StoreDemo {
           () -> {
             nodes.kill(0);
             say("killed node0 under load");
-            nodes.start(0);
           });
+      int few = Math.ceilDiv(writers, 4);
+      double withoutOne = put(few, () -> {});
+      nodes.start(0);
+      client.awaitNodes();
+      double withAll = put(few, () -> {});
+      say(
+          "writes ran at %.0f MiB/s while node0 was dead, and at %.0f MiB/s once it was back",
+          withoutOne, withAll);
       list();
       getRanges();
       put(
-          Math.ceilDiv(writers, 4),
+          few,
           () -> {
             nodes.drain(1, timeout);
             say("drained node1 under load");
@@ -110,9 +117,9 @@ final class StoreDemo {
 
   /**
    * All the writers start at once, and {@code fault} strikes when a quarter of them have been
-   * answered.
+   * answered. Returns the rate in MiB a second.
    */
-  private void put(int writers, Step fault) throws IOException, InterruptedException {
+  private double put(int writers, Step fault) throws IOException, InterruptedException {
     long start = System.nanoTime();
     retries.clear();
     CountDownLatch quarter = new CountDownLatch(writers / 4);
@@ -142,13 +149,15 @@ final class StoreDemo {
     } catch (ExecutionException e) {
       throw new IOException(requireNonNull(e.getCause()).getMessage(), e);
     }
+    double seconds = (System.nanoTime() - start) / 1e9;
     say(
         "%d writers put 4 MiB each in %.1f s; of the calls that were retried, %d were never sent, %d may have been handled and %d were failed",
         writers,
-        (System.nanoTime() - start) / 1e9,
+        seconds,
         retries.getOrDefault(Fate.NEVER_SENT, 0),
         retries.getOrDefault(Fate.UNKNOWN, 0),
         retries.getOrDefault(Fate.ACKNOWLEDGED, 0));
+    return writers * (double) OBJECT_BYTES / MIB / seconds;
   }
 
   private void list() throws IOException, InterruptedException {

@@ -55,6 +55,10 @@ public enum Counter {
   REQUESTS_REFUSED,
   /** Incoming links that were turned away for who they were, or for what they sent. */
   STRANGERS_REFUSED,
+  /**
+   * Incoming links that were turned away for their secret or their token, or whose token expired.
+   */
+  CREDENTIALS_REFUSED,
   /** Peers that were turned away, and dials that were refused, at maxConnections. */
   CONNECTIONS_REFUSED,
   /** Incoming handshakes that ran out of time, or made way at maxHandshakes. */

@@ -12,6 +12,12 @@ public interface DriverHost {
   /** Returns the time of the current pass, in nanoseconds since the messenger started. */
   long nowNanos();
 
+  /**
+   * Returns the context as it is now. Its limits can differ from those that the transport was
+   * opened with, because a messenger can be reconfigured.
+   */
+  TransportContext context();
+
   /** Makes the worker poll again, if it is asleep. Any thread may call it. */
   void wake();
 

@@ -77,7 +77,7 @@ final class TcpListener {
       listener.setInterest(PolledSocket.READ);
     }
     // The oldest makes way, so silent sockets cannot keep real peers out.
-    while (waiting.size() > driver.context.maxHandshakes()) {
+    while (waiting.size() > driver.host.context().maxHandshakes()) {
       waiting
           .getFirst()
           .turnAway(Counter.HANDSHAKES_DROPPED, "it said nothing, and maxHandshakes was reached");
@@ -97,7 +97,7 @@ final class TcpListener {
     private final PolledSocket socket;
     private final ByteBuffer preface = Preface.allocate();
     private final long deadlineNanos =
-        driver.host.nowNanos() + driver.context.handshakeTimeout().toNanos();
+        driver.host.nowNanos() + driver.host.context().handshakeTimeout().toNanos();
 
     Newcomer(PolledSocket socket) {
       this.socket = socket;

@@ -56,10 +56,12 @@ class TcpDriverTest {
     provider = portable ? TcpProvider.portable() : new TcpProvider();
   }
 
+  private TransportContext context;
+
   @BeforeEach
   void listen() throws IOException {
     Cluster unused = Cluster.allocate(4096, 1, HugePages.OFF);
-    TransportContext context =
+    context =
         new TransportContext(
             new MemoryManager(unused, unused), 1, null, 0, HANDSHAKE_TIMEOUT, MAX_HANDSHAKES);
     driver = provider.open(context).newDriver(new Host());
@@ -292,6 +294,11 @@ class TcpDriverTest {
   }
 
   private final class Host implements DriverHost {
+    @Override
+    public TransportContext context() {
+      return context;
+    }
+
     @Override
     public long nowNanos() {
       return nowNanos;

@@ -42,7 +42,7 @@ public final class MessengerOptions {
   @Option(
       names = "--tls-ca",
       paramLabel = "FILE",
-      description = "The authorities that are trusted, in PEM.")
+      description = "The authorities that are trusted, in PEM. A client may give this alone.")
   @Nullable Path authorities;
 
   public Duration timeout() {
@@ -52,6 +52,10 @@ public final class MessengerOptions {
     return timeoutSeconds == null
         ? DEFAULT_TIMEOUT
         : Duration.ofNanos((long) (timeoutSeconds * 1e9));
+  }
+
+  public @Nullable Path configFile() {
+    return config.file;
   }
 
   public MessengerBuilder client(MessengerBuilder defaults) throws IOException {
@@ -82,7 +86,10 @@ public final class MessengerOptions {
     if (certificate != null && key != null && authorities != null) {
       return builder.tls(Tls.fromPem(certificate, key, authorities));
     }
-    if (certificate != null || key != null || authorities != null) {
+    if (certificate == null && key == null && authorities != null) {
+      return builder.tls(Tls.trusting(authorities));
+    }
+    if (certificate != null || key != null) {
       throw new IllegalArgumentException("TLS needs all of --tls-cert, --tls-key and --tls-ca");
     }
     return builder;

@@ -17,15 +17,10 @@ import org.cuttle.Policy;
 import org.cuttle.RetainedMessage;
 
 /**
- * Calls the store's nodes. If one fails a call, the next is asked. Any number of threads may call
- * it, and each blocks.
+ * Calls the store's nodes. If one fails a call or is away, the next is asked. Any number of threads
+ * may call it, and each blocks.
  */
 public final class StoreClient {
-  /**
-   * A node that has just restarted fails the calls that were waiting for it, and may well take the
-   * next.
-   */
-  private static final int ROUNDS = 2;
 
   /** One entry of a listing. */
   public record Extent(long id, long offset, int checksum) {}
@@ -50,6 +45,13 @@ public final class StoreClient {
     this.nodes = nodes.stream().map(each -> messenger.connect(each, policy)).toList();
     this.timeout = timeout;
     this.onRetry = onRetry;
+  }
+
+  /** Waits until it has a link to every node. */
+  public void awaitNodes() throws IOException, InterruptedException {
+    for (Connection node : nodes) {
+      node.awaitConnected(timeout);
+    }
   }
 
   /** Returns once two nodes or more have the object on disk. */
@@ -138,7 +140,7 @@ public final class StoreClient {
         call.make(nodes.get(Math.floorMod(id + attempt, nodes.size())));
         return;
       } catch (IOException | TimeoutException e) {
-        if (attempt == ROUNDS * nodes.size()) {
+        if (attempt == nodes.size()) {
           throw new IOException("No node served object " + id + ": " + e.getMessage(), e);
         }
         onRetry.accept(e);

@@ -36,6 +36,9 @@ public final class StoreProtocol {
 
   private StoreProtocol() {}
 
+  /**
+   * Returns a request that fails at once if its node is away, so that another node can be asked.
+   */
   static Envelope envelope(int type, long id, long offset, int number) {
     return new Envelope(type)
         .front(
@@ -44,7 +47,8 @@ public final class StoreProtocol {
                 .putLong(id)
                 .putLong(offset)
                 .putInt(number)
-                .flip());
+                .flip())
+        .failFast();
   }
 
   static long idOf(Message message) {

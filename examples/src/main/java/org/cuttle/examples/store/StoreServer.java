@@ -6,17 +6,13 @@ import java.nio.channels.Channels;
 import java.nio.channels.FileChannel;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionService;
-import java.util.concurrent.ExecutorCompletionService;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.zip.CRC32C;
 import org.cuttle.Address;
@@ -28,6 +24,7 @@ import org.cuttle.MessageStream;
 import org.cuttle.Messenger;
 import org.cuttle.MessengerBuilder;
 import org.cuttle.RetainedMessage;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One node of the store. Whichever node a client picks is that write's primary, and copies it to
@@ -37,12 +34,6 @@ import org.cuttle.RetainedMessage;
 public final class StoreServer implements Dispatcher {
   private static final int CONCURRENT_CALLS = 64;
   private static final int PIECE_BYTES = 1 << 20;
-
-  /**
-   * Once one replica has an object, the others get this long. So a dead one delays a write, and
-   * does not fail it.
-   */
-  private static final Duration STRAGGLER_TIME = Duration.ofSeconds(2);
 
   private final ObjectFiles files;
 
@@ -93,39 +84,29 @@ public final class StoreServer implements Dispatcher {
     }
   }
 
-  /** The copies share the bytes that arrived, and their checksum. */
-  private void put(Message call, List<Connection> copyTo) throws IOException, InterruptedException {
+  /** A replica that is away fails its copy at once, so it neither fails a write nor delays one. */
+  private void put(Message call, List<Connection> copyTo) throws IOException {
+    List<Future<@Nullable Void>> copies;
     try (ExecutorService threads = Executors.newVirtualThreadPerTaskExecutor();
         ObjectFiles.Draft draft = files.create(StoreProtocol.idOf(call))) {
-      CompletionService<Void> copies = new ExecutorCompletionService<>(threads);
-      for (Connection replica : copyTo) {
-        var _ =
-            copies.submit(
-                () -> {
-                  replica
-                      .requestBlocking(
-                          Envelope.of(call).type(StoreProtocol.REPLICATE), call.timeLeft())
-                      .close();
-                  return null;
-                });
-      }
+      copies = copyTo.stream().map(replica -> threads.submit(() -> copy(call, replica))).toList();
       draft.append(call.data());
       draft.commit();
-      int stored = 0;
-      for (int i = 0; i < copyTo.size(); i++) {
-        Future<Void> copy =
-            stored == 0
-                ? copies.take()
-                : copies.poll(STRAGGLER_TIME.toNanos(), TimeUnit.NANOSECONDS);
-        stored += copy != null && copy.state() == Future.State.SUCCESS ? 1 : 0;
-      }
-      threads.shutdownNow(); // An interrupt cancels a request.
-      if (stored > 0 || copyTo.isEmpty()) {
-        call.reply(new Envelope(0));
-      } else {
-        call.fail(StoreProtocol.NO_REPLICA, "no replica took object " + StoreProtocol.idOf(call));
-      }
     }
+    if (copies.isEmpty()
+        || copies.stream().anyMatch(each -> each.state() == Future.State.SUCCESS)) {
+      call.reply(new Envelope(0));
+    } else {
+      call.fail(StoreProtocol.NO_REPLICA, "no replica took object " + StoreProtocol.idOf(call));
+    }
+  }
+
+  /** The copy shares the bytes that arrived, and their checksum. */
+  private static @Nullable Void copy(Message call, Connection replica)
+      throws IOException, TimeoutException, InterruptedException {
+    Envelope copy = Envelope.of(call).type(StoreProtocol.REPLICATE).failFast();
+    replica.requestBlocking(copy, call.timeLeft()).close();
+    return null;
   }
 
   /** Each piece is passed on as it comes, so the slowest node sets the client's pace. */

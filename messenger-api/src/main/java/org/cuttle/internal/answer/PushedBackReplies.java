@@ -29,7 +29,7 @@ final class PushedBackReplies extends ConnectionPart {
   private static final long INTERVAL_NANOS = 1_000_000_000;
 
   private final BackPressure backPressure;
-  private final int most;
+
   private final Consumer<ServedCall> giveUp;
   private final Signal arm;
 
@@ -44,7 +44,7 @@ final class PushedBackReplies extends ConnectionPart {
       ConnectionStatus status, BackPressure backPressure, Consumer<ServedCall> giveUp) {
     super(status);
     this.backPressure = backPressure;
-    this.most = messenger.settings().maxPendingRequests;
+
     this.giveUp = giveUp;
     Timer timer = supervisor.newTimer(this::tick);
     this.arm = worker.newSignal(() -> timer.fireBy(worker.nowNanos() + INTERVAL_NANOS));
@@ -52,7 +52,8 @@ final class PushedBackReplies extends ConnectionPart {
 
   void add(ServedCall request, long roomCount) {
     synchronized (this) {
-      if (roomCounts.size() < most || roomCounts.containsKey(request)) {
+      if (roomCounts.size() < messenger.settings().maxPendingRequests
+          || roomCounts.containsKey(request)) {
         retried |= roomCounts.put(request, roomCount) != null;
         empty = false;
         arm.raise();

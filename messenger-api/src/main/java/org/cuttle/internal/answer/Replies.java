@@ -128,7 +128,7 @@ public final class Replies extends ConnectionPart {
   /** Returns the throttles that apply to the peer. */
   public List<Throttle> throttles() {
     String type = status.peerType();
-    return type == null ? List.of() : messenger.throttles().apply(type);
+    return type == null ? List.of() : messenger.throttles().of(type);
   }
 
   /** Returns whether a request may be dispatched. One that will be dropped needs no room. */

@@ -11,9 +11,11 @@ import java.util.concurrent.TimeoutException;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.agrona.collections.Long2ObjectHashMap;
+import org.cuttle.FailureKind;
 import org.cuttle.internal.answer.ServedCall.State;
 import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.frame.CallId;
+import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.send.BackPressure;
 import org.cuttle.internal.session.MessageDescriptor;
@@ -267,7 +269,10 @@ public final class ServedCalls extends ConnectionPart {
       }
     }
     if (call != null) {
-      cancel(call, new IOException("The call was cancelled by " + status));
+      cancel(
+          call,
+          KindMark.mark(
+              new IOException("The call was cancelled by " + status), FailureKind.CANCELLED));
     } else {
       early = early == null ? new EarlyCancels() : early;
       early.add(CallId.numberOf(id), mark, session, messenger.settings().maxPendingRequests);
@@ -314,7 +319,11 @@ public final class ServedCalls extends ConnectionPart {
 
   private void cancelIfSessionHasEnded(ServedCall call) {
     if (call.epoch != status.epoch() || !status.takesReplies()) {
-      cancel(call, new IOException("The session of " + status + " has ended"));
+      cancel(
+          call,
+          KindMark.mark(
+              new IOException("The session of " + status + " has ended"),
+              FailureKind.SESSION_LOST));
     }
   }
 

@@ -32,7 +32,12 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>So no tier can use up the limit, and one that has borrowed nothing is served whatever the
  * others hold. A tier thus waits only for its own holders. docs/flow-control.md shows why those
- * finish.
+ *
+ * <p>finish.
+ *
+ * <p>When the limit is lowered below what is held, all that each tier holds counts as borrowed, so
+ * the tiers that hold much must drain. Until they have, a fifth of the new limit still counts as
+ * free, because those holders may be waiting for other tiers.
  */
 public final class MemoryLimit {
   /** The limit must have room for at least this many messages of the largest size. */
@@ -51,8 +56,14 @@ public final class MemoryLimit {
 
   private static final int HOLDERS_NAMED = 5;
 
-  private final long limitBytes;
-  private final long markBytes;
+  private volatile long limitBytes;
+  private volatile long markBytes;
+
+  /**
+   * What free memory is counted from. It is the limit, unless holders are draining down to that.
+   */
+  private volatile long ceilingBytes;
+
   private final Runnable onShortage;
   private final Set<Integer> rulesOff;
 
@@ -97,7 +108,8 @@ public final class MemoryLimit {
    */
   public MemoryLimit(long limitBytes, Runnable onShortage, Set<Integer> rulesOff) {
     this.limitBytes = limitBytes;
-    this.markBytes = limitBytes - limitBytes / 5;
+    this.markBytes = markOf(limitBytes);
+    this.ceilingBytes = limitBytes;
     this.onShortage = onShortage;
     this.rulesOff = rulesOff;
     this.transports = shareOf(new Holder(this, "transports"), Use.TRANSPORT, 0, Priority.NORMAL);
@@ -148,7 +160,25 @@ public final class MemoryLimit {
   }
 
   public long freeBytes() {
-    return limitBytes - usedBytes();
+    return ceilingBytes - usedBytes();
+  }
+
+  public synchronized void setLimit(long bytes) {
+    boolean mustDrain = bytes < limitBytes && usedBytes() > markOf(bytes);
+    limitBytes = bytes;
+    markBytes = markOf(bytes);
+    lowerCeiling();
+    for (Tier tier : tiers) {
+      if (usedBytes() <= markBytes) {
+        tier.borrowed = 0;
+      } else if (mustDrain && !tier.use.isLasting()) {
+        tier.borrowed = tier.granted;
+      }
+    }
+    serveAll(null);
+    if (isShort()) {
+      onShortage.run();
+    }
   }
 
   public boolean hasWaiters() {
@@ -458,6 +488,9 @@ public final class MemoryLimit {
     granted = sum;
     share.count(bytes);
     forgetIfUnused(share.holder);
+    if (ceilingBytes > limitBytes) {
+      lowerCeiling();
+    }
     long beyondMark = usedBytes() - markBytes;
     if (beyondMark > 0) {
       share.tier.borrowed = Math.max(0, share.tier.borrowed + Math.min(bytes, beyondMark));
@@ -488,6 +521,15 @@ public final class MemoryLimit {
     tiers.add(added);
     tiers.sort(Comparator.comparingInt((Tier tier) -> -tier.depth).thenComparing(tier -> tier.use));
     return added;
+  }
+
+  private void lowerCeiling() {
+    long ceiling = Math.min(ceilingBytes, usedBytes() + limitBytes - markBytes);
+    ceilingBytes = Math.max(limitBytes, ceiling);
+  }
+
+  private static long markOf(long limitBytes) {
+    return limitBytes - limitBytes / 5;
   }
 
   private static long kib(long bytes) {

@@ -39,8 +39,8 @@ public final class Throttle {
   private static final int MAX_MESSAGES = (1 << 23) - 1;
   private static final long ONE_MESSAGE = 1L << 40;
 
-  private final long maxBytes;
-  private final int maxMessages;
+  private volatile long maxBytes;
+  private volatile int maxMessages;
 
   /** Messages above bytes. */
   private final AtomicLong used = new AtomicLong();
@@ -52,8 +52,14 @@ public final class Throttle {
   private long tickets;
 
   public Throttle(long maxBytes, int maxMessages) {
-    this.maxBytes = Math.min(maxBytes, MAX_BYTES);
-    this.maxMessages = Math.min(maxMessages, MAX_MESSAGES);
+    setLimits(maxBytes, maxMessages);
+  }
+
+  /** Changes the limits. What has passed stays, even if it is more than they now allow. */
+  synchronized void setLimits(long bytes, int messages) {
+    maxBytes = Math.min(bytes, MAX_BYTES);
+    maxMessages = Math.min(messages, MAX_MESSAGES);
+    serve();
   }
 
   /** Takes room for one message, or queues the claim. Once woken, call it again in the same way. */

@@ -276,6 +276,11 @@ public final class AsyncConnection implements Connection {
   }
 
   @Override
+  public State state() {
+    return status.state();
+  }
+
+  @Override
   public boolean isOpen() {
     return status.isOpen();
   }

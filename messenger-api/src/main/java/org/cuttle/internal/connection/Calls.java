@@ -8,6 +8,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.stream.Stream;
 import org.agrona.collections.LongHashSet;
+import org.cuttle.FailureKind;
 import org.cuttle.RequestFailedException;
 import org.cuttle.internal.answer.CallOutput;
 import org.cuttle.internal.answer.EarlyCancels;
@@ -18,6 +19,7 @@ import org.cuttle.internal.answer.ServedCalls;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.CallSignal;
 import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.request.FailureBody;
 import org.cuttle.internal.request.PendingCall;
 import org.cuttle.internal.request.Requests;
@@ -65,6 +67,7 @@ public final class Calls extends ConnectionPart {
   private @Nullable ProtocolException violation;
   private boolean sentDrain;
   private boolean owesDrained;
+  private boolean drainIsNews;
   private boolean peerHasDrained;
   private @Nullable Runnable onDrained;
 
@@ -126,7 +129,9 @@ public final class Calls extends ConnectionPart {
       String reason =
           "its reply has %d bytes of data, and the buffer that was given for it holds %d"
               .formatted(answer.data.length(), request.maxReplyBytes());
-      requests.fail(request, new RequestFailedException(connection, 0, reason));
+      requests.fail(
+          request,
+          KindMark.mark(new RequestFailedException(connection, 0, reason), FailureKind.INVALID));
     } else {
       connection.cursor.over(connection, answer, window, status.epoch());
       connection.path.deliverReply(request);
@@ -169,7 +174,10 @@ public final class Calls extends ConnectionPart {
       }
       case CallSignal.REVOKED -> connection.regions.onRevoked(value);
       case CallSignal.DRAIN -> {
-        owesDrained |= requests.refuseFromNowOn("it is draining");
+        boolean isNew = requests.refuseFromNowOn("it is draining", FailureKind.PEER_DRAINING);
+        owesDrained |= isNew;
+        drainIsNews |= isNew;
+        status.peerDrains = true;
         supervisor.requestReview();
       }
       case CallSignal.DRAINED -> {
@@ -178,6 +186,13 @@ public final class Calls extends ConnectionPart {
       }
       default -> {}
     }
+  }
+
+  /** Returns true once, after the peer has said that it is draining. */
+  public boolean pollPeerDrains() {
+    boolean isNews = drainIsNews;
+    drainIsNews = false;
+    return isNews;
   }
 
   /** Returns how the peer has broken the protocol, if it has. */
@@ -210,7 +225,7 @@ public final class Calls extends ConnectionPart {
 
   public void onLinkLost() {
     offers.onLinkLost();
-    requests.setAway(true);
+    requests.setUnlinked(true);
     if (workers.isDraining()) {
       supervisor.requestReview();
     }
@@ -218,7 +233,7 @@ public final class Calls extends ConnectionPart {
 
   /** The peer's messenger has closed, so this session can never be resumed. */
   public void onPeerShutDown(IOException cause) {
-    var _ = requests.refuseFromNowOn("it has shut down");
+    var _ = requests.refuseFromNowOn("it has shut down", FailureKind.PEER_AWAY);
     requests.failAll(cause);
   }
 

@@ -1,10 +1,12 @@
 package org.cuttle.internal.connection;
 
 import java.io.IOException;
+import org.cuttle.FailureKind;
 import org.cuttle.Fate;
 import org.cuttle.Receipt;
 import org.cuttle.internal.budget.QueueAccount;
 import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.request.PendingCall;
 import org.cuttle.internal.request.Requests;
 import org.cuttle.internal.runtime.Callbacks;
@@ -71,7 +73,8 @@ final class Fates extends ConnectionPart implements SendListener {
   public void onDropped(MessageDescriptor message) {
     String tooLarge = outbox.objectionToSize(message);
     if (tooLarge != null && message.tracker instanceof PendingCall request) {
-      requests.fail(request, request.withFate(new IOException(tooLarge)));
+      requests.fail(
+          request, request.withFate(KindMark.mark(new IOException(tooLarge), FailureKind.INVALID)));
     } else if (tooLarge != null) {
       messenger.warnings().warn(Warning.UNDELIVERED, tooLarge);
     }

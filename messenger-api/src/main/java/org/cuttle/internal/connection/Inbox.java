@@ -75,7 +75,7 @@ public final class Inbox extends ConnectionPart {
   private final Flush start;
 
   /** How many concurrent handlers each queue may have, or 0 if requests are not concurrent. */
-  private final int maxHandlers;
+  private int maxHandlers;
 
   /**
    * A queue for each of the session's streams whose messages have needed one. Mostly there is only
@@ -118,9 +118,21 @@ public final class Inbox extends ConnectionPart {
     this.start = worker.newFlush(() -> supervisor.run(resume));
   }
 
-  /** The peer's type is known, and with it the throttles that apply. */
-  synchronized void setThrottles(List<Throttle> throttles) {
-    this.throttles = throttles;
+  /**
+   * Takes the throttles for the peer's type, and the number of concurrent handlers. A message that
+   * the application has already gives its room back to the throttles that it passed.
+   */
+  synchronized void applyLimits(List<Throttle> next) {
+    maxHandlers = messenger.settings().concurrentRequests;
+    if (!next.equals(throttles)) {
+      throttles = next;
+      for (InboxQueue queue : queues) {
+        if (queue.throttles != null) {
+          queue.throttles.cancel();
+        }
+        queue.throttles = Throttles.forRequests(next, queue.stream, supervisor::requestReview);
+      }
+    }
   }
 
   /**
@@ -242,7 +254,7 @@ public final class Inbox extends ConnectionPart {
       String cause =
           queue.isThrottled()
               ? "a throttle"
-              : maxHandlers > 0 && queue.handlers == maxHandlers
+              : maxHandlers > 0 && queue.handlers >= maxHandlers
                   ? "one of " + maxHandlers + " handlers to end"
                   : running > 0 || aside != 0
                       ? "the dispatcher"
@@ -396,7 +408,7 @@ public final class Inbox extends ConnectionPart {
     }
     boolean mayGo =
         canBeAnswered(waiting)
-            && !(isConcurrent(waiting) && queue.handlers == maxHandlers)
+            && !(isConcurrent(waiting) && queue.handlers >= maxHandlers)
             && (queue.isExempt() || !waiting.isOverdrawn());
     if (applied != null && !mayGo) {
       applied.cancel(); // A message that cannot go yet must not keep room in a throttle.

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 final class InboxQueue {
   final int stream;
   final MessageQueue messages;
-  final @Nullable Throttles throttles;
+  @Nullable Throttles throttles;
 
   /** A message skips the throttles if fewer than this many messages were ever added before it. */
   long exemptUntil;

@@ -347,16 +347,22 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
 
   @Override
   public void admit(Header header) throws ProtocolException {
-    if (header.kind != Header.KEEPALIVE && header.kind != Header.GOODBYE) {
+    if (header.isAboutAuthentication()) {
+      requireNonNull(link).admitAuthentication(header);
+    } else if (header.kind != Header.KEEPALIVE && header.kind != Header.GOODBYE) {
       session.admit(header);
     }
   }
 
   @Override
-  public void onFrame(Header header, ByteBuffer bytes, int frontAt) throws ProtocolException {
+  public void onFrame(Header header, ByteBuffer bytes, int frontAt) throws IOException {
     if (header.kind == Header.GOODBYE) {
       requireNonNull(owner).onGoodbye(header.type);
-    } else if (header.kind != Header.KEEPALIVE) {
+    } else if (header.kind == Header.KEEPALIVE) {
+      requireNonNull(liveness).onKeepalive(header.type);
+    } else if (header.isAboutAuthentication()) {
+      requireNonNull(link).onAuthentication(header.kind, FramedLink.body(header, bytes, frontAt));
+    } else {
       session.onFrame(header, bytes, frontAt);
       flushIfOverdue();
     }
@@ -531,12 +537,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
 
   /** Starts to use a link whose handshake is done. */
   public void attach(Owner owner, FramedLink link, Greeting peer) {
-    List<Throttle> throttles = messenger.throttles().apply(peer.type());
-    inbox.setThrottles(throttles);
-    dispatchesDirectly =
-        messenger.executor() == null
-            && messenger.settings().placement == null
-            && throttles.isEmpty();
+
     this.owner = owner;
     this.link = link;
     liveness = new Liveness(status, link, peer, this::sendKeepalive);
@@ -546,6 +547,20 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     outbox.onLinked(link, flush, peer.sizes());
     link.handTo(this, session);
     flush.request();
+  }
+
+  /** Takes the limits that the settings now have for a peer of this type. */
+  public void applyLimits(@Nullable String peerType) {
+    List<Throttle> throttles = peerType == null ? List.of() : messenger.throttles().of(peerType);
+    inbox.applyLimits(throttles);
+    dispatchesDirectly =
+        messenger.executor() == null
+            && messenger.settings().placement == null
+            && throttles.isEmpty();
+    session.setWindow(status.policy().windowBytes());
+    if (liveness != null) {
+      liveness.reconfigure();
+    }
   }
 
   /** Lets go of the link, if there is one. The caller closes or mutes it. */

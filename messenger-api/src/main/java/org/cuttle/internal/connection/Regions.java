@@ -220,8 +220,7 @@ public final class Regions extends ConnectionPart {
     return switch (result) {
       case ACCEPTED -> null;
       case CLOSED ->
-          NeverSent.mark(
-              status.explain(transfer.explain("the connection is closed"), IOException::new));
+          NeverSent.mark(status.explainClosed(transfer.explain("the connection is closed")));
       case BACK_PRESSURED -> {
         int stream = OutgoingMessage.of(requireNonNull(message)).messageStream();
         yield new BackPressureException(

@@ -1,16 +1,19 @@
 package org.cuttle.internal.connection;
 
+import org.cuttle.internal.send.Outbox;
 import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeoutException;
 import org.cuttle.BackPressureException;
 import org.cuttle.DataBuffer;
+import org.cuttle.FailureKind;
 import org.cuttle.MessageStream;
 import org.cuttle.Placement;
 import org.cuttle.ReplyHandler;
 import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
 import org.cuttle.internal.frame.CallId;
+import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.message.NeverSent;
 import org.cuttle.internal.message.OutgoingMessage;
 import org.cuttle.internal.message.SharedBuffer;
@@ -96,7 +99,7 @@ public final class RequestSender extends ConnectionPart {
       throws IOException {
     SendResult result = SendResult.CLOSED;
     try {
-      admit(call, stream, timeoutNanos);
+      admit(call, request, stream, timeoutNanos);
       result = offer(call, request, stream, false);
     } finally {
       undoUnless(result, call);
@@ -109,20 +112,31 @@ public final class RequestSender extends ConnectionPart {
       throws IOException, InterruptedException {
     SendResult result = SendResult.CLOSED;
     try {
-      admit(call, stream, timeoutNanos);
+      admit(call, request, stream, timeoutNanos);
       result =
           connection.outbox.offerWithin(
-              stream, timeoutNanos, () -> offer(call, request, stream, true));
+              stream,
+              call.failsFast ? Outbox.FAILS_FAST : Outbox.NO_CALL,
+              timeoutNanos,
+              () ->
+                  call.failsFast && status.isAway()
+                      ? SendResult.CLOSED
+                      : offer(call, request, stream, true));
+      if (result == SendResult.CLOSED && call.failsFast && status.isOpen()) {
+        throw NeverSent.mark(connection.requests.absence());
+      }
     } finally {
       undoUnless(result, call);
     }
     checkAccepted(result, stream);
   }
 
-  private void admit(PendingCall call, int stream, long timeoutNanos) throws IOException {
+  private void admit(PendingCall call, OutgoingMessage request, int stream, long timeoutNanos)
+      throws IOException {
     if (stream == Streams.TOO_DEEP) {
-      throw NeverSent.mark(new IOException(tooDeep()));
+      throw NeverSent.mark(KindMark.mark(new IOException(tooDeep()), FailureKind.INVALID));
     }
+    call.failsFast = request.failsFast();
     connection.requests.admit(call, timeoutNanos);
   }
 
@@ -141,8 +155,7 @@ public final class RequestSender extends ConnectionPart {
   private void checkAccepted(SendResult result, int stream) throws IOException {
     if (result == SendResult.CLOSED) {
       throw NeverSent.mark(
-          status.explain(
-              "Cannot send a request to " + status + ": it is closed", IOException::new));
+          status.explainClosed("Cannot send a request to " + status + ": it is closed"));
     }
     if (result == SendResult.BACK_PRESSURED) {
       throw status.explain(

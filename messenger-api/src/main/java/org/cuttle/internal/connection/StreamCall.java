@@ -4,11 +4,13 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.util.concurrent.atomic.AtomicBoolean;
+import org.cuttle.FailureKind;
 import org.cuttle.Message;
 import org.cuttle.MessageStream;
 import org.cuttle.Placement;
 import org.cuttle.internal.answer.CallOutput;
 import org.cuttle.internal.frame.CallId;
+import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.request.PendingCall;
 import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.stream.StreamEnd;
@@ -62,7 +64,7 @@ final class StreamCall extends PendingCall {
       requireNonNull(route).bind(connection.replies.output, epoch, id() | CallId.FROM_CALLER);
       String tooLarge = route.objection();
       if (tooLarge != null) {
-        end.end(new IOException(tooLarge));
+        end.end(KindMark.mark(new IOException(tooLarge), FailureKind.INVALID));
         cancel();
         return null;
       }

@@ -3,6 +3,7 @@ package org.cuttle.internal.diagnostics;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.security.GeneralSecurityException;
+import java.security.PrivateKey;
 import java.security.cert.CertificateParsingException;
 import java.security.cert.X509Certificate;
 import java.time.Duration;
@@ -35,21 +36,27 @@ public final class CertificateChecks {
       return List.of();
     }
     Credentials credentials = files.credentials();
+    Finding authorities =
+        dates(
+            "tls authorities",
+            Collections.max(
+                credentials.authorities(), Comparator.comparing(X509Certificate::getNotAfter)));
+    PrivateKey key = credentials.key();
+    if (key == null) {
+      return List.of(
+          authorities,
+          Finding.ok(
+              "tls key",
+              "It has none, so it can dial only servers that do not require a certificate"));
+    }
     X509Certificate own = credentials.chain().getFirst();
     List<Finding> findings = new ArrayList<>();
     findings.add(
         Finding.ok(
             "tls key",
-            "The "
-                + credentials.key().getAlgorithm()
-                + " key is that of "
-                + own.getSubjectX500Principal()));
+            "The " + key.getAlgorithm() + " key is that of " + own.getSubjectX500Principal()));
     credentials.chain().forEach(each -> findings.add(dates("tls certificate", each)));
-    findings.add(
-        dates(
-            "tls authorities",
-            Collections.max(
-                credentials.authorities(), Comparator.comparing(X509Certificate::getNotAfter))));
+    findings.add(authorities);
     findings.add(trust(credentials));
     findings.add(usage(own, !settings.binds.isEmpty()));
     findings.add(type(settings, tls, own));

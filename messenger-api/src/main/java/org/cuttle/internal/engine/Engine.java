@@ -16,6 +16,7 @@ import org.cuttle.internal.region.Publications;
 import org.cuttle.internal.runtime.DispatchExecutor;
 import org.cuttle.internal.runtime.Listeners;
 import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.tls.HandshakeExecutor;
 import org.cuttle.internal.worker.Worker;
@@ -122,6 +123,19 @@ public final class Engine {
                     level));
     table.snapshot().forEach(each -> each.status().peerGroup());
     reviewAll();
+  }
+
+  /**
+   * Replaces the settings with some that differ only in what may change while running. What senders
+   * check takes effect now, and the rest in each connection's next review.
+   */
+  public void reconfigure(Settings next) {
+    next.isReconfigured = true;
+    next.applyTo(context.throttles());
+    context.current().set(next);
+    memory.limit().setLimit(next.memoryBytes);
+    table.snapshot().forEach(Lifecycle::onReconfigured);
+    workers.forEach(each -> each.worker().post(each.handshakes()::onReconfigured));
   }
 
   /** Takes every connection off the fast path, until it has seen what has changed. */

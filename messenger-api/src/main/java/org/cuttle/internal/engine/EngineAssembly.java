@@ -2,19 +2,15 @@ package org.cuttle.internal.engine;
 
 import java.io.IOException;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
-import java.util.Objects;
 import java.util.Random;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
-import java.util.function.Function;
 import java.util.random.RandomGenerator;
-import java.util.stream.Stream;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.Envelope;
 import org.cuttle.Messenger;
-import org.cuttle.internal.budget.Throttle;
+import org.cuttle.internal.budget.ThrottleTable;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.BlockCache;
 import org.cuttle.internal.frame.InstanceKey;
@@ -82,7 +78,7 @@ public final class EngineAssembly {
     this.messenger =
         new MessengerContext(
             owner,
-            settings,
+            new AtomicReference<>(settings),
             clock,
             random,
             settings.repeatable ? new Random(settings.name.hashCode()) : random,
@@ -95,7 +91,7 @@ public final class EngineAssembly {
             memory.limit(),
             settings.allocators.apply(memory.pool()),
             memory.registry(),
-            throttles(settings),
+            new ThrottleTable(),
             new Transports(settings, memory.clusters()),
             new Workers(settings.name, loops),
             new Watchdog(),
@@ -118,6 +114,7 @@ public final class EngineAssembly {
   }
 
   private Engine assemble() throws IOException {
+    settings.applyTo(messenger.throttles());
     if (settings.hasPeerPolicy()) {
       messenger.key().prepare();
     }
@@ -172,7 +169,10 @@ public final class EngineAssembly {
         counters,
         allocator,
         new Workspace(memory.sendChunks(), allocator, memory.limit()),
-        settings.tls == null ? null : new TlsWorkspace(settings.tls, worker, allocator, tlsThreads),
+        settings.tls == null
+            ? null
+            : new TlsWorkspace(
+                settings.tls, settings.clientCertificates, worker, allocator, tlsThreads),
         new Drivers(
             messenger,
             worker,
@@ -203,17 +203,5 @@ public final class EngineAssembly {
         || !chosen.worker().post(() -> chosen.handshakes().accept(scheme, incoming))) {
       incoming.discard();
     }
-  }
-
-  /** Returns the throttles for a type of peer: its own, and then the overall one. */
-  private static Function<String, List<Throttle>> throttles(Settings settings) {
-    Throttle overall = settings.throttle == null ? null : throttle(settings.throttle);
-    Map<String, Throttle> byType = new HashMap<>();
-    settings.throttles.forEach((type, limit) -> byType.put(type, throttle(limit)));
-    return type -> Stream.of(byType.get(type), overall).filter(Objects::nonNull).toList();
-  }
-
-  private static Throttle throttle(Settings.Limit limit) {
-    return new Throttle(limit.bytes(), limit.messages());
   }
 }

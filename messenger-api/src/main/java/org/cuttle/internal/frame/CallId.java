@@ -11,6 +11,9 @@ public final class CallId {
   /** Flag: the request opens a stream. */
   public static final long OPENS_STREAM = 1L << 42;
 
+  /** Flag: the request fails fast. It is taken off before the request is queued, and never sent. */
+  public static final long FAILS_FAST = 1L << 43;
+
   /** What {@link #nanosOf} returns for a request with no deadline. */
   public static final long UNLIMITED_NANOS = 1L << 54;
 

@@ -10,10 +10,11 @@ import java.util.List;
 import org.cuttle.internal.text.Text;
 
 /**
- * The body of HELLO and of WELCOME: who is speaking, and on what terms.
+ * The body of HELLO, CHALLENGE and WELCOME: who is speaking, and on what terms.
  *
  * @param instance random for each run of a messenger
- * @param token the session's. In a WELCOME that agrees to SYMMETRIC, the acceptor's proof instead
+ * @param token the session's. In a WELCOME that agrees to SYMMETRIC, the acceptor's proof instead,
+ *     and in CHALLENGE a nonce
  * @param flags in HELLO what is asked for, in WELCOME what was agreed
  * @param worker the hint with which to reach this session's worker
  * @param lane which of several sessions between the same two peers this is
@@ -59,6 +60,12 @@ public record Greeting(
 
   /** Flag: the dialler has had this session up before, so it must not be started afresh. */
   public static final int RESUMING = 4;
+
+  /** Flag, in CHALLENGE: the dialler must prove that it holds the shared secret. */
+  public static final int WANTS_SECRET = 8;
+
+  /** Flag, in CHALLENGE: the dialler is to send its token. */
+  public static final int WANTS_TOKEN = 16;
 
   public boolean has(int flag) {
     return (flags & flag) != 0;

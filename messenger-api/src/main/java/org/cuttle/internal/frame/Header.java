@@ -15,8 +15,14 @@ public final class Header {
   /** The whole messenger is stopping, and may be started again. */
   public static final int SHUTDOWN = 1;
 
+  /** Only the link ends, because the dialler's token has expired. */
+  public static final int TOKEN_EXPIRED = 2;
+
   // The kinds of frame. No text protocol starts with such a byte, so a client that speaks another
   // protocol is recognised by its first byte.
+  public static final int CREDENTIAL = 0xB9;
+  public static final int PROOF = 0xBA;
+  public static final int CHALLENGE = 0xBB;
   public static final int OFFER = 0xBC;
   public static final int PULL = 0xBD;
   public static final int RECALL = 0xBE;
@@ -48,6 +54,7 @@ public final class Header {
   public static final int HAS_CONTEXT = 0x80;
 
   public static final int MAX_CONTROL_BYTES = 2048;
+  public static final int MAX_TOKEN_BYTES = 16 * 1024;
   public static final int MAX_FRONT_BYTES = 32 * 1024;
 
   /**
@@ -78,7 +85,7 @@ public final class Header {
 
   public static boolean isKind(int firstByte) {
     return (firstByte >= HELLO && firstByte <= SIGNAL)
-        || (firstByte >= OFFER && firstByte <= DEMAND);
+        || (firstByte >= CREDENTIAL && firstByte <= DEMAND);
   }
 
   /** Returns how many bytes at the start of the front are the request's id. */
@@ -96,6 +103,10 @@ public final class Header {
 
   public boolean has(int flag) {
     return (flags & flag) != 0;
+  }
+
+  public boolean isAboutAuthentication() {
+    return kind <= CHALLENGE;
   }
 
   public boolean isControl() {

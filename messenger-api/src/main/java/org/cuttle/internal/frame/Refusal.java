@@ -30,6 +30,12 @@ public record Refusal(int reason, int worker, String text, long instance, String
   /** One of its limits has been reached. A later try may succeed. */
   public static final int FULL = 5;
 
+  /** The dialler's secret or token will not do. A later one may. */
+  public static final int UNAUTHENTICATED = 6;
+
+  /** It is never sent. The dialler refuses an acceptor that has not proved the secret. */
+  public static final int UNPROVED = 7;
+
   public Refusal(int reason, String text) {
     this(reason, 0, text);
   }
@@ -41,6 +47,11 @@ public record Refusal(int reason, int worker, String text, long instance, String
   /** Returns this refusal with the instance and the name of the messenger that sends it. */
   public Refusal from(long instance, String name) {
     return new Refusal(reason, worker, text, instance, name);
+  }
+
+  /** Says what has happened, as the dialler sees it. */
+  public String describe() {
+    return reason == UNPROVED ? text : "it refused: " + text;
   }
 
   public ByteBuffer encode() {

@@ -1,23 +1,27 @@
 package org.cuttle.internal.handshake;
 
 import java.security.cert.X509Certificate;
-import org.cuttle.Peer;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.runtime.Callbacks;
+import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Warning;
-import org.cuttle.internal.telemetry.Warnings;
 import org.cuttle.internal.text.Text;
 import org.jspecify.annotations.Nullable;
 
 /** Decides whether a peer may have a link at all, whichever end dialled. */
 final class Admission {
-  private final Settings settings;
-  private final Warnings warnings;
+  private final MessengerContext messenger;
 
-  Admission(Settings settings, Warnings warnings) {
-    this.settings = settings;
-    this.warnings = warnings;
+  Admission(MessengerContext messenger) {
+    this.messenger = messenger;
+  }
+
+  /** Returns why a peer is not of this cluster, or null. It needs no proof of who the peer is. */
+  @Nullable String objectionToCluster(Greeting greeting) {
+    return greeting.cluster().equals(Text.inert(messenger.settings().cluster))
+        ? null
+        : "'%s' is of another cluster, '%s'".formatted(greeting.name(), greeting.cluster());
   }
 
   /**
@@ -25,18 +29,25 @@ final class Admission {
    *
    * @param wantedType the type that the application has dialled for, if any
    */
-  @Nullable String objectionTo(Greeting greeting, Peer peer, @Nullable String wantedType) {
+  @Nullable String objectionTo(Greeting greeting, GreetedPeer peer, @Nullable String wantedType) {
     if (wantedType != null && !wantedType.equals(peer.type())) {
       return "its type is '%s', not '%s'".formatted(peer.type(), wantedType);
     }
-    if (!greeting.cluster().equals(Text.inert(settings.cluster))) {
-      return "'%s' is of another cluster, '%s'".formatted(peer.name(), greeting.cluster());
+    String foreign = objectionToCluster(greeting);
+    if (foreign != null) {
+      return foreign;
     }
+    Settings settings = messenger.settings();
     boolean typeMatters =
         wantedType != null || settings.gate != null || !settings.configuredTypes().isEmpty();
     X509Certificate certificate = peer.certificate().orElse(null);
+    boolean mustVouch = typeMatters && !peer.isTypeBelieved();
+    if (mustVouch && certificate == null) {
+      return "nothing vouches that '%s' is of the type '%s'. That takes a certificate, the secret, or a verdict of the authenticator"
+          .formatted(peer.name(), peer.type());
+    }
     try {
-      if (typeMatters
+      if (mustVouch
           && settings.tls != null
           && certificate != null
           && !settings.tls.types().test(certificate, peer.type())) {
@@ -47,7 +58,7 @@ final class Admission {
         return null;
       }
     } catch (Throwable e) {
-      warnings.warn(Warning.CALLBACK_THREW, "The check of " + peer + " threw", e);
+      messenger.warnings().warn(Warning.CALLBACK_THREW, "The check of " + peer + " threw", e);
     } finally {
       Callbacks.clearInterrupt();
     }

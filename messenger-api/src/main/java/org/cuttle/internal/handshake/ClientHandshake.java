@@ -1,5 +1,7 @@
 package org.cuttle.internal.handshake;
 
+import static java.util.Objects.requireNonNull;
+
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -12,6 +14,7 @@ import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.InstanceKey;
 import org.cuttle.internal.frame.Refusal;
+import org.cuttle.internal.frame.Transcript;
 import org.cuttle.internal.lifecycle.Lifecycle;
 import org.cuttle.internal.lifecycle.PeerInstance;
 import org.cuttle.internal.link.FramedLink;
@@ -23,8 +26,8 @@ import org.cuttle.transport.Driver;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The dialler's side of one handshake: HELLO out, WELCOME in, SYNC out, SYNC in. Only its worker
- * may use it.
+ * The dialler's side of one handshake: HELLO out, WELCOME in, SYNC out, SYNC in. If a CHALLENGE
+ * comes before WELCOME, a {@link Prover} answers it. Only its worker may use it.
  */
 final class ClientHandshake implements FramedLink.Owner {
   /** Exactly one of these is called, unless the handshake is aborted. */
@@ -46,6 +49,11 @@ final class ClientHandshake implements FramedLink.Owner {
     void onFailed(IOException cause, boolean brokeMidway);
   }
 
+  private static final Refusal NO_SECRET =
+      new Refusal(Refusal.UNPROVED, "it has no secret, and this end requires one");
+  private static final Refusal WRONG_PROOF =
+      new Refusal(Refusal.UNPROVED, "it cannot prove that it holds the secret");
+
   private final Handshakes handshakes;
   private final Lifecycle connection;
   private final DialTarget target;
@@ -54,6 +62,12 @@ final class ClientHandshake implements FramedLink.Owner {
   private final Consumer<Greeting> onWelcomed;
   private final FramedLink link;
   private final Timer timeout;
+  private Transcript transcript = Transcript.EMPTY;
+  private @Nullable Prover prover;
+
+  /** The peer that the application has admitted on this link, so that it is not asked twice. */
+  private @Nullable GreetedPeer admitted;
+
   private @Nullable Greeting welcome;
   private boolean greeting;
 
@@ -116,9 +130,10 @@ final class ClientHandshake implements FramedLink.Owner {
     try {
       search.checkCertificate(link.peerCertificate());
       InetAddress remote = link.remoteAddress().getAddress();
-      link.send(
-          Header.HELLO,
-          handshakes.greeting(connection.token(), flags, target.lane(), remote).encode());
+      ByteBuffer hello =
+          handshakes.greeting(connection.token(), flags, target.lane(), remote).encode();
+      transcript = transcript.and(hello);
+      link.send(Header.HELLO, hello);
     } catch (IOException e) {
       onFailure(e);
     }
@@ -126,7 +141,11 @@ final class ClientHandshake implements FramedLink.Owner {
 
   @Override
   public void admit(Header header) throws ProtocolException {
-    if (header.kind != Header.REFUSE
+    boolean mayChallenge = welcome == null && prover == null;
+    if (header.kind == Header.PROOF && welcome == null) {
+      link.admitAuthentication(header);
+    } else if (header.kind != Header.REFUSE
+        && !(header.kind == Header.CHALLENGE && mayChallenge)
         && header.kind != (welcome == null ? Header.WELCOME : Header.SYNC)) {
       throw new ProtocolException("it does not follow Cuttle's handshake");
     }
@@ -135,29 +154,14 @@ final class ClientHandshake implements FramedLink.Owner {
   @Override
   public void onFrame(Header header, ByteBuffer bytes, int frontAt) throws IOException {
     ByteBuffer body = FramedLink.body(header, bytes, frontAt);
-    if (header.kind == Header.REFUSE) {
-      Refusal refusal = Refusal.decode(body);
-      if (!refusal.name().isEmpty()) {
-        search.check(Node.of(refusal.instance(), refusal.name(), link.peerCertificate()));
-      }
-      refused(refusal);
-    } else if (welcome != null) {
-      timeout.cancel();
-      outcome.onSynced(link, welcome, body);
-    } else {
-      welcome = Greeting.decode(body);
-      search.check(Node.of(welcome, link.peerCertificate()));
-      String objection =
-          handshakes.admission.objectionTo(
-              welcome, handshakes.peerOf(welcome, link), target.type());
-      if (objection != null) {
-        refused(new Refusal(Refusal.REJECTED, objection));
-      } else if (connection.adoptPolicyFor(welcome.type())) {
-        abort();
-        outcome.onPolicyChanged();
-      } else {
-        onWelcomed.accept(welcome);
-        sync(welcome);
+    switch (header.kind) {
+      case Header.CHALLENGE -> onChallenge(body);
+      case Header.PROOF -> link.onAuthentication(header.kind, body);
+      case Header.REFUSE -> onRefusal(isProved(header.kind, body), Refusal.decode(body));
+      case Header.WELCOME -> onWelcome(isProved(header.kind, body), Greeting.decode(body));
+      default -> {
+        timeout.cancel();
+        outcome.onSynced(link, requireNonNull(welcome), body);
       }
     }
   }
@@ -174,6 +178,79 @@ final class ClientHandshake implements FramedLink.Owner {
   @Override
   public void onEngineFailure(Throwable thrown) {
     connection.supervisor().abort(thrown);
+  }
+
+  private void onChallenge(ByteBuffer body) throws IOException {
+    Transcript greetings = transcript.and(body);
+    Greeting challenge = Greeting.decode(body);
+    search.checkChallenger(challenge);
+    if (needsProof() && !challenge.has(Greeting.WANTS_SECRET)) {
+      refused(NO_SECRET);
+      return;
+    }
+    // A token goes only to the connection's own peer, and only if the application admits that peer.
+    if (challenge.has(Greeting.WANTS_TOKEN) && !admits(challenge)) {
+      return;
+    }
+    prover = new Prover(handshakes, link, challenge, greetings);
+    link.setAuthentication(prover);
+    prover.start();
+  }
+
+  /** Anybody can send a refusal. One that comes with no proof must not end a session. */
+  private void onRefusal(boolean isProved, Refusal refusal) throws IOException {
+    if (!refusal.name().isEmpty()) {
+      search.check(Node.of(refusal.instance(), refusal.name(), link.peerCertificate()));
+    }
+    refused(
+        isProved || refusal.reason() == Refusal.FULL
+            ? refusal
+            : new Refusal(Refusal.UNAUTHENTICATED, refusal.text()));
+  }
+
+  private void onWelcome(boolean isProved, Greeting greeting) throws IOException {
+    if (!isProved) {
+      refused(prover == null ? NO_SECRET : WRONG_PROOF);
+      return;
+    }
+    welcome = greeting;
+    if (prover != null) {
+      prover.onAdmitted();
+    }
+    if (!admits(greeting)) {
+      return;
+    }
+    if (connection.adoptPolicyFor(greeting.type())) {
+      abort();
+      outcome.onPolicyChanged();
+    } else {
+      onWelcomed.accept(greeting);
+      sync(greeting);
+    }
+  }
+
+  /** Returns false if the application does not admit the acceptor, which ends the handshake. */
+  private boolean admits(Greeting greeting) throws IOException {
+    search.check(Node.of(greeting, link.peerCertificate()));
+    GreetedPeer peer = handshakes.peerOf(greeting, link);
+    String objection =
+        peer.equals(admitted)
+            ? null
+            : handshakes.admission.objectionTo(greeting, peer, target.type());
+    admitted = peer;
+    if (objection != null) {
+      refused(new Refusal(Refusal.REJECTED, objection));
+    }
+    return objection == null;
+  }
+
+  private boolean needsProof() {
+    return handshakes.messenger.settings().secrets != null && !link.isInProcess();
+  }
+
+  /** Returns whether a frame is known to come from a holder of the secret, if there is one. */
+  private boolean isProved(int kind, ByteBuffer body) {
+    return !needsProof() || welcome != null || (prover != null && prover.isProved(kind, body));
   }
 
   /**

@@ -32,10 +32,19 @@ final class DialTurns {
 
   private final Map<String, Integer> heldByAddress = new HashMap<>();
   private final SequencedMap<String, SequencedSet<Turn>> waiting = new LinkedHashMap<>();
+  private int most;
   private int free;
 
   DialTurns(int most) {
+    this.most = most;
     this.free = most;
+  }
+
+  /** Changes the number of turns. Those who hold one keep it. */
+  void resize(int turns) {
+    free += turns - most;
+    most = turns;
+    grantNext();
   }
 
   /** Returns whether it holds a turn. If not, it is granted one later, unless it is released. */

@@ -12,11 +12,13 @@ import java.net.UnknownHostException;
 import java.nio.ByteBuffer;
 import java.util.List;
 import javax.net.ssl.SSLHandshakeException;
+import org.cuttle.FailureKind;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Refusal;
 import org.cuttle.internal.lifecycle.Lifecycle;
 import org.cuttle.internal.lifecycle.Redialer;
 import org.cuttle.internal.link.FramedLink;
+import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Addresses;
 import org.cuttle.internal.status.ConnectionStatus;
@@ -50,13 +52,17 @@ final class Dialer implements Redialer, Race.Listener {
    */
   private static final int TURNS_PER_TIMEOUT = 10;
 
-  /** A lossy connection retries a handshake that broke midway, but only so often. */
-  private static final int MAX_LOSSY_ROUNDS = 8;
+  /** A handshake that breaks midway counts as brief trouble, but only this many times in a row. */
+  private static final int MAX_BRIEF_ROUNDS = 8;
 
   /** What to do about a round in which every route failed. */
   private enum Setback {
+    /** The trouble looks brief. */
     QUIET,
-    REPORTED,
+    /** A lossless connection reports it, but the peer was there and may well answer next time. */
+    BROKEN,
+    /** A lossless connection reports it, and the peer counts as away. */
+    AWAY,
     FINAL
   }
 
@@ -216,9 +222,13 @@ final class Dialer implements Redialer, Race.Listener {
   @Override
   public void onRefused(Refusal refusal) {
     endRace();
-    IOException cause = new ConnectException("it refused: " + refusal.text());
+    IOException cause = new ConnectException(refusal.describe());
+    if (refusal.reason() != Refusal.WRONG_WORKER && refusal.reason() != Refusal.BUSY) {
+      KindMark.mark(cause, FailureKind.REFUSED);
+    }
+
     if (refusal.reason() == Refusal.WRONG_WORKER || refusal.reason() == Refusal.BUSY) {
-      retryLater(cause, failedRounds < MAX_LOSSY_ROUNDS ? Setback.QUIET : lasting());
+      retryLater(cause, failedRounds < MAX_BRIEF_ROUNDS ? Setback.QUIET : lasting());
     } else if (refusal.reason() == Refusal.FULL || lifecycle.isLinked()) {
       // A refusal while the session is linked means that something else has the port on this
       // transport.
@@ -227,7 +237,10 @@ final class Dialer implements Redialer, Race.Listener {
       failedRounds = 0; // The peer is up, so the new session need not back off.
       lifecycle.onRemoteReset();
     } else {
-      retryLater(cause, Setback.FINAL);
+      // A secret or a token may soon be put right, so a connection that has been up waits for that.
+      boolean mayPass =
+          refusal.reason() == Refusal.UNAUTHENTICATED || refusal.reason() == Refusal.UNPROVED;
+      retryLater(cause, mayPass && lifecycle.status().links() > 0 ? lasting() : Setback.FINAL);
     }
   }
 
@@ -256,8 +269,11 @@ final class Dialer implements Redialer, Race.Listener {
       return;
     }
     search.onNobodyAnswered();
-    if (brokeMidway && !lifecycle.isLossless() && failedRounds < MAX_LOSSY_ROUNDS) {
-      retryLater(cause, Setback.QUIET);
+    if (cause instanceof SSLHandshakeException) {
+      KindMark.mark(cause, FailureKind.REFUSED);
+    }
+    if (brokeMidway && failedRounds < MAX_BRIEF_ROUNDS) {
+      retryLater(cause, lifecycle.isLossless() ? Setback.BROKEN : Setback.QUIET);
     } else {
       boolean hopeless =
           cause instanceof SSLHandshakeException
@@ -326,7 +342,7 @@ final class Dialer implements Redialer, Race.Listener {
     }
     messenger
         .settings()
-        .lookups
+        .blockingExecutor
         .execute(
             () -> {
               Runnable next = resolve(target);
@@ -408,7 +424,7 @@ final class Dialer implements Redialer, Race.Listener {
    * while a lossless one reports it and keeps dialling.
    */
   private Setback lasting() {
-    return lifecycle.isLossless() ? Setback.REPORTED : Setback.FINAL;
+    return lifecycle.isLossless() ? Setback.AWAY : Setback.FINAL;
   }
 
   private void retryLater(IOException cause, Setback setback) {
@@ -421,6 +437,9 @@ final class Dialer implements Redialer, Race.Listener {
       var _ = lifecycle.noteDialFailure(cause);
     } else if (!lifecycle.onDialFailed(cause, setback == Setback.FINAL)) {
       return;
+    }
+    if (setback == Setback.AWAY || setback == Setback.FINAL) {
+      lifecycle.onPeerAway();
     }
     failedRounds++;
     startRoundAfter(backoffNanos());

@@ -1,21 +1,40 @@
 package org.cuttle.internal.handshake;
 
+import java.security.Principal;
 import java.security.cert.X509Certificate;
 import java.util.Optional;
 import org.cuttle.Peer;
-import org.cuttle.internal.frame.Greeting;
-import org.jspecify.annotations.Nullable;
+import org.cuttle.Verdict;
 
-/** A peer, as its greeting and its certificate describe it. */
+/**
+ * A peer, as its greeting, its certificate and its token describe it.
+ *
+ * @param isTypeBelieved whether its type needs no certificate to vouch for it
+ */
 record GreetedPeer(
-    String name, String type, long applicationVersion, Optional<X509Certificate> certificate)
+    String name,
+    String type,
+    long applicationVersion,
+    Optional<X509Certificate> certificate,
+    Optional<Principal> principal,
+    boolean isTypeBelieved)
     implements Peer {
-  GreetedPeer(Greeting greeting, @Nullable X509Certificate certificate) {
-    this(
-        greeting.name(),
-        greeting.type(),
-        greeting.applicationVersion(),
-        Optional.ofNullable(certificate));
+
+  GreetedPeer judgedAs(Verdict verdict) {
+    boolean vouches = verdict.type().filter(type::equals).isPresent();
+    return new GreetedPeer(
+        name,
+        type,
+        applicationVersion,
+        certificate,
+        verdict.principal(),
+        isTypeBelieved || vouches);
+  }
+
+  /** Returns whether this peer has the principal that {@code earlier} had, if that had one. */
+  boolean mayTakeOverFrom(Peer earlier) {
+    Optional<String> owner = earlier.principal().map(Principal::getName);
+    return owner.isEmpty() || owner.equals(principal.map(Principal::getName));
   }
 
   @Override

@@ -3,10 +3,12 @@ package org.cuttle.internal.handshake;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.SocketTimeoutException;
+import java.security.cert.X509Certificate;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.cuttle.Address;
-import org.cuttle.Peer;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Token;
 import org.cuttle.internal.lifecycle.ConnectionTable;
@@ -35,6 +37,10 @@ public final class Handshakes {
   final Admission admission;
   final DialBack dialBack;
   final DialTurns turns;
+
+  /** How many calls {@link BlockingWork} has under way. Any thread may change it. */
+  final AtomicInteger blockingCalls = new AtomicInteger();
+
   private final WorkerConnections connections;
   private final Listeners listeners;
   private final LinkedHashSet<ServerHandshake> accepting = new LinkedHashSet<>();
@@ -52,7 +58,7 @@ public final class Handshakes {
     this.listeners = listeners;
     this.dialBack = new DialBack(messenger, listeners);
     this.turns = new DialTurns(messenger.settings().maxHandshakes);
-    this.admission = new Admission(messenger.settings(), messenger.warnings());
+    this.admission = new Admission(messenger);
   }
 
   /**
@@ -93,6 +99,10 @@ public final class Handshakes {
     }
   }
 
+  public void onReconfigured() {
+    turns.resize(messenger.settings().maxHandshakes);
+  }
+
   public void abortAll() {
     List.copyOf(accepting).forEach(ServerHandshake::abort);
   }
@@ -109,7 +119,7 @@ public final class Handshakes {
         lane,
         settings.maxMessageBytes,
         settings.maxFrontBytes,
-        Math.clamp(settings.silenceNanos / 1_000_000, 1, Integer.MAX_VALUE),
+        Settings.millis(settings.silenceNanos),
         settings.applicationVersion,
         settings.cluster,
         settings.name,
@@ -120,8 +130,25 @@ public final class Handshakes {
         listeners.devices().stream().map(Address::toString).toList());
   }
 
-  Peer peerOf(Greeting greeting, FramedLink link) {
-    return new GreetedPeer(greeting, link.peerCertificate());
+  /**
+   * Returns a peer as its greeting and its link describe it. Without a certificate its type is
+   * believed if the link has no TLS, if it has had to prove the secret, or if it claims only the
+   * default type.
+   */
+  GreetedPeer peerOf(Greeting greeting, FramedLink link) {
+    X509Certificate certificate = link.peerCertificate();
+    boolean isTypeBelieved =
+        certificate == null
+            && (!link.hasTls()
+                || messenger.settings().secrets != null
+                || greeting.type().equals(Settings.DEFAULT_TYPE));
+    return new GreetedPeer(
+        greeting.name(),
+        greeting.type(),
+        greeting.applicationVersion(),
+        Optional.ofNullable(certificate),
+        Optional.empty(),
+        isTypeBelieved);
   }
 
   FramedLink newLink(String scheme) {

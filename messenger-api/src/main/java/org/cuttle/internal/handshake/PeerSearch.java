@@ -1,5 +1,6 @@
 package org.cuttle.internal.handshake;
 
+import org.cuttle.internal.frame.Greeting;
 import static java.util.Objects.requireNonNull;
 
 import java.net.ConnectException;
@@ -12,7 +13,6 @@ import org.cuttle.internal.lifecycle.ConnectionTable;
 import org.cuttle.internal.lifecycle.Lifecycle;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Addresses;
-import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.status.Node;
 import org.cuttle.internal.worker.Timer;
@@ -43,7 +43,7 @@ final class PeerSearch {
   private static final long MIN_LOOK_NANOS = 1_000_000_000;
 
   private final MessengerContext messenger;
-  private final Settings settings;
+
   private final ConnectionTable table;
   private final DialBack dialBack;
   private final Worker worker;
@@ -69,7 +69,7 @@ final class PeerSearch {
 
   PeerSearch(Handshakes handshakes, Lifecycle connection) {
     this.messenger = handshakes.messenger;
-    this.settings = messenger.settings();
+
     this.table = handshakes.table;
     this.dialBack = handshakes.dialBack;
     this.worker = handshakes.context.worker();
@@ -103,6 +103,18 @@ final class PeerSearch {
           "'"
               + node.name()
               + "' has answered, but the other lanes have reached a different process");
+    }
+  }
+
+  /**
+   * Throws if a CHALLENGE is this messenger's own, unless the application has dialled one of its
+   * own addresses. Otherwise a stranger that is dialled could dial back, have this messenger answer
+   * its own CHALLENGE, and get in with that answer.
+   */
+  void checkChallenger(Greeting challenge) throws AnotherNodeException {
+    if (challenge.instance() == messenger.instance() && !dialBack.isOwn(address(), latest)) {
+      wantsAnother = true;
+      throw new AnotherNodeException("the address leads back to this messenger");
     }
   }
 
@@ -165,8 +177,8 @@ final class PeerSearch {
   boolean isOver(long roundNanos) {
     long nanos =
         Math.max(
-            isHostName() && !takesAnyNode ? settings.resolver.cacheNanos() : 0,
-            connection.mayResume() || wantsAnother ? settings.handshakeNanos : 0);
+            isHostName() && !takesAnyNode ? messenger.settings().resolver.cacheNanos() : 0,
+            connection.mayResume() || wantsAnother ? messenger.settings().handshakeNanos : 0);
     return nanos == 0 || roundNanos - sinceNanos >= nanos;
   }
 
@@ -179,7 +191,7 @@ final class PeerSearch {
     sinceNanos = Timer.NEVER;
     doubtedUntilNanos =
         isHostName() && !Collections.disjoint(atLink, latest)
-            ? worker.nowNanos() + settings.sessionNanos
+            ? worker.nowNanos() + messenger.settings().sessionNanos
             : Long.MIN_VALUE;
     return true;
   }
@@ -187,7 +199,7 @@ final class PeerSearch {
   /** Returns when a connection that has a link should look its name up again, if it should. */
   long nextLookNanos() {
     return isDoubted()
-        ? worker.nowNanos() + Math.max(MIN_LOOK_NANOS, settings.resolver.cacheNanos())
+        ? worker.nowNanos() + Math.max(MIN_LOOK_NANOS, messenger.settings().resolver.cacheNanos())
         : Timer.NEVER;
   }
 

@@ -230,7 +230,7 @@ final class Race {
       } else if (route.isLearnt() && !wrongWorker && refusal.reason() != Refusal.BUSY) {
         // The peer gave this address, and on another network it may be somebody else's. A refusal
         // from that stranger must not end the session.
-        onFailed(new ConnectException("it refused: " + refusal.text()), false);
+        onFailed(new ConnectException(refusal.describe()), false);
       } else {
         end();
         listener.onRefused(refusal);

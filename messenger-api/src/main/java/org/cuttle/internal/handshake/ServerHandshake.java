@@ -8,11 +8,11 @@ import java.net.ProtocolException;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import javax.net.ssl.SSLException;
-import org.cuttle.Peer;
 import org.cuttle.internal.frame.CorruptFrameException;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Refusal;
+import org.cuttle.internal.frame.Token;
 import org.cuttle.internal.lifecycle.Lifecycle;
 import org.cuttle.internal.link.FramedLink;
 import org.cuttle.internal.runtime.MessengerContext;
@@ -24,7 +24,8 @@ import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The acceptor's side of one handshake: HELLO in, WELCOME out, SYNC in, SYNC out. Nothing changes
+ * The acceptor's side of one handshake: HELLO in, WELCOME out, SYNC in, SYNC out. With a secret or
+ * an authenticator, a {@link Verifier} has the link between HELLO and WELCOME. Nothing changes
  * until the dialler's SYNC, so a stale, broken or foreign HELLO leaves every session as it was.
  * Only its worker may use it.
  */
@@ -33,7 +34,11 @@ final class ServerHandshake implements FramedLink.Owner {
   private final FramedLink link;
   private final Timer timeout;
   private @Nullable InetSocketAddress remote;
+  private @Nullable Verifier verifier;
   private @Nullable SessionRequest request;
+
+  /** When the dialler's token expires. */
+  private long expiryNanos = Timer.NEVER;
 
   /** The connection that the HELLO was for, and how many links it had had by then. */
   private @Nullable Lifecycle welcomed;
@@ -70,7 +75,9 @@ final class ServerHandshake implements FramedLink.Owner {
 
   @Override
   public void admit(Header header) throws ProtocolException {
-    if (header.kind != (request == null ? Header.HELLO : Header.SYNC)) {
+    if (verifier != null && request == null) {
+      link.admitAuthentication(header);
+    } else if (header.kind != (request == null ? Header.HELLO : Header.SYNC)) {
       throw new ProtocolException("it does not follow Cuttle's handshake");
     }
   }
@@ -78,9 +85,10 @@ final class ServerHandshake implements FramedLink.Owner {
   @Override
   public void onFrame(Header header, ByteBuffer bytes, int frontAt) throws IOException {
     ByteBuffer body = FramedLink.body(header, bytes, frontAt);
-    Refusal refusal = request == null ? onHello(body) : onSync(request, body);
-    if (refusal != null) {
-      refuse(refusal);
+    if (header.isAboutAuthentication()) {
+      link.onAuthentication(header.kind, body);
+    } else {
+      refuseIf(request == null ? onHello(body) : onSync(request, body));
     }
   }
 
@@ -102,7 +110,7 @@ final class ServerHandshake implements FramedLink.Owner {
    */
   @Override
   public boolean onUnexpectedTls(String cause) {
-    refuse(new Refusal(Refusal.REJECTED, cause));
+    refuseIf(new Refusal(Refusal.REJECTED, cause));
     return true;
   }
 
@@ -117,11 +125,41 @@ final class ServerHandshake implements FramedLink.Owner {
   private @Nullable Refusal onHello(ByteBuffer body) throws IOException {
     Greeting hello;
     try {
-      hello = Greeting.decode(body);
+      hello = Greeting.decode(body.duplicate().order(body.order()));
     } catch (ProtocolException e) {
       return new Refusal(Refusal.REJECTED, Text.describe(e));
     }
-    Peer peer = handshakes.peerOf(hello, link);
+    GreetedPeer peer = handshakes.peerOf(hello, link);
+    int demands = link.isInProcess() ? 0 : Verifier.demandsOf(handshakes.messenger.settings());
+
+    // A node of another cluster has another secret too, but the cluster's name is the better clue.
+    if (demands == 0 || handshakes.admission.objectionToCluster(hello) != null) {
+      return welcome(hello, peer);
+    }
+    verifier = new Verifier(handshakes, link, peer);
+    link.setAuthentication(verifier);
+    Token nonce = Token.random(handshakes.messenger.random());
+    verifier.challenge(
+        body,
+        handshakes.greeting(nonce, demands, hello.lane(), link.remoteAddress().getAddress()),
+        outcome -> onVerified(hello, outcome));
+    return null;
+  }
+
+  private void onVerified(Greeting hello, Verifier.Outcome outcome) throws IOException {
+    Refusal refusal = outcome.refusal();
+    if (refusal == null) {
+      expiryNanos = outcome.expiryNanos(handshakes.context.worker().nowNanos());
+      refuseIf(welcome(hello, outcome.peer()));
+    } else {
+      report(
+          Counter.CREDENTIALS_REFUSED,
+          refusal.text() + " (it says that it is " + outcome.peer() + ")");
+      sendRefusal(refusal);
+    }
+  }
+
+  private @Nullable Refusal welcome(Greeting hello, GreetedPeer peer) throws IOException {
     String objection = handshakes.admission.objectionTo(hello, peer, null);
     if (objection != null) {
       return new Refusal(Refusal.REJECTED, objection);
@@ -132,7 +170,7 @@ final class ServerHandshake implements FramedLink.Owner {
     if (refusal == null) {
       linksAtWelcome = welcomed == null ? 0 : welcomed.status().links();
       syncsAtWelcome = welcomed == null ? 0 : welcomed.syncs();
-      link.send(Header.WELCOME, request.welcome().encode());
+      link.send(Header.WELCOME, proved(Header.WELCOME, request.welcome().encode()));
     }
     return refusal;
   }
@@ -169,25 +207,45 @@ final class ServerHandshake implements FramedLink.Owner {
     Greeting hello = request.hello();
     connection.join(request.token());
     var _ = connection.adoptPolicyFor(hello.type());
+    if (expiryNanos != Timer.NEVER) {
+      new Renewal(handshakes, link, requireNonNull(verifier), connection, hello, request.peer())
+          .expireAt(expiryNanos);
+    }
     link.gather()
-        .addControl(Header.SYNC, connection.leaveLink(Node.of(hello, link.peerCertificate())));
+        .addControl(Header.SYNC, 0, connection.leaveLink(Node.of(hello, link.peerCertificate())));
     connection.onLinked(link, hello, request.peer(), hello.has(Greeting.LOSSLESS), positions);
     link.write();
     return null;
   }
 
-  private void refuse(Refusal refusal) {
-    finish();
+  private void refuseIf(@Nullable Refusal refusal) {
+    if (refusal == null) {
+      return;
+    }
     if (refusal.reason() == Refusal.REJECTED) {
       report(Counter.STRANGERS_REFUSED, refusal.text());
     } else if (refusal.reason() == Refusal.FULL) {
       report(Counter.CONNECTIONS_REFUSED, refusal.text());
     }
+    sendRefusal(refusal);
+  }
+
+  private void sendRefusal(Refusal refusal) {
+    finish();
     MessengerContext messenger = handshakes.messenger;
-    link.gather()
-        .addControl(
-            Header.REFUSE, refusal.from(messenger.instance(), messenger.settings().name).encode());
+    ByteBuffer body = refusal.from(messenger.instance(), messenger.settings().name).encode();
+    link.queue(Header.REFUSE, 0, proved(Header.REFUSE, body));
     link.closeAfterPeer();
+  }
+
+  /**
+   * Queues this end's proof of the secret, if one is due, and returns the body that is to follow.
+   */
+  private ByteBuffer proved(int kind, ByteBuffer body) {
+    if (verifier != null) {
+      verifier.prove(kind, body);
+    }
+    return body;
   }
 
   private void report(Counter counter, String cause) {

@@ -35,14 +35,17 @@ final class SessionRequest {
   private final MessengerContext messenger;
   private final ConnectionTable table;
   private final Greeting hello;
-  private final Peer peer;
+  private final GreetedPeer peer;
   private final FramedLink link;
   private final ConnectionPolicy policy;
   private final PeerInstance instance;
   private final Token token;
   private final long endingsAtHello;
 
-  /** Whether the two ends are peers, which have one session between them. */
+  /**
+   * Whether the two ends are peers, which have one session between them. Under TLS a dialler with
+   * no certificate is not a peer, since nothing would tie it to the node that this end dials back.
+   */
   private final boolean symmetric;
 
   /** Where a peer says that it can be dialled, if this end may dial that. */
@@ -51,7 +54,7 @@ final class SessionRequest {
   /** Set when a peer is welcomed. */
   private InstanceKey.@Nullable Proofs proofs;
 
-  SessionRequest(Handshakes handshakes, Greeting hello, Peer peer, FramedLink link) {
+  SessionRequest(Handshakes handshakes, Greeting hello, GreetedPeer peer, FramedLink link) {
     this.handshakes = handshakes;
     this.messenger = handshakes.messenger;
     this.table = handshakes.table;
@@ -69,7 +72,8 @@ final class SessionRequest {
             && hello.has(Greeting.LOSSLESS)
             && policy.isPeer()
             && listens
-            && !isSelf;
+            && !isSelf
+            && (link.peerCertificate() != null || !link.hasTls());
     this.peerAddress = symmetric ? handshakes.dialBack.addressOf(hello, link) : null;
   }
 
@@ -77,7 +81,7 @@ final class SessionRequest {
     return hello;
   }
 
-  Peer peer() {
+  GreetedPeer peer() {
     return peer;
   }
 
@@ -224,8 +228,10 @@ final class SessionRequest {
 
   private boolean isLike(Lifecycle connection) {
     Node known = connection.status().node();
+    Peer earlier = connection.status().peer();
     return known == null
         || (known.isSameNodeAs(instance.node())
-            && peer.type().equals(connection.status().peerType()));
+            && peer.type().equals(connection.status().peerType())
+            && (earlier == null || peer.mayTakeOverFrom(earlier)));
   }
 }

@@ -3,7 +3,6 @@ package org.cuttle.internal.lifecycle;
 import java.io.IOException;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.cuttle.internal.frame.CorruptFrameException;
-import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.status.ConnectionPart;
 import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.worker.Timer;
@@ -19,9 +18,16 @@ final class ConnectionTimeouts extends ConnectionPart {
    */
   private static final int MAX_FRUITLESS_LINKS = 32;
 
-  private final Settings settings;
+  /**
+   * A connection that has lost its link, and has had no other for this long, is not soon mended.
+   */
+  private static final long SHORT_BREAK_NANOS = 1_000_000_000;
+
   private final AtomicInteger waitingSessions;
   private final Timer timer;
+  private final Timer shortBreak;
+
+  private long waitingSinceNanos = Timer.NEVER;
   private long closeByNanos = Timer.NEVER;
   private boolean countedAsWaiting;
   private long progressAtLastDamage;
@@ -29,9 +35,9 @@ final class ConnectionTimeouts extends ConnectionPart {
 
   private boolean timeIsUp;
 
-  ConnectionTimeouts(ConnectionStatus status, AtomicInteger waitingSessions) {
+  ConnectionTimeouts(ConnectionStatus status, AtomicInteger waitingSessions, Runnable onLongBreak) {
     super(status);
-    this.settings = messenger.settings();
+    this.shortBreak = supervisor.newTimer(onLongBreak);
     this.waitingSessions = waitingSessions;
     this.timer =
         worker.newTimer(
@@ -48,7 +54,18 @@ final class ConnectionTimeouts extends ConnectionPart {
 
   void onLinkAwaited() {
     timeIsUp = false;
-    timer.fireAt(Math.min(worker.nowNanos() + settings.sessionNanos, closeByNanos));
+    waitingSinceNanos = worker.nowNanos();
+    applyLimits();
+    if (status.links() > 0) {
+      shortBreak.fireAt(worker.nowNanos() + SHORT_BREAK_NANOS);
+    }
+  }
+
+  /** Takes the sessionTimeout that the settings now have, if the session is waiting for a link. */
+  void applyLimits() {
+    if (waitingSinceNanos != Timer.NEVER) {
+      timer.fireAt(Math.min(waitingSinceNanos + messenger.settings().sessionNanos, closeByNanos));
+    }
   }
 
   void onLinked() {
@@ -58,7 +75,7 @@ final class ConnectionTimeouts extends ConnectionPart {
   }
 
   void onClosing() {
-    closeByNanos = worker.nowNanos() + settings.closeNanos;
+    closeByNanos = worker.nowNanos() + messenger.settings().closeNanos;
     timer.fireBy(closeByNanos);
   }
 
@@ -77,7 +94,7 @@ final class ConnectionTimeouts extends ConnectionPart {
    */
   boolean mayWaitForPeer() {
     countedAsWaiting = true;
-    return waitingSessions.incrementAndGet() <= settings.maxWaitingSessions;
+    return waitingSessions.incrementAndGet() <= messenger.settings().maxWaitingSessions;
   }
 
   /**
@@ -93,6 +110,8 @@ final class ConnectionTimeouts extends ConnectionPart {
   }
 
   private void stopWaiting() {
+    waitingSinceNanos = Timer.NEVER;
+    shortBreak.cancel();
     if (countedAsWaiting) {
       countedAsWaiting = false;
       waitingSessions.decrementAndGet();

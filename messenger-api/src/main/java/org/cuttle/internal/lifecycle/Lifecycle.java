@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.function.BiConsumer;
 import org.cuttle.Connection;
 import org.cuttle.Dispatcher;
+import org.cuttle.FailureKind;
 import org.cuttle.Peer;
 import org.cuttle.internal.connection.AsyncConnection;
 import org.cuttle.internal.connection.Calls;
@@ -26,11 +27,13 @@ import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Token;
 import org.cuttle.internal.link.FramedLink;
+import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.request.Requests;
 import org.cuttle.internal.send.BackPressure;
 import org.cuttle.internal.send.Outbox;
 import org.cuttle.internal.session.Session;
 import org.cuttle.internal.settings.ConnectionPolicy;
+import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.status.ConnectionPart;
 import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.status.DialTarget;
@@ -129,6 +132,9 @@ public final class Lifecycle extends ConnectionPart
   private @Nullable BiConsumer<Dispatcher, Connection> endEvent;
   private int teardowns;
 
+  /** The settings whose limits it has. */
+  private Settings applied;
+
   Lifecycle(AsyncConnection connection, ConnectionTable table, WorkerConnections connections) {
     super(connection.status);
     this.connection = connection;
@@ -142,10 +148,11 @@ public final class Lifecycle extends ConnectionPart
     this.path = connection.path;
     this.regions = connection.regions;
     this.events = new Events(connection);
-    this.timeouts = new ConnectionTimeouts(status, table.waitingSessions());
+    this.timeouts = new ConnectionTimeouts(status, table.waitingSessions(), this::onPeerAway);
     this.lossless = status.policy().isLossless();
     this.token = Token.random(messenger.random());
     this.session = path.session();
+    this.applied = messenger.settings();
   }
 
   // Any thread may call these.
@@ -164,6 +171,13 @@ public final class Lifecycle extends ConnectionPart
 
   public AsyncConnection connection() {
     return connection;
+  }
+
+  /** The messenger has new limits. Those that senders check take effect at once. */
+  public void onReconfigured() {
+    status.takeLimits();
+    backPressure.applyLimits();
+    supervisor.requestReview();
   }
 
   @Override
@@ -384,10 +398,11 @@ public final class Lifecycle extends ConnectionPart
     refusalReported = false;
     mergeTarget = null;
     timeouts.onLinked();
-    requests.setAway(false);
+    requests.setUnlinked(false);
     path.attach(this, framed, greeting);
     regions.setLink(framed, lossless);
     status.onLinked(peer, Node.of(greeting, framed.peerCertificate()), framed.scheme());
+    applyLimits();
     RateLimitedLogger.safely(
         LOG,
         DEBUG,
@@ -417,6 +432,20 @@ public final class Lifecycle extends ConnectionPart
     }
   }
 
+  /** Ends the link, and tells the peer that its token is the cause. */
+  public void onTokenExpired(IOException cause) {
+    path.sayGoodbye(Header.TOKEN_EXPIRED);
+    onLinkFailed(KindMark.mark(cause, FailureKind.REFUSED));
+  }
+
+  /** The peer is not expected back at once, so the requests that fail fast do so from now on. */
+  public void onPeerAway() {
+    if (link == null && isLive() && status.setAway()) {
+      backPressure.wakeThoseThatFailFast();
+      supervisor.scanBy(worker.nowNanos());
+    }
+  }
+
   @Override
   public void onLinkFailed(IOException cause) {
     detach();
@@ -435,6 +464,9 @@ public final class Lifecycle extends ConnectionPart
           explain("Lost the link to %s, and maxWaitingSessions is reached: %s", cause));
     } else {
       interrupt(cause);
+      if (cause instanceof SocketTimeoutException) {
+        onPeerAway();
+      }
     }
   }
 
@@ -443,10 +475,11 @@ public final class Lifecycle extends ConnectionPart
    * fail for want of a link will cite it. No event is raised and nothing is logged.
    */
   public IOException noteDialFailure(IOException cause) {
-    IOException named = explain("Cannot connect to %s: %s", cause);
+    IOException named =
+        KindMark.markUnlessKnown(explain("Cannot connect to %s: %s", cause), FailureKind.PEER_AWAY);
     lastCause = cause;
     status.onFailure(named, false);
-    requests.setAway(link == null);
+    requests.setUnlinked(link == null);
     backPressure.setLinked(link != null);
     return named;
   }
@@ -466,13 +499,21 @@ public final class Lifecycle extends ConnectionPart
       end(named, refused);
       return false;
     }
-    if (established ? !hopeless : refusalReported) {
+    // The loss of the link has been reported already, but a refusal is news.
+    boolean resumes = established && !hopeless;
+    if (resumes
+        ? refusalReported || FailureKind.of(named) != FailureKind.REFUSED
+        : !established && refusalReported) {
       return true;
     }
     refusalReported = true;
     String reason = requireNonNull(named.getMessage());
     warn(Warning.DIAL_FAILED, reason + (reason.endsWith(".") ? "" : ".") + " Still trying.");
+    if (resumes) {
+      return true;
+    }
     if (established) {
+      onPeerAway();
       requireNonNull(dialer).backOff();
       endSession(named, refused, true); // This dials again, for a new session.
       return false;
@@ -493,7 +534,9 @@ public final class Lifecycle extends ConnectionPart
   private void onRemoteReset(IOException cause) {
     warn(Warning.REMOTE_RESET, requireNonNull(cause.getMessage()));
     FlightEvents.onConnection(status, "remote reset", null);
-    endSession(cause, Dispatcher::onRemoteReset, outlivesPeer());
+    status.clearAway();
+    endSession(
+        KindMark.mark(cause, FailureKind.SESSION_LOST), Dispatcher::onRemoteReset, outlivesPeer());
   }
 
   /**
@@ -531,20 +574,31 @@ public final class Lifecycle extends ConnectionPart
   @Override
   public void onGoodbye(int reason) {
     requireNonNull(link).close();
+    if (reason == Header.TOKEN_EXPIRED) {
+      onLinkFailed(
+          KindMark.mark(new IOException("this end's token has expired"), FailureKind.REFUSED));
+      return;
+    }
     detach();
     if (reason == Header.SHUTDOWN && outlivesPeer()) {
-      IOException cause = new EOFException("it has shut down");
+      IOException cause =
+          KindMark.mark(new EOFException("it has shut down"), FailureKind.PEER_AWAY);
       peerHasShutDown = true;
       status.sought = null;
       interrupt(cause);
       IOException named = explain("Lost the link to %s: %s", cause);
       regions.onSessionEnded(named);
       calls.onPeerShutDown(named);
+      onPeerAway();
     } else if (persists()) {
       requireNonNull(dialer).backOff();
       onRemoteReset();
     } else {
-      end(new IOException(status + " closed the connection"), null);
+      end(
+          KindMark.mark(
+              new IOException(status + " closed the connection"),
+              reason == Header.SHUTDOWN ? FailureKind.PEER_AWAY : FailureKind.CLOSED),
+          null);
     }
   }
 
@@ -604,6 +658,7 @@ public final class Lifecycle extends ConnectionPart
   }
 
   void reset(Warning kind, IOException cause) {
+    KindMark.markUnlessKnown(cause, FailureKind.SESSION_LOST);
     warn(kind, requireNonNull(cause.getMessage()));
     if (persists()) {
       requireNonNull(dialer).backOff();
@@ -622,7 +677,11 @@ public final class Lifecycle extends ConnectionPart
           new IOException(
               "Cuttle failed on the connection to " + status + ": " + Text.inert(thrown.toString()),
               thrown);
+      KindMark.mark(cause, FailureKind.SESSION_LOST);
       end(cause, (dispatcher, it) -> dispatcher.onReset(it, cause));
+    }
+    if (applied != messenger.settings() && isLive()) {
+      applyLimits();
     }
     ProtocolException violation = calls.violation();
     if (violation != null && isLive()) {
@@ -648,6 +707,9 @@ public final class Lifecycle extends ConnectionPart
       inbox.stopThrottling(true);
     }
     calls.review(isLive(), link != null);
+    if (calls.pollPeerDrains() && isLive()) {
+      events.emit(Dispatcher::onDraining);
+    }
     if (backPressure.review(connection.replies.output.asks)) {
       events.onWritable();
     }
@@ -670,6 +732,14 @@ public final class Lifecycle extends ConnectionPart
       session.reviewWindows();
     }
     path.requestFlush();
+  }
+
+  private void applyLimits() {
+    applied = messenger.settings();
+    status.takeLimits();
+    backPressure.applyLimits();
+    path.applyLimits(status.peerType());
+    timeouts.applyLimits();
   }
 
   private void merge(Lifecycle original) {
@@ -724,7 +794,7 @@ public final class Lifecycle extends ConnectionPart
     }
     boolean maySayGoodbye = !awaitsReplies && (link == null || !link.isBlocked());
     if (status.markedDown || (maySayGoodbye && outbox.hasAllArrived() && session.isDrained())) {
-      end(new IOException("The connection to " + status + " was closed"), null);
+      end(closed("The connection to " + status + " was closed"), null);
     }
   }
 
@@ -753,14 +823,16 @@ public final class Lifecycle extends ConnectionPart
               + status
               + " with messages unacknowledged or requests unanswered";
       warn(Warning.CLOSED_EARLY, text);
-      end(new IOException(text), null);
+      end(closed(text), null);
     } else {
       String why = lastCause == null ? "" : " (" + Text.describe(lastCause) + ")";
       reset(
           Warning.GAVE_UP,
-          new SocketTimeoutException(
-              "Gave up on %s: it has been away for %d ms%s"
-                  .formatted(status, messenger.settings().sessionNanos / 1_000_000, why)));
+          KindMark.mark(
+              new SocketTimeoutException(
+                  "Gave up on %s: it has been away for %d ms%s"
+                      .formatted(status, messenger.settings().sessionNanos / 1_000_000, why)),
+              status.kindOfAbsence()));
     }
   }
 
@@ -848,6 +920,10 @@ public final class Lifecycle extends ConnectionPart
     if (lossless && (dialer == null || status.policy().isPeer())) {
       table.putToken(token, this);
     }
+  }
+
+  private static IOException closed(String text) {
+    return KindMark.mark(new IOException(text), FailureKind.CLOSED);
   }
 
   private void warn(Warning kind, String line) {

@@ -30,7 +30,6 @@ public final class StallDetector {
   private static final int TRIFLE_BYTES = 16 * 1024;
 
   private final Lifecycle lifecycle;
-  private final long silenceNanos;
 
   // Sweeps are counted, not timed, so that a worker which was held up does not blame its peers.
   private int absentSweeps;
@@ -43,9 +42,8 @@ public final class StallDetector {
   private long bytesSeen;
   private int progressSeen;
 
-  StallDetector(Lifecycle lifecycle, long silenceNanos) {
+  StallDetector(Lifecycle lifecycle) {
     this.lifecycle = lifecycle;
-    this.silenceNanos = silenceNanos;
   }
 
   /**
@@ -85,11 +83,12 @@ public final class StallDetector {
   public long evictableBytes() {
     BackPressure queues = lifecycle.backPressure();
     int stoppedSweeps = Math.min(absentSweeps, quietSweeps);
-    boolean mayLoseAnswers = lasts(stoppedSweeps, ABSENT_NANOS) || lasts(quietSweeps, silenceNanos);
+    boolean mayLoseAnswers =
+        lasts(stoppedSweeps, ABSENT_NANOS) || lasts(quietSweeps, silenceNanos());
     // A peer with a link that takes no messages is pushing back, as it may for as long as it likes.
     long bytes =
         (mayLoseAnswers ? queues.heldBytes(true) : 0)
-            + (lasts(stoppedSweeps, silenceNanos) ? queues.heldBytes(false) : 0);
+            + (lasts(stoppedSweeps, silenceNanos()) ? queues.heldBytes(false) : 0);
     return bytes > TRIFLE_BYTES && !lifecycle.hasEnded() ? bytes : 0;
   }
 
@@ -121,7 +120,7 @@ public final class StallDetector {
     queues.setStopped(quietSweeps > 1 && queues.heldBytes(true) > TRIFLE_BYTES);
     if (othersWait
         && lifecycle.isLinked()
-        && lasts(Math.min(stalledSweeps, quietSweeps), silenceNanos)) {
+        && lasts(Math.min(stalledSweeps, quietSweeps), silenceNanos())) {
       lifecycle.failLink(
           new SocketTimeoutException(
               "it has stalled inside a large message, or keeps credit that it does not use, while memory is short"));
@@ -141,6 +140,10 @@ public final class StallDetector {
         .status()
         .counters()
         .add(Counter.PARTIALS_DROPPED, lostItsLink || session.partialMemory() < before ? 1 : 0);
+  }
+
+  private long silenceNanos() {
+    return lifecycle.status().messenger.settings().silenceNanos;
   }
 
   private static boolean lasts(int sweeps, long nanos) {

@@ -74,9 +74,7 @@ public final class WorkerConnections {
   }
 
   void add(Lifecycle connection) {
-    if (all.putIfAbsent(
-            connection, new StallDetector(connection, messenger.settings().silenceNanos))
-        == null) {
+    if (all.putIfAbsent(connection, new StallDetector(connection)) == null) {
       context.counters().include(connection.status().counters());
       context.shutdown().await(connection);
       if (context.shutdown().hasBegun()) {

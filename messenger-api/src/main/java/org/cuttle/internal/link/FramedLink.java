@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.security.cert.X509Certificate;
 import java.util.ArrayDeque;
@@ -68,6 +69,16 @@ public final class FramedLink implements LinkHandler {
     Link open(LinkHandler handler) throws IOException;
   }
 
+  /** Some work on the link, which may fail it. */
+  public interface Step {
+    void run() throws IOException;
+  }
+
+  private record ControlFrame(int kind, int type, ByteBuffer body) {}
+
+  /** A token of the largest size takes nine frames, and other frames come one at a time. */
+  private static final int MAX_QUEUED_FRAMES = 64;
+
   /** How long a last frame is given to reach the peer. */
   private static final long LINGER_NANOS = 1_000_000_000;
 
@@ -84,6 +95,11 @@ public final class FramedLink implements LinkHandler {
   private @Nullable GatherList gather;
   private @Nullable Timer linger;
   private final ArrayDeque<ReservedGap> spareReservations = new ArrayDeque<>(0);
+
+  /** The frames about the link itself that wait until it has taken all that was gathered. */
+  private final ArrayDeque<ControlFrame> queued = new ArrayDeque<>(0);
+
+  private @Nullable Authentication authentication;
   private Counters counters;
   private boolean muted;
   private boolean opened;
@@ -116,6 +132,45 @@ public final class FramedLink implements LinkHandler {
 
   public String scheme() {
     return scheme;
+  }
+
+  /** Any thread may call it. */
+  public boolean hasTls() {
+    return tls != null;
+  }
+
+  /**
+   * Returns whether the link is that of {@link org.cuttle.Messenger#self}, which no stranger can
+   * dial.
+   */
+  public boolean isInProcess() {
+    return scheme.equals(Transports.SELF);
+  }
+
+  public void setAuthentication(Authentication authentication) {
+    this.authentication = authentication;
+  }
+
+  /** Throws unless a frame about authentication is due. */
+  public void admitAuthentication(Header header) throws ProtocolException {
+    if (authentication == null || !authentication.expects(header.kind)) {
+      throw new ProtocolException("it does not follow Cuttle's authentication");
+    }
+  }
+
+  /** Takes a frame that {@link #admitAuthentication} has let through. */
+  public void onAuthentication(int kind, ByteBuffer body) throws IOException {
+    requireNonNull(authentication).onFrame(kind, body);
+  }
+
+  /** Runs a step that no read or write of the link has caused, and fails the link if it throws. */
+  public void run(Step step) {
+    Owner before = owner;
+    try {
+      step.run();
+    } catch (Throwable e) {
+      fail(before, e);
+    }
   }
 
   public @Nullable X509Certificate peerCertificate() {
@@ -188,10 +243,26 @@ public final class FramedLink implements LinkHandler {
     return true;
   }
 
-  /** Sends a handshake frame. */
+  /** Sends a frame about the link itself, as soon as the link has room. */
   public void send(int kind, ByteBuffer body) throws IOException {
-    gather().addControl(kind, body);
-    write();
+    send(kind, 0, body);
+  }
+
+  void send(int kind, int type, ByteBuffer body) throws IOException {
+    if (queued.size() >= MAX_QUEUED_FRAMES) {
+      throw new IOException("it has stopped reading");
+    }
+    queue(kind, type, body);
+    if (!isBlocked()) {
+      writeQueued();
+    }
+  }
+
+  /**
+   * As {@link #send}, but the frame leaves only with the next one, or at {@link #closeAfterPeer}.
+   */
+  public void queue(int kind, int type, ByteBuffer body) {
+    queued.add(new ControlFrame(kind, type, body));
   }
 
   /** Stops delivering frames, even those of the read in hand. */
@@ -202,8 +273,8 @@ public final class FramedLink implements LinkHandler {
   /** Leaves the link open, but neither reads nor writes, and tells nobody if it fails. */
   public void mute() {
     muted = true;
-    owner = null;
-    reader.stop();
+    letGo();
+    queued.clear();
     dropGather();
   }
 
@@ -212,8 +283,7 @@ public final class FramedLink implements LinkHandler {
    * {@link #LINGER_NANOS}. Closing at once could cut off the last frame.
    */
   public void closeAfterPeer() {
-    owner = null;
-    reader.stop();
+    letGo();
     if (link != null) {
       linger = worker.newTimer(this::close);
       linger.fireAt(worker.nowNanos() + LINGER_NANOS);
@@ -317,7 +387,7 @@ public final class FramedLink implements LinkHandler {
   @Override
   public void onWritable() {
     try {
-      if (!muted && write() && owner != null) {
+      if (!muted && writeQueued() && owner != null) {
         owner.onActivity();
       }
     } catch (Throwable e) {
@@ -363,6 +433,26 @@ public final class FramedLink implements LinkHandler {
       last.onEngineFailure(thrown);
     }
     failures.report(thrown);
+  }
+
+  /** Writes what has been gathered, and then what is queued. Returns whether the link took all. */
+  private boolean writeQueued() throws IOException {
+    while (write()) {
+      ControlFrame next = queued.poll();
+      if (next == null || link == null) {
+        return true;
+      }
+      gather().addControl(next.kind(), next.type(), next.body());
+    }
+    return false;
+  }
+
+  private void letGo() {
+    owner = null;
+    reader.stop();
+    if (authentication != null) {
+      authentication.stop();
+    }
   }
 
   private void afterRead() {

@@ -1,8 +1,12 @@
 package org.cuttle.internal.link;
 
 import java.net.SocketTimeoutException;
+import java.nio.ByteBuffer;
 import javax.net.ssl.SSLException;
 import org.cuttle.internal.frame.Greeting;
+import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.worker.Timer;
 import org.cuttle.internal.worker.Worker;
@@ -18,8 +22,14 @@ public final class Liveness {
   private final FramedLink link;
   private final Runnable sendKeepalive;
   private final Timer timer;
-  private final long silenceNanos;
-  private final long keepaliveNanos;
+  private final MessengerContext messenger;
+
+  private long silenceNanos;
+  private long keepaliveNanos;
+
+  /** Whether the peer may not know {@link #silenceNanos}, which has changed since the greeting. */
+  private boolean mustAnnounce;
+
   private long listeningSinceNanos;
   private long lastKeepaliveNanos;
   private long checkDueNanos = Timer.NEVER;
@@ -30,8 +40,10 @@ public final class Liveness {
     this.worker = status.context.worker();
     this.link = link;
     this.sendKeepalive = sendKeepalive;
-    this.silenceNanos = status.messenger.settings().silenceNanos;
-    this.keepaliveNanos = Math.max(MIN_KEEPALIVE_NANOS, peer.silenceMillis() * 1_000_000L / 4);
+    this.messenger = status.messenger;
+    this.silenceNanos = messenger.settings().silenceNanos;
+    this.mustAnnounce = messenger.settings().isReconfigured;
+    this.keepaliveNanos = keepaliveNanosFor(peer.silenceMillis());
     this.listeningSinceNanos = worker.nowNanos();
     this.lastKeepaliveNanos = listeningSinceNanos;
     this.timer = status.supervisor.newTimer(this::check);
@@ -42,8 +54,31 @@ public final class Liveness {
     timer.cancel();
   }
 
+  /** Takes a new silenceTimeout, if there is one. The peer's silence is then timed afresh. */
+  public void reconfigure() {
+    if (silenceNanos != messenger.settings().silenceNanos) {
+      silenceNanos = messenger.settings().silenceNanos;
+      listeningSinceNanos = worker.nowNanos();
+      mustAnnounce = true;
+      timer.fireAt(worker.nowNanos());
+    }
+  }
+
+  /** Takes the type of a KEEPALIVE, which is the peer's new silence time-out, or else 0. */
+  public void onKeepalive(int silenceMillis) {
+    if (silenceMillis > 0) {
+      keepaliveNanos = keepaliveNanosFor(silenceMillis);
+      timer.fireAt(worker.nowNanos());
+    }
+  }
+
+  private static long keepaliveNanosFor(int silenceMillis) {
+    return Math.max(MIN_KEEPALIVE_NANOS, silenceMillis * 1_000_000L / 4);
+  }
+
   private void check() {
     long now = worker.nowNanos();
+
     // A stalled worker could not have read the peer's keepalives, so the silence is timed afresh.
     // That never happens twice in a row, or a slow worker would never notice a dead peer.
     wasHeldUp = !wasHeldUp && now - checkDueNanos > silenceNanos / 4;
@@ -66,6 +101,11 @@ public final class Liveness {
         Math.min(
             Math.min(deadAt, now + Math.min(silenceNanos / 4, validNanos)), keepaliveDueNanos());
     timer.fireAt(checkDueNanos);
+    if (mustAnnounce) {
+      mustAnnounce = false;
+      link.run(
+          () -> link.send(Header.KEEPALIVE, Settings.millis(silenceNanos), ByteBuffer.allocate(0)));
+    }
   }
 
   private long keepaliveDueNanos() {

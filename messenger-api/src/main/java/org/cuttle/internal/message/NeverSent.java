@@ -3,6 +3,7 @@ package org.cuttle.internal.message;
 import java.io.IOException;
 import java.net.SocketTimeoutException;
 import java.util.Arrays;
+import org.cuttle.FailureKind;
 
 /**
  * Marks the failure of a request that no handler has seen, and none will see. It is attached as a
@@ -29,7 +30,7 @@ public final class NeverSent extends Exception {
             ? new SocketTimeoutException(cause.getMessage())
             : new IOException(cause.getMessage());
     copy.initCause(cause.getCause());
-    return mark(copy);
+    return mark(KindMark.mark(copy, FailureKind.of(cause)));
   }
 
   public static boolean marks(Throwable failure) {

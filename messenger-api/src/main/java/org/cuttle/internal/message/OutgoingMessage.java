@@ -14,6 +14,7 @@ import org.cuttle.ReplyHandler;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.frame.CallContext;
+import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.MemoryRegistry;
 import org.cuttle.internal.runtime.MessengerContext;
@@ -45,6 +46,9 @@ public final class OutgoingMessage extends MessageDescriptor {
 
   private int priority = Streams.NORMAL;
   private int depth = THE_THREADS;
+
+  /** The flags that its id has if it is sent as a request. */
+  private long requestFlags;
 
   /** The names and values of the message's context, or null if it has none. */
   private @Nullable Map<String, String> values;
@@ -109,6 +113,14 @@ public final class OutgoingMessage extends MessageDescriptor {
     }
   }
 
+  public void setFailsFast() {
+    requestFlags = CallId.FAILS_FAST;
+  }
+
+  public boolean failsFast() {
+    return requestFlags != 0;
+  }
+
   public void putContext(String name, @Nullable String value) {
     Map<String, String> next = values == null ? new LinkedHashMap<>() : new LinkedHashMap<>(values);
     next.compute(name, (_, _) -> value);
@@ -168,6 +180,7 @@ public final class OutgoingMessage extends MessageDescriptor {
     lent = null;
     priority = Streams.NORMAL;
     depth = THE_THREADS;
+    requestFlags = 0;
   }
 
   // For the sends.
@@ -229,7 +242,7 @@ public final class OutgoingMessage extends MessageDescriptor {
   public MessageDescriptor sealRequest(int stream, long flags, @Nullable ReplyHandler handler) {
     MessageDescriptor sealed = seal(Header.REQUEST, handler);
     sealed.stream = stream;
-    sealed.requestId = flags;
+    sealed.requestId = flags | requestFlags;
     return sealed;
   }
 

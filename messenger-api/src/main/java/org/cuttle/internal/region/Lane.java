@@ -13,10 +13,12 @@ import java.util.SequencedSet;
 import java.util.Set;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.cuttle.FailureKind;
 import org.cuttle.internal.answer.CallOutput;
 import org.cuttle.internal.frame.Checksum;
 import org.cuttle.internal.frame.RegionRequest;
 import org.cuttle.internal.link.FramedLink;
+import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.request.Requests;
 import org.cuttle.internal.send.Outbox;
 import org.cuttle.internal.session.MessageDescriptor;
@@ -262,7 +264,10 @@ public final class Lane extends ConnectionPart {
       forget(transfer);
     } else if (!status.takesReplies()) {
       if (isHome) {
-        transfer.fail(RegionCall.failureOf(transfer, new IOException("the connection is closed")));
+        transfer.fail(
+            RegionCall.failureOf(
+                transfer,
+                KindMark.mark(new IOException("the connection is closed"), FailureKind.CLOSED)));
       }
     } else if (known.add(transfer)) {
       queue.add(transfer);

@@ -7,12 +7,14 @@ import java.nio.ByteBuffer;
 import java.util.function.Consumer;
 import org.cuttle.BackPressureException;
 import org.cuttle.BatchFailedException.Reason;
+import org.cuttle.FailureKind;
 import org.cuttle.Message;
 import org.cuttle.RegionHandle;
 import org.cuttle.RequestFailedException;
 import org.cuttle.SendResult;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.RegionRequest;
+import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.message.MessageView;
 import org.cuttle.internal.request.PendingCall;
 import org.cuttle.internal.request.Requests;
@@ -74,7 +76,7 @@ final class RegionCall extends PendingCall {
       }
     }
     if (result == SendResult.CLOSED) {
-      throw new IOException("the connection is closed");
+      throw KindMark.mark(new IOException("the connection is closed"), FailureKind.CLOSED);
     }
     return result == SendResult.ACCEPTED;
   }

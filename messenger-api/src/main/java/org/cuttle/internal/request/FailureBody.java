@@ -5,9 +5,11 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import org.cuttle.FailureKind;
 import org.cuttle.RequestFailedException;
 import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.message.NeverSent;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.status.ConnectionStatus;
@@ -21,7 +23,7 @@ public final class FailureBody {
   private static final int MAX_REASON_CHARS = 300;
   public static final int DATA_BYTES = 8;
 
-  /** Flag: no handler has seen the request. */
+  /** Flag: no handler has seen the request, because its messenger is draining. */
   private static final int REFUSED = 1;
 
   private FailureBody() {}
@@ -48,7 +50,10 @@ public final class FailureBody {
     String reason =
         Text.inert(UTF_8.decode(front.buffer().slice(front.offset(), front.length())).toString());
     if ((data.buffer().getInt(data.offset() + Integer.BYTES) & REFUSED) != 0) {
-      return NeverSent.mark(new IOException(from + " refused the request: " + reason));
+      return NeverSent.mark(
+          KindMark.mark(
+              new IOException(from + " refused the request: " + reason),
+              FailureKind.PEER_DRAINING));
     }
     return new RequestFailedException(from.handle(), data.buffer().getInt(data.offset()), reason);
   }

@@ -51,6 +51,9 @@ public abstract class PendingCall extends Expected {
   /** Which of the session's streams its request went on. */
   public int sessionStream;
 
+  /** Whether it fails when its peer is away, and does not wait for the peer to come back. */
+  public boolean failsFast;
+
   /** Whether the worker has finished with it. */
   boolean forgotten;
 

@@ -1,7 +1,5 @@
 package org.cuttle.internal.request;
 
-import static java.util.Objects.requireNonNull;
-
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.List;
@@ -12,10 +10,12 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.cuttle.BackPressureException;
 import org.cuttle.Connection;
+import org.cuttle.FailureKind;
 import org.cuttle.Message;
 import org.cuttle.ReplyHandler;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.CallId;
+import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.message.NeverSent;
 import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.runtime.DispatchExecutor;
@@ -46,16 +46,18 @@ public final class Requests extends ConnectionPart {
    */
   public record Cancel(long number, int stream) {}
 
+  private record Refusal(String reason, FailureKind kind) {}
+
   private static final int FIRST_SLOTS = 8;
   private static final @Nullable PendingCall[] NO_SLOTS = new PendingCall[1];
 
   public final WorkerRequests shared;
-  private final int most;
+
   private final AtomicInteger count = new AtomicInteger();
   private @Nullable PendingCall[] slots = NO_SLOTS;
   private int size;
   private long lastId;
-  private boolean isAway;
+  private boolean isUnlinked;
 
   /** The cancels that the peer has yet to be told of. */
   private @Nullable ArrayDeque<Cancel> cancelled;
@@ -66,12 +68,11 @@ public final class Requests extends ConnectionPart {
   private volatile boolean wantsDial;
 
   /** Why the peer takes no new requests in this session, if it does not. */
-  private volatile @Nullable String refusal;
+  private volatile @Nullable Refusal refusal;
 
   public Requests(ConnectionStatus status, WorkerRequests shared) {
     super(status);
     this.shared = shared;
-    this.most = messenger.settings().maxPendingRequests;
   }
 
   // Any thread may call these.
@@ -81,12 +82,13 @@ public final class Requests extends ConnectionPart {
    * Throws if that limit is reached, or if the peer takes no new requests.
    */
   public void admit(PendingCall call, long timeoutNanos) throws IOException {
-    IOException refused = status.isOpen() && call.isRefusable() ? refusal() : null;
+    IOException refused = status.isOpen() && isRefused(call) ? refusalOf(call) : null;
     if (refused != null) {
       throw refused;
     }
     long nowNanos = messenger.clock().nanoTime();
     call.begin(this, timeoutNanos, nowNanos + timeoutNanos, shared.ages.stamp(nowNanos));
+    int most = most();
     if (call.count() > most) {
       call.uncount();
       onLimitReached();
@@ -102,7 +104,7 @@ public final class Requests extends ConnectionPart {
    * that limit is reached, in which case {@code onWritable} will be called when there is room.
    */
   public boolean admit(MessageDescriptor request, long timeoutNanos) {
-    if (count() >= most) {
+    if (count() >= most()) {
       onLimitReached();
       return false;
     }
@@ -115,12 +117,36 @@ public final class Requests extends ConnectionPart {
 
   /** Returns the failure for a new request, if the peer has said that it takes none. */
   public @Nullable IOException refusal() {
-    String reason = refusal;
-    if (reason == null) {
+    Refusal given = refusal;
+    if (given == null) {
       return null;
     }
     promptDial();
-    return NeverSent.mark(new IOException("Cannot send a request to " + status + ": " + reason));
+    IOException failure =
+        new IOException("Cannot send a request to " + status + ": " + given.reason());
+    return NeverSent.mark(KindMark.mark(failure, given.kind()));
+  }
+
+  /** Returns the failure for a request that fails fast, while its peer is away. */
+  public IOException absence() {
+    promptDial();
+    return KindMark.mark(
+        status.explain("Gave up a request to " + status + ", which is away", IOException::new),
+        status.kindOfAbsence());
+  }
+
+  /** Returns whether a call's request must not leave, if it has not yet. */
+  private boolean isRefused(PendingCall call) {
+    return (refusal != null && call.isRefusable()) || (call.failsFast && status.isAway());
+  }
+
+  private IOException refusalOf(PendingCall call) {
+    IOException given = call.isRefusable() ? refusal() : null;
+    return given != null ? given : NeverSent.mark(absence());
+  }
+
+  private int most() {
+    return messenger.settings().maxPendingRequests;
   }
 
   /** A call needs a link, so a connection that is backing off should dial soon. */
@@ -142,7 +168,7 @@ public final class Requests extends ConnectionPart {
   int addCount(int change) {
     int now = count.addAndGet(change);
     assert now >= 0;
-    if (change < 0 && now < most && stopped) {
+    if (change < 0 && stopped && now < most()) {
       supervisor.requestReview();
     }
     return now;
@@ -202,12 +228,12 @@ public final class Requests extends ConnectionPart {
 
   /** Returns whether a request has been turned away at maxPendingRequests, and still would be. */
   public boolean isAwaitingRoom() {
-    return stopped && count() >= most;
+    return stopped && count() >= most();
   }
 
   /** Returns true once if there is room again after maxPendingRequests was reached. */
   public boolean pollRoom() {
-    boolean hasRoom = stopped && count() < most;
+    boolean hasRoom = stopped && count() < most();
     if (hasRoom) {
       stopped = false;
     }
@@ -225,18 +251,18 @@ public final class Requests extends ConnectionPart {
 
   /** The connection is becoming an alias, and each of its requests will move to the original. */
   public void disownAll() {
-    setAway(true);
+    setUnlinked(true);
     slots = NO_SLOTS;
     size = 0;
   }
 
   /**
-   * Records whether the peer is away, which means that it has lost its link or could not be
-   * dialled. Replies on other connections do not wait for those of a peer that is away.
+   * Records whether the peer has lost its link, or could not be dialled. Replies on other
+   * connections do not wait for those of such a peer.
    */
-  public void setAway(boolean away) {
-    isAway = away;
-    if (away) {
+  public void setUnlinked(boolean unlinked) {
+    isUnlinked = unlinked;
+    if (unlinked) {
       all().forEach(this::onPlaceFound);
     }
   }
@@ -269,6 +295,7 @@ public final class Requests extends ConnectionPart {
     HandlerCall call = shared.take();
     call.begin(this, request.replyTimeoutNanos, request.replyDeadlineNanos, request.age);
     call.handler = (ReplyHandler) request.tracker;
+    call.failsFast = CallId.has(request.requestId, CallId.FAILS_FAST);
     request.tracker = call;
     return call;
   }
@@ -285,7 +312,7 @@ public final class Requests extends ConnectionPart {
     call.sessionStream = request.stream;
     request.requestId = CallId.withNanos(call.id | (request.requestId & CallId.OPENS_STREAM), left);
     request.replyDeadlineNanos = call.deadlineNanos;
-    if (refusal != null && call.isRefusable()) {
+    if (isRefused(call)) {
       call.tryWithdraw();
     }
     if (leavesAtOnce
@@ -311,15 +338,14 @@ public final class Requests extends ConnectionPart {
     size++;
 
     // A call's age makes the replies to younger requests wait for its reply. None should wait for a
-    // call that opens a stream, or whose peer is known to be away.
-    if (call.stream() == null && !isAway) {
+    // call that opens a stream, or whose peer has lost its link.
+    if (call.stream() == null && !isUnlinked) {
       call.ageSlot = shared.ages.add(Streams.depthOf(call.sessionStream), call.age);
     }
     if (!call.isShared()) {
       call.count();
     }
-    supervisor.scanBy(
-        refusal != null && call.isRefusable() ? worker.nowNanos() : call.deadlineNanos);
+    supervisor.scanBy(isRefused(call) ? worker.nowNanos() : call.deadlineNanos);
   }
 
   public @Nullable Cancel pollCancelled() {
@@ -330,9 +356,9 @@ public final class Requests extends ConnectionPart {
    * Fails the requests that have not left, and all later ones of this session. Returns false if
    * requests were being refused already.
    */
-  public boolean refuseFromNowOn(String reason) {
+  public boolean refuseFromNowOn(String reason, FailureKind kind) {
     boolean isNew = refusal == null;
-    refusal = reason;
+    refusal = new Refusal(reason, kind);
     if (isNew) {
       var _ = failOverdue(worker.nowNanos());
       supervisor.scanBy(worker.nowNanos()); // The scan drops them from the send queue.
@@ -404,14 +430,17 @@ public final class Requests extends ConnectionPart {
   }
 
   /**
-   * Fails the calls that are past their deadlines, and those that the peer would refuse. Returns
-   * the earliest deadline of the rest.
+   * Fails the calls that are past their deadlines, those that the peer would refuse, and those that
+   * fail fast if the peer is away. Returns the earliest deadline of the rest.
    */
   public long failOverdue(long nowNanos) {
     long earliest = Timer.NEVER;
     for (PendingCall call : all()) {
-      if (refusal != null && call.isRefusable() && call.tryWithdraw()) {
-        fail(call, requireNonNull(refusal()));
+      if (isRefused(call) && call.tryWithdraw()) {
+        fail(call, refusalOf(call));
+      } else if (call.failsFast && status.isAway()) {
+        giveUp(call);
+        fail(call, absence());
       } else if (nowNanos >= call.deadlineNanos) {
         giveUp(call);
         fail(call, timeoutOf(call));
@@ -496,15 +525,18 @@ public final class Requests extends ConnectionPart {
   }
 
   private Exception whyUndelivered(PendingCall request) {
-    IOException refused = request.tryWithdraw() ? refusal() : null;
-    if (refused != null) {
-      return refused;
+    if (request.tryWithdraw() && isRefused(request)) {
+      return refusalOf(request);
     }
     if (worker.nowNanos() >= request.deadlineNanos) {
       return timeoutOf(request);
     }
     return request.withFate(
-        status.explain("The request to " + status + " was never sent", IOException::new));
+        KindMark.mark(
+            status.explain("The request to " + status + " was never sent", IOException::new),
+            !status.isOpen()
+                ? FailureKind.CLOSED
+                : request.failsFast ? FailureKind.PEER_AWAY : FailureKind.TIMED_OUT));
   }
 
   /** Gives a call up, and has a CANCEL sent if the peer may have its request. */

@@ -19,6 +19,7 @@ import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Driver;
 import org.cuttle.transport.DriverHost;
 import org.cuttle.transport.Incoming;
+import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.TransportMemory;
 import org.jspecify.annotations.Nullable;
 
@@ -30,6 +31,7 @@ public final class Drivers {
   }
 
   private final Worker worker;
+  private final MessengerContext messenger;
   private final Transports transports;
   private final Warnings warnings;
   private final Counters counters;
@@ -51,6 +53,7 @@ public final class Drivers {
     this.memory = memory;
     this.limit = limit;
     this.worker = worker;
+    this.messenger = messenger;
     this.transports = messenger.transports();
     this.warnings = messenger.warnings();
     this.counters = counters;
@@ -98,6 +101,11 @@ public final class Drivers {
     @Override
     public long nowNanos() {
       return worker.nowNanos();
+    }
+
+    @Override
+    public TransportContext context() {
+      return transports.contextOf(messenger.settings());
     }
 
     @Override

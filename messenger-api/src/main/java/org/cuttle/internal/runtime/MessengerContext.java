@@ -1,12 +1,13 @@
 package org.cuttle.internal.runtime;
 
-import java.util.List;
-import java.util.function.Function;
+import static java.util.Objects.requireNonNull;
+
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.random.RandomGenerator;
 import org.agrona.concurrent.NanoClock;
 import org.cuttle.Messenger;
 import org.cuttle.internal.budget.MemoryLimit;
-import org.cuttle.internal.budget.Throttle;
+import org.cuttle.internal.budget.ThrottleTable;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.frame.InstanceKey;
 import org.cuttle.internal.settings.Settings;
@@ -20,17 +21,17 @@ import org.jspecify.annotations.Nullable;
  * What all of a messenger's workers share. Any thread may use any of it.
  *
  * @param owner the application's object for the messenger
+ * @param current the settings, which {@link Messenger#reconfigure} replaces as a whole
  * @param random for what a peer must not guess
  * @param jitter for the delays before redials
  * @param instance a random number that tells this run of the messenger from any other
  * @param key proves to peers that a link comes from this run
  * @param counters for events that happen off the workers
- * @param throttles gives the throttles for a type of peer
  * @param executor null if callbacks run on the workers
  */
 public record MessengerContext(
     Messenger owner,
-    Settings settings,
+    AtomicReference<Settings> current,
     NanoClock clock,
     RandomGenerator random,
     RandomGenerator jitter,
@@ -43,9 +44,15 @@ public record MessengerContext(
     MemoryLimit limit,
     Allocator allocator,
     MemoryRegistry registry,
-    Function<String, List<Throttle>> throttles,
+    ThrottleTable throttles,
     Transports transports,
     Workers workers,
     Watchdog watchdog,
     @Nullable DispatchExecutor executor,
-    @Nullable LeakDetector leaks) {}
+    @Nullable LeakDetector leaks) {
+
+  /** Returns the settings in effect. Do not keep them, or their limits and time-outs go stale. */
+  public Settings settings() {
+    return requireNonNull(current.get());
+  }
+}

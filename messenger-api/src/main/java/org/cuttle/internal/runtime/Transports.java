@@ -42,6 +42,7 @@ public final class Transports {
 
   private final Map<String, TransportProvider> providers;
   private final List<String> ranked;
+  private final MemoryManager memory;
   private final TransportContext context;
   private final Map<String, Opened> opened = new ConcurrentHashMap<>();
   private final Set<String> reported = ConcurrentHashMap.newKeySet();
@@ -54,14 +55,18 @@ public final class Transports {
     this.ranked = settings.rankedProviders().stream().map(TransportProvider::scheme).toList();
     this.providers = new LinkedHashMap<>(settings.providers);
     providers.putIfAbsent(SELF, new InMemoryNetwork(SELF));
-    this.context =
-        new TransportContext(
-            memory,
-            settings.workers,
-            settings.sourceAddress,
-            settings.trafficClass,
-            Duration.ofNanos(settings.handshakeNanos),
-            settings.maxHandshakes);
+    this.memory = memory;
+    this.context = contextOf(settings);
+  }
+
+  public TransportContext contextOf(Settings settings) {
+    return new TransportContext(
+        memory,
+        settings.workers,
+        settings.sourceAddress,
+        settings.trafficClass,
+        Duration.ofNanos(settings.handshakeNanos),
+        settings.maxHandshakes);
   }
 
   public SlowRoutes slowRoutes() {

@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReferenceArray;
+import java.util.function.Predicate;
 import org.cuttle.internal.budget.Holder;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.budget.QueueAccount;
@@ -66,9 +67,8 @@ public final class BackPressure extends ConnectionPart {
 
   private volatile long roomCount;
 
-  // These can change before the first link. Other threads may see the old values for a while.
-  private int limitBytes;
-  private boolean limitsRequests;
+  private volatile int limitBytes;
+  private volatile boolean limitsRequests;
 
   // This object's lock guards changes to these.
   /**
@@ -215,15 +215,24 @@ public final class BackPressure extends ConnectionPart {
     of(stream).await(sender, limitBytes);
     if (!status.takes(stream)) {
       wakeAll();
+    } else if (sender.key == Outbox.FAILS_FAST && status.isAway()) {
+      wakeThoseThatFailFast();
     }
+  }
+
+  public void wakeThoseThatFailFast() {
+    wake(sender -> sender.key == Outbox.FAILS_FAST);
+  }
+
+  /** Takes the queue limit that the connection's policy now has. */
+  public synchronized void applyLimits() {
+    readPolicy();
+    requestReview.run();
   }
 
   /** Wakes every sender, because the queues have closed or are those of a new session. */
   public void wakeAll() {
-    for (SendLimit limit : all) {
-      limit.forQueue.wakeAll(_ -> true);
-      limit.forMemory.wakeAll(_ -> true);
-    }
+    wake(_ -> true);
   }
 
   /** Says why a stream's queue has no room. */
@@ -352,6 +361,13 @@ public final class BackPressure extends ConnectionPart {
 
   private static boolean tryFor(QueueAccount account, int bytes, boolean holds) {
     return holds ? account.tryHold(bytes) : account.admits(bytes);
+  }
+
+  private void wake(Predicate<SenderLine.Sender> wanted) {
+    for (SendLimit limit : all) {
+      limit.forQueue.wakeAll(wanted);
+      limit.forMemory.wakeAll(wanted);
+    }
   }
 
   private void moveAccounts() {

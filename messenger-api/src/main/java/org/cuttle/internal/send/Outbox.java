@@ -45,6 +45,9 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   /** Stands in place of a call's key, for a sender that has no call. */
   public static final long NO_CALL = -1;
 
+  /** As {@link #NO_CALL}, for a sender that is also woken when the peer is away. */
+  public static final long FAILS_FAST = -2;
+
   private final Counters counters;
 
   public final BackPressure backPressure;
@@ -86,14 +89,17 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
     return offerWithin(stream, NO_CALL, timeoutNanos, offer);
   }
 
-  /** As the other method of this name, for the answer to the call with that key. */
+  /**
+   * As the other method of this name, for the answer to the call with that key, or for {@link
+   * #FAILS_FAST}.
+   */
   public SendResult offerWithin(int stream, long key, long timeoutNanos, Supplier<SendResult> offer)
       throws InterruptedException {
     messenger.workers().checkMayBlock();
     // A sender normally waits behind those that are in line. An answer always tries first, because
     // answers have no order among themselves, and only a failed try sends the ASK that makes its
     // caller find memory for it.
-    if (key != NO_CALL || timeoutNanos <= 0 || target().of(stream).forQueue.isEmpty()) {
+    if (key >= 0 || timeoutNanos <= 0 || target().of(stream).forQueue.isEmpty()) {
       SendResult result = offer.get();
       if (result != SendResult.BACK_PRESSURED || timeoutNanos <= 0) {
         return result;

@@ -60,9 +60,9 @@ public final class GatherList {
   }
 
   /** Adds a control frame with the remaining bytes of {@code body}. */
-  public void addControl(int kind, ByteBuffer body) {
+  public void addControl(int kind, int type, ByteBuffer body) {
     writer.put(used + Header.BYTES, body, body.position(), body.remaining());
-    sealControl(kind, 0, 0, body.remaining());
+    sealControl(kind, 0, type, body.remaining());
   }
 
   /** Adds a control frame with no body. */

@@ -155,7 +155,13 @@ public final class ReceiveWindow {
   }
 
   void resize(int bytes) {
-    window = bytes;
+    if (bytes != window) {
+      window = bytes;
+      target = Math.min(target, bytes);
+      if (demandedLimit > advertised) {
+        shapeFor(demandedLimit - position); // That message may be larger than the new window.
+      }
+    }
   }
 
   long position() {

@@ -231,7 +231,7 @@ public final class Session implements FrameSink, FragmentSink {
     return outbound().anyMatch(SendStream::hasLoans);
   }
 
-  /** Changes the window of a session that has never been up. */
+  /** Changes the window. Credit that the peer has been given stays good. */
   public void setWindow(int bytes) {
     window = bytes;
     inbound().forEach(each -> each.window.resize(bytes));

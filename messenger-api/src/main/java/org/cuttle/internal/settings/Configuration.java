@@ -39,14 +39,20 @@ public final class Configuration {
 
   private static final Set<String> POLICY_LIMITS = Set.of("queueLimit", "window", "lanes");
 
+  private final @Nullable Settings running;
   private final Settings draft;
   private final MessengerBuilder builder;
   private final List<String> problems = new ArrayList<>();
 
-  /** Prepares to change {@code draft}, which is the settings of {@code builder}. */
-  public Configuration(MessengerBuilder builder, Settings draft) {
+  /**
+   * Prepares to change {@code draft}, which is the settings of {@code builder}.
+   *
+   * @param running if the draft is for a messenger that runs, the settings that it is a copy of
+   */
+  public Configuration(MessengerBuilder builder, Settings draft, @Nullable Settings running) {
     this.builder = builder;
     this.draft = draft;
+    this.running = running;
   }
 
   public Settings apply(Path file) throws IOException {
@@ -92,11 +98,17 @@ public final class Configuration {
         .filter(Objects::nonNull)
         .findFirst()
         .ifPresent(first -> readTls(first.line()));
+    if (running != null) {
+      choices.values().forEach(choice -> checkMayChange(choice, running));
+    }
     if (!problems.isEmpty()) {
       throw new IllegalArgumentException(String.join("\n", problems));
     }
+    if (running != null) {
+      draft.check();
+    }
     if (!retired.isEmpty()) {
-      // No messenger exists yet. A single line is never rate-limited, so any clock will do.
+      // A single line is never rate-limited, so any clock will do.
       new Warnings(() -> 0).warn(Warning.SETTING_IGNORED, RetiredKeys.explain(retired));
     }
     return draft;
@@ -130,7 +142,9 @@ public final class Configuration {
         String hint = "For all peers, write " + choice.setting().key() + " alone.";
         throw new IllegalArgumentException("what follows the dot is a peer's type. " + hint);
       }
-      if (Setting.TLS_FILES.contains(choice.key()) && !Values.isNone(value)) {
+      if ((Setting.TLS_FILES.contains(choice.key())
+              || Setting.CREDENTIAL_FILES.contains(choice.key()))
+          && !Values.isNone(value)) {
         String home = System.getProperty("user.home");
         value = value.startsWith("~/") ? home + value.substring(1) : value;
         value = directory.resolve(value).toString();
@@ -144,6 +158,27 @@ public final class Configuration {
     }
   }
 
+  private void checkMayChange(Choice choice, Settings running) {
+    String type = choice.isGeneral() ? null : choice.peerType();
+    Setting setting = choice.setting();
+    String before = Objects.toString(setting.printer().show(running, type), Values.NONE);
+    String after = Objects.toString(setting.printer().show(draft, type), Values.NONE);
+
+    // Handlers that were written to run one at a time must not begin to overlap.
+    boolean mayChange =
+        Setting.CHANGEABLE.contains(setting.key())
+            && !(setting.key().equals("concurrentHandlers")
+                && (running.concurrentRequests == 0 || draft.concurrentRequests == 0));
+    if (!mayChange && !before.equals(after)) {
+      problems.add(
+          choice
+              .line()
+              .complain(
+                  "%s cannot change from %s to %s while the messenger runs. That takes a restart."
+                      .formatted(choice.key(), before, after)));
+    }
+  }
+
   private void readTls(Line line) {
 
     Map<Role, Path> files = new EnumMap<>(Role.class);
@@ -154,15 +189,16 @@ public final class Configuration {
       }
     }
     boolean hasStore = files.containsKey(Role.KEY_STORE);
+    boolean hasPem = files.containsKey(Role.CERTIFICATE) || files.containsKey(Role.KEY);
     List<String> missing =
-        (hasStore
+        (hasStore || (!hasPem && files.containsKey(Role.AUTHORITIES))
                 ? Stream.of(Role.AUTHORITIES)
                 : Stream.of(Role.CERTIFICATE, Role.KEY, Role.AUTHORITIES))
             .filter(role -> !files.containsKey(role))
             .map(role -> role.key)
             .toList();
     try {
-      if (hasStore && (files.containsKey(Role.CERTIFICATE) || files.containsKey(Role.KEY))) {
+      if (hasStore && hasPem) {
         problems.add(line.complain("give either tlsKeyStore, or tlsCertificate and tlsKey"));
       } else if (missing.isEmpty()) {
         draft.tls = new TlsConfig(new TlsFiles(files));

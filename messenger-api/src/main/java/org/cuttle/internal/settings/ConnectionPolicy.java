@@ -3,9 +3,15 @@ package org.cuttle.internal.settings;
 import java.util.List;
 import java.util.Locale;
 import org.cuttle.Policy;
+import org.jspecify.annotations.Nullable;
 
-/** The values behind a {@link Policy}. In a connection's own, every limit has a value. */
-public record ConnectionPolicy(Preset preset, Limits limits) {
+/**
+ * The values behind a {@link Policy}. In a connection's own, every limit has a value.
+ *
+ * @param chosen the limits of the policy that the application dialled under, which outrank the
+ *     settings. It is null if the connection has the settings' policy for its peer
+ */
+public record ConnectionPolicy(Preset preset, Limits limits, @Nullable Limits chosen) {
 
   public enum Preset {
     LOSSY_CLIENT,
@@ -31,6 +37,10 @@ public record ConnectionPolicy(Preset preset, Limits limits) {
     public String toString() {
       return name().toLowerCase(Locale.ROOT).replace('_', ' ');
     }
+  }
+
+  public ConnectionPolicy(Preset preset, Limits limits) {
+    this(preset, limits, null);
   }
 
   public int queueBytes() {
@@ -82,12 +92,20 @@ public record ConnectionPolicy(Preset preset, Limits limits) {
   }
 
   public ConnectionPolicy withLanes(int count) {
-    return new ConnectionPolicy(preset, limits.withLanes(count));
+    return new ConnectionPolicy(preset, limits.withLanes(count), chosen);
   }
 
-  /** Returns this policy, with each limit that it does not set taken from {@code general}. */
+  /**
+   * Returns this policy as one that the application chose, with its unset limits from {@code
+   * general}.
+   */
   public ConnectionPolicy orElse(Limits general) {
-    return new ConnectionPolicy(preset, limits.orElse(general));
+    return new ConnectionPolicy(preset, limits.orElse(general), limits);
+  }
+
+  public ConnectionPolicy withSizesOf(Limits other) {
+    return new ConnectionPolicy(
+        preset, new Limits(other.queueBytes(), other.windowBytes(), lanes()), chosen);
   }
 
   @Override

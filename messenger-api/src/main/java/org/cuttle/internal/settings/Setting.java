@@ -1,6 +1,8 @@
 package org.cuttle.internal.settings;
 
+import java.io.IOException;
 import java.net.InetAddress;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.LinkedHashMap;
@@ -10,6 +12,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.concurrent.Executor;
 import java.util.function.BiConsumer;
 import java.util.function.BiFunction;
 import java.util.function.Function;
@@ -22,6 +25,7 @@ import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.cuttle.Address;
+import org.cuttle.ClientCertificates;
 import org.cuttle.MessengerBuilder;
 import org.cuttle.internal.settings.ConnectionPolicy.Preset;
 import org.cuttle.internal.settings.Settings.Limit;
@@ -44,6 +48,29 @@ public record Setting(String key, boolean perType, Reader reader, Printer printe
   interface Printer {
     @Nullable Object show(Settings settings, @Nullable String peerType);
   }
+
+  /** The keys whose values can change while a messenger runs. */
+  public static final Set<String> CHANGEABLE =
+      Set.of(
+          "queueLimit",
+          "window",
+          "throttleBytes",
+          "throttleMessages",
+          "concurrentHandlers",
+          "memoryLimit",
+          "maxConnections",
+          "maxHandshakes",
+          "maxWaitingSessions",
+          "maxPendingRequests",
+          "handshakeTimeout",
+          "silenceTimeout",
+          "sessionTimeout",
+          "closeTimeout");
+
+  static final List<String> CREDENTIAL_FILES =
+      List.of(CredentialFiles.SECRET, CredentialFiles.TOKEN, CredentialFiles.ACCEPTED_TOKENS);
+
+  private static final String SET_IN_CODE = "(set in code)";
 
   static final List<String> TLS_FILES = Stream.of(Role.values()).map(role -> role.key).toList();
 
@@ -93,6 +120,24 @@ public record Setting(String key, boolean perType, Reader reader, Printer printe
                       old.bytes(),
                       Values.isNone(text) ? Integer.MAX_VALUE : Values.smallAmount(text)),
               limit -> limit.messages() == Integer.MAX_VALUE ? null : limit.messages()),
+          new Setting(
+              "concurrentHandlers",
+              false,
+              (b, s, _, text) -> {
+                if (Values.isNone(text)) {
+                  s.concurrentRequests = 0;
+                } else {
+                  b.dispatchConcurrently(Values.smallAmount(text));
+                }
+              },
+              (s, _) -> s.concurrentRequests == 0 ? null : s.concurrentRequests),
+          field(
+              "dispatch",
+              (s, text) -> s.executor = executor(text),
+              s ->
+                  s.executor == null
+                      ? "workers"
+                      : s.executor == Settings.VIRTUAL_THREADS ? "virtual threads" : SET_IN_CODE),
           count("workers", MessengerBuilder::workers, s -> s.workers),
           time("spin", MessengerBuilder::spin, s -> s.spinNanos),
           text("pinWorkers", (b, text) -> b.pinWorkers(cpus(text)), s -> Values.showList(s.cpus)),
@@ -129,6 +174,13 @@ public record Setting(String key, boolean perType, Reader reader, Printer printe
           tlsFile(Role.KEY_STORE),
           tlsFile(Role.PASSWORD),
           tlsFile(Role.AUTHORITIES_PASSWORD),
+          text(
+              "tlsClientCertificates",
+              (b, text) -> b.tlsClientCertificates(clientCertificates(text)),
+              s -> s.clientCertificates.name().toLowerCase(Locale.ROOT)),
+          credentialFile(CredentialFiles.SECRET, s -> s.secrets),
+          credentialFile(CredentialFiles.TOKEN, s -> s.token),
+          credentialFile(CredentialFiles.ACCEPTED_TOKENS, s -> s.authenticator),
           flag("daemon", MessengerBuilder::daemon, s -> s.daemon),
           flag("jmx", MessengerBuilder::jmx, s -> s.jmx),
           flag("leakDetection", MessengerBuilder::leakDetection, s -> s.leakDetection));
@@ -221,7 +273,51 @@ public record Setting(String key, boolean perType, Reader reader, Printer printe
             s.tlsFiles = Settings.with(s.tlsFiles, key, Values.isNone(text) ? Values.NONE : text),
         s ->
             s.tlsFiles.getOrDefault(
-                key, s.tls == null || !s.tlsFiles.isEmpty() ? Values.NONE : "(set in code)"));
+                key, s.tls == null || !s.tlsFiles.isEmpty() ? Values.NONE : SET_IN_CODE));
+  }
+
+  /** Text cannot turn a check off, so a stray {@code none} never opens a messenger. */
+  private static Setting credentialFile(String key, Getter inUse) {
+    BiConsumer<Settings, String> set =
+        (s, text) -> {
+          try {
+            if (!Values.isNone(text)) {
+              s.useFile(key, Path.of(text));
+            } else if (inUse.get(s) != null) {
+              throw new IllegalArgumentException(
+                  "it has been set already, and text cannot turn it off");
+            }
+          } catch (IOException e) {
+            throw new IllegalArgumentException(e.getMessage(), e);
+          }
+        };
+    return field(
+        key,
+        set,
+        s ->
+            s.credentialFiles.containsKey(key)
+                ? s.credentialFiles.get(key)
+                : inUse.get(s) == null ? null : SET_IN_CODE);
+  }
+
+  private static @Nullable Executor executor(String text) {
+    return switch (Values.fold(text)) {
+      case "workers", "worker" -> null;
+      case "virtualthreads", "virtualthread", "virtual" -> Settings.VIRTUAL_THREADS;
+      default ->
+          throw new IllegalArgumentException("'" + text + "' is not workers or virtual threads");
+    };
+  }
+
+  /** An empty value is refused, so that only a word can open a server. */
+  private static ClientCertificates clientCertificates(String text) {
+    return switch (Values.fold(text)) {
+      case "required", "require" -> ClientCertificates.REQUIRED;
+      case "optional" -> ClientCertificates.OPTIONAL;
+      case "none" -> ClientCertificates.NONE;
+      default ->
+          throw new IllegalArgumentException("'" + text + "' is not required, optional or none");
+    };
   }
 
   private static long amountOr(long none, String text) {

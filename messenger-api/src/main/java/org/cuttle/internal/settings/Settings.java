@@ -3,8 +3,10 @@ package org.cuttle.internal.settings;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
+import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.net.InetAddress;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -12,7 +14,9 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.Callable;
 import java.util.concurrent.Executor;
+import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -21,11 +25,14 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.agrona.concurrent.IdleStrategy;
 import org.cuttle.Address;
+import org.cuttle.Authenticator;
+import org.cuttle.ClientCertificates;
 import org.cuttle.Dispatcher;
 import org.cuttle.Gate;
 import org.cuttle.Message;
 import org.cuttle.Placement;
 import org.cuttle.internal.budget.MemoryLimit;
+import org.cuttle.internal.budget.ThrottleTable;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Sizes;
@@ -38,7 +45,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A messenger's settings. A builder fills one in. An engine gets a copy from {@link #freeze}, which
- * nothing changes afterwards.
+ * nothing changes afterwards. To reconfigure an engine is to give it another such copy.
  */
 public final class Settings implements Cloneable {
   public static final String DEFAULT_TYPE = "client";
@@ -52,6 +59,8 @@ public final class Settings implements Cloneable {
   private static final Duration FOREVER = Duration.ofNanos(1L << 60);
 
   private static final int MIB = 1 << 20;
+
+  public static final Executor VIRTUAL_THREADS = Thread::startVirtualThread;
 
   public record Limit(long bytes, int messages) {
     public static final Limit NONE = new Limit(Long.MAX_VALUE, Integer.MAX_VALUE);
@@ -101,14 +110,28 @@ public final class Settings implements Cloneable {
 
   public Resolver resolver = Resolver.SYSTEM;
 
-  /** Runs the look-ups, which block. A simulation runs them in place. */
-  public Executor lookups = Thread::startVirtualThread;
+  /**
+   * Runs what may block in a handshake: look-ups, suppliers and the authenticator. A simulation
+   * runs those in place.
+   */
+  public Executor blockingExecutor = Thread::startVirtualThread;
 
   public @Nullable InetAddress sourceAddress;
   public int trafficClass;
   public @Nullable TlsConfig tls;
   public Map<String, String> tlsFiles = Map.of();
+  public ClientCertificates clientCertificates = ClientCertificates.REQUIRED;
+  public @Nullable Secrets secrets;
+  public @Nullable Callable<byte[]> token;
+  public @Nullable Authenticator authenticator;
+
+  /** By key, the files that the three fields above read, where they read one. */
+  public Map<String, Path> credentialFiles = Map.of();
+
   public @Nullable Gate gate;
+
+  /** Whether the messenger had other settings before these. */
+  public boolean isReconfigured;
 
   /**
    * False for the doctor's test of a port. It closes each link unanswered, since a refusal would
@@ -205,6 +228,39 @@ public final class Settings implements Cloneable {
     return Stream.of(typePresets, typeLimits, throttles)
         .flatMap(each -> each.keySet().stream())
         .collect(Collectors.toUnmodifiableSet());
+  }
+
+  public void applyTo(ThrottleTable table) {
+    BiConsumer<@Nullable String, Limit> apply =
+        (type, limit) -> {
+          if (limit.equals(Limit.NONE)) {
+            table.remove(type);
+          } else {
+            table.set(type, limit.bytes(), limit.messages());
+          }
+        };
+    apply.accept(null, throttleFor(null));
+    throttles.forEach(apply);
+  }
+
+  /** Reads one of the files that {@link CredentialFiles} names, now and for each handshake. */
+  public void useFile(String key, Path file) throws IOException {
+    switch (key) {
+      case CredentialFiles.SECRET -> secrets = new Secrets(() -> CredentialFiles.secrets(file));
+      case CredentialFiles.TOKEN -> {
+        var _ = CredentialFiles.token(file);
+        token = () -> CredentialFiles.token(file);
+      }
+      default -> authenticator = new AcceptedTokens(file);
+    }
+    credentialFiles = with(credentialFiles, key, file);
+  }
+
+  /** Says that code has taken the place of such a file. */
+  public void forgetFile(String key) {
+    Map<String, Path> rest = new HashMap<>(credentialFiles);
+    rest.remove(key);
+    credentialFiles = Map.copyOf(rest);
   }
 
   public Sizes sizes() {
@@ -332,7 +388,24 @@ public final class Settings implements Cloneable {
     return (long) workers * (READ_BUFFER_BYTES + 8L * chunkSize);
   }
 
-  private void check() {
+  void check() {
+    if (concurrentRequests > 0 && executor == null) {
+      throw new IllegalArgumentException(
+          cite("concurrentHandlers") + " needs threads for them, but " + cite("dispatch"));
+    }
+    if (tls == null && (token != null || authenticator != null)) {
+      throw new IllegalArgumentException(
+          (token != null ? "A token" : "An authenticator")
+              + " needs TLS, since a token is never sent without it");
+    }
+    if (tls == null && clientCertificates != ClientCertificates.REQUIRED) {
+      throw new IllegalArgumentException(
+          cite("tlsClientCertificates") + " needs TLS, which is not on");
+    }
+    if (tls != null && tls.onlyTrusts() && !binds.isEmpty()) {
+      throw new IllegalArgumentException(
+          "To listen with TLS, at " + cite("bind") + ", it also needs tlsCertificate and tlsKey");
+    }
     checkAtLeast(
         "memoryLimit",
         memoryBytes,
@@ -398,6 +471,11 @@ public final class Settings implements Cloneable {
     return duration.isNegative()
         ? 0
         : (duration.compareTo(FOREVER) < 0 ? duration : FOREVER).toNanos();
+  }
+
+  /** Returns a time-out as the wire format has it. */
+  public static int millis(long nanos) {
+    return Math.clamp(nanos / 1_000_000, 1, Integer.MAX_VALUE);
   }
 
   public static int checkRange(String what, long value, long least, long most) {

@@ -13,7 +13,6 @@ import java.nio.file.Path;
 import java.text.ParseException;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Locale;
 import java.util.Properties;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -53,13 +52,7 @@ public final class SettingsFile {
   /** Returns the settings, and adds to {@code problems} for each line that is not one. */
   public static List<Line> read(Path file, List<String> problems) throws IOException {
     List<Line> lines = new ArrayList<>();
-    List<String> texts =
-        decode(file)
-            .replaceAll("[\\uFEFF\\u200B\\u001A]", "")
-            .replaceAll("\\h", " ")
-            .lines()
-            .map(String::strip)
-            .toList();
+    List<String> texts = linesOf(file);
     for (int number = 0; number < texts.size(); ) {
       String text = texts.get(number++);
       String place = file + ":" + number;
@@ -80,6 +73,16 @@ public final class SettingsFile {
     return lines;
   }
 
+  /** Returns a file's lines, without invisible characters or spaces at their ends. */
+  static List<String> linesOf(Path file) throws IOException {
+    return decode(file)
+        .replaceAll("[\\uFEFF\\u200B\\u001A]", "")
+        .replaceAll("\\h", " ")
+        .lines()
+        .map(String::strip)
+        .toList();
+  }
+
   private static Line parse(String text, String place) throws ParseException, IOException {
     Matcher pair = PAIR.matcher(text);
     if (text.length() > MAX_LINE_CHARS
@@ -94,7 +97,7 @@ public final class SettingsFile {
       throw new ParseException("this is not text that can be read. Save the file as UTF-8.", 0);
     }
     if (!quoted.matches() && FOREIGN.matcher(value).find()) {
-      boolean isSecret = pair.group("key").toLowerCase(Locale.ROOT).contains("password");
+      boolean isSecret = pair.group("key").matches("(?i).*(password|secret|token).*");
       throw new ParseException(
           (isSecret ? "its value" : "'" + Text.inert(value) + "'")
               + " is ambiguous. If all of it is the value, put it in a pair of quotes.",

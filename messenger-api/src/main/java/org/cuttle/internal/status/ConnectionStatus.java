@@ -1,20 +1,26 @@
 package org.cuttle.internal.status;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import java.io.IOException;
 import java.net.SocketTimeoutException;
 import java.time.Duration;
 import java.util.List;
+import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import org.cuttle.Address;
 import org.cuttle.Connection;
+import org.cuttle.Connection.State;
+import org.cuttle.FailureKind;
 import org.cuttle.Peer;
+import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Waits;
 import org.cuttle.internal.runtime.WorkerContext;
 import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.settings.ConnectionPolicy;
+import org.cuttle.internal.settings.Limits;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Counters;
 import org.cuttle.internal.telemetry.PeerGroup;
@@ -73,6 +79,15 @@ public final class ConnectionStatus {
 
   public volatile boolean markedDown;
 
+  /** It is never DRAINING, and is CLOSED only once the connection has ended. */
+  private volatile State state = State.CONNECTING;
+
+  /** Whether the peer has said, in this session, that it is draining. */
+  public volatile boolean peerDrains;
+
+  /** Whether it has no link, and the peer is not expected back at once. */
+  private volatile boolean away;
+
   private volatile int epoch;
   private volatile long links;
   private volatile boolean reachedPeer;
@@ -83,8 +98,6 @@ public final class ConnectionStatus {
 
   /** Why it has no link, or has ended. */
   private volatile @Nullable IOException lastFailure;
-
-  private boolean ended;
 
   public ConnectionStatus(
       MessengerContext messenger,
@@ -229,17 +242,85 @@ public final class ConnectionStatus {
     return other != null && other.isOpen();
   }
 
-  /** Waits for the first link, or until the connection becomes an alias. */
+  public State state() {
+    ConnectionStatus other = original;
+    if (other != null || !isOpen()) {
+      return original instanceof ConnectionStatus real ? real.state() : State.CLOSED;
+    }
+    State now = state;
+    return now == State.LINKED && peerDrains ? State.DRAINING : now;
+  }
+
+  public boolean isAway() {
+    ConnectionStatus other = original;
+    return other == null ? away : other.isAway();
+  }
+
+  /** Returns whether the peer has not counted as away until now. */
+  public boolean setAway() {
+    boolean isNew = !away;
+    away = true;
+    return isNew;
+  }
+
+  public void clearAway() {
+    away = false;
+  }
+
+  /**
+   * Returns whether the peer is away because it refuses this end, or because it does not answer.
+   */
+  public FailureKind kindOfAbsence() {
+    IOException cause = requireNonNullElse(original, this).lastFailure;
+    return cause != null && FailureKind.of(cause) == FailureKind.REFUSED
+        ? FailureKind.REFUSED
+        : FailureKind.PEER_AWAY;
+  }
+
+  /** Makes the failure of a call that was made on a closed connection, with the kind of its end. */
+  public IOException explainClosed(String text) {
+    IOException failure = explain(text, IOException::new);
+    return state == State.CLOSED
+        ? KindMark.markUnlessKnown(failure, FailureKind.CLOSED)
+        : KindMark.mark(failure, FailureKind.CLOSED);
+  }
+
+  /** Waits for a link, or until the connection becomes an alias. */
   public synchronized void awaitConnected(Duration timeout)
       throws IOException, InterruptedException {
-    Waits.until(this, Settings.nanos(timeout), () -> links > 0 || ended || original != null);
-    if (links == 0 && original == null) {
+    long linksBefore = links;
+    BooleanSupplier succeeded =
+        () -> state == State.LINKED || links > linksBefore || original != null;
+    Waits.until(
+        this, Settings.nanos(timeout), () -> succeeded.getAsBoolean() || state == State.CLOSED);
+    if (!succeeded.getAsBoolean()) {
       IOException cause = lastFailure;
-      throw cause != null
-          ? new IOException(cause.getMessage(), cause)
-          : new SocketTimeoutException(
-              "Cannot connect to " + this + ": no answer in " + timeout.toMillis() + " ms");
+      IOException failure =
+          cause != null
+              ? new IOException(cause.getMessage(), cause)
+              : new SocketTimeoutException(
+                  "Cannot connect to " + this + ": no answer in " + timeout.toMillis() + " ms");
+      throw KindMark.markUnlessKnown(failure, FailureKind.TIMED_OUT);
     }
+  }
+
+  /**
+   * Takes the queue limit and the window that the settings now have for the peer. A limit that the
+   * application chose for this very connection stays.
+   */
+  public synchronized void takeLimits() {
+    Limits chosen = policy.chosen();
+    Settings settings = messenger.settings();
+    policy =
+        policy.withSizesOf(
+            chosen == null
+                ? settings.policyFor(peerType()).limits()
+                : chosen.orElse(settings.policyFor(null).limits()));
+  }
+
+  /** The peer has shown another token. */
+  public void onRenewed(Peer renewed) {
+    peer = renewed;
   }
 
   @Override
@@ -294,6 +375,8 @@ public final class ConnectionStatus {
 
   public synchronized void nextEpoch() {
     epoch++;
+    state = State.CONNECTING;
+    peerDrains = false;
   }
 
   public synchronized void onLinked(Peer peer, Node node, String transport) {
@@ -302,7 +385,9 @@ public final class ConnectionStatus {
     this.transport = transport;
     this.latestTransport = transport;
     lastFailure = null;
+    away = false;
     links++;
+    state = State.LINKED;
     if (groups.isOn()) {
       regroup();
     }
@@ -332,7 +417,8 @@ public final class ConnectionStatus {
 
   public synchronized void onFailure(IOException cause, boolean ended) {
     this.lastFailure = cause;
-    this.ended = ended;
+    state =
+        ended ? State.CLOSED : state == State.LINKED && transport == null ? State.WAITING : state;
     notifyAll();
   }
 

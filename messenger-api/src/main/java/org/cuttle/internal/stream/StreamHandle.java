@@ -5,10 +5,12 @@ import static java.util.Objects.requireNonNull;
 import java.io.IOException;
 import java.util.concurrent.TimeoutException;
 import org.cuttle.Envelope;
+import org.cuttle.FailureKind;
 import org.cuttle.MessageStream;
 import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
 import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.message.OutgoingMessage;
 import org.jspecify.annotations.Nullable;
 
@@ -62,7 +64,7 @@ public final class StreamHandle implements MessageStream {
 
   @Override
   public void close() {
-    end.discard(new IOException("The stream is closed"));
+    end.discard(KindMark.mark(new IOException("The stream is closed"), FailureKind.CANCELLED));
     abort.run();
   }
 }

@@ -23,6 +23,7 @@ public enum Warning {
   MEMORY_LIMIT("Messenger"),
   CANNOT_ACCEPT("Messenger"),
   ADDRESS_NOT_CERTIFIED("Messenger"),
+  BAD_CREDENTIALS("Messenger"),
   CALLBACK_THREW("Messenger"),
   EXECUTOR_FAILED("Messenger"),
   LEAK("Messenger"),

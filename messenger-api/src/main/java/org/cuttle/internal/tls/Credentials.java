@@ -18,14 +18,16 @@ import javax.net.ssl.TrustManager;
 import javax.net.ssl.TrustManagerFactory;
 import javax.net.ssl.X509KeyManager;
 import javax.net.ssl.X509TrustManager;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One end's key, and whom it trusts.
  *
+ * @param key null for a client that has no certificate
  * @param chain its own certificate, and then each issuer
  */
 public record Credentials(
-    PrivateKey key, List<X509Certificate> chain, List<X509Certificate> authorities) {
+    @Nullable PrivateKey key, List<X509Certificate> chain, List<X509Certificate> authorities) {
   static final char[] NO_PASSWORD = {};
 
   /** The certificates may be in any order. The one that goes with the key is this end's own. */
@@ -53,6 +55,14 @@ public record Credentials(
           "Cannot use " + key + " with " + certificates + ": " + e.getMessage(), e);
     }
     throw new IOException(key + " is not the key of " + certificates);
+  }
+
+  static Credentials trusting(KeyFile authorities, char[] password) throws IOException {
+    try {
+      return new Credentials(null, List.of(), Certificates.in(authorities, password));
+    } catch (GeneralSecurityException e) {
+      throw new IOException("Cannot use " + authorities + ": " + e.getMessage(), e);
+    }
   }
 
   static Credentials ofStore(
@@ -89,7 +99,9 @@ public record Credentials(
   public SSLContext newContext() throws IOException {
     try {
       KeyStore own = emptyStore();
-      own.setKeyEntry("own", key, NO_PASSWORD, chain.toArray(Certificate[]::new));
+      if (key != null) {
+        own.setKeyEntry("own", key, NO_PASSWORD, chain.toArray(Certificate[]::new));
+      }
       KeyManagerFactory keys =
           KeyManagerFactory.getInstance(KeyManagerFactory.getDefaultAlgorithm());
       keys.init(own, NO_PASSWORD);
@@ -105,12 +117,7 @@ public record Credentials(
       made.getServerSessionContext().setSessionTimeout(Integer.MAX_VALUE);
       return made;
     } catch (GeneralSecurityException e) {
-      throw new IOException(
-          "Cannot use the key of "
-              + chain.getFirst().getSubjectX500Principal()
-              + ": "
-              + e.getMessage(),
-          e);
+      throw new IOException("Cannot use " + this + ": " + e.getMessage(), e);
     }
   }
 
@@ -126,7 +133,9 @@ public record Credentials(
 
   @Override
   public String toString() {
-    return "The credentials of " + chain.getFirst().getSubjectX500Principal();
+    return key == null
+        ? "the authorities"
+        : "the key of " + chain.getFirst().getSubjectX500Principal();
   }
 
   /**

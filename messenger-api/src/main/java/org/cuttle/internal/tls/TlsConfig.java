@@ -8,6 +8,7 @@ import javax.net.ssl.SSLContext;
 import javax.net.ssl.SSLEngine;
 import javax.net.ssl.SSLHandshakeException;
 import javax.net.ssl.SSLParameters;
+import org.cuttle.ClientCertificates;
 import org.cuttle.Tls;
 import org.jspecify.annotations.Nullable;
 
@@ -22,6 +23,11 @@ public record TlsConfig(
 
   public TlsConfig(Supplier<SSLContext> contexts) {
     this(contexts, true, (certificate, type) -> Names.units(certificate).contains(type));
+  }
+
+  /** Returns whether this end is known to have no certificate of its own. */
+  public boolean onlyTrusts() {
+    return contexts instanceof TlsFiles files && files.credentials().key() == null;
   }
 
   /** Returns whether a certificate vouches for the address at which its holder says it listens. */
@@ -47,13 +53,17 @@ public record TlsConfig(
    * The engine is given no port, because the JDK then keeps no TLS session to resume. So each
    * link's certificates are checked anew.
    */
-  SSLEngine newEngine(@Nullable String dialledHost) {
+  SSLEngine newEngine(@Nullable String dialledHost, ClientCertificates clientCertificates) {
     String host = dialledHost == null ? null : Names.usualSpelling(dialledHost);
     SSLEngine engine = contexts.get().createSSLEngine(host, -1);
     engine.setUseClientMode(dialledHost != null);
     SSLParameters parameters = engine.getSSLParameters();
     parameters.setProtocols(PROTOCOLS);
-    parameters.setNeedClientAuth(true);
+    if (clientCertificates == ClientCertificates.REQUIRED) {
+      parameters.setNeedClientAuth(true);
+    } else {
+      parameters.setWantClientAuth(clientCertificates == ClientCertificates.OPTIONAL);
+    }
     if (host != null && checksHost && !Names.isUnusual(host)) {
       parameters.setEndpointIdentificationAlgorithm("HTTPS");
     }

@@ -20,7 +20,10 @@ import org.jspecify.annotations.Nullable;
 public final class TlsFiles implements Supplier<SSLContext> {
   private static final Logger LOG = Loggers.get("org.cuttle.tls.PemFiles");
 
-  /** What a file is for. Either the first two are given, or the store. */
+  /**
+   * What a file is for. A client may do without a key. Otherwise the first two are given, or the
+   * store.
+   */
   public enum Role {
     CERTIFICATE("tlsCertificate"),
     KEY("tlsKey"),
@@ -64,7 +67,11 @@ public final class TlsFiles implements Supplier<SSLContext> {
         lastComplaint = null;
         LOG.log(
             INFO,
-            "Loaded " + paths.getOrDefault(Role.CERTIFICATE, paths.get(Role.KEY_STORE)) + " again");
+            "Loaded "
+                + paths.getOrDefault(
+                    Role.CERTIFICATE,
+                    paths.getOrDefault(Role.KEY_STORE, paths.get(Role.AUTHORITIES)))
+                + " again");
       }
     } catch (IOException e) {
       if (!Objects.equals(e.getMessage(), lastComplaint)) {
@@ -106,6 +113,9 @@ public final class TlsFiles implements Supplier<SSLContext> {
     char[] authoritiesPassword = passwordIn(files.get(Role.AUTHORITIES_PASSWORD), password);
     KeyFile authorities = requireNonNull(files.get(Role.AUTHORITIES));
     KeyFile store = files.get(Role.KEY_STORE);
+    if (store == null && !files.containsKey(Role.KEY)) {
+      return Credentials.trusting(authorities, authoritiesPassword);
+    }
     return store != null
         ? Credentials.ofStore(store, password, authorities, authoritiesPassword)
         : Credentials.ofPem(

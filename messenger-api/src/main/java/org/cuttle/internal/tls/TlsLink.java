@@ -16,6 +16,8 @@ import javax.net.ssl.SSLEngine;
 import javax.net.ssl.SSLEngineResult;
 import javax.net.ssl.SSLException;
 import javax.net.ssl.SSLHandshakeException;
+import javax.net.ssl.SSLPeerUnverifiedException;
+import org.cuttle.ClientCertificates;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
@@ -50,6 +52,7 @@ public final class TlsLink implements Link, LinkHandler {
   private long expiryMillis = Long.MAX_VALUE;
   private int unanswered;
   private boolean openedBeneath;
+  private boolean isOpen;
   private boolean closed;
 
   /** Makes one that is then put {@link #over} a link. The accepting end passes no host. */
@@ -71,7 +74,7 @@ public final class TlsLink implements Link, LinkHandler {
     return openedBeneath;
   }
 
-  /** Returns the peer's verified certificate, once the link is open. */
+  /** Returns the peer's verified certificate, once the link is open, if the peer showed one. */
   public @Nullable X509Certificate peerCertificate() {
     return peer;
   }
@@ -145,7 +148,7 @@ public final class TlsLink implements Link, LinkHandler {
   public void onWritable() {
     try {
       if (writer.flush(link())) {
-        if (peer == null) {
+        if (!isOpen) {
           advance();
         } else {
           handler.onWritable();
@@ -224,7 +227,7 @@ public final class TlsLink implements Link, LinkHandler {
       return true;
     }
     ByteBuffer record =
-        peer == null && status == SSLEngineResult.HandshakeStatus.NEED_WRAP ? null : records.next();
+        !isOpen && status == SSLEngineResult.HandshakeStatus.NEED_WRAP ? null : records.next();
     if (record != null) {
       open(current, record);
     }
@@ -233,7 +236,7 @@ public final class TlsLink implements Link, LinkHandler {
 
   /** Decrypts straight to the handler's landing, if all of the record is bound for there. */
   private void open(SSLEngine current, ByteBuffer record) throws IOException {
-    ByteBuffer landing = peer == null ? null : handler.landing(0);
+    ByteBuffer landing = !isOpen ? null : handler.landing(0);
     boolean lands = landing != null && landing.remaining() >= record.remaining();
     SSLEngineResult result = current.unwrap(record, lands ? landing : workspace.opened.clear());
     if (result.getStatus() != SSLEngineResult.Status.OK || record.hasRemaining()) {
@@ -255,18 +258,19 @@ public final class TlsLink implements Link, LinkHandler {
 
   private void openIfDone() throws IOException {
     SSLEngine current = requireNonNull(engine);
-    if (peer == null
+    if (!isOpen
         && !closed
         && current.getHandshakeStatus() == SSLEngineResult.HandshakeStatus.NOT_HANDSHAKING) {
       if (dialledHost == null && current.getSession().getCreationTime() < startMillis) {
         throw new SSLException("it resumed a TLS session, so its certificate was not checked");
       }
-      X509Certificate certificate = (X509Certificate) current.getSession().getPeerCertificates()[0];
+      Certificate[] chain = peerChain(current);
+      peer = chain.length == 0 ? null : (X509Certificate) chain[0];
       if (dialledHost != null) {
-        workspace.config.checkUnusualHost(certificate, dialledHost);
+        workspace.config.checkUnusualHost(requireNonNull(peer), dialledHost);
       }
-      peer = certificate;
-      for (Certificate each : current.getSession().getPeerCertificates()) {
+      isOpen = true;
+      for (Certificate each : chain) {
         // One that had expired before the handshake is not what admitted the link.
         long notAfter = ((X509Certificate) each).getNotAfter().toInstant().toEpochMilli();
         expiryMillis = notAfter < startMillis ? expiryMillis : Math.min(expiryMillis, notAfter + 1);
@@ -275,12 +279,24 @@ public final class TlsLink implements Link, LinkHandler {
     }
   }
 
+  /** Returns the peer's certificates. Only a dialler may have none, and only if that is allowed. */
+  private Certificate[] peerChain(SSLEngine current) throws SSLPeerUnverifiedException {
+    try {
+      return current.getSession().getPeerCertificates();
+    } catch (SSLPeerUnverifiedException none) {
+      if (dialledHost != null || workspace.clientCertificates == ClientCertificates.REQUIRED) {
+        throw none;
+      }
+      return new Certificate[0];
+    }
+  }
+
   /** Beginning a handshake makes its keys, which is slow too. */
   private void startEngine() {
     startMillis = System.currentTimeMillis();
     runSlowly(
         () -> {
-          SSLEngine made = workspace.config.newEngine(dialledHost);
+          SSLEngine made = workspace.config.newEngine(dialledHost, workspace.clientCertificates);
           try {
             made.beginHandshake();
           } catch (SSLException e) {
@@ -340,7 +356,7 @@ public final class TlsLink implements Link, LinkHandler {
     if (line.contains("Received fatal alert")
         && (line.contains("certificate") || line.contains("unknown_ca"))) {
       boolean sentNone =
-          engine != null && peer != null && engine.getSession().getLocalCertificates() == null;
+          engine != null && isOpen && engine.getSession().getLocalCertificates() == null;
       return new SSLHandshakeException(
           (sentNone
                   ? "TLS failed: it requires a certificate, and this end has sent none. Give this end a key and a certificate from an authority that it trusts. "
@@ -348,7 +364,7 @@ public final class TlsLink implements Link, LinkHandler {
               + line,
           failure);
     }
-    if (peer != null && !(failure instanceof SSLHandshakeException)) {
+    if (isOpen && !(failure instanceof SSLHandshakeException)) {
       return failure;
     }
     Throwable root = failure;

@@ -3,6 +3,7 @@ package org.cuttle.internal.tls;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.nio.ByteBuffer;
+import org.cuttle.ClientCertificates;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.worker.Worker;
 import org.cuttle.transport.Pieces;
@@ -17,6 +18,7 @@ public final class TlsWorkspace {
   static final int BATCH_BYTES = 128 * 1024;
 
   final TlsConfig config;
+  final ClientCertificates clientCertificates;
   final Worker worker;
   final Allocator pool;
   final HandshakeExecutor slowWork;
@@ -29,8 +31,14 @@ public final class TlsWorkspace {
 
   private @Nullable Pieces spare;
 
-  public TlsWorkspace(TlsConfig config, Worker worker, Allocator pool, HandshakeExecutor slowWork) {
+  public TlsWorkspace(
+      TlsConfig config,
+      ClientCertificates clientCertificates,
+      Worker worker,
+      Allocator pool,
+      HandshakeExecutor slowWork) {
     this.config = config;
+    this.clientCertificates = clientCertificates;
     this.worker = worker;
     this.pool = pool;
     this.slowWork = slowWork;

@@ -15,6 +15,7 @@ import org.cuttle.transport.Incoming;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Transport;
+import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.TransportMemory;
 import org.cuttle.transport.Waiter;
 import org.jspecify.annotations.Nullable;
@@ -119,6 +120,11 @@ final class FaultyDriver implements Driver {
     @Override
     public long nowNanos() {
       return host.nowNanos();
+    }
+
+    @Override
+    public TransportContext context() {
+      return host.context();
     }
 
     @Override

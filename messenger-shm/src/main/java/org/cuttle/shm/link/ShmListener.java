@@ -73,7 +73,7 @@ final class ShmListener {
       setInterest(SelectionKey.OP_ACCEPT);
     }
     while (!waiting.isEmpty()
-        && (waiting.size() > driver.context.maxHandshakes()
+        && (waiting.size() > driver.host.context().maxHandshakes()
             || nowNanos >= waiting.getFirst().deadlineNanos)) {
       waiting.getFirst().turnAway(Counter.HANDSHAKES_DROPPED, "it connected and said nothing");
     }
@@ -138,7 +138,7 @@ final class ShmListener {
     private final SocketChannel socket;
     private final ByteBuffer bytes = ByteBuffer.allocate(Preface.BYTES);
     private final long deadlineNanos =
-        driver.host.nowNanos() + driver.context.handshakeTimeout().toNanos();
+        driver.host.nowNanos() + driver.host.context().handshakeTimeout().toNanos();
     private @Nullable SelectionKey watched;
 
     Newcomer(SocketChannel socket) {
