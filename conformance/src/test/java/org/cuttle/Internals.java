@@ -36,6 +36,7 @@ import org.cuttle.internal.request.ReplyFuture;
 import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.settings.Resolver;
 import org.cuttle.internal.settings.Setting;
+import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.stream.StreamHandle;
 import org.cuttle.memory.HugePages;
@@ -232,6 +233,20 @@ final class Internals {
 
   static boolean haveAllWorkersStopped(Messenger messenger) {
     return messenger.engine.workers().stream().allMatch(each -> each.worker().hasEnded());
+  }
+
+  /** As {@link Messenger#reconfigure}, for a limit that may be less than that allows. */
+  static void setMemoryLimit(Messenger messenger, long bytes) {
+    Settings next = messenger.engine.context().settings().copy();
+    next.memoryBytes = bytes;
+    messenger.engine.reconfigure(next);
+  }
+
+  /** Has tokens asked for and judged on links with no TLS, for a fuzzer that must read them. */
+  static void setAuthenticator(Messenger messenger, Authenticator authenticator) {
+    Settings next = messenger.engine.context().settings().copy();
+    next.authenticator = authenticator;
+    messenger.engine.context().current().set(next);
   }
 
   /** Returns {@link org.cuttle.metrics.Counter#MEMORY_IN_USE}, and makes no garbage. */

@@ -99,6 +99,8 @@ final class Ledger {
   long staleAnswers;
   long batches;
   long revocations;
+  long reconfigurations;
+  long fastFailures;
 
   private final List<Entry> entries = new ArrayList<>();
 

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
 import java.io.OutputStream;
+import java.net.ServerSocket;
 import java.net.Socket;
 import java.net.SocketException;
 import java.nio.ByteBuffer;
@@ -55,6 +56,13 @@ final class RawPeer implements AutoCloseable {
     socket.setSoTimeout((int) Rig.PATIENCE.toMillis());
   }
 
+  /** Takes the next dialler, and passes over its preface. */
+  static RawPeer accept(ServerSocket port) throws IOException {
+    Socket socket = port.accept();
+    socket.getInputStream().skipNBytes(8);
+    return new RawPeer(socket);
+  }
+
   /** Sends the preface and HELLO, and returns the kind of the answer. */
   int hello(Token token, int flags) throws IOException {
     write(new byte[] {(byte) 0xC0, 'C', 'T', 'L', -1, -1, -1, -1});
@@ -86,7 +94,7 @@ final class RawPeer implements AutoCloseable {
     frame(Header.WELCOME, 0, greeting(token, hello.flags()), 0);
   }
 
-  private ByteBuffer greeting(Token token, int flags) {
+  ByteBuffer greeting(Token token, int flags) {
     return new Greeting(
             instance,
             token,
@@ -172,6 +180,10 @@ final class RawPeer implements AutoCloseable {
     } catch (SocketException reset) {
       // Closed with some of these bytes unread.
     }
+  }
+
+  byte[] readToTheEnd() throws IOException {
+    return socket.getInputStream().readAllBytes();
   }
 
   @Override

@@ -96,6 +96,11 @@ class Recorder implements Dispatcher {
   }
 
   @Override
+  public void onDraining(Connection connection) {
+    events.add("draining");
+  }
+
+  @Override
   public void onRefused(Connection connection, IOException cause) {
     causes.add(cause);
     events.add("refused");

@@ -78,6 +78,9 @@ final class SimulatedNode implements Dispatcher {
   boolean draining;
   private int unreleased;
 
+  /** What it may hold: its memoryLimit, or more while it drains down to a lower one. */
+  private long ceilingBytes;
+
   SimulatedNode(Simulation world, int port) {
     this.world = world;
     this.port = port;
@@ -99,7 +102,7 @@ final class SimulatedNode implements Dispatcher {
             "client",
             small(random.nextBoolean() ? Policy.losslessClient() : Policy.persistentClient()),
             "lossy",
-            small(Policy.lossyClient()),
+            Policy.lossyClient(),
             "lanes",
             small(Policy.losslessClient().withLanes(2))));
     this.processFaults = new ProcessFaults(random);
@@ -148,7 +151,14 @@ final class SimulatedNode implements Dispatcher {
     if (world.hasThrottles && random.nextBoolean()) {
       builder.throttle(random.nextInt(1, 50_000), random.nextInt(1, 20));
     }
+    ceilingBytes = builder.settings.memoryBytes;
     try {
+      if (world.hasSecret) {
+        builder.secret(
+            random.nextBoolean()
+                ? SecretTest.secrets(SecretTest.NEW)
+                : SecretTest.secrets(SecretTest.OLD, SecretTest.NEW));
+      }
       messenger = new Messenger(builder.settings.freeze(), () -> world.nowNanos, random.split());
     } catch (IOException e) {
       throw new UncheckedIOException(e);
@@ -193,8 +203,9 @@ final class SimulatedNode implements Dispatcher {
                 .mapToLong(each -> ((MessageView) each).descriptor().payloadBytes())
                 .sum();
     long overshoot = messenger.engine.workers().size() * (Simulation.MAX_MESSAGE_BYTES * 5L / 4);
-    ledger.require(
-        limit.usedBytes() <= limit.limitBytes() + overshoot, "over the memory limit", limit);
+    ceilingBytes =
+        limit.usedBytes() <= limit.limitBytes() / 5 * 4 ? limit.limitBytes() : ceilingBytes;
+    ledger.require(limit.usedBytes() <= ceilingBytes + overshoot, "over the memory limit", limit);
     ledger.require(
         received <= limit.usedBytes() + everSeen.size() * ALLOWANCE,
         "holds more than it accounts for",
@@ -279,6 +290,40 @@ final class SimulatedNode implements Dispatcher {
           ledger.excuse(port, victim);
           (random.nextBoolean() ? (Runnable) victim::close : (Runnable) victim::markDown).run();
         }
+      }
+    }
+  }
+
+  /** Gives one of the limits another value, which may be higher or lower. */
+  void reconfigure() {
+    ledger.reconfigurations++;
+    String type = random.nextBoolean() ? "" : ".client";
+    switch (random.nextInt(7)) {
+      case 0 -> messenger.reconfigure(Map.of("window" + type, 256 * 1024 << random.nextInt(4)));
+      case 1 -> messenger.reconfigure(Map.of("queueLimit" + type, 128 * 1024 << random.nextInt(4)));
+      case 2 ->
+          messenger.reconfigure(
+              Map.of(
+                  "throttleBytes" + type,
+                      world.hasThrottles && random.nextBoolean()
+                          ? random.nextInt(1, 50_000)
+                          : "none",
+                  "throttleMessages" + type,
+                      world.hasThrottles && random.nextBoolean() ? random.nextInt(1, 20) : "none"));
+      case 3 ->
+          messenger.reconfigure(
+              Map.of(
+                  "silenceTimeout",
+                  random.nextInt(2000, 20_000) + " ms",
+                  "maxHandshakes",
+                  random.nextInt(16, 100)));
+      case 4 ->
+          messenger.reconfigure(
+              Map.of("concurrentHandlers", concurrent ? random.nextInt(1, 6) : "none"));
+      default -> {
+        long bytes = (Simulation.MAX_MESSAGE_BYTES * 4L) << random.nextInt(3);
+        ceilingBytes = Math.max(ceilingBytes, bytes);
+        Internals.setMemoryLimit(messenger, bytes);
       }
     }
   }
@@ -597,6 +642,10 @@ final class SimulatedNode implements Dispatcher {
       entry.context = Map.of("id", "" + entry.id);
       entry.context.forEach(envelope::context);
     }
+    if (how == 2 && random.nextInt(8) == 0) {
+      entry.mayExpire = true;
+      envelope.failFast();
+    }
     entry.replicated =
         how == 2 && entry.size <= Simulation.MAX_MESSAGE_BYTES / 4 && random.nextBoolean();
     try {
@@ -640,6 +689,15 @@ final class SimulatedNode implements Dispatcher {
     } catch (ProcessFaults.Injected e) {
       return SendResult.BACK_PRESSURED;
     }
+    var _ =
+        entry.reply.exceptionally(
+            failure -> {
+              FailureKind kind = FailureKind.of(failure);
+              ledger.require(kind != FailureKind.OTHER, "a failure has no kind", failure);
+              ledger.fastFailures +=
+                  String.valueOf(failure.getMessage()).contains("which is away") ? 1 : 0;
+              return null;
+            });
     if (entry.reply.isDone()) {
       return SendResult.BACK_PRESSURED;
     }

@@ -35,6 +35,7 @@ final class Simulation {
   final TransportProvider fast;
   final InMemoryNetwork slow;
   final boolean hasThrottles;
+  final boolean hasSecret;
 
   /** Whether all nodes give their peers one address to dial, as they would behind a proxy. */
   final boolean sharesAnAddress;
@@ -56,6 +57,7 @@ final class Simulation {
     // The pipes take the real transports' schemes, so that those are not loaded beside them.
     slow = new InMemoryNetwork("tcp", 10, random.nextInt(pipeBytes, 2 * pipeBytes));
     hasThrottles = random.nextBoolean();
+    hasSecret = random.nextInt(3) == 0;
     sharesAnAddress = random.nextInt(3) == 0;
     largeOneIn = random.nextBoolean() ? 30 : 4;
     faultOneIn = 20 << random.nextInt(6);
@@ -67,7 +69,7 @@ final class Simulation {
     long first = Long.parseLong(args[1]);
     long count = Long.parseLong(args[0]);
     boolean rdma = args[2].equals("rdma");
-    long[] totals = new long[rdma ? 13 : 12];
+    long[] totals = new long[rdma ? 15 : 14];
     for (long seed = first; seed < first + count; seed++) {
       try {
         Simulation simulation = new Simulation(seed, rdma);
@@ -86,6 +88,8 @@ final class Simulation {
           done.staleAnswers,
           done.batches,
           done.revocations,
+          done.reconfigurations,
+          done.fastFailures,
           done.bytesOneSided >> 20
         };
         Arrays.setAll(totals, i -> totals[i] + counts[i]);
@@ -95,7 +99,7 @@ final class Simulation {
       }
     }
     System.out.printf(
-        "%,d seeds pass: %,d messages delivered, %,d resumes, %,d injected engine failures, %,d replications, %,d aliases, %,d steps at the memory limit, %,d streamed, %,d requests safe to retry, %,d drains, %,d stale answers for a name, %,d batches, %,d revocations%s%n",
+        "%,d seeds pass: %,d messages delivered, %,d resumes, %,d injected engine failures, %,d replications, %,d aliases, %,d steps at the memory limit, %,d streamed, %,d requests safe to retry, %,d drains, %,d stale answers for a name, %,d batches, %,d revocations, %,d reconfigurations, %,d fast failures%s%n",
         count,
         totals[0],
         totals[1],
@@ -109,7 +113,9 @@ final class Simulation {
         totals[9],
         totals[10],
         totals[11],
-        rdma ? ", %,d MiB one-sided".formatted(totals[12]) : "");
+        totals[12],
+        totals[13],
+        rdma ? ", %,d MiB one-sided".formatted(totals[14]) : "");
     if (count >= 100 && LongStream.of(totals).anyMatch(total -> total == 0)) {
       throw new AssertionError("These seeds never reach something that they should test");
     }
@@ -216,6 +222,8 @@ final class Simulation {
       } else {
         node.misbehave();
       }
+    } else if (random.nextInt(300) == 0) {
+      node.reconfigure();
     } else if (random.nextInt(8) == 0) {
       node.send(pick(nodes));
     } else if (random.nextInt(16) == 0) {

@@ -18,10 +18,11 @@ class StoreTest {
           .contains(
               "object of 60 MiB",
               "killed node0",
+              "MiB/s while node0 was dead",
               "drained node1",
               "ranged gets",
               "listing",
-              "passed: all 21 acknowledged objects");
+              "passed: all 29 acknowledged objects");
       assertThat(
               Pattern.compile("process (\\d+)")
                   .matcher(output)

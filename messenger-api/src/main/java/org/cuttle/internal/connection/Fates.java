@@ -61,7 +61,7 @@ final class Fates extends ConnectionPart implements SendListener {
     // An answer needs no report. Nor does a request in a bundle, because the end of its session
     // fails its call.
     if (message.kind == Header.REQUEST && message.tracker != null) {
-      requests.onUndelivered(requests.callOf(message));
+      requests.onUndelivered(requests.callOf(message), message.deadlineNanos);
     } else if (message.tracker instanceof Receipt receipt) {
       settle(receipt, fate);
     } else if (message.kind == Header.MESSAGE) {

@@ -1,6 +1,5 @@
 package org.cuttle.internal.connection;
 
-import org.cuttle.internal.send.Outbox;
 import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeoutException;
@@ -20,6 +19,7 @@ import org.cuttle.internal.message.SharedBuffer;
 import org.cuttle.internal.request.BlockingCall;
 import org.cuttle.internal.request.FutureCall;
 import org.cuttle.internal.request.PendingCall;
+import org.cuttle.internal.send.Outbox;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.status.ConnectionPart;

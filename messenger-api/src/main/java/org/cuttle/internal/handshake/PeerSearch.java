@@ -1,6 +1,5 @@
 package org.cuttle.internal.handshake;
 
-import org.cuttle.internal.frame.Greeting;
 import static java.util.Objects.requireNonNull;
 
 import java.net.ConnectException;
@@ -9,6 +8,7 @@ import java.security.cert.X509Certificate;
 import java.util.Collections;
 import java.util.List;
 import org.cuttle.Address;
+import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.lifecycle.ConnectionTable;
 import org.cuttle.internal.lifecycle.Lifecycle;
 import org.cuttle.internal.runtime.MessengerContext;

@@ -839,6 +839,7 @@ public final class Lifecycle extends ConnectionPart
   private void end(IOException cause, @Nullable BiConsumer<Dispatcher, Connection> event) {
     phase = Phase.ENDED;
     endCause = cause;
+    status.endCause = cause;
     endEvent = event;
     outbox.onEnded();
     supervisor.requestReview();

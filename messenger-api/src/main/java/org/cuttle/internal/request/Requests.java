@@ -412,9 +412,9 @@ public final class Requests extends ConnectionPart {
   }
 
   /** A request was dropped from the queue. It may have left once, on a link that then broke. */
-  public void onUndelivered(PendingCall call) {
+  public void onUndelivered(PendingCall call, long startByNanos) {
     if (!call.forgotten) {
-      fail(call, whyUndelivered(call));
+      fail(call, whyUndelivered(call, startByNanos));
     }
     onUntracked(call);
   }
@@ -524,19 +524,22 @@ public final class Requests extends ConnectionPart {
     }
   }
 
-  private Exception whyUndelivered(PendingCall request) {
+  private Exception whyUndelivered(PendingCall request, long startByNanos) {
     if (request.tryWithdraw() && isRefused(request)) {
       return refusalOf(request);
     }
     if (worker.nowNanos() >= request.deadlineNanos) {
       return timeoutOf(request);
     }
-    return request.withFate(
-        KindMark.mark(
-            status.explain("The request to " + status + " was never sent", IOException::new),
-            !status.isOpen()
-                ? FailureKind.CLOSED
-                : request.failsFast ? FailureKind.PEER_AWAY : FailureKind.TIMED_OUT));
+    String text = "The request to " + status + " was never sent";
+    if (!status.isOpen()) {
+      return request.withFate(status.explainClosed(text));
+    }
+    FailureKind kind =
+        worker.nowNanos() >= startByNanos
+            ? FailureKind.TIMED_OUT
+            : request.failsFast ? FailureKind.PEER_AWAY : FailureKind.SESSION_LOST;
+    return request.withFate(KindMark.mark(status.explain(text, IOException::new), kind));
   }
 
   /** Gives a call up, and has a CANCEL sent if the peer may have its request. */

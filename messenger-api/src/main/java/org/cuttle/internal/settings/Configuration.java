@@ -82,6 +82,9 @@ public final class Configuration {
         continue;
       }
       Choice choice = choose(line);
+      if (choice != null && isAsSetInCode(choice)) {
+        continue;
+      }
       Choice first = choice == null ? null : choices.putIfAbsent(choice.key(), choice);
       if (first != null) {
         String where = line.place().isEmpty() ? "" : ", here and at " + first.line().place();
@@ -156,6 +159,11 @@ public final class Configuration {
       String named = text.startsWith(choice.key()) ? text : choice.key() + ": " + text;
       problems.add(choice.line().complain(named));
     }
+  }
+
+  private boolean isAsSetInCode(Choice choice) {
+    return choice.line().value().equals(Setting.SET_IN_CODE)
+        && Setting.SET_IN_CODE.equals(choice.setting().printer().show(draft, null));
   }
 
   private void checkMayChange(Choice choice, Settings running) {

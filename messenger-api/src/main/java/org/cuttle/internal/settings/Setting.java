@@ -70,7 +70,8 @@ public record Setting(String key, boolean perType, Reader reader, Printer printe
   static final List<String> CREDENTIAL_FILES =
       List.of(CredentialFiles.SECRET, CredentialFiles.TOKEN, CredentialFiles.ACCEPTED_TOKENS);
 
-  private static final String SET_IN_CODE = "(set in code)";
+  /** It is shown for a value that has no text. Given for such a value, it changes nothing. */
+  static final String SET_IN_CODE = "(set in code)";
 
   static final List<String> TLS_FILES = Stream.of(Role.values()).map(role -> role.key).toList();
 

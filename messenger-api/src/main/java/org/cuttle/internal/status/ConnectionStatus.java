@@ -85,6 +85,9 @@ public final class ConnectionStatus {
   /** Whether the peer has said, in this session, that it is draining. */
   public volatile boolean peerDrains;
 
+  /** Why it has ended. It is set before any sender can find that it has. */
+  public volatile @Nullable IOException endCause;
+
   /** Whether it has no link, and the peer is not expected back at once. */
   private volatile boolean away;
 
@@ -279,10 +282,10 @@ public final class ConnectionStatus {
 
   /** Makes the failure of a call that was made on a closed connection, with the kind of its end. */
   public IOException explainClosed(String text) {
-    IOException failure = explain(text, IOException::new);
-    return state == State.CLOSED
-        ? KindMark.markUnlessKnown(failure, FailureKind.CLOSED)
-        : KindMark.mark(failure, FailureKind.CLOSED);
+    IOException cause = requireNonNullElse(original, this).endCause;
+    return cause == null
+        ? KindMark.mark(explain(text, IOException::new), FailureKind.CLOSED)
+        : KindMark.markUnlessKnown(explain(text, IOException::new, cause), FailureKind.CLOSED);
   }
 
   /** Waits for a link, or until the connection becomes an alias. */
@@ -402,7 +405,11 @@ public final class ConnectionStatus {
 
   /** Makes a call's failure, which also says why there is no link if there is none. */
   public <T extends Exception> T explain(String text, Function<String, T> make) {
-    IOException cause = lastFailure;
+    return explain(text, make, lastFailure);
+  }
+
+  private static <T extends Exception> T explain(
+      String text, Function<String, T> make, @Nullable IOException cause) {
     if (cause == null) {
       return make.apply(text);
     }
