@@ -28,6 +28,8 @@ public final class Fuzz {
           DatagramFuzz::run,
           "handshake",
           RoguePeer::greet,
+          "credentials",
+          CredentialFuzz::run,
           "session",
           RoguePeer::misbehave,
           "calls",

@@ -9,7 +9,9 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Consumer;
@@ -50,10 +52,19 @@ final class RoguePeer implements TransportProvider, Driver {
               .bind("rogue://127.0.0.1:1")
               .policy(Policy.losslessPeerWithReuse().withWindow(256 * 1024)));
 
+  static {
+    ROGUE.victim = VICTIM;
+  }
+
+  SteppedMessenger victim;
+
+  /** By kind, the body of the last frame that the victim has written alone. */
+  private final Map<Integer, ByteBuffer> heard = new HashMap<>();
+
   private final Checksum checksum = new Checksum();
   private DriverHost host;
   private LinkHandler link;
-  private boolean reading = true;
+  boolean reading = true;
 
   /** Any frames at all, to a victim that accepts or that dials. */
   static void greet(byte[] input) {
@@ -301,7 +312,7 @@ final class RoguePeer implements TransportProvider, Driver {
     }
   }
 
-  private static byte[] greeting(int token, int flags) {
+  static byte[] greeting(int token, int flags) {
     return bytesOf(
         new Greeting(
                 token % 3,
@@ -323,7 +334,7 @@ final class RoguePeer implements TransportProvider, Driver {
             .encode());
   }
 
-  private static byte[] bytesOf(ByteBuffer body) {
+  static byte[] bytesOf(ByteBuffer body) {
     return MemorySegment.ofBuffer(body).toArray(JAVA_BYTE);
   }
 
@@ -331,7 +342,7 @@ final class RoguePeer implements TransportProvider, Driver {
     return RawPeer.numbers(numbers).array();
   }
 
-  private void dialVictim() {
+  void dialVictim() {
     host.accept(
         0,
         new Incoming() {
@@ -347,13 +358,13 @@ final class RoguePeer implements TransportProvider, Driver {
 
   private void resume(Script script, int flags) {
     dialVictim();
-    SteppedMessenger.settle(VICTIM);
+    SteppedMessenger.settle(victim);
     frame(Header.HELLO, 0, 0, greeting(0, Greeting.LOSSLESS | flags), new byte[0]);
     sync(script);
   }
 
   /** It lists the two usual streams and one of the script's, whose numbers are the script's too. */
-  private void sync(Script script) {
+  void sync(Script script) {
     int chosen = 1 << STREAMS[script.next() % STREAMS.length];
     int listed = chosen | 1 << RawPeer.MESSAGES | 1 << RawPeer.REPLIES;
     ByteBuffer body = ByteBuffer.allocate(8 + 20 * Integer.bitCount(listed)).order(LITTLE_ENDIAN);
@@ -381,12 +392,12 @@ final class RoguePeer implements TransportProvider, Driver {
     frame(Header.DEMAND, stream, 0, numbers(script.edgy(), 0), new byte[0]);
   }
 
-  private void toggleReading() {
+  void toggleReading() {
     reading = !reading;
     inWorker(LinkHandler::onWritable);
   }
 
-  private void frame(int kind, int flags, int type, byte[] front, byte[] data) {
+  void frame(int kind, int flags, int type, byte[] front, byte[] data) {
     header(kind, flags, type, front, data.length, sum(data));
     write(data);
   }
@@ -413,6 +424,10 @@ final class RoguePeer implements TransportProvider, Driver {
     write(out.array());
   }
 
+  ByteBuffer lastHeard(int kind) {
+    return heard.getOrDefault(kind, ByteBuffer.allocate(0)).duplicate();
+  }
+
   private int sum(byte[] bytes) {
     return checksum.of(ByteBuffer.wrap(bytes), 0, bytes.length);
   }
@@ -424,13 +439,13 @@ final class RoguePeer implements TransportProvider, Driver {
 
   private void inWorker(Consumer<LinkHandler> event) {
     Internals.post(
-        VICTIM.messenger,
+        victim.messenger,
         () -> {
           if (link != null) {
             event.accept(link);
           }
         });
-    Internals.step(VICTIM.messenger);
+    Internals.step(victim.messenger);
   }
 
   @Override
@@ -464,7 +479,7 @@ final class RoguePeer implements TransportProvider, Driver {
   public Link dial(InetSocketAddress remote, int workerHint, LinkHandler handler) {
     link = handler;
     Internals.post(
-        VICTIM.messenger,
+        victim.messenger,
         () -> {
           if (link == handler) {
             handler.onOpen();
@@ -479,6 +494,10 @@ final class RoguePeer implements TransportProvider, Driver {
 
       @Override
       public void write(Pieces pieces) {
+        if (pieces.count() == 1 && pieces.length(0) >= Header.BYTES) {
+          ByteBuffer frame = ByteBuffer.allocate(pieces.length(0)).put(pieces.select(0));
+          heard.put(frame.get(0) & 0xFF, frame.position(Header.BYTES).slice());
+        }
         pieces.consume(reading ? Long.MAX_VALUE : 0);
       }
 

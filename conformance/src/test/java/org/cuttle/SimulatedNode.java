@@ -204,7 +204,7 @@ final class SimulatedNode implements Dispatcher {
                 .sum();
     long overshoot = messenger.engine.workers().size() * (Simulation.MAX_MESSAGE_BYTES * 5L / 4);
     ceilingBytes =
-        limit.usedBytes() <= limit.limitBytes() / 5 * 4 ? limit.limitBytes() : ceilingBytes;
+        limit.usedBytes() <= limit.limitBytes() / 5 * 2 ? limit.limitBytes() : ceilingBytes;
     ledger.require(limit.usedBytes() <= ceilingBytes + overshoot, "over the memory limit", limit);
     ledger.require(
         received <= limit.usedBytes() + everSeen.size() * ALLOWANCE,

@@ -37,7 +37,10 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>When the limit is lowered below what is held, all that each tier holds counts as borrowed, so
  * the tiers that hold much must drain. Until they have, a fifth of the new limit still counts as
- * free, because those holders may be waiting for other tiers.
+ * free, because those holders may be waiting for other tiers. And until memory has once been
+ * plentiful again, a tier that has borrowed nothing is served as under the former limit. What was
+ * granted under that limit may have left too little for one more large message, which all the rest
+ * may need.
  */
 public final class MemoryLimit {
   /** The limit must have room for at least this many messages of the largest size. */
@@ -63,6 +66,9 @@ public final class MemoryLimit {
    * What free memory is counted from. It is the limit, unless holders are draining down to that.
    */
   private volatile long ceilingBytes;
+
+  /** The limit, or a higher one that it had when memory was last plentiful. */
+  private volatile long formerLimitBytes;
 
   private final Runnable onShortage;
   private final Set<Integer> rulesOff;
@@ -110,6 +116,7 @@ public final class MemoryLimit {
     this.limitBytes = limitBytes;
     this.markBytes = markOf(limitBytes);
     this.ceilingBytes = limitBytes;
+    this.formerLimitBytes = limitBytes;
     this.onShortage = onShortage;
     this.rulesOff = rulesOff;
     this.transports = shareOf(new Holder(this, "transports"), Use.TRANSPORT, 0, Priority.NORMAL);
@@ -163,11 +170,16 @@ public final class MemoryLimit {
     return ceilingBytes - usedBytes();
   }
 
+  /** Returns the most that a tier which has borrowed nothing can be granted. */
+  long roomForOne() {
+    return formerLimitBytes - usedBytes();
+  }
+
   public synchronized void setLimit(long bytes) {
     boolean mustDrain = bytes < limitBytes && usedBytes() > markOf(bytes);
     limitBytes = bytes;
     markBytes = markOf(bytes);
-    lowerCeiling();
+    settleLimit();
     for (Tier tier : tiers) {
       if (usedBytes() <= markBytes) {
         tier.borrowed = 0;
@@ -361,7 +373,7 @@ public final class MemoryLimit {
       }
       return leavesAsMuch && tier.granted <= most && heldBytes <= most / 4;
     }
-    if (share.holder != self && heldBytes > free / MODESTY) {
+    if (share.holder != self && heldBytes > Math.max(0, free) / MODESTY) {
       return false;
     }
 
@@ -373,7 +385,10 @@ public final class MemoryLimit {
           && tier.borrowed <= free / tier.divisor()
           && (tier.use != Use.SOLE || tier.reader == account.reader);
     }
-    return account.mayOverdraw ? free > 0 : tier.use.awaitsThePeer() ? leavesAsMuch : bytes < free;
+    long room = roomForOne();
+    return account.mayOverdraw
+        ? room > 0
+        : tier.use.awaitsThePeer() ? 5 * bytes / 2 <= room : bytes < room;
   }
 
   private boolean mayLendToTransport(long bytes) {
@@ -488,8 +503,8 @@ public final class MemoryLimit {
     granted = sum;
     share.count(bytes);
     forgetIfUnused(share.holder);
-    if (ceilingBytes > limitBytes) {
-      lowerCeiling();
+    if (formerLimitBytes > limitBytes) {
+      settleLimit();
     }
     long beyondMark = usedBytes() - markBytes;
     if (beyondMark > 0) {
@@ -523,7 +538,10 @@ public final class MemoryLimit {
     return added;
   }
 
-  private void lowerCeiling() {
+  /** Moves the two higher limits towards the real one, as far as what is held allows. */
+  private void settleLimit() {
+    formerLimitBytes =
+        2 * usedBytes() <= markBytes ? limitBytes : Math.max(limitBytes, formerLimitBytes);
     long ceiling = Math.min(ceilingBytes, usedBytes() + limitBytes - markBytes);
     ceilingBytes = Math.max(limitBytes, ceiling);
   }

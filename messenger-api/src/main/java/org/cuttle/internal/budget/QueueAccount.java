@@ -79,7 +79,7 @@ public final class QueueAccount {
   public boolean admitsAny() {
     // Many queues may each have been granted less than their message will take. Once one of them
     // has passed the limit, the others must wait again, so they ask for more than they have.
-    long usual = account.limit.freeBytes() < 0 ? account.room() + 1 : 0;
+    long usual = account.limit.roomForOne() < 0 ? account.room() + 1 : 0;
     int bytes = (int) Math.max(Math.max(usual, usualBytes()), baseBytes + 1L);
     return account.limit.isOpenTo(account, bytes) || account.room() >= bytes || ask(bytes);
   }
