@@ -82,6 +82,7 @@ public class ManualTest {
     public byte[] handleBytes;
     public FileChannel file;
     public Path settingsFile;
+    public Path secretFile;
     public Path certificate;
     public Path key;
     public Path authorities;
@@ -201,6 +202,7 @@ public class ManualTest {
               read(ROOT.resolve("docs/settings.md"))
                   .replaceFirst("(?s).*```properties\n(.*?)```.*", "$1"));
       Authority.TRUSTED.issue("CN=osd.1").writeTo(directory);
+      sample.secretFile = Files.writeString(directory.resolve("secret"), SecretTest.OLD);
       sample.certificate = directory.resolve("cert.pem");
       sample.key = directory.resolve("key.pem");
       sample.authorities = directory.resolve("ca.pem");

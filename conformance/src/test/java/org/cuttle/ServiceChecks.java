@@ -55,8 +55,9 @@ final class ServiceChecks {
   void checkMemory(ServiceProcess process) {
     long used = Internals.memoryInUse(process.messenger);
     long beyond = (long) process.member.workers() * (largestMessageBytes + Plan.OVERHEAD_BYTES);
-    if (used > limitBytes + beyond) {
-      world.fail("Over the limit: %s uses %,d B of %,d B".formatted(process, used, limitBytes));
+    if (used > process.ceilingBytes + beyond) {
+      world.fail(
+          "Over the limit: %s uses %,d B of %,d B".formatted(process, used, process.ceilingBytes));
     }
     if (process.heldBytes > used + process.connections * ALLOWANCE_BYTES) {
       world.fail(

@@ -49,6 +49,10 @@ final class ServiceProcess implements Dispatcher {
   /** The concurrent handler whose callback is about to return. */
   private ServiceHandler returning;
 
+  /** What it may hold: its memoryLimit, or more while it drains down to a lower one. */
+  long ceilingBytes;
+
+  private boolean hasLoweredItsLimit;
   private long nextStepNanos;
   private long deathNanos = Long.MAX_VALUE;
 
@@ -57,6 +61,7 @@ final class ServiceProcess implements Dispatcher {
     this.index = index;
     this.member = world.scenario.members.get(index);
     this.faults = new Faults(index);
+    this.ceilingBytes = world.firstLimitBytes();
     member.threads().forEach(calls -> clients.add(new ServiceClient(this, calls)));
     try {
       messenger = Internals.stepped(builder(network), () -> world.nowNanos, world.random.split());
@@ -97,7 +102,7 @@ final class ServiceProcess implements Dispatcher {
     }
     Internals.forceGeneralPath(builder, world.random.split());
     Internals.modelHandlers(
-        builder, world.limitBytes(), world.options.rulesOff(), this::onReturned);
+        builder, world.firstLimitBytes(), world.options.rulesOff(), this::onReturned);
     return builder;
   }
 
@@ -160,6 +165,7 @@ final class ServiceProcess implements Dispatcher {
       }
       nextStepNanos = world.nowNanos + member.paceNanos();
     }
+    lowerLimit();
     int work = 0;
     for (int worker = 0; worker < member.workers(); worker++) {
       work += Internals.step(messenger, worker);
@@ -172,6 +178,21 @@ final class ServiceProcess implements Dispatcher {
     clients.removeIf(ServiceClient::advance);
     world.checks.checkMemory(this);
     return work;
+  }
+
+  /** Lowers a limit that began higher, once it is needed or the calls have run for a while. */
+  private void lowerLimit() {
+    long used = Internals.memoryInUse(messenger);
+    if (hasLoweredItsLimit) {
+      ceilingBytes = used <= world.limitBytes() / 5 * 2 ? world.limitBytes() : ceilingBytes;
+    } else if (ceilingBytes > world.limitBytes()
+        && (used > 3 * world.limitBytes() / 2 || world.hasRunFor(10_000_000))) {
+      hasLoweredItsLimit = true;
+      Internals.setMemoryLimit(messenger, world.limitBytes());
+      if (used > world.limitBytes()) {
+        world.tally.add(ServiceTally.Event.LIMITS_LOWERED_BELOW_USE);
+      }
+    }
   }
 
   /** A client that is going to die does so soon after a node has first heard from it. */

@@ -148,6 +148,11 @@ final class ServiceSimulation {
     return options.ample ? scenario.limitBytes * 256 : scenario.limitBytes;
   }
 
+  /** In one seed of four, every process starts with a higher limit, and lowers it under load. */
+  long firstLimitBytes() {
+    return seed % 4 == 0 ? 4 * limitBytes() : limitBytes();
+  }
+
   /** Returns the call's id. */
   int register(ServiceCall call) {
     checks.onPlanned(call.plan);

@@ -19,6 +19,8 @@ final class ServiceTally {
     PLACES_HELD,
     PUSH_BACKS,
     RESUMES,
+    /** A memoryLimit was lowered to less than its messenger held. */
+    LIMITS_LOWERED_BELOW_USE,
     PROBES,
     /** Of a node that had used two fifths of its limit. */
     PROBES_UNDER_PRESSURE,

@@ -299,8 +299,9 @@ final class SimulatedNode implements Dispatcher {
     ledger.reconfigurations++;
     String type = random.nextBoolean() ? "" : ".client";
     switch (random.nextInt(7)) {
-      case 0 -> messenger.reconfigure(Map.of("window" + type, 256 * 1024 << random.nextInt(4)));
-      case 1 -> messenger.reconfigure(Map.of("queueLimit" + type, 128 * 1024 << random.nextInt(4)));
+      case 0 -> messenger.reconfigure(Map.of("window" + type, (256 * 1024) << random.nextInt(4)));
+      case 1 ->
+          messenger.reconfigure(Map.of("queueLimit" + type, (128 * 1024) << random.nextInt(4)));
       case 2 ->
           messenger.reconfigure(
               Map.of(

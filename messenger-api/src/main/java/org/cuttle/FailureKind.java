@@ -1,7 +1,9 @@
 package org.cuttle;
 
+import java.util.Objects;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.TimeoutException;
+import java.util.stream.Stream;
 import org.cuttle.internal.message.KindMark;
 
 /**
@@ -38,8 +40,20 @@ public enum FailureKind {
   /** None of the other kinds applies, or the exception is not Cuttle's. */
   OTHER;
 
+  /** Causes can form a ring. */
+  private static final int MAX_CAUSES = 32;
+
   /** Returns the kind of a failure, which a future or another exception may have wrapped. */
   public static FailureKind of(Throwable failure) {
+    return Stream.iterate(failure, Objects::nonNull, Throwable::getCause)
+        .limit(MAX_CAUSES)
+        .map(FailureKind::ownKindOf)
+        .filter(kind -> kind != OTHER)
+        .findFirst()
+        .orElse(OTHER);
+  }
+
+  private static FailureKind ownKindOf(Throwable failure) {
     FailureKind marked = KindMark.on(failure);
     if (marked != null) {
       return marked;
@@ -50,7 +64,7 @@ public enum FailureKind {
       case BackPressureException _ -> BACK_PRESSURED;
       case RequestFailedException _ -> HANDLER_FAILED;
       case BatchFailedException _ -> INVALID;
-      default -> failure.getCause() instanceof Throwable cause ? of(cause) : OTHER;
+      default -> OTHER;
     };
   }
 }

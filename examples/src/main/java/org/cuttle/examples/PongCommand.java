@@ -25,7 +25,8 @@ final class PongCommand implements Callable<Integer> {
   @Override
   public Integer call() throws IOException, InterruptedException {
     Messenger pong = options.server(Messenger.builder("pong"), bind).dispatcher(new Echo()).start();
-    if (options.configFile() instanceof Path file) {
+    Path file = options.configFile();
+    if (file != null) {
       Thread.startVirtualThread(() -> follow(file, pong));
     }
     return Main.serveUntilStopped(pong);

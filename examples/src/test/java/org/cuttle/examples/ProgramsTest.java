@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -68,6 +69,38 @@ class ProgramsTest {
             .asString()
             .startsWith(
                 "{\"passed\":true,\"findings\":[{\"level\":\"ok\",\"subject\":\"tcp\",\"text\":");
+      }
+    }
+  }
+
+  @Test
+  void aPongAPingAndTheDoctorTakeSecretsAndTokensFromTheirFilesAndThePongFollowsItsFile(
+      @TempDir Path directory) throws Exception {
+    SiegeTest.tlsOptions(directory);
+    Files.writeString(directory.resolve("secret"), "0123456789abcdef0123\n");
+    Files.writeString(directory.resolve("token"), "fedcba9876543210fedc\n");
+    Path accepted =
+        Files.writeString(directory.resolve("accepted"), "alice fedcba9876543210fedc\n");
+    String shared = "secretFile = secret\ntlsAuthorities = both.pem\ndispatch = virtual threads\n";
+    Path ofPing = Files.writeString(directory.resolve("ping.conf"), shared + "tokenFile = token\n");
+    Path ofPong =
+        Files.writeString(
+            directory.resolve("pong.conf"),
+            shared
+                + "tlsCertificate = both.pem\ntlsKey = both.pem\ntlsClientCertificates = none\nacceptedTokensFile = accepted\n");
+
+    try (Program pong = new Program("pong --config " + ofPong)) {
+      String address = " tcp://127.0.0.1:" + pong.listeningOn().port();
+      Files.writeString(ofPong, "throttleMessages = 2\n", StandardOpenOption.APPEND);
+      assertThat(pong.process.inputReader().readLine()).startsWith("reconfigured");
+      try (Program ping = new Program("ping --count 100 --json --config " + ofPing + address)) {
+        assertThat(ping.json()).containsEntry("received", "100");
+      }
+      Files.writeString(accepted, "");
+      try (Program doctor = new Program("doctor --as-configured --config " + ofPing + address)) {
+        assertThat(String.join("\n", doctor.output()))
+            .contains("It has one secret", "It has a token of 20 bytes", "the token is unknown");
+        assertThat(doctor.status()).isOne();
       }
     }
   }

@@ -45,7 +45,7 @@ class SiegeTest {
   }
 
   /** Returns the options for a certificate that is its own authority. */
-  private static String tlsOptions(Path dir) throws Exception {
+  static String tlsOptions(Path dir) throws Exception {
     Path store = dir.resolve("store");
     String keytool = Path.of(System.getProperty("java.home"), "bin", "keytool").toString();
     assertThat(

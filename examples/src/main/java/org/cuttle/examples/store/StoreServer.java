@@ -86,10 +86,10 @@ public final class StoreServer implements Dispatcher {
 
   /** A replica that is away fails its copy at once, so it neither fails a write nor delays one. */
   private void put(Message call, List<Connection> copyTo) throws IOException {
-    List<Future<@Nullable Void>> copies;
+    List<Future<?>> copies = new ArrayList<>();
     try (ExecutorService threads = Executors.newVirtualThreadPerTaskExecutor();
         ObjectFiles.Draft draft = files.create(StoreProtocol.idOf(call))) {
-      copies = copyTo.stream().map(replica -> threads.submit(() -> copy(call, replica))).toList();
+      copyTo.forEach(replica -> copies.add(threads.submit(() -> copy(call, replica))));
       draft.append(call.data());
       draft.commit();
     }

@@ -79,7 +79,10 @@ public final class QueueAccount {
   public boolean admitsAny() {
     // Many queues may each have been granted less than their message will take. Once one of them
     // has passed the limit, the others must wait again, so they ask for more than they have.
-    long usual = account.limit.roomForOne() < 0 ? account.room() + 1 : 0;
+    // That does not hold for a queue whose own overdraft has passed the limit. If it waited again,
+    // it would wait for itself.
+    long overdraft = account.mayOverdraw ? Math.max(0, account.room()) : 0;
+    long usual = account.limit.roomForOne() + overdraft < 0 ? account.room() + 1 : 0;
     int bytes = (int) Math.max(Math.max(usual, usualBytes()), baseBytes + 1L);
     return account.limit.isOpenTo(account, bytes) || account.room() >= bytes || ask(bytes);
   }

@@ -21,7 +21,7 @@ final class Renewal {
 
   private final Handshakes handshakes;
   private final Worker worker;
-  private final FramedLink link;
+
   private final Verifier verifier;
   private final Lifecycle connection;
   private final Greeting hello;
@@ -42,7 +42,7 @@ final class Renewal {
       GreetedPeer admitted) {
     this.handshakes = handshakes;
     this.worker = handshakes.context.worker();
-    this.link = link;
+
     this.verifier = verifier;
     this.connection = connection;
     this.hello = hello;

@@ -246,9 +246,10 @@ public final class ConnectionStatus {
   }
 
   public State state() {
-    ConnectionStatus other = original;
-    if (other != null || !isOpen()) {
-      return original instanceof ConnectionStatus real ? real.state() : State.CLOSED;
+    // These are read in the same order as in isOpen, and for the same reason.
+    if (!takesMessages || original != null) {
+      ConnectionStatus other = original;
+      return other == null ? State.CLOSED : other.state();
     }
     State now = state;
     return now == State.LINKED && peerDrains ? State.DRAINING : now;

@@ -62,6 +62,42 @@ class MemoryLimitTest {
     assertThat(limit.isStarving()).isFalse();
   }
 
+  @Test
+  void underALowerLimitThoseWhoHoldMuchDrainAndAnotherTierIsStillServed() {
+    Account greedy = account("greedy", Use.RECEIVED, 0);
+    fill(greedy);
+    limit.setLimit(100L * UNIT);
+    assertThat(fill(account("deeper", Use.RECEIVED, 1))).isEqualTo(8);
+
+    while (greedy.isWaiting()) {
+      greedy.charge(-MESSAGE);
+      greedy.fund(0, MESSAGE, 0, true);
+    }
+    assertThat(limit.usedBytes() / UNIT).isBetween(1L, 100L);
+    assertThat(limit.freeBytes()).isEqualTo(100L * UNIT - limit.usedBytes());
+  }
+
+  @Test
+  void aQueueMayUseTheOverdraftThatItHasWaitedFor() {
+    Account rest = account("rest", Use.RECEIVED, 0);
+    rest.charge(1000L * UNIT);
+    rest.fund(0, 0, 0, false);
+    QueueAccount answers =
+        new QueueAccount(
+            limit.shareOf(limit.self(), Use.WANTED, 0, Priority.NORMAL),
+            MESSAGE / 2,
+            () -> woken.add("answers"));
+    answers.allowOverdraft();
+    assertThat(answers.admits(MESSAGE)).isFalse();
+
+    rest.charge(-UNIT);
+    rest.fund(0, 0, 0, false);
+    assertThat(woken).containsExactly("answers");
+    assertThat(limit.freeBytes()).isNegative();
+    assertThat(answers.admitsAny()).isTrue();
+    answers.close();
+  }
+
   /** The early accounts start with their whole windows, which use up the plentiful memory. */
   @ParameterizedTest
   @ValueSource(ints = {1, 64})
