@@ -44,7 +44,7 @@ class CredentialSettingsTest {
         "# the cluster\\n\\n\\tS \u00A0\\n\\n|UTF-8"
       })
   void aSecretIsTheSameHoweverItsFileWasSaved(String content, String charset) throws IOException {
-    assertThat(withSecret(content, charset).settings.secrets.read())
+    assertThat(Internals.secretsOf(withSecret(content, charset)))
         .containsExactly(SECRET.getBytes(UTF_8));
   }
 

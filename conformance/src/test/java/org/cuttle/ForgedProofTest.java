@@ -139,7 +139,7 @@ class ForgedProofTest extends Rig {
         start(builder("client", atNode, faults).secret(SecretTest.secrets(SecretTest.OLD)));
     Connection connection = client.connect(server.address());
     SecretTest.call(connection);
-    long instance = Internals.statusOf(connection).node().instance();
+    long instance = Internals.instanceOf(server);
     CompletableFuture<Void> stopped = new CompletableFuture<>();
     Internals.stopListening(server);
     Internals.post(server, () -> stopped.complete(null));

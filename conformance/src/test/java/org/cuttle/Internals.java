@@ -87,6 +87,10 @@ final class Internals {
     builder.settings.tls = null;
   }
 
+  static List<byte[]> secretsOf(MessengerBuilder builder) throws IOException {
+    return builder.settings.secrets.read();
+  }
+
   static boolean hasTls(MessengerBuilder builder) {
     return builder.settings.tls != null;
   }
@@ -131,6 +135,10 @@ final class Internals {
 
   static int waitingSessions(Messenger messenger) {
     return messenger.engine.table().waitingSessions().get();
+  }
+
+  static long instanceOf(Messenger messenger) {
+    return messenger.engine.context().instance();
   }
 
   static int greetingBytes(Messenger messenger) {

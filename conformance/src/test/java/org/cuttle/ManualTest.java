@@ -156,7 +156,7 @@ public class ManualTest {
     defaults.put("memoryLimit", "from the machine");
     assertThat(
             Pattern.compile("(?m)^\\| `(\\w+)`( †)? \\| `?([^|`]+)`? \\|")
-                .matcher(page)
+                .matcher(page.substring(page.indexOf("## Keys")))
                 .results()
                 .map(row -> row.group(1) + " " + (row.group(2) != null) + " " + row.group(3)))
         .containsExactlyElementsOf(

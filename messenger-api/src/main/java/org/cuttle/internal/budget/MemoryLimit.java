@@ -35,12 +35,12 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>finish.
  *
- * <p>When the limit is lowered below what is held, all that each tier holds counts as borrowed, so
- * the tiers that hold much must drain. Until they have, a fifth of the new limit still counts as
- * free, because those holders may be waiting for other tiers. And until memory has once been
- * plentiful again, a tier that has borrowed nothing is served as under the former limit. What was
- * granted under that limit may have left too little for one more large message, which all the rest
- * may need.
+ * <p>When the limit is lowered below what is held, all that each share holds becomes its
+ * <i>debt</i>. Paying a debt does not let the tier borrow more, so the total falls. Until it has, a
+ * fifth of the new limit still counts as free, for newcomers and for the calls that the debtors
+ * wait for. And until memory has once been plentiful again, a tier that has borrowed nothing is
+ * served as under the former limit. What was granted under that limit may have left too little for
+ * one more large message, which all the rest may need.
  */
 public final class MemoryLimit {
   /** The limit must have room for at least this many messages of the largest size. */
@@ -180,12 +180,13 @@ public final class MemoryLimit {
     limitBytes = bytes;
     markBytes = markOf(bytes);
     settleLimit();
-    for (Tier tier : tiers) {
-      if (usedBytes() <= markBytes) {
-        tier.borrowed = 0;
-      } else if (mustDrain && !tier.use.isLasting()) {
-        tier.borrowed = tier.granted;
-      }
+    if (mustDrain || usedBytes() <= markBytes) {
+      tiers.forEach(tier -> tier.borrowed = 0);
+    }
+    if (mustDrain) {
+      Stream.concat(Stream.of(self), holders.values().stream())
+          .flatMap(holder -> holder.shares.stream())
+          .forEach(share -> share.debt = share.granted);
     }
     serveAll(null);
     if (isShort()) {
@@ -501,6 +502,7 @@ public final class MemoryLimit {
   private void add(Share share, long bytes) {
     long sum = granted + bytes;
     granted = sum;
+    long borrowing = bytes + Math.clamp(-bytes, 0, share.debt);
     share.count(bytes);
     forgetIfUnused(share.holder);
     if (formerLimitBytes > limitBytes) {
@@ -508,7 +510,7 @@ public final class MemoryLimit {
     }
     long beyondMark = usedBytes() - markBytes;
     if (beyondMark > 0) {
-      share.tier.borrowed = Math.max(0, share.tier.borrowed + Math.min(bytes, beyondMark));
+      share.tier.borrowed = Math.max(0, share.tier.borrowed + Math.min(borrowing, beyondMark));
     } else {
       for (int i = 0; i < tiers.size(); i++) {
         tiers.get(i).borrowed = 0;

@@ -8,6 +8,9 @@ public final class Share {
   final WaitQueue<Account> waiting = new WaitQueue<>();
   long granted;
 
+  /** What it has yet to give back of all that it held when the limit was lowered. */
+  long debt;
+
   Share(MemoryLimit limit, Holder holder, Tier tier) {
     this.limit = limit;
     this.holder = holder;
@@ -16,6 +19,7 @@ public final class Share {
 
   void count(long bytes) {
     granted += bytes;
+    debt = Math.clamp(debt + bytes, 0, debt);
     tier.granted += bytes;
     holder.granted += bytes;
   }

@@ -63,11 +63,12 @@ class MemoryLimitTest {
   }
 
   @Test
-  void underALowerLimitThoseWhoHoldMuchDrainAndAnotherTierIsStillServed() {
+  void underALowerLimitThoseWhoHoldMuchDrainAndOthersAreStillServed() {
     Account greedy = account("greedy", Use.RECEIVED, 0);
     fill(greedy);
     limit.setLimit(100L * UNIT);
-    assertThat(fill(account("deeper", Use.RECEIVED, 1))).isEqualTo(8);
+    assertThat(fill(account("deeper", Use.RECEIVED, 1))).isEqualTo(4);
+    assertThat(fill(account("newcomer", Use.RECEIVED, 0))).isEqualTo(4);
 
     while (greedy.isWaiting()) {
       greedy.charge(-MESSAGE);
@@ -75,6 +76,23 @@ class MemoryLimitTest {
     }
     assertThat(limit.usedBytes() / UNIT).isBetween(1L, 100L);
     assertThat(limit.freeBytes()).isEqualTo(100L * UNIT - limit.usedBytes());
+  }
+
+  @Test
+  void aCrowdThatKeepsAskingDrainsDownToALowerLimit() {
+    for (int peer = 0; peer < 150; peer++) {
+      Account account = account(peer, Use.RECEIVED, 0);
+      assertThat(account.fund(0, MESSAGE, 0, true)).isTrue();
+      account.charge(MESSAGE);
+    }
+    limit.setLimit(100L * UNIT);
+    for (int round = 0; round < 3; round++) {
+      for (Account account : accounts) {
+        account.charge(-Math.min(MESSAGE, account.heldBytes()));
+        fill(account);
+      }
+    }
+    assertThat(limit.usedBytes() / UNIT).isBetween(40L, 100L);
   }
 
   @Test
