@@ -39,6 +39,7 @@ class CredentialSettingsTest {
       value = {
         "S|UTF-8",
         "S\\n|UTF-8",
+        "S # since May|UTF-8",
         "\uFEFFS\\r\\n|UTF-8",
         "S\\r\\n|UTF-16",
         "# the cluster\\n\\n\\tS \u00A0\\n\\n|UTF-8"
@@ -148,7 +149,9 @@ class CredentialSettingsTest {
             .dispatchOn(Runnable::run)
             .start()) {
       Map<String, String> before = messenger.settings();
+
       messenger.reconfigure(before);
+      assertThat(Internals.setsQueueLimit(messenger.policy())).isFalse();
       assertThat(messenger.settings()).isEqualTo(before);
     }
   }

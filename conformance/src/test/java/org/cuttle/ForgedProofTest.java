@@ -7,6 +7,7 @@ import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Semaphore;
 import org.cuttle.Connection.State;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
@@ -162,6 +163,25 @@ class ForgedProofTest extends Rig {
     }
     assertThat(connection.state()).isEqualTo(State.WAITING);
     connection.markDown();
+  }
+
+  @Test
+  void aSupplierThatHangsLeavesTheLastSecretInUse() throws Exception {
+    Semaphore answers = new Semaphore(1);
+    Messenger server =
+        start(
+            builder("server", atNode)
+                .bind(anyPort())
+                .secret(
+                    () -> {
+                      answers.acquire();
+                      return SecretTest.secrets(SecretTest.OLD).call();
+                    }));
+    Messenger client = node("client");
+    SecretTest.call(client.connect(server.address()));
+    SecretTest.call(client.connect(server.address()));
+    assertThat(answers.getQueueLength()).isOne();
+    answers.release();
   }
 
   @Test

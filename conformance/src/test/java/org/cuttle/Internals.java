@@ -91,6 +91,10 @@ final class Internals {
     return builder.settings.secrets.read();
   }
 
+  static boolean setsQueueLimit(Policy policy) {
+    return policy.values.setsQueueLimit();
+  }
+
   static boolean hasTls(MessengerBuilder builder) {
     return builder.settings.tls != null;
   }

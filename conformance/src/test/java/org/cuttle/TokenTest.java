@@ -156,6 +156,11 @@ class TokenTest extends Rig {
           "cannot judge tokens just now");
       SecretTest.assertRefused(
           client(new Recorder()).connect(server.address()), "it refused: nobody has");
+      Connection unlucky =
+          start(holderOf("").token(() -> new byte[Integer.parseInt("forged-5e0d")]))
+              .connect(server.address(), Policy.lossyClient());
+      assertThatThrownBy(() -> unlucky.awaitConnected(PATIENCE))
+          .hasMessageContaining("NumberFormatException at org.cuttle.TokenTest");
       SecretTest.call(good);
       assertThat(log.text() + server.dump() + good.messenger().dump() + good.messenger().settings())
           .contains("IllegalStateException")
@@ -317,8 +322,10 @@ class TokenTest extends Rig {
 
     token.set("mallory:1");
     faults.breakAll();
-    atClient.awaitEvent("refused");
-    assertThat(atClient.causes).last().asString().contains("that session is somebody else's");
+    await("a refusal", () -> client.dump().contains("that session is somebody else's"));
+    token.set(ALICE);
+    SecretTest.call(connection);
+    assertThat(atClient.events).doesNotContain("refused", "reset", "remote reset");
   }
 
   @Test
@@ -354,7 +361,50 @@ class TokenTest extends Rig {
     SecretTest.call(client.connect(server.address()));
     assertThat(atServer.awaitAccepted().peer().orElseThrow().principal().orElseThrow().getName())
         .isEqualTo("alice");
-    Files.writeString(accepted, "");
+    Files.writeString(accepted, "carol short\nalice " + ALICE + " mon");
+    SecretTest.call(client.connect(server.address()));
+    Files.writeString(accepted, "carol short");
     SecretTest.assertRefused(client.connect(server.address()), "the token is unknown");
+    Files.delete(accepted);
+    SecretTest.assertRefused(
+        client.connect(server.address(), Policy.lossyClient()), "cannot judge tokens");
+  }
+
+  @Test
+  void underAPeerPolicyEveryRequestHasAPrincipalAndARevokedPeerIsNotDialledBack() throws Exception {
+    AtomicBoolean isRevoked = new AtomicBoolean();
+    Faults faults = new Faults(1);
+    Messenger one =
+        start(
+            builder("one", atServer)
+                .policy(Policy.losslessPeer())
+                .bind(anyPort())
+                .authenticator(
+                    (peer, token) ->
+                        isRevoked.get() ? Verdict.refuse("revoked") : byName(peer, token)));
+    Messenger two =
+        start(
+            builder("two", Recorder.echoing(), faults)
+                .policy(Policy.losslessPeer())
+                .bind(anyPort())
+                .token(() -> ALICE.getBytes(UTF_8)));
+    Connection toTwo = one.connect(two.address());
+    SecretTest.call(toTwo);
+    Connection toOne = two.connect(one.address());
+    SecretTest.call(toOne);
+    assertThat(atServer.received.peek().connection().peer().orElseThrow().principal()).isPresent();
+
+    isRevoked.set(true);
+    faults.breakAll();
+    await(
+        "a new link", () -> toTwo.reconnects() > 0 && count(one, Counter.CREDENTIALS_REFUSED) > 0);
+    assertThat(toOne.state()).isEqualTo(State.WAITING);
+  }
+
+  @Test
+  void aLimitForATypeThatIsAddedWhileRunningLocksNobodyOut() throws Exception {
+    Messenger server = start(openServer());
+    server.reconfigure(Map.of("throttleMessages.client", 500));
+    SecretTest.call(start(holderOf("").type("app")).connect(server.address()));
   }
 }

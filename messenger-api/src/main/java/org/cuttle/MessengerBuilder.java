@@ -27,6 +27,7 @@ import org.cuttle.internal.settings.CredentialFiles;
 import org.cuttle.internal.settings.Secrets;
 import org.cuttle.internal.settings.Setting;
 import org.cuttle.internal.settings.Settings;
+import org.cuttle.internal.text.Text;
 import org.cuttle.memory.HugePages;
 import org.cuttle.memory.os.Libc;
 import org.cuttle.transport.TransportProvider;
@@ -487,12 +488,12 @@ public final class MessengerBuilder {
   /**
    * As {@link #secretFile}, with a supplier of one or two secrets of 16 bytes or more. It is called
    * now, and again for each handshake on a virtual thread, where it may block. If a later call
-   * fails, the last good secrets stay in use.
+   * fails or takes over a second, the last good secrets stay in use.
    *
    * @throws IOException if the supplier fails now, or if a secret is too short
    */
   public MessengerBuilder secret(Callable<List<byte[]>> secrets) throws IOException {
-    settings.secrets = new Secrets(secrets);
+    settings.secrets = new Secrets(discreet(secrets));
     settings.forgetFile(CredentialFiles.SECRET);
     return this;
   }
@@ -504,7 +505,7 @@ public final class MessengerBuilder {
    * authenticator may. It needs TLS. Default: none.
    */
   public MessengerBuilder token(Callable<byte[]> supplier) {
-    settings.token = requireNonNull(supplier);
+    settings.token = discreet(supplier);
     settings.forgetFile(CredentialFiles.TOKEN);
     return this;
   }
@@ -596,6 +597,18 @@ public final class MessengerBuilder {
   private Configuration newConfiguration() {
     Settings draft = settings.copy();
     return new Configuration(new MessengerBuilder(draft), draft, running);
+  }
+
+  /** Returns a supplier whose failures cannot quote a secret or a token. */
+  private static <T> Callable<T> discreet(Callable<T> supplier) {
+    requireNonNull(supplier);
+    return () -> {
+      try {
+        return supplier.call();
+      } catch (Throwable e) {
+        throw new IOException("The supplier threw " + Text.withoutMessage(e));
+      }
+    };
   }
 
   private static long positive(String what, Duration timeout) {

@@ -262,10 +262,13 @@ public final class MemoryLimit {
                     "%d KiB are for %s, on account of %s"
                         .formatted(kib(share.granted), share.tier, share.holder.name))
             .collect(Collectors.joining("; "));
-    return "Of memoryLimit, %d KiB are in use and %d KiB are free%s."
+    long left = limitBytes - usedBytes();
+    return "Of memoryLimit, %d KiB are in use%s%s."
         .formatted(
             kib(usedBytes()),
-            kib(Math.max(0, freeBytes())),
+            left >= 0
+                ? " and " + kib(left) + " KiB are free"
+                : ", which is " + kib(-left) + " KiB over the limit",
             largest.isEmpty() ? "" : ": " + largest);
   }
 

@@ -139,10 +139,7 @@ public final class CertificateChecks {
     if (tls.types().test(own, settings.type)) {
       return Finding.ok("tls type", "It may claim the type '" + settings.type + "'");
     }
-    boolean matters =
-        !settings.type.equals(Settings.DEFAULT_TYPE)
-            || !settings.configuredTypes().isEmpty()
-            || settings.gate != null;
+    boolean matters = !settings.type.equals(Settings.DEFAULT_TYPE) || settings.typesMatter;
     return new Finding(
         matters ? Finding.Level.PROBLEM : Finding.Level.NOTE,
         "tls type",

@@ -131,8 +131,12 @@ public final class Engine {
    */
   public void reconfigure(Settings next) {
     next.isReconfigured = true;
-    next.applyTo(context.throttles());
-    context.current().set(next);
+    // Under the table's lock, a connection that a throttle wakes finds all the new throttles at
+    // once.
+    synchronized (context.throttles()) {
+      context.current().set(next);
+      next.applyTo(context.throttles());
+    }
     memory.limit().setLimit(next.memoryBytes);
     table.snapshot().forEach(Lifecycle::onReconfigured);
     workers.forEach(each -> each.worker().post(each.handshakes()::onReconfigured));

@@ -33,8 +33,13 @@ public record Refusal(int reason, int worker, String text, long instance, String
   /** The dialler's secret or token will not do. A later one may. */
   public static final int UNAUTHENTICATED = 6;
 
-  /** It is never sent. The dialler refuses an acceptor that has not proved the secret. */
-  public static final int UNPROVED = 7;
+  // These two are never sent. They are the dialler's own reasons for refusing an acceptor.
+
+  /** The acceptor has not proved the secret. */
+  public static final int UNPROVED = -1;
+
+  /** The dialler's application does not admit the acceptor. */
+  public static final int UNWANTED = -2;
 
   public Refusal(int reason, String text) {
     this(reason, 0, text);
@@ -51,7 +56,7 @@ public record Refusal(int reason, int worker, String text, long instance, String
 
   /** Says what has happened, as the dialler sees it. */
   public String describe() {
-    return reason == UNPROVED ? text : "it refused: " + text;
+    return reason < 0 ? text : "it refused: " + text;
   }
 
   public ByteBuffer encode() {
@@ -65,7 +70,7 @@ public record Refusal(int reason, int worker, String text, long instance, String
 
   public static Refusal decode(ByteBuffer in) throws ProtocolException {
     try {
-      Refusal refusal = new Refusal(in.getInt(), in.getInt(), Text.read(in));
+      Refusal refusal = new Refusal(Math.max(in.getInt(), REJECTED), in.getInt(), Text.read(in));
       return in.hasRemaining() ? refusal.from(in.getLong(), Text.read(in)) : refusal;
     } catch (BufferUnderflowException e) {
       throw new ProtocolException("the refusal is cut short");

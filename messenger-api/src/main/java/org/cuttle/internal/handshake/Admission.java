@@ -38,8 +38,7 @@ final class Admission {
       return foreign;
     }
     Settings settings = messenger.settings();
-    boolean typeMatters =
-        wantedType != null || settings.gate != null || !settings.configuredTypes().isEmpty();
+    boolean typeMatters = wantedType != null || settings.typesMatter;
     X509Certificate certificate = peer.certificate().orElse(null);
     boolean mustVouch = typeMatters && !peer.isTypeBelieved();
     if (mustVouch && certificate == null) {

@@ -63,7 +63,7 @@ final class BlockingWork {
           if (task.state() == Future.State.SUCCESS) {
             then.run(task.resultNow());
           } else {
-            otherwise.run("has failed: " + task.exceptionNow());
+            otherwise.run("has failed: " + task.exceptionNow().getMessage());
           }
         };
     settings.blockingExecutor.execute(

@@ -125,7 +125,9 @@ final class ClientHandshake implements FramedLink.Owner {
     ConnectionPolicy policy = connection.status().policy();
     int flags =
         (policy.isLossless() ? Greeting.LOSSLESS : 0)
-            | (policy.isPeer() ? Greeting.SYMMETRIC : 0)
+            | (policy.isPeer() && handshakes.messenger.settings().sharesSessions()
+                ? Greeting.SYMMETRIC
+                : 0)
             | (connection.isEstablished() ? Greeting.RESUMING : 0);
     try {
       search.checkCertificate(link.peerCertificate());
@@ -239,7 +241,7 @@ final class ClientHandshake implements FramedLink.Owner {
             : handshakes.admission.objectionTo(greeting, peer, target.type());
     admitted = peer;
     if (objection != null) {
-      refused(new Refusal(Refusal.REJECTED, objection));
+      refused(new Refusal(Refusal.UNWANTED, objection));
     }
     return objection == null;
   }

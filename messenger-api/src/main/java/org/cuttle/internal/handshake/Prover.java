@@ -56,7 +56,12 @@ final class Prover implements Authentication {
     Secrets own = messenger.settings().secrets;
     work.start(
         false,
-        () -> new Held(own == null ? List.of() : own.current(messenger.warnings()), fetchToken()),
+        () ->
+            new Held(
+                own == null
+                    ? List.of()
+                    : own.current(messenger.settings().blockingExecutor, messenger.warnings()),
+                fetchToken()),
         held -> {
           secrets = held.secrets();
           ByteBuffer proofs = ByteBuffer.allocate(secrets.size() * Transcript.PROOF_BYTES);
@@ -64,7 +69,7 @@ final class Prover implements Authentication {
           answer(held.token(), nonce.appendTo(proofs.flip()));
         },
         why -> {
-          throw new IOException("this end's supplier of its token or its secret " + why);
+          throw new IOException("the supplier of this end's token " + why);
         });
   }
 

@@ -150,13 +150,21 @@ final class ServerHandshake implements FramedLink.Owner {
     Refusal refusal = outcome.refusal();
     if (refusal == null) {
       expiryNanos = outcome.expiryNanos(handshakes.context.worker().nowNanos());
-      refuseIf(welcome(hello, outcome.peer()));
-    } else {
-      report(
-          Counter.CREDENTIALS_REFUSED,
-          refusal.text() + " (it says that it is " + outcome.peer() + ")");
-      sendRefusal(refusal);
+      refusal = welcome(hello, outcome.peer());
+
+      // If the token is why the peer is not admitted, the dialler may yet come with a better one.
+      if (refusal == null
+          || refusal.reason() != Refusal.REJECTED
+          || outcome.peer().principal().isEmpty()) {
+        refuseIf(refusal);
+        return;
+      }
+      refusal = new Refusal(Refusal.UNAUTHENTICATED, refusal.text());
     }
+    report(
+        Counter.CREDENTIALS_REFUSED,
+        refusal.text() + " (it says that it is " + outcome.peer() + ")");
+    sendRefusal(refusal);
   }
 
   private @Nullable Refusal welcome(Greeting hello, GreetedPeer peer) throws IOException {

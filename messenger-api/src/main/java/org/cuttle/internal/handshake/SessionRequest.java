@@ -71,6 +71,7 @@ final class SessionRequest {
         hello.has(Greeting.SYMMETRIC)
             && hello.has(Greeting.LOSSLESS)
             && policy.isPeer()
+            && messenger.settings().sharesSessions()
             && listens
             && !isSelf
             && (link.peerCertificate() != null || !link.hasTls());

@@ -24,6 +24,7 @@ import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Secrets;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Warning;
+import org.cuttle.internal.text.Text;
 import org.cuttle.internal.worker.Timer;
 import org.jspecify.annotations.Nullable;
 
@@ -164,7 +165,8 @@ final class Verifier implements Authentication {
       if (proofs.isEmpty()) {
         return refused(Refusal.UNAUTHENTICATED, "a secret is needed, and the dialler has none");
       }
-      secret = said.secretOf(proofs, own.current(messenger.warnings()), Header.PROOF);
+      List<byte[]> held = own.current(messenger.settings().blockingExecutor, messenger.warnings());
+      secret = said.secretOf(proofs, held, Header.PROOF);
       if (secret == null) {
         return refused(Refusal.UNAUTHENTICATED, "the two ends have different secrets");
       }
@@ -181,7 +183,13 @@ final class Verifier implements Authentication {
     try {
       verdict = requireNonNull(authenticator.authenticate(claimed, given));
     } catch (Throwable e) {
-      reportFailure(e);
+      if (!(e instanceof InterruptedException || Thread.currentThread().isInterrupted())) {
+        messenger
+            .warnings()
+            .warn(
+                Warning.CALLBACK_THREW,
+                "The authenticator gave no verdict on " + claimed + ": " + Text.withoutMessage(e));
+      }
       return refused(Refusal.FULL, "the authenticator cannot judge tokens just now");
     }
     if (verdict.principal().isEmpty()) {
@@ -196,20 +204,6 @@ final class Verifier implements Authentication {
     return validNanos == 0
         ? refused(Refusal.UNAUTHENTICATED, "the token has expired")
         : new Outcome(claimed.judgedAs(verdict), null, validNanos);
-  }
-
-  /** Logs what the authenticator threw, without its message or its causes. */
-  private void reportFailure(Throwable thrown) {
-    if (!(thrown instanceof InterruptedException || Thread.currentThread().isInterrupted())) {
-      Exception bare =
-          new Exception(
-              thrown.getClass().getName()
-                  + ". Its message is left out, since it may quote a token");
-      bare.setStackTrace(thrown.getStackTrace());
-      messenger
-          .warnings()
-          .warn(Warning.CALLBACK_THREW, "The authenticator threw, for " + claimed, bare);
-    }
   }
 
   private Outcome refused(int reason, String text) {

@@ -8,7 +8,10 @@ import java.security.MessageDigest;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import org.cuttle.Authenticator;
 import org.cuttle.Peer;
 import org.cuttle.Verdict;
@@ -29,53 +32,75 @@ public final class AcceptedTokens implements Authenticator {
 
   private final Warnings warnings = new Warnings(System::nanoTime);
   private final Path file;
-  private volatile List<Accepted> latest;
+  private final int count;
 
   AcceptedTokens(Path file) throws IOException {
     this.file = file;
-    this.latest = read(file);
+    List<String> problems = new ArrayList<>();
+    this.count = read(problems).size();
+    if (!problems.isEmpty()) {
+      throw new IOException(problems.getFirst());
+    }
   }
 
+  /** Returns how many tokens the file had at first. */
   public int count() {
-    return latest.size();
+    return count;
   }
 
-  /** A file that is half replaced, or wrong, leaves the last good tokens in use. */
+  /**
+   * A bad line is passed over, so that it neither locks the others out nor keeps a removed one in.
+   */
   @Override
-  public Verdict authenticate(Peer peer, byte[] token) {
+  public Verdict authenticate(Peer peer, byte[] token) throws IOException {
+    List<String> problems = new ArrayList<>();
     try {
-      latest = read(file);
+      return read(problems).stream()
+          .filter(each -> MessageDigest.isEqual(token, each.token()))
+          .findFirst()
+          .map(each -> each.verdict().until(Instant.now().plus(ACCEPTED_FOR)))
+          .orElse(Verdict.refuse(token.length == 0 ? "a token is needed" : "the token is unknown"));
     } catch (IOException e) {
-      if (!Thread.currentThread().isInterrupted()) {
-        warnings.warn(Warning.BAD_CREDENTIALS, "Keeping the tokens in use. " + Text.describe(e));
+      problems.add(Text.describe(e));
+      throw e;
+    } finally {
+      if (!problems.isEmpty() && !Thread.currentThread().isInterrupted()) {
+        warnings.warn(Warning.BAD_CREDENTIALS, problems.getFirst());
       }
     }
-    return latest.stream()
-        .filter(each -> MessageDigest.isEqual(token, each.token()))
-        .findFirst()
-        .map(each -> each.verdict().until(Instant.now().plus(ACCEPTED_FOR)))
-        .orElse(Verdict.refuse(token.length == 0 ? "a token is needed" : "the token is unknown"));
   }
 
-  private static List<Accepted> read(Path file) throws IOException {
-    List<Accepted> all = new ArrayList<>();
+  private Collection<Accepted> read(List<String> problems) throws IOException {
+    Map<String, Accepted> byToken = new HashMap<>();
     for (CredentialFiles.Entry entry :
         CredentialFiles.entries(CredentialFiles.ACCEPTED_TOKENS, file)) {
-      String[] words = entry.text().replaceFirst(" +#.*", "").split(" +", -1);
-      if (words.length < 2
-          || words.length > 3
-          || words[0].matches(".*[,:=]")
-          || words[1].matches("[:=]|.*,")) {
-        throw new IOException(
-            entry.place() + ": write a name, its token and perhaps a type, with spaces between");
+      try {
+        String[] words = wordsOf(entry);
+        Verdict verdict = Verdict.admit(words[0]);
+        Accepted accepted =
+            new Accepted(
+                words[1].getBytes(UTF_8),
+                words.length == 3 ? verdict.vouchingFor(words[2]) : verdict);
+        if (byToken.putIfAbsent(words[1], accepted) != null) {
+          problems.add(entry.place() + ": an earlier line has the same token");
+        }
+      } catch (IOException e) {
+        problems.add(Text.describe(e));
       }
-      CredentialFiles.checkLength("token", words[1], entry.place());
-      Verdict verdict = Verdict.admit(words[0]);
-      all.add(
-          new Accepted(
-              words[1].getBytes(UTF_8),
-              words.length == 3 ? verdict.vouchingFor(words[2]) : verdict));
     }
-    return all;
+    return byToken.values();
+  }
+
+  private static String[] wordsOf(CredentialFiles.Entry entry) throws IOException {
+    String[] words = entry.text().split(" +", -1);
+    if (words.length < 2
+        || words.length > 3
+        || words[0].matches(".*[,:=]")
+        || words[1].matches("[:=]|.*,")) {
+      throw new IOException(
+          entry.place() + ": write a name, its token and perhaps a type, with spaces between");
+    }
+    CredentialFiles.checkLength("token", words[1], entry.place());
+    return words;
   }
 }

@@ -152,6 +152,12 @@ public final class Configuration {
         value = value.startsWith("~/") ? home + value.substring(1) : value;
         value = directory.resolve(value).toString();
       }
+      if (running != null
+          && choice.setting().key().equals("queueLimit")
+          && Values.amount(value) == draft.policyFor(type).queueBytes()
+          && !draft.policyFor(type).setsQueueLimit()) {
+        return; // Requests ignore the default, and must not keep to it just because it is repeated.
+      }
       choice.setting().reader().read(builder, draft, type, value);
       draft.places = Settings.with(draft.places, choice.key(), choice.line().place());
     } catch (IllegalArgumentException e) {

@@ -61,17 +61,21 @@ public final class CredentialFiles {
     }
   }
 
-  /** Returns the lines that are neither empty nor comments. */
+  /** Returns the lines that are not empty once their comments are taken off. */
   static List<Entry> entries(String key, Path file) throws IOException {
     if (Files.notExists(file)) {
+      Path directory = file.toAbsolutePath().getParent();
       throw new IOException(
-          key + " names no file that exists. It takes the name of a file, and not what is in it.");
+          "%s names no file that exists%s. It takes the name of a file, and not what is in it."
+              .formatted(
+                  key,
+                  directory != null && Files.isDirectory(directory) ? " in " + directory : ""));
     }
     List<String> lines = SettingsFile.linesOf(file);
     List<Entry> entries = new ArrayList<>();
     for (int i = 0; i < lines.size(); i++) {
-      Entry entry = new Entry(lines.get(i), file + ":" + (i + 1));
-      if (entry.text().isEmpty() || entry.text().startsWith("#")) {
+      Entry entry = new Entry(lines.get(i).replaceFirst("(?:^| +)#.*", ""), file + ":" + (i + 1));
+      if (entry.text().isEmpty()) {
         continue;
       }
       if (NOT_TEXT.matcher(entry.text()).find()) {

@@ -134,6 +134,12 @@ public final class Settings implements Cloneable {
   public boolean isReconfigured;
 
   /**
+   * Whether a peer's type must be vouched for. {@link #freeze} decides it for good, so that a new
+   * limit never locks a peer out.
+   */
+  public boolean typesMatter;
+
+  /**
    * False for the doctor's test of a port. It closes each link unanswered, since a refusal would
    * end a real peer's session.
    */
@@ -284,6 +290,14 @@ public final class Settings implements Cloneable {
         : policy;
   }
 
+  /**
+   * Returns whether two peers may share one session, which either dials. With an authenticator they
+   * may not, since a peer would get in with no token whenever this end happened to dial.
+   */
+  public boolean sharesSessions() {
+    return authenticator == null;
+  }
+
   public boolean hasPeerPolicy() {
     return policyFor(null).isPeer()
         || typePresets.keySet().stream().anyMatch(each -> policyFor(each).isPeer());
@@ -329,6 +343,7 @@ public final class Settings implements Cloneable {
     frozen.providers = new LinkedHashMap<>();
     transports.forEach(each -> frozen.providers.putIfAbsent(each.scheme(), each));
     Providers.find().forEach(each -> frozen.providers.putIfAbsent(each.scheme(), each));
+    frozen.typesMatter = gate != null || !configuredTypes().isEmpty();
     frozen.fillInSizes();
     frozen.check();
     return frozen;

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.stream.Stream;
 
 /** Text on the wire. Whatever is read from a peer is made harmless for logs and terminals. */
 public final class Text {
@@ -33,6 +34,16 @@ public final class Text {
   /** Returns a failure as one inert line. Its message may quote a peer, or a peer's certificate. */
   public static String describe(IOException cause) {
     return inert(requireNonNullElse(cause.getMessage(), cause.getClass().getSimpleName()));
+  }
+
+  /** Says what was thrown and where, but leaves out its message, which may quote a secret. */
+  public static String withoutMessage(Throwable thrown) {
+    return thrown.getClass().getName()
+        + Stream.of(thrown.getStackTrace())
+            .filter(frame -> !"java.base".equals(frame.getModuleName()))
+            .findFirst()
+            .map(frame -> " at " + frame)
+            .orElse("");
   }
 
   /** Writes a length byte and UTF-8, cut to {@link #MAX_BYTES}. */
