@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 public interface Link {
   /**
    * Consumes as much of {@code pieces} as the link has room for. If some remain, {@link
-   * LinkHandler#onWritable} follows.
+   * LinkHandler#onWritable} follows. A link that has failed or been closed consumes nothing.
    *
    * <p>When this returns the link has finished with the consumed bytes, unless they lie in the send
    * Cluster: it may retain that chunk, and read them until the peer has them. It may also retain a

@@ -70,7 +70,8 @@ final class TcpLink implements Link {
 
   @Override
   public void write(Pieces pieces) throws IOException {
-    while (pieces.count() > 0) {
+    // A dead link's descriptor may belong to another link by now.
+    while (!dead && pieces.count() > 0) {
       boolean hasRoom = socket.write(pieces);
       handler.count(Counter.DOORBELLS, 1);
       if (!hasRoom) {

@@ -85,6 +85,19 @@ class TcpDriverTest {
   }
 
   @Test
+  void aClosedLinkWritesNothingToTheLinkThatHasItsDescriptorNext() throws IOException {
+    End old = dial(0);
+    old.link.close();
+    End next = dial(0);
+    Pieces late = pieces(9);
+    old.link.write(late);
+    next.link.write(pieces(1));
+    pollUntil(() -> ends.getLast().received.size() > 0);
+    assertThat(late.count()).isOne();
+    assertThat(ends.getLast().received.toByteArray()).containsExactly(1);
+  }
+
+  @Test
   void aFullSocketLeavesPiecesOverAndSaysWhenItHasRoom() throws IOException {
     End near = dial(0);
     ByteBuffer bytes = ByteBuffer.allocateDirect(32 << 20);

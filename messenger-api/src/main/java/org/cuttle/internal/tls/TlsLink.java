@@ -86,9 +86,6 @@ public final class TlsLink implements Link, LinkHandler {
 
   @Override
   public void write(Pieces pieces) throws IOException {
-    if (failureBeneath != null) {
-      throw failureBeneath;
-    }
     while (writer.flush(link()) && pieces.count() > 0) {
       while (pieces.count() > 0 && writer.hasRoom()) {
         writer.seal(requireNonNull(engine), pieces);
