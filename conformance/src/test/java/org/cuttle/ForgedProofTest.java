@@ -162,7 +162,7 @@ class ForgedProofTest extends Rig {
       }
     }
     assertThat(connection.state()).isEqualTo(State.WAITING);
-    connection.markDown();
+    List.of(client, server).forEach(Messenger::markDownAll);
   }
 
   @Test

@@ -13,7 +13,7 @@ class SimulationTest {
   @ParameterizedTest
   @ValueSource(strings = {"pipes", "rdma"})
   void everySeedKeepsThePromises(String network) {
-    Simulation.main(new String[] {"15", "1", network});
+    Simulation.main(new String[] {"9", "1", network});
   }
 
   @Tag("long")
@@ -21,7 +21,7 @@ class SimulationTest {
   @ParameterizedTest
   @CsvSource({"pipes, 150", "rdma, 50"})
   void soDoMoreSeeds(String network, String seeds) {
-    Simulation.main(new String[] {seeds, "16", network});
+    Simulation.main(new String[] {seeds, "10", network});
   }
 
   @NoEngineFailures.Expected

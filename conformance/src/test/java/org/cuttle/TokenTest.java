@@ -399,6 +399,7 @@ class TokenTest extends Rig {
     await(
         "a new link", () -> toTwo.reconnects() > 0 && count(one, Counter.CREDENTIALS_REFUSED) > 0);
     assertThat(toOne.state()).isEqualTo(State.WAITING);
+    List.of(one, two).forEach(Messenger::markDownAll);
   }
 
   @Test

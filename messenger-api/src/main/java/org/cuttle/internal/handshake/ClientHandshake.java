@@ -10,6 +10,7 @@ import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.util.function.Consumer;
 import javax.net.ssl.SSLHandshakeException;
+import org.cuttle.FailureKind;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.InstanceKey;
@@ -18,6 +19,7 @@ import org.cuttle.internal.frame.Transcript;
 import org.cuttle.internal.lifecycle.Lifecycle;
 import org.cuttle.internal.lifecycle.PeerInstance;
 import org.cuttle.internal.link.FramedLink;
+import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.settings.ConnectionPolicy;
 import org.cuttle.internal.status.DialTarget;
 import org.cuttle.internal.status.Node;
@@ -173,7 +175,9 @@ final class ClientHandshake implements FramedLink.Owner {
     abort();
     boolean brokeMidway =
         link.hasOpened()
-            && !(cause instanceof SocketTimeoutException || cause instanceof SSLHandshakeException);
+            && !(cause instanceof SocketTimeoutException
+                || cause instanceof SSLHandshakeException
+                || KindMark.on(cause) == FailureKind.REFUSED);
     connection.supervisor().run(() -> outcome.onFailed(cause, brokeMidway));
   }
 

@@ -7,12 +7,14 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.concurrent.Callable;
+import org.cuttle.FailureKind;
 import org.cuttle.internal.frame.Greeting;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Token;
 import org.cuttle.internal.frame.Transcript;
 import org.cuttle.internal.link.Authentication;
 import org.cuttle.internal.link.FramedLink;
+import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Secrets;
 import org.cuttle.internal.telemetry.Warning;
@@ -69,7 +71,8 @@ final class Prover implements Authentication {
           answer(held.token(), nonce.appendTo(proofs.flip()));
         },
         why -> {
-          throw new IOException("the supplier of this end's token " + why);
+          throw KindMark.mark(
+              new IOException("the supplier of this end's token " + why), FailureKind.REFUSED);
         });
   }
 
