@@ -53,6 +53,11 @@ class TokenTest extends Rig {
         : Verdict.refuse("nobody has " + text);
   }
 
+  /** Returns the life of a token that is meant to expire during a test. */
+  private long briefMillis() {
+    return hasSlowCiphers() ? 3000 : 300;
+  }
+
   private MessengerBuilder openServer() throws IOException {
     return builder("server", atServer)
         .tlsClientCertificates(ClientCertificates.OPTIONAL)
@@ -257,7 +262,7 @@ class TokenTest extends Rig {
   void tokensAreRenewedOnTheSameLinkAndNoCallFails() throws Exception {
     record Ticket(String getName, int number) implements Principal {}
     AtomicInteger issued = new AtomicInteger();
-    long lifeMillis = hasSlowCiphers() ? 20_000 : 1500;
+    long lifeMillis = hasSlowCiphers() ? 20_000 : 2400;
     Messenger server =
         start(
             openServer()
@@ -302,7 +307,9 @@ class TokenTest extends Rig {
                     (peer, shown) ->
                         new String(shown, UTF_8).endsWith("brief")
                             ? byName(peer, shown)
-                                .until(Instant.now().plusMillis(isFirst.getAndSet(false) ? 200 : 0))
+                                .until(
+                                    Instant.now()
+                                        .plusMillis(isFirst.getAndSet(false) ? briefMillis() : 0))
                             : byName(peer, shown)));
     Faults faults = new Faults(1);
     Messenger client =
@@ -335,7 +342,8 @@ class TokenTest extends Rig {
         start(
             openServer()
                 .authenticator(
-                    (peer, shown) -> byName(peer, shown).until(Instant.now().plusMillis(300))));
+                    (peer, shown) ->
+                        byName(peer, shown).until(Instant.now().plusMillis(briefMillis()))));
     Messenger client =
         start(
             holderOf("")

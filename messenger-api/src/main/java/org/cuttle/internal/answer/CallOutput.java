@@ -303,7 +303,7 @@ public final class CallOutput extends ConnectionPart {
 
     private SendResult keep(MessageDescriptor message) {
       outbox.checkSize(message);
-      QueueAccount account = backPressure.accountOf(stream, false);
+      QueueAccount account = outbox.target().accountOf(stream, false);
       KeptMessage kept = KeptMessage.tryToKeep(message, account, messenger.allocator());
       if (kept == null) {
 
@@ -325,7 +325,7 @@ public final class CallOutput extends ConnectionPart {
         waiting = waiting == null ? new SenderLine.Sender(wake, STREAM_TURN_NANOS, key) : waiting;
         sender = waiting;
       }
-      output.backPressure.await(stream, sender);
+      output.outbox.target().await(stream, sender);
     }
 
     private synchronized void stopWaiting() {

@@ -131,7 +131,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   }
 
   /** Returns the limits that its messages meet, which for an alias are the original's. */
-  private BackPressure target() {
+  public BackPressure target() {
     Outbox next = successor;
     return next == null ? backPressure : next.target();
   }
