@@ -32,8 +32,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>So no tier can use up the limit, and one that has borrowed nothing is served whatever the
  * others hold. A tier thus waits only for its own holders. docs/flow-control.md shows why those
- *
- * <p>finish.
+ * finish.
  *
  * <p>When the limit is lowered below what is held, all that each share holds becomes its
  * <i>debt</i>. Paying a debt does not let the tier borrow more, so the total falls. Until it has, a

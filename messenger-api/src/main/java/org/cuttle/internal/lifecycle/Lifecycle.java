@@ -499,11 +499,12 @@ public final class Lifecycle extends ConnectionPart
       end(named, refused);
       return false;
     }
-    // The loss of the link has been reported already, but a refusal is news.
+    // For a session that may resume, the loss of its link has been reported, and only a refusal is
+    // news.
     boolean resumes = established && !hopeless;
-    if (resumes
-        ? refusalReported || FailureKind.of(named) != FailureKind.REFUSED
-        : !established && refusalReported) {
+    boolean losesItsSession = established && hopeless;
+    boolean isNews = !refusalReported && (!resumes || FailureKind.of(named) == FailureKind.REFUSED);
+    if (!isNews && !losesItsSession) {
       return true;
     }
     refusalReported = true;
@@ -512,7 +513,7 @@ public final class Lifecycle extends ConnectionPart
     if (resumes) {
       return true;
     }
-    if (established) {
+    if (losesItsSession) {
       onPeerAway();
       requireNonNull(dialer).backOff();
       endSession(named, refused, true); // This dials again, for a new session.
