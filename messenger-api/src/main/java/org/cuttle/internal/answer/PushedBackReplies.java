@@ -29,7 +29,6 @@ final class PushedBackReplies extends ConnectionPart {
   private static final long INTERVAL_NANOS = 1_000_000_000;
 
   private final BackPressure backPressure;
-
   private final Consumer<ServedCall> giveUp;
   private final Signal arm;
 
@@ -44,7 +43,6 @@ final class PushedBackReplies extends ConnectionPart {
       ConnectionStatus status, BackPressure backPressure, Consumer<ServedCall> giveUp) {
     super(status);
     this.backPressure = backPressure;
-
     this.giveUp = giveUp;
     Timer timer = supervisor.newTimer(this::tick);
     this.arm = worker.newSignal(() -> timer.fireBy(worker.nowNanos() + INTERVAL_NANOS));

@@ -537,7 +537,6 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
 
   /** Starts to use a link whose handshake is done. */
   public void attach(Owner owner, FramedLink link, Greeting peer) {
-
     this.owner = owner;
     this.link = link;
     liveness = new Liveness(status, link, peer, this::sendKeepalive);

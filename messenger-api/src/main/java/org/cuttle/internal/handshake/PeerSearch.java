@@ -43,7 +43,6 @@ final class PeerSearch {
   private static final long MIN_LOOK_NANOS = 1_000_000_000;
 
   private final MessengerContext messenger;
-
   private final ConnectionTable table;
   private final DialBack dialBack;
   private final Worker worker;
@@ -69,7 +68,6 @@ final class PeerSearch {
 
   PeerSearch(Handshakes handshakes, Lifecycle connection) {
     this.messenger = handshakes.messenger;
-
     this.table = handshakes.table;
     this.dialBack = handshakes.dialBack;
     this.worker = handshakes.context.worker();

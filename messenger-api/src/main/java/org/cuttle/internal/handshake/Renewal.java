@@ -21,7 +21,6 @@ final class Renewal {
 
   private final Handshakes handshakes;
   private final Worker worker;
-
   private final Verifier verifier;
   private final Lifecycle connection;
   private final Greeting hello;
@@ -42,7 +41,6 @@ final class Renewal {
       GreetedPeer admitted) {
     this.handshakes = handshakes;
     this.worker = handshakes.context.worker();
-
     this.verifier = verifier;
     this.connection = connection;
     this.hello = hello;

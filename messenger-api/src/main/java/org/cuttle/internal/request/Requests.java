@@ -52,7 +52,6 @@ public final class Requests extends ConnectionPart {
   private static final @Nullable PendingCall[] NO_SLOTS = new PendingCall[1];
 
   public final WorkerRequests shared;
-
   private final AtomicInteger count = new AtomicInteger();
   private @Nullable PendingCall[] slots = NO_SLOTS;
   private int size;
