@@ -75,6 +75,21 @@ public interface Connection extends AutoCloseable {
    */
   SendResult lend(Envelope message, Receipt receipt);
 
+  /**
+   * Counts bytes that you keep for this peer, in a queue of your own, against {@link
+   * MessengerBuilder#memoryLimit}. You must {@link #unreserve} them, even if the connection has
+   * ended. Returns false if there is no memory for them, and then {@link Dispatcher#onWritable}
+   * follows when it is worth another try.
+   */
+  boolean tryReserve(int bytes);
+
+  /**
+   * Gives back bytes that {@link #tryReserve} has counted.
+   *
+   * @throws IllegalArgumentException if fewer are reserved
+   */
+  void unreserve(long bytes);
+
   /** Sends a received message on as it is. Data larger than a chunk is shared, not copied. */
   SendResult forward(Message message);
 
@@ -244,6 +259,9 @@ public interface Connection extends AutoCloseable {
 
   /** Returns the scheme of the current link, such as {@code rdma}, if there is a link. */
   Optional<String> transport();
+
+  /** Describes the current link, or the last one if it is lost. It is empty before the first. */
+  Optional<LinkInfo> lastLink();
 
   /** Returns how many links there have been since the first. */
   long reconnects();

@@ -135,7 +135,20 @@ public final class Messenger implements AutoCloseable {
 
   /** Dials under {@code policy}. The limits that it does not set are the general ones. */
   public Connection connect(Address address, Policy policy) {
-    return engine.connector().connect(address, policy.values);
+    return connect(address, policy, address.host());
+  }
+
+  /**
+   * As {@link #connect(Address, Policy)}, but under TLS the peer's certificate must have {@code
+   * certificateName}, and need not name the address. That suits a service whose nodes share a name.
+   *
+   * @throws IllegalArgumentException under a peer policy, if the name is not the address's host
+   */
+  public Connection connect(Address address, Policy policy, String certificateName) {
+    if (certificateName.isEmpty()) {
+      throw new IllegalArgumentException("Cannot dial " + address + " under an empty name");
+    }
+    return engine.connector().connect(address, policy.values, certificateName);
   }
 
   /**
@@ -266,6 +279,15 @@ public final class Messenger implements AutoCloseable {
    */
   public String dump() {
     return Dump.of(engine);
+  }
+
+  /**
+   * Frees the addresses that it listens on, so that another messenger can bind them. Its
+   * connections go on, but a peer that loses its link cannot dial a new one. Unless the caller is a
+   * worker, this waits up to 5 s for the addresses to be free.
+   */
+  public void stopListening() {
+    engine.stopListening();
   }
 
   /** Calls {@link Connection#markDown} on every connection. */

@@ -4,16 +4,20 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.nio.file.Path;
+import java.security.GeneralSecurityException;
 import java.security.cert.X509Certificate;
 import java.util.Map;
 import java.util.function.BiPredicate;
 import java.util.function.Supplier;
+import javax.net.ssl.KeyManager;
 import javax.net.ssl.SSLContext;
+import javax.net.ssl.TrustManager;
 import org.cuttle.internal.tls.Credentials;
 import org.cuttle.internal.tls.KeyFile;
 import org.cuttle.internal.tls.TlsConfig;
 import org.cuttle.internal.tls.TlsFiles;
 import org.cuttle.internal.tls.TlsFiles.Role;
+import org.jspecify.annotations.Nullable;
 
 /**
  * How a messenger secures its links: with TLS 1.3, in which both ends must show a certificate
@@ -104,6 +108,37 @@ public final class Tls {
    */
   public static Tls trusting(Path authorities) throws IOException {
     return of(new TlsFiles(Map.of(Role.AUTHORITIES, authorities)));
+  }
+
+  /**
+   * Uses the JDK's managers, as {@link SSLContext#init} takes them.
+   *
+   * @param keys null for a client that has no certificate
+   * @param trust null to trust the authorities that the JDK does
+   */
+  public static Tls of(KeyManager @Nullable [] keys, TrustManager @Nullable [] trust)
+      throws GeneralSecurityException {
+    return of(Credentials.contextOf(keys, trust));
+  }
+
+  /**
+   * Reads a certificate and its key as {@link #fromPem(byte[], byte[], char[], byte[])} does, for
+   * {@link #of(KeyManager[], TrustManager[])}.
+   */
+  public static KeyManager keyManagerOf(byte[] certificate, byte[] key, char[] password)
+      throws IOException, GeneralSecurityException {
+    return Credentials.ofKey(
+            new KeyFile("the certificate text", certificate),
+            new KeyFile("the key text", key),
+            password)
+        .newKeyManager();
+  }
+
+  /** Reads the PEM text of the certificates that a peer's must lead to. */
+  public static TrustManager trustManagerOf(byte[] authorities)
+      throws IOException, GeneralSecurityException {
+    return Credentials.trusting(new KeyFile("the authorities text", authorities), new char[0])
+        .newTrustManager();
   }
 
   /** Uses one context, which has this end's key and the authorities that it trusts. */

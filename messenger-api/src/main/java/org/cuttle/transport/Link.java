@@ -26,6 +26,11 @@ public interface Link {
   /** Returns the peer's address. */
   InetSocketAddress remoteAddress();
 
+  /** Returns this end's address, or the wildcard with port 0 if it has none. */
+  default InetSocketAddress localAddress() {
+    return new InetSocketAddress(0);
+  }
+
   /** Ends the link, which may lose bytes in flight. The handler is never called again. */
   void close();
 }

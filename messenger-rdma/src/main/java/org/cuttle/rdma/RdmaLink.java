@@ -94,6 +94,11 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
   }
 
   @Override
+  public InetSocketAddress localAddress() {
+    return id.localAddress();
+  }
+
+  @Override
   public InetSocketAddress remoteAddress() {
     return remote;
   }

@@ -85,6 +85,15 @@ final class TcpLink implements Link {
   }
 
   @Override
+  public InetSocketAddress localAddress() {
+    try {
+      return socket.localAddress();
+    } catch (IOException closed) {
+      return Link.super.localAddress();
+    }
+  }
+
+  @Override
   public InetSocketAddress remoteAddress() {
     return socket.remoteAddress();
   }

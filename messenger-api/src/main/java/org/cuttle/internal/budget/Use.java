@@ -34,6 +34,9 @@ public enum Use {
 
   RECEIVED("received messages", 2),
 
+  /** What the application keeps in a queue of its own, until a send queue takes it. */
+  RESERVED("messages that the application has yet to send", 8),
+
   /** What is queued before a connection's first link, while no dial has failed. */
   EARLY("messages that wait for a first link", 2),
 
@@ -54,7 +57,12 @@ public enum Use {
 
   /** Returns whether its memory comes back only when the peer has found memory of its own. */
   boolean awaitsThePeer() {
-    return this == ANSWERS || this == QUEUED || this == EARLY || this == ABSENT;
+    return this == ANSWERS || this == QUEUED || this == RESERVED || this == EARLY || this == ABSENT;
+  }
+
+  /** Returns whether it is for what this end has chosen to send, and not for what a peer asked. */
+  public boolean isOwnSending() {
+    return this == QUEUED || this == RESERVED;
   }
 
   /** Returns whether its memory may never come back, so that all of it counts as borrowed. */

@@ -20,6 +20,7 @@ import org.cuttle.Connection;
 import org.cuttle.DataBuffer;
 import org.cuttle.Dispatcher;
 import org.cuttle.Envelope;
+import org.cuttle.LinkInfo;
 import org.cuttle.Message;
 import org.cuttle.MessageStream;
 import org.cuttle.Messenger;
@@ -129,6 +130,17 @@ public final class AsyncConnection implements Connection {
   public SendResult lend(Envelope message, Receipt receipt) {
     return outbox.offer(
         OutgoingMessage.of(message).sealLent(requireNonNull(receipt), status.messenger.registry()));
+  }
+
+  @Override
+  public boolean tryReserve(int bytes) {
+    Settings.checkRange("A reservation", bytes, 0, Integer.MAX_VALUE);
+    return outbox.target().tryReserve(bytes);
+  }
+
+  @Override
+  public void unreserve(long bytes) {
+    outbox.unreserve(bytes);
   }
 
   @Override
@@ -263,6 +275,11 @@ public final class AsyncConnection implements Connection {
   @Override
   public Optional<String> transport() {
     return Optional.ofNullable(real().status.transport());
+  }
+
+  @Override
+  public Optional<LinkInfo> lastLink() {
+    return Optional.ofNullable(real().status.lastLink());
   }
 
   @Override

@@ -46,12 +46,16 @@ public final class Connector {
     String type = known == null ? null : known.status().peerType();
     ConnectionPolicy typed = messenger.settings().dialPolicy(type);
     if (known == null || type == null || !typed.isPeer()) {
-      return connect(address, null, true, messenger.settings().dialPolicy(null));
+      return connect(address, address.host(), null, true, messenger.settings().dialPolicy(null));
     }
     // If the application has dialled this peer before, its flow keys must keep their lanes.
     boolean hasItsLanes = requireNonNull(known.status().target()).isTheApplications();
     return connect(
-        address, type, false, hasItsLanes ? typed.withLanes(known.status().lanes().size()) : typed);
+        address,
+        address.host(),
+        type,
+        false,
+        hasItsLanes ? typed.withLanes(known.status().lanes().size()) : typed);
   }
 
   /** Dials a peer that must be of {@code type}. */
@@ -61,20 +65,34 @@ public final class Connector {
     int lanes = known == null ? 1 : known.status().lanes().size();
     // An earlier dial with no type may have given this peer the general policy's number of lanes,
     // and a peer's number of lanes cannot change.
-    return connect(address, type, false, lanes > 1 ? policy.withLanes(lanes) : policy);
+    return connect(
+        address, address.host(), type, false, lanes > 1 ? policy.withLanes(lanes) : policy);
   }
 
   /**
    * Dials under a policy that the application gave. The limits that the policy does not set come
    * from the settings.
    */
-  public Connection connect(Address address, ConnectionPolicy policy) {
+  public Connection connect(Address address, ConnectionPolicy policy, String certificateName) {
+    if (policy.isPeer() && !certificateName.equals(address.host())) {
+      throw new IllegalArgumentException(
+          "Cannot dial %s as %s: under a peer policy, a peer is known by its own address alone"
+              .formatted(address, certificateName));
+    }
     return connect(
-        address, null, false, policy.orElse(messenger.settings().policyFor(null).limits()));
+        address,
+        certificateName,
+        null,
+        false,
+        policy.orElse(messenger.settings().policyFor(null).limits()));
   }
 
   private Connection connect(
-      Address address, @Nullable String type, boolean typeChoosesPolicy, ConnectionPolicy policy) {
+      Address address,
+      String certificateName,
+      @Nullable String type,
+      boolean typeChoosesPolicy,
+      ConnectionPolicy policy) {
     if (policy.isServer()) {
       throw new IllegalArgumentException(
           "Cannot dial " + address + ": a " + policy + " never dials");
@@ -90,6 +108,7 @@ public final class Connector {
     return dial(
         messenger.workers().next(policy.lanes()),
         address,
+        certificateName,
         type,
         typeChoosesPolicy,
         policy,
@@ -106,6 +125,7 @@ public final class Connector {
           dial(
               0,
               SELF,
+              SELF.host(),
               null,
               false,
               new ConnectionPolicy(
@@ -136,6 +156,7 @@ public final class Connector {
   private synchronized Connection dial(
       int firstWorker,
       Address address,
+      String certificateName,
       @Nullable String type,
       boolean typeChoosesPolicy,
       ConnectionPolicy policy,
@@ -149,7 +170,13 @@ public final class Connector {
       Handshakes handshakes = workers.get((firstWorker + lane) % workers.size()).handshakes();
       DialTarget target =
           new DialTarget(
-              address, Origin.APPLICATION, type, typeChoosesPolicy, lane, firstHint + lane);
+              address,
+              certificateName,
+              Origin.APPLICATION,
+              type,
+              typeChoosesPolicy,
+              lane,
+              firstHint + lane);
       Lifecycle made = handshakes.newConnection(policy, address, target);
       Lifecycle added = policy.isPeer() ? table.addDialledPeer(made, most) : table.add(made, most);
       full |= added == null;

@@ -5,6 +5,8 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.cuttle.Messenger;
@@ -16,6 +18,7 @@ import org.cuttle.internal.region.Publications;
 import org.cuttle.internal.runtime.DispatchExecutor;
 import org.cuttle.internal.runtime.Listeners;
 import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.runtime.WorkerContext;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.tls.HandshakeExecutor;
@@ -28,6 +31,7 @@ import org.cuttle.metrics.PeerMetrics;
  * Any thread may call it.
  */
 public final class Engine {
+  private static final int STOP_LISTENING_SECONDS = 5;
 
   private final MessengerContext context;
   private final MessengerMemory memory;
@@ -157,6 +161,20 @@ public final class Engine {
   /** Runs one pass of a worker on this thread, and returns how much it did. For simulations. */
   public int step(EngineWorker worker) {
     return worker.worker().step(failureHandler(worker));
+  }
+
+  /** The first worker has all the listeners. */
+  public void stopListening() {
+    WorkerContext first = workers.getFirst().context();
+    CompletableFuture<Boolean> stopped = new CompletableFuture<>();
+    Runnable stop =
+        () -> {
+          first.drivers().stopListening();
+          stopped.complete(true);
+        };
+    if (first.worker().post(stop) && !context.owner().isOnWorker()) {
+      var _ = stopped.completeOnTimeout(false, STOP_LISTENING_SECONDS, TimeUnit.SECONDS).join();
+    }
   }
 
   public void beginDrain(long timeoutNanos) {

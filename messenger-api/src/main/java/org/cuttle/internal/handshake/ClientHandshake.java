@@ -96,7 +96,7 @@ final class ClientHandshake implements FramedLink.Owner {
     try {
       Driver driver = handshakes.context.drivers().get(link.scheme());
       link.open(
-          this, handler -> driver.dial(address, workerHint, handler), target.address().host());
+          this, handler -> driver.dial(address, workerHint, handler), target.certificateName());
     } catch (IOException e) {
       onFailure(e);
     } catch (RuntimeException e) {

@@ -167,7 +167,8 @@ final class SessionRequest {
         handshakes.newConnection(
             policy,
             address,
-            new DialTarget(address, origin, null, false, hello.lane(), hello.worker()));
+            new DialTarget(
+                address, address.host(), origin, null, false, hello.lane(), hello.worker()));
     return table.addPeer(made, instance, most) == made ? made : null;
   }
 

@@ -401,7 +401,7 @@ public final class Lifecycle extends ConnectionPart
     requests.setUnlinked(false);
     path.attach(this, framed, greeting);
     regions.setLink(framed, lossless);
-    status.onLinked(peer, Node.of(greeting, framed.peerCertificate()), framed.scheme());
+    status.onLinked(peer, Node.of(greeting, framed.peerCertificate()), framed.info());
     applyLimits();
     RateLimitedLogger.safely(
         LOG,

@@ -9,7 +9,9 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.security.cert.X509Certificate;
 import java.util.ArrayDeque;
+import java.util.Optional;
 import javax.net.ssl.SSLException;
+import org.cuttle.LinkInfo;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.CorruptFrameException;
@@ -197,6 +199,15 @@ public final class FramedLink implements LinkHandler {
 
   public InetSocketAddress remoteAddress() {
     return requireNonNull(link).remoteAddress();
+  }
+
+  /** Describes the link, which must be open. */
+  public LinkInfo info() {
+    return new LinkInfo(
+        scheme(),
+        requireNonNull(link).localAddress(),
+        remoteAddress(),
+        link instanceof TlsLink secure ? Optional.of(secure.session()) : Optional.empty());
   }
 
   /** Returns the link's way of reaching published memory, if it has one. Under TLS it has none. */

@@ -36,6 +36,9 @@ public final class BackPressure extends ConnectionPart {
    */
   private static final int BASE_STREAMS = 32;
 
+  /** What the application may reserve with no grant, and so whatever others hold. */
+  private static final int BASE_RESERVED_BYTES = 64 * 1024;
+
   /** An account, with the use that it has while the connection has a link. */
   private record Opened(int stream, Use use, QueueAccount account) {}
 
@@ -66,6 +69,12 @@ public final class BackPressure extends ConnectionPart {
   private volatile boolean reviewDue;
 
   private volatile long roomCount;
+
+  /** The account for {@link #tryReserve}, which is opened when it is first used. */
+  private volatile @Nullable QueueAccount reserved;
+
+  /** Whether a reservation was refused, and room has not been announced since. */
+  private volatile boolean reservationRefused;
 
   private volatile int limitBytes;
   private volatile boolean limitsRequests;
@@ -117,6 +126,31 @@ public final class BackPressure extends ConnectionPart {
     return open(stream, Use.STREAMS, BASE_STREAMS * STREAM_BYTES);
   }
 
+  /** Returns false if there is no memory. Then {@code onWritable} will be called when there is. */
+  public boolean tryReserve(int bytes) {
+    if (reserved().tryHold(bytes)) {
+      return true;
+    }
+    if (!reservationRefused) {
+      reservationRefused = true;
+      requestReview.run();
+    }
+    return false;
+  }
+
+  long reservedBytes() {
+    return reserved().heldBytes();
+  }
+
+  void unreserve(long bytes) {
+    QueueAccount account = reserved();
+    if (bytes < 0 || bytes > account.heldBytes()) {
+      throw new IllegalArgumentException(
+          "Cannot give back %d bytes: %d are reserved".formatted(bytes, account.heldBytes()));
+    }
+    account.release(bytes);
+  }
+
   public long queuedBytes() {
     return Arrays.stream(all).mapToLong(SendLimit::queuedBytes).sum();
   }
@@ -145,7 +179,7 @@ public final class BackPressure extends ConnectionPart {
    */
   public long heldBytes(boolean answers) {
     return accounts.stream()
-        .filter(each -> (each.use() == Use.QUEUED) != answers)
+        .filter(each -> each.use().isOwnSending() != answers)
         .mapToLong(each -> each.account().heldBytes())
         .sum();
   }
@@ -317,6 +351,10 @@ public final class BackPressure extends ConnectionPart {
         limit.forMemory.wakeAll(sender -> asks.isWanted(sender.key));
       }
     }
+    if (reservationRefused && !reserved().isWaiting()) {
+      reservationRefused = false;
+      hasRoom = true;
+    }
     turnsOver.fireAt(next);
     if (hasRoom) {
       long count = roomCount + 1;
@@ -329,7 +367,7 @@ public final class BackPressure extends ConnectionPart {
   public void sweep(boolean hasUndispatched) {
     for (Opened each : accounts) {
       boolean isAwaited =
-          !of(each.stream()).forMemory.isEmpty() || (hasUndispatched && each.use() != Use.QUEUED);
+          !of(each.stream()).forMemory.isEmpty() || (hasUndispatched && !each.use().isOwnSending());
       each.account().sweep(isAwaited && each.account().isWaiting());
     }
   }
@@ -401,6 +439,15 @@ public final class BackPressure extends ConnectionPart {
       limit.handoffs = queue;
     }
     return queue;
+  }
+
+  private QueueAccount reserved() {
+    QueueAccount account = reserved;
+    if (account == null) {
+      account = open(Streams.of(Streams.NORMAL, 0), Use.RESERVED, BASE_RESERVED_BYTES);
+      reserved = account;
+    }
+    return account;
   }
 
   private QueueAccount wantedOf(SendLimit limit) {

@@ -136,6 +136,21 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
     return next == null ? backPressure : next.target();
   }
 
+  /** Gives back reserved bytes. An alias may have reserved some before it became one. */
+  public void unreserve(long bytes) {
+    Outbox next = successor;
+    if (next == null) {
+      backPressure.unreserve(bytes);
+      return;
+    }
+    synchronized (backPressure) {
+      long own = Math.min(bytes, backPressure.reservedBytes());
+      backPressure.unreserve(own);
+      bytes -= own;
+    }
+    next.unreserve(bytes);
+  }
+
   /**
    * As {@link #offer}, for a message that has passed {@link #checkSize}. If the peer's size limit
    * has fallen since that check, the session reports the message as never sent.

@@ -13,6 +13,7 @@ import org.cuttle.Address;
 import org.cuttle.Connection;
 import org.cuttle.Connection.State;
 import org.cuttle.FailureKind;
+import org.cuttle.LinkInfo;
 import org.cuttle.Peer;
 import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.runtime.MessengerContext;
@@ -41,7 +42,6 @@ public final class ConnectionStatus {
   private final Counters counters = new Counters();
   private final PeerGroups groups;
   private volatile @Nullable PeerGroup group;
-  private @Nullable String latestTransport;
   private @Nullable Connection handle;
   private volatile List<Connection> lanes = List.of();
 
@@ -97,6 +97,7 @@ public final class ConnectionStatus {
   private volatile boolean persistent;
   private volatile @Nullable Peer peer;
   private volatile @Nullable String transport;
+  private volatile @Nullable LinkInfo lastLink;
   private volatile @Nullable ConnectionStatus original;
 
   /** Why it has no link, or has ended. */
@@ -383,11 +384,11 @@ public final class ConnectionStatus {
     peerDrains = false;
   }
 
-  public synchronized void onLinked(Peer peer, Node node, String transport) {
+  public synchronized void onLinked(Peer peer, Node node, LinkInfo link) {
     this.node = node;
     this.peer = peer;
-    this.transport = transport;
-    this.latestTransport = transport;
+    this.lastLink = link;
+    this.transport = link.transport();
     lastFailure = null;
     away = false;
     links++;
@@ -399,7 +400,8 @@ public final class ConnectionStatus {
   }
 
   private synchronized PeerGroup regroup() {
-    PeerGroup found = groups.of(peerType(), latestTransport);
+    LinkInfo link = lastLink;
+    PeerGroup found = groups.of(peerType(), link == null ? null : link.transport());
     group = found;
     return found;
   }
@@ -417,6 +419,10 @@ public final class ConnectionStatus {
     T failure = make.apply(text + (text.endsWith(".") ? " " : ". ") + cause.getMessage());
     failure.initCause(cause);
     return failure;
+  }
+
+  public @Nullable LinkInfo lastLink() {
+    return lastLink;
   }
 
   public void onLinkLost() {

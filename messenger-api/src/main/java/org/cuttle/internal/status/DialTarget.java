@@ -8,12 +8,14 @@ import org.jspecify.annotations.Nullable;
 /**
  * Whom a connection dials.
  *
+ * @param certificateName the name that the peer's certificate must have
  * @param type the type that the peer must say it is, or null for any
  * @param choosesPolicy whether the peer's type is to choose the policy, once the handshake shows it
  * @param workerHint which of the peer's workers to ask for at first
  */
 public record DialTarget(
     Address address,
+    String certificateName,
     Origin origin,
     @Nullable String type,
     boolean choosesPolicy,
@@ -42,6 +44,6 @@ public record DialTarget(
   }
 
   DialTarget ofType(String peerType) {
-    return new DialTarget(address, origin, peerType, false, lane, workerHint);
+    return new DialTarget(address, certificateName, origin, peerType, false, lane, workerHint);
   }
 }

@@ -30,7 +30,6 @@ public record Credentials(
     @Nullable PrivateKey key, List<X509Certificate> chain, List<X509Certificate> authorities) {
   static final char[] NO_PASSWORD = {};
 
-  /** The certificates may be in any order. The one that goes with the key is this end's own. */
   public static Credentials ofPem(
       KeyFile certificates,
       KeyFile key,
@@ -38,16 +37,24 @@ public record Credentials(
       KeyFile authorities,
       char[] authoritiesPassword)
       throws IOException {
+    Credentials own = ofKey(certificates, key, password);
+    return new Credentials(
+        own.key, own.chain, trusting(authorities, authoritiesPassword).authorities);
+  }
+
+  /**
+   * Makes ones that trust nobody. The certificates may be in any order. The one that goes with the
+   * key is this end's own.
+   */
+  public static Credentials ofKey(KeyFile certificates, KeyFile key, char[] password)
+      throws IOException {
     try {
       List<X509Certificate> all = Certificates.in(certificates, password);
       PrivateKeys encoded = PrivateKeys.in(key, password);
       for (X509Certificate each : all) {
         PrivateKey found = encoded.matching(each.getPublicKey());
         if (found != null) {
-          return new Credentials(
-              found,
-              Certificates.chainOf(each, all),
-              Certificates.in(authorities, authoritiesPassword));
+          return new Credentials(found, Certificates.chainOf(each, all), List.of());
         }
       }
     } catch (GeneralSecurityException e) {
@@ -57,7 +64,7 @@ public record Credentials(
     throw new IOException(key + " is not the key of " + certificates);
   }
 
-  static Credentials trusting(KeyFile authorities, char[] password) throws IOException {
+  public static Credentials trusting(KeyFile authorities, char[] password) throws IOException {
     try {
       return new Credentials(null, List.of(), Certificates.in(authorities, password));
     } catch (GeneralSecurityException e) {
@@ -98,27 +105,32 @@ public record Credentials(
 
   public SSLContext newContext() throws IOException {
     try {
-      KeyStore own = emptyStore();
-      if (key != null) {
-        own.setKeyEntry("own", key, NO_PASSWORD, chain.toArray(Certificate[]::new));
-      }
-      KeyManagerFactory keys =
-          KeyManagerFactory.getInstance(KeyManagerFactory.getDefaultAlgorithm());
-      keys.init(own, NO_PASSWORD);
-      SSLContext made = SSLContext.getInstance("TLSv1.3");
-      made.init(
-          new KeyManager[] {new OnlyKey((X509KeyManager) keys.getKeyManagers()[0])},
-          new TrustManager[] {newTrustManager()},
-          null);
-      // No session is ever resumed. The JDK would keep 20,480 at each end, and issues no tickets
-      // for those that last over a week.
-      made.getClientSessionContext().setSessionCacheSize(1);
-      made.getServerSessionContext().setSessionCacheSize(1);
-      made.getServerSessionContext().setSessionTimeout(Integer.MAX_VALUE);
-      return made;
+      return contextOf(new KeyManager[] {newKeyManager()}, new TrustManager[] {newTrustManager()});
     } catch (GeneralSecurityException e) {
       throw new IOException("Cannot use " + this + ": " + e.getMessage(), e);
     }
+  }
+
+  public static SSLContext contextOf(KeyManager @Nullable [] keys, TrustManager @Nullable [] trust)
+      throws GeneralSecurityException {
+    SSLContext made = SSLContext.getInstance("TLSv1.3");
+    made.init(keys, trust, null);
+    // No session is ever resumed. The JDK would keep 20,480 at each end, and issues no tickets for
+    // those that last over a week.
+    made.getClientSessionContext().setSessionCacheSize(1);
+    made.getServerSessionContext().setSessionCacheSize(1);
+    made.getServerSessionContext().setSessionTimeout(Integer.MAX_VALUE);
+    return made;
+  }
+
+  public X509KeyManager newKeyManager() throws IOException, GeneralSecurityException {
+    KeyStore own = emptyStore();
+    if (key != null) {
+      own.setKeyEntry("own", key, NO_PASSWORD, chain.toArray(Certificate[]::new));
+    }
+    KeyManagerFactory keys = KeyManagerFactory.getInstance(KeyManagerFactory.getDefaultAlgorithm());
+    keys.init(own, NO_PASSWORD);
+    return new OnlyKey((X509KeyManager) keys.getKeyManagers()[0]);
   }
 
   public X509TrustManager newTrustManager() throws IOException, GeneralSecurityException {

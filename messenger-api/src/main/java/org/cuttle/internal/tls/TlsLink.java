@@ -17,6 +17,7 @@ import javax.net.ssl.SSLEngineResult;
 import javax.net.ssl.SSLException;
 import javax.net.ssl.SSLHandshakeException;
 import javax.net.ssl.SSLPeerUnverifiedException;
+import javax.net.ssl.SSLSession;
 import org.cuttle.ClientCertificates;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Link;
@@ -79,6 +80,11 @@ public final class TlsLink implements Link, LinkHandler {
     return peer;
   }
 
+  /** Returns the TLS session. The link must be open. */
+  public SSLSession session() {
+    return requireNonNull(engine).getSession();
+  }
+
   /** Returns how long it is until a certificate of the peer's chain expires. */
   public long validNanos() {
     return TimeUnit.MILLISECONDS.toNanos(expiryMillis - System.currentTimeMillis());
@@ -92,6 +98,11 @@ public final class TlsLink implements Link, LinkHandler {
       }
       unanswered = 0;
     }
+  }
+
+  @Override
+  public InetSocketAddress localAddress() {
+    return link().localAddress();
   }
 
   @Override

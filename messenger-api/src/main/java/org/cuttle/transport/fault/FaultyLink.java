@@ -87,6 +87,11 @@ final class FaultyLink implements Link, LinkHandler {
   }
 
   @Override
+  public InetSocketAddress localAddress() {
+    return requireNonNull(link).localAddress();
+  }
+
+  @Override
   public InetSocketAddress remoteAddress() {
     return requireNonNull(link).remoteAddress();
   }

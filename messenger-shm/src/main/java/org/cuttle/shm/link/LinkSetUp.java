@@ -33,7 +33,13 @@ final class LinkSetUp {
     ShmLink link = null;
     try {
       link =
-          start(driver, socket, RingFiles.create(driver.directory, preface.id()), remote, handler);
+          start(
+              driver,
+              socket,
+              RingFiles.create(driver.directory, preface.id()),
+              new InetSocketAddress(preface.source(), 0),
+              remote,
+              handler);
       socket.write(preface.encode());
       return link;
     } catch (IOException e) {
@@ -47,13 +53,20 @@ final class LinkSetUp {
       ShmDriver driver,
       SocketChannel socket,
       Preface preface,
+      InetSocketAddress local,
       InetSocketAddress remote,
       LinkHandler handler)
       throws IOException {
     ShmLink link = null;
     try {
       link =
-          start(driver, socket, RingFiles.accept(driver.directory, preface.id()), remote, handler);
+          start(
+              driver,
+              socket,
+              RingFiles.accept(driver.directory, preface.id()),
+              local,
+              remote,
+              handler);
       link.mapRings();
       socket.write(ByteBuffer.wrap(new byte[] {Preface.ACCEPTED}));
       return link;
@@ -80,6 +93,7 @@ final class LinkSetUp {
       ShmDriver driver,
       SocketChannel socket,
       RingFiles files,
+      InetSocketAddress local,
       InetSocketAddress remote,
       LinkHandler handler)
       throws IOException {
@@ -87,7 +101,7 @@ final class LinkSetUp {
       files.close();
       throw new IOException("the memory limit allows no more links. Raise memoryLimit");
     }
-    ShmLink link = new ShmLink(driver, socket, files, remote, handler);
+    ShmLink link = new ShmLink(driver, socket, files, local, remote, handler);
     driver.addLinks(1);
     try {
       driver.sockets.watch(socket, SelectionKey.OP_READ, link::onSocketReady);

@@ -50,6 +50,7 @@ final class ShmLink implements Link {
   private final ShmDriver driver;
   private final SocketChannel socket;
   private final RingFiles files;
+  private final InetSocketAddress local;
   private final InetSocketAddress remote;
   private final LinkHandler handler;
   private final ByteBuffer readBuffer;
@@ -80,11 +81,13 @@ final class ShmLink implements Link {
       ShmDriver driver,
       SocketChannel socket,
       RingFiles files,
+      InetSocketAddress local,
       InetSocketAddress remote,
       LinkHandler handler) {
     this.driver = driver;
     this.socket = socket;
     this.files = files;
+    this.local = local;
     this.remote = remote;
     this.handler = handler;
     this.readBuffer = driver.host.readBuffer();
@@ -118,6 +121,11 @@ final class ShmLink implements Link {
       mapped = new MappedAccess(in, out);
     }
     return mapped;
+  }
+
+  @Override
+  public InetSocketAddress localAddress() {
+    return local;
   }
 
   @Override

@@ -186,19 +186,28 @@ final class ShmListener {
       if (watched != null) {
         watched.interestOps(0).attach(null);
       }
+      InetSocketAddress local =
+          address().getAddress().isAnyLocalAddress()
+              ? new InetSocketAddress(preface.source(), address().getPort())
+              : address();
       lastPort = lastPort % 0xFFFF + 1;
       driver.host.accept(
           preface.workerHint(),
-          new Request(driver, socket, preface, new InetSocketAddress(preface.source(), lastPort)));
+          new Request(
+              driver, socket, preface, local, new InetSocketAddress(preface.source(), lastPort)));
     }
   }
 
   private record Request(
-      ShmDriver listening, SocketChannel socket, Preface preface, InetSocketAddress remote)
+      ShmDriver listening,
+      SocketChannel socket,
+      Preface preface,
+      InetSocketAddress local,
+      InetSocketAddress remote)
       implements Incoming {
     @Override
     public Link open(Driver chosen, LinkHandler handler) throws IOException {
-      return LinkSetUp.accept((ShmDriver) chosen, socket, preface, remote, handler);
+      return LinkSetUp.accept((ShmDriver) chosen, socket, preface, local, remote, handler);
     }
 
     @Override
