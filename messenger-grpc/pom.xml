@@ -28,6 +28,29 @@
       <artifactId>grpc-api</artifactId>
     </dependency>
     <dependency>
+      <groupId>io.grpc</groupId>
+      <artifactId>grpc-core</artifactId>
+    </dependency>
+    <!-- It has the round_robin balancer, which gRPC's own transport brings too. -->
+    <dependency>
+      <groupId>io.grpc</groupId>
+      <artifactId>grpc-util</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <!-- grpc-core's interfaces name Guava's futures. At run time it is the Guava that gRPC brings. -->
+    <dependency>
+      <groupId>com.google.guava</groupId>
+      <artifactId>guava</artifactId>
+      <version>33.7.2-android</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.cuttle</groupId>
+      <artifactId>messenger-shm</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
       <groupId>org.cuttle</groupId>
       <artifactId>messenger-rdma</artifactId>
       <version>${project.version}</version>

@@ -1,6 +1,8 @@
 /** gRPC's channels and servers, over Cuttle. */
 module org.cuttle.grpc {
   requires static org.jspecify;
+  requires com.google.common;
+  requires io.grpc.internal;
   requires transitive io.grpc;
   requires transitive org.cuttle;
 

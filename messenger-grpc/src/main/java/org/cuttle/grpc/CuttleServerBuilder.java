@@ -1,56 +1,77 @@
 package org.cuttle.grpc;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+import static org.cuttle.grpc.call.TransportSettings.NEVER;
+import static org.cuttle.grpc.call.TransportSettings.nanosOf;
 
-import io.grpc.BinaryLog;
-import io.grpc.BindableService;
-import io.grpc.CompressorRegistry;
-import io.grpc.DecompressorRegistry;
-import io.grpc.HandlerRegistry;
-import io.grpc.InsecureServerCredentials;
+import io.grpc.ForwardingServerBuilder;
 import io.grpc.Server;
 import io.grpc.ServerBuilder;
-import io.grpc.ServerCallExecutorSupplier;
 import io.grpc.ServerCredentials;
-import io.grpc.ServerInterceptor;
-import io.grpc.ServerServiceDefinition;
 import io.grpc.ServerStreamTracer;
-import io.grpc.ServerTransportFilter;
+import io.grpc.TlsServerCredentials;
+import io.grpc.internal.InternalServer;
+import io.grpc.internal.KeepAliveEnforcer;
+import io.grpc.internal.ServerImplBuilder;
 import java.io.File;
+import java.io.IOException;
 import java.io.InputStream;
-import java.util.ArrayList;
-import java.util.LinkedHashMap;
+import java.io.UncheckedIOException;
+import java.time.Duration;
 import java.util.List;
-import java.util.Map;
-import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import org.cuttle.Address;
-import org.cuttle.grpc.call.CallSettings;
 import org.cuttle.grpc.call.MessengerLease;
-import org.cuttle.grpc.server.CuttleServer;
+import org.cuttle.grpc.call.TransportSettings;
+import org.cuttle.grpc.server.Listening;
+import org.cuttle.grpc.server.ListeningFactory;
 import org.cuttle.grpc.server.ServerSettings;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Builds a {@link Server} for Cuttle's channels. It does not speak HTTP/2. An option that Cuttle
- * cannot honour throws {@link UnsupportedOperationException}, and says why. One thread at a time
- * may use it.
+ * Builds a {@link Server} for Cuttle's channels. It does not speak HTTP/2. The server is gRPC's
+ * own, and Cuttle is its transport. One thread at a time may use the builder.
+ *
+ * <p>The methods that make a builder throw {@link IllegalStateException} if the version of gRPC is
+ * one that Cuttle does not run on.
  */
-public final class CuttleServerBuilder extends ServerBuilder<CuttleServerBuilder> {
-  private static final String NEEDS_AUTHORITIES =
-      "its TLS has a certificate at both ends, so give forPort some TlsServerCredentials";
-  private static final String NO_AGEING = "a session lasts until one end closes it";
+public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleServerBuilder> {
+  // These are as on gRPC's own transport.
+  private static final long DEFAULT_KEEPALIVE_NANOS = TimeUnit.HOURS.toNanos(2);
+  private static final long DEFAULT_PERMITTED_PING_NANOS = TimeUnit.MINUTES.toNanos(5);
+  private static final long MIN_CONNECTION_NANOS = TimeUnit.SECONDS.toNanos(1);
 
-  private final MessengerLease.Source source;
-  private final Map<String, ServerServiceDefinition> services = new LinkedHashMap<>();
-  private final List<ServerInterceptor> interceptors = new ArrayList<>();
-  private final List<ServerTransportFilter> filters = new ArrayList<>();
-  private final List<ServerStreamTracer.Factory> tracers = new ArrayList<>();
-  private CallSettings calls = CallSettings.defaults();
-  private @Nullable HandlerRegistry fallback;
+  private final ServerBuilder<?> delegate;
 
-  private CuttleServerBuilder(MessengerLease.Source source) {
-    this.source = source;
+  // It has either an address or a messenger.
+  private final @Nullable Address address;
+  private final @Nullable GrpcMessenger messenger;
+
+  private final boolean hasCredentials;
+  private Security security;
+  private TransportSettings settings =
+      TransportSettings.defaults()
+          .withKeepAlive(DEFAULT_KEEPALIVE_NANOS)
+          .withKeepAliveWithoutCalls(true);
+  private @Nullable Duration handshakeTimeout;
+  private long maxIdleNanos = NEVER;
+  private long maxAgeNanos = NEVER;
+  private long graceNanos = NEVER;
+  private boolean limitsPings;
+  private long permittedPingNanos = DEFAULT_PERMITTED_PING_NANOS;
+  private boolean permitsPingsWithoutCalls;
+
+  private CuttleServerBuilder(
+      @Nullable Address address,
+      @Nullable GrpcMessenger messenger,
+      @Nullable ServerCredentials credentials) {
+    GrpcVersion.check();
+    this.address = address;
+    this.messenger = messenger;
+    this.hasCredentials = credentials != null;
+    this.security = credentials == null ? Security.PLAINTEXT : securityOf(credentials);
+    this.delegate = new ServerImplBuilder((ListeningFactory) this::newListening);
   }
 
   /**
@@ -58,24 +79,22 @@ public final class CuttleServerBuilder extends ServerBuilder<CuttleServerBuilder
    * Port 0 picks a free one.
    */
   public static CuttleServerBuilder forPort(int port) {
-    return forPort(port, InsecureServerCredentials.create());
+    return forAddress(new Address("", "0.0.0.0", port));
   }
 
-  /** As {@link #forPort(int)}, with gRPC's insecure or TLS credentials. */
+  /** As {@link #forPort(int)}, with gRPC's credentials. */
   public static CuttleServerBuilder forPort(int port, ServerCredentials credentials) {
     return forAddress(new Address("", "0.0.0.0", port), credentials);
   }
 
   /** Starts on a server with no TLS on one address, which may name its transport. */
   public static CuttleServerBuilder forAddress(Address address) {
-    return forAddress(address, InsecureServerCredentials.create());
+    return new CuttleServerBuilder(requireNonNull(address), null, null);
   }
 
-  /** As {@link #forAddress(Address)}, with gRPC's insecure or TLS credentials. */
+  /** As {@link #forAddress(Address)}, with gRPC's credentials. */
   public static CuttleServerBuilder forAddress(Address address, ServerCredentials credentials) {
-    requireNonNull(address);
-    Security security = Security.of(credentials);
-    return new CuttleServerBuilder(() -> DefaultMessengers.forServer(address, security));
+    return new CuttleServerBuilder(requireNonNull(address), null, requireNonNull(credentials));
   }
 
   /**
@@ -83,165 +102,143 @@ public final class CuttleServerBuilder extends ServerBuilder<CuttleServerBuilder
    * its TLS.
    */
   public static CuttleServerBuilder forMessenger(GrpcMessenger messenger) {
-    requireNonNull(messenger);
-    return new CuttleServerBuilder(() -> messenger.lease(_ -> {}));
+    return new CuttleServerBuilder(null, requireNonNull(messenger), null);
   }
 
   @Override
-  public CuttleServerBuilder directExecutor() {
-    return executor(Runnable::run);
+  public CuttleServerBuilder useTransportSecurity(File chain, File key) {
+    try {
+      return secureWith(TlsServerCredentials.create(chain, key));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e.getMessage(), e);
+    }
   }
 
   @Override
-  public CuttleServerBuilder executor(@Nullable Executor executor) {
-    calls = calls.withExecutor(executor);
-    return this;
+  public CuttleServerBuilder useTransportSecurity(InputStream chain, InputStream key) {
+    try {
+      return secureWith(TlsServerCredentials.create(chain, key));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e.getMessage(), e);
+    }
   }
 
   @Override
-  public CuttleServerBuilder addService(ServerServiceDefinition service) {
-    services.put(service.getServiceDescriptor().getName(), service);
-    return this;
-  }
-
-  @Override
-  public CuttleServerBuilder addService(BindableService service) {
-    return addService(service.bindService());
-  }
-
-  @Override
-  public CuttleServerBuilder intercept(ServerInterceptor interceptor) {
-    interceptors.add(requireNonNull(interceptor));
-    return this;
-  }
-
-  /** A filter hears of a connection at its first call. */
-  @Override
-  public CuttleServerBuilder addTransportFilter(ServerTransportFilter filter) {
-    filters.add(requireNonNull(filter));
-    return this;
-  }
-
-  @Override
-  public CuttleServerBuilder addStreamTracerFactory(ServerStreamTracer.Factory factory) {
-    tracers.add(requireNonNull(factory));
-    return this;
-  }
-
-  @Override
-  public CuttleServerBuilder fallbackHandlerRegistry(@Nullable HandlerRegistry registry) {
-    fallback = registry;
-    return this;
-  }
-
-  @Override
-  public CuttleServerBuilder decompressorRegistry(@Nullable DecompressorRegistry registry) {
-    calls = calls.withDecompressors(registry);
-    return this;
-  }
-
-  @Override
-  public CuttleServerBuilder compressorRegistry(@Nullable CompressorRegistry registry) {
-    calls = calls.withCompressors(registry);
+  public CuttleServerBuilder handshakeTimeout(long value, TimeUnit unit) {
+    checkOwnMessenger("handshakeTimeout");
+    handshakeTimeout = Duration.ofNanos(nanosOf("handshakeTimeout", value, unit));
     return this;
   }
 
   /** The messenger's {@code maxMessageSize} applies too. */
   @Override
   public CuttleServerBuilder maxInboundMessageSize(int bytes) {
-    calls = calls.withMaxMessageBytes(bytes);
+    settings = settings.withMaxMessageBytes(bytes);
     return this;
   }
 
   /** Cuttle carries no more than 32 KiB, whatever this says. */
   @Override
   public CuttleServerBuilder maxInboundMetadataSize(int bytes) {
-    calls = calls.withMaxMetadataBytes(bytes);
+    settings = settings.withMaxMetadataBytes(bytes);
     return this;
   }
 
-  /**
-   * Has no effect: Cuttle always sends keepalives, and {@code silenceTimeout} says when a link is
-   * dead.
-   */
   @Override
   public CuttleServerBuilder keepAliveTime(long value, TimeUnit unit) {
+    settings = settings.withKeepAlive(nanosOf("keepAliveTime", value, unit));
     return this;
   }
 
-  /** Has no effect, as {@link #keepAliveTime} has none. */
   @Override
   public CuttleServerBuilder keepAliveTimeout(long value, TimeUnit unit) {
+    settings = settings.withKeepAliveTimeout(nanosOf("keepAliveTimeout", value, unit));
     return this;
   }
 
-  /** Has no effect, as {@link #keepAliveTime} has none. */
+  /** Clients may ping as often as they like, unless this or the next option is set. */
   @Override
   public CuttleServerBuilder permitKeepAliveTime(long value, TimeUnit unit) {
+    permittedPingNanos = value == 0 ? 0 : nanosOf("permitKeepAliveTime", value, unit);
+    limitsPings = true;
     return this;
   }
 
-  /** Has no effect, as {@link #keepAliveTime} has none. */
   @Override
   public CuttleServerBuilder permitKeepAliveWithoutCalls(boolean permit) {
+    permitsPingsWithoutCalls = permit;
+    limitsPings = true;
     return this;
-  }
-
-  @Override
-  public CuttleServerBuilder useTransportSecurity(File chain, File key) {
-    return refuse("useTransportSecurity", NEEDS_AUTHORITIES);
-  }
-
-  @Override
-  public CuttleServerBuilder useTransportSecurity(InputStream chain, InputStream key) {
-    return refuse("useTransportSecurity", NEEDS_AUTHORITIES);
-  }
-
-  @Override
-  public CuttleServerBuilder handshakeTimeout(long value, TimeUnit unit) {
-    return refuse("handshakeTimeout", "set it on a messenger, and use forMessenger");
   }
 
   @Override
   public CuttleServerBuilder maxConnectionIdle(long value, TimeUnit unit) {
-    return refuse("maxConnectionIdle", NO_AGEING);
+    maxIdleNanos = Math.max(MIN_CONNECTION_NANOS, nanosOf("maxConnectionIdle", value, unit));
+    return this;
   }
 
   @Override
   public CuttleServerBuilder maxConnectionAge(long value, TimeUnit unit) {
-    return refuse("maxConnectionAge", NO_AGEING);
+    maxAgeNanos = Math.max(MIN_CONNECTION_NANOS, nanosOf("maxConnectionAge", value, unit));
+    return this;
   }
 
   @Override
   public CuttleServerBuilder maxConnectionAgeGrace(long value, TimeUnit unit) {
-    return refuse("maxConnectionAgeGrace", NO_AGEING);
+    graceNanos = value == 0 ? 0 : nanosOf("maxConnectionAgeGrace", value, unit);
+    return this;
   }
 
   @Override
-  public CuttleServerBuilder callExecutor(ServerCallExecutorSupplier supplier) {
-    return refuse("callExecutor", "all calls use the server's executor");
+  protected ServerBuilder<?> delegate() {
+    return delegate;
   }
 
-  @Override
-  public CuttleServerBuilder setBinaryLog(BinaryLog log) {
-    return refuse("setBinaryLog", "use an interceptor");
-  }
-
-  @Override
-  public Server build() {
-    return new CuttleServer(
+  private InternalServer newListening(List<? extends ServerStreamTracer.Factory> tracers) {
+    boolean withoutCalls = permitsPingsWithoutCalls;
+    long pingNanos = permittedPingNanos;
+    return new Listening(
+        newSource(),
+        messenger == null,
         new ServerSettings(
-            calls,
-            List.copyOf(services.values()),
-            fallback,
-            List.copyOf(interceptors),
-            List.copyOf(filters),
-            List.copyOf(tracers)),
-        source);
+            settings,
+            maxIdleNanos,
+            maxAgeNanos,
+            graceNanos,
+            limitsPings ? () -> new KeepAliveEnforcer(withoutCalls, pingNanos, NANOSECONDS) : null),
+        List.copyOf(tracers));
   }
 
-  private static CuttleServerBuilder refuse(String option, String why) {
-    throw new UnsupportedOperationException(
-        "gRPC on Cuttle does not have " + option + ": " + why + ".");
+  private Listening.Source newSource() {
+    Security chosen = security;
+    Duration timeout = handshakeTimeout;
+    return server -> {
+      if (messenger == null) {
+        return DefaultMessengers.forServer(requireNonNull(address), chosen, timeout, server);
+      }
+      MessengerLease lease = messenger.lease();
+      lease.router().addServer(server);
+      return lease;
+    };
+  }
+
+  private CuttleServerBuilder secureWith(ServerCredentials credentials) {
+    checkOwnMessenger("TLS");
+    if (hasCredentials) {
+      throw new IllegalStateException("Cannot change security when using ServerCredentials");
+    }
+    security = securityOf(credentials);
+    return this;
+  }
+
+  private void checkOwnMessenger(String option) {
+    if (messenger != null) {
+      throw new IllegalStateException(
+          "This server runs on your messenger, so set " + option + " on that messenger's builder.");
+    }
+  }
+
+  private static Security securityOf(ServerCredentials credentials) {
+    return Security.of(credentials).orElseThrow(() -> Security.unknown(credentials));
   }
 }

@@ -6,71 +6,77 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
-import java.util.Optional;
 import org.cuttle.Address;
 import org.cuttle.Messenger;
 import org.cuttle.MessengerBuilder;
 import org.cuttle.grpc.call.MessengerLease;
+import org.cuttle.grpc.call.Router;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The messengers of channels and servers that were given none. Channels with the same security
  * share one, while any of them is open.
  */
 final class DefaultMessengers {
-  /**
-   * How long calls wait for a broken link. gRPC's users expect to hear of a dead server much sooner
-   * than Cuttle's default allows.
-   */
-  private static final Duration SESSION_TIMEOUT = Duration.ofSeconds(10);
+  /** How long a slow client gets to read its last replies from a server that has shut down. */
+  private static final Duration CLOSE_TIMEOUT = Duration.ofSeconds(30);
 
   private static final int PROCESSORS_PER_WORKER = 4;
   private static final int MAX_WORKERS = 4;
 
   private static final class Shared {
-    final GrpcMessenger messenger;
+    final Messenger messenger;
+    final Router router = new Router();
     int users;
 
-    Shared(GrpcMessenger messenger) {
-      this.messenger = messenger;
+    Shared(MessengerBuilder builder) throws IOException {
+      this.messenger = builder.dispatcher(router).start();
     }
   }
 
-  /** By {@link Security#key}. The class's lock guards it. */
-  private static final Map<Object, Shared> SHARED = new HashMap<>();
+  /** The class's lock guards it. */
+  private static final Map<Security, Shared> SHARED = new HashMap<>();
 
   private DefaultMessengers() {}
 
-  static MessengerLease forServer(Address address, Security security) throws IOException {
-    GrpcMessenger own = GrpcMessenger.start(builder("grpc-server", security).bind(address));
-    return own.lease(
-        drainTime -> {
-          if (drainTime.isZero()) {
-            own.close();
-          } else {
-            own.messenger().drain(drainTime);
-          }
-        });
+  static MessengerLease forServer(
+      Address address,
+      Security security,
+      @Nullable Duration handshakeTimeout,
+      Router.Acceptor server)
+      throws IOException {
+    Router router = new Router();
+    router.addServer(server);
+    MessengerBuilder builder =
+        builder("grpc-server", security).bind(address).closeTimeout(CLOSE_TIMEOUT);
+    if (handshakeTimeout != null) {
+      builder.handshakeTimeout(handshakeTimeout);
+    }
+    Messenger messenger = builder.dispatcher(router).start();
+    return new MessengerLease(messenger, router, () -> closeSoon(messenger));
   }
 
   static synchronized MessengerLease forChannel(Security security) throws IOException {
-    Object key = security.key();
-    Shared shared = SHARED.get(key);
+    Shared shared = SHARED.get(security);
     if (shared == null) {
-      shared = new Shared(GrpcMessenger.start(builder("grpc-client", security)));
-      SHARED.put(key, shared);
+      shared = new Shared(builder("grpc-client", security));
+      SHARED.put(security, shared);
     }
     shared.users++;
-    return shared.messenger.lease(_ -> release(key).ifPresent(GrpcMessenger::close));
+    return new MessengerLease(shared.messenger, shared.router, () -> release(security));
   }
 
-  /** Returns the messenger if that was its last user. */
-  private static synchronized Optional<GrpcMessenger> release(Object key) {
-    Shared shared = requireNonNull(SHARED.get(key));
-    if (--shared.users > 0) {
-      return Optional.empty();
+  private static synchronized void release(Security security) {
+    Shared shared = requireNonNull(SHARED.get(security));
+    if (--shared.users == 0) {
+      SHARED.remove(security);
+      closeSoon(shared.messenger);
     }
-    SHARED.remove(key);
-    return Optional.of(shared.messenger);
+  }
+
+  /** Closing waits for the workers, and the caller may be one of them or hold gRPC's locks. */
+  private static void closeSoon(Messenger messenger) {
+    Thread.startVirtualThread(messenger::close);
   }
 
   /** As with gRPC's own transport, its threads do not keep the JVM alive. */
@@ -82,7 +88,6 @@ final class DefaultMessengers {
                     Runtime.getRuntime().availableProcessors() / PROCESSORS_PER_WORKER,
                     1,
                     MAX_WORKERS))
-            .sessionTimeout(SESSION_TIMEOUT)
             .daemon(true);
     security.applyTo(builder);
     return builder;

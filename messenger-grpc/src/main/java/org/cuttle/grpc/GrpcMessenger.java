@@ -3,8 +3,6 @@ package org.cuttle.grpc;
 import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
-import java.time.Duration;
-import java.util.function.Consumer;
 import org.cuttle.Dispatcher;
 import org.cuttle.Messenger;
 import org.cuttle.MessengerBuilder;
@@ -32,7 +30,7 @@ public final class GrpcMessenger implements AutoCloseable {
 
   /**
    * Starts a messenger whose other messages go to {@code dispatcher}, as do the events of all
-   * connections but the channels'. gRPC takes the requests whose types are {@code 0x67525000} to
+   * connections but the channels'. gRPC takes the messages whose types are {@code 0x67525000} to
    * {@code 0x675250FF}.
    */
   public static GrpcMessenger start(MessengerBuilder builder, Dispatcher dispatcher)
@@ -51,7 +49,7 @@ public final class GrpcMessenger implements AutoCloseable {
     messenger.close();
   }
 
-  MessengerLease lease(Consumer<Duration> release) {
-    return new MessengerLease(messenger, router, release);
+  MessengerLease lease() {
+    return new MessengerLease(messenger, router, () -> {});
   }
 }

@@ -29,6 +29,7 @@ final class SelfSigned {
           TlsServerCredentials.newBuilder()
               .keyManager(new ByteArrayInputStream(pem), new ByteArrayInputStream(pem))
               .trustManager(new ByteArrayInputStream(pem))
+              .clientAuth(TlsServerCredentials.ClientAuth.REQUIRE)
               .build();
       CHANNEL =
           TlsChannelCredentials.newBuilder()

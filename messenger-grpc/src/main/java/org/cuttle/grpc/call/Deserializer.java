@@ -1,83 +1,103 @@
 package org.cuttle.grpc.call;
 
+import io.grpc.Codec;
 import io.grpc.Decompressor;
-import io.grpc.DecompressorRegistry;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
-import io.grpc.StreamTracer;
-import java.io.ByteArrayInputStream;
+import io.grpc.internal.StatsTraceContext;
 import java.io.IOException;
 import java.io.InputStream;
-import java.util.List;
 import org.cuttle.grpc.wire.Part.Body;
 import org.cuttle.grpc.wire.PayloadStream;
-import org.jspecify.annotations.Nullable;
 
-/**
- * Opens one call's incoming messages for their marshaller. Only the thread that makes the call's
- * callbacks may use it.
- */
+/** Opens one call's incoming messages for their marshaller. One thread at a time may use it. */
 public final class Deserializer {
-  private final List<? extends StreamTracer> tracers;
-  private final int maxBytes;
-  private @Nullable Decompressor decompressor;
+  private final StatsTraceContext tracers;
+  private int maxBytes;
+  private Decompressor decompressor = Codec.Identity.NONE;
   private int received;
 
-  public Deserializer(List<? extends StreamTracer> tracers, int maxBytes) {
+  Deserializer(StatsTraceContext tracers, int maxBytes) {
     this.tracers = tracers;
     this.maxBytes = maxBytes;
   }
 
-  /** Returns false if the registry does not know the encoding. */
-  public boolean setEncoding(String encoding, DecompressorRegistry registry) {
-    decompressor = encoding.isEmpty() ? null : registry.lookupDecompressor(encoding);
-    return encoding.isEmpty() || decompressor != null;
+  public void setMaxBytes(int maxBytes) {
+    this.maxBytes = maxBytes;
+  }
+
+  public void setDecompressor(Decompressor decompressor) {
+    this.decompressor = decompressor;
   }
 
   /**
    * Takes over a message. The caller must close the result. Throws {@link StatusRuntimeException}
    * if it is too large or corrupt.
    */
-  public InputStream open(Body body) {
-    PayloadStream wire = new PayloadStream(body.holder());
-    try {
+  InputStream open(Body body) {
+    try (PayloadStream wire = new PayloadStream(body.holder())) {
       int wireBytes = wire.available();
       if (wireBytes > maxBytes) {
         throw tooLarge("gRPC message exceeds maximum size " + maxBytes + ": " + wireBytes);
       }
-      InputStream plain = body.compressed() ? decompress(wire) : wire;
-      for (StreamTracer tracer : tracers) {
-        tracer.inboundMessage(received);
-        tracer.inboundWireSize(wireBytes);
-        tracer.inboundMessageRead(received, wireBytes, body.compressed() ? -1 : wireBytes);
-        tracer.inboundUncompressedSize(plain.available());
+      tracers.inboundMessage(received);
+      tracers.inboundWireSize(wireBytes);
+      tracers.inboundMessageRead(received++, wireBytes, body.compressed() ? -1 : wireBytes);
+      if (!body.compressed()) {
+        tracers.inboundUncompressedSize(wireBytes);
+        return wire.detach();
       }
-      received++;
-      return plain == wire ? wire.detach() : plain;
-    } catch (IOException e) {
-      throw Status.INTERNAL
-          .withDescription("Cannot decompress a message")
-          .withCause(e)
-          .asRuntimeException();
-    } finally {
-      wire.close();
-    }
-  }
-
-  private InputStream decompress(InputStream wire) throws IOException {
-    if (decompressor == null) {
-      throw new IOException("its headers named no encoding");
-    }
-    try (InputStream in = decompressor.decompress(wire)) {
-      byte[] bytes = in.readNBytes(maxBytes);
-      if (in.read() >= 0) {
-        throw tooLarge("Decompressed gRPC message exceeds maximum size " + maxBytes);
+      if (decompressor == Codec.Identity.NONE) {
+        throw Status.INTERNAL
+            .withDescription("A message is compressed, and its headers named no encoding")
+            .asRuntimeException();
       }
-      return new ByteArrayInputStream(bytes);
+      return new Decompressing(wire.detach());
     }
   }
 
   private static StatusRuntimeException tooLarge(String description) {
     return Status.RESOURCE_EXHAUSTED.withDescription(description).asRuntimeException();
+  }
+
+  /** Decompresses as the marshaller reads, so that the work is done on the call's executor. */
+  private final class Decompressing extends InputStream {
+    private final InputStream wire;
+    private InputStream plain;
+    private long plainBytes;
+
+    Decompressing(InputStream wire) {
+      this.wire = wire;
+      this.plain = wire;
+    }
+
+    @Override
+    public int read() throws IOException {
+      byte[] one = new byte[1];
+      return readNBytes(one, 0, 1) == 0 ? -1 : Byte.toUnsignedInt(one[0]);
+    }
+
+    @Override
+    public int read(byte[] target, int offset, int length) throws IOException {
+      if (plain == wire) {
+        plain = decompressor.decompress(wire);
+      }
+      int count = plain.read(target, offset, length);
+      if (count > 0) {
+        plainBytes += count;
+        if (plainBytes > maxBytes) {
+          throw tooLarge("Decompressed gRPC message exceeds maximum size " + maxBytes);
+        }
+        tracers.inboundUncompressedSize(count);
+      }
+      return count;
+    }
+
+    @Override
+    public void close() throws IOException {
+      try (wire) {
+        plain.close();
+      }
+    }
   }
 }

@@ -1,30 +1,40 @@
 package org.cuttle.grpc.call;
 
 import io.grpc.Status;
+import io.grpc.StatusRuntimeException;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.concurrent.TimeoutException;
 import org.cuttle.MessageStream;
 import org.cuttle.RetainedMessage;
+import org.cuttle.grpc.wire.Frame;
 import org.cuttle.grpc.wire.FrameDecoder;
 import org.cuttle.grpc.wire.Part;
 import org.cuttle.grpc.wire.Part.Body;
 import org.cuttle.grpc.wire.Part.End;
+import org.cuttle.grpc.wire.Part.Headers;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The parts of a call that have arrived, and how many messages its listener has asked for. It takes
- * one message from the stream ahead of that demand, because headers and the end need none. The rest
- * wait under Cuttle's flow control. Any thread may call it.
+ * The parts of a call that have arrived. It reads a little ahead of what the listener has asked
+ * for, because headers and the end need no asking, and so that a short call ends even if nobody
+ * reads it. The rest waits under Cuttle's flow control. One thread at a time may use it, but {@link
+ * #begin} may come from another.
  */
 public final class Inbound {
+  private static final int READ_AHEAD_BYTES = 64 * 1024;
+
+  private record Source(@Nullable RetainedMessage first, @Nullable MessageStream rest) {}
+
   private final int maxMetadataBytes;
   private final Status statusAtFinish;
   private final ArrayDeque<Part> parts = new ArrayDeque<>(3);
-  private @Nullable MessageStream stream;
-  private long demand;
-  private boolean closed;
+  private volatile @Nullable Source given;
+  private @Nullable Exception failure;
+  private long aheadBytes;
+  private boolean begun;
   private boolean hasReceived;
+  private boolean complete;
 
   /**
    * {@code statusAtFinish} is what it means if the other end finishes the stream, and sends no end.
@@ -34,72 +44,51 @@ public final class Inbound {
     this.statusAtFinish = statusAtFinish;
   }
 
-  /** Takes over a frame. Throws {@link StatusRuntimeException} if that is malformed. */
-  public synchronized void add(RetainedMessage frame) {
-    if (closed) {
-      frame.close();
-      return;
+  /** Takes over the first frame, and reads on from a stream. A call may lack either. */
+  public void begin(@Nullable RetainedMessage first, @Nullable MessageStream rest) {
+    given = new Source(first, rest);
+  }
+
+  /**
+   * Hands over the next part, unless there is none yet or it is a message that is not wanted.
+   * Throws {@link StatusRuntimeException} if a frame is malformed.
+   */
+  public @Nullable Part next(boolean wantsMessage) {
+    readAhead();
+    if (parts.peek() instanceof Body body) {
+      if (!wantsMessage) {
+        return null;
+      }
+      aheadBytes -= costOf(body);
     }
-    hasReceived = true;
-    FrameDecoder.decode(frame, maxMetadataBytes, parts);
-    closed = parts.peekLast() instanceof End;
+    return parts.poll();
   }
 
-  /** As {@link #add}, for the only frame of a call that has no stream. */
-  public synchronized void addLast(RetainedMessage frame) {
-    add(frame);
-    finish();
+  /** Returns why the stream has failed, once all that came before has been handed over. */
+  @Nullable Exception failure() {
+    return parts.isEmpty() ? failure : null;
   }
 
-  /** Reads on from a stream, and does what {@link #fill} does. */
-  public synchronized boolean attach(MessageStream stream) throws IOException, TimeoutException {
-    this.stream = stream;
-    return fill();
-  }
-
-  public synchronized boolean hasReceived() {
+  /** Returns whether the other end has sent anything. */
+  public boolean hasReceived() {
     return hasReceived;
   }
 
-  /** Returns whether that has made a part due. */
-  public synchronized boolean request(int messages) {
-    if (messages < 0) {
-      throw new IllegalArgumentException("Number requested must be non-negative");
-    }
-    demand += messages;
-    return isDue();
+  /** Returns whether all of the call has arrived, even if some has not been handed over. */
+  boolean isComplete() {
+    return complete;
   }
 
-  /** Reads ahead, and returns whether a part is due. A stream's failure is thrown only once. */
-  public synchronized boolean fill() throws IOException, TimeoutException {
-    while (parts.isEmpty() && !closed && stream != null) {
-      MessageStream source = stream;
-      stream = null;
-      RetainedMessage frame = source.poll();
-      stream = source;
-      if (frame != null) {
-        add(frame);
-      } else if (source.isFinished()) {
-        finish();
-      } else {
-        break;
+  /** Frees what has arrived. After a later {@link #begin}, it must be called again. */
+  public void discard() {
+    Source source = given;
+    if (source != null && !begun) {
+      begun = true;
+      if (source.first() != null) {
+        source.first().close();
       }
     }
-    return isDue();
-  }
-
-  /** Hands over the next part, if one is due. */
-  public synchronized @Nullable Part next() throws IOException, TimeoutException {
-    if (!fill()) {
-      return null;
-    }
-    demand -= parts.peek() instanceof Body ? 1 : 0;
-    return parts.remove();
-  }
-
-  /** Frees what has arrived, and whatever still does. */
-  public synchronized void discard() {
-    closed = true;
+    complete = true;
     while (!parts.isEmpty()) {
       if (parts.remove() instanceof Body body) {
         body.holder().close();
@@ -107,14 +96,50 @@ public final class Inbound {
     }
   }
 
-  private void finish() {
-    if (!closed) {
-      parts.add(new End(statusAtFinish));
-      closed = true;
+  private void readAhead() {
+    Source source = given;
+    if (source == null) {
+      return;
+    }
+    if (!begun) {
+      begun = true;
+      if (source.first() != null) {
+        FrameDecoder.decode(source.first(), maxMetadataBytes, this::add);
+      }
+    }
+    MessageStream stream = source.rest();
+    try {
+      while (!complete && (stream == null || aheadBytes < READ_AHEAD_BYTES)) {
+        RetainedMessage frame = stream == null ? null : stream.poll();
+        if (frame != null) {
+          FrameDecoder.decode(frame, maxMetadataBytes, this::add);
+        } else if (stream == null || stream.isFinished()) {
+          add(new End(statusAtFinish));
+        } else {
+          return;
+        }
+      }
+    } catch (IOException | TimeoutException e) {
+      failure = e;
+      complete = true;
     }
   }
 
-  private boolean isDue() {
-    return !parts.isEmpty() && (demand > 0 || !(parts.peek() instanceof Body));
+  private void add(Part part) {
+    switch (part) {
+      case Headers _ -> {
+        if (hasReceived) {
+          throw Status.INTERNAL.withDescription("Headers came out of turn").asRuntimeException();
+        }
+      }
+      case Body body -> aheadBytes += costOf(body);
+      case End _ -> complete = true;
+    }
+    hasReceived = true;
+    parts.add(part);
+  }
+
+  private static long costOf(Body body) {
+    return (long) Frame.OVERHEAD_BYTES + body.holder().data().length();
   }
 }

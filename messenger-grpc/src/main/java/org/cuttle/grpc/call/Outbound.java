@@ -5,61 +5,78 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import io.grpc.Status;
 import java.time.Duration;
 import java.util.ArrayDeque;
+import org.cuttle.Connection;
 import org.cuttle.MessageStream;
-import org.cuttle.Messenger;
 import org.cuttle.SendResult;
 import org.cuttle.grpc.wire.Frame;
+import org.cuttle.grpc.wire.Part.End;
+import org.cuttle.grpc.wire.Part.Headers;
+import org.cuttle.grpc.wire.Serialized;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The frames of a call that its stream has not yet taken. gRPC never refuses a send, and asks
- * senders to watch {@code isReady}. One that does not is made to wait here, so that the queue has a
- * limit. Any thread may call it.
+ * What one end of a call has written and Cuttle has not yet taken. One of its frames is the call's
+ * request or reply, and the others go on the call's stream, if it has one.
+ *
+ * <p>gRPC never refuses a send, so a frame that Cuttle pushes back waits here and counts against
+ * the memory limit. Only at that limit does the sender wait too. Any thread may call it, and it
+ * holds no lock while it calls its call.
  */
 public final class Outbound {
-  /** What a call hears. No lock is held meanwhile. */
-  public interface Listener {
-    /** {@link #isReady} has become true. */
-    void onReady();
-
-    /** The stream has taken all that came before {@link #finish}. */
-    void onDrained(MessageStream stream);
-
-    /** A frame cannot be sent, so the call must end. */
-    void onFailed(Status status);
-  }
-
   private static final int DEFAULT_READY_BYTES = 32 * 1024;
 
-  /** Above this, a sender waits. */
-  private static final long WAIT_BYTES = 16L << 20;
-
-  /** Above this, a sender that cannot wait fails its call. */
-  private static final long MAX_BYTES = 64L << 20;
-
-  /** A sender waits this long at most for the stream to take one more frame. */
+  /** At the memory limit, a sender waits this long for one more of its frames to leave. */
   private static final Duration MAX_STALL = Duration.ofMinutes(1);
 
-  private final Messenger messenger;
-  private final Listener listener;
-  private final ArrayDeque<Frame> queue = new ArrayDeque<>(2);
+  /** A frame, and the memory that is reserved for it. The outbound's lock guards it. */
+  private static final class Pending {
+    final Frame frame;
+    final int bytes;
+    boolean reserved;
+    boolean gone;
+
+    Pending(Frame frame) {
+      this.frame = frame;
+      this.bytes = frame.bytes();
+    }
+  }
+
+  private final CallStream call;
+  private final CallTransport transport;
+  private final Connection connection;
+
+  /** Null if the call has no stream in this direction, so that all must go in one frame. */
+  private final @Nullable ArrayDeque<Pending> queue;
+
   private @Nullable MessageStream stream;
+
+  /** What has been written since the last flush. */
+  private @Nullable Frame draft;
+
+  /** The frame that ends this direction, until the stream has taken all that came before it. */
+  private @Nullable Pending last;
+
+  /** The request or the reply, while it waits in the transport's {@link Line}. */
+  private @Nullable Pending inLine;
+
   private long queuedBytes;
-  private long framesSent;
+  private long framesGone;
   private int readyBytes = DEFAULT_READY_BYTES;
   private int waiters;
   private boolean finished;
-  private boolean drainReported;
+  private boolean streamEnded;
   private boolean discarded;
-  private boolean lastAttempt;
   private volatile boolean ready;
 
-  public Outbound(Messenger messenger, Listener listener) {
-    this.messenger = messenger;
-    this.listener = listener;
+  Outbound(CallStream call, CallTransport transport, boolean streams) {
+    this.call = call;
+    this.transport = transport;
+    this.connection = transport.connection();
+    this.queue = streams ? new ArrayDeque<>(2) : null;
+    this.ready = !streams;
   }
 
-  public boolean isReady() {
+  boolean isReady() {
     return ready;
   }
 
@@ -67,137 +84,284 @@ public final class Outbound {
     synchronized (this) {
       readyBytes = bytes;
     }
-    flush();
+    drain();
   }
 
-  /** Sends on this stream from now on. An earlier one must have taken nothing. */
-  public void attach(MessageStream stream) {
+  /** Sends on this stream from now on. */
+  public void attach(MessageStream attached) {
     synchronized (this) {
-      this.stream = stream;
-      drainReported = false;
+      stream = attached;
     }
-    flush();
+    drain();
   }
 
-  /** The other end has answered, so the call will not be tried again on another stream. */
-  public synchronized void commit() {
-    lastAttempt = true;
+  /** Sends headers as the request that opens a stream. */
+  public void open(Headers headers) {
+    Pending opening = new Pending(new Frame().with(headers));
+    post(opening);
+    holdMemoryFor(opening);
   }
 
-  /** Takes over a frame. */
-  public void send(Frame frame) {
-    boolean overLimit;
+  public synchronized void write(Headers headers) {
+    draft = takeDraft().with(headers);
+  }
+
+  /** Takes over a message. Returns false if the call has no stream, and has a message already. */
+  boolean write(Serialized message) {
+    if (queue != null && hasDraftedMessage()) {
+      flush();
+    }
     synchronized (this) {
-      if (discarded) {
-        frame.close();
-        return;
+      if (discarded || finished || hasDraftedMessage()) {
+        message.free();
+        return discarded || finished;
       }
-      overLimit = queuedBytes > WAIT_BYTES;
-      queue.add(frame);
-      queuedBytes += frame.bytes();
-    }
-    flush();
-    if (overLimit && !awaitRoom()) {
-      listener.onFailed(
-          Status.RESOURCE_EXHAUSTED.withDescription(
-              "The other end is not reading, and this call has queued all that it may. Send only while isReady() is true."));
+      draft = takeDraft().with(message);
+      return true;
     }
   }
 
-  public void finish() {
-    synchronized (this) {
-      finished = true;
-    }
-    flush();
-  }
-
-  /** Gives the stream all that it takes. */
-  public void flush() {
-    MessageStream drained = null;
-    boolean becameReady;
-    try {
-      synchronized (this) {
-        if (stream == null || discarded) {
-          return;
-        }
-        if (!drainInto(stream)) {
-          discard();
-          return;
-        }
-        becameReady = !ready && queuedBytes < readyBytes;
-        ready = queuedBytes < readyBytes;
-        if (finished && queue.isEmpty() && !drainReported) {
-          drainReported = true;
-          drained = stream;
-        }
-      }
-    } catch (RuntimeException e) {
-      listener.onFailed(Statuses.ofRefusedSend(e));
+  /** Sends what has been written, unless it must wait to go with the end. */
+  void flush() {
+    if (queue == null) {
       return;
     }
-    if (becameReady) {
-      listener.onReady();
+    Pending added;
+    synchronized (this) {
+      if (draft == null || discarded) {
+        return;
+      }
+      added = new Pending(takeDraft());
+      queue.add(added);
+      queuedBytes += added.bytes;
     }
-    if (drained != null) {
-      listener.onDrained(drained);
-    }
-  }
-
-  /** Frees what is queued, and whatever is still sent. */
-  public synchronized void discard() {
-    discarded = true;
-    ready = false;
-    queue.forEach(Frame::close);
-    queue.clear();
-    queuedBytes = 0;
-    wakeWaiters();
+    drain();
+    holdMemoryFor(added);
   }
 
   /**
-   * Returns false if nothing more can ever be sent. Until then a frame that a closed stream refuses
-   * stays, for the call's next attempt.
+   * Ends this direction after all that has been written. With an end, the last frame is the request
+   * or the reply. With none, the stream is finished.
    */
-  private boolean drainInto(MessageStream target) {
-    for (Frame next; (next = queue.peek()) != null; framesSent++) {
-      SendResult result = target.send(next.toEnvelope());
-      if (result != SendResult.ACCEPTED) {
-        return result == SendResult.BACK_PRESSURED || !lastAttempt;
-      }
-      lastAttempt = true;
-      queuedBytes -= next.bytes();
-      queue.remove().close();
-      wakeWaiters();
+  public void finish(@Nullable End end) {
+    if (end == null) {
+      flush();
     }
-    return true;
+    Pending ending;
+    boolean hasMessage;
+    synchronized (this) {
+      if (finished || discarded) {
+        return;
+      }
+      finished = true;
+      hasMessage = hasDraftedMessage();
+      ending = end == null ? null : new Pending(takeDraft().with(end));
+      last = ending;
+    }
+    drain();
+    if (ending != null && hasMessage) {
+      holdMemoryFor(ending);
+    }
   }
 
-  private void wakeWaiters() {
+  /** Gives the stream all that it takes. */
+  void drain() {
+    Pending ending = null;
+    MessageStream finishing = null;
+    boolean becameReady = false;
+    try {
+      synchronized (this) {
+        if (discarded) {
+          return;
+        }
+        if (queue != null && stream != null) {
+          drainInto(stream, queue);
+          boolean wasReady = ready;
+          ready = !streamEnded && queuedBytes < readyBytes;
+          becameReady = ready && !wasReady;
+        }
+        if (finished && (queue == null || queue.isEmpty())) {
+          ending = last;
+          finishing = last == null ? stream : null;
+          last = null;
+          stream = null;
+        }
+      }
+    } catch (RuntimeException e) {
+      call.abort(Statuses.ofRefusedSend(e));
+      return;
+    }
+    if (ending != null) {
+      post(ending);
+    } else if (finishing != null) {
+      finishing.finish();
+    } else if (becameReady) {
+      call.onReady();
+    }
+  }
+
+  /** Frees what is queued, and whatever is still written. */
+  void discard() {
+    Pending waiting;
+    synchronized (this) {
+      if (discarded) {
+        return;
+      }
+      discarded = true;
+      ready = false;
+      if (draft != null) {
+        takeDraft().close();
+      }
+      while (queue != null && !queue.isEmpty()) {
+        free(queue.remove());
+      }
+      waiting = inLine;
+      free(last);
+      free(inLine);
+      last = null;
+      inLine = null;
+      wakeWaiters();
+    }
+    if (waiting != null) {
+      transport.line.remove(this);
+    }
+  }
+
+  /** Offers the request or the reply to Cuttle. Returns false if it must be offered again. */
+  boolean offer() {
+    Pending offered;
+    synchronized (this) {
+      offered = inLine;
+      inLine = null;
+    }
+    return offered == null || offer(offered);
+  }
+
+  synchronized void wakeWaiters() {
     if (waiters > 0) {
       notifyAll();
     }
   }
 
-  /** Returns false if the call must fail. */
-  private synchronized boolean awaitRoom() {
-    long deadlineNanos = 0;
-    waiters++;
+  private void post(Pending pending) {
+    boolean tried = transport.line.isEmpty();
+    if (tried ? !offer(pending) : keepInLine(pending)) {
+      transport.line.add(this, tried);
+    }
+  }
+
+  private boolean offer(Pending pending) {
     try {
-      for (long seen = -1; queuedBytes > WAIT_BYTES && !messenger.isOnWorker(); ) {
-        if (seen != framesSent) {
-          seen = framesSent;
+      if (!call.offer(pending.frame)) {
+        return !keepInLine(pending);
+      }
+    } catch (RuntimeException e) {
+      call.abort(Statuses.ofRefusedSend(e));
+    }
+    synchronized (this) {
+      free(pending);
+    }
+    return true;
+  }
+
+  /** Returns false if the call has ended, and then frees the frame. */
+  private synchronized boolean keepInLine(Pending pending) {
+    if (discarded) {
+      free(pending);
+    } else {
+      inLine = pending;
+    }
+    return !discarded;
+  }
+
+  /** A stream that has ended drops its frames. The call hears why from its other direction. */
+  private void drainInto(MessageStream target, ArrayDeque<Pending> frames) {
+    for (Pending next; (next = frames.peek()) != null; ) {
+      SendResult result = streamEnded ? SendResult.CLOSED : target.send(next.frame.toEnvelope());
+      if (result == SendResult.BACK_PRESSURED) {
+        return;
+      }
+      streamEnded = result != SendResult.ACCEPTED;
+      queuedBytes -= next.bytes;
+      free(frames.remove());
+    }
+  }
+
+  private synchronized boolean hasDraftedMessage() {
+    return draft != null && draft.hasMessage();
+  }
+
+  private Frame takeDraft() {
+    Frame taken = draft == null ? new Frame() : draft;
+    draft = null;
+    return taken;
+  }
+
+  private void free(@Nullable Pending pending) {
+    if (pending != null) {
+      pending.gone = true;
+      pending.frame.close();
+      if (pending.reserved) {
+        connection.unreserve(pending.bytes);
+      }
+      framesGone++;
+      wakeWaiters();
+    }
+  }
+
+  /** Counts a frame against the memory limit unless it has left, or else ends the call. */
+  private void holdMemoryFor(Pending pending) {
+    Status failure;
+    synchronized (this) {
+      failure = tryReserve(pending) ? null : awaitMemory(pending);
+    }
+    if (failure != null) {
+      call.abort(failure);
+    }
+  }
+
+  private boolean tryReserve(Pending pending) {
+    if (pending.gone || discarded) {
+      return true;
+    }
+    pending.reserved = connection.tryReserve(pending.bytes);
+    return pending.reserved;
+  }
+
+  /** Returns why the call must end, or null once the frame has memory or has left. */
+  private @Nullable Status awaitMemory(Pending pending) {
+    if (connection.messenger().isOnWorker()) {
+      return exhausted("a direct executor cannot wait");
+    }
+    waiters++;
+    transport.awaitingMemory.add(this);
+    try {
+      for (long seen = -1, deadlineNanos = 0; !tryReserve(pending); ) {
+        if (seen != framesGone) {
+          seen = framesGone;
           deadlineNanos = System.nanoTime() + MAX_STALL.toNanos();
         }
         long leftNanos = deadlineNanos - System.nanoTime();
         if (leftNanos <= 0) {
-          return false;
+          return exhausted("it has taken nothing of this call for a minute");
         }
         NANOSECONDS.timedWait(this, leftNanos);
       }
+      return null;
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
+      return exhausted("the sender was interrupted");
     } finally {
-      waiters--;
+      if (--waiters == 0) {
+        transport.awaitingMemory.remove(this);
+      }
     }
-    return queuedBytes <= MAX_BYTES;
+  }
+
+  private Status exhausted(String why) {
+    return Status.RESOURCE_EXHAUSTED.withDescription(
+        ("The messages that wait for %s have reached memoryLimit, and %s. Send only while"
+                + " isReady() is true, or raise the limit.")
+            .formatted(connection, why));
   }
 }

@@ -1,42 +1,24 @@
 package org.cuttle.grpc.call;
 
-import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.Consumer;
 
 /**
- * Runs one task on an executor after each signal, and never twice at once. Signals that come while
- * it is due are merged. Any thread may call it.
+ * Runs one task after each signal, and never twice at once. The thread that signals runs it, unless
+ * another is doing so, and then that one runs it again. So the task needs no lock for its state,
+ * and no lock is held while it calls out. Any thread may call it.
  */
-public final class SerialTask implements Runnable {
-  private final AtomicInteger signals = new AtomicInteger();
-  private final Executor executor;
+public final class SerialTask {
+  /** It starts with one signal, so that nothing runs before {@link #start}. */
+  private final AtomicInteger signals = new AtomicInteger(1);
+
   private final Runnable task;
-  private final Consumer<RuntimeException> onRejected;
 
-  /**
-   * If the executor refuses the task, {@code onRejected} is told, and the task runs on a shared
-   * thread, since the one that signalled may be a worker.
-   */
-  public SerialTask(Executor executor, Runnable task, Consumer<RuntimeException> onRejected) {
-    this.executor = executor;
+  public SerialTask(Runnable task) {
     this.task = task;
-    this.onRejected = onRejected;
   }
 
-  public void signal() {
-    if (signals.getAndIncrement() == 0) {
-      try {
-        executor.execute(this);
-      } catch (RuntimeException e) {
-        onRejected.accept(e);
-        SharedThreads.CALLBACKS.execute(this);
-      }
-    }
-  }
-
-  @Override
-  public void run() {
+  /** Runs the task for the first time. Earlier signals have waited for this. */
+  public void start() {
     for (int seen = signals.get(); seen != 0; seen = signals.addAndGet(-seen)) {
       try {
         task.run();
@@ -45,6 +27,12 @@ public final class SerialTask implements Runnable {
             .getUncaughtExceptionHandler()
             .uncaughtException(Thread.currentThread(), e);
       }
+    }
+  }
+
+  public void signal() {
+    if (signals.getAndIncrement() == 0) {
+      start();
     }
   }
 }

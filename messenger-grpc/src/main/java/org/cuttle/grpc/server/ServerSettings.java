@@ -1,19 +1,18 @@
 package org.cuttle.grpc.server;
 
-import io.grpc.HandlerRegistry;
-import io.grpc.ServerInterceptor;
-import io.grpc.ServerServiceDefinition;
-import io.grpc.ServerStreamTracer;
-import io.grpc.ServerTransportFilter;
-import java.util.List;
-import org.cuttle.grpc.call.CallSettings;
+import io.grpc.internal.KeepAliveEnforcer;
+import java.util.function.Supplier;
+import org.cuttle.grpc.call.TransportSettings;
 import org.jspecify.annotations.Nullable;
 
-/** What a server was built with. */
+/**
+ * The options of a server's transports. A time may be {@link TransportSettings#NEVER}.
+ *
+ * @param pingLimits makes the judge of one client's pings, if the application has limited them
+ */
 public record ServerSettings(
-    CallSettings calls,
-    List<ServerServiceDefinition> services,
-    @Nullable HandlerRegistry fallback,
-    List<ServerInterceptor> interceptors,
-    List<ServerTransportFilter> filters,
-    List<ServerStreamTracer.Factory> tracers) {}
+    TransportSettings transport,
+    long maxIdleNanos,
+    long maxAgeNanos,
+    long graceNanos,
+    @Nullable Supplier<KeepAliveEnforcer> pingLimits) {}

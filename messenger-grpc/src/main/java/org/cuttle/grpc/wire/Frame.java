@@ -25,9 +25,9 @@ public final class Frame implements AutoCloseable {
   static final char ABSENT = 0xFFFF;
 
   /** About what a queued frame takes on the heap. */
-  private static final int OVERHEAD_BYTES = 256;
+  public static final int OVERHEAD_BYTES = 256;
 
-  private static final int FIRST_FRONT_BYTES = 128;
+  private static final int FIRST_FRONT_BYTES = 256;
 
   private @Nullable Headers headers;
   private @Nullable Serialized message;
@@ -52,11 +52,8 @@ public final class Frame implements AutoCloseable {
     return this;
   }
 
-  /** Drops all that it has, for an end alone. */
-  public void replaceWith(End end) {
-    close();
-    headers = null;
-    with(end);
+  public boolean hasHeaders() {
+    return headers != null;
   }
 
   public boolean hasMessage() {
@@ -64,8 +61,9 @@ public final class Frame implements AutoCloseable {
   }
 
   /** Returns what it counts as in a queue. */
-  public long bytes() {
-    return OVERHEAD_BYTES + (message == null ? 0L : message.length());
+  public int bytes() {
+    return Math.clamp(
+        OVERHEAD_BYTES + (message == null ? 0L : message.capacity()), 0, Integer.MAX_VALUE);
   }
 
   /** Throws {@link StatusRuntimeException} if the metadata does not fit. */
@@ -83,7 +81,7 @@ public final class Frame implements AutoCloseable {
   @Override
   public void close() {
     if (message != null) {
-      message.close();
+      message.free();
       message = null;
     }
   }
@@ -92,18 +90,15 @@ public final class Frame implements AutoCloseable {
     return FrameType.BASE
         | (headers == null ? 0 : FrameType.HEADERS)
         | (message == null ? 0 : FrameType.MESSAGE)
-        | (message != null && message.compressed() ? FrameType.COMPRESSED : 0)
+        | (message != null && message.isCompressed() ? FrameType.COMPRESSED : 0)
         | (end == null ? 0 : FrameType.END);
   }
 
   private ByteBuffer encodeFront() {
     ByteBuffer out = ByteBuffer.allocate(FIRST_FRONT_BYTES).order(LITTLE_ENDIAN);
     if (headers != null) {
-      out.putLong(headers.timeoutNanos());
       out = put(out, headers.method());
       out = put(out, headers.authority());
-      out = put(out, headers.encoding());
-      out = put(out, headers.acceptedEncodings());
       out = put(out, headers.metadata());
     }
     if (end != null) {

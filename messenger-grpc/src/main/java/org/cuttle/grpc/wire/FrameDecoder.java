@@ -7,12 +7,13 @@ import io.grpc.InternalMetadata;
 import io.grpc.Metadata;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
+import io.grpc.internal.GrpcUtil;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Queue;
+import java.util.function.Consumer;
 import org.cuttle.Message;
 import org.cuttle.RetainedMessage;
 import org.cuttle.grpc.wire.Part.Body;
@@ -26,10 +27,10 @@ public final class FrameDecoder {
   private FrameDecoder() {}
 
   /**
-   * Takes over a message, and adds its parts. If it is malformed, this throws {@link
-   * StatusRuntimeException} and adds none.
+   * Takes over a message, and hands on its parts. If it is malformed, this throws {@link
+   * StatusRuntimeException} and hands on none.
    */
-  public static void decode(RetainedMessage frame, int maxMetadataBytes, Queue<Part> parts) {
+  public static void decode(RetainedMessage frame, int maxMetadataBytes, Consumer<Part> parts) {
     int type = frame.type();
     boolean handedOn = false;
     try {
@@ -48,13 +49,14 @@ public final class FrameDecoder {
                 .formatted(largest, maxMetadataBytes));
       }
       if (headers != null) {
-        parts.add(headers);
+        parts.accept(headers);
       }
       if ((type & FrameType.MESSAGE) != 0) {
-        handedOn = parts.add(new Body(frame, (type & FrameType.COMPRESSED) != 0));
+        parts.accept(new Body(frame, (type & FrameType.COMPRESSED) != 0));
+        handedOn = true;
       }
       if (end != null) {
-        parts.add(end);
+        parts.accept(end);
       }
     } catch (BufferUnderflowException e) {
       throw fault(frame, "sent metadata that is cut short");
@@ -66,8 +68,11 @@ public final class FrameDecoder {
   }
 
   private static Headers headers(ByteBuffer in) {
-    long timeoutNanos = in.getLong();
-    return new Headers(name(in), name(in), timeoutNanos, name(in), name(in), metadata(in));
+    Headers headers = new Headers(name(in), name(in), metadata(in));
+    // Every call on gRPC's own transport has this, and some interceptors look for it.
+    headers.metadata().discardAll(GrpcUtil.CONTENT_TYPE_KEY);
+    headers.metadata().put(GrpcUtil.CONTENT_TYPE_KEY, GrpcUtil.CONTENT_TYPE_GRPC);
+    return headers;
   }
 
   private static End end(ByteBuffer in) {

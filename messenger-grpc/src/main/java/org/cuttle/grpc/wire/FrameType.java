@@ -1,23 +1,32 @@
 package org.cuttle.grpc.wire;
 
 /**
- * The message types that gRPC takes for itself. The low byte says which parts of a call a message
- * has.
+ * The message types that gRPC takes for itself, and the codes with which a request fails. The low
+ * four bits of a call's message say which parts of the call it has.
  */
 public final class FrameType {
-  /**
-   * The code with which a server fails a call that it has not begun, so that the channel may try
-   * again.
-   */
-  public static final int REFUSED = 1;
+  /** "gRP", in ASCII. */
+  static final int BASE = 0x67525000;
 
   static final int HEADERS = 1;
   static final int MESSAGE = 2;
   static final int COMPRESSED = 4;
   static final int END = 8;
 
-  /** "gRP", in ASCII. */
-  static final int BASE = 0x67525000;
+  /** An empty request that either end answers at once. A client's first request is one. */
+  public static final int PING = BASE | 0x10;
+
+  /** A server asks its client to make new calls on another connection. */
+  public static final int GO_AWAY = BASE | 0x20;
+
+  /** As {@link #GO_AWAY}, and the client should ping less often. */
+  public static final int TOO_MANY_PINGS = BASE | 0x30;
+
+  /** The code with which a server fails a call that it has not begun. */
+  public static final int REFUSED = 1;
+
+  /** A server that cancels a call fails it with this code plus that of the status. */
+  public static final int CANCELLED = 256;
 
   private FrameType() {}
 

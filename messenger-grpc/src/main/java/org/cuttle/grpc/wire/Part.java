@@ -6,26 +6,8 @@ import org.cuttle.RetainedMessage;
 
 /** What one end of a call receives: headers, any number of messages, and then an end. */
 public sealed interface Part {
-  /**
-   * Opens one direction of a call. A server's headers have no method, authority or time-out.
-   *
-   * @param encoding how the messages that follow are compressed, or empty
-   * @param acceptedEncodings those that the sender can read, with commas between
-   */
-  record Headers(
-      String method,
-      String authority,
-      long timeoutNanos,
-      String encoding,
-      String acceptedEncodings,
-      Metadata metadata)
-      implements Part {
-    public static final long NO_TIMEOUT = -1;
-
-    public static Headers ofResponse(String encoding, Metadata metadata) {
-      return new Headers("", "", NO_TIMEOUT, encoding, "", metadata);
-    }
-  }
+  /** Opens one direction of a call. A server's headers have an empty method and authority. */
+  record Headers(String method, String authority, Metadata metadata) implements Part {}
 
   /**
    * A serialised message, which is the data of {@code holder}. Whoever has the part must close

@@ -1,0 +1,63 @@
+package org.cuttle.grpc;
+
+import io.grpc.CallCredentials;
+import io.grpc.ChannelCredentials;
+import io.grpc.NameResolverRegistry;
+import io.grpc.internal.ManagedChannelImplBuilder;
+import io.grpc.internal.ManagedChannelImplBuilder.ClientTransportFactoryBuilder;
+import java.net.InetSocketAddress;
+import java.net.URI;
+import java.util.regex.Pattern;
+import org.cuttle.Address;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a channel is made for.
+ *
+ * @param scheme the transport to dial with, or empty for the best that works
+ * @param name the target as gRPC's name resolvers know it
+ * @param unusual the address, if gRPC's own resolver refuses its host. That is so for a name with
+ *     an underscore, which container tools make. Cuttle then resolves it
+ */
+record Target(String scheme, String name, @Nullable InetSocketAddress unusual) {
+  private static final Pattern PREFIX = Pattern.compile("^cuttle:/{0,3}", Pattern.CASE_INSENSITIVE);
+  private static final Pattern DNS = Pattern.compile("^dns:///", Pattern.CASE_INSENSITIVE);
+
+  static Target of(Address address) {
+    String name = new Address("", address.host(), address.port()).toString();
+    return new Target(
+        address.scheme(),
+        name,
+        address.host().contains(":") || URI.create("//" + name).getHost() != null
+            ? null
+            : InetSocketAddress.createUnresolved(address.host(), address.port()));
+  }
+
+  /** A scheme names one of Cuttle's transports, unless a name resolver has it. */
+  static Target of(String text) {
+    String name = PREFIX.matcher(text).replaceFirst("");
+    Target other = new Target("", name, null);
+    Address address;
+    try {
+      address = Address.parse(DNS.matcher(name).replaceFirst(""));
+    } catch (IllegalArgumentException isForResolver) {
+      return other;
+    }
+    if (address.scheme().isEmpty()) {
+      Target plain = of(address);
+      return plain.unusual() == null ? other : plain;
+    }
+    return NameResolverRegistry.getDefaultRegistry().getProviderForScheme(address.scheme()) == null
+        ? of(address)
+        : other;
+  }
+
+  ManagedChannelImplBuilder newBuilder(
+      @Nullable ChannelCredentials credentials,
+      @Nullable CallCredentials calls,
+      ClientTransportFactoryBuilder transports) {
+    return unusual == null
+        ? new ManagedChannelImplBuilder(name, credentials, calls, transports, null)
+        : new ManagedChannelImplBuilder(unusual, name, credentials, calls, transports, null);
+  }
+}
