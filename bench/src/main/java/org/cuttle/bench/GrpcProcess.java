@@ -1,5 +1,6 @@
 package org.cuttle.bench;
 
+import com.google.common.util.concurrent.MoreExecutors;
 import com.google.protobuf.ByteString;
 import com.google.protobuf.BytesValue;
 import io.grpc.CallOptions;
@@ -95,7 +96,7 @@ public final class GrpcProcess {
     boolean onNetty = args[0].equals("netty");
     Executor executor =
         switch (Threads.valueOf(args[1])) {
-          case DIRECT -> Runnable::run;
+          case DIRECT -> MoreExecutors.directExecutor();
           case POOL -> Executors.newCachedThreadPool();
           case VIRTUAL -> Executors.newVirtualThreadPerTaskExecutor();
         };
@@ -105,11 +106,9 @@ public final class GrpcProcess {
       Dialogue.answerAll(_ -> server.getPort());
       return;
     }
-    Channel channel =
-        channelBuilder(onNetty, Integer.parseInt(args[2]))
-            .usePlaintext()
-            .executor(executor)
-            .build();
+    var b = channelBuilder(onNetty, Integer.parseInt(args[2])).usePlaintext().executor(executor);
+    if (!Boolean.getBoolean("retry")) b.disableRetry();
+    Channel channel = b.build();
     Dialogue.answerAll(
         words -> {
           Duration round = Duration.ofNanos(Long.parseLong(words.get(1)));
@@ -139,7 +138,6 @@ public final class GrpcProcess {
             .channelType(EpollSocketChannel.class)
             .eventLoopGroup(newLoop())
             .flowControlWindow(WINDOW_BYTES)
-            .disableRetry()
         : CuttleChannelBuilder.forTarget("tcp://127.0.0.1:" + port);
   }
 

@@ -2,8 +2,10 @@ package org.cuttle.grpc;
 
 import static java.util.Objects.requireNonNull;
 
+import com.google.common.util.concurrent.MoreExecutors;
 import io.grpc.ChannelCredentials;
 import io.grpc.ForwardingChannelBuilder2;
+import io.grpc.InternalManagedChannelBuilder;
 import io.grpc.ManagedChannel;
 import io.grpc.ManagedChannelBuilder;
 import io.grpc.TlsChannelCredentials;
@@ -12,11 +14,13 @@ import io.grpc.internal.ClientTransportFactory.SwapChannelCredentialsResult;
 import io.grpc.internal.KeepAliveManager;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import org.cuttle.Address;
 import org.cuttle.grpc.call.MessengerLease;
 import org.cuttle.grpc.call.TransportSettings;
 import org.cuttle.grpc.client.ClientTransports;
+import org.cuttle.grpc.client.HandoffInterceptor;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -37,6 +41,7 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
   private @Nullable Security security;
 
   private @Nullable GrpcMessenger messenger;
+  private @Nullable Executor executor;
 
   /** The transports of the channel that is being built. */
   private @Nullable ClientTransportFactory transports;
@@ -53,6 +58,9 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
     this.delegate =
         target.newBuilder(
             credentials, given == null ? null : given.calls(), () -> requireNonNull(transports));
+    // The interceptor that is added first runs last.
+    InternalManagedChannelBuilder.interceptWithTarget(
+        delegate, _ -> new HandoffInterceptor(executor));
   }
 
   /** Starts on a channel that uses the best transport that works. */
@@ -92,6 +100,17 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
   public CuttleChannelBuilder messenger(GrpcMessenger messenger) {
     this.messenger = requireNonNull(messenger);
     return this;
+  }
+
+  @Override
+  public CuttleChannelBuilder directExecutor() {
+    return executor(MoreExecutors.directExecutor());
+  }
+
+  @Override
+  public CuttleChannelBuilder executor(@Nullable Executor executor) {
+    this.executor = executor;
+    return super.executor(executor);
   }
 
   @Override

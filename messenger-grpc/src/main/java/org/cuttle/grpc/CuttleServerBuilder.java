@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import static org.cuttle.grpc.call.TransportSettings.NEVER;
 import static org.cuttle.grpc.call.TransportSettings.nanosOf;
 
+import com.google.common.util.concurrent.MoreExecutors;
 import io.grpc.ForwardingServerBuilder;
 import io.grpc.Server;
 import io.grpc.ServerBuilder;
@@ -20,8 +21,10 @@ import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import org.cuttle.Address;
+import org.cuttle.grpc.call.Handoff;
 import org.cuttle.grpc.call.MessengerLease;
 import org.cuttle.grpc.call.TransportSettings;
 import org.cuttle.grpc.server.Listening;
@@ -50,10 +53,8 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
 
   private final boolean hasCredentials;
   private Security security;
-  private TransportSettings settings =
-      TransportSettings.defaults()
-          .withKeepAlive(DEFAULT_KEEPALIVE_NANOS)
-          .withKeepAliveWithoutCalls(true);
+  private TransportSettings settings = TransportSettings.defaults().withKeepAliveWithoutCalls(true);
+  private @Nullable Handoff handoff = Handoff.to(null);
   private @Nullable Duration handshakeTimeout;
   private long maxIdleNanos = NEVER;
   private long maxAgeNanos = NEVER;
@@ -71,7 +72,7 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
     this.messenger = messenger;
     this.hasCredentials = credentials != null;
     this.security = credentials == null ? Security.PLAINTEXT : securityOf(credentials);
-    this.delegate = new ServerImplBuilder((ListeningFactory) this::newListening);
+    this.delegate = new ServerImplBuilder((ListeningFactory) this::newListening).executor(handoff);
   }
 
   /**
@@ -103,6 +104,17 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
    */
   public static CuttleServerBuilder forMessenger(GrpcMessenger messenger) {
     return new CuttleServerBuilder(null, requireNonNull(messenger), null);
+  }
+
+  @Override
+  public CuttleServerBuilder directExecutor() {
+    return executor(MoreExecutors.directExecutor());
+  }
+
+  @Override
+  public CuttleServerBuilder executor(@Nullable Executor executor) {
+    handoff = Handoff.to(executor);
+    return super.executor(handoff != null ? handoff : executor);
   }
 
   @Override
@@ -153,6 +165,9 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
   @Override
   public CuttleServerBuilder keepAliveTimeout(long value, TimeUnit unit) {
     settings = settings.withKeepAliveTimeout(nanosOf("keepAliveTimeout", value, unit));
+    if (settings.keepAliveNanos() == NEVER) {
+      settings = settings.withKeepAlive(DEFAULT_KEEPALIVE_NANOS);
+    }
     return this;
   }
 
@@ -202,6 +217,7 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
         messenger == null,
         new ServerSettings(
             settings,
+            handoff,
             maxIdleNanos,
             maxAgeNanos,
             graceNanos,

@@ -10,7 +10,6 @@ import io.grpc.InternalInstrumented;
 import io.grpc.InternalLogId;
 import io.grpc.Status;
 import io.grpc.internal.KeepAliveManager;
-import io.grpc.internal.TransportTracer;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
@@ -42,15 +41,13 @@ public abstract class CallTransport implements Dispatcher, InternalInstrumented<
   protected static final Duration GOODBYE_TIME = Duration.ofSeconds(1);
 
   public final TransportSettings settings;
+  public final Figures figures = new Figures();
   protected final Timers timers = new Timers();
 
   final Line line = new Line();
   final Set<Outbound> awaitingMemory = ConcurrentHashMap.newKeySet();
 
   private final InternalLogId logId;
-
-  /** Its own lock guards it. */
-  private final TransportTracer figures = new TransportTracer();
 
   private volatile @Nullable Connection connection;
   private volatile @Nullable KeepAliveManager keepAlive;
@@ -81,23 +78,11 @@ public abstract class CallTransport implements Dispatcher, InternalInstrumented<
   }
 
   /** Returns false if the transport takes no more calls. */
-  public final boolean add(CallStream call, boolean isLocal) {
-    synchronized (this) {
-      if (!takesCalls) {
-        return false;
-      }
-      if (calls.add(call) && calls.size() == 1) {
-        noteActivity(true);
-      }
+  public final synchronized boolean add(CallStream call) {
+    if (takesCalls && calls.add(call) && calls.size() == 1) {
+      noteActivity(true);
     }
-    synchronized (figures) {
-      if (isLocal) {
-        figures.reportLocalStreamStarted();
-      } else {
-        figures.reportRemoteStreamStarted();
-      }
-    }
-    return true;
+    return takesCalls;
   }
 
   /** Says that a call needs the connection no longer. It may be called again. */
@@ -115,9 +100,7 @@ public abstract class CallTransport implements Dispatcher, InternalInstrumented<
   }
 
   public final void countClosedCall(Status status) {
-    synchronized (figures) {
-      figures.reportStreamClosed(status.isOk());
-    }
+    (status.isOk() ? figures.callsSucceeded : figures.callsFailed).increment();
   }
 
   /** Any word from the peer puts off the next keepalive. */
@@ -135,10 +118,7 @@ public abstract class CallTransport implements Dispatcher, InternalInstrumented<
 
   @Override
   public final ListenableFuture<SocketStats> getStats() {
-    synchronized (figures) {
-      return Futures.immediateFuture(
-          TransportAttributes.statsOf(getAttributes(), figures.getStats()));
-    }
+    return Futures.immediateFuture(TransportAttributes.statsOf(getAttributes(), figures.toStats()));
   }
 
   @Override
@@ -238,13 +218,11 @@ public abstract class CallTransport implements Dispatcher, InternalInstrumented<
   }
 
   protected void onMessageSent() {
-    synchronized (figures) {
-      figures.reportMessageSent(1);
-    }
+    figures.messagesSent.add();
   }
 
   final void onMessageReceived() {
-    figures.reportMessageReceived();
+    figures.messagesReceived.add();
     onHeard();
   }
 
@@ -262,9 +240,7 @@ public abstract class CallTransport implements Dispatcher, InternalInstrumented<
     /** A peer that turns the ping down, as a draining one does, is alive too. */
     @Override
     public void ping() {
-      synchronized (figures) {
-        figures.reportKeepAliveSent();
-      }
+      figures.keepAlivesSent.increment();
       var _ =
           sendPing(newPing(), UNLIMITED)
               .exceptionally(

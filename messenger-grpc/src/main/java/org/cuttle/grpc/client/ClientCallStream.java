@@ -30,6 +30,7 @@ import org.cuttle.RequestFailedException;
 import org.cuttle.RetainedMessage;
 import org.cuttle.grpc.call.CallStream;
 import org.cuttle.grpc.call.CallTransport;
+import org.cuttle.grpc.call.Handoff;
 import org.cuttle.grpc.call.Inbound;
 import org.cuttle.grpc.call.Timers;
 import org.cuttle.grpc.wire.Frame;
@@ -53,6 +54,7 @@ final class ClientCallStream extends CallStream implements ClientStream {
   private final MethodDescriptor<?, ?> method;
   private final Metadata headers;
   private final boolean keepsChannelBusy;
+  private final @Nullable Handoff handoff;
 
   // These are set before the call starts.
   private String authority;
@@ -85,6 +87,7 @@ final class ClientCallStream extends CallStream implements ClientStream {
     this.headers = headers;
     this.authority = transport.authority;
     this.keepsChannelBusy = GrpcUtil.shouldBeCountedForInUse(options);
+    this.handoff = options.getExecutor() instanceof Handoff given ? given : null;
     if (options.getOnReadyThreshold() != null) {
       outbound.setReadyThreshold(options.getOnReadyThreshold());
     }
@@ -93,7 +96,7 @@ final class ClientCallStream extends CallStream implements ClientStream {
   @Override
   public void start(ClientStreamListener started) {
     listener = started;
-    counted = transport.add(this, true);
+    counted = transport.add(this);
     if (!counted) {
       endUnseen(transport.reasonForShutdown(), RpcProgress.MISCARRIED);
     } else if (keepsChannelBusy) {
@@ -103,6 +106,7 @@ final class ClientCallStream extends CallStream implements ClientStream {
     headers.discardAll(GrpcUtil.USER_AGENT_KEY);
     headers.put(GrpcUtil.USER_AGENT_KEY, transport.userAgent);
     if (counted) {
+      transport.figures.callsMade.add();
       tracers.clientOutboundHeaders();
       Headers first = new Headers(method.getFullMethodName(), authority, headers);
       if (method.getType().clientSendsOneMessage()) {
@@ -277,17 +281,22 @@ final class ClientCallStream extends CallStream implements ClientStream {
       return false;
     }
     joinConnection(() -> reply.cancel(false));
-    var _ =
-        reply.whenComplete(
-            (answer, failure) -> {
-              if (answer == null) {
-                onLost(failure);
-              } else {
-                inbound.begin(answer, null);
-                signal();
-              }
-            });
+    var _ = reply.whenComplete(this::onReply);
     return true;
+  }
+
+  /** The caller must hear of its reply even if its executor is full. */
+  private void onReply(@Nullable RetainedMessage reply, @Nullable Throwable failure) {
+    if (reply == null) {
+      onLost(requireNonNull(failure));
+      return;
+    }
+    inbound.begin(reply, null);
+    if (handoff == null) {
+      signal();
+    } else {
+      handoff.batch(this::signal, Thread::startVirtualThread);
+    }
   }
 
   private boolean openStream(Envelope request) {

@@ -23,6 +23,7 @@ import org.cuttle.MessageStream;
 import org.cuttle.Priority;
 import org.cuttle.Replier;
 import org.cuttle.grpc.call.CallTransport;
+import org.cuttle.grpc.call.Handoff;
 import org.cuttle.grpc.call.Inbound;
 import org.cuttle.grpc.call.Timers;
 import org.cuttle.grpc.call.TransportAttributes;
@@ -48,6 +49,9 @@ final class ServerCallTransport extends CallTransport implements ServerTransport
 
   /** Connections that began together must not all end together. */
   private static final double AGE_JITTER = 0.1;
+
+  private static final Status EXECUTOR_FULL =
+      Status.RESOURCE_EXHAUSTED.withDescription("The server's executor refused the call");
 
   private final Listening server;
   private final ServerSettings limits;
@@ -214,12 +218,22 @@ final class ServerCallTransport extends CallTransport implements ServerTransport
     }
     ServerCallStream call =
         new ServerCallStream(this, replier, stream, inbound, headers.authority(), tracers);
-    if (!add(call, false)) {
+    if (!add(call)) {
       inbound.discard();
       replier.fail(FrameType.REFUSED, "its gRPC server is shutting down");
       tracers.streamClosed(Status.UNAVAILABLE);
       return;
     }
+    figures.callsServed.add();
+    Handoff handoff = limits.handoff();
+    if (handoff == null) {
+      begin(call, headers);
+    } else {
+      handoff.batch(() -> begin(call, headers), _ -> call.abort(EXECUTOR_FULL));
+    }
+  }
+
+  private void begin(ServerCallStream call, Headers headers) {
     call.prepare();
     try {
       requireNonNull(listener).streamCreated(call, headers.method(), headers.metadata());
@@ -229,7 +243,7 @@ final class ServerCallTransport extends CallTransport implements ServerTransport
     call.start();
   }
 
-  /** Apart from a malformed call, it is a tracer that has thrown or an executor that is full. */
+  /** Apart from a malformed call, it is a tracer that has thrown. */
   private Status statusOf(Throwable thrown) {
     if (thrown instanceof StatusRuntimeException known && !known.getStatus().isOk()) {
       return known.getStatus();
