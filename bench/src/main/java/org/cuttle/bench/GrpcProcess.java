@@ -42,8 +42,8 @@ import org.cuttle.grpc.CuttleServerBuilder;
 
 /**
  * One end of {@link GrpcBenchmark}: a protobuf service or its client, on gRPC's Netty transport or
- * on Cuttle. Netty has epoll, one event loop, a window of 16 MiB and no retries, and computes no
- * checksum. Cuttle has its defaults.
+ * on Cuttle. Netty has epoll, one event loop, and a window of 16 MiB, and computes no checksum.
+ * Cuttle has its defaults. Both have the same executor, and the same choice of retries.
  */
 public final class GrpcProcess {
   private static final int WINDOW_BYTES = 16 << 20;
@@ -54,8 +54,12 @@ public final class GrpcProcess {
   private static final MethodDescriptor<BytesValue, BytesValue> READ =
       method("Read", MethodType.SERVER_STREAMING);
 
-  /** Where the callbacks run. */
+  /**
+   * Where the callbacks run. Only with the defaults are retries left on, which costs both
+   * transports some speed.
+   */
   enum Threads {
+    DEFAULTS("gRPC's defaults"),
     DIRECT("direct"),
     POOL("thread pool"),
     VIRTUAL("virtual threads");
@@ -94,8 +98,10 @@ public final class GrpcProcess {
   public static void main(String[] args) throws IOException {
     LOG.setLevel(java.util.logging.Level.SEVERE);
     boolean onNetty = args[0].equals("netty");
+    Threads threads = Threads.valueOf(args[1]);
     Executor executor =
-        switch (Threads.valueOf(args[1])) {
+        switch (threads) {
+          case DEFAULTS -> null;
           case DIRECT -> MoreExecutors.directExecutor();
           case POOL -> Executors.newCachedThreadPool();
           case VIRTUAL -> Executors.newVirtualThreadPerTaskExecutor();
@@ -106,9 +112,9 @@ public final class GrpcProcess {
       Dialogue.answerAll(_ -> server.getPort());
       return;
     }
-    var b = channelBuilder(onNetty, Integer.parseInt(args[2])).usePlaintext().executor(executor);
-    if (!Boolean.getBoolean("retry")) b.disableRetry();
-    Channel channel = b.build();
+    ManagedChannelBuilder<?> builder =
+        channelBuilder(onNetty, Integer.parseInt(args[2])).usePlaintext().executor(executor);
+    Channel channel = (threads == Threads.DEFAULTS ? builder : builder.disableRetry()).build();
     Dialogue.answerAll(
         words -> {
           Duration round = Duration.ofNanos(Long.parseLong(words.get(1)));

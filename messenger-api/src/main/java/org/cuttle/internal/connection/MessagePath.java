@@ -76,6 +76,15 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
    */
   private static final int EARLY_FLUSH_WORK_BYTES = 66 * 1024;
 
+  /**
+   * Handlers that take microseconds each can spend this long on one small bundle. Their answers
+   * then leave early too. It is several times what a write costs.
+   */
+  private static final long EARLY_FLUSH_NANOS = 25_000;
+
+  /** How many messages of a bundle are handled before the first look at the clock. */
+  private static final int FIRST_STRIDE = 4;
+
   private final AsyncConnection connection;
   private final Requests requests;
   private final Outbox outbox;
@@ -137,26 +146,50 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   @Override
   public void onBundle(int id, ByteBuffer bytes, int start, int end) throws ProtocolException {
     ReceiveStream stream = session.admitBundle(id, bytes, start, end);
-    if (stream != null) {
-      int at = mayDeliverAtOnce(id) ? deliverInPlace(stream, bytes, start, end) : start;
-      if (at < end) {
-        session.deliverBundled(stream, bytes, at, end);
-      }
-      flushIfOverdue();
+    if (stream == null) {
+      return;
     }
+    FramedLink reading = link;
+    int at = start;
+    long sinceNanos = 0;
+    int stride = FIRST_STRIDE;
+    while (mayDeliverAtOnce(id)) {
+      int from = at;
+      at = deliverInPlace(stream, bytes, from, end, stride);
+      if (at == from || at == end) {
+        break;
+      }
+      long now = worker.readClock();
+      if (from == start) {
+        sinceNanos = now;
+      } else if (now - sinceNanos < EARLY_FLUSH_NANOS || !session.mayHaveOutput()) {
+        stride *= 2;
+      } else {
+        flush();
+        if (link != reading) {
+          return; // The bytes went with the link, and the peer will send the rest again.
+        }
+        sinceNanos = now;
+        stride = FIRST_STRIDE;
+      }
+    }
+    if (at < end) {
+      session.deliverBundled(stream, bytes, at, end);
+    }
+    flushIfOverdue();
   }
 
   /**
-   * Delivers a bundle's messages on the fast path, for as long as it can. Returns the offset of the
-   * first message that the general path must take, or {@code end}.
+   * Delivers up to {@code most} of a bundle's messages on the fast path, for as long as it can.
+   * Returns the offset of the first message that it has not delivered, or {@code end}.
    */
-  private int deliverInPlace(ReceiveStream stream, ByteBuffer bytes, int start, int end)
+  private int deliverInPlace(ReceiveStream stream, ByteBuffer bytes, int start, int end, int most)
       throws ProtocolException {
     MessageDescriptor message = stream.pointInto(bytes);
     cursor.over(connection, message, stream.window, status.epoch());
     int at = start;
     int count = 0;
-    for (; at < end && isUndisturbed(); count++) {
+    for (; at < end && count < most && isUndisturbed(); count++) {
       int length = stream.readBundled(message, bytes, at, end);
       if (!tryToDeliver(message, stream.window)) {
         break;

@@ -77,6 +77,11 @@ public final class Worker implements SpinThenSleep.Loop {
     return nowNanos;
   }
 
+  /** Returns the time now, for timing something within a pass. */
+  public long readClock() {
+    return clock.nanoTime();
+  }
+
   public Handling handling() {
     return handling;
   }

@@ -7,12 +7,9 @@ import io.grpc.InternalMetadata;
 import io.grpc.Metadata;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
-import io.grpc.internal.GrpcUtil;
 import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.List;
 import java.util.function.Consumer;
 import org.cuttle.Message;
 import org.cuttle.RetainedMessage;
@@ -23,6 +20,11 @@ import org.cuttle.grpc.wire.Part.Headers;
 /** Reads what {@link Frame} writes. */
 public final class FrameDecoder {
   private static final byte[] BINARY_SUFFIX = "-bin".getBytes(UTF_8);
+
+  /** All headers on gRPC's own transport have this entry, and some interceptors look for it. */
+  private static final byte[] CONTENT_TYPE = "content-type".getBytes(UTF_8);
+
+  private static final byte[] GRPC_CONTENT = "application/grpc".getBytes(UTF_8);
 
   private FrameDecoder() {}
 
@@ -68,11 +70,7 @@ public final class FrameDecoder {
   }
 
   private static Headers headers(ByteBuffer in) {
-    Headers headers = new Headers(name(in), name(in), metadata(in));
-    // Every call on gRPC's own transport has this, and some interceptors look for it.
-    headers.metadata().discardAll(GrpcUtil.CONTENT_TYPE_KEY);
-    headers.metadata().put(GrpcUtil.CONTENT_TYPE_KEY, GrpcUtil.CONTENT_TYPE_GRPC);
-    return headers;
+    return new Headers(name(in), name(in), metadata(in, true));
   }
 
   private static End end(ByteBuffer in) {
@@ -82,28 +80,45 @@ public final class FrameDecoder {
         length == Frame.ABSENT
             ? status
             : status.withDescription(new String(bytes(in, length), UTF_8)),
-        metadata(in));
+        metadata(in, false));
   }
 
   /** As gRPC does, it drops an entry whose name or text is not printable. */
-  private static Metadata metadata(ByteBuffer in) {
-    List<byte[]> namesAndValues = new ArrayList<>();
-    for (int left = in.getChar(); left > 0; left--) {
+  private static Metadata metadata(ByteBuffer in, boolean ofHeaders) {
+    int count = in.getChar();
+    if (count > in.remaining()) {
+      throw new BufferUnderflowException();
+    }
+    if (count == 0 && !ofHeaders) {
+      return new Metadata();
+    }
+    byte[][] namesAndValues = new byte[2 * count + 2][];
+    int kept = 0;
+    for (int left = count; left > 0; left--) {
       byte[] name = bytes(in, in.getChar());
       byte[] value = bytes(in, in.getChar());
-      if (name.length > 0 && isPrintable(name) && (isBinary(name) || isPrintable(value))) {
-        namesAndValues.add(name);
-        namesAndValues.add(value);
+      if (name.length > 0
+          && isPrintable(name)
+          && (isBinary(name) || isPrintable(value))
+          && !Arrays.equals(name, CONTENT_TYPE)) {
+        namesAndValues[kept++] = name;
+        namesAndValues[kept++] = value;
       }
     }
-    return namesAndValues.isEmpty()
-        ? new Metadata()
-        : InternalMetadata.newMetadata(namesAndValues.toArray(byte[][]::new));
+    if (ofHeaders) {
+      namesAndValues[kept++] = CONTENT_TYPE;
+      namesAndValues[kept++] = GRPC_CONTENT;
+    }
+    return InternalMetadata.newMetadata(kept / 2, namesAndValues);
   }
 
   /** These reach logs and traces, so control characters are replaced. */
   private static String name(ByteBuffer in) {
-    byte[] bytes = bytes(in, in.getChar());
+    int length = in.getChar();
+    if (length == 0) {
+      return "";
+    }
+    byte[] bytes = bytes(in, length);
     String text = new String(bytes, UTF_8);
     return isPrintable(bytes) ? text : text.replaceAll("\\p{C}", "?");
   }
@@ -121,12 +136,11 @@ public final class FrameDecoder {
   }
 
   private static boolean isPrintable(byte[] text) {
+    int outside = 0; // It has no branches, so that the compiler can use vectors.
     for (byte each : text) {
-      if (each < ' ' || each > '~') {
-        return false;
-      }
+      outside |= (each - ' ') | ('~' - each);
     }
-    return true;
+    return outside >= 0;
   }
 
   private static StatusRuntimeException fault(Message frame, String what) {
