@@ -34,6 +34,7 @@
     <maven.compiler.release>25</maven.compiler.release>
     <slf4j.version>2.0.17</slf4j.version>
     <ratis.version>3.3.0</ratis.version>
+    <arrow.version>19.0.0</arrow.version>
     <grpc.version>1.86.0</grpc.version>
     <jmh.version>1.37</jmh.version>
     <errorprone>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated-sources/.*</errorprone>
@@ -261,12 +262,20 @@
     <profile>
       <id>old-grpc</id>
       <properties>
-        <grpc.version>1.76.0</grpc.version>
+        <grpc.version>1.79.0</grpc.version>
       </properties>
       <dependencies>
         <dependency>
           <groupId>io.grpc</groupId>
           <artifactId>grpc-netty-shaded</artifactId>
+        </dependency>
+        <dependency>
+          <groupId>io.grpc</groupId>
+          <artifactId>grpc-netty</artifactId>
+        </dependency>
+        <dependency>
+          <groupId>io.grpc</groupId>
+          <artifactId>grpc-opentelemetry</artifactId>
         </dependency>
         <dependency>
           <groupId>io.grpc</groupId>

@@ -16,7 +16,7 @@ grpc_junit() (
   tests=messenger-grpc/target/test-classes jars=$(<messenger-grpc/target/classpath)
   [[ -z ${2:-} ]] || jars=$2:$(tr : '\n' <<<"$jars" | grep -v /io/grpc/ | paste -sd : -)
   needs() { echo "messenger-grpc/target/classes:$jars"; }
-  junit "$1"
+  JAVA_OPTS=--add-opens=java.base/java.nio=ALL-UNNAMED junit "$1" # Arrow needs that.
 )
 
 # junit_few TAG [COMMAND PREFIX...]: loads only the classes that name the tag, which saves the guest a minute.

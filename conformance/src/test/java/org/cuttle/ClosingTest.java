@@ -29,6 +29,24 @@ class ClosingTest extends Rig {
   }
 
   @Test
+  void aMessengerThatStopsListeningFreesItsPortAndKeepsItsConnections() throws Exception {
+    Messenger server = server(atServer);
+    Connection connection = client(atClient).connect(server.address()).awaitConnected(PATIENCE);
+    Connection accepted = atServer.awaitAccepted();
+    server.stopListening();
+    assertThat(fateOf(connection, 0, 10)).isEqualTo(Fate.ACKNOWLEDGED);
+    assertThat(accepted.lastLink().orElseThrow().transport()).isEqualTo(server.address().scheme());
+    accepted.close();
+    atClient.awaitEvent("closed");
+    assertThat(connection.lastLink().orElseThrow().remoteAddress().getPort())
+        .isEqualTo(server.address().port());
+    Messenger next = start(builder("next", new Recorder()).bind(server.address()));
+    assertThat(client(new Recorder()).connect(next.address()).awaitConnected(PATIENCE).peer())
+        .map(Peer::name)
+        .hasValue("next");
+  }
+
+  @Test
   void closingDeliversWhatWasAccepted() throws Exception {
     Messenger client = start(builder("client", atClient).closeTimeout(PATIENCE));
     sendAll(client.connect(server(atServer).address()), 0, 200, 10_000);

@@ -1,6 +1,7 @@
 package org.cuttle;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import java.io.IOException;
 import java.time.Duration;
@@ -46,6 +47,27 @@ class MemoryLimitTest extends Rig {
 
   private static void awaitShortage(Messenger messenger) {
     await("a sender to wait", () -> messenger.dump().contains("waits for room in memoryLimit"));
+  }
+
+  @Test
+  void whatTheApplicationReservesCountsAndHoldsUpNoMessage() throws Exception {
+    Messenger client = start(limited("client", atClient));
+    Connection connection =
+        client.connect(server(new Recorder()).address()).awaitConnected(PATIENCE);
+    long reserved = 0;
+    while (reserved <= LIMIT && connection.tryReserve(OBJECT)) {
+      reserved += OBJECT;
+    }
+    assertThat(reserved).isBetween(LIMIT / 4L, (long) LIMIT);
+    assertThat(count(client, Counter.MEMORY_IN_USE)).isGreaterThan(reserved - OBJECT);
+    assertThat(fateOf(connection, 0, OBJECT)).isEqualTo(Fate.ACKNOWLEDGED);
+    assertThatThrownBy(() -> connection.unreserve(2L * LIMIT)).hasMessageContaining("are reserved");
+    connection.unreserve(reserved);
+    atClient.awaitEvent("writable");
+    assertThat(connection.tryReserve(OBJECT)).isTrue();
+    connection.markDown();
+    atClient.awaitEvent("closed");
+    connection.unreserve(OBJECT);
   }
 
   /** Only its depth tells a copy from a client's write. */

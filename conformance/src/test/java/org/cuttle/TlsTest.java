@@ -159,6 +159,22 @@ class TlsTest extends Rig {
   }
 
   @Test
+  void aDiallerCanAskForAnotherNameThanItsAddress() throws Exception {
+    Messenger client = client(atClient);
+    Address named =
+        serverWith(Authority.TRUSTED.issue("CN=a", LATER, "store.test").tls()).address();
+    Connection connection =
+        client.connect(named, Policy.losslessClient(), "store.test").awaitConnected(PATIENCE);
+    assertThat(connection.lastLink().orElseThrow().tls().orElseThrow().getPeerPrincipal())
+        .hasToString("CN=a");
+    Connection other =
+        client.connect(server(atServer).address(), Policy.losslessClient(), "store.test");
+    assertThatThrownBy(() -> other.awaitConnected(PATIENCE)).hasMessageContaining("store.test");
+    assertThatThrownBy(() -> client.connect(named, Policy.losslessPeer(), "store.test"))
+        .hasMessageContaining("under a peer policy");
+  }
+
+  @Test
   void theServerNamesWhatIsWrongWithTheDiallersCertificate() throws Exception {
     expectRefusal(
         clientWith(new Authority("CN=Other CA").issue("CN=a").tls()),

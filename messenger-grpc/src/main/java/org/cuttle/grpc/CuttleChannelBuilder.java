@@ -172,7 +172,11 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
         newTransports(messenger, security != null ? security : defaultSecurity(), scheme, settings);
     transports = made;
     try {
-      return delegate.build();
+      ManagedChannel channel = delegate.build();
+      if (messenger != null) {
+        messenger.shutDownAtClose(channel);
+      }
+      return channel;
     } catch (RuntimeException e) {
       made.close();
       throw e;

@@ -2,7 +2,10 @@ package org.cuttle.grpc;
 
 import static java.util.Objects.requireNonNull;
 
+import io.grpc.ManagedChannel;
 import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
 import org.cuttle.Dispatcher;
 import org.cuttle.Messenger;
 import org.cuttle.MessengerBuilder;
@@ -17,6 +20,9 @@ import org.cuttle.grpc.call.Router;
 public final class GrpcMessenger implements AutoCloseable {
   private final Messenger messenger;
   private final Router router;
+
+  /** Its own lock guards it. */
+  private final List<ManagedChannel> channels = new ArrayList<>();
 
   private GrpcMessenger(MessengerBuilder builder, Router router) throws IOException {
     this.messenger = builder.dispatcher(router).start();
@@ -43,10 +49,23 @@ public final class GrpcMessenger implements AutoCloseable {
     return messenger;
   }
 
-  /** Closes the messenger. Calls that have not ended fail. */
+  /** Closes the messenger, and shuts its channels down. Calls that have not ended fail. */
   @Override
   public void close() {
     messenger.close();
+    List<ManagedChannel> open;
+    synchronized (channels) {
+      open = List.copyOf(channels);
+    }
+    open.forEach(ManagedChannel::shutdownNow);
+  }
+
+  /** Without this, a channel's calls that wait for ready would outlive the messenger. */
+  void shutDownAtClose(ManagedChannel channel) {
+    synchronized (channels) {
+      channels.removeIf(ManagedChannel::isTerminated);
+      channels.add(channel);
+    }
   }
 
   MessengerLease lease() {

@@ -19,6 +19,7 @@ final class Caller extends Trace {
   volatile Metadata headers;
   volatile Metadata trailers;
   volatile Status status;
+  volatile Runnable onHeaders = () -> {};
 
   Caller(
       Channel channel,
@@ -43,6 +44,7 @@ final class Caller extends Trace {
           public void onHeaders(Metadata received) {
             headers = received;
             add("headers");
+            onHeaders.run();
           }
 
           @Override

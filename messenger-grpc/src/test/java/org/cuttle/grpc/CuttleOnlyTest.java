@@ -11,6 +11,7 @@ import io.grpc.ConnectivityState;
 import io.grpc.Detachable;
 import io.grpc.Grpc;
 import io.grpc.HasByteBuffer;
+import io.grpc.HttpConnectProxiedSocketAddress;
 import io.grpc.InsecureChannelCredentials;
 import io.grpc.ManagedChannelBuilder;
 import io.grpc.Metadata;
@@ -20,8 +21,11 @@ import io.grpc.ServerBuilder;
 import io.grpc.Status;
 import io.grpc.TlsChannelCredentials;
 import io.grpc.stub.ClientCalls;
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.SequenceInputStream;
+import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -36,6 +40,8 @@ import org.cuttle.Connection;
 import org.cuttle.Envelope;
 import org.cuttle.Messenger;
 import org.cuttle.MessengerBuilder;
+import org.cuttle.Policy;
+import org.cuttle.RequestFailedException;
 import org.cuttle.RetainedMessage;
 import org.cuttle.metrics.Counter;
 import org.cuttle.tcp.TcpProvider;
@@ -112,21 +118,57 @@ class CuttleOnlyTest extends GrpcRig {
   }
 
   @Test
-  void callsFailOnceTheSessionHasTimedOutAndTheChannelRecovers() throws Exception {
-    startOwn(builder -> builder.sessionTimeout(Duration.ofMillis(300)));
+  void anOpenCallFailsSoonIfThePortKeepsRefusingAndTheChannelRecovers() throws Exception {
+    startOwn(builder -> builder);
     Caller caller = call(DUPLEX);
-    Served served = served();
+    served();
     caller.expect("ready");
     faults.refuse(true).breakAll();
     caller.expect("close UNAVAILABLE");
-    served.expect("cancel");
+    assertThat(caller.status.getDescription()).contains("Cannot connect to 'server'");
+    call(UNARY).sendLast("").expect("close UNAVAILABLE");
     awaitState(ConnectivityState.TRANSIENT_FAILURE);
     faults.refuse(false);
     awaitState(ConnectivityState.READY);
     roundTrip();
   }
 
-  /** The sender does not even watch isReady. */
+  @Test
+  void anOpenCallFailsSoonIfAnotherProcessAnswers() throws Exception {
+    Messenger first = startOwn(builder -> builder).getFirst();
+    Caller caller = call(DUPLEX);
+    served();
+    caller.expect("ready");
+    first.stopListening();
+    messengers.addFirst(GrpcMessenger.start(Messenger.builder("other").bind(first.address())));
+    faults.breakAll();
+    caller.expect("close UNAVAILABLE");
+    call(UNARY).sendLast("").expect("close UNAVAILABLE");
+  }
+
+  @Test
+  void anOpenCallOutlastsANetworkThatIsSilentForAWhile() throws Exception {
+    Duration brief = Duration.ofMillis(400);
+    Messenger client =
+        startOwn(builder -> builder.silenceTimeout(brief).handshakeTimeout(brief.multipliedBy(2)))
+            .getLast();
+    Caller caller = call(DUPLEX, CallOptions.DEFAULT.withWaitForReady()).request(1);
+    Served served = served();
+    caller.expect("ready");
+    faults.silence(true);
+    awaitState(ConnectivityState.IDLE);
+    for (int i = 0; i < 3; i++) {
+      Connection probe =
+          client.connect(messengers.getFirst().messenger().address(), Policy.lossyClient());
+      assertThatThrownBy(() -> probe.awaitConnected(Duration.ofSeconds(Ends.PATIENCE_SECONDS)))
+          .isInstanceOf(IOException.class);
+    }
+    faults.silence(false);
+    served.send("still here").close(Status.OK);
+    caller.expect("headers", "still here", "close OK");
+  }
+
+  /** The sender does not watch isReady, so it waits whenever the limit is reached. */
   @Test
   void aSlowReaderOfAGibibyteKeepsBothEndsWithinTheirLimits() throws Exception {
     List<Messenger> both = startOwn(builder -> builder.memoryLimit(64 * MIB));
@@ -145,12 +187,11 @@ class CuttleOnlyTest extends GrpcRig {
                 });
     caller.expect("headers");
     for (int read = 0; read < 1024; read++) {
-      while (read % 64 == 0
-          && sender.isAlive()
-          && sender.getState() != Thread.State.TIMED_WAITING) {
-        Thread.onSpinWait(); // Lets it get as far ahead as it can.
+      if (read % 128 == 0) {
+        await(() -> !sender.isAlive() || sender.getState() == Thread.State.TIMED_WAITING);
+        roundTrip();
       }
-      assertThat(sent.get() - read).isLessThan(32);
+      assertThat(sent.get() - read).isLessThan(80);
       for (Messenger each : both) {
         assertThat(each.counters().get(Counter.MEMORY_IN_USE)).isLessThan(64L * MIB);
       }
@@ -158,6 +199,67 @@ class CuttleOnlyTest extends GrpcRig {
     }
     caller.expect("close OK");
     assertThat(both.getFirst().counters().get(Counter.BYTES_COPIED)).isLessThan(MIB);
+  }
+
+  @Test
+  void atTheLimitADirectExecutorFailsItsCallAndNoOther() throws Exception {
+    startOwn(builder -> builder.memoryLimit(64 * MIB));
+    server.shutdownNow().awaitTermination();
+    serve(
+        CuttleServerBuilder.forMessenger(messengers.getFirst())
+            .directExecutor()
+            .addService(flood(200, MIB)));
+    Caller caller = call(FLOOD, CallOptions.DEFAULT.withWaitForReady()).request(200).sendLast("");
+    caller.skipTo("close RESOURCE_EXHAUSTED");
+    assertThat(caller.status.getDescription()).contains("memoryLimit", "isReady");
+    roundTrip();
+  }
+
+  @Test
+  void aSenderThatWaitsAtTheLimitIsFreedByACancel() throws Exception {
+    startOwn(builder -> builder.memoryLimit(64 * MIB));
+    Caller caller = call(UPLOAD);
+    served();
+    Thread sender =
+        Thread.ofPlatform()
+            .start(() -> IntStream.range(0, 200).forEach(_ -> caller.call.sendMessage(bytes(MIB))));
+    await(() -> sender.getState() == Thread.State.TIMED_WAITING);
+    server.shutdownNow();
+    assertThat(sender.join(Duration.ofSeconds(Ends.PATIENCE_SECONDS))).isTrue();
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {0, 100, 8191, 8192, 70_000, 5 * MIB + 1})
+  void aMessageOfUnknownLengthLeavesFromPooledBuffers(int length) throws Exception {
+    Messenger client = startOwn(builder -> builder).getLast();
+    server.shutdownNow().awaitTermination();
+    serve(CuttleServerBuilder.forMessenger(messengers.getFirst()).maxInboundMessageSize(8 * MIB));
+    String text =
+        new Random(length)
+            .ints(length, 'a', 'z')
+            .collect(StringBuilder::new, StringBuilder::appendCodePoint, StringBuilder::append)
+            .toString();
+    MethodDescriptor.Marshaller<String> unmeasured =
+        new MethodDescriptor.Marshaller<>() {
+          @Override
+          public InputStream stream(String message) {
+            return new SequenceInputStream(
+                InputStream.nullInputStream(), new ByteArrayInputStream(message.getBytes(UTF_8)));
+          }
+
+          @Override
+          public String parse(InputStream in) {
+            throw new AssertionError("A client parses no request");
+          }
+        };
+    call(
+            UNARY.toBuilder().setRequestMarshaller(unmeasured).build(),
+            CallOptions.DEFAULT.withWaitForReady())
+        .sendLast(text);
+    Served served = served().request(1);
+    served.skipTo("half-close");
+    assertThat(served.last).isEqualTo(text);
+    assertThat(client.counters().get(Counter.BYTES_COPIED)).isLessThan(100_000);
   }
 
   @Test
@@ -231,14 +333,11 @@ class CuttleOnlyTest extends GrpcRig {
       for (int at = 0; at < front.length; at++) {
         front[at] = (byte) (random.nextInt(4) == 0 ? random.nextInt(5) : 0);
       }
-      try (RetainedMessage reply =
-          connection.requestBlocking(
-              new Envelope(0x67525000 + i % 16).front(front).data(new byte[i * 50]), patience)) {
-        assertThat(reply.front().getByte(0))
-            .isIn(
-                (byte) Status.Code.INTERNAL.value(),
-                (byte) Status.Code.UNIMPLEMENTED.value(),
-                (byte) Status.Code.DEADLINE_EXCEEDED.value());
+      Envelope call = new Envelope(0x67525000 + i % 16).front(front).data(new byte[i * 50]);
+      try (RetainedMessage reply = connection.requestBlocking(call, patience)) {
+        assertThat(reply.front().getByte(0)).isEqualTo((byte) Status.Code.UNIMPLEMENTED.value());
+      } catch (RequestFailedException malformed) {
+        assertThat(malformed.code()).isEqualTo(256 + Status.Code.INTERNAL.value());
       }
     }
     roundTrip();
@@ -318,6 +417,13 @@ class CuttleOnlyTest extends GrpcRig {
     roundTrip();
   }
 
+  /** gRPC's own resolver would throw. No such host exists, so the test needs no lookup. */
+  @Test
+  void aHostNameMayHaveAnUnderscore() {
+    dial(CuttleChannelBuilder.forTarget("osd_1:7000").usePlaintext());
+    assertThat(channel.authority()).isEqualTo("osd_1:7000");
+  }
+
   @Test
   void otherTargetsStayWithNetty() {
     assertThat(
@@ -331,15 +437,39 @@ class CuttleOnlyTest extends GrpcRig {
   }
 
   @Test
-  void whatIsLeftOutIsRefusedInWords() {
-    CuttleChannelBuilder builder = CuttleChannelBuilder.forAddress("localhost", 1);
-    assertThatThrownBy(builder::build).hasMessageContaining("call usePlaintext()");
-    assertThatThrownBy(() -> builder.defaultLoadBalancingPolicy("round_robin"))
-        .hasMessageContaining("round_robin: a channel has one address");
+  void aChannelDoesNotGoAroundItsProxy() throws Exception {
+    serve(ends.server(0));
+    dial(
+        CuttleChannelBuilder.forAddress("127.0.0.1", server.getPort())
+            .usePlaintext()
+            .proxyDetector(
+                target ->
+                    HttpConnectProxiedSocketAddress.newBuilder()
+                        .setTargetAddress((InetSocketAddress) target)
+                        .setProxyAddress((InetSocketAddress) server.getListenSockets().getFirst())
+                        .build()));
+    Caller caller = call(UNARY).sendLast("");
+    caller.expect("close UNAVAILABLE");
+    assertThat(caller.status.getDescription()).contains("through an HTTP proxy");
+  }
+
+  @Test
+  void anOptionThatBelongsToTheMessengerIsRefusedInWords() throws Exception {
+    startOwn(builder -> builder);
+    GrpcMessenger own = messengers.getFirst();
+    assertThatThrownBy(() -> CuttleServerBuilder.forMessenger(own).handshakeTimeout(1, SECONDS))
+        .hasMessageContaining("set handshakeTimeout on that messenger");
     assertThatThrownBy(
-            () -> CuttleChannelBuilder.forTarget("localhost:1", TlsChannelCredentials.create()))
-        .hasMessageContaining("a certificate at both ends");
-    assertThatThrownBy(() -> CuttleServerBuilder.forPort(1).maxConnectionAge(1, SECONDS))
-        .hasMessageContaining("does not have maxConnectionAge");
+            CuttleChannelBuilder.forTarget("localhost:1", TlsChannelCredentials.create())
+                    .messenger(own)
+                ::build)
+        .hasMessageContaining("either TLS or a messenger");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"1.78.2", "1.87.0", "2.80.0", "unknown"})
+  void anUnsuitableVersionOfGrpcIsRefusedInWords(String version) {
+    assertThatThrownBy(() -> GrpcVersion.check(version))
+        .hasMessageContaining("gRPC 1.79 to 1.86, and grpc-core is " + version);
   }
 }

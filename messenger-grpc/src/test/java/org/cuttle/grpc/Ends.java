@@ -1,10 +1,18 @@
 package org.cuttle.grpc;
 
+import io.grpc.ChannelCredentials;
 import io.grpc.Grpc;
 import io.grpc.InsecureChannelCredentials;
+import io.grpc.InsecureServerCredentials;
 import io.grpc.ManagedChannelBuilder;
 import io.grpc.ServerBuilder;
+import io.grpc.ServerCredentials;
+import io.grpc.TlsServerCredentials;
+import io.grpc.netty.shaded.io.grpc.netty.NettyChannelBuilder;
 import io.grpc.netty.shaded.io.grpc.netty.NettyServerBuilder;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
 import java.util.List;
 import org.cuttle.Address;
@@ -13,13 +21,13 @@ import org.cuttle.Address;
 enum Ends {
   NETTY,
   CUTTLE,
+  CUTTLE_ON_SHM,
   CUTTLE_WITH_TLS;
 
   /** Set in the guest that scripts/roce-vm boots, where Cuttle then runs over RDMA. */
   static final String ROCE_ADDRESS = System.getenv("ROCE_ADDR");
 
   static final String HOST = ROCE_ADDRESS == null ? "127.0.0.1" : ROCE_ADDRESS;
-  static final String SCHEME = ROCE_ADDRESS == null ? "tcp" : "rdma";
 
   /** Long enough for an emulated processor. No passing test waits it out. */
   static final long PATIENCE_SECONDS = ROCE_ADDRESS == null ? 20 : 200;
@@ -28,18 +36,65 @@ enum Ends {
     return ROCE_ADDRESS == null ? List.of(values()) : List.of(CUTTLE);
   }
 
+  /** For the tests that bring credentials of their own, or to which TLS adds nothing. */
+  static List<Ends> withoutTls() {
+    return all().stream().filter(each -> each != CUTTLE_WITH_TLS).toList();
+  }
+
   ServerBuilder<?> server(int port) {
-    return switch (this) {
-      case NETTY -> NettyServerBuilder.forAddress(new InetSocketAddress(HOST, port));
-      case CUTTLE -> CuttleServerBuilder.forAddress(new Address(SCHEME, HOST, port));
-      case CUTTLE_WITH_TLS ->
-          CuttleServerBuilder.forAddress(new Address(SCHEME, HOST, port), SelfSigned.SERVER);
-    };
+    try {
+      return server(
+          port,
+          this != CUTTLE_WITH_TLS
+              ? InsecureServerCredentials.create()
+              : Certificates.usual()
+                  .server()
+                  .trustManager(pem())
+                  .clientAuth(TlsServerCredentials.ClientAuth.REQUIRE)
+                  .build());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  ServerBuilder<?> server(int port, ServerCredentials credentials) {
+    return this == NETTY
+        ? NettyServerBuilder.forAddress(new InetSocketAddress(HOST, port), credentials)
+        : CuttleServerBuilder.forAddress(new Address(scheme(), HOST, port), credentials);
   }
 
   ManagedChannelBuilder<?> channel(int port) {
-    String target = (this == NETTY ? "" : "cuttle:" + SCHEME + "://") + HOST + ":" + port;
-    return Grpc.newChannelBuilder(
-        target, this == CUTTLE_WITH_TLS ? SelfSigned.CHANNEL : InsecureChannelCredentials.create());
+    return channel(port, credentials());
+  }
+
+  ManagedChannelBuilder<?> channel(int port, ChannelCredentials credentials) {
+    return this == NETTY
+        ? NettyChannelBuilder.forAddress(HOST, port, credentials)
+        : Grpc.newChannelBuilder("cuttle:" + scheme() + "://" + HOST + ":" + port, credentials);
+  }
+
+  /** Such a target names no transport. Cuttle finds the only one that its servers listen on. */
+  ManagedChannelBuilder<?> channel(String target) {
+    return this == NETTY
+        ? NettyChannelBuilder.forTarget(target, credentials())
+        : CuttleChannelBuilder.forTarget(target, credentials());
+  }
+
+  private ChannelCredentials credentials() {
+    try {
+      return this != CUTTLE_WITH_TLS
+          ? InsecureChannelCredentials.create()
+          : Certificates.usual().client().keyManager(pem(), Certificates.usual().key()).build();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private String scheme() {
+    return this == CUTTLE_ON_SHM ? "shm" : ROCE_ADDRESS == null ? "tcp" : "rdma";
+  }
+
+  private static InputStream pem() {
+    return Certificates.usual().certificate();
   }
 }

@@ -16,6 +16,7 @@ import io.grpc.Server;
 import io.grpc.ServerBuilder;
 import io.grpc.ServerServiceDefinition;
 import io.grpc.Status;
+import io.grpc.stub.ServerCalls;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -25,6 +26,8 @@ import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.junit.jupiter.api.AfterEach;
 
@@ -40,6 +43,9 @@ abstract class GrpcRig {
       method("Download", MethodType.SERVER_STREAMING);
   static final MethodDescriptor<String, String> DUPLEX =
       method("Duplex", MethodType.BIDI_STREAMING);
+
+  static final MethodDescriptor<String, String> FLOOD =
+      method("Flood/Flood", MethodType.SERVER_STREAMING);
 
   static final Metadata.Key<String> TEXT =
       Metadata.Key.of("x-text", Metadata.ASCII_STRING_MARSHALLER);
@@ -144,6 +150,32 @@ abstract class GrpcRig {
           .as("%s turns to %s", state, wanted)
           .isTrue();
     }
+  }
+
+  /** For a condition that nothing announces. */
+  static void await(BooleanSupplier condition) {
+    for (long start = System.nanoTime(); !condition.getAsBoolean(); ) {
+      assertThat(System.nanoTime() - start)
+          .as("the wait for a condition")
+          .isLessThan(SECONDS.toNanos(Ends.PATIENCE_SECONDS));
+      LockSupport.parkNanos(1_000_000);
+    }
+  }
+
+  /** Makes a service that sends all its messages from one callback, and ignores isReady. */
+  static ServerServiceDefinition flood(int messages, int size) {
+    return ServerServiceDefinition.builder("Flood")
+        .addMethod(
+            FLOOD,
+            ServerCalls.asyncServerStreamingCall(
+                (_, out) -> {
+                  String piece = bytes(size);
+                  for (int i = 0; i < messages; i++) {
+                    out.onNext(piece);
+                  }
+                  out.onCompleted();
+                }))
+        .build();
   }
 
   static String bytes(int count) {

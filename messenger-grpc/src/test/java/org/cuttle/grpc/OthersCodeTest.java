@@ -1,6 +1,5 @@
 package org.cuttle.grpc;
 
-import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -8,6 +7,7 @@ import io.grpc.health.v1.HealthCheckRequest;
 import io.grpc.health.v1.HealthCheckResponse;
 import io.grpc.health.v1.HealthCheckResponse.ServingStatus;
 import io.grpc.health.v1.HealthGrpc;
+import io.grpc.opentelemetry.GrpcOpenTelemetry;
 import io.grpc.protobuf.services.HealthStatusManager;
 import io.grpc.protobuf.services.ProtoReflectionServiceV1;
 import io.grpc.reflection.v1.ServerReflectionGrpc;
@@ -15,11 +15,11 @@ import io.grpc.reflection.v1.ServerReflectionRequest;
 import io.grpc.reflection.v1.ServiceResponse;
 import io.opentelemetry.api.trace.SpanKind;
 import io.opentelemetry.instrumentation.grpc.v1_6.GrpcTelemetry;
+import io.opentelemetry.sdk.testing.exporter.InMemoryMetricReader;
 import io.opentelemetry.sdk.testing.junit5.OpenTelemetryExtension;
 import io.opentelemetry.sdk.trace.data.SpanData;
 import java.util.Iterator;
 import java.util.Map;
-import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -84,6 +84,22 @@ class OthersCodeTest extends GrpcRig {
   }
 
   @Test
+  void grpcsOwnTelemetryMeasuresBothEnds() throws Exception {
+    InMemoryMetricReader metrics = InMemoryMetricReader.create();
+    GrpcOpenTelemetry telemetry = GlobalTelemetry.telemetryFor(metrics);
+    start(telemetry::configureServerBuilder, telemetry::configureChannelBuilder);
+    roundTrip();
+    GlobalTelemetry.awaitBothEnds(metrics);
+  }
+
+  @Test
+  void soDoesItWhenItIsRegisteredGlobally() throws Exception {
+    try (Child child = new Child(GlobalTelemetry.class, ends.name())) {
+      assertThat(child.readLine()).isEqualTo("measured");
+    }
+  }
+
+  @Test
   void oneTraceSpansTheClientAndTheServer() throws Exception {
     GrpcTelemetry telemetry = GrpcTelemetry.create(TELEMETRY.getOpenTelemetry());
     start(
@@ -93,11 +109,7 @@ class OthersCodeTest extends GrpcRig {
                 .intercept(telemetry.createServerInterceptor()),
         builder -> builder.intercept(telemetry.createClientInterceptor()));
     HealthGrpc.newBlockingStub(channel).check(OVERALL);
-    for (long start = System.nanoTime();
-        TELEMETRY.getSpans().size() < 2
-            && System.nanoTime() - start < SECONDS.toNanos(Ends.PATIENCE_SECONDS); ) {
-      LockSupport.parkNanos(1_000_000);
-    }
+    await(() -> TELEMETRY.getSpans().size() >= 2);
     Map<SpanKind, SpanData> spans =
         TELEMETRY.getSpans().stream().collect(Collectors.toMap(SpanData::getKind, span -> span));
     assertThat(spans.get(SpanKind.SERVER).getParentSpanContext().getSpanId())

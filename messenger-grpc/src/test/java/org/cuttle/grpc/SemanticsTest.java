@@ -185,7 +185,7 @@ class SemanticsTest extends GrpcRig {
 
   @Test
   void credentialsAreAppliedLaterOrFailTheCall() throws Exception {
-    start(_ -> {}, builder -> builder.overrideAuthority("store.test").userAgent("tester"));
+    start(_ -> {}, builder -> builder.overrideAuthority(Certificates.NAME).userAgent("tester"));
     BlockingQueue<CallCredentials.MetadataApplier> asked = new LinkedBlockingQueue<>();
     Trace info = new Trace();
     CallOptions options =
@@ -201,17 +201,17 @@ class SemanticsTest extends GrpcRig {
     call(DUPLEX, options).sendLast("early");
     Metadata token = new Metadata();
     token.put(TEXT, "token");
-    asked.take().apply(token);
+    asked.poll(Ends.PATIENCE_SECONDS, SECONDS).apply(token);
     Served served = served().request(1);
     served.expect("early", "half-close");
-    info.expect("store.test " + served.call.getSecurityLevel());
-    assertThat(served.call.getAuthority()).isEqualTo("store.test");
+    info.expect(Certificates.NAME + " " + served.call.getSecurityLevel());
+    assertThat(served.call.getAuthority()).isEqualTo(Certificates.NAME);
     assertThat(served.headers.get(TEXT)).isEqualTo("token");
     assertThat(served.headers.get(Metadata.Key.of("user-agent", Metadata.ASCII_STRING_MARSHALLER)))
         .startsWith("tester");
 
     Caller refused = call(UNARY, options).sendLast("");
-    asked.take().fail(Status.UNAUTHENTICATED);
+    asked.poll(Ends.PATIENCE_SECONDS, SECONDS).fail(Status.UNAUTHENTICATED);
     refused.expect("close UNAUTHENTICATED");
   }
 

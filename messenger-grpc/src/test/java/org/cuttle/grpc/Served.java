@@ -13,6 +13,7 @@ final class Served extends Trace {
   final Metadata headers;
   final Context context = Context.current();
   final Semaphore ready = new Semaphore(0);
+  volatile String last;
 
   final ServerCall.Listener<String> listener =
       new ServerCall.Listener<>() {
@@ -32,6 +33,7 @@ final class Served extends Trace {
           if (message.equals("throw")) {
             throw new IllegalStateException("as the test asks");
           }
+          last = message;
           add(Context.current() != Context.ROOT ? nameOf(message) : "a message with no context");
         }
 

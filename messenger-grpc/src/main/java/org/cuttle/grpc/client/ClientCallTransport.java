@@ -178,11 +178,6 @@ final class ClientCallTransport extends CallTransport implements ConnectionClien
   }
 
   @Override
-  public void onRefused(Connection connection, IOException cause) {
-    giveUp(Statuses.ofLostCall(cause));
-  }
-
-  @Override
   public void onReset(Connection connection, IOException cause) {
     giveUp(Statuses.ofLostCall(cause));
   }

@@ -1,0 +1,54 @@
+package org.cuttle.grpc;
+
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+
+/** A JVM that runs one of the tests' programs. Closing it kills it. */
+final class Child implements AutoCloseable {
+  /** The variable that passes the usual certificate on. */
+  static final String CERTIFICATE = "TEST_CERTIFICATE";
+
+  private final Process process;
+  private final BufferedReader output;
+
+  Child(Class<?> main, String... arguments) throws IOException {
+    List<String> command =
+        new ArrayList<>(
+            List.of(
+                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                "--enable-native-access=ALL-UNNAMED",
+                "-XX:TieredStopAtLevel=1",
+                "-cp",
+                System.getProperty("java.class.path"),
+                main.getName()));
+    command.addAll(List.of(arguments));
+    ProcessBuilder builder =
+        new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT);
+    builder.environment().put(CERTIFICATE, Certificates.usual().toString());
+    process = builder.start();
+    output = process.inputReader();
+  }
+
+  String readLine() throws IOException {
+    return output.readLine();
+  }
+
+  /** Sends an empty line, and returns the answer. */
+  String ask() throws IOException {
+    process.getOutputStream().write('\n');
+    process.getOutputStream().flush();
+    return readLine();
+  }
+
+  void kill() {
+    process.destroyForcibly().onExit().join();
+  }
+
+  @Override
+  public void close() {
+    kill();
+  }
+}
