@@ -16,7 +16,8 @@ import org.cuttle.bench.harness.Jvm;
 
 /**
  * One protobuf service, with the same stubs and executors, on gRPC's Netty transport and on Cuttle.
- * Each server and each client is a {@link GrpcProcess}.
+ * Each server and each client is a {@link GrpcProcess}. Arrow Flight follows, in {@link
+ * FlightProcess}.
  */
 final class GrpcBenchmark {
   private static final Duration WARM_UP = Duration.ofMillis(500);
@@ -28,6 +29,11 @@ final class GrpcBenchmark {
       Dialogue server = Jvm.start(build, GrpcProcess.class, transport, threads);
       return new Pair(
           server, Jvm.start(build, GrpcProcess.class, transport, threads, server.ask("port")));
+    }
+
+    static Pair startFlight(String transport) throws IOException {
+      Dialogue server = Jvm.start(FlightProcess.class, transport);
+      return new Pair(server, Jvm.start(FlightProcess.class, transport, server.ask("port")));
     }
 
     double rate(Calls calls, Duration round) {
@@ -80,6 +86,16 @@ final class GrpcBenchmark {
         pairs.forEach(Pair::close);
       }
     }
+    for (String transport : List.of("tcp", "shm")) {
+      List<Pair> pairs = new ArrayList<>();
+      try {
+        pairs.add(Pair.startFlight("netty"));
+        pairs.add(Pair.startFlight(transport));
+        compare("Flight DoGet of 4 MiB, on " + transport, Calls.STREAM, pairs);
+      } finally {
+        pairs.forEach(Pair::close);
+      }
+    }
   }
 
   private void compare(String name, Calls calls, List<Pair> pairs) {
@@ -100,6 +116,6 @@ final class GrpcBenchmark {
         Figures.median(DoubleStream.of(rates[0])),
         Figures.median(DoubleStream.of(rates[1])),
         Figures.ratio(rates[1], rates[0]),
-        release ? ", release " + Figures.ratio(rates[1], rates[2]) : "");
+        pairs.size() > 2 ? ", release " + Figures.ratio(rates[1], rates[2]) : "");
   }
 }

@@ -25,6 +25,8 @@ public final class Jvm {
           "-Dio.grpc.netty.shaded.io.netty.noUnsafe=false",
           "-Dorg.apache.ratis.thirdparty.io.netty.noUnsafe=false",
           "--add-opens=java.base/jdk.internal.misc=ALL-UNNAMED",
+          "--add-opens=java.base/java.nio=ALL-UNNAMED",
+          "-Darrow.enable_unsafe_memory_access=true",
           "-Dagrona.disable.bounds.checks=true",
           "-Dorg.slf4j.simpleLogger.log.org.cuttle=error");
 
