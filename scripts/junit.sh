@@ -11,11 +11,18 @@ fail() {
 tests=conformance/target/test-classes:examples/target/test-classes
 needs() { echo "$(<conformance/target/classpath):examples/target/classes"; }
 
-# grpc_junit TAGS [JARS]: runs the gRPC suite, with these in place of gRPC's own jars.
+# grpc_classpath [JARS]: prints what the gRPC suite needs, with these in place of gRPC's own jars.
+grpc_classpath() {
+  local jars
+  jars=$(<messenger-grpc/target/classpath)
+  [[ -z ${1:-} ]] || jars=$1:$(tr : '\n' <<<"$jars" | grep -v /io/grpc/ | paste -sd : -)
+  echo "messenger-grpc/target/classes:$jars"
+}
+
+# grpc_junit TAGS [JARS]: runs the gRPC suite.
 grpc_junit() (
-  tests=messenger-grpc/target/test-classes jars=$(<messenger-grpc/target/classpath)
-  [[ -z ${2:-} ]] || jars=$2:$(tr : '\n' <<<"$jars" | grep -v /io/grpc/ | paste -sd : -)
-  needs() { echo "messenger-grpc/target/classes:$jars"; }
+  tests=messenger-grpc/target/test-classes needed=$(grpc_classpath "${2:-}")
+  needs() { echo "$needed"; }
   JAVA_OPTS=--add-opens=java.base/java.nio=ALL-UNNAMED junit "$1" # Arrow needs that.
 )
 

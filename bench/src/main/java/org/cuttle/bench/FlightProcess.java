@@ -32,8 +32,8 @@ import org.cuttle.grpc.CuttleServerBuilder;
 
 /**
  * One end of Arrow Flight's DoGet, with batches of 4 MiB, for {@link GrpcBenchmark}. Netty is the
- * unshaded one, on which Flight writes with no copy and reads with one. It has epoll, one event
- * loop and a window of 16 MiB. Cuttle has its defaults.
+ * unshaded one, on which Flight writes with no copy. It has epoll, one event loop and a window of
+ * 16 MiB. Cuttle has its defaults.
  */
 public final class FlightProcess {
   private static final int WINDOW_BYTES = 16 << 20;

@@ -28,6 +28,7 @@ public final class Jvm {
           "--add-opens=java.base/java.nio=ALL-UNNAMED",
           "-Darrow.enable_unsafe_memory_access=true",
           "-Dagrona.disable.bounds.checks=true",
+          "-Dorg.slf4j.simpleLogger.log.org.apache.arrow=error",
           "-Dorg.slf4j.simpleLogger.log.org.cuttle=error");
 
   private static final int EXIT_SECONDS = 5;

@@ -22,6 +22,7 @@ import io.grpc.internal.StatsTraceContext;
 import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicReference;
 import org.cuttle.BackPressureException;
 import org.cuttle.Envelope;
 import org.cuttle.Fate;
@@ -47,14 +48,15 @@ final class ClientCallStream extends CallStream implements ClientStream {
   private static final Status NO_STATUS =
       Status.INTERNAL.withDescription("The server finished the call with no status");
 
-  /** A status with which the server has not seen the call, so that gRPC may try it again. */
-  private record Unseen(Status status, RpcProgress progress) {}
+  /** {@code progress} tells gRPC whether the server may have seen the call. */
+  private record Ending(RpcProgress progress, Metadata trailers) {}
 
   private final ClientCallTransport transport;
   private final MethodDescriptor<?, ?> method;
   private final Metadata headers;
   private final boolean keepsChannelBusy;
   private final @Nullable Handoff handoff;
+  private final AtomicReference<@Nullable Ending> ending = new AtomicReference<>();
 
   // These are set before the call starts.
   private String authority;
@@ -66,10 +68,6 @@ final class ClientCallStream extends CallStream implements ClientStream {
   private volatile @Nullable Runnable cancel;
 
   private volatile boolean offered;
-  private volatile @Nullable Unseen unseen;
-
-  /** Only the deliveries use it. */
-  private @Nullable End end;
 
   ClientCallStream(
       ClientCallTransport transport,
@@ -124,12 +122,12 @@ final class ClientCallStream extends CallStream implements ClientStream {
 
   @Override
   public void cancel(Status reason) {
-    end(reason);
+    abort(reason);
   }
 
   @Override
   public void abort(Status status) {
-    end(status);
+    end(status, RpcProgress.PROCESSED, new Metadata());
   }
 
   @Override
@@ -214,9 +212,8 @@ final class ClientCallStream extends CallStream implements ClientStream {
   @Override
   protected void onEnd(End last) {
     transport.onHeard();
-    end = last;
     tracers.clientInboundTrailers(last.trailers());
-    end(last.status());
+    end(last.status(), RpcProgress.PROCESSED, last.trailers());
   }
 
   /** Any thread may call this one. */
@@ -227,7 +224,7 @@ final class ClientCallStream extends CallStream implements ClientStream {
     }
     int code = cause instanceof RequestFailedException failed ? failed.code() : 0;
     if (code > FrameType.CANCELLED) {
-      end(
+      abort(
           Status.fromCodeValue(code - FrameType.CANCELLED)
               .withDescription(((RequestFailedException) cause).reason()));
       return;
@@ -239,7 +236,7 @@ final class ClientCallStream extends CallStream implements ClientStream {
     } else if (Fate.of(cause) == Fate.NEVER_SENT) {
       endUnseen(status, RpcProgress.MISCARRIED);
     } else {
-      end(status);
+      abort(status);
     }
   }
 
@@ -253,24 +250,24 @@ final class ClientCallStream extends CallStream implements ClientStream {
   @Override
   protected void onClosed(Status status) {
     leaveConnection();
-    Unseen retriable = unseen;
+    Ending how = requireNonNull(ending.get());
     try {
       tracers.streamClosed(status);
     } finally {
       try {
-        listener()
-            .closed(
-                status,
-                retriable != null && retriable.status() == status
-                    ? retriable.progress()
-                    : RpcProgress.PROCESSED,
-                end != null && end.status() == status ? end.trailers() : new Metadata());
+        listener().closed(status, how.progress(), how.trailers());
       } finally {
         if (counted) {
           transport.countClosedCall(status);
           transport.addBusyCalls(keepsChannelBusy ? -1 : 0);
         }
       }
+    }
+  }
+
+  private void end(Status status, RpcProgress progress, Metadata trailers) {
+    if (ending.compareAndSet(null, new Ending(progress, trailers))) {
+      end(status);
     }
   }
 
@@ -340,7 +337,6 @@ final class ClientCallStream extends CallStream implements ClientStream {
    */
   private void endUnseen(Status status, RpcProgress progress) {
     stopSending();
-    unseen = new Unseen(status, progress);
-    var _ = Timers.SHARED.schedule(() -> end(status), 1, MILLISECONDS);
+    var _ = Timers.SHARED.schedule(() -> end(status, progress, new Metadata()), 1, MILLISECONDS);
   }
 }
