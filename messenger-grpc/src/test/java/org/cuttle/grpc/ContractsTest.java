@@ -226,6 +226,17 @@ class ContractsTest extends GrpcRig {
   }
 
   @Test
+  void aCallThatBeginsAsTheServerRetiresItsConnectionDoesNotFail() throws Exception {
+    start(builder -> builder.maxConnectionAge(1, SECONDS), builder -> builder.disableRetry());
+    roundTrip();
+    Caller late = call(UNARY).request(1);
+    awaitState(ConnectivityState.IDLE);
+    late.sendLast("");
+    answer();
+    late.expect("headers", "pong", "close OK");
+  }
+
+  @Test
   void anIdleConnectionIsClosed() throws Exception {
     start(builder -> builder.maxConnectionIdle(1, SECONDS), _ -> {});
     roundTrip();

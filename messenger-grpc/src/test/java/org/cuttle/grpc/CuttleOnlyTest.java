@@ -1,6 +1,7 @@
 package org.cuttle.grpc;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.concurrent.TimeUnit.HOURS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -31,8 +32,10 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.Executor;
 import java.util.concurrent.Future;
 import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
@@ -355,6 +358,27 @@ class CuttleOnlyTest extends GrpcRig {
     call(UNARY).sendLast("").expect("close RESOURCE_EXHAUSTED");
   }
 
+  @Test
+  void bothEndsHearOfTheEndOfACallWhoseExecutorsHaveFilledUp() throws Exception {
+    AtomicBoolean full = new AtomicBoolean();
+    Executor executor =
+        task -> {
+          if (full.get()) {
+            throw new RejectedExecutionException();
+          }
+          task.run();
+        };
+    start(builder -> builder.executor(executor), builder -> builder.executor(executor));
+    Caller caller = call(DUPLEX).request(1);
+    Served served = served();
+    caller.expect("ready");
+    roundTrip();
+    full.set(true);
+    served.send("refused");
+    caller.expect("close INTERNAL");
+    served.expect("cancel");
+  }
+
   /** The client has not asked for the message, so it cannot have seen the status behind it. */
   @Test
   void aSenderDoesNotWaitForACallThatTheServerHasClosed() throws Exception {
@@ -451,6 +475,26 @@ class CuttleOnlyTest extends GrpcRig {
     Caller caller = call(UNARY).sendLast("");
     caller.expect("close UNAVAILABLE");
     assertThat(caller.status.getDescription()).contains("through an HTTP proxy");
+  }
+
+  /** The pings here are bare ones, since a channel would take half a minute to send enough. */
+  @Test
+  void aClientThatPingsMoreOftenThanIsPermittedIsSentAway() throws Exception {
+    serve(ends.server(0).permitKeepAliveTime(1, HOURS).permitKeepAliveWithoutCalls(true));
+    Trace heard = new Trace();
+    try (Messenger client =
+        Messenger.builder("client")
+            .dispatcher((_, message) -> heard.add(Integer.toHexString(message.type())))
+            .start()) {
+      Connection connection = client.connect("tcp://127.0.0.1:" + server.getPort());
+      for (int i = 0; i < 5; i++) {
+        var _ =
+            connection
+                .request(new Envelope(0x67525010), Duration.ofHours(1))
+                .thenAccept(RetainedMessage::close);
+      }
+      heard.expect("67525030");
+    }
   }
 
   @Test

@@ -39,6 +39,10 @@ public final class Handoff implements Executor {
    */
   public void batch(Runnable events, Consumer<Runnable> onRefused) {
     Batch outer = OPEN.get();
+    if (outer != null && outer.owner == this) {
+      events.run();
+      return;
+    }
     Batch batch = new Batch(this);
     OPEN.set(batch);
     try {
@@ -46,6 +50,18 @@ public final class Handoff implements Executor {
     } finally {
       OPEN.set(outer);
       submit(batch, onRefused);
+    }
+  }
+
+  /**
+   * As {@link #batch}, for events that end a call. Its owner must hear of that even if the executor
+   * is full, so a virtual thread then runs the task. A direct executor has no {@code handoff}.
+   */
+  public static void batchLast(@Nullable Handoff handoff, Runnable events) {
+    if (handoff == null) {
+      events.run();
+    } else {
+      handoff.batch(events, Thread::startVirtualThread);
     }
   }
 

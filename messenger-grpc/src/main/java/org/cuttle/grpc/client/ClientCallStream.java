@@ -255,7 +255,7 @@ final class ClientCallStream extends CallStream implements ClientStream {
       tracers.streamClosed(status);
     } finally {
       try {
-        listener().closed(status, how.progress(), how.trailers());
+        Handoff.batchLast(handoff, () -> listener().closed(status, how.progress(), how.trailers()));
       } finally {
         if (counted) {
           transport.countClosedCall(status);
@@ -282,18 +282,13 @@ final class ClientCallStream extends CallStream implements ClientStream {
     return true;
   }
 
-  /** The caller must hear of its reply even if its executor is full. */
   private void onReply(@Nullable RetainedMessage reply, @Nullable Throwable failure) {
     if (reply == null) {
       onLost(requireNonNull(failure));
       return;
     }
     inbound.begin(reply, null);
-    if (handoff == null) {
-      signal();
-    } else {
-      handoff.batch(this::signal, Thread::startVirtualThread);
-    }
+    Handoff.batchLast(handoff, this::signal);
   }
 
   private boolean openStream(Envelope request) {

@@ -14,6 +14,7 @@ import org.cuttle.MessageStream;
 import org.cuttle.Replier;
 import org.cuttle.SendResult;
 import org.cuttle.grpc.call.CallStream;
+import org.cuttle.grpc.call.Handoff;
 import org.cuttle.grpc.call.Inbound;
 import org.cuttle.grpc.wire.Frame;
 import org.cuttle.grpc.wire.FrameType;
@@ -195,7 +196,8 @@ final class ServerCallStream extends CallStream implements ServerStream {
       tracers.streamClosed(sent);
     } finally {
       if (listener != null) {
-        listener.closed(status);
+        Handoff.batchLast(
+            status.isOk() ? null : transport.handoff(), () -> listener().closed(status));
       }
     }
   }

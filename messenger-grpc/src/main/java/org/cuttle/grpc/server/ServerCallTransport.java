@@ -197,6 +197,10 @@ final class ServerCallTransport extends CallTransport implements ServerTransport
     }
   }
 
+  @Nullable Handoff handoff() {
+    return limits.handoff();
+  }
+
   private void serve(Message request) {
     Replier replier = request.replier();
     MessageStream stream = request.isStream() ? request.stream() : null;
