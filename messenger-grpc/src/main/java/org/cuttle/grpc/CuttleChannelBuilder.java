@@ -174,7 +174,7 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
     try {
       ManagedChannel channel = delegate.build();
       if (messenger != null) {
-        messenger.shutDownAtClose(channel);
+        messenger.shutDownAtClose(channel::isTerminated, channel::shutdownNow);
       }
       return channel;
     } catch (RuntimeException e) {

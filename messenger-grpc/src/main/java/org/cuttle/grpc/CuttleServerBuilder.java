@@ -205,6 +205,15 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
   }
 
   @Override
+  public Server build() {
+    Server server = delegate.build();
+    if (messenger != null) {
+      messenger.shutDownAtClose(server::isTerminated, server::shutdownNow);
+    }
+    return server;
+  }
+
+  @Override
   protected ServerBuilder<?> delegate() {
     return delegate;
   }

@@ -2,10 +2,10 @@ package org.cuttle.grpc;
 
 import static java.util.Objects.requireNonNull;
 
-import io.grpc.ManagedChannel;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.BooleanSupplier;
 import org.cuttle.Dispatcher;
 import org.cuttle.Messenger;
 import org.cuttle.MessengerBuilder;
@@ -18,11 +18,14 @@ import org.cuttle.grpc.call.Router;
  * running. Any thread may use it.
  */
 public final class GrpcMessenger implements AutoCloseable {
+  /** A channel or a server. */
+  private record User(BooleanSupplier isTerminated, Runnable shutdownNow) {}
+
   private final Messenger messenger;
   private final Router router;
 
   /** Its own lock guards it. */
-  private final List<ManagedChannel> channels = new ArrayList<>();
+  private final List<User> users = new ArrayList<>();
 
   private GrpcMessenger(MessengerBuilder builder, Router router) throws IOException {
     this.messenger = builder.dispatcher(router).start();
@@ -49,22 +52,22 @@ public final class GrpcMessenger implements AutoCloseable {
     return messenger;
   }
 
-  /** Closes the messenger, and shuts its channels down. Calls that have not ended fail. */
+  /** Closes the messenger, and shuts its channels and its server down. Open calls fail. */
   @Override
   public void close() {
     messenger.close();
-    List<ManagedChannel> open;
-    synchronized (channels) {
-      open = List.copyOf(channels);
+    List<User> open;
+    synchronized (users) {
+      open = List.copyOf(users);
     }
-    open.forEach(ManagedChannel::shutdownNow);
+    open.forEach(user -> user.shutdownNow().run());
   }
 
-  /** Without this, a channel's calls that wait for ready would outlive the messenger. */
-  void shutDownAtClose(ManagedChannel channel) {
-    synchronized (channels) {
-      channels.removeIf(ManagedChannel::isTerminated);
-      channels.add(channel);
+  /** Without this, a wait for a channel or a server to end would outlast the messenger. */
+  void shutDownAtClose(BooleanSupplier isTerminated, Runnable shutdownNow) {
+    synchronized (users) {
+      users.removeIf(user -> user.isTerminated().getAsBoolean());
+      users.add(new User(isTerminated, shutdownNow));
     }
   }
 

@@ -2,6 +2,7 @@ package org.cuttle.grpc;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.HOURS;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -129,7 +130,9 @@ class CuttleOnlyTest extends GrpcRig {
     faults.refuse(true).breakAll();
     caller.expect("close UNAVAILABLE");
     assertThat(caller.status.getDescription()).contains("Cannot connect to 'server'");
-    call(UNARY).sendLast("").expect("close UNAVAILABLE");
+    Caller next = call(UNARY).sendLast("");
+    next.expect("close UNAVAILABLE");
+    assertThat(next.status.getDescription()).startsWith("Cannot connect to");
     awaitState(ConnectivityState.TRANSIENT_FAILURE);
     faults.refuse(false);
     awaitState(ConnectivityState.READY);
@@ -268,10 +271,14 @@ class CuttleOnlyTest extends GrpcRig {
   @Test
   void callsBeyondTheMessengersLimitWaitTheirTurn() throws Exception {
     startOwn(builder -> builder.maxPendingRequests(4));
+    roundTrip();
     List<Caller> callers =
         IntStream.range(0, 40)
             .mapToObj(i -> call(i % 2 == 0 ? UNARY : DOWNLOAD).request(1).sendLast(""))
             .toList();
+    Caller hasty = call(UNARY, CallOptions.DEFAULT.withDeadlineAfter(500, MILLISECONDS));
+    hasty.sendLast("").expect("close DEADLINE_EXCEEDED");
+    assertThat(hasty.status.getDescription()).contains("maxPendingRequests");
     for (Caller _ : callers) {
       answer();
     }
@@ -392,13 +399,15 @@ class CuttleOnlyTest extends GrpcRig {
   }
 
   @Test
-  void callsThatWaitForReadyFailWhenTheirMessengerCloses() throws Exception {
+  void noCallOrServerOutlastsItsMessenger() throws Exception {
     startOwn(builder -> builder);
     faults.refuse(true);
     Caller caller = call(UNARY, CallOptions.DEFAULT.withWaitForReady()).sendLast("");
     awaitState(ConnectivityState.TRANSIENT_FAILURE);
     messengers.getLast().close();
     caller.expect("close UNAVAILABLE");
+    messengers.getFirst().close();
+    assertThat(server.awaitTermination(Ends.PATIENCE_SECONDS, SECONDS)).isTrue();
   }
 
   @Test

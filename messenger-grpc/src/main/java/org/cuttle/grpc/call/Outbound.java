@@ -80,6 +80,11 @@ public final class Outbound {
     return ready;
   }
 
+  /** Returns whether the request or the reply is waiting for room on the connection. */
+  public synchronized boolean isInLine() {
+    return inLine != null;
+  }
+
   public void setReadyThreshold(int bytes) {
     synchronized (this) {
       readyBytes = bytes;
@@ -343,7 +348,7 @@ public final class Outbound {
         }
         long leftNanos = deadlineNanos - System.nanoTime();
         if (leftNanos <= 0) {
-          return exhausted("it has taken nothing of this call for a minute");
+          return exhausted("it has taken none of this call's messages for a minute");
         }
         NANOSECONDS.timedWait(this, leftNanos);
       }
@@ -360,8 +365,8 @@ public final class Outbound {
 
   private Status exhausted(String why) {
     return Status.RESOURCE_EXHAUSTED.withDescription(
-        ("The messages that wait for %s have reached memoryLimit, and %s. Send only while"
-                + " isReady() is true, or raise the limit.")
+        ("The messages that wait for %s have reached memoryLimit, and %s. Raise the limit, or"
+                + " send less at once: on fewer calls, and only while isReady() is true.")
             .formatted(connection, why));
   }
 }

@@ -170,6 +170,9 @@ final class ClientCallStream extends CallStream implements ClientStream {
     insight
         .appendKeyValue("remote_addr", getAttributes().get(Grpc.TRANSPORT_ATTR_REMOTE_ADDR))
         .appendKeyValue("cuttle_connection", transport.connection().state());
+    if (outbound.isInLine()) {
+      insight.append("not sent, for want of room in maxPendingRequests or memoryLimit");
+    }
   }
 
   /** The connection has ended. A call that has been offered hears of that from Cuttle. */

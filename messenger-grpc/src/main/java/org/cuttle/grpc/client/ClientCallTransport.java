@@ -1,6 +1,7 @@
 package org.cuttle.grpc.client;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import io.grpc.Attributes;
 import io.grpc.CallOptions;
@@ -261,7 +262,9 @@ final class ClientCallTransport extends CallTransport implements ConnectionClien
 
   private void onFirstAnswer(@Nullable Boolean speaksGrpc, @Nullable Throwable failure) {
     if (failure != null) {
-      giveUp(statusOfLostCall(failure));
+      // The channel's user has made no request, so a failed dial is reported on its own.
+      Throwable ofPing = requireNonNullElse(failure.getCause(), failure);
+      giveUp(statusOfLostCall(ofPing.getCause() instanceof IOException dial ? dial : ofPing));
     } else if (!requireNonNull(speaksGrpc)) {
       giveUp(Status.UNAVAILABLE.withDescription(connection() + " does not speak gRPC over Cuttle"));
     } else {
