@@ -167,8 +167,12 @@ public abstract class CallTransport implements Dispatcher, InternalInstrumented<
     }
   }
 
-  protected static Envelope newPing() {
-    return new Envelope(FrameType.PING).priority(Priority.URGENT).onBehalfOf(null);
+  /**
+   * An urgent ping passes the calls that wait for memory. But a session that has used a second
+   * priority writes in smaller rounds, so a ping that no call can hold up should be a normal one.
+   */
+  protected static Envelope newPing(Priority priority) {
+    return new Envelope(FrameType.PING).priority(priority).onBehalfOf(null);
   }
 
   /** The result says whether the peer speaks gRPC. It fails as the request does. */
@@ -242,7 +246,7 @@ public abstract class CallTransport implements Dispatcher, InternalInstrumented<
     public void ping() {
       figures.keepAlivesSent.increment();
       var _ =
-          sendPing(newPing(), UNLIMITED)
+          sendPing(newPing(Priority.URGENT), UNLIMITED)
               .exceptionally(
                   _ -> {
                     onHeard();

@@ -29,6 +29,7 @@ import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.cuttle.Connection;
 import org.cuttle.Message;
+import org.cuttle.Priority;
 import org.cuttle.grpc.call.CallTransport;
 import org.cuttle.grpc.call.Router;
 import org.cuttle.grpc.call.SerialTask;
@@ -122,7 +123,7 @@ final class ClientCallTransport extends CallTransport implements ConnectionClien
   public void ping(PingCallback callback, Executor executor) {
     long startNanos = System.nanoTime();
     var _ =
-        sendPing(newPing(), UNLIMITED)
+        sendPing(newPing(Priority.URGENT), UNLIMITED)
             .whenCompleteAsync(
                 (_, failure) -> {
                   if (failure == null) {
@@ -257,7 +258,9 @@ final class ClientCallTransport extends CallTransport implements ConnectionClien
       connection().markDown();
       return;
     }
-    var _ = sendPing(newPing().failFast(), FIRST_PING_TIME).whenComplete(this::onFirstAnswer);
+    var _ =
+        sendPing(newPing(Priority.NORMAL).failFast(), FIRST_PING_TIME)
+            .whenComplete(this::onFirstAnswer);
   }
 
   private void onFirstAnswer(@Nullable Boolean speaksGrpc, @Nullable Throwable failure) {
