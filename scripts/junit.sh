@@ -23,7 +23,7 @@ grpc_classpath() {
 grpc_junit() (
   tests=messenger-grpc/target/test-classes needed=$(grpc_classpath "${2:-}")
   needs() { echo "$needed"; }
-  JAVA_OPTS=--add-opens=java.base/java.nio=ALL-UNNAMED junit "$1" # Arrow needs that.
+  JAVA_OPTS="${JAVA_OPTS:-} --add-opens=java.base/java.nio=ALL-UNNAMED" junit "$1" # Arrow needs that.
 )
 
 # junit_few TAG [COMMAND PREFIX...]: loads only the classes that name the tag, which saves the guest a minute.

@@ -63,7 +63,7 @@ class MemoryLimitTest extends Rig {
     assertThat(fateOf(connection, 0, OBJECT)).isEqualTo(Fate.ACKNOWLEDGED);
     assertThatThrownBy(() -> connection.unreserve(2L * LIMIT)).hasMessageContaining("are reserved");
     connection.unreserve(reserved);
-    atClient.awaitEvent("writable");
+    await("word that there is room", () -> atClient.writable.get() > 0);
     assertThat(connection.tryReserve(OBJECT)).isTrue();
     connection.markDown();
     atClient.awaitEvent("closed");

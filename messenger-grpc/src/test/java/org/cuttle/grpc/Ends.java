@@ -15,6 +15,7 @@ import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
 import java.util.List;
+import java.util.stream.Stream;
 import org.cuttle.Address;
 
 /** A transport under test. The suite sees nothing else of it. */
@@ -32,8 +33,11 @@ enum Ends {
   /** Long enough for an emulated processor. No passing test waits it out. */
   static final long PATIENCE_SECONDS = ROCE_ADDRESS == null ? 20 : 200;
 
+  /** To keep mvn verify quick, the others are left to scripts/long-tests, which names them. */
   static List<Ends> all() {
-    return ROCE_ADDRESS == null ? List.of(values()) : List.of(CUTTLE);
+    String names =
+        ROCE_ADDRESS != null ? "CUTTLE" : System.getProperty("cuttle.ends", "NETTY,CUTTLE");
+    return Stream.of(names.split(",", -1)).map(Ends::valueOf).toList();
   }
 
   /** For the tests that bring credentials of their own, or to which TLS adds nothing. */
