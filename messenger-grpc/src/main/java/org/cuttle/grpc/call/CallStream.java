@@ -22,9 +22,10 @@ import org.cuttle.grpc.wire.Serialized;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One end of one attempt at a call, which gRPC names a stream. Any thread may call it. Whichever
- * thread brings news makes the listener's calls, through a {@link SerialTask}, so a call changes
- * threads only where gRPC's executor makes it.
+ * One end of one attempt at a call, which gRPC names a stream. Any thread may call it. The calls to
+ * gRPC's listener are named the <i>deliveries</i>. A {@link SerialTask} runs them on whichever
+ * thread has brought a message, a request for one, or the end. So a call changes threads only where
+ * gRPC's executor makes it.
  */
 public abstract class CallStream implements Stream {
   protected final StatsTraceContext tracers;
@@ -153,7 +154,7 @@ public abstract class CallStream implements Stream {
     deliveries.signal();
   }
 
-  /** Follows the news of a stream that the inbound or the outbound has. */
+  /** Sends and delivers whatever is due, each time the stream has new room or a new message. */
   protected final void watch(MessageStream stream) {
     stream.onReady(
         () -> {

@@ -168,8 +168,9 @@ public abstract class CallTransport implements Dispatcher, InternalInstrumented<
   }
 
   /**
-   * An urgent ping passes the calls that wait for memory. But a session that has used a second
-   * priority writes in smaller rounds, so a ping that no call can hold up should be a normal one.
+   * A keepalive is urgent, so that it passes the calls that wait for memory. But once a session has
+   * sent anything urgent, it keeps less of its other data in flight, which slows large streams. So
+   * a client's first ping, which no call can hold up, has normal priority.
    */
   protected static Envelope newPing(Priority priority) {
     return new Envelope(FrameType.PING).priority(priority).onBehalfOf(null);
@@ -188,7 +189,10 @@ public abstract class CallTransport implements Dispatcher, InternalInstrumented<
             });
   }
 
-  /** An answer that is pushed back is not given again: all that fills the queue shows life too. */
+  /**
+   * An answer that is pushed back is not given again. The queue is then full of other messages, and
+   * each of those shows the peer that this end is alive.
+   */
   protected final void answerPing(Message ping) {
     var _ = ping.reply(new Envelope(FrameType.PING));
   }

@@ -69,11 +69,6 @@ public final class Inbound {
     return parts.isEmpty() ? failure : null;
   }
 
-  /** Returns whether the other end has sent anything. */
-  public boolean hasReceived() {
-    return hasReceived;
-  }
-
   /** Returns whether all of the call has arrived, even if some has not been handed over. */
   boolean isComplete() {
     return complete;

@@ -330,8 +330,8 @@ final class ClientCallStream extends CallStream implements ClientStream {
   }
 
   /**
-   * gRPC tries such a call again at once. The pause lets the channel hear first that this transport
-   * is no longer to be used.
+   * Ends a call that the server has not begun, after a short pause. gRPC tries such a call again at
+   * once, and the pause lets the channel hear first that this transport is no longer to be used.
    */
   private void endUnseen(Status status, RpcProgress progress) {
     stopSending();

@@ -247,7 +247,10 @@ final class ServerCallTransport extends CallTransport implements ServerTransport
     call.start();
   }
 
-  /** Apart from a malformed call, it is a tracer that has thrown. */
+  /**
+   * Returns the status of a call that could not begin. A malformed call throws its own status.
+   * Anything else has come from a tracer or an executor, and is logged.
+   */
   private Status statusOf(Throwable thrown) {
     if (thrown instanceof StatusRuntimeException known && !known.getStatus().isOk()) {
       return known.getStatus();

@@ -52,10 +52,6 @@ public final class Frame implements AutoCloseable {
     return this;
   }
 
-  public boolean hasHeaders() {
-    return headers != null;
-  }
-
   public boolean hasMessage() {
     return message != null;
   }
