@@ -18,6 +18,7 @@ import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.fault.Faults;
 import org.junit.jupiter.api.Tag;
@@ -63,9 +64,13 @@ class FlowControlTest extends Rig {
     }
   }
 
-  private static void awaitUnpulled(Messenger server) {
+  /** Waits until any of the servers has answers that the caller has no memory for. */
+  private static void awaitUnpulled(Messenger... servers) {
     await(
-        "answers to be set aside", () -> server.dump().contains("wait for the peer to pull them"));
+        "answers to be set aside",
+        () ->
+            Stream.of(servers)
+                .anyMatch(each -> each.dump().contains("wait for the peer to pull them")));
   }
 
   @Test
@@ -199,7 +204,8 @@ class FlowControlTest extends Rig {
     }
     List<CompletableFuture<Void>> all =
         range(reads).stream().map(type -> gather(connections, type, 4)).toList();
-    awaitUnpulled(servers.getFirst());
+    // Only together are the three sure to fill the limit. The quickest may deliver all its shards.
+    awaitUnpulled(servers.get(0), servers.get(1), servers.get(2));
     slowMayGo.countDown();
     all.forEach(CompletableFuture::join);
     polled.markDown();
