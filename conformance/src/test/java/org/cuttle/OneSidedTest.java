@@ -7,6 +7,7 @@ import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
@@ -79,6 +80,17 @@ class OneSidedTest extends Rig {
     assertThat(done).isEqualTo(size);
   }
 
+  /**
+   * Waits for a refused key to break a connection's first link. The end that refuses also
+   * disconnects, and if the initiator's device hears of that first, it reports the request as
+   * flushed and not as refused.
+   */
+  static void awaitRefusal(VerbsSpy initiator, Connection connection) {
+    await("the refusal to break the link", () -> connection.reconnects() == 1);
+    assertThat(Set.copyOf(initiator.statuses()))
+        .isSubsetOf(Abi.IBV_WC_SUCCESS, Abi.IBV_WC_REM_ACCESS_ERR, Abi.IBV_WC_WR_FLUSH_ERR);
+  }
+
   /** Returns the send Cluster as one buffer. A new Cluster hands out its chunks in order. */
   private static MemorySegment takeAdjacent(Cluster cluster, long[] handles) {
     assertThat(cluster.take((long) handles.length * cluster.chunkSize(), handles))
@@ -132,8 +144,10 @@ class OneSidedTest extends Rig {
           .containsEntry(Counter.BYTES_ONE_SIDED, before + IntStream.of(SIZES).sum());
 
       assertThat(initiator.statuses()).containsOnly(Abi.IBV_WC_SUCCESS);
+      target.fill((byte) 0);
       initiator.replay(requests.getLast());
-      await("the refusal", () -> initiator.statuses().contains(Abi.IBV_WC_REM_ACCESS_ERR));
+      awaitRefusal(initiator, connection);
+      assertThat(target.mismatch(Arena.ofAuto().allocate(target.byteSize()))).isEqualTo(-1);
     } finally {
       client.memory().send().release(chunks, chunks.length);
     }

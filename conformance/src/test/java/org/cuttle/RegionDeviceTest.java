@@ -100,7 +100,7 @@ class RegionDeviceTest extends RegionRig {
 
     CompletableFuture.runAsync(() -> clientsDevice.replay(write), connection::execute).get();
 
-    await("the refusal", () -> clientsDevice.statuses().contains(Abi.IBV_WC_REM_ACCESS_ERR));
+    OneSidedTest.awaitRefusal(clientsDevice, connection);
     assertZero(pool);
     assertThat(fateOf(connection, 1, 10)).isEqualTo(Fate.ACKNOWLEDGED);
   }
