@@ -6,7 +6,6 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Semaphore;
 import org.cuttle.Connection.State;
 import org.cuttle.internal.frame.Greeting;
@@ -141,10 +140,7 @@ class ForgedProofTest extends Rig {
     Connection connection = client.connect(server.address());
     SecretTest.call(connection);
     long instance = Internals.instanceOf(server);
-    CompletableFuture<Void> stopped = new CompletableFuture<>();
-    Internals.stopListening(server);
-    Internals.post(server, () -> stopped.complete(null));
-    stopped.get();
+    server.stopListening();
 
     try (ServerSocket port =
         new ServerSocket(server.address().port(), 5, InetAddress.getLoopbackAddress())) {

@@ -54,7 +54,7 @@ class ImpostorTest extends Rig {
   @ValueSource(booleans = {false, true})
   void itCannotEndASessionThatWaitsForALink(boolean withItsKey) throws Exception {
     Connection toThem = node.connect(victim.address()).awaitConnected(PATIENCE);
-    Internals.stopListening(victim); // So only the victim can make the next link.
+    victim.stopListening(); // So only the victim can make the next link.
     atVictim.awaitAccepted().schedule(() -> {}, Duration.ZERO).get();
     toVictim.refuse(true).breakAll();
     atNode.awaitEvent("interrupted");

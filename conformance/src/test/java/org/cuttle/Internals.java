@@ -153,7 +153,8 @@ final class Internals {
         .remaining();
   }
 
-  static void stopListening(Messenger messenger) {
+  /** Unlike the messenger's own method, this does not wait, so it suits one with no threads. */
+  static void stopListeningSoon(Messenger messenger) {
     post(messenger, first(messenger).context().drivers()::stopListening);
   }
 

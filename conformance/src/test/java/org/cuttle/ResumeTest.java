@@ -210,8 +210,7 @@ class ResumeTest extends Rig {
     a.connect(b.address()).awaitConnected(PATIENCE);
     Connection accepted = atServer.awaitAccepted();
     assertThat(b.connect(a.address())).isSameAs(accepted);
-    Internals.stopListening(b);
-    accepted.schedule(() -> {}, Duration.ZERO).get();
+    b.stopListening();
     toClient.breakAll();
     atServer.awaitEvent("resumed");
     send(accepted, 0, 10);
@@ -270,7 +269,7 @@ class ResumeTest extends Rig {
     Recorder atNew = new Recorder();
     Faults toNew = new Faults(3).refuse(true);
     Messenger restarted = start(builder("b", atNew, toNew).policy(policy).bind(old.address()));
-    Internals.stopListening(restarted); // So the first link can only be its own.
+    restarted.stopListening(); // So the first link can only be its own.
     Connection back = restarted.connect(a.address());
     back.schedule(() -> {}, Duration.ZERO).get();
     List.of(toClient, toNew).forEach(each -> each.refuse(false));

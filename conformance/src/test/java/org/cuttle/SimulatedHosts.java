@@ -66,7 +66,7 @@ final class SimulatedHosts implements AutoCloseable {
   /** Stops a messenger, whose peers only see their links break. */
   void kill(Messenger messenger) {
     faultsOf(messenger).refuse(true).breakAll();
-    Internals.stopListening(messenger);
+    Internals.stopListeningSoon(messenger);
     runUntil(() -> messenger.connections().stream().allMatch(each -> each.transport().isEmpty()));
     messenger.markDownAll();
     stop(messenger);

@@ -14,8 +14,6 @@ import io.grpc.Metadata;
 import io.grpc.Server;
 import io.grpc.ServerCall;
 import io.grpc.ServerCallExecutorSupplier;
-import io.grpc.ServerCallHandler;
-import io.grpc.ServerInterceptor;
 import io.grpc.ServerTransportFilter;
 import io.grpc.Status;
 import java.net.InetSocketAddress;
@@ -94,13 +92,10 @@ class ContractsTest extends GrpcRig {
     start(
         builder ->
             builder.intercept(
-                new ServerInterceptor() {
-                  @Override
-                  public <Q, R> ServerCall.Listener<Q> interceptCall(
-                      ServerCall<Q, R> call, Metadata headers, ServerCallHandler<Q, R> next) {
-                    throw Status.UNAUTHENTICATED.withDescription("no token").asRuntimeException();
-                  }
-                }),
+                beforeEachCall(
+                    () -> {
+                      throw Status.UNAUTHENTICATED.withDescription("no token").asRuntimeException();
+                    })),
         _ -> {});
     Caller caller = call(UNARY).sendLast("");
     caller.expect("close UNAUTHENTICATED");
@@ -284,18 +279,7 @@ class ContractsTest extends GrpcRig {
   void aClientsKeepalivesEndItsCallsToAFrozenServer() throws Exception {
     CompletableFuture<Void> thaw = new CompletableFuture<>();
     start(
-        builder ->
-            builder
-                .directExecutor()
-                .intercept(
-                    new ServerInterceptor() {
-                      @Override
-                      public <Q, R> ServerCall.Listener<Q> interceptCall(
-                          ServerCall<Q, R> call, Metadata headers, ServerCallHandler<Q, R> next) {
-                        thaw.join();
-                        return next.startCall(call, headers);
-                      }
-                    }),
+        builder -> builder.directExecutor().intercept(beforeEachCall(thaw::join)),
         builder -> builder.keepAliveTime(10, SECONDS).keepAliveTimeout(100, MILLISECONDS));
     try {
       Caller caller = call(UNARY).sendLast("");

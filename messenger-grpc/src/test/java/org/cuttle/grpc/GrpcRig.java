@@ -14,6 +14,9 @@ import io.grpc.MethodDescriptor;
 import io.grpc.MethodDescriptor.MethodType;
 import io.grpc.Server;
 import io.grpc.ServerBuilder;
+import io.grpc.ServerCall;
+import io.grpc.ServerCallHandler;
+import io.grpc.ServerInterceptor;
 import io.grpc.ServerServiceDefinition;
 import io.grpc.Status;
 import io.grpc.stub.ServerCalls;
@@ -206,6 +209,18 @@ abstract class GrpcRig {
         .setType(type)
         .setFullMethodName(name.contains("/") ? name : "Test/" + name)
         .build();
+  }
+
+  /** Returns an interceptor that runs {@code action} and then lets the call go on. */
+  static ServerInterceptor beforeEachCall(Runnable action) {
+    return new ServerInterceptor() {
+      @Override
+      public <Q, R> ServerCall.Listener<Q> interceptCall(
+          ServerCall<Q, R> call, Metadata headers, ServerCallHandler<Q, R> next) {
+        action.run();
+        return next.startCall(call, headers);
+      }
+    };
   }
 
   private static final class Measured extends ByteArrayInputStream implements KnownLength {

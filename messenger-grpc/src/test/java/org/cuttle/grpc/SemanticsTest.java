@@ -18,8 +18,6 @@ import io.grpc.Metadata;
 import io.grpc.MethodDescriptor;
 import io.grpc.SecurityLevel;
 import io.grpc.ServerCall;
-import io.grpc.ServerCallHandler;
-import io.grpc.ServerInterceptor;
 import io.grpc.Status;
 import java.net.InetSocketAddress;
 import java.util.Collections;
@@ -126,18 +124,14 @@ class SemanticsTest extends GrpcRig {
     start(
         builder ->
             builder.intercept(
-                new ServerInterceptor() {
-                  @Override
-                  public <Q, R> ServerCall.Listener<Q> interceptCall(
-                      ServerCall<Q, R> call, Metadata headers, ServerCallHandler<Q, R> next) {
-                    Semaphore cancelled = new Semaphore(0);
-                    Context.current().addListener(_ -> cancelled.release(), Runnable::run);
-                    handler.add("blocked");
-                    cancelled.acquireUninterruptibly();
-                    handler.add("woken");
-                    return next.startCall(call, headers);
-                  }
-                }),
+                beforeEachCall(
+                    () -> {
+                      Semaphore cancelled = new Semaphore(0);
+                      Context.current().addListener(_ -> cancelled.release(), Runnable::run);
+                      handler.add("blocked");
+                      cancelled.acquireUninterruptibly();
+                      handler.add("woken");
+                    })),
         _ -> {});
     Caller caller = call(UNARY).sendLast("");
     handler.expect("blocked");
@@ -151,19 +145,7 @@ class SemanticsTest extends GrpcRig {
     start(
         builder ->
             Stream.of("server 1", "server 2")
-                .forEach(
-                    name ->
-                        builder.intercept(
-                            new ServerInterceptor() {
-                              @Override
-                              public <Q, R> ServerCall.Listener<Q> interceptCall(
-                                  ServerCall<Q, R> call,
-                                  Metadata headers,
-                                  ServerCallHandler<Q, R> next) {
-                                order.add(name);
-                                return next.startCall(call, headers);
-                              }
-                            })),
+                .forEach(name -> builder.intercept(beforeEachCall(() -> order.add(name)))),
         builder ->
             Stream.of("client 1", "client 2")
                 .forEach(

@@ -145,6 +145,10 @@ public abstract class CallTransport implements Dispatcher, InternalInstrumented<
     return logId.toString();
   }
 
+  protected final boolean isAttached() {
+    return connection != null;
+  }
+
   protected final void attach(Connection attached) {
     connection = attached;
   }

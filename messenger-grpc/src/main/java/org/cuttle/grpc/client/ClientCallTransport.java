@@ -69,7 +69,6 @@ final class ClientCallTransport extends CallTransport implements ConnectionClien
   private final AtomicInteger busyCalls = new AtomicInteger();
   private final AtomicReference<@Nullable Shutdown> shutdown = new AtomicReference<>();
   private volatile Attributes attributes = Attributes.EMPTY;
-  private volatile boolean dialled;
   private volatile boolean answered;
   private volatile boolean ended;
 
@@ -193,9 +192,7 @@ final class ClientCallTransport extends CallTransport implements ConnectionClien
   @Override
   public void onClosed(Connection connection) {
     super.onClosed(connection);
-    shutdown(
-        Status.UNAVAILABLE.withDescription("The connection to " + connection + " has closed"),
-        SimpleDisconnectError.CONNECTION_ABORTED);
+    shutdown(closedStatus(connection), SimpleDisconnectError.CONNECTION_ABORTED);
     calls().forEach(call -> ((ClientCallStream) call).onConnectionClosed());
     ended = true;
     reports.signal();
@@ -204,7 +201,7 @@ final class ClientCallTransport extends CallTransport implements ConnectionClien
   /** A server that has stopped answering must not keep the channel from terminating. */
   @Override
   protected void close() {
-    if (!dialled) {
+    if (!isAttached()) {
       return;
     }
     if (connection().transport().isPresent()) {
@@ -225,9 +222,7 @@ final class ClientCallTransport extends CallTransport implements ConnectionClien
 
   Status reasonForShutdown() {
     Shutdown known = shutdown.get();
-    return known == null
-        ? Status.UNAVAILABLE.withDescription("The connection to " + connection() + " has closed")
-        : known.reason();
+    return known == null ? closedStatus(connection()) : known.reason();
   }
 
   Status statusOfLostCall(Throwable cause) {
@@ -238,13 +233,16 @@ final class ClientCallTransport extends CallTransport implements ConnectionClien
             cause instanceof CompletionException ? requireNonNull(cause.getCause()) : cause);
   }
 
+  private static Status closedStatus(Connection connection) {
+    return Status.UNAVAILABLE.withDescription("The connection to " + connection + " has closed");
+  }
+
   private void connect() {
     reports.start();
     try {
       router.connect(
           () -> {
             attach(dial.get());
-            dialled = true;
             return connection();
           },
           this);
