@@ -14,6 +14,7 @@ import io.grpc.internal.ClientTransportFactory.SwapChannelCredentialsResult;
 import io.grpc.internal.KeepAliveManager;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.net.InetSocketAddress;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import org.cuttle.Address;
@@ -72,6 +73,17 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
   public static CuttleChannelBuilder forAddress(
       String host, int port, ChannelCredentials credentials) {
     return new CuttleChannelBuilder(Target.of(addressOf(host, port)), requireNonNull(credentials));
+  }
+
+  /** Starts on a channel to this very address. Its host name, if it has one, is the authority. */
+  public static CuttleChannelBuilder forAddress(InetSocketAddress address) {
+    return new CuttleChannelBuilder(Target.of(address), null);
+  }
+
+  /** As {@link #forAddress(InetSocketAddress)}, with gRPC's credentials. */
+  public static CuttleChannelBuilder forAddress(
+      InetSocketAddress address, ChannelCredentials credentials) {
+    return new CuttleChannelBuilder(Target.of(address), requireNonNull(credentials));
   }
 
   /** Starts on a channel to an address, which may name its transport. */

@@ -19,6 +19,7 @@ import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
+import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.Executor;
@@ -96,6 +97,17 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
   /** As {@link #forAddress(Address)}, with gRPC's credentials. */
   public static CuttleServerBuilder forAddress(Address address, ServerCredentials credentials) {
     return new CuttleServerBuilder(requireNonNull(address), null, requireNonNull(credentials));
+  }
+
+  /** Starts on a server with no TLS on one address of this host, and every transport that works. */
+  public static CuttleServerBuilder forAddress(InetSocketAddress address) {
+    return forAddress(addressOf(address));
+  }
+
+  /** As {@link #forAddress(InetSocketAddress)}, with gRPC's credentials. */
+  public static CuttleServerBuilder forAddress(
+      InetSocketAddress address, ServerCredentials credentials) {
+    return forAddress(addressOf(address), credentials);
   }
 
   /**
@@ -261,6 +273,12 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
       throw new IllegalStateException(
           "This server runs on your messenger, so set " + option + " on that messenger's builder.");
     }
+  }
+
+  private static Address addressOf(InetSocketAddress address) {
+    String host =
+        address.isUnresolved() ? address.getHostString() : address.getAddress().getHostAddress();
+    return new Address("", host, address.getPort());
   }
 
   private static Security securityOf(ServerCredentials credentials) {

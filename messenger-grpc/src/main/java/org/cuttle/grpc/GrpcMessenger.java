@@ -52,7 +52,10 @@ public final class GrpcMessenger implements AutoCloseable {
     return messenger;
   }
 
-  /** Closes the messenger, and shuts its channels and its server down. Open calls fail. */
+  /**
+   * Closes the messenger, and shuts its channels and its server down. Its channels' open calls have
+   * the messenger's {@code closeTimeout} to finish. All calls that are still open then fail.
+   */
   @Override
   public void close() {
     messenger.close();

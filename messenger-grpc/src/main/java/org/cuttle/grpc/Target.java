@@ -16,10 +16,11 @@ import org.jspecify.annotations.Nullable;
  *
  * @param scheme the transport to dial with, or empty for the best that works
  * @param name the target as gRPC's name resolvers know it
- * @param unusual the address, if gRPC's own resolver refuses its host. That is so for a name with
- *     an underscore, which container tools make. Cuttle then resolves it
+ * @param direct the address to dial, if no name resolver is to be asked. Either the application
+ *     gave it, or gRPC's own resolver refuses its host. That is so for a name with an underscore,
+ *     which container tools make, and which Cuttle then resolves
  */
-record Target(String scheme, String name, @Nullable InetSocketAddress unusual) {
+record Target(String scheme, String name, @Nullable InetSocketAddress direct) {
   private static final Pattern PREFIX = Pattern.compile("^cuttle:/{0,3}", Pattern.CASE_INSENSITIVE);
   private static final Pattern DNS = Pattern.compile("^dns:///", Pattern.CASE_INSENSITIVE);
 
@@ -31,6 +32,11 @@ record Target(String scheme, String name, @Nullable InetSocketAddress unusual) {
         address.host().contains(":") || URI.create("//" + name).getHost() != null
             ? null
             : InetSocketAddress.createUnresolved(address.host(), address.port()));
+  }
+
+  static Target of(InetSocketAddress address) {
+    return new Target(
+        "", new Address("", address.getHostString(), address.getPort()).toString(), address);
   }
 
   /** A scheme names one of Cuttle's transports, unless a name resolver has it. */
@@ -45,7 +51,7 @@ record Target(String scheme, String name, @Nullable InetSocketAddress unusual) {
     }
     if (address.scheme().isEmpty()) {
       Target plain = of(address);
-      return plain.unusual() == null ? other : plain;
+      return plain.direct() == null ? other : plain;
     }
     return NameResolverRegistry.getDefaultRegistry().getProviderForScheme(address.scheme()) == null
         ? of(address)
@@ -56,8 +62,8 @@ record Target(String scheme, String name, @Nullable InetSocketAddress unusual) {
       @Nullable ChannelCredentials credentials,
       @Nullable CallCredentials calls,
       ClientTransportFactoryBuilder transports) {
-    return unusual == null
+    return direct == null
         ? new ManagedChannelImplBuilder(name, credentials, calls, transports, null)
-        : new ManagedChannelImplBuilder(unusual, name, credentials, calls, transports, null);
+        : new ManagedChannelImplBuilder(direct, name, credentials, calls, transports, null);
   }
 }

@@ -67,6 +67,19 @@ enum Ends {
         : CuttleServerBuilder.forAddress(new Address(scheme(), HOST, port), credentials);
   }
 
+  /** A socket address names no transport, so Cuttle listens on all that work. */
+  ServerBuilder<?> server(InetSocketAddress address, ServerCredentials credentials) {
+    return this == NETTY
+        ? NettyServerBuilder.forAddress(address, credentials)
+        : CuttleServerBuilder.forAddress(address, credentials);
+  }
+
+  ManagedChannelBuilder<?> channel(InetSocketAddress address, ChannelCredentials credentials) {
+    return this == NETTY
+        ? NettyChannelBuilder.forAddress(address, credentials)
+        : CuttleChannelBuilder.forAddress(address, credentials);
+  }
+
   ManagedChannelBuilder<?> channel(int port) {
     return channel(port, credentials());
   }

@@ -13,6 +13,8 @@ import io.grpc.Metadata;
 import io.grpc.TlsChannelCredentials;
 import io.grpc.TlsServerCredentials.ClientAuth;
 import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.util.concurrent.Executor;
 import javax.net.ssl.SSLPeerUnverifiedException;
 import javax.net.ssl.SSLSession;
@@ -78,6 +80,18 @@ class TlsTest extends GrpcRig {
     dialAs(Certificates.NAME, NAMED);
     roundTrip();
     dialAs(Certificates.NAME + ":443", NAMED);
+    roundTrip();
+  }
+
+  @Test
+  void aSocketAddressIsUsedAsItIsAndItsNameIsTheAuthority() throws Exception {
+    // No resolver knows this name.
+    InetAddress host =
+        InetAddress.getByAddress(Certificates.NAME, InetAddress.ofLiteral(Ends.HOST).getAddress());
+    serve(ends.server(new InetSocketAddress(host, 0), NAMED.server().build()));
+    InetSocketAddress address = new InetSocketAddress(host, server.getPort());
+    assertThat(server.getListenSockets()).allMatch(address::equals).isNotEmpty();
+    dial(ends.channel(address, NAMED.client().build()));
     roundTrip();
   }
 
