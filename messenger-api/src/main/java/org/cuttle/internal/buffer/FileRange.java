@@ -20,8 +20,6 @@ import java.util.concurrent.TimeUnit;
  * thread read for it.
  */
 public record FileRange(FileChannel file, long position) implements Span.Source {
-  private static final ScopedValue<Boolean> READS_IN_PLACE = ScopedValue.newInstance();
-
   /**
    * Reads for platform threads, which must not have to wait for a carrier. It has at most one busy
    * thread for each of them, and an idle thread ends after a second.
@@ -35,13 +33,6 @@ public record FileRange(FileChannel file, long position) implements Span.Source 
           new SynchronousQueue<>(),
           Thread.ofPlatform().name("cuttle-file-reader").daemon().factory());
 
-  /**
-   * Runs the work of a thread that no other thread interrupts, and which can thus read for itself.
-   */
-  public static void readInPlaceDuring(Runnable work) {
-    ScopedValue.where(READS_IN_PLACE, true).run(work);
-  }
-
   @Override
   public int fileBytes(int bytes) {
     return bytes;
@@ -52,8 +43,9 @@ public record FileRange(FileChannel file, long position) implements Span.Source 
   public void copyTo(ByteBuffer whole, int at, int bytes) {
     ByteBuffer target = whole.slice(at, bytes);
     Thread thread = Thread.currentThread();
+    // No other thread interrupts a worker, so a worker can read for itself.
     Executor reader =
-        READS_IN_PLACE.isBound() && !thread.isInterrupted()
+        WorkerThread.isCurrent() && !thread.isInterrupted()
             ? Runnable::run
             : thread.isVirtual() ? Thread::startVirtualThread : READERS;
     try {

@@ -5,7 +5,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.agrona.concurrent.IdleStrategy;
-import org.cuttle.internal.buffer.FileRange;
+import org.cuttle.internal.buffer.WorkerThread;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Waits;
 import org.cuttle.internal.settings.Settings;
@@ -38,7 +38,7 @@ public final class WorkerThreads implements Runner {
             try {
               IdleStrategy pinned = pinning.pinWorker(index, idle);
               Runnable run = () -> worker.worker().run(pinned, engine.failureHandler(worker));
-              FileRange.readInPlaceDuring(() -> worker.worker().handling().runWith(run));
+              worker.worker().handling().runWith(run);
             } finally {
               engine.onDrained(worker); // If it gave up, the others must not wait for it.
               if (running.decrementAndGet() == 0) {
@@ -48,11 +48,7 @@ public final class WorkerThreads implements Runner {
               }
             }
           };
-      threads.add(
-          Thread.ofPlatform()
-              .daemon(settings.daemon)
-              .name("cuttle-" + settings.name + "-" + index)
-              .unstarted(loop));
+      threads.add(new WorkerThread("cuttle-" + settings.name + "-" + index, settings.daemon, loop));
     }
     threads.forEach(Thread::start);
     return new WorkerThreads(engine.context(), threads);

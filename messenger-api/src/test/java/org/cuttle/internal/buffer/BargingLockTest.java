@@ -14,7 +14,7 @@ class BargingLockTest {
   private final BargingLock lock = new BargingLock();
 
   @Test
-  void aPlatformThreadPassesAVirtualThreadThatWaitsForACarrier() throws InterruptedException {
+  void aWorkerPassesAVirtualThreadThatWaitsForACarrier() throws InterruptedException {
     int carriers = Runtime.getRuntime().availableProcessors();
     AtomicInteger busy = new AtomicInteger();
     AtomicBoolean done = new AtomicBoolean();
@@ -35,7 +35,8 @@ class BargingLockTest {
               });
         }
         spinUntil(() -> busy.get() == carriers);
-        worker = Thread.ofPlatform().start(this::passThrough);
+        worker = new WorkerThread("worker", true, this::passThrough);
+        worker.start();
         spinUntil(() -> worker.getState() != Thread.State.RUNNABLE);
       } finally {
         lock.unlock();
@@ -46,6 +47,20 @@ class BargingLockTest {
       done.set(true);
     }
     assertThat(first.join(PATIENCE)).isTrue();
+  }
+
+  @Test
+  void anApplicationsPlatformThreadSleepsInTheLineAndDoesNotPoll() throws InterruptedException {
+    Thread sender;
+    lock.lock();
+    try {
+      sender = Thread.ofPlatform().start(this::passThrough);
+      spinUntil(() -> sender.getState() != Thread.State.RUNNABLE);
+      assertThat(lock.hasQueuedThread(sender)).isTrue();
+    } finally {
+      lock.unlock();
+    }
+    assertThat(sender.join(PATIENCE)).isTrue();
   }
 
   @SuppressWarnings("LockNotBeforeTry")
