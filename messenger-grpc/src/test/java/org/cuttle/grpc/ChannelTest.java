@@ -3,6 +3,7 @@ package org.cuttle.grpc;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.google.common.util.concurrent.Futures;
 import io.grpc.CallOptions;
 import io.grpc.InternalChannelz;
 import io.grpc.InternalChannelz.ChannelStats;
@@ -11,7 +12,6 @@ import io.grpc.Metadata;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
 import io.grpc.stub.ClientCalls;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
@@ -98,12 +98,10 @@ class ChannelTest extends GrpcRig {
     roundTrip();
     roundTrip();
     InternalChannelz channelz = InternalChannelz.instance();
-    List<ChannelStats> channels = new ArrayList<>();
-    for (var each : channelz.getRootChannels(0, 1000).channels) {
-      channels.add(each.getStats().get());
-    }
-    ChannelStats stats = channels.getLast();
-    assertThat(stats.callsSucceeded).isEqualTo(2);
+    var root = channelz.getRootChannels(0, 1000).channels.getLast();
+    // gRPC counts a call only after it has told the caller of the call's end.
+    await(() -> Futures.getUnchecked(root.getStats()).callsSucceeded == 2);
+    ChannelStats stats = root.getStats().get();
     ChannelStats subchannel =
         channelz.getSubchannel(stats.subchannels.getFirst().getLogId().getId()).getStats().get();
     TransportStats socket =
