@@ -153,7 +153,10 @@ final class Internals {
         .remaining();
   }
 
-  /** Unlike the messenger's own method, this does not wait, so it suits one with no threads. */
+  /**
+   * Has the first worker stop listening at its next pass. {@link Messenger#stopListening} would
+   * wait for that pass, which a simulated messenger makes only when the test steps it.
+   */
   static void stopListeningSoon(Messenger messenger) {
     post(messenger, first(messenger).context().drivers()::stopListening);
   }

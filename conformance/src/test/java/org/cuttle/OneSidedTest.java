@@ -147,7 +147,7 @@ class OneSidedTest extends Rig {
       target.fill((byte) 0);
       initiator.replay(requests.getLast());
       awaitRefusal(initiator, connection);
-      assertThat(target.mismatch(Arena.ofAuto().allocate(target.byteSize()))).isEqualTo(-1);
+      RegionRig.assertZero(registered);
     } finally {
       client.memory().send().release(chunks, chunks.length);
     }

@@ -75,7 +75,10 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
     return new CuttleChannelBuilder(Target.of(addressOf(host, port)), requireNonNull(credentials));
   }
 
-  /** Starts on a channel to this very address. Its host name, if it has one, is the authority. */
+  /**
+   * Starts on a channel that dials this address, and asks none of gRPC's name resolvers. If the
+   * address has a host name, that name is the channel's authority.
+   */
   public static CuttleChannelBuilder forAddress(InetSocketAddress address) {
     return new CuttleChannelBuilder(Target.of(address), null);
   }

@@ -27,6 +27,7 @@ import java.util.concurrent.TimeUnit;
 import org.cuttle.Address;
 import org.cuttle.grpc.call.Handoff;
 import org.cuttle.grpc.call.MessengerLease;
+import org.cuttle.grpc.call.TransportAttributes;
 import org.cuttle.grpc.call.TransportSettings;
 import org.cuttle.grpc.server.Listening;
 import org.cuttle.grpc.server.ListeningFactory;
@@ -101,13 +102,13 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
 
   /** Starts on a server with no TLS on one address of this host, and every transport that works. */
   public static CuttleServerBuilder forAddress(InetSocketAddress address) {
-    return forAddress(addressOf(address));
+    return forAddress(TransportAttributes.addressOf("", address));
   }
 
   /** As {@link #forAddress(InetSocketAddress)}, with gRPC's credentials. */
   public static CuttleServerBuilder forAddress(
       InetSocketAddress address, ServerCredentials credentials) {
-    return forAddress(addressOf(address), credentials);
+    return forAddress(TransportAttributes.addressOf("", address), credentials);
   }
 
   /**
@@ -273,12 +274,6 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
       throw new IllegalStateException(
           "This server runs on your messenger, so set " + option + " on that messenger's builder.");
     }
-  }
-
-  private static Address addressOf(InetSocketAddress address) {
-    String host =
-        address.isUnresolved() ? address.getHostString() : address.getAddress().getHostAddress();
-    return new Address("", host, address.getPort());
   }
 
   private static Security securityOf(ServerCredentials credentials) {

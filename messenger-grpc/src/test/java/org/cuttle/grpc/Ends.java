@@ -33,7 +33,10 @@ enum Ends {
   /** Long enough for an emulated processor. No passing test waits it out. */
   static final long PATIENCE_SECONDS = ROCE_ADDRESS == null ? 20 : 200;
 
-  /** To keep mvn verify quick, the others are left to scripts/long-tests, which names them. */
+  /**
+   * Returns the transports that the suite runs on. To stay quick, mvn verify takes only Netty and
+   * Cuttle's TCP. scripts/long-tests names the others in the property {@code cuttle.ends}.
+   */
   static List<Ends> all() {
     String names =
         ROCE_ADDRESS != null ? "CUTTLE" : System.getProperty("cuttle.ends", "NETTY,CUTTLE");

@@ -55,4 +55,11 @@ public final class TransportAttributes {
       return InetSocketAddress.createUnresolved(address.host(), address.port());
     }
   }
+
+  /** Uses the IP address if there is one, so that the host's name is not resolved again. */
+  public static Address addressOf(String scheme, InetSocketAddress socket) {
+    String host =
+        socket.isUnresolved() ? socket.getHostString() : socket.getAddress().getHostAddress();
+    return new Address(scheme, host, socket.getPort());
+  }
 }

@@ -18,6 +18,7 @@ import org.cuttle.Connection;
 import org.cuttle.Policy;
 import org.cuttle.grpc.call.MessengerLease;
 import org.cuttle.grpc.call.Timers;
+import org.cuttle.grpc.call.TransportAttributes;
 import org.cuttle.grpc.call.TransportSettings;
 import org.jspecify.annotations.Nullable;
 
@@ -100,14 +101,11 @@ public final class ClientTransports implements ClientTransportFactory {
     if (!(server instanceof InetSocketAddress socket)) {
       throw new IllegalArgumentException("Cannot reach " + server + ": it is not an IP address");
     }
-    String host =
-        socket.isUnresolved() ? socket.getHostString() : socket.getAddress().getHostAddress();
+    Address address = TransportAttributes.addressOf(scheme, socket);
     String name = AROUND_HOST.matcher(authority).replaceAll("");
     return lease
         .messenger()
         .connect(
-            new Address(scheme, host, socket.getPort()),
-            Policy.losslessClient().withLanes(1),
-            name.isEmpty() ? host : name);
+            address, Policy.losslessClient().withLanes(1), name.isEmpty() ? address.host() : name);
   }
 }
