@@ -7,19 +7,23 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Future;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.BiConsumer;
 import java.util.zip.CRC32C;
 import org.cuttle.metrics.Counter;
 import org.junit.jupiter.api.Test;
@@ -116,6 +120,75 @@ class BulkDataTest extends Rig {
       assertThat(released.availablePermits()).isZero();
     }
     released.acquire();
+  }
+
+  @Test
+  void noByteLandsInABufferAfterItsRequestIsCancelled() throws Exception {
+    endInsideAReply((_, reply) -> reply.cancel(false));
+  }
+
+  @Test
+  void noByteLandsInABufferAfterAWorkerHasCancelledItsRequest() throws Exception {
+    endInsideAReply((connection, reply) -> connection.execute(() -> reply.cancel(false)));
+  }
+
+  @Test
+  void noByteLandsInABufferAfterItsRequestHasTimedOut() throws Exception {
+    endInsideAReply((_, reply) -> reply.completeExceptionally(new TimeoutException()));
+  }
+
+  /**
+   * Freezes the server once its reply has begun to land, ends the request, and lets the server go
+   * on. An RDMA device may read all of the reply with no help from the server, and then the request
+   * succeeds.
+   */
+  private void endInsideAReply(BiConsumer<Connection, CompletableFuture<?>> end) throws Exception {
+    byte[] object = new byte[12 * MIB];
+    Arrays.fill(object, (byte) 1);
+    Messenger server =
+        server((_, request) -> request.reply(new Envelope(0).data(object, 0, request.type())));
+    Messenger client = client(atClient);
+    Connection connection = client.connect(server.address());
+    connection.requestBlocking(new Envelope(0), PATIENCE).close();
+    Semaphore frozen = new Semaphore(0);
+    Semaphore thaw = new Semaphore(0);
+    try (DataBuffer buffer = client.allocate(object.length)) {
+      MemorySegment bytes = buffer.asSegment().fill((byte) 0);
+      CompletableFuture<RetainedMessage> reply =
+          connection.request(new Envelope(object.length), PATIENCE, buffer);
+      connection.execute(
+          new Runnable() {
+            @Override
+            public void run() {
+              if (bytes.get(ValueLayout.JAVA_BYTE, 0) == 0) {
+                var _ = connection.schedule(this, Duration.ofNanos(1));
+                return;
+              }
+              Semaphore stopped = new Semaphore(0);
+              server
+                  .connections()
+                  .getFirst()
+                  .execute(
+                      () -> {
+                        stopped.release();
+                        thaw.acquireUninterruptibly();
+                      });
+              stopped.acquireUninterruptibly();
+              frozen.release();
+            }
+          });
+      frozen.acquire();
+      try {
+        end.accept(connection, reply);
+        await("the request's end", reply::isDone);
+        bytes.fill((byte) 0);
+      } finally {
+        thaw.release();
+      }
+      var _ = reply.thenAccept(RetainedMessage::close);
+      connection.requestBlocking(new Envelope(MIB), PATIENCE).close();
+      assertThat(bytes.mismatch(MemorySegment.ofArray(new byte[object.length]))).isEqualTo(-1);
+    }
   }
 
   @Test

@@ -12,6 +12,7 @@ import org.cuttle.internal.answer.Replies;
 import org.cuttle.internal.answer.ServedCall;
 import org.cuttle.internal.budget.Throttle;
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.buffer.Destination;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Greeting;
@@ -473,6 +474,11 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   @Override
   public @Nullable Block place(MessageDescriptor message, int length) {
     return placements.place(message, length);
+  }
+
+  @Override
+  public @Nullable Destination destinationOf(MessageDescriptor message, int length) {
+    return placements.destinationOf(message, length);
   }
 
   @Override

@@ -7,6 +7,7 @@ import org.cuttle.DataBuffer;
 import org.cuttle.Placement;
 import org.cuttle.internal.answer.ServedCalls;
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.buffer.Destination;
 import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Header;
@@ -27,6 +28,9 @@ import org.jspecify.annotations.Nullable;
  * it.
  */
 final class Placements {
+  /** The copy of a small reply, which is over before the worker could ask it to stop. */
+  private static final Destination.Writer BRIEF_COPY = () -> {};
+
   private final @Nullable Placement placement;
 
   private final Warnings warnings;
@@ -57,9 +61,13 @@ final class Placements {
       return null;
     }
     StreamEnd stream = streamOf(message.requestId);
-    if (stream != null) {
-      return stream.placement == null ? null : ask(stream.placement, message, length);
-    }
+    return stream == null || stream.placement == null
+        ? null
+        : ask(stream.placement, message, length);
+  }
+
+  /** Returns the buffer that a caller has given for this reply, if there is one and it fits. */
+  @Nullable Destination destinationOf(MessageDescriptor message, int length) {
     return message.kind == Header.REPLY ? requests.destinationOf(message.requestId, length) : null;
   }
 
@@ -106,11 +114,22 @@ final class Placements {
         || data.length() == 0) {
       return null;
     }
-    Block placed = place(message, data.length());
+    Destination given = destinationOf(message, data.length());
+    if (given == null || !given.tryEnter(BRIEF_COPY)) {
+      return moveTo(place(message, data.length()), message);
+    }
+    try {
+      return moveTo(given.block().retain(), message);
+    } finally {
+      given.leave(BRIEF_COPY);
+    }
+  }
+
+  private @Nullable Block moveTo(@Nullable Block placed, MessageDescriptor message) {
     if (placed != null) {
-      data.moveTo(placed);
+      message.data.moveTo(placed);
       message.placed = true;
-      status.counters().onCopied(data.length());
+      status.counters().onCopied(message.data.length());
     }
     return placed;
   }

@@ -11,6 +11,7 @@ import org.cuttle.Placement;
 import org.cuttle.ReplyHandler;
 import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
+import org.cuttle.internal.buffer.Destination;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.message.NeverSent;
@@ -50,10 +51,12 @@ public final class RequestSender extends ConnectionPart {
   /** The reply's data lands in {@code destination}, if there is one. */
   CompletableFuture<RetainedMessage> request(
       OutgoingMessage request, long timeoutNanos, @Nullable DataBuffer destination) {
-    FutureCall call = new FutureCall(messenger.workers());
-    if (destination != null) {
-      call.setDestination(SharedBuffer.destinationOf(destination), destination.length());
-    }
+    FutureCall call =
+        new FutureCall(
+            messenger.workers(),
+            destination == null
+                ? null
+                : new Destination(SharedBuffer.destinationOf(destination), destination.length()));
     try {
       offerOnce(call, request, request.requestStream(messenger), timeoutNanos);
       return call.future;

@@ -14,6 +14,7 @@ import javax.net.ssl.SSLException;
 import org.cuttle.LinkInfo;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.buffer.Destination;
 import org.cuttle.internal.frame.CorruptFrameException;
 import org.cuttle.internal.frame.FragmentSink;
 import org.cuttle.internal.frame.FrameReader;
@@ -83,6 +84,9 @@ public final class FramedLink implements LinkHandler {
 
   /** How long a last frame is given to reach the peer. */
   private static final long LINGER_NANOS = 1_000_000_000;
+
+  /** How long a device may go on writing to a caller's buffer after the call has ended. */
+  private static final long GRACE_NANOS = 1_000_000_000;
 
   private final String scheme;
   private final Worker worker;
@@ -486,11 +490,15 @@ public final class FramedLink implements LinkHandler {
    * <p>A device needs one contiguous range of bulk memory. If the gap is not such a range, the
    * transfer fills a block of the pool, and its bytes are copied from there.
    */
-  private final class ReservedGap implements Reservation {
+  private final class ReservedGap implements Reservation, Destination.Writer {
     private @Nullable Block block;
     private int offset;
     private @Nullable Gap gap;
 
+    /** The caller's buffer, if the device writes to that. */
+    private @Nullable Destination destination;
+
+    private @Nullable Timer grace;
     private boolean isCopied;
     private int landed;
 
@@ -502,7 +510,20 @@ public final class FramedLink implements LinkHandler {
       offset = isCopied ? 0 : target.offsetInPart(at);
       landed = 0;
       gap = covered;
+      destination = isCopied ? null : covered.destination();
+      if (destination != null) {
+        destination.enterBeside(this);
+      }
       return this;
+    }
+
+    /** Only closing the link stops a device, so the transfer first gets some time to finish. */
+    @Override
+    public void stop() {
+      grace =
+          worker.newTimer(
+              () -> onFailure(new IOException("it did not finish an unwanted reply in time")));
+      grace.fireAt(worker.nowNanos() + GRACE_NANOS);
     }
 
     @Override
@@ -541,6 +562,14 @@ public final class FramedLink implements LinkHandler {
       block = null;
       gap = null;
       held.release();
+      if (grace != null) {
+        grace.cancel();
+        grace = null;
+      }
+      if (destination != null) {
+        destination.leave(this);
+        destination = null;
+      }
       spareReservations.add(this);
     }
   }

@@ -2,26 +2,41 @@ package org.cuttle.internal.request;
 
 import org.cuttle.Message;
 import org.cuttle.RetainedMessage;
+import org.cuttle.internal.buffer.Destination;
 import org.cuttle.internal.runtime.Workers;
+import org.jspecify.annotations.Nullable;
 
 /** A call whose outcome completes a future. */
 public final class FutureCall extends PendingCall {
   public final ReplyFuture future;
 
-  public FutureCall(Workers workers) {
+  /** Stays set after the call has been forgotten, because the future may still wait for it. */
+  final @Nullable Destination destination;
+
+  public FutureCall(Workers workers, @Nullable Destination destination) {
     super(true);
+    this.destination = destination;
     this.future = new ReplyFuture(this, workers);
+    setDestination(destination);
   }
 
   @Override
   public void onReply(Message reply) {
     RetainedMessage kept = reply.retain();
     forget();
-    owner().complete(this, () -> future.succeed(kept));
+    complete(() -> future.succeed(kept));
   }
 
   @Override
   protected void onFailure(Exception cause) {
-    owner().complete(this, () -> future.fail(cause));
+    complete(() -> future.fail(cause));
+  }
+
+  private void complete(Runnable completion) {
+    if (destination == null || destination.shut().isDone()) {
+      owner().complete(this, completion);
+    } else {
+      owner().completeAfter(destination.shut(), this, completion);
+    }
   }
 }

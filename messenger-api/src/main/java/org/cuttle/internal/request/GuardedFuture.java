@@ -1,5 +1,6 @@
 package org.cuttle.internal.request;
 
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
@@ -13,6 +14,30 @@ public abstract class GuardedFuture<T> extends CompletableFuture<T> {
    * Handling#beforeWait}.
    */
   protected abstract void beforeWait();
+
+  /** A wait that is not for one future alone. */
+  public interface Wait {
+    void await() throws InterruptedException;
+  }
+
+  /** Runs {@code wait}, and meanwhile counts this thread as waiting for each of {@code futures}. */
+  public static void awaitAsReaderOf(List<? extends CompletableFuture<?>> futures, Wait wait)
+      throws InterruptedException {
+    int begun = 0;
+    try {
+      for (CompletableFuture<?> future : futures) {
+        if (future instanceof GuardedFuture<?> guarded && !guarded.isDone()) {
+          guarded.beforeWait();
+          begun++;
+        }
+      }
+      wait.await();
+    } finally {
+      for (; begun > 0; begun--) {
+        Handling.afterWait();
+      }
+    }
+  }
 
   @Override
   public final T join() {

@@ -6,7 +6,7 @@ import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
 import java.util.concurrent.atomic.AtomicReferenceFieldUpdater;
 import org.cuttle.Message;
-import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.buffer.Destination;
 import org.cuttle.internal.message.NeverSent;
 import org.cuttle.internal.stream.Expected;
 import org.cuttle.internal.stream.StreamEnd;
@@ -77,10 +77,8 @@ public abstract class PendingCall extends Expected {
   /** The connection whose maxPendingRequests it counts against, if it does. */
   private volatile @Nullable Requests countedAt;
 
-  /** Where the reply's data is to land, with a reference, and how much fits there. */
-  private @Nullable Block destination;
-
-  private int destinationBytes;
+  /** Where the reply's data is to land, if the caller has said. */
+  private @Nullable Destination destination;
 
   protected PendingCall(boolean isShared) {
     this.isShared = isShared;
@@ -218,14 +216,13 @@ public abstract class PendingCall extends Expected {
     return isShared;
   }
 
-  public final void setDestination(Block block, int bytes) {
-    destination = block.retain();
-    destinationBytes = bytes;
+  final void setDestination(@Nullable Destination destination) {
+    this.destination = destination;
   }
 
-  /** Returns the buffer that was named for the reply, with a new reference, if the data fits. */
-  final @Nullable Block destinationFor(int length) {
-    return destination == null || length > destinationBytes ? null : destination.retain();
+  /** Returns the buffer that was given for the reply, if that much data fits it. */
+  final @Nullable Destination destinationFor(int length) {
+    return length > maxReplyBytes() ? null : destination;
   }
 
   public final boolean hasDestination() {
@@ -244,14 +241,14 @@ public abstract class PendingCall extends Expected {
 
   /** Returns how much data its reply may have. */
   public final int maxReplyBytes() {
-    return destination == null ? Integer.MAX_VALUE : destinationBytes;
+    return destination == null ? Integer.MAX_VALUE : destination.length();
   }
 
   public final void dropDestination() {
-    Block held = destination;
+    Destination held = destination;
     if (held != null) {
       destination = null;
-      held.release();
+      held.close();
     }
   }
 

@@ -1,23 +1,35 @@
 package org.cuttle.internal.request;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 import org.cuttle.RetainedMessage;
+import org.cuttle.internal.buffer.Destination;
+import org.cuttle.internal.runtime.Waits;
 import org.cuttle.internal.runtime.Workers;
 import org.cuttle.internal.worker.Handling;
+import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The future of one request's reply. A caller who completes or cancels it withdraws the request.
+ * The future of one request's reply. A caller who completes or cancels it withdraws the request. If
+ * the reply is landing in the caller's buffer at that moment, the future is done only when the
+ * landing has stopped. Any thread may call it.
  */
 public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
+  /** A device lets go well within this time, unless the application is holding the worker up. */
+  private static final long CANCEL_NANOS = 5_000_000_000L;
 
   private final FutureCall request;
   private final Origin origin;
 
   /**
-   * Set when the caller is about to cancel the future. Meanwhile the worker may find the request
-   * withdrawn, and must not fail the future for that.
+   * Set when the caller has begun to end the future. The worker then leaves the outcome to the
+   * caller, whether it finds the request withdrawn or gets its reply.
    */
   private volatile boolean givingUp;
 
@@ -31,19 +43,21 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
     if (!isDone()) {
       CancellationException cancelled = new CancellationException();
       givingUp = true;
-      completeExceptionally(request.withFate(cancelled));
+      request.withFate(cancelled);
+      giveUp(() -> super.completeExceptionally(cancelled), !origin.isOnWorker());
     }
     return isCancelled();
   }
 
   @Override
   public boolean complete(RetainedMessage substitute) {
-    return super.complete(substitute) && withdraw();
+    return giveUp(() -> super.complete(substitute), false);
   }
 
   @Override
   public boolean completeExceptionally(Throwable failure) {
-    return super.completeExceptionally(failure) && withdraw();
+    requireNonNull(failure);
+    return giveUp(() -> super.completeExceptionally(failure), false);
   }
 
   @Override
@@ -72,7 +86,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
   void succeed(RetainedMessage reply) {
     origin.future = null;
     request.uncount();
-    if (!super.complete(reply)) {
+    if (givingUp || !super.complete(reply)) {
       reply.close();
     }
   }
@@ -84,9 +98,40 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
     }
   }
 
-  private boolean withdraw() {
+  /**
+   * Withdraws the request, and runs {@code completion} once nothing writes to the caller's buffer.
+   * Returns whether {@code completion} has ended the future by the time of the return.
+   */
+  private boolean giveUp(BooleanSupplier completion, boolean mayWait) {
+    Destination destination = request.destination;
+    if (destination == null || isDone()) {
+      boolean hasEnded = completion.getAsBoolean();
+      if (hasEnded) {
+        request.abandon();
+      }
+      return hasEnded;
+    }
+    givingUp = true;
+    CompletableFuture<?> quiet = destination.shut();
     request.abandon();
-    return true;
+    if (mayWait && !quiet.isDone()) {
+      CountDownLatch stopped = new CountDownLatch(1);
+      var _ = quiet.thenRun(stopped::countDown);
+      Waits.uninterruptibly(
+          CANCEL_NANOS,
+          nanos -> {
+            var _ = stopped.await(nanos, TimeUnit.NANOSECONDS);
+          });
+    }
+    if (quiet.isDone()) {
+      return completion.getAsBoolean();
+    }
+    Runnable later =
+        () -> {
+          var _ = completion.getAsBoolean();
+        };
+    request.currentOwner().completeAfter(quiet, request, later);
+    return false;
   }
 
   /**
@@ -111,6 +156,10 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
         awaited.awaitBy(Thread.currentThread());
       }
       Handling.beforeWait();
+    }
+
+    boolean isOnWorker() {
+      return workers.isCurrent() || Worker.isWorkerThread();
     }
 
     boolean cancelRequest() {

@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.List;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -13,7 +14,7 @@ import org.cuttle.Connection;
 import org.cuttle.FailureKind;
 import org.cuttle.Message;
 import org.cuttle.ReplyHandler;
-import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.buffer.Destination;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.message.NeverSent;
@@ -383,8 +384,8 @@ public final class Requests extends ConnectionPart {
         : call;
   }
 
-  /** Returns the buffer that was named for a reply, with a new reference, if the data fits. */
-  public @Nullable Block destinationOf(long id, int length) {
+  /** Returns the buffer that was given for a reply, if that much data fits it. */
+  public @Nullable Destination destinationOf(long id, int length) {
     PendingCall call = find(id);
     return call == null ? null : call.destinationFor(length);
   }
@@ -502,6 +503,20 @@ public final class Requests extends ConnectionPart {
     } else {
       executor.submit(() -> runAt(depth, Handling.current(), completion));
     }
+  }
+
+  /**
+   * As {@link #complete}, once {@code quiet} is done. A destination can fall quiet in the middle of
+   * a transport's work, where the application's code must not run, so the completion is posted.
+   */
+  void completeAfter(CompletableFuture<?> quiet, PendingCall call, Runnable completion) {
+    var _ =
+        quiet.thenRun(
+            () -> {
+              if (!worker.post(() -> complete(call, completion))) {
+                completion.run();
+              }
+            });
   }
 
   void logHandlerFailure(Throwable thrown) {

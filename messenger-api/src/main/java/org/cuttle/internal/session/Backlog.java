@@ -9,6 +9,7 @@ import java.util.ArrayDeque;
 import java.util.function.BooleanSupplier;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.buffer.Destination;
 import org.cuttle.internal.frame.Gap;
 import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
@@ -314,6 +315,11 @@ final class Backlog {
     @Override
     public Block block() {
       return requireNonNull(message).block();
+    }
+
+    @Override
+    public @Nullable Destination destination() {
+      return requireNonNull(message).destination();
     }
 
     @Override

@@ -5,6 +5,8 @@ import static java.util.Objects.requireNonNull;
 import java.nio.ByteBuffer;
 import java.util.zip.CRC32C;
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.buffer.BlockList;
+import org.cuttle.internal.buffer.Destination;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.CorruptFrameException;
 import org.cuttle.internal.frame.Header;
@@ -13,13 +15,22 @@ import org.jspecify.annotations.Nullable;
 /**
  * A large message that is arriving in fragments. It is reusable, and only its worker may use it.
  */
-final class Reassembly {
+final class Reassembly implements Destination.Writer {
+  /** The size of the block that takes the data of a reply which nobody wants any more. */
+  private static final int SINK_BYTES = 64 * 1024;
+
   private final Workspace workspace;
   private @Nullable ReceiveListener listener;
   private final CRC32C running = new CRC32C();
   private final MessageDescriptor message = new MessageDescriptor();
   private @Nullable Block front;
   private @Nullable Block data;
+
+  /** The caller's buffer, while this message may write to it. */
+  private @Nullable Destination destination;
+
+  /** Whether the message's call has ended, so that the rest of its data is thrown away. */
+  private boolean isUnwanted;
 
   private int headBytes;
   private int length;
@@ -75,18 +86,30 @@ final class Reassembly {
 
   Block block() {
     if (data == null) {
-      Block chosen = requireNonNull(listener).place(message, length);
+      Block chosen = isUnwanted ? sink() : chooseBlock();
       message.placed = chosen != null;
       data = chosen != null ? chosen : workspace.pool.takeBulk(length);
     }
     return data;
   }
 
+  @Nullable Destination destination() {
+    return destination;
+  }
+
+  /** The message's call has ended, and the caller is waiting to have its buffer back. */
+  @Override
+  public void stop() {
+    isUnwanted = true;
+    dropData();
+  }
+
   /** Returns the message if these were its last bytes. It is valid until {@link #clear}. */
   @Nullable MessageDescriptor onLanded(int bytes, int expectedChecksum)
       throws CorruptFrameException {
-    Block block = requireNonNull(data);
-    int checksum = workspace.checksum.extend(running, block, filled, bytes);
+    Block block = block();
+    int checksum =
+        isUnwanted ? expectedChecksum : workspace.checksum.extend(running, block, filled, bytes);
     filled += bytes;
     if (filled < length) {
       return null;
@@ -96,6 +119,7 @@ final class Reassembly {
       running.reset();
       throw new CorruptFrameException("a message's data fails its checksum", true);
     }
+    leaveDestination();
     if (message.placed || length > Bundle.MAX_MESSAGE_BYTES) {
       message.data.set(block, 0, length);
     } else {
@@ -114,9 +138,46 @@ final class Reassembly {
       front.release();
       front = null;
     }
+    isUnwanted = false;
+    dropData();
+  }
+
+  private @Nullable Block chooseBlock() {
+    Destination given = requireNonNull(listener).destinationOf(message, length);
+    if (given == null || !given.tryEnter(this)) {
+      return listener.place(message, length);
+    }
+    destination = given;
+    return given.block().retain();
+  }
+
+  /** Returns a block of the message's length, whose parts are all the same small block. */
+  private Block sink() {
+    Block part = workspace.pool.take(SINK_BYTES);
+    try {
+      BlockList parts = new BlockList();
+      for (long at = 0; at < length; at += SINK_BYTES) {
+        parts.add(part, 0, SINK_BYTES);
+      }
+      return parts.toBlock();
+    } finally {
+      part.release();
+    }
+  }
+
+  private void dropData() {
     if (data != null) {
       data.release();
       data = null;
+    }
+    leaveDestination();
+  }
+
+  private void leaveDestination() {
+    Destination left = destination;
+    if (left != null) {
+      destination = null;
+      left.leave(this);
     }
   }
 }

@@ -1,6 +1,7 @@
 package org.cuttle.internal.session;
 
 import org.cuttle.internal.buffer.Block;
+import org.cuttle.internal.buffer.Destination;
 import org.jspecify.annotations.Nullable;
 
 /** Takes a session's incoming messages. It may enqueue messages from any of these calls. */
@@ -15,6 +16,11 @@ public interface ReceiveListener {
    * Returns a block, with a reference for the caller, if the application has a place for this data.
    */
   @Nullable Block place(MessageDescriptor message, int length);
+
+  /** Returns the buffer that a caller has given for this reply, if there is one and it fits. */
+  default @Nullable Destination destinationOf(MessageDescriptor message, int length) {
+    return null;
+  }
 
   /** Asks for a call of {@link Session#reviewWindows}. Any thread may call it. */
   void onWindowMayOpen();

@@ -1,0 +1,135 @@
+package org.cuttle;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Test;
+
+/** Waiting for the first few of several replies. No transport matters to that. */
+class QuorumTest extends Rig {
+  private static final int ANSWER = 1;
+  private static final int FAIL = 2;
+  private static final int KEEP = 3;
+
+  private final Recorder keeper = Recorder.keeping();
+  private final List<CompletableFuture<RetainedMessage>> asked = new ArrayList<>();
+
+  QuorumTest() {
+    super(Fabric.TCP);
+  }
+
+  private Connection connect() throws IOException {
+    Dispatcher handler =
+        (connection, request) -> {
+          switch (request.type()) {
+            case ANSWER -> request.reply(new Envelope(ANSWER));
+            case FAIL -> request.fail(7, "no such shard");
+            default -> keeper.onMessage(connection, request);
+          }
+        };
+    return client(new Recorder()).connect(server(handler).address());
+  }
+
+  private void ask(Quorum quorum, Connection connection, int... types) {
+    for (int type : types) {
+      asked.add(connection.request(new Envelope(type), PATIENCE));
+      quorum.add(asked.getLast());
+    }
+  }
+
+  @Test
+  void aReadReturnsTheFirstRepliesByTheirNumbersAndCancelsTheRest() throws Exception {
+    RetainedMessage reply;
+    try (Quorum read = Quorum.forRead(2)) {
+      ask(read, connect(), KEEP, ANSWER, FAIL, ANSWER);
+      assertThat(read.get()).containsOnlyKeys(1, 3);
+      assertThat(asked.getFirst()).isCancelled();
+      reply = read.get().get(3);
+      assertThat(reply.type()).isEqualTo(ANSWER);
+    }
+    assertThatThrownBy(reply::type).isInstanceOf(IllegalStateException.class);
+    try (RetainedMessage slow = keeper.kept.take()) {
+      await("the cancel", slow::isCancelled);
+    }
+  }
+
+  @Test
+  void aWriteLetsTheRestFinishAndClosesTheirReplies() throws Exception {
+    try (Quorum write = Quorum.forWrite(1)) {
+      ask(write, connect(), KEEP, ANSWER);
+      assertThat(write.get()).containsOnlyKeys(1);
+    }
+    try (RetainedMessage slow = keeper.kept.take()) {
+      assertThat(slow.reply(new Envelope(ANSWER))).isEqualTo(SendResult.ACCEPTED);
+    }
+    RetainedMessage late = asked.getFirst().get();
+    await("the late reply to be closed", () -> isClosed(late));
+  }
+
+  @Test
+  void awaitReturnsAsSoonAsAnotherPeerMustBeAsked() throws Exception {
+    Connection connection = connect();
+    Duration forEver = Duration.ofDays(1);
+    try (Quorum read = Quorum.forRead(2)) {
+      ask(read, connection, ANSWER);
+      assertThat(read.await(forEver)).as("with too few requests").isFalse();
+      ask(read, connection, FAIL);
+      assertThat(read.await(forEver)).as("after a failure").isFalse();
+      ask(read, connection, KEEP);
+      assertThat(read.await(Duration.ofMillis(1))).as("with a slow peer").isFalse();
+      ask(read, connection, ANSWER);
+      assertThat(read.await(forEver)).isTrue();
+    }
+    keeper.kept.take().close();
+  }
+
+  @Test
+  void getFailsWithEveryCauseOnceTooFewRequestsAreLeft() throws Exception {
+    try (Quorum read = Quorum.forRead(2)) {
+      ask(read, connect(), KEEP, FAIL, FAIL);
+      assertThatThrownBy(read::get)
+          .hasMessageContainingAll("A quorum of 2", "2 of its 3 requests", "no such shard")
+          .satisfies(
+              failure -> {
+                assertThat(failure.getSuppressed()).hasSize(1);
+                assertThat(FailureKind.of(failure)).isEqualTo(FailureKind.HANDLER_FAILED);
+                assertThat(Fate.of(failure)).isEqualTo(Fate.UNKNOWN);
+              });
+    }
+    keeper.kept.take().close();
+  }
+
+  @Test
+  void aWorkerMayNotWaitForAQuorum() throws Exception {
+    Connection connection = connect();
+    try (Quorum read = Quorum.forRead(1)) {
+      ask(read, connection, KEEP);
+      CompletableFuture<Boolean> waited =
+          CompletableFuture.supplyAsync(
+              () -> {
+                try {
+                  return read.await(PATIENCE);
+                } catch (InterruptedException e) {
+                  throw new AssertionError(e);
+                }
+              },
+              connection::execute);
+      assertThatThrownBy(waited::get).hasCauseInstanceOf(IllegalStateException.class);
+      keeper.kept.take().close();
+    }
+  }
+
+  private static boolean isClosed(Message message) {
+    try {
+      message.type();
+      return false;
+    } catch (IllegalStateException e) {
+      return true;
+    }
+  }
+}
