@@ -10,6 +10,7 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -22,6 +23,7 @@ import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.cuttle.internal.budget.MemoryLimit;
@@ -686,7 +688,10 @@ final class SimulatedNode implements Dispatcher {
 
   private SendResult request(Connection connection, Envelope envelope, Ledger.Entry entry) {
     try {
-      entry.reply = connection.request(envelope, timeoutOf(entry));
+      entry.reply =
+          random.nextInt(4) == 0
+              ? requestIntoBuffer(connection, envelope, entry)
+              : connection.request(envelope, timeoutOf(entry));
     } catch (ProcessFaults.Injected e) {
       return SendResult.BACK_PRESSURED;
     }
@@ -719,6 +724,36 @@ final class SimulatedNode implements Dispatcher {
       }
     }
     return SendResult.ACCEPTED;
+  }
+
+  /** Scribbles on the reply's buffer as soon as the request ends, to catch any later write. */
+  private CompletableFuture<RetainedMessage> requestIntoBuffer(
+      Connection connection, Envelope envelope, Ledger.Entry entry) {
+    byte[] scribble = new byte[Simulation.MAX_MESSAGE_BYTES];
+    Arrays.fill(scribble, (byte) 0x5A);
+    ByteBuffer memory = ByteBuffer.allocateDirect(scribble.length);
+    AtomicBoolean hasEnded = new AtomicBoolean();
+    Runnable check =
+        () -> {
+          unreleased--;
+          ledger.require(
+              !hasEnded.get() || memory.equals(ByteBuffer.wrap(scribble)),
+              "a reply landed after its request had ended",
+              entry);
+        };
+    unreleased++;
+    try (RegisteredMemory registered = messenger.register(MemorySegment.ofBuffer(memory));
+        DataBuffer buffer = registered.slice(0, scribble.length, check)) {
+      CompletableFuture<RetainedMessage> reply =
+          connection.request(envelope, timeoutOf(entry), buffer);
+      var _ =
+          reply.whenComplete(
+              (_, _) -> {
+                memory.put(0, scribble);
+                hasEnded.set(true);
+              });
+      return reply;
+    }
   }
 
   private SendResult openStream(Connection connection, Envelope envelope, Ledger.Entry entry) {
