@@ -23,7 +23,7 @@ import org.junit.jupiter.params.provider.ValueSource;
  */
 class BadPeerTest extends Rig {
   private static final ByteBuffer NO_FRONT = ByteBuffer.allocate(0);
-  private static final int STREAM = RawPeer.MESSAGES;
+  private static final int CIRCUIT = RawPeer.MESSAGES;
 
   private final Recorder atServer = new Recorder();
 
@@ -122,7 +122,7 @@ class BadPeerTest extends Rig {
   void aFailureWithNoCodeEndsTheSessionAndItsRequest() throws Exception {
     try (RawPeer peer = new RawPeer(server(atServer).address()).connect()) {
       Future<?> reply = atServer.awaitAccepted().request(message(0, 1), PATIENCE);
-      peer.awaitFrame(Header.BUNDLE, STREAM);
+      peer.awaitFrame(Header.BUNDLE, CIRCUIT);
       peer.frame(Header.FAILURE, RawPeer.REPLIES, RawPeer.numbers(1), 0);
       assertThatThrownBy(reply::get).hasMessageContaining("a failure is cut short");
     }
@@ -143,25 +143,25 @@ class BadPeerTest extends Rig {
         "over the limit",
         "belongs to no message",
         "starts inside another",
-        "is on stream 31",
+        "is on circuit 31",
         "out of place"
       })
   void aPeerThatBreaksTheProtocolIsCutOffByName(String complaint) throws Exception {
     Messenger server = start(builder("server", atServer).bind(anyPort()));
 
     try (RawPeer peer = new RawPeer(server.address()).connect()) {
-      int large = STREAM | Header.FRAGMENTED;
+      int large = CIRCUIT | Header.FRAGMENTED;
       switch (complaint) {
         case "acknowledges position 5" ->
             peer.frame(
-                Header.ACK, STREAM, ByteBuffer.allocate(16).order(LITTLE_ENDIAN).putLong(0, 5), 0);
+                Header.ACK, CIRCUIT, ByteBuffer.allocate(16).order(LITTLE_ENDIAN).putLong(0, 5), 0);
         case "over the limit" -> peer.frame(Header.MESSAGE, large, NO_FRONT, Integer.MAX_VALUE);
-        case "belongs to no message" -> peer.frame(Header.FRAGMENT, STREAM, NO_FRONT, 100);
+        case "belongs to no message" -> peer.frame(Header.FRAGMENT, CIRCUIT, NO_FRONT, 100);
         case "starts inside another" -> {
           peer.frame(Header.MESSAGE, large, NO_FRONT, 1000);
-          peer.frame(Header.MESSAGE, STREAM, NO_FRONT, 0);
+          peer.frame(Header.MESSAGE, CIRCUIT, NO_FRONT, 0);
         }
-        case "is on stream 31" -> peer.frame(Header.MESSAGE, RawPeer.REGIONS, NO_FRONT, 0);
+        case "is on circuit 31" -> peer.frame(Header.MESSAGE, RawPeer.REGIONS, NO_FRONT, 0);
         default -> peer.frame(Header.HELLO, 0, NO_FRONT, 0);
       }
       peer.awaitClose();

@@ -46,9 +46,9 @@ class DeviceFamilyTest extends Rig {
       assertThat(atServer.awaitTypes(8)).isEqualTo(range(8));
       assertThat(atClient.causes).anyMatch(cause -> cause.getMessage().contains("queue"));
       assertThat(connection.counters().get(Counter.BYTES_ONE_SIDED) > 0)
-          .isEqualTo(personality.hasWindows());
+          .isEqualTo(personality.hasMemoryWindows());
       assertThat(log.text().contains("Some large messages will be copied"))
-          .isNotEqualTo(personality.hasWindows());
+          .isNotEqualTo(personality.hasMemoryWindows());
     }
   }
 

@@ -103,7 +103,7 @@ public final class Fuzz {
               }
 
               @Override
-              public void onBundle(int stream, ByteBuffer frame, int at, int end)
+              public void onBundle(int circuit, ByteBuffer frame, int at, int end)
                   throws IOException {
                 check(end <= frame.capacity(), "a bundle overruns its buffer");
                 check(

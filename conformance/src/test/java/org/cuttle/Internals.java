@@ -33,7 +33,7 @@ import org.cuttle.internal.frame.Token;
 import org.cuttle.internal.group.Subscription;
 import org.cuttle.internal.lifecycle.Lifecycle;
 import org.cuttle.internal.request.ReplyFuture;
-import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.settings.Resolver;
 import org.cuttle.internal.settings.Setting;
 import org.cuttle.internal.settings.Settings;
@@ -341,7 +341,7 @@ final class Internals {
   static SendResult sendWithin(Connection connection, Duration timeout, Supplier<SendResult> send)
       throws InterruptedException {
     return ((AsyncConnection) connection)
-        .outbox.offerWithin(Streams.of(Streams.NORMAL, 0), timeout.toNanos(), send);
+        .outbox.offerWithin(Circuits.of(Circuits.NORMAL, 0), timeout.toNanos(), send);
   }
 
   // A group, in a messenger with one worker.

@@ -86,9 +86,9 @@ class OverrunTest extends Rig {
 
   @ParameterizedTest
   @ValueSource(ints = {MESSAGES - 10, MESSAGES + 10})
-  void oneByteMoreThanTheBaseCreditIsCutOff(int stream) throws Exception {
-    peer.frame(Header.MESSAGE, stream, numbers(), BASE_CREDIT - Header.BYTES + 1);
-    expectCutOff("overruns the window of stream " + stream + " by 1 bytes");
+  void oneByteMoreThanTheBaseCreditIsCutOff(int circuit) throws Exception {
+    peer.frame(Header.MESSAGE, circuit, numbers(), BASE_CREDIT - Header.BYTES + 1);
+    expectCutOff("overruns the window of circuit " + circuit + " by 1 bytes");
   }
 
   @Test
@@ -108,27 +108,27 @@ class OverrunTest extends Rig {
   @Test
   void aLargeMessageThatStartsBeforeItsCreditHasComeIsCutOff() throws Exception {
     peer.frame(Header.MESSAGE, MESSAGES | Header.FRAGMENTED, numbers(), LARGEST);
-    expectCutOff("overruns the window of stream 18");
+    expectCutOff("overruns the window of circuit 18");
   }
 
   @Test
   void aMessageThatIsLargerThanItsGrantIsCutOff() throws Exception {
     assertThat(peer.demand(DEPTH_1, 1000)).isLessThan(LARGEST);
     peer.frame(Header.REQUEST, DEPTH_1 | Header.FRAGMENTED, numbers(1), LARGEST);
-    expectCutOff("overruns the window of stream 17");
+    expectCutOff("overruns the window of circuit 17");
   }
 
   @Test
   void aDeepRequestThatHasNotAskedForCreditIsCutOff() throws Exception {
     peer.frame(Header.REQUEST, DEPTH_1, numbers(1), 0);
-    expectCutOff("overruns the window of stream 17 by 32 bytes");
+    expectCutOff("overruns the window of circuit 17 by 32 bytes");
   }
 
   @ParameterizedTest
   @ValueSource(ints = {DEPTH_1, REPLIES, SIGNALS})
-  void aPlainMessageOnAStreamThatIsNotForItIsCutOff(int stream) throws Exception {
-    peer.frame(Header.MESSAGE, stream, numbers(), 0);
-    expectCutOff("a frame of kind 0xCB is on stream " + stream);
+  void aPlainMessageOnAStreamThatIsNotForItIsCutOff(int circuit) throws Exception {
+    peer.frame(Header.MESSAGE, circuit, numbers(), 0);
+    expectCutOff("a frame of kind 0xCB is on circuit " + circuit);
   }
 
   @Test
@@ -137,7 +137,7 @@ class OverrunTest extends Rig {
     peer.awaitFrame(Header.BUNDLE, MESSAGES);
     assertThat(offer(1, 200_000)).isEqualTo(200_000);
     peer.frame(Header.REPLY, REPLIES | Header.FRAGMENTED, numbers(1), 400_000);
-    expectCutOff("overruns the window of stream 19");
+    expectCutOff("overruns the window of circuit 19");
     assertThat(reply).failsWithin(PATIENCE);
   }
 
@@ -155,8 +155,8 @@ class OverrunTest extends Rig {
 
   @ParameterizedTest
   @CsvSource({"19, 0, 8", "19, -1, 8", "19, 2000000, 8", "19, 1, 7", "18, 1, 8", "30, 1, 8"})
-  void anAbsurdOfferIsCutOff(int stream, int size, int bodyBytes) throws Exception {
-    peer.frame(Header.OFFER, stream, size, ByteBuffer.allocate(bodyBytes), 0);
+  void anAbsurdOfferIsCutOff(int circuit, int size, int bodyBytes) throws Exception {
+    peer.frame(Header.OFFER, circuit, size, ByteBuffer.allocate(bodyBytes), 0);
     expectCutOff("a frame of kind 0xBC is out of place");
   }
 

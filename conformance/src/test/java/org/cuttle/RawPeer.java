@@ -127,11 +127,11 @@ final class RawPeer implements AutoCloseable {
   }
 
   /** Asks for a limit, and returns the one that it is given, which may be higher. */
-  long demand(int stream, long wanted) throws IOException {
-    frame(Header.DEMAND, stream, numbers(wanted, 0), 0);
+  long demand(int circuit, long wanted) throws IOException {
+    frame(Header.DEMAND, circuit, numbers(wanted, 0), 0);
     long limit;
     do {
-      limit = awaitFrame(Header.ACK, stream).getLong(Header.BYTES + Long.BYTES);
+      limit = awaitFrame(Header.ACK, circuit).getLong(Header.BYTES + Long.BYTES);
     } while (limit < wanted);
     return limit;
   }
@@ -196,7 +196,7 @@ final class RawPeer implements AutoCloseable {
   }
 
   /** Passes over all other frames, and answers each KEEPALIVE, so that it is not taken for dead. */
-  ByteBuffer awaitFrame(int kind, int stream) throws IOException {
+  ByteBuffer awaitFrame(int kind, int circuit) throws IOException {
     Header header = new Header();
     ByteBuffer frame;
     do {
@@ -205,7 +205,7 @@ final class RawPeer implements AutoCloseable {
       if (header.kind == Header.KEEPALIVE) {
         frame(Header.KEEPALIVE, 0, numbers(), 0);
       }
-    } while (header.kind != kind || header.stream() != stream);
+    } while (header.kind != kind || header.circuit() != circuit);
     return frame;
   }
 

@@ -161,7 +161,7 @@ class RdmaTest extends Rig {
 
     clientSpy.refuseQueuePairs(true);
     // The server posts the Reads. With no windows there are none, and the client posts sends.
-    (Personality.CHOSEN.hasWindows() ? serverSpy : clientSpy).failAfter(4 * MIB);
+    (Personality.CHOSEN.hasMemoryWindows() ? serverSpy : clientSpy).failAfter(4 * MIB);
     send(connection, 0, 16 * MIB);
     CompletableFuture<Void> load = async(() -> sendAll(connection, 1, 300, 20_000));
     atClient.awaitEvent("interrupted");

@@ -36,7 +36,7 @@ abstract class RegionRig extends Rig {
   }
 
   boolean putsDirectly() {
-    return !tls && fabric.isRdma() && Personality.CHOSEN.hasWindows();
+    return !tls && fabric.isRdma() && Personality.CHOSEN.hasMemoryWindows();
   }
 
   RegisteredMemory zeroes(Messenger messenger, int bytes) {

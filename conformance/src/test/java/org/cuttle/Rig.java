@@ -92,7 +92,7 @@ abstract class Rig {
    * with no windows.
    */
   boolean sparesCopies() {
-    return !fabric.isRdma() || Personality.CHOSEN.hasWindows();
+    return !fabric.isRdma() || Personality.CHOSEN.hasMemoryWindows();
   }
 
   Verbs verbs() throws IOException {

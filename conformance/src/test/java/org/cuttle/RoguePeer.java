@@ -40,8 +40,8 @@ final class RoguePeer implements TransportProvider, Driver {
   private static final InetSocketAddress ADDRESS =
       new InetSocketAddress(InetAddress.getLoopbackAddress(), 1);
 
-  /** Each kind of stream, and some at two priorities. */
-  private static final int[] STREAMS = {18, 19, 17, 10, 8, 9, 28, 29, 30, 31};
+  /** Each kind of circuit, and some at two priorities. */
+  private static final int[] CIRCUITS = {18, 19, 17, 10, 8, 9, 28, 29, 30, 31};
 
   private static final InstanceKey KEY = new InstanceKey();
   private static final RoguePeer ROGUE = new RoguePeer();
@@ -103,26 +103,26 @@ final class RoguePeer implements TransportProvider, Driver {
     ROGUE.reading = true;
     ROGUE.resume(new Script(new byte[0]), 0);
     while (script.hasMore()) {
-      int stream = STREAMS[script.next() % STREAMS.length];
+      int circuit = CIRCUITS[script.next() % CIRCUITS.length];
       switch (script.next() % 14) {
         case 0 ->
             ROGUE.frame(
                 Header.ACK,
-                stream,
+                circuit,
                 (int) script.edgy(),
                 numbers(script.edgy(), script.edgy()),
                 new byte[0]);
         case 1 ->
             ROGUE.frame(
                 Header.OFFER + script.next() % (Header.SIGNAL - Header.OFFER + 1),
-                stream | (script.next() & 0xE0),
+                circuit | (script.next() & 0xE0),
                 script.next(),
                 script.take(script.next() % 32),
                 script.take(script.next()));
         case 2 ->
             ROGUE.header(
                 Header.MESSAGE + script.next() % 4,
-                stream | Header.FRAGMENTED,
+                circuit | Header.FRAGMENTED,
                 script.next(),
                 numbers(script.next() % 4),
                 (int) script.edgy(),
@@ -130,17 +130,17 @@ final class RoguePeer implements TransportProvider, Driver {
         case 3 -> {
           int length = script.next() << script.next() % 10;
           ROGUE.header(
-              Header.FRAGMENT, stream, 0, new byte[0], length, ROGUE.sum(new byte[length]));
+              Header.FRAGMENT, circuit, 0, new byte[0], length, ROGUE.sum(new byte[length]));
           ROGUE.write(new byte[script.next() % 4 == 1 ? length / 2 : length]);
         }
-        case 4 -> ROGUE.bundle(stream, script.take(script.next()));
-        case 5 -> ROGUE.offer(stream, script.next() % 4, script);
-        case 12 -> ROGUE.pull(stream, script.next() % 4, script);
-        case 13 -> ROGUE.demand(stream, script);
+        case 4 -> ROGUE.bundle(circuit, script.take(script.next()));
+        case 5 -> ROGUE.offer(circuit, script.next() % 4, script);
+        case 12 -> ROGUE.pull(circuit, script.next() % 4, script);
+        case 13 -> ROGUE.demand(circuit, script);
         case 6 ->
             ROGUE.frame(
                 Header.MESSAGE + script.next() % 4,
-                stream,
+                circuit,
                 script.next(),
                 numbers(script.next() % 4),
                 new byte[script.next() << 8]);
@@ -149,7 +149,7 @@ final class RoguePeer implements TransportProvider, Driver {
         case 11 ->
             ROGUE.frame(
                 Header.RECALL + script.next() % 2,
-                stream,
+                circuit,
                 0,
                 numbers(script.edgy(), script.edgy()),
                 new byte[0]);
@@ -189,11 +189,11 @@ final class RoguePeer implements TransportProvider, Driver {
                   .put(rest)
                   .array();
           int flags = CallId.has(id, CallId.OPENS_STREAM << 1) ? Header.HAS_CONTEXT : 0;
-          int stream = replies - 1 - script.next() % 9;
+          int circuit = replies - 1 - script.next() % 9;
           // A deep stream has no credit until it asks.
-          ROGUE.frame(Header.DEMAND, stream, 0, numbers(16 * 1024, 0), new byte[0]);
+          ROGUE.frame(Header.DEMAND, circuit, 0, numbers(16 * 1024, 0), new byte[0]);
           SteppedMessenger.settle(VICTIM);
-          ROGUE.frame(Header.REQUEST, stream | flags, script.next(), front, new byte[0]);
+          ROGUE.frame(Header.REQUEST, circuit | flags, script.next(), front, new byte[0]);
         }
         case 2 ->
             ROGUE.frame(
@@ -365,7 +365,7 @@ final class RoguePeer implements TransportProvider, Driver {
 
   /** It lists the two usual streams and one of the script's, whose numbers are the script's too. */
   void sync(Script script) {
-    int chosen = 1 << STREAMS[script.next() % STREAMS.length];
+    int chosen = 1 << CIRCUITS[script.next() % CIRCUITS.length];
     int listed = chosen | 1 << RawPeer.MESSAGES | 1 << RawPeer.REPLIES;
     ByteBuffer body = ByteBuffer.allocate(8 + 20 * Integer.bitCount(listed)).order(LITTLE_ENDIAN);
     body.putInt(listed).putInt(script.next() % 2 * chosen);
@@ -379,17 +379,17 @@ final class RoguePeer implements TransportProvider, Driver {
     frame(Header.SYNC, 0, 0, body.array(), new byte[0]);
   }
 
-  private void offer(int stream, long id, Script script) {
-    frame(Header.OFFER, stream, (int) script.edgy(), numbers(id), new byte[0]);
+  private void offer(int circuit, long id, Script script) {
+    frame(Header.OFFER, circuit, (int) script.edgy(), numbers(id), new byte[0]);
   }
 
-  private void pull(int stream, long id, Script script) {
-    frame(Header.PULL, stream, (int) script.edgy(), numbers(id, script.edgy()), new byte[0]);
+  private void pull(int circuit, long id, Script script) {
+    frame(Header.PULL, circuit, (int) script.edgy(), numbers(id, script.edgy()), new byte[0]);
   }
 
   /** It returns no credit, so the victim has no reason to refuse it. */
-  private void demand(int stream, Script script) {
-    frame(Header.DEMAND, stream, 0, numbers(script.edgy(), 0), new byte[0]);
+  private void demand(int circuit, Script script) {
+    frame(Header.DEMAND, circuit, 0, numbers(script.edgy(), 0), new byte[0]);
   }
 
   void toggleReading() {
@@ -402,9 +402,9 @@ final class RoguePeer implements TransportProvider, Driver {
     write(data);
   }
 
-  private void bundle(int stream, byte[] body) {
+  private void bundle(int circuit, byte[] body) {
     ByteBuffer header = ByteBuffer.allocate(Bundle.HEADER_BYTES).order(LITTLE_ENDIAN);
-    Bundle.writeHeader(header, 0, stream, body.length, sum(body));
+    Bundle.writeHeader(header, 0, circuit, body.length, sum(body));
     write(header.array());
     write(body);
   }

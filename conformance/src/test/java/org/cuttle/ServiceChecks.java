@@ -23,7 +23,7 @@ final class ServiceChecks {
    * Peers fill the limit with one message each when those add up to the limit divided by this. It
    * is about what one tier may borrow once a lone peer has taken four fifths.
    */
-  private static final int CROWD_SHARE = 16;
+  private static final int CROWD_PART = 16;
 
   /** Of all that has been received, and when. */
   long digest;
@@ -86,7 +86,7 @@ final class ServiceChecks {
     } else if (world.nowNanos - probeStartNanos > PROMPT_NANOS) {
       ServiceCall late = probe.calls().getFirst();
       probe = null;
-      if (oneMessageOfEachLingerer() >= limitBytes / CROWD_SHARE) {
+      if (oneMessageOfEachLingerer() >= limitBytes / CROWD_PART) {
         tally.add(Event.PROBES_EXCUSED);
       } else {
         world.fail("Not served promptly: " + late + ", " + late.whereItWaits());

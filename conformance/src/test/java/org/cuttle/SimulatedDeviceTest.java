@@ -90,8 +90,8 @@ class SimulatedDeviceTest extends Rig {
   @ParameterizedTest
   @CsvSource({"false, 2, 0", "true, 0, 3000000", "true, 1, 3000000"})
   void aDeviceWithoutWindowsOrReadsStillCarriesLargeMessages(
-      boolean windows, int reads, long oneSided) throws Exception {
-    simulated.become(windows ? Personality.PLAIN : Personality.HNS);
+      boolean memoryWindows, int reads, long oneSided) throws Exception {
+    simulated.become(memoryWindows ? Personality.PLAIN : Personality.HNS);
     simulated.limitReads(reads);
     Connection connection = client(atClient).connect(server(atServer).address());
     assertThat(fateOf(connection, 0, 3_000_000)).isEqualTo(Fate.ACKNOWLEDGED);

@@ -191,7 +191,7 @@ final class Simulation {
         pick(
             random.nextBoolean()
                 ? Personality.supported()
-                : Personality.supported().stream().filter(Personality::hasWindows).toList());
+                : Personality.supported().stream().filter(Personality::hasMemoryWindows).toList());
     SimulatedVerbs made =
         new SimulatedVerbs(
             personality,

@@ -253,7 +253,7 @@ class StreamTest extends Rig {
     assertThat(count(client, Counter.BYTES_COPIED) == 0)
         .as("nothing was copied")
         .isEqualTo(sparesCopies());
-    if (fabric.isRdma() && !tls && Personality.CHOSEN.hasWindows()) {
+    if (fabric.isRdma() && !tls && Personality.CHOSEN.hasMemoryWindows()) {
       assertThat(count(client, Counter.BYTES_ONE_SIDED)).isEqualTo(4 * MIB);
       assertThat(count(server, Counter.BYTES_COPIED)).isZero();
     }

@@ -39,7 +39,7 @@ public enum Personality {
     return Stream.of(values()).filter(each -> each.kind() == DeviceKind.SUPPORTED).toList();
   }
 
-  public boolean hasWindows() {
+  public boolean hasMemoryWindows() {
     return this == PLAIN || this == MLX5 || this == IONIC;
   }
 
@@ -73,8 +73,8 @@ public enum Personality {
     };
   }
 
-  boolean claimsWindows() {
-    return hasWindows() || this == BNXT_RE;
+  boolean claimsMemoryWindows() {
+    return hasMemoryWindows() || this == BNXT_RE;
   }
 
   boolean reportsLastReceive() {

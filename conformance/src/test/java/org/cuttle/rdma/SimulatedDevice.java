@@ -125,14 +125,14 @@ public final class SimulatedDevice implements Verbs.Device {
     }
 
     @Override
-    public boolean hasWindows() {
-      return personality.claimsWindows();
+    public boolean hasMemoryWindows() {
+      return personality.claimsMemoryWindows();
     }
 
     @Override
-    public Verbs.Window createWindow() {
+    public Verbs.MemoryWindow createMemoryWindow() {
       synchronized (verbs) {
-        if (!personality.hasWindows()) {
+        if (!personality.hasMemoryWindows()) {
           return null;
         }
         SimWindow window = new SimWindow(this, nextKey++ << 8);
@@ -142,16 +142,17 @@ public final class SimulatedDevice implements Verbs.Device {
     }
 
     /** Returns the window that has this key now, if one does. */
-    SimWindow windowWith(int key) {
+    SimWindow memoryWindowWith(int key) {
       SimWindow window = windows.get(key & ~0xFF);
       return window != null && window.shown != null && window.shown.key() == key ? window : null;
     }
 
-    void bind(SimulatedQueuePair on, long window, Piece range, int key, int access) {
-      SimWindow bound = windows.get((int) window);
+    void bind(SimulatedQueuePair on, long memoryWindow, Piece range, int key, int access) {
+      SimWindow bound = windows.get((int) memoryWindow);
       SimRegion region = regions.get(range.key());
       check(range, true);
-      verbs.require(region.access == Verbs.Access.WINDOWS, "a window was bound over a Cluster");
+      verbs.require(
+          region.access == Verbs.Access.MEMORY_WINDOWS, "a window was bound over a Cluster");
       verbs.require(bound.shown == null && (key & ~0xFF) == bound.firstKey, "a wrong binding");
       verbs.require(bound.notedKey == bound.boundKey, "a window was named by an old key");
       bound.boundKey = key;
@@ -174,10 +175,10 @@ public final class SimulatedDevice implements Verbs.Device {
                     each ->
                         each.access == access
                             && each.memory.equals(memory)
-                            && access != Verbs.Access.WINDOWS),
+                            && access != Verbs.Access.MEMORY_WINDOWS),
             "memory was registered twice");
         verbs.require(
-            access != Verbs.Access.WINDOWS || verbs.isOffTheWorkers(),
+            access != Verbs.Access.MEMORY_WINDOWS || verbs.isOffTheWorkers(),
             "a worker registered bulk memory");
         verbs.lockableBytes -= memory.byteSize();
         SimRegion region = new SimRegion(this, nextKey++, memory, access);
@@ -218,7 +219,7 @@ public final class SimulatedDevice implements Verbs.Device {
     }
   }
 
-  final class SimWindow implements Verbs.Window {
+  final class SimWindow implements Verbs.MemoryWindow {
     private final SimDomain domain;
     private final int firstKey;
     Piece shown;

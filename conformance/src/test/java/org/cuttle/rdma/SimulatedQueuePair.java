@@ -200,7 +200,7 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
     verbs.require(
         opcode != Abi.IBV_WR_BIND_MW || request.immediate() == 0, "a binding has immediate data");
     verbs.require(
-        opcode != Abi.IBV_WR_SEND_WITH_INV || personality.hasWindows(),
+        opcode != Abi.IBV_WR_SEND_WITH_INV || personality.hasMemoryWindows(),
         "the device cannot invalidate");
 
     Timing timing = verbs.timing;
@@ -262,7 +262,7 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
         if (verbs.failingBindings) {
           return Abi.IBV_WC_MW_BIND_ERR;
         }
-        domain.bind(this, request.window(), request.bound(), request.key(), request.access());
+        domain.bind(this, request.memoryWindow(), request.bound(), request.key(), request.access());
       }
       case Abi.IBV_WR_LOCAL_INV -> {
         return shut(request.immediate()) ? Abi.IBV_WC_SUCCESS : Abi.IBV_WC_MW_BIND_ERR;
@@ -275,7 +275,7 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
   }
 
   private boolean shut(int key) {
-    SimulatedDevice.SimWindow window = domain.windowWith(key);
+    SimulatedDevice.SimWindow window = domain.memoryWindowWith(key);
     boolean open = window != null && window.queuePair == this;
     verbs.expect(open, "a window that is not open was shut");
     if (open) {
@@ -290,7 +290,7 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
       return Abi.IBV_WC_RETRY_EXC_ERR;
     }
     boolean read = request.opcode() == Abi.IBV_WR_RDMA_READ;
-    SimulatedDevice.SimWindow window = target.domain.windowWith(request.key());
+    SimulatedDevice.SimWindow window = target.domain.memoryWindowWith(request.key());
     if (window == null) {
       return Abi.IBV_WC_REM_ACCESS_ERR;
     }

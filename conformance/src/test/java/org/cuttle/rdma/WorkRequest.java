@@ -19,7 +19,7 @@ public record WorkRequest(
     List<SimulatedDevice.Piece> pieces,
     long remoteAddress,
     int key,
-    long window,
+    long memoryWindow,
     SimulatedDevice.Piece bound,
     int access) {
   static List<WorkRequest> chainOf(SendBatch batch) {
@@ -34,7 +34,16 @@ public record WorkRequest(
 
   WorkRequest with(int newFlags, List<SimulatedDevice.Piece> newPieces) {
     return new WorkRequest(
-        id, opcode, newFlags, immediate, newPieces, remoteAddress, key, window, bound, access);
+        id,
+        opcode,
+        newFlags,
+        immediate,
+        newPieces,
+        remoteAddress,
+        key,
+        memoryWindow,
+        bound,
+        access);
   }
 
   public boolean signalled() {
@@ -67,7 +76,7 @@ public record WorkRequest(
         struct.get(JAVA_LONG, Abi.SEND_WR_REMOTE_ADDRESS),
         struct.get(
             JAVA_INT, opcode == Abi.IBV_WR_BIND_MW ? Abi.SEND_WR_BIND_KEY : Abi.SEND_WR_REMOTE_KEY),
-        struct.get(JAVA_LONG, Abi.SEND_WR_BIND_WINDOW),
+        struct.get(JAVA_LONG, Abi.SEND_WR_BIND_MEMORY_WINDOW),
         new SimulatedDevice.Piece(
             struct.get(JAVA_LONG, Abi.SEND_WR_BIND_ADDRESS),
             (int) struct.get(JAVA_LONG, Abi.SEND_WR_BIND_LENGTH),

@@ -151,7 +151,7 @@ final class DeviceQueues {
   /** Runs in the background. */
   private QueueGroup makeGroup(long bytes) throws IOException {
     DeviceRegistration registered = register();
-    Slab slab = driver.takeClusterShare(registered);
+    Slab slab = driver.takeClusterPart(registered);
     slab = slab != null ? slab : registrations.takeFromPool(registered, driver.host, bytes);
     try {
       return new QueueGroup(driver, registered, slab);

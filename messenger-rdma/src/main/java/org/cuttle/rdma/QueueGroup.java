@@ -13,7 +13,7 @@ import org.cuttle.rdma.queue.WorkTrace;
 import org.cuttle.rdma.region.DeviceRegistration;
 import org.cuttle.rdma.region.LockedMemory;
 import org.cuttle.rdma.region.Slab;
-import org.cuttle.rdma.transfer.WindowPool;
+import org.cuttle.rdma.transfer.MemoryWindowPool;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.Completions;
 import org.cuttle.rdma.verbs.Verbs;
@@ -29,7 +29,7 @@ final class QueueGroup {
   private static final long REVIEW_NANOS = 100_000_000;
 
   final QueueContext context;
-  final WindowPool windows;
+  final MemoryWindowPool windows;
   final Receives receives;
 
   private final Slab slab;
@@ -63,7 +63,7 @@ final class QueueGroup {
     this.context =
         new QueueContext(
             driver.memory, registration, driver.sendView, slab.memory, driver.batch, trace);
-    this.windows = new WindowPool(registration);
+    this.windows = new MemoryWindowPool(registration);
     this.receives =
         registration.sharesReceives
             ? new SharedReceives(domain, slab, trace)

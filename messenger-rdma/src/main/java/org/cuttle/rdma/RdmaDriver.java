@@ -60,9 +60,9 @@ final class RdmaDriver implements Driver, Waiter {
   final int readBufferBytes;
 
   /** How many chunks of the receive Cluster are this worker's. One group at a time has them. */
-  private final int clusterShare;
+  private final int clusterPart;
 
-  private final AtomicBoolean clusterShareTaken = new AtomicBoolean();
+  private final AtomicBoolean clusterPartTaken = new AtomicBoolean();
 
   private final Map<Verbs.Id, EventHandler> handlers = new HashMap<>();
   private final List<UdEndpoint> endpoints = new ArrayList<>();
@@ -93,7 +93,7 @@ final class RdmaDriver implements Driver, Waiter {
     this.host = host;
     this.memory = transport.context.memory();
     this.readBufferBytes = host.readBuffer().capacity();
-    this.clusterShare = transport.nextClusterShare(readBufferBytes);
+    this.clusterPart = transport.nextClusterPart(readBufferBytes);
     Cluster send = memory.send();
     this.sendView = send.view(send.base(), Math.toIntExact(send.end() - send.base()));
     this.channel = transport.verbs.openChannel();
@@ -279,14 +279,14 @@ final class RdmaDriver implements Driver, Waiter {
    * Takes this worker's part of the receive Cluster, as a slab. Returns null if another queue group
    * has that part, or the device cannot use it. Any thread may call it.
    */
-  @Nullable Slab takeClusterShare(DeviceRegistration device) {
-    if (clusterShareTaken.getAndSet(true)) {
+  @Nullable Slab takeClusterPart(DeviceRegistration device) {
+    if (clusterPartTaken.getAndSet(true)) {
       return null;
     }
     Slab slab =
         transport.registrations.takeFromCluster(
-            device, clusterShare, () -> clusterShareTaken.set(false));
-    clusterShareTaken.set(slab != null);
+            device, clusterPart, () -> clusterPartTaken.set(false));
+    clusterPartTaken.set(slab != null);
     return slab;
   }
 

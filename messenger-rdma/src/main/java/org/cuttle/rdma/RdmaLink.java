@@ -64,7 +64,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
 
   private boolean blocked;
   private boolean lastReceiveReached;
-  private boolean streamGoesFirst;
+  private boolean sendsGoFirst;
   private long closedNanos;
   private long completionMark;
 
@@ -348,8 +348,8 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
   private boolean advanceTransfers() {
     try {
       traffic().advanceReceiver();
-      streamGoesFirst = !streamGoesFirst;
-      if (streamGoesFirst) {
+      sendsGoFirst = !sendsGoFirst;
+      if (sendsGoFirst) {
         wakeHandler(false);
       }
       if (state != State.OPEN) {

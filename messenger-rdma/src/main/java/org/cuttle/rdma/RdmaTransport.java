@@ -64,7 +64,7 @@ final class RdmaTransport implements Transport {
   }
 
   /** Deals out the receive Cluster in whole floors, so that none is lost to rounding. */
-  int nextClusterShare(int readBufferBytes) {
+  int nextClusterPart(int readBufferBytes) {
     Cluster cluster = context.memory().receive();
     int workers = context.workers();
     int floors =

@@ -18,7 +18,7 @@ class RdmaWireFormatTest {
   void anOfferAndARefusal() throws Exception {
     ConnectParameters offer =
         new ConnectParameters(
-            -1, 5, 16384, 8, ConnectParameters.NOTICES | ConnectParameters.WINDOWS);
+            -1, 5, 16384, 8, ConnectParameters.NOTICES | ConnectParameters.MEMORY_WINDOWS);
     ByteBuffer recorded = bytes("c043544c ffffffff 05000000 00400000 08000000 03000000");
     assertThat(offer.encode()).isEqualTo(recorded);
     assertThat(ConnectParameters.decode(recorded)).isEqualTo(offer);

@@ -22,6 +22,7 @@ import org.cuttle.internal.frame.FrameSink;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Sizes;
 import org.cuttle.internal.runtime.HandoffQueue;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.GatherList;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.QueuedBytes;
@@ -29,7 +30,6 @@ import org.cuttle.internal.session.ReceiveListener;
 import org.cuttle.internal.session.ReceiveWindow;
 import org.cuttle.internal.session.SendListener;
 import org.cuttle.internal.session.Session;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.session.Workspace;
 import org.cuttle.internal.telemetry.Counters;
 import org.cuttle.internal.worker.Worker;
@@ -70,7 +70,7 @@ public class EngineBenchmark {
   private final Sink sink =
       new Sink(
           new QueueAccount(
-              limit.shareOf(limit.self(), Use.QUEUED, 0, Priority.NORMAL), 0, () -> {}));
+              limit.holdingOf(limit.self(), Use.QUEUED, 0, Priority.NORMAL), 0, () -> {}));
   private final Worker worker = new Worker(() -> 0);
   private final HandoffQueue handoffs = new HandoffQueue(worker, pool, null, sink, () -> true);
   private final MessageDescriptor message = new MessageDescriptor();
@@ -91,7 +91,7 @@ public class EngineBenchmark {
     toSession.deliverTo(session, session);
     toSink.deliverTo(sink, null);
     message.kind = Header.MESSAGE;
-    message.stream = Streams.of(Streams.NORMAL, 0);
+    message.circuit = Circuits.of(Circuits.NORMAL, 0);
     message.data.set(ByteBuffer.allocateDirect(64), 0, 64);
   }
 
@@ -100,7 +100,7 @@ public class EngineBenchmark {
     message.writeBundled(frame, Bundle.HEADER_BYTES);
     int bytes = message.bundledBytes();
     Bundle.writeHeader(
-        frame, 0, message.stream, bytes, checksum.of(frame, Bundle.HEADER_BYTES, bytes));
+        frame, 0, message.circuit, bytes, checksum.of(frame, Bundle.HEADER_BYTES, bytes));
     toSink.read(frame, 0, frame.capacity());
     return sink.count;
   }
@@ -150,7 +150,7 @@ public class EngineBenchmark {
     public void onFrame(Header header, ByteBuffer bytes, int frontAt) {}
 
     @Override
-    public void onBundle(int stream, ByteBuffer bytes, int at, int end) {
+    public void onBundle(int circuit, ByteBuffer bytes, int at, int end) {
       count++;
     }
 
@@ -165,7 +165,7 @@ public class EngineBenchmark {
     }
 
     @Override
-    public void onOffer(int stream, long key, int bytes) {}
+    public void onOffer(int circuit, long key, int bytes) {}
 
     @Override
     public @Nullable Block place(MessageDescriptor message, int length) {
@@ -173,7 +173,7 @@ public class EngineBenchmark {
     }
 
     @Override
-    public QueueAccount accountOf(int stream, boolean wanted) {
+    public QueueAccount accountOf(int circuit, boolean wanted) {
       return account;
     }
 
@@ -190,10 +190,10 @@ public class EngineBenchmark {
     public void onDropped(MessageDescriptor message) {}
 
     @Override
-    public void onDequeued(int stream, long bytes) {}
+    public void onDequeued(int circuit, long bytes) {}
 
     @Override
-    public QueuedBytes queuedBytesOf(int stream) {
+    public QueuedBytes queuedBytesOf(int circuit) {
       return new QueuedBytes();
     }
 

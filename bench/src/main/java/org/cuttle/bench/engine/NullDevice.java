@@ -38,7 +38,7 @@ final class NullDevice
         Verbs.Device,
         Verbs.Domain,
         Verbs.Region,
-        Verbs.Window,
+        Verbs.MemoryWindow,
         Verbs.CompletionQueue,
         Verbs.SharedQueue {
   private static final int MAX_COMPLETIONS = 1 << 16;
@@ -159,7 +159,7 @@ final class NullDevice
   }
 
   @Override
-  public boolean hasWindows() {
+  public boolean hasMemoryWindows() {
     return true;
   }
 
@@ -177,7 +177,7 @@ final class NullDevice
   }
 
   @Override
-  public Window createWindow() {
+  public MemoryWindow createMemoryWindow() {
     return this;
   }
 

@@ -63,11 +63,11 @@ public final class NullDeviceBenchmark {
         Figures.median(DoubleStream.generate(NullDeviceBenchmark::nanosPerCall).limit(rounds));
     System.out.printf(
         Locale.ROOT, "%nOn a null device, where a bare FFM call takes %.1f ns%n", call);
-    for (int window : new int[] {256, 1}) {
+    for (int inFlight : new int[] {256, 1}) {
       double[][] rates =
           smallRates(
               release ? List.of(Build.values()) : List.of(Build.CURRENT),
-              window,
+              inFlight,
               forks,
               rounds,
               length);
@@ -75,7 +75,7 @@ public final class NullDeviceBenchmark {
       System.out.printf(
           Locale.ROOT,
           "64 B x %-4d %,6.0f ns a message, sent and received: %.1f calls%s%n",
-          window,
+          inFlight,
           nanos,
           nanos / call,
           release
@@ -105,7 +105,7 @@ public final class NullDeviceBenchmark {
    * several.
    */
   private static double[][] smallRates(
-      List<Build> builds, int window, int forks, int rounds, Duration length) throws IOException {
+      List<Build> builds, int inFlight, int forks, int rounds, Duration length) throws IOException {
     double[][] rates = new double[builds.size()][forks * rounds];
     for (int fork = 0; fork < forks; fork++) {
       List<Dialogue> jvms = new ArrayList<>();
@@ -116,7 +116,7 @@ public final class NullDeviceBenchmark {
         for (int round = -WARM_UPS; round < rounds; round++) {
           for (int i = 0; i < jvms.size(); i++) {
             rates[i][fork * rounds + Math.max(0, round)] =
-                jvms.get(i).askNumbers(window, (round < 0 ? WARM_UP : length).toNanos())[0];
+                jvms.get(i).askNumbers(inFlight, (round < 0 ? WARM_UP : length).toNanos())[0];
           }
         }
       } finally {
@@ -198,12 +198,12 @@ public final class NullDeviceBenchmark {
     }
   }
 
-  private static Messenger start(int window) throws IOException, InterruptedException {
+  private static Messenger start(int inFlight) throws IOException, InterruptedException {
     Envelope message = new Envelope(0).data(ByteBuffer.allocateDirect(64));
     Messenger messenger = builder().dispatcher((connection, _) -> connection.send(message)).start();
     Connection connection =
         messenger.connect(messenger.address()).awaitConnected(Duration.ofSeconds(10));
-    connection.execute(() -> IntStream.range(0, window).forEach(_ -> connection.send(message)));
+    connection.execute(() -> IntStream.range(0, inFlight).forEach(_ -> connection.send(message)));
     return messenger;
   }
 

@@ -15,9 +15,9 @@ import org.cuttle.internal.send.KeptMessage;
 import org.cuttle.internal.send.Outbox;
 import org.cuttle.internal.send.SendLimit;
 import org.cuttle.internal.send.SenderLine;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.Session;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.status.ConnectionPart;
 import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.stream.StreamRoute;
@@ -57,7 +57,7 @@ public final class CallOutput extends ConnectionPart {
    * stream's FINISH, and decides whether to run it.
    */
   StreamRoute routeOf(ServedCall call, Runnable wake, Executor finishing) {
-    Route route = new Route(call.requestStream, expiryOf(call), wake, finishing);
+    Route route = new Route(call.requestCircuit, expiryOf(call), wake, finishing);
     route.bind(this, call.epoch, CallId.numberOf(call.requestId));
     withdrawAsk(call.epoch, CallId.numberOf(call.requestId));
     return route;
@@ -67,8 +67,8 @@ public final class CallOutput extends ConnectionPart {
    * Returns the route of a caller's stream. The route is bound to its call later, when the handler
    * is known to have accepted the stream.
    */
-  public Route routeOf(int requestStream, Runnable wake) {
-    return new Route(requestStream, MessageDescriptor.NO_DEADLINE, wake, Runnable::run);
+  public Route routeOf(int requestCircuit, Runnable wake) {
+    return new Route(requestCircuit, MessageDescriptor.NO_DEADLINE, wake, Runnable::run);
   }
 
   /** Only the worker may call it. */
@@ -78,16 +78,16 @@ public final class CallOutput extends ConnectionPart {
 
   /** Sends a signal in the current session. Only the worker may call it. */
   public void signal(int type, long id, long value) {
-    signal(status.epoch(), Streams.SIGNALS, type, id, value);
+    signal(status.epoch(), Circuits.SIGNALS, type, id, value);
   }
 
   public long queuedSignalBytes() {
-    return backPressure.of(Streams.SIGNALS).queuedBytes();
+    return backPressure.of(Circuits.SIGNALS).queuedBytes();
   }
 
   /** Offers an answer. A {@code forced} one is never pushed back. */
   SendResult answer(ServedCall call, MessageDescriptor answer, boolean forced) {
-    answer.stream = call.stream;
+    answer.circuit = call.circuit;
     answer.requestId = call.requestId;
     answer.replyDeadlineNanos = expiryOf(call);
     return offer(answer, call.epoch, CallId.numberOf(call.requestId), 0, forced);
@@ -98,13 +98,13 @@ public final class CallOutput extends ConnectionPart {
    * connection is reviewed when it is worth asking again.
    */
   public boolean hasRoomToAnswer(MessageDescriptor request, int epoch) {
-    int stream = Streams.repliesTo(request.stream);
-    if (epoch != status.epoch() || !status.takes(stream)) {
+    int circuit = Circuits.repliesTo(request.circuit);
+    if (epoch != status.epoch() || !status.takes(circuit)) {
       return true;
     }
-    SendLimit answers = backPressure.of(stream);
+    SendLimit answers = backPressure.of(circuit);
     if (!backPressure.hasQueueToAnswer(answers)
-        || (request.opensStream() && !mayOpenStream(request.stream))) {
+        || (request.opensStream() && !mayOpenStream(request.circuit))) {
       return false;
     }
 
@@ -115,7 +115,7 @@ public final class CallOutput extends ConnectionPart {
     if (!asks.contains(key)) {
       ask(epoch, key, answers.memory.usualBytes(), 0);
     }
-    return asks.isWanted(key) && backPressure.accountOf(stream, true).admitsAny();
+    return asks.isWanted(key) && backPressure.accountOf(circuit, true).admitsAny();
   }
 
   /** Returns whether answering a call takes nothing but queueing the answer. For assertions. */
@@ -144,9 +144,9 @@ public final class CallOutput extends ConnectionPart {
    * objects. The queue of signals must have room too, because the signal that accepts a stream is
    * never pushed back.
    */
-  private boolean mayOpenStream(int requestStream) {
-    return backPressure.hasQueueToAnswer(backPressure.of(Streams.SIGNALS))
-        && backPressure.streamsOf(requestStream).admits(BackPressure.STREAM_BYTES);
+  private boolean mayOpenStream(int requestCircuit) {
+    return backPressure.hasQueueToAnswer(backPressure.of(Circuits.SIGNALS))
+        && backPressure.streamsOf(requestCircuit).admits(BackPressure.STREAM_BYTES);
   }
 
   private static long expiryOf(ServedCall call) {
@@ -166,7 +166,7 @@ public final class CallOutput extends ConnectionPart {
       withdrawAsk(epoch, key);
     } else if (result != SendResult.BACK_PRESSURED) {
       asks.remove(key);
-    } else if (backPressure.of(message.stream).memory.isWaiting()) {
+    } else if (backPressure.of(message.circuit).memory.isWaiting()) {
       ask(epoch, key, bytes, earlierMessages);
     }
     return result;
@@ -175,7 +175,7 @@ public final class CallOutput extends ConnectionPart {
   private void ask(int epoch, long key, int bytes, int earlierMessages) {
     long number = CallSignal.askFor(Math.max(1, bytes), earlierMessages);
     if (asks.add(key, number)) {
-      signal(epoch, Streams.SIGNALS, CallSignal.ASK, key, number);
+      signal(epoch, Circuits.SIGNALS, CallSignal.ASK, key, number);
     }
   }
 
@@ -185,7 +185,7 @@ public final class CallOutput extends ConnectionPart {
    */
   private void withdrawAsk(int epoch, long key) {
     if (asks.remove(key)) {
-      signal(epoch, Streams.SIGNALS, CallSignal.ASK, key, 0);
+      signal(epoch, Circuits.SIGNALS, CallSignal.ASK, key, 0);
     }
   }
 
@@ -193,11 +193,11 @@ public final class CallOutput extends ConnectionPart {
    * A signal is never pushed back. The other end could wait for ever if one were lost, so a failure
    * ends the session.
    */
-  private void signal(int epoch, int stream, int type, long id, long value) {
+  private void signal(int epoch, int circuit, int type, long id, long value) {
     try {
       MessageDescriptor signal = new MessageDescriptor();
       signal.kind = Header.SIGNAL;
-      signal.stream = stream;
+      signal.circuit = circuit;
       signal.type = type;
       signal.requestId = id;
       signal.front.set(
@@ -215,7 +215,7 @@ public final class CallOutput extends ConnectionPart {
    */
   public final class Route implements StreamRoute {
 
-    private final int stream;
+    private final int circuit;
     private final long expiryNanos;
     private final Runnable wake;
     private final Executor finishing;
@@ -231,9 +231,9 @@ public final class CallOutput extends ConnectionPart {
     private boolean closed;
     private @Nullable KeptMessage first;
 
-    private Route(int requestStream, long expiryNanos, Runnable wake, Executor finishing) {
+    private Route(int requestCircuit, long expiryNanos, Runnable wake, Executor finishing) {
 
-      this.stream = Streams.repliesTo(requestStream);
+      this.circuit = Circuits.repliesTo(requestCircuit);
       this.expiryNanos = expiryNanos;
       this.wake = wake;
       this.finishing = finishing;
@@ -254,7 +254,7 @@ public final class CallOutput extends ConnectionPart {
 
     @Override
     public SendResult send(MessageDescriptor message) {
-      message.stream = stream;
+      message.circuit = circuit;
       message.requestId = key;
       message.replyDeadlineNanos = expiryNanos;
       SendResult result = open ? output.offer(message, epoch, key, accepted, false) : keep(message);
@@ -269,12 +269,12 @@ public final class CallOutput extends ConnectionPart {
 
     @Override
     public void finish() {
-      finishing.execute(() -> output.signal(epoch, stream, CallSignal.FINISH, key, 0));
+      finishing.execute(() -> output.signal(epoch, circuit, CallSignal.FINISH, key, 0));
     }
 
     @Override
     public void grant(long limit) {
-      output.signal(epoch, Streams.SIGNALS, CallSignal.CREDIT, key, limit);
+      output.signal(epoch, Circuits.SIGNALS, CallSignal.CREDIT, key, limit);
     }
 
     @Override
@@ -303,7 +303,7 @@ public final class CallOutput extends ConnectionPart {
 
     private SendResult keep(MessageDescriptor message) {
       outbox.checkSize(message);
-      QueueAccount account = outbox.target().accountOf(stream, false);
+      QueueAccount account = outbox.target().accountOf(circuit, false);
       KeptMessage kept = KeptMessage.tryToKeep(message, account, messenger.allocator());
       if (kept == null) {
 
@@ -325,7 +325,7 @@ public final class CallOutput extends ConnectionPart {
         waiting = waiting == null ? new SenderLine.Sender(wake, STREAM_TURN_NANOS, key) : waiting;
         sender = waiting;
       }
-      output.outbox.target().await(stream, sender);
+      output.outbox.target().await(circuit, sender);
     }
 
     private synchronized void stopWaiting() {

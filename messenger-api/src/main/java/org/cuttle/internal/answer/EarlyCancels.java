@@ -10,7 +10,7 @@ import org.cuttle.internal.session.Session;
  * A cancel is kept only until that position has been received. Only its worker may use it.
  */
 public final class EarlyCancels {
-  private static final int STREAM_BITS = 5;
+  private static final int CIRCUIT_BITS = 5;
   private static final int FIRST_PURGE = 64;
   private static final long NONE = -1;
 
@@ -20,8 +20,8 @@ public final class EarlyCancels {
   private int nextPurge = FIRST_PURGE;
 
   /** Returns the mark that a CANCEL carries, for a request on {@code stream}. */
-  public static long markOf(Session session, int stream) {
-    return session.enqueuedPosition(stream) << STREAM_BITS | stream;
+  public static long markOf(Session session, int circuit) {
+    return session.enqueuedPosition(circuit) << CIRCUIT_BITS | circuit;
   }
 
   /**
@@ -57,7 +57,7 @@ public final class EarlyCancels {
   }
 
   private static boolean isAhead(long mark, Session session) {
-    int stream = (int) mark & ((1 << STREAM_BITS) - 1);
-    return mark >> STREAM_BITS > session.receivedPosition(stream);
+    int circuit = (int) mark & ((1 << CIRCUIT_BITS) - 1);
+    return mark >> CIRCUIT_BITS > session.receivedPosition(circuit);
   }
 }

@@ -46,7 +46,7 @@ public final class Offers extends ConnectionPart {
 
   public Offers(ConnectionStatus status, Requests requests, Outbox outbox, Replies replies) {
     super(status);
-    this.seniority = requests.shared.seniority;
+    this.seniority = requests.ofWorker.seniority;
     this.backPressure = outbox.backPressure;
     this.requests = requests;
     this.served = replies.served;
@@ -58,11 +58,11 @@ public final class Offers extends ConnectionPart {
   }
 
   /** Takes an OFFER, which came on {@code stream}. */
-  public void onOffer(int stream, long key, int bytes) {
+  public void onOffer(int circuit, long key, int bytes) {
     Notice earlier = byKey.get(key);
     long nextAsk = earlier == null ? NO_ASK : earlier.askBehindAnOffer();
     if (earlier instanceof Ask && earlier.place.tryTakeOver(bytes)) {
-      Offer offer = new Offer(earlier.place, stream, nextAsk);
+      Offer offer = new Offer(earlier.place, circuit, nextAsk);
       byKey.put(key, offer);
       offer.accept();
       supervisor.requestReview();
@@ -70,9 +70,9 @@ public final class Offers extends ConnectionPart {
     }
     Place place = replacePlace(key, bytes);
     if (place == null) {
-      output.session().pull(stream, key, 0);
+      output.session().pull(circuit, key, 0);
     } else {
-      add(new Offer(place, stream, nextAsk));
+      add(new Offer(place, circuit, nextAsk));
     }
   }
 
@@ -164,7 +164,7 @@ public final class Offers extends ConnectionPart {
             requireNonNull(backPressure.holder()),
             key,
             expected,
-            request == null ? served.requestStreamOf(key) : request.sessionStream,
+            request == null ? served.requestCircuitOf(key) : request.circuit,
             bytes,
             this::onChanged);
     place.order = request == null ? CallId.numberOf(key) : request.age;
@@ -264,12 +264,12 @@ public final class Offers extends ConnectionPart {
   }
 
   private final class Offer extends Notice {
-    private final int stream;
+    private final int circuit;
     @Nullable Pull pull;
 
-    Offer(Place place, int stream, long nextAsk) {
+    Offer(Place place, int circuit, long nextAsk) {
       super(place, nextAsk);
-      this.stream = stream;
+      this.circuit = circuit;
     }
 
     @Override
@@ -279,13 +279,13 @@ public final class Offers extends ConnectionPart {
 
     @Override
     void accept() {
-      pull = output.session().pull(stream, place.key, place.bytes());
+      pull = output.session().pull(circuit, place.key, place.bytes());
     }
 
     @Override
     void decline() {
       if (pull == null) {
-        output.session().pull(stream, place.key, 0);
+        output.session().pull(circuit, place.key, 0);
       }
     }
 

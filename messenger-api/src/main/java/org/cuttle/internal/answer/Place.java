@@ -8,15 +8,15 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import org.cuttle.internal.budget.Account;
 import org.cuttle.internal.budget.Holder;
+import org.cuttle.internal.budget.Holding;
 import org.cuttle.internal.budget.MemoryLimit;
-import org.cuttle.internal.budget.Share;
 import org.cuttle.internal.budget.Use;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.request.PendingCall;
 import org.cuttle.internal.request.Seniority;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.ReceiveWindow;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.stream.Expected;
 import org.jspecify.annotations.Nullable;
 
@@ -45,7 +45,7 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
   private final MemoryLimit ledger;
   private final Seniority seniority;
   private final Holder peer;
-  private final int requestStream;
+  private final int requestCircuit;
   private final Consumer<Place> onChanged;
   private final AtomicBoolean isChanged = new AtomicBoolean();
   private final Map<Use, Account> claims = new EnumMap<>(Use.class);
@@ -66,7 +66,7 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
       Holder peer,
       long key,
       Expected expected,
-      int requestStream,
+      int requestCircuit,
       int bytes,
       Consumer<Place> onChanged) {
     this.ledger = ledger;
@@ -74,7 +74,7 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
     this.peer = peer;
     this.key = key;
     this.expected = expected;
-    this.requestStream = requestStream;
+    this.requestCircuit = requestCircuit;
     this.bytes = bytes;
     this.onChanged = onChanged;
   }
@@ -184,7 +184,7 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
     Account claim = claims.get(use);
     if (claim == null && qualifies) {
       claim =
-          new Account(shareFor(use), 0, this::onChanged)
+          new Account(holdingFor(use), 0, this::onChanged)
               .rank(order, use == Use.SOLE ? reader : null);
       // Only a message that the peer has queued may take memory beyond the limit. Any other comes
       // only when the peer has found memory too, so the limit could stay exceeded for a long time.
@@ -203,7 +203,7 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
       granted = claims.remove(use);
       dropClaims();
     } else if (use == Use.REPLIES && expected instanceof PendingCall) {
-      seniority.add(this, Streams.depthOf(requestStream));
+      seniority.add(this, Circuits.depthOf(requestCircuit));
     }
   }
 
@@ -212,15 +212,15 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
    * peer is charged with it. A stream's message is charged to its peer, except in the tier for a
    * sole reader.
    */
-  private Share shareFor(Use use) {
+  private Holding holdingFor(Use use) {
     boolean isOwn = expected instanceof PendingCall || use == Use.SOLE;
-    int depth = use == Use.REPLIES || use == Use.PASSING ? 0 : Streams.depthOf(requestStream);
-    return ledger.shareOf(
-        isOwn ? ledger.self() : peer, use, depth, Streams.priority(requestStream));
+    int depth = use == Use.REPLIES || use == Use.PASSING ? 0 : Circuits.depthOf(requestCircuit);
+    return ledger.holdingOf(
+        isOwn ? ledger.self() : peer, use, depth, Circuits.priority(requestCircuit));
   }
 
   private void dropClaims() {
-    seniority.remove(this, Streams.depthOf(requestStream));
+    seniority.remove(this, Circuits.depthOf(requestCircuit));
     // The claims that are still waiting are closed first, so that none of them is granted the
     // memory that another gives back.
     claims.values().stream()

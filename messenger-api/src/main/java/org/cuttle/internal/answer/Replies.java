@@ -13,8 +13,8 @@ import org.cuttle.internal.message.OutgoingMessage;
 import org.cuttle.internal.request.FailureBody;
 import org.cuttle.internal.send.BackPressure;
 import org.cuttle.internal.send.Outbox;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.status.ConnectionPart;
 import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.stream.StreamEnd;
@@ -94,7 +94,7 @@ public final class Replies extends ConnectionPart {
    */
   private void detach(ServedCall call) {
     if (!served.detach(call)) {
-      messenger.counters().addShared(Counter.REQUESTS_REFUSED, 1);
+      messenger.counters().addFromAnyThread(Counter.REQUESTS_REFUSED, 1);
       int most = messenger.settings().maxPendingRequests;
       fail(call, 0, "maxPendingRequests is reached, at " + most + " open calls");
     }
@@ -114,15 +114,15 @@ public final class Replies extends ConnectionPart {
         };
     return served.accept(
         call,
-        backPressure.streamsOf(call.requestStream),
+        backPressure.streamsOf(call.requestCircuit),
         () ->
             new StreamEnd(
                 served.host,
-                Streams.depthOf(call.requestStream) + 1,
+                Circuits.depthOf(call.requestCircuit) + 1,
                 wake -> output.routeOf(call, wake, finishing),
                 unread,
                 placement),
-        wake -> Throttles.forStream(throttles(), call.requestStream, true, wake));
+        wake -> Throttles.forStream(throttles(), call.requestCircuit, true, wake));
   }
 
   /** Returns the throttles that apply to the peer. */
@@ -143,7 +143,7 @@ public final class Replies extends ConnectionPart {
    * request that finds the queue full gets no answer.
    */
   public void refuse(MessageDescriptor request, String reason) {
-    if (!backPressure.isFull(Streams.repliesTo(request.stream))
+    if (!backPressure.isFull(Circuits.repliesTo(request.circuit))
         || forcedRefusals++ < messenger.settings().maxPendingRequests) {
       var _ =
           answer(
@@ -211,7 +211,7 @@ public final class Replies extends ConnectionPart {
       ServedCall call, Supplier<MessageDescriptor> reply, long timeoutNanos)
       throws InterruptedException {
     return outbox.offerWithin(
-        call.stream,
+        call.circuit,
         CallId.numberOf(call.requestId),
         timeoutNanos,
         () -> answer(call, reply.get(), false));

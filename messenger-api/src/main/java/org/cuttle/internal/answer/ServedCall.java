@@ -4,8 +4,8 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.VarHandle;
 import java.util.List;
 import org.cuttle.internal.budget.QueueAccount;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.stream.StreamEnd;
 import org.cuttle.internal.worker.Handling;
 import org.jspecify.annotations.Nullable;
@@ -32,10 +32,10 @@ public final class ServedCall implements Handling.Request {
   public int epoch;
 
   /** The session's stream that it came on. */
-  public int requestStream;
+  public int requestCircuit;
 
   /** The session's stream for its answer. */
-  public int stream;
+  public int circuit;
 
   public int type;
   public long requestId;
@@ -48,7 +48,7 @@ public final class ServedCall implements Handling.Request {
    * Whether other threads can find the call. Until then it is known only to the handler that is
    * running on the worker, and so needs no lock.
    */
-  boolean shared;
+  boolean isCrossThread;
 
   /**
    * Whether something may refer to this object after the handler has returned. If not, the object
@@ -80,8 +80,8 @@ public final class ServedCall implements Handling.Request {
   /** Makes it stand for a request. It must be new, or {@link #isReusable}. */
   public ServedCall of(MessageDescriptor request, int epoch) {
     this.epoch = epoch;
-    requestStream = request.stream;
-    stream = Streams.repliesTo(request.stream);
+    requestCircuit = request.circuit;
+    circuit = Circuits.repliesTo(request.circuit);
     type = request.type;
     requestId = request.requestId;
     deadlineNanos = request.replyDeadlineNanos;
@@ -90,7 +90,7 @@ public final class ServedCall implements Handling.Request {
       cancelCause = null;
     }
     state = State.OPEN;
-    shared = false;
+    isCrossThread = false;
     pushedBack = false;
     return this;
   }
@@ -100,7 +100,7 @@ public final class ServedCall implements Handling.Request {
    * no lock.
    */
   boolean tryClaim() {
-    if (shared) {
+    if (isCrossThread) {
       return STATE.compareAndSet(this, State.OPEN, State.CLAIMED);
     }
     boolean wasOpen = state == State.OPEN;
@@ -112,7 +112,7 @@ public final class ServedCall implements Handling.Request {
 
   /** Returns whether it is open, and known only to the handler that is running on the worker. */
   public boolean isOpenInPlace() {
-    return !shared && state == State.OPEN;
+    return !isCrossThread && state == State.OPEN;
   }
 
   /** Ends a call that {@link #isOpenInPlace}, whose reply has been queued. */
@@ -121,7 +121,7 @@ public final class ServedCall implements Handling.Request {
   }
 
   public boolean isReusable() {
-    return !escaped && (!shared || hasEnded());
+    return !escaped && (!isCrossThread || hasEnded());
   }
 
   /** Any thread may ask, with no lock. */

@@ -84,11 +84,11 @@ public final class ServedCalls extends ConnectionPart {
   }
 
   /** The call is about to outlive its handler, or to be seen by another thread. */
-  public void share(ServedCall call) {
+  public void makeCrossThread(ServedCall call) {
     call.escaped = true;
-    if (!call.shared) {
+    if (!call.isCrossThread) {
       synchronized (this) {
-        call.shared = true;
+        call.isCrossThread = true;
         if (!call.hasEnded()) {
           open.put(keyOf(call), call);
         }
@@ -101,7 +101,7 @@ public final class ServedCalls extends ConnectionPart {
    * calls are then detached in this way.
    */
   boolean detach(ServedCall call) {
-    share(call);
+    makeCrossThread(call);
     cancelIfSessionHasEnded(call);
     synchronized (this) {
       if (call.detached || call.hasEnded()) {
@@ -140,7 +140,7 @@ public final class ServedCalls extends ConnectionPart {
 
   /** Ends a claim: the answer has been accepted, or else the call is open again. */
   void settle(ServedCall call, boolean accepted) {
-    if (!call.shared) {
+    if (!call.isCrossThread) {
       call.state = accepted ? State.ANSWERED : State.OPEN;
       return;
     }
@@ -157,11 +157,11 @@ public final class ServedCalls extends ConnectionPart {
 
   /** Returns whether a call still needs an answer, when no message that could answer it is left. */
   boolean isOwed(ServedCall call) {
-    return !call.hasEnded() && !(call.shared && isCancelled(call));
+    return !call.hasEnded() && !(call.isCrossThread && isCancelled(call));
   }
 
   public void onCancel(ServedCall call, Runnable listener) {
-    share(call);
+    makeCrossThread(call);
     cancelIfCallerHasGone(call);
     synchronized (this) {
       if (!call.hasEnded()) {
@@ -239,9 +239,9 @@ public final class ServedCalls extends ConnectionPart {
   }
 
   /** Returns the stream of the session that an open call came on. */
-  synchronized int requestStreamOf(long id) {
+  synchronized int requestCircuitOf(long id) {
     ServedCall call = open.get(keyOf(status.epoch(), id));
-    return call == null ? 0 : call.requestStream;
+    return call == null ? 0 : call.requestCircuit;
   }
 
   /** Returns whether a request that waits for dispatch has been cancelled. Any thread may ask. */
@@ -297,7 +297,7 @@ public final class ServedCalls extends ConnectionPart {
 
   private synchronized boolean takeFromQueue(ServedCall call) {
     long key = keyOf(call);
-    call.shared = true;
+    call.isCrossThread = true;
     if (open.get(key) == QUEUED) {
       if (nanosLeft(call) > 0) {
         open.put(key, call);

@@ -18,7 +18,7 @@ public final class Account extends Claimant {
   final Runnable wake;
 
   // The ledger's lock guards changes to these.
-  Share share;
+  Holding holding;
   volatile long granted;
   volatile boolean waiting;
 
@@ -49,9 +49,9 @@ public final class Account extends Claimant {
    * Makes one whose {@code wake} runs when a grant that it waited for has come. That happens on any
    * thread and under the ledger's lock, so it may only pass the news on.
    */
-  public Account(Share share, int baseBytes, Runnable wake) {
-    this.share = share;
-    this.limit = share.limit;
+  public Account(Holding holding, int baseBytes, Runnable wake) {
+    this.holding = holding;
+    this.limit = holding.limit;
     this.baseBytes = baseBytes;
     this.wake = wake;
   }
@@ -180,7 +180,7 @@ public final class Account extends Claimant {
   }
 
   /** Takes its grant to another share. If it was waiting, it is woken so that it can ask there. */
-  public void moveTo(Share next) {
+  public void moveTo(Holding next) {
     limit.move(this, next);
   }
 

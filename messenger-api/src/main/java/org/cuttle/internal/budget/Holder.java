@@ -8,7 +8,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 public final class Holder {
   final Object key;
   final String name;
-  final List<Share> shares = new ArrayList<>(0);
+  final List<Holding> holdings = new ArrayList<>(0);
   long granted;
   int connections;
 

@@ -18,8 +18,8 @@ import org.jspecify.annotations.Nullable;
  * The one ledger of what a messenger holds for messages. Any thread may call it.
  *
  * <p>A {@link Holder} is one peer's process, a {@link Tier} is one use of memory, and a {@link
- * Share} is what one holder has in one tier. The ledger sets nothing aside for anybody, and decides
- * each grant by what is free:
+ * Holding} is what one holder has in one tier. The ledger sets nothing aside for anybody, and
+ * decides each grant by what is free:
  *
  * <ol>
  *   <li>While memory is <i>plentiful</i> for a holder, that holder may take it.
@@ -83,7 +83,7 @@ public final class MemoryLimit {
    */
   private final Holder self = new Holder(this, "this messenger");
 
-  private final Share transports;
+  private final Holding transports;
 
   /**
    * The bytes by which {@link #granted} overstates the memory in use, because several accounts
@@ -118,7 +118,7 @@ public final class MemoryLimit {
     this.formerLimitBytes = limitBytes;
     this.onShortage = onShortage;
     this.rulesOff = rulesOff;
-    this.transports = shareOf(new Holder(this, "transports"), Use.TRANSPORT, 0, Priority.NORMAL);
+    this.transports = holdingOf(new Holder(this, "transports"), Use.TRANSPORT, 0, Priority.NORMAL);
   }
 
   /**
@@ -146,15 +146,15 @@ public final class MemoryLimit {
     forgetIfUnused(holder);
   }
 
-  public synchronized Share shareOf(Holder holder, Use use, int depth, Priority priority) {
+  public synchronized Holding holdingOf(Holder holder, Use use, int depth, Priority priority) {
     Tier tier = tierOf(use, depth, priority);
-    for (Share share : holder.shares) {
-      if (share.tier == tier) {
-        return share;
+    for (Holding holding : holder.holdings) {
+      if (holding.tier == tier) {
+        return holding;
       }
     }
-    holder.shares.add(new Share(this, holder, tier));
-    return holder.shares.getLast();
+    holder.holdings.add(new Holding(this, holder, tier));
+    return holder.holdings.getLast();
   }
 
   public long limitBytes() {
@@ -180,12 +180,12 @@ public final class MemoryLimit {
     markBytes = markOf(bytes);
     settleLimit();
     if (mustDrain || usedBytes() <= markBytes) {
-      tiers.forEach(tier -> tier.borrowed = 0);
+      tiers.forEach(tier -> tier.headroomTaken = 0);
     }
     if (mustDrain) {
       Stream.concat(Stream.of(self), holders.values().stream())
-          .flatMap(holder -> holder.shares.stream())
-          .forEach(share -> share.debt = share.granted);
+          .flatMap(holder -> holder.holdings.stream())
+          .forEach(holding -> holding.debt = holding.granted);
     }
     serveAll(null);
     if (isShort()) {
@@ -202,7 +202,7 @@ public final class MemoryLimit {
    * transport has been refused the memory for a link.
    */
   public synchronized boolean isStarving() {
-    refusedBytes = mayLendToTransport(refusedBytes) ? 0 : refusedBytes;
+    refusedBytes = mayGrantToTransport(refusedBytes) ? 0 : refusedBytes;
     return starving || refusedBytes > 0;
   }
 
@@ -234,7 +234,7 @@ public final class MemoryLimit {
     if (transports.granted + bytes > limitBytes - markBytes) {
       return false;
     }
-    if (!mayLendToTransport(bytes)) {
+    if (!mayGrantToTransport(bytes)) {
       refusedBytes = bytes;
       return false;
     }
@@ -252,14 +252,14 @@ public final class MemoryLimit {
   public synchronized String toString() {
     String largest =
         Stream.concat(Stream.of(self, transports.holder), holders.values().stream())
-            .flatMap(holder -> holder.shares.stream())
-            .filter(share -> share.granted > 0)
-            .sorted(Comparator.comparingLong(share -> -share.granted))
+            .flatMap(holder -> holder.holdings.stream())
+            .filter(holding -> holding.granted > 0)
+            .sorted(Comparator.comparingLong(holding -> -holding.granted))
             .limit(HOLDERS_NAMED)
             .map(
-                share ->
+                holding ->
                     "%d KiB are for %s, on account of %s"
-                        .formatted(kib(share.granted), share.tier, share.holder.name))
+                        .formatted(kib(holding.granted), holding.tier, holding.holder.name))
             .collect(Collectors.joining("; "));
     long left = limitBytes - usedBytes();
     return "Of memoryLimit, %d KiB are in use%s%s."
@@ -301,7 +301,7 @@ public final class MemoryLimit {
    */
   boolean isOpenTo(Account account, long bytes) {
     return (!isShort() && bytes <= freeBytes() / 4)
-        || admits(account, account.share.granted, bytes);
+        || admits(account, account.holding.granted, bytes);
   }
 
   /** Sets an account's grant, as {@link Account#fund} describes. The caller has the lock. */
@@ -333,20 +333,20 @@ public final class MemoryLimit {
     return met;
   }
 
-  synchronized void move(Account account, Share next) {
-    if (account.share != next) {
+  synchronized void move(Account account, Holding next) {
+    if (account.holding != next) {
       boolean waited = account.waiting;
       setWaiting(account, false);
       // What the account has borrowed moves to the new tier with it. Otherwise the old tier would
       // have to wait for an absent peer to give that memory back.
-      Tier left = account.share.tier;
-      long moved = Math.min(left.borrowed, account.granted);
-      left.borrowed -= moved;
-      next.tier.borrowed += moved;
+      Tier left = account.holding.tier;
+      long moved = Math.min(left.headroomTaken, account.granted);
+      left.headroomTaken -= moved;
+      next.tier.headroomTaken += moved;
       next.count(account.granted);
-      account.share.count(-account.granted);
-      forgetIfUnused(account.share.holder);
-      account.share = next;
+      account.holding.count(-account.granted);
+      forgetIfUnused(account.holding.holder);
+      account.holding = next;
       serveAll(null);
       if (waited) {
         account.wake.run();
@@ -359,14 +359,14 @@ public final class MemoryLimit {
    * heldBytes} may have more.
    */
   private boolean admits(Account account, long heldBytes, long bytes) {
-    Share share = account.share;
-    Tier tier = share.tier;
+    Holding holding = account.holding;
+    Tier tier = holding.tier;
     long free = freeBytes();
     // Whoever takes memory must leave as much again free, since a message often needs a copy or an
     // answer. A message that is queued for sending must leave enough to receive one of the same
     // size, or two nodes could wait for each other.
     boolean leavesAsMuch = (tier.use.awaitsThePeer() ? 5 * bytes / 2 : 2 * bytes) <= free;
-    if (leavesAsMuch && tier.use != Use.ABSENT && bytes <= plentifulBytes(share.holder)) {
+    if (leavesAsMuch && tier.use != Use.ABSENT && bytes <= plentifulBytes(holding.holder)) {
       return true;
     }
     if (tier.use.isLasting()) {
@@ -376,16 +376,16 @@ public final class MemoryLimit {
       }
       return leavesAsMuch && tier.granted <= most && heldBytes <= most / 4;
     }
-    if (share.holder != self && heldBytes > Math.max(0, free) / MODESTY) {
+    if (holding.holder != self && heldBytes > Math.max(0, free) / MODESTY) {
       return false;
     }
 
     if (leavesAsMuch && bytes <= free - (limitBytes - markBytes)) {
       return true;
     }
-    if (tier.borrowed > 0) {
+    if (tier.headroomTaken > 0) {
       return leavesAsMuch
-          && tier.borrowed <= free / tier.divisor()
+          && tier.headroomTaken <= free / tier.divisor()
           && (tier.use != Use.SOLE || tier.reader == account.reader);
     }
     long room = roomForOne();
@@ -394,8 +394,8 @@ public final class MemoryLimit {
         : tier.use.awaitsThePeer() ? 5 * bytes / 2 <= room : bytes < room;
   }
 
-  private boolean mayLendToTransport(long bytes) {
-    return (transports.tier.borrowed + bytes) * Use.TRANSPORT.divisor <= freeBytes() - bytes;
+  private boolean mayGrantToTransport(long bytes) {
+    return (transports.tier.headroomTaken + bytes) * Use.TRANSPORT.divisor <= freeBytes() - bytes;
   }
 
   /**
@@ -413,16 +413,17 @@ public final class MemoryLimit {
    * stays open to it, so accounts that are kept busy end up with equal room.
    */
   private long spareBytes(Account account) {
-    Share share = account.share;
-    Tier tier = share.tier;
-    if (tier.starving || !share.waiting.isEmpty() || tier.use.isLasting()) {
+    Holding holding = account.holding;
+    Tier tier = holding.tier;
+    if (tier.starving || !holding.waiting.isEmpty() || tier.use.isLasting()) {
       return 0;
     }
     long free = freeBytes();
-    long open = Math.max(0, markBytes - usedBytes()) + free / tier.divisor() / 2 - tier.borrowed;
+    long open =
+        Math.max(0, markBytes - usedBytes()) + free / tier.divisor() / 2 - tier.headroomTaken;
     long room = Math.max(0, account.room());
-    long modest = Math.min(free / MODESTY - share.granted, (open - 2 * room) / 3);
-    return Math.max(0, Math.max((plentifulBytes(share.holder) - 2 * room) / 3, modest));
+    long modest = Math.min(free / MODESTY - holding.granted, (open - 2 * room) / 3);
+    return Math.max(0, Math.max((plentifulBytes(holding.holder) - 2 * room) / 3, modest));
   }
 
   /**
@@ -460,9 +461,9 @@ public final class MemoryLimit {
     long leastHeld = Long.MAX_VALUE;
     tier.starving = false;
     for (int i = 0; i < tier.waiting.size(); i++) {
-      Share share = tier.waiting.get(i);
-      Account first = requireNonNull(share.waiting.first());
-      long held = share.heldBeside(first);
+      Holding holding = tier.waiting.get(i);
+      Account first = requireNonNull(holding.waiting.first());
+      long held = holding.heldBeside(first);
       if (held < leastHeld && admits(first, held, first.needed - first.granted)) {
         best = first;
         leastHeld = held;
@@ -476,18 +477,18 @@ public final class MemoryLimit {
     if (account.waiting == waits) {
       return;
     }
-    Share share = account.share;
+    Holding holding = account.holding;
     if (!waits) {
-      share.waiting.remove(account);
+      holding.waiting.remove(account);
     } else {
-      boolean goesOn = account.reader != null && account.reader == share.tier.reader;
+      boolean goesOn = account.reader != null && account.reader == holding.tier.reader;
       account.order = goesOn ? Long.MIN_VALUE : account.ranked ? account.order : tickets++;
-      share.waiting.add(account);
+      holding.waiting.add(account);
     }
-    if (share.waiting.isEmpty()) {
-      share.tier.waiting.remove(share);
-    } else if (waits && share.waiting.size() == 1) {
-      share.tier.waiting.add(share);
+    if (holding.waiting.isEmpty()) {
+      holding.tier.waiting.remove(holding);
+    } else if (waits && holding.waiting.size() == 1) {
+      holding.tier.waiting.add(holding);
     }
     account.waiting = waits;
     int count = waiters + (waits ? 1 : -1);
@@ -496,26 +497,27 @@ public final class MemoryLimit {
 
   private void setGrant(Account account, long bytes) {
     if (bytes != account.granted) {
-      add(account.share, bytes - account.granted);
+      add(account.holding, bytes - account.granted);
       account.granted = bytes;
     }
   }
 
-  private void add(Share share, long bytes) {
+  private void add(Holding holding, long bytes) {
     long sum = granted + bytes;
     granted = sum;
-    long borrowing = bytes + Math.clamp(-bytes, 0, share.debt);
-    share.count(bytes);
-    forgetIfUnused(share.holder);
+    long fromHeadroom = bytes + Math.clamp(-bytes, 0, holding.debt);
+    holding.count(bytes);
+    forgetIfUnused(holding.holder);
     if (formerLimitBytes > limitBytes) {
       settleLimit();
     }
     long beyondMark = usedBytes() - markBytes;
     if (beyondMark > 0) {
-      share.tier.borrowed = Math.max(0, share.tier.borrowed + Math.min(borrowing, beyondMark));
+      holding.tier.headroomTaken =
+          Math.max(0, holding.tier.headroomTaken + Math.min(fromHeadroom, beyondMark));
     } else {
       for (int i = 0; i < tiers.size(); i++) {
-        tiers.get(i).borrowed = 0;
+        tiers.get(i).headroomTaken = 0;
       }
     }
   }

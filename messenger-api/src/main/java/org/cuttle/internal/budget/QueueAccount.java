@@ -26,8 +26,8 @@ public final class QueueAccount {
   private int idleSweeps;
 
   /** Makes an account that runs {@code wake}, on any thread, when it is worth asking again. */
-  public QueueAccount(Share share, int baseBytes, Runnable wake) {
-    this.account = new Account(share, baseBytes, wake);
+  public QueueAccount(Holding holding, int baseBytes, Runnable wake) {
+    this.account = new Account(holding, baseBytes, wake);
     this.baseBytes = baseBytes;
   }
 
@@ -92,7 +92,7 @@ public final class QueueAccount {
    * tier holds too little for that message to be queued still.
    */
   public int usualBytes() {
-    Tier tier = account.share.tier;
+    Tier tier = account.holding.tier;
     int last = tier.usualBytes;
     return last <= tier.granted + baseBytes ? last : 0;
   }
@@ -102,8 +102,8 @@ public final class QueueAccount {
     account.charge(bytes);
     if (bytes > baseBytes) {
       onAdmitted(bytes);
-      if (account.share.tier.usualBytes != bytes) {
-        account.share.tier.usualBytes = bytes;
+      if (account.holding.tier.usualBytes != bytes) {
+        account.holding.tier.usualBytes = bytes;
       }
     }
     if (account.room() < 0) {
@@ -213,8 +213,8 @@ public final class QueueAccount {
     }
   }
 
-  public void moveTo(Share share) {
-    account.moveTo(share);
+  public void moveTo(Holding holding) {
+    account.moveTo(holding);
   }
 
   public void close() {

@@ -23,17 +23,17 @@ final class Tier {
    */
   final @Nullable Tier absent;
 
-  /** The shares in which an account is waiting. */
-  final List<Share> waiting = new ArrayList<>();
+  /** The holdings in which an account is waiting. */
+  final List<Holding> waiting = new ArrayList<>();
 
   long granted;
 
   /**
    * What it has been granted beyond the ledger's mark. Whatever it gives back repays this first.
    */
-  long borrowed;
+  long headroomTaken;
 
-  /** Whether a share that holds nothing is waiting. */
+  /** Whether a holding that holds nothing is waiting. */
   boolean starving;
 
   /** For {@link Use#SOLE}, the reader that has borrowed. */

@@ -69,7 +69,7 @@ public final class AsyncConnection implements Connection {
    * Presents received messages to the application without copying them. All the connections of a
    * worker share it.
    */
-  final BorrowedMessage.Cursor cursor;
+  final CallbackMessage.Cursor cursor;
 
   final Dispatcher dispatcher;
   private final RequestSender sender;
@@ -78,13 +78,13 @@ public final class AsyncConnection implements Connection {
   @SuppressWarnings("NullAway") // Each part uses only those that are made before it.
   public AsyncConnection(
       ConnectionStatus status,
-      WorkerRequests sharedRequests,
-      BorrowedMessage.Cursor cursor,
+      WorkerRequests workerRequests,
+      CallbackMessage.Cursor cursor,
       Publications publications) {
     this.status = status;
     this.cursor = cursor;
     this.dispatcher = status.messenger.settings().dispatcher;
-    this.requests = new Requests(status, sharedRequests);
+    this.requests = new Requests(status, workerRequests);
     this.outbox = new Outbox(status, requests);
     this.replies = new Replies(status, outbox);
     this.calls = new Calls(this);
@@ -123,7 +123,7 @@ public final class AsyncConnection implements Connection {
   @Override
   public SendResult sendBlocking(Envelope message, Duration timeout) throws InterruptedException {
     return outbox.offerWithin(
-        OutgoingMessage.of(message).messageStream(), Settings.nanos(timeout), () -> send(message));
+        OutgoingMessage.of(message).messageCircuit(), Settings.nanos(timeout), () -> send(message));
   }
 
   @Override

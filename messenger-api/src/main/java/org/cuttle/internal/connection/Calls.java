@@ -24,9 +24,9 @@ import org.cuttle.internal.request.FailureBody;
 import org.cuttle.internal.request.PendingCall;
 import org.cuttle.internal.request.Requests;
 import org.cuttle.internal.runtime.Workers;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.status.ConnectionPart;
 import org.cuttle.internal.stream.StreamEnd;
 import org.cuttle.internal.telemetry.PeerGroup;
@@ -102,7 +102,7 @@ public final class Calls extends ConnectionPart {
     if (served.pollCancelled(message)) {
       return false;
     }
-    if (workers.isDraining() && message.stream != Streams.REGIONS) {
+    if (workers.isDraining() && message.circuit != Circuits.REGIONS) {
       replies.refuse(message, "it is draining");
       return false;
     }
@@ -267,7 +267,7 @@ public final class Calls extends ConnectionPart {
       }
     }
     for (Requests.Cancel cancel; maySignal && (cancel = requests.pollCancelled()) != null; ) {
-      long mark = EarlyCancels.markOf(output.session(), cancel.stream());
+      long mark = EarlyCancels.markOf(output.session(), cancel.circuit());
       output.signal(CallSignal.CANCEL, cancel.number() | CallId.FROM_CALLER, mark);
     }
     if (maySignal && owesDrained && requests.size() == 0 && !connection.regions.isBusy()) {
@@ -317,7 +317,7 @@ public final class Calls extends ConnectionPart {
         .formatted(
             request.stream() == null ? "request" : "stream",
             request.id(),
-            Streams.depthOf(request.sessionStream),
+            Circuits.depthOf(request.circuit),
             Math.max(0, worker.nowNanos() - request.deadlineNanos + request.timeoutNanos)
                 / 1_000_000,
             request.describeWait());
@@ -335,7 +335,7 @@ public final class Calls extends ConnectionPart {
             call.streamEnd == null ? "request" : "stream",
             number,
             call.type,
-            Streams.depthOf(call.requestStream),
+            Circuits.depthOf(call.requestCircuit),
             requireNonNullElse(streaming, own));
   }
 

@@ -81,7 +81,7 @@ public final class FanOut {
     if (block != null) {
       block.retain();
     } else if (data.mayBeShared()) {
-      counters.addShared(Counter.BYTES_COPIED, data.bytesCopiedUnlessShared());
+      counters.addFromAnyThread(Counter.BYTES_COPIED, data.bytesCopiedUnlessShared());
       block = data.shareOrCopy(pool);
       data.pointAt(block);
     } else {
@@ -93,7 +93,7 @@ public final class FanOut {
         block.release();
         throw sourceIsGone;
       }
-      counters.addShared(Counter.BYTES_COPIED, copied);
+      counters.addFromAnyThread(Counter.BYTES_COPIED, copied);
     }
     if (!data.isChecksummed()) {
       data.setChecksum(Checksum.of(block, data.offset(), data.length()));
@@ -106,7 +106,7 @@ public final class FanOut {
    * recipient.
    */
   private Block take(MessageDescriptor message, boolean leavingSoon) {
-    boolean fits = message.streamBytes() <= sendChunks.cluster().chunkSize();
+    boolean fits = message.circuitBytes() <= sendChunks.cluster().chunkSize();
     Block chunk = fits && leavingSoon ? sendChunks.takeUnlessShort() : null;
     return chunk != null
         ? chunk

@@ -82,18 +82,18 @@ final class Fates extends ConnectionPart implements SendListener {
   }
 
   @Override
-  public void onDequeued(int stream, long bytes) {
-    backPressure.onDequeued(backPressure.of(stream), bytes);
+  public void onDequeued(int circuit, long bytes) {
+    backPressure.onDequeued(backPressure.of(circuit), bytes);
   }
 
   @Override
-  public QueueAccount accountOf(int stream, boolean wanted) {
-    return backPressure.accountOf(stream, wanted);
+  public QueueAccount accountOf(int circuit, boolean wanted) {
+    return backPressure.accountOf(circuit, wanted);
   }
 
   @Override
-  public QueuedBytes queuedBytesOf(int stream) {
-    return backPressure.queuedBytesOf(stream);
+  public QueuedBytes queuedBytesOf(int circuit) {
+    return backPressure.queuedBytesOf(circuit);
   }
 
   @Override

@@ -14,9 +14,9 @@ import org.cuttle.internal.budget.Throttle;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.DispatchExecutor;
 import org.cuttle.internal.runtime.Waits;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.status.ConnectionPart;
 import org.cuttle.internal.stream.Throttles;
 import org.cuttle.internal.worker.Flush;
@@ -130,7 +130,7 @@ public final class Inbox extends ConnectionPart {
         if (queue.throttles != null) {
           queue.throttles.cancel();
         }
-        queue.throttles = Throttles.forRequests(next, queue.stream, supervisor::requestReview);
+        queue.throttles = Throttles.forRequests(next, queue.circuit, supervisor::requestReview);
       }
     }
   }
@@ -142,14 +142,14 @@ public final class Inbox extends ConnectionPart {
    */
   boolean letsPass(MessageDescriptor message) {
     if (messages > 0
-        && !(queueOf(message.stream).messages.isEmpty()
-            && (passesEvents(message.stream) || events.isEmpty()))) {
+        && !(queueOf(message.circuit).messages.isEmpty()
+            && (passesEvents(message.circuit) || events.isEmpty()))) {
       return false;
     }
     if (message.kind == Header.REQUEST && !replies.canAnswer(message, status.epoch(), false)) {
       return false;
     }
-    Throttles applied = throttlesOf(message.stream);
+    Throttles applied = throttlesOf(message.circuit);
     return applied == null || applied.acquire(message.payloadBytes());
   }
 
@@ -161,14 +161,14 @@ public final class Inbox extends ConnectionPart {
     return messages == 0;
   }
 
-  @Nullable Throttles throttlesOf(int stream) {
-    return throttles.isEmpty() ? null : queueOf(stream).throttles;
+  @Nullable Throttles throttlesOf(int circuit) {
+    return throttles.isEmpty() ? null : queueOf(circuit).throttles;
   }
 
   void add(MessageDescriptor message, ReceiveWindow window) {
     boolean first;
     synchronized (this) {
-      MessageQueue queue = queueOf(message.stream).messages;
+      MessageQueue queue = queueOf(message.circuit).messages;
       first = queue.isEmpty();
       queue.add(message, window, status.epoch());
       messages++;
@@ -261,7 +261,7 @@ public final class Inbox extends ConnectionPart {
                       : "room for their replies, or for memory";
       if (count > 0) {
         waits.add(
-            Streams.nameOf(queue.stream) + ": " + count + " received messages wait for " + cause);
+            Circuits.nameOf(queue.circuit) + ": " + count + " received messages wait for " + cause);
       }
     }
   }
@@ -300,17 +300,17 @@ public final class Inbox extends ConnectionPart {
     return false;
   }
 
-  private InboxQueue queueOf(int stream) {
+  private InboxQueue queueOf(int circuit) {
     for (InboxQueue queue : queues) {
-      if (queue.stream == stream) {
+      if (queue.circuit == circuit) {
         return queue;
       }
     }
     InboxQueue added =
         new InboxQueue(
-            stream,
+            circuit,
             new MessageQueue(connection),
-            Throttles.forRequests(throttles, stream, supervisor::requestReview),
+            Throttles.forRequests(throttles, circuit, supervisor::requestReview),
             messenger.allocator());
     added.exemptUntil = isExemptForGood ? Long.MAX_VALUE : 0;
     queues = Arrays.copyOf(queues, queues.length + 1);
@@ -348,7 +348,7 @@ public final class Inbox extends ConnectionPart {
         return events.remove().call();
       }
       for (int i = 0; i < queues.length && queue == null; i++) {
-        queue = passesEvents(queues[i].stream) && isReady(queues[i]) ? queues[i] : null;
+        queue = passesEvents(queues[i].circuit) && isReady(queues[i]) ? queues[i] : null;
       }
     }
     return queue == null ? null : take(queue, drain);
@@ -358,21 +358,23 @@ public final class Inbox extends ConnectionPart {
    * Returns the queue whose oldest message goes next, of those that arrived before {@code event}.
    */
   private @Nullable InboxQueue chooseQueue(@Nullable Event event) {
-    InboxQueue urgent = readyQueue(Streams.URGENT, event);
+    InboxQueue urgent = readyQueue(Circuits.URGENT, event);
     if (urgent != null && urgentInARow < BURST) {
       urgentInARow++;
       return urgent;
     }
     boolean isLowsTurn = normalInARow == BURST;
-    InboxQueue ordinary = readyQueue(isLowsTurn ? Streams.LOW : Streams.NORMAL, event);
+    InboxQueue ordinary = readyQueue(isLowsTurn ? Circuits.LOW : Circuits.NORMAL, event);
     ordinary =
-        ordinary != null ? ordinary : readyQueue(isLowsTurn ? Streams.NORMAL : Streams.LOW, event);
+        ordinary != null
+            ? ordinary
+            : readyQueue(isLowsTurn ? Circuits.NORMAL : Circuits.LOW, event);
     if (ordinary == null) {
       return urgent;
     }
     urgentInARow = 0;
     normalInARow =
-        Streams.priorityOf(ordinary.stream) == Streams.NORMAL
+        Circuits.priorityOf(ordinary.circuit) == Circuits.NORMAL
             ? Math.min(normalInARow + 1, BURST)
             : 0;
     return ordinary;
@@ -382,7 +384,7 @@ public final class Inbox extends ConnectionPart {
     for (int i = 0; i < queues.length; i++) {
       int index = firstQueue + i < queues.length ? firstQueue + i : firstQueue + i - queues.length;
       InboxQueue queue = queues[index];
-      if (Streams.priorityOf(queue.stream) == priority
+      if (Circuits.priorityOf(queue.circuit) == priority
           && (event == null || event.comesAfterOldestOf(queue))
           && isReady(queue)) {
         firstQueue = index + 1 == queues.length ? 0 : index + 1;
@@ -398,7 +400,7 @@ public final class Inbox extends ConnectionPart {
    */
   private boolean isReady(InboxQueue queue) {
     MessageQueue waiting = queue.messages;
-    if (waiting.isEmpty() || queue.isLent() || aside >= 1 << queue.depth()) {
+    if (waiting.isEmpty() || queue.isCheckedOut() || aside >= 1 << queue.depth()) {
       return false;
     }
     Throttles applied = queue.throttles;
@@ -426,8 +428,8 @@ public final class Inbox extends ConnectionPart {
     return true;
   }
 
-  private static boolean passesEvents(int stream) {
-    return Streams.isUrgent(stream) || Streams.depthOf(stream) > 0;
+  private static boolean passesEvents(int circuit) {
+    return Circuits.isUrgent(circuit) || Circuits.depthOf(circuit) > 0;
   }
 
   private boolean isConcurrent(MessageQueue queue) {
@@ -448,7 +450,7 @@ public final class Inbox extends ConnectionPart {
       queue.handlers++;
       call = () -> requireNonNull(executor).submit(() -> handleConcurrently(request, queue));
     } else if (queue.messages.isOldestPacked()) {
-      call = queue.lend(passed);
+      call = queue.checkOut(passed);
     } else {
       HeldMessage held = queue.messages.remove();
       held.adopt(passed);
@@ -525,7 +527,7 @@ public final class Inbox extends ConnectionPart {
     void endCall() {
       if (isInMessage) {
         isInMessage = false;
-        requireNonNull(queue).endLoan();
+        requireNonNull(queue).checkIn();
       }
     }
 

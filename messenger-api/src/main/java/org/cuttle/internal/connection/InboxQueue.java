@@ -3,8 +3,8 @@ package org.cuttle.internal.connection;
 import static java.util.Objects.requireNonNull;
 
 import org.cuttle.internal.buffer.Allocator;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.stream.Throttles;
 import org.jspecify.annotations.Nullable;
 
@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  * lock guards it.
  */
 final class InboxQueue {
-  final int stream;
+  final int circuit;
   final MessageQueue messages;
   @Nullable Throttles throttles;
 
@@ -25,17 +25,17 @@ final class InboxQueue {
   int handlers;
 
   private final Allocator pool;
-  private @Nullable Loan loan;
+  private @Nullable Checkout checkout;
 
-  InboxQueue(int stream, MessageQueue messages, @Nullable Throttles throttles, Allocator pool) {
-    this.stream = stream;
+  InboxQueue(int circuit, MessageQueue messages, @Nullable Throttles throttles, Allocator pool) {
+    this.circuit = circuit;
     this.messages = messages;
     this.throttles = throttles;
     this.pool = pool;
   }
 
   int depth() {
-    return Streams.depthOf(stream);
+    return Circuits.depthOf(circuit);
   }
 
   boolean isExempt() {
@@ -47,23 +47,23 @@ final class InboxQueue {
   }
 
   /** Returns whether its oldest message is being dispatched from where it lies. */
-  boolean isLent() {
-    return loan != null && loan.isOpen;
+  boolean isCheckedOut() {
+    return checkout != null && checkout.isOpen;
   }
 
   /**
    * Removes the oldest message, which must be packed, and returns the task that dispatches it. Call
    * {@link #endLoan} after that task has run.
    */
-  Runnable lend(@Nullable Throttles passed) {
-    loan = loan == null ? new Loan() : loan;
-    return loan.begin(passed);
+  Runnable checkOut(@Nullable Throttles passed) {
+    checkout = checkout == null ? new Checkout() : checkout;
+    return checkout.begin(passed);
   }
 
-  void endLoan() {
-    if (loan != null && loan.isOpen) {
-      loan.isOpen = false;
-      messages.endLoan();
+  void checkIn() {
+    if (checkout != null && checkout.isOpen) {
+      checkout.isOpen = false;
+      messages.checkIn();
     }
   }
 
@@ -71,16 +71,16 @@ final class InboxQueue {
    * The dispatch of a packed message from where it lies. The object is reused, so that dispatching
    * makes no garbage.
    */
-  private final class Loan implements Runnable {
-    private final BorrowedMessage.Cursor cursor = new BorrowedMessage.Cursor(null, pool);
+  private final class Checkout implements Runnable {
+    private final CallbackMessage.Cursor cursor = new CallbackMessage.Cursor(null, pool);
     private final MessageDescriptor descriptor = new MessageDescriptor();
     private boolean isOpen;
-    private @Nullable BorrowedMessage view;
+    private @Nullable CallbackMessage view;
 
     private @Nullable Throttles passed;
 
-    Loan begin(@Nullable Throttles passed) {
-      this.view = messages.lend(cursor, descriptor);
+    Checkout begin(@Nullable Throttles passed) {
+      this.view = messages.checkOut(cursor, descriptor);
       this.passed = passed;
       isOpen = true;
       return this;

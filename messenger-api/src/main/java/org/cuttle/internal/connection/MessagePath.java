@@ -22,14 +22,14 @@ import org.cuttle.internal.link.Liveness;
 import org.cuttle.internal.request.PendingCall;
 import org.cuttle.internal.request.Requests;
 import org.cuttle.internal.send.Outbox;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.GatherList;
 import org.cuttle.internal.session.MessageDescriptor;
+import org.cuttle.internal.session.ReceiveCircuit;
 import org.cuttle.internal.session.ReceiveListener;
-import org.cuttle.internal.session.ReceiveStream;
 import org.cuttle.internal.session.ReceiveWindow;
-import org.cuttle.internal.session.SendStream;
+import org.cuttle.internal.session.SendCircuit;
 import org.cuttle.internal.session.Session;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.status.ConnectionPart;
 import org.cuttle.internal.telemetry.Counters;
 import org.cuttle.internal.worker.Flush;
@@ -96,7 +96,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   private final Placements placements;
 
   /** Shows each received message to the application, for the length of one callback. */
-  private final BorrowedMessage.Cursor cursor;
+  private final CallbackMessage.Cursor cursor;
 
   private final Counters counters;
   private final Flush flush;
@@ -146,8 +146,8 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
 
   @Override
   public void onBundle(int id, ByteBuffer bytes, int start, int end) throws ProtocolException {
-    ReceiveStream stream = session.admitBundle(id, bytes, start, end);
-    if (stream == null) {
+    ReceiveCircuit circuit = session.admitBundle(id, bytes, start, end);
+    if (circuit == null) {
       return;
     }
     FramedLink reading = link;
@@ -156,7 +156,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     int stride = FIRST_STRIDE;
     while (mayDeliverAtOnce(id)) {
       int from = at;
-      at = deliverInPlace(stream, bytes, from, end, stride);
+      at = deliverInPlace(circuit, bytes, from, end, stride);
       if (at == from || at == end) {
         break;
       }
@@ -175,7 +175,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
       }
     }
     if (at < end) {
-      session.deliverBundled(stream, bytes, at, end);
+      session.deliverBundled(circuit, bytes, at, end);
     }
     flushIfOverdue();
   }
@@ -184,18 +184,18 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
    * Delivers up to {@code most} of a bundle's messages on the fast path, for as long as it can.
    * Returns the offset of the first message that it has not delivered, or {@code end}.
    */
-  private int deliverInPlace(ReceiveStream stream, ByteBuffer bytes, int start, int end, int most)
+  private int deliverInPlace(ReceiveCircuit circuit, ByteBuffer bytes, int start, int end, int most)
       throws ProtocolException {
-    MessageDescriptor message = stream.pointInto(bytes);
-    cursor.over(connection, message, stream.window, status.epoch());
+    MessageDescriptor message = circuit.pointInto(bytes);
+    cursor.over(connection, message, circuit.window, status.epoch());
     int at = start;
     int count = 0;
     for (; at < end && count < most && isUndisturbed(); count++) {
-      int length = stream.readBundled(message, bytes, at, end);
-      if (!tryToDeliver(message, stream.window)) {
+      int length = circuit.readBundled(message, bytes, at, end);
+      if (!tryToDeliver(message, circuit.window)) {
         break;
       }
-      stream.onDelivered(length);
+      circuit.onDelivered(length);
       at += length;
     }
     session.countDelivered(count);
@@ -210,12 +210,12 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
    * cancel has overtaken its request, or during a drain. Requests about regions are never for the
    * application.
    */
-  private boolean mayDeliverAtOnce(int stream) {
+  private boolean mayDeliverAtOnce(int circuit) {
     return !messenger.peerGroups().isOn()
-        && (Streams.carriesReplies(stream)
+        && (Circuits.carriesReplies(circuit)
             ? calls.offers.isEmpty()
             : dispatchesDirectly
-                && stream != Streams.REGIONS
+                && circuit != Circuits.REGIONS
                 && inbox.isEmpty()
                 && !replies.served.hasEarlyCancels()
                 && !messenger.workers().isDraining());
@@ -228,7 +228,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
 
   /** Returns false if the general path must take the message. */
   private boolean tryToDeliver(MessageDescriptor message, ReceiveWindow window) {
-    assert forcesGeneralPath == null || mayDeliverAtOnce(message.stream);
+    assert forcesGeneralPath == null || mayDeliverAtOnce(message.circuit);
     if (!message.hasSoundContext()) {
       return false;
     }
@@ -275,8 +275,8 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
    * thread may call it, but only the worker succeeds.
    */
   boolean tryToReply(ServedCall call, MessageDescriptor reply) {
-    reply.stream = call.stream;
-    SendStream out = streamWithRoomFor(reply);
+    reply.circuit = call.circuit;
+    SendCircuit out = circuitWithRoomFor(reply);
     if (out == null || !call.isOpenInPlace()) {
       return false;
     }
@@ -289,7 +289,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
 
   /** Sends a plain message that has no tracker. Any thread may call it. */
   SendResult send(MessageDescriptor message) {
-    SendStream out = streamWithRoomFor(message);
+    SendCircuit out = circuitWithRoomFor(message);
     if (out == null) {
       return outbox.offer(message);
     }
@@ -303,7 +303,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
    * path. Any thread may call it.
    */
   SendResult sendRequest(MessageDescriptor request) {
-    SendStream out = streamWithRoomFor(request);
+    SendCircuit out = circuitWithRoomFor(request);
     if (out != null && outbox.leavesAtOnce(request)) {
       request.deadlineNanos = MessageDescriptor.NO_DEADLINE;
       PendingCall call = requests.prepare(request, true);
@@ -319,20 +319,20 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   /**
    * Returns a message's stream if the message can be appended to it in place, and otherwise null.
    */
-  private @Nullable SendStream streamWithRoomFor(MessageDescriptor message) {
+  private @Nullable SendCircuit circuitWithRoomFor(MessageDescriptor message) {
     if (!worker.isCurrent()
         || message.payloadBytes() > Bundle.MAX_MESSAGE_BYTES
         || message.timeoutNanos != MessageDescriptor.NO_DEADLINE) {
       return null;
     }
-    SendStream out = session.outboundIfUsed(message.stream);
+    SendCircuit out = session.outboundIfUsed(message.circuit);
     return out != null && out.mayAppend(message.bundledBytes()) && isUndisturbed() ? out : null;
   }
 
-  private void append(SendStream out, MessageDescriptor message) {
+  private void append(SendCircuit out, MessageDescriptor message) {
     assert forcesGeneralPath == null || (message.tracker == null && outbox.wouldEnqueue(message));
     out.append(message);
-    session.onAppended(message.stream);
+    session.onAppended(message.circuit);
     flush.request();
     counters.onSent(message.payloadBytes());
   }
@@ -355,7 +355,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   private void write(FramedLink to) {
     long now = worker.nowNanos();
     try {
-      SendStream out = ackDue || keepaliveDue ? null : session.streamWithOnlyOutput();
+      SendCircuit out = ackDue || keepaliveDue ? null : session.circuitWithOnlyOutput();
       if (out != null && out.hasOnlyOneRun() && isUndisturbed()) {
         GatherList gather = to.gather();
         out.commitRun(gather);
@@ -408,9 +408,9 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
    */
   @Override
   public void onMessage(MessageDescriptor message, ReceiveWindow window) {
-    if (message.kind == Header.SIGNAL && message.stream == Streams.SIGNALS) {
+    if (message.kind == Header.SIGNAL && message.circuit == Circuits.SIGNALS) {
       calls.onSignal(message);
-    } else if (calls.offers.isEmpty() || !Streams.carriesReplies(message.stream)) {
+    } else if (calls.offers.isEmpty() || !Circuits.carriesReplies(message.circuit)) {
       deliver(message, window);
     } else {
       calls.offers.beforeDelivery(message);
@@ -435,7 +435,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     if (!calls.admit(message)) {
       return;
     }
-    if (message.stream == Streams.REGIONS) {
+    if (message.circuit == Circuits.REGIONS) {
       connection.regions.onRequest(message, window);
       return;
     }
@@ -443,13 +443,13 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
     try {
       if (message.kind == Header.STREAM) {
         calls.onStreamMessage(message, window);
-      } else if (Streams.carriesReplies(message.stream)) {
+      } else if (Circuits.carriesReplies(message.circuit)) {
         calls.onAnswer(message, window);
       } else if (messenger.executor() == null
           && !(hasKept && window.isOverdrawn(0))
           && inbox.letsPass(message)) {
         cursor.over(connection, message, window, status.epoch()).open().dispatchIfWanted(false);
-        hasKept |= cursor.close(inbox.throttlesOf(message.stream));
+        hasKept |= cursor.close(inbox.throttlesOf(message.circuit));
       } else {
         counters.onCopied(HeldMessage.bytesCopied(message));
         hasKept = true;
@@ -467,8 +467,8 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   }
 
   @Override
-  public void onOffer(int stream, long key, int bytes) {
-    calls.offers.onOffer(stream, key, bytes);
+  public void onOffer(int circuit, long key, int bytes) {
+    calls.offers.onOffer(circuit, key, bytes);
   }
 
   @Override

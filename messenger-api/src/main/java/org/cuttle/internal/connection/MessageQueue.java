@@ -8,9 +8,9 @@ import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.message.KeptBytes;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.ReceiveWindow;
-import org.cuttle.internal.session.Streams;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -62,10 +62,10 @@ final class MessageQueue {
   private final MessageDescriptor unpacked = new MessageDescriptor();
 
   /** The run of the message that is being dispatched, and that message's length. */
-  private @Nullable Run lent;
+  private @Nullable Run checkedOut;
 
-  private int lentBytes;
-  private int lentKind;
+  private int checkedOutBytes;
+  private int checkedOutKind;
   private @Nullable Run spare;
   private long added;
   private long removed;
@@ -97,7 +97,7 @@ final class MessageQueue {
     boolean packs =
         message.payloadBytes() <= (isShort ? MAX_PACKED_WHEN_SHORT : Bundle.MAX_MESSAGE_BYTES)
             && message.data.block() == null
-            && !(isEmpty() && Streams.carriesReplies(message.stream));
+            && !(isEmpty() && Circuits.carriesReplies(message.circuit));
     if (!packs || !pack(message, window, epoch)) {
       HeldMessage hold = new HeldMessage(origin, epoch, message, window, pool);
 
@@ -105,7 +105,7 @@ final class MessageQueue {
       memoryBytes += hold.memoryBytes();
     }
     added++;
-    if (window != null && !Streams.carriesReplies(message.stream)) {
+    if (window != null && !Circuits.carriesReplies(message.circuit)) {
       window.onQueued(message.bundledBytes());
     }
   }
@@ -141,18 +141,18 @@ final class MessageQueue {
    * Removes the oldest message, which must be packed, and returns a view of it that is valid until
    * {@link #endLoan}.
    */
-  BorrowedMessage lend(BorrowedMessage.Cursor cursor, MessageDescriptor descriptor) {
+  CallbackMessage checkOut(CallbackMessage.Cursor cursor, MessageDescriptor descriptor) {
     Run run = (Run) entries.element();
-    lentBytes = read(run, descriptor);
-    lentKind = descriptor.kind;
-    lent = run;
+    checkedOutBytes = read(run, descriptor);
+    checkedOutKind = descriptor.kind;
+    checkedOut = run;
     onRemoved(descriptor, run.window);
     return cursor.over(origin, descriptor, run.window, run.epoch).open();
   }
 
-  void endLoan() {
-    dropFirst(requireNonNull(lent), lentKind, lentBytes);
-    lent = null;
+  void checkIn() {
+    dropFirst(requireNonNull(checkedOut), checkedOutKind, checkedOutBytes);
+    checkedOut = null;
   }
 
   /** Removes the oldest message, and returns it with one reference. */
@@ -173,13 +173,13 @@ final class MessageQueue {
   /** A message stops counting against its window when it is dispatched. */
   private void onRemoved(MessageDescriptor message, @Nullable ReceiveWindow window) {
     removed++;
-    if (window != null && !Streams.carriesReplies(message.stream)) {
+    if (window != null && !Circuits.carriesReplies(message.circuit)) {
       window.onDispatched(message.bundledBytes());
     }
   }
 
   private int read(Run run, MessageDescriptor into) {
-    assert lent == null : "the oldest message is still being dispatched";
+    assert checkedOut == null : "the oldest message is still being dispatched";
     int length = into.readBundled(run.block.bytes(), run.start);
     if (into.kind == Header.REQUEST) {
       into.replyDeadlineNanos = run.block.bytes().getLong(run.start + length);

@@ -15,8 +15,8 @@ import org.cuttle.internal.message.SharedBuffer;
 import org.cuttle.internal.request.PendingCall;
 import org.cuttle.internal.request.Requests;
 import org.cuttle.internal.runtime.Callbacks;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.stream.StreamEnd;
 import org.cuttle.internal.telemetry.Warning;
@@ -52,8 +52,8 @@ final class Placements {
    * caller, or null if there is none.
    */
   @Nullable Block place(MessageDescriptor message, int length) {
-    if (!Streams.carriesReplies(message.stream)) {
-      return placement == null || message.stream == Streams.REGIONS
+    if (!Circuits.carriesReplies(message.circuit)) {
+      return placement == null || message.circuit == Circuits.REGIONS
           ? null
           : ask(placement, message, length);
     }
@@ -109,7 +109,7 @@ final class Placements {
    */
   @Nullable Block moveSmall(MessageDescriptor message) {
     Span data = message.data;
-    if ((placement == null && !Streams.carriesReplies(message.stream))
+    if ((placement == null && !Circuits.carriesReplies(message.circuit))
         || data.block() != null
         || data.length() == 0) {
       return null;

@@ -18,8 +18,8 @@ import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.message.MessageView;
 import org.cuttle.internal.message.OutgoingMessage;
 import org.cuttle.internal.runtime.Callbacks;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.stream.StreamEnd;
 import org.cuttle.internal.stream.StreamHandle;
@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The part of a {@link Message} that answers it, keeps it, and gives it to the dispatcher. */
 public abstract sealed class ReceivedMessage extends MessageView
-    permits BorrowedMessage, RetainedHandle {
+    permits CallbackMessage, RetainedHandle {
   /** Returns the connection that it came on. */
   abstract AsyncConnection origin();
 
@@ -48,7 +48,7 @@ public abstract sealed class ReceivedMessage extends MessageView
   final void dispatch(AsyncConnection connection, MessageDescriptor contents, Handling handling) {
     boolean isRequest = contents.kind == Header.REQUEST;
     int before =
-        isRequest ? handling.enter(Streams.depthOf(contents.stream), call()) : handling.enter(1);
+        isRequest ? handling.enter(Circuits.depthOf(contents.circuit), call()) : handling.enter(1);
     try {
       connection.dispatcher.onMessage(connection, this);
     } catch (Throwable e) {

@@ -222,11 +222,11 @@ public final class Regions extends ConnectionPart {
       case CLOSED ->
           NeverSent.mark(status.explainClosed(transfer.explain("the connection is closed")));
       case BACK_PRESSURED -> {
-        int stream = OutgoingMessage.of(requireNonNull(message)).messageStream();
+        int circuit = OutgoingMessage.of(requireNonNull(message)).messageCircuit();
         yield new BackPressureException(
             transfer.explain(
                 "its message cannot be sent, because "
-                    + connection.outbox.describeRefusal(stream)));
+                    + connection.outbox.describeRefusal(circuit)));
       }
     };
   }

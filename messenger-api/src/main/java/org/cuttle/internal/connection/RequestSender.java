@@ -21,8 +21,8 @@ import org.cuttle.internal.request.BlockingCall;
 import org.cuttle.internal.request.FutureCall;
 import org.cuttle.internal.request.PendingCall;
 import org.cuttle.internal.send.Outbox;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.status.ConnectionPart;
 import org.jspecify.annotations.Nullable;
 
@@ -36,8 +36,8 @@ public final class RequestSender extends ConnectionPart {
   }
 
   SendResult call(OutgoingMessage request, long timeoutNanos, ReplyHandler handler) {
-    MessageDescriptor sealed = request.sealRequest(request.requestStream(messenger), 0, handler);
-    if (sealed.stream == Streams.TOO_DEEP) {
+    MessageDescriptor sealed = request.sealRequest(request.requestCircuit(messenger), 0, handler);
+    if (sealed.circuit == Circuits.TOO_DEEP) {
       throw new IllegalStateException(tooDeep());
     }
     if (!connection.requests.admit(sealed, timeoutNanos)) {
@@ -58,7 +58,7 @@ public final class RequestSender extends ConnectionPart {
                 ? null
                 : new Destination(SharedBuffer.destinationOf(destination), destination.length()));
     try {
-      offerOnce(call, request, request.requestStream(messenger), timeoutNanos);
+      offerOnce(call, request, request.requestCircuit(messenger), timeoutNanos);
       return call.future;
     } catch (IOException refusal) {
       return CompletableFuture.failedFuture(refusal);
@@ -68,16 +68,16 @@ public final class RequestSender extends ConnectionPart {
   RetainedMessage requestBlocking(OutgoingMessage request, long timeoutNanos)
       throws IOException, TimeoutException, InterruptedException {
     BlockingCall call = new BlockingCall(timeoutNanos);
-    offerWithin(call, request, request.requestStream(messenger), timeoutNanos);
+    offerWithin(call, request, request.requestCircuit(messenger), timeoutNanos);
     return call.await(messenger);
   }
 
   MessageStream openStream(
       OutgoingMessage request, long timeoutNanos, @Nullable Placement placement) {
-    int stream = request.requestStream(messenger);
-    StreamCall call = new StreamCall(connection, stream, placement);
+    int circuit = request.requestCircuit(messenger);
+    StreamCall call = new StreamCall(connection, circuit, placement);
     try {
-      offerOnce(call, request, stream, timeoutNanos);
+      offerOnce(call, request, circuit, timeoutNanos);
     } catch (IOException refusal) {
       call.onFailure(refusal);
     }
@@ -87,10 +87,10 @@ public final class RequestSender extends ConnectionPart {
   MessageStream openStreamBlocking(
       OutgoingMessage request, long timeoutNanos, @Nullable Placement placement)
       throws InterruptedException {
-    int stream = request.requestStream(messenger);
-    StreamCall call = new StreamCall(connection, stream, placement);
+    int circuit = request.requestCircuit(messenger);
+    StreamCall call = new StreamCall(connection, circuit, placement);
     try {
-      offerWithin(call, request, stream, timeoutNanos);
+      offerWithin(call, request, circuit, timeoutNanos);
     } catch (IOException refusal) {
       call.onFailure(refusal);
     }
@@ -98,54 +98,56 @@ public final class RequestSender extends ConnectionPart {
   }
 
   /** Queues a request, or throws why it cannot be queued now. */
-  private void offerOnce(PendingCall call, OutgoingMessage request, int stream, long timeoutNanos)
+  private void offerOnce(PendingCall call, OutgoingMessage request, int circuit, long timeoutNanos)
       throws IOException {
     SendResult result = SendResult.CLOSED;
     try {
-      admit(call, request, stream, timeoutNanos);
-      result = offer(call, request, stream, false);
+      admit(call, request, circuit, timeoutNanos);
+      result = offer(call, request, circuit, false);
     } finally {
       undoUnless(result, call);
     }
-    checkAccepted(result, stream);
+    checkAccepted(result, circuit);
   }
 
   /** As {@link #offerOnce}, but waits for room, within the call's time-out. */
-  private void offerWithin(PendingCall call, OutgoingMessage request, int stream, long timeoutNanos)
+  private void offerWithin(
+      PendingCall call, OutgoingMessage request, int circuit, long timeoutNanos)
       throws IOException, InterruptedException {
     SendResult result = SendResult.CLOSED;
     try {
-      admit(call, request, stream, timeoutNanos);
+      admit(call, request, circuit, timeoutNanos);
       result =
           connection.outbox.offerWithin(
-              stream,
+              circuit,
               call.failsFast ? Outbox.FAILS_FAST : Outbox.NO_CALL,
               timeoutNanos,
               () ->
                   call.failsFast && status.isAway()
                       ? SendResult.CLOSED
-                      : offer(call, request, stream, true));
+                      : offer(call, request, circuit, true));
       if (result == SendResult.CLOSED && call.failsFast && status.isOpen()) {
         throw NeverSent.mark(connection.requests.absence());
       }
     } finally {
       undoUnless(result, call);
     }
-    checkAccepted(result, stream);
+    checkAccepted(result, circuit);
   }
 
-  private void admit(PendingCall call, OutgoingMessage request, int stream, long timeoutNanos)
+  private void admit(PendingCall call, OutgoingMessage request, int circuit, long timeoutNanos)
       throws IOException {
-    if (stream == Streams.TOO_DEEP) {
+    if (circuit == Circuits.TOO_DEEP) {
       throw NeverSent.mark(KindMark.mark(new IOException(tooDeep()), FailureKind.INVALID));
     }
     call.failsFast = request.failsFast();
     connection.requests.admit(call, timeoutNanos);
   }
 
-  private SendResult offer(PendingCall call, OutgoingMessage request, int stream, boolean mayWait) {
+  private SendResult offer(
+      PendingCall call, OutgoingMessage request, int circuit, boolean mayWait) {
     MessageDescriptor sealed =
-        request.sealRequest(stream, call.stream() == null ? 0 : CallId.OPENS_STREAM, null);
+        request.sealRequest(circuit, call.stream() == null ? 0 : CallId.OPENS_STREAM, null);
     sealed.mayWait = mayWait;
     sealed.tracker = call;
     try {
@@ -155,14 +157,14 @@ public final class RequestSender extends ConnectionPart {
     }
   }
 
-  private void checkAccepted(SendResult result, int stream) throws IOException {
+  private void checkAccepted(SendResult result, int circuit) throws IOException {
     if (result == SendResult.CLOSED) {
       throw NeverSent.mark(
           status.explainClosed("Cannot send a request to " + status + ": it is closed"));
     }
     if (result == SendResult.BACK_PRESSURED) {
       throw status.explain(
-          "Cannot send a request to " + status + ": " + connection.outbox.describeRefusal(stream),
+          "Cannot send a request to " + status + ": " + connection.outbox.describeRefusal(circuit),
           BackPressureException::new);
     }
   }
@@ -176,6 +178,6 @@ public final class RequestSender extends ConnectionPart {
 
   private String tooDeep() {
     return "Cannot send a request to %s: its chain of calls is too deep. A chain may have a depth of %d. If this request is not made on behalf of another, use Envelope.onBehalfOf(null)."
-        .formatted(status, Streams.MAX_DEPTH);
+        .formatted(status, Circuits.MAX_DEPTH);
   }
 }

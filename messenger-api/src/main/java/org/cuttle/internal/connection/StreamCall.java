@@ -12,7 +12,7 @@ import org.cuttle.internal.answer.CallOutput;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.request.PendingCall;
-import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.stream.StreamEnd;
 import org.cuttle.internal.stream.StreamHandle;
 import org.cuttle.internal.stream.Throttles;
@@ -29,15 +29,15 @@ final class StreamCall extends PendingCall {
   private final StreamEnd end;
   private CallOutput.@Nullable Route route;
 
-  StreamCall(AsyncConnection connection, int requestStream, @Nullable Placement placement) {
+  StreamCall(AsyncConnection connection, int requestCircuit, @Nullable Placement placement) {
     super(true);
     // A request that is too deep has no stream of the session, and is given as -1.
-    int stream = Math.max(0, requestStream);
+    int circuit = Math.max(0, requestCircuit);
     this.end =
         new StreamEnd(
             connection.replies.served.host,
-            Streams.depthOf(stream),
-            wake -> route = connection.replies.output.routeOf(stream, wake),
+            Circuits.depthOf(circuit),
+            wake -> route = connection.replies.output.routeOf(circuit, wake),
             unread,
             placement);
   }
@@ -69,8 +69,7 @@ final class StreamCall extends PendingCall {
         return null;
       }
       unread.bind(connection, epoch);
-      end.open(
-          wake -> Throttles.forStream(connection.replies.throttles(), sessionStream, false, wake));
+      end.open(wake -> Throttles.forStream(connection.replies.throttles(), circuit, false, wake));
     }
     return end;
   }
@@ -78,7 +77,7 @@ final class StreamCall extends PendingCall {
   /** The reply is the stream's last message. */
   @Override
   public void onReply(Message reply) {
-    BorrowedMessage landed = (BorrowedMessage) reply;
+    CallbackMessage landed = (CallbackMessage) reply;
     if (onAccepted(landed.origin()) != null) {
       landed.addTo(end);
       onFinished();

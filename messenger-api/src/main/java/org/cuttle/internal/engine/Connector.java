@@ -204,7 +204,7 @@ public final class Connector {
   }
 
   private Runnable refusal(Lifecycle connection, int most) {
-    messenger.counters().addShared(Counter.CONNECTIONS_REFUSED, 1);
+    messenger.counters().addFromAnyThread(Counter.CONNECTIONS_REFUSED, 1);
     return () ->
         connection.refuse(
             new ConnectException("this messenger's maxConnections is reached, at " + most));

@@ -65,7 +65,7 @@ public final class EngineAssembly {
     Warnings warnings = new Warnings(clock);
     Consumer<Throwable> onLeak =
         origin -> {
-          counters.addShared(Counter.LEAKS, 1);
+          counters.addFromAnyThread(Counter.LEAKS, 1);
           warnings.warn(Warning.LEAK, "A buffer of '" + settings.name + "' has leaked", origin);
         };
     for (String missing : settings.missingBareSchemes()) {

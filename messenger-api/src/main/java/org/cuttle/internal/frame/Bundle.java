@@ -9,7 +9,7 @@ import java.nio.ByteBuffer;
  * {@link Header}. Each message starts with a <i>prefix</i>, which is the first half of a {@link
  * Header} and has the message's kind, lengths and type.
  *
- * <p>The header has three words of four bytes. The first has the kind, the stream and the body's
+ * <p>The header has three words of four bytes. The first has the kind, the circuit and the body's
  * length. The second is the first with every bit inverted, so that a damaged length is caught
  * before the reader waits for that many bytes. The third is the body's checksum XOR the first word.
  */
@@ -29,8 +29,8 @@ public final class Bundle {
   private Bundle() {}
 
   public static void writeHeader(
-      ByteBuffer bytes, int at, int stream, int bodyBytes, int bodyChecksum) {
-    int first = Header.BUNDLE | stream << 8 | bodyBytes << 16;
+      ByteBuffer bytes, int at, int circuit, int bodyBytes, int bodyChecksum) {
+    int first = Header.BUNDLE | circuit << 8 | bodyBytes << 16;
     bytes.putLong(at, (long) ~first << 32 | Integer.toUnsignedLong(first));
     bytes.putInt(at + Long.BYTES, bodyChecksum ^ first);
   }

@@ -4,7 +4,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import org.cuttle.internal.buffer.Block;
 
-/** Takes the data of admitted fragments, which streams past a {@link FrameReader} unbuffered. */
+/** Takes the data of admitted fragments, which circuits past a {@link FrameReader} unbuffered. */
 public interface FragmentSink {
   /**
    * Returns the destination of a fragment's next {@code length} bytes, or of as many of them as lie
@@ -19,7 +19,7 @@ public interface FragmentSink {
   void onLanded(Header fragment, int length) throws IOException;
 
   /**
-   * Sets the fragment's last {@code length} bytes aside. Its stream's later frames wait for them.
+   * Sets the fragment's last {@code length} bytes aside. Its circuit's later frames wait for them.
    */
   Gap reserve(Header fragment, int length);
 

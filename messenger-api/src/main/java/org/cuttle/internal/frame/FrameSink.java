@@ -16,7 +16,7 @@ public interface FrameSink {
   void onFrame(Header header, ByteBuffer bytes, int frontAt) throws IOException;
 
   /** Takes the body of an intact bundle, from {@code at} to {@code end}, for this call. */
-  default void onBundle(int stream, ByteBuffer bytes, int at, int end) throws IOException {
+  default void onBundle(int circuit, ByteBuffer bytes, int at, int end) throws IOException {
     throw new ProtocolException("it does not follow Cuttle's handshake");
   }
 }

@@ -63,7 +63,7 @@ public final class Header {
    */
   public static final int MAX_WHOLE_FRAME_BYTES = 128 * 1024;
 
-  public static final int STREAM_MASK = 0x1F;
+  public static final int CIRCUIT_MASK = 0x1F;
 
   private static final int TYPE = 8;
   private static final int FRONT_CHECKSUM = 12;
@@ -72,7 +72,7 @@ public final class Header {
 
   public int kind;
 
-  /** The stream's number, and the flags. */
+  /** The circuit's number, and the flags. */
   public int flags;
 
   /** The front's length. It includes the request's id, in the kinds that have one. */
@@ -97,8 +97,8 @@ public final class Header {
     return view.getInt(at + HEADER_CHECKSUM) == checksum.of(view, at, HEADER_CHECKSUM);
   }
 
-  public int stream() {
-    return flags & STREAM_MASK;
+  public int circuit() {
+    return flags & CIRCUIT_MASK;
   }
 
   public boolean has(int flag) {

@@ -29,7 +29,7 @@ public final class DatagramSender implements HandoffQueue.Taker {
   private static final int MAX_ON_THEIR_WAY = 1024;
 
   private final WorkerContext context;
-  private final Counters sharedCounters;
+  private final Counters anyThreadCounters;
   private final Address address;
   private final DatagramReceiver members;
   private final Signal review;
@@ -59,7 +59,7 @@ public final class DatagramSender implements HandoffQueue.Taker {
       DatagramReceiver members,
       Signal review) {
     this.context = context;
-    this.sharedCounters = messenger.counters();
+    this.anyThreadCounters = messenger.counters();
     this.handoffs =
         new HandoffQueue(context.worker(), messenger.allocator(), null, this, () -> false);
     this.address = address;
@@ -151,7 +151,7 @@ public final class DatagramSender implements HandoffQueue.Taker {
       throw new IllegalArgumentException("A datagram has no front. Put those bytes in its data.");
     }
     if (datagram.data.length() > maxDataBytes) {
-      sharedCounters.addShared(Counter.DATAGRAMS_TOO_LARGE, 1);
+      anyThreadCounters.addFromAnyThread(Counter.DATAGRAMS_TOO_LARGE, 1);
       throw new IllegalArgumentException(
           "Cannot send %d bytes to %s: its path's MTU allows %d. Use a connection."
               .formatted(datagram.data.length(), address, maxDataBytes));

@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * never answer leave most turns to the others. Only its worker may use it.
  */
 final class DialTurns {
-  private static final int SHARES = 16;
+  private static final int PARTS = 16;
 
   /** One dialler's place. It holds a turn, waits for one, or does neither. */
   static final class Turn {
@@ -92,7 +92,7 @@ final class DialTurns {
   }
 
   private boolean hasRoom(String address) {
-    return heldByAddress.getOrDefault(address, 0) * SHARES < free;
+    return heldByAddress.getOrDefault(address, 0) * PARTS < free;
   }
 
   private void hold(Turn turn, String address) {

@@ -8,7 +8,7 @@ import java.util.Map;
 import java.util.function.BiConsumer;
 import org.cuttle.Address;
 import org.cuttle.internal.connection.AsyncConnection;
-import org.cuttle.internal.connection.BorrowedMessage;
+import org.cuttle.internal.connection.CallbackMessage;
 import org.cuttle.internal.region.Publications;
 import org.cuttle.internal.request.Seniority;
 import org.cuttle.internal.request.WorkerRequests;
@@ -29,7 +29,7 @@ public final class WorkerConnections {
   private final ConnectionTable table;
   private final WorkerRequests requests;
   private final Publications publications;
-  private final BorrowedMessage.Cursor cursor;
+  private final CallbackMessage.Cursor cursor;
   private final Map<Lifecycle, StallDetector> all = new LinkedHashMap<>();
   private final Abort abort = new Abort();
 
@@ -44,7 +44,7 @@ public final class WorkerConnections {
     this.context = context;
     this.table = table;
     this.requests = new WorkerRequests(context.worker(), seniority);
-    this.cursor = new BorrowedMessage.Cursor(context.worker(), context.allocator());
+    this.cursor = new CallbackMessage.Cursor(context.worker(), context.allocator());
   }
 
   /** Makes a connection for this worker, which runs it once it is used. Any thread may call it. */

@@ -7,8 +7,8 @@ import org.cuttle.Message;
 import org.cuttle.Payload;
 import org.cuttle.Priority;
 import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.Streams;
 import org.jspecify.annotations.Nullable;
 
 /** The part of a {@link Message} that reads what has arrived. */
@@ -41,7 +41,7 @@ public abstract class MessageView implements Message {
 
   @Override
   public final Priority priority() {
-    return BY_LEVEL.get(Streams.priorityOf(descriptor().stream));
+    return BY_LEVEL.get(Circuits.priorityOf(descriptor().circuit));
   }
 
   @Override

@@ -18,8 +18,8 @@ import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.MemoryRegistry;
 import org.cuttle.internal.runtime.MessengerContext;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.worker.Handling;
 import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
@@ -44,7 +44,7 @@ public final class OutgoingMessage extends MessageDescriptor {
    */
   private static final int THE_THREADS = -1;
 
-  private int priority = Streams.NORMAL;
+  private int priority = Circuits.NORMAL;
   private int depth = THE_THREADS;
 
   /** The flags that its id has if it is sent as a request. */
@@ -94,9 +94,9 @@ public final class OutgoingMessage extends MessageDescriptor {
   public void setPriority(Priority chosen) {
     priority =
         switch (chosen) {
-          case LOW -> Streams.LOW;
-          case NORMAL -> Streams.NORMAL;
-          case URGENT -> Streams.URGENT;
+          case LOW -> Circuits.LOW;
+          case NORMAL -> Circuits.NORMAL;
+          case URGENT -> Circuits.URGENT;
         };
   }
 
@@ -106,10 +106,10 @@ public final class OutgoingMessage extends MessageDescriptor {
       return;
     }
     MessageView cause = (MessageView) message;
-    int causeStream = cause.descriptor().stream;
-    if (!Streams.carriesReplies(causeStream)) {
+    int causeCircuit = cause.descriptor().circuit;
+    if (!Circuits.carriesReplies(causeCircuit)) {
       boolean isAnswered = cause.isRequest() && cause.isAnswered();
-      depth = Handling.depthBelow(Streams.depthOf(causeStream), isAnswered);
+      depth = Handling.depthBelow(Circuits.depthOf(causeCircuit), isAnswered);
     }
   }
 
@@ -178,7 +178,7 @@ public final class OutgoingMessage extends MessageDescriptor {
     values = null;
     lentOwner = null;
     lent = null;
-    priority = Streams.NORMAL;
+    priority = Circuits.NORMAL;
     depth = THE_THREADS;
     requestFlags = 0;
   }
@@ -186,14 +186,14 @@ public final class OutgoingMessage extends MessageDescriptor {
   // For the sends.
 
   /** Returns the session's stream for it as a plain message. */
-  public int messageStream() {
-    return Streams.of(priority, 0);
+  public int messageCircuit() {
+    return Circuits.of(priority, 0);
   }
 
   /** Returns the session's stream for it as a request, if the calling thread sends it now. */
-  public int requestStream(MessengerContext sender) {
+  public int requestCircuit(MessengerContext sender) {
     int chosen = depth == THE_THREADS ? sender.workers().handling().depth() : depth;
-    return Streams.of(priority, chosen == 0 || sender.limit().keepsRule(5) ? chosen : 0);
+    return Circuits.of(priority, chosen == 0 || sender.limit().keepsRule(5) ? chosen : 0);
   }
 
   /** Checks that the bytes are still valid, and returns the message for one send. */
@@ -201,7 +201,7 @@ public final class OutgoingMessage extends MessageDescriptor {
     check(frontOwner, frontSerial);
     check(dataOwner, dataSerial);
     this.kind = kind;
-    this.stream = messageStream();
+    this.circuit = messageCircuit();
     this.tracker = tracker;
     return values == null ? this : withContext(values);
   }
@@ -239,9 +239,9 @@ public final class OutgoingMessage extends MessageDescriptor {
    * As {@link #seal}, for a request. This sets only the flags of its id, and the worker gives it a
    * number.
    */
-  public MessageDescriptor sealRequest(int stream, long flags, @Nullable ReplyHandler handler) {
+  public MessageDescriptor sealRequest(int circuit, long flags, @Nullable ReplyHandler handler) {
     MessageDescriptor sealed = seal(Header.REQUEST, handler);
-    sealed.stream = stream;
+    sealed.circuit = circuit;
     sealed.requestId = flags | requestFlags;
     return sealed;
   }

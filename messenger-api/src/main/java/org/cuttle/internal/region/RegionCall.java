@@ -19,8 +19,8 @@ import org.cuttle.internal.message.MessageView;
 import org.cuttle.internal.request.PendingCall;
 import org.cuttle.internal.request.Requests;
 import org.cuttle.internal.send.Outbox;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.Streams;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -121,7 +121,7 @@ final class RegionCall extends PendingCall {
     }
     MessageDescriptor request = new MessageDescriptor();
     request.kind = Header.REQUEST;
-    request.stream = Streams.REGIONS;
+    request.circuit = Circuits.REGIONS;
     request.type =
         slice == null ? RegionRequest.OPEN : transfer.isPut ? RegionRequest.PUT : RegionRequest.GET;
     request.tracker = this;

@@ -119,7 +119,7 @@ public final class BlockingCall extends PendingCall {
     if (wait == null || wait.isOver()) {
       LockSupport.unpark(thread);
     } else {
-      owner().shared.wakeAfterPass(wait);
+      owner().ofWorker.wakeAfterPass(wait);
     }
   }
 }

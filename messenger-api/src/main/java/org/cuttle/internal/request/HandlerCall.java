@@ -50,7 +50,7 @@ final class HandlerCall extends PendingCall {
   void onUnused() {
     if (handler != null) {
       handler = null;
-      owner().shared.recycle(this);
+      owner().ofWorker.recycle(this);
     }
   }
 }

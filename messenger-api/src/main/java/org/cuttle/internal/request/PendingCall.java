@@ -32,7 +32,7 @@ public abstract class PendingCall extends Expected {
    * Whether the caller's thread uses this object as well as the worker. If not, its state is
    * changed without atomic operations.
    */
-  private final boolean isShared;
+  private final boolean isCrossThread;
 
   public long timeoutNanos;
   public long deadlineNanos;
@@ -49,7 +49,7 @@ public abstract class PendingCall extends Expected {
   int ageSlot = RequestAges.NONE;
 
   /** Which of the session's streams its request went on. */
-  public int sessionStream;
+  public int circuit;
 
   /** Whether it fails when its peer is away, and does not wait for the peer to come back. */
   public boolean failsFast;
@@ -80,8 +80,8 @@ public abstract class PendingCall extends Expected {
   /** Where the reply's data is to land, if the caller has said. */
   private @Nullable Destination destination;
 
-  protected PendingCall(boolean isShared) {
-    this.isShared = isShared;
+  protected PendingCall(boolean isCrossThread) {
+    this.isCrossThread = isCrossThread;
   }
 
   /**
@@ -205,15 +205,15 @@ public abstract class PendingCall extends Expected {
 
   /** Stops it counting against maxPendingRequests. Any thread that has it may call this. */
   public final void uncount() {
-    Requests counting = isShared ? COUNTED_AT.getAndSet(this, null) : countedAt;
+    Requests counting = isCrossThread ? COUNTED_AT.getAndSet(this, null) : countedAt;
     if (counting != null) {
       COUNTED_AT.lazySet(this, null);
       counting.addCount(-1);
     }
   }
 
-  final boolean isShared() {
-    return isShared;
+  final boolean isCrossThread() {
+    return isCrossThread;
   }
 
   final void setDestination(@Nullable Destination destination) {
@@ -266,7 +266,7 @@ public abstract class PendingCall extends Expected {
   }
 
   private boolean tryToBecome(int next) {
-    if (isShared) {
+    if (isCrossThread) {
       STATE.compareAndSet(this, QUEUED, next);
     } else if (state == QUEUED) {
       STATE.lazySet(this, next);

@@ -4,7 +4,7 @@ import java.util.Arrays;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.function.IntConsumer;
-import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.session.Circuits;
 
 /**
  * The ages of one worker's requests whose replies have no memory yet. An <i>age</i> is the time at
@@ -19,7 +19,7 @@ import org.cuttle.internal.session.Streams;
 public final class RequestAges {
   static final int NONE = -1;
 
-  private static final int DEPTHS = Streams.MAX_DEPTH + 1;
+  private static final int DEPTHS = Circuits.MAX_DEPTH + 1;
   private static final int FIRST_SLOTS = 16;
 
   private final AtomicLong latest = new AtomicLong(Long.MIN_VALUE);

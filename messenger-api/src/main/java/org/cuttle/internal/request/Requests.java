@@ -20,8 +20,8 @@ import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.message.NeverSent;
 import org.cuttle.internal.runtime.Callbacks;
 import org.cuttle.internal.runtime.DispatchExecutor;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.status.ConnectionPart;
 import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.stream.Expected;
@@ -45,14 +45,14 @@ public final class Requests extends ConnectionPart {
    * A CANCEL that is due: the number of a request that was given up after it had left, and the
    * session's stream that it left on.
    */
-  public record Cancel(long number, int stream) {}
+  public record Cancel(long number, int circuit) {}
 
   private record Refusal(String reason, FailureKind kind) {}
 
   private static final int FIRST_SLOTS = 8;
   private static final @Nullable PendingCall[] NO_SLOTS = new PendingCall[1];
 
-  public final WorkerRequests shared;
+  public final WorkerRequests ofWorker;
   private final AtomicInteger count = new AtomicInteger();
   private @Nullable PendingCall[] slots = NO_SLOTS;
   private int size;
@@ -70,9 +70,9 @@ public final class Requests extends ConnectionPart {
   /** Why the peer takes no new requests in this session, if it does not. */
   private volatile @Nullable Refusal refusal;
 
-  public Requests(ConnectionStatus status, WorkerRequests shared) {
+  public Requests(ConnectionStatus status, WorkerRequests ofWorker) {
     super(status);
-    this.shared = shared;
+    this.ofWorker = ofWorker;
   }
 
   // Any thread may call these.
@@ -87,7 +87,7 @@ public final class Requests extends ConnectionPart {
       throw refused;
     }
     long nowNanos = messenger.clock().nanoTime();
-    call.begin(this, timeoutNanos, nowNanos + timeoutNanos, shared.ages.stamp(nowNanos));
+    call.begin(this, timeoutNanos, nowNanos + timeoutNanos, ofWorker.ages.stamp(nowNanos));
     int most = most();
     if (call.count() > most) {
       call.uncount();
@@ -111,7 +111,7 @@ public final class Requests extends ConnectionPart {
     long nowNanos = messenger.clock().nanoTime();
     request.replyTimeoutNanos = timeoutNanos;
     request.replyDeadlineNanos = nowNanos + timeoutNanos;
-    request.age = shared.ages.stamp(nowNanos);
+    request.age = ofWorker.ages.stamp(nowNanos);
     return true;
   }
 
@@ -159,7 +159,7 @@ public final class Requests extends ConnectionPart {
 
   /** A request has been turned away at maxPendingRequests. Room will be announced. */
   private void onLimitReached() {
-    messenger.counters().addShared(Counter.REQUESTS_REFUSED, 1);
+    messenger.counters().addFromAnyThread(Counter.REQUESTS_REFUSED, 1);
     stopped = true;
     supervisor.requestReview();
   }
@@ -212,7 +212,7 @@ public final class Requests extends ConnectionPart {
   }
 
   void countTimeout() {
-    messenger.counters().addShared(Counter.REQUESTS_TIMED_OUT, 1);
+    messenger.counters().addFromAnyThread(Counter.REQUESTS_TIMED_OUT, 1);
     PeerGroup group = status.peerGroup();
     if (group != null) {
       group.onTimeout();
@@ -273,7 +273,7 @@ public final class Requests extends ConnectionPart {
    */
   public void onPlaceFound(PendingCall request) {
     if (request.ageSlot != RequestAges.NONE) {
-      shared.ages.remove(Streams.depthOf(request.sessionStream), request.ageSlot);
+      ofWorker.ages.remove(Circuits.depthOf(request.circuit), request.ageSlot);
       request.ageSlot = RequestAges.NONE;
     }
   }
@@ -292,7 +292,7 @@ public final class Requests extends ConnectionPart {
     if (request.tracker instanceof PendingCall call) {
       return call;
     }
-    HandlerCall call = shared.take();
+    HandlerCall call = ofWorker.take();
     call.begin(this, request.replyTimeoutNanos, request.replyDeadlineNanos, request.age);
     call.handler = (ReplyHandler) request.tracker;
     call.failsFast = CallId.has(request.requestId, CallId.FAILS_FAST);
@@ -309,7 +309,7 @@ public final class Requests extends ConnectionPart {
     PendingCall call = callOf(request);
     long left = Math.min(call.timeoutNanos, call.deadlineNanos - worker.nowNanos());
     call.id = nextId();
-    call.sessionStream = request.stream;
+    call.circuit = request.circuit;
     request.requestId = CallId.withNanos(call.id | (request.requestId & CallId.OPENS_STREAM), left);
     request.replyDeadlineNanos = call.deadlineNanos;
     if (isRefused(call)) {
@@ -340,9 +340,9 @@ public final class Requests extends ConnectionPart {
     // A call's age makes the replies to younger requests wait for its reply. None should wait for a
     // call that opens a stream, or whose peer has lost its link.
     if (call.stream() == null && !isUnlinked) {
-      call.ageSlot = shared.ages.add(Streams.depthOf(call.sessionStream), call.age);
+      call.ageSlot = ofWorker.ages.add(Circuits.depthOf(call.circuit), call.age);
     }
-    if (!call.isShared()) {
+    if (!call.isCrossThread()) {
       call.count();
     }
     supervisor.scanBy(isRefused(call) ? worker.nowNanos() : call.deadlineNanos);
@@ -465,7 +465,7 @@ public final class Requests extends ConnectionPart {
       slots[indexOf(call.id)] = null;
       size--;
     }
-    if (!call.isShared()) {
+    if (!call.isCrossThread()) {
       call.uncount();
     }
     if (!status.isOpen() || refusal != null) {
@@ -482,7 +482,7 @@ public final class Requests extends ConnectionPart {
    * same depth as {@code call}. Returns what to give to {@link #leaveCallback}.
    */
   int enterCallback(PendingCall call) {
-    return worker.handling().enter(Streams.depthOf(call.sessionStream));
+    return worker.handling().enter(Circuits.depthOf(call.circuit));
   }
 
   void leaveCallback(int before) {
@@ -496,7 +496,7 @@ public final class Requests extends ConnectionPart {
    */
   void complete(PendingCall call, Runnable completion) {
     DispatchExecutor executor = messenger.executor();
-    int depth = Streams.depthOf(call.sessionStream);
+    int depth = Circuits.depthOf(call.circuit);
     if (executor == null) {
       runAt(depth, worker.handling(), completion);
       Callbacks.clearInterrupt();
@@ -560,7 +560,7 @@ public final class Requests extends ConnectionPart {
   private void giveUp(PendingCall request) {
     if (!request.forgotten && !request.tryWithdraw()) {
       cancelled = cancelled == null ? new ArrayDeque<>() : cancelled;
-      cancelled.add(new Cancel(request.id(), request.sessionStream));
+      cancelled.add(new Cancel(request.id(), request.circuit));
       supervisor.requestReview();
     }
   }

@@ -5,7 +5,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.Stream;
 import org.cuttle.internal.budget.Claimant;
 import org.cuttle.internal.budget.WaitQueue;
-import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.session.Circuits;
 
 /**
  * Finds, among the offered replies that wait for memory on all of a messenger's connections, the
@@ -30,7 +30,7 @@ public final class Seniority {
 
   private final List<RequestAges> workers = new CopyOnWriteArrayList<>();
   private final List<WaitQueue<Candidate>> byDepth =
-      Stream.generate(WaitQueue<Candidate>::new).limit(Streams.MAX_DEPTH + 1).toList();
+      Stream.generate(WaitQueue<Candidate>::new).limit(Circuits.MAX_DEPTH + 1).toList();
   private volatile int count;
 
   /**

@@ -22,13 +22,14 @@ public final class EngineFailures {
     this.text =
         "The engine of '%s' has failed, and ends the connections that it was working on"
             .formatted(settings.name);
-    counters.addShared(Counter.ENGINE_FAILURES, 0); // The first use of a VarHandle allocates.
+    counters.addFromAnyThread(
+        Counter.ENGINE_FAILURES, 0); // The first use of a VarHandle allocates.
   }
 
   /** Never throws. */
   public void report(Throwable thrown) {
     try {
-      counters.addShared(Counter.ENGINE_FAILURES, 1);
+      counters.addFromAnyThread(Counter.ENGINE_FAILURES, 1);
       try {
         errorHandler.accept(thrown);
       } catch (Throwable e) {

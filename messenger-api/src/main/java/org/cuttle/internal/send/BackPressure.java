@@ -7,15 +7,15 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.function.Predicate;
 import org.cuttle.internal.budget.Holder;
+import org.cuttle.internal.budget.Holding;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.budget.QueueAccount;
-import org.cuttle.internal.budget.Share;
 import org.cuttle.internal.budget.Use;
 import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.runtime.HandoffQueue;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.QueuedBytes;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.status.ConnectionPart;
 import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.status.Node;
@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  * there is room again. Any thread may call it, except where a method says otherwise.
  */
 public final class BackPressure extends ConnectionPart {
-  /** About what an idle stream takes on the heap. */
+  /** About what an idle circuit takes on the heap. */
   public static final int STREAM_BYTES = 2048;
 
   /**
@@ -40,7 +40,7 @@ public final class BackPressure extends ConnectionPart {
   private static final int BASE_RESERVED_BYTES = 64 * 1024;
 
   /** An account, with the use that it has while the connection has a link. */
-  private record Opened(int stream, Use use, QueueAccount account) {}
+  private record Opened(int circuit, Use use, QueueAccount account) {}
 
   private final MemoryLimit ledger;
   private final HandoffQueue.Taker taker;
@@ -48,10 +48,11 @@ public final class BackPressure extends ConnectionPart {
   private final Timer turnsOver;
 
   /**
-   * The limit for each of the session's streams, by its number. Each is made when it is first used.
+   * The limit for each of the session's circuits, by its number. Each is made when it is first
+   * used.
    */
-  private final AtomicReferenceArray<@Nullable SendLimit> byStream =
-      new AtomicReferenceArray<>(Streams.COUNT);
+  private final AtomicReferenceArray<@Nullable SendLimit> byCircuit =
+      new AtomicReferenceArray<>(Circuits.COUNT);
 
   private volatile SendLimit[] all = {};
 
@@ -109,21 +110,21 @@ public final class BackPressure extends ConnectionPart {
     readPolicy();
   }
 
-  public SendLimit of(int stream) {
-    SendLimit limit = byStream.get(stream);
-    return limit != null ? limit : add(stream);
+  public SendLimit of(int circuit) {
+    SendLimit limit = byCircuit.get(circuit);
+    return limit != null ? limit : add(circuit);
   }
 
-  public QueueAccount accountOf(int stream, boolean wanted) {
-    return wanted ? wantedOf(of(stream)) : of(stream).memory;
+  public QueueAccount accountOf(int circuit, boolean wanted) {
+    return wanted ? wantedOf(of(circuit)) : of(circuit).memory;
   }
 
   /**
    * Returns the account for the calls' streams that the peer opens with requests on the session's
-   * {@code stream}.
+   * {@code circuit}.
    */
-  public QueueAccount streamsOf(int stream) {
-    return open(stream, Use.STREAMS, BASE_STREAMS * STREAM_BYTES);
+  public QueueAccount streamsOf(int circuit) {
+    return open(circuit, Use.STREAMS, BASE_STREAMS * STREAM_BYTES);
   }
 
   /** Returns false if there is no memory. Then {@code onWritable} will be called when there is. */
@@ -155,12 +156,12 @@ public final class BackPressure extends ConnectionPart {
     return Arrays.stream(all).mapToLong(SendLimit::queuedBytes).sum();
   }
 
-  public QueuedBytes queuedBytesOf(int stream) {
-    return of(stream).queued;
+  public QueuedBytes queuedBytesOf(int circuit) {
+    return of(circuit).queued;
   }
 
   /**
-   * Returns the queue through which other threads hand a stream's messages to the worker. It is
+   * Returns the queue through which other threads hand a circuit's messages to the worker. It is
    * made when it is first used.
    */
   HandoffQueue handoffsOf(SendLimit limit) {
@@ -189,8 +190,8 @@ public final class BackPressure extends ConnectionPart {
     return roomCount;
   }
 
-  public boolean isFull(int stream) {
-    return of(stream).queuedBytes() >= limitBytes;
+  public boolean isFull(int circuit) {
+    return of(circuit).queuedBytes() >= limitBytes;
   }
 
   /**
@@ -203,7 +204,7 @@ public final class BackPressure extends ConnectionPart {
         || (message.kind == Header.REQUEST && !message.mayWait && !limitsRequests)) {
       return true;
     }
-    limit.onFull(message.streamBytes());
+    limit.onFull(message.circuitBytes());
     return false;
   }
 
@@ -242,12 +243,12 @@ public final class BackPressure extends ConnectionPart {
   }
 
   /** Puts a sender that was pushed back in line, to be woken when it is worth another try. */
-  public void await(int stream, SenderLine.Sender sender) {
+  public void await(int circuit, SenderLine.Sender sender) {
     if (sender.order == 0) {
       sender.order = tickets.incrementAndGet();
     }
-    of(stream).await(sender, limitBytes);
-    if (!status.takes(stream)) {
+    of(circuit).await(sender, limitBytes);
+    if (!status.takes(circuit)) {
       wakeAll();
     } else if (sender.key == Outbox.FAILS_FAST && status.isAway()) {
       wakeThoseThatFailFast();
@@ -269,18 +270,18 @@ public final class BackPressure extends ConnectionPart {
     wake(_ -> true);
   }
 
-  /** Says why a stream's queue has no room. */
-  String describeRefusal(int stream) {
-    return isFull(stream) && !of(stream).memory.isWaiting()
+  /** Says why a circuit's queue has no room. */
+  String describeRefusal(int circuit) {
+    return isFull(circuit) && !of(circuit).memory.isWaiting()
         ? "its queue is full, with %d bytes that the peer has not taken yet (queueLimit)"
-            .formatted(of(stream).queuedBytes())
+            .formatted(of(circuit).queuedBytes())
         : "there is no memory for it%s. %s"
             .formatted(
                 linked ? "" : ", since a peer with no link gets only a small part of what is free",
                 ledger);
   }
 
-  /** Has the worker look again at what the streams are waiting for. */
+  /** Has the worker look again at what the circuits are waiting for. */
   public void requestReview() {
     requestReview.run();
   }
@@ -335,7 +336,9 @@ public final class BackPressure extends ConnectionPart {
     }
   }
 
-  /** Returns whether a stream that pushed back now has room, and wakes the senders that are due. */
+  /**
+   * Returns whether a circuit that pushed back now has room, and wakes the senders that are due.
+   */
   public boolean review(Asks asks) {
     if (!reviewDue) {
       return false;
@@ -367,14 +370,15 @@ public final class BackPressure extends ConnectionPart {
   public void sweep(boolean hasUndispatched) {
     for (Opened each : accounts) {
       boolean isAwaited =
-          !of(each.stream()).forMemory.isEmpty() || (hasUndispatched && !each.use().isOwnSending());
+          !of(each.circuit()).forMemory.isEmpty()
+              || (hasUndispatched && !each.use().isOwnSending());
       each.account().sweep(isAwaited && each.account().isWaiting());
     }
   }
 
   public void describeWaits(List<String> waits) {
     for (SendLimit limit : all) {
-      String name = Streams.nameOf(limit.stream) + ": ";
+      String name = Circuits.nameOf(limit.circuit) + ": ";
       if (limit.memory.isWaiting()) {
         waits.add(name + "the next one to be sent waits for room in memoryLimit");
       }
@@ -409,7 +413,7 @@ public final class BackPressure extends ConnectionPart {
   }
 
   private void moveAccounts() {
-    accounts.forEach(each -> each.account().moveTo(shareOf(each.stream(), each.use())));
+    accounts.forEach(each -> each.account().moveTo(holdingOf(each.circuit(), each.use())));
   }
 
   private void readPolicy() {
@@ -417,15 +421,15 @@ public final class BackPressure extends ConnectionPart {
     limitsRequests = status.policy().setsQueueLimit();
   }
 
-  private synchronized SendLimit add(int stream) {
-    SendLimit limit = byStream.get(stream);
+  private synchronized SendLimit add(int circuit) {
+    SendLimit limit = byCircuit.get(circuit);
     if (limit == null) {
-      Use use = Streams.carriesReplies(stream) ? Use.ANSWERS : Use.QUEUED;
-      limit = new SendLimit(stream, open(stream, use, SendLimit.BASE_BYTES), requestReview);
+      Use use = Circuits.carriesReplies(circuit) ? Use.ANSWERS : Use.QUEUED;
+      limit = new SendLimit(circuit, open(circuit, use, SendLimit.BASE_BYTES), requestReview);
       SendLimit[] more = Arrays.copyOf(all, all.length + 1);
       more[all.length] = limit;
       all = more;
-      byStream.set(stream, limit);
+      byCircuit.set(circuit, limit);
     }
     return limit;
   }
@@ -444,43 +448,43 @@ public final class BackPressure extends ConnectionPart {
   private QueueAccount reserved() {
     QueueAccount account = reserved;
     if (account == null) {
-      account = open(Streams.of(Streams.NORMAL, 0), Use.RESERVED, BASE_RESERVED_BYTES);
+      account = open(Circuits.of(Circuits.NORMAL, 0), Use.RESERVED, BASE_RESERVED_BYTES);
       reserved = account;
     }
     return account;
   }
 
   private QueueAccount wantedOf(SendLimit limit) {
-    return open(limit.stream, Use.WANTED, 0);
+    return open(limit.circuit, Use.WANTED, 0);
   }
 
-  /** Returns a stream's account for one use, which it makes if need be. */
-  private synchronized QueueAccount open(int stream, Use use, int baseBytes) {
+  /** Returns a circuit's account for one use, which it makes if need be. */
+  private synchronized QueueAccount open(int circuit, Use use, int baseBytes) {
     for (Opened each : accounts) {
-      if (each.stream() == stream && each.use() == use) {
+      if (each.circuit() == circuit && each.use() == use) {
         return each.account();
       }
     }
-    QueueAccount account = new QueueAccount(shareOf(stream, use), baseBytes, requestReview);
+    QueueAccount account = new QueueAccount(holdingOf(circuit, use), baseBytes, requestReview);
     if (use == Use.WANTED) {
       account.allowOverdraft();
     }
     if (closed) {
       account.close();
     }
-    accounts.add(new Opened(stream, use, account));
+    accounts.add(new Opened(circuit, use, account));
     return account;
   }
 
-  private Share shareOf(int stream, Use whileLinked) {
+  private Holding holdingOf(int circuit, Use whileLinked) {
     if (holder == null) {
       holder = closed ? ledger.self() : ledger.join(status, status.toString());
     }
     Use use = linked ? whileLinked : isNew ? Use.EARLY : Use.ABSENT;
-    return ledger.shareOf(
+    return ledger.holdingOf(
         holder,
         use == Use.WANTED && hasStopped ? Use.ANSWERS : use,
-        linked ? Streams.depthOf(stream) : 0,
-        Streams.priority(stream));
+        linked ? Circuits.depthOf(circuit) : 0,
+        Circuits.priority(circuit));
   }
 }

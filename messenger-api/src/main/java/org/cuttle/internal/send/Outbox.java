@@ -16,9 +16,9 @@ import org.cuttle.internal.link.FramedLink;
 import org.cuttle.internal.request.PendingCall;
 import org.cuttle.internal.request.Requests;
 import org.cuttle.internal.runtime.HandoffQueue;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.session.Session;
-import org.cuttle.internal.session.Streams;
 import org.cuttle.internal.status.ConnectionPart;
 import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.telemetry.Counters;
@@ -84,22 +84,23 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
    * Offers a message again whenever it is this thread's turn, until the offer is not pushed back or
    * the time is up.
    */
-  public SendResult offerWithin(int stream, long timeoutNanos, Supplier<SendResult> offer)
+  public SendResult offerWithin(int circuit, long timeoutNanos, Supplier<SendResult> offer)
       throws InterruptedException {
-    return offerWithin(stream, NO_CALL, timeoutNanos, offer);
+    return offerWithin(circuit, NO_CALL, timeoutNanos, offer);
   }
 
   /**
    * As the other method of this name, for the answer to the call with that key, or for {@link
    * #FAILS_FAST}.
    */
-  public SendResult offerWithin(int stream, long key, long timeoutNanos, Supplier<SendResult> offer)
+  public SendResult offerWithin(
+      int circuit, long key, long timeoutNanos, Supplier<SendResult> offer)
       throws InterruptedException {
     messenger.workers().checkMayBlock();
     // A sender normally waits behind those that are in line. An answer always tries first, because
     // answers have no order among themselves, and only a failed try sends the ASK that makes its
     // caller find memory for it.
-    if (key >= 0 || timeoutNanos <= 0 || target().of(stream).forQueue.isEmpty()) {
+    if (key >= 0 || timeoutNanos <= 0 || target().of(circuit).forQueue.isEmpty()) {
       SendResult result = offer.get();
       if (result != SendResult.BACK_PRESSURED || timeoutNanos <= 0) {
         return result;
@@ -112,7 +113,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
     try {
       SendResult result = SendResult.BACK_PRESSURED;
       while (result == SendResult.BACK_PRESSURED) {
-        target().await(stream, sender);
+        target().await(circuit, sender);
         if (!woken.tryAcquire(timeoutNanos - (System.nanoTime() - start), TimeUnit.NANOSECONDS)) {
           break;
         }
@@ -125,9 +126,9 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
     }
   }
 
-  /** Says why a stream's queue has no room. */
-  public String describeRefusal(int stream) {
-    return target().describeRefusal(stream);
+  /** Says why a circuit's queue has no room. */
+  public String describeRefusal(int circuit) {
+    return target().describeRefusal(circuit);
   }
 
   /** Returns the limits that its messages meet, which for an alias are the original's. */
@@ -160,7 +161,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   }
 
   /**
-   * Offers an answer, a signal or a stream's message. A {@code forced} one is never pushed back.
+   * Offers an answer, a signal or a circuit's message. A {@code forced} one is never pushed back.
    */
   public SendResult offerReply(MessageDescriptor reply, int requestEpoch, boolean forced) {
     checkSize(reply);
@@ -199,7 +200,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   }
 
   private String tooLarge(MessageDescriptor message, Sizes most) {
-    messenger.counters().addShared(Counter.MESSAGES_TOO_LARGE, 1);
+    messenger.counters().addFromAnyThread(Counter.MESSAGES_TOO_LARGE, 1);
     return message.data.length() > most.dataBytes()
         ? "Cannot send %d bytes to %s: the limit is %d. Raise maxMessageSize at both ends."
             .formatted(message.data.length(), status, most.dataBytes())
@@ -285,14 +286,14 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
 
   @Override
   public void takeOver(MessageDescriptor message, int sentInEpoch, int copiedBytes) {
-    SendLimit limit = backPressure.of(message.stream);
-    int counted = message.streamBytes();
+    SendLimit limit = backPressure.of(message.circuit);
+    int counted = message.circuitBytes();
     counters.onCopied(copiedBytes);
     limit.queued.onTakenOver(counted);
     if (sentInEpoch == status.epoch() && tryEnqueue(message)) {
       // A request that has joined a bundle is shorter than it was counted, since it has no full
       // header.
-      backPressure.onDequeued(limit, counted - message.streamBytes());
+      backPressure.onDequeued(limit, counted - message.circuitBytes());
     } else {
       message.encodedIn = null; // Whoever sends it again must copy it.
       backPressure.onDequeued(limit, counted);
@@ -302,10 +303,10 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   }
 
   private SendResult admit(MessageDescriptor message, int wantedEpoch, boolean forced) {
-    if (!status.takes(message.stream)) {
+    if (!status.takes(message.circuit)) {
       return refuse(message, forced);
     }
-    SendLimit limit = backPressure.of(message.stream);
+    SendLimit limit = backPressure.of(message.circuit);
     if (!forced && !backPressure.hasRoomInQueue(limit, message)) {
       return pushBack();
     }
@@ -328,9 +329,9 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
     if (!enqueue(message)) {
       return SendResult.CLOSED;
     }
-    limit.queued.add(message.streamBytes());
+    limit.queued.add(message.circuitBytes());
     if (link != null && limit.memory.hasRoomFor(Header.BYTES + Bundle.MAX_MESSAGE_BYTES)) {
-      session().allowAppending(message.stream, backPressure.roomIn(limit));
+      session().allowAppending(message.circuit, backPressure.roomIn(limit));
     }
     return SendResult.ACCEPTED;
   }
@@ -345,9 +346,9 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
    * nothing, and is for assertions.
    */
   public boolean wouldEnqueue(MessageDescriptor message) {
-    SendLimit limit = backPressure.of(message.stream);
+    SendLimit limit = backPressure.of(message.circuit);
     return limits.allow(message.front.length(), message.data.length())
-        && status.takes(message.stream)
+        && status.takes(message.circuit)
         && backPressure.roomIn(limit) > 0
         && limit.queued.hasAllArrived()
         && limit.memory.hasRoomFor(memoryOf(message))
@@ -433,7 +434,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
    */
   private boolean handOver(
       MessageDescriptor message, SendLimit limit, int epoch, QueueAccount account, int heldBytes) {
-    int count = message.streamBytes();
+    int count = message.circuitBytes();
     limit.queued.addHandedOver(count);
     boolean done = false;
     try {
@@ -455,7 +456,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   }
 
   private SendResult pushBack() {
-    counters.addShared(Counter.PUSH_BACKS, 1);
+    counters.addFromAnyThread(Counter.PUSH_BACKS, 1);
     PeerGroup group = status.peerGroup();
     if (group != null) {
       group.onPushBack();
@@ -465,7 +466,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
 
   private boolean tryHandOver(
       MessageDescriptor message, SendLimit limit, int epoch, QueueAccount account, int heldBytes) {
-    boolean takes = status.takes(message.stream);
+    boolean takes = status.takes(message.circuit);
     if (takes) {
       backPressure.handoffsOf(limit).add(message, epoch, account, heldBytes);
     } else {
@@ -476,7 +477,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
 
   private SendResult refuse(MessageDescriptor message, boolean forced) {
     Outbox next = successor;
-    return next == null || Streams.carriesReplies(message.stream)
+    return next == null || Circuits.carriesReplies(message.circuit)
         ? SendResult.CLOSED
         : next.adopt(message, forced);
   }
@@ -489,13 +490,13 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   }
 
   /**
-   * Turns a message's time-out into a deadline. An answer or a stream's message has no deadline of
+   * Turns a message's time-out into a deadline. An answer or a circuit's message has no deadline of
    * its own, and expires only with its call.
    */
   private MessageDescriptor setDeadline(MessageDescriptor message) {
     message.deadlineNanos =
         message.timeoutNanos == MessageDescriptor.NO_DEADLINE
-                || Streams.carriesReplies(message.stream)
+                || Circuits.carriesReplies(message.circuit)
             ? MessageDescriptor.NO_DEADLINE
             : messenger.clock().nanoTime() + message.timeoutNanos;
     return message;

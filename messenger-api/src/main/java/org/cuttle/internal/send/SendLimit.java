@@ -7,7 +7,7 @@ import org.cuttle.internal.worker.Timer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The room in the send queue of one stream. Two things bound it: the policy's queue limit, and the
+ * The room in the send queue of one circuit. Two things bound it: the policy's queue limit, and the
  * ledger. Any thread may call it, except where a method says otherwise.
  */
 public final class SendLimit {
@@ -17,13 +17,13 @@ public final class SendLimit {
   /** No queue has room for this much unless the ledger has granted some. */
   static final int LARGE_BYTES = BASE_BYTES + 1;
 
-  final int stream;
+  final int circuit;
   final QueuedBytes queued = new QueuedBytes();
   public final QueueAccount memory;
   final SenderLine forQueue;
   final SenderLine forMemory;
 
-  /** Null until a thread other than the worker sends on this stream. */
+  /** Null until a thread other than the worker sends on this circuit. */
   volatile @Nullable HandoffQueue handoffs;
 
   private final Runnable requestReview;
@@ -39,8 +39,8 @@ public final class SendLimit {
    */
   private int lastRefusedBytes;
 
-  SendLimit(int stream, QueueAccount memory, Runnable requestReview) {
-    this.stream = stream;
+  SendLimit(int circuit, QueueAccount memory, Runnable requestReview) {
+    this.circuit = circuit;
     this.requestReview = requestReview;
     this.memory = memory;
     this.forQueue = new SenderLine(requestReview);

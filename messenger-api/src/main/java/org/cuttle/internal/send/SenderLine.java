@@ -8,20 +8,20 @@ import org.cuttle.internal.worker.Timer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The threads and streams that wait for one kind of room in one send queue. They are woken in
+ * The threads and circuits that wait for one kind of room in one send queue. They are woken in
  * order, and no more at a time than that room would take. A woken sender has only a short turn
  * before the next ones are woken too, since it may be unable to run, or may have nothing more to
  * send. Any thread may call it.
  */
 public final class SenderLine {
-  /** A blocked thread, or a stream. It keeps its order from one wait to the next. */
+  /** A blocked thread, or a circuit. It keeps its order from one wait to the next. */
   public static class Sender extends Claimant {
     private final Runnable wake;
 
     /** How long it has to use its turn, before the next are woken too. */
     private final long turnNanos;
 
-    /** The key of the call that it has an answer or a stream's message for, if any. */
+    /** The key of the call that it has an answer or a circuit's message for, if any. */
     final long key;
 
     private int bytes;

@@ -15,13 +15,13 @@ import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The frames of one stream that have overtaken a one-sided transfer. They wait here, in order, and
- * go to the {@link ReceiveStream} as the gaps before them fill. A large message gets its buffer at
+ * The frames of one circuit that have overtaken a one-sided transfer. They wait here, in order, and
+ * go to the {@link ReceiveCircuit} as the gaps before them fill. A large message gets its buffer at
  * once, so that its own transfers can start. Only its worker may use it.
  *
- * <p>The stream knows nothing of the frames that wait here. So when the link is lost the backlog is
- * simply emptied, and the sender resumes from the first gap. All the frames here lie within the
- * stream's credit.
+ * <p>The circuit knows nothing of the frames that wait here. So when the link is lost the backlog
+ * is simply emptied, and the sender resumes from the first gap. All the frames here lie within the
+ * circuit's credit.
  */
 final class Backlog {
   private static final int MIN_BLOCK_BYTES = 512;
@@ -45,7 +45,7 @@ final class Backlog {
     FRAGMENT
   }
 
-  private final ReceiveStream stream;
+  private final ReceiveCircuit circuit;
   private final Workspace workspace;
   private final Runnable onDelivered;
   private final BooleanSupplier deliveryStopped;
@@ -53,7 +53,7 @@ final class Backlog {
   private final ArrayDeque<Item> items = new ArrayDeque<>();
   private final ArrayDeque<Item> spare = new ArrayDeque<>();
 
-  /** The stream's position after the last message that is whole, or wholly reserved. */
+  /** The circuit's position after the last message that is whole, or wholly reserved. */
   private long end;
 
   /**
@@ -72,11 +72,11 @@ final class Backlog {
   private long mostBytes;
 
   Backlog(
-      ReceiveStream stream,
+      ReceiveCircuit circuit,
       Workspace workspace,
       Runnable onDelivered,
       BooleanSupplier deliveryStopped) {
-    this.stream = stream;
+    this.circuit = circuit;
     this.workspace = workspace;
     this.onDelivered = onDelivered;
     this.deliveryStopped = deliveryStopped;
@@ -86,16 +86,16 @@ final class Backlog {
     return items.isEmpty();
   }
 
-  /** Returns the stream's position after the last message that has begun here. */
+  /** Returns the circuit's position after the last message that has begun here. */
   long end() {
-    return open == null ? end : end + open.streamBytes();
+    return open == null ? end : end + open.circuitBytes();
   }
 
   /** Sets aside the last {@code length} bytes of the fragment that is arriving. */
   Gap reserve(Header fragment, int length) {
     if (isEmpty()) {
-      end = stream.window.position();
-      open = stream.assembly();
+      end = circuit.window.position();
+      open = circuit.assembly();
       claimed = open.filled();
       addFragment(fragment, length);
     }
@@ -103,13 +103,13 @@ final class Backlog {
   }
 
   /**
-   * Makes the checks of {@link ReceiveStream#admit}, as if the stream already had all the frames
+   * Makes the checks of {@link ReceiveCircuit#admit}, as if the circuit already had all the frames
    * that wait here.
    */
   void admit(Header frame) throws ProtocolException {
-    stream.check(frame, end, open, claimed);
-    long ahead = end() - stream.window.position();
-    long credit = Math.min(ahead, stream.window.advertised() - stream.window.position());
+    circuit.check(frame, end, open, claimed);
+    long ahead = end() - circuit.window.position();
+    long credit = Math.min(ahead, circuit.window.advertised() - circuit.window.position());
     if (memoryBytes > MAX_EXPANSION * credit + 2 * MAX_BLOCK_BYTES) {
       throw new ProtocolException("it sends frames that carry next to nothing");
     }
@@ -122,7 +122,7 @@ final class Backlog {
     if (frame.has(Header.FRAGMENTED)) {
       Item item = add(Kind.ANNOUNCEMENT, frame.frontLength);
       item.ackNow = frame.has(Header.ACK_NOW);
-      item.message = stream.takeAssembly();
+      item.message = circuit.takeAssembly();
       item.message.begin(frame, bytes, frontAt);
       open = item.message;
       claimed = 0;
@@ -179,7 +179,7 @@ final class Backlog {
     item.ackNow = fragment.has(Header.ACK_NOW);
     item.checksum = fragment.dataChecksum;
     if (claimed == message.length()) {
-      end += message.streamBytes();
+      end += message.circuitBytes();
       open = null;
     }
   }
@@ -218,7 +218,7 @@ final class Backlog {
   }
 
   /**
-   * Gives the stream all the items up to the first unfilled gap. Any delivery may end the link,
+   * Gives the circuit all the items up to the first unfilled gap. Any delivery may end the link,
    * which empties the backlog, so the head is looked up afresh each time.
    */
   private void drain() throws IOException {
@@ -227,7 +227,7 @@ final class Backlog {
         Reassembly message = requireNonNull(head.message);
         head.message = null;
         recycle(items.remove());
-        stream.onAnnounced(message, head.ackNow);
+        circuit.onAnnounced(message, head.ackNow);
       } else if (head.start == head.end) {
         recycle(items.remove());
       } else if (head.kind == Kind.FRAMES) {
@@ -235,15 +235,15 @@ final class Backlog {
       } else if (head.filled > head.start) {
         int landed = head.filled - head.start;
         head.start = head.filled;
-        stream.acknowledgeAt(head.ackNow ? head.end : -1);
-        stream.onLanded(landed, head.checksum);
+        circuit.acknowledgeAt(head.ackNow ? head.end : -1);
+        circuit.onLanded(landed, head.checksum);
       } else {
         break;
       }
     }
     if (isEmpty() && demandDue) {
       demandDue = false;
-      stream.onDemand(wantedLimit, returnedInAll, mostBytes);
+      circuit.onDemand(wantedLimit, returnedInAll, mostBytes);
     }
     onDelivered.run();
   }
@@ -257,10 +257,10 @@ final class Backlog {
       item.start += header.frameBytes();
       if (header.kind == Header.BUNDLE) {
         for (int at = frontAt, last = item.start; at < last && !deliveryStopped.getAsBoolean(); ) {
-          at += stream.onBundled(view, at, last);
+          at += circuit.onBundled(view, at, last);
         }
       } else {
-        stream.onFrame(header, view, frontAt);
+        circuit.onFrame(header, view, frontAt);
       }
     } finally {
       block.release();
@@ -282,11 +282,11 @@ final class Backlog {
       item.frames.release();
     }
     if (item.kind == Kind.ANNOUNCEMENT && item.message != null) {
-      stream.recycle(item.message);
+      circuit.recycle(item.message);
     }
     item.frames = null;
     item.message = null;
-    if (spare.size() < 4 * SendStream.MAX_LOANS) {
+    if (spare.size() < 4 * SendCircuit.MAX_LOANS) {
       spare.add(item);
     }
   }
@@ -300,10 +300,10 @@ final class Backlog {
     int memoryBytes;
     @Nullable Block frames;
 
-    /** An announcement owns its message until the stream takes that over. */
+    /** An announcement owns its message until the circuit takes that over. */
     @Nullable Reassembly message;
 
-    /** The offset up to which the stream has been given the item's bytes. */
+    /** The offset up to which the circuit has been given the item's bytes. */
     int start;
 
     int filled;

@@ -63,20 +63,20 @@ final class Entry implements Loan {
   /** How many of its fragments a link is still reading. It is not retired until that is 0. */
   int loans;
 
-  /** The sum of {@link #loans} over all the entries of its stream. */
-  @Nullable MutableInteger streamLoans;
+  /** The sum of {@link #loans} over all the entries of its circuit. */
+  @Nullable MutableInteger circuitLoans;
 
   @Override
   public void retain() {
     loans++;
-    requireNonNull(streamLoans).increment();
+    requireNonNull(circuitLoans).increment();
   }
 
   @Override
   public void release() {
     assert loans > 0;
     loans--;
-    requireNonNull(streamLoans).decrement();
+    requireNonNull(circuitLoans).decrement();
   }
 
   Block frames() {
@@ -91,7 +91,7 @@ final class Entry implements Loan {
     return run ? runHasData : (!hasOwnData && messageDataBytes > 0);
   }
 
-  int streamBytes() {
+  int circuitBytes() {
     return frameBytes() + (hasOwnData ? messageDataBytes : 0);
   }
 
@@ -135,7 +135,7 @@ final class Entry implements Loan {
 
   void clear() {
     assert loans == 0 : "a device may still be reading it";
-    streamLoans = null;
+    circuitLoans = null;
     setFrames(null);
     setData(null);
     hasOwnData = false;

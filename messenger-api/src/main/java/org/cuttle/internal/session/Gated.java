@@ -1,7 +1,7 @@
 package org.cuttle.internal.session;
 
 /**
- * The tracker of a message that takes its place in its stream before it may leave. The stream's
+ * The tracker of a message that takes its place in its circuit before it may leave. The circuit's
  * later messages wait behind it. Any thread may ask.
  */
 public interface Gated {

@@ -22,7 +22,7 @@ public final class GatherList {
    * the data.
    */
   private static final int SCRATCH_KEPT_FOR_CONTROL =
-      (Streams.COUNT + 1) * (2 * Header.BYTES + Session.POSITION_BYTES);
+      (Circuits.COUNT + 1) * (2 * Header.BYTES + Session.POSITION_BYTES);
 
   private static final int PIECES_KEPT_FOR_CONTROL = 1;
 
@@ -70,30 +70,30 @@ public final class GatherList {
     sealControl(kind, 0, type, 0);
   }
 
-  void addOffer(int stream, long key, int bytes) {
+  void addOffer(int circuit, long key, int bytes) {
     writer.putLong(used + Header.BYTES, key);
-    sealControl(Header.OFFER, stream, bytes, Long.BYTES);
+    sealControl(Header.OFFER, circuit, bytes, Long.BYTES);
   }
 
-  void addPull(int stream, long key, int bytes, long limit) {
+  void addPull(int circuit, long key, int bytes, long limit) {
     writer.putLong(used + Header.BYTES, key).putLong(used + Header.BYTES + 8, limit);
-    sealControl(Header.PULL, stream, bytes, Session.POSITION_BYTES);
+    sealControl(Header.PULL, circuit, bytes, Session.POSITION_BYTES);
   }
 
-  void addAck(int stream, long received, int partial, long limit) {
+  void addAck(int circuit, long received, int partial, long limit) {
     writer.putLong(used + Header.BYTES, received).putLong(used + Header.BYTES + 8, limit);
-    sealControl(Header.ACK, stream, partial, Session.POSITION_BYTES);
+    sealControl(Header.ACK, circuit, partial, Session.POSITION_BYTES);
   }
 
-  void addRecall(int stream) {
-    sealControl(Header.RECALL, stream, 0, 0);
+  void addRecall(int circuit) {
+    sealControl(Header.RECALL, circuit, 0, 0);
   }
 
-  void addDemand(int stream, long wantedLimit, long returnedBytes) {
+  void addDemand(int circuit, long wantedLimit, long returnedBytes) {
     writer
         .putLong(used + Header.BYTES, wantedLimit)
         .putLong(used + Header.BYTES + 8, returnedBytes);
-    sealControl(Header.DEMAND, stream, 0, Session.POSITION_BYTES);
+    sealControl(Header.DEMAND, circuit, 0, Session.POSITION_BYTES);
   }
 
   /** Returns whether there is room for one more header and its data. */
@@ -136,9 +136,9 @@ public final class GatherList {
   }
 
   /** Adds a bundle of the encoded messages in a range of a block. */
-  void addBundle(int stream, Block block, int offset, int length, boolean hasData) {
+  void addBundle(int circuit, Block block, int offset, int length, boolean hasData) {
     int checksum = workspace.checksum.of(workspace.view(block), offset, length);
-    Bundle.writeHeader(writer, used, stream, length, checksum);
+    Bundle.writeHeader(writer, used, circuit, length, checksum);
     if (copies(Bundle.HEADER_BYTES, length)) {
       writer.put(used + Bundle.HEADER_BYTES, block.bytes(), offset, length);
       addScratch(Bundle.HEADER_BYTES + length, false);
@@ -165,8 +165,8 @@ public final class GatherList {
     return length <= MAX_COPIED_BYTES && used + after < SCRATCH_BYTES / 4;
   }
 
-  private void sealControl(int kind, int stream, int type, int bodyBytes) {
-    Header header = workspace.header.reset(kind, stream, type);
+  private void sealControl(int kind, int circuit, int type, int bodyBytes) {
+    Header header = workspace.header.reset(kind, circuit, type);
     header.frontLength = bodyBytes;
     header.frontChecksum = workspace.checksum.of(writer, used + Header.BYTES, bodyBytes);
     header.write(writer, used, workspace.checksum);

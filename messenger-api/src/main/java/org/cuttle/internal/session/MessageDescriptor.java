@@ -20,7 +20,7 @@ public class MessageDescriptor {
   public final Span front = new Span();
   public final Span data = new Span();
   public int kind;
-  public int stream;
+  public int circuit;
   public int type;
   public long requestId;
 
@@ -61,7 +61,7 @@ public class MessageDescriptor {
 
   public int encodedAt;
 
-  /** Inbound: the bytes by which the message advances its stream's position. */
+  /** Inbound: the bytes by which the message advances its circuit's position. */
   public int wireBytes;
 
   /** Inbound: whether its data lies in a buffer that the application gave. */
@@ -69,7 +69,7 @@ public class MessageDescriptor {
 
   /**
    * Inbound: for a message that this end has pulled, the account that it counts against while it is
-   * kept. Null if it counts against its stream's window.
+   * kept. Null if it counts against its circuit's window.
    */
   public @Nullable Account pulledFor;
 
@@ -96,9 +96,9 @@ public class MessageDescriptor {
     return hasContext ? CallContext.lengthOf(front.buffer(), front.offset(), front.length()) : 0;
   }
 
-  /** Returns its stream and the flags that describe it, as a header has them. */
+  /** Returns its circuit and the flags that describe it, as a header has them. */
   public int flags() {
-    return hasContext ? stream | Header.HAS_CONTEXT : stream;
+    return hasContext ? circuit | Header.HAS_CONTEXT : circuit;
   }
 
   /**
@@ -128,15 +128,15 @@ public class MessageDescriptor {
     return Bundle.PREFIX_BYTES + Header.idBytes(kind) + payloadBytes();
   }
 
-  /** Returns how far it moves its stream's position, which is also its cost in a queue. */
-  public int streamBytes() {
+  /** Returns how far it moves its circuit's position, which is also its cost in a queue. */
+  public int circuitBytes() {
     return headBytes() + data.length();
   }
 
   /** Copies everything but the bytes. */
   public void describeAs(MessageDescriptor other) {
     kind = other.kind;
-    stream = other.stream;
+    circuit = other.circuit;
     type = other.type;
     requestId = other.requestId;
     hasContext = other.hasContext;
@@ -169,7 +169,7 @@ public class MessageDescriptor {
   public void read(Header header, ByteBuffer bytes, int frontAt) {
     int id = Header.idBytes(header.kind);
     kind = header.kind;
-    stream = header.stream();
+    circuit = header.circuit();
     type = header.type;
     hasContext = header.has(Header.HAS_CONTEXT);
     requestId = id == 0 ? 0 : bytes.getLong(frontAt);
@@ -182,15 +182,15 @@ public class MessageDescriptor {
    * {@code headBytes} further on.
    */
   public void read(long word, ByteBuffer bytes, int at, int headBytes) {
-    pointInto(bytes, Bundle.flagsOf(word) & Header.STREAM_MASK).moveTo(word, bytes, at, headBytes);
+    pointInto(bytes, Bundle.flagsOf(word) & Header.CIRCUIT_MASK).moveTo(word, bytes, at, headBytes);
   }
 
   /**
-   * Sets the buffer and the stream, which are the same for all the messages of a bundle. {@link
+   * Sets the buffer and the circuit, which are the same for all the messages of a bundle. {@link
    * #moveTo} then points at each message.
    */
-  MessageDescriptor pointInto(ByteBuffer bytes, int stream) {
-    this.stream = stream;
+  MessageDescriptor pointInto(ByteBuffer bytes, int circuit) {
+    this.circuit = circuit;
     front.set(bytes, 0, 0);
     data.set(bytes, 0, 0);
     return this;

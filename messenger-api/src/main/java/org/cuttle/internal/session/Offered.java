@@ -9,7 +9,7 @@ import org.cuttle.internal.buffer.Block;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The messages that one stream of replies has set aside, because the peer had no memory for them.
+ * The messages that one circuit of replies has set aside, because the peer had no memory for them.
  * Each call has a queue of its own here, whose first messages are offered to the peer. Only its
  * worker may use it.
  */
@@ -84,19 +84,19 @@ final class Offered {
   }
 
   /** Offers each call's next message, or several that make up no more than {@code batchBytes}. */
-  void addOffers(GatherList gather, int stream, int batchBytes) {
+  void addOffers(GatherList gather, int circuit, int batchBytes) {
     while (!unannounced.isEmpty() && gather.hasRoom()) {
       Call call = unannounced.remove();
       Entry first = call.queue.head();
       if (first != null) {
-        int bytes = first.streamBytes();
+        int bytes = first.circuitBytes();
         for (Entry next = first.next;
-            next != null && bytes + next.streamBytes() <= batchBytes;
+            next != null && bytes + next.circuitBytes() <= batchBytes;
             next = next.next) {
-          bytes += next.streamBytes();
+          bytes += next.circuitBytes();
         }
         call.queue.closeTail();
-        gather.addOffer(stream, call.key, bytes);
+        gather.addOffer(circuit, call.key, bytes);
       }
     }
   }

@@ -7,7 +7,7 @@ import org.jspecify.annotations.Nullable;
  * Only its worker may use it.
  */
 public final class Pull {
-  final int stream;
+  final int circuit;
   final long key;
 
   /** How much is still to come. A pull of nothing tells the peer to drop the call's messages. */
@@ -19,8 +19,8 @@ public final class Pull {
   /** Messages before this position were on their way already, in a one-sided transfer. */
   long from;
 
-  Pull(int stream, long key, int bytes) {
-    this.stream = stream;
+  Pull(int circuit, long key, int bytes) {
+    this.circuit = circuit;
     this.key = key;
     this.bytes = bytes;
   }
@@ -28,12 +28,12 @@ public final class Pull {
   /**
    * Counts a message of its call. Returns false if the message cannot have come under this pull.
    */
-  public boolean take(int streamBytes) {
-    if (window == null || window.position() < from || streamBytes > bytes) {
+  public boolean take(int circuitBytes) {
+    if (window == null || window.position() < from || circuitBytes > bytes) {
       return false;
     }
-    bytes -= streamBytes;
-    window.onPulledArrived(streamBytes);
+    bytes -= circuitBytes;
+    window.onPulledArrived(circuitBytes);
     return true;
   }
 
@@ -41,7 +41,9 @@ public final class Pull {
     return bytes == 0;
   }
 
-  /** Has the stream's window back whatever credit is left. Call it before the account is closed. */
+  /**
+   * Has the circuit's window back whatever credit is left. Call it before the account is closed.
+   */
   public void end() {
     if (window != null && bytes > 0) {
       window.onPullAbandoned(bytes);

@@ -3,7 +3,7 @@ package org.cuttle.internal.session;
 import java.util.concurrent.atomic.AtomicLongFieldUpdater;
 
 /**
- * Counts the bytes in one stream's send queue, and those that other threads have sent and the
+ * Counts the bytes in one circuit's send queue, and those that other threads have sent and the
  * worker has yet to put there. Only the worker may call it, except where a method says otherwise.
  */
 @SuppressWarnings("UnusedVariable") // The padding gives each count a cache line of its own.

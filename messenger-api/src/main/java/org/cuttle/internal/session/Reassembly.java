@@ -70,8 +70,8 @@ final class Reassembly implements Destination.Writer {
     return length;
   }
 
-  /** Returns how far the whole message moves its stream. */
-  long streamBytes() {
+  /** Returns how far the whole message moves its circuit. */
+  long circuitBytes() {
     return (long) headBytes + length;
   }
 

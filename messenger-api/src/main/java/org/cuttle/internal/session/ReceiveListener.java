@@ -10,7 +10,7 @@ public interface ReceiveListener {
   void onMessage(MessageDescriptor message, ReceiveWindow window);
 
   /** The peer has set a call's next message aside, and sends it after {@link Session#pull}. */
-  void onOffer(int stream, long key, int bytes);
+  void onOffer(int circuit, long key, int bytes);
 
   /**
    * Returns a block, with a reference for the caller, if the application has a place for this data.

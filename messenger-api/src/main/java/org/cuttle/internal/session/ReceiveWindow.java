@@ -6,18 +6,18 @@ import java.net.ProtocolException;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import org.cuttle.internal.budget.Account;
-import org.cuttle.internal.budget.Share;
+import org.cuttle.internal.budget.Holding;
 import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decides how far the peer may send on one stream. Only its worker may call it, except where a
+ * Decides how far the peer may send on one circuit. Only its worker may call it, except where a
  * method says otherwise.
  *
  * <p>Two things bound the limit. The policy's window ends that many bytes past what has been
- * dispatched. And every byte of credit must be backed by memory: the stream's {@link Account}, or
+ * dispatched. And every byte of credit must be backed by memory: the circuit's {@link Account}, or
  * for a message that was pulled, an account of its own. So the credit starts small, grows as the
- * stream is used, and shrinks to what the next message needs when memory is short.
+ * circuit is used, and shrinks to what the next message needs when memory is short.
  */
 public final class ReceiveWindow {
   /** The credit that needs no grant: enough for a 4 KiB message with a small front. */
@@ -85,17 +85,17 @@ public final class ReceiveWindow {
   /** The size of the large message that is arriving or is next, which the window leaves aside. */
   private long largeBytes;
 
-  ReceiveWindow(int stream, int window, boolean takesOffers, Runnable requestReview) {
+  ReceiveWindow(int circuit, int window, boolean takesOffers, Runnable requestReview) {
     this.window = window;
     this.takesOffers = takesOffers;
     this.requestReview = requestReview;
-    this.baseCredit = baseCreditOf(stream);
+    this.baseCredit = baseCreditOf(circuit);
     this.advertised = baseCredit;
   }
 
-  /** Returns the credit that a stream has before the peer has said anything of it. */
-  static int baseCreditOf(int stream) {
-    return Streams.depthOf(stream) == 0 ? BASE_CREDIT : 0;
+  /** Returns the credit that a circuit has before the peer has said anything of it. */
+  static int baseCreditOf(int circuit) {
+    return Circuits.depthOf(circuit) == 0 ? BASE_CREDIT : 0;
   }
 
   /**
@@ -123,22 +123,22 @@ public final class ReceiveWindow {
   }
 
   /** Counts a message that must wait for its dispatch. */
-  public void onQueued(int streamBytes) {
-    undispatchedBytes.addAndGet(streamBytes);
+  public void onQueued(int circuitBytes) {
+    undispatchedBytes.addAndGet(circuitBytes);
   }
 
   /** Undoes {@link #onQueued}. Any thread may call it. */
-  public void onDispatched(int streamBytes) {
-    long left = undispatchedBytes.addAndGet(-streamBytes);
+  public void onDispatched(int circuitBytes) {
+    long left = undispatchedBytes.addAndGet(-circuitBytes);
     assert left >= 0;
-    if (peerIsWaiting || crossesStep(left, streamBytes)) {
+    if (peerIsWaiting || crossesStep(left, circuitBytes)) {
       requestReview.run();
     }
   }
 
   /**
    * Returns whether small messages should wait, packed, because the application keeps some of this
-   * stream's and there is no memory for more handles. Any thread may call it.
+   * circuit's and there is no memory for more handles. Any thread may call it.
    *
    * @param queuedBytes the memory of the messages that the application has not been given yet
    */
@@ -177,12 +177,12 @@ public final class ReceiveWindow {
    *
    * @param expectsTraffic whether to offer some before the peer asks, if memory is spare
    */
-  void open(Share share, boolean expectsTraffic) {
+  void open(Holding holding, boolean expectsTraffic) {
     if (account == null) {
-      account = new Account(share, (int) costOf(baseCredit), requestReview);
+      account = new Account(holding, (int) costOf(baseCredit), requestReview);
       target = expectsTraffic ? FIRST_TARGET : baseCredit;
     } else {
-      account.moveTo(share); // An earlier handshake may have reached another node.
+      account.moveTo(holding); // An earlier handshake may have reached another node.
     }
     open = true;
   }
@@ -298,7 +298,7 @@ public final class ReceiveWindow {
       return false;
     }
     long awaited = Math.min(demandedLimit, position + window / 4);
-    // A stream that gets no grant lives on its base credit, which must then come back at once.
+    // A circuit that gets no grant lives on its base credit, which must then come back at once.
     long step = account().grantedBytes() == 0 ? BASE_CREDIT : Math.max(target, BASE_CREDIT);
     return (awaited > advertised && limit >= awaited)
         || (demandedLimit > advertised && limit >= demandedLimit && largeBytes > 0)
@@ -340,7 +340,7 @@ public final class ReceiveWindow {
     }
   }
 
-  /** Asks for, collects or gives back the memory that the stream needs. */
+  /** Asks for, collects or gives back the memory that the circuit needs. */
   void fund() {
     if (account == null) {
       return;
@@ -352,7 +352,7 @@ public final class ReceiveWindow {
     }
     long allowed = open ? windowEnd() - position : 0;
     long promised = costOf(advertised - position - pulledCredit());
-    // Credit is granted for whole messages only. Streams that each held part of what they need
+    // Credit is granted for whole messages only. Circuits that each held part of what they need
     // could use up the memory, with none able to finish.
     long wanted = demandedLimit - position;
     long needed = waiting && wanted <= allowed ? costOf(wanted - pulledCredit()) : 0;

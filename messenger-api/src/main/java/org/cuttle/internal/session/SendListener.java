@@ -22,19 +22,21 @@ public interface SendListener {
   void onDropped(MessageDescriptor message);
 
   /**
-   * Returns the account that a stream's queue counts against. With {@code wanted}, returns the
+   * Returns the account that a circuit's queue counts against. With {@code wanted}, returns the
    * account for those of its answers that the peer has asked for with WANT.
    */
-  QueueAccount accountOf(int stream, boolean wanted);
-
-  /** Returns the count of a stream's queued bytes, so that the fast path can add to it directly. */
-  QueuedBytes queuedBytesOf(int stream);
+  QueueAccount accountOf(int circuit, boolean wanted);
 
   /**
-   * Says that {@code bytes} have left a stream's queue. The number is negative when messages that
+   * Returns the count of a circuit's queued bytes, so that the fast path can add to it directly.
+   */
+  QueuedBytes queuedBytesOf(int circuit);
+
+  /**
+   * Says that {@code bytes} have left a circuit's queue. The number is negative when messages that
    * were set aside return to the queue.
    */
-  void onDequeued(int stream, long bytes);
+  void onDequeued(int circuit, long bytes);
 
   /** Returns whether the message with this tracker is no longer wanted. */
   boolean isWithdrawn(Object tracker);

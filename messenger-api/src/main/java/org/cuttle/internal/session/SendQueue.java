@@ -12,8 +12,8 @@ import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The unacknowledged messages of one stream, already encoded, oldest first. It decides where their
- * bytes live; {@link SendStream} decides when they go. Only its worker may use it.
+ * The unacknowledged messages of one circuit, already encoded, oldest first. It decides where their
+ * bytes live; {@link SendCircuit} decides when they go. Only its worker may use it.
  */
 final class SendQueue {
 
@@ -109,7 +109,7 @@ final class SendQueue {
    */
   int appendFrame(MessageDescriptor message, QueueAccount dataAccount, boolean leavingSoon) {
     Block source = message.data.block();
-    boolean fits = message.streamBytes() <= workspace.chunkSize || message.data.length() == 0;
+    boolean fits = message.circuitBytes() <= workspace.chunkSize || message.data.length() == 0;
     // A fan-out shares one send chunk. A recipient that must wait copies the data, so that the
     // chunk can be freed.
     boolean inline =
@@ -119,7 +119,7 @@ final class SendQueue {
                 || message.data.length() == 0
                 || (!leavingSoon && workspace.isSendChunk(source)));
     Entry entry =
-        newEntry(message, inline ? message.streamBytes() : message.headBytes(), leavingSoon);
+        newEntry(message, inline ? message.circuitBytes() : message.headBytes(), leavingSoon);
     entry.fragmented = !fits;
     entry.hasOwnData = !inline;
     entry.dataAccount = dataAccount;
@@ -326,8 +326,8 @@ final class SendQueue {
     } else if (inline) {
       header.dataChecksum = checksum.of(view, dataAt, data.length());
     } else {
-      ByteBuffer lent = workspace.view(requireNonNull(data.block()));
-      header.dataChecksum = checksum.of(lent, data.offset(), data.length());
+      ByteBuffer bytes = workspace.view(requireNonNull(data.block()));
+      header.dataChecksum = checksum.of(bytes, data.offset(), data.length());
     }
     header.write(view, at, checksum);
   }

@@ -28,19 +28,19 @@ import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The {@link Streams} in each direction, which outlive the links that carry them. Each stream has
+ * The {@link Circuits} in each direction, which outlive the links that carry them. Each circuit has
  * its own order, position and window, so none can block another, and is made when it is first used.
  * Only its worker may use it.
  */
 public final class Session implements FrameSink, FragmentSink {
 
   /** A peer that moves less than this between checks counts as stalled. */
-  public static final int PROGRESS_BYTES = ReceiveStream.PROGRESS_BYTES;
+  public static final int PROGRESS_BYTES = ReceiveCircuit.PROGRESS_BYTES;
 
   /** Twice the largest whole frame, so that one always fits. */
   public static final int MIN_WINDOW_BYTES = 2 * Header.MAX_WHOLE_FRAME_BYTES;
 
-  public static final int MIN_QUEUE_BYTES = 2 * ReceiveStream.ACK_EVERY_BYTES;
+  public static final int MIN_QUEUE_BYTES = 2 * ReceiveCircuit.ACK_EVERY_BYTES;
 
   /**
    * A DEMAND or an OFFER covers as many whole messages as fit in this many bytes, or one message if
@@ -55,45 +55,46 @@ public final class Session implements FrameSink, FragmentSink {
   private static final int MAX_PULLS = 1 << 18;
 
   /**
-   * Most traffic is on this stream and on that of its replies, so those two start with more credit.
+   * Most traffic is on this circuit and on that of its replies, so those two start with more
+   * credit.
    */
-  private static final int USUAL_STREAM = Streams.of(Streams.NORMAL, 0);
+  private static final int USUAL_CIRCUIT = Circuits.of(Circuits.NORMAL, 0);
 
-  /** The length of one stream's part of the body of SYNC. */
+  /** The length of one circuit's part of the body of SYNC. */
   private static final int RESUME_BYTES = 20;
 
   /** The body of ACK, DEMAND or PULL: two numbers. */
   static final int POSITION_BYTES = 16;
 
-  /** How much a stream may send in one round, when no other has anything to send. */
+  /** How much a circuit may send in one round, when no other has anything to send. */
   private static final int LONE_QUANTUM = 256 * 1024;
 
   /**
-   * Replaces {@link #LONE_QUANTUM} for a stream if the session has never sent anything of a higher
+   * Replaces {@link #LONE_QUANTUM} for a circuit if the session has never sent anything of a higher
    * priority. It is therefore the size of the largest fragment.
    */
   private static final int TOP_PRIORITY_QUANTUM = 1024 * 1024;
 
-  /** How much each priority, lowest first, may send in one round when streams compete. */
-  private static final int[] SHARED_QUANTA = {16 * 1024, 64 * 1024, 256 * 1024};
+  /** How much each priority, lowest first, may send in one round when circuits compete. */
+  private static final int[] COMPETING_QUANTA = {16 * 1024, 64 * 1024, 256 * 1024};
 
   /**
-   * When streams compete, each gets so few of a write's pieces that a round has room for at least
-   * this many streams.
+   * When circuits compete, each gets so few of a write's pieces that a round has room for at least
+   * this many circuits.
    */
-  private static final int SHARING_STREAMS = 8;
+  private static final int COMPETING_CIRCUITS = 8;
 
   /** Handling a message takes about as long as checking and copying this many bytes. */
   private static final int MESSAGE_WORK_BYTES = 512;
 
-  private final @Nullable SendStream[] outbound = new SendStream[Streams.COUNT];
-  private final @Nullable ReceiveStream[] inbound = new ReceiveStream[Streams.COUNT];
+  private final @Nullable SendCircuit[] outbound = new SendCircuit[Circuits.COUNT];
+  private final @Nullable ReceiveCircuit[] inbound = new ReceiveCircuit[Circuits.COUNT];
 
   /**
-   * For each stream, the frames that wait behind a one-sided transfer. Each is made at its stream's
-   * first such transfer.
+   * For each circuit, the frames that wait behind a one-sided transfer. Each is made at its
+   * circuit's first such transfer.
    */
-  private final @Nullable Backlog[] backlogs = new Backlog[Streams.COUNT];
+  private final @Nullable Backlog[] backlogs = new Backlog[Circuits.COUNT];
 
   /** The answers to offers that have yet to be written. */
   private final ArrayDeque<Pull> pulls = new ArrayDeque<>(0);
@@ -117,7 +118,7 @@ public final class Session implements FrameSink, FragmentSink {
   private boolean deliveryStopped;
   private long workSinceFill;
 
-  // Sets of streams, a bit for each.
+  // Sets of circuits, a bit for each.
   private int sending;
   private int receiving;
   private int everUsed;
@@ -145,20 +146,20 @@ public final class Session implements FrameSink, FragmentSink {
 
   /** Takes a message. It copies the bytes, unless they lie in a block. */
   public void enqueue(MessageDescriptor message) {
-    outbound(message.stream).enqueue(message, linked);
-    mayHaveData |= 1 << message.stream;
+    outbound(message.circuit).enqueue(message, linked);
+    mayHaveData |= 1 << message.circuit;
     // A signal does not count as the use of a high priority. Signals are too few to be worth
     // slowing the lower priorities for.
-    everUsed |= message.kind == Header.SIGNAL ? 0 : 1 << message.stream;
+    everUsed |= message.kind == Header.SIGNAL ? 0 : 1 << message.circuit;
   }
 
   /**
-   * Lets up to {@code mostBytes} of small messages be {@linkplain SendStream#append appended in
-   * place} behind the one that has just been enqueued on a stream. Any other change to that
-   * stream's queue ends this allowance, and so does {@link #stopAppending}.
+   * Lets up to {@code mostBytes} of small messages be {@linkplain SendCircuit#append appended in
+   * place} behind the one that has just been enqueued on a circuit. Any other change to that
+   * circuit's queue ends this allowance, and so does {@link #stopAppending}.
    */
-  public void allowAppending(int stream, long mostBytes) {
-    outbound(stream).allowAppending(mostBytes);
+  public void allowAppending(int circuit, long mostBytes) {
+    outbound(circuit).allowAppending(mostBytes);
   }
 
   public void stopAppending() {
@@ -167,14 +168,14 @@ public final class Session implements FrameSink, FragmentSink {
     }
   }
 
-  /** Returns null if nothing has been sent on that stream. */
-  public @Nullable SendStream outboundIfUsed(int stream) {
-    return outbound[stream];
+  /** Returns null if nothing has been sent on that circuit. */
+  public @Nullable SendCircuit outboundIfUsed(int circuit) {
+    return outbound[circuit];
   }
 
-  /** A message has been appended in place to a stream. */
-  public void onAppended(int stream) {
-    mayHaveData |= 1 << stream;
+  /** A message has been appended in place to a circuit. */
+  public void onAppended(int circuit) {
+    mayHaveData |= 1 << circuit;
   }
 
   /** A {@link Gated} message may leave now. */
@@ -188,29 +189,29 @@ public final class Session implements FrameSink, FragmentSink {
   }
 
   /**
-   * Returns the position of the end of a stream's queue. Every message in that queue, and every one
-   * that has been sent from it, ends at or before this position.
+   * Returns the position of the end of a circuit's queue. Every message in that queue, and every
+   * one that has been sent from it, ends at or before this position.
    */
-  public long enqueuedPosition(int stream) {
-    return outbound(stream).enqueued();
+  public long enqueuedPosition(int circuit) {
+    return outbound(circuit).enqueued();
   }
 
-  /** Returns the end of the last whole message that has arrived on a stream. */
-  public long receivedPosition(int stream) {
-    ReceiveStream known = inbound[stream];
+  /** Returns the end of the last whole message that has arrived on a circuit. */
+  public long receivedPosition(int circuit) {
+    ReceiveCircuit known = inbound[circuit];
     return known == null ? 0 : known.window.position();
   }
 
   /** Returns a number that grows whenever a message is delivered or acknowledged. */
   public long progress() {
     return inbound().mapToLong(each -> each.window.position()).sum()
-        + outbound().mapToLong(SendStream::dequeued).sum();
+        + outbound().mapToLong(SendCircuit::dequeued).sum();
   }
 
   /** Returns how many bytes have reached either end, including parts of messages. */
   public long bytesMoved() {
-    return inbound().mapToLong(ReceiveStream::arrived).sum()
-        + outbound().mapToLong(SendStream::arrived).sum();
+    return inbound().mapToLong(ReceiveCircuit::arrived).sum()
+        + outbound().mapToLong(SendCircuit::arrived).sum();
   }
 
   /**
@@ -218,17 +219,17 @@ public final class Session implements FrameSink, FragmentSink {
    */
   public boolean hasRoomAtOnce(MessageDescriptor message) {
     return message.payloadBytes() <= Bundle.MAX_MESSAGE_BYTES
-        && outbound(message.stream).mayLeaveWithin(message, SHARED_QUANTA[1]);
+        && outbound(message.circuit).mayLeaveWithin(message, COMPETING_QUANTA[1]);
   }
 
   /** Returns whether the peer has acknowledged everything that a close should wait for. */
   public boolean isDrained() {
-    return outbound().allMatch(SendStream::isDrained);
+    return outbound().allMatch(SendCircuit::isDrained);
   }
 
   /** Returns whether a link is still reading data that it has taken. */
   public boolean hasLoans() {
-    return outbound().anyMatch(SendStream::hasLoans);
+    return outbound().anyMatch(SendCircuit::hasLoans);
   }
 
   /** Changes the window. Credit that the peer has been given stays good. */
@@ -243,8 +244,8 @@ public final class Session implements FrameSink, FragmentSink {
   public ByteBuffer positions(Holder peer) {
     this.peer = peer;
     synced = true;
-    inbound(USUAL_STREAM);
-    inbound(Streams.repliesTo(USUAL_STREAM));
+    inbound(USUAL_CIRCUIT);
+    inbound(Circuits.repliesTo(USUAL_CIRCUIT));
     int restarting = 0;
     for (int id : idsIn(sending)) {
       restarting |= outbound(id).restarts() ? 1 << id : 0;
@@ -270,9 +271,10 @@ public final class Session implements FrameSink, FragmentSink {
     for (int id : idsIn(sync.getInt() & receiving)) {
       inbound(id).dropPartial();
     }
-    // Resuming can call a receipt, which may send on a new stream. So this loop looks at the array,
-    // and not at a snapshot of the streams in use.
-    for (int id = 0; id < Streams.COUNT; id++) {
+    // Resuming can call a receipt, which may send on a new circuit. So this loop looks at the
+    // array,
+    // and not at a snapshot of the circuits in use.
+    for (int id = 0; id < Circuits.COUNT; id++) {
       if ((listed >>> id & 1) != 0) {
         outbound(id).resume(sync.getLong(), sync.getInt(), sync.getLong(), peerLimits);
       } else if (outbound[id] != null) {
@@ -294,41 +296,41 @@ public final class Session implements FrameSink, FragmentSink {
       clearBacklog(id);
       inbound(id).revokeCredit();
     }
-    outbound().forEach(SendStream::detach);
+    outbound().forEach(SendCircuit::detach);
   }
 
   /**
    * Answers an offer with PULL. The caller must have memory for {@code bytes}. With 0, the peer is
    * told to drop the call's messages.
    */
-  public Pull pull(int stream, long key, int bytes) {
-    pulls.add(new Pull(stream, key, bytes));
+  public Pull pull(int circuit, long key, int bytes) {
+    pulls.add(new Pull(circuit, key, bytes));
     return pulls.getLast();
   }
 
   /** Drops the answers that have not started, of calls that the peer has given up. */
   public void withdraw(LongHashSet keys, long nowNanos) {
     for (int id : idsIn(sending)) {
-      if (Streams.carriesReplies(id) && id != Streams.SIGNALS) {
+      if (Circuits.carriesReplies(id) && id != Circuits.SIGNALS) {
         outbound(id).withdraw(keys, nowNanos);
         mayHaveData |= 1 << id;
       }
     }
   }
 
-  /** Adds a line for each thing that a stream is waiting for. */
+  /** Adds a line for each thing that a circuit is waiting for. */
   public void describeWaits(List<String> waits) {
     for (int id : idsIn(sending)) {
-      outbound(id).describeWaits(wait -> waits.add(Streams.nameOf(id) + ": " + wait));
+      outbound(id).describeWaits(wait -> waits.add(Circuits.nameOf(id) + ": " + wait));
     }
     for (int id : idsIn(receiving)) {
-      inbound(id).describeWaits(wait -> waits.add(Streams.nameOf(id) + ": " + wait));
+      inbound(id).describeWaits(wait -> waits.add(Circuits.nameOf(id) + ": " + wait));
     }
   }
 
   /**
    * Recalls credit that has lain idle since the last call. Returns for how many calls in a row the
-   * peer has sat on memory, neither using nor returning it, on its worst stream.
+   * peer has sat on memory, neither using nor returning it, on its worst circuit.
    */
   public int sweep() {
     int most = 0;
@@ -340,7 +342,7 @@ public final class Session implements FrameSink, FragmentSink {
 
   /** Returns the memory of the messages that have arrived in part. */
   public long partialMemory() {
-    return inbound().mapToLong(ReceiveStream::partialMemory).sum();
+    return inbound().mapToLong(ReceiveCircuit::partialMemory).sum();
   }
 
   /**
@@ -357,12 +359,12 @@ public final class Session implements FrameSink, FragmentSink {
 
   /** Returns how many entries {@link #expire} would visit. */
   public int queuedEntries() {
-    return outbound().mapToInt(SendStream::entries).sum();
+    return outbound().mapToInt(SendCircuit::entries).sum();
   }
 
   /** Ends the session: reports what was not acknowledged, and frees everything. */
   public void abandon() {
-    for (int id = Streams.COUNT - 1; id >= 0; id--) {
+    for (int id = Circuits.COUNT - 1; id >= 0; id--) {
       if (inbound[id] != null) {
         clearBacklog(id);
         inbound(id).abandon();
@@ -391,8 +393,8 @@ public final class Session implements FrameSink, FragmentSink {
     return mayHaveData != 0 || !pulls.isEmpty() || hasUrgentAck();
   }
 
-  /** Returns the one stream that may have data, if the session has no other output. */
-  public @Nullable SendStream streamWithOnlyOutput() {
+  /** Returns the one circuit that may have data, if the session has no other output. */
+  public @Nullable SendCircuit circuitWithOnlyOutput() {
     return Integer.bitCount(mayHaveData) == 1
             && awaitingWrite == 0
             && pulls.isEmpty()
@@ -412,7 +414,7 @@ public final class Session implements FrameSink, FragmentSink {
   }
 
   /**
-   * Fills an empty gather list with one round of output. Each stream, the most urgent first, adds
+   * Fills an empty gather list with one round of output. Each circuit, the most urgent first, adds
    * up to its quantum, which is the number of bytes that it may send in one round.
    */
   public void fill(GatherList gather, long nowNanos) {
@@ -421,22 +423,22 @@ public final class Session implements FrameSink, FragmentSink {
     int competing = Integer.bitCount(mayHaveData);
     boolean lone = competing == 1;
     int maxPieces =
-        lone ? Pieces.CAPACITY : Pieces.CAPACITY / Math.max(SHARING_STREAMS, competing + 1);
+        lone ? Pieces.CAPACITY : Pieces.CAPACITY / Math.max(COMPETING_CIRCUITS, competing + 1);
     for (int set = mayHaveData; set != 0; set ^= Integer.highestOneBit(set)) {
       int id = 31 - Integer.numberOfLeadingZeros(set);
       // An urgent message must wait for all that is already in flight. So once a session has used a
       // higher priority, the lower ones keep less in flight.
-      boolean hasHigherPriority = (everUsed & Streams.above(id)) != 0;
+      boolean hasHigherPriority = (everUsed & Circuits.above(id)) != 0;
       int maxInFlight = hasHigherPriority ? Math.max(window / 8 * 3, MIN_WINDOW_BYTES) : window;
       int quantum =
           !lone
-              ? SHARED_QUANTA[Streams.priorityOf(id)]
+              ? COMPETING_QUANTA[Circuits.priorityOf(id)]
               : hasHigherPriority ? LONE_QUANTUM : Math.min(TOP_PRIORITY_QUANTUM, window / 4);
-      SendStream stream = outbound(id);
+      SendCircuit circuit = outbound(id);
       boolean hadRoom = gather.hasRoom();
-      boolean moved = stream.commit(gather, quantum, maxInFlight, maxPieces, nowNanos);
+      boolean moved = circuit.commit(gather, quantum, maxInFlight, maxPieces, nowNanos);
       awaitingWrite |= moved ? 1 << id : 0;
-      if (!stream.hasOutput() || (hadRoom && !moved && gather.hasRoom())) {
+      if (!circuit.hasOutput() || (hadRoom && !moved && gather.hasRoom())) {
         mayHaveData &= ~(1 << id);
       }
     }
@@ -448,9 +450,9 @@ public final class Session implements FrameSink, FragmentSink {
   /** Adds every acknowledgement that is owed, even those that could have waited. */
   public void addAcks(GatherList gather) {
     for (int set = mayOweAck; set != 0; set &= set - 1) {
-      ReceiveStream stream = inbound(Integer.numberOfTrailingZeros(set));
-      if (stream.owesAck()) {
-        stream.addAck(gather);
+      ReceiveCircuit circuit = inbound(Integer.numberOfTrailingZeros(set));
+      if (circuit.owesAck()) {
+        circuit.addAck(gather);
       }
     }
     mayOweAck = 0;
@@ -470,10 +472,10 @@ public final class Session implements FrameSink, FragmentSink {
     awaitingWrite = 0;
     for (; set != 0; set &= set - 1) {
       int id = Integer.numberOfTrailingZeros(set);
-      SendStream stream = outbound(id);
-      stream.onWritten();
-      awaitingWrite |= stream.hasLoans() ? 1 << id : 0;
-      mayHaveData |= stream.pollLoanLimitLifted() ? 1 << id : 0;
+      SendCircuit circuit = outbound(id);
+      circuit.onWritten();
+      awaitingWrite |= circuit.hasLoans() ? 1 << id : 0;
+      mayHaveData |= circuit.pollLoanLimitLifted() ? 1 << id : 0;
     }
   }
 
@@ -504,7 +506,7 @@ public final class Session implements FrameSink, FragmentSink {
 
   @Override
   public void admit(Header header) throws ProtocolException {
-    int id = header.stream();
+    int id = header.circuit();
 
     if (header.isControl()) {
       boolean isInPlace =
@@ -528,9 +530,9 @@ public final class Session implements FrameSink, FragmentSink {
                   limits.frontBytes(),
                   limits.dataBytes()));
     }
-    if (header.kind >= Header.MESSAGE && !Streams.carries(id, header.kind)) {
+    if (header.kind >= Header.MESSAGE && !Circuits.carries(id, header.kind)) {
       throw new ProtocolException(
-          "a frame of kind 0x%X is on stream %d".formatted(header.kind, id));
+          "a frame of kind 0x%X is on circuit %d".formatted(header.kind, id));
     }
     Backlog backlog = backlogOf(id);
     if (backlog == null) {
@@ -542,7 +544,7 @@ public final class Session implements FrameSink, FragmentSink {
 
   @Override
   public void onFrame(Header header, ByteBuffer bytes, int frontAt) throws ProtocolException {
-    int id = header.stream();
+    int id = header.circuit();
     Backlog backlog = backlogOf(id);
     if (header.kind == Header.ACK) {
       outbound(id).onAck(bytes.getLong(frontAt), header.type, bytes.getLong(frontAt + Long.BYTES));
@@ -581,17 +583,17 @@ public final class Session implements FrameSink, FragmentSink {
 
   @Override
   public void onBundle(int id, ByteBuffer bytes, int at, int end) throws ProtocolException {
-    ReceiveStream stream = admitBundle(id, bytes, at, end);
-    if (stream != null) {
-      deliverBundled(stream, bytes, at, end);
+    ReceiveCircuit circuit = admitBundle(id, bytes, at, end);
+    if (circuit != null) {
+      deliverBundled(circuit, bytes, at, end);
     }
   }
 
   /**
-   * Checks a bundle against its stream's window. Returns that stream if the bundle's messages are
+   * Checks a bundle against its circuit's window. Returns that circuit if the bundle's messages are
    * to be delivered now, or null if they have been kept to follow a one-sided transfer.
    */
-  public @Nullable ReceiveStream admitBundle(int id, ByteBuffer bytes, int at, int end)
+  public @Nullable ReceiveCircuit admitBundle(int id, ByteBuffer bytes, int at, int end)
       throws ProtocolException {
 
     Backlog backlog = backlogOf(id);
@@ -600,18 +602,18 @@ public final class Session implements FrameSink, FragmentSink {
       backlog.onBundle(id, bytes, at, end);
       return null;
     }
-    ReceiveStream stream = inbound(id);
-    stream.admitBundle(end - at);
+    ReceiveCircuit circuit = inbound(id);
+    circuit.admitBundle(end - at);
     mayOweAck |= 1 << id;
     workSinceFill += end - at;
-    return stream;
+    return circuit;
   }
 
   /** Gives the listener the messages of an admitted bundle, from {@code at} on. */
-  public void deliverBundled(ReceiveStream stream, ByteBuffer bytes, int at, int end)
+  public void deliverBundled(ReceiveCircuit circuit, ByteBuffer bytes, int at, int end)
       throws ProtocolException {
     for (int next = at; next < end && !deliveryStopped; countDelivered(1)) {
-      next += stream.onBundled(bytes, next, end);
+      next += circuit.onBundled(bytes, next, end);
     }
   }
 
@@ -638,10 +640,10 @@ public final class Session implements FrameSink, FragmentSink {
 
   @Override
   public void onLanded(Header fragment, int length) throws IOException {
-    Backlog backlog = backlogOf(fragment.stream());
+    Backlog backlog = backlogOf(fragment.circuit());
     if (backlog == null) {
-      mayOweAck |= 1 << fragment.stream();
-      inbound(fragment.stream()).onLanded(length, fragment.dataChecksum);
+      mayOweAck |= 1 << fragment.circuit();
+      inbound(fragment.circuit()).onLanded(length, fragment.dataChecksum);
     } else {
       backlog.arriving().onLanded(length);
     }
@@ -649,7 +651,7 @@ public final class Session implements FrameSink, FragmentSink {
 
   @Override
   public Gap reserve(Header fragment, int length) {
-    int id = fragment.stream();
+    int id = fragment.circuit();
     Backlog backlog = backlogs[id];
     if (backlog == null) {
       backlog = newBacklog(id);
@@ -666,17 +668,17 @@ public final class Session implements FrameSink, FragmentSink {
 
   /** Returns the block of the message that a fragment belongs to. */
   private Block arrivingBlock(Header fragment) {
-    Backlog backlog = backlogOf(fragment.stream());
+    Backlog backlog = backlogOf(fragment.circuit());
     return backlog == null
-        ? inbound(fragment.stream()).assembly().block()
+        ? inbound(fragment.circuit()).assembly().block()
         : backlog.arriving().block();
   }
 
   /** Returns where in its message's block a fragment's next byte belongs. */
   private int arrivingOffset(Header fragment) {
-    Backlog backlog = backlogOf(fragment.stream());
+    Backlog backlog = backlogOf(fragment.circuit());
     return backlog == null
-        ? inbound(fragment.stream()).assembly().filled()
+        ? inbound(fragment.circuit()).assembly().filled()
         : backlog.arriving().offset();
   }
 
@@ -685,7 +687,7 @@ public final class Session implements FrameSink, FragmentSink {
         inbound(id), workspace, () -> mayOweAck |= 1 << id, () -> deliveryStopped || !linked);
   }
 
-  /** Returns null unless the stream's frames must wait behind a one-sided transfer. */
+  /** Returns null unless the circuit's frames must wait behind a one-sided transfer. */
   private @Nullable Backlog backlogOf(int id) {
     Backlog backlog = (mayHaveBacklog & 1 << id) == 0 ? null : backlogs[id];
     return backlog == null || backlog.isEmpty() ? null : backlog;
@@ -701,71 +703,71 @@ public final class Session implements FrameSink, FragmentSink {
   private void addPulls(GatherList gather) {
     while (!pulls.isEmpty() && gather.hasRoom()) {
       Pull pull = pulls.remove();
-      ReceiveWindow credit = inbound(pull.stream).window;
-      Backlog backlog = backlogOf(pull.stream);
+      ReceiveWindow credit = inbound(pull.circuit).window;
+      Backlog backlog = backlogOf(pull.circuit);
       pull.from = backlog == null ? 0 : backlog.end();
       pull.window = credit;
-      gather.addPull(pull.stream, pull.key, pull.bytes, credit.addPulled(pull.bytes));
+      gather.addPull(pull.circuit, pull.key, pull.bytes, credit.addPulled(pull.bytes));
     }
   }
 
   private boolean isOffer(int id, int bytes) {
-    return Streams.carriesReplies(id)
-        && id != Streams.SIGNALS
+    return Circuits.carriesReplies(id)
+        && id != Circuits.SIGNALS
         && bytes > 0
         && bytes <= mostMessageBytes();
   }
 
   /**
-   * Returns the most bytes by which one message, or one batch of small ones, can advance a stream's
-   * position.
+   * Returns the most bytes by which one message, or one batch of small ones, can advance a
+   * circuit's position.
    */
   public long mostMessageBytes() {
     return (long) limits.dataBytes() + Header.MAX_WHOLE_FRAME_BYTES;
   }
 
-  private SendStream outbound(int id) {
-    SendStream stream = outbound[id];
-    return stream != null ? stream : newOutbound(id);
+  private SendCircuit outbound(int id) {
+    SendCircuit circuit = outbound[id];
+    return circuit != null ? circuit : newOutbound(id);
   }
 
-  private SendStream newOutbound(int id) {
-    SendStream stream = new SendStream(id, workspace, sendListener, counters, peerLimits);
-    outbound[id] = stream;
+  private SendCircuit newOutbound(int id) {
+    SendCircuit circuit = new SendCircuit(id, workspace, sendListener, counters, peerLimits);
+    outbound[id] = circuit;
     sending |= 1 << id;
-    return stream;
+    return circuit;
   }
 
-  private ReceiveStream inbound(int id) {
-    ReceiveStream stream = inbound[id];
-    return stream != null ? stream : newInbound(id);
+  private ReceiveCircuit inbound(int id) {
+    ReceiveCircuit circuit = inbound[id];
+    return circuit != null ? circuit : newInbound(id);
   }
 
-  private ReceiveStream newInbound(int id) {
-    ReceiveStream stream = new ReceiveStream(id, window, workspace, receiveListener);
-    open(id, stream);
-    inbound[id] = stream;
+  private ReceiveCircuit newInbound(int id) {
+    ReceiveCircuit circuit = new ReceiveCircuit(id, window, workspace, receiveListener);
+    open(id, circuit);
+    inbound[id] = circuit;
     receiving |= 1 << id;
-    return stream;
+    return circuit;
   }
 
-  private void open(int id, ReceiveStream stream) {
+  private void open(int id, ReceiveCircuit circuit) {
     MemoryLimit limit = workspace.limit;
     Use use =
-        id == Streams.SIGNALS
+        id == Circuits.SIGNALS
             ? Use.PASSING
-            : Streams.carriesReplies(id) ? Use.REPLIES : Use.RECEIVED;
-    boolean isUsual = id == USUAL_STREAM || id == Streams.repliesTo(USUAL_STREAM);
-    stream.window.open(
-        limit.shareOf(requireNonNull(peer), use, Streams.depthOf(id), Streams.priority(id)),
+            : Circuits.carriesReplies(id) ? Use.REPLIES : Use.RECEIVED;
+    boolean isUsual = id == USUAL_CIRCUIT || id == Circuits.repliesTo(USUAL_CIRCUIT);
+    circuit.window.open(
+        limit.holdingOf(requireNonNull(peer), use, Circuits.depthOf(id), Circuits.priority(id)),
         isUsual && limit.usedBytes() < limit.freeBytes() / 8);
   }
 
-  private Stream<SendStream> outbound() {
+  private Stream<SendCircuit> outbound() {
     return Arrays.stream(idsIn(sending)).mapToObj(this::outbound);
   }
 
-  private Stream<ReceiveStream> inbound() {
+  private Stream<ReceiveCircuit> inbound() {
     return Arrays.stream(idsIn(receiving)).mapToObj(this::inbound);
   }
 

@@ -19,7 +19,7 @@ import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.runtime.Waits;
 import org.cuttle.internal.runtime.WorkerContext;
-import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.settings.ConnectionPolicy;
 import org.cuttle.internal.settings.Limits;
 import org.cuttle.internal.settings.Settings;
@@ -352,9 +352,9 @@ public final class ConnectionStatus {
    * A connection that is closing still finishes its batches, so it also takes the requests that get
    * and put their bytes.
    */
-  public boolean takes(int stream) {
+  public boolean takes(int circuit) {
     return takesMessages
-        || (takesReplies && (Streams.carriesReplies(stream) || stream == Streams.REGIONS));
+        || (takesReplies && (Circuits.carriesReplies(circuit) || circuit == Circuits.REGIONS));
   }
 
   /**

@@ -2,7 +2,7 @@ package org.cuttle.internal.stream;
 
 import java.util.List;
 import org.cuttle.internal.budget.Throttle;
-import org.cuttle.internal.session.Streams;
+import org.cuttle.internal.session.Circuits;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,8 +30,8 @@ public final class Throttles {
   }
 
   /** Returns null if no throttle applies to the messages and requests of a session's stream. */
-  public static @Nullable Throttles forRequests(List<Throttle> all, int stream, Runnable wake) {
-    return of(all, stream, 0, wake);
+  public static @Nullable Throttles forRequests(List<Throttle> all, int circuit, Runnable wake) {
+    return of(all, circuit, 0, wake);
   }
 
   /**
@@ -40,8 +40,8 @@ public final class Throttles {
    * messages have a level apart from that of the request.
    */
   public static @Nullable Throttles forStream(
-      List<Throttle> all, int requestStream, boolean isServed, Runnable wake) {
-    return of(all, requestStream, isServed ? 1 : 2, wake);
+      List<Throttle> all, int requestCircuit, boolean isServed, Runnable wake) {
+    return of(all, requestCircuit, isServed ? 1 : 2, wake);
   }
 
   /**
@@ -78,9 +78,9 @@ public final class Throttles {
     }
   }
 
-  private static @Nullable Throttles of(List<Throttle> all, int stream, int kind, Runnable wake) {
-    return all.isEmpty() || Streams.isUrgent(stream)
+  private static @Nullable Throttles of(List<Throttle> all, int circuit, int kind, Runnable wake) {
+    return all.isEmpty() || Circuits.isUrgent(circuit)
         ? null
-        : new Throttles(all, kind * (Streams.MAX_DEPTH + 1) + Streams.depthOf(stream), wake);
+        : new Throttles(all, kind * (Circuits.MAX_DEPTH + 1) + Circuits.depthOf(circuit), wake);
   }
 }

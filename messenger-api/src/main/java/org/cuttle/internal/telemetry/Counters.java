@@ -58,7 +58,7 @@ public final class Counters {
   }
 
   /** For a count that any thread may add to, and that none adds to with {@link #add}. */
-  public void addShared(Counter counter, long amount) {
+  public void addFromAnyThread(Counter counter, long amount) {
     COUNT.getAndAdd(counts, counter.ordinal(), amount);
   }
 

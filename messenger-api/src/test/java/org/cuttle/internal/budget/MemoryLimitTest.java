@@ -37,8 +37,9 @@ class MemoryLimitTest {
   }
 
   private Account account(Object peer, Use use, int depth) {
-    Share share = limit.shareOf(limit.join(peer, peer.toString()), use, depth, Priority.NORMAL);
-    accounts.add(new Account(share, 0, () -> woken.add(peer)));
+    Holding holding =
+        limit.holdingOf(limit.join(peer, peer.toString()), use, depth, Priority.NORMAL);
+    accounts.add(new Account(holding, 0, () -> woken.add(peer)));
     return accounts.getLast();
   }
 
@@ -102,7 +103,7 @@ class MemoryLimitTest {
     rest.fund(0, 0, 0, false);
     QueueAccount answers =
         new QueueAccount(
-            limit.shareOf(limit.self(), Use.WANTED, 0, Priority.NORMAL),
+            limit.holdingOf(limit.self(), Use.WANTED, 0, Priority.NORMAL),
             MESSAGE / 2,
             () -> woken.add("answers"));
     answers.allowOverdraft();
@@ -147,8 +148,9 @@ class MemoryLimitTest {
   void everyDepthIsServedThoughCrowdsHaveFilledAllThoseAboveIt() {
     for (int depth = 0; depth <= 8; depth++) {
       for (Use use : List.of(Use.QUEUED, Use.RECEIVED)) {
-        Share share = limit.shareOf(limit.join("chain", "chain"), use, depth, Priority.NORMAL);
-        accounts.add(new Account(share, 0, () -> {}));
+        Holding holding =
+            limit.holdingOf(limit.join("chain", "chain"), use, depth, Priority.NORMAL);
+        accounts.add(new Account(holding, 0, () -> {}));
         assertThat(accounts.getLast().fund(0, UNIT, 0, false)).as("%s at %d", use, depth).isTrue();
       }
       fillWithACrowd(Use.RECEIVED, depth);
@@ -182,12 +184,12 @@ class MemoryLimitTest {
       Priority priority) {
     for (int peer = 0; peer <= 300; peer++) {
       Holder holder = limit.join(peer, "peer");
-      Account dialling = new Account(limit.shareOf(holder, Use.EARLY, 0, priority), 0, () -> {});
+      Account dialling = new Account(limit.holdingOf(holder, Use.EARLY, 0, priority), 0, () -> {});
       accounts.add(dialling);
       if (dialling.fund(0, MESSAGE, 0, false)) {
         dialling.charge(MESSAGE);
       }
-      dialling.moveTo(limit.shareOf(holder, Use.ABSENT, 0, priority));
+      dialling.moveTo(limit.holdingOf(holder, Use.ABSENT, 0, priority));
     }
     assertThat(limit.freeBytes()).isBetween(500L * UNIT, 700L * UNIT);
     assertThat(account("new", Use.EARLY, 0).fund(0, UNIT / 2, 0, false)).isTrue();
@@ -198,7 +200,7 @@ class MemoryLimitTest {
   void aPeerThatMayHaveNoMoreAtOnePriorityIsStillServedAtAnother(Priority other) {
     assertThat(fill(account("peer", Use.RECEIVED, 0))).isEqualTo(800);
     Holder peer = limit.join("peer", "peer");
-    accounts.add(new Account(limit.shareOf(peer, Use.RECEIVED, 0, other), 0, () -> {}));
+    accounts.add(new Account(limit.holdingOf(peer, Use.RECEIVED, 0, other), 0, () -> {}));
     assertThat(accounts.getLast().fund(0, UNIT, 0, false)).isTrue();
   }
 

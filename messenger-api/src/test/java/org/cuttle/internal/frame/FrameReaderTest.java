@@ -43,7 +43,7 @@ class FrameReaderTest {
           }
 
           @Override
-          public void onBundle(int stream, ByteBuffer bytes, int at, int end) {
+          public void onBundle(int circuit, ByteBuffer bytes, int at, int end) {
             frames.add(UTF_8.decode(bytes.slice(at, end - at)).toString());
           }
         },

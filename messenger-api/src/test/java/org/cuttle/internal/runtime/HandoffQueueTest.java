@@ -30,7 +30,7 @@ class HandoffQueueTest {
       new BlockPool(new ClusterFactory(HugePages.OFF, _ -> {}, _ -> {}), () -> {});
   private final MemoryLimit limit = new MemoryLimit(1L << 30, () -> {}, Set.of());
   private final QueueAccount account =
-      new QueueAccount(limit.shareOf(limit.self(), Use.QUEUED, 0, Priority.NORMAL), 0, () -> {});
+      new QueueAccount(limit.holdingOf(limit.self(), Use.QUEUED, 0, Priority.NORMAL), 0, () -> {});
   private final Worker worker = new Worker(() -> 0);
   private final List<String> taken = new ArrayList<>();
   private final HandoffQueue queue =

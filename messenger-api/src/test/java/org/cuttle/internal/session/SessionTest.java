@@ -32,18 +32,18 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /**
  * One session, with the test as its peer. Each row of a table is what happens, and then all that
- * the session does about it. Frames are in capitals. All of it is on one stream, which is that of
+ * the session does about it. Frames are in capitals. All of it is on one circuit, which is that of
  * normal messages unless the test chooses that of their replies, or a row names another with "on".
  *
- * <p>A bundled message moves its stream by 12 bytes and its data, and any other by 24 and its data.
- * A call's id adds 8 to either. "2:10" is a message of call 2 that has 10 bytes of data.
+ * <p>A bundled message moves its circuit by 12 bytes and its data, and any other by 24 and its
+ * data. A call's id adds 8 to either. "2:10" is a message of call 2 that has 10 bytes of data.
  *
  * <p>SYNC gives a position, a limit and perhaps the bytes that have come of the next message. OFFER
  * gives a call and a size, and PULL gives those and a limit.
  */
 class SessionTest {
-  private static final int STREAM = Streams.of(Streams.NORMAL, 0);
-  private static final int REPLIES = Streams.repliesTo(STREAM);
+  private static final int CIRCUIT = Circuits.of(Circuits.NORMAL, 0);
+  private static final int REPLIES = Circuits.repliesTo(CIRCUIT);
   private static final int CHUNK_BYTES = 4096;
 
   private final BlockPool pool =
@@ -53,7 +53,7 @@ class SessionTest {
       new Workspace(
           new ChunkAllocator(Cluster.allocate(CHUNK_BYTES, 16, HugePages.OFF)), pool, limit);
   private final QueueAccount queued =
-      new QueueAccount(limit.shareOf(limit.self(), Use.QUEUED, 0, Priority.NORMAL), 0, () -> {});
+      new QueueAccount(limit.holdingOf(limit.self(), Use.QUEUED, 0, Priority.NORMAL), 0, () -> {});
   private final List<String> seen = new ArrayList<>();
   private final Session session =
       new Session(
@@ -63,10 +63,10 @@ class SessionTest {
           new Counters(),
           Session.MIN_WINDOW_BYTES,
           new Sizes(1024, 1 << 20));
-  private int usual = STREAM;
+  private int usual = CIRCUIT;
 
-  /** The stream of the row in hand. */
-  private int stream;
+  /** The circuit of the row in hand. */
+  private int circuit;
 
   private long nowNanos;
   private boolean linked;
@@ -438,18 +438,18 @@ class SessionTest {
       delimiter = '|',
       textBlock =
           """
-     send 8     | ACK 21 1000     | it acknowledges position 21 of stream 18, outside 0 to 20
-     send 8     | SYNC 7 1000     | it resumes stream 18 inside a frame
-     send 8     | FRAGMENT 1      | a fragment on stream 18 belongs to no message
-     BEGIN 10   | FRAGMENT 11     | a fragment on stream 18 belongs to no message
-     BEGIN 10   | MESSAGE 1       | a message on stream 18 starts inside another
-     MESSAGE 1  | BEGIN 99999     | it overruns the window of stream 18
-     MESSAGE 1  | MESSAGE 1 on 17 | a frame of kind 0xCB is on stream 17
-     MESSAGE 1  | MESSAGE 1 on 19 | a frame of kind 0xCB is on stream 19
-     MESSAGE 1  | MESSAGE 1 on 31 | a frame of kind 0xCB is on stream 31
+     send 8     | ACK 21 1000     | it acknowledges position 21 of circuit 18, outside 0 to 20
+     send 8     | SYNC 7 1000     | it resumes circuit 18 inside a frame
+     send 8     | FRAGMENT 1      | a fragment on circuit 18 belongs to no message
+     BEGIN 10   | FRAGMENT 11     | a fragment on circuit 18 belongs to no message
+     BEGIN 10   | MESSAGE 1       | a message on circuit 18 starts inside another
+     MESSAGE 1  | BEGIN 99999     | it overruns the window of circuit 18
+     MESSAGE 1  | MESSAGE 1 on 17 | a frame of kind 0xCB is on circuit 17
+     MESSAGE 1  | MESSAGE 1 on 19 | a frame of kind 0xCB is on circuit 19
+     MESSAGE 1  | MESSAGE 1 on 31 | a frame of kind 0xCB is on circuit 31
      MESSAGE 1  | OFFER 1 100     | a frame of kind 0xBC is out of place
      MESSAGE 1  | OFFER 1 0 on 19 | a frame of kind 0xBC is out of place
-     MESSAGE 1  | MESSAGE 99999   | it overruns the window of stream 18
+     MESSAGE 1  | MESSAGE 99999   | it overruns the window of circuit 18
      MESSAGE 1  | BEGIN 1048577   | over the limits
      MESSAGE 1  | RETURN 999999   | it returns credit that it does not have
      """)
@@ -469,7 +469,7 @@ class SessionTest {
   private String step(String what) {
     seen.clear();
     String[] parts = what.split(" on ", -1);
-    stream = parts.length > 1 ? Integer.parseInt(parts[1]) : usual;
+    circuit = parts.length > 1 ? Integer.parseInt(parts[1]) : usual;
     List<String> words = List.of(parts[0].split(" ", -1));
     try {
       act(words.getFirst(), words.stream().skip(1).mapToInt(Integer::parseInt).toArray());
@@ -505,7 +505,7 @@ class SessionTest {
         calls.add(n[0]);
         session.withdraw(calls, nowNanos);
       }
-      case "pull" -> session.pull(stream, n[0], n[1]);
+      case "pull" -> session.pull(circuit, n[0], n[1]);
       case "later" -> session.expire(++nowNanos);
       case "break" -> {
         session.detach();
@@ -518,7 +518,7 @@ class SessionTest {
       case "greet" -> greet();
       case "SYNC", "RESTARTING_SYNC" -> {
         greet();
-        sync(n, verb.equals("SYNC") ? 0 : 1 << stream);
+        sync(n, verb.equals("SYNC") ? 0 : 1 << circuit);
       }
       case "ANSWERING_SYNC" -> sync(n, 0);
       case "ACK" -> receive(Header.ACK, 0, 0, 0, n[0], n[1]);
@@ -536,27 +536,27 @@ class SessionTest {
 
   private MessageDescriptor message(int call, int bytes) {
     MessageDescriptor message = new MessageDescriptor();
-    message.kind = Streams.carriesReplies(stream) ? Header.STREAM : Header.MESSAGE;
-    message.stream = stream;
+    message.kind = Circuits.carriesReplies(circuit) ? Header.STREAM : Header.MESSAGE;
+    message.circuit = circuit;
     message.requestId = call;
     message.replyDeadlineNanos = MessageDescriptor.NO_DEADLINE;
     message.data.set(new byte[bytes], 0, bytes);
     return message;
   }
 
-  /** Has the session make its own SYNC, whose last stream is that of normal replies. */
+  /** Has the session make its own SYNC, whose last circuit is that of normal replies. */
   private void greet() {
     ByteBuffer own = session.positions(limit.self());
     repliesLimit = own.getLong(own.limit() - Long.BYTES);
     if (own.getInt(Integer.BYTES) != 0) {
-      assertThat(own.getInt(Integer.BYTES)).isEqualTo(1 << stream);
+      assertThat(own.getInt(Integer.BYTES)).isEqualTo(1 << circuit);
       seen.add("RESTART");
     }
   }
 
   private void sync(int[] n, int restarting) throws IOException {
     ByteBuffer body = ByteBuffer.allocate(28).order(LITTLE_ENDIAN);
-    body.putInt(1 << stream).putInt(restarting);
+    body.putInt(1 << circuit).putInt(restarting);
     body.putLong(n[0]).putInt(n.length > 2 ? n[2] : 0).putLong(n[1]);
     session.attach(body.flip(), new Sizes(1024, 1 << 20));
     linked = true;
@@ -567,7 +567,7 @@ class SessionTest {
    */
   private void receive(int kind, int flags, int type, int dataBytes, long... front)
       throws IOException {
-    Header header = new Header().reset(kind, stream | flags, type);
+    Header header = new Header().reset(kind, circuit | flags, type);
     header.frontLength = front.length * Long.BYTES;
     header.dataLength = dataBytes;
     header.dataChecksum = new Checksum().of(ByteBuffer.allocate(3000), 0, 3000);
@@ -601,7 +601,7 @@ class SessionTest {
         header.dataLength = header.kind == Header.BUNDLE ? 0 : header.dataLength;
         seen.add(
             describe(header, out, at + headerBytes)
-                + (header.stream() == usual ? "" : " on " + header.stream()));
+                + (header.circuit() == usual ? "" : " on " + header.circuit()));
       }
     }
   }
@@ -655,15 +655,15 @@ class SessionTest {
     }
 
     @Override
-    public void onDequeued(int stream, long bytes) {}
+    public void onDequeued(int circuit, long bytes) {}
 
     @Override
-    public QueueAccount accountOf(int stream, boolean wanted) {
+    public QueueAccount accountOf(int circuit, boolean wanted) {
       return queued;
     }
 
     @Override
-    public QueuedBytes queuedBytesOf(int stream) {
+    public QueuedBytes queuedBytesOf(int circuit) {
       return new QueuedBytes();
     }
 
@@ -685,7 +685,7 @@ class SessionTest {
     }
 
     @Override
-    public void onOffer(int stream, long key, int bytes) {
+    public void onOffer(int circuit, long key, int bytes) {
       seen.add("offered " + key + " " + bytes);
     }
 

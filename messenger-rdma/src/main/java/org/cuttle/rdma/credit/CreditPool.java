@@ -14,22 +14,22 @@ public final class CreditPool {
   public static final int FLOOR = 2;
 
   /** Never lent, so that a new link need not wait for a borrower that may be frozen. */
-  private static final int UNLENT_FLOORS = 4;
+  private static final int SPARE_FLOORS = 4;
 
-  private final List<Credits> borrowers = new ArrayList<>();
-  private final int unlentFloors;
+  private final List<Credits> extraHolders = new ArrayList<>();
+  private final int spareFloors;
   private int buffers;
   private int links;
   private int waitingLinks;
-  private int lent;
+  private int extrasGranted;
 
   public CreditPool(int buffers) {
-    this(buffers, UNLENT_FLOORS);
+    this(buffers, SPARE_FLOORS);
   }
 
-  private CreditPool(int buffers, int unlentFloors) {
+  private CreditPool(int buffers, int spareFloors) {
     this.buffers = buffers;
-    this.unlentFloors = unlentFloors;
+    this.spareFloors = spareFloors;
   }
 
   /** Returns the pool of a receive queue that only one link uses. */
@@ -43,11 +43,11 @@ public final class CreditPool {
 
   /** Returns the buffers that may be lent. */
   int spare() {
-    return Math.max(0, buffers - FLOOR * (links + waitingLinks + unlentFloors));
+    return Math.max(0, buffers - FLOOR * (links + waitingLinks + spareFloors));
   }
 
-  int lendable() {
-    return Math.max(0, spare() - lent);
+  int grantable() {
+    return Math.max(0, spare() - extrasGranted);
   }
 
   /** Promises a new link its floor, or returns false if that can never be met. */
@@ -56,13 +56,13 @@ public final class CreditPool {
       return false;
     }
     waitingLinks++;
-    share();
+    distribute();
     return true;
   }
 
   /** Returns an enlisted link's floor, or null while that is still being recalled. */
   public @Nullable Credits admit(Runnable wake) {
-    if (FLOOR * (links + 1) + lent > buffers) {
+    if (FLOOR * (links + 1) + extrasGranted > buffers) {
       return null;
     }
     waitingLinks--;
@@ -76,66 +76,66 @@ public final class CreditPool {
       waitingLinks--;
     } else {
       credits.forfeit();
-      borrowers.remove(credits);
+      extraHolders.remove(credits);
       links--;
     }
-    share();
+    distribute();
   }
 
   public void setBuffers(int buffers) {
     if (buffers != this.buffers) {
       this.buffers = buffers;
-      share();
+      distribute();
     }
   }
 
   /** Returns whether anyone could use credits that another holds. */
   public boolean isContended() {
-    return borrowers.size() > 1 || waitingLinks > 0 || lent > spare();
+    return extraHolders.size() > 1 || waitingLinks > 0 || extrasGranted > spare();
   }
 
   /** Called at intervals while contended: those that have sent nothing stop being borrowers. */
   public void review() {
-    for (int i = borrowers.size() - 1; i >= 0; i--) {
-      Credits credits = borrowers.get(i);
-      if (!credits.active && credits.borrowed() == 0) {
+    for (int i = extraHolders.size() - 1; i >= 0; i--) {
+      Credits credits = extraHolders.get(i);
+      if (!credits.active && credits.extras() == 0) {
         credits.allowance = 1;
-        borrowers.remove(i);
+        extraHolders.remove(i);
       }
     }
     int busy = 0;
-    for (int i = 0; i < borrowers.size(); i++) {
-      busy += borrowers.get(i).active ? 1 : 0;
+    for (int i = 0; i < extraHolders.size(); i++) {
+      busy += extraHolders.get(i).active ? 1 : 0;
     }
-    for (int i = 0; i < borrowers.size(); i++) {
-      Credits credits = borrowers.get(i);
+    for (int i = 0; i < extraHolders.size(); i++) {
+      Credits credits = extraHolders.get(i);
       allow(credits, credits.active ? spare() / busy : 0);
       credits.active = false;
     }
   }
 
-  void onLent(int change) {
-    lent += change;
-    assert lent >= 0;
+  void onExtrasGranted(int change) {
+    extrasGranted += change;
+    assert extrasGranted >= 0;
   }
 
   void onWantsMore(Credits credits) {
-    if (credits.allowance == 1 && spare() > borrowers.size()) {
-      if (!borrowers.contains(credits)) {
-        borrowers.add(credits);
+    if (credits.allowance == 1 && spare() > extraHolders.size()) {
+      if (!extraHolders.contains(credits)) {
+        extraHolders.add(credits);
       }
-      share();
+      distribute();
     }
   }
 
-  private void share() {
-    for (int i = 0; i < borrowers.size(); i++) {
-      allow(borrowers.get(i), spare() / borrowers.size());
+  private void distribute() {
+    for (int i = 0; i < extraHolders.size(); i++) {
+      allow(extraHolders.get(i), spare() / extraHolders.size());
     }
   }
 
-  private static void allow(Credits credits, int share) {
-    credits.allowance = Math.min(1 + share, ImmediateData.MAX_COUNT);
+  private static void allow(Credits credits, int portion) {
+    credits.allowance = Math.min(1 + portion, ImmediateData.MAX_COUNT);
     credits.recallExcess();
   }
 }

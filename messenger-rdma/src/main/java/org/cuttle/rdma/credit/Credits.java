@@ -49,7 +49,7 @@ public final class Credits {
   }
 
   /** Returns the data credits that the peer holds beyond its floor. */
-  int borrowed() {
+  int extras() {
     return Math.max(0, granted - 1);
   }
 
@@ -137,7 +137,7 @@ public final class Credits {
   }
 
   private int grantable() {
-    return Math.max(0, Math.min(allowance - granted, pool.lendable() + (granted == 0 ? 1 : 0)));
+    return Math.max(0, Math.min(allowance - granted, pool.grantable() + (granted == 0 ? 1 : 0)));
   }
 
   private int controlBack() {
@@ -148,8 +148,8 @@ public final class Credits {
 
   private void setGranted(int count) {
     assert count >= 0;
-    int before = borrowed();
+    int before = extras();
     granted = count;
-    pool.onLent(borrowed() - before);
+    pool.onExtrasGranted(extras() - before);
   }
 }

@@ -25,9 +25,9 @@ final class DataPath {
   private static final MethodHandle NOTIFY =
       Linker.nativeLinker().downcallHandle(FunctionDescriptor.of(JAVA_INT, JAVA_LONG, JAVA_INT));
 
-  private static final MethodHandle ALLOCATE_WINDOW =
+  private static final MethodHandle ALLOCATE_MEMORY_WINDOW =
       Linker.nativeLinker().downcallHandle(FunctionDescriptor.of(JAVA_LONG, JAVA_LONG, JAVA_INT));
-  private static final MethodHandle FREE_WINDOW =
+  private static final MethodHandle FREE_MEMORY_WINDOW =
       Linker.nativeLinker().downcallHandle(FunctionDescriptor.of(JAVA_INT, JAVA_LONG));
 
   private DataPath() {}
@@ -60,17 +60,17 @@ final class DataPath {
     }
   }
 
-  static long allocateWindow(MemorySegment function, long domain) {
+  static long allocateMemoryWindow(MemorySegment function, long domain) {
     try {
-      return (long) ALLOCATE_WINDOW.invokeExact(function, domain, Abi.IBV_MW_TYPE_2);
+      return (long) ALLOCATE_MEMORY_WINDOW.invokeExact(function, domain, Abi.IBV_MW_TYPE_2);
     } catch (Throwable e) {
       throw new IllegalStateException(e);
     }
   }
 
-  static int freeWindow(MemorySegment function, long window) {
+  static int freeMemoryWindow(MemorySegment function, long memoryWindow) {
     try {
-      return (int) FREE_WINDOW.invokeExact(function, window);
+      return (int) FREE_MEMORY_WINDOW.invokeExact(function, memoryWindow);
     } catch (Throwable e) {
       throw new IllegalStateException(e);
     }

@@ -33,7 +33,7 @@ final class LinuxDevice implements Verbs.Device {
   }
 
   @Override
-  public boolean confinesWindows() {
+  public boolean confinesMemoryWindows() {
     return !Sysfs.isSoftRoce(name);
   }
 

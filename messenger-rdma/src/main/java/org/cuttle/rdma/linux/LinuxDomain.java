@@ -26,7 +26,7 @@ final class LinuxDomain implements Verbs.Domain {
   private final int maxCompletions;
   private final int maxSharedReceives;
   private final int maxReads;
-  private final boolean hasWindows;
+  private final boolean hasMemoryWindows;
   private final AsyncEvents events;
 
   LinuxDomain(Libraries libs, LinuxId pin, String deviceName) throws IOException {
@@ -43,7 +43,7 @@ final class LinuxDomain implements Verbs.Domain {
           Math.min(
               limits.get(JAVA_INT, Abi.DEVICE_ATTR_MAX_READS_SERVED),
               limits.get(JAVA_INT, Abi.DEVICE_ATTR_MAX_READS_MADE));
-      this.hasWindows =
+      this.hasMemoryWindows =
           (limits.get(JAVA_INT, Abi.DEVICE_ATTR_CAPABILITIES)
                   & (Abi.IBV_DEVICE_MEM_WINDOW_TYPE_2A | Abi.IBV_DEVICE_MEM_WINDOW_TYPE_2B))
               != 0;
@@ -79,13 +79,13 @@ final class LinuxDomain implements Verbs.Domain {
   }
 
   @Override
-  public boolean hasWindows() {
-    return hasWindows;
+  public boolean hasMemoryWindows() {
+    return hasMemoryWindows;
   }
 
   @Override
-  public Verbs.@Nullable Window createWindow() {
-    return hasWindows ? LinuxWindow.create(libs, context, pointer) : null;
+  public Verbs.@Nullable MemoryWindow createMemoryWindow() {
+    return hasMemoryWindows ? LinuxWindow.create(libs, context, pointer) : null;
   }
 
   @Override
@@ -94,7 +94,8 @@ final class LinuxDomain implements Verbs.Domain {
         switch (wanted) {
           case READ -> 0;
           case WRITE -> Abi.IBV_ACCESS_LOCAL_WRITE;
-          case WINDOWS -> Abi.IBV_ACCESS_LOCAL_WRITE | (hasWindows ? Abi.IBV_ACCESS_MW_BIND : 0);
+          case MEMORY_WINDOWS ->
+              Abi.IBV_ACCESS_LOCAL_WRITE | (hasMemoryWindows ? Abi.IBV_ACCESS_MW_BIND : 0);
         };
     // Nothing reads bytes before their completion, so the bus may write them in any order.
     long region =

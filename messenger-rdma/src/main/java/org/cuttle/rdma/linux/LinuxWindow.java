@@ -9,10 +9,10 @@ import org.jspecify.annotations.Nullable;
 
 /** A type 2 {@code ibv_mw}. Its functions are inline, so they are called through the context. */
 record LinuxWindow(Libraries libs, long context, long pointer, int firstKey)
-    implements Verbs.Window {
+    implements Verbs.MemoryWindow {
   static @Nullable LinuxWindow create(Libraries libs, long context, long domain) {
     MemorySegment allocate = DataPath.function(context, Abi.CONTEXT_ALLOC_MW);
-    long pointer = allocate.address() == 0 ? 0 : DataPath.allocateWindow(allocate, domain);
+    long pointer = allocate.address() == 0 ? 0 : DataPath.allocateMemoryWindow(allocate, domain);
     return pointer == 0
         ? null
         : new LinuxWindow(libs, context, pointer, Libraries.intAt(pointer + Abi.MW_RKEY));
@@ -27,6 +27,6 @@ record LinuxWindow(Libraries libs, long context, long pointer, int firstKey)
   public void destroy() {
     libs.checkFreed(
         "ibv_dealloc_mw",
-        DataPath.freeWindow(DataPath.function(context, Abi.CONTEXT_DEALLOC_MW), pointer));
+        DataPath.freeMemoryWindow(DataPath.function(context, Abi.CONTEXT_DEALLOC_MW), pointer));
   }
 }

@@ -31,7 +31,7 @@ public final class RdmaChecks {
       String device,
       int port,
       int mtu,
-      boolean windows,
+      boolean memoryWindows,
       boolean sharedQueues,
       int pinnedBytesPerLink) {}
 
@@ -126,7 +126,7 @@ public final class RdmaChecks {
                         device.name(),
                         Byte.toUnsignedInt(((LinuxId) id).portNumber()),
                         id.mtu(),
-                        DeviceRegistration.canMakeWindow(domain),
+                        DeviceRegistration.canMakeMemoryWindow(domain),
                         DeviceRegistration.canMakeSharedQueue(domain),
                         domain.pinnedBytesPerLink()));
               } finally {
@@ -226,7 +226,7 @@ public final class RdmaChecks {
   }
 
   private void checkFeatures(Usable device) {
-    if (!device.windows()) {
+    if (!device.memoryWindows()) {
       findings.accept(
           Finding.note(
               device.device(),

@@ -49,7 +49,7 @@ public final class WorkQueue {
   public void onAgreed(ConnectParameters own, ConnectParameters peer) {
     peerSlot = peer.slot();
     // A device that has memory windows of its own can also invalidate a peer's.
-    mayInvalidate = own.has(ConnectParameters.WINDOWS);
+    mayInvalidate = own.has(ConnectParameters.MEMORY_WINDOWS);
   }
 
   public int maxInlineBytes() {

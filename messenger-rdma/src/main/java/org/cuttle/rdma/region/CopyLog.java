@@ -16,7 +16,7 @@ public final class CopyLog {
 
   public enum Cause {
     NO_REGISTRATION,
-    NO_WINDOWS,
+    NO_MEMORY_WINDOWS,
     NO_INLINE_DATA,
     BINDING_FAILED
   }

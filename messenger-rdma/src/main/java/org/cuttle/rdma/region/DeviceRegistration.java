@@ -19,7 +19,7 @@ public final class DeviceRegistration {
   public final RegistrationCache bulk;
   public final CopyLog copies = new CopyLog();
   public final boolean sharesReceives;
-  public final boolean confinesWindows;
+  public final boolean confinesMemoryWindows;
 
   /**
    * Whether the inline data that a queue pair is granted is real. mana grants any amount, and then
@@ -31,7 +31,7 @@ public final class DeviceRegistration {
   private final Verbs.@Nullable Region receive;
 
   private final MemorySegment receiveMemory;
-  private volatile boolean windowsWork;
+  private volatile boolean memoryWindowsWork;
 
   /** How many drivers and slabs have it. {@link Registrations} guards it. */
   int users;
@@ -52,11 +52,11 @@ public final class DeviceRegistration {
     this.device = device;
     this.domain = domain;
     this.sharesReceives = sharesReceives;
-    this.confinesWindows = device.confinesWindows();
+    this.confinesMemoryWindows = device.confinesMemoryWindows();
     this.sendsInline = !device.driver().equals("mana");
     this.receiveMemory = receiveMemory;
     this.bulk = new RegistrationCache(domain, locked, background, copies);
-    this.windowsWork = canMakeWindow(domain);
+    this.memoryWindowsWork = canMakeMemoryWindow(domain);
     this.receive =
         receiveMemory.byteSize() == 0 ? null : domain.register(receiveMemory, Verbs.Access.WRITE);
     try {
@@ -70,8 +70,8 @@ public final class DeviceRegistration {
   }
 
   /** bnxt_re claims windows that only the kernel can have, so one is tried. */
-  public static boolean canMakeWindow(Verbs.Domain domain) {
-    Verbs.Window trial = domain.hasWindows() ? domain.createWindow() : null;
+  public static boolean canMakeMemoryWindow(Verbs.Domain domain) {
+    Verbs.MemoryWindow trial = domain.hasMemoryWindows() ? domain.createMemoryWindow() : null;
     if (trial != null) {
       trial.destroy();
     }
@@ -91,8 +91,8 @@ public final class DeviceRegistration {
     }
   }
 
-  public boolean hasWindows() {
-    return windowsWork;
+  public boolean hasMemoryWindows() {
+    return memoryWindowsWork;
   }
 
   /**
@@ -100,7 +100,7 @@ public final class DeviceRegistration {
    * the queue pair. On a lossy path that would break link after link.
    */
   public void onBindingFailed() {
-    windowsWork = false;
+    memoryWindowsWork = false;
     copies.report(
         CopyLog.Cause.BINDING_FAILED,
         device.name()

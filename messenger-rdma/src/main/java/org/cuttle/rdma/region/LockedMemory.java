@@ -53,6 +53,6 @@ public final class LockedMemory {
           "the locked-memory limit has no room for " + memory.byteSize() / 1024 + " KiB more",
           CURE);
     }
-    return domain.register(memory, Verbs.Access.WINDOWS);
+    return domain.register(memory, Verbs.Access.MEMORY_WINDOWS);
   }
 }

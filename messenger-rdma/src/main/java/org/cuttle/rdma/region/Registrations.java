@@ -53,16 +53,19 @@ public final class Registrations {
       }
       Verbs.Domain domain = device.openDomain();
       try {
-        boolean shares = allowsSharedQueues && DeviceRegistration.canMakeSharedQueue(domain);
+        boolean sharesReceives =
+            allowsSharedQueues && DeviceRegistration.canMakeSharedQueue(domain);
         MemorySegment receive =
             memory.receive().segment().asSlice((long) workers * readBufferBytes);
         registration =
             new DeviceRegistration(
                 device,
                 domain,
-                shares,
+                sharesReceives,
                 memory.send().segment(),
-                getsCluster(domain, shares, receive.byteSize()) ? receive : MemorySegment.NULL,
+                getsCluster(domain, sharesReceives, receive.byteSize())
+                    ? receive
+                    : MemorySegment.NULL,
                 locked,
                 // Its own, since one of the shared tasks may close it, and would wait for itself.
                 new BackgroundTasks(verbs));
@@ -168,11 +171,11 @@ public final class Registrations {
    * If the Cluster fits in the lock limit but its links' queue pairs would not, smaller slabs carry
    * more links. If it does not fit at all, it is tried, so that the user hears of the setting.
    */
-  private boolean getsCluster(Verbs.Domain domain, boolean shares, long receiveBytes) {
+  private boolean getsCluster(Verbs.Domain domain, boolean sharesReceives, long receiveBytes) {
     if (devices.values().stream().anyMatch(each -> each.receiveRegion() != null)) {
       return false;
     }
-    long links = receiveBytes / memory.receive().chunkSize() / buffersPerLink(shares);
+    long links = receiveBytes / memory.receive().chunkSize() / buffersPerLink(sharesReceives);
     long left = verbs.lockableBytes() - receiveBytes - memory.send().segment().byteSize();
     return left < 0 || left >= links * domain.pinnedBytesPerLink();
   }
@@ -185,7 +188,7 @@ public final class Registrations {
             + LockedMemory.CURE);
   }
 
-  private static int buffersPerLink(boolean shares) {
-    return shares ? CreditPool.FLOOR : DeviceRegistration.OWN_BUFFERS;
+  private static int buffersPerLink(boolean sharesReceives) {
+    return sharesReceives ? CreditPool.FLOOR : DeviceRegistration.OWN_BUFFERS;
   }
 }

@@ -24,14 +24,14 @@ final class MemoryWindow {
     SUSPECT
   }
 
-  private final Verbs.Window window;
+  private final Verbs.MemoryWindow window;
   private State state = State.SHUT;
   private int key;
 
   /** The request that announced it, and later the one that shuts it. */
   private int fence;
 
-  MemoryWindow(Verbs.Window window) {
+  MemoryWindow(Verbs.MemoryWindow window) {
     this.window = window;
     this.key = window.firstKey();
   }

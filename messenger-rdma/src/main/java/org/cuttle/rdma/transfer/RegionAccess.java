@@ -32,7 +32,7 @@ public final class RegionAccess implements DirectAccess {
   private static final int MAX_POSTED = 16;
 
   private final DeviceRegistration device;
-  private final WindowPool windows;
+  private final MemoryWindowPool windows;
   private final WorkQueue queue;
   private final ReadSlots reads;
   private final Runnable requestAdvance;
@@ -53,7 +53,7 @@ public final class RegionAccess implements DirectAccess {
 
   RegionAccess(
       DeviceRegistration device,
-      WindowPool windows,
+      MemoryWindowPool windows,
       WorkQueue queue,
       ReadSlots reads,
       Runnable requestAdvance) {
@@ -72,7 +72,7 @@ public final class RegionAccess implements DirectAccess {
   @Override
   public @Nullable Grant grant(
       BulkRegion memory, long offset, long length, boolean reads, boolean writes, Runnable onShut) {
-    boolean isConfined = device.confinesWindows || length == memory.memory().byteSize();
+    boolean isConfined = device.confinesMemoryWindows || length == memory.memory().byteSize();
     Verbs.Region registration =
         hasKeys() && isConfined && length > 0 && queue.ring.isBelowHighMark()
             ? device.bulk.acquire(memory)
@@ -177,7 +177,7 @@ public final class RegionAccess implements DirectAccess {
   }
 
   private boolean hasKeys() {
-    return !hasFailed && device.hasWindows() && reads.size() > 0;
+    return !hasFailed && device.hasMemoryWindows() && reads.size() > 0;
   }
 
   /** Returns whether all of a slice's requests have now been posted. */

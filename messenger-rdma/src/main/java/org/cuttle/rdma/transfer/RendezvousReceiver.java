@@ -38,7 +38,7 @@ final class RendezvousReceiver {
   }
 
   private final QueueContext context;
-  private final WindowPool windows;
+  private final MemoryWindowPool windows;
   private final WorkQueue queue;
   private final LinkHandler handler;
   private final TransferTable<Arrival> transfers = new TransferTable<>(Arrival::new);
@@ -56,7 +56,7 @@ final class RendezvousReceiver {
 
   RendezvousReceiver(
       QueueContext context,
-      WindowPool windows,
+      MemoryWindowPool windows,
       WorkQueue queue,
       ReadSlots slots,
       LinkHandler handler) {
@@ -131,7 +131,7 @@ final class RendezvousReceiver {
   void onQueuePairFailed() {
     failed = true;
     for (int i = 0; i < transfers.size(); i++) {
-      transfers.get(i).destroyWindow();
+      transfers.get(i).destroyMemoryWindow();
     }
   }
 
@@ -168,7 +168,7 @@ final class RendezvousReceiver {
   }
 
   private State start(Arrival transfer) {
-    if (transfer.offered ? slots.size() == 0 : !context.registration().hasWindows()) {
+    if (transfer.offered ? slots.size() == 0 : !context.registration().hasMemoryWindows()) {
       return State.DECLINING;
     }
     if (!transfer.tryToHoldRegion(context.registration().bulk)) {
@@ -214,7 +214,7 @@ final class RendezvousReceiver {
   }
 
   private State shut(Arrival transfer) throws IOException {
-    if (!transfer.shutWindow(queue, windows)) {
+    if (!transfer.shutMemoryWindow(queue, windows)) {
       return State.SHUTTING;
     }
     transfer.landed = transfer.length;

@@ -48,7 +48,7 @@ final class RendezvousSender {
 
   private final MemoryManager memory;
   private final DeviceRegistration device;
-  private final WindowPool windows;
+  private final MemoryWindowPool windows;
   private final WorkQueue queue;
   private final BounceBuffer bounce;
   private final TransferTable<Departure> transfers = new TransferTable<>(Departure::new);
@@ -66,7 +66,8 @@ final class RendezvousSender {
   private boolean awaitsRegistration;
   private boolean saidWhyItCopies;
 
-  RendezvousSender(QueueContext context, WindowPool windows, WorkQueue queue, BounceBuffer bounce) {
+  RendezvousSender(
+      QueueContext context, MemoryWindowPool windows, WorkQueue queue, BounceBuffer bounce) {
     this.memory = context.memory();
     this.device = context.registration();
     this.windows = windows;
@@ -78,8 +79,10 @@ final class RendezvousSender {
     this.maxSendBytes = maxSendBytes;
     notices = own.shares(ConnectParameters.NOTICES, peer);
     peerReads =
-        notices && own.has(ConnectParameters.WINDOWS) && Math.min(own.reads(), peer.reads()) > 0;
-    peerGrants = notices && peer.has(ConnectParameters.WINDOWS);
+        notices
+            && own.has(ConnectParameters.MEMORY_WINDOWS)
+            && Math.min(own.reads(), peer.reads()) > 0;
+    peerGrants = notices && peer.has(ConnectParameters.MEMORY_WINDOWS);
   }
 
   boolean isBusy() {
@@ -180,7 +183,7 @@ final class RendezvousSender {
   /** From here on the peer can reach no memory, and what the device may still read goes nowhere. */
   void onQueuePairFailed() {
     for (int i = 0; i < transfers.size(); i++) {
-      transfers.get(i).destroyWindow();
+      transfers.get(i).destroyMemoryWindow();
       transfers.get(i).endLoan();
     }
   }
@@ -194,7 +197,7 @@ final class RendezvousSender {
       case WRITING -> write(transfer);
       case COPYING -> copy(transfer);
       case SHUTTING ->
-          !transfer.shutWindow(queue, windows)
+          !transfer.shutMemoryWindow(queue, windows)
               ? State.SHUTTING
               : transfer.declined ? State.COPYING : finish(transfer);
       case DRAINING -> queue.ring.hasCompleted(transfer.fence) ? finish(transfer) : State.DRAINING;
@@ -284,7 +287,7 @@ final class RendezvousSender {
       String name = device.device.name();
       if (notices) {
         device.copies.report(
-            CopyLog.Cause.NO_WINDOWS,
+            CopyLog.Cause.NO_MEMORY_WINDOWS,
             "neither " + name + " nor a peer's device has memory windows");
       } else {
         device.copies.report(

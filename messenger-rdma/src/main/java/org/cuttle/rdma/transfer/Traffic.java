@@ -37,7 +37,7 @@ public final class Traffic {
 
   public Traffic(
       QueueContext context,
-      WindowPool windows,
+      MemoryWindowPool windows,
       Verbs.QueuePair queuePair,
       Credits credits,
       int slot,
@@ -63,7 +63,7 @@ public final class Traffic {
             request == null ? ConnectParameters.MAX_READS : request.reads());
     int flags =
         (queue.maxInlineBytes() >= RendezvousMessage.BYTES ? ConnectParameters.NOTICES : 0)
-            | (device.hasWindows() ? ConnectParameters.WINDOWS : 0);
+            | (device.hasMemoryWindows() ? ConnectParameters.MEMORY_WINDOWS : 0);
     own =
         new ConnectParameters(
             workerHint, slot, context.memory().receive().chunkSize(), reads, flags);

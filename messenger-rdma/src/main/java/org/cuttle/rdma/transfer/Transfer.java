@@ -55,7 +55,7 @@ abstract class Transfer {
   }
 
   /** Returns whether the peer can no longer reach the bytes. */
-  final boolean shutWindow(WorkQueue queue, WindowPool pool) throws IOException {
+  final boolean shutMemoryWindow(WorkQueue queue, MemoryWindowPool pool) throws IOException {
     if (window != null && window.shut(queue)) {
       pool.giveBack(window);
       window = null;
@@ -64,7 +64,7 @@ abstract class Transfer {
   }
 
   /** Shuts the window when the queue pair can no longer do so. */
-  final void destroyWindow() {
+  final void destroyMemoryWindow() {
     if (window != null) {
       window.destroy();
       window = null;

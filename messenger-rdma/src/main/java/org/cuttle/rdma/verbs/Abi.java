@@ -48,7 +48,7 @@ public final class Abi {
   public static final int SEND_WR_REMOTE_KEY = 48;
 
   @C("offsetof(struct ibv_send_wr, bind_mw.mw)")
-  public static final int SEND_WR_BIND_WINDOW = 80;
+  public static final int SEND_WR_BIND_MEMORY_WINDOW = 80;
 
   @C("offsetof(struct ibv_send_wr, bind_mw.rkey)")
   public static final int SEND_WR_BIND_KEY = 88;

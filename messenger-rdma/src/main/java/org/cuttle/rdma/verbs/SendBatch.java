@@ -132,8 +132,13 @@ public final class SendBatch extends Structs {
 
   /** Names the window that the last request binds, and the memory that the window then exposes. */
   public void setBinding(
-      Verbs.Window window, int key, Verbs.Region region, long address, long length, int access) {
-    memory.putLong(at + Abi.SEND_WR_BIND_WINDOW, window.pointer());
+      Verbs.MemoryWindow window,
+      int key,
+      Verbs.Region region,
+      long address,
+      long length,
+      int access) {
+    memory.putLong(at + Abi.SEND_WR_BIND_MEMORY_WINDOW, window.pointer());
     memory.putInt(at + Abi.SEND_WR_BIND_KEY, key);
     memory.putLong(at + Abi.SEND_WR_BIND_REGION, region.pointer());
     memory.putLong(at + Abi.SEND_WR_BIND_ADDRESS, address);

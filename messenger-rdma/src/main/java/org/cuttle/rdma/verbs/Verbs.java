@@ -199,7 +199,7 @@ public interface Verbs {
     }
 
     /** Returns whether it holds a peer to a window's bounds, and not only to the registration's. */
-    default boolean confinesWindows() {
+    default boolean confinesMemoryWindows() {
       return true;
     }
 
@@ -227,7 +227,7 @@ public interface Verbs {
     int maxReads();
 
     /** Returns whether it claims to have type 2 memory windows. Not every such claim is true. */
-    boolean hasWindows();
+    boolean hasMemoryWindows();
 
     /**
      * Registers memory, which no peer can reach but through a window. The region keeps it alive.
@@ -235,7 +235,7 @@ public interface Verbs {
     Region register(MemorySegment memory, Access access) throws IOException;
 
     /** Returns a type 2 memory window, or null if the device has none, or none left. */
-    @Nullable Window createWindow();
+    @Nullable MemoryWindow createMemoryWindow();
 
     /** Makes a queue that wakes {@code channel}, or that is only ever polled. */
     CompletionQueue createCompletionQueue(int entries, @Nullable Channel channel)
@@ -250,10 +250,10 @@ public interface Verbs {
   enum Access {
     READ,
     WRITE,
-    WINDOWS
+    MEMORY_WINDOWS
   }
 
-  interface Window {
+  interface MemoryWindow {
     long pointer();
 
     int firstKey();

@@ -21,7 +21,7 @@ public record ConnectParameters(int workerHint, int slot, int bufferBytes, int r
   public static final int NOTICES = 1;
 
   /** Flag: its device has memory windows. */
-  public static final int WINDOWS = 2;
+  public static final int MEMORY_WINDOWS = 2;
 
   private static final int MAGIC = 0x4C5443C0;
   private static final int REFUSAL_MAGIC = 0x4E5443C0;

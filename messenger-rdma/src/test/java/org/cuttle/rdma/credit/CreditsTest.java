@@ -100,7 +100,7 @@ class CreditsTest {
     End busy = link(pool);
     busy.other.backlog = 2;
     settle(List.of(busy));
-    assertThat(busy.credits.borrowed()).isEqualTo(29);
+    assertThat(busy.credits.extras()).isEqualTo(29);
 
     for (int i = 0; i < 4; i++) {
       assertThat(pool.enlist()).isTrue();

@@ -79,7 +79,7 @@ public final class NioPoller extends Poller {
   public PolledSocket openListener(InetSocketAddress group, NetworkInterface device)
       throws IOException {
     // Binding the group's own address keeps unicast out, but Windows does not allow that.
-    boolean windows = System.getProperty("os.name", "").startsWith("Windows");
+    boolean onWindows = System.getProperty("os.name", "").startsWith("Windows");
     DatagramChannel channel = openDatagrams(group.getAddress());
     return wrap(
         channel,
@@ -87,7 +87,7 @@ public final class NioPoller extends Poller {
         () ->
             channel
                 .setOption(StandardSocketOptions.SO_REUSEADDR, true)
-                .bind(windows ? new InetSocketAddress(group.getPort()) : group)
+                .bind(onWindows ? new InetSocketAddress(group.getPort()) : group)
                 .join(group.getAddress(), device));
   }
 

@@ -1,7 +1,7 @@
 package org.cuttle.internal.budget;
 
 /** What one holder has in one tier. The ledger's lock guards it. */
-public final class Share {
+public final class Holding {
   final MemoryLimit limit;
   final Holder holder;
   final Tier tier;
@@ -11,7 +11,7 @@ public final class Share {
   /** What it has yet to give back of all that it held when the limit was lowered. */
   long debt;
 
-  Share(MemoryLimit limit, Holder holder, Tier tier) {
+  Holding(MemoryLimit limit, Holder holder, Tier tier) {
     this.limit = limit;
     this.holder = holder;
     this.tier = tier;

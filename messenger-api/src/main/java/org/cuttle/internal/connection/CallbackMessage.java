@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * The bytes lie in the buffer that they were read into if the message is dispatched on arrival, and
  * otherwise in the connection's {@link Inbox}.
  */
-public final class BorrowedMessage extends ReceivedMessage {
+public final class CallbackMessage extends ReceivedMessage {
   /**
    * Shows the application one message after another, for a worker or for one queue of an inbox. Two
    * objects take turns to stand for them, so that an application which stores messages without
@@ -32,8 +32,8 @@ public final class BorrowedMessage extends ReceivedMessage {
     private final @Nullable Worker worker;
 
     private final Allocator pool;
-    private final BorrowedMessage first = new BorrowedMessage(this, 1);
-    private final BorrowedMessage second = new BorrowedMessage(this, 3);
+    private final CallbackMessage first = new CallbackMessage(this, 1);
+    private final CallbackMessage second = new CallbackMessage(this, 3);
 
     /**
      * Counts each open and each close. Its remainder by 4 says which of the two objects is valid,
@@ -83,7 +83,7 @@ public final class BorrowedMessage extends ReceivedMessage {
     }
 
     /** Returns the message that the descriptor points at now. It is valid until {@link #close}. */
-    BorrowedMessage open() {
+    CallbackMessage open() {
       MessageDescriptor contents = requireNonNull(descriptor);
       if (contents.kind == Header.REQUEST) {
         if (!call.isReusable()) {
@@ -126,7 +126,7 @@ public final class BorrowedMessage extends ReceivedMessage {
   /** The cursor's steps, modulo 4, while this object is valid. */
   private final int turn;
 
-  private BorrowedMessage(Cursor cursor, int turn) {
+  private CallbackMessage(Cursor cursor, int turn) {
     this.cursor = cursor;
     this.turn = turn;
   }
@@ -186,7 +186,7 @@ public final class BorrowedMessage extends ReceivedMessage {
     if (cursor.held == null) {
       cursor.held = copy();
       if (isRequest()) {
-        origin().replies.served.share(call());
+        origin().replies.served.makeCrossThread(call());
       }
     }
     return requireNonNull(cursor.held).retain();

@@ -11,10 +11,10 @@ import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The receiving half of one stream: it checks frames against the {@link ReceiveWindow}, puts
+ * The receiving half of one circuit: it checks frames against the {@link ReceiveWindow}, puts
  * messages together, and decides when to acknowledge them. Only its worker may use it.
  */
-public final class ReceiveStream {
+public final class ReceiveCircuit {
   /**
    * An ACK is sent at once when this many bytes are unacknowledged. That is no more than half the
    * smallest queue limit, so that no sender waits for a delayed ACK.
@@ -30,7 +30,7 @@ public final class ReceiveStream {
   public final ReceiveWindow window;
 
   private final int id;
-  private final int lowestKindAndStream;
+  private final int lowestKindAndCircuit;
   private final int kinds;
   private final Workspace workspace;
   private final ReceiveListener listener;
@@ -45,19 +45,19 @@ public final class ReceiveStream {
   private int ackAtFilled;
 
   /**
-   * While memory is short, a periodic sweep looks for streams that have stopped. This is where the
-   * stream stood when it last moved.
+   * While memory is short, a periodic sweep looks for circuits that have stopped. This is where the
+   * circuit stood when it last moved.
    */
   private long idleSincePosition;
 
   private int idleSweeps;
 
-  ReceiveStream(int id, int windowBytes, Workspace workspace, ReceiveListener listener) {
+  ReceiveCircuit(int id, int windowBytes, Workspace workspace, ReceiveListener listener) {
     this.id = id;
-    this.lowestKindAndStream = Streams.lowestKind(id) | id << 8;
-    this.kinds = Streams.highestKind(id) - Streams.lowestKind(id) + 1;
+    this.lowestKindAndCircuit = Circuits.lowestKind(id) | id << 8;
+    this.kinds = Circuits.highestKind(id) - Circuits.lowestKind(id) + 1;
     boolean takesOffers =
-        Streams.carriesReplies(id) && id != Streams.SIGNALS && workspace.limit.keepsRule(4);
+        Circuits.carriesReplies(id) && id != Circuits.SIGNALS && workspace.limit.keepsRule(4);
     this.window = new ReceiveWindow(id, windowBytes, takesOffers, listener::onWindowMayOpen);
     this.workspace = workspace;
     this.listener = listener;
@@ -76,8 +76,8 @@ public final class ReceiveStream {
   }
 
   /**
-   * Checks that a frame may come next, on a stream whose whole messages end at {@code position}. If
-   * a fragmented message has begun there, {@code open} is that message and {@code filled} is how
+   * Checks that a frame may come next, on a circuit whose whole messages end at {@code position}.
+   * If a fragmented message has begun there, {@code open} is that message and {@code filled} is how
    * many bytes of its data came before this frame.
    */
   void check(Header header, long position, @Nullable Reassembly open, int filled)
@@ -86,7 +86,7 @@ public final class ReceiveStream {
       int headBytes = header.kind == Header.BUNDLE ? 0 : Header.BYTES + header.frontLength;
       checkStart(open, position + headBytes + header.dataLength);
     } else if (open == null || header.dataLength > open.length() - filled) {
-      throw new ProtocolException("a fragment on stream " + id + " belongs to no message");
+      throw new ProtocolException("a fragment on circuit " + id + " belongs to no message");
     }
   }
 
@@ -99,8 +99,8 @@ public final class ReceiveStream {
   }
 
   /**
-   * Takes a message's first frame, which may be the whole message. The stream's position moves only
-   * after the listener has taken a message, so the message is not acknowledged if the listener
+   * Takes a message's first frame, which may be the whole message. The circuit's position moves
+   * only after the listener has taken a message, so the message is not acknowledged if the listener
    * throws.
    */
   void onFrame(Header header, ByteBuffer bytes, int frontAt) {
@@ -131,7 +131,7 @@ public final class ReceiveStream {
   void onAnnounced(Reassembly announced, boolean ackNow) {
     assembly = announced;
     ackWhenAssembled = ackNow;
-    window.onAnnounced(announced.streamBytes());
+    window.onAnnounced(announced.circuitBytes());
   }
 
   /**
@@ -149,10 +149,10 @@ public final class ReceiveStream {
   public int readBundled(MessageDescriptor message, ByteBuffer bytes, int at, int end)
       throws ProtocolException {
     long word = Bundle.checkedWord(bytes, at, end);
-    // The first two bytes are the kind and the stream, and a stream's kinds are consecutive.
-    int kindAndStream = (char) word & ~(Header.HAS_CONTEXT << 8);
-    if (Integer.compareUnsigned(kindAndStream - lowestKindAndStream, kinds) >= 0) {
-      throw new ProtocolException("a bundle on stream " + id + " holds what that may not carry");
+    // The first two bytes are the kind and the circuit, and a circuit's kinds are consecutive.
+    int kindAndCircuit = (char) word & ~(Header.HAS_CONTEXT << 8);
+    if (Integer.compareUnsigned(kindAndCircuit - lowestKindAndCircuit, kinds) >= 0) {
+      throw new ProtocolException("a bundle on circuit " + id + " holds what that may not carry");
     }
     message.moveTo(word, bytes, at, Bundle.PREFIX_BYTES);
     return Bundle.lengthOf(word);
@@ -178,11 +178,11 @@ public final class ReceiveStream {
     ackAskedFor |= assembly().filled() == ackAtFilled;
     if (message != null) {
       ackAskedFor |= ackWhenAssembled;
-      message.wireBytes = (int) assembly().streamBytes();
+      message.wireBytes = (int) assembly().circuitBytes();
 
       try {
         listener.onMessage(message, window);
-        window.advance((int) assembly().streamBytes());
+        window.advance((int) assembly().circuitBytes());
       } finally {
         endAssembly();
       }
@@ -191,7 +191,7 @@ public final class ReceiveStream {
 
   /**
    * Takes a DEMAND, the peer's request for more credit. The request is cut to what the largest
-   * message needs, which is {@code mostBytes} beyond the stream's position.
+   * message needs, which is {@code mostBytes} beyond the circuit's position.
    */
   void onDemand(long wantedLimit, long returnedInAll, long mostBytes) throws ProtocolException {
     long floor = Math.min(window.advertised(), lowestLimit());
@@ -224,7 +224,7 @@ public final class ReceiveStream {
   }
 
   /**
-   * Notes whether the stream has moved since the last call, and recalls credit that is lying idle.
+   * Notes whether the circuit has moved since the last call, and recalls credit that is lying idle.
    * Returns for how many calls in a row the peer has had memory that it neither used nor returned.
    */
   int sweep(boolean linked) {
@@ -314,17 +314,17 @@ public final class ReceiveStream {
   /** Checks that a message or a bundle which ends at {@code end} may start. */
   private void checkStart(@Nullable Reassembly open, long end) throws ProtocolException {
     if (open != null) {
-      throw new ProtocolException("a message on stream " + id + " starts inside another");
+      throw new ProtocolException("a message on circuit " + id + " starts inside another");
     }
     if (end > window.advertised()) {
       throw new ProtocolException(
-          "it overruns the window of stream %d by %d bytes"
+          "it overruns the window of circuit %d by %d bytes"
               .formatted(id, end - window.advertised()));
     }
   }
 
   private long assemblyEnd() {
-    return window.position() + assembly().streamBytes();
+    return window.position() + assembly().circuitBytes();
   }
 
   Reassembly assembly() {

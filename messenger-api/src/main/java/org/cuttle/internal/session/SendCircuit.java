@@ -20,18 +20,18 @@ import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The sending half of one stream. Only its worker may use it.
+ * The sending half of one circuit. Only its worker may use it.
  *
- * <p>A position counts the stream's bytes from the start of the session: first frames and data, but
- * not the headers of fragments and bundles. Bytes get their position only as they are committed to
- * a link, so a message that has not started can still be dropped. These positions are always in
+ * <p>A position counts the circuit's bytes from the start of the session: first frames and data,
+ * but not the headers of fragments and bundles. Bytes get their position only as they are committed
+ * to a link, so a message that has not started can still be dropped. These positions are always in
  * order: {@code headAt <= acked <= committed <= limit}.
  */
-public final class SendStream {
+public final class SendCircuit {
 
   /**
-   * How many bulk fragments a link may be reading at a time. At this limit only the stream stops.
-   * The link does not, because it must stay free for other streams and for acknowledgements.
+   * How many bulk fragments a link may be reading at a time. At this limit only the circuit stops.
+   * The link does not, because it must stay free for other circuits and for acknowledgements.
    */
   static final int MAX_LOANS = 64;
 
@@ -77,7 +77,7 @@ public final class SendStream {
   private boolean recalled;
 
   /**
-   * Whether the peer has recalled this stream's credit, so that queued answers which lack credit
+   * Whether the peer has recalled this circuit's credit, so that queued answers which lack credit
    * are to be set aside and offered, call by call.
    */
   private boolean offersDue;
@@ -98,7 +98,7 @@ public final class SendStream {
   private boolean restarts;
 
   /**
-   * Whether this is the stream for signals, and has been used. The end of the session makes its
+   * Whether this is the circuit for signals, and has been used. The end of the session makes its
    * signals needless, so a close does not wait for them.
    */
   private boolean hasOnlySignals;
@@ -124,7 +124,7 @@ public final class SendStream {
 
   private long appendLimit;
 
-  SendStream(
+  SendCircuit(
       int id,
       Workspace workspace,
       SendListener listener,
@@ -144,10 +144,10 @@ public final class SendStream {
 
   void enqueue(MessageDescriptor message, boolean linked) {
     stopAppending();
-    hasOnlySignals = id == Streams.SIGNALS;
+    hasOnlySignals = id == Circuits.SIGNALS;
     Offered.Call aside = offered == null ? null : offered.find(CallId.keyOf(message.requestId));
     SendQueue target = aside == null ? queue : aside.queue;
-    int bytes = message.streamBytes();
+    int bytes = message.circuitBytes();
     boolean leavingSoon = linked && aside == null && enqueued + bytes <= limit;
     if (message.isBundled() && message.encodedIn != null) {
       target.adopt(message, bytes);
@@ -209,7 +209,7 @@ public final class SendStream {
   }
 
   /**
-   * Returns whether one frame can carry all that this stream has to send. That is so if messages
+   * Returns whether one frame can carry all that this circuit has to send. That is so if messages
    * have only been appended to the run that it last sent from, and the peer has given credit for
    * them.
    */
@@ -239,10 +239,10 @@ public final class SendStream {
 
   /**
    * Returns whether a request that is queued now would have credit, and would end within the next
-   * {@code quantum} bytes that this stream sends.
+   * {@code quantum} bytes that this circuit sends.
    */
   boolean mayLeaveWithin(MessageDescriptor request, int quantum) {
-    return enqueued + request.streamBytes() <= Math.min(limit, committed + quantum);
+    return enqueued + request.circuitBytes() <= Math.min(limit, committed + quantum);
   }
 
   boolean isDrained() {
@@ -253,7 +253,7 @@ public final class SendStream {
     return loans.get() > 0;
   }
 
-  /** Returns true once after the stream has stopped at {@link #MAX_LOANS}, when it can go on. */
+  /** Returns true once after the circuit has stopped at {@link #MAX_LOANS}, when it can go on. */
   boolean pollLoanLimitLifted() {
     boolean lifted = atLoanLimit && loans.get() < MAX_LOANS;
     atLoanLimit &= !lifted;
@@ -288,7 +288,8 @@ public final class SendStream {
 
   void onRecall() {
     recalled = true;
-    offersDue = Streams.carriesReplies(id) && id != Streams.SIGNALS && workspace.limit.keepsRule(4);
+    offersDue =
+        Circuits.carriesReplies(id) && id != Circuits.SIGNALS && workspace.limit.keepsRule(4);
   }
 
   void describeWaits(Consumer<String> waits) {
@@ -365,7 +366,7 @@ public final class SendStream {
   void onAck(long received, int partial, long newLimit) throws ProtocolException {
     if (received < acked || received > committed) {
       throw new ProtocolException(
-          "it acknowledges position %d of stream %d, outside %d to %d"
+          "it acknowledges position %d of circuit %d, outside %d to %d"
               .formatted(received, id, acked, committed));
     }
     acked = received;
@@ -394,7 +395,7 @@ public final class SendStream {
     requireNonNull(offered).close(call);
     int left = bytes;
     for (Entry next;
-        (next = call.queue.head()) != null && (left -= next.streamBytes()) >= 0;
+        (next = call.queue.head()) != null && (left -= next.circuitBytes()) >= 0;
         previous = next) {
       queue.insertAfter(previous, call.queue.removeAfter(null));
       onRequeued(next);
@@ -452,7 +453,7 @@ public final class SendStream {
     if (arrived < position
         || arrived > committed
         || !canResumeAt(head, position - headAt, arrived - position)) {
-      throw new ProtocolException("it resumes stream " + id + " inside a frame");
+      throw new ProtocolException("it resumes circuit " + id + " inside a frame");
     }
     counters.add(Counter.BYTES_RETRANSMITTED, committed - arrived);
     lastAskedAt = arrived;
@@ -472,7 +473,7 @@ public final class SendStream {
   long dropUnwanted(long nowNanos, boolean isAway) {
     stopAppending();
     long earliestDeadlineNanos = MessageDescriptor.NO_DEADLINE;
-    boolean releases = isAway && Streams.carriesReplies(id);
+    boolean releases = isAway && Circuits.carriesReplies(id);
     List<Entry> dropped = null;
     Entry previous = null;
     long at = headAt;
@@ -481,9 +482,9 @@ public final class SendStream {
       if (at >= committed && isUnwanted(entry, nowNanos)) {
         if (cursor == entry) {
           cursor = previous;
-          cursorOffset = previous == null ? 0 : previous.streamBytes();
+          cursorOffset = previous == null ? 0 : previous.circuitBytes();
         }
-        enqueued -= entry.streamBytes();
+        enqueued -= entry.circuitBytes();
         dropped = dropped == null ? new ArrayList<>() : dropped;
         dropped.add(queue.removeAfter(previous));
         continue;
@@ -494,7 +495,7 @@ public final class SendStream {
       } else if (!entry.run && (at >= committed || (releases && entry.data != null))) {
         earliestDeadlineNanos = Math.min(earliestDeadlineNanos, entry.deadlineNanos);
       }
-      at += entry.streamBytes();
+      at += entry.circuitBytes();
       previous = entry;
     }
     if (offered != null) {
@@ -506,7 +507,7 @@ public final class SendStream {
       demandIsStale |= demanded > limit;
       demanded = 0;
       for (Entry entry : dropped) {
-        listener.onDequeued(id, entry.streamBytes());
+        listener.onDequeued(id, entry.circuitBytes());
         reportDropped(entry);
         workspace.recycle(entry);
       }
@@ -523,7 +524,7 @@ public final class SendStream {
     while (queue.head() != null) {
       Entry entry = queue.removeAfter(null);
       long at = headAt;
-      headAt += entry.streamBytes();
+      headAt += entry.circuitBytes();
       try {
         report(entry, at);
       } finally {
@@ -533,7 +534,7 @@ public final class SendStream {
   }
 
   private Entry advanceCursor() {
-    if (cursor == null || cursorOffset == cursor.streamBytes()) {
+    if (cursor == null || cursorOffset == cursor.circuitBytes()) {
       cursor = cursor == null ? queue.head() : cursor.next;
       cursorOffset = 0;
     }
@@ -548,7 +549,7 @@ public final class SendStream {
         previous = each;
       }
       cursor = previous;
-      cursorOffset = previous == null ? 0 : previous.streamBytes();
+      cursorOffset = previous == null ? 0 : previous.circuitBytes();
     } else if (cursor != null && cursor.run && cursorOffset < cursor.frameBytes()) {
       queue.split(cursor, cursorOffset);
     }
@@ -569,9 +570,9 @@ public final class SendStream {
       long key = CallId.keyOf(next.run ? splitOffCall(next) : next.requestId);
       Offered.Call call = offered.open(key);
       call.queue.append(queue.removeAfter(previous));
-      enqueued -= next.streamBytes();
+      enqueued -= next.circuitBytes();
       offered.onAdded(call, next.data, next.messageDataBytes);
-      listener.onDequeued(id, next.streamBytes());
+      listener.onDequeued(id, next.circuitBytes());
     }
     offered.calls().forEach(call -> leaveChunks(call.queue));
   }
@@ -612,8 +613,8 @@ public final class SendStream {
   }
 
   private void onRequeued(Entry entry) {
-    enqueued += entry.streamBytes();
-    listener.onDequeued(id, -entry.streamBytes());
+    enqueued += entry.circuitBytes();
+    listener.onDequeued(id, -entry.circuitBytes());
   }
 
   /**
@@ -689,11 +690,11 @@ public final class SendStream {
     if (entry.isRequest) {
       bringUpToDate(entry, nowNanos);
     }
-    Block lent = entry.fragmented ? null : entry.data;
+    Block inPlace = entry.fragmented ? null : entry.data;
     int from = entry.start + cursorOffset;
     int bytes = entry.end - from;
-    int lentBytes = lent == null ? 0 : entry.messageDataBytes;
-    if (entry.streamBytes() - cursorOffset > limit - committed) {
+    int inPlaceBytes = inPlace == null ? 0 : entry.messageDataBytes;
+    if (entry.circuitBytes() - cursorOffset > limit - committed) {
       bytes =
           entry.run ? wholeMessagesWithin(entry, from, (int) Math.max(0, limit - committed)) : 0;
       if (bytes == 0) {
@@ -706,12 +707,12 @@ public final class SendStream {
     if (entry.run) {
       gather.addBundle(id, entry.frames(), from, bytes, entry.hasDataInFrames());
     } else {
-      gather.addFrames(entry.frames(), from, bytes, lent != null, entry.hasDataInFrames());
+      gather.addFrames(entry.frames(), from, bytes, inPlace != null, entry.hasDataInFrames());
     }
-    if (lent != null) {
-      gather.addData(lent, entry.dataOffset, lentBytes, null);
+    if (inPlace != null) {
+      gather.addData(inPlace, entry.dataOffset, inPlaceBytes, null);
     }
-    advance(bytes + lentBytes);
+    advance(bytes + inPlaceBytes);
     return true;
   }
 
@@ -724,7 +725,7 @@ public final class SendStream {
    */
   private boolean commitFragment(
       GatherList gather, Entry entry, int quantum, int maxInFlightBytes, int lastPiece) {
-    int left = entry.streamBytes() - cursorOffset;
+    int left = entry.circuitBytes() - cursorOffset;
     if (left > limit - committed || committed - arrived >= maxInFlightBytes) {
       return false;
     }
@@ -754,7 +755,7 @@ public final class SendStream {
     lastAskedAt = asks ? committed + bytes : lastAskedAt;
     gather.addFragmentHeader(
         id | (asks ? Header.ACK_NOW : 0), bytes, bytes == left ? entry.checksum : 0);
-    entry.streamLoans = loans;
+    entry.circuitLoans = loans;
     gather.addData(data, from, bytes, bulk ? entry : null);
     advance(bytes);
     return bytes == left || bytes < most;
@@ -792,24 +793,24 @@ public final class SendStream {
   private void demand(GatherList gather, Entry blocked) {
     if (demanded <= limit) {
       demandIsStale = false;
-      demanded = committed + blocked.streamBytes() - cursorOffset;
+      demanded = committed + blocked.circuitBytes() - cursorOffset;
       for (Entry next = blocked.next;
-          next != null && demanded + next.streamBytes() - committed <= Session.BATCH_BYTES;
+          next != null && demanded + next.circuitBytes() - committed <= Session.BATCH_BYTES;
           next = next.next) {
-        demanded += next.streamBytes();
+        demanded += next.circuitBytes();
       }
       gather.addDemand(id, demanded, returned);
     }
   }
 
   /**
-   * Answers RECALL by giving credit back. If the credit covers the next message, the stream keeps
+   * Answers RECALL by giving credit back. If the credit covers the next message, the circuit keeps
    * as much of it as the queued messages need.
    */
   private void returnCredit(GatherList gather) {
     stopAppending();
     long nextEnd =
-        hasUncommitted() ? committed + advanceCursor().streamBytes() - cursorOffset : committed;
+        hasUncommitted() ? committed + advanceCursor().circuitBytes() - cursorOffset : committed;
     // A peer that sees credit lie unused takes this end for stalled, so a gated message keeps none.
     boolean isWaiting = hasUncommitted() && !isGated(advanceCursor());
     long kept = Math.min(limit, isWaiting && nextEnd <= limit ? enqueued : committed);
@@ -847,7 +848,7 @@ public final class SendStream {
         : head.fragmented
             && whole == 0
             && partial >= head.frameBytes()
-            && partial < head.streamBytes();
+            && partial < head.circuitBytes();
   }
 
   private void retire() {
@@ -855,14 +856,14 @@ public final class SendStream {
     long upTo = Math.min(acked, written);
     Entry head;
     while ((head = queue.head()) != null
-        && headAt + head.streamBytes() <= upTo
+        && headAt + head.circuitBytes() <= upTo
         && head.loans == 0) {
       queue.removeAfter(null);
       if (cursor == head) {
         cursor = null;
         cursorOffset = 0;
       }
-      headAt += head.streamBytes();
+      headAt += head.circuitBytes();
       Object tracker = head.tracker;
       workspace.recycle(head);
       dequeueTo(headAt);
@@ -888,9 +889,9 @@ public final class SendStream {
     long end = position;
     for (int at = entry.start; at < entry.end; ) {
       MessageDescriptor message = read(entry, at);
-      int bytes = entry.run ? message.streamBytes() : entry.frameBytes();
+      int bytes = entry.run ? message.circuitBytes() : entry.frameBytes();
       at += bytes;
-      end += entry.run ? bytes : entry.streamBytes();
+      end += entry.run ? bytes : entry.circuitBytes();
       if (end > acked) {
         // A message is delivered only whole, so one whose end never left was never delivered.
         listener.onUndelivered(message, end <= committed);

@@ -9,25 +9,25 @@ import org.jspecify.annotations.Nullable;
  * The memory windows that one group's links share. Making one is a system call, so they are kept.
  * Only its worker may use it.
  */
-public final class WindowPool {
+public final class MemoryWindowPool {
   private static final int MAX_IDLE = 1024;
 
   private final DeviceRegistration device;
   private final ArrayDeque<MemoryWindow> idle = new ArrayDeque<>();
 
-  public WindowPool(DeviceRegistration device) {
+  public MemoryWindowPool(DeviceRegistration device) {
     this.device = device;
   }
 
   /** Returns null if the device has none, or none left. */
   @Nullable MemoryWindow take() {
-    if (!device.hasWindows()) {
+    if (!device.hasMemoryWindows()) {
       return null;
     }
     if (!idle.isEmpty()) {
       return idle.removeLast();
     }
-    Verbs.Window made = device.domain.createWindow();
+    Verbs.MemoryWindow made = device.domain.createMemoryWindow();
     return made == null ? null : new MemoryWindow(made);
   }
 
