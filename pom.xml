@@ -23,6 +23,7 @@
     <module>stress</module>
     <module>examples</module>
     <module>bench</module>
+    <module>manual</module>
   </modules>
 
   <properties>

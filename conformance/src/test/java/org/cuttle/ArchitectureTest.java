@@ -12,13 +12,14 @@ import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-/** The rules of docs/architecture.md. */
+/** The rules of docs/internals/architecture.md. */
 class ArchitectureTest {
   private static final String ENGINE = "org.cuttle.internal.";
   private static final JavaClasses LIBRARY =
@@ -30,7 +31,7 @@ class ArchitectureTest {
   void eachPackageOfTheEngineUsesOnlyThoseBelowItOnThePage() throws IOException {
     List<String> topFirst =
         Pattern.compile("(?m)^\\| `(\\w+)/` \\|")
-            .matcher(Files.readString(ManualTest.ROOT.resolve("docs/architecture.md")))
+            .matcher(Files.readString(Path.of("../docs/internals/architecture.md")))
             .results()
             .map(row -> ENGINE + row.group(1))
             .toList();

@@ -6,9 +6,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.time.Duration;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.concurrent.CompletableFuture;
@@ -35,7 +33,6 @@ import org.cuttle.internal.lifecycle.Lifecycle;
 import org.cuttle.internal.request.ReplyFuture;
 import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.settings.Resolver;
-import org.cuttle.internal.settings.Setting;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.stream.StreamHandle;
@@ -122,13 +119,6 @@ final class Internals {
 
   static long memoryLimitOf(MessengerBuilder builder) {
     return builder.settings.freeze().memoryBytes;
-  }
-
-  /** Returns each key of a settings file in order, and whether it can be set for a type of peer. */
-  static Map<String, Boolean> settingKeys() {
-    Map<String, Boolean> keys = new LinkedHashMap<>();
-    Setting.ALL.forEach(each -> keys.put(each.key(), each.perType()));
-    return keys;
   }
 
   static SSLContext contextOf(Tls tls) {

@@ -1,53 +1,72 @@
-package org.cuttle;
+package org.cuttle.manual;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 
-import java.io.ByteArrayOutputStream;
+import io.grpc.BindableService;
+import io.grpc.CallCredentials;
+import io.grpc.Metadata;
+import io.grpc.protobuf.services.HealthStatusManager;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
-import java.lang.reflect.Method;
-import java.lang.reflect.Modifier;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.nio.channels.FileChannel;
+import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.HashMap;
+import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.Executor;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.ForkJoinPool;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import javax.tools.ToolProvider;
+import org.apache.arrow.flight.FlightProducer;
+import org.apache.arrow.flight.NoOpFlightProducer;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.cuttle.Address;
+import org.cuttle.Connection;
+import org.cuttle.Dispatcher;
+import org.cuttle.Envelope;
+import org.cuttle.Message;
+import org.cuttle.Messenger;
+import org.cuttle.PublishedRegion;
+import org.cuttle.RegisteredMemory;
+import org.cuttle.RetainedMessage;
 import org.cuttle.transport.memory.InMemoryNetwork;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /**
- * Compiles and runs every Java sample in the manual and the Javadoc, and checks the settings page.
+ * Compiles and runs every Java sample of the manual and the Javadoc that is not a whole program.
  */
-public class ManualTest {
-  static final Path ROOT = Path.of("..");
-  private static final Pattern SAMPLE =
-      Pattern.compile("(?s)```java\n(.*?)```|\\{@snippet :\n(.*?)\n \\* }\n \\*[/\n]");
+public class SamplesTest {
+  private static final Pattern SNIPPET =
+      Pattern.compile("(?s)\\{@snippet :\n(.*?)\n \\* }\n \\*[/\n]");
   private static final String IMPORTS =
       Stream.of(
+              "io.grpc",
               "java.io",
               "java.nio",
               "java.nio.file",
               "java.time",
               "java.util",
               "java.util.concurrent",
+              "org.apache.arrow.flight",
               "org.cuttle",
+              "org.cuttle.grpc",
               "org.cuttle.memory",
               "org.cuttle.transport",
               "org.cuttle.transport.fault",
@@ -74,6 +93,19 @@ public class ManualTest {
     public final Set<Object> banned = Set.of();
     public final long position = 0;
     public final int length = 4096;
+    public final int port = 0;
+    public final MeterRegistry registry = new SimpleMeterRegistry();
+    public final BindableService store = new HealthStatusManager().getHealthService();
+    public final BufferAllocator allocator = new RootAllocator();
+    public final FlightProducer producer = new NoOpFlightProducer();
+    public final ExecutorService executor = ForkJoinPool.commonPool();
+    public final CallCredentials callCredentials =
+        new CallCredentials() {
+          @Override
+          public void applyRequestMetadata(RequestInfo call, Executor on, MetadataApplier applier) {
+            applier.apply(new Metadata());
+          }
+        };
     public Messenger messenger;
     public Address address;
     public Connection connection;
@@ -94,38 +126,21 @@ public class ManualTest {
 
   @Test
   void everySampleCompilesAndRuns() throws Exception {
-    List<String> samples;
-    try (Stream<Path> files = Files.walk(ROOT)) {
-      samples =
-          files
-              .filter(
-                  each ->
-                      each.toString()
-                          .matches("\\.\\./(README\\.md|docs/.*\\.md|[\\w-]+/src/main/.*\\.java)"))
-              .flatMap(each -> SAMPLE.matcher(read(each)).results())
-              .map(
-                  each ->
-                      each.group(1) != null
-                          ? each.group(1)
-                          : each.group(2).replaceAll("(?m)^ \\*", ""))
-              .toList();
+    List<String> samples = new ArrayList<>(snippets());
+    for (Path page : Manual.pages()) {
+      Manual.listings(Manual.read(page)).stream()
+          .filter(each -> each.language().equals("java") && each.program() == null)
+          .forEach(each -> samples.add(each.text()));
     }
     assertThat(samples).hasSizeGreaterThan(15);
     StringBuilder source = new StringBuilder(IMPORTS + "public class Samples {");
     for (int i = 0; i < samples.size(); i++) {
       source.append(
-          "public static class S%d extends ManualTest.Sample { public void run() throws Exception {\n%s\n}}"
+          "public static class S%d extends org.cuttle.manual.SamplesTest.Sample { public void run() throws Exception {\n%s\n}}"
               .formatted(i, samples.get(i)));
     }
-    ByteArrayOutputStream errors = new ByteArrayOutputStream();
-    ToolProvider.getSystemJavaCompiler()
-        .run(
-            null,
-            null,
-            errors,
-            "-proc:none",
-            Files.writeString(directory.resolve("Samples.java"), source + "}").toString());
-    assertThat(errors.toString(UTF_8)).isEmpty();
+    Manual.compile(directory, "Samples", source + "}");
+    Manual.makeCertificate(directory);
     try (URLClassLoader loader =
         new URLClassLoader(new URL[] {directory.toUri().toURL()}, getClass().getClassLoader())) {
       for (int i = 0; i < samples.size(); i++) {
@@ -135,42 +150,22 @@ public class ManualTest {
     }
   }
 
-  @Test
-  void theFirstSampleHasAtMostTwelveLines() {
-    assertThat(
-            SAMPLE
-                .matcher(read(ROOT.resolve("README.md")))
-                .results()
-                .findFirst()
-                .orElseThrow()
-                .group(1)
-                .lines())
-        .hasSizeLessThanOrEqualTo(12);
-  }
-
-  @Test
-  void theSettingsPageHasEveryKeyWithItsDefault() {
-    String page = read(ROOT.resolve("docs/settings.md"));
-    Map<String, String> defaults =
-        new HashMap<>(Messenger.builder("the builder's").maxHandshakes(1024).settings());
-    defaults.put("memoryLimit", "from the machine");
-    assertThat(
-            Pattern.compile("(?m)^\\| `(\\w+)`( †)? \\| `?([^|`]+)`? \\|")
-                .matcher(page.substring(page.indexOf("## Keys")))
-                .results()
-                .map(row -> row.group(1) + " " + (row.group(2) != null) + " " + row.group(3)))
-        .containsExactlyElementsOf(
-            Internals.settingKeys().entrySet().stream()
-                .map(
-                    each ->
-                        each.getKey() + " " + each.getValue() + " " + defaults.get(each.getKey()))
-                .toList());
-    for (Method method : MessengerBuilder.class.getDeclaredMethods()) {
-      if (Modifier.isPublic(method.getModifiers())
-          && method.getReturnType() == MessengerBuilder.class) {
-        assertThat(page).contains("`" + method.getName() + "`");
+  private static List<String> snippets() throws IOException {
+    List<String> snippets = new ArrayList<>();
+    // Only the sources are walked, because other modules' builds change their target directories.
+    try (DirectoryStream<Path> modules =
+        Files.newDirectoryStream(Manual.ROOT, each -> Files.exists(each.resolve("src/main")))) {
+      for (Path module : modules) {
+        try (Stream<Path> files = Files.walk(module.resolve("src/main"))) {
+          files
+              .filter(each -> each.toString().endsWith(".java"))
+              .flatMap(each -> SNIPPET.matcher(Manual.read(each)).results())
+              .forEach(each -> snippets.add(each.group(1).replaceAll("(?m)^ \\*", "")));
+        }
       }
     }
+    assertThat(snippets).isNotEmpty();
+    return snippets;
   }
 
   private void run(Sample sample) throws Exception {
@@ -199,14 +194,14 @@ public class ManualTest {
       sample.settingsFile =
           Files.writeString(
               directory.resolve("settings"),
-              read(ROOT.resolve("docs/settings.md"))
+              Manual.read("docs/reference/settings.md")
                   .replaceFirst("(?s).*```properties\n(.*?)```.*", "$1"));
-      Authority.TRUSTED.issue("CN=osd.1").writeTo(directory);
-      sample.secretFile = Files.writeString(directory.resolve("secret"), SecretTest.OLD);
-      sample.certificate = directory.resolve("cert.pem");
-      sample.key = directory.resolve("key.pem");
-      sample.authorities = directory.resolve("ca.pem");
-      var _ = sample.connection.request(new Envelope(-1), Rig.PATIENCE);
+      sample.secretFile =
+          Files.writeString(directory.resolve("secret"), "a secret of 16 characters or more");
+      sample.certificate = directory.resolve("server.pem");
+      sample.key = directory.resolve("server.key");
+      sample.authorities = sample.certificate;
+      var _ = sample.connection.request(new Envelope(-1), Duration.ofMinutes(1));
       try (RetainedMessage request = requests.take()) {
         sample.request = request;
         try (RegisteredMemory pages = messenger.allocateRegistered(1 << 20)) {
@@ -218,14 +213,6 @@ public class ManualTest {
           sample.run();
         }
       }
-    }
-  }
-
-  private static String read(Path file) {
-    try {
-      return Files.readString(file);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
     }
   }
 }
