@@ -24,8 +24,10 @@ import org.cuttle.internal.stream.StreamRoute;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Sends what one connection has to say about its calls: answers, streams' messages and signals. Any
- * thread may call it, except where a method says otherwise.
+ * Sends everything about one connection's calls other than the requests themselves: answers, the
+ * messages of streams, and signals. When there is no memory to queue an answer or a stream's
+ * message, it sends the peer an ASK (see {@link Asks}). Any thread may call it, except where a
+ * method says otherwise.
  */
 public final class CallOutput extends ConnectionPart {
   /**

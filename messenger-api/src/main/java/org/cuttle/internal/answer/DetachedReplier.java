@@ -10,7 +10,10 @@ import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.message.OutgoingMessage;
 import org.cuttle.internal.settings.Settings;
 
-/** What stands behind a {@link Replier}. Any thread may use it. */
+/**
+ * The implementation of {@link Replier}, which answers a call without needing the request's
+ * message. Any thread may use it.
+ */
 final class DetachedReplier implements Replier {
   private final Replies replies;
   private final ServedCall call;

@@ -4,10 +4,15 @@ import org.agrona.collections.Long2LongHashMap;
 import org.cuttle.internal.session.Session;
 
 /**
- * The cancels that have overtaken their requests. A CANCEL is urgent, so it can arrive before its
- * request, and it can also arrive after the answer. To tell those apart it carries a <i>mark</i>:
- * the number of the request's stream, and a position in that stream by which the request has ended.
- * A cancel is kept only until that position has been received. Only its worker may use it.
+ * Remembers the cancels that have arrived before their requests. Only the connection's worker may
+ * use it.
+ *
+ * <p>A CANCEL travels on the circuit for signals, so it can overtake its request. It can also
+ * arrive after the request has been answered. In both cases this end has no open call of that
+ * number. To tell the two cases apart, a CANCEL carries a <i>mark</i>: the number of the request's
+ * circuit, and a position in that circuit at or before which the request ends. Once this end has
+ * received up to that position, the request cannot still be on its way, so the cancel need not be
+ * kept.
  */
 public final class EarlyCancels {
   private static final int CIRCUIT_BITS = 5;
@@ -19,7 +24,7 @@ public final class EarlyCancels {
 
   private int nextPurge = FIRST_PURGE;
 
-  /** Returns the mark that a CANCEL carries, for a request on {@code stream}. */
+  /** Returns the mark that a CANCEL carries, for a request on {@code circuit}. */
   public static long markOf(Session session, int circuit) {
     return session.enqueuedPosition(circuit) << CIRCUIT_BITS | circuit;
   }

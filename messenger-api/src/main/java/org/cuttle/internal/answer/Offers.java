@@ -24,14 +24,16 @@ import org.cuttle.internal.stream.StreamEnd;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The replies and streams' messages that one connection's peer cannot send for want of memory. This
- * class finds each of them a {@link Place}, and then tells the peer. Only its worker may use it.
+ * Tracks the replies and the streams' messages that one connection's peer cannot send for want of
+ * memory, at either end. For each such message this class finds memory at this end, which is a
+ * {@link Place}, and then tells the peer to go ahead. Only the connection's worker may use it.
  *
  * <p>The peer gives notice of a call's next message in one of two ways. An OFFER says that the
  * message is queued and lacks credit, and is answered with PULL. An ASK says that the peer has no
- * memory in which to queue it, and is answered with WANT. The peer then queues the message on the
- * strength of that place, so the place must stay with that very message: it passes to the message's
- * OFFER, and an ASK for a later message waits behind it.
+ * memory in which to queue the message, and is answered with WANT. After a WANT the peer queues the
+ * message in the belief that this end has a place for it. So the place must stay with that very
+ * message: if an OFFER for the message follows, the OFFER takes the place over, and an ASK for a
+ * later message of the call waits until the first message has arrived.
  */
 public final class Offers extends ConnectionPart {
   private static final long NO_ASK = 0;
@@ -57,7 +59,7 @@ public final class Offers extends ConnectionPart {
     return byKey.isEmpty();
   }
 
-  /** Takes an OFFER, which came on {@code stream}. */
+  /** Takes an OFFER, which came on {@code circuit}. */
   public void onOffer(int circuit, long key, int bytes) {
     Notice earlier = byKey.get(key);
     long nextAsk = earlier == null ? NO_ASK : earlier.askBehindAnOffer();

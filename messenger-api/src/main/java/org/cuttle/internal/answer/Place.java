@@ -21,9 +21,10 @@ import org.cuttle.internal.stream.Expected;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The memory into which one call's next message will be pulled. Until it has that memory, a place
- * waits in every tier of the ledger that the message qualifies for, and it keeps the first claim
- * that is granted. Only its worker may use it, except where a method says otherwise.
+ * The memory at this end for one call's next message, which the peer has announced with an OFFER or
+ * an ASK (see {@link Offers}). A place starts with no memory. It waits in every tier of the ledger
+ * that the message qualifies for, keeps the first grant that it gets, and withdraws its other
+ * claims. Only the connection's worker may use it, except where a method says otherwise.
  */
 final class Place extends Seniority.Candidate implements Expected.Offer {
   /**
@@ -32,7 +33,7 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
    */
   private static final int HANDLE_BYTES = 1024;
 
-  /** The length of a signal in its session's stream. */
+  /** The bytes by which a signal advances its circuit's position. */
   private static final int SIGNAL_BYTES = Bundle.PREFIX_BYTES + 2 * Long.BYTES;
 
   /** The uses under which a place may claim memory, in the order in which they are tried. */
@@ -99,7 +100,10 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
     return fits;
   }
 
-  /** Returns what the message counts against while it is kept, or null if that is its window. */
+  /**
+   * Returns what the message counts against while it is kept, or null if that is its circuit's
+   * window.
+   */
   @Nullable Account accountToKeep() {
     return isPassing ? null : granted;
   }
@@ -208,7 +212,7 @@ final class Place extends Seniority.Candidate implements Expected.Offer {
   }
 
   /**
-   * Returns the share that pays for the message. A reply is what this messenger asked for, so no
+   * Returns the holding that pays for the message. A reply is what this messenger asked for, so no
    * peer is charged with it. A stream's message is charged to its peer, except in the tier for a
    * sole reader.
    */

@@ -12,9 +12,9 @@ import org.cuttle.internal.worker.Signal;
 import org.cuttle.internal.worker.Timer;
 
 /**
- * Tracks one connection's requests whose replies were pushed back, and fails those that the
- * application does not answer again, so that their callers do not wait out their time-outs. Any
- * thread may call it.
+ * Tracks one connection's requests whose replies were pushed back (refused with {@code
+ * BACK_PRESSURED}), and fails those that the application does not answer again, so that their
+ * callers do not wait out their time-outs. Any thread may call it.
  *
  * <p>The application may still give such a reply again. So a request is failed only when {@code
  * onWritable} has announced room since its reply was pushed back, and a whole interval has then

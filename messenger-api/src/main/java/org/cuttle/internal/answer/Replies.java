@@ -25,8 +25,9 @@ import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Sends a connection's answers, and sees that a request which can no longer be answered fails. Any
- * thread may call it.
+ * Sends the answers to the requests that one connection's peer has made. If the application can no
+ * longer answer a request, for example because its handler has returned without replying, this
+ * class sends the caller a failure. Any thread may call it, except where a method says otherwise.
  */
 public final class Replies extends ConnectionPart {
   private static final String NOT_GIVEN_AGAIN =

@@ -12,8 +12,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One of the peer's requests, from its dispatch until it ends. Its message, its replier and its
- * stream all share this object, so they always agree: the call ends once, by an answer or by a
- * cancel. {@link ServedCalls} changes the call's state, except that the fast path ends it through
+ * stream all refer to this one object, so they always agree: the call ends once, by an answer or by
+ * a cancel. {@link ServedCalls} changes the call's state, except that the fast path ends it through
  * {@link #onAnsweredInPlace}. Once other threads can find the call, each change of state but {@link
  * #tryClaim} is made under the lock of {@link ServedCalls}.
  */
@@ -31,17 +31,17 @@ public final class ServedCall implements Handling.Request {
   /** Which of its connection's sessions it came on. */
   public int epoch;
 
-  /** The session's stream that it came on. */
+  /** The circuit that the request came on. */
   public int requestCircuit;
 
-  /** The session's stream for its answer. */
+  /** The circuit for the call's answer. */
   public int circuit;
 
   public int type;
   public long requestId;
   long deadlineNanos;
 
-  /** Once the call is shared, it leaves OPEN only through {@link #tryClaim}. */
+  /** Once other threads can find the call, the state leaves OPEN only through {@link #tryClaim}. */
   State state = State.OPEN;
 
   /**

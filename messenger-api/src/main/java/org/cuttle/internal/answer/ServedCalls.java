@@ -30,10 +30,11 @@ import org.cuttle.internal.worker.Timer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The peer's requests that are owed an answer. It decides how each {@link ServedCall} ends, and
- * tells whoever must be told. A request that is dispatched on arrival, and answered within that
- * callback, is never entered in the table of open calls and takes no lock. Any thread may call it,
- * except where a method says otherwise.
+ * The table of the requests that one connection's peer has made and that are still owed an answer.
+ * It decides whether each {@link ServedCall} ends by an answer or by a cancel, and then tells the
+ * call's stream and its cancel listeners. A request that is dispatched on arrival, and answered
+ * within that callback, is never entered in the table of open calls and takes no lock. Any thread
+ * may call it, except where a method says otherwise.
  */
 public final class ServedCalls extends ConnectionPart {
 
@@ -238,7 +239,7 @@ public final class ServedCalls extends ConnectionPart {
     return call == null ? null : call.streamEnd;
   }
 
-  /** Returns the stream of the session that an open call came on. */
+  /** Returns the circuit that an open call's request came on. */
   synchronized int requestCircuitOf(long id) {
     ServedCall call = open.get(keyOf(status.epoch(), id));
     return call == null ? 0 : call.requestCircuit;

@@ -6,9 +6,10 @@ import org.cuttle.internal.buffer.Block;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The memory of one window, one send queue or one pulled message. It has a <i>grant</i> from the
- * ledger, which covers what it holds and some room for more, so most messages never visit the
- * ledger. Any thread may call it.
+ * Counts the memory of one circuit's receive window, one send queue or one pulled message. An
+ * account has a <i>grant</i> from the ledger, which covers what the account holds and some room for
+ * more. Most messages fit in that room, and so are counted without taking the ledger's lock. Any
+ * thread may call it.
  */
 public final class Account extends Claimant {
   /** A surplus below this is not worth a visit to the ledger's lock. */
@@ -56,7 +57,10 @@ public final class Account extends Claimant {
     this.wake = wake;
   }
 
-  /** Sets its place among the waiters of its share, and whom it waits for. Call it before use. */
+  /**
+   * Sets this account's place among the waiters of its holding, and the reader that is waiting for
+   * its message, if any. Call it before use.
+   */
   public Account rank(long order, @Nullable Object reader) {
     this.order = order;
     this.reader = reader;
@@ -65,9 +69,9 @@ public final class Account extends Claimant {
   }
 
   /**
-   * Lets it pass the limit by one message, if its tier has borrowed nothing. That is for memory
-   * which comes back whatever others do, so that even the largest answer gets through. Call it
-   * before use.
+   * Lets this account exceed the memory limit by one message, if its tier has taken no headroom, so
+   * that even the largest answer gets through. That is allowed only for memory which comes back
+   * whatever other holders do. Call it before use.
    */
   public Account allowOverdraft() {
     mayOverdraw = true;
@@ -179,7 +183,10 @@ public final class Account extends Claimant {
     }
   }
 
-  /** Takes its grant to another share. If it was waiting, it is woken so that it can ask there. */
+  /**
+   * Moves this account and its grant to another holding. If the account was waiting, it is woken so
+   * that it can ask there.
+   */
   public void moveTo(Holding next) {
     limit.move(this, next);
   }

@@ -4,7 +4,12 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 
-/** One peer's process, with all its connections and lanes. The ledger's lock guards it. */
+/**
+ * A party that the ledger charges memory to. That is usually one peer's process, with all its
+ * connections and lanes, so that a peer cannot get more memory by opening more connections. The
+ * messenger itself and its transports are holders too. The ledger's lock guards it, except where a
+ * method says otherwise.
+ */
 public final class Holder {
   final Object key;
   final String name;

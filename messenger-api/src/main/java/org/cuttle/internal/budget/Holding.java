@@ -1,6 +1,10 @@
 package org.cuttle.internal.budget;
 
-/** What one holder has in one tier. The ledger's lock guards it. */
+/**
+ * The memory that one {@link Holder} has in one {@link Tier}, summed over its accounts there, and
+ * the queue of those accounts that are waiting for more. Any thread may use it while holding the
+ * ledger's lock.
+ */
 public final class Holding {
   final MemoryLimit limit;
   final Holder holder;

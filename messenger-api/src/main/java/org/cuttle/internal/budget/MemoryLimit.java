@@ -15,37 +15,51 @@ import org.cuttle.internal.buffer.Block;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The one ledger of what a messenger holds for messages. Any thread may call it.
+ * The <i>ledger</i>: it counts all the memory that a messenger holds for messages, and decides who
+ * may have more. A messenger has one ledger. Any thread may call it.
  *
  * <p>A {@link Holder} is one peer's process, a {@link Tier} is one use of memory, and a {@link
- * Holding} is what one holder has in one tier. The ledger sets nothing aside for anybody, and
- * decides each grant by what is free:
+ * Holding} is what one holder has in one tier. Memory is granted to an {@link Account}, which
+ * belongs to one holding. The ledger sets nothing aside for anybody, and decides each grant by what
+ * is free:
  *
  * <ol>
- *   <li>While memory is <i>plentiful</i> for a holder, that holder may take it.
- *   <li>After that only a <i>modest</i> share may take more, which is one that holds little
+ *   <li>While memory is <i>plentiful</i> for a holder, that holder may take it. See {@link
+ *       #plentifulBytes}.
+ *   <li>After that only a <i>modest</i> holding may take more, which is one that holds little
  *       compared with what is free.
- *   <li>What is granted beyond the <i>mark</i>, which is four fifths of the limit, is
- *       <i>borrowed</i>. A tier may borrow only while it has borrowed little compared with what is
- *       free.
+ *   <li>The <i>mark</i> is at four fifths of the limit, and the last fifth is the <i>headroom</i>.
+ *       A tier may take headroom only while the headroom that it has already taken is small
+ *       compared with what is free.
  * </ol>
  *
- * <p>So no tier can use up the limit, and one that has borrowed nothing is served whatever the
- * others hold. A tier thus waits only for its own holders. docs/flow-control.md shows why those
- * finish.
+ * <p>For example, a limit of 1,000 MiB has 200 MiB of headroom. A tier whose {@link Tier#divisor}
+ * is 2, and which alone takes headroom, stops at about 67 MiB, since that is half of the 133 MiB
+ * that are then free.
  *
- * <p>When the limit is lowered below what is held, all that each share holds becomes its
- * <i>debt</i>. Paying a debt does not let the tier borrow more, so the total falls. Until it has, a
- * fifth of the new limit still counts as free, for newcomers and for the calls that the debtors
- * wait for. And until memory has once been plentiful again, a tier that has borrowed nothing is
- * served as under the former limit. What was granted under that limit may have left too little for
- * one more large message, which all the rest may need.
+ * <p>So no tier can use up the limit, and a tier that has taken no headroom is served whatever the
+ * other tiers hold. A tier thus waits only for its own holders to give memory back.
+ * docs/flow-control.md shows why those holders finish.
+ *
+ * <p>When the limit is lowered so far that what is held exceeds the new mark, three more rules
+ * apply:
+ *
+ * <ul>
+ *   <li>All that each holding has at that moment becomes its <i>debt</i>. Memory that is given back
+ *       to pay a debt does not let the tier take more headroom, so the total falls.
+ *   <li>Until the total has fallen, up to a fifth of the new limit still counts as free. That
+ *       memory is for newcomers, and for the calls that the holders with debts are waiting for.
+ *   <li>Until memory has once been plentiful again, a tier that has taken no headroom is served as
+ *       under the former limit. What was granted under the former limit may have left too little
+ *       under the new one for one more large message, and all the other work may be waiting for
+ *       that message.
+ * </ul>
  */
 public final class MemoryLimit {
   /** The limit must have room for at least this many messages of the largest size. */
   public static final int LEAST_MESSAGES = 4;
 
-  /** A share is modest while it holds no more than what is free, divided by this. */
+  /** A holding is modest while it holds no more than what is free, divided by this. */
   private static final int MODESTY = 32;
 
   /**
@@ -169,7 +183,7 @@ public final class MemoryLimit {
     return ceilingBytes - usedBytes();
   }
 
-  /** Returns the most that a tier which has borrowed nothing can be granted. */
+  /** Returns the most that a tier which has taken no headroom can be granted. */
   long roomForOne() {
     return formerLimitBytes - usedBytes();
   }
@@ -198,8 +212,8 @@ public final class MemoryLimit {
   }
 
   /**
-   * Returns whether somebody is <i>starving</i>: a share that holds nothing is waiting, or a
-   * transport has been refused the memory for a link.
+   * Returns whether somebody is <i>starving</i>: an account is waiting in a holding that holds
+   * nothing, or a transport has been refused the memory for a link.
    */
   public synchronized boolean isStarving() {
     refusedBytes = mayGrantToTransport(refusedBytes) ? 0 : refusedBytes;
@@ -227,8 +241,8 @@ public final class MemoryLimit {
   /**
    * Grants memory for a transport's buffers, or returns false. Transports cannot wait, and keep
    * what they take, so together they never get more than the fifth of the limit that lies beyond
-   * the mark. They borrow as any tier does, so a newcomer gets a link while others keep the limit
-   * full.
+   * the mark. They take headroom as any tier does, so a newcomer gets a link while others keep the
+   * limit full.
    */
   public synchronized boolean tryTakeForTransport(long bytes) {
     if (transports.granted + bytes > limitBytes - markBytes) {
@@ -297,7 +311,8 @@ public final class MemoryLimit {
   }
 
   /**
-   * Returns whether a share would be granted more. It takes no lock, so it may be a moment late.
+   * Returns whether an account would be granted that many more bytes. It takes no lock, so it may
+   * be a moment late.
    */
   boolean isOpenTo(Account account, long bytes) {
     return (!isShort() && bytes <= freeBytes() / 4)
@@ -337,8 +352,8 @@ public final class MemoryLimit {
     if (account.holding != next) {
       boolean waited = account.waiting;
       setWaiting(account, false);
-      // What the account has borrowed moves to the new tier with it. Otherwise the old tier would
-      // have to wait for an absent peer to give that memory back.
+      // The headroom that the account has taken moves to the new tier with it. Otherwise the old
+      // tier would have to wait for an absent peer to give that memory back.
       Tier left = account.holding.tier;
       long moved = Math.min(left.headroomTaken, account.granted);
       left.headroomTaken -= moved;
@@ -355,7 +370,7 @@ public final class MemoryLimit {
   }
 
   /**
-   * Applies the rules in the class comment. Returns whether an account whose share holds {@code
+   * Applies the rules in the class comment. Returns whether an account whose holding has {@code
    * heldBytes} may have more.
    */
   private boolean admits(Account account, long heldBytes, long bytes) {
@@ -454,7 +469,8 @@ public final class MemoryLimit {
   }
 
   /**
-   * Returns the waiter to serve next: of the shares that may have more, the one that holds least.
+   * Returns the waiter to serve next. Of the holdings that may have more, the one that holds least
+   * is chosen, and its first waiter is returned.
    */
   private @Nullable Account nextIn(Tier tier) {
     Account best = null;
@@ -544,7 +560,10 @@ public final class MemoryLimit {
     return added;
   }
 
-  /** Moves the two higher limits towards the real one, as far as what is held allows. */
+  /**
+   * Moves {@link #formerLimitBytes} and {@link #ceilingBytes} towards the real limit, as far as
+   * what is held allows.
+   */
   private void settleLimit() {
     formerLimitBytes =
         2 * usedBytes() <= markBytes ? limitBytes : Math.max(limitBytes, formerLimitBytes);

@@ -5,8 +5,9 @@ import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.BlockList;
 
 /**
- * The memory of one send queue. A sender asks before it queues a message, and the queue then counts
- * the blocks that it really takes. Any thread may call it.
+ * Counts the memory of one send queue, through an {@link Account}. Before it queues a message, a
+ * sender asks this object whether there is room for the message's estimated size. The queue then
+ * charges this object for the blocks that the message really takes. Any thread may call it.
  */
 public final class QueueAccount {
   private static final int SLACK_BYTES = Account.SLACK_BYTES;

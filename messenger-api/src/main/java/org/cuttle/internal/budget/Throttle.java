@@ -6,12 +6,14 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 
 /**
- * A limit on the bytes and the messages that the application has, which several workers share.
- * Those who must wait are served in order. Any thread may call it.
+ * Limits the bytes and the number of the received messages that the application has at one time.
+ * Several workers use the same throttle, and those that must wait for room are served in order. Any
+ * thread may call it.
  *
- * <p>Messages are of several <i>levels</i>, and those of one level may be held until one of another
- * has come. So a level that has nothing in the throttle always gets one message through, of any
- * size.
+ * <p>Each message has a <i>level</i>, such as the depth of a request. The application may keep the
+ * messages of one level until a message of another level has come, so a throttle that was full of
+ * the first kind could deadlock. To prevent that, a level that has nothing in the throttle always
+ * gets one message through, of any size.
  */
 public final class Throttle {
   /** One party's place in the queue, reused from wait to wait. One thread at a time uses it. */
@@ -42,7 +44,10 @@ public final class Throttle {
   private volatile long maxBytes;
   private volatile int maxMessages;
 
-  /** Messages above bytes. */
+  /**
+   * What is in use, packed so that both counts change atomically: the number of messages in the
+   * high bits, and the bytes in the low 40 bits.
+   */
   private final AtomicLong used = new AtomicLong();
 
   private final AtomicIntegerArray messagesByLevel = new AtomicIntegerArray(LEVELS);

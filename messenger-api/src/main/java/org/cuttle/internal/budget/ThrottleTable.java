@@ -7,7 +7,10 @@ import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A messenger's throttles: one for each type of peer that has one, and the overall one. */
+/**
+ * A messenger's throttles: one for each type of peer that has been given limits, and an overall one
+ * for all peers. Any thread may call it.
+ */
 public final class ThrottleTable {
   /** The overall throttle has the key null. */
   private final Map<@Nullable String, Throttle> byType = new HashMap<>();

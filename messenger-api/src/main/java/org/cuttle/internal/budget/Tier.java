@@ -6,10 +6,13 @@ import org.cuttle.Priority;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One use of memory at one depth and priority, over all peers. The ledger's lock guards it.
+ * The memory that all holders together have for one {@link Use}, at one depth of call and one
+ * priority. The ledger limits separately how much headroom each tier takes, so that a full tier
+ * cannot block the others. The ledger's lock guards it.
  *
- * <p>Requests start in order only within a priority. If two priorities shared a tier, the later
- * requests of one could fill it while they waited for a call that needs a request of the other.
+ * <p>Each priority needs tiers of its own, because requests start in order only within a priority.
+ * If two priorities used the same tier, the later requests of one priority could fill it, and then
+ * wait for ever for a call that needs a request of the other priority.
  */
 final class Tier {
   final Use use;
@@ -29,14 +32,15 @@ final class Tier {
   long granted;
 
   /**
-   * What it has been granted beyond the ledger's mark. Whatever it gives back repays this first.
+   * The headroom that this tier has taken, which is what it has been granted beyond the ledger's
+   * mark. Memory that the tier gives back is taken off this first.
    */
   long headroomTaken;
 
   /** Whether a holding that holds nothing is waiting. */
   boolean starving;
 
-  /** For {@link Use#SOLE}, the reader that has borrowed. */
+  /** For {@link Use#SOLE}, the one reader that may take headroom at present. */
   @Nullable Object reader;
 
   /** The size of the last large message that was queued. It stands in for sizes not yet known. */
@@ -50,9 +54,9 @@ final class Tier {
   }
 
   /**
-   * Returns the number by which free memory is divided to give what this tier may borrow. Many
-   * depths can be in use at once, so received requests that are deeper or urgent may borrow only
-   * half as much as new work may.
+   * Returns the number by which free memory is divided to give the headroom that this tier may
+   * take. Many depths can be in use at once, so received requests that are deeper or urgent may
+   * take only half as much headroom as new work may.
    */
   int divisor() {
     return use == Use.RECEIVED && (depth > 0 || priority == Priority.URGENT)

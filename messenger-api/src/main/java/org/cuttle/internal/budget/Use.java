@@ -1,8 +1,11 @@
 package org.cuttle.internal.budget;
 
 /**
- * What memory is taken for. Two uses are told apart only if the holders of one may be waiting for
- * the other. When memory comes back, the uses of one depth are served in this order.
+ * The purposes for which memory is taken. Each use has its own tiers in the ledger (see {@link
+ * Tier}). Two purposes are separate uses only if memory that is held for one may not come back
+ * until memory has been granted for the other, since in a single tier they could then deadlock.
+ * When memory comes back, the waiting tiers of one depth are served in the order of these
+ * constants.
  */
 public enum Use {
   /** Credit for what is never kept: signals, tiny replies, and data for the caller's own buffer. */
@@ -24,7 +27,7 @@ public enum Use {
   /** Replies that were pulled, slowly, although an older request had no answer yet. */
   OVERDUE("replies that have waited long", 4),
 
-  /** Only one reader at a time may borrow for this use. */
+  /** Only one reader at a time may take headroom for this use. */
   SOLE("replies and streams' messages that one reader awaited", 2),
 
   QUEUED("messages that wait to leave", 4),
@@ -47,7 +50,10 @@ public enum Use {
 
   final String phrase;
 
-  /** Its tier may borrow while it has borrowed no more than what is free, divided by this. */
+  /**
+   * A tier of this use may take more headroom while the headroom that it has taken is no more than
+   * the free memory divided by this number.
+   */
   final int divisor;
 
   Use(String phrase, int divisor) {
@@ -65,7 +71,10 @@ public enum Use {
     return this == QUEUED || this == RESERVED;
   }
 
-  /** Returns whether its memory may never come back, so that all of it counts as borrowed. */
+  /**
+   * Returns whether its memory may never come back, so that all of it is limited as headroom is,
+   * and not only the part beyond the mark.
+   */
   boolean isLasting() {
     return this == EARLY || this == ABSENT || this == TRANSPORT;
   }

@@ -6,9 +6,10 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Those who wait for room, in their order. Every wait for memory, for a throttle or for a send
- * queue is in one of these. It is a binary heap whose members know their slots, so any of them can
- * leave at once, and it makes no garbage. Its owner's lock guards it.
+ * A queue of the parties that wait for room, sorted by {@link Claimant#order}. Every wait for
+ * memory, for a throttle or for a send queue is in one of these. It is a binary heap whose members
+ * know their slots, so any member can be removed without a search. It makes no garbage. Its owner's
+ * lock guards it.
  */
 public final class WaitQueue<T extends Claimant> {
   private final ArrayList<T> heap = new ArrayList<>(0);

@@ -5,13 +5,15 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 
 /**
- * A BUNDLE frame: small messages, end to end, under one checksum. Its header is shorter than a
- * {@link Header}. Each message starts with a <i>prefix</i>, which is the first half of a {@link
- * Header} and has the message's kind, lengths and type.
+ * The layout of a BUNDLE frame, which carries several small messages, end to end, under one
+ * checksum. Its header is shorter than a {@link Header}. Each message starts with a <i>prefix</i>,
+ * which is the first half of a {@link Header} and has the message's kind, lengths and type.
  *
  * <p>The header has three words of four bytes. The first has the kind, the circuit and the body's
  * length. The second is the first with every bit inverted, so that a damaged length is caught
  * before the reader waits for that many bytes. The third is the body's checksum XOR the first word.
+ *
+ * <p>Any thread may call these methods.
  */
 public final class Bundle {
   public static final int HEADER_BYTES = 12;

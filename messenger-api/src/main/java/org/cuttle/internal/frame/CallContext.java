@@ -11,8 +11,10 @@ import java.util.Map;
 import java.util.stream.Stream;
 
 /**
- * The named values at the start of a message's front: their length in all (2), and then each name
- * and each value as a length (2) and UTF-8.
+ * Encodes and decodes a message's context, which is a map of named values at the start of the
+ * message's front. The encoding starts with its own total length, in 2 bytes. Each name and each
+ * value follows as a length of 2 bytes and that many bytes of UTF-8. Any thread may call these
+ * methods.
  */
 public final class CallContext {
   public static final int MAX_BYTES = 2048;

@@ -2,7 +2,7 @@ package org.cuttle.internal.frame;
 
 /**
  * The layout of a request's id. Its low bits number the request, and the rest say what kind of call
- * it is and how long its caller will wait.
+ * it is and how long its caller will wait. Any thread may call these methods.
  */
 public final class CallId {
   /** Flag, in STREAM and SIGNAL: it comes from the end that made the request. */

@@ -1,6 +1,11 @@
 package org.cuttle.internal.frame;
 
-/** The types of SIGNAL. Its front is the call's id and one number. An unknown type is ignored. */
+/**
+ * The types of SIGNAL frame. A signal is a small control message about a call, a region or the
+ * whole session, and is never given to the application. Its front is an id, which is usually a
+ * call's, and one number. A signal of an unknown type is ignored. Any thread may call these
+ * methods.
+ */
 public final class CallSignal {
   /** The caller has given up. */
   public static final int CANCEL = 1;

@@ -4,7 +4,10 @@ import java.nio.ByteBuffer;
 import java.util.zip.CRC32C;
 import org.cuttle.internal.buffer.Block;
 
-/** Computes CRC32C without garbage. Only one worker may use it. */
+/**
+ * Computes CRC32C checksums without making garbage. Each instance belongs to one worker, and only
+ * that worker may use it. Any thread may call the static methods.
+ */
 public final class Checksum {
   /** CRC32C's polynomial, with its constant term in the highest bit. */
   private static final int POLYNOMIAL = 0x82F63B78;

@@ -2,7 +2,10 @@ package org.cuttle.internal.frame;
 
 import java.io.IOException;
 
-/** The link damaged some bytes. That is the link's fault, not the peer's: a session may resume. */
+/**
+ * Thrown when the bytes from a link fail a checksum, or are not a frame at all. That is taken to be
+ * the link's fault and not the peer's, so the session may resume on a new link.
+ */
 public sealed class CorruptFrameException extends IOException {
   private final boolean inData;
 

@@ -8,7 +8,9 @@ import java.nio.ByteBuffer;
 import java.util.zip.CRC32C;
 
 /**
- * The bytes in front of a datagram's data. One is built for each flow, and is owned by its worker.
+ * The layout of the header in front of a datagram's data. An instance writes the headers of one
+ * flow of datagrams, from a template of the fields that never change, and only that flow's worker
+ * may use it. The static methods read the headers of datagrams that have arrived.
  */
 public final class DatagramHeader {
   public static final int BYTES = 36;
@@ -50,7 +52,10 @@ public final class DatagramHeader {
     return (int) crc.getValue();
   }
 
-  /** Fills the headroom at the start of {@code out}, behind which the data already lies. */
+  /**
+   * Writes the header into the first {@link #BYTES} bytes of {@code out}. The data must already lie
+   * behind them.
+   */
   public void write(
       ByteBuffer out, int type, long sequence, int incarnation, int dataLength, Checksum checksum) {
     out.put(0, template, 0, BYTES)

@@ -4,7 +4,11 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import org.cuttle.internal.buffer.Block;
 
-/** Takes the data of admitted fragments, which circuits past a {@link FrameReader} unbuffered. */
+/**
+ * Takes the data of the FRAGMENT frames that a {@link FrameSink} has admitted. The {@link
+ * FrameReader} does not buffer that data: it asks this sink where the bytes belong, and they go
+ * straight there. Only the reader's worker calls it.
+ */
 public interface FragmentSink {
   /**
    * Returns the destination of a fragment's next {@code length} bytes, or of as many of them as lie

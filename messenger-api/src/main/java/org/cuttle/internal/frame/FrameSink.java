@@ -4,7 +4,7 @@ import java.io.IOException;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 
-/** Takes whole frames from a {@link FrameReader}. */
+/** Takes whole frames from a {@link FrameReader}. Only the reader's worker calls it. */
 public interface FrameSink {
   /**
    * Vets an intact header, before any memory is taken for its frame. It is asked again if the rest

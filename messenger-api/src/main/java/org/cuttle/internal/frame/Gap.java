@@ -5,7 +5,10 @@ import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Destination;
 import org.jspecify.annotations.Nullable;
 
-/** The rest of a fragment, which a device fills while later frames arrive. */
+/**
+ * The place in a message's buffer for the rest of a fragment's data, which a device fills by a
+ * one-sided transfer while later frames go on arriving. Only the link's worker may use it.
+ */
 public interface Gap {
   Block block();
 

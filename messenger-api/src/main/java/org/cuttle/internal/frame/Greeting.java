@@ -10,18 +10,20 @@ import java.util.List;
 import org.cuttle.internal.text.Text;
 
 /**
- * The body of HELLO, CHALLENGE and WELCOME: who is speaking, and on what terms.
+ * The body of the handshake frames HELLO, CHALLENGE and WELCOME. It says which messenger is
+ * speaking, and what that messenger's limits and options are. Any thread may read it.
  *
- * @param instance random for each run of a messenger
- * @param token the session's. In a WELCOME that agrees to SYMMETRIC, the acceptor's proof instead,
- *     and in CHALLENGE a nonce
+ * @param instance a random number that identifies this run of the speaker's messenger
+ * @param token the session's token. In a WELCOME that agrees to SYMMETRIC it is the acceptor's
+ *     proof instead, and in CHALLENGE it is a nonce
  * @param flags in HELLO what is asked for, in WELCOME what was agreed
  * @param worker the hint with which to reach this session's worker
  * @param lane which of several sessions between the same two peers this is
  * @param key with SYMMETRIC, the public part of the speaker's {@link InstanceKey}, or else empty
  * @param address with SYMMETRIC, where the speaker can be dialled, or else empty
- * @param schemes the transports that it listens on, with commas between
- * @param devices the addresses of its devices, if it listens on several with one port
+ * @param schemes the transports that the speaker listens on, with commas between
+ * @param devices the addresses of the speaker's devices, if it listens on several devices with one
+ *     port
  */
 public record Greeting(
     long instance,

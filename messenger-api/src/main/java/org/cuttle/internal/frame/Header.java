@@ -3,7 +3,11 @@ package org.cuttle.internal.frame;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 
-/** The fixed part of any frame but a {@link Bundle}: its layout, and a reusable decoded copy. */
+/**
+ * The header of 24 bytes that starts every frame but a {@link Bundle}. This class defines the
+ * header's layout and the kinds of frame. An instance holds the decoded fields of one header, and
+ * is reused for the next. One thread at a time may use an instance.
+ */
 public final class Header {
   public static final int BYTES = 24;
 

@@ -17,12 +17,13 @@ import javax.crypto.spec.SecretKeySpec;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The key with which one run of a messenger proves to its peers that it is that run. Anyone who has
- * met a messenger knows its instance number, its name and its public key, and could repeat them. So
- * two peers agree on a secret by X25519, and each shows that it has that secret. Any thread may
- * call it.
+ * The key pair with which a messenger proves to a peer that it is the same running instance that
+ * the peer has met before. Anyone who has met a messenger knows its instance number, its name and
+ * its public key, and could repeat them. So two peers agree on a secret by X25519, and each shows
+ * that it has that secret. Any thread may call it.
  *
- * <p>This says only that two links lead to the same process. It does not say who that is.
+ * <p>The proof shows only that two links lead to the same process. It does not authenticate that
+ * process.
  */
 public final class InstanceKey {
   private static final String CURVE = "X25519";

@@ -8,11 +8,11 @@ import java.nio.ByteBuffer;
 import org.cuttle.internal.text.Text;
 
 /**
- * The body of REFUSE.
+ * The body of a REFUSE frame, with which one end turns a handshake down and says why. Immutable.
  *
  * @param worker for {@link #WRONG_WORKER}, the hint to dial with
- * @param instance that of the messenger which refuses
- * @param name that messenger's, or empty if it speaks a wire format that does not say
+ * @param instance the instance number of the messenger that refuses
+ * @param name the name of the messenger that refuses, or empty if the frame does not give one
  */
 public record Refusal(int reason, int worker, String text, long instance, String name) {
   /** Dialling again will not help. An unknown reason is taken as this. */

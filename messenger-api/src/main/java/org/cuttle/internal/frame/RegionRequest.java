@@ -1,8 +1,9 @@
 package org.cuttle.internal.frame;
 
 /**
- * The layout of the requests about a published region. The front of each is the region's handle. In
- * GET and PUT a list of pieces follows, each of which is an offset (8) and a length (4).
+ * The constants for the layout of the requests about a published region. The front of each request
+ * starts with the region's handle. In GET and PUT a list of pieces follows the handle. Each piece
+ * is an offset of 8 bytes and a length of 4 bytes.
  */
 public final class RegionRequest {
   /** Asks for a key to the region. The reply's front is the key, or is empty. */
@@ -25,7 +26,10 @@ public final class RegionRequest {
   /** A front with this many pieces fits the lowest limit that a peer may set. */
   public static final int MAX_PIECES = 64;
 
-  /** The most bytes that one request moves. So many are still in cache when they are checked. */
+  /**
+   * The most bytes that one request moves. It is small enough that the bytes are still in cache
+   * when their checksum is computed.
+   */
   public static final int MAX_BYTES = 256 * 1024;
 
   private RegionRequest() {}

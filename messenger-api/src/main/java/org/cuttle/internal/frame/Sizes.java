@@ -1,12 +1,17 @@
 package org.cuttle.internal.frame;
 
-/** The largest front and data that one end takes in a message. */
+/**
+ * The largest front and the largest data, in bytes, that one end accepts in a message. Immutable.
+ */
 public record Sizes(int frontBytes, int dataBytes) {
   public boolean allow(int front, int data) {
     return front <= frontBytes && data <= dataBytes;
   }
 
-  /** Returns the lower of each. That is mostly this very object, which connections then share. */
+  /**
+   * Returns the lower of the two limits for the front, and likewise for the data. The result is
+   * usually this very object, so that connections do not each need a copy.
+   */
   public Sizes within(Sizes other) {
     return other.allow(frontBytes, dataBytes)
         ? this

@@ -5,7 +5,11 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import java.nio.ByteBuffer;
 import java.util.random.RandomGenerator;
 
-/** A session's random name. Knowing it is what lets a peer resume the session. */
+/**
+ * The random 128-bit identifier of a session. It is a secret, because a peer that knows it can
+ * resume the session. The handshake also uses this type for its nonces and proofs of the same size.
+ * Immutable.
+ */
 public record Token(long high, long low) {
   public static final int BYTES = 2 * Long.BYTES;
 

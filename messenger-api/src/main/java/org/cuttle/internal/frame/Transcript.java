@@ -12,10 +12,11 @@ import javax.crypto.spec.SecretKeySpec;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What two ends have said so far in one handshake, over which each proves that it holds a shared
- * secret. It has a fresh nonce from each end, so a proof is of no use in another handshake. A proof
- * also covers a kind of frame, which differs between the two ends, so neither can be given its own
- * proof back. Immutable.
+ * A record of what the two ends have said so far in one handshake. Each end proves that it holds
+ * the shared secret by sending an HMAC of this transcript. The transcript includes a fresh nonce
+ * from each end, so a proof is of no use in another handshake. A proof also covers a kind of frame,
+ * and the two ends use different kinds, so an end's own proof cannot be sent back to it as the
+ * other's. Immutable.
  */
 public final class Transcript {
   public static final int PROOF_BYTES = 32;

@@ -15,7 +15,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A call whose caller blocks until there is an outcome. The caller's thread watches the deadline
- * itself, since a callback may be holding the worker up.
+ * itself, since a callback may be holding the worker up. The thread that makes this object must be
+ * the one that calls {@link #await}, and the connection's worker delivers the outcome.
  */
 public final class BlockingCall extends PendingCall {
   /** The outcome of a call whose thread has stopped waiting. */

@@ -16,8 +16,9 @@ import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.text.Text;
 
 /**
- * The body of a FAILURE frame. Its front is the reason. Its data is the handler's code and then
- * flags, in four bytes each.
+ * Encodes and decodes the body of a FAILURE frame, which answers a request that has failed. The
+ * frame's front is the reason, as text. Its data is the handler's failure code and then flags, in
+ * four bytes each. Any thread may call these methods.
  */
 public final class FailureBody {
   private static final int MAX_REASON_CHARS = 300;

@@ -6,7 +6,10 @@ import org.cuttle.internal.buffer.Destination;
 import org.cuttle.internal.runtime.Workers;
 import org.jspecify.annotations.Nullable;
 
-/** A call whose outcome completes a future. */
+/**
+ * A call whose outcome completes a {@link ReplyFuture}. Any thread may use the future, and the
+ * rules of {@link PendingCall} apply to the rest.
+ */
 public final class FutureCall extends PendingCall {
   public final ReplyFuture future;
 

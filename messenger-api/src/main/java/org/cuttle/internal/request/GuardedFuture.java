@@ -7,7 +7,11 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import org.cuttle.internal.worker.Handling;
 
-/** A future that is told when a thread is about to block for it. */
+/**
+ * A future that runs {@link #beforeWait} whenever a thread is about to block in {@code get} or
+ * {@code join}. A subclass can thus refuse a wait that would block a worker, and can record that
+ * somebody is waiting for the result. Any thread may call it.
+ */
 public abstract class GuardedFuture<T> extends CompletableFuture<T> {
   /**
    * Runs on the thread that is about to wait. It throws to refuse the wait, or else calls {@link
@@ -15,7 +19,7 @@ public abstract class GuardedFuture<T> extends CompletableFuture<T> {
    */
   protected abstract void beforeWait();
 
-  /** A wait that is not for one future alone. */
+  /** A blocking wait for several futures at once, which {@link #awaitAsReaderOf} runs. */
   public interface Wait {
     void await() throws InterruptedException;
   }

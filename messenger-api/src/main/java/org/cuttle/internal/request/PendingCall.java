@@ -13,9 +13,10 @@ import org.cuttle.internal.stream.StreamEnd;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A call of this end's that awaits its answer, and the tracker of its request in the send queue.
- * The engine treats all calls alike. A subclass says only how the outcome reaches the caller:
- * through a handler, a future, a blocked thread or a stream.
+ * A call that this end has made and that awaits its answer. The object is also the request's
+ * tracker, so the send queue tells it whether the request has left. The engine treats all calls
+ * alike. A subclass says only how the outcome reaches the caller: through a handler, a future, a
+ * blocked thread or a stream.
  *
  * <p>Only the connection's worker may use it, except where a method says otherwise.
  */
@@ -48,7 +49,7 @@ public abstract class PendingCall extends Expected {
 
   int ageSlot = RequestAges.NONE;
 
-  /** Which of the session's streams its request went on. */
+  /** The circuit that the call's request went on. */
   public int circuit;
 
   /** Whether it fails when its peer is away, and does not wait for the peer to come back. */

@@ -17,8 +17,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The future of one request's reply. A caller who completes or cancels it withdraws the request. If
- * the reply is landing in the caller's buffer at that moment, the future is done only when the
- * landing has stopped. Any thread may call it.
+ * the reply's data is being written into the caller's buffer at that moment, the future is done
+ * only when the writing has stopped, so that the caller can then safely reuse the buffer. Any
+ * thread may call it.
  */
 public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
   /** A device lets go well within this time, unless the application is holding the worker up. */

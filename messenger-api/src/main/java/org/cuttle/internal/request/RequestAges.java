@@ -7,14 +7,15 @@ import java.util.function.IntConsumer;
 import org.cuttle.internal.session.Circuits;
 
 /**
- * The ages of one worker's requests whose replies have no memory yet. An <i>age</i> is the time at
- * which a request was made, so a lower age is an older request. Only that worker may call it,
- * except where a method says otherwise.
+ * The ages of one worker's requests whose replies have no memory yet, from which {@link Seniority}
+ * learns which request is the oldest. An <i>age</i> is the time at which a request was made, so a
+ * lower age is an older request. Only that worker may call it, except where a method says
+ * otherwise.
  *
- * <p>Each connection hands its requests to the worker apart from the others, so they do not arrive
- * in the order in which they were made. A request therefore gets its age on its caller's thread,
- * and each depth of call has a heap of ages. The heaps are arrays of numbers, so that a request
- * costs no garbage and no GC barrier.
+ * <p>Each connection has its own queues for handing requests to the worker, so the requests of
+ * different connections do not reach the worker in the order in which they were made. A request
+ * therefore gets its age on its caller's thread, and each depth of call has a heap of ages. The
+ * heaps are arrays of numbers, so that a request costs no garbage and no GC barrier.
  */
 public final class RequestAges {
   static final int NONE = -1;

@@ -38,12 +38,13 @@ import org.jspecify.annotations.Nullable;
  * where a method says otherwise.
  *
  * <p>A call's id, modulo the table's size, is its index there. The table is never more than half
- * full, and an id whose index is taken is skipped, so no two calls ever share an index.
+ * full, and an id whose index is taken is skipped, so no two calls in the table have the same
+ * index.
  */
 public final class Requests extends ConnectionPart {
   /**
    * A CANCEL that is due: the number of a request that was given up after it had left, and the
-   * session's stream that it left on.
+   * circuit that it left on.
    */
   public record Cancel(long number, int circuit) {}
 
@@ -303,7 +304,7 @@ public final class Requests extends ConnectionPart {
   /**
    * Gives a request its id, and returns its call, which {@link #register} must get once the request
    * is queued. A request that leaves in this pass counts as started. It then needs no tracker, and
-   * can share a bundle.
+   * can go in a bundle with other messages.
    */
   public PendingCall prepare(MessageDescriptor request, boolean leavesAtOnce) {
     PendingCall call = callOf(request);

@@ -11,13 +11,18 @@ import org.cuttle.internal.session.Circuits;
  * Finds, among the offered replies that wait for memory on all of a messenger's connections, the
  * one that answers the oldest request. Any thread may call it.
  *
- * <p>Calls that each gather several replies can fill the memory with parts, so that none can
- * finish. If replies are taken in the strict order of their requests, the oldest such call gets all
- * its parts and finishes. The ledger has a tier for that purpose, {@code Use.OLDEST}. A reply may
- * use that tier only while no older request of its depth lacks an answer.
+ * <p>An application may send several requests for one operation, and keep each reply until it has
+ * them all. Many such operations could fill the memory while each has only some of its replies, and
+ * then none could finish. If replies are taken in the strict order of their requests, the oldest
+ * operation gets all its replies, finishes, and frees their memory. The ledger has a tier for that
+ * purpose, {@code Use.OLDEST}. A reply may use that tier only while no older request of its depth
+ * lacks an answer.
  */
 public final class Seniority {
-  /** An offered reply. Its order is its request's age. */
+  /**
+   * A reply that the peer has offered, and that waits for memory. Its {@link Claimant#order} is its
+   * request's age.
+   */
   public abstract static class Candidate extends Claimant {
     /** Whether every older request of its depth has an answer, or memory for one. */
     protected volatile boolean isOldest;

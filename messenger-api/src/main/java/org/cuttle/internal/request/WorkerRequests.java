@@ -7,7 +7,11 @@ import org.cuttle.internal.runtime.Watchdog;
 import org.cuttle.internal.worker.Flush;
 import org.cuttle.internal.worker.Worker;
 
-/** What the requests of all one worker's connections share. Only that worker may call it. */
+/**
+ * The state for outgoing requests that one worker keeps for all its connections together: the ages
+ * of the requests, spare call objects, and the blocked callers that are due to be woken. Only that
+ * worker may call it.
+ */
 public final class WorkerRequests {
   private static final int MAX_SPARES = 4096;
 

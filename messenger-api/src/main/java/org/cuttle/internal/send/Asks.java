@@ -5,9 +5,10 @@ import java.util.Map;
 import org.cuttle.internal.frame.CallSignal;
 
 /**
- * The calls whose next message this end has no memory to queue. It has sent ASK for each. If the
- * peer answers WANT, it has memory ready for the message. The message is then sure to leave, so it
- * may take memory from a tier that is kept for such answers. Any thread may call it.
+ * Records the calls whose next message this end has no memory to queue. For each of these calls,
+ * this end has sent the peer an ASK signal. The peer answers WANT once it has memory ready to
+ * receive the message. The message is then sure to leave, so it may take memory from a tier of the
+ * ledger that is kept for such answers. Any thread may call it.
  */
 public final class Asks {
   private record Ask(long number, boolean isWanted) {}

@@ -23,11 +23,13 @@ import org.cuttle.internal.worker.Timer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One connection's {@link SendLimit}s: it decides whether a message may be queued, and says when
- * there is room again. Any thread may call it, except where a method says otherwise.
+ * Decides whether one connection may queue another message, and announces when there is room again.
+ * It has a {@link SendLimit} for each circuit that the connection has sent on, and owns the
+ * accounts that the connection's outgoing messages count against. Any thread may call it, except
+ * where a method says otherwise.
  */
 public final class BackPressure extends ConnectionPart {
-  /** About what an idle circuit takes on the heap. */
+  /** About how many bytes the objects of one call's idle stream take on the heap. */
   public static final int STREAM_BYTES = 2048;
 
   /**
@@ -39,7 +41,10 @@ public final class BackPressure extends ConnectionPart {
   /** What the application may reserve with no grant, and so whatever others hold. */
   private static final int BASE_RESERVED_BYTES = 64 * 1024;
 
-  /** An account, with the use that it has while the connection has a link. */
+  /**
+   * An account that this object has opened, with its circuit and with the {@link Use} that the
+   * account has while the connection has a link.
+   */
   private record Opened(int circuit, Use use, QueueAccount account) {}
 
   private final MemoryLimit ledger;
@@ -324,10 +329,11 @@ public final class BackPressure extends ConnectionPart {
   }
 
   /**
-   * Says whether the peer has stopped taking its answers. Those that it has asked for are then no
-   * longer sure to leave, so they count as ordinary answers. Otherwise peers that had frozen just
-   * after asking could fill the tier through which every other peer's answers must go. Each such
-   * move lets that tier borrow again, so none is made when little memory is left.
+   * Says whether the peer has stopped taking its answers. The answers that it has asked for with
+   * WANT are then no longer sure to leave, so they count as ordinary answers. Otherwise peers that
+   * had frozen just after asking could fill the tier through which every other peer's answers must
+   * go. Each move of such answers out of that tier lets the tier take headroom again, so no such
+   * move is made when little memory is left.
    */
   public synchronized void setStopped(boolean stopped) {
     if (stopped != hasStopped && (!stopped || ledger.freeBytes() > ledger.limitBytes() / 16)) {

@@ -7,7 +7,12 @@ import org.cuttle.internal.message.KeptBytes;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.jspecify.annotations.Nullable;
 
-/** A message that has been accepted, and cannot go to its send queue yet. One thread may use it. */
+/**
+ * Keeps the bytes of a message whose send has been accepted, but which cannot go to its send queue
+ * yet. The first message of a caller's stream waits in this way until the handler has accepted the
+ * stream. The bytes count against the send queue's account meanwhile. One thread at a time may use
+ * it.
+ */
 public final class KeptMessage {
   public final MessageDescriptor message = new MessageDescriptor();
 

@@ -29,9 +29,11 @@ import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The general way into a connection's session, which takes any message. The worker's own messages
- * go straight in, and other threads' go through a {@link HandoffQueue}. Any thread may call it,
- * except where a method says otherwise.
+ * The general path by which messages enter a connection's session. Unlike the fast path, it takes
+ * any message. It checks a message's size and asks {@link BackPressure} for room. A message that is
+ * sent on the connection's worker then goes straight into the session, and one from another thread
+ * goes through a {@link HandoffQueue}. Any thread may call it, except where a method says
+ * otherwise.
  */
 public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   private static final int ANY_EPOCH = -1;
@@ -161,7 +163,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   }
 
   /**
-   * Offers an answer, a signal or a circuit's message. A {@code forced} one is never pushed back.
+   * Offers an answer, a signal or a stream's message. A {@code forced} one is never pushed back.
    */
   public SendResult offerReply(MessageDescriptor reply, int requestEpoch, boolean forced) {
     checkSize(reply);
@@ -490,7 +492,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   }
 
   /**
-   * Turns a message's time-out into a deadline. An answer or a circuit's message has no deadline of
+   * Turns a message's time-out into a deadline. An answer or a stream's message has no deadline of
    * its own, and expires only with its call.
    */
   private MessageDescriptor setDeadline(MessageDescriptor message) {

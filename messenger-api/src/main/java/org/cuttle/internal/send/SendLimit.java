@@ -7,8 +7,9 @@ import org.cuttle.internal.worker.Timer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The room in the send queue of one circuit. Two things bound it: the policy's queue limit, and the
- * ledger. Any thread may call it, except where a method says otherwise.
+ * Tracks the room in the send queue of one circuit, and the senders that wait for room. Two things
+ * bound that room: the queue limit of the connection's policy, and the memory that the ledger
+ * grants. Any thread may call it, except where a method says otherwise.
  */
 public final class SendLimit {
   /** What a queue may hold with no grant, so that small messages go whatever others hold. */

@@ -8,20 +8,25 @@ import org.cuttle.internal.worker.Timer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The threads and circuits that wait for one kind of room in one send queue. They are woken in
- * order, and no more at a time than that room would take. A woken sender has only a short turn
- * before the next ones are woken too, since it may be unable to run, or may have nothing more to
- * send. Any thread may call it.
+ * The senders that wait for one kind of room in one circuit's send queue: either room under the
+ * queue limit, or memory. A sender is a blocked thread or a call's stream. Any thread may call it.
+ *
+ * <p>Senders are woken in order, and only as many at a time as the available room would take. A
+ * woken sender may be unable to run, or may have nothing more to send. So it has only a short
+ * <i>turn</i> in which to use the room, and after that the next senders are woken too.
  */
 public final class SenderLine {
-  /** A blocked thread, or a circuit. It keeps its order from one wait to the next. */
+  /**
+   * One waiting sender: a blocked thread, or a call's stream. A sender that is woken and must wait
+   * again keeps its place in the order.
+   */
   public static class Sender extends Claimant {
     private final Runnable wake;
 
     /** How long it has to use its turn, before the next are woken too. */
     private final long turnNanos;
 
-    /** The key of the call that it has an answer or a circuit's message for, if any. */
+    /** The key of the call that it has an answer or a stream's message for, if any. */
     final long key;
 
     private int bytes;

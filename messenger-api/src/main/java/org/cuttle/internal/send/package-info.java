@@ -1,4 +1,7 @@
-/** The way into a connection's session: what may be queued, and who waits for room. */
+/**
+ * The path from a sender into a connection's session. These classes decide whether a message may be
+ * queued, and wake the senders that are waiting for room.
+ */
 @NullMarked
 package org.cuttle.internal.send;
 

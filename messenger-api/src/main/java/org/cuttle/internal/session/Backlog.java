@@ -15,13 +15,16 @@ import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The frames of one circuit that have overtaken a one-sided transfer. They wait here, in order, and
- * go to the {@link ReceiveCircuit} as the gaps before them fill. A large message gets its buffer at
- * once, so that its own transfers can start. Only its worker may use it.
+ * The frames of one circuit that have arrived before the data of an earlier fragment. That happens
+ * when the data comes by a one-sided transfer, in which a device fills a {@link Gap} in the
+ * message's buffer while the link goes on delivering frames. The later frames wait here, in order,
+ * and go to the {@link ReceiveCircuit} as the gaps before them are filled. A large message that
+ * waits here gets its buffer at once, so that its own transfers can start. Only the session's
+ * worker may use it.
  *
- * <p>The circuit knows nothing of the frames that wait here. So when the link is lost the backlog
- * is simply emptied, and the sender resumes from the first gap. All the frames here lie within the
- * circuit's credit.
+ * <p>The circuit knows nothing of the frames that wait here, and so has not acknowledged them. When
+ * the link is lost the backlog is therefore simply emptied, and the sender resumes from the first
+ * gap. All the frames here lie within the circuit's credit, which bounds the backlog's size.
  */
 final class Backlog {
   private static final int MIN_BLOCK_BYTES = 512;

@@ -5,10 +5,15 @@ import org.cuttle.Priority;
 import org.cuttle.internal.frame.Header;
 
 /**
- * The numbering of a session's circuits. Each priority has one circuit for each depth of request,
- * and one for replies. The circuit of depth 0 also carries plain messages. The session's last two
- * circuits are for signals and for requests about regions. A circuit with a higher number is served
- * first in each round.
+ * The numbering of a session's circuits. A circuit is one of the session's 32 ordered queues of
+ * messages, each of which has its own flow control. Any thread may call these methods.
+ *
+ * <p>Each of the three priorities has one circuit for each <i>depth</i> of request, and one for
+ * replies. A request that is made while another is being handled is one deeper than that other
+ * request. It travels on a different circuit so that it never waits behind the requests that are
+ * waiting for it. The circuit of depth 0 also carries plain messages. The session's last two
+ * circuits are for signals and for requests about regions. In each round of output, a circuit with
+ * a higher number is served first.
  */
 public final class Circuits {
   // Priorities.
@@ -29,8 +34,8 @@ public final class Circuits {
 
   /**
    * The circuit for requests about published regions. They have the normal priority. The worker
-   * answers each without waiting for any other call, so they count as the deepest of requests, and
-   * pass all others for memory.
+   * answers each without waiting for any other call, so they count as requests of the greatest
+   * depth, and get memory ahead of shallower requests.
    */
   public static final int REGIONS = SIGNALS + 1;
 

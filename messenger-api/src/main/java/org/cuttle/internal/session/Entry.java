@@ -10,13 +10,18 @@ import org.cuttle.transport.Loan;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A place in a send queue: a run of small messages, which leave in bundles, or one message with a
- * frame of its own.
+ * One element of a {@link SendQueue}. It holds either a <i>run</i> of small messages, which are
+ * encoded end to end and leave in bundles, or one message with a frame of its own. The entry is
+ * also the {@link Loan} through which a transport says that it is still reading the message's data.
+ * Entries are reused, and only the session's worker may use them.
  */
 final class Entry implements Loan {
   @Nullable Entry next;
 
-  /** The account that the entry's frames count against. Its data counts against the next field. */
+  /**
+   * The account that the entry's frames count against. Its data counts against {@link
+   * #dataAccount}.
+   */
   @Nullable QueueAccount account;
 
   @Nullable QueueAccount dataAccount;

@@ -1,8 +1,10 @@
 package org.cuttle.internal.session;
 
 /**
- * The tracker of a message that takes its place in its circuit before it may leave. The circuit's
- * later messages wait behind it. Any thread may ask.
+ * Implemented by the tracker of a message that is queued on its circuit before it is allowed to
+ * leave. (A tracker is the object that is told a message's fate: see {@link
+ * MessageDescriptor#tracker}.) Until the gate opens, the circuit's later messages wait behind that
+ * message. Any thread may call these methods.
  */
 public interface Gated {
   /** Returns whether the message may leave. Once that is true it stays true. */

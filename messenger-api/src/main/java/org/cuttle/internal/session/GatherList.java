@@ -11,8 +11,10 @@ import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The bytes committed to a link and not yet taken by it. Control frames and fragment headers are
- * built in its own scratch memory, so they never wait for a chunk. Only its worker may use it.
+ * The bytes of a link's next gathering write: the frames that a session has committed to the link,
+ * and that the link has not taken yet. Control frames and the headers of fragments are built in
+ * this list's own scratch memory, so they never have to wait for a free send chunk. Only the worker
+ * that owns the list may use it.
  */
 public final class GatherList {
   private static final int SCRATCH_BYTES = 8 * 1024;

@@ -12,7 +12,9 @@ import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A message on its way into or out of a session. It can be used again, and owns none of the bytes.
+ * Describes a message on its way into or out of a session: its kind, circuit and type, and where
+ * its front and data lie. A descriptor only points at those bytes and does not own them, and it can
+ * be reused for another message. One thread at a time may use it.
  */
 public class MessageDescriptor {
   public static final long NO_DEADLINE = Long.MAX_VALUE;

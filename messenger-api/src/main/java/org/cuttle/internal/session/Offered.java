@@ -10,8 +10,10 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The messages that one circuit of replies has set aside, because the peer had no memory for them.
- * Each call has a queue of its own here, whose first messages are offered to the peer. Only its
- * worker may use it.
+ * Each call has a queue of its own here. An OFFER frame tells the peer the size of the first
+ * messages in a call's queue, and the peer answers with PULL when it has memory for them. The peer
+ * can thus choose the order in which it takes the calls' answers. Only the session's worker may use
+ * it.
  */
 final class Offered {
   /** One call's messages, in order. */
@@ -20,8 +22,9 @@ final class Offered {
     final SendQueue queue;
 
     /**
-     * Data in the application's own memory counts while it is here. No queue limit bounds what is
-     * set aside, so a peer could otherwise pin all that memory.
+     * The bytes of these messages' data that lie in the application's own memory. Such data is
+     * normally not charged to the queue's account, but it is while it waits here. No queue limit
+     * bounds what is set aside, so a peer could otherwise pin all that memory.
      */
     private long pinnedBytes;
 

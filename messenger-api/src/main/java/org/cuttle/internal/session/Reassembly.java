@@ -13,7 +13,9 @@ import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A large message that is arriving in fragments. It is reusable, and only its worker may use it.
+ * Puts together one large message that is arriving in fragments. It chooses the buffer in which the
+ * data lands, and checks the data's checksum. The object is reused for later messages, and only the
+ * session's worker may use it.
  */
 final class Reassembly implements Destination.Writer {
   /** The size of the block that takes the data of a reply which nobody wants any more. */

@@ -4,7 +4,11 @@ import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Destination;
 import org.jspecify.annotations.Nullable;
 
-/** Takes a session's incoming messages. It may enqueue messages from any of these calls. */
+/**
+ * Takes a session's incoming messages, and chooses where their data lands. The session's worker
+ * calls it, except where a method says otherwise. The listener may enqueue outgoing messages from
+ * any of the worker's calls.
+ */
 public interface ReceiveListener {
   /** A message arrived. The descriptor is valid for this call. */
   void onMessage(MessageDescriptor message, ReceiveWindow window);

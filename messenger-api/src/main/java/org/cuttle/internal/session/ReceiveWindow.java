@@ -11,13 +11,17 @@ import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decides how far the peer may send on one circuit. Only its worker may call it, except where a
- * method says otherwise.
+ * Decides how much credit the peer gets on one circuit. The credit is expressed as a <i>limit</i>,
+ * which is the position in the circuit up to which the peer may send. Only the session's worker may
+ * call it, except where a method says otherwise.
  *
- * <p>Two things bound the limit. The policy's window ends that many bytes past what has been
- * dispatched. And every byte of credit must be backed by memory: the circuit's {@link Account}, or
- * for a message that was pulled, an account of its own. So the credit starts small, grows as the
- * circuit is used, and shrinks to what the next message needs when memory is short.
+ * <p>Two things bound the limit. The first is the window of the connection's policy: the limit lies
+ * at most that many bytes past what has been dispatched to the application, with an allowance for
+ * large messages. The second is memory. Every byte of credit must be <i>backed</i>, which means
+ * that the ledger has granted memory to receive it. That memory is in the circuit's {@link Account}
+ * or, for a message that was pulled, in a separate account. Since unused credit ties up memory, the
+ * credit starts small, grows as the circuit is used, and shrinks to what the next message needs
+ * when memory is short.
  */
 public final class ReceiveWindow {
   /** The credit that needs no grant: enough for a 4 KiB message with a small front. */
@@ -243,7 +247,10 @@ public final class ReceiveWindow {
     fund();
   }
 
-  /** Has the peer asked for its unused credit, which must not be handed out again. */
+  /**
+   * Arranges for a RECALL, which asks the peer to give back its unused credit. The target falls to
+   * 0, so that the returned credit is not handed straight out again.
+   */
   void recall() {
     recallDue = true;
     grownAt = position;
@@ -276,7 +283,8 @@ public final class ReceiveWindow {
   }
 
   /**
-   * The peer has the credit all the same, so this window must back it until it has been returned.
+   * A pull has ended with that many bytes unused. The peer still has the credit for them, so this
+   * window must back that credit until the peer has returned it.
    */
   void onPullAbandoned(int bytes) {
     pulled -= bytes;
@@ -387,7 +395,11 @@ public final class ReceiveWindow {
     }
   }
 
-  /** The peer may have spent a pull's credit on something else, which must not earn it more. */
+  /**
+   * Returns the outstanding credit that the accounts of pulls back. It is capped at the credit that
+   * the peer has left, because a peer that spends a pull's credit on other messages must not gain
+   * more credit by doing so.
+   */
   private long pulledCredit() {
     return Math.min(pulled, advertised - position);
   }

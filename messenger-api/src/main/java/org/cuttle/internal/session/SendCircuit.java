@@ -20,18 +20,22 @@ import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The sending half of one circuit. Only its worker may use it.
+ * The sending half of one circuit. It decides which queued messages go to the link next, as far as
+ * the peer's credit allows, and keeps each message until the peer has acknowledged it. Only the
+ * session's worker may use it.
  *
  * <p>A position counts the circuit's bytes from the start of the session: first frames and data,
- * but not the headers of fragments and bundles. Bytes get their position only as they are committed
- * to a link, so a message that has not started can still be dropped. These positions are always in
- * order: {@code headAt <= acked <= committed <= limit}.
+ * but not the headers of fragments and bundles. Bytes get their position only as they are
+ * <i>committed</i>, which is when they are added to a link's {@link GatherList}. So a message that
+ * has not started can still be dropped. These positions are always in order: {@code headAt <= acked
+ * <= committed <= limit}.
  */
 public final class SendCircuit {
 
   /**
-   * How many bulk fragments a link may be reading at a time. At this limit only the circuit stops.
-   * The link does not, because it must stay free for other circuits and for acknowledgements.
+   * How many bulk fragments a link may be reading at a time. At this limit only this circuit stops
+   * sending. The link goes on, because it must stay free for other circuits and for
+   * acknowledgements.
    */
   static final int MAX_LOANS = 64;
 
@@ -736,7 +740,8 @@ public final class SendCircuit {
       atLoanLimit = true;
       return false;
     }
-    // A bulk fragment lies in one part. Smaller parts share a fragment, with a piece for each.
+    // A bulk fragment lies in one part. Several smaller parts go in one fragment, with a piece for
+    // each.
     int most = Math.min(left, quantum);
     int bytes = 0;
     int pieces = bulk ? 1 : gather.piecesLeft(lastPiece);

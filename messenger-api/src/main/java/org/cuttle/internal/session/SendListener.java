@@ -3,7 +3,9 @@ package org.cuttle.internal.session;
 import org.cuttle.internal.budget.QueueAccount;
 
 /**
- * Hears what becomes of a session's outgoing messages. It may enqueue more from any of these calls.
+ * Is told what becomes of a session's outgoing messages, and supplies the accounts and counts that
+ * the session's send queues use. Only the session's worker calls it. The listener may enqueue more
+ * messages from any of these calls.
  */
 public interface SendListener {
   /** The peer has the message that was enqueued with this tracker. */

@@ -12,8 +12,12 @@ import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The unacknowledged messages of one circuit, already encoded, oldest first. It decides where their
- * bytes live; {@link SendCircuit} decides when they go. Only its worker may use it.
+ * The unacknowledged messages of one circuit, already encoded, oldest first. This class decides in
+ * which memory their bytes lie, and {@link SendCircuit} decides when they are sent. Only the
+ * session's worker may use it.
+ *
+ * <p>The queue is a list of {@link Entry} objects. Consecutive small messages are encoded end to
+ * end in one entry, which is called a <i>run</i>. Any other message has an entry of its own.
  */
 final class SendQueue {
 
@@ -59,8 +63,8 @@ final class SendQueue {
   /**
    * Encodes a small message at the end. If reading the caller's bytes throws, nothing is queued.
    *
-   * @param leavingSoon whether the window lets it go now. Only then may it take a send chunk,
-   *     because those are scarce
+   * @param leavingSoon whether the window lets it go now. Only then may the message take a send
+   *     chunk, because send chunks are scarce
    */
   void appendToRun(MessageDescriptor message, int bytes, boolean leavingSoon) {
     Entry run = growingRun();

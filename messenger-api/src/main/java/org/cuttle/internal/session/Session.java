@@ -28,9 +28,13 @@ import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The {@link Circuits} in each direction, which outlive the links that carry them. Each circuit has
- * its own order, position and window, so none can block another, and is made when it is first used.
- * Only its worker may use it.
+ * The state of the message protocol between two ends: the sending and the receiving half of each of
+ * the {@link Circuits}. The session turns queued messages into frames for a link, and turns a
+ * link's frames into messages. The circuits outlive the links that carry them, so a new link
+ * resumes where the last one stopped.
+ *
+ * <p>Each circuit has its own order, position and window, so no circuit can block another. A
+ * circuit is made when it is first used. Only the connection's worker may use the session.
  */
 public final class Session implements FrameSink, FragmentSink {
 
@@ -272,8 +276,7 @@ public final class Session implements FrameSink, FragmentSink {
       inbound(id).dropPartial();
     }
     // Resuming can call a receipt, which may send on a new circuit. So this loop looks at the
-    // array,
-    // and not at a snapshot of the circuits in use.
+    // array, and not at a snapshot of the circuits in use.
     for (int id = 0; id < Circuits.COUNT; id++) {
       if ((listed >>> id & 1) != 0) {
         outbound(id).resume(sync.getLong(), sync.getInt(), sync.getLong(), peerLimits);
@@ -404,8 +407,8 @@ public final class Session implements FrameSink, FragmentSink {
   }
 
   /**
-   * Notes that the {@link #streamWithOnlyOutput} has committed all that it had. The fast path calls
-   * this where the general one calls {@link #fill}.
+   * Notes that the {@link #circuitWithOnlyOutput} has committed all that it had. The fast path
+   * calls this where the general path calls {@link #fill}.
    */
   public void onAllCommitted() {
     awaitingWrite = mayHaveData;

@@ -16,8 +16,8 @@ import org.cuttle.internal.frame.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What all the sessions of one worker share, so that none of them allocates. Only that worker may
- * use it.
+ * The scratch objects and free lists that all the sessions of one worker use, so that a session
+ * need not allocate objects for each message. Only that worker may use it.
  */
 public final class Workspace {
   private static final int MAX_IDLE_ENTRIES = 16 * 1024;

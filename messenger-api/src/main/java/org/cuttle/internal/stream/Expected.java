@@ -2,7 +2,12 @@ package org.cuttle.internal.stream;
 
 import org.jspecify.annotations.Nullable;
 
-/** Something that is expected from the peer: a reply, or the next message of a stream. */
+/**
+ * A message that this end expects from the peer: a call's reply, or the next message of a stream.
+ * It records who is waiting for the message, and whether the peer has offered it. When memory is
+ * short, an offered message that somebody is waiting for can get memory that others cannot. Any
+ * thread may call it, except where a method says otherwise.
+ */
 public abstract class Expected {
   /** The peer's offer of the expected message, which waits for memory. */
   public interface Offer {

@@ -1,12 +1,13 @@
 package org.cuttle.internal.stream;
 
 /**
- * The flow control of one direction of a stream. Each message has a cost, and the receiver grants a
- * limit on the sum of the costs so far. A message may start whenever the sum of the earlier
- * messages is below that limit. So no message is too large, and the first can always be sent.
+ * The constants and the cost function for the flow control of one direction of a stream. Each
+ * message has a cost, and the receiver grants a limit on the sum of the costs so far. A message may
+ * start whenever the sum of the earlier messages is below that limit. So no message is too large,
+ * and the first can always be sent.
  *
  * <p>This credit only bounds how much one reader may have unread. Whether there is memory for a
- * message is decided by the session's credit.
+ * message is decided separately, by the credit of the circuit that carries the message.
  */
 final class StreamCredit {
   static final long FIRST_LIMIT = 16 * 1024;

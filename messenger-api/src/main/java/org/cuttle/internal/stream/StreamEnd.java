@@ -4,7 +4,6 @@ import java.io.IOException;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Function;
 import java.util.function.Supplier;
-import org.cuttle.MessageStream;
 import org.cuttle.Placement;
 import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
@@ -13,8 +12,10 @@ import org.cuttle.internal.session.ReceiveWindow;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What stands behind a {@link MessageStream}, at either end of its call. Any thread may call it,
- * except where a method says otherwise.
+ * One end of a call's stream, either the caller's or the handler's. It joins a {@link StreamWriter}
+ * and a {@link StreamReader}. The application uses it through a {@link StreamHandle}, and the
+ * connection gives it what arrives from the other end. Any thread may call it, except where a
+ * method says otherwise.
  */
 public final class StreamEnd {
   private final StreamHost host;

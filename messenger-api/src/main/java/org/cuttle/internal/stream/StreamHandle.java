@@ -14,7 +14,10 @@ import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.message.OutgoingMessage;
 import org.jspecify.annotations.Nullable;
 
-/** What stands behind a {@link MessageStream}. Any thread may use it. */
+/**
+ * The implementation of {@link MessageStream} that the application holds. It passes each call on to
+ * a {@link StreamEnd}. Any thread may use it.
+ */
 public final class StreamHandle implements MessageStream {
   public final StreamEnd end;
   private final Runnable abort;

@@ -9,8 +9,10 @@ import org.cuttle.internal.session.ReceiveWindow;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The receiving half of a stream: the messages that have not been read, and the credit for more.
- * Its window grows while the reader keeps running dry. Any thread may call it.
+ * The receiving half of one end of a stream. It keeps the messages that have not been read, and
+ * gives the other end credit for more as the application reads them. The stream's window, which is
+ * how far that credit reaches beyond what has been read, grows when the application keeps finding
+ * no message to read. Any thread may call it.
  */
 final class StreamReader extends Expected {
   private static final long FIRST_WINDOW_BYTES = 2 * StreamCredit.FIRST_LIMIT;

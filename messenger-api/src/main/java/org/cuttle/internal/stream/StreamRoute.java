@@ -3,7 +3,10 @@ package org.cuttle.internal.stream;
 import org.cuttle.SendResult;
 import org.cuttle.internal.session.MessageDescriptor;
 
-/** The way between one end of a stream and the other. Any thread may call it. */
+/**
+ * Carries the messages and signals of one end of a stream to the other end, over the call's
+ * connection. Any thread may call it.
+ */
 public interface StreamRoute {
   /** Offers a message. If the connection pushes it back, the stream is woken for another try. */
   SendResult send(MessageDescriptor message);

@@ -4,8 +4,12 @@ import org.cuttle.SendResult;
 import org.cuttle.internal.session.MessageDescriptor;
 
 /**
- * The sending half of a stream. Any thread may call it. Its lock is held while a message is copied,
- * so the worker takes the lock only when the stream opens.
+ * The sending half of one end of a stream. It passes messages to the stream's route while the other
+ * end has given credit for them. Any thread may call it.
+ *
+ * <p>A sender holds this object's lock while its message is copied, which can take long. So that
+ * the worker is not held up meanwhile, the engine takes the lock on the worker only when the stream
+ * opens. New credit and the end of the call are recorded in volatile fields instead.
  */
 final class StreamWriter {
   private final StreamRoute route;

@@ -29,7 +29,7 @@ public final class Throttles {
     this.claim = new Throttle.Claim(level, wake);
   }
 
-  /** Returns null if no throttle applies to the messages and requests of a session's stream. */
+  /** Returns null if no throttle applies to the messages and requests of a circuit. */
   public static @Nullable Throttles forRequests(List<Throttle> all, int circuit, Runnable wake) {
     return of(all, circuit, 0, wake);
   }

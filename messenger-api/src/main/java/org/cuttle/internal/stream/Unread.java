@@ -6,7 +6,8 @@ import org.cuttle.internal.session.ReceiveWindow;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The messages of a stream that have arrived and have not been read. Its reader's lock guards it.
+ * The messages of a stream that have arrived and have not been read. The lock of the stream's
+ * {@link StreamReader} guards it.
  */
 public interface Unread {
   /** Copies or shares a message that has just arrived. */

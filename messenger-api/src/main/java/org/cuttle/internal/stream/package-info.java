@@ -1,4 +1,7 @@
-/** The two ends of a call's stream, with their flow control. */
+/**
+ * The two ends of a call's stream ({@link org.cuttle.MessageStream}), and the flow control between
+ * them.
+ */
 @NullMarked
 package org.cuttle.internal.stream;
 

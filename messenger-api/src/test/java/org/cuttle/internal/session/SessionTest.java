@@ -84,7 +84,7 @@ class SessionTest {
   }
 
   @Test
-  void smallMessagesShareABundleAndATrackedOneIsSettledByItsAcknowledgement() {
+  void smallMessagesGoInOneBundleAndATrackedOneIsSettledByItsAcknowledgement() {
     play(
         """
       SYNC 0 1000   |
@@ -170,7 +170,7 @@ class SessionTest {
   }
 
   @Test
-  void aStreamThatSyncDoesNotListHasBaseCreditUnlessItIsDeep() {
+  void aCircuitThatSyncDoesNotListHasBaseCreditUnlessItIsDeep() {
     play(
         """
       SYNC 0 0         |
@@ -181,7 +181,7 @@ class SessionTest {
   }
 
   @Test
-  void aDeeperStreamPassesOneThatIsBlocked() {
+  void aDeeperCircuitPassesOneThatIsBlocked() {
     play(
         """
       SYNC 0 100       |
