@@ -1,7 +1,7 @@
 /* The floor: an echo over bare sockets, with no framing and no checksum.
  *
  *   floor SPIN STEP LINKS HOST                             serves one client, and prints its port
- *   floor SPIN STEP LINKS HOST PORT SIZE WINDOW COUNTER    dials, and counts echoes in the file COUNTER
+ *   floor SPIN STEP LINKS HOST PORT SIZE IN_FLIGHT COUNTER dials, and counts echoes in the file COUNTER
  *
  * STEP is the most that one call moves. Each ends when its peer does, or after ten minutes. */
 #include <arpa/inet.h>
@@ -41,9 +41,9 @@ static void serve(int socket) {
   }
 }
 
-static void drive(int socket, long size, long window, volatile long *echoes) {
+static void drive(int socket, long size, long in_flight, volatile long *echoes) {
   for (long sent = 0, received = 0;; *echoes = received / size) {
-    long room = (received / size + window) * size - sent, written = 0;
+    long room = (received / size + in_flight) * size - sent, written = 0;
     if (room > 0) written = moved(send(socket, buffer, room < step ? room : step, MSG_DONTWAIT | MSG_NOSIGNAL));
     sent += written;
     if (!spin && room > 0 && written == 0) poll(&(struct pollfd){socket, POLLIN | POLLOUT, 0}, 1, -1);
@@ -81,13 +81,13 @@ int main(int count, char **arguments) {
     links > 1 ? relay(ready, 1, &(long){0}) : serve(link);
   }
   address.sin_port = htons(atoi(arguments[5]));
-  long size = atol(arguments[6]), window = atol(arguments[7]);
+  long size = atol(arguments[6]), in_flight = atol(arguments[7]);
   long *echoes = mmap(NULL, sizeof(long), PROT_WRITE, MAP_SHARED, open(arguments[8], O_RDWR), 0);
   require(echoes != MAP_FAILED, "mmap");
   for (int i = 0; i < links; i++) {
     add(link = socket(AF_INET, SOCK_STREAM, 0), ready);
     require(!connect(link, (void *)&address, sizeof address), "connect");
-    if (links > 1) moved(send(link, buffer, size * window, MSG_NOSIGNAL));
+    if (links > 1) moved(send(link, buffer, size * in_flight, MSG_NOSIGNAL));
   }
-  links > 1 ? relay(ready, size, echoes) : drive(link, size, window, echoes);
+  links > 1 ? relay(ready, size, echoes) : drive(link, size, in_flight, echoes);
 }

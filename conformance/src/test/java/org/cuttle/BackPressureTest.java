@@ -152,7 +152,7 @@ class BackPressureTest extends Rig {
     assertThat(atServer.awaitTypes(100_100)).hasSize(100_100);
   }
 
-  /** Their handles outgrow the stream's grant, and no later traffic comes to wake the receiver. */
+  /** Their handles outgrow the circuit's grant, and no later traffic comes to wake the receiver. */
   @Test
   void everyBurstOfKeptSmallMessagesIsDispatchedToItsEnd() throws Exception {
     Address server = server(atServer).address();

@@ -26,7 +26,8 @@ class DispatchTest extends Rig {
   @Test
   void anUrgentMessagePassesQueuedOnesAndLowOnesAreNotStarved() throws Exception {
     Connection connection = client(atClient).connect(server(atServer).address());
-    // Each priority has its own window, which starts small. A stream that is waiting for its window
+    // Each priority has its own window, which starts small. A circuit that is waiting for its
+    // window
     // is passed by any other, so these grow first.
     for (Priority priority : Priority.values()) {
       connection.send(message(0, 3 * MIB).priority(priority));

@@ -36,7 +36,8 @@ class FrozenCallersTest extends Rig {
 
     List<RawPeer> frozen = new ArrayList<>();
     try {
-      // Each takes one answer's memory, until ordinary answers have borrowed all that they may.
+      // Each takes one answer's memory, until ordinary answers have taken all the headroom they
+      // may.
       for (int i = 0; LIMIT - count(server, Counter.MEMORY_IN_USE) > LIMIT * 2L / 15; i++) {
         RawPeer caller = new RawPeer(server.address());
         frozen.add(caller);

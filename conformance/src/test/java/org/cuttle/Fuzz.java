@@ -61,7 +61,8 @@ public final class Fuzz {
   }
 
   /**
-   * Cuts a stream anywhere. If the first byte is odd, its headers' checksums are made right first.
+   * Cuts a run of bytes anywhere. If the first byte is odd, its headers' checksums are made right
+   * first.
    */
   private static void frames(byte[] input) {
     Script script = new Script(input);

@@ -53,7 +53,7 @@ class GuestTest {
 
   @Test
   void theApplicationKeepsMostDirectMemoryAndNothingForcesACollection() throws Exception {
-    run(GuestTest.class, "share", "-XX:MaxDirectMemorySize=64m", "-XX:+UseSerialGC", "-Xmn256m");
+    run(GuestTest.class, "divide", "-XX:MaxDirectMemorySize=64m", "-XX:+UseSerialGC", "-Xmn256m");
   }
 
   @Test
@@ -88,7 +88,7 @@ class GuestTest {
       case "exit" -> exitInAHandler();
       case "unload" -> unload();
       case "reopen" -> reopen();
-      case "share" -> shareDirectMemory();
+      case "divide" -> divideDirectMemory();
       default -> echo(Messenger.builder("tls").tls(Authority.usual()), "tcp");
     }
   }
@@ -198,7 +198,7 @@ class GuestTest {
     }
   }
 
-  private static void shareDirectMemory() throws Exception {
+  private static void divideDirectMemory() throws Exception {
     ByteBuffer own;
     try (Messenger first = Messenger.builder("first").start();
         Messenger second = Messenger.builder("second").start()) {

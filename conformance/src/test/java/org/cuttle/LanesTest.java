@@ -48,7 +48,7 @@ class LanesTest extends Rig {
   }
 
   @Test
-  void peersShareTheirLanesWhicheverEndDials() throws Exception {
+  void peersUseTheSameLanesWhicheverEndDials() throws Exception {
     Policy policy = Policy.losslessPeer().withLanes(2);
     Messenger one = start(builder("one", atServer).policy(policy).workers(2).bind(anyPort()));
     Messenger two = start(builder("two", atClient).policy(policy).workers(2).bind(anyPort()));

@@ -104,7 +104,7 @@ final class Ledger {
 
   private final List<Entry> entries = new ArrayList<>();
 
-  /** The copies of a fanned-out message share an id, and each goes to a different node. */
+  /** The copies of a fanned-out message have the same id, and each goes to a different node. */
   private final Map<Integer, List<Entry>> byId = new HashMap<>();
 
   private final Map<List<Object>, Integer> lastDelivered = new HashMap<>();

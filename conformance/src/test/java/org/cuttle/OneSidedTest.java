@@ -166,7 +166,7 @@ class OneSidedTest extends Rig {
   }
 
   @Test
-  void aWindowIsShutBeforeWhatWasWrittenThroughItIsDelivered() throws Exception {
+  void aMemoryWindowIsShutBeforeWhatWasWrittenThroughItIsDelivered() throws Exception {
     CompletableFuture<Integer> shutByThen = new CompletableFuture<>();
     Messenger server =
         start(spiedServer().dispatcher((_, _) -> shutByThen.complete(serverSpy.invalidations())));
@@ -216,7 +216,7 @@ class OneSidedTest extends Rig {
 
   @Test
   @Tag("shared-queues") // With a queue of its own, a link has too few credits for such long chains.
-  void aSaturatedStreamRingsAndSignalsOnceInEightAndALoneMessageLeavesAtOnce() throws Exception {
+  void aSaturatedLinkRingsAndSignalsOnceInEightAndALoneMessageLeavesAtOnce() throws Exception {
     atServer.keeping = false;
     Connection connection = client(atClient).connect(server(atServer).address());
     int size = 16 * KIB - Header.BYTES;
@@ -237,7 +237,7 @@ class OneSidedTest extends Rig {
     connection.execute(() -> range(400).forEach(_ -> refill.settled(Fate.ACKNOWLEDGED)));
     atServer.awaitTypes(2001);
     Map<Counter, Long> counters = connection.counters();
-    System.out.println("A saturated stream: " + counters);
+    System.out.println("A saturated link: " + counters);
     long requests = counters.get(Counter.WORK_REQUESTS);
     assertThat(requests).isGreaterThan(2000);
     assertThat(counters.get(Counter.DOORBELLS)).isLessThanOrEqualTo(requests / 8);

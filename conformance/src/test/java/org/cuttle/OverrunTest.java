@@ -126,7 +126,7 @@ class OverrunTest extends Rig {
 
   @ParameterizedTest
   @ValueSource(ints = {DEPTH_1, REPLIES, SIGNALS})
-  void aPlainMessageOnAStreamThatIsNotForItIsCutOff(int circuit) throws Exception {
+  void aPlainMessageOnACircuitThatIsNotForItIsCutOff(int circuit) throws Exception {
     peer.frame(Header.MESSAGE, circuit, numbers(), 0);
     expectCutOff("a frame of kind 0xCB is on circuit " + circuit);
   }

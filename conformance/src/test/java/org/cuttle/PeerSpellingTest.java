@@ -39,7 +39,7 @@ class PeerSpellingTest extends Rig {
 
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
-  void aPeerThatIsDialledByNameAfterItHasDialledSharesItsSession(boolean behindNat)
+  void aPeerThatIsDialledByNameAfterItHasDialledUsesTheSameSession(boolean behindNat)
       throws Exception {
     Messenger a = peer("a", atA, behindNat);
     Messenger b = peer("b", atB, behindNat);

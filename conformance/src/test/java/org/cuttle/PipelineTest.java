@@ -26,13 +26,13 @@ class PipelineTest {
   void oneLinkFillsTheWireByReadAndByWrite(int gigabits, int kib) throws IOException {
     for (boolean byRead : new boolean[] {true, false}) {
       try (Flow flow = new Flow(Timing.of(5000, gigabits), kib * KIB, byRead)) {
-        double share = flow.gigabitsPerSecond() / gigabits;
+        double fraction = flow.gigabitsPerSecond() / gigabits;
         System.out.printf(
             "Modelled: %d KiB by %s fills %.1f%% of %d Gb/s%n",
-            kib, byRead ? "Read" : "Write", 100 * share, gigabits);
+            kib, byRead ? "Read" : "Write", 100 * fraction, gigabits);
         // The wire idles while the device deals with a Write's three sends, which shows only in the
         // shortest.
-        assertThat(share).isGreaterThan(!byRead && gigabits == 400 && kib == 64 ? 0.75 : 0.9);
+        assertThat(fraction).isGreaterThan(!byRead && gigabits == 400 && kib == 64 ? 0.75 : 0.9);
         assertThat(flow.connection.counters().get(Counter.BYTES_ONE_SIDED)).isPositive();
       }
     }

@@ -18,14 +18,14 @@ import org.cuttle.internal.frame.Token;
 
 /** A socket that speaks the wire format by hand, with correct checksums and any content. */
 final class RawPeer implements AutoCloseable {
-  // Streams of normal priority, and those of signals and of regions.
+  // Circuits of normal priority, and those of signals and of regions.
   static final int DEPTH_1 = 17;
   static final int MESSAGES = 18;
   static final int REPLIES = 19;
   static final int SIGNALS = 30;
   static final int REGIONS = 31;
 
-  /** The credit of a stream of depth 0 that SYNC does not list. */
+  /** The credit of a circuit of depth 0 that SYNC does not list. */
   static final int BASE_CREDIT = 4352;
 
   private final Socket socket;
@@ -74,7 +74,7 @@ final class RawPeer implements AutoCloseable {
     return kind;
   }
 
-  /** Sends the SYNC of a new session, which lists no stream, with its proof if one is due. */
+  /** Sends the SYNC of a new session, which lists no circuit, with its proof if one is due. */
   void sendSync() throws IOException {
     ByteBuffer body = ByteBuffer.allocate(8);
     if (welcome.has(Greeting.SYMMETRIC)) {

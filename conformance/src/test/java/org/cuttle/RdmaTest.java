@@ -80,7 +80,7 @@ class RdmaTest extends Rig {
   @Test
   @Tag("capped")
   @Tag("shared-queues")
-  void sixtyLinksAllWorkAndABusyOneBorrowsMostOfTheSpareCredits() throws Exception {
+  void sixtyLinksAllWorkAndABusyOneIsGrantedMostOfTheExtraCredits() throws Exception {
     Messenger server = start(spiedServer().bind(anyPort()));
     // The client is small, so that both fit in one process's 8 MiB. The server has the defaults.
     Messenger client =
@@ -100,7 +100,7 @@ class RdmaTest extends Rig {
     int spare = (4 * MIB - 256 * KIB) / (16 * KIB) - 59 * 2;
     assertThat(VerbsSpy.largestGrant(serverSpy.takeDoorbells())).isBetween(spare * 3 / 4, spare);
 
-    // The borrower is idle now, and a new link's floor has to be recalled from it. There is too
+    // The busy link is idle now, and a new link's floor has to be recalled from it. There is too
     // little lockable memory left for all of this one to go one-sided.
     send(client.connect(server.address()), 0, 3 * MIB);
     assertThat(atServer.awaitTypes(59 + 301)).hasSize(360);
@@ -160,7 +160,8 @@ class RdmaTest extends Rig {
     assertThat(connection.awaitConnected(PATIENCE).transport()).contains("rdma");
 
     clientSpy.refuseQueuePairs(true);
-    // The server posts the Reads. With no windows there are none, and the client posts sends.
+    // The server posts the Reads. With no memory windows there are none, and the client posts
+    // sends.
     (Personality.CHOSEN.hasMemoryWindows() ? serverSpy : clientSpy).failAfter(4 * MIB);
     send(connection, 0, 16 * MIB);
     CompletableFuture<Void> load = async(() -> sendAll(connection, 1, 300, 20_000));

@@ -106,7 +106,7 @@ class RegionDeviceTest extends RegionRig {
   }
 
   @Test
-  void largeMessagesAndGetsShareTheReadsOfOneLink() throws Exception {
+  void largeMessagesAndGetsDivideTheReadsOfOneLink() throws Exception {
     connect();
     RegisteredMemory pool = noise(owner, 1, MIB);
     RegisteredMemory local = zeroes(client, MIB);

@@ -17,7 +17,7 @@ import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.Personality;
 import org.junit.jupiter.api.AfterEach;
 
-/** What the tests of published regions share. */
+/** What the tests of published regions have in common. */
 abstract class RegionRig extends Rig {
   private final Queue<RegisteredMemory> memories = new ConcurrentLinkedQueue<>();
 

@@ -13,7 +13,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Requests whose replies are lent to a callback. */
+/** Requests whose replies are passed to a callback, and are valid only during it. */
 @OnEveryFabric
 class ReplyHandlerTest extends Rig {
   private final Outcomes outcomes = new Outcomes();

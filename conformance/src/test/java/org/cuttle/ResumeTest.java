@@ -49,7 +49,7 @@ class ResumeTest extends Rig {
   /** Every step of one direction of a handshake: around the edges of its two frames. */
   private static List<Integer> handshakeCuts(Messenger sender) {
     int greeting = 24 + Internals.greetingBytes(sender);
-    int all = greeting + 24 + 48; // SYNC lists the two streams that every session has.
+    int all = greeting + 24 + 48; // SYNC lists the two circuits that every session has.
     return List.of(0, 1, 24, greeting - 1, greeting, greeting + 1, greeting + 24, all - 1, all);
   }
 
@@ -171,7 +171,7 @@ class ResumeTest extends Rig {
   }
 
   @Test
-  void peersThatDialAndRedialAtOnceShareOneSession() throws Exception {
+  void peersThatDialAndRedialAtOnceUseOneSession() throws Exception {
     for (int round = 0; round < 5; round++) {
       Recorder atA = new Recorder();
       Recorder atB = new Recorder();

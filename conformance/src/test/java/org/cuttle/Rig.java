@@ -89,7 +89,7 @@ abstract class Rig {
 
   /**
    * Returns whether large data moves without the engine's copying it, as it does on all but devices
-   * with no windows.
+   * with no memory windows.
    */
   boolean sparesCopies() {
     return !fabric.isRdma() || Personality.CHOSEN.hasMemoryWindows();

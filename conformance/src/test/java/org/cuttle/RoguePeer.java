@@ -190,7 +190,7 @@ final class RoguePeer implements TransportProvider, Driver {
                   .array();
           int flags = CallId.has(id, CallId.OPENS_STREAM << 1) ? Header.HAS_CONTEXT : 0;
           int circuit = replies - 1 - script.next() % 9;
-          // A deep stream has no credit until it asks.
+          // A deep circuit has no credit until it asks.
           ROGUE.frame(Header.DEMAND, circuit, 0, numbers(16 * 1024, 0), new byte[0]);
           SteppedMessenger.settle(VICTIM);
           ROGUE.frame(Header.REQUEST, circuit | flags, script.next(), front, new byte[0]);
@@ -363,7 +363,9 @@ final class RoguePeer implements TransportProvider, Driver {
     sync(script);
   }
 
-  /** It lists the two usual streams and one of the script's, whose numbers are the script's too. */
+  /**
+   * It lists the two usual circuits and one of the script's, whose numbers are the script's too.
+   */
   void sync(Script script) {
     int chosen = 1 << CIRCUITS[script.next() % CIRCUITS.length];
     int listed = chosen | 1 << RawPeer.MESSAGES | 1 << RawPeer.REPLIES;

@@ -115,7 +115,7 @@ final class Scenario {
   final int maxMessageBytes;
   final int pipeBytes;
 
-  /** Whether two nodes that call each other share one session. */
+  /** Whether two nodes that call each other use the same session. */
   final boolean nodesArePeers;
 
   /** The nodes come first. */
@@ -209,7 +209,7 @@ final class Scenario {
 
   /**
    * The nodes form a ring, with further edges at random. The first has no throttle, because all
-   * peers share a throttle, and so any client that lingers could fill it.
+   * peers use the same throttle, and so any client that lingers could fill it.
    */
   private void addNodes(int count) {
     for (int node = 0; node < count; node++) {

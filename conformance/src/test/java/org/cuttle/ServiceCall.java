@@ -63,7 +63,7 @@ final class ServiceCall {
     if (sent || (writablesSeen == caller.writables && world.nowNanos < retryNanos)) {
       return sent;
     }
-    sentNanos = ++world.nowNanos; // A request's age is its start time, so no two share one.
+    sentNanos = ++world.nowNanos; // A request's age is its start time, so no two have the same.
     sent = true;
     switch (plan.kind()) {
       case MESSAGE -> {

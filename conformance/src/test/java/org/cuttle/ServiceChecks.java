@@ -21,7 +21,7 @@ final class ServiceChecks {
 
   /**
    * Peers fill the limit with one message each when those add up to the limit divided by this. It
-   * is about what one tier may borrow once a lone peer has taken four fifths.
+   * is about the headroom that one tier may take once a lone peer has taken four fifths.
    */
   private static final int CROWD_PART = 16;
 

@@ -211,7 +211,7 @@ final class ServiceSimulation {
     for (int i = 0; i < scenario.members.size(); i++) {
       processes.add(new ServiceProcess(this, i, network));
     }
-    // A frozen peer keeps the RDMA receive buffers that it has borrowed, and only four new links
+    // A frozen peer keeps the extra RDMA credits that it was granted, and only four new links
     // can do without those. That is a limit of the transport, so such a scenario dials first.
     if (options.rdma && scenario.has(Scenario.Role.FREEZING)) {
       processes.forEach(ServiceProcess::connect);

@@ -89,7 +89,7 @@ class SimulatedDeviceTest extends Rig {
 
   @ParameterizedTest
   @CsvSource({"false, 2, 0", "true, 0, 3000000", "true, 1, 3000000"})
-  void aDeviceWithoutWindowsOrReadsStillCarriesLargeMessages(
+  void aDeviceWithoutMemoryWindowsOrReadsStillCarriesLargeMessages(
       boolean memoryWindows, int reads, long oneSided) throws Exception {
     simulated.become(memoryWindows ? Personality.PLAIN : Personality.HNS);
     simulated.limitReads(reads);
@@ -105,7 +105,7 @@ class SimulatedDeviceTest extends Rig {
     // Each end's Clusters are 6 MiB, less a read buffer. Bulk data must leave half a mebibyte.
     simulated.limitLockedMemory((12L + spareMebibytes) * MIB - 512 * KIB);
     Connection connection = client(atClient).connect(server(atServer).address());
-    // Both ends share one limit here. Lent memory is never registered, so they do not race for it.
+    // One limit covers both ends here. Lent memory is never registered, so they do not race for it.
     CompletableFuture<Fate> fate = new CompletableFuture<>();
     ByteBuffer lent = ByteBuffer.allocateDirect(MIB).put(0, payload(0, MIB));
     connection.lend(new Envelope(0).data(lent), fate::complete);

@@ -8,13 +8,16 @@ import java.util.Map;
 
 /**
  * One node's resolver in a {@link Simulation}. Each node has a name, and listens on a host of its
- * own with a port that all share. Once for each name, the resolver may answer for a while with
- * another node's host, as a cache does after pods have swapped their addresses.
+ * own with the same port as all the others. Once for each name, the resolver may answer for a while
+ * with another node's host, as a cache does after pods have swapped their addresses.
  */
 final class SimulatedNames {
   static final Duration CACHE = Duration.ofSeconds(2);
 
-  /** The address that all nodes advertise, if they share one. Only the first node is there. */
+  /**
+   * The address that all nodes advertise, if they advertise the same one. Only the first node is
+   * there.
+   */
   static final String PROXY = "127.0.0.9:300";
 
   private static final int PORT = 200;

@@ -130,7 +130,7 @@ final class SimulatedNode implements Dispatcher {
             .silenceTimeout(Duration.ofSeconds(3))
             .sessionTimeout(Duration.ofMinutes(1));
     Internals.resolveInPlace(builder, SimulatedNames.CACHE, names::resolve);
-    if (world.sharesAnAddress) {
+    if (world.advertisesOneAddress) {
       builder.advertise(SimulatedNames.PROXY);
       if (port == 1) {
         builder.bind(SimulatedNames.PROXY);
@@ -513,7 +513,9 @@ final class SimulatedNode implements Dispatcher {
       dialled.put(kind + address, connection);
       String earlier = meant.put(connection, "node" + to.port);
       ledger.require(
-          earlier == null || earlier.equals("node" + to.port), "two peers share", connection);
+          earlier == null || earlier.equals("node" + to.port),
+          "two peers have the same connection",
+          connection);
       connections.add(connection);
     }
     return connection;

@@ -14,8 +14,8 @@ import org.cuttle.rdma.Timing;
 import org.cuttle.transport.memory.InMemoryNetwork;
 
 /**
- * Messengers with no threads on a simulated device, and the clock that they share. Time passes only
- * while all are idle.
+ * Messengers with no threads on a simulated device, and the clock that they all use. Time passes
+ * only while all are idle.
  */
 final class SimulatedTime implements AutoCloseable {
   private static final long MAX_STEP_NANOS = 1_000_000;

@@ -38,7 +38,7 @@ final class Simulation {
   final boolean hasSecret;
 
   /** Whether all nodes give their peers one address to dial, as they would behind a proxy. */
-  final boolean sharesAnAddress;
+  final boolean advertisesOneAddress;
 
   long nowNanos;
 
@@ -58,7 +58,7 @@ final class Simulation {
     slow = new InMemoryNetwork("tcp", 10, random.nextInt(pipeBytes, 2 * pipeBytes));
     hasThrottles = random.nextBoolean();
     hasSecret = random.nextInt(3) == 0;
-    sharesAnAddress = random.nextInt(3) == 0;
+    advertisesOneAddress = random.nextInt(3) == 0;
     largeOneIn = random.nextBoolean() ? 30 : 4;
     faultOneIn = 20 << random.nextInt(6);
     restartOneIn = random.nextBoolean() ? 1000 : Integer.MAX_VALUE;
@@ -183,8 +183,8 @@ final class Simulation {
   }
 
   /**
-   * Half the seeds get a device with windows. Some get so little lockable memory that transfers are
-   * declined.
+   * Half the seeds get a device with memory windows. Some get so little lockable memory that
+   * transfers are declined.
    */
   private SimulatedVerbs newVerbs() {
     Personality personality =

@@ -153,7 +153,7 @@ class StreamTest extends Rig {
   }
 
   @Test
-  void thousandsShareAConnectionByCallbacksAndThoseThatAreNeverReadHoldUpNone() throws Exception {
+  void thousandsUseOneConnectionByCallbacksAndThoseThatAreNeverReadHoldUpNone() throws Exception {
     int count = fabric == Fabric.SOFT_ROCE ? 1000 : 10_000;
     AtomicInteger accepted = new AtomicInteger();
     AtomicLong unread = new AtomicLong();

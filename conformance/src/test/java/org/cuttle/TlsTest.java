@@ -121,7 +121,7 @@ class TlsTest extends Rig {
   }
 
   @Test
-  void nothingGoesOneSidedAndNoWindowIsOpened() throws Exception {
+  void nothingGoesOneSidedAndNoMemoryWindowIsOpened() throws Exception {
     VerbsSpy spy = new VerbsSpy(verbs());
     Address rdma = new Address("rdma", fabric.host(), 0);
     Messenger server = start(builder("server", atServer, spy.provider()).bind(rdma));

@@ -27,7 +27,10 @@ import org.cuttle.bench.harness.Figures;
 import org.cuttle.bench.harness.Jvm;
 import org.cuttle.metrics.Counter;
 
-/** Many senders that share too little memory, and what one stalled peer costs the others. */
+/**
+ * Measures how fairly a receiver serves many senders when it has too little memory for them all,
+ * and how much one stalled peer slows the others.
+ */
 public final class FairnessBenchmark {
   private static final int SENDERS = 64;
   private static final int LIVE_PEERS = 4;
@@ -93,13 +96,13 @@ public final class FairnessBenchmark {
 
   void run() throws IOException, InterruptedException {
     System.out.printf("%nFairness on %s%n", bind.scheme());
-    share(16_000);
-    share(256 * 1024);
+    compete(16_000);
+    compete(256 * 1024);
     stall();
   }
 
   /** Small messages compete for the chunks and the credits, and large ones for memoryLimit. */
-  private void share(int size) throws IOException, InterruptedException {
+  private void compete(int size) throws IOException, InterruptedException {
     try (Dialogue receiver = Jvm.start(FairnessBenchmark.class, Receiver.SHORT_OF_MEMORY, bind);
         Messenger sender = builder("sender").sendMemory(256 * 1024).start()) {
       List<Connection> senders = new ArrayList<>();

@@ -39,8 +39,9 @@ import org.cuttle.bench.harness.Dialogue;
 import org.cuttle.bench.harness.Jvm;
 
 /**
- * The sender's processor time, in user space, for a 1 MiB write from the heap to 8 replicas, which
- * are in another process. Nobody spins.
+ * Measures the processor time that a sender spends in user space to write 1 MiB from the heap to 8
+ * replicas. The replicas are in another process. No thread spins while it waits, since spinning
+ * would count as processor time.
  */
 public final class FanOutBenchmark {
   private static final int REPLICAS = 8;
@@ -48,8 +49,8 @@ public final class FanOutBenchmark {
   private static final int WRITES_IN_FLIGHT = 2;
 
   /**
-   * A sender with one thread. {@code write} runs there, and runs its argument there once for each
-   * replica.
+   * One way to do the write, on a sender that has one thread. {@code write} runs on that thread,
+   * and runs its argument on the same thread once for each replica.
    */
   private record Way(String title, Executor thread, Consumer<Runnable> write) {}
 

@@ -31,9 +31,10 @@ import org.cuttle.grpc.CuttleChannelBuilder;
 import org.cuttle.grpc.CuttleServerBuilder;
 
 /**
- * One end of Arrow Flight's DoGet, with batches of 4 MiB, for {@link GrpcBenchmark}. Netty is the
- * unshaded one, on which Flight writes with no copy. It has epoll, one event loop and a window of
- * 16 MiB. Cuttle has its defaults.
+ * The server or the client of Arrow Flight's DoGet, with batches of 4 MiB, for {@link
+ * GrpcBenchmark}. It runs on gRPC's Netty transport or on Cuttle. The Netty transport is the
+ * unshaded one, on which Flight writes with no copy. Netty has epoll, one event loop and a
+ * flow-control window of 16 MiB. Cuttle has its defaults.
  */
 public final class FlightProcess {
   private static final int WINDOW_BYTES = 16 << 20;

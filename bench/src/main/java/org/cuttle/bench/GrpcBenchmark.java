@@ -15,9 +15,9 @@ import org.cuttle.bench.harness.Figures;
 import org.cuttle.bench.harness.Jvm;
 
 /**
- * One protobuf service, with the same stubs and executors, on gRPC's Netty transport and on Cuttle.
- * Each server and each client is a {@link GrpcProcess}. Arrow Flight follows, in {@link
- * FlightProcess}.
+ * Compares gRPC's Netty transport with Cuttle, on one protobuf service that has the same stubs and
+ * executors on both. Each server and each client is a {@link GrpcProcess}. It then compares the two
+ * under Arrow Flight, with {@link FlightProcess}.
  */
 final class GrpcBenchmark {
   private static final Duration WARM_UP = Duration.ofMillis(500);

@@ -15,7 +15,10 @@ import org.cuttle.bench.harness.Dialogue;
 import org.cuttle.bench.harness.Figures;
 import org.cuttle.bench.harness.Jvm;
 
-/** What an idle messenger costs, and what 10,000 idle connections between two processes do. */
+/**
+ * Measures what an idle messenger costs, and the effect of 10,000 idle connections between two
+ * processes.
+ */
 public final class IdleBenchmark {
   private static final int CONNECTIONS = 10_000;
   private static final Duration PATIENCE = Duration.ofMinutes(1);

@@ -44,8 +44,9 @@ import org.cuttle.bench.harness.Jvm;
 import org.cuttle.ratis.CuttleRpcType;
 
 /**
- * Apache Ratis committing writes on each transport. A JVM for each holds three servers and their
- * clients, with Ratis's defaults but for longer elections, and the logs in memory.
+ * Measures how fast Apache Ratis commits writes on each transport. Each transport gets one JVM,
+ * which holds three servers and their clients. Ratis has its default settings, except that election
+ * time-outs are longer and the logs are kept in memory.
  */
 public final class RatisBenchmark {
   private static final List<String> TRANSPORTS = List.of("Cuttle", "gRPC", "Netty");
@@ -71,11 +72,12 @@ public final class RatisBenchmark {
     }
   }
 
-  private static void compare(List<Dialogue> jvms, int size, int window, int warmUps, int rounds) {
+  private static void compare(
+      List<Dialogue> jvms, int size, int inFlight, int warmUps, int rounds) {
     double[][] rates = new double[jvms.size()][rounds];
     for (int round = -warmUps; round < rounds; round++) {
       for (int i = 0; i < jvms.size(); i++) {
-        rates[i][Math.max(0, round)] = jvms.get(i).askNumbers(size, window)[0];
+        rates[i][Math.max(0, round)] = jvms.get(i).askNumbers(size, inFlight)[0];
       }
       System.err.print(round < 0 ? "w" : ".");
     }
@@ -83,7 +85,7 @@ public final class RatisBenchmark {
     System.out.printf(
         Locale.ROOT,
         "%-26s %,10.0f %,10.0f %,10.0f  gRPC %s, Netty %s%n",
-        size + " B x " + CLIENTS * window,
+        size + " B x " + CLIENTS * inFlight,
         Figures.median(DoubleStream.of(rates[0])),
         Figures.median(DoubleStream.of(rates[1])),
         Figures.median(DoubleStream.of(rates[2])),
@@ -91,7 +93,10 @@ public final class RatisBenchmark {
         Figures.ratio(rates[0], rates[2]));
   }
 
-  /** Answers each line, a size and a window, with the rate of a new cluster. */
+  /**
+   * Answers each line of input with the commit rate of a new cluster. A line gives the size of a
+   * write, and how many writes each client keeps in flight.
+   */
   public static void main(String[] args) {
     System.setProperty("org.slf4j.simpleLogger.log.org.apache.ratis", "off");
     RpcType type = args[0].equals("Cuttle") ? new CuttleRpcType() : RpcType.valueOf(args[0]);
@@ -99,7 +104,7 @@ public final class RatisBenchmark {
         words -> measure(type, Integer.parseInt(words.get(0)), Integer.parseInt(words.get(1))));
   }
 
-  private static double measure(RpcType type, int size, int window)
+  private static double measure(RpcType type, int size, int inFlight)
       throws IOException, InterruptedException {
     Path logs = Files.createTempDirectory(MEMORY_DISK, "ratis");
     RaftGroup group =
@@ -135,7 +140,7 @@ public final class RatisBenchmark {
                 .build();
         running.push(client);
         client.io().send(write); // It finds the leader.
-        writers.add(new Thread(() -> keepWriting(client, write, window, writing, commits)));
+        writers.add(new Thread(() -> keepWriting(client, write, inFlight, writing, commits)));
       }
       writers.forEach(Thread::start);
       Thread.sleep(ROUND.dividedBy(3));
@@ -153,8 +158,8 @@ public final class RatisBenchmark {
   }
 
   private static void keepWriting(
-      RaftClient client, Message write, int window, AtomicBoolean writing, AtomicLong commits) {
-    Semaphore room = new Semaphore(window);
+      RaftClient client, Message write, int inFlight, AtomicBoolean writing, AtomicLong commits) {
+    Semaphore room = new Semaphore(inFlight);
     while (writing.get()) {
       room.acquireUninterruptibly();
       var _ =
@@ -167,7 +172,7 @@ public final class RatisBenchmark {
                     room.release();
                   });
     }
-    room.acquireUninterruptibly(window);
+    room.acquireUninterruptibly(inFlight);
   }
 
   private static RaftServer startServer(RpcType type, RaftGroup group, RaftPeer peer, Path logs)

@@ -22,8 +22,8 @@ import org.cuttle.bench.harness.Jvm;
 import org.cuttle.examples.fabric.Perftest;
 
 /**
- * Cuttle beside perftest, with both ends of each in processes of their own, on this host's RDMA
- * device.
+ * Compares Cuttle with perftest, the standard RDMA benchmark, on this host's RDMA device. Each end
+ * of each runs in a process of its own.
  */
 public final class RdmaBenchmark {
   private static final int MIB = 1 << 20;

@@ -24,8 +24,9 @@ import org.cuttle.bench.harness.Jvm;
 import org.cuttle.metrics.Counter;
 
 /**
- * 1 MiB messages one way, as plain messages and in a stream, beside another stream that is never
- * read. Both come from a virtual thread that blocks, and go to one in another process.
+ * Compares the rate of 1 MiB messages, sent one way, as plain messages and in a stream. A second
+ * stream on the same connection is never read. In both cases a virtual thread sends with blocking
+ * calls, and a virtual thread in another process receives.
  */
 public final class StreamBenchmark implements Dispatcher {
   private static final int SIZE = 1 << 20;

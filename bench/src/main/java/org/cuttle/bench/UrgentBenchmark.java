@@ -21,8 +21,9 @@ import org.cuttle.bench.harness.Dialogue;
 import org.cuttle.bench.harness.Jvm;
 
 /**
- * Times urgent messages, one way, on a connection that 16 MiB messages keep saturated. Both
- * processes read the host's one monotonic clock.
+ * Measures the one-way latency of urgent messages on a connection that 16 MiB messages keep
+ * saturated. The two processes are on one host and read the same monotonic clock, so their times
+ * can be compared.
  */
 public final class UrgentBenchmark implements Dispatcher {
   private static final int LARGE_BYTES = 16 << 20;

@@ -89,7 +89,7 @@ public final class SimulatedDevice implements Verbs.Device {
   final class SimDomain implements Verbs.Domain {
     final SimulatedDevice device = SimulatedDevice.this;
     private final Map<Integer, SimRegion> regions = new HashMap<>();
-    private final Map<Integer, SimWindow> windows = new HashMap<>();
+    private final Map<Integer, SimMemoryWindow> memoryWindows = new HashMap<>();
 
     /** Returns whether a piece's key allows the access. If it does not, that is a violation. */
     boolean check(Piece piece, boolean write) {
@@ -135,26 +135,28 @@ public final class SimulatedDevice implements Verbs.Device {
         if (!personality.hasMemoryWindows()) {
           return null;
         }
-        SimWindow window = new SimWindow(this, nextKey++ << 8);
-        windows.put(window.firstKey, window);
-        return verbs.born(window);
+        SimMemoryWindow memoryWindow = new SimMemoryWindow(this, nextKey++ << 8);
+        memoryWindows.put(memoryWindow.firstKey, memoryWindow);
+        return verbs.born(memoryWindow);
       }
     }
 
-    /** Returns the window that has this key now, if one does. */
-    SimWindow memoryWindowWith(int key) {
-      SimWindow window = windows.get(key & ~0xFF);
-      return window != null && window.shown != null && window.shown.key() == key ? window : null;
+    /** Returns the memory window that has this key now, if one does. */
+    SimMemoryWindow memoryWindowWith(int key) {
+      SimMemoryWindow memoryWindow = memoryWindows.get(key & ~0xFF);
+      return memoryWindow != null && memoryWindow.shown != null && memoryWindow.shown.key() == key
+          ? memoryWindow
+          : null;
     }
 
     void bind(SimulatedQueuePair on, long memoryWindow, Piece range, int key, int access) {
-      SimWindow bound = windows.get((int) memoryWindow);
+      SimMemoryWindow bound = memoryWindows.get((int) memoryWindow);
       SimRegion region = regions.get(range.key());
       check(range, true);
       verbs.require(
-          region.access == Verbs.Access.MEMORY_WINDOWS, "a window was bound over a Cluster");
+          region.access == Verbs.Access.MEMORY_WINDOWS, "a memory window was bound over a Cluster");
       verbs.require(bound.shown == null && (key & ~0xFF) == bound.firstKey, "a wrong binding");
-      verbs.require(bound.notedKey == bound.boundKey, "a window was named by an old key");
+      verbs.require(bound.notedKey == bound.boundKey, "a memory window was named by an old key");
       bound.boundKey = key;
       bound.shown = new Piece(range.address(), range.length(), key);
       bound.access = access;
@@ -219,7 +221,7 @@ public final class SimulatedDevice implements Verbs.Device {
     }
   }
 
-  final class SimWindow implements Verbs.MemoryWindow {
+  final class SimMemoryWindow implements Verbs.MemoryWindow {
     private final SimDomain domain;
     private final int firstKey;
     Piece shown;
@@ -229,7 +231,7 @@ public final class SimulatedDevice implements Verbs.Device {
     SimulatedQueuePair queuePair;
     SimRegion region;
 
-    SimWindow(SimDomain domain, int firstKey) {
+    SimMemoryWindow(SimDomain domain, int firstKey) {
       this.domain = domain;
       this.firstKey = firstKey;
     }
@@ -261,7 +263,7 @@ public final class SimulatedDevice implements Verbs.Device {
     @Override
     public void destroy() {
       synchronized (verbs) {
-        domain.windows.remove(firstKey);
+        domain.memoryWindows.remove(firstKey);
         verbs.died(this);
       }
     }
@@ -294,9 +296,9 @@ public final class SimulatedDevice implements Verbs.Device {
     public void deregister() {
       synchronized (verbs) {
         verbs.require(
-            domain.windows.values().stream()
+            domain.memoryWindows.values().stream()
                 .noneMatch(each -> each.shown != null && each.region == this),
-            "a region was deregistered under its window");
+            "a region was deregistered under its memory window");
         domain.regions.remove(localKey);
         verbs.lockableBytes += memory.byteSize();
         verbs.died(this);

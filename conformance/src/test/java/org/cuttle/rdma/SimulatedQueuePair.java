@@ -41,7 +41,7 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
   private final Personality personality;
   private final SimulatedDevice.SimCompletionQueue cq;
   private final SimulatedDevice.SimReceiveQueue receives;
-  private final boolean sharesReceives;
+  private final boolean hasSharedReceiveQueue;
   private final int depth;
   private final ArrayDeque<Send> sends = new ArrayDeque<>();
   private long posted;
@@ -67,7 +67,7 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
     this.domain = (SimulatedDevice.SimDomain) domain;
     this.personality = this.domain.device.personality;
     this.cq = (SimulatedDevice.SimCompletionQueue) cq;
-    this.sharesReceives = srq != null;
+    this.hasSharedReceiveQueue = srq != null;
     this.receives =
         srq != null
             ? (SimulatedDevice.SimReceiveQueue) srq
@@ -88,7 +88,7 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
   @Override
   public void postReceives(ReceiveBatch batch) {
     synchronized (verbs) {
-      verbs.require(!sharesReceives, "a queue pair with a shared queue was given a buffer");
+      verbs.require(!hasSharedReceiveQueue, "a queue pair with a shared queue was given a buffer");
       receives.post(batch);
       if (failed) {
         flushReceives();
@@ -116,7 +116,7 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
         return;
       }
       failed = true;
-      if (!sharesReceives) {
+      if (!hasSharedReceiveQueue) {
         flushReceives();
         return;
       }
@@ -275,31 +275,31 @@ final class SimulatedQueuePair implements Verbs.QueuePair {
   }
 
   private boolean shut(int key) {
-    SimulatedDevice.SimWindow window = domain.memoryWindowWith(key);
-    boolean open = window != null && window.queuePair == this;
-    verbs.expect(open, "a window that is not open was shut");
+    SimulatedDevice.SimMemoryWindow memoryWindow = domain.memoryWindowWith(key);
+    boolean open = memoryWindow != null && memoryWindow.queuePair == this;
+    verbs.expect(open, "a memory window that is not open was shut");
     if (open) {
-      window.shown = null;
+      memoryWindow.shown = null;
     }
     return open;
   }
 
-  /** Unlike Soft-RoCE, it holds a Read or a Write to the bounds of the window itself. */
+  /** Unlike Soft-RoCE, it holds a Read or a Write to the bounds of the memory window itself. */
   private int reachInto(SimulatedQueuePair target, WorkRequest request, byte[] written) {
     if (target.failed) {
       return Abi.IBV_WC_RETRY_EXC_ERR;
     }
     boolean read = request.opcode() == Abi.IBV_WR_RDMA_READ;
-    SimulatedDevice.SimWindow window = target.domain.memoryWindowWith(request.key());
-    if (window == null) {
+    SimulatedDevice.SimMemoryWindow memoryWindow = target.domain.memoryWindowWith(request.key());
+    if (memoryWindow == null) {
       return Abi.IBV_WC_REM_ACCESS_ERR;
     }
-    if (!window.allows(
+    if (!memoryWindow.allows(
         target,
         request.remoteAddress(),
         request.bytes(),
         read ? Abi.IBV_ACCESS_REMOTE_READ : Abi.IBV_ACCESS_REMOTE_WRITE)) {
-      verbs.expect(false, "a transfer strayed from its window");
+      verbs.expect(false, "a transfer strayed from its memory window");
       return Abi.IBV_WC_REM_ACCESS_ERR;
     }
     MemorySegment remote = SimulatedDevice.at(request.remoteAddress(), request.bytes());

@@ -5,7 +5,7 @@ package org.cuttle.rdma;
  *
  * @param latencyNanos half a round trip
  * @param requestNanos what the device spends on each request of one queue pair
- * @param bindNanos what it spends instead on binding or shutting a window
+ * @param bindNanos what it spends instead on binding or shutting a memory window
  * @param backgroundNanos how long a registration takes, or the making of a queue group
  */
 public record Timing(

@@ -98,7 +98,7 @@ public final class VerbsSpy {
     queuePairs.iterator().next().post(batch);
   }
 
-  /** Returns how many of this end's windows its peers have shut. */
+  /** Returns how many of this end's memory windows its peers have shut. */
   public int invalidations() {
     return invalidations.get();
   }

@@ -27,7 +27,10 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
 
-/** Runs in two processes: as the client, which the user starts, and as the cache. */
+/**
+ * The {@code cache} command. It runs in two processes: the client, which the user starts, and the
+ * cache server, which the client starts.
+ */
 @Command(
     name = "cache",
     description =

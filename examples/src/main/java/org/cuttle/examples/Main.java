@@ -9,7 +9,7 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ScopeType;
 
-/** The command line. Whatever a user can get wrong ends in a line on standard error. */
+/** The command line. Any mistake that a user can make is reported as a line on standard error. */
 @Command(
     name = "cuttle",
     description = "Sends messages between Cuttle messengers. 'cuttle bench' runs the benchmarks.",

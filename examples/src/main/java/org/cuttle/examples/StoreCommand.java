@@ -29,8 +29,8 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
 
 /**
- * Runs in five processes: as the user starts it, as the client, and as each node. The hidden
- * options say which.
+ * The {@code store} command. It runs in five processes: the one that the user starts, the client,
+ * and three nodes. Hidden options tell each process which of those it is.
  */
 @Command(
     name = "store",

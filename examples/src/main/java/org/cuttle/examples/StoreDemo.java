@@ -29,7 +29,10 @@ import org.cuttle.examples.store.StoreClient;
 import org.cuttle.examples.store.StoreProtocol;
 import org.cuttle.examples.terminal.ProgressBar;
 
-/** What the store's client does. It throws as soon as anything does not hold. */
+/**
+ * The steps that the client of the {@code store} command goes through. It throws as soon as one of
+ * its checks fails.
+ */
 final class StoreDemo {
   private static final int MIB = 1 << 20;
   private static final int OBJECT_BYTES = 4 * MIB;

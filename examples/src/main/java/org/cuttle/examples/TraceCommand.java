@@ -32,7 +32,7 @@ final class TraceCommand implements Callable<Integer> {
     }
   }
 
-  /** A post, or a completion, which alone has a status. */
+  /** The post or the completion of one RDMA work request. Only a completion has a status. */
   private record Mark(
       String operation, int bytes, java.time.Instant at, boolean signalled, int status) {}
 

@@ -4,7 +4,10 @@ import java.util.ArrayDeque;
 import org.cuttle.memory.Cluster;
 import org.jspecify.annotations.Nullable;
 
-/** One worker's links that wait for send chunks. They are served round robin. */
+/**
+ * The queue of one worker's links that are waiting for a free chunk of the send Cluster. They are
+ * served round robin. Only that worker may use it.
+ */
 final class ChunkWaiters {
   private final ArrayDeque<RdmaLink> waiting = new ArrayDeque<>();
   private @Nullable RdmaLink hasTurn;

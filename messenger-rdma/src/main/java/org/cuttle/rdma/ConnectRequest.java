@@ -11,8 +11,11 @@ import org.cuttle.transport.LinkHandler;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A peer's request for a link, on its way to the worker that will own it. An id cannot leave a
- * channel that is being read, so between two workers it waits on a channel of its own.
+ * A peer's request for a link, on its way from the worker that listens to the worker that will own
+ * the link. A connection id cannot be migrated away from an event channel while another thread
+ * reads that channel. So the listening worker first moves the id to a channel that nobody reads,
+ * {@code parking}, and the owning worker takes it from there. With only one worker, {@code parking}
+ * is null.
  */
 record ConnectRequest(Verbs.Id id, ConnectParameters offer, Verbs.@Nullable Channel parking)
     implements Incoming {

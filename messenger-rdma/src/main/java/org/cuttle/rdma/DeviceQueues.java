@@ -15,9 +15,9 @@ import org.cuttle.rdma.verbs.Verbs;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One worker's queue groups on one device. It adds a group when the others are nearly full, and
- * frees one that has lost its links. Only its worker may use it, except where a method says
- * otherwise.
+ * The {@link QueueGroup}s that one worker has on one device. It adds a group when the others are
+ * nearly full, and frees a group that has no links left. Only its worker may use it, except where a
+ * method says otherwise.
  */
 final class DeviceQueues {
   /** Each new group is as large as the others together, within these bounds. */

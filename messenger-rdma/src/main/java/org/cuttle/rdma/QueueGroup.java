@@ -22,14 +22,15 @@ import org.cuttle.rdma.wire.RendezvousMessage;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A slab of receive buffers, the links that it serves, and their one completion queue. It is made
- * in the background, and from then on only its worker may use it.
+ * A slab of receive buffers, the links that receive into those buffers, and the one completion
+ * queue that all those links use. A group is made on a background thread, and from then on only its
+ * worker may use it.
  */
 final class QueueGroup {
   private static final long REVIEW_NANOS = 100_000_000;
 
   final QueueContext context;
-  final MemoryWindowPool windows;
+  final MemoryWindowPool memoryWindows;
   final Receives receives;
 
   private final Slab slab;
@@ -63,7 +64,7 @@ final class QueueGroup {
     this.context =
         new QueueContext(
             driver.memory, registration, driver.sendView, slab.memory, driver.batch, trace);
-    this.windows = new MemoryWindowPool(registration);
+    this.memoryWindows = new MemoryWindowPool(registration);
     this.receives =
         registration.sharesReceives
             ? new SharedReceives(domain, slab, trace)
@@ -207,7 +208,7 @@ final class QueueGroup {
   }
 
   void destroy() {
-    windows.destroy();
+    memoryWindows.destroy();
     receives.destroy();
     completionQueue.destroy();
     locked.setAside((long) (linkCount - links.length) * pinnedBytesPerLink);

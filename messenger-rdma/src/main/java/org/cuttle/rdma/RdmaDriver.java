@@ -26,7 +26,10 @@ import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Waiter;
 import org.jspecify.annotations.Nullable;
 
-/** One worker's RDMA links, listeners and queues. */
+/**
+ * Runs one worker's RDMA links, listeners and queues. Only that worker may call it, except for
+ * {@link #await}, {@link #wake} and where a method says otherwise.
+ */
 final class RdmaDriver implements Driver, Waiter {
   /** Takes the connection events of one {@link Verbs.Id}. */
   interface EventHandler {

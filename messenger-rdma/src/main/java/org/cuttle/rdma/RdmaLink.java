@@ -21,8 +21,8 @@ import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One queue pair, from address resolution until the device has let go of it. Only its worker may
- * use it.
+ * A link over one reliable-connected queue pair. It lasts from the resolution of the peer's address
+ * until the device has finished with the queue pair's buffers. Only its worker may use it.
  */
 final class RdmaLink implements Link, RdmaDriver.EventHandler {
   /** How long a teardown waits for the flush, on a device that never reports its end. */
@@ -232,7 +232,7 @@ final class RdmaLink implements Link, RdmaDriver.EventHandler {
       traffic =
           new Traffic(
               queues.context,
-              queues.windows,
+              queues.memoryWindows,
               queuePair,
               credits,
               slot,

@@ -7,7 +7,10 @@ import java.util.ArrayList;
 import java.util.List;
 import org.cuttle.rdma.verbs.Verbs;
 
-/** Listens on one address. If its device is removed, it binds again once the device is back. */
+/**
+ * Listens for RDMA links on one address. If the device is removed, the listener binds again once
+ * the device is back. Only its worker may use it.
+ */
 final class RdmaListener implements RdmaDriver.EventHandler {
   private static final int BACKLOG = 1024;
   private static final long REBIND_NANOS = 1_000_000_000;

@@ -20,7 +20,10 @@ import org.cuttle.transport.Transport;
 import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.TransportUnavailableException;
 
-/** What a messenger's RDMA drivers share. Any thread may call it. */
+/**
+ * One messenger's RDMA transport. It makes a driver for each worker, and holds what those drivers
+ * have in common, such as the memory registrations. Any thread may call it.
+ */
 final class RdmaTransport implements Transport {
   /**
    * A device tries a packet eight times, so a dead path is noticed well within a handshake's time.

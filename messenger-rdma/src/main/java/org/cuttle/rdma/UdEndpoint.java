@@ -19,8 +19,9 @@ import org.cuttle.transport.Endpoint;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A member of a UD multicast group. Datagrams have no credits, so it shares nothing with the links:
- * it has a queue pair, completion queues and buffers of its own. Only its worker may use it.
+ * A member of a multicast group, on an unreliable-datagram (UD) queue pair. Senders of datagrams
+ * need no credits, so they could use up receive buffers that were promised to links. An endpoint
+ * therefore has a queue pair, completion queues and buffers of its own. Only its worker may use it.
  */
 final class UdEndpoint implements Endpoint, RdmaDriver.EventHandler {
   private static final int RECEIVES = 128;

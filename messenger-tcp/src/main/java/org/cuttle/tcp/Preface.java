@@ -6,7 +6,10 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import org.cuttle.transport.Pieces;
 
-/** The first bytes from a dialler: a magic number and the worker that it asks for. */
+/**
+ * The first bytes from a dialler: a magic number and a hint of which of the acceptor's workers
+ * should own the link.
+ */
 final class Preface {
   static final int BYTES = 8;
 

@@ -16,7 +16,10 @@ import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.Waiter;
 import org.jspecify.annotations.Nullable;
 
-/** One worker's sockets. Those that are ready are served in the order in which they became so. */
+/**
+ * Runs one worker's TCP links, listeners and multicast endpoints. Sockets are served in the order
+ * in which they became ready. Only that worker may use it.
+ */
 final class TcpDriver implements Driver {
   /** With no more than one link, the listeners are asked for new connections only this often. */
   private static final long SELECT_INTERVAL_NANOS = 100_000;

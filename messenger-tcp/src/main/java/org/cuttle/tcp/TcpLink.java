@@ -12,7 +12,10 @@ import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
 
-/** One socket. It holds no buffer of its own. Only its worker may use it. */
+/**
+ * A link over one TCP socket. It has no buffer of its own: it reads into the worker's read buffer,
+ * or straight into a message's destination. Only its worker may use it.
+ */
 final class TcpLink implements Link {
   /**
    * Near a fragment only this much goes to the read buffer: enough for the next headers, and so

@@ -12,7 +12,10 @@ import org.cuttle.transport.Incoming;
 import org.cuttle.transport.Link;
 import org.cuttle.transport.LinkHandler;
 
-/** A listening socket, and the sockets from it that have yet to send their preface. */
+/**
+ * A listening socket, and the sockets that it has accepted whose {@link Preface} has yet to arrive.
+ * Only its worker may use it.
+ */
 final class TcpListener {
   private static final int BACKLOG = 4096;
   private static final int ACCEPT_BUDGET = 64;

@@ -16,9 +16,9 @@ import org.cuttle.transport.Endpoint;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A member of an IP multicast group. It has one socket on the group's address, which other members
- * on this host share, and one of its own, to send from and to be answered on. Only its worker may
- * use it.
+ * A member of an IP multicast group. It has two sockets. One is bound to the group's address, as
+ * are the sockets of other members on this host. The other has a port of its own, and is used to
+ * send and to receive answers. Only its worker may use it.
  */
 final class UdpEndpoint implements Endpoint {
   private static final int RECEIVE_BUDGET = 64;
@@ -30,7 +30,7 @@ final class UdpEndpoint implements Endpoint {
   private final InetSocketAddress group;
   private final Handler handler;
   private final PolledSocket own;
-  private final PolledSocket shared;
+  private final PolledSocket groupSocket;
   private final ByteBuffer out;
   private final long outAddress;
   private PolledSocket receiving;
@@ -40,14 +40,14 @@ final class UdpEndpoint implements Endpoint {
       InetSocketAddress group,
       Handler handler,
       PolledSocket own,
-      PolledSocket shared,
+      PolledSocket groupSocket,
       int maxDatagramBytes) {
     this.driver = driver;
     this.group = group;
     this.handler = handler;
     this.own = own;
-    this.shared = shared;
-    this.receiving = shared;
+    this.groupSocket = groupSocket;
+    this.receiving = groupSocket;
     this.out = ByteBuffer.allocateDirect(maxDatagramBytes).order(LITTLE_ENDIAN);
     this.outAddress = MemorySegment.ofBuffer(out).address();
   }
@@ -72,7 +72,7 @@ final class UdpEndpoint implements Endpoint {
               sockets.getFirst(),
               sockets.getLast(),
               Math.min(device.getMTU(), MAX_IP_PACKET_BYTES) - ipAndUdpHeaders);
-      made.shared.watch(driver.poller, PolledSocket.READ, _ -> made.receive(made.shared));
+      made.groupSocket.watch(driver.poller, PolledSocket.READ, _ -> made.receive(made.groupSocket));
       made.own.watch(driver.poller, PolledSocket.WRITE, made::onOwnReady);
       driver.addUsers(1);
       return made;
@@ -101,7 +101,7 @@ final class UdpEndpoint implements Endpoint {
   @Override
   public void leave() {
     own.close();
-    shared.close();
+    groupSocket.close();
     driver.addUsers(-1);
   }
 

@@ -15,7 +15,7 @@ import org.openjdk.jcstress.annotations.Outcome;
 import org.openjdk.jcstress.annotations.State;
 import org.openjdk.jcstress.infra.results.I_Result;
 
-/** The way from other threads to a worker. */
+/** Races on {@link HandoffQueue}, through which other threads pass messages to a worker. */
 public final class HandoffStress {
   private static final BlockPool POOL =
       new BlockPool(new ClusterFactory(HugePages.OFF, _ -> {}, _ -> {}), () -> {});
@@ -26,7 +26,8 @@ public final class HandoffStress {
   private HandoffStress() {}
 
   /**
-   * A queue that keeps no page, and a worker that lists the last byte of each message as a digit.
+   * A queue that keeps no spare page, and a worker that records the order of the messages: it
+   * appends the last byte of each to a number, as a decimal digit.
    */
   static class Fixture {
     final Worker worker = new Worker(() -> 0);

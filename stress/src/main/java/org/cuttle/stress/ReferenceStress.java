@@ -17,9 +17,9 @@ import org.openjdk.jcstress.annotations.State;
 import org.openjdk.jcstress.infra.results.II_Result;
 import org.openjdk.jcstress.infra.results.ZZ_Result;
 
-/** Reference counts, and the free list beneath them. */
+/** Races on the reference counts of chunks and blocks, and on the free list of chunks. */
 public final class ReferenceStress {
-  /** Filling a Cluster is far slower than the races, so they share one. */
+  /** Filling a Cluster is far slower than the races, so they all use the same one. */
   private static final Cluster CLUSTER = Cluster.allocate(8, 1 << 20, HugePages.OFF);
 
   private static final ByteBuffer BYTES = ByteBuffer.allocateDirect(8);

@@ -12,7 +12,7 @@ import org.openjdk.jcstress.annotations.Outcome;
 import org.openjdk.jcstress.annotations.State;
 import org.openjdk.jcstress.infra.results.II_Result;
 
-/** The ring of the shared-memory transport. */
+/** Races between the reader and the writer of the shared-memory transport's ring. */
 public final class SharedRingStress {
   /** With its word and the next record's, a first record of this size fills a small ring. */
   private static final int FULL = RingLayout.SMALL_CAPACITY - Long.BYTES;

@@ -18,8 +18,8 @@ import org.openjdk.jcstress.annotations.State;
 import org.openjdk.jcstress.infra.results.ZZ_Result;
 
 /**
- * A worker that is on its way to sleep must not miss work. Each test's worker stops when it gets
- * some.
+ * Checks that a worker which is on its way to sleep does not miss work. Each test's worker stops
+ * when it gets some work.
  */
 public final class WakeStress {
   private WakeStress() {}

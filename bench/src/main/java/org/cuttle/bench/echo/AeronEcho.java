@@ -24,9 +24,9 @@ import org.agrona.concurrent.UnsafeBuffer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Aeron over UDP. Each end has a media driver of its own, which its one thread invokes, since
- * threads beyond the cores would only take turns. Frames are as large as the loopback's packets
- * allow.
+ * The echo on Aeron over UDP. Each end has a media driver of its own. The end's one thread invokes
+ * that driver, because with more threads than cores the threads would only take turns. Frames are
+ * as large as the loopback interface's packets allow.
  */
 final class AeronEcho implements Echo {
   private static final int STREAM = 1;

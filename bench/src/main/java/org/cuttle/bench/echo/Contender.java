@@ -2,7 +2,7 @@ package org.cuttle.bench.echo;
 
 import org.cuttle.bench.harness.Build;
 
-/** One library, set up one way. */
+/** A library that takes part in the echo comparison, together with one way of setting it up. */
 enum Contender {
   CUTTLE("Cuttle, defaults", Family.CUTTLE, Waiting.MIXED),
   CUTTLE_PORTABLE("Cuttle, no native access", Family.CUTTLE, Waiting.MIXED),
@@ -20,7 +20,10 @@ enum Contender {
   FLOOR_SPINNING("Floor, spinning", Family.FLOOR, Waiting.SPINNING),
   FLOOR_BLOCKING("Floor, blocking", Family.FLOOR, Waiting.SLEEPING);
 
-  /** PACKED is Netty with no message objects: it handles each read as one buffer. */
+  /**
+   * The kind of echo that a contender runs. PACKED is Netty with no message objects: it handles
+   * each read as one buffer.
+   */
   enum Family {
     CUTTLE,
     RELEASE,

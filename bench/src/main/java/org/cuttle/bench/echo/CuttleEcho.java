@@ -18,7 +18,10 @@ import org.cuttle.SendResult;
 import org.cuttle.Tls;
 import org.cuttle.tcp.TcpProvider;
 
-/** Both ends check each message's CRC32C, and the client computes it anew for each send. */
+/**
+ * The echo on Cuttle. Both ends check each message's CRC32C, and the client computes the CRC32C
+ * anew for each send.
+ */
 final class CuttleEcho implements Echo {
   /** From here up, lending saves more than its receipt costs. */
   private static final int LEND_FROM_BYTES = 64 * 1024;
@@ -119,7 +122,10 @@ final class CuttleEcho implements Echo {
     };
   }
 
-  /** The others' queues have no limit. These need one that the whole window fits in. */
+  /**
+   * The other libraries' send queues have no limit. Cuttle's need a limit, so it is one that holds
+   * all the messages in flight.
+   */
   private static int queueBytes(Work work) {
     return Math.clamp(2L * work.window() * (work.size() + 32), 8 << 20, 1 << 30);
   }

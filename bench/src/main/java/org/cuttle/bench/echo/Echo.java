@@ -5,7 +5,10 @@ import java.io.IOException;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 
-/** One library's two ends of an echo. Each has one thread, and checks every message's CRC32C. */
+/**
+ * The client and the server of an echo, written with one library. Each end has one thread, and
+ * checks every message's CRC32C.
+ */
 interface Echo {
   interface Server extends Closeable {
     int port();

@@ -14,7 +14,10 @@ import org.cuttle.Address;
 import org.cuttle.bench.harness.Dialogue;
 import org.jspecify.annotations.Nullable;
 
-/** Runs the contenders at one work, in turn and round after round, so that noise hits all alike. */
+/**
+ * Measures several contenders under one load, a {@link Work}. In each round the contenders run one
+ * after another, so that noise on the machine affects them all alike.
+ */
 public final class EchoComparison {
   /** A cold round is measured this long after its first echo. */
   private static final Duration COLD_DELAY = Duration.ofSeconds(5);

@@ -9,7 +9,9 @@ import org.cuttle.bench.harness.Dialogue;
 import org.cuttle.bench.harness.Jvm;
 import org.jspecify.annotations.Nullable;
 
-/** One contender at one work: a process for its server, and another for its client. */
+/**
+ * The two processes, a server and a client, that run one {@link Contender} under one {@link Work}.
+ */
 final class EchoPair implements AutoCloseable {
   private static final Duration SETTLE_STEP = Duration.ofMillis(100);
 

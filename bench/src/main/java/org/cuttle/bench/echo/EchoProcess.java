@@ -17,8 +17,8 @@ import org.cuttle.bench.harness.Dialogue;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One end of one contender's echo, in a JVM of its own. It does what its {@link EchoPair} tells it,
- * and is idle between rounds.
+ * The client or the server of one contender's echo, in a JVM of its own. It does what its {@link
+ * EchoPair} tells it, and is idle between rounds.
  */
 public final class EchoProcess {
   enum Step {

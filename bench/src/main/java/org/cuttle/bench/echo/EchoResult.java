@@ -12,7 +12,10 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.cuttle.bench.harness.Figures;
 
-/** Every contender's rounds at one work: as a table, as JSON and as a chart. */
+/**
+ * The measurements of every contender under one {@link Work}, which can be shown as a table, as
+ * JSON and as a chart.
+ */
 public record EchoResult(Work work, Map<Contender, List<Round>> rounds) {
   double median(Contender contender, ToDoubleFunction<Round> figure) {
     return Figures.median(requireNonNull(rounds.get(contender)).stream().mapToDouble(figure));

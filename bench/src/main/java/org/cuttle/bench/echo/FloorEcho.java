@@ -13,7 +13,10 @@ import java.nio.file.Path;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Runs floor.c, which it compiles with the machine's C compiler. */
+/**
+ * The <i>floor</i>: a bare echo on sockets, written in C, which shows what the machine can do with
+ * no library. This class compiles floor.c with the machine's C compiler, and runs it.
+ */
 final class FloorEcho implements Echo {
   /** With many connections, all that one has in flight must fit in this. */
   static final int LEAST_STEP = 4096;
@@ -45,7 +48,7 @@ final class FloorEcho implements Echo {
     };
   }
 
-  /** Half the window in each call keeps both ends at work. */
+  /** Each system call moves up to half of the bytes in flight, which keeps both ends at work. */
   private static Process launch(Contender contender, Work work, Object... rest)
       throws IOException, InterruptedException {
     long step = Math.clamp((long) work.size() * work.window() / 2, LEAST_STEP, 512 * 1024);

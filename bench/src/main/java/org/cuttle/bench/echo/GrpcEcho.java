@@ -34,8 +34,9 @@ import java.util.stream.IntStream;
 import java.util.zip.CRC32C;
 
 /**
- * gRPC-java on its own Netty and epoll, with raw bytes for messages, direct executors and a wide
- * window. Requests are unary calls, and the rest is one stream.
+ * The echo on gRPC-java, with its own Netty transport and epoll. It has raw bytes for messages,
+ * direct executors and a wide flow-control window. A load of requests uses unary calls, and any
+ * other load uses one bidirectional stream.
  */
 final class GrpcEcho implements Echo {
   private static final int WINDOW_BYTES = 16 << 20;

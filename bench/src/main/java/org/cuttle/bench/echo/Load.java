@@ -13,7 +13,9 @@ import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
-/** Drives a client in its work's style, and counts and times the echoes. */
+/**
+ * Makes a client send in the style that its {@link Work} names, and counts and times the echoes.
+ */
 final class Load implements Closeable {
   /** The offered rate is 10,000 a second, which is well within what every contender can do. */
   static final long PACE_NANOS = 100_000;
@@ -119,7 +121,10 @@ final class Load implements Closeable {
     }
   }
 
-  /** It sleeps when the window is full, until half of that is free. */
+  /**
+   * The sender sleeps when it has the most messages in flight that the work allows, until half of
+   * them have been echoed.
+   */
   private void startSender(Runnable send) {
     Thread thread =
         new Thread(

@@ -26,12 +26,12 @@ import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Blocking calls on Netty, doing what Cuttle's do. Frames have a length, a CRC32C, an id and a
- * payload. A caller has a future and a time-out, and gets its reply to keep. The server's handler
- * runs on a virtual thread, one request of a connection at a time.
+ * Blocking calls on Netty, which do the same work as Cuttle's blocking calls. Frames have a length,
+ * a CRC32C, an id and a payload. A caller has a future and a time-out, and gets its reply to keep.
+ * The server's handler runs on a virtual thread, one request of a connection at a time.
  *
  * <p>No frame is copied on its way to a handler or back, one virtual thread serves a whole burst,
- * and writes that gather while the loop is busy share a flush.
+ * and writes that gather while the loop is busy leave in one flush.
  */
 final class NettyCalls extends ByteToMessageDecoder {
   private static final int CHECKSUM = 4;

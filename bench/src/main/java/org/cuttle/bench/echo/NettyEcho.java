@@ -31,7 +31,10 @@ import java.util.function.Supplier;
 import javax.net.ssl.SSLEngine;
 import org.jspecify.annotations.Nullable;
 
-/** Netty with a native transport, pooled direct buffers, large reads and no leak detection. */
+/**
+ * The echo on Netty, with a native transport, pooled direct buffers, large reads and no leak
+ * detection.
+ */
 final class NettyEcho implements Echo {
   /** A loop that sleeps is kept from round to round: stopping an io_uring one can crash the JVM. */
   private static @Nullable EventLoopGroup sleeper;

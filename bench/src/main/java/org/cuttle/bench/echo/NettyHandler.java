@@ -17,13 +17,14 @@ import java.util.zip.CRC32C;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Frames of a length, a CRC32C and a payload. It does what Cuttle's echo does: both ends check the
- * sum, the client computes it for each send, and the server reuses it. Echoed and large frames are
- * never copied, and there is one flush for each read.
+ * The Netty handler at either end of the echo. Each frame has a length, a CRC32C and a payload. The
+ * handler does what Cuttle's echo does: both ends check the sum, the client computes it for each
+ * send, and the server reuses it. Echoed and large frames are never copied, and there is one flush
+ * for each read.
  *
- * <p>Ordinarily each message is one write, as each is one send in Cuttle. Packed, the server
- * returns all the frames of a read as one slice, and the client builds all its frames in one
- * buffer.
+ * <p>Ordinarily each message is one write, as each is one send in Cuttle. In the packed variant,
+ * the server returns all the frames of a read as one slice, and the client builds all its frames in
+ * one buffer.
  */
 final class NettyHandler extends ByteToMessageDecoder {
   private static final int HEADER_BYTES = 8;
@@ -86,7 +87,9 @@ final class NettyHandler extends ByteToMessageDecoder {
     own.flush();
   }
 
-  /** From another thread, writes wake nobody, and those that gather meanwhile share one flush. */
+  /**
+   * From another thread, writes wake nobody, and those that gather meanwhile leave in one flush.
+   */
   void sendOne() {
     ChannelHandlerContext context = requireNonNull(own);
     Sender sender = requireNonNull(client);

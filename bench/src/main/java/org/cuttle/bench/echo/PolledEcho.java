@@ -13,8 +13,8 @@ import org.cuttle.Messenger;
 import org.cuttle.ReplyHandler;
 
 /**
- * Requests with callbacks, between two messengers that have no threads. One thread of the
- * application's polls each.
+ * The echo on Cuttle, as requests with callbacks between two messengers that have no threads of
+ * their own. Each messenger is polled by one thread of the application.
  */
 final class PolledEcho implements Echo {
   private static final Duration PATIENCE = Duration.ofMinutes(1);

@@ -11,9 +11,10 @@ import org.cuttle.bench.harness.Dialogue;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The other host's half of an echo. For each connection to it, it starts the process of one server,
- * and passes questions and answers on until the connection closes. The first question names the
- * contender and the work.
+ * Runs the servers of an echo comparison on a second host. For each connection that it accepts, it
+ * starts the process of one server. It then relays the benchmark's questions to that process, and
+ * the answers back, until the connection closes. The first question names the contender and the
+ * work.
  */
 public final class Remote implements Dialogue.Answerer {
   private static final int PATIENCE_MILLIS = 600_000;

@@ -1,6 +1,9 @@
 package org.cuttle.bench.echo;
 
-/** One measurement. Processor time and garbage are for each echo, at both ends together. */
+/**
+ * The result of one round of measurement. Processor time and garbage are for one echo, and add up
+ * both ends.
+ */
 record Round(
     double rate,
     double cpuNanos,

@@ -9,8 +9,9 @@ import java.util.stream.DoubleStream;
 import org.cuttle.bench.harness.Figures;
 
 /**
- * Cuttle at a usual load and at ten times its size, window or connections, taking turns. Netty and
- * the floor show what the caches alone do.
+ * Measures how Cuttle scales. A usual load takes turns with one that has ten times the message
+ * size, the messages in flight or the connections. Netty and the floor ({@link FloorEcho}) run too,
+ * to show how much of a slowdown comes from the processor's caches alone.
  */
 public final class ScalingBenchmark {
   private static final Duration WARM_UP = Duration.ofSeconds(4);

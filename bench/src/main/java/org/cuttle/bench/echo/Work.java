@@ -8,9 +8,10 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
- * An echo load, written as {@code 64x256}: so many messages of one size in flight on each
+ * An echo load. {@code 64x256} means messages of 64 bytes, with 256 of them in flight on each
  * connection. Words may follow, as in {@code 64x1/1000-connections} or {@code 64x256/requests/tls}.
  *
+ * @param window how many messages are in flight on each connection. It is not a flow-control window
  * @param cold whether it is measured a few seconds after its processes start, and not once they are
  *     warm
  */
@@ -27,7 +28,8 @@ public record Work(int size, int window, int connections, Style style, boolean t
     /** One message is in flight in all, and each goes on the next connection. */
     TURNS,
     /**
-     * As many virtual threads as the window make blocking calls, to handlers on virtual threads.
+     * One virtual thread for each message in flight makes blocking calls, to handlers on virtual
+     * threads.
      */
     CALLS,
     /**

@@ -27,9 +27,10 @@ import org.cuttle.rdma.verbs.Verbs;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A verbs stack for one worker that talks to itself. Each post and poll makes one empty native
- * call, and a send is copied into the next receive buffer at once. A Read or a Write moves nothing,
- * since that is the device's work. It checks nothing.
+ * A stand-in for the RDMA verbs stack, with which one worker sends to itself, so that a benchmark
+ * measures only Cuttle's own cost. Each post and each poll makes one empty native call, and a send
+ * is copied into the next receive buffer at once. An RDMA Read or Write moves nothing, since a real
+ * device would do that work. It checks nothing.
  */
 @SuppressWarnings("restricted")
 final class NullDevice

@@ -29,7 +29,8 @@ import org.cuttle.metrics.Counter;
 import org.cuttle.rdma.RdmaProvider;
 
 /**
- * The RDMA path's own cost. One worker sends and receives every message, on a {@link NullDevice}.
+ * Measures what Cuttle's own code costs on the RDMA path. One worker sends and receives every
+ * message, on a {@link NullDevice}.
  */
 public final class NullDeviceBenchmark {
   private static final int CALLS = 20_000_000;
@@ -182,7 +183,9 @@ public final class NullDeviceBenchmark {
         .spin(Duration.ofDays(1));
   }
 
-  /** A null device serves one worker, so each worker is a messenger. They share no memory. */
+  /**
+   * A null device serves one worker, so each worker is a messenger. They have no memory in common.
+   */
   private static double rate(int workers, Duration length)
       throws IOException, InterruptedException {
     List<Messenger> all = new ArrayList<>();

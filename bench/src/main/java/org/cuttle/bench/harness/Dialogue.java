@@ -65,7 +65,7 @@ public final class Dialogue implements AutoCloseable {
     }
   }
 
-  /** Answers questions until their stream ends. */
+  /** Answers questions until the input ends. */
   public static void answerAll(InputStream questions, OutputStream answers, Answerer answerer)
       throws Exception {
     BufferedReader in = new BufferedReader(new InputStreamReader(questions, UTF_8));

@@ -6,7 +6,8 @@ import javax.management.JMException;
 import javax.management.ObjectName;
 
 /**
- * Tells whether this JVM's compiler is at work. While it is, it takes a core from the benchmark.
+ * Tells whether this JVM's just-in-time compiler is at work. A compiler at work takes a core from
+ * the benchmark.
  */
 final class JitWatch {
   /** A compiler is quiet if it works for less than one part in this many of the time. */

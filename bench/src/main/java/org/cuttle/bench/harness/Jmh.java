@@ -17,7 +17,8 @@ public final class Jmh {
   private Jmh() {}
 
   /**
-   * Short runs of them all take turns, since what two cores share changes from minute to minute.
+   * Short runs of them all take turns, since the hardware that two cores have in common changes
+   * from minute to minute.
    */
   public static void run(Class<?> benchmarks, String title, int rounds) throws RunnerException {
     Map<String, double[]> nanos = new TreeMap<>();

@@ -14,8 +14,9 @@ import org.agrona.concurrent.UnsafeBuffer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Aeron's IPC, with exclusive publications and its largest frames. The server's thread invokes the
- * media driver. Large messages are assembled.
+ * One end of {@link IpcBenchmark} on Aeron's IPC, with exclusive publications and its largest
+ * frames. The server's thread invokes the media driver. A message that is larger than a frame is
+ * reassembled from its fragments.
  */
 final class AeronIpc implements IpcEnd {
   private static final int TO_SERVER = 1;

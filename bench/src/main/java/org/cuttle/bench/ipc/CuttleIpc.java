@@ -14,7 +14,10 @@ import org.cuttle.Receipt;
 import org.cuttle.SendResult;
 import org.jspecify.annotations.Nullable;
 
-/** A polled messenger with default settings. Both ends compute each message's CRC32C. */
+/**
+ * One end of {@link IpcBenchmark} on Cuttle: a messenger with default settings, which the process's
+ * one thread polls. Both ends compute each message's CRC32C.
+ */
 final class CuttleIpc implements IpcEnd, Dispatcher {
   private static final int WANTS_ANSWER = 1;
   private static final int LEND_FROM_BYTES = 64 * 1024;

@@ -17,8 +17,8 @@ import org.cuttle.bench.harness.Figures;
 import org.cuttle.bench.harness.Jvm;
 
 /**
- * Two processes on one host: Cuttle's shared memory beside Aeron IPC and UCX, which compute no
- * checksum and keep no session.
+ * Compares Cuttle's shared-memory transport with Aeron IPC and UCX, between two processes on one
+ * host. Unlike Cuttle, those two compute no checksum and keep no session.
  */
 public final class IpcBenchmark {
   /** Both processes spin, so on two cores the compiler takes this long. */

@@ -1,8 +1,8 @@
 package org.cuttle.bench.ipc;
 
 /**
- * One end of {@link IpcBenchmark}, driven by the one thread of its process. The server answers the
- * messages that ask for it.
+ * One end of {@link IpcBenchmark}, driven by the one thread of its process. The server answers only
+ * the messages that ask for an answer.
  */
 interface IpcEnd extends AutoCloseable {
   /** Returns what a client needs to reach this server. */

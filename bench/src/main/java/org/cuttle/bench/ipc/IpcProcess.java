@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A process of {@link IpcBenchmark}. The client starts its server, and runs a round for each line
- * of input, which gives its nanoseconds.
+ * of input, which gives the length of the round in nanoseconds.
  */
 public final class IpcProcess {
   /** Between rounds the server naps, so that it leaves the processors to the others. */

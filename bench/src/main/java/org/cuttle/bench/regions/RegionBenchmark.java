@@ -23,8 +23,8 @@ import org.cuttle.examples.fabric.Perftest;
 import org.cuttle.examples.options.Size;
 
 /**
- * Gets batches of 64 scattered blocks, with each end in its own process. The contenders of a table
- * take turns, round by round.
+ * Measures how fast a client fetches batches of 64 scattered blocks from their owner, which is
+ * another process. The methods that one table of results compares take turns, round by round.
  */
 public final class RegionBenchmark {
   private static final int KIB = 1024;

@@ -29,9 +29,10 @@ import org.cuttle.bench.harness.Jvm;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The process that fetches batches of scattered blocks. It starts its owner. Each line of input
- * gives a method and the nanoseconds of a round, and is answered with the bytes a second, and with
- * the owner's work requests and handler calls in that round.
+ * The process that fetches batches of scattered blocks. It starts the {@link RegionOwner} that has
+ * the blocks. Each line of input gives a method of fetching, and the length of a round in
+ * nanoseconds. The answer gives the bytes fetched a second, and how many work requests and handler
+ * calls the owner made in that round.
  */
 public final class RegionClient {
   enum Method {

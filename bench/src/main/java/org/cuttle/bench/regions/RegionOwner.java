@@ -18,7 +18,10 @@ import org.cuttle.bench.harness.Dialogue;
 import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
-/** The process that has the blocks. It publishes them, and also serves them one to a request. */
+/**
+ * The process that has the blocks. It publishes them as a region, and also serves them by ordinary
+ * requests, one block for each request.
+ */
 public final class RegionOwner implements Dispatcher {
   /** The type of a request for the region's handle. Any other type is the number of a block. */
   static final int PUBLISH = -1;

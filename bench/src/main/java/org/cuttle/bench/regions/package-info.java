@@ -1,4 +1,7 @@
-/** Gets of scattered blocks from a published region, beside the other ways to move them. */
+/**
+ * Compares gets of scattered blocks from a published region with the other ways to move those
+ * blocks.
+ */
 @NullMarked
 package org.cuttle.bench.regions;
 

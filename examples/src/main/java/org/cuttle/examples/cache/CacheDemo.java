@@ -22,7 +22,10 @@ import org.cuttle.RetainedMessage;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.fault.Faults;
 
-/** What the cache's client does. It throws as soon as anything does not hold. */
+/**
+ * The steps that the client of the {@code cache} command goes through. It throws as soon as one of
+ * its checks fails.
+ */
 public final class CacheDemo implements AutoCloseable {
   private static final int USERS = 4;
 

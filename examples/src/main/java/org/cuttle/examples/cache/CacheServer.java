@@ -19,8 +19,8 @@ import org.cuttle.Replier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Lends its pages to one client at a time. No handler moves a page: the handlers only publish and
- * revoke the region, and check what the client says that it has stored.
+ * Publishes its pages as a region, to one client at a time. No handler moves a page: the handlers
+ * only publish and revoke the region, and check what the client says that it has stored.
  */
 public final class CacheServer implements Dispatcher {
   /** Asks for a region. The reply's front is its handle. */

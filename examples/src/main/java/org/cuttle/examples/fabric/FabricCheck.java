@@ -40,7 +40,8 @@ import org.cuttle.transport.fault.Faults;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The end that dials. It runs each check against a {@link FabricServer}, and writes what it finds.
+ * The client of the {@code fabric} command. It runs each check against a {@link FabricServer}, and
+ * writes what it finds.
  */
 public final class FabricCheck {
   private static final int MIB = 1 << 20;

@@ -15,7 +15,10 @@ import org.cuttle.RegisteredMemory;
 import org.cuttle.metrics.Finding;
 import org.jspecify.annotations.Nullable;
 
-/** The end that waits. It does what the other end asks, until that says that it has finished. */
+/**
+ * The server of the {@code fabric} command. It does what a {@link FabricCheck} on the other host
+ * asks, until the check says that it has finished.
+ */
 public final class FabricServer implements Dispatcher {
   static final int ECHO = 1;
   static final int DISCARD = 2;

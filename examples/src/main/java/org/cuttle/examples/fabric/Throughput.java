@@ -32,7 +32,7 @@ final class Throughput {
 
   /** Returns the bytes a second that {@code send} gets acknowledged. */
   double of(int size, Function<Receipt, SendResult> send) throws IOException, InterruptedException {
-    int window = Math.max(2, IN_FLIGHT_BYTES / size);
+    int maxInFlight = Math.max(2, IN_FLIGHT_BYTES / size);
     Semaphore settled = new Semaphore(0);
     AtomicBoolean lost = new AtomicBoolean();
     Receipt receipt =
@@ -44,7 +44,7 @@ final class Throughput {
     long sent = 0;
     int inFlight = 0;
     while (sent < 2 || System.nanoTime() - start < length.toNanos()) {
-      SendResult result = inFlight < window ? send.apply(receipt) : SendResult.BACK_PRESSURED;
+      SendResult result = inFlight < maxInFlight ? send.apply(receipt) : SendResult.BACK_PRESSURED;
       if (result == SendResult.ACCEPTED) {
         sent++;
         inFlight++;
@@ -62,7 +62,9 @@ final class Throughput {
     return sent * size * 1e9 / (System.nanoTime() - start);
   }
 
-  /** As {@link #of}, while a low and an urgent stream each keep one small request in flight. */
+  /**
+   * As {@link #of}, while one small request of low priority and one urgent one are kept in flight.
+   */
   double amongOthers(int size, Function<Receipt, SendResult> send)
       throws IOException, InterruptedException {
     AtomicBoolean running = new AtomicBoolean(true);

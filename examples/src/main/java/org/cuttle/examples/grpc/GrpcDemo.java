@@ -22,7 +22,10 @@ import org.cuttle.grpc.GrpcMessenger;
 import org.cuttle.transport.TransportProvider;
 import org.cuttle.transport.fault.Faults;
 
-/** Calls {@link EchoService} in each of gRPC's four ways, and prints what held. */
+/**
+ * Calls {@link EchoService} with each of gRPC's four kinds of call, and prints whether each check
+ * passed.
+ */
 public final class GrpcDemo {
   private static final List<String> WORDS = List.of("one", "two", "three");
   private static final int PIECES = 40;

@@ -19,7 +19,7 @@ public final class ConfigOption {
     return file == null ? builder : builder.configure(file);
   }
 
-  /** A client never listens, so that it can share a server's file. */
+  /** A client never listens, so that it can use the same file as a server. */
   static MessengerBuilder withoutListening(MessengerBuilder builder) {
     return builder.configure(Map.of("bind", "none", "advertise", "none"));
   }

@@ -12,7 +12,9 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-/** The options that most programs have. They outrank the file of --config. */
+/**
+ * The options that most programs have. They override the settings in the file that --config names.
+ */
 public final class MessengerOptions {
   private static final Duration DEFAULT_TIMEOUT = Duration.ofSeconds(10);
 
@@ -70,7 +72,7 @@ public final class MessengerOptions {
         : builder.configure(Map.of("bind", bind.orLoopback()));
   }
 
-  /** For two messengers that share one process's lockable memory. */
+  /** For two messengers that must divide one process's lockable memory between them. */
   public static MessengerBuilder halfSized(String name) {
     return Messenger.builder(name).receiveMemory(2 << 20).sendMemory(1 << 20);
   }

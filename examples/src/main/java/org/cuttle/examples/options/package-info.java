@@ -1,4 +1,4 @@
-/** The command-line options that several programs share. */
+/** The command-line options that several programs have in common. */
 @NullMarked
 package org.cuttle.examples.options;
 

@@ -11,9 +11,9 @@ import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
 
 /**
- * Sends each message back. When the way back is full it retains messages, which count against
- * {@code memoryLimit}. A sender that goes on until it has filled its part of that limit is pushed
- * back in turn.
+ * Sends each message back. While the connection pushes its echoes back, it retains the messages,
+ * which count against {@code memoryLimit}. A sender that goes on until it has filled its part of
+ * that limit is pushed back in turn.
  */
 public final class Echo implements Dispatcher {
   private static final class Waiting {

@@ -5,7 +5,10 @@ import java.util.SplittableRandom;
 import org.cuttle.Envelope;
 import org.cuttle.Payload;
 
-/** The bytes of each numbered message: random, and shifted by its number. One thread's. */
+/**
+ * Makes the payload of each numbered message. The bytes are random, and are shifted by the
+ * message's number so that messages differ. Only one thread may use it.
+ */
 final class Payloads {
   private static final int SHIFTS = 4093;
   private static final int STEP = 32 * 1024;

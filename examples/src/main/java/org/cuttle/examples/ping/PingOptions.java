@@ -11,7 +11,7 @@ public final class PingOptions {
     LOSSLESS
   }
 
-  private static final int MAX_WINDOW = 1 << 20;
+  private static final int MAX_IN_FLIGHT = 1 << 20;
   private static final int MAX_SIZE = 64 << 20;
 
   @Option(
@@ -48,7 +48,7 @@ public final class PingOptions {
   boolean json;
 
   public void check() {
-    require(window >= 1 && window <= MAX_WINDOW, "--window must be from 1 to " + MAX_WINDOW);
+    require(window >= 1 && window <= MAX_IN_FLIGHT, "--window must be from 1 to " + MAX_IN_FLIGHT);
     require(size <= MAX_SIZE, "--size must be at most " + Size.format(MAX_SIZE));
     require(count == null || seconds == null, "Give --count or --seconds, not both");
     require(count == null || count > 0, "--count must be at least 1");

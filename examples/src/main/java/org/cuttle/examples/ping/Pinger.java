@@ -14,8 +14,8 @@ import org.cuttle.Payload;
 import org.cuttle.SendResult;
 
 /**
- * Keeps a window of messages in flight, and checks and times their echoes. It runs on the worker.
- * Other threads read its results once {@link #done} has completed.
+ * Keeps as many messages in flight as {@code --window} says, and checks and times their echoes. It
+ * runs on the worker. Other threads read its results once {@link #done} has completed.
  */
 final class Pinger implements Dispatcher {
   private static final long MAX_WARM_UP_NANOS = 1_000_000_000;
@@ -63,7 +63,7 @@ final class Pinger implements Dispatcher {
     measuredFromNanos = startNanos;
     measuring = options.count != null;
     onResumed(connection);
-    fillWindow(connection, startNanos);
+    sendMore(connection, startNanos);
   }
 
   @Override
@@ -86,12 +86,12 @@ final class Pinger implements Dispatcher {
       measuredFromNanos = now;
     }
     progress.setRelease(tally.received);
-    fillWindow(connection, now);
+    sendMore(connection, now);
   }
 
   @Override
   public void onWritable(Connection connection) {
-    fillWindow(connection, System.nanoTime());
+    sendMore(connection, System.nanoTime());
   }
 
   @Override
@@ -121,7 +121,7 @@ final class Pinger implements Dispatcher {
     }
   }
 
-  private void fillWindow(Connection connection, long now) {
+  private void sendMore(Connection connection, long now) {
     if (tally.sent == count || (measuring && now - measuredFromNanos >= runNanos)) {
       if (tally.lost() == 0) {
         done.complete(Optional.empty());

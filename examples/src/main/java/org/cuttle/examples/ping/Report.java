@@ -4,7 +4,7 @@ import java.util.Locale;
 import org.HdrHistogram.Histogram;
 import org.cuttle.examples.options.Size;
 
-/** A finished ping, for people and for scripts. */
+/** The results of a finished ping, in one form for people and in another for scripts. */
 record Report(PingOptions options, Pinger pinger, long reconnects) {
   private static final int BAR_WIDTH = 40;
 
@@ -67,12 +67,12 @@ record Report(PingOptions options, Pinger pinger, long reconnects) {
     long counted = 0;
     for (long micros = 1; counted < latency.getTotalCount() * 0.9999; micros *= 2) {
       long upToHere = latency.getCountBetweenValues(0, micros * 1000);
-      double share = (double) (upToHere - counted) / latency.getTotalCount();
+      double fraction = (double) (upToHere - counted) / latency.getTotalCount();
       counted = upToHere;
       if (counted > 0) {
-        String bar = "#".repeat((int) Math.ceil(share * BAR_WIDTH));
+        String bar = "#".repeat((int) Math.ceil(fraction * BAR_WIDTH));
         out.append(
-            String.format(Locale.ROOT, "  <= %,9d us %6.2f%% %s%n", micros, share * 100, bar));
+            String.format(Locale.ROOT, "  <= %,9d us %6.2f%% %s%n", micros, fraction * 100, bar));
       }
     }
     return out.toString();

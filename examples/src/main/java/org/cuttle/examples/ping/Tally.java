@@ -3,7 +3,10 @@ package org.cuttle.examples.ping;
 import java.util.HashSet;
 import java.util.Set;
 
-/** Sorts the echoes of messages numbered from 0 into the expected and the rest. One thread's. */
+/**
+ * Counts the echoes of messages that are numbered from 0, and tells the echoes that came as
+ * expected from those that did not. Only one thread may use it.
+ */
 final class Tally {
   /** So many gaps already show a broken peer. Any more count as lost, even if they are filled. */
   private static final int MAX_GAPS = 1 << 20;

@@ -17,15 +17,15 @@ import org.cuttle.Policy;
 import org.cuttle.RetainedMessage;
 
 /**
- * Calls the store's nodes. If one fails a call or is away, the next is asked. Any number of threads
- * may call it, and each blocks.
+ * Calls the store's nodes. If a node fails a call or cannot be reached, the next node is asked. Any
+ * number of threads may call it, and each blocks.
  */
 public final class StoreClient {
 
   /** One entry of a listing. */
   public record Extent(long id, long offset, int checksum) {}
 
-  /** Takes an object's bytes, which are valid for this call. */
+  /** Takes an object's bytes, which are valid only until the callback returns. */
   public interface Sink {
     void accept(long offset, Payload bytes);
   }

@@ -7,8 +7,8 @@ import org.cuttle.Envelope;
 import org.cuttle.Message;
 
 /**
- * The store's calls. Each front is an object's id (8), an offset (8) and one more number (4).
- * Objects never change, so any call may be repeated.
+ * The store's calls. The front of each message has an object's id (8 bytes), an offset (8 bytes)
+ * and one more number (4 bytes). Objects never change, so any call may be repeated.
  */
 public final class StoreProtocol {
   /** A listing has an entry for each part of this size. */

@@ -27,9 +27,9 @@ import org.cuttle.RetainedMessage;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One node of the store. Whichever node a client picks is that write's primary, and copies it to
- * the others. Each call has a virtual thread of its own, and simply blocks. Its deadline is passed
- * on to the calls that it makes.
+ * One node of the store. Whichever node a client picks is that write's primary, and copies the
+ * object to the other nodes. Each call has a virtual thread of its own, and simply blocks. A call's
+ * deadline is passed on to the calls that its handler makes.
  */
 public final class StoreServer implements Dispatcher {
   private static final int CONCURRENT_CALLS = 64;

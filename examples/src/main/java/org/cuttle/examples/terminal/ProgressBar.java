@@ -3,7 +3,8 @@ package org.cuttle.examples.terminal;
 import java.util.Locale;
 
 /**
- * A bar on standard error: redrawn on a terminal, and otherwise a line for each tenth. Any thread.
+ * A progress bar on standard error. On a terminal it is redrawn in place. Otherwise it prints a
+ * line for each tenth of the work. Any thread may call it.
  */
 public final class ProgressBar implements AutoCloseable {
   private static final int WIDTH = 40;

@@ -22,10 +22,12 @@ import org.cuttle.grpc.wire.Serialized;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One end of one attempt at a call, which gRPC names a stream. Any thread may call it. The calls to
- * gRPC's listener are named the <i>deliveries</i>. A {@link SerialTask} runs them on whichever
- * thread has brought a message, a request for one, or the end. So a call changes threads only where
- * gRPC's executor makes it.
+ * The client's or the server's end of one attempt at a call. gRPC names this a stream. Any thread
+ * may call it.
+ *
+ * <p>The calls that this class makes to gRPC's listener are named the <i>deliveries</i>. A {@link
+ * SerialTask} runs them, on whichever thread has just brought a message, asked for a message, or
+ * ended the call. So a call moves to another thread only where gRPC's executor moves it.
  */
 public abstract class CallStream implements Stream {
   protected final StatsTraceContext tracers;

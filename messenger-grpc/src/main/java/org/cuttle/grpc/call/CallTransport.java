@@ -26,9 +26,10 @@ import org.cuttle.grpc.wire.FrameType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One end of one connection that carries calls, which gRPC names a transport. It knows its calls,
- * closes after the last of them when it is told to, and keeps gRPC's keepalives and channelz's
- * figures. Any thread may call it.
+ * The client's or the server's end of one connection that carries calls. gRPC names this a
+ * transport. It keeps the set of open calls, and can be told to close once the last of them has
+ * ended. It also runs gRPC's keepalives, and keeps the figures for channelz, gRPC's monitoring
+ * service. Any thread may call it.
  */
 public abstract class CallTransport implements Dispatcher, InternalInstrumented<SocketStats> {
   /**

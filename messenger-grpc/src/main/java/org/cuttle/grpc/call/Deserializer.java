@@ -10,7 +10,11 @@ import java.io.InputStream;
 import org.cuttle.grpc.wire.Part.Body;
 import org.cuttle.grpc.wire.PayloadStream;
 
-/** Opens one call's incoming messages for their marshaller. One thread at a time may use it. */
+/**
+ * Turns one call's incoming messages into the input streams that gRPC's marshaller parses. It
+ * checks each message's size, and decompresses the message if necessary. One thread at a time may
+ * use it.
+ */
 public final class Deserializer {
   private final StatsTraceContext tracers;
   private int maxBytes;

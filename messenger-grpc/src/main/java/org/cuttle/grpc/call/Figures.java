@@ -6,8 +6,8 @@ import io.grpc.InternalChannelz.TransportStats;
 import java.util.concurrent.atomic.LongAdder;
 
 /**
- * What channelz shows of one transport. gRPC's own class for this suits only a transport that has
- * one thread. Any thread may call it.
+ * The statistics of one transport that channelz, gRPC's monitoring service, shows. gRPC's own class
+ * for them suits only a transport that has one thread. Any thread may call this one.
  */
 public final class Figures {
   /** Cuttle's flow control has no window in HTTP/2's sense. */

@@ -9,9 +9,10 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Stands between gRPC and the application's executor. A small call's headers, message and end all
- * arrive at once, and gRPC would wake a thread for each. This gives them to the executor as one
- * task. Any thread may call it.
+ * An executor that stands between gRPC and the application's executor, to save thread wake-ups. A
+ * small call's headers, message and end all arrive at once, and gRPC would wake a thread for each
+ * of the three. This class gives them to the application's executor as one task. Any thread may
+ * call it.
  */
 public final class Handoff implements Executor {
   /** As gRPC's default executor does, it has a daemon thread for each callback that is running. */
@@ -87,7 +88,10 @@ public final class Handoff implements Executor {
     }
   }
 
-  /** The application's callbacks come last, since they may wait for a chore such as a cancel. */
+  /**
+   * The tasks of one batch. The application's callbacks run last, since they may wait for one of
+   * gRPC's own tasks, the <i>chores</i>, such as a cancel.
+   */
   private static final class Batch implements Runnable {
     final Handoff owner;
     final ArrayDeque<Runnable> chores = new ArrayDeque<>(1);

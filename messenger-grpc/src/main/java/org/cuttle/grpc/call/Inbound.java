@@ -16,10 +16,11 @@ import org.cuttle.grpc.wire.Part.Headers;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The parts of a call that have arrived. It reads a little ahead of what the listener has asked
- * for, because headers and the end need no asking, and so that a short call ends even if nobody
- * reads it. The rest waits under Cuttle's flow control. One thread at a time may use it, but {@link
- * #begin} may come from another.
+ * The parts of a call that have arrived, and that gRPC's listener has not yet been given. The
+ * listener asks for messages one by one, but this class reads up to 64 KiB ahead of what was asked
+ * for. That is because headers and the call's end must be delivered unasked, and so that a short
+ * call ends even if nobody reads it. Further messages wait under Cuttle's flow control. One thread
+ * at a time may use it, but {@link #begin} may be called from another.
  */
 public final class Inbound {
   private static final int READ_AHEAD_BYTES = 64 * 1024;

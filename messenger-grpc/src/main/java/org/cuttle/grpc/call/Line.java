@@ -6,8 +6,8 @@ import java.util.SequencedSet;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The calls whose request or reply waits for room on one connection, in order. Any thread may call
- * it.
+ * The queue of calls whose request or reply is waiting for room on one connection, in order of
+ * arrival. Any thread may call it.
  */
 final class Line {
   /**

@@ -3,8 +3,8 @@ package org.cuttle.grpc.call;
 import org.cuttle.Messenger;
 
 /**
- * A running messenger, for as long as one channel or server uses it.
+ * One gRPC channel's or server's right to use a running messenger.
  *
- * @param release gives it back. It does not block
+ * @param release ends the lease, and does not block
  */
 public record MessengerLease(Messenger messenger, Router router, Runnable release) {}

@@ -15,12 +15,13 @@ import org.cuttle.grpc.wire.Serialized;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What one end of a call has written and Cuttle has not yet taken. One of its frames is the call's
- * request or reply, and the others go on the call's stream, if it has one.
+ * Holds the frames that one end of a call has written and that Cuttle has not yet accepted. One of
+ * the frames is the call's request or reply, and the others go on the call's stream, if the call
+ * has one.
  *
- * <p>gRPC never refuses a send, so a frame that Cuttle pushes back waits here and counts against
- * the memory limit. Only at that limit does the sender wait too. Any thread may call it, and it
- * holds no lock while it calls its call.
+ * <p>gRPC's API cannot refuse a send, so a frame that Cuttle pushes back waits here and counts
+ * against the memory limit. The sending thread blocks only once that limit is reached. Any thread
+ * may call this class, and it holds no lock while it calls back into its {@link CallStream}.
  */
 public final class Outbound {
   private static final int DEFAULT_READY_BYTES = 32 * 1024;

@@ -14,9 +14,9 @@ import org.cuttle.grpc.wire.FrameType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A messenger's dispatcher, which shares its messages and events out among gRPC's transports and
- * the application. The application hears of all connections but the channels'. Any thread may call
- * it.
+ * The dispatcher of a messenger that carries gRPC. It passes each message and event to the gRPC
+ * transport that it concerns, or to the application's own dispatcher. The application hears the
+ * events of every connection except those that gRPC channels have dialled. Any thread may call it.
  */
 public final class Router implements Dispatcher {
   /** A gRPC server. */

@@ -3,9 +3,9 @@ package org.cuttle.grpc.call;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /**
- * Runs one task after each signal, and never twice at once. The thread that signals runs it, unless
- * another is doing so, and then that one runs it again. So the task needs no lock for its state,
- * and no lock is held while it calls out. Any thread may call it.
+ * Runs one task after each signal, and never twice at once. The thread that signals runs the task.
+ * If another thread is running the task already, that thread runs it once more instead. So the task
+ * needs no lock for its state, and no lock is held while it calls out. Any thread may call it.
  */
 public final class SerialTask {
   /** It starts with one signal, so that nothing runs before {@link #start}. */

@@ -3,7 +3,7 @@ package org.cuttle.grpc.call;
 import io.grpc.Status;
 import io.grpc.StatusRuntimeException;
 
-/** The status that each of Cuttle's failures stands for. */
+/** Maps Cuttle's failures to gRPC statuses. */
 public final class Statuses {
   private Statuses() {}
 

@@ -8,7 +8,10 @@ import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.ScheduledThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 
-/** One transport's timers, which all end with it. Any thread may call it. */
+/**
+ * One transport's timers, which are all cancelled when the transport closes. Any thread may call
+ * it.
+ */
 public final class Timers {
   /**
    * The thread for the timers and deadlines of all channels and servers. It ends when it is idle,

@@ -1,4 +1,4 @@
-/** What the two ends of a call have in common. */
+/** The parts of the gRPC transport that the client and the server both use. */
 @NullMarked
 package org.cuttle.grpc.call;
 

@@ -41,14 +41,15 @@ import org.cuttle.grpc.wire.Part.Headers;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A client's end of a call. A unary call is one request and its reply. Any other opens a stream,
- * and its status is the reply. Any thread may call it.
+ * A client's end of a call. A unary call is one request and its reply. Any other kind of call opens
+ * a {@link MessageStream}, and the reply that ends that stream carries the call's status. Any
+ * thread may call it.
  */
 final class ClientCallStream extends CallStream implements ClientStream {
   private static final Status NO_STATUS =
       Status.INTERNAL.withDescription("The server finished the call with no status");
 
-  /** {@code progress} tells gRPC whether the server may have seen the call. */
+  /** How a call ended. {@code progress} tells gRPC whether the server may have seen the call. */
   private record Ending(RpcProgress progress, Metadata trailers) {}
 
   private final ClientCallTransport transport;

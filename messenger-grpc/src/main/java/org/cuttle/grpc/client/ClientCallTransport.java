@@ -43,9 +43,9 @@ import org.jspecify.annotations.Nullable;
  * One of a channel's connections. It is ready once the server has answered a ping. Any thread may
  * call it.
  *
- * <p>When its link breaks it shuts down gracefully. So the channel makes new calls on a new
- * connection, or learns that the server is down, while the calls that are open wait for the session
- * to resume.
+ * <p>When the connection's link breaks, this transport shuts down gracefully. So the channel makes
+ * new calls on a new connection, or learns that the server is down, while the calls that are open
+ * wait for the session to resume.
  */
 final class ClientCallTransport extends CallTransport implements ConnectionClientTransport {
   /** Cuttle bounds the handshake. This bounds the wait for a server that is stuck after it. */

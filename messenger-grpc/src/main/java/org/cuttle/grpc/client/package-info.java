@@ -1,4 +1,4 @@
-/** The channel and its calls. */
+/** The client side of the gRPC transport: a channel's connections, and the calls on them. */
 @NullMarked
 package org.cuttle.grpc.client;
 

@@ -9,7 +9,10 @@ import java.util.Collection;
 import java.util.Locale;
 import org.cuttle.grpc.CuttleChannelBuilder;
 
-/** Makes the channels of {@code cuttle:} targets, and no others. */
+/**
+ * Lets gRPC's generic builder make a Cuttle channel for a target that starts with {@code cuttle:}.
+ * It refuses every other target.
+ */
 public final class CuttleChannelProvider extends ManagedChannelProvider {
   public CuttleChannelProvider() {}
 

@@ -9,9 +9,10 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Tells gRPC that {@code cuttle:} targets have addresses of a kind that only {@link
- * CuttleChannelProvider} takes. That is how gRPC's generic builder picks a transport. No name is
- * ever resolved through it.
+ * A name resolver provider whose only job is to steer {@code cuttle:} targets to Cuttle. gRPC's
+ * generic builder picks a transport by the type of address that the target's resolver produces. So
+ * this provider declares a type of address that only {@link CuttleChannelProvider} takes. No name
+ * is ever resolved through it.
  */
 public final class CuttleSchemeProvider extends NameResolverProvider {
   static final String SCHEME = "cuttle";

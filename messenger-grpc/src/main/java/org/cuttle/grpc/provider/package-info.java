@@ -1,4 +1,4 @@
-/** What lets gRPC's generic channel builder find Cuttle. */
+/** The service providers through which gRPC's generic channel builder finds Cuttle. */
 @NullMarked
 package org.cuttle.grpc.provider;
 

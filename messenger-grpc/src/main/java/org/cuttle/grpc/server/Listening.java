@@ -27,11 +27,15 @@ import org.cuttle.grpc.call.TransportAttributes;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Where one gRPC server listens. It makes a transport for each client that speaks gRPC, and gives
- * its messenger back after the last. Any thread may call it.
+ * The listening side of one gRPC server. It makes a transport for each client that speaks gRPC. It
+ * releases its messenger once the server has been shut down and the last transport has ended. Any
+ * thread may call it.
  */
 public final class Listening implements InternalServer, Router.Acceptor {
-  /** Gets the messenger, whose router must have {@code server} before any client can call. */
+  /**
+   * Gets the messenger for a server. It must add {@code server} to the messenger's router before
+   * any client can call.
+   */
   @FunctionalInterface
   public interface Source {
     MessengerLease acquire(Router.Acceptor server) throws IOException;

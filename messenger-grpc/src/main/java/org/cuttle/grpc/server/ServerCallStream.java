@@ -23,8 +23,9 @@ import org.cuttle.grpc.wire.Part.Headers;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A server's end of a call. The status is the reply to the call's request. Headers and messages go
- * before it on the stream, or with it if there is none. Any thread may call it.
+ * A server's end of a call. The reply to the call's request carries the status. Headers and
+ * messages go before the reply, on the call's stream. If the call has no stream, they go in the
+ * reply itself. Any thread may call it.
  */
 final class ServerCallStream extends CallStream implements ServerStream {
   private static final Status CLIENT_CANCELLED = Status.CANCELLED.withDescription("RPC cancelled");

@@ -34,9 +34,9 @@ import org.cuttle.metrics.Logs;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One client's connection. To shut down gracefully it asks the client to go away, and serves the
- * calls that were already on their way. The client then closes after its last call. Any thread may
- * call it.
+ * A server's end of one client's connection. To shut down gracefully it asks the client to go away,
+ * and serves the calls that were already on their way. The client then closes after its last call.
+ * Any thread may call it.
  */
 final class ServerCallTransport extends CallTransport implements ServerTransport {
   private static final System.Logger LOG = Logs.logger("org.cuttle.grpc.CuttleServerBuilder");

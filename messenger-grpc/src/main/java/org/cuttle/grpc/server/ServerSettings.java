@@ -10,7 +10,8 @@ import org.jspecify.annotations.Nullable;
  * The options of a server's transports. A time may be {@link TransportSettings#NEVER}.
  *
  * @param handoff null for a direct executor
- * @param pingLimits makes the judge of one client's pings, if the application has limited them
+ * @param pingLimits makes the object that checks how often one client pings, or is null if the
+ *     application has set no limit
  */
 public record ServerSettings(
     TransportSettings transport,

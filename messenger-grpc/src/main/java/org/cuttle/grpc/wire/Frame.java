@@ -13,9 +13,10 @@ import org.cuttle.grpc.wire.Part.Headers;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The parts of a call that leave in one of Cuttle's messages: any of the headers, one message and
- * the end. The message is the data, and the other two are the front. One thread at a time may use
- * it, and its last owner must close it.
+ * The parts of a gRPC call that are sent together as one Cuttle message. A frame may have the
+ * call's headers, one gRPC message and the call's end, in any combination. The gRPC message travels
+ * as the Cuttle message's data, and the headers and the end travel in its front. One thread at a
+ * time may use a frame, and its last owner must close it.
  */
 public final class Frame implements AutoCloseable {
   /** The most that a front can hold. */

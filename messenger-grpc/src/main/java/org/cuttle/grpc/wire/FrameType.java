@@ -1,8 +1,9 @@
 package org.cuttle.grpc.wire;
 
 /**
- * The message types that gRPC takes for itself, and the codes with which a request fails. The low
- * four bits of a call's message say which parts of the call it has.
+ * The Cuttle message types that are reserved for gRPC, and the codes with which a request fails. In
+ * a message that belongs to a call, the low four bits of the type say which parts of the call the
+ * message has.
  */
 public final class FrameType {
   /** "gRP", in ASCII. */

@@ -11,7 +11,7 @@ public sealed interface Part {
 
   /**
    * A serialised message, which is the data of {@code holder}. Whoever has the part must close
-   * that.
+   * {@code holder}.
    */
   record Body(RetainedMessage holder, boolean compressed) implements Part {}
 

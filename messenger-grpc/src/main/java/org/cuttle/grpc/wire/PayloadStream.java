@@ -9,8 +9,9 @@ import org.cuttle.RetainedMessage;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Reads a message where it landed. A marshaller that copies nothing takes its buffer, and keeps
- * that valid by detaching it.
+ * The input stream from which gRPC's marshaller reads a received message, straight from the memory
+ * in which it arrived. A zero-copy marshaller takes the buffer itself, and calls {@link #detach} to
+ * keep the buffer valid after this stream is closed. One thread at a time may use it.
  */
 public final class PayloadStream extends InputStream
     implements KnownLength, HasByteBuffer, Detachable {

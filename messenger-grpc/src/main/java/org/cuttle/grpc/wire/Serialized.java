@@ -18,8 +18,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The bytes of one message that is to be sent. A marshaller writes them straight into as many of
- * the messenger's buffers as they need, and the send then shares those. One thread at a time may
- * use it, and its last owner must {@link #free} it.
+ * the messenger's buffers as they need, and the send then shares those buffers instead of copying
+ * them. One thread at a time may use it, and its last owner must {@link #free} it.
  */
 public final class Serialized extends OutputStream {
   /** A smaller message lies in an array, which costs less than taking a buffer from the pool. */

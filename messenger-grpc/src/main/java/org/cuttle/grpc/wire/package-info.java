@@ -1,4 +1,4 @@
-/** How a call's headers, messages and status lie in Cuttle's messages. */
+/** How a gRPC call's headers, messages and status are encoded in Cuttle's messages. */
 @NullMarked
 package org.cuttle.grpc.wire;
 

@@ -6,14 +6,19 @@ import org.cuttle.rdma.wire.ImmediateData;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Shares one receive queue's buffers among its links. Two are reserved for each link, which is its
- * <i>floor</i>. The rest are lent in equal shares to those that ask, and recalled from those that
- * go idle. The credits outstanding never exceed the buffers posted. Only its worker may use it.
+ * Divides one receive queue's buffers among its links, as credits. A credit is a peer's right to
+ * fill one buffer. Two buffers are reserved for each link, and are called its <i>floor</i>. The
+ * other buffers are <i>extra</i> credits, which are granted in equal parts to the links that ask
+ * for more, and recalled from links that go idle. The credits outstanding never exceed the buffers
+ * posted. Only its worker may use it.
  */
 public final class CreditPool {
   public static final int FLOOR = 2;
 
-  /** Never lent, so that a new link need not wait for a borrower that may be frozen. */
+  /**
+   * This many floors are never granted as extra credits, so that a new link need not wait for
+   * credits to be recalled from a peer that may be frozen.
+   */
   private static final int SPARE_FLOORS = 4;
 
   private final List<Credits> extraHolders = new ArrayList<>();
@@ -41,7 +46,7 @@ public final class CreditPool {
     return buffers / FLOOR;
   }
 
-  /** Returns the buffers that may be lent. */
+  /** Returns the buffers that may be granted as extra credits. */
   int spare() {
     return Math.max(0, buffers - FLOOR * (links + waitingLinks + spareFloors));
   }
@@ -94,7 +99,10 @@ public final class CreditPool {
     return extraHolders.size() > 1 || waitingLinks > 0 || extrasGranted > spare();
   }
 
-  /** Called at intervals while contended: those that have sent nothing stop being borrowers. */
+  /**
+   * Called at intervals while the pool is contended. Links whose peers have sent no data since the
+   * last call lose their extra credits, and the busy links divide them.
+   */
   public void review() {
     for (int i = extraHolders.size() - 1; i >= 0; i--) {
       Credits credits = extraHolders.get(i);

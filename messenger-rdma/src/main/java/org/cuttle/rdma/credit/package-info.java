@@ -1,4 +1,5 @@
 /**
- * Flow control: which peer may fill how many of a shared receive queue's buffers. It does no I/O.
+ * Flow control for receive buffers: how many buffers of a receive queue each peer may fill. This
+ * package does no I/O.
  */
 package org.cuttle.rdma.credit;

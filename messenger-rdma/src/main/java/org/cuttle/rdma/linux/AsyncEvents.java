@@ -17,8 +17,10 @@ import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.Verbs;
 
 /**
- * Reads a device's asynchronous events. The whole process shares one descriptor for them, so one
- * thread for each device reads it, and passes each event to its queue pair's worker.
+ * Reads a device's asynchronous events, such as the failure of a queue pair. The whole process has
+ * only one descriptor for a device's events. So each device gets one thread, which reads that
+ * descriptor and passes each event to the worker that owns the affected queue pair. Any thread may
+ * call it.
  */
 final class AsyncEvents {
   /** A queue pair's id, and the things whose failure ends it. */

@@ -10,9 +10,11 @@ import java.lang.invoke.MethodHandle;
 import org.cuttle.rdma.verbs.Abi;
 
 /**
- * Calls the provider's own post and poll functions. The header's are inline and have no symbols, so
- * these go through the pointers in {@code ibv_context.ops}. None is linked as critical: Soft-RoCE
- * makes system calls in them.
+ * Calls the post and poll functions of the device's provider library. In the verbs header,
+ * functions such as {@code ibv_post_send} are inline and so have no symbol to link to. This class
+ * therefore calls through the function pointers in {@code ibv_context.ops}, as the inline functions
+ * do. No call is linked as critical, because Soft-RoCE makes system calls inside them. Any thread
+ * may call it.
  */
 @SuppressWarnings("restricted")
 final class DataPath {

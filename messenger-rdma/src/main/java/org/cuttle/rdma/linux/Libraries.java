@@ -15,7 +15,10 @@ import org.cuttle.rdma.jnr.Rdmacm;
 import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.transport.TransportUnavailableException;
 
-/** The loaded C libraries, their errors, and the structs that they own. Any thread may call it. */
+/**
+ * The loaded C libraries, with helpers that turn their errors into exceptions and that read the
+ * structs which they own. Any thread may call it.
+ */
 final class Libraries {
 
   /** All of the address space, to read the structs that the libraries own. */

@@ -13,7 +13,10 @@ import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.TransportUnavailableException;
 import org.jspecify.annotations.Nullable;
 
-/** An {@code ibv_pd}, and the maker of what lives in it. */
+/**
+ * A protection domain, an {@code ibv_pd}. It makes the device's memory regions, memory windows and
+ * queues. Any thread may call it.
+ */
 final class LinuxDomain implements Verbs.Domain {
   /** Memory that a device can reach. Being here keeps it from the collector. */
   private static final Map<Long, MemorySegment> REGISTERED = new ConcurrentHashMap<>();
@@ -85,7 +88,7 @@ final class LinuxDomain implements Verbs.Domain {
 
   @Override
   public Verbs.@Nullable MemoryWindow createMemoryWindow() {
-    return hasMemoryWindows ? LinuxWindow.create(libs, context, pointer) : null;
+    return hasMemoryWindows ? LinuxMemoryWindow.create(libs, context, pointer) : null;
   }
 
   @Override

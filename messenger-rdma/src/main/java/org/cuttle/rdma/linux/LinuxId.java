@@ -170,13 +170,13 @@ final class LinuxId implements Verbs.DatagramId {
       int receiveDepth)
       throws IOException {
     long completions = ((LinuxCompletionQueue) cq).pointer;
-    long shared = srq == null ? 0 : ((LinuxSharedQueue) srq).pointer;
+    long sharedQueue = srq == null ? 0 : ((LinuxSharedQueue) srq).pointer;
     try (Arena arena = Arena.ofConfined()) {
       for (int inline : INLINE_BYTES) {
         MemorySegment init = arena.allocate(Abi.QP_INIT_BYTES, 8);
         init.set(JAVA_LONG, Abi.QP_INIT_SEND_CQ, completions);
         init.set(JAVA_LONG, Abi.QP_INIT_RECV_CQ, completions);
-        init.set(JAVA_LONG, Abi.QP_INIT_SRQ, shared);
+        init.set(JAVA_LONG, Abi.QP_INIT_SRQ, sharedQueue);
         init.set(JAVA_INT, Abi.QP_INIT_MAX_RECV_WR, receiveDepth);
         init.set(JAVA_INT, Abi.QP_INIT_MAX_RECV_SGE, srq == null ? 1 : 0);
         init.set(JAVA_INT, Abi.QP_INIT_MAX_SEND_WR, depth);
@@ -189,7 +189,7 @@ final class LinuxId implements Verbs.DatagramId {
               libs,
               this,
               completions,
-              shared,
+              sharedQueue,
               Math.min(inline, init.get(JAVA_INT, Abi.QP_INIT_MAX_INLINE)));
         }
       }

@@ -11,7 +11,8 @@ import java.util.stream.IntStream;
 import org.cuttle.rdma.verbs.Abi;
 
 /**
- * Waits on some descriptors and on an eventfd. One thread waits; any may wake it or edit the set.
+ * Waits until one of a set of descriptors is readable, or until it is woken through an eventfd.
+ * Only one thread may wait. Any thread may wake it or change the set.
  */
 final class Poller {
   private static final int MAX_DESCRIPTORS = 250;

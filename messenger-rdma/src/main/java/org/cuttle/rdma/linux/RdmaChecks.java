@@ -18,7 +18,10 @@ import org.cuttle.rdma.verbs.DeviceKind;
 import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.TransportUnavailableException;
 
-/** Looks at each thing that RDMA needs of this machine, for the doctor. */
+/**
+ * The RDMA checks of the {@code doctor} command. They examine each thing that RDMA needs of this
+ * machine, and report what is missing.
+ */
 public final class RdmaChecks {
   private static final Path DEVICES = Sysfs.DEVICES;
   private static final Path DEVICE_FILES = Path.of("/dev/infiniband");

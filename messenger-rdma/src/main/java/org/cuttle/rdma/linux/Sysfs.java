@@ -21,7 +21,7 @@ final class Sysfs {
   /** From the source of mlx5, which gives each queue pair whole pages of its own. */
   private static final int QUEUE_PAIR_BYTES = 32 * 1024;
 
-  /** A link's part of a completion queue that it shares: 64 completions of 64 bytes. */
+  /** One link's part of its group's completion queue: 64 completions of 64 bytes. */
   private static final int COMPLETION_BYTES_PER_LINK = 64 * 64;
 
   private Sysfs() {}

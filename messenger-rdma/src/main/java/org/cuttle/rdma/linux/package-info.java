@@ -1,4 +1,7 @@
-/** The verbs interface on the real libraries: jnr-ffi for control, FFM for post and poll. */
+/**
+ * The implementation of the verbs interface on the real C libraries. Setting up and tearing down go
+ * through jnr-ffi. Posting and polling go through Java's foreign function API.
+ */
 @NullMarked
 package org.cuttle.rdma.linux;
 

@@ -5,8 +5,9 @@ import org.cuttle.memory.Cluster;
 import org.cuttle.rdma.wire.RendezvousMessage;
 
 /**
- * Copies bytes that are not registered with the device into send chunks. Each link has one. Only
- * its worker may use it.
+ * Copies outgoing bytes into chunks of the send Cluster, when the bytes lie in memory that is not
+ * registered with the device and so cannot be read by it. Each link has one. Only its worker may
+ * use it.
  */
 public final class BounceBuffer {
   private final ByteBuffer view;

@@ -8,8 +8,9 @@ import org.cuttle.rdma.verbs.Verbs;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A receive queue for each link, on a device that has no shared ones. A slot always has the same
- * buffers.
+ * Gives each link a receive queue of its own, on a device that has no shared receive queues. Each
+ * link occupies a numbered slot in its group, and a slot always has the same buffers. Only its
+ * worker may use it.
  */
 public final class OwnReceives implements Receives {
   private static final int DEPTH = DeviceRegistration.OWN_BUFFERS;

@@ -7,7 +7,8 @@ import org.cuttle.rdma.region.DeviceRegistration;
 import org.cuttle.rdma.verbs.SendBatch;
 
 /**
- * What the queue pairs of one group share.
+ * The objects that all the queue pairs of one queue group use. Only the group's worker may use them
+ * through this record.
  *
  * @param sendView all of the send Cluster
  * @param received the memory of the group's receive buffers

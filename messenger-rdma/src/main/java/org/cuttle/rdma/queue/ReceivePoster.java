@@ -6,8 +6,9 @@ import org.cuttle.rdma.region.Slab;
 import org.cuttle.rdma.verbs.ReceiveBatch;
 
 /**
- * Gathers a slab's buffers into a batch, and numbers and traces their posts. Only its worker may
- * use it.
+ * Gathers receive buffers of one slab into a batch, and posts the batch to a receive queue. It
+ * gives each post a number, and records the post in the {@link WorkTrace}. Only its worker may use
+ * it.
  */
 final class ReceivePoster {
   interface Target {

@@ -5,8 +5,8 @@ import org.cuttle.rdma.credit.CreditPool;
 import org.cuttle.rdma.verbs.Verbs;
 
 /**
- * Keeps a slab's buffers posted for a group of links, each known by its slot. Only its worker may
- * use it.
+ * Keeps a slab's receive buffers posted to the device for a group of links. A link is identified by
+ * its <i>slot</i>, which is its index in the group. Only its worker may use it.
  */
 public interface Receives {
   /** Returns how many links the buffers can serve at all. */
@@ -39,7 +39,10 @@ public interface Receives {
   /** Returns whether {@link #review} has work to do. */
   boolean isContended();
 
-  /** Shares the credits out afresh. {@code caughtUp} says that no completion is waiting. */
+  /**
+   * Divides the credits among the links afresh. {@code caughtUp} says that no completion is
+   * waiting.
+   */
   void review(boolean caughtUp) throws IOException;
 
   /** Every queue pair must have been destroyed. */

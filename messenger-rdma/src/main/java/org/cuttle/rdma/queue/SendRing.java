@@ -4,8 +4,10 @@ import org.cuttle.memory.Cluster;
 import org.cuttle.rdma.verbs.SendBatch;
 
 /**
- * The send-queue slots of one queue pair, and the chunks that each keeps from the pool. A
- * completion retires its request and all earlier ones. Only its worker may use it.
+ * Tracks the slots of one queue pair's send queue. A slot holds the send chunks that its work
+ * request reads, so that they do not return to the pool before the device has finished with them.
+ * Requests complete in order, so one completion frees its own request's slot and all earlier ones.
+ * Only its worker may use it.
  */
 public final class SendRing {
   public static final int DEPTH = 64;

@@ -10,11 +10,15 @@ import org.cuttle.rdma.verbs.Verbs;
  * A shared receive queue, whose buffers go to whichever link needs them.
  *
  * <p>A buffer that is half filled when its queue pair fails may never complete. Devices take
- * buffers in the order posted. So one that is still outstanding long after later ones have
- * completed counts as lost, and no peer is given a credit for it.
+ * buffers in the order posted. So a buffer that is still outstanding long after later ones have
+ * completed counts as lost, and no peer is given a credit for it. Only its worker may use this
+ * class.
  */
 public final class SharedReceives implements Receives {
-  /** This many buffers, or half of them, are enough to lend to the links that are busy. */
+  /**
+   * This many buffers, or half of them, are enough to grant as extra credits to the links that are
+   * busy.
+   */
   private static final int AMPLE_SPARE = 128;
 
   private final Verbs.Domain domain;

@@ -4,8 +4,8 @@ import org.cuttle.metrics.Counter;
 import org.cuttle.transport.LinkHandler;
 
 /**
- * The reasons for which one transmit queue is stopped. It wakes when the last has gone. Only its
- * worker may use it.
+ * The set of reasons for which one link has stopped sending, such as a full send queue or a lack of
+ * credits. The link may send again once the set is empty. Only its worker may use it.
  */
 @SuppressWarnings("EnumOrdinal") // A bit for each reason keeps a look-up off the hot path.
 public final class StallReasons {

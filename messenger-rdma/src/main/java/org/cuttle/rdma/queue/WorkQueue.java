@@ -13,8 +13,9 @@ import org.cuttle.transport.LinkHandler;
 
 /**
  * Builds one queue pair's work requests into the worker's batch, and posts each batch with one
- * doorbell. Callers check for slots and credits first, and post before they return. Only its worker
- * may use it.
+ * doorbell. A caller must first check that there are send-queue slots and credits. It must also
+ * post before it returns, because all of the worker's queue pairs use the same batch. Only its
+ * worker may use it.
  */
 public final class WorkQueue {
   public final SendRing ring;
@@ -110,8 +111,8 @@ public final class WorkQueue {
   }
 
   /**
-   * Adds a notice that ends this end's use of a peer's window. If it can, it shuts that window too,
-   * which saves the peer a request that would hold up its send queue.
+   * Adds a notice that ends this end's use of a peer's memory window. If it can, it shuts that
+   * memory window too, which saves the peer a request that would hold up its send queue.
    */
   public void addLastNotice(int kind, int id, int length, int peerKey) {
     if (mayInvalidate) {

@@ -9,8 +9,9 @@ import jdk.jfr.StackTrace;
 import org.cuttle.metrics.Counter;
 
 /**
- * Numbers one completion queue's work requests, and tells Flight Recorder of them. The queue's id
- * and a request's number match its post to its completion. Only its worker may use it.
+ * Numbers one completion queue's work requests, and records each post and completion as a Flight
+ * Recorder event. A reader matches a post to its completion by the queue's id and the request's
+ * number. Only its worker may use it.
  */
 public final class WorkTrace {
 

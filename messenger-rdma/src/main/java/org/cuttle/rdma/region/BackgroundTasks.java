@@ -10,8 +10,8 @@ import java.util.concurrent.FutureTask;
 import org.cuttle.rdma.verbs.Verbs;
 
 /**
- * Runs what is too slow for a worker, which is mostly to lock and unlock memory. Any thread may
- * call it.
+ * Runs tasks that are too slow for a worker on other threads. Most of them register or deregister
+ * memory, which locks or unlocks its pages. Any thread may call it.
  */
 public final class BackgroundTasks {
   private final Verbs verbs;

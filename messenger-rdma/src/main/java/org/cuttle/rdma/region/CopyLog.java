@@ -8,8 +8,8 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.cuttle.metrics.Logs;
 
 /**
- * Says, once for each cause, why one device copies data that could have gone one-sided. Any thread
- * may call it.
+ * Logs why large messages on one device are being copied, instead of moved by one-sided Reads and
+ * Writes. Each cause is logged once. Any thread may call it.
  */
 public final class CopyLog {
   private static final Logger LOG = Logs.logger("org.cuttle.rdma.RdmaProvider");

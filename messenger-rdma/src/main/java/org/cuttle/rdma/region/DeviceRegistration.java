@@ -6,8 +6,9 @@ import org.cuttle.rdma.verbs.Verbs;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A messenger's memory as one device knows it. No peer can reach either of the two Clusters. Any
- * thread may use it.
+ * The registrations of one messenger's memory with one device, and what that device was found to
+ * support. The send Cluster and the receive Cluster are registered with no remote access, so no
+ * peer can read or write either of them directly. Any thread may use it.
  */
 public final class DeviceRegistration {
   /** How many buffers a link has on a device with no shared receive queues. */
@@ -69,7 +70,7 @@ public final class DeviceRegistration {
     }
   }
 
-  /** bnxt_re claims windows that only the kernel can have, so one is tried. */
+  /** bnxt_re claims memory windows that only the kernel can have, so one is tried. */
   public static boolean canMakeMemoryWindow(Verbs.Domain domain) {
     Verbs.MemoryWindow trial = domain.hasMemoryWindows() ? domain.createMemoryWindow() : null;
     if (trial != null) {
@@ -104,7 +105,7 @@ public final class DeviceRegistration {
     copies.report(
         CopyLog.Cause.BINDING_FAILED,
         device.name()
-            + " failed to bind a memory window, so its windows are no longer used. Soft-RoCE does that when packets are lost.");
+            + " failed to bind a memory window, so its memory windows are no longer used. Soft-RoCE does that when packets are lost.");
   }
 
   /**

@@ -7,8 +7,9 @@ import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.TransportUnavailableException;
 
 /**
- * What a messenger may still lock. Hardware locks each queue pair's memory too, so that much is set
- * aside for every link that the receive buffers have room for. Any thread may call it.
+ * Tracks how much more memory a messenger may lock within the process's locked-memory limit. A
+ * hardware device also locks memory for each queue pair. So a queue pair's worth is set aside in
+ * advance for every link that the receive buffers have room for. Any thread may call it.
  */
 public final class LockedMemory {
   public static final String CURE = "Raise it (ulimit -l, or LimitMEMLOCK= under systemd).";

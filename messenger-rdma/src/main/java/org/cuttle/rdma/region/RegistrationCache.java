@@ -11,8 +11,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One device's registrations of bulk memory. Each region is registered in the background when it is
- * first needed, as far as the locked-memory limit allows, and stays so until it ends. Any thread
- * may call it.
+ * first needed, as far as the locked-memory limit allows, and stays registered until the region
+ * ends. Any thread may call it.
  */
 public final class RegistrationCache {
   /** A larger region takes so long to register that its data is copied meanwhile. */

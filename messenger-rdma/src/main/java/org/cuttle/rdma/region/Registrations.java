@@ -16,8 +16,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Registers a messenger's memory with the devices that it uses, and finds receive buffers for their
- * links. The first device gets the receive Cluster. More buffers, and those of other devices, come
- * from the messenger's pool. Any thread may call it, and every call may be slow.
+ * links. The first device gets the receive Cluster. Further receive buffers for that device, and
+ * all those of other devices, come from the messenger's pool. Any thread may call it, and every
+ * call may be slow.
  */
 public final class Registrations {
   /** Pool memory is taken in multiples of this many buffers, which is one link's on any device. */
@@ -67,7 +68,8 @@ public final class Registrations {
                     ? receive
                     : MemorySegment.NULL,
                 locked,
-                // Its own, since one of the shared tasks may close it, and would wait for itself.
+                // It gets tasks of its own, because closing it waits for them. One of the
+                // messenger's background tasks may close it, and would otherwise wait for itself.
                 new BackgroundTasks(verbs));
       } catch (IOException e) {
         domain.close();

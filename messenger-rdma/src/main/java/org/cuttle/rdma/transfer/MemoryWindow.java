@@ -9,8 +9,10 @@ import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.rdma.wire.RendezvousMessage;
 
 /**
- * A type 2 memory window, through which one peer reaches one transfer's bytes, or one published
- * region. Only its worker may use it.
+ * A type 2 memory window: a key with which one peer's device can read or write one range of
+ * registered memory, until the key is invalidated. The range is one transfer's bytes, or one
+ * published region. In this package, to <i>open</i> a memory window is to bind it, and to
+ * <i>shut</i> it is to invalidate its key. Only its worker may use it.
  */
 final class MemoryWindow {
   private enum State {
@@ -24,16 +26,16 @@ final class MemoryWindow {
     SUSPECT
   }
 
-  private final Verbs.MemoryWindow window;
+  private final Verbs.MemoryWindow memoryWindow;
   private State state = State.SHUT;
   private int key;
 
   /** The request that announced it, and later the one that shuts it. */
   private int fence;
 
-  MemoryWindow(Verbs.MemoryWindow window) {
-    this.window = window;
-    this.key = window.firstKey();
+  MemoryWindow(Verbs.MemoryWindow memoryWindow) {
+    this.memoryWindow = memoryWindow;
+    this.key = memoryWindow.firstKey();
   }
 
   /**
@@ -51,17 +53,17 @@ final class MemoryWindow {
   int bind(WorkQueue queue, Verbs.Region region, long address, long length, int access) {
     assert state == State.SHUT;
     key = (key & ~0xFF) | ((key + 1) & 0xFF);
-    queue.begin(Operation.BIND).setBinding(window, key, region, address, length, access);
+    queue.begin(Operation.BIND).setBinding(memoryWindow, key, region, address, length, access);
     state = State.OPEN;
     return key;
   }
 
   /** The peer has finished with it, and may have shut it by the same notice. */
   void onPeerFinished(WorkQueue queue, RendezvousMessage notice) throws ProtocolException {
-    window.noteKey(key);
+    memoryWindow.noteKey(key);
     if (notice.invalidated) {
       if (notice.invalidatedKey != key) {
-        throw new ProtocolException("it shut the window of another transfer");
+        throw new ProtocolException("it shut the memory window of another transfer");
       }
       state = queue.ring.hasCompleted(fence) ? State.SHUT : State.SUSPECT;
     }
@@ -85,6 +87,6 @@ final class MemoryWindow {
 
   /** Ends all access through it, at once and for good. */
   void destroy() {
-    window.destroy();
+    memoryWindow.destroy();
   }
 }

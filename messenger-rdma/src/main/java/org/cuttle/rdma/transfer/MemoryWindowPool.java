@@ -6,8 +6,8 @@ import org.cuttle.rdma.verbs.Verbs;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The memory windows that one group's links share. Making one is a system call, so they are kept.
- * Only its worker may use it.
+ * The idle memory windows of one queue group, which any of the group's links may take. Making a
+ * memory window is a system call, so they are kept for reuse. Only its worker may use it.
  */
 public final class MemoryWindowPool {
   private static final int MAX_IDLE = 1024;
@@ -31,12 +31,12 @@ public final class MemoryWindowPool {
     return made == null ? null : new MemoryWindow(made);
   }
 
-  /** Takes back a window that is shut. */
-  void giveBack(MemoryWindow window) {
-    if (window.isReusable() && idle.size() < MAX_IDLE) {
-      idle.add(window);
+  /** Takes back a memory window that is shut. */
+  void giveBack(MemoryWindow memoryWindow) {
+    if (memoryWindow.isReusable() && idle.size() < MAX_IDLE) {
+      idle.add(memoryWindow);
     } else {
-      window.destroy();
+      memoryWindow.destroy();
     }
   }
 

@@ -1,8 +1,9 @@
 package org.cuttle.rdma.transfer;
 
 /**
- * The Reads that one queue pair may have outstanding. Large messages and the slices of batches both
- * need them. Only its worker may use it.
+ * Counts the RDMA Reads that one queue pair has outstanding, against the limit that its two ends
+ * agreed. Two users compete for them: the receiver of large messages, and gets from published
+ * regions. Only its worker may use it.
  */
 final class ReadSlots {
   private int size;

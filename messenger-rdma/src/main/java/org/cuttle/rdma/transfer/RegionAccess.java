@@ -19,11 +19,13 @@ import org.cuttle.transport.DirectAccess;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Published regions on one queue pair. A key is a type 2 memory window, which only the peer of this
- * queue pair can use, and a slice is a Read or a Write for each piece. Only its worker may use it.
+ * One-sided access to published regions over one queue pair. At the region's owner, each key that
+ * is granted is a type 2 memory window, which only the peer of this queue pair can use. At the
+ * other end, each piece of a slice is moved by an RDMA Read for a get, or by RDMA Writes for a put.
+ * Only its worker may use it.
  */
 public final class RegionAccess implements DirectAccess {
-  /** A key is the region's address (8) and the window's key (4). */
+  /** A key is the region's address (8 bytes) and the memory window's key (4 bytes). */
   private static final int KEY_BYTES = Long.BYTES + Integer.BYTES;
 
   /** Whatever else the link sends waits behind the Writes in its queue, so they are short. */
@@ -32,11 +34,11 @@ public final class RegionAccess implements DirectAccess {
   private static final int MAX_POSTED = 16;
 
   private final DeviceRegistration device;
-  private final MemoryWindowPool windows;
+  private final MemoryWindowPool memoryWindows;
   private final WorkQueue queue;
   private final ReadSlots reads;
   private final Runnable requestAdvance;
-  private final List<Window> grants = new ArrayList<>(0);
+  private final List<MemoryWindowGrant> grants = new ArrayList<>(0);
 
   /** The slices that have requests yet to be posted, oldest first. */
   private final ArrayDeque<Move> waiting = new ArrayDeque<>(0);
@@ -53,12 +55,12 @@ public final class RegionAccess implements DirectAccess {
 
   RegionAccess(
       DeviceRegistration device,
-      MemoryWindowPool windows,
+      MemoryWindowPool memoryWindows,
       WorkQueue queue,
       ReadSlots reads,
       Runnable requestAdvance) {
     this.device = device;
-    this.windows = windows;
+    this.memoryWindows = memoryWindows;
     this.queue = queue;
     this.reads = reads;
     this.requestAdvance = requestAdvance;
@@ -77,8 +79,8 @@ public final class RegionAccess implements DirectAccess {
         hasKeys() && isConfined && length > 0 && queue.ring.isBelowHighMark()
             ? device.bulk.acquire(memory)
             : null;
-    MemoryWindow window = registration == null ? null : windows.take();
-    if (registration == null || window == null) {
+    MemoryWindow memoryWindow = registration == null ? null : memoryWindows.take();
+    if (registration == null || memoryWindow == null) {
       if (registration != null) {
         memory.release();
       }
@@ -87,13 +89,15 @@ public final class RegionAccess implements DirectAccess {
     long address = memory.memory().address() + offset;
     int access =
         (reads ? Abi.IBV_ACCESS_REMOTE_READ : 0) | (writes ? Abi.IBV_ACCESS_REMOTE_WRITE : 0);
-    int key = window.bind(queue, registration, address, length, access);
+    int key = memoryWindow.bind(queue, registration, address, length, access);
     ByteBuffer bytes = ByteBuffer.allocate(KEY_BYTES).order(LITTLE_ENDIAN);
-    Window grant = new Window(memory, window, bytes.putLong(address).putInt(key).array(), onShut);
+    MemoryWindowGrant grant =
+        new MemoryWindowGrant(
+            memory, memoryWindow, bytes.putLong(address).putInt(key).array(), onShut);
     try {
       queue.post();
     } catch (IOException refused) {
-      window.destroy(); // The link's next write meets the same refusal, and fails the link.
+      memoryWindow.destroy(); // The link's next write meets the same refusal, and fails the link.
       memory.release();
       return null;
     }
@@ -163,11 +167,11 @@ public final class RegionAccess implements DirectAccess {
   /** From here on the peer can begin no access. This end's own Reads may still be landing. */
   void onQueuePairFailed() {
     hasFailed = true;
-    grants.forEach(Window::destroy);
+    grants.forEach(MemoryWindowGrant::destroy);
   }
 
   void onQueuePairDestroyed() {
-    List.copyOf(grants).forEach(Window::end);
+    List.copyOf(grants).forEach(MemoryWindowGrant::end);
     while (completed != posted) {
       retireOldest(Outcome.FAILED);
     }
@@ -249,16 +253,19 @@ public final class RegionAccess implements DirectAccess {
     }
   }
 
-  /** A window over a region. It has a reference to the memory, which keeps that registered. */
-  private final class Window implements Grant {
+  /**
+   * A memory window over a published region. It holds a reference to the region's memory, which
+   * keeps that memory registered.
+   */
+  private final class MemoryWindowGrant implements Grant {
     private final BulkRegion memory;
     private final byte[] key;
     private final Runnable onShut;
-    private @Nullable MemoryWindow window;
+    private @Nullable MemoryWindow memoryWindow;
 
-    Window(BulkRegion memory, MemoryWindow window, byte[] key, Runnable onShut) {
+    MemoryWindowGrant(BulkRegion memory, MemoryWindow memoryWindow, byte[] key, Runnable onShut) {
       this.memory = memory;
-      this.window = window;
+      this.memoryWindow = memoryWindow;
       this.key = key;
       this.onShut = onShut;
     }
@@ -275,9 +282,9 @@ public final class RegionAccess implements DirectAccess {
     }
 
     void destroy() {
-      if (window != null) {
-        window.destroy();
-        window = null;
+      if (memoryWindow != null) {
+        memoryWindow.destroy();
+        memoryWindow = null;
       }
     }
 

@@ -17,9 +17,11 @@ import org.cuttle.transport.Reservation;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The receiving end of a link's one-sided transfers. It Reads what is offered, or opens a window to
- * be Written through, and shuts that before the handler hears of the bytes. Only its worker may use
- * it.
+ * The receiving end of a link's one-sided transfers, whose steps {@link RendezvousMessage}
+ * describes. If the sender offers its memory, this end fetches the bytes with RDMA Reads. If the
+ * sender asks for a place, this end opens a memory window for the sender to Write through. It shuts
+ * that memory window before the handler hears of the bytes, so that the peer cannot change them
+ * afterwards. Only its worker may use it.
  */
 final class RendezvousReceiver {
   /** A transfer is read in steps, so that one is checksummed while the next arrives. */
@@ -38,7 +40,7 @@ final class RendezvousReceiver {
   }
 
   private final QueueContext context;
-  private final MemoryWindowPool windows;
+  private final MemoryWindowPool memoryWindows;
   private final WorkQueue queue;
   private final LinkHandler handler;
   private final TransferTable<Arrival> transfers = new TransferTable<>(Arrival::new);
@@ -56,13 +58,13 @@ final class RendezvousReceiver {
 
   RendezvousReceiver(
       QueueContext context,
-      MemoryWindowPool windows,
+      MemoryWindowPool memoryWindows,
       WorkQueue queue,
       ReadSlots slots,
       LinkHandler handler) {
     this.slots = slots;
     this.context = context;
-    this.windows = windows;
+    this.memoryWindows = memoryWindows;
     this.queue = queue;
     this.handler = handler;
   }
@@ -87,7 +89,7 @@ final class RendezvousReceiver {
       if (transfer.state != State.GRANTED || notice.length != transfer.length) {
         throw notice.outOfPlace();
       }
-      requireNonNull(transfer.window).onPeerFinished(queue, notice);
+      requireNonNull(transfer.memoryWindow).onPeerFinished(queue, notice);
       transfer.state = State.SHUTTING;
     } else if (notice.invalidated || !enabled) {
       throw notice.outOfPlace();
@@ -201,20 +203,20 @@ final class RendezvousReceiver {
     if (!queue.hasRoomForNotice()) {
       return State.GRANTING;
     }
-    MemoryWindow window = windows.take();
-    if (window == null) {
+    MemoryWindow memoryWindow = memoryWindows.take();
+    if (memoryWindow == null) {
       return State.DECLINING;
     }
-    transfer.window = window;
+    transfer.memoryWindow = memoryWindow;
     // A peer that left bytes unwritten could otherwise test its guesses at what was there before.
     MemorySegment memory = requireNonNull(transfer.place).region().memory();
     memory.asSlice(transfer.address - memory.address(), transfer.length).fill((byte) 0);
-    window.open(queue, transfer, RendezvousMessage.GRANT);
+    memoryWindow.open(queue, transfer, RendezvousMessage.GRANT);
     return State.GRANTED;
   }
 
   private State shut(Arrival transfer) throws IOException {
-    if (!transfer.shutMemoryWindow(queue, windows)) {
+    if (!transfer.shutMemoryWindow(queue, memoryWindows)) {
       return State.SHUTTING;
     }
     transfer.landed = transfer.length;

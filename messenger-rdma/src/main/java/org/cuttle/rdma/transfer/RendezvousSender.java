@@ -23,9 +23,11 @@ import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The sending end of a link's one-sided transfers. It lets the peer Read registered bulk memory. No
- * other memory is ever opened to a peer, so for that it asks for a place and Writes. It keeps each
- * piece on loan until neither device can reach it. Only its worker may use it.
+ * The sending end of a link's one-sided transfers, whose steps {@link RendezvousMessage} describes.
+ * If the bytes lie in registered bulk memory, this end lets the peer fetch them with RDMA Reads. No
+ * other memory is ever opened to a peer. So for bytes elsewhere, this end asks the peer for a
+ * place, and sends them there with RDMA Writes. It keeps each piece's {@link Loan} until neither
+ * end's device can reach the bytes. Only its worker may use it.
  */
 final class RendezvousSender {
   /**
@@ -48,7 +50,7 @@ final class RendezvousSender {
 
   private final MemoryManager memory;
   private final DeviceRegistration device;
-  private final MemoryWindowPool windows;
+  private final MemoryWindowPool memoryWindows;
   private final WorkQueue queue;
   private final BounceBuffer bounce;
   private final TransferTable<Departure> transfers = new TransferTable<>(Departure::new);
@@ -67,10 +69,10 @@ final class RendezvousSender {
   private boolean saidWhyItCopies;
 
   RendezvousSender(
-      QueueContext context, MemoryWindowPool windows, WorkQueue queue, BounceBuffer bounce) {
+      QueueContext context, MemoryWindowPool memoryWindows, WorkQueue queue, BounceBuffer bounce) {
     this.memory = context.memory();
     this.device = context.registration();
-    this.windows = windows;
+    this.memoryWindows = memoryWindows;
     this.queue = queue;
     this.bounce = bounce;
   }
@@ -113,9 +115,9 @@ final class RendezvousSender {
     transfer.region = memory.clusterOf(transfer.address) == null ? pieces.region(0) : null;
     boolean readable =
         transfer.tryToHoldRegion(device.bulk) && transfer.isRegistered() && peerReads;
-    transfer.window = readable ? windows.take() : null;
-    if (transfer.window != null) {
-      transfer.window.open(queue, transfer, RendezvousMessage.OFFER);
+    transfer.memoryWindow = readable ? memoryWindows.take() : null;
+    if (transfer.memoryWindow != null) {
+      transfer.memoryWindow.open(queue, transfer, RendezvousMessage.OFFER);
       transfer.state = State.OFFERED;
     } else if (peerGrants) {
       queue.addNotice(RendezvousMessage.ASK, transfer.id, transfer.length, 0, 0);
@@ -142,7 +144,7 @@ final class RendezvousSender {
     }
     transfer.declined = notice.kind == RendezvousMessage.DECLINE;
     if (state == State.OFFERED && notice.kind != RendezvousMessage.GRANT) {
-      requireNonNull(transfer.window).onPeerFinished(queue, notice);
+      requireNonNull(transfer.memoryWindow).onPeerFinished(queue, notice);
       transfer.state = State.SHUTTING;
     } else if (state == State.ASKED && notice.kind == RendezvousMessage.GRANT) {
       transfer.remoteAddress = notice.address;
@@ -197,7 +199,7 @@ final class RendezvousSender {
       case WRITING -> write(transfer);
       case COPYING -> copy(transfer);
       case SHUTTING ->
-          !transfer.shutMemoryWindow(queue, windows)
+          !transfer.shutMemoryWindow(queue, memoryWindows)
               ? State.SHUTTING
               : transfer.declined ? State.COPYING : finish(transfer);
       case DRAINING -> queue.ring.hasCompleted(transfer.fence) ? finish(transfer) : State.DRAINING;

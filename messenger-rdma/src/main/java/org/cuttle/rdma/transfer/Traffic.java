@@ -19,7 +19,11 @@ import org.cuttle.transport.LinkHandler;
 import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
-/** What flows over one queue pair, in both directions. Only its worker may use it. */
+/**
+ * Holds and coordinates everything that moves bytes over one queue pair, in both directions:
+ * ordinary sends, one-sided transfers of large messages, and access to published regions. Only its
+ * worker may use it.
+ */
 public final class Traffic {
   public final WorkQueue queue;
 
@@ -37,7 +41,7 @@ public final class Traffic {
 
   public Traffic(
       QueueContext context,
-      MemoryWindowPool windows,
+      MemoryWindowPool memoryWindows,
       Verbs.QueuePair queuePair,
       Credits credits,
       int slot,
@@ -48,9 +52,10 @@ public final class Traffic {
     this.handler = handler;
     this.queue = new WorkQueue(context, queuePair, credits, slot, handler);
     this.bounce = new BounceBuffer(context, queue);
-    this.sender = new RendezvousSender(context, windows, queue, bounce);
-    this.receiver = new RendezvousReceiver(context, windows, queue, reads, handler);
-    this.regions = new RegionAccess(context.registration(), windows, queue, reads, requestAdvance);
+    this.sender = new RendezvousSender(context, memoryWindows, queue, bounce);
+    this.receiver = new RendezvousReceiver(context, memoryWindows, queue, reads, handler);
+    this.regions =
+        new RegionAccess(context.registration(), memoryWindows, queue, reads, requestAdvance);
     this.transmitter = new Transmitter(context, queue, bounce, sender, queuePair.number());
   }
 
@@ -122,11 +127,11 @@ public final class Traffic {
     }
   }
 
-  /** Takes a send that has shut the window with {@code key}. Only a notice may do that. */
+  /** Takes a send that has shut the memory window with {@code key}. Only a notice may do that. */
   public void onInvalidated(int key, int immediate, ByteBuffer buffer, int offset, int length)
       throws ProtocolException {
     if (!ImmediateData.has(immediate, ImmediateData.NOTICE)) {
-      throw new ProtocolException("it shut a window with no notice");
+      throw new ProtocolException("it shut a memory window with no notice");
     }
     queue.credits.onReceive(immediate, true);
     notice.invalidated = true;

@@ -9,7 +9,10 @@ import org.cuttle.rdma.verbs.Verbs;
 import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 
-/** One piece of bulk data on its way, at either end. It is reused. Only its worker may use it. */
+/**
+ * The state of one piece of bulk data that is being transferred, at the sending or the receiving
+ * end. The object is reused for later transfers. Only its worker may use it.
+ */
 abstract class Transfer {
   int id;
   int length;
@@ -26,7 +29,7 @@ abstract class Transfer {
   /** The bulk memory that the bytes lie in, if they do. */
   @Nullable BulkRegion region;
 
-  @Nullable MemoryWindow window;
+  @Nullable MemoryWindow memoryWindow;
 
   /** While it is set, the transfer has a reference to the region. */
   private Verbs.@Nullable Region registration;
@@ -56,24 +59,24 @@ abstract class Transfer {
 
   /** Returns whether the peer can no longer reach the bytes. */
   final boolean shutMemoryWindow(WorkQueue queue, MemoryWindowPool pool) throws IOException {
-    if (window != null && window.shut(queue)) {
-      pool.giveBack(window);
-      window = null;
+    if (memoryWindow != null && memoryWindow.shut(queue)) {
+      pool.giveBack(memoryWindow);
+      memoryWindow = null;
     }
-    return window == null;
+    return memoryWindow == null;
   }
 
-  /** Shuts the window when the queue pair can no longer do so. */
+  /** Shuts the memory window when the queue pair can no longer do so. */
   final void destroyMemoryWindow() {
-    if (window != null) {
-      window.destroy();
-      window = null;
+    if (memoryWindow != null) {
+      memoryWindow.destroy();
+      memoryWindow = null;
     }
   }
 
   /** No device can reach the bytes any more. */
   void release() {
-    assert window == null;
+    assert memoryWindow == null;
     if (registration != null) {
       requireNonNull(region).release();
     }

@@ -7,8 +7,9 @@ import org.cuttle.rdma.wire.RendezvousMessage;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One direction's transfers, by id and in the order begun. It takes no memory until the first. Only
- * its worker may use it.
+ * The transfers that are under way in one direction of a link. They can be looked up by id, and
+ * listed in the order in which they began. The table allocates no entries until the first transfer.
+ * Only its worker may use it.
  */
 final class TransferTable<T extends Transfer> {
   private static final int MASK = RendezvousMessage.MAX_TRANSFERS - 1;

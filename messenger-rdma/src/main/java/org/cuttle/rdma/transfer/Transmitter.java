@@ -13,9 +13,10 @@ import org.cuttle.rdma.verbs.SendBatch;
 import org.cuttle.transport.Pieces;
 
 /**
- * Turns a link's pieces into work requests. Small sends go inline, other bytes in the send Cluster
- * go as they are, bulk data goes one-sided, and the rest is copied into a chunk. Only its worker
- * may use it.
+ * Turns the pieces that are written to a link into work requests. A small send goes inline, in the
+ * work request itself. Larger sends are read in place by the device if their bytes lie in the send
+ * Cluster. Bulk data goes by a one-sided transfer. Any other bytes are first copied into a send
+ * chunk. Only its worker may use it.
  */
 final class Transmitter {
   /** A queue that ran out of credits waits for this many, as long as it has work in flight. */

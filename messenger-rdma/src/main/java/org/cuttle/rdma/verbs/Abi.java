@@ -4,8 +4,9 @@ import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 
 /**
- * The struct offsets and constants of libibverbs, librdmacm and libc on 64-bit Linux. A test
- * compiles each one's C expression, or else its name, against the installed headers.
+ * The struct offsets and constants of libibverbs, librdmacm and libc on 64-bit Linux. A test checks
+ * each value against the installed C headers. It compiles the expression in the constant's {@link
+ * C} annotation, or the constant's name if it has no annotation.
  */
 public final class Abi {
   /** The C expression that gives a constant its value. */

@@ -1,6 +1,9 @@
 package org.cuttle.rdma.verbs;
 
-/** An array of {@code ibv_wc}. In a failed one only the id, the errors and the queue pair count. */
+/**
+ * An array of {@code ibv_wc}, the work completions that one poll returns. In a failed completion,
+ * only the id, the status, the vendor's error and the queue pair's number are valid.
+ */
 public final class Completions extends Structs {
   public static final int CAPACITY = 32;
 
@@ -38,9 +41,9 @@ public final class Completions extends Structs {
   }
 
   /**
-   * Returns whether a send filled the buffer and shut the window whose key is {@link #immediate}.
-   * Soft-RoCE passes on the kernel's own flag for that, which has the value of a flag that
-   * connected queue pairs never use.
+   * Returns whether a send filled the buffer and shut the memory window whose key is {@link
+   * #immediate}. Soft-RoCE passes on the kernel's own flag for that, which has the value of a flag
+   * that connected queue pairs never use.
    */
   public boolean hasInvalidated(int index) {
     return field(index, Abi.WC_OPCODE) == Abi.IBV_WC_RECV

@@ -6,7 +6,10 @@ import org.cuttle.transport.TransportUnavailableException;
 public enum DeviceKind {
   /** InfiniBand, RoCE or Omni-Path. */
   SUPPORTED,
-  /** It shares TCP's ports, so a listener on it can cut the messenger's own TCP listener off. */
+  /**
+   * It uses the same ports as TCP, so a listener on it can cut the messenger's own TCP listener
+   * off.
+   */
   IWARP,
   /** Such as Amazon's EFA. */
   NO_CONNECTION_MANAGER;

@@ -130,15 +130,18 @@ public final class SendBatch extends Structs {
     memory.putInt(at + Abi.SEND_WR_UD_QKEY, to.queueKey());
   }
 
-  /** Names the window that the last request binds, and the memory that the window then exposes. */
+  /**
+   * Names the memory window that the last request binds, and the memory that is then exposed
+   * through it.
+   */
   public void setBinding(
-      Verbs.MemoryWindow window,
+      Verbs.MemoryWindow memoryWindow,
       int key,
       Verbs.Region region,
       long address,
       long length,
       int access) {
-    memory.putLong(at + Abi.SEND_WR_BIND_MEMORY_WINDOW, window.pointer());
+    memory.putLong(at + Abi.SEND_WR_BIND_MEMORY_WINDOW, memoryWindow.pointer());
     memory.putInt(at + Abi.SEND_WR_BIND_KEY, key);
     memory.putLong(at + Abi.SEND_WR_BIND_REGION, region.pointer());
     memory.putLong(at + Abi.SEND_WR_BIND_ADDRESS, address);

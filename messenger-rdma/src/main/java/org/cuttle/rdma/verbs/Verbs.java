@@ -73,7 +73,8 @@ public interface Verbs {
   }
 
   /**
-   * What happened to an id. For CONNECT_REQUEST that is a new id.
+   * Something that has happened to a connection id. For CONNECT_REQUEST, {@code id} is a new id for
+   * the incoming connection, and not the listener's.
    *
    * @param detail what went wrong, in words
    */
@@ -88,9 +89,13 @@ public interface Verbs {
       /** No local device leads to that address. */
       NO_DEVICE,
       DEVICE_REMOVED,
-      /** The queue pair is in error, and will take no more buffers from its shared queue. */
+      /**
+       * The queue pair is in error, and will take no more buffers from its shared receive queue.
+       */
       LAST_RECEIVE_REACHED,
-      /** The queue pair's completion queue, its shared queue or its whole device has failed. */
+      /**
+       * The queue pair's completion queue, its shared receive queue or its whole device has failed.
+       */
       QUEUES_FAILED,
       FAILED
     }
@@ -189,7 +194,7 @@ public interface Verbs {
     int queueKey();
   }
 
-  /** Any thread may call it. */
+  /** One RDMA device. Any thread may call it. */
   interface Device {
     String name();
 
@@ -198,7 +203,10 @@ public interface Verbs {
       return "";
     }
 
-    /** Returns whether it holds a peer to a window's bounds, and not only to the registration's. */
+    /**
+     * Returns whether it holds a peer to a memory window's bounds, and not only to the
+     * registration's.
+     */
     default boolean confinesMemoryWindows() {
       return true;
     }
@@ -230,7 +238,8 @@ public interface Verbs {
     boolean hasMemoryWindows();
 
     /**
-     * Registers memory, which no peer can reach but through a window. The region keeps it alive.
+     * Registers memory, which no peer can reach but through a memory window. The region keeps it
+     * alive.
      */
     Region register(MemorySegment memory, Access access) throws IOException;
 
@@ -246,7 +255,7 @@ public interface Verbs {
     void close();
   }
 
-  /** What the device may do with a region. Each allows what those before it do. */
+  /** What the device may do with a region. Each value also allows what the earlier values allow. */
   enum Access {
     READ,
     WRITE,
@@ -259,8 +268,8 @@ public interface Verbs {
     int firstKey();
 
     /**
-     * Notes the key of a binding that has been posted. A provider names the window by it in the
-     * next.
+     * Notes the key of a binding that has been posted. A provider names the memory window by that
+     * key in the next binding.
      */
     void noteKey(int key);
 
@@ -299,7 +308,7 @@ public interface Verbs {
     /** Returns what the device granted, which may be less than was asked for, or 0. */
     int maxInlineBytes();
 
-    /** Only a queue pair with no shared queue takes these. */
+    /** Only a queue pair with no shared receive queue takes these. */
     void postReceives(ReceiveBatch batch) throws IOException;
 
     /**
@@ -307,7 +316,9 @@ public interface Verbs {
      */
     int post(SendBatch batch);
 
-    /** Flushes all work. With a shared queue, LAST_RECEIVE_REACHED follows on most devices. */
+    /**
+     * Flushes all work. With a shared receive queue, LAST_RECEIVE_REACHED follows on most devices.
+     */
     void moveToError();
 
     void destroy();

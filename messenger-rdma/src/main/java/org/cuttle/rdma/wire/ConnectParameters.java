@@ -7,12 +7,13 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 
 /**
- * The private data with which each end opens a link.
+ * The terms that each end sends as the private data of its RDMA connect or accept.
  *
  * @param workerHint which of the acceptor's workers the dialler wants
- * @param slot what the other end must put in each send, so that its link is found by index
+ * @param slot this link's index in its queue group. The other end puts it in each send, so that
+ *     this end finds the link with no search
  * @param bufferBytes the most that one send to this end may carry
- * @param reads how many Reads it can make and serve at a time
+ * @param reads how many RDMA Reads this end can make and serve at a time
  */
 public record ConnectParameters(int workerHint, int slot, int bufferBytes, int reads, int flags) {
   public static final int MAX_READS = 16;

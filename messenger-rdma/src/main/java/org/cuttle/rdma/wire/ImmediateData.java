@@ -1,6 +1,9 @@
 package org.cuttle.rdma.wire;
 
-/** The 32 bits of immediate data on every send: the receiver's slot, a count, and flags. */
+/**
+ * The layout of the 32 bits of immediate data on every send. They hold the slot by which the
+ * receiver finds the link, a count of credits, and flags.
+ */
 public final class ImmediateData {
   public static final int SLOTS = 1 << 14;
   public static final int MAX_COUNT = (1 << 12) - 1;

@@ -4,9 +4,11 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 
 /**
- * A notice, which is what the two ends of a link say to each other about a one-sided transfer: its
- * layout, and a reusable decoded copy. Each is a send of its own, outside the link's stream of
- * bytes.
+ * A <i>notice</i>: a control message that the two ends of a link exchange about a one-sided
+ * transfer. This class defines the layout, and an instance is a reusable decoded copy that only one
+ * worker may use. Each notice is a send of its own, and is not part of the ordered run of bytes
+ * that the link carries. A transfer takes one of two courses, in which {@code ->} is from the
+ * data's sender to its receiver:
  *
  * <pre>
  * Read:  OFFER -&gt;   (the receiver reads)                        &lt;- DONE
@@ -38,7 +40,7 @@ public final class RendezvousMessage {
   public int key;
   public int id;
 
-  /** Whether the send that brought it also shut one of this end's windows, and which. */
+  /** Whether the send that brought it also shut one of this end's memory windows, and which. */
   public boolean invalidated;
 
   public int invalidatedKey;
@@ -49,7 +51,10 @@ public final class RendezvousMessage {
     out.putInt(at + ID, id).putInt(at + IMMEDIATE, immediate);
   }
 
-  /** A send that shuts a window has the key where its immediate data would be, so that is here. */
+  /**
+   * A send that shuts a memory window carries the key in place of its immediate data. So the notice
+   * itself has a copy of the immediate data, which this method reads.
+   */
   public static int immediate(ByteBuffer in, int at) {
     return in.getInt(at + IMMEDIATE);
   }

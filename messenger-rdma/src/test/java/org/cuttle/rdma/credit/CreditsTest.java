@@ -95,7 +95,7 @@ class CreditsTest {
   }
 
   @Test
-  void aBusyLinkBorrowsTheSpareAndGivesItBackForANewFloor() throws ProtocolException {
+  void aBusyLinkIsGrantedTheExtraCreditsAndGivesThemBackForANewFloor() throws ProtocolException {
     CreditPool pool = new CreditPool(40);
     End busy = link(pool);
     busy.other.backlog = 2;
@@ -105,7 +105,7 @@ class CreditsTest {
     for (int i = 0; i < 4; i++) {
       assertThat(pool.enlist()).isTrue();
       assertThat(pool.admit(() -> {}))
-          .as("a floor that needs no answer from the borrower")
+          .as("a floor that needs no answer from the busy link")
           .isNotNull();
     }
     assertThat(pool.enlist()).isTrue();

@@ -11,7 +11,8 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a name in a directory stands for. A symbolic link is described, and not followed.
+ * The type, owner and identity of a file in a directory. A symbolic link is described, and not
+ * followed.
  *
  * @param mode the type and the permissions, as stat(2) gives them
  * @param key tells the file from any other that exists at the same time

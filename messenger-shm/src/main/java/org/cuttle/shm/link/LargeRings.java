@@ -5,8 +5,9 @@ import java.util.List;
 import org.cuttle.transport.DriverHost;
 
 /**
- * Lends a few of one worker's links the memory for a large ring, and takes it back from those that
- * have gone idle.
+ * Decides which of one worker's links may grow their outgoing ring to the large size. Up to 32
+ * links may, as far as the memory limit and the file system have room. A ring is shrunk again once
+ * its link has stopped needing the large size. Only that worker may use it.
  */
 final class LargeRings {
   private static final int MOST = 32;

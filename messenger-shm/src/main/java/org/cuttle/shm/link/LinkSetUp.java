@@ -15,8 +15,8 @@ import org.cuttle.transport.LinkHandler;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gets a link its socket, its files and its part of the memory limit. If a step fails, it frees
- * what the others got.
+ * Sets up a link: gets its socket, its files and its part of the memory limit. If a step fails,
+ * what the earlier steps got is freed. It runs on the worker that will own the link.
  */
 final class LinkSetUp {
   private LinkSetUp() {}

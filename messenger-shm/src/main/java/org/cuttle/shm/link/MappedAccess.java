@@ -18,16 +18,18 @@ import org.cuttle.transport.DirectAccess;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Published regions on one link. A key names a range of a {@link MemoryFile}, which the peer maps
- * for reading and copies from. Puts are declined, because nothing could take a writable mapping
- * back from a frozen peer. Only the link's worker may use it.
+ * Direct access to published regions over one shared-memory link. A key names a range of a {@link
+ * MemoryFile}, which the peer maps for reading and copies from. Puts are declined, because nothing
+ * could take a writable mapping back from a frozen peer. Only the link's worker may use it.
  *
  * <p>A read-only mapping cannot be taken back either. So an owner that closes the link sets a flag
  * in its ring first, and the peer looks at that flag after each copy. A peer that was frozen in the
  * middle of a copy thus fails the slice, and does not return bytes that the owner has since reused.
  */
 final class MappedAccess implements DirectAccess {
-  /** A key is the file's process (4), descriptor (4) and id (16), and the region's offset (8). */
+  /**
+   * A key is the file's process (4 bytes), descriptor (4) and id (16), and the region's offset (8).
+   */
   private static final int KEY_BYTES = 32;
 
   /** Linux allows a process 65,530 mappings by default, and a JVM that has none left crashes. */

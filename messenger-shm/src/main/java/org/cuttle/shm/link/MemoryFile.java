@@ -26,8 +26,9 @@ import org.jspecify.annotations.Nullable;
  * memory is left behind however the process ends. A peer opens it through the owner's descriptor,
  * in {@code /proc}, which the kernel allows only to the same user. Immutable.
  *
- * @param id was the file's name, which {@code /proc} still shows. A peer checks it, so a process of
- *     the same number in another container, or a false key, leads to no other file
+ * @param id the name that the file had, which {@code /proc} still shows. A peer checks that name,
+ *     so it cannot be led to some other file by a false key, or by a process that has the same
+ *     number in another container
  */
 record MemoryFile(int process, int descriptor, UUID id) {
   private static final String SUFFIX = ".memory";

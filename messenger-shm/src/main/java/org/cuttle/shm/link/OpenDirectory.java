@@ -19,9 +19,10 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Set;
 
 /**
- * A directory that is held by its descriptor. In a group's directory, another user can put a
- * symbolic link or a directory in place of any name at any moment. So permissions are changed only
- * here, where such a swap cannot redirect the change. One thread may use it.
+ * A directory that is held open, and is worked on through its descriptor instead of its path. In a
+ * directory that a group of users can write to, another user can replace any name with a symbolic
+ * link or a directory at any moment. So permissions are changed only through this class, where such
+ * a swap cannot redirect the change to another file. One thread may use it.
  */
 final class OpenDirectory implements AutoCloseable {
   static final FileAttribute<?> PRIVATE = PosixFilePermissions.asFileAttribute(mode("rwx------"));

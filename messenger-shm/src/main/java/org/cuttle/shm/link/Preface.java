@@ -10,8 +10,9 @@ import java.nio.ByteBuffer;
 import java.util.UUID;
 
 /**
- * What a dialler sends on the socket. The acceptor answers with {@link #ACCEPTED}, or with a text
- * and a close. Every later byte is a wake-up.
+ * The first bytes that a dialler sends on a link's Unix socket. The acceptor answers with {@link
+ * #ACCEPTED}, or sends its reason for refusing as text and closes the socket. Every later byte is a
+ * wake-up.
  *
  * @param id names the link's files
  * @param source the address that the dialler would have had on TCP

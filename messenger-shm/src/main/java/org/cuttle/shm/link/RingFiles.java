@@ -19,15 +19,16 @@ import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One end's hold on a link's two files. The dialler makes them empty, and the acceptor removes
- * their names before it gives them any pages. So however the two processes end, no memory is left
- * behind. Pages come from writing zeroes, since a first touch through the mapping would fault if
- * the file system were full. Only the link's worker may use it.
+ * The two files that hold a link's rings, as one end has them open. The dialler makes them empty,
+ * and the acceptor removes their names before it gives them any pages. So however the two processes
+ * end, no memory is left behind. Pages come from writing zeroes, since a first touch through the
+ * mapping would fault if the file system were full. Only the link's worker may use it.
  *
- * <p>Whoever opens a file while it has a name keeps it. So where other users can enter the
- * directory, the names are a secret between the two ends. The dialler puts the files in a directory
- * of its own, which the others can neither list nor watch, since both need permission to read it.
- * Half of the link's random id names that directory, and the other half is the secret.
+ * <p>Any process that opens a file while it has a name keeps access to it after the name is
+ * removed. So where other users can enter the directory, the names are a secret between the two
+ * ends. The dialler puts the files in a directory of its own, which the others can neither list nor
+ * watch, since both need permission to read it. Half of the link's random id names that directory,
+ * and the other half is the secret.
  */
 final class RingFiles implements AutoCloseable {
   /** What each file has at first. */
@@ -40,12 +41,12 @@ final class RingFiles implements AutoCloseable {
   /**
    * Where a link's files are.
    *
-   * @param up has the dialler's bytes
+   * @param up the file of the ring that the dialler writes
    * @param hiding the link's own directory, or null if it needs none
    */
   private record Names(Path up, Path down, @Nullable Path hiding) {
     static Names of(ShmDirectory directory, UUID id) throws IOException {
-      Path hiding = directory.isShared() ? directory.subdirectory(id) : null;
+      Path hiding = directory.isOpenToOthers() ? directory.subdirectory(id) : null;
       Path parent = hiding != null ? hiding : directory.path;
       return new Names(parent.resolve(id + ".up"), parent.resolve(id + ".down"), hiding);
     }
@@ -99,8 +100,8 @@ final class RingFiles implements AutoCloseable {
       if (hiding == null) {
         return new RingFiles(names, true, file -> FileChannel.open(file, CREATE_NEW, READ, WRITE));
       }
-      try (OpenDirectory shared = OpenDirectory.open(directory.path);
-          OpenDirectory own = shared.makePrivate(hiding, directory.user)) {
+      try (OpenDirectory parent = OpenDirectory.open(directory.path);
+          OpenDirectory own = parent.makePrivate(hiding, directory.user)) {
         files = new RingFiles(names, true, own::createForAll);
         own.admitGroupUnlisted();
         return files;

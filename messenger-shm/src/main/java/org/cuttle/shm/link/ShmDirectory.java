@@ -17,7 +17,10 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.cuttle.transport.TransportUnavailableException;
 import org.jspecify.annotations.Nullable;
 
-/** Where listeners have their sockets, and links their files. Any thread may call it. */
+/**
+ * The directory in which listeners have their Unix sockets, and links have their ring files. Any
+ * thread may call it.
+ */
 final class ShmDirectory {
   static final String ENLARGE =
       "Make its file system larger: docker run --shm-size, or in Kubernetes an emptyDir whose medium is Memory.";
@@ -105,7 +108,7 @@ final class ShmDirectory {
   }
 
   /** Returns whether other users may use the directory. Both ends of a link get the same answer. */
-  boolean isShared() throws IOException {
+  boolean isOpenToOthers() throws IOException {
     Entry entry = Entry.of(path.resolve("."));
     return entry == null || !entry.isPrivateDirectory();
   }

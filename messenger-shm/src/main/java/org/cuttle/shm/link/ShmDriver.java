@@ -15,9 +15,10 @@ import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.Waiter;
 
 /**
- * One worker's links. Those that have been busy lately are <i>polled</i>: each pass looks at their
- * rings, and their peers make no system call. The rest have asked their peers to wake them through
- * their sockets, and cost a pass nothing.
+ * Runs one worker's shared-memory links and listeners. Links that have been busy lately are
+ * <i>polled</i>: each pass of the worker looks at their rings, so their peers need no system call
+ * to send. The other links have asked their peers to wake them through their sockets, and add
+ * nothing to the cost of a pass. Only that worker may use it.
  */
 final class ShmDriver implements Driver {
   /** How often the sockets are asked for new and dead peers while every link is polled. */

@@ -21,9 +21,12 @@ import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A ring in each direction, and a socket for wake-ups. The end of that socket's stream says that
- * the peer has gone. Whatever touches a ring then calls {@link MappingFaults#check}, before
- * anything depends on what it found. Only its worker may use it.
+ * A shared-memory link: a ring in each direction, and a Unix socket for wake-ups. End-of-file on
+ * that socket says that the peer has gone. Only its worker may use it.
+ *
+ * <p>The peer can truncate a ring's file, and an access to the ring then faults. So code that
+ * touches a ring must call {@link MappingFaults#check} before anything depends on what it found
+ * there.
  */
 final class ShmLink implements Link {
   /**

@@ -17,8 +17,8 @@ import org.cuttle.transport.LinkHandler;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A listening socket, and the sockets from it that have yet to send their preface. Only its worker
- * may use it.
+ * A listening socket, and the sockets that it has accepted whose {@link Preface} has yet to arrive.
+ * Only its worker may use it.
  */
 final class ShmListener {
   private static final int ACCEPT_BUDGET = 64;

@@ -56,7 +56,7 @@ final class SocketFiles {
   /** The kernel's list of the Unix sockets in this network namespace. */
   private static final Path SOCKET_TABLE = Path.of("/proc/self/net/unix");
 
-  /** The flags and the type that a listening stream socket has in that list. */
+  /** The flags and the type that a listening SOCK_STREAM socket has in that list. */
   private static final String LISTENING = " 00010000 0001 ";
 
   /** The directories that this process has cleared of dead sockets. The class's lock guards it. */

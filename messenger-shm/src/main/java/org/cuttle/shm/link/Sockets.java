@@ -11,8 +11,9 @@ import java.util.function.Consumer;
 import org.cuttle.transport.Waiter;
 
 /**
- * One driver's Unix sockets, and the wait for them. A helper thread may be in {@link #await} while
- * the worker polls, so either may select, but only the worker serves what was found.
+ * One driver's Unix sockets, and the selector that waits for them. A helper thread may be in {@link
+ * #await} while the worker polls, so either thread may select. Only the worker runs the callbacks
+ * of the sockets that were found ready.
  */
 final class Sockets implements Waiter {
   private final Selector selector = Selector.open();

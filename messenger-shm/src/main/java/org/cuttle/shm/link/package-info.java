@@ -1,6 +1,6 @@
 /**
- * Links: each is a ring in either direction, and a Unix socket to set those up and to wake a peer
- * that sleeps.
+ * Shared-memory links. Each has a ring in either direction, and a Unix socket that is used to set
+ * the rings up and to wake a peer that sleeps.
  */
 @NullMarked
 package org.cuttle.shm.link;

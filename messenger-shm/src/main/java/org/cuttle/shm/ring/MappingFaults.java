@@ -5,9 +5,11 @@ import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 
 /**
- * A peer can truncate a ring's file, and the next access to the mapping then faults. The JVM
- * survives that: it skips the access, and throws {@link InternalError} at the thread's next
- * safepoint poll. That could be far away, after bytes that were never copied have been used.
+ * Makes a fault on mapped memory surface at a known place. A peer can truncate a ring's file, and
+ * the next access to the mapping then faults. The JVM survives that: it skips the access, and
+ * throws {@link InternalError} at the thread's next safepoint poll. That poll could come much
+ * later, after bytes that were never copied have been used, so {@link #check} forces one. Any
+ * thread may call it.
  */
 public final class MappingFaults {
   /**

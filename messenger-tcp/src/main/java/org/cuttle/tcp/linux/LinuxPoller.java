@@ -19,8 +19,9 @@ import org.cuttle.transport.Waiter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An epoll instance. To sleep it calls {@code ppoll}: on epoll, on an eventfd for wake-ups, and on
- * other transports' descriptors.
+ * A {@link Poller} on Linux's epoll. To sleep it calls {@code ppoll}, so that one call waits on the
+ * epoll descriptor, on an eventfd for wake-ups, and on other transports' descriptors. Only its
+ * worker may call it, except for {@link #wake}.
  */
 public final class LinuxPoller extends Poller {
 
@@ -28,7 +29,9 @@ public final class LinuxPoller extends Poller {
   private static final int MAX_POLLED = 256;
   private static final int EVENT_DATA = Abi.SIZEOF_EPOLL_EVENT - Long.BYTES;
 
-  /** Whoever calls {@link #wake} does not look at its errno, so all threads share this. */
+  /**
+   * Whoever calls {@link #wake} does not look at its errno, so all threads use this same segment.
+   */
   private static final MemorySegment IGNORED_ERRNO = Libc.newErrno();
 
   final Scratch scratch = new Scratch();
@@ -86,7 +89,7 @@ public final class LinuxPoller extends Poller {
         remote.getAddress(),
         Abi.SOCK_STREAM,
         socket -> {
-          socket.configureStream(trafficClass);
+          socket.configureTcp(trafficClass);
           if (source != null && !source.isAnyLocalAddress()) {
             socket.bind(new InetSocketAddress(source, 0));
           }

@@ -16,7 +16,10 @@ import org.cuttle.tcp.socket.Poller;
 import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
-/** A socket's descriptor. */
+/**
+ * A {@link PolledSocket} that makes Linux's system calls directly on its descriptor. Only the
+ * worker whose poller it is in may use it.
+ */
 final class LinuxSocket extends PolledSocket {
   interface SetUp {
     void run(LinuxSocket socket) throws IOException;
@@ -122,7 +125,7 @@ final class LinuxSocket extends PolledSocket {
     LinuxSocket accepted = new LinuxSocket(poller, Libc.check(result), v6);
     try {
       accepted.remote = scratch.sockaddr.decode();
-      accepted.configureStream(trafficClass);
+      accepted.configureTcp(trafficClass);
       return accepted;
     } catch (IOException | RuntimeException | Error e) {
       accepted.close();
@@ -245,7 +248,7 @@ final class LinuxSocket extends PolledSocket {
     checkConnect(result == -Abi.EINPROGRESS ? 0 : result);
   }
 
-  void configureStream(int trafficClass) throws SocketException {
+  void configureTcp(int trafficClass) throws SocketException {
     setOption(Abi.IPPROTO_TCP, Abi.TCP_NODELAY, 1);
     setTrafficClass(trafficClass);
   }

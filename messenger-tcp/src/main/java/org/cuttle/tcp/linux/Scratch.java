@@ -5,7 +5,10 @@ import java.nio.ByteBuffer;
 import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
-/** The native memory that one worker's socket calls share. */
+/**
+ * Native memory for the arguments of socket calls, which all of one worker's sockets reuse. Only
+ * that worker may use it.
+ */
 final class Scratch {
   private static final int MSGHDR_IOV = 16;
   private static final int MSGHDR_IOVLEN = 24;

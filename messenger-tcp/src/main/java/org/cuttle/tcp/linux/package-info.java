@@ -1,5 +1,5 @@
 /**
- * Sockets through Linux's own calls and epoll. They make no garbage, and their timers are finer
- * than a millisecond.
+ * Sockets that call Linux directly and wait with epoll. They make no garbage, and their waits can
+ * be timed more finely than a millisecond.
  */
 package org.cuttle.tcp.linux;

@@ -21,7 +21,10 @@ import org.cuttle.tcp.socket.Poller;
 import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
-/** A {@link Selector}. */
+/**
+ * A {@link Poller} on the JDK's {@link Selector}. Only its worker may call it, except for {@link
+ * #wake}.
+ */
 public final class NioPoller extends Poller {
   final Selector selector;
 

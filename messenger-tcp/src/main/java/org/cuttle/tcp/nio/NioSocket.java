@@ -18,7 +18,10 @@ import org.cuttle.tcp.socket.Poller;
 import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
-/** One of the JDK's channels. */
+/**
+ * A {@link PolledSocket} on one of the JDK's channels. Only the worker whose poller it is in may
+ * use it.
+ */
 final class NioSocket extends PolledSocket {
   private final SelectableChannel channel;
   private @Nullable InetSocketAddress remote;
@@ -105,19 +108,19 @@ final class NioSocket extends PolledSocket {
 
   @Override
   public boolean finishConnect() throws IOException {
-    return stream().finishConnect();
+    return socketChannel().finishConnect();
   }
 
   @Override
   public long read(@Nullable ByteBuffer first, long firstAddress, ByteBuffer rest)
       throws IOException {
     if (first == null) {
-      return stream().read(rest);
+      return socketChannel().read(rest);
     }
     ByteBuffer[] vector = requireNonNull(poller).vector;
     vector[0] = first;
     vector[1] = rest;
-    return stream().read(vector, 0, 2);
+    return socketChannel().read(vector, 0, 2);
   }
 
   @Override
@@ -125,7 +128,8 @@ final class NioSocket extends PolledSocket {
     ByteBuffer[] vector = requireNonNull(poller).vector;
     int count = pieces.select(vector, Long.MAX_VALUE);
     ByteBuffer last = vector[count - 1];
-    pieces.consume(count == 1 ? stream().write(last) : stream().write(vector, 0, count));
+    pieces.consume(
+        count == 1 ? socketChannel().write(last) : socketChannel().write(vector, 0, count));
     return !last.hasRemaining();
   }
 
@@ -153,13 +157,13 @@ final class NioSocket extends PolledSocket {
     int read =
         channel instanceof ServerSocketChannel ? SelectionKey.OP_ACCEPT : SelectionKey.OP_READ;
     int write =
-        channel instanceof SocketChannel stream && stream.isConnectionPending()
+        channel instanceof SocketChannel tcp && tcp.isConnectionPending()
             ? SelectionKey.OP_CONNECT
             : SelectionKey.OP_WRITE;
     return ((operations & READ) == 0 ? 0 : read) | ((operations & WRITE) == 0 ? 0 : write);
   }
 
-  private SocketChannel stream() {
+  private SocketChannel socketChannel() {
     return (SocketChannel) channel;
   }
 }

@@ -10,8 +10,8 @@ import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A non-blocking socket: a listener, a stream or a datagram socket. Only the worker whose {@link
- * Poller} it is in may use it. All buffers must be direct.
+ * A non-blocking socket: a TCP listener, a TCP connection or a datagram socket. Only the worker
+ * whose {@link Poller} it is in may use it. All buffers must be direct.
  */
 public abstract class PolledSocket {
   /** It has bytes, a datagram or a new connection, or has failed. */
@@ -44,7 +44,7 @@ public abstract class PolledSocket {
 
   public abstract InetSocketAddress localAddress() throws IOException;
 
-  /** Returns a stream's peer, or the sender of the last datagram. */
+  /** Returns a TCP connection's peer, or the sender of the last datagram. */
   public abstract InetSocketAddress remoteAddress();
 
   public abstract boolean isOpen();
@@ -52,10 +52,10 @@ public abstract class PolledSocket {
   /** Any thread may call it, if the socket is in no poller. */
   public abstract void close();
 
-  /** Returns the next incoming stream, or null. */
+  /** Returns the next incoming TCP connection, or null. */
   public abstract @Nullable PolledSocket accept(int trafficClass) throws IOException;
 
-  /** Returns whether a stream is connected, and throws if it never will be. */
+  /** Returns whether a TCP socket is connected, and throws if it never will be. */
   public abstract boolean finishConnect() throws IOException;
 
   /**

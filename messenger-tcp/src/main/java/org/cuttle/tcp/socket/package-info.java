@@ -1,4 +1,5 @@
 /**
- * Non-blocking sockets, and waiting for them. The JDK implements this, and so do Linux's own calls.
+ * The abstract classes for non-blocking sockets, and for waiting on them. The {@code nio} package
+ * implements them with the JDK's channels, and the {@code linux} package with Linux's own calls.
  */
 package org.cuttle.tcp.socket;

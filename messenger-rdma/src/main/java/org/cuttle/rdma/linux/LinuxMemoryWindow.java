@@ -7,15 +7,18 @@ import org.cuttle.rdma.verbs.Abi;
 import org.cuttle.rdma.verbs.Verbs;
 import org.jspecify.annotations.Nullable;
 
-/** A type 2 {@code ibv_mw}. Its functions are inline, so they are called through the context. */
-record LinuxWindow(Libraries libs, long context, long pointer, int firstKey)
+/**
+ * A type 2 memory window, an {@code ibv_mw}. The functions that allocate and free one are inline in
+ * the verbs header, so they are called through the pointers in the device's context.
+ */
+record LinuxMemoryWindow(Libraries libs, long context, long pointer, int firstKey)
     implements Verbs.MemoryWindow {
-  static @Nullable LinuxWindow create(Libraries libs, long context, long domain) {
+  static @Nullable LinuxMemoryWindow create(Libraries libs, long context, long domain) {
     MemorySegment allocate = DataPath.function(context, Abi.CONTEXT_ALLOC_MW);
     long pointer = allocate.address() == 0 ? 0 : DataPath.allocateMemoryWindow(allocate, domain);
     return pointer == 0
         ? null
-        : new LinuxWindow(libs, context, pointer, Libraries.intAt(pointer + Abi.MW_RKEY));
+        : new LinuxMemoryWindow(libs, context, pointer, Libraries.intAt(pointer + Abi.MW_RKEY));
   }
 
   @Override
