@@ -1,6 +1,12 @@
 package org.cuttle.internal.buffer;
 
-/** A source of blocks. It refuses nothing, and throws only if the process is out of memory. */
+/**
+ * A source of {@link Block}s. It enforces no limit, so it throws only if the process is out of
+ * memory. Each implementation says which threads may call it.
+ *
+ * <p>A <i>bulk</i> block is one for a large message's data. It is page-aligned, and lies in memory
+ * that an RDMA device may read or write directly.
+ */
 public interface Allocator {
   int PAGE_BYTES = SizeClass.PAGE_BYTES;
   int DEFAULT_BULK_BYTES = 64 * 1024;

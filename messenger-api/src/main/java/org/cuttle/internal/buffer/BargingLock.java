@@ -5,12 +5,13 @@ import java.util.concurrent.locks.ReentrantLock;
 
 /**
  * A lock for which a worker never queues behind the application's threads. While a lock is held for
- * long, thousands of those can line up for it, and each passes it on only once a scheduler has run
- * it. A worker at the end of that line would be silent for seconds, and lose its links. So workers
- * stay out of the line, and poll until they find the lock free.
+ * long, thousands of application threads can queue for it, and each of them passes it on only after
+ * a scheduler has run that thread. A worker at the end of such a queue would send nothing for
+ * seconds, and its peers would fail its links. So a worker stays out of the queue, and polls until
+ * it finds the lock free.
  *
- * <p>All other threads sleep in the line. If hundreds of them polled, they would leave no processor
- * time for the thread that holds the lock.
+ * <p>All other threads sleep in the queue. If hundreds of them polled, they would leave no
+ * processor time for the thread that holds the lock.
  */
 @SuppressWarnings("serial")
 final class BargingLock extends ReentrantLock {

@@ -35,7 +35,7 @@ public final class Block {
 
   private final @Nullable BulkRegion region;
 
-  /** Null in a borrowed block. */
+  /** Null in a block of bytes that the application has lent. */
   private @Nullable Home home;
 
   private final RefCount references = new RefCount(0);
@@ -106,7 +106,7 @@ public final class Block {
     return cluster != null ? cluster.region() : region;
   }
 
-  /** Returns the bytes, for absolute access only: all threads share this buffer. */
+  /** Returns the bytes, for absolute access only: all threads use the same buffer. */
   public ByteBuffer bytes() {
     return bytes;
   }

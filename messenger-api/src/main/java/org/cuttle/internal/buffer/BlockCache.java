@@ -4,13 +4,18 @@ import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One worker's own free blocks, which it takes and releases without touching memory that other
- * threads write. Only that worker may take from it; any thread may release what it took.
+ * One worker's own cache of free blocks, in front of the {@link BlockPool}. With it the worker
+ * takes and releases blocks without touching memory that other threads write. Only that worker may
+ * take a block from the cache. Any thread may release such a block, but a block that another thread
+ * releases goes back to the pool.
  */
 public final class BlockCache implements Allocator {
   private static final int MAX_BYTES = 1 << 20;
 
-  /** Beside the work of filling a larger block, a visit to the shared pool costs nothing. */
+  /**
+   * Larger blocks are not cached, because taking one from the pool costs next to nothing compared
+   * with the work of filling it.
+   */
   private static final int MAX_BLOCK_BYTES = 128 * 1024;
 
   private final BlockPool pool;

@@ -14,17 +14,17 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The one allocator of a messenger's payloads. It carves blocks of any size from Clusters, which it
- * adds as the load grows and gives back as it falls. Any thread may call it. Limits are for its
- * callers to keep.
+ * The allocator of all of a messenger's payloads. It carves blocks of any size from Clusters (large
+ * areas of off-heap memory), which it adds as the load grows and gives back as the load falls. It
+ * enforces no limit, so its callers must keep to the memory limit. Any thread may call it.
  *
- * <p>A released block waits in its worker's {@link BlockCache}, or else on a lock-free stack of its
- * size, so a steady load takes no lock and makes no garbage. Idle blocks rejoin their Clusters
- * before the pool grows, and at {@link #trim} once they have lain unused, so memory moves between
- * sizes.
+ * <p>A released block waits in its worker's {@link BlockCache}, or else on a lock-free stack for
+ * its size, so a steady load takes no lock and makes no garbage. Idle blocks are returned to their
+ * Clusters before the pool grows, and by {@link #trim} once they have lain unused. So memory that
+ * served one size of block can later serve another.
  *
- * <p>Bulk blocks never share a Cluster with the rest, since a device may open parts of theirs to a
- * peer.
+ * <p>A Cluster holds either bulk blocks or other blocks, and never both, because an RDMA device may
+ * give a peer access to parts of a Cluster of bulk blocks.
  */
 public final class BlockPool implements Allocator {
   /** How often to call {@link #trim} while there is something to give back. */

@@ -3,7 +3,10 @@ package org.cuttle.internal.buffer;
 import org.cuttle.memory.Cluster;
 import org.jspecify.annotations.Nullable;
 
-/** Hands out a Cluster's chunks as blocks, making each block once. Any thread may call it. */
+/**
+ * Hands out the fixed-size chunks of one Cluster as {@link Block}s. The block object for each chunk
+ * is made once and then reused, so that taking a chunk makes no garbage. Any thread may call it.
+ */
 public final class ChunkAllocator {
   private final Cluster cluster;
   private final @Nullable Block[] blocks;

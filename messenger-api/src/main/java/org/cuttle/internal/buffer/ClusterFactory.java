@@ -8,8 +8,9 @@ import org.cuttle.memory.os.Libc;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Fills the pool's Clusters, from the best kind of memory that can be had. The pool's lock guards
- * it.
+ * Makes the Clusters of a {@link BlockPool}, from the best kind of memory that can be had: huge
+ * pages if the settings ask for them, then a direct buffer, and otherwise an arena. The pool's lock
+ * guards it.
  */
 public final class ClusterFactory {
   /** Small, so that a messenger with little traffic stays small. */

@@ -9,9 +9,12 @@ import org.cuttle.memory.os.Libc;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A Cluster, and the way to free it without waiting for the collector. A stale view of it never
- * reaches unmapped memory: huge pages and direct buffers stay mapped for as long as a view is
- * reachable, and a view of a closed arena throws.
+ * A Cluster together with the memory behind it, which this class can free without waiting for the
+ * garbage collector. Its owner must not free it from two threads at once.
+ *
+ * <p>The application may still have a stale view (a buffer or a segment) of memory that has been
+ * freed, but such a view never reaches unmapped memory. Huge pages and direct buffers stay mapped
+ * for as long as a view is reachable, and a view of a closed arena throws.
  */
 public final class ClusterMemory {
   private final Cluster cluster;
@@ -96,9 +99,10 @@ public final class ClusterMemory {
   }
 
   /**
-   * An arena that leaves it to the kernel to zero its pages. The pool is locked while it grows, and
-   * touching a gibibyte takes seconds. A worker that needed a block meanwhile would fall silent for
-   * so long that its peers took it for dead.
+   * An arena that maps its memory without touching it, and leaves the kernel to zero each page on
+   * first use. An ordinary arena zeroes all its memory at once, which takes seconds for a gibibyte,
+   * and the pool is locked while it grows. A worker that needed a block meanwhile would fall silent
+   * for so long that its peers took it for dead.
    */
   private record Untouched(Arena owner) implements Arena {
     @Override

@@ -5,9 +5,11 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * The buffer that a caller has given for a reply, and the list of those who may be writing to it.
- * Once the destination is shut it admits no new writer, and it is <i>quiet</i> when the last writer
- * has left. A request's future is done only then, so no byte lands late. Any thread may call it.
+ * The buffer that a caller has given for a reply's data, and the list of the writers that may be
+ * writing to it. Once the destination is <i>shut</i> it admits no new writer, and it is
+ * <i>quiet</i> when the last writer has left. The request's future completes only when the
+ * destination is quiet, so no byte lands in the buffer after the caller has it back. Any thread may
+ * call it.
  */
 public final class Destination {
   /** Something that writes to the buffer: a message that is arriving, or a device's transfer. */

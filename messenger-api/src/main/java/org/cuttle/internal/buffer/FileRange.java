@@ -15,9 +15,9 @@ import java.util.concurrent.TimeUnit;
 /**
  * A place in a file, from which a message's data is read when it is sent.
  *
- * <p>The JDK closes a channel if a thread is interrupted while it reads. Senders are interrupted to
- * cancel their requests, and they share the file, so a sender that may be interrupted has another
- * thread read for it.
+ * <p>The JDK closes a channel if a thread is interrupted while it reads. Applications interrupt
+ * senders to cancel their requests, and other senders may be using the same channel. So a sender
+ * that may be interrupted has another thread read for it. Any thread may call it.
  */
 public record FileRange(FileChannel file, long position) implements Span.Source {
   /**

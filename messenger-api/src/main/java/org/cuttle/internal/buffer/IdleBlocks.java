@@ -7,11 +7,12 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Free blocks of one size class, newest on top. Any thread may call it, and none takes a lock.
+ * A stack of free blocks of one size class, with the newest on top. Any thread may call it, and
+ * none takes a lock.
  *
- * <p>{@code top} is only a hint. A race can leave a block above it, where {@link #pop} does not
- * look; later pushes pass over that block and so uncover it, and {@link #removeIf} looks
- * everywhere.
+ * <p>{@code top} is only a hint. A race can leave a block above {@code top}, where {@link #pop}
+ * does not look. The block is not lost: later pushes step over it and so raise {@code top} above
+ * it, and {@link #removeIf} looks at every slot.
  */
 final class IdleBlocks {
   private final AtomicReferenceArray<@Nullable Block> slots;

@@ -8,8 +8,9 @@ import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One Cluster of a {@link BlockPool}, and a map of which parts of it are in blocks. A block is a
- * part of one chunk, or a run of them. The pool's lock guards it.
+ * One Cluster of a {@link BlockPool}, and a bitmap of which parts of it have been carved into
+ * blocks. A block may be smaller than one of the Cluster's chunks, or may span several adjacent
+ * chunks. The pool's lock guards it.
  */
 final class PoolCluster {
   /**
@@ -36,7 +37,11 @@ final class PoolCluster {
   private final int units;
   private int takenUnits;
 
-  /** No free run is this long. It spares a search of a Cluster that is full or fragmented. */
+  /**
+   * The shortest length for which a search has failed since a block was last freed. A request for
+   * this many units or more is refused at once, which spares the search of a Cluster that is full
+   * or fragmented.
+   */
   private int failedUnits = Integer.MAX_VALUE;
 
   /** Whether a block has been freed since pages were last given back. */

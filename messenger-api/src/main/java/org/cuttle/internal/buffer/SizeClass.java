@@ -1,9 +1,10 @@
 package org.cuttle.internal.buffer;
 
 /**
- * The sizes that blocks come in: multiples of 512 bytes up to 4 KiB, and then eight to each
- * doubling, so that rounding a large request up wastes at most an eighth. Bulk blocks have classes
- * of their own.
+ * The sizes that blocks come in. Up to 4 KiB they are the multiples of 512 bytes. Above that, each
+ * doubling is divided into eight equal steps (4.5 KiB, 5 KiB and so on up to 8 KiB, then 9 KiB), so
+ * that rounding a large request up wastes at most an eighth. Bulk blocks have classes of their own.
+ * It has no state.
  */
 final class SizeClass {
   static final int UNIT_BYTES = 512;

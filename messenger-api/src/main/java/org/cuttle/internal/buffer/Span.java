@@ -5,7 +5,11 @@ import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import org.jspecify.annotations.Nullable;
 
-/** A reusable pointer to some bytes, on the heap or off it. It holds no reference to its block. */
+/**
+ * A reusable pointer to some bytes, on the heap or off it. If the bytes lie in a {@link Block}, the
+ * span does not retain that block, so whoever sets the span must keep the bytes valid. One thread
+ * at a time may use it.
+ */
 public final class Span {
   /**
    * Bytes that do not lie in one piece of memory, such as a range of a file or a list of ranges.

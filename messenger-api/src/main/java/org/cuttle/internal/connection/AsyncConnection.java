@@ -49,8 +49,8 @@ import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What stands behind a {@link Connection}. It makes and holds the connection's parts, and passes
- * each of the application's calls to the part that it is for. Any thread may call it.
+ * The implementation of {@link Connection}. It makes and holds the connection's parts, and passes
+ * each of the application's calls to the part that handles it. Any thread may call it.
  */
 public final class AsyncConnection implements Connection {
   /** Multiplying by this spreads keys that differ only in their low bits. */
@@ -67,7 +67,7 @@ public final class AsyncConnection implements Connection {
 
   /**
    * Presents received messages to the application without copying them. All the connections of a
-   * worker share it.
+   * worker use the same cursor.
    */
   final CallbackMessage.Cursor cursor;
 

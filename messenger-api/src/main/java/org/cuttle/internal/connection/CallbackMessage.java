@@ -14,15 +14,21 @@ import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A view of a received message's bytes where they lie, which is valid for the length of a callback.
- * The bytes lie in the buffer that they were read into if the message is dispatched on arrival, and
- * otherwise in the connection's {@link Inbox}.
+ * A received message that is valid only for the length of one callback, because it reads the bytes
+ * in place and does not copy them. If the message is dispatched on arrival, the bytes lie in the
+ * buffer that the link read them into. Otherwise they lie in the connection's {@link Inbox}.
+ *
+ * <p>A message that is dispatched on arrival may be read only by the worker. One that is dispatched
+ * from the inbox may be read by any thread, until the callback returns.
  */
 public final class CallbackMessage extends ReceivedMessage {
   /**
-   * Shows the application one message after another, for a worker or for one queue of an inbox. Two
-   * objects take turns to stand for them, so that an application which stores messages without
-   * retaining them gets an exception when it reads the previous one.
+   * Shows the application one message after another, without allocating an object for each. Each
+   * worker has a cursor, and so does each queue of an inbox. One thread at a time may move it.
+   *
+   * <p>The cursor has two {@link CallbackMessage} objects, and uses them in turn. So an application
+   * that stores a message without retaining it, and reads it during the next callback, gets an
+   * exception and not the next message's bytes.
    */
   public static final class Cursor {
     /**
@@ -173,7 +179,7 @@ public final class CallbackMessage extends ReceivedMessage {
    */
   @Override
   HeldMessage hold() {
-    return descriptor().kind == Header.REPLY ? copy() : share();
+    return descriptor().kind == Header.REPLY ? copy() : retainCopy();
   }
 
   /** Adds the message to those that a stream has yet to read. */
@@ -181,8 +187,8 @@ public final class CallbackMessage extends ReceivedMessage {
     origin().calls.addTo(stream, descriptor(), requireNonNull(cursor.window));
   }
 
-  /** Returns the one copy that all the message's handles share, with a new reference. */
-  private synchronized HeldMessage share() {
+  /** Returns the one copy that all the message's handles refer to, with a new reference. */
+  private synchronized HeldMessage retainCopy() {
     if (cursor.held == null) {
       cursor.held = copy();
       if (isRequest()) {

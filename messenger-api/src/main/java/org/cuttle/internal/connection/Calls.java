@@ -33,14 +33,14 @@ import org.cuttle.internal.telemetry.PeerGroup;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Handles what arrives about a connection's calls: answers, streams' messages, and signals such as
- * credit and cancels. It also sends the signals for cancelling and draining. Only its worker may
- * use it.
+ * Handles everything that arrives about a connection's calls: replies and failures, the messages of
+ * streams, and signals such as credit and cancels. It also sends the signals for cancelling and
+ * draining. Only the connection's worker may use it.
  *
- * <p>A messenger that drains sends DRAIN, and refuses later requests. The peer then makes no more
- * requests, and answers DRAINED when none of its requests is waiting for a reply and none of its
- * batches is under way. Only the peer knows that exactly, since a request may have crossed the
- * DRAIN, or timed out.
+ * <p>A messenger that drains sends DRAIN, and refuses the requests that arrive afterwards. The peer
+ * then makes no more requests, and answers DRAINED when none of its requests is waiting for a reply
+ * and none of its batches is under way. The draining end cannot work that moment out for itself,
+ * because a request may still be in transit when DRAIN is sent, or may have timed out at the peer.
  */
 public final class Calls extends ConnectionPart {
   /** A dump lists this many of the calls in each direction. */

@@ -22,8 +22,10 @@ import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.metrics.Counter;
 
 /**
- * Tells the application what became of one connection's outgoing messages. Only its worker calls
- * it.
+ * Tells the application what became of one connection's outgoing messages. The session reports here
+ * when a message has been acknowledged, dropped or left undelivered, and this class passes the news
+ * to the message's receipt, its call or the dispatcher. It also connects the session's send queues
+ * to the connection's {@link BackPressure}. Only the connection's worker calls it.
  */
 final class Fates extends ConnectionPart implements SendListener {
   private final Counters counters;

@@ -19,8 +19,10 @@ import org.cuttle.internal.stream.Throttles;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A message that outlives its arrival, and everything that it holds: its bytes, and its part of the
- * memory limit and of the throttles. Any thread may release it.
+ * A received message that is kept after its arrival, because the application has retained it or
+ * because it waits in a queue. It owns the message's bytes, the memory that is counted for them
+ * against the memory limit, and the message's room in the throttles. It is reference-counted, and
+ * the last release gives all three back. Any thread may retain or release it.
  */
 public final class HeldMessage {
   /** About what this object and the application's handle take on the heap. */

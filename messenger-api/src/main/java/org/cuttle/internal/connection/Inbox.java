@@ -24,19 +24,23 @@ import org.cuttle.internal.worker.Handling;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One connection's messages and events that the dispatcher has yet to see. It makes the calls one
- * at a time, on the dispatch executor if there is one and otherwise on the worker. If requests are
- * concurrent, it only starts their handlers one at a time. The worker adds to it.
+ * Holds one connection's received messages and events until the dispatcher has seen them. The inbox
+ * makes the dispatcher's callbacks one at a time, on the dispatch executor if there is one and
+ * otherwise on the worker. If requests are handled concurrently, their handlers are started one at
+ * a time but may then overlap. The worker adds to the inbox, the executor's threads take from it,
+ * and its own lock guards it.
  *
- * <p>A message may have to wait: a request for room for its reply or for a handler to end, an
- * ordinary message for a throttle, and a message that {@link MessageQueue} has packed for the
- * memory that retaining it would take. A waiting message still counts against its window, which
- * bounds the queues and pushes the sender back. When the wait may be over, whatever the message
- * waited for has {@link #resume} called.
+ * <p>A message may have to wait here. A request waits until there is room to send its reply, or
+ * until a concurrent handler ends. An ordinary message waits for a throttle. A message that {@link
+ * MessageQueue} has packed waits until there would be memory for the application to retain it. A
+ * waiting message still counts against its circuit's window, which bounds the queues and pushes the
+ * sender back. Whatever a message waits for causes a call of {@link #resume} when the wait may be
+ * over.
  *
- * <p>An event comes after the messages that arrived before it, and before those that arrived later,
- * with two exceptions that prevent deadlock. The event passes requests that wait for room for their
- * replies. And while the event waits, urgent messages and requests of a depth above 0 pass it.
+ * <p>An event is dispatched after the messages that arrived before it, and before the messages that
+ * arrived later. Two exceptions prevent deadlock. An event overtakes earlier requests that wait for
+ * room for their replies. And while an event waits, later urgent messages overtake it, as do later
+ * requests of a depth above 0 (requests that were made on behalf of another message).
  */
 public final class Inbox extends ConnectionPart {
   /** After this many messages in a row, one of a lower priority gets its turn. */
@@ -78,7 +82,7 @@ public final class Inbox extends ConnectionPart {
   private int maxHandlers;
 
   /**
-   * A queue for each of the session's streams whose messages have needed one. Mostly there is only
+   * A queue for each of the session's circuits whose messages have needed one. Mostly there is only
    * one.
    */
   private InboxQueue[] queues = {};
@@ -195,7 +199,7 @@ public final class Inbox extends ConnectionPart {
 
   /**
    * Adds the report of a message that this end sent and that will never be acknowledged.
-   * Consecutive messages with the same fate share one event, so that they are packed as received
+   * Consecutive messages with the same fate go into one event, so that they are packed as received
    * messages are.
    */
   void addUndelivered(MessageDescriptor message, Fate fate) {
@@ -481,8 +485,9 @@ public final class Inbox extends ConnectionPart {
   }
 
   /**
-   * The task that makes callbacks one after another on a thread. The object is reused. A second is
-   * made only when it is in use by a handler that has stepped aside.
+   * The task that makes the inbox's callbacks, one after another, on one thread. The object is
+   * reused. A second one is made only while the first is in use by a handler that has stepped aside
+   * (see {@link #STEP_BACK_NANOS}).
    */
   private final class Drain implements Runnable, Handling.Turn {
     /** The queue whose message it dispatched last, and whether that call is the current one. */

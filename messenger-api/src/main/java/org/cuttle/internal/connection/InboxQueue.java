@@ -9,9 +9,10 @@ import org.cuttle.internal.stream.Throttles;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The messages of one of the session's streams that await dispatch, and the handlers that they have
- * started. Each priority and depth has its own, so none waits for another's. The {@link Inbox}'s
- * lock guards it.
+ * The messages of one circuit that await dispatch, and the count of the concurrent handlers that
+ * they have started. Each combination of priority and call depth has its own circuit, and so its
+ * own queue, so that a message which must wait does not hold up those of other priorities or
+ * depths. The {@link Inbox}'s lock guards it.
  */
 final class InboxQueue {
   final int circuit;
@@ -53,7 +54,7 @@ final class InboxQueue {
 
   /**
    * Removes the oldest message, which must be packed, and returns the task that dispatches it. Call
-   * {@link #endLoan} after that task has run.
+   * {@link #checkIn} after that task has run.
    */
   Runnable checkOut(@Nullable Throttles passed) {
     checkout = checkout == null ? new Checkout() : checkout;
@@ -68,8 +69,8 @@ final class InboxQueue {
   }
 
   /**
-   * The dispatch of a packed message from where it lies. The object is reused, so that dispatching
-   * makes no garbage.
+   * The task that dispatches a packed message in place, from the block that the {@link
+   * MessageQueue} has packed it into. The object is reused, so that dispatching makes no garbage.
    */
   private final class Checkout implements Runnable {
     private final CallbackMessage.Cursor cursor = new CallbackMessage.Cursor(null, pool);

@@ -42,18 +42,19 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Receiving, sending and writing each have a <i>fast path</i> here, for small messages while
  * nothing unusual is going on, and each falls back on a <i>general path</i> that takes anything.
- * The fast path does nothing that the general one would not. It only skips checks that must pass:
+ * The fast path does nothing that the general one would not. It only skips checks that are known to
+ * pass, for three reasons:
  *
  * <ul>
- *   <li>Whatever another thread, a timer or a callback does to the connection requests a review,
- *       and the fast path is closed while one is due.
+ *   <li>Whatever another thread, a timer or a callback does to the connection requests a review (a
+ *       pass of the connection's state machine), and the fast path is closed while one is due.
  *   <li>Everything else that could hold a received message up is checked once for each bundle.
  *   <li>When the general path has queued a small message, it works out how many more bytes would
  *       pass the same checks. The fast path appends up to that limit.
  * </ul>
  */
 public final class MessagePath extends ConnectionPart implements FramedLink.Owner, ReceiveListener {
-  /** The connection's state machine. */
+  /** The connection's state machine, as the message path sees it. The worker calls it. */
   public interface Owner {
     void onGoodbye(int reason);
 
@@ -317,7 +318,7 @@ public final class MessagePath extends ConnectionPart implements FramedLink.Owne
   }
 
   /**
-   * Returns a message's stream if the message can be appended to it in place, and otherwise null.
+   * Returns a message's circuit if the message can be appended to it in place, and otherwise null.
    */
   private @Nullable SendCircuit circuitWithRoomFor(MessageDescriptor message) {
     if (!worker.isCurrent()

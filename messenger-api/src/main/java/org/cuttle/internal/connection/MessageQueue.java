@@ -14,10 +14,13 @@ import org.cuttle.internal.session.ReceiveWindow;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Messages that wait for the application, oldest first. The objects for a small message would be
- * many times its size, so small messages are <i>packed</i>: they are copied end to end into blocks,
- * as in a bundle, and are dispatched from there. The queue is guarded by the lock of its {@link
- * Inbox}, or of its stream's reader.
+ * Received messages that wait to be dispatched or read, oldest first. A {@link HeldMessage} for a
+ * small message would take many times the message's own size, so small messages are <i>packed</i>:
+ * they are copied end to end into blocks, in the format of a bundle, and are dispatched from there.
+ *
+ * <p>The queue has no lock of its own. In an {@link Inbox} the inbox's lock guards it, and in a
+ * call's stream the lock of the stream's reader does. The queue of {@link Regions} is used only by
+ * the worker.
  */
 final class MessageQueue {
 
@@ -34,8 +37,9 @@ final class MessageQueue {
   private static final int RUN_OVERHEAD_BYTES = 256;
 
   /**
-   * Small messages of one session, end to end, and after each request its deadline. The run's
-   * memory is counted once, until its last message has left.
+   * A block of packed messages, all from one session. They lie end to end, and each request is
+   * followed by its deadline. The whole block is counted against the memory limit once, from when
+   * it is taken until its last message has left.
    */
   private static final class Run {
     Block block;
@@ -139,7 +143,7 @@ final class MessageQueue {
 
   /**
    * Removes the oldest message, which must be packed, and returns a view of it that is valid until
-   * {@link #endLoan}.
+   * {@link #checkIn}.
    */
   CallbackMessage checkOut(CallbackMessage.Cursor cursor, MessageDescriptor descriptor) {
     Run run = (Run) entries.element();

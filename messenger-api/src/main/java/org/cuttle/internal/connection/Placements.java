@@ -24,8 +24,9 @@ import org.cuttle.internal.telemetry.Warnings;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds the place that the application has chosen for a connection's data. Only its worker may use
- * it.
+ * Finds the buffer in which the application wants a received message's data to land. That is either
+ * the buffer that a {@link Placement} chooses, or the buffer that a caller gave with its request
+ * for the reply. Only the connection's worker may use it.
  */
 final class Placements {
   /** The copy of a small reply, which is over before the worker could ask it to stop. */

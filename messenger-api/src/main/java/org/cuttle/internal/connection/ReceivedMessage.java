@@ -26,7 +26,11 @@ import org.cuttle.internal.stream.StreamHandle;
 import org.cuttle.internal.worker.Handling;
 import org.jspecify.annotations.Nullable;
 
-/** The part of a {@link Message} that answers it, keeps it, and gives it to the dispatcher. */
+/**
+ * The methods of a {@link Message} that answer it and retain it, and the code that gives it to the
+ * dispatcher. {@link MessageView} has the methods that read it. Each subclass says which threads
+ * may call it.
+ */
 public abstract sealed class ReceivedMessage extends MessageView
     permits CallbackMessage, RetainedHandle {
   /** Returns the connection that it came on. */

@@ -30,9 +30,10 @@ import org.cuttle.internal.worker.Timer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Joins one connection to the regions of both its ends. It submits this end's batches to a {@link
- * Lane}, and passes the peer's requests to a {@link RegionServer}. Each is made when it is first
- * needed. Only the worker may call it, except where a method says otherwise.
+ * Connects one connection to the code for published regions, in both directions. It submits this
+ * end's batches of gets and puts to a {@link Lane}, and passes the peer's requests about this end's
+ * regions to a {@link RegionServer}. The lane and the server are each made when first needed. Only
+ * the connection's worker may call it, except where a method says otherwise.
  */
 public final class Regions extends ConnectionPart {
   /** A request whose key is being got ready is looked at again after this long. */
@@ -253,7 +254,11 @@ public final class Regions extends ConnectionPart {
     }
   }
 
-  /** Serves the peer's requests in order. They wait here, and never for the dispatcher. */
+  /**
+   * Serves the peer's requests about regions, in the order of their arrival. A request that cannot
+   * be served yet waits in this object's own queue and not in the inbox, so it never waits for the
+   * dispatcher.
+   */
   private final class Serving {
     final RegionServer server = new RegionServer(status, publications, replies, connection.outbox);
     final MessageQueue waiting = new MessageQueue(connection);

@@ -10,7 +10,10 @@ import org.cuttle.internal.message.Reclaimer;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.jspecify.annotations.Nullable;
 
-/** What stands behind a {@link RetainedMessage}: one reference to a {@link HeldMessage}. */
+/**
+ * The implementation of {@link RetainedMessage}. It owns one reference to a {@link HeldMessage},
+ * and releases that reference when it is closed. Any thread may use it.
+ */
 final class RetainedHandle extends ReceivedMessage implements RetainedMessage {
   private final HeldMessage held;
   private final CloseGuard guard = new CloseGuard("message");

@@ -19,8 +19,9 @@ import org.cuttle.internal.stream.Throttles;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A call whose request opens a stream, and whose outcome ends the caller's end of that stream. It
- * is made even if the request is refused, so that the stream can fail. Only the worker may use it,
+ * The caller's side of a call whose request opens a stream. When the call succeeds or fails, this
+ * object ends the caller's end of the stream. It is made even if the request is refused, so that
+ * the application gets a stream that reports the refusal. Only the connection's worker may use it,
  * except where a method says otherwise.
  */
 final class StreamCall extends PendingCall {
@@ -31,7 +32,7 @@ final class StreamCall extends PendingCall {
 
   StreamCall(AsyncConnection connection, int requestCircuit, @Nullable Placement placement) {
     super(true);
-    // A request that is too deep has no stream of the session, and is given as -1.
+    // A request that is too deep has no circuit, and its requestCircuit is -1.
     int circuit = Math.max(0, requestCircuit);
     this.end =
         new StreamEnd(

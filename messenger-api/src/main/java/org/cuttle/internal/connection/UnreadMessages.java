@@ -9,7 +9,11 @@ import org.cuttle.internal.stream.Throttles;
 import org.cuttle.internal.stream.Unread;
 import org.jspecify.annotations.Nullable;
 
-/** A stream's unread messages, which wait as those of an {@link Inbox} do. */
+/**
+ * The messages that have arrived on a call's stream, and that the application has not read yet.
+ * They wait in a {@link MessageQueue}, as the messages of an {@link Inbox} do. The lock of the
+ * stream's reader guards it.
+ */
 final class UnreadMessages implements Unread {
   /**
    * The connection that has the call's session, and in the next field the number of that session.

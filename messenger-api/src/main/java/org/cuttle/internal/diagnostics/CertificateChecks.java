@@ -21,7 +21,10 @@ import org.cuttle.internal.tls.TlsConfig;
 import org.cuttle.internal.tls.TlsFiles;
 import org.cuttle.metrics.Finding;
 
-/** What the {@link org.cuttle.Doctor} finds in the certificates that the settings name. */
+/**
+ * The {@link org.cuttle.Doctor}'s checks of the certificates that the settings name. Any thread
+ * that may block can call it.
+ */
 public final class CertificateChecks {
   private static final Duration EXPIRY_NOTICE = Duration.ofDays(14);
   private static final String SERVER_AUTH = "1.3.6.1.5.5.7.3.1";

@@ -18,7 +18,10 @@ import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.metrics.Counter;
 
-/** A messenger over JMX: an attribute for each {@link Counter}, and a {@code dump} operation. */
+/**
+ * Shows a messenger over JMX, with an attribute for each {@link Counter} and a {@code dump}
+ * operation. Any thread may call it.
+ */
 public final class CountersBean implements DynamicMBean {
   private final Engine engine;
 

@@ -16,7 +16,10 @@ import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.text.Text;
 import org.cuttle.metrics.Finding;
 
-/** What the {@link org.cuttle.Doctor} finds in the secret and the tokens that the settings name. */
+/**
+ * The {@link org.cuttle.Doctor}'s checks of the secret and the tokens that the settings name. Any
+ * thread that may block can call it.
+ */
 public final class CredentialChecks {
   private CredentialChecks() {}
 

@@ -12,8 +12,9 @@ import org.cuttle.internal.status.ConnectionStatus;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Says what each connection is waiting for. Each worker describes its own, so that no state is read
- * from another thread.
+ * Describes what each of a messenger's connections is waiting for. Any thread may ask for a dump.
+ * Each worker then describes its own connections, so that their state is never read from another
+ * thread.
  */
 public final class Dump {
   private static final long TIMEOUT_SECONDS = 5;

@@ -15,7 +15,10 @@ import org.cuttle.memory.os.Libc;
 import org.cuttle.memory.os.NoHugePagesException;
 import org.cuttle.metrics.Finding;
 
-/** What the {@link Doctor} finds in the JVM and the operating system, whatever the transport. */
+/**
+ * The {@link Doctor}'s checks of the JVM and the operating system, which apply whatever the
+ * transport. Any thread that may block can call it.
+ */
 public final class HostChecks {
   private HostChecks() {}
 

@@ -7,11 +7,13 @@ import org.cuttle.internal.runtime.DispatchExecutor;
 import org.cuttle.internal.runtime.Waits;
 
 /**
- * One thread's wait for a closing engine, which ends in time whatever the callbacks do.
+ * One thread's wait for an engine to close. The wait ends in bounded time, even if a callback
+ * blocks a worker for ever. Only the waiting thread uses it.
  *
- * <p>The workers keep the time-out themselves, and when it passes they still have to end their
- * links. So the wait goes on past the time-out, but only while every worker keeps running its loop.
- * Giving up frees nothing. A worker that comes back later finishes the close by itself.
+ * <p>The workers enforce the close's time-out themselves, and when it passes they still have to end
+ * their links. So the wait goes on past the time-out, but only while every worker keeps running its
+ * loop. If the wait gives up on a worker, no memory is freed, because the worker may still use it.
+ * A worker that comes back later finishes the close by itself.
  */
 final class CloseWait {
   /** A worker that runs no task for this long is taken to be blocked in a callback. */

@@ -7,8 +7,8 @@ import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.worker.Worker;
 
 /**
- * Closes an engine once its peers have no more calls there, or the time is up. Any thread may call
- * it.
+ * Drains an engine: it begins the close once no peer has a call under way at this messenger, or
+ * when the drain's time-out has passed. Any thread may call it.
  */
 final class Drain {
   private final Engine engine;

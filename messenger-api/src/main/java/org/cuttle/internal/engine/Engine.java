@@ -27,8 +27,8 @@ import org.cuttle.metrics.Counter;
 import org.cuttle.metrics.PeerMetrics;
 
 /**
- * What stands behind a {@link Messenger}. It holds the parts, and shuts the workers down in order.
- * Any thread may call it.
+ * The internals of a {@link Messenger}. It holds the messenger's parts, and shuts the workers down
+ * in order. Any thread may call it.
  */
 public final class Engine {
   private static final int STOP_LISTENING_SECONDS = 5;

@@ -44,7 +44,11 @@ import org.cuttle.memory.LeakDetector;
 import org.cuttle.metrics.Counter;
 import org.cuttle.transport.Incoming;
 
-/** Makes an {@link Engine}: first what all workers share, and then each worker's parts. */
+/**
+ * Makes an {@link Engine}: first the parts that all workers have in common, and then each worker's
+ * own parts. It runs on the thread that builds the messenger. Afterwards the worker that listens
+ * calls it, to pass each incoming link to a worker.
+ */
 public final class EngineAssembly {
   private final Settings settings;
 

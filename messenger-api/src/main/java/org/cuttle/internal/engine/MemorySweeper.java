@@ -16,8 +16,9 @@ import org.cuttle.internal.worker.Timer;
 import org.cuttle.internal.worker.Worker;
 
 /**
- * Takes memory back for one worker. It has the allocator return what lies unused. While memory is
- * short it also sweeps the worker's connections, for idle windows and stalled peers. Only that
+ * Takes unused memory back, for one worker. It <i>trims</i> the allocator, which gives the system
+ * the memory that has lain unused. While memory is short it also <i>sweeps</i> the worker's
+ * connections, to recall the credit of idle windows and to evict peers that have stalled. Only that
  * worker may call it, except where a method says otherwise.
  */
 public final class MemorySweeper {

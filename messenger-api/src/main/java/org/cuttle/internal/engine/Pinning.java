@@ -19,8 +19,9 @@ import org.cuttle.memory.os.Libc;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Pins a messenger's workers to processors, and no other thread. That only helps speed, so a
- * refusal is only logged.
+ * Pins a messenger's workers to processors, and no other thread. Pinning only helps speed, so if
+ * the system refuses it, that is logged and is not an error. Any thread may call it, except where a
+ * method says otherwise.
  *
  * <p>On Linux a new thread inherits its creator's processors, and almost anything that a worker
  * does can create one: giving an executor a task, completing a future, or unparking a virtual

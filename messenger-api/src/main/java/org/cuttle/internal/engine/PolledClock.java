@@ -3,8 +3,9 @@ package org.cuttle.internal.engine;
 import org.agrona.concurrent.NanoClock;
 
 /**
- * The application's clock, counted from the messenger's start. A close has time-outs, so once that
- * begins this clock also advances in real time, in case the application's stands still.
+ * The clock of a messenger that the application polls. It is the application's clock, counted from
+ * the messenger's start. The application's clock may stand still, and a close needs its time-outs
+ * to expire, so once a close begins this clock also advances in real time. Any thread may read it.
  */
 public final class PolledClock implements NanoClock {
   private final NanoClock clock;

@@ -8,8 +8,9 @@ import org.cuttle.internal.worker.SpinThenSleep;
 import org.cuttle.internal.worker.Worker;
 
 /**
- * The one worker of a messenger that has no threads. The first thread to poll it is its thread, for
- * as long as that lives.
+ * Runs the one worker of a messenger that has no threads of its own. The first thread to poll it
+ * becomes the worker's thread, and no other thread may poll it while that one lives. Any thread may
+ * wait for it to stop.
  */
 public final class PolledWorker implements Runner {
   private final Engine engine;

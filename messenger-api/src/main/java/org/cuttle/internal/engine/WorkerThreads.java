@@ -13,7 +13,7 @@ import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.worker.SpinThenSleep;
 import org.cuttle.internal.worker.Worker;
 
-/** A thread for each worker. */
+/** Runs each of a messenger's workers on a thread of its own. Any thread may call it. */
 public final class WorkerThreads implements Runner {
 
   private final MessengerContext context;

@@ -9,7 +9,9 @@ import org.cuttle.internal.buffer.Span;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What all the subscribers see of one datagram. It does not change while any of them can see it.
+ * The type, sender and data of one received datagram. All the subscribers see the same object, and
+ * it does not change while any of them can see it. Only the group's worker may use it, except that
+ * any thread may read a copy that has been retained.
  */
 public final class DatagramContents {
   public final Span data = new Span();

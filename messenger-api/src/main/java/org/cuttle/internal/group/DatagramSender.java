@@ -207,7 +207,6 @@ public final class DatagramSender implements HandoffQueue.Taker {
       // Only the route is dropped, and the endpoint stays. It may be only that member that has
       // gone, and looking for it again can be slow.
       to.dropRoute();
-      // slow.
       return false;
     }
   }

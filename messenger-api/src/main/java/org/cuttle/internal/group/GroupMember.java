@@ -5,8 +5,8 @@ import org.cuttle.transport.Endpoint;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One messenger that has been heard from in a group. Only the group's worker may use it, but for
- * the public methods.
+ * One messenger that has been heard from in a group. Any thread may call the public methods, and
+ * only the group's worker may use the rest.
  */
 public final class GroupMember implements Member {
   private final long id;

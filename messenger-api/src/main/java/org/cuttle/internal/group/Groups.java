@@ -14,8 +14,8 @@ import org.cuttle.internal.runtime.WorkerContext;
 import org.cuttle.internal.settings.Addresses;
 
 /**
- * A messenger's memberships, one for each group however many subscribers it has. Any thread may
- * call it.
+ * The groups that a messenger is in. It keeps one {@link Membership} for each group, however many
+ * subscribers the group has in this messenger. Any thread may call it.
  */
 public final class Groups {
   /**

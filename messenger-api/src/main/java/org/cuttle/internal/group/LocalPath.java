@@ -8,7 +8,7 @@ import java.net.SocketException;
 import java.nio.channels.DatagramChannel;
 import org.jspecify.annotations.Nullable;
 
-/** The address and the interface through which a group is reached. */
+/** The local address and network interface through which a group is reached. Immutable. */
 record LocalPath(InetAddress source, int interfaceIndex, int mtu) {
   /** Asks the routing table, unless the source is given. No packet is sent. */
   static LocalPath to(InetSocketAddress group, @Nullable InetAddress given) throws IOException {

@@ -22,8 +22,9 @@ import org.cuttle.transport.Endpoint;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A messenger's place in one group. It keeps an endpoint, and makes a new one when the route or the
- * interface changes. Only its worker may call it, except where a method says otherwise.
+ * A messenger's membership of one multicast group. It keeps the transport's endpoint for the group,
+ * and makes a new endpoint when the route or the network interface changes. Only its worker may
+ * call it, except where a method says otherwise.
  */
 public final class Membership implements Endpoint.Handler {
   private static final long TICK_NANOS = 1_000_000_000;

@@ -11,7 +11,10 @@ import org.cuttle.internal.worker.Worker;
 import org.cuttle.memory.LeakDetector;
 import org.jspecify.annotations.Nullable;
 
-/** One subscriber's place in a {@link Membership}. Any thread may call the public methods. */
+/**
+ * One subscriber to a group's {@link Membership}: its callback, and the count of the bytes that it
+ * has retained. Any thread may call the public methods.
+ */
 public final class Subscription {
   /**
    * How much one subscriber may retain. Beyond that it alone misses datagrams, which are counted.

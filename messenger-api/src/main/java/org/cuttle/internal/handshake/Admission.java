@@ -9,7 +9,10 @@ import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.text.Text;
 import org.jspecify.annotations.Nullable;
 
-/** Decides whether a peer may have a link at all, whichever end dialled. */
+/**
+ * Decides whether a peer may have a link at all, whichever end dialled. It checks the peer's
+ * cluster and type, and asks the application's gate. The worker that runs the handshake calls it.
+ */
 final class Admission {
   private final MessengerContext messenger;
 

@@ -12,8 +12,9 @@ import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs the application's suppliers and its authenticator for one link, off the worker and one call
- * at a time. Only the link's worker may use it.
+ * Runs the application's code that may block during one link's authentication: the suppliers of
+ * secrets and tokens, and the authenticator. It runs that code off the worker, one call at a time,
+ * and gives the result back to the worker. Only the link's worker may use it.
  */
 final class BlockingWork {
   interface Step<T> {

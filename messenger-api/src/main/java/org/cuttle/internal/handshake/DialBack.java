@@ -19,9 +19,9 @@ import org.cuttle.internal.tls.TlsConfig;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decides which address this end gives a peer to dial, and which of a peer's it will dial. Such an
- * address is only a way to reach the peer: the handshake says who has answered. Any thread may call
- * it.
+ * Decides which address this end gives a peer for dialling back, and whether this end will dial an
+ * address that a peer has given. Such an address is only a way to reach the peer and proves
+ * nothing, since it is the handshake that shows who has answered. Any thread may call it.
  */
 final class DialBack {
   /** A port is needed to ask for a route, and which one does not matter. */

@@ -11,10 +11,11 @@ import java.util.SequencedSet;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Limits one worker's dials in progress, so that a crowd of them does not overrun its acceptor. A
- * dial needs a <i>turn</i>. An address gets another turn while it holds fewer than a sixteenth of
- * the turns that are still free. Of 1,024 turns, one address thus gets 61, and a few addresses that
- * never answer leave most turns to the others. Only its worker may use it.
+ * Limits how many dials one worker has in progress, so that a crowd of dials does not overrun the
+ * messenger that accepts them. Each dial needs a <i>turn</i>. An address gets another turn while it
+ * holds fewer than a sixteenth of the turns that are still free. Of 1,024 turns, one address thus
+ * gets 61, so a few addresses that never answer leave most turns to the others. Only its worker may
+ * use it.
  */
 final class DialTurns {
   private static final int PARTS = 16;

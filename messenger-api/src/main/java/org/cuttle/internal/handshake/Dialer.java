@@ -34,8 +34,10 @@ import org.cuttle.transport.TransportUnavailableException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds a link for a connection: resolves its name, races its routes, backs off when all fail, and
- * looks for the way to a better transport or device. Only its worker may use it.
+ * Finds a link for one connection. In each <i>round</i> it resolves the peer's name and starts a
+ * {@link Race} among the routes to the peer. If every route fails, it backs off and starts another
+ * round. While the connection has a link, it keeps trying for one on a better transport or device,
+ * if there is any. Only the connection's worker may use it.
  */
 final class Dialer implements Redialer, Race.Listener {
   private static final Logger LOG = Loggers.get("org.cuttle.Connection");

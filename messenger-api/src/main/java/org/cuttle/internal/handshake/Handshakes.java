@@ -27,8 +27,9 @@ import org.cuttle.transport.Incoming;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What one worker's handshakes share, and those of them that are under way on accepted links. Only
- * that worker may call it, except where a method says otherwise.
+ * The services that all of one worker's handshakes use, and the list of the handshakes that are
+ * under way on links which the worker has accepted. Only that worker may call it, except where a
+ * method says otherwise.
  */
 public final class Handshakes {
   final MessengerContext messenger;

@@ -21,14 +21,15 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Decides whether the node that has answered a dial is the connection's peer, and for how long to
- * look for that peer while other nodes answer. Names move between hosts, resolvers repeat old
- * answers, and balancers spread links, so one such answer does not mean that the peer is gone. Only
- * its worker may use it.
+ * keep looking for the peer while other nodes answer. Names move between hosts, resolvers repeat
+ * old answers, and load balancers spread links over nodes, so one answer from another node does not
+ * mean that the peer is gone. Only the connection's worker may use it.
  *
- * <p>When a search ends, another node may take the peer's place. If a host name then still resolves
- * to where the old peer was, a name server may be out of date for longer than the JVM's cache was.
- * So the name is <i>doubted</i> for as long as a session would wait: it is looked up again now and
- * then, and is followed if it moves.
+ * <p>When a search ends without finding the peer, another node may take the peer's place. If the
+ * host name then still resolves to the old peer's address, the cause may be a name server that
+ * stays out of date for longer than the JVM's cache does. So the name is <i>doubted</i> for the
+ * length of the session time-out: it is looked up again now and then, and if it moves to another
+ * address the connection follows it.
  */
 final class PeerSearch {
   /** A dial has reached a node that is not the connection's peer. */

@@ -20,9 +20,11 @@ import org.cuttle.internal.worker.Timer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One round of dialling. Each route has a head start over those after it, which then run beside it.
- * The first to be welcomed goes on alone, since only the step after WELCOME changes anything at
- * either end. Only its worker may use it.
+ * One round of dialling, in which several routes to a peer compete. The routes start in order, each
+ * after those before it have had a head start, and then run side by side. The first route to
+ * receive WELCOME goes on, and the others are aborted. Aborting them is harmless, because a
+ * handshake changes nothing at either end until the step after WELCOME. Only the connection's
+ * worker may use it.
  */
 final class Race {
   /**

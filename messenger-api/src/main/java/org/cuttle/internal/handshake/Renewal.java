@@ -12,9 +12,9 @@ import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps an accepted link's token fresh, while messages go on moving. It asks for another token each
- * time that half of the remaining time has passed, and ends the link when none is left. Only its
- * worker may use it.
+ * Keeps the token of an accepted link from expiring, while messages go on moving. Each time that
+ * half of the token's remaining life has passed, it asks the dialler for another token. If the
+ * token expires with no other accepted, it ends the link. Only the link's worker may use it.
  */
 final class Renewal {
   private static final long MIN_GAP_NANOS = 50_000_000;

@@ -4,9 +4,10 @@ import java.net.InetSocketAddress;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One way to reach a peer.
+ * One way to reach a peer: a transport and an address.
  *
- * @param headStarts how many head starts the routes before it get
+ * @param headStarts how long it waits in a {@link Race} before it starts, in units of one head
+ *     start
  * @param path which of the peer's devices it leads to, or null unless it is on the best transport
  */
 public record Route(

@@ -12,8 +12,9 @@ import org.cuttle.internal.worker.Timer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Which routes one connection should try, and in what order. It knows the peer's devices, which of
- * them this lane prefers, and which have failed lately. It does no I/O. Only its worker may use it.
+ * Decides which routes one connection should try, and in what order. It knows the peer's devices,
+ * which of them this lane prefers, and which have failed lately. It does no I/O. Only the
+ * connection's worker may use it.
  */
 final class Routes {
   /** A path that has failed is left alone for this long, doubling each time it fails again. */

@@ -24,10 +24,10 @@ import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The acceptor's side of one handshake: HELLO in, WELCOME out, SYNC in, SYNC out. With a secret or
- * an authenticator, a {@link Verifier} has the link between HELLO and WELCOME. Nothing changes
- * until the dialler's SYNC, so a stale, broken or foreign HELLO leaves every session as it was.
- * Only its worker may use it.
+ * The acceptor's side of one handshake: HELLO in, WELCOME out, SYNC in, SYNC out. If the messenger
+ * has a secret or an authenticator, a {@link Verifier} authenticates the dialler between HELLO and
+ * WELCOME. Nothing changes until the dialler's SYNC arrives, so a stale, broken or foreign HELLO
+ * leaves every session as it was. Only the link's worker may use it.
  */
 final class ServerHandshake implements FramedLink.Owner {
   private final Handshakes handshakes;

@@ -27,8 +27,9 @@ import org.cuttle.internal.status.Node;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What an accepted link's HELLO asks for, and the rules for whether it may have that. Only its
- * worker may use it.
+ * The session that an accepted link's HELLO asks to start or to resume. This class finds or makes
+ * the connection for that session, and has the rules for when the request is refused. Only the
+ * link's worker may use it.
  */
 final class SessionRequest {
   private final Handshakes handshakes;

@@ -29,9 +29,10 @@ import org.cuttle.internal.worker.Timer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The acceptor's end of authentication. It sends a CHALLENGE, collects the answer, and has the
- * secret and the token in that answer judged off the worker. The dialler proves the secret first,
- * so a stranger gets nothing from which to guess it. Only its worker may use it.
+ * The acceptor's end of authentication. It sends a CHALLENGE and collects the dialler's answer. The
+ * proof of the secret and the token in that answer are then judged off the worker, since judging
+ * may block. The dialler must prove the secret before the acceptor does, so a stranger who dials
+ * gets nothing from which to guess the secret. Only the link's worker may use it.
  */
 final class Verifier implements Authentication {
   /**

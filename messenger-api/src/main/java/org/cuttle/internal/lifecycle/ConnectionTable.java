@@ -20,8 +20,10 @@ import org.cuttle.internal.status.Node;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds a messenger's connections, across its workers. It is used to make, end and list
- * connections, and never for a message. Any thread may call it.
+ * The index of all of a messenger's connections, on every worker. It finds a connection by its
+ * session's token, by its peer's address, or by its {@link PeerInstance}. It is used when
+ * connections are made, ended and listed, and never to send or receive a message. Any thread may
+ * call it.
  */
 public final class ConnectionTable {
   /** The keys under which the maps of peers find one connection. */
@@ -53,8 +55,8 @@ public final class ConnectionTable {
 
   /**
    * Peers by the address that each says it has. Until a peer has said so, it is listed under the
-   * address that its host name resolves to. These addresses are only hints, since peers can share
-   * an address and can move.
+   * address that its host name resolves to. These addresses are only hints, since two peers can
+   * give the same address, and a peer can move.
    */
   private final Map<String, Lifecycle> peersByHeard = new HashMap<>();
 

@@ -8,8 +8,9 @@ import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.internal.worker.Timer;
 
 /**
- * How long one connection goes on waiting: for a link, for a close to drain, and for undamaged
- * data. Only its worker may use it.
+ * Decides when one connection gives up. It times the wait for a link and the wait for a close to
+ * drain, and counts the links in a row that have failed on damaged data. Only the connection's
+ * worker may use it.
  */
 final class ConnectionTimeouts extends ConnectionPart {
   /**

@@ -12,8 +12,10 @@ import org.cuttle.internal.connection.Inbox;
 import org.cuttle.internal.worker.Worker;
 
 /**
- * Raises a connection's events, behind the messages that came before them, and repeats them to its
- * aliases. Only its worker may call it, except where a method says otherwise.
+ * Raises a connection's events, such as {@code onConnected} and {@code onReset}. Each event is
+ * queued in the inbox behind the messages that arrived before it, and is repeated to the
+ * connection's aliases. Only the connection's worker may call it, except where a method says
+ * otherwise.
  *
  * <p>An <i>alias</i> is a second handle on one peer's connection. The application gets one when it
  * dials an address that turns out, in the handshake, to lead to a peer that has a connection

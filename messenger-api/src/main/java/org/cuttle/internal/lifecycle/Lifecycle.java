@@ -49,9 +49,9 @@ import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A connection's state machine: which session it has, which link carries that, and what each fault
- * does. docs/guarantees.md has its diagram. Only its worker may call it, except where a method says
- * otherwise.
+ * A connection's state machine. It knows which session the connection has and which link carries
+ * that session, and it decides what happens after each fault. docs/guarantees.md has its diagram.
+ * Only the connection's worker may call it, except where a method says otherwise.
  */
 public final class Lifecycle extends ConnectionPart
     implements Supervisor.Subject, MessagePath.Owner {

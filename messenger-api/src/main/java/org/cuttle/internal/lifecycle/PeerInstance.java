@@ -6,8 +6,10 @@ import org.cuttle.internal.status.Node;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One lane to one run of a peer's messenger, under whatever address it was reached. The peer proves
- * in each handshake that it owns {@code key}, so no other process can pass for this run.
+ * The key under which a connection to a peer is found, whatever address the peer was reached at. It
+ * names one lane to one <i>run</i> of the peer's messenger, so a peer that restarts has a new key.
+ * The peer proves in each handshake that it owns the public {@code key}, so no other process can
+ * pass for this run. Immutable.
  */
 public record PeerInstance(Node node, String type, String key, int lane) {
   public PeerInstance(Greeting greeting, @Nullable X509Certificate certificate, int lane) {

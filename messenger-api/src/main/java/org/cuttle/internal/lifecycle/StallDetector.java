@@ -9,9 +9,11 @@ import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.metrics.Counter;
 
 /**
- * Tells, from one sweep for memory to the next, whether a connection's peer has stopped while this
- * end holds memory for it, and takes that memory back. A peer that makes progress on any of its
- * connections is never touched. Only its worker may use it.
+ * Detects that a connection's peer has stopped making progress while this end holds memory for it,
+ * and takes that memory back. While memory is short, the worker calls it at regular intervals, in a
+ * <i>sweep</i> of all its connections, and each sweep is compared with the one before. Nothing is
+ * taken from a peer that makes progress on any of its connections. Only the connection's worker may
+ * use it.
  */
 public final class StallDetector {
   public static final long SWEEP_INTERVAL_NANOS = 250_000_000;

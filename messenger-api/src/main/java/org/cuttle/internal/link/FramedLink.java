@@ -41,11 +41,16 @@ import org.cuttle.transport.Reservation;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A link, with the frames that are half read from it and half written to it. Only its worker may
- * use it.
+ * Wraps a transport's {@link Link}, so that its owner reads and writes whole frames and not bytes.
+ * It keeps the frame that has been partly read, and the frames that the link has not yet taken in
+ * full. It also puts TLS around the link if the messenger uses TLS. Only the link's worker may use
+ * it, except where a method says otherwise.
  */
 public final class FramedLink implements LinkHandler {
-  /** Whoever has the link at the moment: a handshake, and then the connection's message path. */
+  /**
+   * Receives the link's frames and events. The owner is first a handshake, and then the
+   * connection's message path.
+   */
   public interface Owner extends FrameSink {
     default void onOpen() {}
 
@@ -72,7 +77,7 @@ public final class FramedLink implements LinkHandler {
     Link open(LinkHandler handler) throws IOException;
   }
 
-  /** Some work on the link, which may fail it. */
+  /** Some work on the link. If the work throws, the link fails. */
   public interface Step {
     void run() throws IOException;
   }

@@ -12,8 +12,9 @@ import org.cuttle.internal.worker.Timer;
 import org.cuttle.internal.worker.Worker;
 
 /**
- * Watches one link. It fails the link if the peer has been silent for too long or its certificate
- * has expired, and asks for a KEEPALIVE if this end has been silent. Only its worker may use it.
+ * Watches one link. It fails the link if the peer has been silent for too long, or if the peer's
+ * certificate has expired. If this end has been silent, it has a KEEPALIVE sent, so that the peer
+ * does not fail the link in turn. Only the link's worker may use it.
  */
 public final class Liveness {
   private static final long MIN_KEEPALIVE_NANOS = 10_000_000;

@@ -44,7 +44,10 @@ final class DataRanges implements Span.Source {
     }
   }
 
-  /** Returns a list of the same bytes, in which each range that can be lent is borrowed. */
+  /**
+   * Returns a list of the same bytes, in which each range that the application can lend is read in
+   * place and not copied.
+   */
   DataRanges lend(MemoryRegistry registry) {
     DataRanges lent = new DataRanges();
     for (Range range : ranges) {

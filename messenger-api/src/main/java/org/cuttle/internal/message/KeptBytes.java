@@ -11,7 +11,11 @@ import org.cuttle.internal.buffer.Span;
 import org.cuttle.internal.frame.Bundle;
 import org.jspecify.annotations.Nullable;
 
-/** Makes a message's bytes last, by sharing their block or by copying them. */
+/**
+ * Keeps a received message's bytes valid after the buffer that they arrived in has been reused.
+ * Bytes that lie in a reference-counted block are shared, and any others are copied. It has no
+ * state, so any thread may call it.
+ */
 public final class KeptBytes {
   /** About what the objects that describe a block take on the heap. */
   public static final int BLOCK_OVERHEAD_BYTES = 200;

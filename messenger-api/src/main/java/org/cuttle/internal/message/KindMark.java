@@ -4,8 +4,8 @@ import org.cuttle.FailureKind;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gives a failure its {@link FailureKind}, where its class does not. It is attached as a suppressed
- * exception, as {@link NeverSent} is. Immutable.
+ * Records a failure's {@link FailureKind}, for an exception whose class does not show the kind. The
+ * mark is attached to the failure as a suppressed exception, as {@link NeverSent} is. Immutable.
  */
 public final class KindMark extends Exception {
   private static final long serialVersionUID = 1;

@@ -11,7 +11,10 @@ import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.jspecify.annotations.Nullable;
 
-/** The part of a {@link Message} that reads what has arrived. */
+/**
+ * The methods of a {@link Message} that read it: its type, priority, front, data and context. A
+ * subclass supplies the contents, and decides for how long and on which threads they are valid.
+ */
 public abstract class MessageView implements Message {
   private static final List<Priority> BY_LEVEL =
       List.of(Priority.LOW, Priority.NORMAL, Priority.URGENT);

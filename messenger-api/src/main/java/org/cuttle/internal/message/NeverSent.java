@@ -22,7 +22,7 @@ public final class NeverSent extends Exception {
 
   /**
    * Returns a marked copy of the exception that ended a session. The original cannot be marked,
-   * because the session's other requests share it.
+   * because the session's other requests fail with the same exception, and some may have been sent.
    */
   public static IOException copyOf(IOException cause) {
     IOException copy =

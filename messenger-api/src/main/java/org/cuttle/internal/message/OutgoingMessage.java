@@ -25,9 +25,9 @@ import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The contents of an {@link Envelope}. It points at the caller's bytes, and is <i>sealed</i> for
- * each send: that checks the bytes are still valid, and fills in what this send adds. One thread at
- * a time may use it.
+ * The contents of an {@link Envelope}. It points at the caller's bytes and does not copy them. Each
+ * send first <i>seals</i> it, which checks that the bytes are still valid and fills in the fields
+ * that belong to that send, such as the kind and the circuit. One thread at a time may use it.
  */
 public final class OutgoingMessage extends MessageDescriptor {
   private static final Thread OTHER_THREAD = Thread.ofVirtual().unstarted(() -> {});
@@ -185,12 +185,12 @@ public final class OutgoingMessage extends MessageDescriptor {
 
   // For the sends.
 
-  /** Returns the session's stream for it as a plain message. */
+  /** Returns the circuit that carries it if it is sent as a plain message. */
   public int messageCircuit() {
     return Circuits.of(priority, 0);
   }
 
-  /** Returns the session's stream for it as a request, if the calling thread sends it now. */
+  /** Returns the circuit that carries it if the calling thread sends it now as a request. */
   public int requestCircuit(MessengerContext sender) {
     int chosen = depth == THE_THREADS ? sender.workers().handling().depth() : depth;
     return Circuits.of(priority, chosen == 0 || sender.limit().keepsRule(5) ? chosen : 0);

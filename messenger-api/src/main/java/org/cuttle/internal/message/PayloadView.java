@@ -14,7 +14,11 @@ import org.cuttle.Payload;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.Span;
 
-/** The front or the data of whichever message its {@link MessageView} shows at the moment. */
+/**
+ * The implementation of {@link Payload}: the front or the data of whichever message its {@link
+ * MessageView} shows at the moment. It holds no bytes itself, so it is valid for as long as the
+ * message is, and on the same threads.
+ */
 final class PayloadView implements Payload {
   // A reply that becomes unreachable is released, and that can happen in the middle of a method
   // that has no further use for it. So each read of its bytes is followed by a reachability fence.

@@ -16,12 +16,15 @@ import java.util.concurrent.atomic.AtomicReference;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Releases what one handle holds if the handle is collected. Any thread may call it.
+ * Releases what a handle holds, if the garbage collector finds the handle unreachable before the
+ * application has closed it. Any thread may call it.
  *
- * <p>A cleaner's thread keeps each action reachable until the action has run. An action of one of
- * Cuttle's classes would keep Cuttle's class loader, the loader would keep any unclosed handle that
- * a static field leads to, and so neither would ever be collected. The action is therefore made of
- * the JDK's classes alone, and refers to the release weakly.
+ * <p>It uses a {@link Cleaner}, whose thread keeps each registered action reachable until the
+ * action has run. If the action were an object of one of Cuttle's classes, it would keep Cuttle's
+ * class loader reachable. The loader would in turn keep any unclosed handle that a static field
+ * leads to, and so neither the handle nor the loader would ever be collected. The action is
+ * therefore made of the JDK's classes alone, and has only a weak reference to the code that does
+ * the release.
  */
 public final class Reclaimer {
   /** Unlike a thread of Cuttle's own making, the JDK's holds no application's class loader. */

@@ -14,7 +14,11 @@ import org.cuttle.internal.buffer.Span;
 import org.cuttle.memory.LeakDetector;
 import org.jspecify.annotations.Nullable;
 
-/** What stands behind a {@link DataBuffer}: one reference to a block. Any thread may use it. */
+/**
+ * The implementation of {@link DataBuffer}. It owns one reference to a block, and releases that
+ * reference when it is closed. A message shares the block by taking a reference of its own. Any
+ * thread may use it.
+ */
 public final class SharedBuffer implements DataBuffer {
   private final Block block;
   private final int length;

@@ -1,5 +1,6 @@
 /**
- * What stands behind the API's envelopes, payloads and buffers. It knows nothing of connections.
+ * The implementations of the API's envelopes, payloads and buffers. Nothing here depends on a
+ * connection.
  */
 @NullMarked
 package org.cuttle.internal.message;

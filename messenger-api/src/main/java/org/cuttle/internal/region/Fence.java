@@ -18,12 +18,15 @@ import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A future that is done only when no more bytes can land. The application cannot complete it. An
- * attempt to, as by {@link #cancel} or {@link #orTimeout}, only asks for the work to stop.
+ * The future of a batch or of a revocation. It completes only when no more bytes can land in the
+ * memory concerned, so the application may then reuse that memory. The application cannot complete
+ * the future itself. An attempt to do so, as with {@link #cancel} or {@link #orTimeout}, only asks
+ * for the work to stop.
  *
- * <p>A fence is <i>reached</i> on any thread, and its dependent stages then run where the
- * messenger's callbacks do. A thread that waits for it completes it too, and so does not depend on
- * a free thread of the dispatch executor. Any thread may call it.
+ * <p>The fence is <i>reached</i> when the work has ended, which may happen on any thread. The
+ * future is then completed, and its dependent stages run, where the messenger's callbacks run. A
+ * thread that waits for the future also completes it once the fence is reached, so the wait does
+ * not depend on a free thread of the dispatch executor. Any thread may call it.
  */
 @SuppressWarnings("NullAway") // The only value of a Void is null.
 final class Fence extends CompletableFuture<Void> {

@@ -14,12 +14,13 @@ import org.cuttle.transport.DirectAccess;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The keys that this end has given out on one link. Only its worker may use it.
+ * The keys to this end's regions that it has given to the peer on one link. Only the link's worker
+ * may use it.
  *
- * <p>A device that meets a key which has been shut fails its whole link. So a revocation first
- * sends REVOKE, and shuts the key when the peer answers that it has stopped using it. If that
- * answer does not come in time, the link is closed, which shuts every key whatever the peer does.
- * The session then resumes on a new link.
+ * <p>If the peer uses a key that has been shut, the device fails the whole link. So a revocation
+ * first sends REVOKE, and shuts the key only when the peer answers that it has stopped using the
+ * key. If that answer does not come in time, the link is closed, which shuts every key whatever the
+ * peer does. The session then resumes on a new link.
  */
 final class Grants extends ConnectionPart {
   /** How long a peer or a device has to let go of memory, before its link is closed. */

@@ -31,14 +31,17 @@ import org.cuttle.transport.DirectAccess;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One connection's part in the transfers that this end has submitted. It takes slices while it has
- * less than a window under way, and moves each with a key if it can, and otherwise in a request.
- * Only its worker may call it, except where a method says otherwise.
+ * Moves slices of this end's transfers over one connection. A large transfer is divided among all
+ * the lanes to its peer. A lane takes further slices while the bytes that it has under way are
+ * fewer than the size of the connection's window. It moves each slice with a key if it can, and
+ * otherwise in a request. Only the connection's worker may call it, except where a method says
+ * otherwise.
  *
- * <p>A slice stays with the lane that took it. One whose link has failed is moved again in a
- * request, on that lane's next link. The owner closes a session's old link before it reads from the
- * new one, so no write from the old link can land after the transfer has completed. And a key that
- * fails every link that uses it cannot stop a transfer.
+ * <p>A slice stays with the lane that took it. If the link fails while it moves a slice, the slice
+ * is moved again on that lane's next link. This is safe because the region's owner closes a
+ * session's old link before it reads from the new one, so no write from the old link can land after
+ * the transfer has completed. The second attempt is always a request, so that a key which makes
+ * every link fail cannot keep the transfer from finishing.
  */
 public final class Lane extends ConnectionPart {
   /** Copying on the worker stops after this many bytes, until its next pass. */

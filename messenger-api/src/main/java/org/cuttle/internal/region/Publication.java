@@ -12,9 +12,12 @@ import org.cuttle.internal.status.ConnectionStatus;
 import org.cuttle.transport.BulkRegion;
 
 /**
- * What stands behind a {@link PublishedRegion}. Whatever lets the peer reach the memory holds a
- * reference: a worker while it copies, and a key until it is shut. The publication has one of its
- * own until it is revoked, so the last release is the fence. Any thread may call it.
+ * The implementation of {@link PublishedRegion}. Any thread may call it.
+ *
+ * <p>It is reference-counted. Everything through which the peer can reach the memory holds a
+ * reference: a worker while it copies, and a key until it is shut. The publication holds one more
+ * reference until it is revoked. So when the last reference is released the peer can reach the
+ * memory no more, and the future of {@link #revoke} completes.
  */
 final class Publication implements PublishedRegion {
   /** A key that a link has to the region. */

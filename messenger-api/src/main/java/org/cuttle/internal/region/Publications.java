@@ -21,9 +21,9 @@ import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The regions that one messenger has published. A region belongs to the session that it was
- * published on, but every connection to that same run of the peer may use it, so that all the
- * peer's lanes can. Any thread may call it.
+ * The regions that one messenger has published. A region is revoked when the session that it was
+ * published on ends. Until then every connection to the same run of the peer's messenger may use
+ * it, so that a transfer can use all the peer's lanes. Any thread may call it.
  */
 public final class Publications {
   private static final int MAX_REGIONS = 65_536;

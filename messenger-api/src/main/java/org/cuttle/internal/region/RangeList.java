@@ -7,7 +7,10 @@ import org.cuttle.Batch;
 import org.cuttle.internal.message.CloseGuard;
 import org.cuttle.transport.BulkRegion;
 
-/** What stands behind a {@link Batch}. */
+/**
+ * The implementation of {@link Batch}: a growing list of ranges, each of which pairs a place in a
+ * region with a place in local memory. One thread at a time may use it.
+ */
 public final class RangeList implements Batch {
   private static final int MAX_RANGES = 65_536;
   private static final long[] NONE = {};

@@ -3,8 +3,9 @@ package org.cuttle.internal.region;
 import org.cuttle.transport.BulkRegion;
 
 /**
- * The ranges that a batch had when it was submitted. Its list only ever appends to the array, so
- * the first {@link #count} ranges never change, and any thread may read them.
+ * The ranges that a batch had when it was submitted. It uses the same array as the batch's {@link
+ * RangeList}. That list only ever appends to the array, so the first {@link #count} ranges never
+ * change, and any thread may read them.
  */
 final class Ranges {
   // Each range is this many words of the array.

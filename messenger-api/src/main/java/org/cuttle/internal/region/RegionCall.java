@@ -24,7 +24,9 @@ import org.cuttle.internal.session.MessageDescriptor;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A request about a peer's region, which that peer's worker answers. Only the worker may use it.
+ * A request about one of the peer's regions: for its key, or to get or put one slice. The peer's
+ * worker answers it, and the peer's application never sees it. Only the connection's worker may use
+ * it.
  */
 final class RegionCall extends PendingCall {
   /** A call outlasts its transfer by this much, so that the transfer's own time-out is reported. */

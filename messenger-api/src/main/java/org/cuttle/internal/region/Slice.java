@@ -13,8 +13,9 @@ import org.cuttle.transport.DirectAccess;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The part of a transfer that a lane moves in one step: some pieces, each of which is all or part
- * of a range. The object is reused. Only its lane's worker may use it.
+ * The part of a transfer that a lane moves in one step. It is a list of <i>pieces</i>, each of
+ * which is all or part of one of the batch's ranges. The object is reused. Only its lane's worker
+ * may use it.
  */
 final class Slice implements DirectAccess.Slice, Span.Source {
   /** However few bytes a slice has, it takes about as long as this many do. */
@@ -65,7 +66,7 @@ final class Slice implements DirectAccess.Slice, Span.Source {
     return bytes;
   }
 
-  /** Returns how much it counts for against its lane's window. */
+  /** Returns how much it adds to the bytes that its lane has under way. */
   int cost() {
     return Math.max(bytes, LEAST_COST);
   }

@@ -18,12 +18,14 @@ import org.cuttle.internal.status.ConnectionStatus;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One submission of a batch. Its lanes cut slices off it until none is left. It is also the tracker
- * of the message that ends it, if it has one. Any thread may call it.
+ * One submission of a batch. Its lanes cut slices off it until nothing is left. If a message is to
+ * follow the batch, the transfer is also that message's tracker: it holds the message back until
+ * the bytes have landed, and ends when the message is acknowledged. Any thread may call it.
  *
- * <p>Whatever may touch the caller's memory does so between {@link #tryEnter} and {@link #leave}. A
- * failure lets nothing more enter, and the transfer ends when all have left. That is the one rule
- * behind the promise that no byte lands late.
+ * <p>Cuttle promises that no byte lands in the caller's memory after the transfer's future has
+ * completed. One rule keeps that promise. Whatever may touch the memory does so between {@link
+ * #tryEnter} and {@link #leave}. After a failure nothing more may enter, and the transfer ends only
+ * when everything that entered has left.
  */
 public final class Transfer implements Receipt, Gated {
   final RegionHandle handle;

@@ -3,7 +3,10 @@ package org.cuttle.internal.runtime;
 import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.internal.telemetry.Warnings;
 
-/** Keeps what the application's code does from harming the engine. */
+/**
+ * Keeps the application's code from harming the engine, whether it throws or leaves its thread
+ * interrupted. Any thread may call it.
+ */
 public final class Callbacks {
   private Callbacks() {}
 

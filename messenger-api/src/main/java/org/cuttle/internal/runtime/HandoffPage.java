@@ -20,6 +20,9 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>A page starts as zeroes, and a sender writes its message's first byte last. So the worker can
  * tell from that byte whether the message is whole.
+ *
+ * <p>Each sender writes only to the place that it has claimed, and only the worker reads the
+ * messages.
  */
 final class HandoffPage {
   static final int NOTE_BYTES = 56;

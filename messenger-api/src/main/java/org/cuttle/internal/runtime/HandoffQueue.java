@@ -15,13 +15,14 @@ import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The way from other threads to a worker, for the messages of one send queue. Any thread may add a
- * message, and each thread's order is kept. Nothing is refused here, so the caller bounds what it
- * adds.
+ * Carries the messages of one send queue from other threads to the worker. Any thread may add a
+ * message, and the messages of each thread stay in order. The queue refuses nothing, so the caller
+ * must bound what it adds.
  *
  * <p>A sender claims a place in the current {@link HandoffPage} with one compare-and-set, encodes
- * its message there, and raises a signal. A small message later leaves from that very place. Pages
- * are taken as they are needed, so an idle queue has none.
+ * its message there, and raises a signal for the worker. A small message is later written to the
+ * link from that same place, with no further copy. Pages are taken as they are needed, so an idle
+ * queue has none.
  */
 public final class HandoffQueue {
   /** Takes the messages, on the worker. */
@@ -227,7 +228,8 @@ public final class HandoffQueue {
   }
 
   /**
-   * The worker's end. It is an object of its own, so that it shares no cache line with the tail.
+   * The worker's end of the queue. It is an object of its own, so that its fields do not lie in the
+   * same cache line as the tail, which the senders write.
    */
   private final class Reader {
     private final MessageDescriptor message = new MessageDescriptor();

@@ -17,14 +17,14 @@ import org.cuttle.internal.settings.Settings;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Where a messenger listens.
+ * The addresses on which a messenger listens, and what it tells its peers about them. Immutable.
  *
  * @param hosts the IP address behind each of the addresses
  * @param advertised the address that peers are told to dial, if there is one
  * @param advertisedHost the IP address behind that, if this end knows it
  * @param schemes the transports that it listens on, with commas between
- * @param devices the addresses among which peers may choose, because they share a transport and a
- *     port
+ * @param devices the addresses among which peers may choose, because they have the same transport
+ *     and port
  */
 public record Listeners(
     List<Address> addresses,

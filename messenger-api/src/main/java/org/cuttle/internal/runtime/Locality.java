@@ -9,7 +9,10 @@ import org.cuttle.internal.telemetry.Warnings;
 import org.cuttle.memory.Cluster;
 import org.cuttle.memory.os.Libc;
 
-/** Moves memory to NUMA nodes, on Linux. That only helps speed, so a refusal is only logged. */
+/**
+ * Moves memory to the NUMA node of a device, on Linux. The move only helps speed, so if the system
+ * refuses it, that is logged and is not an error. Any thread may call it.
+ */
 public final class Locality {
   private Locality() {}
 

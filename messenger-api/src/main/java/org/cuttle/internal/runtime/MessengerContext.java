@@ -18,7 +18,8 @@ import org.cuttle.memory.LeakDetector;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What all of a messenger's workers share. Any thread may use any of it.
+ * The services and state that all of a messenger's workers have in common. Any thread may use any
+ * of them.
  *
  * @param owner the application's object for the messenger
  * @param current the settings, which {@link Messenger#reconfigure} replaces as a whole

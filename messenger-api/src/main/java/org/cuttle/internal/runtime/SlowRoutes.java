@@ -4,8 +4,9 @@ import java.net.InetAddress;
 import java.util.LinkedHashMap;
 
 /**
- * The hosts that have lately not answered on some transport, so that other connections need not
- * wait to find that out. Any thread may call it.
+ * Remembers, for a minute, each host that did not answer a dial on some transport. Other
+ * connections to that host then try the transport last, and need not wait to find out the same
+ * thing. Any thread may call it.
  */
 public final class SlowRoutes {
   private static final long MEMORY_NANOS = 60_000_000_000L;

@@ -3,7 +3,7 @@ package org.cuttle.internal.runtime;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 
-/** Timed waits. */
+/** Helpers for waiting with a time-out. Any thread that may block can call them. */
 public final class Waits {
   private Waits() {}
 

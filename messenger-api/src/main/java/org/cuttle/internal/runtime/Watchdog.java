@@ -6,10 +6,12 @@ import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Lets a virtual thread wait for a worker without a timer of its own, which would wake the
- * scheduler's timer thread for each call. A waiter parks with no time-out. If it waits through a
- * whole tick, the watchdog wakes it, and it then waits on with a time-out of its own. So a time-out
- * holds even while a callback blocks the worker. Any thread may call it.
+ * Lets a virtual thread wait for a worker without setting a timer of its own, because such a timer
+ * would wake the JDK scheduler's timer thread for every call. Any thread may call it.
+ *
+ * <p>The waiting thread parks with no time-out, and the worker usually wakes it soon. If the thread
+ * is still waiting after a whole tick, the watchdog wakes it, and the thread then waits on with a
+ * time-out of its own. So a call's time-out holds even while a callback blocks the worker.
  */
 public final class Watchdog {
   /**

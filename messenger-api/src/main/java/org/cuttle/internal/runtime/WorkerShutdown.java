@@ -6,8 +6,10 @@ import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decides when a closing worker may stop. First its connections and groups drain. Once those of all
- * workers have, it waits for its last links and tasks. Only that worker may call it.
+ * Decides when a worker of a closing messenger may stop. In the first stage, the worker's
+ * connections and groups drain. The second stage begins when those of all the workers have drained,
+ * and in it the worker waits for its last links to close and its last tasks to run. Only that
+ * worker may call it.
  */
 public final class WorkerShutdown {
   private final Worker worker;

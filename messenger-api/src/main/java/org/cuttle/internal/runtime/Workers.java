@@ -6,8 +6,9 @@ import org.cuttle.internal.worker.Handling;
 import org.cuttle.internal.worker.Worker;
 
 /**
- * A messenger's workers as a whole: whose turn it is, and whether they are closing. Any thread may
- * call it.
+ * A messenger's workers as a whole. It chooses the worker for each new connection or group, tells
+ * whether the calling thread is a worker, and records whether the messenger is draining or closing.
+ * Any thread may call it.
  */
 public final class Workers {
   private final String name;

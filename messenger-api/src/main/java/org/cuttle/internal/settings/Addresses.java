@@ -6,7 +6,10 @@ import java.util.Locale;
 import org.cuttle.Address;
 import org.jspecify.annotations.Nullable;
 
-/** Converts between an {@link Address} and the JDK's addresses. */
+/**
+ * Converts between an {@link Address} and the JDK's addresses, and compares addresses. It has no
+ * state, so any thread may call it.
+ */
 public final class Addresses {
   private Addresses() {}
 

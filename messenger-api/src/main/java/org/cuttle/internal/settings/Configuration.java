@@ -21,7 +21,11 @@ import org.cuttle.internal.tls.TlsFiles;
 import org.cuttle.internal.tls.TlsFiles.Role;
 import org.jspecify.annotations.Nullable;
 
-/** Applies lines of text to settings: all of them, or else none, with every problem named. */
+/**
+ * Applies keys and values, from a file or a map, to a draft of the settings. If any line is wrong,
+ * it throws one exception that names every problem, and the caller discards the draft, so either
+ * all the lines take effect or none does. One thread uses it, once.
+ */
 public final class Configuration {
   private record Choice(Setting setting, @Nullable String peerType, Line line) {
     String key() {

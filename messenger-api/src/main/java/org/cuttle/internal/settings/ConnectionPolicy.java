@@ -6,7 +6,9 @@ import org.cuttle.Policy;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The values behind a {@link Policy}. In a connection's own, every limit has a value.
+ * The values of a {@link Policy}: a preset and limits. A policy that the application makes may
+ * leave limits unset. In the policy that a connection has, the unset limits have been filled in
+ * from the settings. Immutable.
  *
  * @param chosen the limits of the policy that the application dialled under, which outrank the
  *     settings. It is null if the connection has the settings' policy for its peer

@@ -12,7 +12,8 @@ import org.cuttle.internal.frame.Header;
 
 /**
  * Reads the files of secrets and of tokens. No error quotes what is in a file, or the name of a
- * file that does not exist, since that name may be the secret itself.
+ * file that does not exist, since that name may be the secret itself. Any thread that may block can
+ * call it.
  */
 public final class CredentialFiles {
   public static final String SECRET = "secretFile";

@@ -4,7 +4,7 @@ import org.cuttle.internal.session.Session;
 
 /**
  * A connection's limits, as far as one place sets them: a policy, a type of peer, or the whole
- * messenger. A limit that is not set there is 0.
+ * messenger. A limit that is not set there is 0. Immutable.
  */
 public record Limits(int queueBytes, int windowBytes, int lanes) {
   public static final Limits NONE = new Limits(0, 0, 0);

@@ -3,7 +3,8 @@ package org.cuttle.internal.settings;
 import org.cuttle.internal.text.Text;
 
 /**
- * One key and its value, as written but for spaces, quotes and comments.
+ * One key and its value, as they were written, but without surrounding spaces, quotes and comments.
+ * Immutable.
  *
  * @param place the file and the line's number, or empty if it came from no file
  */

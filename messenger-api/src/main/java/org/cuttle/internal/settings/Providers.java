@@ -8,7 +8,7 @@ import org.cuttle.Address;
 import org.cuttle.transport.TransportProvider;
 import org.jspecify.annotations.Nullable;
 
-/** Finds the transports that are on the path. Any thread may call it. */
+/** Finds the transports that are on the class path or the module path. Any thread may call it. */
 public final class Providers {
   private static final List<String> OWN =
       List.of(".tcp.TcpProvider", ".rdma.RdmaProvider", ".shm.link.ShmProvider");

@@ -6,7 +6,10 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.cuttle.internal.text.Text;
 
-/** The keys that earlier releases had. Stored settings may still give them, with no effect. */
+/**
+ * The keys that a settings file may give, but that have no effect. Such a key causes a warning and
+ * not an error, so that stored settings which have it still load. It has no state.
+ */
 final class RetiredKeys {
   private RetiredKeys() {}
 

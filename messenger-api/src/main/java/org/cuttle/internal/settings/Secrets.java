@@ -74,7 +74,10 @@ public final class Secrets {
     return secrets;
   }
 
-  /** Handshakes share a reading, so a source that hangs holds only one thread. */
+  /**
+   * Starts a reading of the source, unless one is under way. Handshakes that overlap wait for the
+   * same reading, so a source that hangs holds only one thread.
+   */
   private synchronized Reading readOn(Executor executor) {
     if (reading == null || reading.task().isDone()) {
       FutureTask<?> task = new FutureTask<>(() -> latest = read());

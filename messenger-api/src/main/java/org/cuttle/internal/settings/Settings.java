@@ -44,8 +44,9 @@ import org.cuttle.transport.TransportProvider;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A messenger's settings. A builder fills one in. An engine gets a copy from {@link #freeze}, which
- * nothing changes afterwards. To reconfigure an engine is to give it another such copy.
+ * A messenger's settings. A builder fills in one such object, on one thread. An engine gets a copy
+ * from {@link #freeze}, which nothing changes afterwards, so any thread may read that copy. An
+ * engine is reconfigured by giving it another such copy.
  */
 public final class Settings implements Cloneable {
   public static final String DEFAULT_TYPE = "client";
@@ -89,7 +90,10 @@ public final class Settings implements Cloneable {
    */
   public int concurrentRequests;
 
-  /** Set where one thread runs everything, so that nobody else could end a wait on a stream. */
+  /**
+   * Runs in place of a blocking wait on a call's stream. It is set only where one thread runs
+   * everything, as with {@code TestPeer}, because no other thread could then end the wait.
+   */
   public @Nullable Runnable inPlaceOfWaiting;
 
   /** Runs the callbacks that {@link #executor} refuses. */
@@ -169,7 +173,7 @@ public final class Settings implements Cloneable {
 
   /**
    * Whether a handler on an executor may block until its reply has room. The simulation clears it,
-   * since its handlers share their one thread with the workers.
+   * since its handlers run on the same thread as the workers.
    */
   public boolean repliesMayWait = true;
 
@@ -291,8 +295,9 @@ public final class Settings implements Cloneable {
   }
 
   /**
-   * Returns whether two peers may share one session, which either dials. With an authenticator they
-   * may not, since a peer would get in with no token whenever this end happened to dial.
+   * Returns whether two peers may have a single session between them, which either end dials. With
+   * an authenticator they may not, since a peer would get in with no token whenever this end
+   * happened to dial.
    */
   public boolean sharesSessions() {
     return authenticator == null;

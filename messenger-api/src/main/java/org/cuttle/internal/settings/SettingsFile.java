@@ -18,7 +18,10 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.cuttle.internal.text.Text;
 
-/** Cuts a file into {@link Line}s, however an editor or {@link Properties#store} has saved it. */
+/**
+ * Cuts a settings file into {@link Line}s. It accepts the encodings, quotes and escapes that
+ * editors and {@link Properties#store} produce. Any thread that may block can call it.
+ */
 public final class SettingsFile {
   private static final int MAX_BYTES = 1 << 20;
   private static final int MAX_LINE_CHARS = 4096;

@@ -16,8 +16,9 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
- * Reads and writes values. What cannot be read, or can be read in two ways, is an {@link
- * IllegalArgumentException}.
+ * Converts the values of settings, such as sizes, times and lists, from text and to text. Text that
+ * cannot be read, or that could be read in two ways, causes an {@link IllegalArgumentException}. It
+ * has no state, so any thread may call it.
  */
 public final class Values {
   public static final String NONE = "none";

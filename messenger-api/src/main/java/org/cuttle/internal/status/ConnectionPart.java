@@ -3,7 +3,10 @@ package org.cuttle.internal.status;
 import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.worker.Worker;
 
-/** What every part of a connection needs at hand. */
+/**
+ * The superclass of a connection's parts. It only holds the references that each of them needs: the
+ * connection's status and supervisor, its worker, and its messenger.
+ */
 public abstract class ConnectionPart {
   protected final ConnectionStatus status;
   protected final MessengerContext messenger;

@@ -29,8 +29,10 @@ import org.cuttle.internal.telemetry.PeerGroups;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What any thread may know of a connection. Its parts share it, so that they need not ask each
- * other.
+ * The part of a connection's state that any thread may read, such as its peer, its policy and
+ * whether it takes messages. All the connection's parts use the same status object, so that they
+ * need no references to each other for these facts. The connection's worker makes most of the
+ * changes.
  */
 public final class ConnectionStatus {
   public final MessengerContext messenger;

@@ -6,7 +6,7 @@ import org.cuttle.internal.settings.Addresses;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Whom a connection dials.
+ * The peer that a connection dials, and what the connection expects of that peer. Immutable.
  *
  * @param certificateName the name that the peer's certificate must have
  * @param type the type that the peer must say it is, or null for any

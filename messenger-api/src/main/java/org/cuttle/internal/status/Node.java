@@ -7,7 +7,8 @@ import org.cuttle.internal.tls.Names;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One run of a messenger, as it shows itself in a handshake.
+ * Identifies one <i>run</i> of a messenger, by what the messenger shows in a handshake. A messenger
+ * that restarts keeps its name but has a new {@code instance}, and so is another run. Immutable.
  *
  * @param certified the identity in its certificate, if the link has TLS
  */

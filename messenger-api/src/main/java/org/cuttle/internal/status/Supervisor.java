@@ -13,11 +13,11 @@ import org.jspecify.annotations.Nullable;
  * that throws may have left the connection's state half changed, so no later step runs, and the
  * next review resets the connection.
  *
- * <p>A <i>review</i> is a pass of the connection's state machine. The message path tells that
- * machine directly of a failed link, a GOODBYE, and each write during a close. For anything else, a
- * part of the connection changes its own state and requests a review, which then looks at that
- * state. So while no review is due, nothing unusual has happened to the connection since the last
- * one.
+ * <p>A <i>review</i> is a pass in which the connection's state machine looks at the state of all
+ * the connection's parts, and acts on what has changed. The message path calls the state machine
+ * directly for three things: a failed link, a GOODBYE, and each write during a close. For anything
+ * else, a part of the connection changes its own state and requests a review. So while no review is
+ * due, nothing unusual has happened to the connection since the last one.
  *
  * <p>A <i>scan</i> visits everything of the connection's that has a deadline: its calls in both
  * directions, and its queued messages. One timer serves them all.
@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
  * <p>Only the connection's worker may call it, except where a method says otherwise.
  */
 public final class Supervisor {
-  /** The state machine. */
+  /** The connection's state machine, as the supervisor sees it. */
   public interface Subject {
     void review();
 

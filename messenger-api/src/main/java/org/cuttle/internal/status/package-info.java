@@ -1,6 +1,6 @@
 /**
- * What all the parts of one connection share: its state as any thread may know it, and its
- * supervisor.
+ * What all the parts of one connection have in common: the part of the connection's state that any
+ * thread may read, and the supervisor that runs its steps.
  */
 @NullMarked
 package org.cuttle.internal.status;

@@ -10,8 +10,9 @@ import java.util.stream.Stream;
 import org.cuttle.metrics.Counter;
 
 /**
- * A worker's or a connection's counts. Only the worker adds to them; any thread may read them. A
- * connection's are summed into its worker's when those are read, so that counting is one store.
+ * The counts of one worker or of one connection. Only the worker adds to them, except through
+ * {@link #addFromAnyThread}, and any thread may read them. A connection's counts are added to its
+ * worker's only when the worker's are read, so that counting an event takes a single store.
  */
 @SuppressWarnings("EnumOrdinal") // An array index is what keeps a look-up off the hot path.
 public final class Counters {

@@ -3,8 +3,9 @@ package org.cuttle.internal.telemetry;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps Flight Recorder's classes from being loaded on a runtime that has none. Any thread may call
- * it.
+ * Records Flight Recorder events, if the runtime has Flight Recorder. The engine goes through this
+ * class so that the event classes are never loaded on a runtime that lacks the {@code jdk.jfr}
+ * module. Any thread may call it.
  */
 public final class FlightEvents {
   private static final boolean AVAILABLE = ModuleLayer.boot().findModule("jdk.jfr").isPresent();

@@ -10,7 +10,10 @@ import org.cuttle.metrics.PeerMetrics;
  * it.
  */
 public final class PeerGroup implements PeerMetrics {
-  /** Adds up a level over a group's connections. */
+  /**
+   * Adds up a level (a counter that rises and falls, such as queued bytes) over a group's
+   * connections.
+   */
   public interface Levels {
     long sum(PeerGroup group, Counter level);
   }

@@ -13,8 +13,8 @@ import org.cuttle.metrics.PeerMetrics;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A messenger's {@link PeerGroup}s. There are none, and nothing is measured, until somebody
- * observes it. Any thread may call it.
+ * A messenger's {@link PeerGroup}s. Until the application registers an observer of the metrics,
+ * there are no groups and nothing is measured. Any thread may call it.
  */
 public final class PeerGroups {
   /** Peers choose their own types, and each makes many series in a metrics system. */

@@ -8,8 +8,8 @@ import org.agrona.concurrent.NanoClock;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Logs a few lines at once, and then one every ten seconds, because a peer can cause warnings at
- * will. Any thread may call it.
+ * Logs warnings at a limited rate, because a peer can cause them at will. It lets a burst of five
+ * lines through, and after that one line every ten seconds. Any thread may call it.
  */
 public final class RateLimitedLogger {
   private static final long INTERVAL_NANOS = 10_000_000_000L;

@@ -7,7 +7,10 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.stream.Stream;
 
-/** Text on the wire. Whatever is read from a peer is made harmless for logs and terminals. */
+/**
+ * Writes and reads the short strings of the wire format, and makes text from a peer harmless for
+ * logs and terminals. It has no state, so any thread may call it.
+ */
 public final class Text {
   public static final int MAX_BYTES = 255;
 

@@ -21,7 +21,7 @@ import javax.net.ssl.X509TrustManager;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One end's key, and whom it trusts.
+ * One end's private key and certificates, and the authorities that it trusts. Immutable.
  *
  * @param key null for a client that has no certificate
  * @param chain its own certificate, and then each issuer

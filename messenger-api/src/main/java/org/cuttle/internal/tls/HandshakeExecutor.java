@@ -6,8 +6,10 @@ import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 
 /**
- * The threads that do handshakes' slow work. The newest goes first: in a crowd, the oldest is about
- * to be given up anyway. The limit on handshakes bounds the queue. Any thread may call it.
+ * The threads that do the slow work of TLS handshakes, so that the workers need not. The newest
+ * work runs first, because when there is a backlog the oldest handshake is about to be given up
+ * anyway. The queue has no limit of its own, since {@code maxHandshakes} bounds it. Any thread may
+ * call it.
  */
 public final class HandshakeExecutor {
   private final ThreadPoolExecutor threads;

@@ -15,7 +15,10 @@ import java.util.stream.Collectors;
 import javax.security.auth.x500.X500Principal;
 import org.jspecify.annotations.Nullable;
 
-/** What a verified certificate says of its holder. */
+/**
+ * Reads the names in a verified certificate: who its holder is, which organisational units it has,
+ * and which hosts it is for. It has no state, so any thread may call it.
+ */
 public final class Names {
   private static final int DNS_NAME = 2;
   private static final int IP_ADDRESS = 7;
@@ -58,7 +61,8 @@ public final class Names {
   }
 
   /**
-   * Returns whether it names this host, exactly: a wildcard is shared, and so stands for nobody.
+   * Returns whether the certificate names exactly this host. A wildcard does not count, because
+   * many hosts can have the same wildcard, and so it identifies none of them.
    */
   public static boolean isFor(
       X509Certificate certificate, String host, @Nullable InetAddress literal) {

@@ -10,8 +10,10 @@ import javax.net.ssl.X509KeyManager;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Offers its certificate whichever authorities the peer names, so that a refusal gives the true
- * cause.
+ * A key manager that offers this end's certificate even if the peer has not listed its issuer as an
+ * accepted authority. The JDK's own manager would then offer nothing, and the handshake would fail
+ * for want of a certificate, which hides the true cause: the peer does not trust the issuer. Any
+ * thread may call it.
  */
 final class OnlyKey extends X509ExtendedKeyManager {
   private final X509KeyManager keys;

@@ -18,8 +18,9 @@ import javax.crypto.spec.PBEKeySpec;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Reads a private key: PKCS #8, plain or encrypted, PKCS #1 or SEC1. The JDK parses the first, so
- * the last two are wrapped as that.
+ * Reads a private key from PEM, in the form of PKCS #8 (plain or encrypted), PKCS #1 or SEC1. The
+ * JDK parses only PKCS #8, so a key in either of the other two forms is first wrapped as PKCS #8.
+ * Immutable.
  */
 final class PrivateKeys {
   private static final int SEQUENCE = 0x30;

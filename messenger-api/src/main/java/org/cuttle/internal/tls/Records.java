@@ -8,8 +8,8 @@ import org.cuttle.internal.buffer.Block;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Cuts a link's bytes into TLS records, and keeps those that cannot be opened yet. Only its worker
- * may use it.
+ * Cuts a link's bytes into TLS records. It keeps the bytes that cannot be decrypted yet, because
+ * their record is incomplete or the handshake is busy. Only the link's worker may use it.
  */
 final class Records {
   /** With room for what the JDK allows beyond the standard's 16 KiB and 256 bytes. */
@@ -34,7 +34,10 @@ final class Records {
     this.workspace = workspace;
   }
 
-  /** Lends it the next bytes, until {@link #keepRest}. */
+  /**
+   * Points it at the next bytes. They are read in place, so they must stay valid until {@link
+   * #keepRest} has been called.
+   */
   void feed(ByteBuffer buffer, int offset, int length) {
     fresh = buffer;
     freshFrom = offset;

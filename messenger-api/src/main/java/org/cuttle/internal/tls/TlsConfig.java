@@ -13,7 +13,8 @@ import org.cuttle.Tls;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The values behind a {@link Tls}.
+ * The values of a {@link Tls}: where its contexts come from, and which checks it makes of a peer's
+ * certificate. Immutable.
  *
  * @param types whether a certificate lets its holder claim a peer type
  */

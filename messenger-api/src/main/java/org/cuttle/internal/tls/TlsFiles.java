@@ -16,13 +16,18 @@ import javax.net.ssl.SSLContext;
 import org.cuttle.memory.log.Loggers;
 import org.jspecify.annotations.Nullable;
 
-/** Makes a context from files, and a new one whenever they have changed. Any thread may call it. */
+/**
+ * Makes an {@link SSLContext} from files of keys and certificates. It reads the files again each
+ * time that it is asked for the context, and makes a new context if they have changed. Any thread
+ * may call it.
+ */
 public final class TlsFiles implements Supplier<SSLContext> {
   private static final Logger LOG = Loggers.get("org.cuttle.tls.PemFiles");
 
   /**
-   * What a file is for. A client may do without a key. Otherwise the first two are given, or the
-   * store.
+   * What a file is for. The authorities are always needed. An end's own key comes either from
+   * {@link #CERTIFICATE} and {@link #KEY} together, or from {@link #KEY_STORE}. A client may do
+   * without a key.
    */
   public enum Role {
     CERTIFICATE("tlsCertificate"),

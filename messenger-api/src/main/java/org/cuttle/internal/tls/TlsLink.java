@@ -27,10 +27,13 @@ import org.cuttle.transport.Reservation;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Stands between a link and its handler, which hears {@code onOpen} only once the TLS handshake is
- * done. The link beneath sees no piece as bulk data and gets no reservation, so nothing goes
- * one-sided. Only its worker may use it, except that slow work has the engine to itself while it
- * runs.
+ * Adds TLS to a link. It stands between the link and the link's handler, and calls the handler's
+ * {@code onOpen} only once the TLS handshake is done. A one-sided transfer would bypass the
+ * encryption, so this class marks no piece as bulk data for the link beneath, and gives that link
+ * no reservation.
+ *
+ * <p>Only the link's worker may use it. The slow steps of the handshake run on a {@link
+ * HandshakeExecutor}, and while one runs the worker does not touch the {@link SSLEngine}.
  */
 public final class TlsLink implements Link, LinkHandler {
   /**

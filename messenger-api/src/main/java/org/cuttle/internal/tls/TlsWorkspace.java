@@ -10,8 +10,9 @@ import org.cuttle.transport.Pieces;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What one worker's TLS links share, so that an idle link holds no buffer. The JDK's ciphers work
- * in place only on the heap, so records pass through there. Only that worker may use it.
+ * The scratch buffers and the configuration that all of one worker's TLS links use, so that an idle
+ * link holds no buffer of its own. The buffers are on the heap, because the JDK's ciphers work in
+ * place only there. Only that worker may use it.
  */
 public final class TlsWorkspace {
   /** Records are gathered up to this much for one write. */

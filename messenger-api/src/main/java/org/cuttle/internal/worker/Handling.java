@@ -5,9 +5,13 @@ import static java.util.Objects.requireNonNull;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a thread is doing for the application, as far as the calls that it makes need to know. A
- * worker has one for life, and so has each task on a dispatch executor. Only that thread changes
- * it.
+ * Records which of the application's callbacks a thread is in, so that a request which the callback
+ * sends gets the right <i>depth</i>. A request that is sent from outside any callback has depth 0,
+ * and one that is sent on behalf of a message is one deeper than that message. The object also
+ * knows whether the thread holds a connection's {@link Turn}.
+ *
+ * <p>A worker has one such object for its whole life, and so has each task on a dispatch executor.
+ * Only the thread that it belongs to changes it.
  */
 public class Handling {
   /** The request that is being handled. */
@@ -16,7 +20,10 @@ public class Handling {
     boolean isAnswered();
   }
 
-  /** A connection's turn to be in a callback, where its callbacks must not overlap. */
+  /**
+   * The right to be in one of a connection's callbacks, on a connection whose callbacks must not
+   * overlap. A handler gives the turn up while it waits for a peer, and takes it back afterwards.
+   */
   public interface Turn {
     /** Lets requests that are deeper than this handler's message be dispatched. */
     void stepAside();

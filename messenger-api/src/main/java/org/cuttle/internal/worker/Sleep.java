@@ -9,9 +9,13 @@ import org.cuttle.transport.Waiter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Lets a worker sleep on all its drivers at once. The worker announces its sleep, looks once more
- * for work, and then waits; a producer publishes its work and then looks for the announcement. One
- * of the two always sees the other.
+ * Lets a worker sleep until any of its drivers, or another thread, has work for it. Only the worker
+ * may call it, except where a method says otherwise.
+ *
+ * <p>No wake-up can be lost. The worker announces its sleep, looks once more for work, and only
+ * then waits. A thread that has work for the worker publishes the work, and then looks for the
+ * announcement. So either the worker sees the work, or the other thread sees the announcement and
+ * wakes the worker.
  */
 public final class Sleep {
   private static final long POLL_NANOS = 1_000_000;

@@ -3,13 +3,13 @@ package org.cuttle.internal.worker;
 import org.agrona.concurrent.IdleStrategy;
 
 /**
- * How a worker waits by default. After work it polls for a while, since waking a sleeping thread
- * takes far longer than a round trip. Then it sleeps until a driver, a timer or another thread
- * wakes it.
+ * How a worker waits by default. After it has had work, the worker polls for a while, because
+ * waking a sleeping thread takes far longer than a round trip. Then it sleeps until a driver, a
+ * timer or another thread wakes it. Only that worker may call it.
  *
- * <p>Polling is only worth it on a processor that nothing else wants. A worker can tell that
- * something does, because long gaps then open between its empty passes: it was preempted, or
- * throttled by a container's quota. If those gaps take much of its polling time, it does not poll
+ * <p>Polling pays only on a processor that no other thread wants. The worker can tell when it is
+ * being preempted, or throttled by a container's quota, because long gaps then open between its
+ * empty passes. If those gaps take up more than half of its polling time, the worker stops polling
  * for a while.
  */
 public final class SpinThenSleep implements IdleStrategy {

@@ -1,6 +1,9 @@
 package org.cuttle.internal.worker;
 
-/** Something to do at a time. It is reusable, and only its worker may use it. */
+/**
+ * An action that a worker runs at a set time. The timer can be set again and again, and only its
+ * worker may use it.
+ */
 public final class Timer {
   public static final long NEVER = Long.MAX_VALUE;
 

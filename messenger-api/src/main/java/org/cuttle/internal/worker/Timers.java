@@ -4,8 +4,9 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * A binary heap of timers that know their slots. Unlike a wheel it knows the next deadline, so an
- * idle worker sleeps until exactly then. Only its worker may use it.
+ * A worker's timers, in a binary heap. Each timer knows its slot in the heap, so it can be
+ * cancelled without a search. Unlike a timer wheel, a heap knows the next deadline, so an idle
+ * worker sleeps until exactly then. Only its worker may use it.
  */
 final class Timers {
   private final List<Timer> heap = new ArrayList<>();

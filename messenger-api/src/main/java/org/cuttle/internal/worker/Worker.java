@@ -14,8 +14,10 @@ import org.cuttle.transport.Driver;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One loop over some drivers, timers and queues. A thread of its own runs it, or the application
- * polls it. Only the methods that say so may be called from outside the loop.
+ * An event loop. Each <i>pass</i> of the loop runs the tasks and signals that other threads have
+ * posted, polls the transports' drivers, fires the timers that are due, and then runs the flushes.
+ * Either a thread of its own runs the loop, or the application polls it. Only the methods that say
+ * so may be called from outside the loop.
  */
 public final class Worker implements SpinThenSleep.Loop {
   private static final ThreadLocal<Boolean> RUNS_A_LOOP = ThreadLocal.withInitial(() -> false);
