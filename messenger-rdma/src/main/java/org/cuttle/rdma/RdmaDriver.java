@@ -8,8 +8,10 @@ import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.SequencedMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.Stream;
 import org.cuttle.memory.Cluster;
@@ -86,8 +88,7 @@ final class RdmaDriver implements Driver, Waiter {
   private final List<RdmaLink> draining = new ArrayList<>();
   private final List<RdmaLink> drained = new ArrayList<>();
 
-  private @Nullable IOException controlFailure;
-  private final List<RdmaLink> failedInControl = new ArrayList<>();
+  private final SequencedMap<RdmaLink, IOException> failedInControl = new LinkedHashMap<>();
   private boolean receiving;
   private long nextEventsNanos;
 
@@ -178,8 +179,7 @@ final class RdmaDriver implements Driver, Waiter {
       try {
         link.sendControl();
       } catch (IOException e) {
-        controlFailure = e;
-        failedInControl.add(link);
+        failedInControl.putIfAbsent(link, e);
       }
     }
   }
@@ -326,7 +326,8 @@ final class RdmaDriver implements Driver, Waiter {
   private int pollEvents(long nowNanos) {
     int count = failedInControl.size();
     while (!failedInControl.isEmpty()) {
-      failedInControl.removeLast().fail(requireNonNull(controlFailure));
+      Map.Entry<RdmaLink, IOException> failed = failedInControl.pollLastEntry();
+      failed.getKey().fail(failed.getValue());
     }
     if (!channel.takeNews() && nowNanos < nextEventsNanos) {
       return count;

@@ -127,7 +127,7 @@ final class ClientHandshake implements FramedLink.Owner {
     ConnectionPolicy policy = connection.status().policy();
     int flags =
         (policy.isLossless() ? Greeting.LOSSLESS : 0)
-            | (policy.isPeer() && handshakes.messenger.settings().sharesSessions()
+            | (policy.isPeer() && handshakes.messenger.settings().mergesSessions()
                 ? Greeting.SYMMETRIC
                 : 0)
             | (connection.isEstablished() ? Greeting.RESUMING : 0);

@@ -72,7 +72,7 @@ final class SessionRequest {
         hello.has(Greeting.SYMMETRIC)
             && hello.has(Greeting.LOSSLESS)
             && policy.isPeer()
-            && messenger.settings().sharesSessions()
+            && messenger.settings().mergesSessions()
             && listens
             && !isSelf
             && (link.peerCertificate() != null || !link.hasTls());

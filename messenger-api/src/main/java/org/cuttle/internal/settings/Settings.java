@@ -299,7 +299,7 @@ public final class Settings implements Cloneable {
    * an authenticator they may not, since a peer would get in with no token whenever this end
    * happened to dial.
    */
-  public boolean sharesSessions() {
+  public boolean mergesSessions() {
     return authenticator == null;
   }
 

@@ -23,6 +23,7 @@ public final class RateLimitedLogger {
   public RateLimitedLogger(Logger log, NanoClock clock) {
     this.log = log;
     this.clock = clock;
+    this.paidUntilNanos = clock.nanoTime();
   }
 
   /** Logs a line. A logger that throws loses that line, and harms nothing else. */

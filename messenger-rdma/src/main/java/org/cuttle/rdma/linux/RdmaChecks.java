@@ -248,7 +248,7 @@ public final class RdmaChecks {
   }
 
   private boolean checkLockLimit(long clusterBytes, List<Usable> usable) {
-    long neededKib = (clusterBytes + LockedMemory.HEADROOM_BYTES) / 1024;
+    long neededKib = (clusterBytes + LockedMemory.MARGIN_BYTES) / 1024;
     OptionalLong limit = Sysfs.lockLimitBytes();
     boolean exempt = Sysfs.isExemptFromLockLimit();
     String text =
@@ -287,7 +287,7 @@ public final class RdmaChecks {
                         + each.pinnedBytesPerLink())
             .max()
             .orElse(LINK_BUFFER_BYTES);
-    return (bytes - LockedMemory.HEADROOM_BYTES) / linkBytes;
+    return (bytes - LockedMemory.MARGIN_BYTES) / linkBytes;
   }
 
   private boolean problem(String subject, String text, String cure) {

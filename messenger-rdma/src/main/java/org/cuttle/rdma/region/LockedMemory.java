@@ -15,7 +15,7 @@ public final class LockedMemory {
   public static final String CURE = "Raise it (ulimit -l, or LimitMEMLOCK= under systemd).";
 
   /** Left for multicast groups, and for what a device locks beyond the estimate. */
-  public static final int HEADROOM_BYTES = 512 * 1024;
+  public static final int MARGIN_BYTES = 512 * 1024;
 
   private final Verbs verbs;
   private final AtomicLong setAside = new AtomicLong();
@@ -45,7 +45,7 @@ public final class LockedMemory {
 
   /** Returns what may be locked for new purposes, which may be negative. It is slow. */
   long spareBytes() {
-    return verbs.lockableBytes() - HEADROOM_BYTES - setAside.get();
+    return verbs.lockableBytes() - MARGIN_BYTES - setAside.get();
   }
 
   Verbs.Region registerIfSpare(Verbs.Domain domain, MemorySegment memory) throws IOException {
