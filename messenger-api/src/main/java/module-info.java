@@ -1,4 +1,8 @@
-/** The messenger. Add a transport's module beside it; it is found by itself. */
+/**
+ * Cuttle's messenger, which carries messages and requests between processes. Start with the package
+ * {@link org.cuttle}. A messenger also needs at least one transport, such as {@code messenger-tcp}.
+ * Put the transport's module on the module path, and Cuttle finds it as a service.
+ */
 module org.cuttle {
   requires static transitive org.jspecify;
   requires transitive org.cuttle.memory;

@@ -3,21 +3,21 @@ package org.cuttle;
 import java.time.Duration;
 
 /**
- * The ways to answer one request, and to learn whether its sender still waits. A {@link Message}
- * has them for as long as it is valid, and a {@link Replier} for good. On a message that is not a
- * request, each throws {@link IllegalStateException}.
+ * The ways to answer one request, and to learn whether its sender still waits. You can call these
+ * methods on a {@link Message} for as long as the message is valid, and on a {@link Replier} at any
+ * time. On a message that is not a request, each method throws {@link IllegalStateException}.
  */
 public interface Answerable {
   /**
-   * Answers the request, at the request's priority. It copies as {@link Connection#send(Envelope)}
-   * does. The result is CLOSED, and nothing is sent, if the request has an answer already, or is
-   * known to be {@linkplain #isCancelled cancelled}.
+   * Answers the request, at the request's priority. The reply's bytes are copied or shared as by
+   * {@link Connection#send(Envelope)}. The result is CLOSED, and nothing is sent, if the request
+   * has an answer already, or is known to be {@linkplain #isCancelled cancelled}.
    */
   SendResult reply(Envelope reply);
 
   /**
    * Fails a request: its sender gets a {@link RequestFailedException} with the first 300 characters
-   * of this text. A failure is never pushed back.
+   * of this text. The result is never {@link SendResult#BACK_PRESSURED}.
    */
   default SendResult fail(String reason) {
     return fail(0, reason);
@@ -31,8 +31,8 @@ public interface Answerable {
 
   /**
    * Returns how much longer a request's sender will wait, to pass on to calls that the handler
-   * makes. It is counted from the request's arrival, so the two clocks need not agree. If the
-   * sender has set no limit, the result is several months.
+   * makes. It is counted from the request's arrival, so the clocks of the two hosts need not agree.
+   * If the sender has set no limit, the result is several months.
    */
   Duration timeLeft();
 
@@ -44,8 +44,8 @@ public interface Answerable {
 
   /**
    * Has {@code listener} called once if the request {@linkplain #isCancelled is cancelled} before
-   * it is answered. That happens on the dispatch executor if there is one, even while the handler
-   * runs, and otherwise on the worker.
+   * it is answered. The listener runs on the {@linkplain MessengerBuilder#dispatchOn dispatch
+   * executor} if there is one, even while the handler is running, and otherwise on the worker.
    */
   void onCancel(Runnable listener);
 }

@@ -1,9 +1,10 @@
 package org.cuttle;
 
 /**
- * Judges the token of each peer that dials this messenger. It runs on a virtual thread of its own,
- * beside other calls, and may block. It is interrupted if the link ends, or if it takes more than
- * three quarters of {@link MessengerBuilder#handshakeTimeout}.
+ * Judges the token of each peer that dials this messenger. Each call runs on a virtual thread of
+ * its own, possibly at the same time as other calls, and may block. The thread is interrupted if
+ * the link ends, or if the call takes more than three quarters of {@link
+ * MessengerBuilder#handshakeTimeout}.
  */
 @FunctionalInterface
 public interface Authenticator {
@@ -14,8 +15,8 @@ public interface Authenticator {
    * @param peer what the dialler says of itself, with its certificate if it showed one
    * @param token what the dialler's {@link MessengerBuilder#token} gave. It is empty if the dialler
    *     has no token
-   * @throws Exception if it cannot tell just now, in which case a lossless dialler tries again. The
-   *     exception is logged without its message, which might quote the token
+   * @throws Exception if the token cannot be judged just now, in which case a lossless dialler
+   *     tries again. The exception is logged without its message, which might quote the token
    */
   Verdict authenticate(Peer peer, byte[] token) throws Exception;
 }

@@ -15,14 +15,16 @@ public interface Batch {
   Batch add(long regionOffset, long localOffset, int length);
 
   /**
-   * Adds a range whose bytes must have this CRC32C, or else the batch fails. A put of a batch that
-   * has any checksum passes through the owner's worker, so that its bytes are checked there too.
+   * Adds a range whose bytes must have this CRC32C, or else the batch fails. If a batch has any
+   * checksum, a put of it does not write to the region directly. Its bytes pass through a worker of
+   * the region's owner, so that they are checked at that end too.
    */
   Batch add(long regionOffset, long localOffset, int length, int crc32c);
 
   /**
-   * Adds a range for each index of the two arrays, which hold the numbers of pages. Page <i>n</i>
-   * starts <i>n</i> times {@code pageBytes} from the start of its memory.
+   * Adds one range of {@code pageBytes} for each index {@code i}, which pairs page number {@code
+   * regionPages[i]} of the region with page number {@code localPages[i]} of the local memory. Page
+   * <i>n</i> starts <i>n</i> times {@code pageBytes} from the start of its memory.
    */
   Batch addPages(int pageBytes, int[] regionPages, int[] localPages);
 

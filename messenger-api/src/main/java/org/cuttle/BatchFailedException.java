@@ -3,8 +3,9 @@ package org.cuttle;
 import java.io.IOException;
 
 /**
- * A get or a put has failed for a reason of its own. The connection goes on, and has lost nothing.
- * Any thread may read it.
+ * A {@link Connection#get} or a {@link Connection#put} has failed because something is wrong with
+ * its batch or its region's handle. The connection goes on, and has lost nothing. Any thread may
+ * read this exception.
  */
 public final class BatchFailedException extends IOException {
   private static final long serialVersionUID = 4630217795126604381L;
@@ -13,7 +14,7 @@ public final class BatchFailedException extends IOException {
   public enum Reason {
     /** The handle has been revoked or forged, is meant for another peer, or predates a restart. */
     INVALID_HANDLE,
-    /** The region was not published for this direction. */
+    /** The region was not published with the access that the get or the put needs. */
     NO_ACCESS,
     /** A range does not lie within the region. */
     OUT_OF_BOUNDS,

@@ -15,28 +15,39 @@ import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The handle on one peer. It takes messages before, between and after links, until it ends. Any
- * thread may call any method, and only those that take a time-out to wait for can block.
+ * The handle through which you send messages and requests to one peer. It comes from {@link
+ * Messenger#connect}, or is passed to the {@link Dispatcher} when a peer dials. A connection runs
+ * over a <i>link</i>, such as a socket, and its {@link Policy} says whether a broken link is
+ * replaced. Until the connection ends it accepts messages even while it has no link, and queues
+ * them.
  *
- * <p>{@code send} has copied the caller's bytes by the time it returns. {@code lend} borrows them.
- * A message or a request over the size limit of either end throws {@link IllegalArgumentException}.
- * Before the handshake the peer's limit is unknown, so a message over that limit is accepted, and
- * its fate is {@link Fate#NEVER_SENT}.
+ * <p>Any thread may call any method. The only methods that wait for the peer are {@link
+ * #awaitConnected} and those whose names end in {@code Blocking}.
+ *
+ * <p>{@code send} has copied the caller's bytes by the time it returns, unless the envelope
+ * {@linkplain Envelope#share(DataBuffer) shares} them. {@link #lend} uses the bytes in place.
+ * Sending a message or a request that is over the size limit of either end throws {@link
+ * IllegalArgumentException}. Before the handshake the peer's limit is unknown, so a message over
+ * that limit is accepted, and its fate is {@link Fate#NEVER_SENT}.
  */
 public interface Connection extends AutoCloseable {
   /** What a connection can do just now. */
   enum State {
-    /** It is dialling for a new session. Messages wait in its queue. */
+    /** The connection is dialling its peer to start a new session. Messages wait in its queue. */
     CONNECTING,
-    /** It has a link. */
+    /** The connection has a link to its peer, so messages can leave. */
     LINKED,
-    /** Its session has lost its link, and waits for another. Messages wait in its queue. */
+    /**
+     * The connection has lost its link, and will resume its session on a new one. Messages wait in
+     * its queue.
+     */
     WAITING,
     /**
-     * It has a link, but its peer is {@linkplain Messenger#drain draining}, so new requests fail.
+     * The connection has a link, but its peer is {@linkplain Messenger#drain draining}, so new
+     * requests fail.
      */
     DRAINING,
-    /** It takes no more messages, because it has ended or is being closed. */
+    /** The connection accepts no more messages, because it has ended or is being closed. */
     CLOSED
   }
 
@@ -51,22 +62,31 @@ public interface Connection extends AutoCloseable {
   /** Sends {@code data} at normal priority. */
   SendResult send(int type, MemorySegment data);
 
-  /** Sends a message. If it is never acknowledged, {@link Dispatcher#onUndelivered} says so. */
+  /**
+   * Queues a message for the peer without waiting for room, and returns whether the message was
+   * accepted. The envelope can be used again as soon as this returns. If an accepted message is
+   * never acknowledged, it is passed to {@link Dispatcher#onUndelivered}.
+   */
   SendResult send(Envelope message);
 
-  /** Sends a message. If it is accepted, {@code receipt} learns its fate. */
+  /**
+   * As {@link #send(Envelope)}, but an accepted message's {@link Fate} is reported to {@code
+   * receipt}, whatever that fate is. The receipt is not called if the message is not accepted.
+   */
   SendResult send(Envelope message, Receipt receipt);
 
   /**
-   * Sends a message, waiting up to {@code timeout} for room. It suits virtual threads.
+   * Sends a message, waiting up to {@code timeout} for room in the queue. If the time runs out, the
+   * result is {@link SendResult#BACK_PRESSURED} and the message is not sent, so check the result.
+   * This method suits virtual threads.
    *
    * @throws IllegalStateException on a worker, which must not block
    */
   SendResult sendBlocking(Envelope message, Duration timeout) throws InterruptedException;
 
   /**
-   * Sends a message without copying its data. If it is accepted, the data must stay valid and
-   * unchanged until {@code receipt} is called. Data that was written in place, into a chunk of
+   * Sends a message without copying its data. If the message is accepted, the data must stay valid
+   * and unchanged until {@code receipt} is called. Data that was written in place, into a chunk of
    * {@link Messenger#memory()}'s send Cluster, or that lies in {@linkplain Messenger#register
    * registered} memory, goes to an RDMA device as it is.
    *
@@ -77,9 +97,11 @@ public interface Connection extends AutoCloseable {
 
   /**
    * Counts bytes that you keep for this peer, in a queue of your own, against {@link
-   * MessengerBuilder#memoryLimit}. You must {@link #unreserve} them, even if the connection has
-   * ended. Returns false if there is no memory for them, and then {@link Dispatcher#onWritable}
-   * follows when it is worth another try.
+   * MessengerBuilder#memoryLimit}. You must {@link #unreserve} them later, even if the connection
+   * has ended.
+   *
+   * @return false if the limit has no room for the bytes. Nothing is reserved then, and {@link
+   *     Dispatcher#onWritable} is called when it is worth another try
    */
   boolean tryReserve(int bytes);
 
@@ -90,45 +112,74 @@ public interface Connection extends AutoCloseable {
    */
   void unreserve(long bytes);
 
-  /** Sends a received message on as it is. Data larger than a chunk is shared, not copied. */
+  /**
+   * Sends a received message to this connection's peer, with the same type, priority, front, data
+   * and context. It goes as a plain message, even if it arrived as a request. Data that is larger
+   * than a {@linkplain MessengerBuilder#chunkSize chunk} is shared by reference count, not copied.
+   */
   SendResult forward(Message message);
 
   /**
-   * Sends a request, and returns its reply, which the caller must close. Requests are accepted up
-   * to {@link MessengerBuilder#maxPendingRequests} and {@link MessengerBuilder#memoryLimit}, and up
-   * to a {@linkplain Policy#withQueueLimit queue limit} only if you have set one. Replies that are
-   * kept hold up only later replies, and only at the memory limit. The request survives a resume.
-   * The request is given up when it times out, or when you cancel the future or any stage that was
-   * derived from it. It is then not dispatched if it has not been yet, a handler that {@linkplain
-   * Message#onCancel asks} is told, and a reply that comes later is dropped.
+   * Sends a request, and returns a future of its reply. The caller must close the reply. To send
+   * several requests and wait for the first few replies, add the futures to a {@link Quorum}.
    *
-   * <p>The future fails with {@link java.util.concurrent.TimeoutException}, {@link
-   * RequestFailedException}, {@link BackPressureException}, or an {@link IOException} that says why
-   * the session ended. {@link Fate#of} says whether the peer may have handled the request. A worker
-   * must not wait for the future. It completes on the worker, or on the dispatch executor if there
-   * is one.
+   * <p>This method does not wait for room. A request is accepted while the connection has fewer
+   * than {@link MessengerBuilder#maxPendingRequests} and there is room under {@link
+   * MessengerBuilder#memoryLimit}. A {@linkplain Policy#withQueueLimit queue limit} applies only if
+   * you have set one. Replies that you keep open delay nothing but later replies, and only once the
+   * memory limit is reached. If the link breaks and the session resumes on a new one, the request
+   * goes on.
    *
-   * <p>Completing a derived stage from outside, as {@code orTimeout} does, cancels the request too.
-   * To time out one wait and still get the reply, apply the time-out to a {@code copy()}.
+   * <p>The request is given up when it times out, or when you cancel the future or any stage that
+   * was derived from it. The peer then does not dispatch the request if it has not done so yet, a
+   * handler that has called {@link Message#onCancel} is told, and a reply that comes later is
+   * dropped. Completing a derived stage from outside, as {@code orTimeout} does, cancels the
+   * request too. To time out one wait and still get the reply, apply the time-out to a {@code
+   * copy()} of the future.
+   *
+   * <p>The future fails with {@link TimeoutException}, {@link RequestFailedException}, {@link
+   * BackPressureException}, or an {@link IOException} that says why the session ended. {@link
+   * Fate#of} says whether the peer may have handled the request. The future completes on the
+   * connection's worker, or on the {@linkplain MessengerBuilder#dispatchOn dispatch executor} if
+   * there is one. A worker must not wait for the future.
+   *
+   * @param timeout how long the whole request may take, from this call until the reply has arrived
    */
   CompletableFuture<RetainedMessage> request(Envelope request, Duration timeout);
 
   /**
-   * As {@link #request(Envelope, Duration)}, but the reply's data lands at the start of {@code
-   * replyData}. If it does not fit, the future fails with a {@link RequestFailedException}. The
-   * caller still closes that buffer. After a failure, part of a reply may be in it or still
-   * arriving, so it should not be used again.
+   * As {@link #request(Envelope, Duration)}, but the reply's data is written to the start of {@code
+   * replyData}. If the data does not fit, the future fails with a {@link RequestFailedException}.
+   * The caller must close both the reply and {@code replyData}.
+   *
+   * <p>Once the future is done, for whatever reason, Cuttle no longer writes to the buffer, so you
+   * can use the buffer again. After a failure or a cancel, the buffer may hold part of the reply.
+   *
+   * <p>To keep that promise, {@code cancel} waits until a reply that is arriving has stopped
+   * landing in the buffer. That can take up to about a second on RDMA, if the peer is frozen. A
+   * worker must not block, so on a worker {@code cancel} does not wait, and may return false
+   * although the future is cancelled soon after. On other threads {@code cancel} stops waiting
+   * after 5 s, which happens only if a callback is holding the worker up, and then returns false
+   * too. A stage that is derived from the future promises none of this: it can be done while bytes
+   * are still landing.
+   *
+   * @throws IllegalArgumentException if {@code replyData} {@linkplain Messenger#wrap(ByteBuffer[],
+   *     Runnable) wraps memory} that cannot receive data
    */
   CompletableFuture<RetainedMessage> request(
       Envelope request, Duration timeout, DataBuffer replyData);
 
   /**
-   * Sends a request whose reply is lent to a callback, which makes no garbage. {@code handler} is
-   * called only if the request is accepted. It is pushed back where {@link #request(Envelope,
-   * Duration)} would fail for want of room, as while {@link MessengerBuilder#maxPendingRequests}
-   * are waiting. {@link Dispatcher#onWritable} then follows.
+   * Sends a request whose reply is passed to a callback, and is valid only during that callback.
+   * Unlike {@link #request(Envelope, Duration)}, this makes no garbage. {@code handler} is called
+   * only if the result is {@link SendResult#ACCEPTED}.
    *
-   * @throws IllegalStateException if its chain of calls is too deep
+   * <p>The result is {@link SendResult#BACK_PRESSURED} wherever {@code request} would fail for want
+   * of room, for example while {@link MessengerBuilder#maxPendingRequests} requests are waiting for
+   * replies. {@link Dispatcher#onWritable} then says when to try again.
+   *
+   * @throws IllegalStateException if the request would make a chain of calls, each {@linkplain
+   *     Envelope#onBehalfOf on behalf of} the one before, deeper than 8
    */
   SendResult call(Envelope request, Duration timeout, ReplyHandler handler);
 
@@ -147,8 +198,9 @@ public interface Connection extends AutoCloseable {
 
   /**
    * Sends a request that opens a stream, and returns this end of the stream, which the caller must
-   * close. The whole call has {@code timeout}. The request can fail in the same ways as in {@link
-   * #request(Envelope, Duration)}, and then the stream fails too.
+   * close. {@code timeout} bounds the whole call, from now until the stream ends. The request can
+   * fail in the same ways as in {@link #request(Envelope, Duration)}, and then the stream fails
+   * too.
    */
   MessageStream openStream(Envelope request, Duration timeout);
 
@@ -175,14 +227,14 @@ public interface Connection extends AutoCloseable {
 
   /**
    * Copies a batch's ranges from a region that the peer has published to this process's memory. No
-   * handler runs at the peer. A large batch uses all the {@linkplain #lanes lanes}, and a batch
-   * survives a resume.
+   * handler runs at the peer. A large batch uses all the {@linkplain #lanes lanes}. If a link
+   * breaks and the session resumes on a new one, the batch goes on.
    *
    * <p>Once the future is done, for whatever reason, Cuttle no longer touches the batch's memory.
-   * So {@code cancel} waits for a device to let go, and {@code orTimeout} takes effect only when
-   * the device has. On a worker {@code cancel} does not wait, and may return false although the
-   * future is cancelled soon after. A stage that is derived from the future promises none of this,
-   * and cancelling it does not stop the batch.
+   * To keep that promise, {@code cancel} waits until no device is using the memory, and {@code
+   * orTimeout} takes effect only then. On a worker {@code cancel} does not wait, and may return
+   * false although the future is cancelled soon after. A stage that is derived from the future
+   * promises none of this, and cancelling it does not stop the batch.
    *
    * <p>The future fails with {@link BatchFailedException}, {@link TimeoutException}, {@link
    * BackPressureException} if {@link MessengerBuilder#maxPendingRequests} batches are under way, or
@@ -194,16 +246,17 @@ public interface Connection extends AutoCloseable {
   /**
    * As {@link #get(RegionHandle, Batch, Duration)}, and the batch ends with a message. The message
    * is copied and queued now, as by {@link #send(Envelope)}, but leaves only when all the bytes
-   * have landed. Later messages of its priority on this lane wait behind it. The batch completes
-   * when the peer has acknowledged the message. If the bytes do not all land, the message is never
-   * sent.
+   * have landed. Later messages of the same priority on this lane wait behind that message. The
+   * batch completes when the peer has acknowledged the message. If the bytes do not all land, the
+   * message is never sent.
    */
   CompletableFuture<Void> get(RegionHandle region, Batch batch, Duration timeout, Envelope message);
 
   /**
    * As {@link #get(RegionHandle, Batch, Duration)}, but copies from this process's memory to the
-   * region. After a put has failed, some of its bytes may still be on their way. Only a {@linkplain
-   * PublishedRegion#revoke revocation} stops those.
+   * region. After a put has failed, some of its bytes may still be on their way. Only the region's
+   * owner can stop those bytes from landing, by {@linkplain PublishedRegion#revoke revoking} the
+   * region.
    */
   CompletableFuture<Void> put(RegionHandle region, Batch batch, Duration timeout);
 
@@ -214,22 +267,25 @@ public interface Connection extends AutoCloseable {
   CompletableFuture<Void> put(RegionHandle region, Batch batch, Duration timeout, Envelope message);
 
   /**
-   * Returns the lane for a flow key, such as an object's hash. One key always gives one lane, so
-   * order holds within a key. See {@link Policy#withLanes}.
+   * Returns the lane for a flow key, such as an object's hash. Lanes are parallel connections to
+   * the same peer, which {@link Policy#withLanes} asks for. One key always gives the same lane, so
+   * the messages that are sent under one key keep their order.
    */
   Connection lane(long flowKey);
 
   /**
-   * Returns all the lanes, this one included. A connection that was only accepted has no others.
+   * Returns all the {@linkplain Policy#withLanes lanes} to this peer, this one included. If this
+   * end only accepted the connection, and never called {@link Messenger#connect} for it, the list
+   * has this lane alone.
    */
   List<Connection> lanes();
 
   /**
-   * Waits until the connection has a link, and returns at once if it has one. Sending need not wait
-   * for that.
+   * Waits until the connection has a link, and returns this connection. It returns at once if there
+   * is a link already. You need not call this before sending.
    *
-   * @throws IOException if the connection has ended, or ends first, or if the time runs out, with
-   *     the last cause
+   * @throws IOException if the connection has ended, if it ends during the wait, or if the time
+   *     runs out. The exception gives the latest reason why there is no link
    */
   Connection awaitConnected(Duration timeout) throws IOException, InterruptedException;
 
@@ -248,10 +304,14 @@ public interface Connection extends AutoCloseable {
    */
   Future<?> schedule(Runnable task, Duration delay);
 
-  /** Returns the messenger that it belongs to. */
+  /** Returns the messenger that this connection belongs to. */
   Messenger messenger();
 
-  /** Returns the address that was dialled, or the one that the peer listens on or dialled from. */
+  /**
+   * Returns the peer's address. If this end dialled, that is the address which it dialled.
+   * Otherwise it is the address that the peer listens on, or else the one that the peer dialled
+   * from.
+   */
   Address address();
 
   /** Returns who the peer is, once the handshake is done. */
@@ -263,7 +323,7 @@ public interface Connection extends AutoCloseable {
   /** Describes the current link, or the last one if it is lost. It is empty before the first. */
   Optional<LinkInfo> lastLink();
 
-  /** Returns how many links there have been since the first. */
+  /** Returns how many links this connection has had after its first one. */
   long reconnects();
 
   /** Returns a snapshot of this connection's counters. */
@@ -273,20 +333,22 @@ public interface Connection extends AutoCloseable {
   State state();
 
   /**
-   * Returns whether the connection still takes messages, which it does in every state but CLOSED.
+   * Returns whether the connection still accepts messages, which it does in every state but {@link
+   * State#CLOSED}.
    */
   boolean isOpen();
 
   /** Keeps an object of the application's with this connection. */
   void attach(@Nullable Object attachment);
 
-  /** Returns the attached object. */
+  /** Returns the object that was last given to {@link #attach}, or null if there is none. */
   @Nullable Object attachment();
 
   /**
-   * Ends the connection and its other lanes gracefully. It takes no more messages. Those that it
-   * has accepted get until the close time-out to be acknowledged, and its requests to be answered.
-   * It returns at once, and {@link Dispatcher#onClosed} follows.
+   * Ends the connection and its other lanes gracefully. The connection accepts no more messages. It
+   * stays up, for at most {@link MessengerBuilder#closeTimeout}, until the messages that it has
+   * accepted are acknowledged and its requests are answered. This method returns at once, and
+   * {@link Dispatcher#onClosed} follows.
    *
    * <p>Answer the peer's requests before you call this. Afterwards {@code reply} returns CLOSED,
    * unless this end is still waiting for replies of its own.
@@ -295,7 +357,9 @@ public interface Connection extends AutoCloseable {
   void close();
 
   /**
-   * Ends the connection now. Unacknowledged messages are reported, and {@code onClosed} follows.
+   * Ends the connection and its other lanes at once, without waiting for acknowledgements or
+   * replies. Each unacknowledged message is reported to its {@link Receipt} or to {@link
+   * Dispatcher#onUndelivered}, and {@link Dispatcher#onClosed} follows.
    */
   void markDown();
 }

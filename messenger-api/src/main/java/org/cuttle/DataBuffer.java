@@ -18,7 +18,8 @@ public interface DataBuffer extends AutoCloseable {
   int length();
 
   /**
-   * Returns a new raw, little-endian view. After a close it shows other bytes, or throws.
+   * Returns a new little-endian view of the bytes, with no copy. Do not use the view after {@link
+   * #close}: it then shows other bytes, or throws.
    *
    * @throws IllegalStateException if the buffer has several parts
    */

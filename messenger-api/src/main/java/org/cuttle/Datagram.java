@@ -8,9 +8,10 @@ import org.cuttle.internal.group.DatagramContents;
 import org.cuttle.internal.group.Subscription;
 
 /**
- * One subscriber's read-only view of a datagram, with a position of its own. It is valid only
- * during its callback, on that thread; {@link #retain} keeps it for longer. Numbers are
- * little-endian. The object itself is used again, so never store one that is not retained.
+ * One subscriber's read-only view of a datagram, with a read position of its own. It is valid only
+ * during the call of {@link Subscriber#onDatagram}, on that thread; {@link #retain} keeps it for
+ * longer. Numbers are little-endian. The object itself is used again, so never store one that is
+ * not retained.
  */
 public sealed class Datagram permits RetainedDatagram {
   final Subscription subscription;
@@ -20,12 +21,15 @@ public sealed class Datagram permits RetainedDatagram {
     this.subscription = subscription;
   }
 
-  /** Returns the number that the sender chose. */
+  /** Returns the type: the number that the sender chose. */
   public final int type() {
     return contents().type;
   }
 
-  /** Returns who says that they sent it. */
+  /**
+   * Returns the member that the datagram claims to come from. Anyone on the network can forge that
+   * claim.
+   */
   public final Member sender() {
     return requireNonNull(contents().sender);
   }
@@ -52,22 +56,22 @@ public sealed class Datagram permits RetainedDatagram {
     return this;
   }
 
-  /** Reads one byte. */
+  /** Reads one byte, and moves the position past it. */
   public final byte readByte() {
     return contents().data.buffer().get(consume(1));
   }
 
-  /** Reads four bytes. */
+  /** Reads four bytes as a little-endian number, and moves the position past them. */
   public final int readInt() {
     return contents().data.buffer().getInt(consume(Integer.BYTES));
   }
 
-  /** Reads eight bytes. */
+  /** Reads eight bytes as a little-endian number, and moves the position past them. */
   public final long readLong() {
     return contents().data.buffer().getLong(consume(Long.BYTES));
   }
 
-  /** Fills {@code target}. */
+  /** Reads as many bytes as {@code target} holds, and moves the position past them. */
   public final Datagram read(byte[] target) {
     contents().data.buffer().get(consume(target.length), target);
     return this;
@@ -82,9 +86,9 @@ public sealed class Datagram permits RetainedDatagram {
   }
 
   /**
-   * Returns a handle that keeps the datagram until it is closed, starting at this one's position.
-   * All the subscribers that retain it share one copy. One that keeps over 4 MiB misses new
-   * datagrams.
+   * Returns a handle that keeps the datagram valid until the handle is closed. The handle's
+   * position starts at this view's position. All the subscribers that retain a datagram share one
+   * copy of it. A subscriber misses new datagrams while it has more than 4 MiB retained.
    */
   public final RetainedDatagram retain() {
     RetainedDatagram kept = RetainedDatagram.of(subscription, subscription.retain(contents()));

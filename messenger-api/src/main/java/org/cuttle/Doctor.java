@@ -21,8 +21,9 @@ import org.cuttle.transport.TransportProvider;
 import org.cuttle.transport.TransportUnavailableException;
 
 /**
- * Says why a messenger will or will not work here, and how to mend it. Any thread that may block
- * can call it. It starts messengers of its own for a moment, and leaves the builder as it is.
+ * Checks whether a messenger will work on this machine, and says how to mend what will not. Any
+ * thread that may block can call it. Each method starts messengers of its own for a moment, and
+ * does not change the builder that it is given.
  */
 public final class Doctor {
   private static final byte[] GREETING = new byte[64];
@@ -38,9 +39,11 @@ public final class Doctor {
   }
 
   /**
-   * As {@link #examine(MessengerBuilder)}, to gate a deployment. A problem is only what would keep
-   * these settings from working. So a transport is needed only if an address or {@code bareSchemes}
-   * names it, or if it is the last resort of bare addresses. A port in use is a problem.
+   * As {@link #examine(MessengerBuilder)}, for a check that decides whether a deployment goes
+   * ahead. A finding is a problem only if it would keep these very settings from working. So a
+   * faulty transport is a problem only if a bound address or {@link MessengerBuilder#bareSchemes}
+   * names it, or if it is the last transport that an address with no scheme falls back on. A port
+   * that is in use is a problem.
    */
   public static List<Finding> examineAsConfigured(MessengerBuilder builder)
       throws InterruptedException {
@@ -91,7 +94,8 @@ public final class Doctor {
 
   /**
    * Dials a peer on each transport, and says how far that gets. The peer sees a connection with no
-   * messages. A failure is a problem only if the address could not do without that transport.
+   * messages. A transport's failure is a problem only if it leaves the peer unreachable at this
+   * address, and is otherwise a note.
    */
   public static List<Finding> examine(MessengerBuilder builder, Address peer)
       throws InterruptedException {

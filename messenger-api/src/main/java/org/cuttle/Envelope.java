@@ -15,11 +15,14 @@ import org.cuttle.internal.settings.Settings;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A message to be sent. It only points at the caller's bytes, and no send keeps it, so one envelope
- * can serve any number of messages with no garbage. One thread at a time may use it.
+ * Describes a message to be sent: its type, its priority, a small <i>front</i> for the
+ * application's own header, and its data. An envelope only points at the caller's bytes, which are
+ * read when the envelope is sent. No send keeps the envelope, so one envelope can serve any number
+ * of messages with no garbage. One thread at a time may use it.
  *
- * <p>A {@link ByteBuffer} stands for the bytes between its position and its limit when it is given
- * to the envelope, and neither is moved. To send another length, give it again.
+ * <p>A {@link ByteBuffer} stands for the bytes between its position and its limit at the moment
+ * when it is given to the envelope. Cuttle moves neither the position nor the limit. To send
+ * another range of the same buffer, give the buffer to the envelope again.
  */
 @SuppressWarnings("exports") // Its superclass has nothing public.
 public final class Envelope extends MessageHolder {
@@ -29,9 +32,10 @@ public final class Envelope extends MessageHolder {
   }
 
   /**
-   * Makes an envelope with the type, priority, front, data and context of a message, which must
-   * still be valid when it is sent. As a request, it is made {@linkplain #onBehalfOf on behalf of}
-   * that message.
+   * Makes an envelope with the type, priority, front, data and context of a received message. The
+   * bytes are not copied, so that message must still be valid when the envelope is sent. If the
+   * envelope is sent as a request, the request is made {@linkplain #onBehalfOf on behalf of} that
+   * message.
    */
   public static Envelope of(Message message) {
     Envelope envelope = new Envelope(0);
@@ -40,12 +44,17 @@ public final class Envelope extends MessageHolder {
   }
 
   /**
-   * Says that a request is made on behalf of a message that has arrived, so that it passes newer
-   * calls and its chain is sure to finish. You need not call this on the thread of that message's
-   * handler. The message need be valid only during this call. If it is a reply or a stream's
-   * message, this call changes nothing.
+   * Says that this request is part of handling a message that has arrived. The request's
+   * <i>depth</i> is then one more than that message's. Each depth has queues and memory of its own,
+   * so the request is not stuck behind newer calls, and a chain of calls between busy nodes is sure
+   * to finish.
    *
-   * @param message null if the request is made on nobody's behalf, whatever the thread. It then
+   * <p>Cuttle does this by itself for a request that is sent on the thread of the message's
+   * handler. Call this method when the handler has passed its work to another thread. The message
+   * need be valid only during this call. If the message is a reply or a stream's message, this call
+   * changes nothing.
+   *
+   * @param message null to give the request depth 0, even on a handler's thread. The request then
    *     keeps its order with plain messages
    */
   public Envelope onBehalfOf(@Nullable Message message) {
@@ -53,22 +62,31 @@ public final class Envelope extends MessageHolder {
     return this;
   }
 
-  /** Sets the type. */
+  /**
+   * Sets the type: a number of the application's choice, which the receiver gets from {@link
+   * Message#type}.
+   */
   public Envelope type(int type) {
     message.type = type;
     return this;
   }
 
-  /** Sets the priority. */
+  /** Sets the priority. The default is {@link Priority#NORMAL}. */
   public Envelope priority(Priority priority) {
     message.setPriority(priority);
     return this;
   }
 
   /**
-   * Sets how long after being sent the message may still be started. Later it is dropped, and its
-   * fate is {@link Fate#NEVER_SENT}. Null, the default, lets it wait as long as its session does. A
-   * reply and a stream's message ignore it, since their call has a time-out.
+   * Sets how long the message may wait in the queue before it starts to leave, counted from each
+   * send. A message that has waited longer is dropped, and its fate is {@link Fate#NEVER_SENT}. A
+   * message whose data has begun to arrive is finished, however long that takes.
+   *
+   * <p>This is not a request's time-out, and does not bound the wait for a reply. That time-out is
+   * the argument of {@link Connection#request(Envelope, Duration)}. A reply and a stream's message
+   * ignore the deadline, since their call has a time-out.
+   *
+   * @param timeout null, the default, lets the message wait for as long as its session lasts
    */
   public Envelope deadline(@Nullable Duration timeout) {
     message.timeoutNanos =
@@ -77,11 +95,15 @@ public final class Envelope extends MessageHolder {
   }
 
   /**
-   * Has a request, or the stream that it opens, fail as soon as its peer is known to be away, and
-   * not wait for the peer to come back. The failure's kind is {@link FailureKind#PEER_AWAY}, or
-   * {@link FailureKind#REFUSED} if the peer turns this end's dials down. Its fate is {@link
-   * Fate#NEVER_SENT}, unless the request had left before the peer went away. A first dial or a
-   * short break is waited for as usual. Other kinds of message ignore this.
+   * Has a request, or the stream that it opens, fail as soon as its peer is known to be away.
+   * Without this, the request waits for the peer to come back, for as long as its time-out allows.
+   * A peer is away once a dial to it has failed, it has shut down, or it has had no link for a
+   * second.
+   *
+   * <p>The failure's kind is {@link FailureKind#PEER_AWAY}, or {@link FailureKind#REFUSED} if the
+   * peer turns this end's dials down. The request's fate is {@link Fate#NEVER_SENT}, unless it had
+   * left before the peer went away. A first dial or a short break is waited for as usual. Messages
+   * that are not requests ignore this setting.
    */
   public Envelope failFast() {
     message.setFailsFast();
@@ -90,58 +112,77 @@ public final class Envelope extends MessageHolder {
 
   /**
    * Sets a named value, such as a W3C {@code traceparent}, that any kind of message carries to
-   * {@link Message#context}. Null removes it. Names and values may take 2 KiB together, and count
-   * as part of the front. A {@link Group} refuses a datagram that has any.
+   * {@link Message#context}. A null value removes the name. Names and values may take 2 KiB
+   * together, and count as part of the front. A {@link Group} refuses an envelope that has any such
+   * values.
    */
   public Envelope context(String name, @Nullable String value) {
     message.putContext(requireNonNull(name), value);
     return this;
   }
 
-  /** Sets the front: at most 32 KiB, for the application's own header. */
+  /**
+   * Sets the front, which is for the application's own header and may have at most 32 KiB. The
+   * receiver's {@link Payload#getInt} and {@link Payload#getLong} read numbers as little-endian, so
+   * write them little-endian.
+   */
   public Envelope front(byte[] bytes) {
     message.frontFrom(bytes).set(bytes, 0, bytes.length);
     return this;
   }
 
-  /** Sets the front. */
+  /**
+   * Sets the front to the remaining bytes of a buffer. The front is for the application's own
+   * header, and may have at most 32 KiB.
+   *
+   * <p>The receiver's {@link Payload#getInt} and {@link Payload#getLong} read numbers as
+   * little-endian, but a new {@code ByteBuffer} is big-endian. So set the order before you write,
+   * as in {@code ByteBuffer.allocate(8).order(ByteOrder.LITTLE_ENDIAN).putLong(id).flip()}.
+   */
   public Envelope front(ByteBuffer bytes) {
     message.frontFrom(bytes).set(bytes, bytes.position(), bytes.remaining());
     return this;
   }
 
-  /** Sets the front. */
+  /**
+   * Sets the front to all of a segment. The front is for the application's own header, and may have
+   * at most 32 KiB. The receiver's {@link Payload#getInt} and {@link Payload#getLong} read numbers
+   * as little-endian.
+   */
   public Envelope front(MemorySegment bytes) {
     int length = lengthOf(bytes);
     message.frontFrom(bytes).set(bytes, 0, length);
     return this;
   }
 
-  /** Sets the front from a message, which must still be valid when this one is sent. */
+  /**
+   * Sets the front to the bytes of a received message, which must still be valid when this envelope
+   * is sent.
+   */
   public Envelope front(Payload bytes) {
     message.setFront(bytes);
     return this;
   }
 
-  /** Sets the data. */
+  /** Sets the data to all of an array. */
   public Envelope data(byte[] bytes) {
     return data(bytes, 0, bytes.length);
   }
 
-  /** Sets the data. */
+  /** Sets the data to a range of an array. */
   public Envelope data(byte[] bytes, int offset, int length) {
     Objects.checkFromIndexSize(offset, length, bytes.length);
     message.dataFrom(bytes).set(bytes, offset, length);
     return this;
   }
 
-  /** Sets the data. */
+  /** Sets the data to the bytes that are now between the buffer's position and its limit. */
   public Envelope data(ByteBuffer bytes) {
     message.dataFrom(bytes).set(bytes, bytes.position(), bytes.remaining());
     return this;
   }
 
-  /** Sets the data. */
+  /** Sets the data to all of a segment. */
   public Envelope data(MemorySegment bytes) {
     int length = lengthOf(bytes);
     message.dataFrom(bytes).set(bytes, 0, length);
@@ -149,8 +190,9 @@ public final class Envelope extends MessageHolder {
   }
 
   /**
-   * Sets the data from a message, which must still be valid when this one is sent. Its checksum is
-   * not computed again, and data larger than a chunk is shared, not copied.
+   * Sets the data to the bytes of a received message, which must still be valid when this envelope
+   * is sent. Their checksum is not computed again. Data that is larger than a {@linkplain
+   * MessengerBuilder#chunkSize chunk} is shared by reference count, not copied.
    */
   public Envelope data(Payload bytes) {
     message.setData(bytes);
@@ -158,9 +200,10 @@ public final class Envelope extends MessageHolder {
   }
 
   /**
-   * Sets the data to a range of a file. Each send waits while it is read straight into the memory
-   * that it leaves from, and throws {@link java.io.UncheckedIOException} if that fails. An
-   * interrupt does not close the file.
+   * Sets the data to a range of a file. Each send of this envelope blocks while the range is read,
+   * straight into the memory that the message leaves from. The send throws {@link
+   * java.io.UncheckedIOException} if the read fails. Interrupting the sending thread does not close
+   * the file.
    */
   public Envelope data(FileChannel file, long position, int length) {
     Objects.checkFromIndexSize(position, length, Long.MAX_VALUE);
@@ -168,14 +211,16 @@ public final class Envelope extends MessageHolder {
     return this;
   }
 
-  /** As {@link #share(DataBuffer, int, int)}, for all of it. */
+  /** As {@link #share(DataBuffer, int, int)}, for the whole buffer. */
   public Envelope share(DataBuffer buffer) {
     return share(buffer, 0, buffer.length());
   }
 
   /**
-   * Sets the data to part of a buffer, which every kind of send then shares and does not copy. It
-   * must be open at the send, and its bytes must not change afterwards.
+   * Sets the data to part of a buffer, which is then sent without a copy. Every kind of send
+   * <i>shares</i> the buffer: the message takes a reference of its own, so you may close the buffer
+   * as soon as the send has returned. The buffer must be open at the time of the send, and its
+   * bytes must not change afterwards.
    */
   public Envelope share(DataBuffer buffer, int offset, int length) {
     Objects.checkFromIndexSize(offset, length, buffer.length());
@@ -187,7 +232,7 @@ public final class Envelope extends MessageHolder {
    * Adds the remaining bytes of each buffer to the end of the data. With the {@code append}
    * methods, data can be a list of up to 65,536 ranges of any mix of kinds, and the peer receives
    * them as one run of bytes. Each range is copied, lent or shared just as it would be if it were
-   * all the data. The {@code data} and {@code share} methods start the list again.
+   * all the data. The {@code data} and {@code share} methods replace the whole list.
    */
   public Envelope append(ByteBuffer... buffers) {
     for (ByteBuffer bytes : buffers) {
@@ -236,10 +281,10 @@ public final class Envelope extends MessageHolder {
   }
 
   /**
-   * Gives the CRC32C of all the data as it is now, so that it is not computed again. It must be
-   * right: the peer refuses data that fails it, and in the end resets the connection. Data of up to
-   * 1 KiB may travel under a checksum that it shares with other messages, and then {@code crc32c}
-   * is not used.
+   * Supplies the CRC32C of all the data, so that Cuttle need not compute it. Call this after you
+   * have set the data. The value must be right: the peer refuses data that does not match it, and
+   * in the end the connection is reset. Data of up to 1 KiB may travel with other small messages
+   * under one checksum for them all, and then {@code crc32c} is not used.
    */
   public Envelope checksum(int crc32c) {
     message.data.setChecksum(crc32c);
@@ -247,7 +292,7 @@ public final class Envelope extends MessageHolder {
   }
 
   /**
-   * Lets go of the front, the data and the context, and resets the priority, the deadline and the
+   * Removes the front, the data and the context, and resets the priority, the deadline and the
    * effects of {@link #onBehalfOf} and {@link #failFast}.
    */
   public Envelope clear() {

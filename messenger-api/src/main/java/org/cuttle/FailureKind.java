@@ -40,7 +40,7 @@ public enum FailureKind {
   /** None of the other kinds applies, or the exception is not Cuttle's. */
   OTHER;
 
-  /** Causes can form a ring. */
+  /** Bounds the walk along an exception's causes, which can form a cycle. */
   private static final int MAX_CAUSES = 32;
 
   /** Returns the kind of a failure, which a future or another exception may have wrapped. */

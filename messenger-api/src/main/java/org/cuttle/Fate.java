@@ -7,11 +7,17 @@ import org.cuttle.internal.message.NeverSent;
 
 /** What became of a message that was accepted, or of a request that failed. Immutable. */
 public enum Fate {
-  /** The peer's messenger has it. That does not say that it was handled, or stored. */
+  /**
+   * The peer's messenger has received the message. That does not mean that the application there
+   * has handled or stored it.
+   */
   ACKNOWLEDGED,
-  /** The peer never got it and never will, so sending it again cannot repeat it. */
+  /** The peer never got the message and never will, so sending it again cannot deliver it twice. */
   NEVER_SENT,
-  /** The session ended while it was on its way. The peer may have handled it. */
+  /**
+   * The message may have left, and its session or its request ended with no word of the outcome.
+   * The peer may have handled it.
+   */
   UNKNOWN;
 
   /**

@@ -4,9 +4,9 @@ package org.cuttle;
 @FunctionalInterface
 public interface Gate {
   /**
-   * Returns whether to go on with a handshake, whichever end dialled. It is asked for every link,
-   * before any message moves on that, and again for each token that renews the link. If it throws,
-   * the peer is refused.
+   * Returns whether to go on with a handshake, whichever end dialled. This is called for every
+   * link, before any message moves on that link, and again each time the peer shows a new token to
+   * keep the link. If this method throws, the peer is refused.
    */
   boolean admits(Peer peer);
 }

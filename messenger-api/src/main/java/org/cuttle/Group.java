@@ -8,13 +8,13 @@ import org.cuttle.internal.session.MessageDescriptor;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One subscriber's place in a multicast group, from {@link Messenger#join}. Any thread may call it,
- * and no method blocks.
+ * One subscriber's membership of a multicast group, from {@link Messenger#join}. Any thread may
+ * call it, and no method blocks.
  *
  * <p>Datagrams are <b>neither reliable nor authenticated</b>. They may be lost, and anyone on the
- * network can read and forge them, whatever the messenger's TLS settings. None is delivered
- * damaged, twice, or after a later one of its sender's. What a member publishes comes back to its
- * own subscribers too, if the device loops it back.
+ * network can read and forge them, whatever the messenger's TLS settings. No datagram is delivered
+ * damaged, twice, or after a later one from the same sender. What a member publishes comes back to
+ * its own subscribers too, if the device loops it back.
  */
 public final class Group implements AutoCloseable {
 
@@ -29,7 +29,10 @@ public final class Group implements AutoCloseable {
     return subscription.address();
   }
 
-  /** Returns the most data that a datagram can carry on this path. */
+  /**
+   * Returns the most data that a datagram can carry, which depends on the MTU of the group's
+   * network interface.
+   */
   public int maxDataBytes() {
     return subscription.sender().maxDataBytes();
   }
@@ -46,11 +49,11 @@ public final class Group implements AutoCloseable {
 
   /**
    * Sends an envelope's type and data to every member. The data is copied or shared as by {@link
-   * Connection#send(Envelope)}. BACK_PRESSURED means that the worker is behind, and no event
-   * follows it.
+   * Connection#send(Envelope)}. {@link SendResult#BACK_PRESSURED} means that too many datagrams are
+   * waiting for the worker. No callback says when to try again.
    *
-   * @throws IllegalArgumentException if it has a front, a context, or more data than {@link
-   *     #maxDataBytes}
+   * @throws IllegalArgumentException if the envelope has a front, a context, or more data than
+   *     {@link #maxDataBytes}
    */
   public SendResult publish(Envelope datagram) {
     return offer(datagram, null);

@@ -10,6 +10,7 @@ import javax.net.ssl.SSLSession;
  * @param transport its scheme, such as {@code rdma}
  * @param localAddress this end's address. Its port is 0 if this end has none, as at the dialling
  *     end of shared memory
+ * @param remoteAddress the peer's address
  * @param tls its TLS session, if it has one
  */
 public record LinkInfo(

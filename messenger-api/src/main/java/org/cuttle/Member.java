@@ -5,9 +5,12 @@ package org.cuttle;
  * it.
  */
 public interface Member {
-  /** Returns a random number that it keeps until its last subscriber leaves. */
+  /**
+   * Returns a random number that identifies the member. The member keeps that number until its last
+   * subscriber leaves the group.
+   */
   long id();
 
-  /** Returns whether it is this very messenger. */
+  /** Returns whether the member is the local messenger. */
   boolean isSelf();
 }

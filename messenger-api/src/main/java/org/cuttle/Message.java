@@ -3,50 +3,56 @@ package org.cuttle;
 import java.util.Map;
 
 /**
- * A received message: a type, a small front and bulk data. It points at the bytes where they
- * landed, and is valid only during the callback that it was passed to, on that thread. {@link
- * #retain} keeps it for longer. The object itself is used again for later messages, so never store
- * one that is not retained.
+ * A received message, which has a type, a small front for the application's header, and data. It
+ * points at the bytes where they were received, and is valid only during the callback that it was
+ * passed to, on that callback's thread. {@link #retain} keeps a message for longer. Cuttle uses the
+ * same object again for later messages, so never store a message that is not retained.
  */
 public interface Message extends Answerable {
-  /** Returns the connection that it came on. */
+  /** Returns the connection that the message arrived on. */
   Connection connection();
 
-  /** Returns the number that the sender chose. */
+  /** Returns the type: the number that the sender gave to its {@link Envelope}. */
   int type();
 
   /** Returns the priority that it was sent with. */
   Priority priority();
 
-  /** Returns the front, which may be empty. */
+  /** Returns the front, which holds the application's own header and may be empty. */
   Payload front();
 
-  /** Returns the data, which may be empty. Data larger than a chunk is page-aligned. */
+  /**
+   * Returns the data, which may be empty. Data larger than a {@linkplain MessengerBuilder#chunkSize
+   * chunk} is page-aligned.
+   */
   Payload data();
 
   /** Returns whether the sender is waiting for {@link #reply} or {@link #fail}. */
   boolean isRequest();
 
   /**
-   * Answers a request. A request fails at once if its handler returns with no answer, unless it has
-   * been retained, or its {@link #replier} or its {@link #stream} has been taken. A retained
-   * request fails in the same way when it is closed.
+   * Answers this request. If the handler returns with no answer, the request fails at once. To
+   * answer later, first {@link #retain} the request, or take its {@link #replier} or its {@link
+   * #stream}. A retained request fails in the same way if it is closed with no answer.
    *
-   * <p>An answer from within {@link Dispatcher#onMessage} is never pushed back, since requests wait
-   * to be dispatched while there is no room for one. On an executor it waits, for up to the session
-   * time-out, if other threads have taken that room meanwhile. A later answer can be
-   * BACK_PRESSURED. It is then not sent, and if the message is closed with no other answer, the
-   * request fails. {@link Replier#replyBlocking} waits for room.
+   * <p>An answer from within {@link Dispatcher#onMessage} is never pushed back, because a request
+   * is not dispatched until there is room for an answer. If the handler runs on an executor, other
+   * threads may have taken that room meanwhile, and this method then waits for up to {@link
+   * MessengerBuilder#sessionTimeout}.
+   *
+   * <p>An answer from outside {@code onMessage} can get {@link SendResult#BACK_PRESSURED}. The
+   * answer is then not sent, and the request fails if the message is closed with no other answer.
+   * {@link Replier#replyBlocking} waits for room instead.
    */
   @Override
   SendResult reply(Envelope reply);
 
-  /** Returns whether it is a request that opens a {@link #stream}. */
+  /** Returns whether this message is a request that opens a {@link #stream}. */
   boolean isStream();
 
   /**
-   * Takes the handler's end of the stream that this request opens. It outlives the message.
-   * Finishing it, or answering the request, ends the call.
+   * Takes the handler's end of the stream that this request opens. The stream stays valid after the
+   * message has gone. Finishing the stream, or answering the request, ends the call.
    *
    * @throws IllegalStateException if the message opens no stream
    */
@@ -54,7 +60,7 @@ public interface Message extends Answerable {
 
   /**
    * As {@link #stream()}, and {@code placement} chooses where the data of the caller's messages
-   * lands. It has no effect if the stream has been taken before.
+   * lands. The placement has no effect if the stream has been taken before.
    */
   MessageStream stream(Placement placement);
 
@@ -65,14 +71,17 @@ public interface Message extends Answerable {
   Map<String, String> context();
 
   /**
-   * Returns the means to answer a request later, or to wait for room, without keeping its bytes.
+   * Returns an object with which any thread can answer this request later, or wait for room for the
+   * answer. Unlike {@link #retain}, it does not keep the request's bytes.
    */
   Replier replier();
 
   /**
-   * Returns a handle that keeps the message until it is closed, on any thread. A small message is
-   * copied and a large one shared. Kept messages count against the memory limit and any throttles,
-   * and their peer is pushed back when one of those limits is reached.
+   * Returns a handle that keeps the message valid, on any thread, until the handle is closed. A
+   * small message is copied, and a large one is shared by reference count. Retained messages count
+   * against {@link MessengerBuilder#memoryLimit} and any {@linkplain
+   * MessengerBuilder#throttle(long, int) throttles}, and their sender is pushed back when one of
+   * those limits is reached.
    */
   RetainedMessage retain();
 }

@@ -9,20 +9,22 @@ import org.jspecify.annotations.Nullable;
  * comes from {@link Connection#openStream}, and the handler's from {@link Message#stream}. Any
  * thread may use it.
  *
- * <p>Each direction has its own flow control, so a stream that is not read holds up no other. It
- * survives a resume. It ends when the handler finishes it or answers its request, when the caller
- * closes it, when its time-out passes, or when its session ends. No method here waits beyond the
- * end of the stream.
+ * <p>Each direction has its own flow control, so a stream that is not read holds up no other. A
+ * stream goes on if its link breaks and the session resumes on a new one. It ends when the handler
+ * finishes it or answers its request, when the caller closes it, when its time-out passes, or when
+ * its session ends. No method here waits beyond the end of the stream.
  *
- * <p>A call that has failed throws what its {@linkplain Connection#request(Envelope, Duration)
- * request} would have, and {@link Fate#of} applies.
+ * <p>Once the call has failed, the methods that receive or wait throw the exception with which a
+ * plain {@linkplain Connection#request(Envelope, Duration) request} would have failed. {@link
+ * Fate#of} says whether the handler may have seen the call.
  */
 public interface MessageStream extends AutoCloseable {
   /**
    * Sends a message at the call's priority, whatever the envelope's priority and deadline. It
    * copies or shares as {@link Connection#send(Envelope)} does. The first message never waits for
    * the other end, whatever its size. Later ones are pushed back until the handler has taken the
-   * stream, and while the other end is not reading. It is CLOSED once the call has ended.
+   * stream, and while the other end is not reading. The result is {@link SendResult#CLOSED} once
+   * the call has ended.
    *
    * @throws IllegalStateException after {@link #finish}
    */
@@ -50,7 +52,10 @@ public interface MessageStream extends AutoCloseable {
    */
   @Nullable RetainedMessage receive() throws IOException, TimeoutException, InterruptedException;
 
-  /** As {@link #receive}, but returns null at once if no message is there. */
+  /**
+   * As {@link #receive}, but returns null at once if no message is there. {@link #isFinished} then
+   * says whether more may come.
+   */
   @Nullable RetainedMessage poll() throws IOException, TimeoutException;
 
   /** Returns whether the other end has finished, and all its messages have been received. */
@@ -64,9 +69,9 @@ public interface MessageStream extends AutoCloseable {
   void onReady(Runnable listener);
 
   /**
-   * Frees the messages that have not been received. If the call has not ended, the caller's end
-   * cancels it and the handler's fails it. The caller must close its end. The handler's end is
-   * freed automatically when the call ends.
+   * Frees the messages that have not been received. If the call has not ended, closing the caller's
+   * end cancels the call, and closing the handler's end fails it. The caller must close its end.
+   * The handler's end is freed automatically when the call ends.
    */
   @Override
   void close();

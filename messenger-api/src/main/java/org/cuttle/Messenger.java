@@ -43,8 +43,10 @@ import org.cuttle.transport.BulkRegion;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One endpoint: a name, the addresses it listens on, its workers and its memory. Any thread may
- * call it. Its workers' threads keep the JVM alive until it is closed.
+ * One endpoint that sends and receives messages. It has a name, the addresses that it listens on,
+ * its own memory, and its <i>workers</i>, which are the event-loop threads that serve its
+ * connections. Most processes need one messenger. Any thread may call it. Unless {@link
+ * MessengerBuilder#daemon} is set, the workers keep the JVM alive until the messenger is closed.
  *
  * {@snippet :
  * try (Messenger server = Messenger.builder("server")
@@ -70,24 +72,32 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
-   * Starts to describe a messenger. Its name need not be unique, but peers tell a restart from
-   * another node by it.
+   * Returns a builder for a messenger with this name. The name need not be unique, but give each
+   * node a name of its own that it keeps across restarts. When a peer dials again and reaches a new
+   * process, the name is how it tells a restarted node from a different node.
    */
   public static MessengerBuilder builder(String name) {
     return new MessengerBuilder(new Settings(name));
   }
 
-  /** Returns the name. */
+  /** Returns the name that was given to {@link #builder}. */
   public String name() {
     return context.settings().name;
   }
 
-  /** Returns the addresses that it listens on, with their real ports. */
+  /**
+   * Returns the addresses that this messenger listens on. An address that was bound with port 0 has
+   * the port that was chosen.
+   */
   public List<Address> addresses() {
     return engine.listeners().addresses();
   }
 
-  /** Returns the first address that it listens on, or throws if there is none. */
+  /**
+   * Returns the first of the {@link #addresses} that this messenger listens on.
+   *
+   * @throws IllegalStateException if it listens on none
+   */
   public Address address() {
     if (addresses().isEmpty()) {
       throw new IllegalStateException("The messenger '" + name() + "' does not listen");
@@ -101,17 +111,24 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
-   * Starts to dial, and returns a connection that takes messages at once. It has the general policy
-   * until the handshake shows the peer's type, and then the policy for that type. Under a peer
-   * policy a peer has one session, whichever end made it and however its address is spelled; under
-   * any other, each call makes a new one. At {@link MessengerBuilder#maxConnections} the connection
-   * is refused, as by a peer.
+   * Starts to dial a peer, and returns without waiting. The connection accepts messages at once. It
+   * has the {@linkplain #policy() general policy} until the handshake shows the peer's type, and
+   * then the policy for that type.
+   *
+   * <p>Under {@link Policy#losslessPeer} and the other peer policies, this messenger has only one
+   * session with each peer, whichever end dialled and however the address is spelled. Under any
+   * other policy, each call makes a new session. If the messenger has {@link
+   * MessengerBuilder#maxConnections} already, the new connection fails as if the peer had refused
+   * it.
    */
   public Connection connect(Address address) {
     return engine.connector().connect(address);
   }
 
-  /** Dials under the policy for {@code peerType}, and is refused if the peer has another type. */
+  /**
+   * As {@link #connect(Address)}, but the connection has the policy for {@code peerType} from the
+   * start. The connection is refused if the peer turns out to have another type.
+   */
   public Connection connect(Address address, String peerType) {
     return engine.connector().connect(address, requireNonNull(peerType));
   }
@@ -122,25 +139,34 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
-   * Returns the general policy for dialling, with its limits. Start from it to change one thing.
+   * Returns the policy, limits included, with which this messenger dials a peer whose type has no
+   * policy of its own. To change one thing for one connection, derive a policy from this one and
+   * pass that to {@link #connect(Address, Policy)}.
    */
   public Policy policy() {
     return new Policy(context.settings().dialPolicy(null));
   }
 
-  /** As {@link #policy()}, for {@link #connect(Address, String)}. */
+  /**
+   * As {@link #policy()}, but returns the policy with which {@link #connect(Address, String)} dials
+   * a peer of this type.
+   */
   public Policy policy(String peerType) {
     return new Policy(context.settings().dialPolicy(requireNonNull(peerType)));
   }
 
-  /** Dials under {@code policy}. The limits that it does not set are the general ones. */
+  /**
+   * As {@link #connect(Address)}, but the connection has {@code policy}, whatever the peer's type.
+   * For each limit that the policy does not set, the messenger's general limit applies.
+   */
   public Connection connect(Address address, Policy policy) {
     return connect(address, policy, address.host());
   }
 
   /**
    * As {@link #connect(Address, Policy)}, but under TLS the peer's certificate must have {@code
-   * certificateName}, and need not name the address. That suits a service whose nodes share a name.
+   * certificateName}, and need not name the address. That suits a service whose nodes all have the
+   * same name in their certificates.
    *
    * @throws IllegalArgumentException under a peer policy, if the name is not the address's host
    */
@@ -162,11 +188,14 @@ public final class Messenger implements AutoCloseable {
   /**
    * Sends one message on many of this messenger's connections. Its data is checksummed once and
    * held once: shared if it lies in a {@link DataBuffer} or a large received message, and otherwise
-   * copied before this returns. A recipient that is slow or full holds up no other.
+   * copied before this returns. A recipient that is slow, or whose queue is full, delays no other
+   * recipient.
    *
-   * @param fates learns the fate at each recipient that accepted the message, on that one's worker
-   * @return whether each recipient accepted it, in their order
-   * @throws IllegalArgumentException if it is too large for any recipient. Then none gets it.
+   * @param fates is called once for each recipient that accepted the message, on that connection's
+   *     worker, with the message's fate there
+   * @return whether each recipient accepted the message, in the order of {@code recipients}
+   * @throws IllegalArgumentException if the message is too large for any recipient. Then none gets
+   *     it.
    */
   public List<SendResult> fanOut(
       List<Connection> recipients, Envelope message, BiConsumer<Connection, Fate> fates) {
@@ -185,7 +214,8 @@ public final class Messenger implements AutoCloseable {
   /**
    * Joins a multicast group, such as {@code udp://239.1.2.3:7000} or the same with {@code rdma://},
    * and waits until that is done. Datagrams are neither reliable nor authenticated: see {@link
-   * Group}. Subscribers to one group share one endpoint.
+   * Group}. Each call adds one subscriber, and all of this messenger's subscribers to a group use
+   * the same membership of it.
    *
    * @throws IllegalStateException on a worker, which must not block
    */
@@ -215,7 +245,8 @@ public final class Messenger implements AutoCloseable {
   /**
    * Changes limits, throttles and time-outs, for open connections too. It takes a file as {@link
    * MessengerBuilder#configure(Path)} does, and a key that the file does not have keeps its value.
-   * Lowering a limit takes nothing away: those who hold more get no more until they are below it.
+   * Lowering a limit takes nothing away: a connection or a peer that holds more than the new limit
+   * gets no more until it is below that limit.
    *
    * @throws IllegalArgumentException with a line for each problem, such as a new value for a key
    *     that cannot change while the messenger runs. Then nothing is changed.
@@ -265,26 +296,28 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
-   * Starts to measure requests and queues by the peers' type and transport. Until then that costs
-   * nothing. {@code observer} is given each group once, now or when it first has a connection. That
-   * may be on a worker, so it must not block or call this messenger.
+   * Starts to measure requests and queues, with one {@link PeerMetrics} for each combination of
+   * peer type and transport. Until this is called, those measurements cost nothing. {@code
+   * observer} is given each {@code PeerMetrics} once: now, or when that combination first has a
+   * connection. The observer may be called on a worker, so it must not block or call this
+   * messenger.
    */
   public void observe(Consumer<? super PeerMetrics> observer) {
     engine.observe(requireNonNull(observer));
   }
 
   /**
-   * Describes each connection and what it is waiting for, for people. It waits up to 5 s for each
-   * worker to answer, so it is not for a callback on a worker.
+   * Returns a text, for people to read, that describes each connection and what it is waiting for.
+   * This waits up to 5 s for each worker to answer, so do not call it on a worker.
    */
   public String dump() {
     return Dump.of(engine);
   }
 
   /**
-   * Frees the addresses that it listens on, so that another messenger can bind them. Its
-   * connections go on, but a peer that loses its link cannot dial a new one. Unless the caller is a
-   * worker, this waits up to 5 s for the addresses to be free.
+   * Frees the addresses that this messenger listens on, so that another messenger can bind them.
+   * Its connections go on, but a peer that loses its link cannot dial a new one. Unless the caller
+   * is a worker, this waits up to 5 s for the addresses to be free.
    */
   public void stopListening() {
     engine.stopListening();
@@ -296,18 +329,20 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
-   * Returns the Clusters. To write a payload in place, take a chunk of the send Cluster and {@link
-   * Connection#lend} it. The links need those chunks too, so hold few, and briefly. Once the
-   * messenger has closed and every chunk is back, the Clusters hand out no more.
+   * Returns the two pools of chunks, called Clusters, that this messenger's links send from and
+   * receive into. To build a message's data where it can leave without a copy, take a chunk of the
+   * send Cluster, write into it, and {@linkplain Connection#lend lend} it. The links need those
+   * chunks too, so hold few, and briefly. Once the messenger has closed and every chunk is back,
+   * the Clusters hand out no more.
    */
   public MemoryManager memory() {
     return engine.memory().clusters();
   }
 
   /**
-   * Takes a page-aligned buffer, with any contents, from the pool of bulk memory. It is the
-   * caller's to bound how many it holds: they do not count against {@link
-   * MessengerBuilder#memoryLimit} until they are sent.
+   * Returns a page-aligned, off-heap buffer from the messenger's pool, which the caller must close.
+   * The buffer is not zeroed. Such buffers do not count against {@link
+   * MessengerBuilder#memoryLimit} until they are sent, so the caller must bound how many it holds.
    */
   public DataBuffer allocate(int bytes) {
     Settings.checkRange("A buffer's length", bytes, 0, Settings.MAX_MESSAGE_BYTES);
@@ -315,14 +350,16 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
-   * Returns a buffer of memory that the application manages, such as a Netty {@code ByteBuf}'s. Its
-   * bytes are the remaining bytes of each of {@code parts} in turn. It needs no registration.
+   * Returns a {@link DataBuffer} over memory that the application manages, such as a Netty {@code
+   * ByteBuf}'s. Its bytes are the remaining bytes of each of {@code parts} in turn. The memory need
+   * not be {@linkplain #register registered}.
    *
    * <p>A part that a worker cannot safely read is copied now: one on the heap, in a confined arena,
    * or in a mapped file. Such a buffer can be sent, but no data can land in it.
    *
    * @param released runs once, on any thread, when the buffer is closed and no message has it. The
-   *     memory must stay valid until then. It must not block, and it does not run if this throws
+   *     memory must stay valid until then. The callback must not block, and does not run if this
+   *     method throws
    */
   public DataBuffer wrap(ByteBuffer[] parts, Runnable released) {
     requireNonNull(released);
@@ -348,9 +385,10 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
-   * Lets RDMA devices use the caller's memory in place. Each registers it when it is first needed,
-   * if the locked-memory limit allows. Keep nothing but messages' data in it: a peer is shown only
-   * the bytes of the transfer at hand, but it is the device that enforces that.
+   * Lets RDMA devices use the caller's memory in place. Each device registers the memory when it
+   * first needs it, if the locked-memory limit allows. Keep nothing but messages' data in this
+   * memory. A peer is given access only to the bytes of the transfer at hand, but nothing except
+   * the device enforces that bound.
    *
    * @param memory from {@code Arena.ofAuto()}, {@code Arena.global()} or a direct buffer. A mapped
    *     file is refused, because truncating it would crash the JVM.
@@ -360,12 +398,14 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
-   * Allocates zeroed, page-aligned memory and {@linkplain #register registers} it. Unlike other
-   * memory, a peer on this host can map what is {@linkplain RegisteredMemory#publish published} of
-   * it, and so gets its bytes with one copy. For that it lies in {@code /dev/shm}, if {@code
-   * messenger-shm} is present and there is room, and otherwise it is ordinary off-heap memory. It
-   * does not count against {@link MessengerBuilder#memoryLimit}. It is freed when it has been
-   * closed, and its slices, regions and batches have ended.
+   * Allocates zeroed, page-aligned memory and {@linkplain #register registers} it. A peer on the
+   * same host can map the {@linkplain RegisteredMemory#publish published} parts of this memory, and
+   * so move their bytes with a single copy, which it cannot do with other memory. To allow that,
+   * the memory lies in {@code /dev/shm} if {@code messenger-shm} is present and there is room.
+   * Otherwise it is ordinary off-heap memory.
+   *
+   * <p>The memory does not count against {@link MessengerBuilder#memoryLimit}. It is freed when it
+   * has been closed, and its slices, regions and batches have ended.
    */
   public RegisteredMemory allocateRegistered(long bytes) {
     if (bytes <= 0) {
@@ -381,8 +421,8 @@ public final class Messenger implements AutoCloseable {
    * returns how much it did, which is 0 if it was idle. Call it at least every few milliseconds.
    *
    * <p>The first thread to call it becomes the messenger's worker, for as long as that thread
-   * lives. Its sends go straight into the queues, and it may not call the methods that block. Other
-   * threads may use the messenger as usual.
+   * lives. That thread's sends go straight into the connections' queues, and the thread may not
+   * call the methods that block. Other threads may use the messenger as usual.
    *
    * @throws IllegalStateException if the messenger has threads of its own, if another thread polls
    *     it, or from one of its callbacks
@@ -393,7 +433,8 @@ public final class Messenger implements AutoCloseable {
 
   /**
    * Returns a messenger from {@link MessengerBuilder#startPolled} as an Agrona agent, whose work is
-   * {@link #poll}. Closing either ends the other.
+   * {@link #poll}. Closing the agent closes the messenger, and closing the messenger terminates the
+   * agent.
    */
   public Agent asAgent() {
     PolledWorker worker = polled();
@@ -419,13 +460,14 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
-   * Closes every connection gracefully, as {@link Connection#close} does, and then the workers. It
-   * waits for all that, unless it is called from one of this messenger's own callbacks. An
-   * interrupt does not cut the wait short, and stays set. Retained messages stay valid. A polled
-   * messenger is run to its end by this call, unless another thread polls it.
+   * Closes every connection gracefully, as {@link Connection#close} does, and then stops the
+   * workers. This method waits for all that, unless it is called from one of this messenger's own
+   * callbacks. An interrupt does not cut the wait short, and stays set. Retained messages stay
+   * valid. A polled messenger is run to its end by this call, unless another thread polls it.
    *
-   * <p>A callback that never returns holds it up for {@link MessengerBuilder#closeTimeout} or for a
-   * second, whichever is longer. The close then finishes by itself if the callback does return.
+   * <p>A callback that never returns delays this method by {@link MessengerBuilder#closeTimeout} or
+   * by a second, whichever is longer. The close then finishes by itself if the callback does
+   * return.
    */
   @Override
   public void close() {
@@ -434,10 +476,12 @@ public final class Messenger implements AutoCloseable {
   }
 
   /**
-   * Takes no new requests or streams, finishes those that it has, and then closes. Peers are told,
-   * so that their new calls fail at once and are {@linkplain Fate#of safe to retry} elsewhere.
-   * Meanwhile plain messages still arrive, and handlers can make calls of their own. After {@code
-   * timeout} it closes anyway. It waits as {@link #close} does.
+   * Shuts the messenger down gracefully: it takes no new requests or streams, finishes those that
+   * it has, and then closes. Peers are told, so that their new calls fail at once and are
+   * {@linkplain Fate#of safe to retry} elsewhere. Meanwhile plain messages still arrive, and
+   * handlers can make calls of their own. After {@code timeout} the messenger closes even if calls
+   * are unfinished. This method waits until the messenger has closed, with the same exceptions as
+   * {@link #close}.
    */
   public void drain(Duration timeout) {
     long nanos = Settings.nanos(timeout);

@@ -56,11 +56,12 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Applies a file of {@code key = value} lines, whose keys are the names of these methods. Later
-   * calls outrank it.
+   * Applies a file of {@code key = value} lines, whose keys are the names of these methods. A later
+   * call on this builder overrides what the file has set.
    *
-   * @throws IllegalArgumentException with a line for each problem in it. Then nothing is changed.
-   * @throws IOException if it cannot be read
+   * @throws IllegalArgumentException with a line for each problem in the file. Then nothing is
+   *     changed.
+   * @throws IOException if the file cannot be read
    */
   public MessengerBuilder configure(Path file) throws IOException {
     settings = newConfiguration().apply(file);
@@ -101,21 +102,24 @@ public final class MessengerBuilder {
   /**
    * Returns the settings in effect, by key, in the form that {@link #configure(Map)} reads.
    *
-   * @throws IllegalArgumentException if they contradict each other, as {@link #start} would
+   * @throws IllegalArgumentException if the settings contradict each other, as {@link #start} would
    */
   public Map<String, String> settings() {
     return Setting.showAll(settings.freeze());
   }
 
-  /** Sets the type by which peers choose their policy for this messenger. Default: client. */
+  /**
+   * Sets this messenger's type, which names its role, such as {@code osd}. Peers choose their
+   * {@linkplain #policy(String, Policy) policy} for this messenger by it. Default: {@code client}.
+   */
   public MessengerBuilder type(String type) {
     settings.type = Settings.checkText("The type", type);
     return this;
   }
 
   /**
-   * Sets the name of the cluster. Peers and datagrams of any other are turned away. Default:
-   * default.
+   * Sets the name of the cluster that this messenger belongs to. Peers and datagrams that have any
+   * other cluster name are turned away. Default: {@code default}.
    */
   public MessengerBuilder cluster(String name) {
     settings.cluster = Settings.checkText("The cluster's name", name);
@@ -133,7 +137,10 @@ public final class MessengerBuilder {
     return bind(Address.parse(address));
   }
 
-  /** Adds an address to listen on. A bare one listens on every transport that works. */
+  /**
+   * Adds an address to listen on. An address with no scheme, such as {@code host:port}, listens on
+   * every transport that works.
+   */
   public MessengerBuilder bind(Address address) {
     settings.binds = with(settings.binds, address);
     return this;
@@ -141,8 +148,8 @@ public final class MessengerBuilder {
 
   /**
    * Sets the address at which peers dial back, for use behind NAT. Port 0 stands for the bound
-   * port. Default: the first bound address that is neither loopback nor link-local. A wildcard
-   * stands for the address of this host that leads to the peer.
+   * port. Default: the first bound address that is neither loopback nor link-local. If that is a
+   * wildcard, each peer is given the address from which this host sends to that peer.
    */
   public MessengerBuilder advertise(Address address) {
     settings.advertised = requireNonNull(address);
@@ -154,17 +161,21 @@ public final class MessengerBuilder {
     return advertise(Address.parse(address));
   }
 
-  /** Sets the callbacks. Without them, a message that arrives is logged as an error. */
+  /**
+   * Sets the callbacks that get messages and events. Without a dispatcher, each message that
+   * arrives is logged as an error.
+   */
   public MessengerBuilder dispatcher(Dispatcher dispatcher) {
     settings.dispatcher = requireNonNull(dispatcher);
     return this;
   }
 
   /**
-   * Sets who is told when the engine itself throws: when memory runs out, when lent memory was
-   * freed, or for a bug. The connections that it touched are reset. If a worker keeps failing, the
-   * messenger closes, and the last error says so. The handler runs on the thread that failed, and
-   * must not block. Each failure is also counted and logged.
+   * Sets a handler for exceptions that Cuttle's own code throws: when memory runs out, when lent
+   * memory was freed too early, or because of a bug. The connections that such a failure affects
+   * are reset. If a worker keeps failing, the messenger closes, and the last error says so. The
+   * handler runs on the thread that failed, and must not block. Each failure is also counted and
+   * logged.
    */
   public MessengerBuilder errorHandler(Consumer<Throwable> handler) {
     settings.errorHandler = requireNonNull(handler);
@@ -183,11 +194,12 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Runs requests side by side: up to {@code most} for each connection, priority and depth of call,
-   * while the rest wait their turn. They start in order, on the executor from {@link #dispatchOn}
-   * or else on virtual threads. Other messages and events still come one at a time and in order,
-   * and {@code onClosed} comes after the last handler has returned. Default: one callback at a
-   * time.
+   * Lets the handlers of one connection's requests run at the same time. Up to {@code most} run for
+   * each combination of connection, priority and {@linkplain Envelope#onBehalfOf depth}, and
+   * further requests wait their turn. Handlers start in order, on the executor from {@link
+   * #dispatchOn} or else on virtual threads. Plain messages and events still come one at a time and
+   * in order, and {@code onClosed} comes after the last handler has returned. Default: one callback
+   * at a time for each connection.
    */
   public MessengerBuilder dispatchConcurrently(int most) {
     settings.concurrentRequests =
@@ -196,27 +208,37 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets the policy for peers whose type has none. Default: lossless client when dialling, and
-   * stateful server when accepting. A server policy applies only to accepting, so dialling then
-   * uses the default. The limits that the policy sets become the general ones, and the other limits
-   * stay as they were.
+   * Sets the general policy, which applies to peers whose type has no {@linkplain #policy(String,
+   * Policy) policy of its own}. Default: {@link Policy#losslessClient} when dialling, and {@link
+   * Policy#statefulServer} when accepting. A server policy never dials, so if you set one, dialling
+   * still uses the default.
+   *
+   * <p>Any limits that {@code policy} sets become the messenger's general limits, which apply
+   * wherever another policy sets none. The other general limits stay as they were.
    */
   public MessengerBuilder policy(Policy policy) {
     settings.setPolicy(null, policy.values);
     return this;
   }
 
-  /** Sets the policy for peers of one type. A limit that is never set for it is the general one. */
+  /**
+   * Sets the policy for peers of one {@linkplain #type type}. Where no limit has been set for that
+   * type, the {@linkplain #policy(Policy) general} limit applies.
+   */
   public MessengerBuilder policy(String peerType, Policy policy) {
     settings.setPolicy(requireNonNull(peerType), policy.values);
     return this;
   }
 
   /**
-   * Limits the messages that the application has at one time, in a callback or retained. Those that
-   * it reads from streams count too. Others wait, and their senders are pushed back. Urgent
-   * messages and replies do not count. So that no call waits for itself, one message of each depth
-   * of call, and one from streams, always passes. Default: no limit but {@link #memoryLimit}.
+   * Limits the received messages that the application holds at one time, in callbacks or retained,
+   * over all connections. Messages that it has read from streams count too. Urgent messages and
+   * replies do not count. At the limit, further messages wait to be dispatched, and their senders
+   * are pushed back. Default: no limit but {@link #memoryLimit}.
+   *
+   * <p>A handler that holds a message may be waiting for a deeper call or for a stream's next
+   * message, and would wait for ever if the throttle kept that out. So one message of each
+   * {@linkplain Envelope#onBehalfOf depth}, and one message from streams, is always let through.
    */
   public MessengerBuilder throttle(long bytes, int messages) {
     settings.throttle = new Settings.Limit(bytes, messages);
@@ -237,8 +259,9 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Keeps bare addresses to these transports, such as {@code rdma} and {@code tcp}. With none
-   * named, the default, they use all that are found.
+   * Restricts bare addresses, which are those with no scheme, to these transports, such as {@code
+   * rdma} and {@code tcp}. By default, or if none is named, bare addresses use every transport that
+   * is found.
    */
   public MessengerBuilder bareSchemes(String... schemes) {
     settings.bareSchemes =
@@ -260,22 +283,25 @@ public final class MessengerBuilder {
     return this;
   }
 
-  /** Sets whether the counters and the dump are published over JMX. Default: off. */
+  /** Sets whether the counters and {@link Messenger#dump} are published over JMX. Default: off. */
   public MessengerBuilder jmx(boolean published) {
     settings.jmx = published;
     return this;
   }
 
   /**
-   * Lets the JVM exit while the messenger is open. Whatever is unacknowledged then is lost with no
-   * report. Default: off.
+   * Sets whether the JVM may exit while the messenger is open. Messages that are unacknowledged at
+   * such an exit are lost with no report. Default: off.
    */
   public MessengerBuilder daemon(boolean on) {
     settings.daemon = on;
     return this;
   }
 
-  /** Sets who chooses where the data of messages and requests lands. Default: the messenger. */
+  /**
+   * Sets a callback that chooses the buffer into which the data of each message and request is
+   * received. Default: the messenger uses its own memory.
+   */
   public MessengerBuilder placement(Placement placement) {
     settings.placement = requireNonNull(placement);
     return this;
@@ -291,8 +317,9 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Places the Clusters on the NUMA node of an RDMA device or a network interface, such as {@code
-   * mlx5_0}. It needs Linux and native access. A refusal is only logged.
+   * Places the memory for messages on the NUMA node of an RDMA device or a network interface, such
+   * as {@code mlx5_0}. That needs Linux and {@code --enable-native-access}. If it cannot be done,
+   * the messenger logs why and runs anyway.
    */
   public MessengerBuilder memoryNear(String device) {
     settings.memoryNear = Settings.checkDevice(device);
@@ -300,8 +327,9 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Pins the workers to these processors, in turn. It needs Linux and native access. A refusal is
-   * only logged.
+   * Pins the workers to these processors: the first worker to the first processor, and so on in
+   * turn. That needs Linux and {@code --enable-native-access}. If it cannot be done, the messenger
+   * logs why and runs anyway.
    */
   public MessengerBuilder pinWorkers(int... cpus) {
     settings.cpus =
@@ -311,18 +339,24 @@ public final class MessengerBuilder {
     return this;
   }
 
-  /** Sets the number of worker threads. Default: 1. */
+  /**
+   * Sets the number of workers, which are the messenger's event-loop threads. Each connection is
+   * served by one worker, so one peer can use several only through {@linkplain Policy#withLanes
+   * lanes}. Default: 1.
+   */
   public MessengerBuilder workers(int workers) {
     settings.workers = Settings.checkRange("workers", workers, 1, 1024);
     return this;
   }
 
   /**
-   * Sets how long a worker polls after work before it sleeps. Default: 250 µs. With a duration of
-   * up to 1 ms, a worker does not poll while other threads want its processor, or if the process
-   * has only one. Where workers fill the processors, a busy one may instead take turns with the
-   * virtual threads that it serves, on their carriers. A duration of zero turns off both the
-   * polling and that sharing of carriers.
+   * Sets how long a worker that has run out of work keeps polling before it sleeps. Polling uses a
+   * processor, but saves the time that waking the worker takes. Zero turns polling off. Default:
+   * 250 µs.
+   *
+   * <p>With a duration of up to 1 ms, a worker does not poll while other threads want its
+   * processor, or if the process has only one processor. A longer duration tells Cuttle that you
+   * have set a processor aside for each worker, so the worker polls in those cases too.
    */
   public MessengerBuilder spin(Duration duration) {
     settings.spinNanos = Settings.nanos(duration);
@@ -339,7 +373,10 @@ public final class MessengerBuilder {
     return this;
   }
 
-  /** Sets the size of a chunk: a power of two from 4 to 128 KiB. Default: 16 KiB. */
+  /**
+   * Sets the size of a chunk, which is one of the fixed-size buffers that links send from and
+   * receive into. It must be a power of two from 4 to 128 KiB. Default: 16 KiB.
+   */
   public MessengerBuilder chunkSize(int bytes) {
     Settings.checkRange("chunkSize", bytes, 4096, Header.MAX_WHOLE_FRAME_BYTES);
     if (Integer.bitCount(bytes) != 1) {
@@ -350,8 +387,9 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets the size from which RDMA moves a message's data by Read or Write, and not by sends: 16 KiB
-   * or more. Data that already lies in bulk memory goes that way from a quarter of this size.
+   * Sets the size from which a message's data is moved by an RDMA Read or Write, and not by RDMA
+   * sends. It must be 16 KiB or more. Data that a device can already reach in place, such as that
+   * of a buffer from {@link Messenger#allocate}, is moved that way from a quarter of this size.
    * Default: 64 KiB.
    */
   public MessengerBuilder oneSidedSize(long bytes) {
@@ -361,8 +399,10 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets the size of the receive Cluster, which bounds the RDMA links. Default: 4 MiB plus 256 KiB
-   * for each worker after the first, or the least that the workers need if that is more.
+   * Sets the size of the receive Cluster, which is the pool of chunks that links receive into. Each
+   * RDMA link needs some of those chunks, so this size bounds the number of RDMA links. Default: 4
+   * MiB plus 256 KiB for each worker after the first, or the least that the workers need if that is
+   * more.
    */
   public MessengerBuilder receiveMemory(long bytes) {
     settings.receiveBytes = Settings.checkRange("receiveMemory", bytes, 1, 1 << 30);
@@ -370,7 +410,8 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets the size of the send Cluster. Default: 2 MiB, or 128 KiB for each worker if that is more.
+   * Sets the size of the send Cluster, which is the pool of chunks that links send from. Default: 2
+   * MiB, or 128 KiB for each worker if that is more.
    */
   public MessengerBuilder sendMemory(long bytes) {
     settings.sendBytes = Settings.checkRange("sendMemory", bytes, 1, 1 << 30);
@@ -378,11 +419,12 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets the most memory, on and off the heap, that this messenger holds for messages: its peers'
-   * credit, the messages that are retained or wait for dispatch, and what is queued for them. At
-   * the limit senders wait. It must be at least 4 MiB, and four times {@link #maxMessageSize}.
-   * Default: a quarter of the machine's or the container's memory, but no more than four times the
-   * heap, and at least 256 MiB.
+   * Sets the most memory, on and off the heap, that this messenger holds for messages. That covers
+   * the bytes that peers have been given credit to send, received messages that are retained or
+   * wait for dispatch, and messages that are queued for peers. At the limit, senders wait. The
+   * limit must be at least 4 MiB, and at least four times {@link #maxMessageSize}. Default: a
+   * quarter of the machine's or the container's memory, but no more than four times the heap, and
+   * at least 256 MiB.
    */
   public MessengerBuilder memoryLimit(long bytes) {
     Settings.checkRange("memoryLimit", bytes, 4 << 20, Settings.MAX_MEMORY_BYTES);
@@ -391,8 +433,9 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets whether the Clusters, which hold all messages' bytes, are filled from huge pages. If those
-   * run out after the start, ordinary pages serve, with a warning. Default: off.
+   * Sets whether the off-heap memory that holds messages' bytes comes from huge pages. If huge
+   * pages run out after the start, the messenger logs a warning and uses ordinary pages. Default:
+   * off.
    */
   public MessengerBuilder hugePages(HugePages mode) {
     settings.hugePages = requireNonNull(mode);
@@ -419,8 +462,9 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets at how many connections, dialled ones included, new peers and new dials are refused.
-   * Default: 32,768.
+   * Sets the most connections that this messenger may have, both accepted and dialled. At the
+   * limit, peers that dial are refused, and so is each new connection from {@link
+   * Messenger#connect}. Default: 32,768.
    */
   public MessengerBuilder maxConnections(int most) {
     settings.maxConnections = Settings.checkRange("maxConnections", most, 1, Integer.MAX_VALUE);
@@ -429,8 +473,8 @@ public final class MessengerBuilder {
 
   /**
    * Sets how many incoming handshakes a worker may have unfinished. When one more comes, the oldest
-   * is dropped. It also limits the dials that a worker has in progress, and further dials wait
-   * their turn. Default: 1,024, or 4 for each MiB of a smaller heap.
+   * is dropped. The same number limits the dials that a worker has in progress, and further dials
+   * wait their turn. Default: 4 for each MiB of the heap, but at least 64 and at most 1,024.
    */
   public MessengerBuilder maxHandshakes(int most) {
     settings.maxHandshakes = Settings.checkRange("maxHandshakes", most, 1, Integer.MAX_VALUE);
@@ -438,8 +482,9 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets how many clients' sessions may wait for a new link. A session that loses its link beyond
-   * that number is reset. Default: 16,384.
+   * Sets how many sessions this messenger keeps for clients that have lost their links and may come
+   * back. When that many are waiting, the next session that loses its link is reset. Default:
+   * 16,384.
    */
   public MessengerBuilder maxWaitingSessions(int most) {
     settings.maxWaitingSessions =
@@ -448,9 +493,9 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Sets how many of one connection's requests, streams included, may await their replies. It also
-   * bounds the peer's open calls whose stream or {@link Replier} a handler has taken. Default:
-   * 65,536.
+   * Sets how many of one connection's requests, streams included, may await their replies. The same
+   * number limits calls in the other direction: those of the peer's unanswered requests whose
+   * stream or {@link Replier} a handler here has taken. Default: 65,536.
    */
   public MessengerBuilder maxPendingRequests(int most) {
     settings.maxPendingRequests =
@@ -476,9 +521,10 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Has both ends of every link prove that they hold a secret from a file. The file has one secret
-   * on a line, or an old and a new on two, each of 16 characters or more. It is read now, and again
-   * for each handshake. Default: none.
+   * Has both ends of every link prove that they hold a secret from a file. The file has one line
+   * with the secret, or, while you change secrets, two lines with the old and the new one. Each
+   * secret must have 16 characters or more. The file is read now, and again for each handshake.
+   * Default: none.
    */
   public MessengerBuilder secretFile(Path file) throws IOException {
     settings.useFile(CredentialFiles.SECRET, file);
@@ -500,9 +546,10 @@ public final class MessengerBuilder {
 
   /**
    * Sets the supplier of the token, of up to 16 KiB, that this end shows to a server with an {@link
-   * Authenticator}. It is called for each link that this end dials to such a server, and whenever
-   * that server asks again. It runs on a virtual thread, beside other calls, and may block as an
-   * authenticator may. It needs TLS. Default: none.
+   * Authenticator}. The supplier is called for each link that this end dials to such a server, and
+   * whenever that server asks again. It runs on a virtual thread, possibly at the same time as
+   * other calls to it, and may block within the same time limit as an authenticator. Tokens need
+   * TLS. Default: none.
    */
   public MessengerBuilder token(Callable<byte[]> supplier) {
     settings.token = discreet(supplier);
@@ -531,7 +578,10 @@ public final class MessengerBuilder {
     return this;
   }
 
-  /** Sets the silence after which a link counts as dead. Peers keep it alive. Default: 10 s. */
+  /**
+   * Sets how long a link may receive nothing before it counts as dead. A live peer sends
+   * keepalives, so an idle link does not time out. Default: 10 s.
+   */
   public MessengerBuilder silenceTimeout(Duration timeout) {
     settings.silenceNanos = positive("silenceTimeout", timeout);
     return this;
@@ -550,7 +600,8 @@ public final class MessengerBuilder {
   }
 
   /**
-   * Fills the memory, binds the addresses and starts the workers.
+   * Starts a messenger with these settings: allocates its memory, binds its addresses and starts
+   * its workers. The caller must close the messenger.
    *
    * @throws IOException if an address cannot be bound, or required huge pages cannot be had
    */
@@ -570,8 +621,8 @@ public final class MessengerBuilder {
 
   /**
    * As {@link #startPolled()}, with all time-outs on the application's clock, which must never go
-   * back. Messengers on an {@link org.cuttle.transport.memory.InMemoryNetwork} that one thread
-   * polls then do the same in every run.
+   * back. That makes tests repeatable: if one thread polls all the messengers on an {@link
+   * org.cuttle.transport.memory.InMemoryNetwork}, they behave in the same way in every run.
    */
   public Messenger startPolled(NanoClock clock) throws IOException {
     Settings frozen = settings.freeze();

@@ -1,10 +1,13 @@
 package org.cuttle;
 
 /**
- * How soon a message goes. Order holds within a priority, except that a request which is made
- * {@linkplain Envelope#onBehalfOf on behalf of} a message keeps its order only with others of its
- * depth. A higher one passes a lower one, even between the fragments of a large message, but never
- * starves it. Immutable.
+ * How soon a message leaves, compared with others on its connection. A message of a higher priority
+ * overtakes one of a lower priority, even between the fragments of a large message, but the lower
+ * priority is never starved.
+ *
+ * <p>Messages of one priority arrive in the order in which they were sent. The exception is a
+ * request that is made {@linkplain Envelope#onBehalfOf on behalf of} another message, which keeps
+ * its order only with requests of the same depth. Immutable.
  */
 public enum Priority {
   /** Background work, such as recovery and scrubbing. */

@@ -11,32 +11,35 @@ import java.util.concurrent.CompletableFuture;
 public interface PublishedRegion extends AutoCloseable {
   /** What the peer may do. */
   enum Access {
-    /** The peer may get. */
+    /** The peer may read the region, with {@link Connection#get}. */
     READ,
-    /** The peer may put. */
+    /** The peer may write to the region, with {@link Connection#put}. */
     WRITE,
-    /** The peer may get and put. */
+    /** The peer may both read and write the region. */
     READ_WRITE;
 
-    /** Returns whether the peer may get. */
+    /** Returns whether the peer may read the region. */
     public boolean reads() {
       return this != WRITE;
     }
 
-    /** Returns whether the peer may put. */
+    /** Returns whether the peer may write to the region. */
     public boolean writes() {
       return this != READ;
     }
   }
 
-  /** Returns the handle that the peer needs. */
+  /**
+   * Returns the handle that the peer needs for its gets and puts. Send it to the peer in a message
+   * of your own.
+   */
   RegionHandle handle();
 
   /**
    * Ends the peer's access. Once the future has completed, no more of the peer's bytes land in the
-   * region, and no get that succeeds has seen a later change to it. A frozen peer delays that by
-   * about a second. The future never fails, and cannot be cancelled. Calling this again returns the
-   * same future.
+   * region, and you can change the memory without a successful get seeing the change. A frozen peer
+   * delays the future by about a second. The future never fails, and cannot be cancelled. Calling
+   * this again returns the same future.
    */
   CompletableFuture<Void> revoke();
 

@@ -11,8 +11,9 @@ import org.cuttle.PublishedRegion.Access;
  * any message. The owner refuses a handle that differs in any way from one that it has made.
  * Immutable.
  *
- * @param owner identifies the run of the messenger that has published the region
- * @param number tells the region from that messenger's others
+ * @param owner identifies the messenger that has published the region. It changes when that
+ *     messenger restarts
+ * @param number tells the region apart from that messenger's other regions
  * @param secret a random number, so that a handle cannot be guessed
  * @param length the region's size in bytes
  * @param access what the peer may do with the region
@@ -21,7 +22,7 @@ public record RegionHandle(long owner, long number, long secret, long length, Ac
   /** The length of {@link #toArray}. */
   public static final int BYTES = 4 * Long.BYTES + 1;
 
-  /** Checks that it has an access. */
+  /** Checks that {@code access} is not null. */
   public RegionHandle {
     requireNonNull(access);
   }
@@ -47,14 +48,17 @@ public record RegionHandle(long owner, long number, long secret, long length, Ac
     return new RegionHandle(in.getLong(), in.getLong(), in.getLong(), in.getLong(), access);
   }
 
-  /** Returns its bytes. */
+  /**
+   * Returns the handle as bytes to send to the peer, which turns them back into a handle with
+   * {@link #of}.
+   */
   public byte[] toArray() {
     ByteBuffer out = ByteBuffer.allocate(BYTES).order(LITTLE_ENDIAN);
     out.putLong(owner).putLong(number).putLong(secret).putLong(length);
     return out.put((byte) ((access.reads() ? 1 : 0) | (access.writes() ? 2 : 0))).array();
   }
 
-  /** Leaves the secret out. */
+  /** Returns a short description, which leaves the secret out and so is safe to log. */
   @Override
   public String toString() {
     return "region " + number;

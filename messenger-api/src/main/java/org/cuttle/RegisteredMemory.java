@@ -17,8 +17,10 @@ import org.cuttle.transport.BulkRegion;
 
 /**
  * Long-lived memory of the application's own, from {@link Messenger#register} or {@link
- * Messenger#allocateRegistered}. An RDMA device reads and writes it in place: when it is lent,
- * through its slices, and in gets and puts. Any thread may call it.
+ * Messenger#allocateRegistered}. An RDMA device reads and writes this memory in place, with no
+ * copy. That applies when you {@linkplain Connection#lend lend} part of it, when a message uses one
+ * of its {@linkplain #slice slices}, and in {@link Connection#get} and {@link Connection#put}. Any
+ * thread may call it.
  */
 public final class RegisteredMemory implements AutoCloseable {
   private final MessengerContext context;
@@ -39,7 +41,7 @@ public final class RegisteredMemory implements AutoCloseable {
 
   /**
    * Returns the memory. If it came from {@link Messenger#allocateRegistered}, it must not be used
-   * after a close.
+   * after {@link #close}.
    */
   public MemorySegment asSegment() {
     return region.memory();
@@ -49,7 +51,7 @@ public final class RegisteredMemory implements AutoCloseable {
    * Returns a part of the memory as a buffer.
    *
    * @param released runs, on any thread, once the buffer is closed and no message or device has it.
-   *     Only then may those bytes be used for something else. It must not block.
+   *     Only then may those bytes be used for something else. The callback must not block.
    */
   public DataBuffer slice(long offset, int length, Runnable released) {
     requireNonNull(released);
@@ -72,9 +74,10 @@ public final class RegisteredMemory implements AutoCloseable {
   }
 
   /**
-   * Lets one peer get from a range of the memory, put to it, or both. The peer may use any of its
-   * lanes. The same bytes can be published any number of times, to one peer or to many. If the
-   * connection has ended, the region is revoked from the start.
+   * Lets one peer read a range of the memory with {@link Connection#get}, write to it with {@link
+   * Connection#put}, or both. Send the region's {@linkplain PublishedRegion#handle handle} to that
+   * peer. The peer may use any of its lanes. The same bytes can be published any number of times,
+   * to one peer or to many. If the connection has ended, the region is revoked from the start.
    *
    * @throws IllegalStateException if the messenger has 65,536 regions that have not been revoked
    */
@@ -94,8 +97,8 @@ public final class RegisteredMemory implements AutoCloseable {
   }
 
   /**
-   * Revokes its regions, and deregisters the memory once those, its slices and its batches have
-   * ended. It does not wait for that.
+   * Revokes the regions that were published from this memory. The memory is deregistered once those
+   * regions, its slices and its batches have all ended. This method does not wait for that.
    */
   @Override
   public void close() {

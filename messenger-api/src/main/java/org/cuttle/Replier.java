@@ -8,8 +8,9 @@ import java.time.Duration;
  */
 public interface Replier extends Answerable {
   /**
-   * Answers the request. If the answer is pushed back, give it again at {@link
-   * Dispatcher#onWritable}. Otherwise the request fails a second or two after that call.
+   * Answers the request. If the result is {@link SendResult#BACK_PRESSURED}, the answer has not
+   * been sent, so give it again when {@link Dispatcher#onWritable} is called. If you do not, the
+   * request fails a second or two after that callback.
    */
   @Override
   SendResult reply(Envelope reply);

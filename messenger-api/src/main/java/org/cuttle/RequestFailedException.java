@@ -3,9 +3,10 @@ package org.cuttle;
 import java.io.IOException;
 
 /**
- * The peer's handler failed a request, threw, or gave no answer, or its reply did not fit the
- * buffer that the caller gave. The exception's message names the peer and has the reason. It holds
- * no buffer, and any thread may read it.
+ * A request reached the peer's handler, but has no reply. The handler called {@link Message#fail},
+ * threw, or gave no answer, or its reply did not fit the buffer that the caller gave. The
+ * exception's message names the peer and has the reason. It holds no buffer, and any thread may
+ * read it.
  */
 public final class RequestFailedException extends IOException {
   private static final long serialVersionUID = -2762047183649923010L;
@@ -30,7 +31,7 @@ public final class RequestFailedException extends IOException {
 
   /**
    * Returns what the handler gave to {@link Message#fail}, or what it threw, cut to 300 characters
-   * and with control characters spelled out.
+   * and with control characters escaped.
    */
   public String reason() {
     return reason;

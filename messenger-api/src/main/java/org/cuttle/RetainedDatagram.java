@@ -22,7 +22,7 @@ public final class RetainedDatagram extends Datagram implements AutoCloseable {
     return datagram.guard.watch(datagram, subscription.leaks());
   }
 
-  /** Lets the datagram go. Closing it twice throws {@link IllegalStateException}. */
+  /** Releases the datagram's memory. Closing it twice throws {@link IllegalStateException}. */
   @Override
   public void close() {
     guard.close();

@@ -11,6 +11,9 @@ public enum SendResult {
    * The queue is full, or there is no memory. {@link Dispatcher#onWritable} says when to try again.
    */
   BACK_PRESSURED,
-  /** The connection has ended, or is closing. For an answer, the call may have ended instead. */
+  /**
+   * The connection has ended, or is closing. For a reply or a stream's message, this can also mean
+   * that only the call has ended.
+   */
   CLOSED
 }

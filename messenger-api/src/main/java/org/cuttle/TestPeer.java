@@ -17,9 +17,10 @@ import org.cuttle.internal.settings.Settings;
 import org.cuttle.transport.memory.InMemoryNetwork;
 
 /**
- * A peer for a handler's unit tests, with no threads, sockets or real time. It makes a message as
- * the handler would be given it, and shows what was sent in answer. Every message that it returns
- * is valid until it is closed. One thread may use it.
+ * A peer for a handler's unit tests, with no threads, sockets or real time. Make a message with
+ * {@link #message}, {@link #request} or {@link #stream}, pass it to your handler, and then read the
+ * handler's answer with {@link #replyTo}. Every message that the test peer returns is valid until
+ * the test peer is closed. One thread may use it.
  */
 public final class TestPeer implements AutoCloseable {
   /**
@@ -48,13 +49,13 @@ public final class TestPeer implements AutoCloseable {
     settle();
   }
 
-  /** Returns a message as it would arrive. */
+  /** Sends a plain message from this peer, and returns it as a handler would receive it. */
   public Message message(Envelope message) {
     connection.send(message);
     return nextArrival();
   }
 
-  /** Returns a request as it would arrive. */
+  /** Sends a request from this peer, and returns it as a handler would receive it. */
   public Message request(Envelope request, Duration timeout) {
     CompletableFuture<RetainedMessage> reply = connection.request(request, timeout);
     Message arrived = nextArrival();

@@ -21,8 +21,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * How a messenger secures its links: with TLS 1.3, in which both ends must show a certificate
- * unless {@link MessengerBuilder#tlsClientCertificates} says otherwise. A messenger that has this
- * speaks nothing else, on any transport. Immutable.
+ * unless {@link MessengerBuilder#tlsClientCertificates} says otherwise. A messenger that has TLS
+ * makes and accepts no plaintext link, on any transport. Immutable.
  */
 public final class Tls {
   final TlsConfig config;
@@ -36,8 +36,10 @@ public final class Tls {
    * restart.
    *
    * @param certificate this end's certificate and any intermediate ones, in any order
-   * @param key its key: PKCS #8, PKCS #1 or SEC1. It may be the same file.
-   * @param authorities the certificates that a peer's must lead to
+   * @param key the certificate's private key, as PKCS #8, PKCS #1 or SEC1. It may be in the same
+   *     file as the certificate
+   * @param authorities the trusted certificates. A peer's certificate chain must lead to one of
+   *     them
    */
   public static Tls fromPem(Path certificate, Path key, Path authorities) throws IOException {
     return of(
@@ -65,7 +67,7 @@ public final class Tls {
   }
 
   /**
-   * As {@link #fromPem(Path, Path, Path)}, for texts that come from elsewhere. The password is
+   * As {@link #fromPem(Path, Path, Path)}, for PEM texts that you have in memory. The password is
    * empty if the key has none.
    */
   public static Tls fromPem(byte[] certificate, byte[] key, char[] password, byte[] authorities)
@@ -103,8 +105,8 @@ public final class Tls {
    * Makes the TLS of a client that has no certificate. It cannot listen, and only a server that
    * {@linkplain MessengerBuilder#tlsClientCertificates allows that} admits it.
    *
-   * @param authorities the certificates that a server's must lead to. The file is read now, and
-   *     again for each handshake
+   * @param authorities the trusted certificates. A server's certificate chain must lead to one of
+   *     them. The file is read now, and again for each handshake
    */
   public static Tls trusting(Path authorities) throws IOException {
     return of(new TlsFiles(Map.of(Role.AUTHORITIES, authorities)));
@@ -134,7 +136,10 @@ public final class Tls {
         .newKeyManager();
   }
 
-  /** Reads the PEM text of the certificates that a peer's must lead to. */
+  /**
+   * Reads the PEM text of the trusted certificates, for {@link #of(KeyManager[], TrustManager[])}.
+   * A peer's certificate chain must lead to one of them.
+   */
   public static TrustManager trustManagerOf(byte[] authorities)
       throws IOException, GeneralSecurityException {
     return Credentials.trusting(new KeyFile("the authorities text", authorities), new char[0])
@@ -147,24 +152,29 @@ public final class Tls {
     return of(() -> context);
   }
 
-  /** Asks for a context for each handshake. That happens off the workers, so it may be slow. */
+  /**
+   * Asks {@code contexts} for a context for each handshake. The supplier is not called on a worker,
+   * so it may be slow.
+   */
   public static Tls of(Supplier<SSLContext> contexts) {
     return new Tls(new TlsConfig(requireNonNull(contexts)));
   }
 
   /**
-   * Stops checking that a certificate names the host that was dialled, or that a peer says it
-   * listens on. Any holder of a trusted certificate can then pose as any other, unless a {@link
-   * Gate} stops it.
+   * Returns these settings without the check of host names. Normally a peer's certificate must name
+   * the host that was dialled, or the host that the peer says it listens on. Without the check, any
+   * holder of a trusted certificate can pose as any other, unless a {@link Gate} stops it.
    */
   public Tls withoutHostCheck() {
     return new Tls(new TlsConfig(config.contexts(), false, config.types()));
   }
 
   /**
-   * Sets which types a certificate lets its holder claim. That is checked wherever a type matters:
-   * in a messenger that has a {@link Gate}, or a policy or a throttle for a type, and when one is
-   * dialled for. Default: its subject's organisational units (OU).
+   * Returns these settings with a test of whether a certificate lets its holder claim a {@linkplain
+   * Peer#type type}. By default, the type must be one of the organisational units (OU) of the
+   * certificate's subject. The test is made only where a peer's type matters: in a messenger that
+   * has a {@link Gate}, or a policy or a throttle for a type, and on a connection from {@link
+   * Messenger#connect(Address, String)}.
    */
   public Tls withTypes(BiPredicate<X509Certificate, String> types) {
     return new Tls(new TlsConfig(config.contexts(), config.checksHost(), requireNonNull(types)));

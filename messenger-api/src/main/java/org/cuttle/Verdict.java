@@ -60,7 +60,10 @@ public final class Verdict {
     return new Verdict(principal, requireNonNull(expiry), type, reason);
   }
 
-  /** Returns this verdict, which also lets the peer claim a {@linkplain Peer#type type}. */
+  /**
+   * Returns this verdict with a {@linkplain Peer#type type} that the peer may claim. A peer that
+   * says it has this type is believed, and needs no certificate for the type.
+   */
   public Verdict vouchingFor(String type) {
     return new Verdict(principal, expiry, requireNonNull(type), reason);
   }

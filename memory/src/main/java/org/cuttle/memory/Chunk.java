@@ -86,7 +86,7 @@ public final class Chunk implements AutoCloseable {
     return this;
   }
 
-  /** Appends eight bytes. */
+  /** Appends a number as eight little-endian bytes. */
   public Chunk writeLong(long value) {
     cluster.segment().set(LONG, locateForWrite(writePosition, Long.BYTES), value);
     writePosition += Long.BYTES;
@@ -101,21 +101,29 @@ public final class Chunk implements AutoCloseable {
     return this;
   }
 
-  /** Reads eight bytes. */
+  /** Reads eight bytes as a little-endian number, and moves the read position past them. */
   public long readLong() {
     long value = cluster.segment().get(LONG, locate(readPosition, Long.BYTES, writePosition));
     readPosition += Long.BYTES;
     return value;
   }
 
-  /** Returns the bytes between the two positions. A raw view: it does not notice a close. */
+  /**
+   * Returns a read-only view of the bytes from the read position to the write position. Do not use
+   * the view after {@link #close}: it does not notice the close, and may then show another owner's
+   * bytes.
+   */
   public MemorySegment readable() {
     int length = writePosition - readPosition;
     long offset = locate(readPosition, length, writePosition);
     return cluster.segment().asSlice(offset, length).asReadOnly();
   }
 
-  /** Returns the room after the write position. A raw view: it does not notice a close. */
+  /**
+   * Returns a view of the room after the write position. After writing to it, move the {@linkplain
+   * #writePosition(int) write position}. Do not use the view after {@link #close}: it does not
+   * notice the close, and may then overwrite another owner's bytes.
+   */
   public MemorySegment writable() {
     int length = capacity() - writePosition;
     return cluster.segment().asSlice(locateForWrite(writePosition, length), length);

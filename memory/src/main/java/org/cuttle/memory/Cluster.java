@@ -30,8 +30,9 @@ import org.jspecify.annotations.Nullable;
  * throws even after its chunk has a new owner.
  *
  * <p>There is no {@code close}. The memory is freed once neither the Cluster nor any view of it is
- * reachable, and it counts against {@code -XX:MaxDirectMemorySize} unless it is on huge pages.
- * Whoever supplies memory of their own can {@link #retire} the Cluster to get that memory back.
+ * reachable, and it counts against {@code -XX:MaxDirectMemorySize} unless it is on huge pages. If
+ * you have supplied the memory, through {@link #over} or {@link #allocateIn}, call {@link #retire}
+ * to learn when you can have it back.
  */
 public final class Cluster {
   /** What {@link #take()} returns when the pool is empty. Never a valid handle. */
@@ -47,7 +48,9 @@ public final class Cluster {
   private final int chunkShift;
   private final FreeList free;
 
-  /** For each chunk, its generation above its reference count. */
+  /**
+   * For each chunk, its generation in the high 32 bits and its reference count in the low 32 bits.
+   */
   private final long[] descriptors;
 
   private volatile @Nullable LeakDetector leaks;
@@ -67,8 +70,8 @@ public final class Cluster {
   }
 
   /**
-   * Fills a Cluster with zeroed, page-aligned memory. A new Cluster hands out its chunks in address
-   * order.
+   * Allocates a Cluster of zeroed, page-aligned memory. A new Cluster hands out its chunks in
+   * address order.
    *
    * @param chunkSize a power of two, so that finding a chunk is a shift
    * @throws java.io.UncheckedIOException if huge pages are required and cannot be had
@@ -79,8 +82,8 @@ public final class Cluster {
   }
 
   /**
-   * As {@link #allocate(int, int, HugePages)}, from ordinary pages of {@code arena}. Closing that
-   * frees the memory at once, and reading or writing it then throws.
+   * As {@link #allocate(int, int, HugePages)}, from ordinary pages of {@code arena}. Closing the
+   * arena frees the memory at once, and reading or writing it then throws.
    */
   public static Cluster allocateIn(Arena arena, int chunkSize, int chunkCount) {
     return new Cluster(
@@ -88,8 +91,8 @@ public final class Cluster {
   }
 
   /**
-   * Cuts the remaining bytes of a writable direct buffer into chunks. They keep their contents and
-   * their alignment.
+   * Makes a Cluster by cutting the remaining bytes of a writable direct buffer into chunks. The
+   * bytes are not zeroed, and the chunks are only as well aligned as the buffer is.
    */
   public static Cluster over(ByteBuffer direct, int chunkSize) {
     if (!direct.isDirect() || direct.isReadOnly()) {
@@ -107,7 +110,7 @@ public final class Cluster {
    * messenger retires its own Clusters when it closes.
    *
    * @param onRetired runs at that moment, on this thread or on the one that releases the last chunk
-   * @throws IllegalStateException if it has been called before
+   * @throws IllegalStateException if this method has been called before
    */
   public void retire(Runnable onRetired) {
     synchronized (free) {
@@ -186,7 +189,10 @@ public final class Cluster {
     return handle == NONE ? null : new Chunk(this, handle);
   }
 
-  /** Takes a chunk with one reference, or returns {@link #NONE} if the pool is empty. */
+  /**
+   * Takes a chunk with one reference and returns its handle, or returns {@link #NONE} if the pool
+   * is empty.
+   */
   public long take() {
     int index = free.pop(1);
     return index == FreeList.END ? NONE : claim(index);
@@ -256,7 +262,10 @@ public final class Cluster {
     }
   }
 
-  /** Returns all the memory as a raw view: it checks bounds, but not who owns a chunk. */
+  /**
+   * Returns a view of all the memory. The view checks bounds, but does not check whether you hold
+   * the chunk that you read or write.
+   */
   public MemorySegment segment() {
     return pages.segment();
   }
@@ -287,7 +296,11 @@ public final class Cluster {
     return (long) chunkSize * chunkCount;
   }
 
-  /** Only one thread can empty the list in a single step, and no chunk ever returns after that. */
+  /**
+   * Completes a retirement if all the chunks are free, by taking them all from the free list in one
+   * step. Only one thread can succeed at that, and no chunk returns afterwards, so {@code
+   * onRetired} runs once.
+   */
   private void finishRetiring() {
     Runnable action = onRetired;
     if (action != null && free.size() == chunkCount() && free.pop(chunkCount()) != FreeList.END) {

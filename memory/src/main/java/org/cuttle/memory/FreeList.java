@@ -15,10 +15,17 @@ final class FreeList {
   /** The top has a cache line to itself, in the middle of its array. */
   private static final int TOP = 8;
 
-  /** A count of changes, which defeats ABA, above the index of the first free chunk. */
+  /**
+   * The element at {@link #TOP} has the index of the first free chunk in its low 32 bits. Its high
+   * 32 bits count changes, so that a compare-and-set fails even if the same index is on top again
+   * (the ABA problem).
+   */
   private final long[] top = new long[2 * TOP];
 
-  /** For each free chunk, the length of the list from it on, above the index of the next one. */
+  /**
+   * For each free chunk, the index of the next one in the low 32 bits, and the length of the list
+   * from this chunk on in the high 32 bits.
+   */
   private final long[] links;
 
   FreeList(int count) {

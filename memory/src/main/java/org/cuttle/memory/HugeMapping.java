@@ -6,7 +6,10 @@ import java.lang.foreign.MemorySegment;
 import org.cuttle.memory.os.Libc;
 import org.cuttle.memory.os.NoHugePagesException;
 
-/** Maps anonymous huge pages on Linux. */
+/**
+ * Maps anonymous huge pages on Linux. The mapping lasts until its segment is unreachable. Any
+ * thread may call it.
+ */
 @SuppressWarnings("restricted")
 final class HugeMapping {
 

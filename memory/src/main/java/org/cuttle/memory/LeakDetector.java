@@ -15,17 +15,26 @@ import org.jspecify.annotations.Nullable;
  * be in use.
  */
 public final class LeakDetector {
-  /** Unlike a thread of Cuttle's own making, the JDK's holds no application's class loader. */
+  /**
+   * The JDK makes this cleaner's thread. A thread that Cuttle made could keep the application's
+   * class loader reachable.
+   */
   private static final Cleaner CLEANER = Cleaner.create();
 
   private final Consumer<Throwable> report;
 
-  /** Makes one that calls {@code report}, on a thread of its own, with each leak's origin. */
+  /**
+   * Makes a detector that calls {@code report} for each leak, on a background thread. The
+   * throwable's stack trace shows where the leaked handle was taken.
+   */
   public LeakDetector(Consumer<Throwable> report) {
     this.report = requireNonNull(report);
   }
 
-  /** Starts to watch a handle. Its {@code close} must run what this returns. */
+  /**
+   * Starts to watch a handle, and returns a task that the handle's {@code close} must run. If the
+   * handle is collected before that task has run, it is reported as a leak.
+   */
   public Runnable watch(Object handle) {
     AtomicReference<@Nullable Throwable> origin =
         new AtomicReference<>(

@@ -3,10 +3,11 @@ package org.cuttle.memory;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The receive and the send Cluster of one endpoint. Any thread may call it.
+ * The two pools of chunks that one messenger's links use: its receive {@link Cluster} and its send
+ * Cluster. Any thread may call it.
  *
- * @param receive where bytes from the wire land
- * @param send where bytes wait for the wire
+ * @param receive the chunks that bytes from the network are read into
+ * @param send the chunks that hold bytes which are about to be sent
  */
 public record MemoryManager(Cluster receive, Cluster send) {
   /** Returns whether {@code address} lies in the receive Cluster. */
@@ -19,7 +20,10 @@ public record MemoryManager(Cluster receive, Cluster send) {
     return send.owns(address);
   }
 
-  /** Returns the Cluster that owns {@code address}, or null. It finds the chunk by arithmetic. */
+  /**
+   * Returns the Cluster that owns {@code address}, or null if neither does. This only compares
+   * addresses, so it is cheap.
+   */
   public @Nullable Cluster clusterOf(long address) {
     return isRxBuffer(address) ? receive : isTxBuffer(address) ? send : null;
   }

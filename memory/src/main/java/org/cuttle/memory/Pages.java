@@ -12,11 +12,13 @@ import org.cuttle.memory.log.Loggers;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One aligned, zeroed allocation. The collector frees it once no view of it is reachable, so no
- * view can ever point at unmapped memory.
+ * The memory behind one {@link Cluster}. Unless the Cluster's creator has supplied the memory or
+ * its arena, it is aligned and zeroed, and the collector frees it once no view of it is reachable.
+ * So no view can ever point at unmapped memory. Any thread may use it.
  *
- * @param buffer the same bytes as a plain direct buffer, where one can hold them. The JDK's
- *     gathering I/O makes garbage for each segment-backed buffer, and none for these.
+ * @param buffer the same bytes as a plain direct buffer, or null if they were not allocated as one.
+ *     The JDK's gathering I/O makes garbage for each buffer that is backed by a segment, and none
+ *     for a plain direct buffer.
  */
 record Pages(MemorySegment segment, @Nullable ByteBuffer buffer, boolean huge) {
   /** A multiple of every ordinary page size in use: 4, 16 and 64 KiB. */

@@ -1,17 +1,19 @@
 package org.cuttle.metrics;
 
 /**
- * Every counter. Each is a total, which only grows, or a {@linkplain #isLevel level}, which only a
- * messenger has. Immutable.
+ * The counters that {@link org.cuttle.Messenger#counters} and {@link
+ * org.cuttle.Connection#counters} report. Each is either a total, which only grows, or a
+ * {@linkplain #isLevel level}, which rises and falls. Levels are reported for a whole messenger,
+ * and not for a connection. Immutable.
  */
 public enum Counter {
-  /** Messages, requests and replies that a session has taken. */
+  /** Messages, requests and replies that a session has accepted for sending. */
   MESSAGES_SENT,
-  /** Their front and data. */
+  /** Bytes of front and data in the messages that {@link #MESSAGES_SENT} counts. */
   BYTES_SENT,
   /** Messages, requests and replies that have arrived whole. */
   MESSAGES_RECEIVED,
-  /** Their front and data. */
+  /** Bytes of front and data in the messages that {@link #MESSAGES_RECEIVED} counts. */
   BYTES_RECEIVED,
   /** Accepted messages that will never be acknowledged. */
   MESSAGES_UNDELIVERED,
@@ -24,14 +26,14 @@ public enum Counter {
   BYTES_COPIED,
   /**
    * Bytes of messages' data that were sent by RDMA Read or Write, and bytes of this end's gets and
-   * puts that moved with no work at the owner.
+   * puts that moved with no help from a worker of the region's owner.
    */
   BYTES_ONE_SIDED,
-  /** Links that failed under a session. */
+  /** Links that failed while they were carrying a session. */
   LINK_FAILURES,
-  /** Those of them that failed a checksum. */
+  /** Links that failed because a frame was damaged. {@link #LINK_FAILURES} counts them too. */
   CORRUPT_FRAMES,
-  /** Times that a socket would take no more. */
+  /** Times that sending paused because a socket's buffer was full. */
   STOPS_SOCKET_FULL,
   /** Times that an RDMA link had no send-queue slot. */
   STOPS_RING_FULL,
@@ -43,11 +45,11 @@ public enum Counter {
   STOPS_TRANSFER,
   /** Times that a lossless session had to wait for a new link. */
   STOPS_LINK_DOWN,
-  /** Calls that handed bytes to the kernel, the device or a shared ring. */
+  /** Calls that handed bytes to the kernel, the device or a ring in shared memory. */
   DOORBELLS,
   /** RDMA sends, Reads, Writes, and changes to memory windows. */
   WORK_REQUESTS,
-  /** Those of them that asked for a completion. */
+  /** Those of the {@link #WORK_REQUESTS} that asked the device for a completion. */
   SIGNALLED_REQUESTS,
   /** Messages that were over maxMessageSize or maxFrontSize, in either direction. */
   MESSAGES_TOO_LARGE,
@@ -61,7 +63,7 @@ public enum Counter {
   CREDENTIALS_REFUSED,
   /** Peers that were turned away, and dials that were refused, at maxConnections. */
   CONNECTIONS_REFUSED,
-  /** Incoming handshakes that ran out of time, or made way at maxHandshakes. */
+  /** Incoming handshakes that ran out of time, or were dropped for newer ones at maxHandshakes. */
   HANDSHAKES_DROPPED,
   /**
    * Sessions that were reset at maxWaitingSessions, or because their peer had stalled with memory
@@ -69,14 +71,15 @@ public enum Counter {
    */
   SESSIONS_DROPPED,
   /**
-   * Times that a stalled or absent peer had to give up half-received messages, to send them again.
+   * Times that half-received messages were dropped to free memory, because their sender had stalled
+   * or had no link. The sender sends those messages again.
    */
   PARTIALS_DROPPED,
   /** Times that accepting paused, usually for want of file descriptors. */
   ACCEPT_PAUSES,
   /** Datagrams that were handed to the kernel or the device. */
   DATAGRAMS_SENT,
-  /** Datagrams that arrived sound. Each counts once, however many subscribers see it. */
+  /** Datagrams that arrived undamaged. Each counts once, however many subscribers see it. */
   DATAGRAMS_RECEIVED,
   /**
    * Gaps in a sender's numbering: datagrams that were lost on the way, or for want of a receive
@@ -107,13 +110,19 @@ public enum Counter {
 
   /** A level: taken blocks of the pool that holds messages' bytes. */
   BLOCKS_IN_USE,
-  /** A level: the bytes of memoryLimit that hold messages, or back the windows that peers have. */
+  /**
+   * A level: the bytes of memoryLimit that hold messages, or are set aside for what peers have been
+   * given credit to send.
+   */
   MEMORY_IN_USE,
   /** A level: the published regions that have not been revoked. */
   REGIONS_PUBLISHED,
-  /** Times that the engine itself threw. Each is passed to the error handler. */
+  /** Times that Cuttle's own code threw an exception. Each is passed to the error handler. */
   ENGINE_FAILURES,
-  /** Requests that ran out of time. Only a messenger counts them. */
+  /**
+   * Requests that ran out of time. They are counted for a whole messenger, and not for a
+   * connection.
+   */
   REQUESTS_TIMED_OUT,
   /** Sends that found their queue full, or no memory. */
   PUSH_BACKS,
@@ -124,7 +133,7 @@ public enum Counter {
   /** A level, which never changes: the bytes of memoryLimit. */
   MEMORY_LIMIT;
 
-  /** Returns whether it rises and falls. Otherwise it is a total. */
+  /** Returns whether this counter is a level, which rises and falls. Otherwise it is a total. */
   public boolean isLevel() {
     return switch (this) {
       case CONNECTIONS,

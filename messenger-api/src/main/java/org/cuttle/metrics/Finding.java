@@ -3,8 +3,8 @@ package org.cuttle.metrics;
 import org.cuttle.internal.text.Text;
 
 /**
- * One thing that the doctor has found. Its texts are single lines, for people, and safe to print.
- * Immutable.
+ * One thing that {@link org.cuttle.Doctor} has found. Its texts are single lines, for people, and
+ * safe to print. Immutable.
  *
  * @param level how much it matters
  * @param subject what was looked at, such as {@code locked memory}
@@ -22,7 +22,7 @@ public record Finding(Level level, String subject, String text, String cure) {
     PROBLEM
   }
 
-  /** Spells out any control characters. */
+  /** Escapes any control characters in the texts. */
   public Finding {
     subject = Text.inert(subject);
     text = Text.inert(text);
@@ -34,12 +34,12 @@ public record Finding(Level level, String subject, String text, String cure) {
     return new Finding(Level.OK, subject, text, "");
   }
 
-  /** Returns advice. */
+  /** Returns a finding about something that works, but could be better. */
   public static Finding note(String subject, String text, String cure) {
     return new Finding(Level.NOTE, subject, text, cure);
   }
 
-  /** Returns a problem. */
+  /** Returns a finding about something that will not work. */
   public static Finding problem(String subject, String text, String cure) {
     return new Finding(Level.PROBLEM, subject, text, cure);
   }

@@ -6,18 +6,18 @@ import java.util.function.LongConsumer;
 import java.util.stream.IntStream;
 
 /**
- * Times, in buckets that each end at a power of two of nanoseconds. It only grows, and makes no
- * garbage. Any thread may use it.
+ * A histogram of durations, whose buckets each end at a power of two of nanoseconds. It is never
+ * reset, and recording makes no garbage. Any thread may use it.
  */
 public final class Histogram {
   private final AtomicLongArray buckets = new AtomicLongArray(Long.SIZE);
   private final AtomicLong totalNanos = new AtomicLong();
   private volatile LongConsumer followers = _ -> {};
 
-  /** Makes an empty one. */
+  /** Makes an empty histogram. */
   public Histogram() {}
 
-  /** Adds a time. One below zero counts as zero. */
+  /** Adds a duration. A negative one counts as zero. */
   public void record(long nanos) {
     long time = Math.max(0, nanos);
     buckets.incrementAndGet(Long.SIZE - Long.numberOfLeadingZeros(time));
@@ -26,26 +26,30 @@ public final class Histogram {
   }
 
   /**
-   * Passes each later time to {@code follower} too, on the thread that records it. That is often a
-   * worker, so it must be quick and not throw.
+   * Passes each duration that is recorded from now on to {@code follower} too, in nanoseconds. The
+   * follower runs on the recording thread, which is often a worker, so it must be quick and must
+   * not throw.
    */
   public synchronized void follow(LongConsumer follower) {
     followers = followers.andThen(follower);
   }
 
-  /** Returns how many times there have been. */
+  /** Returns how many durations have been recorded. */
   public long count() {
     return IntStream.range(0, Long.SIZE).mapToLong(buckets::get).sum();
   }
 
-  /** Returns their sum. */
+  /** Returns the sum of the recorded durations. */
   public long totalNanos() {
     return totalNanos.get();
   }
 
   /**
-   * Returns a time that this fraction of them did not exceed, such as 0.99. It is less than twice
-   * the least such time.
+   * Returns an upper bound on a quantile: at least {@code fraction} of the recorded durations did
+   * not exceed the result. The result is the end of a bucket, so it is less than twice the exact
+   * quantile.
+   *
+   * @param fraction from 0 to 1, such as 0.99 for the 99th percentile
    */
   public long quantileNanos(double fraction) {
     long left = (long) Math.ceil(fraction * count());

@@ -1,13 +1,15 @@
 package org.cuttle.metrics;
 
 /**
- * What a messenger measures of its connections to one type of peer on one transport. The values are
- * live. Any thread may use it.
+ * What a messenger measures of its connections to one type of peer on one transport. It comes from
+ * {@link org.cuttle.Messenger#observe}, and each method returns the current value. Any thread may
+ * use it.
  */
 public interface PeerMetrics {
   /**
-   * Returns the type, or {@code unknown} before a handshake. Beyond 32 types, those that have no
-   * policy or throttle are all {@code other}.
+   * Returns the peers' type, or {@code unknown} for connections that have not finished a handshake.
+   * Once there are 32 types, all further types that have no policy or throttle of their own are
+   * reported together as {@code other}.
    */
   String peerType();
 
@@ -23,15 +25,15 @@ public interface PeerMetrics {
   /** Returns the times from a request's arrival to the start of its handler. */
   Histogram queueTime();
 
-  /** A total: requests that ran out of time. */
+  /** Returns how many requests have run out of time so far. */
   long timeouts();
 
-  /** A total: sends that found no room. */
+  /** Returns how many sends have found no room so far. */
   long pushBacks();
 
-  /** A level: bytes that are queued to leave, or not yet acknowledged. */
+  /** Returns how many bytes are now queued to leave, or not yet acknowledged. */
   long queuedBytes();
 
-  /** A level: requests that await their replies. */
+  /** Returns how many requests now await their replies. */
   long pendingRequests();
 }

@@ -8,7 +8,8 @@ import org.cuttle.internal.buffer.RefCount;
 
 /**
  * Long-lived memory that holds nothing but messages' data. A transport may register it with a
- * device, and open parts of it to a peer. Any thread may call it.
+ * device, and give a peer access to parts of it. A region has a reference count, and <i>ends</i>
+ * when its last reference is released. Any thread may call it.
  */
 public final class BulkRegion {
   private final MemorySegment memory;
@@ -22,7 +23,7 @@ public final class BulkRegion {
 
   /**
    * Makes a region whose end frees its memory, by closing {@code arena}. Closing a shared arena
-   * waits for every thread of the JVM, so a thread of its own does that.
+   * waits for every thread of the JVM, so the arena is closed on a new virtual thread.
    */
   public static BulkRegion owning(MemorySegment memory, Arena arena) {
     BulkRegion region = new BulkRegion(memory);

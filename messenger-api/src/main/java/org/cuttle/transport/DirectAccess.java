@@ -4,18 +4,19 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A link's way of reaching the memory that its peer has published, with no help from that peer's
- * worker. The owner's end makes a <i>key</i>, the messenger carries it over the same link, and the
- * other end opens it. A key is good on that link alone.
+ * worker. At the end that owns the memory, {@link #grant} makes a <i>key</i>. The messenger carries
+ * the key over the same link, and the other end passes it to {@link #open}. A key is valid on that
+ * link alone.
  *
  * <p>A link may decline anything here, and the owner's worker then moves the bytes in messages.
  * Only the link's worker may use these objects. No callback here closes the link or runs the
- * application's code, so a link may make them at any time.
+ * application's code, so a link may call them at any time, and not only from {@link Driver#poll}.
  */
 public interface DirectAccess {
   /** The most bytes that a key may have. */
   int MAX_KEY_BYTES = 256;
 
-  /** The owner's end of a key. */
+  /** The access that a key gives, as the end that owns the memory holds it. */
   interface Grant {
     /** Returns the key. */
     byte[] key();
@@ -24,12 +25,18 @@ public interface DirectAccess {
     void shut();
   }
 
-  /** The other end of a key. */
+  /** The peer's memory, as the end that has opened a key reaches it. */
   interface Remote {
-    /** Moves a slice, whose ranges have been checked. It may end the slice before it returns. */
+    /**
+     * Starts to move a slice, whose ranges the messenger has checked. This may call {@link
+     * Slice#onEnded} before it returns.
+     */
     void start(Slice slice);
 
-    /** Frees what the key took. No slice is started afterwards. */
+    /**
+     * Frees whatever {@link DirectAccess#open} allocated for the key. No slice is started
+     * afterwards.
+     */
     void close();
   }
 
@@ -53,7 +60,10 @@ public interface DirectAccess {
     /** Returns a piece's length, which is never 0. */
     int length(int piece);
 
-    /** Called once, when nothing can touch the local memory any more, even after a close. */
+    /**
+     * Reports how the slice has ended. The link must call this once, even if the link has been
+     * closed, and only when nothing can touch the local memory any more.
+     */
     void onEnded(Outcome outcome);
   }
 
@@ -68,8 +78,8 @@ public interface DirectAccess {
   }
 
   /**
-   * Starts whatever slow work must come before memory is granted. Returns true while that is worth
-   * waiting for, and the messenger then asks again soon.
+   * Starts whatever slow work must come before memory is granted. Returns true while that work is
+   * unfinished and worth waiting for, and the messenger then asks again soon.
    */
   default boolean prepare(BulkRegion memory) {
     return false;
@@ -78,12 +88,16 @@ public interface DirectAccess {
   /**
    * Lets the peer reach a range of memory, or returns null to decline.
    *
-   * @param onShut runs once, when the peer can no longer write there, nor read without its slice
-   *     failing. That must follow {@link Grant#shut} or {@link Link#close}, whatever the peer does
+   * @param onShut the link runs this once, when the peer can no longer write to the range, and any
+   *     read of the range would fail the peer's slice. The link must reach that state after {@link
+   *     Grant#shut} or {@link Link#close}, whatever the peer does
    */
   @Nullable Grant grant(
       BulkRegion memory, long offset, long length, boolean reads, boolean writes, Runnable onShut);
 
-  /** Opens the key to a region of that length, or returns null to decline. Any bytes may come. */
+  /**
+   * Opens the key to a region of that length, or returns null to decline. The key comes from the
+   * peer and cannot be trusted, so it may hold any bytes.
+   */
   @Nullable Remote open(byte[] key, long length);
 }

@@ -6,8 +6,9 @@ import java.net.InetSocketAddress;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One worker's part of a transport. Only that worker calls it and its links, and no method blocks
- * but {@link #close}. Handlers are called from {@link #poll} alone.
+ * The part of a transport that one worker runs: it listens, dials, and polls that worker's links.
+ * Only that worker calls the driver and its links, and no method but {@link #close} may block. A
+ * driver calls handlers only from within {@link #poll}.
  */
 public interface Driver {
   /** The worker hint of a dialler that does not mind which of its peer's workers it gets. */
@@ -22,8 +23,9 @@ public interface Driver {
   /**
    * Starts a link. The handler hears of it through {@code onOpen} or {@code onFailure}.
    *
-   * @param workerHint carried to the peer's {@link DriverHost#accept}, since some links are tied to
-   *     a worker before they can carry a byte
+   * @param workerHint which of the peer's workers should get the link, or {@link #ANY_WORKER}. The
+   *     transport must carry this number to the peer's {@link DriverHost#accept}, since some links
+   *     are tied to a worker before they can carry a byte
    */
   Link dial(InetSocketAddress remote, int workerHint, LinkHandler handler) throws IOException;
 
@@ -39,10 +41,16 @@ public interface Driver {
   /** Does a bounded amount of the work that is ready, and returns how much. */
   int poll(long nowNanos);
 
-  /** Ends a pass of the worker's loop, after the messenger has written all that it has. */
+  /**
+   * Called at the end of each pass of the worker's loop, after the messenger has written all that
+   * it has.
+   */
   default void endPass() {}
 
-  /** Arranges to be woken for new work. Returns the nanoseconds that the worker may sleep, or 0. */
+  /**
+   * Called before the worker sleeps, so that the driver can arrange for new work to wake it.
+   * Returns the most nanoseconds that the worker may sleep, or 0 if it must poll again at once.
+   */
   long prepareToSleep(long nowNanos);
 
   /** Returns how to wait for work, or null if this driver calls {@link DriverHost#wake} itself. */

@@ -9,7 +9,10 @@ import org.jspecify.annotations.Nullable;
  * otherwise.
  */
 public interface DriverHost {
-  /** Returns the time of the current pass, in nanoseconds since the messenger started. */
+  /**
+   * Returns the time of the current pass of the worker's loop, in nanoseconds since the messenger
+   * started.
+   */
   long nowNanos();
 
   /**
@@ -22,20 +25,22 @@ public interface DriverHost {
   void wake();
 
   /**
-   * Returns adjacent receive chunks to read into. Their contents last for one handler call. The
-   * workers' buffers are of one size, and together make up the start of the receive Cluster.
+   * Returns this worker's buffer for a link to read into, which consists of adjacent chunks of the
+   * receive Cluster. All the worker's links use the same buffer, so its contents last for only one
+   * call of a handler. Every worker's buffer has the same size, and together those buffers make up
+   * the start of the receive Cluster.
    */
   ByteBuffer readBuffer();
 
   /**
-   * Returns long-lived memory that counts against the messenger's limit, or null if that has no
-   * room for it. It may be slow, and any thread may call it.
+   * Returns long-lived memory that counts against the messenger's limit, or null if the limit has
+   * no room for it. This method may be slow, and any thread may call it.
    */
   @Nullable TransportMemory allocate(int bytes);
 
   /**
    * Counts memory that the transport gets by itself against the messenger's limit. Returns false if
-   * that has no room for it.
+   * the limit has no room for it.
    */
   boolean tryCharge(int bytes);
 

@@ -9,7 +9,10 @@ import org.jspecify.annotations.Nullable;
  * worker may use it.
  */
 public interface Endpoint {
-  /** The way to one member. It lasts no longer than its endpoint, whose worker owns it. */
+  /**
+   * What is needed to send a datagram to one member of the group. A route is valid no longer than
+   * its endpoint, and only that endpoint's worker may use it.
+   */
   interface Route {
     /** Frees whatever was resolved for it. */
     default void close() {}
@@ -23,24 +26,31 @@ public interface Endpoint {
     /** A datagram arrived. The buffer is as in {@link LinkHandler#onBytes}. */
     void onDatagram(ByteBuffer buffer, int offset, int length);
 
-    /** The join failed, or what was resolved no longer holds. The handler must still close it. */
+    /**
+     * The join failed, or what was resolved no longer holds. The handler must still call {@link
+     * Endpoint#leave}.
+     */
     void onFailure(IOException cause);
   }
 
   /**
-   * Returns a little-endian buffer to build the next datagram at the start of, or null if none is
-   * free. It is valid until the next send.
+   * Returns a little-endian buffer for the next datagram, or null if no buffer is free. The caller
+   * writes the datagram at the start of the buffer, which is valid until the next {@link #send}.
    */
   @Nullable ByteBuffer claim() throws IOException;
 
   /**
-   * Sends the start of the claimed buffer. Returns false if there was no room, and it was dropped.
+   * Sends the first {@code length} bytes of the buffer from {@link #claim}. Returns false if the
+   * datagram was dropped for want of room.
    *
    * @param to a member, or null for the whole group
    */
   boolean send(@Nullable Route to, int length) throws IOException;
 
-  /** During {@link Handler#onDatagram}: returns the way back to that datagram's sender. */
+  /**
+   * Returns the route to the sender of the datagram that is being delivered. Call it only during
+   * {@link Handler#onDatagram}.
+   */
   Route routeToSender();
 
   /** Leaves the group. The handler is never called again. */

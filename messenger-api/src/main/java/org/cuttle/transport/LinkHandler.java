@@ -6,7 +6,10 @@ import java.nio.ByteBuffer;
 import org.cuttle.metrics.Counter;
 import org.jspecify.annotations.Nullable;
 
-/** Hears what happens to one link. Called on its worker; it may write to the link or close it. */
+/**
+ * The messenger's callbacks for what happens to one link. The link calls them on its worker. During
+ * a callback, the handler may write to the link or close it.
+ */
 public interface LinkHandler {
   /** The link can carry bytes. This comes first, unless the link fails before it. */
   void onOpen();
@@ -20,10 +23,12 @@ public interface LinkHandler {
   void onBytes(ByteBuffer buffer, int offset, int length);
 
   /**
-   * Returns where the next bytes are bound, from position to limit, or null. A link may read
-   * straight into it and call {@link #onLanded}, which saves a copy.
+   * Returns the <i>landing</i>: the buffer that the link's next bytes belong in, from its position
+   * to its limit. Returns null if there is none. In place of calling {@link #onBytes}, a link may
+   * read straight into the landing and call {@link #onLanded}, which saves a copy.
    *
-   * @param leastBytes a fragment of data that is shorter than this in all is given no landing
+   * @param leastBytes the result is null if the fragment of data that is arriving has fewer bytes
+   *     than this in all
    */
   @Nullable ByteBuffer landing(int leastBytes);
 
@@ -41,7 +46,10 @@ public interface LinkHandler {
    */
   @Nullable Reservation reserve(int length);
 
-  /** That many more bytes have been put at the {@link #landing}. */
+  /**
+   * Reports that the link has written {@code length} more bytes into the buffer from {@link
+   * #landing}.
+   */
   void onLanded(int length);
 
   /** There is room again after a write that left pieces over. */
@@ -50,6 +58,6 @@ public interface LinkHandler {
   /** Adds to one of the counters that grow. A link may call this at any time. */
   void count(Counter counter, long amount);
 
-  /** The link broke, or the peer closed it. The handler must still close it. */
+  /** The link broke, or the peer closed it. The handler must still call {@link Link#close}. */
   void onFailure(IOException cause);
 }

@@ -7,9 +7,11 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Ranges of off-heap memory to be written in order. Piece 0 is the first that is not yet consumed.
- * Only one worker may use it. A link may move the buffers' positions and limits; one buffer may
- * stand behind several pieces. The messenger fills it and owns the memory; a link only consumes it.
+ * The ranges of off-heap memory that one {@link Link#write} is to send, in order, like a list of
+ * {@code iovec}s. The messenger fills the list and owns the memory, and a link only {@linkplain
+ * #consume consumes} it. Piece 0 is the first piece that is not yet consumed. A link may move the
+ * positions and limits of the buffers, but several pieces may lie in the same buffer. Only one
+ * worker may use the list.
  */
 public final class Pieces {
   /** The most pieces that one write carries. */
@@ -75,14 +77,15 @@ public final class Pieces {
   }
 
   /**
-   * Returns whether a piece is large data, for all of which the peer can {@linkplain
-   * LinkHandler#reserve reserve} a place.
+   * Returns whether a piece is <i>bulk</i>: large data that a device may move directly to the
+   * peer's memory. The peer can {@linkplain LinkHandler#reserve reserve} one place for the whole of
+   * such a piece.
    */
   public boolean isBulk(int piece) {
     return at(piece).isBulk;
   }
 
-  /** Returns the region that a bulk piece lies in, if it does. */
+  /** Returns the region that a bulk piece lies in, or null if it lies in none. */
   public @Nullable BulkRegion region(int piece) {
     return at(piece).region;
   }
@@ -116,9 +119,10 @@ public final class Pieces {
   }
 
   /**
-   * Selects the first pieces into {@code vector}, until they reach {@code bytes}, and returns how
-   * many. It stops at a piece whose buffer is in {@code vector} already, since a buffer has only
-   * one position.
+   * Fills {@code vector} with the buffers of the first pieces, for a gathering write, and returns
+   * how many it has stored. Each buffer's position and limit are set as by {@link #select(int)}. It
+   * stops once the pieces add up to {@code bytes} or more. It also stops at a piece whose buffer is
+   * in {@code vector} already, since a buffer has only one position.
    */
   @SuppressWarnings("ReferenceEquality")
   public int select(ByteBuffer[] vector, long bytes) {
@@ -135,7 +139,7 @@ public final class Pieces {
     return selected;
   }
 
-  /** Drops {@code bytes} from the front. */
+  /** Removes the first {@code bytes} bytes from the list, which the link has taken. */
   public void consume(long bytes) {
     long left = bytes;
     while (first != end) {

@@ -1,8 +1,9 @@
 package org.cuttle.transport;
 
 /**
- * The place for some of a link's bytes that arrive out of line, while later bytes go on arriving.
- * It is not reused until the link releases it. Only its worker may use it.
+ * The memory that {@link LinkHandler#reserve} has set aside for one bulk piece. A device writes the
+ * piece there, while the link's later bytes go on arriving. The memory is not reused until the link
+ * releases the reservation. Only the link's worker may use it.
  */
 public interface Reservation {
   /** Returns the region that it lies in. */
@@ -12,11 +13,15 @@ public interface Reservation {
   long address();
 
   /**
-   * That many more of its bytes are there, counted from its start, and no device can change them.
-   * It may call the application, so it is called only where a {@link LinkHandler} may be.
+   * Reports that {@code length} more bytes have arrived, directly after those reported before, and
+   * that no device can change them. This may run the application's callbacks, so call it only where
+   * a {@link LinkHandler} may be called.
    */
   void onLanded(int length);
 
-  /** No device can write there any more. Called once, even after the link has been closed. */
+  /**
+   * Gives the memory back. The link must call this once, even if the link has been closed, and only
+   * when no device can write there any more.
+   */
   void release();
 }

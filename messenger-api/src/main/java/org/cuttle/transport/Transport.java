@@ -5,8 +5,9 @@ import java.net.InetAddress;
 import java.util.List;
 
 /**
- * One messenger's instance of a transport: whatever its workers share. Any thread may call it.
- * Whatever it holds, the last of its drivers to close frees.
+ * One messenger's instance of a transport. It holds whatever all the messenger's workers use, such
+ * as registered memory. Any thread may call it. It has no {@code close}: the last of its drivers to
+ * close must free what it holds.
  */
 public interface Transport {
   /** Makes the part that one worker runs. Several workers may call this at once. */

@@ -8,8 +8,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * What a messenger tells its transports. Immutable, and the messenger owns the memory.
  *
- * @param memory its Clusters
- * @param workers how many drivers may share them
+ * @param memory the messenger's send and receive Clusters
+ * @param workers how many workers the messenger has, and so how many drivers may use those Clusters
  * @param sourceAddress where to dial from, or null to let the system choose
  * @param trafficClass the IP traffic class byte of every link
  * @param handshakeTimeout how long a link may take to come up

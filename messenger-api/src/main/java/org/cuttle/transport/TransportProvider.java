@@ -18,21 +18,22 @@ public interface TransportProvider {
   }
 
   /**
-   * Returns its place for bare addresses, which try the highest first. TCP is 10, RDMA is 20 and
-   * shared memory is 30. A transport of rank 0 serves its own scheme only.
+   * Returns this transport's rank for bare addresses, which have no scheme and try the transport of
+   * the highest rank first. TCP is 10, RDMA is 20 and shared memory is 30. A transport of rank 0 is
+   * used only for addresses that name its scheme.
    */
   int rank();
 
   /**
-   * Returns false if it can never reach this host, so that a bare address need not try it. A worker
-   * calls it, so it must be quick.
+   * Returns false if this transport can never reach {@code host}, so that a bare address need not
+   * try it. A worker calls it, so it must be quick.
    */
   default boolean mayReach(InetAddress host) {
     return true;
   }
 
   /**
-   * Opens it for one messenger, on first use. It may be slow.
+   * Opens the transport for one messenger, when that messenger first needs it. This may be slow.
    *
    * @throws TransportUnavailableException if this machine cannot run it
    */
@@ -40,15 +41,17 @@ public interface TransportProvider {
 
   /**
    * Returns zeroed, page-aligned memory that this transport's links can {@linkplain
-   * DirectAccess#grant grant}, or null if they need no special kind. Only the {@linkplain
-   * BulkRegion#owning end of the region} may free it. It may be slow.
+   * DirectAccess#grant grant}, or null if they need no special kind. The memory must not be freed
+   * before the region's last reference is released, which {@link BulkRegion#owning} arranges. This
+   * method may be slow.
    */
   default @Nullable BulkRegion allocate(long bytes) throws IOException {
     return null;
   }
 
   /**
-   * Tells the doctor of each thing that it needs from this machine. It may be slow.
+   * Checks each thing that this transport needs from the machine, and reports the findings to
+   * {@link org.cuttle.Doctor}. This may be slow.
    *
    * @param clusterBytes the size of a messenger's two Clusters together
    * @return the local addresses through which the doctor should send a message

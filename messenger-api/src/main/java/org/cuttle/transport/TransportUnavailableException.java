@@ -3,8 +3,8 @@ package org.cuttle.transport;
 import java.io.IOException;
 
 /**
- * This machine cannot use a transport, whoever the peer is. Names the cause and the cure. It holds
- * no buffer, and any thread may read it.
+ * This machine cannot use a transport, whoever the peer is. The exception names the cause and the
+ * cure. It holds no buffer, and any thread may read it.
  */
 public final class TransportUnavailableException extends IOException {
   private static final long serialVersionUID = -6477511481399883504L;
@@ -12,13 +12,14 @@ public final class TransportUnavailableException extends IOException {
   private final String reason;
   private final String cure;
 
-  /** Makes one that names no cure apart from its message. */
+  /** Makes an exception with this message, and an empty {@link #cure}. */
   public TransportUnavailableException(String message) {
     this(message, "");
   }
 
   /**
-   * Makes one whose message is the two together. The doctor shows them apart.
+   * Makes an exception whose message is the reason followed by the cure. {@link org.cuttle.Doctor}
+   * shows the two separately.
    *
    * @param reason what is wrong, with no full stop
    * @param cure what to do, in whole sentences

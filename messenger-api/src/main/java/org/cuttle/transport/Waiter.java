@@ -2,7 +2,10 @@ package org.cuttle.transport;
 
 import org.jspecify.annotations.Nullable;
 
-/** Blocks until a driver has work. Its worker or a helper thread waits, and any thread wakes it. */
+/**
+ * Lets an idle worker sleep until a driver has work. The driver's worker or a helper thread calls
+ * {@link #await}, and any thread may call {@link #wake}.
+ */
 public interface Waiter {
   /** Returns when there is work, after {@link #wake}, or at the time-out, and calls no handler. */
   void await(long timeoutNanos);
@@ -11,24 +14,24 @@ public interface Waiter {
   void wake();
 
   /**
-   * Returns whether {@link #await} may run on a helper thread while the worker polls. A worker can
-   * block on one waiter only; it gives those that allow it a helper, and polls the rest each
-   * millisecond.
+   * Returns whether {@link #await} may run on a helper thread while the worker polls. A worker may
+   * have several drivers, but can block on only one waiter. So it starts a helper thread for each
+   * other waiter that allows one, and polls the remaining drivers every millisecond.
    */
   boolean allowsHelperThread();
 
   /**
-   * Returns Linux descriptors of which one is readable whenever {@link #await} would return, or
-   * null if it has none. The caller does not change the array.
+   * Returns Linux file descriptors, at least one of which is readable whenever {@link #await} would
+   * return. Returns null if this waiter has none. The caller does not change the array.
    */
   default int @Nullable [] descriptors() {
     return null;
   }
 
   /**
-   * Offers it another driver's waiter. If it returns true, its {@link #await} waits on that one's
-   * {@link #descriptors} too, and calls that one's {@code await} with no time-out when any is
-   * readable.
+   * Asks this waiter to wait for another driver's waiter too, and returns whether it will. If so,
+   * this waiter's {@link #await} must also watch the {@link #descriptors} of {@code other}, and
+   * call {@code other.await(0)} when any of them is readable.
    */
   default boolean alsoAwait(Waiter other) {
     return false;

@@ -25,9 +25,10 @@ import org.cuttle.grpc.client.HandoffInterceptor;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Builds a {@link ManagedChannel} to Cuttle's gRPC servers. It does not speak HTTP/2. The channel
- * is gRPC's own, with its name resolvers, load balancers and retries, and Cuttle is its transport.
- * It uses TLS unless it is told otherwise. One thread at a time may use the builder.
+ * Builds a {@link ManagedChannel} to Cuttle's gRPC servers. Such a channel does not speak HTTP/2,
+ * so it cannot reach other gRPC servers. The channel is gRPC's own, with its name resolvers, load
+ * balancers and retries, and Cuttle is its transport. The channel uses TLS unless you configure it
+ * otherwise. One thread at a time may use the builder.
  *
  * <p>The methods that make a builder throw {@link IllegalStateException} if the version of gRPC is
  * one that Cuttle does not run on.
@@ -64,7 +65,10 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
         delegate, _ -> new HandoffInterceptor(executor));
   }
 
-  /** Starts on a channel that uses the best transport that works. */
+  /**
+   * Returns a builder for a channel to this host and port, which uses the best transport that
+   * works.
+   */
   public static CuttleChannelBuilder forAddress(String host, int port) {
     return forAddress(addressOf(host, port));
   }
@@ -76,8 +80,8 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
   }
 
   /**
-   * Starts on a channel that dials this address, and asks none of gRPC's name resolvers. If the
-   * address has a host name, that name is the channel's authority.
+   * Returns a builder for a channel that dials this address, and asks none of gRPC's name
+   * resolvers. If the address has a host name, that name is the channel's authority.
    */
   public static CuttleChannelBuilder forAddress(InetSocketAddress address) {
     return new CuttleChannelBuilder(Target.of(address), null);
@@ -89,15 +93,15 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
     return new CuttleChannelBuilder(Target.of(address), requireNonNull(credentials));
   }
 
-  /** Starts on a channel to an address, which may name its transport. */
+  /** Returns a builder for a channel to an address, which may name its transport. */
   public static CuttleChannelBuilder forAddress(Address address) {
     return new CuttleChannelBuilder(Target.of(address), null);
   }
 
   /**
-   * Starts on a channel to any of gRPC's targets, such as {@code host:port} or {@code
+   * Returns a builder for a channel to any of gRPC's targets, such as {@code host:port} or {@code
    * dns:///host:port}, or to an address that names its transport, such as {@code rdma://host:port}.
-   * Either may follow {@code cuttle:} or {@code cuttle:///}.
+   * Either form may have the prefix {@code cuttle:} or {@code cuttle:///}.
    */
   public static CuttleChannelBuilder forTarget(String target) {
     return new CuttleChannelBuilder(Target.of(target), null);
@@ -109,8 +113,9 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
   }
 
   /**
-   * Runs on a messenger of the application's, with its settings and its TLS. Without this, channels
-   * share one that has defaults.
+   * Runs the channel on a messenger that the application has started, with that messenger's
+   * settings and TLS. Without this, the channel uses a messenger with default settings, as do all
+   * other channels that have the same credentials.
    */
   public CuttleChannelBuilder messenger(GrpcMessenger messenger) {
     this.messenger = requireNonNull(messenger);
@@ -133,20 +138,29 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
     return secureWith(Security.PLAINTEXT);
   }
 
-  /** Trusts the authorities that the JDK does. */
+  /**
+   * Secures the channel with TLS, and trusts the certificate authorities that the JDK trusts. This
+   * is the default.
+   */
   @Override
   public CuttleChannelBuilder useTransportSecurity() {
     return secureWith(defaultSecurity());
   }
 
-  /** The messenger's {@code maxMessageSize} applies too. */
+  /**
+   * Sets the size of the largest message that the channel accepts. The messenger's {@link
+   * org.cuttle.MessengerBuilder#maxMessageSize} applies too.
+   */
   @Override
   public CuttleChannelBuilder maxInboundMessageSize(int bytes) {
     settings = settings.withMaxMessageBytes(bytes);
     return this;
   }
 
-  /** Cuttle carries no more than 32 KiB, whatever this says. */
+  /**
+   * Sets the most metadata that the channel accepts. Cuttle carries no more than 32 KiB of
+   * metadata, even if this limit is higher.
+   */
   @Override
   public CuttleChannelBuilder maxInboundMetadataSize(int bytes) {
     settings = settings.withMaxMetadataBytes(bytes);

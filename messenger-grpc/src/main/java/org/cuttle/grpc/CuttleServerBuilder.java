@@ -35,8 +35,9 @@ import org.cuttle.grpc.server.ServerSettings;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Builds a {@link Server} for Cuttle's channels. It does not speak HTTP/2. The server is gRPC's
- * own, and Cuttle is its transport. One thread at a time may use the builder.
+ * Builds a {@link Server} for Cuttle's channels. Such a server does not speak HTTP/2, so other gRPC
+ * clients cannot reach it. The server is gRPC's own, and Cuttle is its transport. One thread at a
+ * time may use the builder.
  *
  * <p>The methods that make a builder throw {@link IllegalStateException} if the version of gRPC is
  * one that Cuttle does not run on.
@@ -78,8 +79,8 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
   }
 
   /**
-   * Starts on a server with no TLS, on every address of this host and every transport that works.
-   * Port 0 picks a free one.
+   * Returns a builder for a server with no TLS, which listens on every address of this host and
+   * every transport that works. Port 0 picks a free port.
    */
   public static CuttleServerBuilder forPort(int port) {
     return forAddress(new Address("", "0.0.0.0", port));
@@ -90,7 +91,10 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
     return forAddress(new Address("", "0.0.0.0", port), credentials);
   }
 
-  /** Starts on a server with no TLS on one address, which may name its transport. */
+  /**
+   * Returns a builder for a server with no TLS, which listens on one address. The address may name
+   * its transport.
+   */
   public static CuttleServerBuilder forAddress(Address address) {
     return new CuttleServerBuilder(requireNonNull(address), null, null);
   }
@@ -100,7 +104,10 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
     return new CuttleServerBuilder(requireNonNull(address), null, requireNonNull(credentials));
   }
 
-  /** Starts on a server with no TLS on one address of this host, and every transport that works. */
+  /**
+   * Returns a builder for a server with no TLS, which listens on one address of this host with
+   * every transport that works.
+   */
   public static CuttleServerBuilder forAddress(InetSocketAddress address) {
     return forAddress(TransportAttributes.addressOf("", address));
   }
@@ -112,8 +119,8 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
   }
 
   /**
-   * Starts on a server on a messenger of the application's, with its addresses, its settings and
-   * its TLS.
+   * Returns a builder for a server that runs on a messenger which the application has started, with
+   * that messenger's addresses, settings and TLS.
    */
   public static CuttleServerBuilder forMessenger(GrpcMessenger messenger) {
     return new CuttleServerBuilder(null, requireNonNull(messenger), null);
@@ -155,14 +162,20 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
     return this;
   }
 
-  /** The messenger's {@code maxMessageSize} applies too. */
+  /**
+   * Sets the size of the largest message that the server accepts. The messenger's {@link
+   * org.cuttle.MessengerBuilder#maxMessageSize} applies too.
+   */
   @Override
   public CuttleServerBuilder maxInboundMessageSize(int bytes) {
     settings = settings.withMaxMessageBytes(bytes);
     return this;
   }
 
-  /** Cuttle carries no more than 32 KiB, whatever this says. */
+  /**
+   * Sets the most metadata that the server accepts. Cuttle carries no more than 32 KiB of metadata,
+   * even if this limit is higher.
+   */
   @Override
   public CuttleServerBuilder maxInboundMetadataSize(int bytes) {
     settings = settings.withMaxMetadataBytes(bytes);
@@ -184,7 +197,10 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
     return this;
   }
 
-  /** Clients may ping as often as they like, unless this or the next option is set. */
+  /**
+   * Sets the shortest time that a client must leave between keepalive pings. Clients may ping as
+   * often as they like, unless this method or {@link #permitKeepAliveWithoutCalls} is called.
+   */
   @Override
   public CuttleServerBuilder permitKeepAliveTime(long value, TimeUnit unit) {
     permittedPingNanos = value == 0 ? 0 : nanosOf("permitKeepAliveTime", value, unit);

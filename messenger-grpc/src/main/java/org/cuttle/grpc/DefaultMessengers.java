@@ -14,8 +14,9 @@ import org.cuttle.grpc.call.Router;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The messengers of channels and servers that were given none. Channels with the same security
- * share one, while any of them is open.
+ * Starts and closes the messengers of channels and servers that were given no {@link
+ * GrpcMessenger}. Each server gets a messenger of its own. Channels with equal {@link Security} use
+ * the same one, which closes when the last of them does. Any thread may call it.
  */
 final class DefaultMessengers {
   /** How long a slow client gets to read its last replies from a server that has shut down. */
@@ -24,18 +25,18 @@ final class DefaultMessengers {
   private static final int PROCESSORS_PER_WORKER = 4;
   private static final int MAX_WORKERS = 4;
 
-  private static final class Shared {
+  private static final class InUse {
     final Messenger messenger;
     final Router router = new Router();
     int users;
 
-    Shared(MessengerBuilder builder) throws IOException {
+    InUse(MessengerBuilder builder) throws IOException {
       this.messenger = builder.dispatcher(router).start();
     }
   }
 
   /** The class's lock guards it. */
-  private static final Map<Security, Shared> SHARED = new HashMap<>();
+  private static final Map<Security, InUse> BY_SECURITY = new HashMap<>();
 
   private DefaultMessengers() {}
 
@@ -57,29 +58,35 @@ final class DefaultMessengers {
   }
 
   static synchronized MessengerLease forChannel(Security security) throws IOException {
-    Shared shared = SHARED.get(security);
-    if (shared == null) {
-      shared = new Shared(builder("grpc-client", security));
-      SHARED.put(security, shared);
+    InUse inUse = BY_SECURITY.get(security);
+    if (inUse == null) {
+      inUse = new InUse(builder("grpc-client", security));
+      BY_SECURITY.put(security, inUse);
     }
-    shared.users++;
-    return new MessengerLease(shared.messenger, shared.router, () -> release(security));
+    inUse.users++;
+    return new MessengerLease(inUse.messenger, inUse.router, () -> release(security));
   }
 
   private static synchronized void release(Security security) {
-    Shared shared = requireNonNull(SHARED.get(security));
-    if (--shared.users == 0) {
-      SHARED.remove(security);
-      closeSoon(shared.messenger);
+    InUse inUse = requireNonNull(BY_SECURITY.get(security));
+    if (--inUse.users == 0) {
+      BY_SECURITY.remove(security);
+      closeSoon(inUse.messenger);
     }
   }
 
-  /** Closing waits for the workers, and the caller may be one of them or hold gRPC's locks. */
+  /**
+   * Closes a messenger on another thread. Closing waits for the workers, and the caller may be a
+   * worker or may hold gRPC's locks.
+   */
   private static void closeSoon(Messenger messenger) {
     Thread.startVirtualThread(messenger::close);
   }
 
-  /** As with gRPC's own transport, its threads do not keep the JVM alive. */
+  /**
+   * Returns a builder for a messenger whose threads do not keep the JVM alive, just as those of
+   * gRPC's own transport do not.
+   */
   private static MessengerBuilder builder(String name, Security security) throws IOException {
     MessengerBuilder builder =
         Messenger.builder(name)

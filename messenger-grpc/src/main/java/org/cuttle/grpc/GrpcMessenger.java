@@ -13,9 +13,10 @@ import org.cuttle.grpc.call.MessengerLease;
 import org.cuttle.grpc.call.Router;
 
 /**
- * A messenger that the application has set up, for any number of channels and one server. It can
- * carry the application's own messages beside theirs. Shutting a channel or a server down leaves it
- * running. Any thread may use it.
+ * A messenger that the application has set up, for any number of channels and one server. Pass it
+ * to {@link CuttleChannelBuilder#messenger} or {@link CuttleServerBuilder#forMessenger}. It can
+ * carry the application's own messages beside gRPC's. Shutting a channel or a server down leaves
+ * the messenger running. Any thread may use it.
  */
 public final class GrpcMessenger implements AutoCloseable {
   /** A channel or a server. */
@@ -38,9 +39,10 @@ public final class GrpcMessenger implements AutoCloseable {
   }
 
   /**
-   * Starts a messenger whose other messages go to {@code dispatcher}, as do the events of all
-   * connections but the channels'. gRPC takes the messages whose types are {@code 0x67525000} to
-   * {@code 0x675250FF}.
+   * Starts a messenger that carries both gRPC and the application's own messages. gRPC takes the
+   * messages whose types are {@code 0x67525000} to {@code 0x675250FF}, and all others go to {@code
+   * dispatcher}. The dispatcher also gets the events of every connection, except the connections
+   * that gRPC's channels have dialled.
    */
   public static GrpcMessenger start(MessengerBuilder builder, Dispatcher dispatcher)
       throws IOException {
@@ -66,7 +68,10 @@ public final class GrpcMessenger implements AutoCloseable {
     open.forEach(user -> user.shutdownNow().run());
   }
 
-  /** Without this, a wait for a channel or a server to end would outlast the messenger. */
+  /**
+   * Registers a channel or a server to be shut down by {@link #close}. Otherwise a thread that
+   * awaits its termination would go on waiting after the messenger had closed.
+   */
   void shutDownAtClose(BooleanSupplier isTerminated, Runnable shutdownNow) {
     synchronized (users) {
       users.removeIf(user -> user.isTerminated().getAsBoolean());

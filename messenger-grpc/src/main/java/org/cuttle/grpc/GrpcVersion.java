@@ -5,8 +5,9 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
- * The versions of gRPC that this module runs on. It implements the interfaces that grpc-core has
- * for transports, and those may change in any release.
+ * Checks that the version of gRPC is one that this module runs on. The module implements
+ * grpc-core's internal interfaces for transports, which may change in any version of gRPC. Any
+ * thread may call it.
  */
 final class GrpcVersion {
   private static final int OLDEST = 79;

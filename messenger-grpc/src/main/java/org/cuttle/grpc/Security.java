@@ -29,8 +29,9 @@ import org.cuttle.metrics.Logs;
 import org.jspecify.annotations.Nullable;
 
 /**
- * How a default messenger secures its links, as gRPC's credentials say. Channels may share a
- * messenger if their security is equal.
+ * How a messenger from {@link DefaultMessengers} secures its links, translated from gRPC's
+ * credentials. Channels may use the same messenger if their {@code Security} values are equal.
+ * Immutable.
  */
 sealed interface Security {
   Security PLAINTEXT = new Plaintext();
@@ -125,7 +126,10 @@ sealed interface Security {
     };
   }
 
-  /** Unlike arrays, buffers are equal if their bytes are. */
+  /**
+   * Wraps PEM text in a buffer, so that {@link Secure} values can be compared. Unlike arrays,
+   * buffers are equal if their bytes are.
+   */
   private static @Nullable ByteBuffer wrap(byte @Nullable [] text) {
     return text == null ? null : ByteBuffer.wrap(text);
   }

@@ -12,13 +12,15 @@ import org.cuttle.Address;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a channel is made for.
+ * The server that a channel is to reach, parsed from the address or the target string that the
+ * application gave. Immutable.
  *
  * @param scheme the transport to dial with, or empty for the best that works
  * @param name the target as gRPC's name resolvers know it
- * @param direct the address to dial, if no name resolver is to be asked. Either the application
- *     gave it, or gRPC's own resolver refuses its host. That is so for a name with an underscore,
- *     which container tools make, and which Cuttle then resolves
+ * @param direct the address to dial, if no name resolver is to be asked. It is set if the
+ *     application gave a socket address, or if gRPC's own resolver would refuse the host. That
+ *     resolver refuses a name with an underscore, such as container tools make, so Cuttle resolves
+ *     those names itself
  */
 record Target(String scheme, String name, @Nullable InetSocketAddress direct) {
   private static final Pattern PREFIX = Pattern.compile("^cuttle:/{0,3}", Pattern.CASE_INSENSITIVE);
@@ -39,7 +41,10 @@ record Target(String scheme, String name, @Nullable InetSocketAddress direct) {
         "", new Address("", address.getHostString(), address.getPort()).toString(), address);
   }
 
-  /** A scheme names one of Cuttle's transports, unless a name resolver has it. */
+  /**
+   * Parses a target string. Its scheme is taken for one of Cuttle's transports, unless one of
+   * gRPC's name resolvers has that scheme.
+   */
   static Target of(String text) {
     String name = PREFIX.matcher(text).replaceFirst("");
     Target other = new Target("", name, null);

@@ -1,4 +1,9 @@
-/** gRPC's channels and servers, over Cuttle. Both ends must be Cuttle: it does not speak HTTP/2. */
+/**
+ * Runs gRPC's channels and servers over Cuttle. Build a channel with {@link
+ * org.cuttle.grpc.CuttleChannelBuilder}, and a server with {@link
+ * org.cuttle.grpc.CuttleServerBuilder}. Both ends must use Cuttle, because it does not speak
+ * HTTP/2.
+ */
 @NullMarked
 package org.cuttle.grpc;
 

@@ -8,13 +8,14 @@ import org.cuttle.Messenger;
 import org.cuttle.metrics.Counter;
 
 /**
- * A messenger's counters, for the meters of one scrape. Reading them visits every connection, so
- * that is done once for all: a meter that asks for the second time begins the next scrape. Any
- * thread may call it.
+ * Caches a messenger's counters for the length of one scrape. Reading the counters visits every
+ * connection, so one snapshot serves all the meters. Micrometer does not say when a scrape begins,
+ * so a new snapshot is taken when a counter is asked for a second time. Any thread may call it.
  */
 final class CounterSnapshot {
   /**
-   * No scrape takes this long, so older values are not used even by a meter that has not had them.
+   * No scrape takes this long. An older snapshot is therefore replaced, even for a counter that has
+   * not been read from it.
    */
   private static final long MAX_AGE_NANOS = 100_000_000;
 

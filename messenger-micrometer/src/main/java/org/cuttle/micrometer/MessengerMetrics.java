@@ -25,13 +25,16 @@ import org.cuttle.metrics.Histogram;
 import org.cuttle.metrics.PeerMetrics;
 
 /**
- * Binds a messenger to a registry: {@code new MessengerMetrics(messenger).bindTo(registry)}. Every
- * meter's name starts with {@code cuttle.}, and has the messenger's name as the tag {@code
- * messenger}, so give those that share a registry different names. Close it when the messenger has
- * closed. Any thread may use it.
+ * Publishes a messenger's metrics to a Micrometer registry: {@code new
+ * MessengerMetrics(messenger).bindTo(registry)}. Every meter's name starts with {@code cuttle.},
+ * and its tag {@code messenger} is the messenger's name. So messengers that use the same registry
+ * need different names. Close this binder when the messenger has closed. Any thread may use it.
  */
 public final class MessengerMetrics implements MeterBinder, AutoCloseable {
-  /** These have meters for each type of peer and transport, whose sums they are. */
+  /**
+   * The counters that get one meter for each combination of peer type and transport. They get no
+   * meter for the whole messenger, since that would only be the sum of the others.
+   */
   private static final Set<Counter> BY_PEER =
       EnumSet.of(
           Counter.REQUESTS_TIMED_OUT,

@@ -3,7 +3,8 @@ package org.cuttle.ratis;
 import java.net.ProtocolException;
 
 /**
- * What a request asks for. Its number is the message's type, and its data is Ratis's own protobuf.
+ * The Ratis operations that a request can ask for. An operation's number is sent as the message's
+ * type, and the message's data is Ratis's own protobuf for that operation. Immutable.
  */
 enum Call {
   REQUEST_VOTE(1),

@@ -30,7 +30,10 @@ import org.apache.ratis.protocol.exceptions.TimeoutIOException;
 import org.apache.ratis.thirdparty.com.google.protobuf.MessageLite;
 import org.cuttle.Connection;
 
-/** A Ratis client's transport, for requests and for administration. Any thread. */
+/**
+ * A Ratis client's transport, which sends both its ordinary and its administrative requests. Any
+ * thread may call it.
+ */
 final class ClientRpc implements RaftClientRpc {
   private record Encoded(Call call, MessageLite proto) {}
 
@@ -75,7 +78,10 @@ final class ClientRpc implements RaftClientRpc {
         Exchange.call(to, encoded.call(), encoded.proto(), timeout, RaftClientReplyProto.parser()));
   }
 
-  /** Requests to one particular server have numbers of their own, and need no order. */
+  /**
+   * Only requests to the leader are sent in order. Ratis numbers the requests to one particular
+   * server separately, and those need no order.
+   */
   @Override
   public CompletableFuture<RaftClientReply> sendRequestAsync(RaftClientRequest request) {
     return start(request.isToLeader() ? Call.CLIENT_IN_ORDER : Call.CLIENT, request);
@@ -92,7 +98,9 @@ final class ClientRpc implements RaftClientRpc {
   }
 
   /**
-   * A connection that has broken is replaced by itself, and one that only seems dead is dropped.
+   * Drops the connection after a time-out, since the server may be dead although the link seems to
+   * be up. Other failures need nothing here, because {@link Peers#to} replaces a connection that
+   * has ended.
    */
   @Override
   public boolean handleException(RaftPeerId server, Throwable failure, boolean reconnect) {
@@ -131,8 +139,10 @@ final class ClientRpc implements RaftClientRpc {
   }
 
   /**
-   * Ratis now starts its order afresh, which takes a new connection. The other requests on this one
-   * fail for the same cause, so that they follow a new leader together.
+   * Ends a connection after one of its ordered requests has failed, and returns the failure to
+   * report. After such a failure Ratis starts its sequence of requests afresh, and the server keeps
+   * one sequence for each connection, so a new connection is needed. All the other ordered requests
+   * on this connection report the first failure too, so that they follow a new leader together.
    */
   private static synchronized Throwable endOrder(Connection connection, Throwable failure) {
     if (connection.attachment() instanceof Throwable first) {
@@ -144,7 +154,9 @@ final class ClientRpc implements RaftClientRpc {
   }
 
   /**
-   * A new connection's order starts with a first request. A failure is what makes Ratis send one.
+   * Checks that the first ordered request on a connection is one that Ratis has marked as the first
+   * of a sequence, because the server waits for such a request. Any other request is failed, which
+   * makes Ratis start the sequence afresh.
    */
   private static synchronized void joinOrder(Connection connection, RaftClientRequest request)
       throws SocketException {
@@ -190,7 +202,8 @@ final class ClientRpc implements RaftClientRpc {
   }
 
   /**
-   * A request's own time-out is the server's to enforce, so its answer gets the usual time on top.
+   * Returns how long to wait for a reply. The server enforces the request's own time-out, and its
+   * answer must then still travel back, so the configured RPC time-out is added to the request's.
    */
   private Duration timeoutOf(RaftClientRequest request) {
     boolean watch = request.is(RaftClientRequestProto.TypeCase.WATCH);

@@ -26,14 +26,23 @@ import org.cuttle.RetainedMessage;
 import org.cuttle.SendResult;
 import org.jspecify.annotations.Nullable;
 
-/** Carries one protobuf there, and one protobuf or exception back. Any thread. */
+/**
+ * Encodes and decodes Ratis's calls as Cuttle's requests and replies. A request carries one
+ * protobuf, and its reply carries either a protobuf or an exception. Any thread may call it.
+ */
 final class Exchange {
   private static final int ANSWERED = 0;
 
-  /** The front has the exception's class, and the data its text. */
+  /**
+   * The type of a reply that carries an exception. Its front has the exception's class name, and
+   * its data has the exception's message.
+   */
   private static final int THREW = -1;
 
-  /** From here up a protobuf is written straight into the memory that it leaves from. */
+  /**
+   * A protobuf of this size or more is serialised straight into a buffer that the message shares,
+   * which saves a copy.
+   */
   private static final int SHARE_FROM_BYTES = 16 * 1024;
 
   private Exchange() {}
@@ -74,7 +83,10 @@ final class Exchange {
     }
   }
 
-  /** A caller that leaves a whole queue of answers unread loses its connection. */
+  /**
+   * Answers a request when {@code result} completes. If the answer is pushed back, the caller has
+   * left a whole queue of answers unread, and its connection is ended.
+   */
   static void answer(
       Connection caller, Replier replier, CompletableFuture<? extends MessageLite> result) {
     var _ =
@@ -121,7 +133,11 @@ final class Exchange {
         .data(String.valueOf(cause.getMessage()).getBytes(UTF_8));
   }
 
-  /** Ratis acts on the class of its own exceptions. A peer can have no other class made here. */
+  /**
+   * Rebuilds an exception that the peer has reported. Ratis decides what to do by the class of its
+   * own exceptions, so those keep their class. Any other becomes a plain {@link IOException}, so
+   * that a peer cannot make this process instantiate a class of the peer's choice.
+   */
   private static IOException rebuild(String className, String text) {
     if (className.matches("org\\.apache\\.ratis\\.protocol\\.exceptions\\.\\w+")) {
       try {

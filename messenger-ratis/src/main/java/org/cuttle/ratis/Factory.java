@@ -10,9 +10,16 @@ import org.apache.ratis.server.RaftServer;
 import org.apache.ratis.server.RaftServerRpc;
 import org.apache.ratis.server.ServerFactory;
 
-/** Makes the transports of the servers and clients that have one set of parameters. Any thread. */
+/**
+ * Makes the transports of the servers and clients that have one set of parameters. Any thread may
+ * call it.
+ */
 record Factory(RpcType type, Parameters parameters) implements ServerFactory, ClientFactory {
-  /** It is given gRPC's server builder, to which it may add TLS or checks on callers. */
+  /**
+   * The parameter for a hook that is given gRPC's server builder, and may add TLS or checks on
+   * callers. Cuttle cannot run the hook, and ignoring it could leave a server unprotected, so a
+   * server that has one is refused.
+   */
   private static final String CUSTOMIZER = "raft.grpc.server.services.customizer";
 
   @Override

@@ -19,9 +19,11 @@ import org.cuttle.Tls;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The TLS that an application has configured for Ratis's gRPC transport, as one server or client
- * sees it. The parameters are named by their text, so that ratis-grpc need not be on the class
- * path. Any thread may use it.
+ * Translates the TLS that an application has configured for Ratis's gRPC transport into Cuttle's
+ * {@link Tls}, for one server or client. Ratis has a general configuration, and <i>variants</i>
+ * that override it for calls between servers, from clients and from administrators. The parameters'
+ * keys are written out here as strings, so that ratis-grpc need not be on the class path. Any
+ * thread may use it.
  */
 final class GrpcTls {
   private static final String GENERAL = "raft.grpc.tls.conf";

@@ -12,8 +12,10 @@ import org.apache.ratis.protocol.RaftClientRequest;
 import org.apache.ratis.protocol.exceptions.ResourceUnavailableException;
 
 /**
- * One client connection's ordered requests. After a failure Ratis sends them again in any order, so
- * they are submitted, and answered, by their numbers. Only its connection's callbacks call it.
+ * Puts the ordered requests of one client connection back in sequence at the server. After a
+ * failure, Ratis's client sends its requests again in any order. So this class submits them to the
+ * server, and answers them, in the order of their sequence numbers. Only that connection's
+ * callbacks call it, one at a time.
  */
 final class OrderedRequests {
   private static final long MAX_EARLY_BYTES = 256 << 20;

@@ -26,9 +26,15 @@ import org.cuttle.Policy;
 import org.cuttle.Tls;
 import org.jspecify.annotations.Nullable;
 
-/** One server's or client's messenger, and its connection to each Ratis server. Any thread. */
+/**
+ * Owns the messenger of one Ratis server or client, and keeps one connection to each Ratis server
+ * that it calls. Any thread may call it.
+ */
 final class Peers implements Closeable {
-  /** Ratis bounds what it has outstanding, by default to 64 MiB at a leader. */
+  /**
+   * The queue limit. It is large enough not to be reached, because Ratis itself bounds what it has
+   * outstanding, by default to 64 MiB at a leader.
+   */
   private static final int QUEUE_BYTES = 256 << 20;
 
   private final RaftProperties properties;
@@ -50,8 +56,9 @@ final class Peers implements Closeable {
   }
 
   /**
-   * Ratis retries by itself, and is better told of a dead peer at once: so sessions are lossy. It
-   * has many threads that need the processors, so the worker does not spin.
+   * Returns a builder with the settings for Ratis. Sessions are lossy, because Ratis retries by
+   * itself and does better if it learns of a dead peer at once. The worker does not spin, because
+   * Ratis has many threads that need the processors.
    */
   MessengerBuilder builder(Object name) throws IOException {
     MessengerBuilder builder =
@@ -83,8 +90,8 @@ final class Peers implements Closeable {
   }
 
   /**
-   * Returns the messenger, which is started from {@code builder} the first time. That may wait for
-   * Ratis, so it runs outside the lock.
+   * Returns the messenger, which is started from {@code builder} the first time. The supplier may
+   * wait for Ratis, so it is called outside this object's lock.
    */
   Messenger open(CheckedSupplier<MessengerBuilder, IOException> builder) throws IOException {
     Messenger started = started();

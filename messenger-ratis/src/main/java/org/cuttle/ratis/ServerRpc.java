@@ -37,7 +37,10 @@ import org.cuttle.Address;
 import org.cuttle.Connection;
 import org.cuttle.Messenger;
 
-/** A Ratis server's transport: the calls that it makes to other servers. Any thread. */
+/**
+ * A Ratis server's transport. It makes the server's calls to other servers, and listens for
+ * incoming calls, which {@link Service} handles. Any thread may call it.
+ */
 final class ServerRpc implements RaftServerRpc, RaftServerAsynchronousProtocol {
   /** Where Ratis's tests inject their delays. */
   static final String SEND_SERVER_REQUEST = "CuttleServerRpc.sendServerRequest";
@@ -167,7 +170,10 @@ final class ServerRpc implements RaftServerRpc, RaftServerAsynchronousProtocol {
     return peers.to(RaftPeerId.valueOf(header.getReplyId()));
   }
 
-  /** Ratis may ask for the address, or call for votes, before it starts its transport. */
+  /**
+   * Returns the messenger, and starts it if need be. Starting cannot be left to {@link #start},
+   * because Ratis may ask for the address, or call for votes, before it starts its transport.
+   */
   private Messenger listen() throws IOException {
     return peers.open(
         () ->

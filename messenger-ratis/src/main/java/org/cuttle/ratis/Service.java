@@ -31,8 +31,9 @@ import org.cuttle.Dispatcher;
 import org.cuttle.Message;
 
 /**
- * Gives the calls that arrive to a Ratis server. One connection's come in order, on a virtual
- * thread, so a server that is slow to take them pushes their sender back.
+ * Passes incoming calls to a Ratis server, and sends its answers back. One connection's calls are
+ * passed one at a time and in order, on a virtual thread. So if the server is slow to take them,
+ * flow control makes their sender wait.
  */
 final class Service implements Dispatcher {
   private final RaftServer server;

@@ -7,7 +7,10 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 import org.slf4j.helpers.NOPLoggerFactory;
 
-/** Uses only what SLF4J 1.7 and 2 have in common. */
+/**
+ * A {@link System.Logger} that writes to SLF4J. It uses only the methods that SLF4J 1.7 and 2 have
+ * in common, so it works with either. Any thread may call it.
+ */
 final class Slf4jLogger implements System.Logger {
   private final org.slf4j.Logger log;
 
@@ -15,7 +18,10 @@ final class Slf4jLogger implements System.Logger {
     this.log = log;
   }
 
-  /** The API alone often comes with some other library, and would drop every line. */
+  /**
+   * Returns whether SLF4J has a back end. Some other library often brings in SLF4J's API without
+   * one, and SLF4J would then drop every line.
+   */
   static boolean hasBackEnd() {
     return !(LoggerFactory.getILoggerFactory() instanceof NOPLoggerFactory);
   }

@@ -1,4 +1,4 @@
-/** Where all of Cuttle's modules log. */
+/** Chooses the logging back end for all of Cuttle's modules. Not API. */
 @NullMarked
 package org.cuttle.memory.log;
 

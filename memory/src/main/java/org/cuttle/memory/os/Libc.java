@@ -20,8 +20,9 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
- * The calls of Linux's C library for memory and processors. Check {@link #isAvailable} first. Any
- * thread may call it. The constants are those of x86-64 and Arm64.
+ * Calls Linux's C library to map memory, and to choose threads' processors and memory's NUMA node.
+ * Check {@link #isAvailable} first. Any thread may call it. The constants are those of x86-64 and
+ * Arm64.
  */
 @SuppressWarnings("restricted")
 public final class Libc {
@@ -46,8 +47,9 @@ public final class Libc {
   private static final Map<String, Long> MBIND = Map.of("amd64", 237L, "aarch64", 235L);
 
   /**
-   * Read once. Without the flag, the JVM turns native access on for the whole class path when any
-   * library there first loads native code, and memory must be freed in the way that it was made.
+   * This is read once, because the JVM's answer can change, and memory must be freed in the way
+   * that it was allocated. Without {@code --enable-native-access}, the JVM turns native access on
+   * for the whole class path when any library there first loads native code.
    */
   private static final boolean AVAILABLE =
       "Linux".equals(System.getProperty("os.name"))
@@ -80,7 +82,7 @@ public final class Libc {
     return HugePageSize.BYTES;
   }
 
-  /** Returns how many of those are free. */
+  /** Returns how many huge pages of the size {@link #hugePageBytes} are free. */
   public static long freeHugePages() {
     return countOf(hugePageBytes(), "free_hugepages");
   }
@@ -145,7 +147,8 @@ public final class Libc {
 
   /**
    * Gives a whole mapping of huge pages back, with its reservation, by mapping untouched ordinary
-   * pages over it. After {@link #discard}, a later touch could find no huge page and raise SIGBUS.
+   * pages over it. {@link #discard} is not safe for huge pages, because a later touch could find no
+   * huge page and raise SIGBUS.
    */
   public static void discardHuge(long address, long length) {
     mmap(address, length, MAP_FIXED | MAP_NORESERVE);
@@ -168,7 +171,9 @@ public final class Libc {
     }
   }
 
-  /** Sets what {@link #affinity} returns. The threads that it starts afterwards inherit that. */
+  /**
+   * Sets the processors that a thread may run on. Threads that it starts afterwards inherit them.
+   */
   public static void setAffinity(int thread, BitSet cpus) throws IOException {
     try (Arena arena = Arena.ofConfined()) {
       MemorySegment mask = maskOf(arena, cpus);
@@ -228,7 +233,11 @@ public final class Libc {
     }
   }
 
-  /** The default is 512 MiB on Arm64 with 64 KiB pages, and each Cluster would take a whole one. */
+  /**
+   * Chooses 2 MiB huge pages if the system has reserved any, and otherwise the system's default
+   * size. The default is not the first choice because it is 512 MiB on Arm64 with 64 KiB pages, and
+   * each Cluster takes at least one whole huge page.
+   */
   private static final class HugePageSize {
     static final long USUAL_BYTES = 2 << 20;
     static final long BYTES =

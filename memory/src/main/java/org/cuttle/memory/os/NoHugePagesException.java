@@ -2,7 +2,10 @@ package org.cuttle.memory.os;
 
 import java.io.IOException;
 
-/** Huge pages cannot be had. */
+/**
+ * Huge pages cannot be had. The reason and the cure are kept apart, so that the doctor can show
+ * them separately. Any thread may read it.
+ */
 public final class NoHugePagesException extends IOException {
   private final String reason;
   private final String cure;

@@ -1,4 +1,4 @@
-/** Calls into the operating system, shared with the messenger. Not API. */
+/** Calls into the operating system, which both this module and the messenger use. Not API. */
 @NullMarked
 package org.cuttle.memory.os;
 

@@ -17,8 +17,9 @@ import org.cuttle.transport.TransportProvider;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Makes a transport unreliable, to test what an application does about it. The faults hit what the
- * wrapped end receives. Any thread may change them at any time.
+ * Makes a transport unreliable, to test what an application does about it. Breaks, delays and
+ * silence apply to the bytes that the messenger with the wrapped transport receives, and not to
+ * those that it sends. Any thread may change the faults at any time.
  *
  * {@snippet :
  * Faults faults = new Faults(42).breakOneIn(1000).delay(Duration.ofMillis(5));
@@ -126,7 +127,11 @@ public final class Faults {
     return this;
   }
 
-  /** Sets whether links go deaf. A link that has missed a byte stays deaf, as behind a firewall. */
+  /**
+   * Sets whether links silently drop all that they receive, as if a firewall were in the way. A
+   * link that has dropped a byte stays silent even after this is turned off, because a link must
+   * not skip bytes and go on.
+   */
   public Faults silence(boolean silent) {
     this.silent = silent;
     return this;

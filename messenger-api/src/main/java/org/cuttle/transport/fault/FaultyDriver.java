@@ -21,7 +21,8 @@ import org.cuttle.transport.Waiter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Wraps each link of a driver, and delivers what they have held back. Only its worker may use it.
+ * Wraps a driver, so that each of its links is a {@link FaultyLink}. Each poll also delivers the
+ * delayed bytes that are now due. Only its worker may use it.
  */
 final class FaultyDriver implements Driver {
   final Faults faults;

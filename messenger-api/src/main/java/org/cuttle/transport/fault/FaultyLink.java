@@ -17,7 +17,12 @@ import org.cuttle.transport.Pieces;
 import org.cuttle.transport.Reservation;
 import org.jspecify.annotations.Nullable;
 
-/** Stands between a link and its handler. What it holds back is bounded by the session's window. */
+/**
+ * Stands between a link and its handler, and drops, delays or cuts off the bytes that arrive, as
+ * the {@link Faults} say. The queue of delayed bytes needs no limit of its own, because the peer
+ * cannot send more than its flow-control windows allow. Only the link's worker may use it, except
+ * for {@link #doom}.
+ */
 final class FaultyLink implements Link, LinkHandler {
   private record Held(long dueNanos, ByteBuffer bytes, @Nullable IOException failure) {}
 
@@ -41,7 +46,7 @@ final class FaultyLink implements Link, LinkHandler {
     faults.add(this);
   }
 
-  /** Any thread may call it. */
+  /** Makes the link break at its next poll. Any thread may call it. */
   void doom() {
     doomed = true;
     driver.host.wake();

@@ -13,8 +13,9 @@ import org.cuttle.transport.TransportContext;
 import org.cuttle.transport.TransportProvider;
 
 /**
- * A network inside the JVM. Messengers that are given the same one reach each other at {@code
- * mem://127.0.0.1:port}; any literal host will do. Any thread may call it.
+ * A transport for tests that carries bytes inside the JVM, with no sockets. Messengers that are
+ * given the same instance, through {@link org.cuttle.MessengerBuilder#transport}, reach each other
+ * at {@code mem://127.0.0.1:port}; any literal host will do. Any thread may call it.
  */
 public final class InMemoryNetwork implements TransportProvider {
   private static final int FIRST_FREE_PORT = 1024;
@@ -39,7 +40,8 @@ public final class InMemoryNetwork implements TransportProvider {
    * Makes a network that can stand in for another transport.
    *
    * @param rank see {@link TransportProvider#rank}
-   * @param pipeBytes how many bytes a link holds in each direction; few force partial writes
+   * @param pipeBytes how many bytes a link holds in each direction. A small number forces partial
+   *     writes
    */
   public InMemoryNetwork(String scheme, int rank, int pipeBytes) {
     if (pipeBytes <= 0) {

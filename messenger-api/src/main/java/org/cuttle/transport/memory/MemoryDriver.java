@@ -22,7 +22,11 @@ import org.cuttle.transport.Pieces;
 import org.cuttle.transport.Waiter;
 import org.jspecify.annotations.Nullable;
 
-/** One worker's in-memory links. A link is polled when its other end has touched it. */
+/**
+ * Runs one worker's in-memory links and groups. When one end of a link writes, reads or closes, it
+ * <i>touches</i> the other end, which puts that end in its driver's queue to be polled. Only its
+ * worker may call the driver, but any worker may touch a link.
+ */
 final class MemoryDriver implements Driver {
   private static final int BUDGET = 64;
 
