@@ -27,8 +27,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * What users must see of the rules in docs/flow-control.md. The limit is small, and so are the
- * objects.
+ * What users must see of the rules in docs/concepts/flow-control.md. The limit is small, and so are
+ * the objects.
  */
 @OnEveryFabric
 class FlowControlTest extends Rig {

@@ -20,6 +20,13 @@ class PolicyLimitsTest extends Rig {
   }
 
   @Test
+  void takingAnotherPolicysLimitsLeavesItsUnsetOnesUnset() {
+    Policy other = Policy.lossyClient().withWindow(1 << 20);
+    assertThat(Policy.losslessPeer().withLanes(3).withLimitsOf(other).values)
+        .isEqualTo(Policy.losslessPeer().withLanes(3).withWindow(1 << 20).values);
+  }
+
+  @Test
   void theOrderInWhichPresetsAndLimitsAreSetDoesNotMatter() {
     List<Consumer<MessengerBuilder>> steps =
         new ArrayList<>(

@@ -125,9 +125,12 @@ public final class Policy {
     return new Policy(values.withLanes(lanes));
   }
 
-  /** Returns this policy with the queue limit and the window of {@code other}. */
+  /**
+   * Returns this policy with the queue limit and the window of {@code other}. A limit that {@code
+   * other} does not set is not set in the result either.
+   */
   public Policy withLimitsOf(Policy other) {
-    return with(new Limits(other.values.queueBytes(), other.values.windowBytes(), values.lanes()));
+    return new Policy(values.withSizesOf(other.values.limits()));
   }
 
   @Override

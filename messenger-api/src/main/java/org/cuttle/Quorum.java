@@ -51,6 +51,7 @@ public final class Quorum implements AutoCloseable {
   /**
    * Returns a quorum that needs this many replies, and then cancels the other requests. Once {@link
    * #get} or {@link #close} has returned, no reply is landing in a buffer that you gave for it.
+   * That does not hold on a worker, where {@code close} cannot wait for a landing to stop.
    */
   public static Quorum forRead(int needed) {
     return new Quorum(needed, true);

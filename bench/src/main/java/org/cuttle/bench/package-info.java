@@ -1,4 +1,4 @@
-/** The benchmarks. docs/performance.md has their method. */
+/** The benchmarks. docs/reference/performance.md has their method. */
 @NullMarked
 package org.cuttle.bench;
 

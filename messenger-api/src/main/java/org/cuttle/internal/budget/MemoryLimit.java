@@ -39,7 +39,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>So no tier can use up the limit, and a tier that has taken no headroom is served whatever the
  * other tiers hold. A tier thus waits only for its own holders to give memory back.
- * docs/flow-control.md shows why those holders finish.
+ * docs/internals/ledger.md shows why those holders finish.
  *
  * <p>When the limit is lowered so far that what is held exceeds the new mark, three more rules
  * apply:
@@ -136,8 +136,8 @@ public final class MemoryLimit {
   }
 
   /**
-   * Returns whether one of the rules that docs/flow-control.md numbers is in force. All are, except
-   * in the simulations that show what goes wrong without one.
+   * Returns whether one of the rules that docs/concepts/flow-control.md numbers is in force. All
+   * are, except in the simulations that show what goes wrong without one.
    */
   public boolean keepsRule(int rule) {
     return !rulesOff.contains(rule);

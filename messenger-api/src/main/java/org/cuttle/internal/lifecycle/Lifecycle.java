@@ -50,8 +50,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A connection's state machine. It knows which session the connection has and which link carries
- * that session, and it decides what happens after each fault. docs/guarantees.md has its diagram.
- * Only the connection's worker may call it, except where a method says otherwise.
+ * that session, and it decides what happens after each fault. docs/concepts/sessions.md has its
+ * diagram. Only the connection's worker may call it, except where a method says otherwise.
  */
 public final class Lifecycle extends ConnectionPart
     implements Supervisor.Subject, MessagePath.Owner {

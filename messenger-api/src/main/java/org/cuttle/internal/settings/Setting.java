@@ -35,7 +35,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One key of a settings file: how its text is applied, and how its value is shown. {@link #ALL} is
- * in the order in which keys are applied. A test checks docs/settings.md against it.
+ * in the order in which keys are applied. A test checks docs/reference/settings.md against it.
  *
  * @param perType whether the key may be followed by a dot and a peer's type
  */

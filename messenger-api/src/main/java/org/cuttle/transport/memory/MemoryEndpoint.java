@@ -8,7 +8,6 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ArrayBlockingQueue;
-import org.cuttle.internal.handshake.Route;
 import org.cuttle.transport.DriverHost;
 import org.cuttle.transport.Endpoint;
 import org.jspecify.annotations.Nullable;
