@@ -15,9 +15,11 @@ import io.grpc.internal.KeepAliveManager;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
+import java.util.Map;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import org.cuttle.Address;
+import org.cuttle.grpc.DefaultMessengers.Choice;
 import org.cuttle.grpc.call.MessengerLease;
 import org.cuttle.grpc.call.TransportSettings;
 import org.cuttle.grpc.client.ClientTransports;
@@ -42,6 +44,7 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
   /** Null until the application says how to secure the channel. */
   private @Nullable Security security;
 
+  private Map<String, String> messengerSettings = Map.of();
   private @Nullable GrpcMessenger messenger;
   private @Nullable Executor executor;
 
@@ -113,9 +116,21 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
   }
 
   /**
+   * Gives settings, such as {@code memoryLimit}, to the channel's messenger. They have the form
+   * that {@link org.cuttle.MessengerBuilder#configure(Map)} reads, and replace those of an earlier
+   * call. TLS credentials outrank them. Channels with equal credentials and settings use one
+   * messenger.
+   *
+   * @throws IllegalArgumentException if a key or a value is wrong
+   */
+  public CuttleChannelBuilder configure(Map<String, ?> settings) {
+    messengerSettings = DefaultMessengers.checked(settings);
+    return this;
+  }
+
+  /**
    * Runs the channel on a messenger that the application has started, with that messenger's
-   * settings and TLS. Without this, the channel uses a messenger with default settings, as do all
-   * other channels that have the same credentials.
+   * settings and TLS. Without this, the channel uses a messenger that Cuttle starts.
    */
   public CuttleChannelBuilder messenger(GrpcMessenger messenger) {
     this.messenger = requireNonNull(messenger);
@@ -197,8 +212,12 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
       throw new IllegalStateException(
           "A messenger has its own TLS. Give the channel either TLS or a messenger.");
     }
-    ClientTransportFactory made =
-        newTransports(messenger, security != null ? security : defaultSecurity(), scheme, settings);
+    if (messenger != null && !messengerSettings.isEmpty()) {
+      throw new IllegalStateException(
+          "A messenger has its own settings. Give the channel either settings or a messenger.");
+    }
+    Choice choice = new Choice(security != null ? security : defaultSecurity(), messengerSettings);
+    ClientTransportFactory made = newTransports(messenger, choice, scheme, settings);
     transports = made;
     try {
       ManagedChannel channel = delegate.build();
@@ -235,10 +254,10 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
   }
 
   private static ClientTransportFactory newTransports(
-      @Nullable GrpcMessenger own, Security security, String scheme, TransportSettings settings) {
+      @Nullable GrpcMessenger own, Choice choice, String scheme, TransportSettings settings) {
     MessengerLease lease;
     try {
-      lease = own != null ? own.lease() : DefaultMessengers.forChannel(security);
+      lease = own != null ? own.lease() : DefaultMessengers.forChannel(choice);
     } catch (IOException e) {
       throw new UncheckedIOException(e.getMessage(), e);
     }
@@ -251,7 +270,12 @@ public final class CuttleChannelBuilder extends ForwardingChannelBuilder2<Cuttle
                 .map(
                     other ->
                         new SwapChannelCredentialsResult(
-                            newTransports(null, other.security(), scheme, settings), other.calls()))
+                            newTransports(
+                                null,
+                                new Choice(other.security(), choice.settings()),
+                                scheme,
+                                settings),
+                            other.calls()))
                 .orElse(null));
   }
 }

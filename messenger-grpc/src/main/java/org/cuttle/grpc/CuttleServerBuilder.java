@@ -22,6 +22,7 @@ import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import org.cuttle.Address;
@@ -56,6 +57,7 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
 
   private final boolean hasCredentials;
   private Security security;
+  private Map<String, String> messengerSettings = Map.of();
   private TransportSettings settings = TransportSettings.defaults().withKeepAliveWithoutCalls(true);
   private @Nullable Handoff handoff = Handoff.to(null);
   private @Nullable Duration handshakeTimeout;
@@ -124,6 +126,19 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
    */
   public static CuttleServerBuilder forMessenger(GrpcMessenger messenger) {
     return new CuttleServerBuilder(null, requireNonNull(messenger), null);
+  }
+
+  /**
+   * Gives settings, such as {@code memoryLimit}, to the messenger that the server starts. They have
+   * the form that {@link org.cuttle.MessengerBuilder#configure(Map)} reads, and replace those of an
+   * earlier call. TLS credentials outrank them.
+   *
+   * @throws IllegalArgumentException if a key or a value is wrong
+   */
+  public CuttleServerBuilder configure(Map<String, ?> settings) {
+    checkOwnMessenger("its settings");
+    messengerSettings = DefaultMessengers.checked(settings);
+    return this;
   }
 
   @Override
@@ -264,7 +279,7 @@ public final class CuttleServerBuilder extends ForwardingServerBuilder<CuttleSer
   }
 
   private Listening.Source newSource() {
-    Security chosen = security;
+    DefaultMessengers.Choice chosen = new DefaultMessengers.Choice(security, messengerSettings);
     Duration timeout = handshakeTimeout;
     return server -> {
       if (messenger == null) {

@@ -6,6 +6,7 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.stream.Collectors;
 import org.cuttle.Address;
 import org.cuttle.Messenger;
 import org.cuttle.MessengerBuilder;
@@ -15,8 +16,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Starts and closes the messengers of channels and servers that were given no {@link
- * GrpcMessenger}. Each server gets a messenger of its own. Channels with equal {@link Security} use
- * the same one, which closes when the last of them does. Any thread may call it.
+ * GrpcMessenger}. Each server gets a messenger of its own. Channels with equal {@link Security} and
+ * settings use the same one, which closes when the last of them does. Any thread may call it.
  */
 final class DefaultMessengers {
   /** How long a slow client gets to read its last replies from a server that has shut down. */
@@ -24,6 +25,9 @@ final class DefaultMessengers {
 
   private static final int PROCESSORS_PER_WORKER = 4;
   private static final int MAX_WORKERS = 4;
+
+  /** All that a messenger is made from. */
+  record Choice(Security security, Map<String, String> settings) {}
 
   private static final class InUse {
     final Messenger messenger;
@@ -36,20 +40,26 @@ final class DefaultMessengers {
   }
 
   /** The class's lock guards it. */
-  private static final Map<Security, InUse> BY_SECURITY = new HashMap<>();
+  private static final Map<Choice, InUse> BY_CHOICE = new HashMap<>();
 
   private DefaultMessengers() {}
 
+  /** Returns a copy of an application's settings, or throws if a key or a value is wrong. */
+  static Map<String, String> checked(Map<String, ?> settings) {
+    Messenger.builder("grpc").configure(settings);
+    return settings.entrySet().stream()
+        .collect(
+            Collectors.toUnmodifiableMap(Map.Entry::getKey, each -> each.getValue().toString()));
+  }
+
   static MessengerLease forServer(
-      Address address,
-      Security security,
-      @Nullable Duration handshakeTimeout,
-      Router.Acceptor server)
+      Address address, Choice choice, @Nullable Duration handshakeTimeout, Router.Acceptor server)
       throws IOException {
     Router router = new Router();
     router.addServer(server);
     MessengerBuilder builder =
-        builder("grpc-server", security).bind(address).closeTimeout(CLOSE_TIMEOUT);
+        configured(Messenger.builder("grpc-server").closeTimeout(CLOSE_TIMEOUT), choice)
+            .bind(address);
     if (handshakeTimeout != null) {
       builder.handshakeTimeout(handshakeTimeout);
     }
@@ -57,20 +67,20 @@ final class DefaultMessengers {
     return new MessengerLease(messenger, router, () -> closeSoon(messenger));
   }
 
-  static synchronized MessengerLease forChannel(Security security) throws IOException {
-    InUse inUse = BY_SECURITY.get(security);
+  static synchronized MessengerLease forChannel(Choice choice) throws IOException {
+    InUse inUse = BY_CHOICE.get(choice);
     if (inUse == null) {
-      inUse = new InUse(builder("grpc-client", security));
-      BY_SECURITY.put(security, inUse);
+      inUse = new InUse(configured(Messenger.builder("grpc-client"), choice));
+      BY_CHOICE.put(choice, inUse);
     }
     inUse.users++;
-    return new MessengerLease(inUse.messenger, inUse.router, () -> release(security));
+    return new MessengerLease(inUse.messenger, inUse.router, () -> release(choice));
   }
 
-  private static synchronized void release(Security security) {
-    InUse inUse = requireNonNull(BY_SECURITY.get(security));
+  private static synchronized void release(Choice choice) {
+    InUse inUse = requireNonNull(BY_CHOICE.get(choice));
     if (--inUse.users == 0) {
-      BY_SECURITY.remove(security);
+      BY_CHOICE.remove(choice);
       closeSoon(inUse.messenger);
     }
   }
@@ -84,19 +94,18 @@ final class DefaultMessengers {
   }
 
   /**
-   * Returns a builder for a messenger whose threads do not keep the JVM alive, just as those of
-   * gRPC's own transport do not.
+   * Applies a choice to a builder. By default the messenger's threads do not keep the JVM alive,
+   * just as those of gRPC's own transport do not.
    */
-  private static MessengerBuilder builder(String name, Security security) throws IOException {
-    MessengerBuilder builder =
-        Messenger.builder(name)
-            .workers(
-                Math.clamp(
-                    Runtime.getRuntime().availableProcessors() / PROCESSORS_PER_WORKER,
-                    1,
-                    MAX_WORKERS))
-            .daemon(true);
-    security.applyTo(builder);
+  private static MessengerBuilder configured(MessengerBuilder builder, Choice choice)
+      throws IOException {
+    builder
+        .workers(
+            Math.clamp(
+                Runtime.getRuntime().availableProcessors() / PROCESSORS_PER_WORKER, 1, MAX_WORKERS))
+        .daemon(true)
+        .configure(choice.settings());
+    choice.security().applyTo(builder);
     return builder;
   }
 }

@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.grpc.CallOptions;
+import io.grpc.ChannelCredentials;
 import io.grpc.ClientStreamTracer;
 import io.grpc.ConnectivityState;
 import io.grpc.Detachable;
@@ -32,6 +33,7 @@ import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Future;
@@ -91,6 +93,22 @@ class CuttleOnlyTest extends GrpcRig {
         CuttleChannelBuilder.forAddress(messengers.getFirst().messenger().address())
             .messenger(messengers.getLast()));
     return messengers.stream().map(GrpcMessenger::messenger).toList();
+  }
+
+  @Test
+  void settingsReachBothMessengersAndLeaveTheCredentialsInForce() throws Exception {
+    Certificates usual = Certificates.usual();
+    Map<String, String> own = Map.of("cluster", "blue");
+    serve(
+        CuttleServerBuilder.forAddress(new InetSocketAddress(Ends.HOST, 0), usual.server().build())
+            .configure(own));
+    ChannelCredentials tls = usual.client().build();
+    dial(CuttleChannelBuilder.forAddress(Ends.HOST, server.getPort(), tls).configure(own));
+    roundTrip();
+    dial(CuttleChannelBuilder.forAddress(Ends.HOST, server.getPort(), tls));
+    call(UNARY).sendLast("").expect("close UNAVAILABLE");
+    assertThatThrownBy(() -> CuttleServerBuilder.forPort(0).configure(Map.of("memoryLimt", 1)))
+        .hasMessageContaining("memoryLimt");
   }
 
   @Test

@@ -61,7 +61,7 @@ final class Renewal {
       handshakes.context.counters().add(Counter.CREDENTIALS_REFUSED, 1);
       connection.onTokenExpired(new IOException("its token has expired" + Text.inert(setback)));
     } else {
-      setback = ", and no other has been judged in time";
+      setback = setback.isEmpty() ? ", and no other has been judged in time" : setback;
       timer.fireAt(expiryNanos);
       verifier.askAgain(this::onOutcome);
     }

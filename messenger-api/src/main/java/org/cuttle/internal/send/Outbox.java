@@ -204,7 +204,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   private String tooLarge(MessageDescriptor message, Sizes most) {
     messenger.counters().addFromAnyThread(Counter.MESSAGES_TOO_LARGE, 1);
     return message.data.length() > most.dataBytes()
-        ? "Cannot send %d bytes to %s: the limit is %d. Raise maxMessageSize at both ends."
+        ? "Cannot send %d bytes to %s: the limit is %d. Raise maxMessageSize at both ends. It can be at most a quarter of memoryLimit."
             .formatted(message.data.length(), status, most.dataBytes())
         : "Cannot send a front of %d bytes to %s: the limit is %d (maxFrontSize). Send them as data."
             .formatted(message.front.length(), status, most.frontBytes());
