@@ -134,6 +134,35 @@ class FlowControlTest extends Rig {
   }
 
   @Test
+  void writesThatFillTheLimitCanAllBePassedOnToReplicasThatHaveYetToTakeThem() throws Exception {
+    Recorder atPrimary = Recorder.keeping();
+    Messenger primary = limited("primary", atPrimary);
+    List<Connection> replicas = new ArrayList<>();
+    for (int i = 0; i < 2; i++) {
+      Messenger replica = server((_, copy) -> copy.reply(new Envelope(0)));
+      replicas.add(primary.connect(replica.address()).awaitConnected(PATIENCE));
+    }
+    int count = LIMIT * 5 / 8 / OBJECT;
+    sendAll(client(new Recorder()).connect(primary.address()), 0, count, OBJECT);
+    atPrimary.awaitTypes(count);
+    // The worker makes all the copies in one task, so none is acknowledged meanwhile.
+    List<CompletableFuture<RetainedMessage>> copies =
+        CompletableFuture.supplyAsync(
+                () ->
+                    atPrimary.kept.stream()
+                        .flatMap(
+                            write ->
+                                replicas.stream()
+                                    .map(to -> to.request(Envelope.of(write), PATIENCE)))
+                        .toList(),
+                replicas.getFirst()::execute)
+            .get();
+    assertThat(copies).hasSize(2 * count).allSatisfy(copy -> copy.get().close());
+    atPrimary.kept.forEach(RetainedMessage::close);
+    atPrimary.kept.clear();
+  }
+
+  @Test
   void repliesInTheCallersOwnBuffersAreNotCounted() throws Exception {
     Messenger client = limited("client", new Recorder());
     Connection connection = client.connect(server(FlowControlTest::serveObject).address());

@@ -8,6 +8,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import org.cuttle.transport.fault.Faults;
 import org.junit.jupiter.api.Test;
 
 /** Waiting for the first few of several replies. No transport matters to that. */
@@ -37,15 +38,18 @@ class QuorumTest extends Rig {
 
   private void ask(Quorum quorum, Connection connection, int... types) {
     for (int type : types) {
-      asked.add(connection.request(new Envelope(type), PATIENCE));
-      quorum.add(asked.getLast());
+      quorum.add(
+          timeLeft -> {
+            asked.add(connection.request(new Envelope(type), timeLeft));
+            return asked.getLast();
+          });
     }
   }
 
   @Test
   void aReadReturnsTheFirstRepliesByTheirNumbersAndCancelsTheRest() throws Exception {
     RetainedMessage reply;
-    try (Quorum read = Quorum.forRead(2)) {
+    try (Quorum read = Quorum.forRead(2, PATIENCE)) {
       ask(read, connect(), KEEP, ANSWER, FAIL, ANSWER);
       assertThat(read.get()).containsOnlyKeys(1, 3);
       assertThat(asked.getFirst()).isCancelled();
@@ -60,7 +64,7 @@ class QuorumTest extends Rig {
 
   @Test
   void aWriteLetsTheRestFinishAndClosesTheirReplies() throws Exception {
-    try (Quorum write = Quorum.forWrite(1)) {
+    try (Quorum write = Quorum.forWrite(1, PATIENCE)) {
       ask(write, connect(), KEEP, ANSWER);
       assertThat(write.get()).containsOnlyKeys(1);
     }
@@ -75,7 +79,7 @@ class QuorumTest extends Rig {
   void awaitReturnsAsSoonAsAnotherPeerMustBeAsked() throws Exception {
     Connection connection = connect();
     Duration forEver = Duration.ofDays(1);
-    try (Quorum read = Quorum.forRead(2)) {
+    try (Quorum read = Quorum.forRead(2, PATIENCE)) {
       ask(read, connection, ANSWER);
       assertThat(read.await(forEver)).as("with too few requests").isFalse();
       ask(read, connection, FAIL);
@@ -90,7 +94,7 @@ class QuorumTest extends Rig {
 
   @Test
   void getFailsWithEveryCauseOnceTooFewRequestsAreLeft() throws Exception {
-    try (Quorum read = Quorum.forRead(2)) {
+    try (Quorum read = Quorum.forRead(2, PATIENCE)) {
       ask(read, connect(), KEEP, FAIL, FAIL);
       assertThatThrownBy(read::get)
           .hasMessageContainingAll("A quorum of 2", "2 of its 3 requests", "no such shard")
@@ -104,10 +108,49 @@ class QuorumTest extends Rig {
     keeper.kept.take().close();
   }
 
+  /** Returns a connection with no link, whose queue is full until the faults let it dial. */
+  private Connection full(Faults faults) throws IOException {
+    Connection connection =
+        start(builder("client", new Recorder(), faults.refuse(true)))
+            .connect(
+                server(Recorder.echoing()).address(),
+                Policy.losslessClient().withQueueLimit(128 * 1024));
+    assertThat(connection.send(message(0, 128 * 1024))).isEqualTo(SendResult.ACCEPTED);
+    return connection;
+  }
+
+  @Test
+  void aRequestWaitsForRoomAndIsMadeAgain() throws Exception {
+    Faults faults = new Faults(1);
+    try (Quorum write = Quorum.forWrite(2, PATIENCE)) {
+      ask(write, full(faults), ANSWER);
+      ask(write, connect(), ANSWER);
+      assertThat(write.await(Duration.ofMillis(1))).isFalse();
+      faults.refuse(false);
+      assertThat(write.get()).containsOnlyKeys(0, 1);
+    }
+  }
+
+  @Test
+  void aFullQueueHoldsUpNoOtherPeerAndFailsOnlyAtTheTimeOut() throws Exception {
+    Faults faults = new Faults(1);
+    Connection full = full(faults);
+    try (Quorum write = Quorum.forWrite(1, PATIENCE)) {
+      ask(write, full, ANSWER);
+      ask(write, connect(), ANSWER);
+      assertThat(write.get()).containsOnlyKeys(1);
+    }
+    try (Quorum write = Quorum.forWrite(1, Duration.ofMillis(20))) {
+      ask(write, full, ANSWER);
+      assertThatThrownBy(write::get).hasCauseInstanceOf(BackPressureException.class);
+    }
+    full.markDown();
+  }
+
   @Test
   void aWorkerMayNotWaitForAQuorum() throws Exception {
     Connection connection = connect();
-    try (Quorum read = Quorum.forRead(1)) {
+    try (Quorum read = Quorum.forRead(1, PATIENCE)) {
       ask(read, connection, KEEP);
       CompletableFuture<Boolean> waited =
           CompletableFuture.supplyAsync(

@@ -1,5 +1,7 @@
 package org.cuttle;
 
+import static java.util.Objects.requireNonNull;
+
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -8,21 +10,25 @@ import java.util.List;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.BooleanSupplier;
+import java.util.function.Function;
 import org.cuttle.internal.request.GuardedFuture;
 import org.cuttle.internal.runtime.Waits;
+import org.cuttle.internal.send.PushedBack;
+import org.cuttle.internal.send.SenderLine;
 import org.cuttle.internal.settings.Settings;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Waits for the first few replies to a set of requests, as a hedged read, an erasure-coded read or
- * a replicated write does. The quorum owns the replies: it closes the spare ones as they come, and
- * the others when it is closed. One thread at a time may use it.
+ * a replicated write does. It also waits for room in the requests' queues, for all of them at once,
+ * so a peer whose queue is full holds up no other. The quorum owns the replies: it closes the spare
+ * ones as they come, and the others when it is closed. One thread at a time may use it, and that
+ * thread must not be a worker.
  *
  * {@snippet :
- * try (Quorum read = Quorum.forRead(1)) {
+ * try (Quorum read = Quorum.forRead(1, Duration.ofSeconds(5))) {
  *   for (Connection replica : replicas) {
- *     read.add(replica.request(envelope, Duration.ofSeconds(5)));
+ *     read.add(timeLeft -> replica.request(envelope, timeLeft));
  *     if (read.await(Duration.ofMillis(20))) {
  *       break;
  *     }
@@ -34,45 +40,55 @@ import org.jspecify.annotations.Nullable;
 public final class Quorum implements AutoCloseable {
   private final int needed;
   private final boolean cancelsTheRest;
-  private final List<CompletableFuture<RetainedMessage>> requests = new ArrayList<>();
+  private final long startNanos = System.nanoTime();
+  private final long timeoutNanos;
+  private final List<Request> requests = new ArrayList<>();
 
-  /** Guards the fields below, which the threads that complete the requests also change. */
+  /** Guards the fields below, which the threads that end requests or find room also change. */
   private final Object lock = new Object();
 
   private final SortedMap<Integer, RetainedMessage> replies = new TreeMap<>();
   private final List<Throwable> failures = new ArrayList<>();
+  private final List<Request> mayHaveRoom = new ArrayList<>();
   private boolean isClosed;
 
-  private Quorum(int needed, boolean cancelsTheRest) {
+  private Quorum(int needed, Duration timeout, boolean cancelsTheRest) {
     this.needed = Settings.checkRange("The size of a quorum", needed, 1, Integer.MAX_VALUE);
+    this.timeoutNanos = Settings.nanos(timeout);
     this.cancelsTheRest = cancelsTheRest;
   }
 
   /**
-   * Returns a quorum that needs this many replies, and then cancels the other requests. Once {@link
-   * #get} or {@link #close} has returned, no reply is landing in a buffer that you gave for it.
-   * That does not hold on a worker, where {@code close} cannot wait for a landing to stop.
+   * Returns a quorum that needs this many replies within {@code timeout}, and then cancels the
+   * other requests. Once {@link #get} or {@link #close} has returned, no reply is landing in a
+   * buffer that you gave for it.
    */
-  public static Quorum forRead(int needed) {
-    return new Quorum(needed, true);
+  public static Quorum forRead(int needed, Duration timeout) {
+    return new Quorum(needed, timeout, true);
   }
 
   /**
-   * Returns a quorum that needs this many replies, and cancels nothing. The other requests go on
-   * until they are answered or time out, even after the quorum has been closed.
+   * Returns a quorum that needs this many replies within {@code timeout}, and cancels nothing. The
+   * other requests go on until they are answered or time out, even after the quorum has been
+   * closed. But a request that is still waiting for room when {@link #get} returns is never sent.
    */
-  public static Quorum forWrite(int needed) {
-    return new Quorum(needed, false);
+  public static Quorum forWrite(int needed, Duration timeout) {
+    return new Quorum(needed, timeout, false);
   }
 
   /**
-   * Adds the future that {@link Connection#request} has returned. Requests are numbered from 0, in
-   * the order in which they are added. Do not close the future's reply yourself.
+   * Makes a request now, and adds it to the quorum. Requests are numbered from 0, in the order in
+   * which they are added.
+   *
+   * @param request calls {@link Connection#request} with the time that it is given, and returns
+   *     that very future. If the request's queue is full, {@link #await} or {@link #get} calls the
+   *     function again when there is room, so it must make the same request each time
    */
-  public void add(CompletableFuture<RetainedMessage> request) {
-    int number = requests.size();
-    requests.add(request);
-    var _ = request.whenComplete((reply, failure) -> onEnded(number, reply, failure));
+  public void add(Function<Duration, CompletableFuture<RetainedMessage>> request) {
+    checkOpen();
+    Request added = new Request(requests.size(), request);
+    added.make();
+    requests.add(added);
   }
 
   /**
@@ -83,27 +99,31 @@ public final class Quorum implements AutoCloseable {
    * @throws IllegalStateException on a worker, which must not block
    */
   public boolean await(Duration patience) throws InterruptedException {
-    return awaitOutcome(Settings.nanos(patience));
+    awaitOutcome(Settings.nanos(patience));
+    synchronized (lock) {
+      return replies.size() == needed;
+    }
   }
 
   /**
    * Waits for enough replies, and returns them by the numbers of their requests. They are valid
-   * until the quorum is closed. The requests' own time-outs bound the wait.
+   * until the quorum is closed.
    *
-   * @throws IOException as soon as too few requests are left to supply enough replies. Its cause is
-   *     the first request's failure, and the later failures are its suppressed exceptions
+   * @throws IOException as soon as too few requests are left to supply enough replies, as when the
+   *     time has run out. Its cause is the last request's failure, and the earlier failures are its
+   *     suppressed exceptions
    * @throws IllegalStateException on a worker, which must not block
    */
   public SortedMap<Integer, RetainedMessage> get() throws IOException, InterruptedException {
-    boolean isReached = awaitOutcome(Long.MAX_VALUE);
+    awaitOutcome(Long.MAX_VALUE);
     SortedMap<Integer, RetainedMessage> kept;
     List<Throwable> causes;
     synchronized (lock) {
       kept = new TreeMap<>(replies);
       causes = List.copyOf(failures);
     }
-    cancelIfReading();
-    if (!isReached) {
+    requests.forEach(Request::end);
+    if (kept.size() < needed) {
       throw shortfall(causes);
     }
     return Collections.unmodifiableSortedMap(kept);
@@ -119,45 +139,46 @@ public final class Quorum implements AutoCloseable {
       replies.clear();
     }
     kept.forEach(RetainedMessage::close);
-    cancelIfReading();
+    requests.forEach(Request::end);
   }
 
-  private boolean awaitOutcome(long nanos) throws InterruptedException {
-    int mayFail = requests.size() - needed;
-    BooleanSupplier hasOutcome = () -> replies.size() == needed || failures.size() > mayFail;
+  private void awaitOutcome(long patienceNanos) throws InterruptedException {
+    checkOpen();
+    long start = System.nanoTime();
+    boolean hasOutcome;
+    do {
+      long left = patienceNanos - (System.nanoTime() - start);
+      // A request that has been queued times out by itself, and one that waits for room does not.
+      long nanos =
+          requests.stream().anyMatch(Request::isInLine) ? Math.min(left, nanosLeft()) : left;
+      GuardedFuture.awaitAsReaderOf(
+          requests.stream().map(each -> requireNonNull(each.future)).toList(),
+          () -> {
+            synchronized (lock) {
+              Waits.until(lock, nanos, () -> hasOutcome() || !mayHaveRoom.isEmpty());
+            }
+          });
+      List<Request> due;
+      synchronized (lock) {
+        hasOutcome = hasOutcome();
+        due = List.copyOf(nanosLeft() > 0 ? mayHaveRoom : requests);
+        mayHaveRoom.clear();
+      }
+      due.stream().filter(Request::isInLine).forEach(Request::make);
+    } while (!hasOutcome && System.nanoTime() - start < patienceNanos);
+  }
+
+  private boolean hasOutcome() {
+    return replies.size() == needed || requests.size() - failures.size() < needed;
+  }
+
+  private long nanosLeft() {
+    return Math.max(0, timeoutNanos - (System.nanoTime() - startNanos));
+  }
+
+  private void checkOpen() {
     if (isClosed) {
       throw new IllegalStateException("This quorum has been closed");
-    }
-    GuardedFuture.awaitAsReaderOf(
-        requests,
-        () -> {
-          synchronized (lock) {
-            Waits.until(lock, nanos, hasOutcome);
-          }
-        });
-    synchronized (lock) {
-      return replies.size() == needed;
-    }
-  }
-
-  private void onEnded(int number, @Nullable RetainedMessage reply, @Nullable Throwable failure) {
-    synchronized (lock) {
-      lock.notifyAll();
-      if (reply == null) {
-        failures.add(failure != null ? failure : new IOException("A request ended with no reply"));
-        return;
-      }
-      if (!isClosed && replies.size() < needed) {
-        replies.put(number, reply);
-        return;
-      }
-    }
-    reply.close();
-  }
-
-  private void cancelIfReading() {
-    if (cancelsTheRest) {
-      requests.forEach(request -> request.cancel(false));
     }
   }
 
@@ -168,9 +189,79 @@ public final class Quorum implements AutoCloseable {
     if (causes.isEmpty()) {
       return new IOException(text);
     }
-    Throwable first = causes.getFirst();
-    IOException failure = new IOException(text + ". The first: " + first.getMessage(), first);
-    causes.stream().skip(1).forEach(failure::addSuppressed);
+    Throwable last = causes.getLast();
+    IOException failure = new IOException(text + ". The last: " + last.getMessage(), last);
+    causes.subList(0, causes.size() - 1).forEach(failure::addSuppressed);
     return failure;
+  }
+
+  /** One of the quorum's requests, which is either in line for room, under way, or over. */
+  private final class Request {
+    private final int number;
+    private final Function<Duration, CompletableFuture<RetainedMessage>> maker;
+    private @Nullable CompletableFuture<RetainedMessage> future;
+
+    /** Its place in the line of its queue, while it waits for room. */
+    private SenderLine.@Nullable Sender sender;
+
+    Request(int number, Function<Duration, CompletableFuture<RetainedMessage>> maker) {
+      this.number = number;
+      this.maker = maker;
+    }
+
+    boolean isInLine() {
+      return sender != null;
+    }
+
+    void make() {
+      long left = nanosLeft();
+      future = maker.apply(Duration.ofNanos(left));
+      if (future instanceof PushedBack refused && left > 0) {
+        sender = sender != null ? sender : refused.newSender(this::onRoom);
+        refused.joinLine(sender);
+      } else {
+        leaveLine();
+        var _ = future.whenComplete(this::onEnded);
+      }
+    }
+
+    /** The quorum no longer needs this request. */
+    void end() {
+      if (isInLine()) {
+        leaveLine();
+        onEnded(null, requireNonNull(future).exceptionNow());
+      } else if (cancelsTheRest) {
+        requireNonNull(future).cancel(false);
+      }
+    }
+
+    private void leaveLine() {
+      if (sender != null) {
+        sender.leave();
+        sender = null;
+      }
+    }
+
+    private void onRoom() {
+      synchronized (lock) {
+        mayHaveRoom.add(this);
+        lock.notifyAll();
+      }
+    }
+
+    private void onEnded(@Nullable RetainedMessage reply, @Nullable Throwable failure) {
+      synchronized (lock) {
+        lock.notifyAll();
+        if (reply == null) {
+          failures.add(failure != null ? failure : new IOException("A request gave no reply"));
+          return;
+        }
+        if (!isClosed && replies.size() < needed) {
+          replies.put(number, reply);
+          return;
+        }
+      }
+      reply.close();
+    }
   }
 }

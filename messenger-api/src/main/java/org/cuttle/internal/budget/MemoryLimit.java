@@ -319,6 +319,25 @@ public final class MemoryLimit {
         || admits(account, account.holding.granted, bytes);
   }
 
+  /**
+   * Returns whether a send queue may take a message with no grant, because the message's data is
+   * counted already, as that of a write which is passed on to a replica is.
+   *
+   * <p>Such a message takes no more memory, but its queue may keep the data after the handler has
+   * let go of it. A peer that keeps up with the handlers has no more queued than the handlers hold,
+   * so only what a peer has beyond that must be modest. Several stopped peers could each keep that
+   * much, so this stops when half of the headroom has gone.
+   */
+  synchronized boolean mayPassOn(Account account) {
+    long beyondHandlers = account.holding.granted;
+    for (int i = 0; i < tiers.size(); i++) {
+      beyondHandlers -= tiers.get(i).use == Use.RECEIVED ? tiers.get(i).granted : 0;
+    }
+    return account.holding.tier.use == Use.QUEUED
+        && beyondHandlers <= freeBytes() / MODESTY
+        && 2 * freeBytes() >= limitBytes - markBytes;
+  }
+
   /** Sets an account's grant, as {@link Account#fund} describes. The caller has the lock. */
   boolean adjust(Account account, long least, long needed, long useful, boolean waits) {
     long before = account.granted;

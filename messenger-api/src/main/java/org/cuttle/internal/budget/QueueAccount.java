@@ -3,6 +3,7 @@ package org.cuttle.internal.budget;
 import org.cuttle.internal.buffer.Allocator;
 import org.cuttle.internal.buffer.Block;
 import org.cuttle.internal.buffer.BlockList;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Counts the memory of one send queue, through an {@link Account}. Before it queues a message, a
@@ -147,6 +148,14 @@ public final class QueueAccount {
    */
   public static boolean isCounted(Block block, int length) {
     return Account.fills(block, length) && block.countHolders(0) > 0;
+  }
+
+  /**
+   * Returns whether data may be queued with no grant, because its block is counted already and the
+   * peer is keeping up. See {@link MemoryLimit#mayPassOn}.
+   */
+  public boolean mayPassOn(@Nullable Block block, int length) {
+    return block != null && isCounted(block, length) && account.limit.mayPassOn(account);
   }
 
   /** Counts a block that many messages may share. It counts once, while any of them holds it. */

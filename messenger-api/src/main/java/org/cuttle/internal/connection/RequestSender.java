@@ -21,6 +21,7 @@ import org.cuttle.internal.request.BlockingCall;
 import org.cuttle.internal.request.FutureCall;
 import org.cuttle.internal.request.PendingCall;
 import org.cuttle.internal.send.Outbox;
+import org.cuttle.internal.send.PushedBack;
 import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.session.MessageDescriptor;
 import org.cuttle.internal.status.ConnectionPart;
@@ -58,7 +59,12 @@ public final class RequestSender extends ConnectionPart {
                 ? null
                 : new Destination(SharedBuffer.destinationOf(destination), destination.length()));
     try {
-      offerOnce(call, request, request.requestCircuit(messenger), timeoutNanos);
+      int circuit = request.requestCircuit(messenger);
+      SendResult result = offerOnce(call, request, circuit, timeoutNanos);
+      if (result == SendResult.BACK_PRESSURED) {
+        return new PushedBack(noRoomIn(circuit), connection.outbox, circuit, call.failsFast);
+      }
+      checkAccepted(result, circuit);
       return call.future;
     } catch (IOException refusal) {
       return CompletableFuture.failedFuture(refusal);
@@ -77,7 +83,7 @@ public final class RequestSender extends ConnectionPart {
     int circuit = request.requestCircuit(messenger);
     StreamCall call = new StreamCall(connection, circuit, placement);
     try {
-      offerOnce(call, request, circuit, timeoutNanos);
+      checkAccepted(offerOnce(call, request, circuit, timeoutNanos), circuit);
     } catch (IOException refusal) {
       call.onFailure(refusal);
     }
@@ -97,8 +103,9 @@ public final class RequestSender extends ConnectionPart {
     return call.handle();
   }
 
-  /** Queues a request, or throws why it cannot be queued now. */
-  private void offerOnce(PendingCall call, OutgoingMessage request, int circuit, long timeoutNanos)
+  /** Tries once to queue a request. Throws if the request is not admitted. */
+  private SendResult offerOnce(
+      PendingCall call, OutgoingMessage request, int circuit, long timeoutNanos)
       throws IOException {
     SendResult result = SendResult.CLOSED;
     try {
@@ -107,10 +114,10 @@ public final class RequestSender extends ConnectionPart {
     } finally {
       undoUnless(result, call);
     }
-    checkAccepted(result, circuit);
+    return result;
   }
 
-  /** As {@link #offerOnce}, but waits for room, within the call's time-out. */
+  /** Queues a request, waiting for room within the call's time-out, or throws why it cannot. */
   private void offerWithin(
       PendingCall call, OutgoingMessage request, int circuit, long timeoutNanos)
       throws IOException, InterruptedException {
@@ -163,10 +170,14 @@ public final class RequestSender extends ConnectionPart {
           status.explainClosed("Cannot send a request to " + status + ": it is closed"));
     }
     if (result == SendResult.BACK_PRESSURED) {
-      throw status.explain(
-          "Cannot send a request to " + status + ": " + connection.outbox.describeRefusal(circuit),
-          BackPressureException::new);
+      throw noRoomIn(circuit);
     }
+  }
+
+  private BackPressureException noRoomIn(int circuit) {
+    return status.explain(
+        "Cannot send a request to " + status + ": " + connection.outbox.describeRefusal(circuit),
+        BackPressureException::new);
   }
 
   private static void undoUnless(SendResult result, PendingCall call) {

@@ -30,7 +30,7 @@ public abstract class GuardedFuture<T> extends CompletableFuture<T> {
     int begun = 0;
     try {
       for (CompletableFuture<?> future : futures) {
-        if (future instanceof GuardedFuture<?> guarded && !guarded.isDone()) {
+        if (future instanceof GuardedFuture<?> guarded) {
           guarded.beforeWait();
           begun++;
         }

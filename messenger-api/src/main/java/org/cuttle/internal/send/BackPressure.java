@@ -222,6 +222,9 @@ public final class BackPressure extends ConnectionPart {
    */
   @Nullable QueueAccount findMemory(
       SendLimit limit, MessageDescriptor message, int bytes, boolean holds, boolean forced) {
+    forced |=
+        !limit.memory.hasRoomFor(bytes)
+            && limit.memory.mayPassOn(message.data.block(), message.data.length());
     if (!(forced && !message.wanted) && tryFor(limit.memory, bytes, holds)) {
       message.wanted = false;
       return limit.memory;

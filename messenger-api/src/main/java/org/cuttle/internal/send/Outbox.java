@@ -42,7 +42,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
    * How long a woken sender keeps its turn. It may have lost its processor, and should not be
    * overtaken for that alone.
    */
-  private static final long THREAD_TURN_NANOS = 100_000_000;
+  static final long THREAD_TURN_NANOS = 100_000_000;
 
   /** Stands in place of a call's key, for a sender that has no call. */
   public static final long NO_CALL = -1;
@@ -98,7 +98,7 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
   public SendResult offerWithin(
       int circuit, long key, long timeoutNanos, Supplier<SendResult> offer)
       throws InterruptedException {
-    messenger.workers().checkMayBlock();
+    checkMayBlock();
     // A sender normally waits behind those that are in line. An answer always tries first, because
     // answers have no order among themselves, and only a failed try sends the ASK that makes its
     // caller find memory for it.
@@ -126,6 +126,10 @@ public final class Outbox extends ConnectionPart implements HandoffQueue.Taker {
       sender.leave();
       Handling.afterWait();
     }
+  }
+
+  void checkMayBlock() {
+    messenger.workers().checkMayBlock();
   }
 
   /** Says why a circuit's queue has no room. */
