@@ -163,6 +163,23 @@ class FlowControlTest extends Rig {
   }
 
   @Test
+  void aConnectionWhoseAbsentPeerIsEvictedStartsANewSession() throws Exception {
+    Faults faults = new Faults(1);
+    Recorder events = new Recorder();
+    Messenger client = start(builder("client", events, faults).memoryLimit(LIMIT));
+    Connection connection = client.connect(server(Recorder.echoing()).address());
+    connection.awaitConnected(PATIENCE);
+    faults.refuse(true).breakAll();
+    events.awaitEvent("interrupted");
+    CompletableFuture<RetainedMessage> queued = connection.request(message(0, OBJECT), PATIENCE);
+    connection.execute(() -> Internals.evict(connection));
+    assertThat(FailureKind.of(CallTest.failureOf(queued))).isEqualTo(FailureKind.SESSION_LOST);
+    events.awaitEvent("reset");
+    faults.refuse(false);
+    take(connection.request(message(1, OBJECT), PATIENCE));
+  }
+
+  @Test
   void repliesInTheCallersOwnBuffersAreNotCounted() throws Exception {
     Messenger client = limited("client", new Recorder());
     Connection connection = client.connect(server(FlowControlTest::serveObject).address());

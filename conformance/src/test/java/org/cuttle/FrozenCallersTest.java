@@ -5,10 +5,11 @@ import static org.cuttle.RawPeer.SIGNALS;
 import static org.cuttle.RawPeer.numbers;
 
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.CompletableFuture;
 import org.cuttle.internal.frame.Bundle;
 import org.cuttle.internal.frame.CallSignal;
 import org.cuttle.internal.frame.Header;
@@ -30,7 +31,7 @@ class FrozenCallersTest extends Rig {
    */
   @Test
   void holdUpNoOtherCaller() throws Exception {
-    Dispatcher answering = (_, request) -> request.reply(message(0, 256 * KIB));
+    Dispatcher answering = (_, request) -> request.reply(message(0, 128 * KIB));
     Messenger server = start(builder("server", answering).memoryLimit(LIMIT).bind(anyPort()));
     Connection healthy = client(new Recorder()).connect(server.address()).awaitConnected(PATIENCE);
 
@@ -46,12 +47,20 @@ class FrozenCallersTest extends Rig {
         caller.frame(Header.REQUEST, MESSAGES, numbers(1), 0);
         caller.awaitFrame(Header.DEMAND, RawPeer.REPLIES);
       }
-      CountDownLatch asked = new CountDownLatch(frozen.size());
+      List<ByteBuffer> asks = new ArrayList<>();
       for (RawPeer caller : frozen) {
         caller.frame(Header.REQUEST, MESSAGES, numbers(2), 0);
-        var _ = async(() -> wantEverything(caller, asked));
+        asks.add(caller.awaitFrame(Header.BUNDLE, SIGNALS));
       }
-      asked.await();
+      // The server's own worker writes the WANTs, so that all the callers freeze at one moment.
+      // Each further wave would
+      // take more memory, and the server moves no answers once only a sixteenth of it is free.
+      // A sweep can still cut them into two waves, for which answers of this size leave room.
+      CompletableFuture<?> frozeTogether =
+          CompletableFuture.runAsync(
+              () -> range(frozen.size()).forEach(i -> want(frozen.get(i), asks.get(i))),
+              server.connections().getFirst()::execute);
+      frozeTogether.get();
 
       for (int _ : range(20)) {
         healthy.requestBlocking(new Envelope(0), PATIENCE.dividedBy(2)).close();
@@ -64,18 +73,16 @@ class FrozenCallersTest extends Rig {
     }
   }
 
-  /** Answers each ASK with WANT, until its socket is closed. It never gives credit for a reply. */
-  private static void wantEverything(RawPeer caller, CountDownLatch asked) throws IOException {
-    for (boolean isFirst = true; ; isFirst = false) {
-      ByteBuffer bundle = caller.awaitFrame(Header.BUNDLE, SIGNALS);
+  /** Answers each ASK of a bundle with WANT. The caller never gives credit for a reply. */
+  private static void want(RawPeer caller, ByteBuffer bundle) {
+    try {
       for (int at = Bundle.HEADER_BYTES + Bundle.PREFIX_BYTES;
           at < bundle.limit();
           at += SIGNAL_BYTES) {
         caller.frame(Header.SIGNAL, SIGNALS, CallSignal.WANT, bundle.slice(at, 2 * Long.BYTES), 0);
       }
-      if (isFirst) {
-        asked.countDown();
-      }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     }
   }
 }

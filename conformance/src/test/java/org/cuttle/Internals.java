@@ -2,6 +2,7 @@ package org.cuttle;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.lang.reflect.Constructor;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
@@ -30,6 +31,7 @@ import org.cuttle.internal.frame.Header;
 import org.cuttle.internal.frame.Token;
 import org.cuttle.internal.group.Subscription;
 import org.cuttle.internal.lifecycle.Lifecycle;
+import org.cuttle.internal.lifecycle.StallDetector;
 import org.cuttle.internal.request.ReplyFuture;
 import org.cuttle.internal.session.Circuits;
 import org.cuttle.internal.settings.Resolver;
@@ -291,6 +293,18 @@ final class Internals {
   /** Returns its state machine. */
   static Lifecycle lifecycleOf(Connection connection) {
     return (Lifecycle) statusOf(connection).supervisor.subject();
+  }
+
+  /** Evicts a connection's peer, whether or not memory is short. Only its worker may call it. */
+  static void evict(Connection connection) {
+    try {
+      Constructor<StallDetector> detector =
+          StallDetector.class.getDeclaredConstructor(Lifecycle.class);
+      detector.setAccessible(true);
+      detector.newInstance(lifecycleOf(connection)).evict();
+    } catch (ReflectiveOperationException e) {
+      throw new LinkageError(e.getMessage(), e);
+    }
   }
 
   static int pendingRequests(Connection connection) {

@@ -148,6 +148,30 @@ class QuorumTest extends Rig {
   }
 
   @Test
+  void aWriteQueuesItsRequestForAPeerThatIsOnlyBehind() throws Exception {
+    Recorder behind = Recorder.echoing();
+    Connection connection =
+        client(new Recorder())
+            .connect(server(behind).address(), Policy.losslessClient().withQueueLimit(128 * 1024))
+            .awaitConnected(PATIENCE);
+    // The worker is held up, so the queue stays full until the quorum has been reached.
+    CompletableFuture<Boolean> reached = new CompletableFuture<>();
+    connection.execute(reached::join);
+    try (Quorum write = Quorum.forWrite(1, PATIENCE)) {
+      assertThat(connection.send(message(0, 128 * 1024))).isEqualTo(SendResult.ACCEPTED);
+      ask(write, connection, ANSWER);
+      ask(write, connect(), ANSWER);
+      assertThat(write.await(PATIENCE)).isTrue();
+      assertThat(asked.getFirst()).isCompletedExceptionally();
+      reached.complete(true);
+      assertThat(write.get()).containsOnlyKeys(1);
+    } finally {
+      reached.complete(true);
+    }
+    assertThat(behind.awaitTypes(2)).containsExactly(0, ANSWER);
+  }
+
+  @Test
   void aWorkerMayNotWaitForAQuorum() throws Exception {
     Connection connection = connect();
     try (Quorum read = Quorum.forRead(1, PATIENCE)) {

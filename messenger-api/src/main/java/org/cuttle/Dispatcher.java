@@ -59,8 +59,9 @@ public interface Dispatcher {
   default void onRefused(Connection connection, IOException cause) {}
 
   /**
-   * A fault has ended the connection. Under a persistent {@link Policy} only the session has ended,
-   * and the connection dials for a new one.
+   * A fault has ended the connection. In two cases only the session has ended, and the connection
+   * dials for a new one: under a persistent {@link Policy}, and when the peer of a connection that
+   * you dialled was evicted for want of memory and the policy outlasts a restart.
    */
   default void onReset(Connection connection, IOException cause) {}
 

@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import org.cuttle.internal.request.GuardedFuture;
 import org.cuttle.internal.runtime.Waits;
@@ -21,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Waits for the first few replies to a set of requests, as a hedged read, an erasure-coded read or
  * a replicated write does. It also waits for room in the requests' queues, for all of them at once,
- * so a peer whose queue is full holds up no other. The quorum owns the replies: it closes the spare
+ * so a peer that has stopped holds up no other. The quorum owns the replies: it closes the spare
  * ones as they come, and the others when it is closed. One thread at a time may use it, and that
  * thread must not be a worker.
  *
@@ -38,6 +39,9 @@ import org.jspecify.annotations.Nullable;
  * }
  */
 public final class Quorum implements AutoCloseable {
+  /** How often a write that waits for room looks whether the peer has stopped. */
+  private static final long RECHECK_NANOS = 100_000_000;
+
   private final int needed;
   private final boolean cancelsTheRest;
   private final long startNanos = System.nanoTime();
@@ -70,7 +74,9 @@ public final class Quorum implements AutoCloseable {
   /**
    * Returns a quorum that needs this many replies within {@code timeout}, and cancels nothing. The
    * other requests go on until they are answered or time out, even after the quorum has been
-   * closed. But a request that is still waiting for room when {@link #get} returns is never sent.
+   * closed. So that a peer which is merely behind misses nothing, {@link #get} also waits until
+   * every request has found room in its queue. It gives up on a request whose peer has taken
+   * nothing for a second, and that request is never sent.
    */
   public static Quorum forWrite(int needed, Duration timeout) {
     return new Quorum(needed, timeout, false);
@@ -100,9 +106,7 @@ public final class Quorum implements AutoCloseable {
    */
   public boolean await(Duration patience) throws InterruptedException {
     awaitOutcome(Settings.nanos(patience));
-    synchronized (lock) {
-      return replies.size() == needed;
-    }
+    return isReached();
   }
 
   /**
@@ -116,6 +120,9 @@ public final class Quorum implements AutoCloseable {
    */
   public SortedMap<Integer, RetainedMessage> get() throws IOException, InterruptedException {
     awaitOutcome(Long.MAX_VALUE);
+    while (!cancelsTheRest && isReached() && requests.stream().anyMatch(Request::expectsRoom)) {
+      awaitChange(RECHECK_NANOS, () -> false);
+    }
     SortedMap<Integer, RetainedMessage> kept;
     List<Throwable> causes;
     synchronized (lock) {
@@ -145,31 +152,45 @@ public final class Quorum implements AutoCloseable {
   private void awaitOutcome(long patienceNanos) throws InterruptedException {
     checkOpen();
     long start = System.nanoTime();
-    boolean hasOutcome;
     do {
-      long left = patienceNanos - (System.nanoTime() - start);
-      // A request that has been queued times out by itself, and one that waits for room does not.
-      long nanos =
-          requests.stream().anyMatch(Request::isInLine) ? Math.min(left, nanosLeft()) : left;
-      GuardedFuture.awaitAsReaderOf(
-          requests.stream().map(each -> requireNonNull(each.future)).toList(),
-          () -> {
-            synchronized (lock) {
-              Waits.until(lock, nanos, () -> hasOutcome() || !mayHaveRoom.isEmpty());
-            }
-          });
-      List<Request> due;
-      synchronized (lock) {
-        hasOutcome = hasOutcome();
-        due = List.copyOf(nanosLeft() > 0 ? mayHaveRoom : requests);
-        mayHaveRoom.clear();
-      }
-      due.stream().filter(Request::isInLine).forEach(Request::make);
-    } while (!hasOutcome && System.nanoTime() - start < patienceNanos);
+      awaitChange(patienceNanos - (System.nanoTime() - start), this::hasOutcome);
+    } while (!hasOutcome() && System.nanoTime() - start < patienceNanos);
+  }
+
+  /**
+   * Waits until {@code isDone} or some queue may have room, and makes the requests that are due.
+   */
+  private void awaitChange(long mostNanos, BooleanSupplier isDone) throws InterruptedException {
+    // A request that has been queued times out by itself, and one that waits for room does not.
+    long nanos =
+        requests.stream().anyMatch(Request::isInLine)
+            ? Math.min(mostNanos, nanosLeft())
+            : mostNanos;
+    GuardedFuture.awaitAsReaderOf(
+        requests.stream().map(each -> requireNonNull(each.future)).toList(),
+        () -> {
+          synchronized (lock) {
+            Waits.until(lock, nanos, () -> isDone.getAsBoolean() || !mayHaveRoom.isEmpty());
+          }
+        });
+    List<Request> due;
+    synchronized (lock) {
+      due = List.copyOf(nanosLeft() > 0 ? mayHaveRoom : requests);
+      mayHaveRoom.clear();
+    }
+    due.stream().filter(Request::isInLine).forEach(Request::make);
+  }
+
+  private boolean isReached() {
+    synchronized (lock) {
+      return replies.size() == needed;
+    }
   }
 
   private boolean hasOutcome() {
-    return replies.size() == needed || requests.size() - failures.size() < needed;
+    synchronized (lock) {
+      return isReached() || requests.size() - failures.size() < needed;
+    }
   }
 
   private long nanosLeft() {
@@ -211,6 +232,10 @@ public final class Quorum implements AutoCloseable {
 
     boolean isInLine() {
       return sender != null;
+    }
+
+    boolean expectsRoom() {
+      return isInLine() && future instanceof PushedBack refused && refused.isQueueMoving();
     }
 
     void make() {

@@ -203,6 +203,10 @@ public final class QueueAccount {
     return account.isWaiting();
   }
 
+  public long grantedBytes() {
+    return account.grantedBytes();
+  }
+
   public long heldBytes() {
     return account.heldBytes();
   }

@@ -89,6 +89,11 @@ final class Fates extends ConnectionPart implements SendListener {
   }
 
   @Override
+  public void onPeerTook(int circuit) {
+    backPressure.of(circuit).onPeerTook();
+  }
+
+  @Override
   public QueueAccount accountOf(int circuit, boolean wanted) {
     return backPressure.accountOf(circuit, wanted);
   }

@@ -2,6 +2,9 @@ package org.cuttle.internal.engine;
 
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.cuttle.internal.budget.MemoryLimit;
 import org.cuttle.internal.buffer.BlockCache;
 import org.cuttle.internal.buffer.BlockPool;
@@ -114,7 +117,15 @@ public final class MemorySweeper {
     boolean mayEvict = limit.keepsRule(3);
     boolean othersWait = mayEvict && (limit.hasWaiters() || limit.isStarving());
     all.forEach(StallDetector::noteProgress);
-    all.forEach(each -> each.sweep(othersWait));
+    // Sweeping a stopped peer can free the tier of wanted answers. The peers that only wait for
+    // that
+    // tier are swept first, so that it does not go to one which has stopped too.
+    Map<Boolean, List<StallDetector>> byWanted =
+        all.stream().collect(Collectors.partitioningBy(StallDetector::hasWantedAnswers));
+    Stream.of(false, true)
+        .map(byWanted::get)
+        .flatMap(List::stream)
+        .forEach(each -> each.sweep(othersWait));
     starvedSweeps = limit.isStarving() ? starvedSweeps + 1 : 0;
     if (mayEvict && starvedSweeps >= SWEEPS_BEFORE_EVICTING) {
       evict(all, limit);

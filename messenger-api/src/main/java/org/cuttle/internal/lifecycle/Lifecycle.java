@@ -661,7 +661,10 @@ public final class Lifecycle extends ConnectionPart
   void reset(Warning kind, IOException cause) {
     KindMark.markUnlessKnown(cause, FailureKind.SESSION_LOST);
     warn(kind, requireNonNull(cause.getMessage()));
-    if (persists()) {
+    // Eviction needs only the session's memory, so a connection that the application dialled goes
+    // on
+    // if it can start another session.
+    if (persists() || (kind == Warning.EVICTED && dialledByUser && outlivesPeer())) {
       requireNonNull(dialer).backOff();
       endSession(cause, (dispatcher, it) -> dispatcher.onReset(it, cause), true);
     } else {

@@ -75,6 +75,11 @@ public final class StallDetector {
     lifecycle.supervisor().requestReview();
   }
 
+  /** Returns whether memory has been granted for answers that the peer has asked for with WANT. */
+  public boolean hasWantedAnswers() {
+    return lifecycle.backPressure().hasWantedAnswers();
+  }
+
   public boolean isAbsent() {
     return lasts(absentSweeps, ABSENT_NANOS);
   }

@@ -190,9 +190,21 @@ public final class BackPressure extends ConnectionPart {
         .sum();
   }
 
+  /** Returns whether memory has been granted for answers that the peer has asked for with WANT. */
+  public boolean hasWantedAnswers() {
+    return accounts.stream()
+        .anyMatch(each -> each.use() == Use.WANTED && each.account().grantedBytes() > 0);
+  }
+
   /** Returns how often a review has found room in a queue that had pushed a sender back. */
   public long roomCount() {
     return roomCount;
+  }
+
+  /** Returns whether the peer is taking a circuit's messages, or has none to take. */
+  boolean isMoving(int circuit) {
+    SendLimit limit = of(circuit);
+    return (linked && limit.queuedBytes() == 0) || limit.isMoving(messenger.clock().nanoTime());
   }
 
   public boolean isFull(int circuit) {

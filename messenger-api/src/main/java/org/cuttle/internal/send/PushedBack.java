@@ -33,6 +33,11 @@ public final class PushedBack extends GuardedFuture<RetainedMessage> {
     outbox.target().await(circuit, sender);
   }
 
+  /** Returns whether the peer is still taking messages, so that room is likely to come. */
+  public boolean isQueueMoving() {
+    return outbox.target().isMoving(circuit);
+  }
+
   @Override
   protected void beforeWait() {
     outbox.checkMayBlock();

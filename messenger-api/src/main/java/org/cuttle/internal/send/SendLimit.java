@@ -18,6 +18,9 @@ public final class SendLimit {
   /** No queue has room for this much unless the ledger has granted some. */
   static final int LARGE_BYTES = BASE_BYTES + 1;
 
+  /** A peer that has taken nothing from a full queue for this long has stopped. */
+  private static final long STOPPED_NANOS = 1_000_000_000;
+
   final int circuit;
   final QueuedBytes queued = new QueuedBytes();
   public final QueueAccount memory;
@@ -39,6 +42,11 @@ public final class SendLimit {
    * of each waiting sender's message.
    */
   private int lastRefusedBytes;
+
+  /** Whether the peer has taken bytes since {@link #isMoving} last looked, and when that was. */
+  private volatile boolean hasMoved = true;
+
+  private long movedNanos;
 
   SendLimit(int circuit, QueueAccount memory, Runnable requestReview) {
     this.circuit = circuit;
@@ -78,7 +86,25 @@ public final class SendLimit {
     (lacksMemory ? forMemory : forQueue).add(sender, lastRefusedBytes);
   }
 
+  /**
+   * Returns whether the peer has lately taken bytes from the queue. Time counts from the first call
+   * after it did, so that an acknowledgement need not read the clock.
+   */
+  synchronized boolean isMoving(long nowNanos) {
+    if (hasMoved) {
+      hasMoved = false;
+      movedNanos = nowNanos;
+    }
+    return nowNanos - movedNanos < STOPPED_NANOS;
+  }
+
   // The rest is for the worker alone.
+
+  public void onPeerTook() {
+    if (!hasMoved) {
+      hasMoved = true;
+    }
+  }
 
   /**
    * Takes {@code bytes} off the queue's count, and requests a review if a full queue has drained to

@@ -373,6 +373,9 @@ public final class SendCircuit {
           "it acknowledges position %d of circuit %d, outside %d to %d"
               .formatted(received, id, acked, committed));
     }
+    if (received + partial > arrived) {
+      listener.onPeerTook(id);
+    }
     acked = received;
     arrived = received + partial;
     limit = Math.max(limit, newLimit - returned);

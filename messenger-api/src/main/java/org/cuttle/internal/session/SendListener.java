@@ -40,6 +40,9 @@ public interface SendListener {
    */
   void onDequeued(int circuit, long bytes);
 
+  /** The peer has acknowledged more of a circuit's bytes. */
+  default void onPeerTook(int circuit) {}
+
   /** Returns whether the message with this tracker is no longer wanted. */
   boolean isWithdrawn(Object tracker);
 
