@@ -53,9 +53,9 @@ class FrozenCallersTest extends Rig {
         asks.add(caller.awaitFrame(Header.BUNDLE, SIGNALS));
       }
       // The server's own worker writes the WANTs, so that all the callers freeze at one moment.
-      // Each further wave would
-      // take more memory, and the server moves no answers once only a sixteenth of it is free.
-      // A sweep can still cut them into two waves, for which answers of this size leave room.
+      // Each group of callers that froze later would take more memory, and once only a sixteenth of
+      // the limit is free, the server leaves frozen callers' answers in the WANTED tier. A sweep
+      // can still split the callers into two groups, and answers of this size leave room for that.
       CompletableFuture<?> frozeTogether =
           CompletableFuture.runAsync(
               () -> range(frozen.size()).forEach(i -> want(frozen.get(i), asks.get(i))),

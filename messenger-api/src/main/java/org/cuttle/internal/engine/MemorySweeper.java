@@ -117,9 +117,9 @@ public final class MemorySweeper {
     boolean mayEvict = limit.keepsRule(3);
     boolean othersWait = mayEvict && (limit.hasWaiters() || limit.isStarving());
     all.forEach(StallDetector::noteProgress);
-    // Sweeping a stopped peer can free the tier of wanted answers. The peers that only wait for
-    // that
-    // tier are swept first, so that it does not go to one which has stopped too.
+    // Sweeping a stopped peer moves its answers out of the WANTED tier, and the ledger at once
+    // grants that room to the next waiting peer. So the peers that hold nothing in that tier are
+    // swept first. Any of them that has stopped too has then left the line for the room.
     Map<Boolean, List<StallDetector>> byWanted =
         all.stream().collect(Collectors.partitioningBy(StallDetector::hasWantedAnswers));
     Stream.of(false, true)

@@ -661,9 +661,8 @@ public final class Lifecycle extends ConnectionPart
   void reset(Warning kind, IOException cause) {
     KindMark.markUnlessKnown(cause, FailureKind.SESSION_LOST);
     warn(kind, requireNonNull(cause.getMessage()));
-    // Eviction needs only the session's memory, so a connection that the application dialled goes
-    // on
-    // if it can start another session.
+    // Eviction needs only the session's memory. So a connection that the application dialled stays
+    // open after an eviction, if its policy lets it start another session.
     if (persists() || (kind == Warning.EVICTED && dialledByUser && outlivesPeer())) {
       requireNonNull(dialer).backOff();
       endSession(cause, (dispatcher, it) -> dispatcher.onReset(it, cause), true);

@@ -43,9 +43,10 @@ public final class SendLimit {
    */
   private int lastRefusedBytes;
 
-  /** Whether the peer has taken bytes since {@link #isMoving} last looked, and when that was. */
+  /** Whether the peer has acknowledged more bytes since the last call of {@link #isMoving}. */
   private volatile boolean hasMoved = true;
 
+  /** When {@link #isMoving} last found {@link #hasMoved} set. This object's lock guards it. */
   private long movedNanos;
 
   SendLimit(int circuit, QueueAccount memory, Runnable requestReview) {
