@@ -65,6 +65,11 @@ final class Caller extends Trace {
         metadata);
   }
 
+  @Override
+  String describe() {
+    return super.describe() + " whose status is " + status;
+  }
+
   Caller request(int messages) {
     call.request(messages);
     return this;

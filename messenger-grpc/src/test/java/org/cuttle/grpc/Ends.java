@@ -15,6 +15,7 @@ import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.cuttle.Address;
 
@@ -32,6 +33,15 @@ enum Ends {
 
   /** Long enough for an emulated processor. No passing test waits it out. */
   static final long PATIENCE_SECONDS = ROCE_ADDRESS == null ? 20 : 200;
+
+  /**
+   * On an emulated processor, a JVM's first link can take longer than the default time-outs allow.
+   * These leave a test the time to try twice.
+   */
+  private static final Map<String, String> EMULATED_SETTINGS =
+      Map.of(
+          "handshakeTimeout", PATIENCE_SECONDS / 2 + " s",
+          "silenceTimeout", PATIENCE_SECONDS / 2 + " s");
 
   /**
    * Returns the transports that the suite runs on. To stay quick, mvn verify takes only Netty and
@@ -67,20 +77,20 @@ enum Ends {
   ServerBuilder<?> server(int port, ServerCredentials credentials) {
     return this == NETTY
         ? NettyServerBuilder.forAddress(new InetSocketAddress(HOST, port), credentials)
-        : CuttleServerBuilder.forAddress(new Address(scheme(), HOST, port), credentials);
+        : patient(CuttleServerBuilder.forAddress(new Address(scheme(), HOST, port), credentials));
   }
 
   /** A socket address names no transport, so Cuttle listens on all that work. */
   ServerBuilder<?> server(InetSocketAddress address, ServerCredentials credentials) {
     return this == NETTY
         ? NettyServerBuilder.forAddress(address, credentials)
-        : CuttleServerBuilder.forAddress(address, credentials);
+        : patient(CuttleServerBuilder.forAddress(address, credentials));
   }
 
   ManagedChannelBuilder<?> channel(InetSocketAddress address, ChannelCredentials credentials) {
     return this == NETTY
         ? NettyChannelBuilder.forAddress(address, credentials)
-        : CuttleChannelBuilder.forAddress(address, credentials);
+        : patient(CuttleChannelBuilder.forAddress(address, credentials));
   }
 
   ManagedChannelBuilder<?> channel(int port) {
@@ -90,14 +100,25 @@ enum Ends {
   ManagedChannelBuilder<?> channel(int port, ChannelCredentials credentials) {
     return this == NETTY
         ? NettyChannelBuilder.forAddress(HOST, port, credentials)
-        : Grpc.newChannelBuilder("cuttle:" + scheme() + "://" + HOST + ":" + port, credentials);
+        : patient(
+            Grpc.newChannelBuilder("cuttle:" + scheme() + "://" + HOST + ":" + port, credentials));
   }
 
   /** Such a target names no transport. Cuttle finds the only one that its servers listen on. */
   ManagedChannelBuilder<?> channel(String target) {
     return this == NETTY
         ? NettyChannelBuilder.forTarget(target, credentials())
-        : CuttleChannelBuilder.forTarget(target, credentials());
+        : patient(CuttleChannelBuilder.forTarget(target, credentials()));
+  }
+
+  private static ServerBuilder<?> patient(CuttleServerBuilder builder) {
+    return ROCE_ADDRESS == null ? builder : builder.configure(EMULATED_SETTINGS);
+  }
+
+  private static ManagedChannelBuilder<?> patient(ManagedChannelBuilder<?> builder) {
+    return ROCE_ADDRESS == null
+        ? builder
+        : ((CuttleChannelBuilder) builder).configure(EMULATED_SETTINGS);
   }
 
   private ChannelCredentials credentials() {

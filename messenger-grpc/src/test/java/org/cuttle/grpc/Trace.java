@@ -22,7 +22,7 @@ class Trace {
     while (seen.size() < wanted.length && seen.equals(List.of(wanted).subList(0, seen.size()))) {
       seen.add(next());
     }
-    assertThat(seen).containsExactly(wanted);
+    assertThat(seen).as(this::describe).containsExactly(wanted);
   }
 
   String next() throws InterruptedException {
@@ -32,8 +32,16 @@ class Trace {
   /** Waits for an event, and passes over those before it. */
   void skipTo(String wanted) throws InterruptedException {
     for (String event = next(); !wanted.equals(event); event = next()) {
-      assertThat(event).as("an event before %s", wanted).isNotNull().doesNotStartWith("close");
+      assertThat(event)
+          .as(() -> describe() + ", before " + wanted)
+          .isNotNull()
+          .doesNotStartWith("close");
     }
+  }
+
+  /** Says what a failed assertion should add to the events. */
+  String describe() {
+    return "the events of a call";
   }
 
   boolean isEmpty() {
