@@ -35,7 +35,6 @@ import org.cuttle.internal.runtime.MessengerContext;
 import org.cuttle.internal.settings.Setting;
 import org.cuttle.internal.settings.Settings;
 import org.cuttle.internal.telemetry.Warning;
-import org.cuttle.internal.worker.Worker;
 import org.cuttle.memory.MemoryManager;
 import org.cuttle.metrics.Counter;
 import org.cuttle.metrics.PeerMetrics;
@@ -239,7 +238,7 @@ public final class Messenger implements AutoCloseable {
    * not block.
    */
   public boolean isOnWorker() {
-    return context.workers().isCurrent() || Worker.isWorkerThread();
+    return context.workers().isAnyCurrent();
   }
 
   /**

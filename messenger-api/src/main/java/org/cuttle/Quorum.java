@@ -64,8 +64,9 @@ public final class Quorum implements AutoCloseable {
 
   /**
    * Returns a quorum that needs this many replies within {@code timeout}, and then cancels the
-   * other requests. Once {@link #get} or {@link #close} has returned, no reply is landing in a
-   * buffer that you gave for it.
+   * other requests. {@link #get} and {@link #close} cancel them, and so wait for their replies to
+   * stop landing in the buffers that you gave. That wait ends after 5 s for each request, which
+   * happens only if a callback is holding a worker up.
    */
   public static Quorum forRead(int needed, Duration timeout) {
     return new Quorum(needed, timeout, true);

@@ -658,12 +658,22 @@ public final class Lifecycle extends ConnectionPart
     }
   }
 
-  void reset(Warning kind, IOException cause) {
+  /**
+   * Gives the session up because others need its memory. Only the session has to go, so a
+   * connection that the application dialled stays open, if its policy lets it start another.
+   */
+  void evict(IOException cause) {
+    reset(Warning.EVICTED, cause, persists() || (dialledByUser && outlivesPeer()));
+  }
+
+  private void reset(Warning kind, IOException cause) {
+    reset(kind, cause, persists());
+  }
+
+  private void reset(Warning kind, IOException cause, boolean startsAnother) {
     KindMark.markUnlessKnown(cause, FailureKind.SESSION_LOST);
     warn(kind, requireNonNull(cause.getMessage()));
-    // Eviction needs only the session's memory. So a connection that the application dialled stays
-    // open after an eviction, if its policy lets it start another session.
-    if (persists() || (kind == Warning.EVICTED && dialledByUser && outlivesPeer())) {
+    if (startsAnother) {
       requireNonNull(dialer).backOff();
       endSession(cause, (dispatcher, it) -> dispatcher.onReset(it, cause), true);
     } else {

@@ -5,7 +5,6 @@ import java.net.SocketTimeoutException;
 import org.cuttle.internal.budget.Holder;
 import org.cuttle.internal.send.BackPressure;
 import org.cuttle.internal.session.Session;
-import org.cuttle.internal.telemetry.Warning;
 import org.cuttle.metrics.Counter;
 
 /**
@@ -109,7 +108,7 @@ public final class StallDetector {
                 + reason
                 + ", and others wait for its part of memoryLimit");
     lifecycle.status().counters().add(Counter.SESSIONS_DROPPED, 1);
-    lifecycle.supervisor().run(() -> lifecycle.reset(Warning.EVICTED, cause));
+    lifecycle.supervisor().run(() -> lifecycle.evict(cause));
   }
 
   private void sweep(Session session, boolean othersWait) {

@@ -30,9 +30,6 @@ import org.jspecify.annotations.Nullable;
  */
 @SuppressWarnings("NullAway") // The only value of a Void is null.
 final class Fence extends CompletableFuture<Void> {
-  /** A device lets go well within this time, unless the application is holding the worker up. */
-  private static final long CANCEL_NANOS = 5_000_000_000L;
-
   private final MessengerContext messenger;
   private final Worker worker;
   private final @Nullable Consumer<Throwable> stop;
@@ -69,12 +66,8 @@ final class Fence extends CompletableFuture<Void> {
   public boolean cancel(boolean mayInterruptIfRunning) {
     if (stop != null && !completeIfReached()) {
       stop.accept(new CancellationException("The batch was cancelled"));
-      if (!messenger.workers().isCurrent() && !Worker.isWorkerThread()) {
-        Waits.uninterruptibly(
-            CANCEL_NANOS,
-            nanos -> {
-              var _ = reached.await(nanos, TimeUnit.NANOSECONDS);
-            });
+      if (!messenger.workers().isAnyCurrent()) {
+        Waits.forLandingToStop(reached);
       }
     }
     return completeIfReached() && isCancelled();

@@ -1,5 +1,6 @@
 package org.cuttle.internal.request;
 
+import java.util.concurrent.CompletableFuture;
 import org.cuttle.Message;
 import org.cuttle.RetainedMessage;
 import org.cuttle.internal.buffer.Destination;
@@ -36,10 +37,11 @@ public final class FutureCall extends PendingCall {
   }
 
   private void complete(Runnable completion) {
-    if (destination == null || destination.shut().isDone()) {
+    CompletableFuture<?> quiet = destination == null ? null : destination.shut();
+    if (quiet == null || quiet.isDone()) {
       owner().complete(this, completion);
     } else {
-      owner().completeAfter(destination.shut(), this, completion);
+      owner().completeAfter(quiet, this, completion);
     }
   }
 }

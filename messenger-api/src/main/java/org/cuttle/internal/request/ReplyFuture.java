@@ -5,14 +5,12 @@ import static java.util.Objects.requireNonNull;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
-import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import org.cuttle.RetainedMessage;
 import org.cuttle.internal.buffer.Destination;
 import org.cuttle.internal.runtime.Waits;
 import org.cuttle.internal.runtime.Workers;
 import org.cuttle.internal.worker.Handling;
-import org.cuttle.internal.worker.Worker;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -22,9 +20,6 @@ import org.jspecify.annotations.Nullable;
  * thread may call it.
  */
 public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
-  /** A device lets go well within this time, unless the application is holding the worker up. */
-  private static final long CANCEL_NANOS = 5_000_000_000L;
-
   private final FutureCall request;
   private final Origin origin;
 
@@ -45,7 +40,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
       CancellationException cancelled = new CancellationException();
       givingUp = true;
       request.withFate(cancelled);
-      giveUp(() -> super.completeExceptionally(cancelled), !origin.isOnWorker());
+      giveUp(() -> super.completeExceptionally(cancelled), !origin.workers.isAnyCurrent());
     }
     return isCancelled();
   }
@@ -118,11 +113,7 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
     if (mayWait && !quiet.isDone()) {
       CountDownLatch stopped = new CountDownLatch(1);
       var _ = quiet.thenRun(stopped::countDown);
-      Waits.uninterruptibly(
-          CANCEL_NANOS,
-          nanos -> {
-            var _ = stopped.await(nanos, TimeUnit.NANOSECONDS);
-          });
+      Waits.forLandingToStop(stopped);
     }
     if (quiet.isDone()) {
       return completion.getAsBoolean();
@@ -157,10 +148,6 @@ public final class ReplyFuture extends GuardedFuture<RetainedMessage> {
         awaited.awaitBy(Thread.currentThread());
       }
       Handling.beforeWait();
-    }
-
-    boolean isOnWorker() {
-      return workers.isCurrent() || Worker.isWorkerThread();
     }
 
     boolean cancelRequest() {

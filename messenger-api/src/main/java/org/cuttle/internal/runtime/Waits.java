@@ -1,10 +1,14 @@
 package org.cuttle.internal.runtime;
 
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 
 /** Helpers for waiting with a time-out. Any thread that may block can call them. */
 public final class Waits {
+  /** A device lets go well within this time, unless the application is holding the worker up. */
+  private static final long LANDING_NANOS = 5_000_000_000L;
+
   private Waits() {}
 
   /** Waits on {@code monitor}, which the caller holds. Returns false if the time runs out first. */
@@ -19,6 +23,15 @@ public final class Waits {
       TimeUnit.NANOSECONDS.timedWait(monitor, left);
     }
     return true;
+  }
+
+  /** Waits a bounded time, through any interrupts, for a cancelled transfer to stop landing. */
+  public static void forLandingToStop(CountDownLatch stopped) {
+    uninterruptibly(
+        LANDING_NANOS,
+        nanos -> {
+          var _ = stopped.await(nanos, TimeUnit.NANOSECONDS);
+        });
   }
 
   /** A wait that returns within the time that it is given. */

@@ -37,6 +37,11 @@ public final class Workers {
     return false;
   }
 
+  /** Returns whether the caller is a worker, of this messenger or of another. */
+  public boolean isAnyCurrent() {
+    return isCurrent() || Worker.isWorkerThread();
+  }
+
   /** Returns what the calling thread is handling, for this messenger or for another. */
   public Handling handling() {
     Handling bound = Handling.current();
