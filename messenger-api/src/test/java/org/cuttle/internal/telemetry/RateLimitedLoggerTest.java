@@ -8,10 +8,14 @@ import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class RateLimitedLoggerTest {
-  @Test
-  void anHourOfFailuresMakesAFewHundredLines() {
+  /** The JDK's clock may start anywhere, below zero too. */
+  @ParameterizedTest
+  @ValueSource(longs = {0, Long.MIN_VALUE / 2, Long.MAX_VALUE / 2})
+  void anHourOfFailuresMakesAFewHundredLines(long startNanos) {
     List<Object> lines = new ArrayList<>();
     Logger log =
         (Logger)
@@ -19,9 +23,9 @@ class RateLimitedLoggerTest {
                 getClass().getClassLoader(),
                 new Class<?>[] {Logger.class},
                 (_, _, arguments) -> lines.add(arguments[1]));
-    AtomicLong now = new AtomicLong();
+    AtomicLong now = new AtomicLong(startNanos);
     RateLimitedLogger quiet = new RateLimitedLogger(log, now::get);
-    for (; now.get() < 3_600_000_000_000L; now.addAndGet(100_000_000)) {
+    for (; now.get() - startNanos < 3_600_000_000_000L; now.addAndGet(100_000_000)) {
       quiet.warn("again", null);
     }
     assertThat(lines).hasSizeBetween(360, 365).last().isEqualTo("again (99 such lines left out)");
