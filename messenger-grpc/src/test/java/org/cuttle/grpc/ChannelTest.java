@@ -136,9 +136,13 @@ class ChannelTest extends GrpcRig {
         Replica b = new Replica(ends, "b");
         Child c = new Child(Replica.class, ends.name(), "c");
         ExecutorService callers = Executors.newCachedThreadPool()) {
+      int portOfC = Integer.parseInt(c.readLine());
+      // A JVM's first call is slow, and far slower beside busy callers.
+      dial(ends.channel(portOfC));
+      call(UNARY).request(1).sendLast("").skipTo("close OK");
+      channel.shutdown();
       dial(
-          ends.channel(
-                  Resolver.targetOf(List.of(a.port(), b.port(), Integer.parseInt(c.readLine()))))
+          ends.channel(Resolver.targetOf(List.of(a.port(), b.port(), portOfC)))
               .defaultLoadBalancingPolicy("round_robin")
               .defaultServiceConfig(
                   // Netty reports a write to a socket that has just closed as UNKNOWN.
