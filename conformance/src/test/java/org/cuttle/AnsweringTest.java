@@ -52,6 +52,22 @@ class AnsweringTest extends Rig {
   }
 
   @Test
+  void aHandlerWhoseReplierIsOneTooManySeesItsCallCancelled() throws Exception {
+    Dispatcher later = (_, request) -> repliers.add(request.replier());
+    Messenger server = start(builder("server", later).maxPendingRequests(1).bind(anyPort()));
+    Connection connection = client(new Recorder()).connect(server.address());
+    CompletableFuture<RetainedMessage> first = connection.request(message(1, 8), PATIENCE);
+    assertThatThrownBy(connection.request(message(2, 8), PATIENCE)::get)
+        .hasMessageContaining("maxPendingRequests is reached");
+    Replier open = repliers.take();
+    Replier refused = repliers.take();
+    assertThat(List.of(open.isCancelled(), refused.isCancelled())).containsExactly(false, true);
+    assertThat(refused.reply(message(3, 8))).isEqualTo(SendResult.CLOSED);
+    assertThat(open.reply(message(3, 8))).isEqualTo(SendResult.ACCEPTED);
+    first.get().close();
+  }
+
+  @Test
   void aBlockingRequestWaitsForRoomAndThenForItsReply() throws Exception {
     Messenger client = client(new Recorder());
     Connection connection =

@@ -72,7 +72,9 @@ public interface Message extends Answerable {
 
   /**
    * Returns an object with which any thread can answer this request later, or wait for room for the
-   * answer. Unlike {@link #retain}, it does not keep the request's bytes.
+   * answer. Unlike {@link #retain}, it does not keep the request's bytes. If {@link
+   * MessengerBuilder#maxPendingRequests} of the connection's calls have a replier or a stream
+   * already, the request fails, and the replier {@linkplain Replier#isCancelled is cancelled}.
    */
   Replier replier();
 

@@ -306,6 +306,22 @@ class CuttleOnlyTest extends GrpcRig {
   }
 
   @Test
+  void aCallBeyondTheServersLimitAloneFailsBeforeItsMethodRuns() throws Exception {
+    startOwn(builder -> builder).getFirst().reconfigure(Map.of("maxPendingRequests", 1));
+    Caller first = call(UNARY).request(1).sendLast("first");
+    Served open = served().request(1);
+    for (MethodDescriptor<String, String> method : List.of(UNARY, DUPLEX)) {
+      Caller refused = call(method).request(1).sendLast("refused");
+      refused.skipTo("close UNAVAILABLE");
+      assertThat(refused.status.getDescription()).contains("maxPendingRequests is reached");
+    }
+    open.send("pong").close(Status.OK);
+    first.skipTo("close OK");
+    call(UNARY).sendLast("next");
+    served().request(1).expect("next");
+  }
+
+  @Test
   void aMessageOverTheMessengersLimitFailsOnlyItsCall() throws Exception {
     startOwn(builder -> builder.maxMessageSize(MIB));
     roundTrip();

@@ -1,14 +1,17 @@
 package org.cuttle.internal.answer;
 
+import java.io.IOException;
 import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.function.Supplier;
+import org.cuttle.FailureKind;
 import org.cuttle.Placement;
 import org.cuttle.Replier;
 import org.cuttle.SendResult;
 import org.cuttle.internal.budget.Throttle;
 import org.cuttle.internal.frame.CallId;
 import org.cuttle.internal.frame.Header;
+import org.cuttle.internal.message.KindMark;
 import org.cuttle.internal.message.OutgoingMessage;
 import org.cuttle.internal.request.FailureBody;
 import org.cuttle.internal.send.BackPressure;
@@ -90,14 +93,23 @@ public final class Replies extends ConnectionPart {
   }
 
   /**
-   * Lets a call be answered without its message, which is to <i>detach</i> it. Fails the call if
-   * more than maxPendingRequests calls are then detached.
+   * Lets a call be answered without its message, which is to <i>detach</i> it. If more than
+   * maxPendingRequests calls are then detached, the caller gets a failure. The handler then sees
+   * the call as cancelled, so that it does no work for a caller who has stopped waiting.
    */
   private void detach(ServedCall call) {
-    if (!served.detach(call)) {
-      messenger.counters().addFromAnyThread(Counter.REQUESTS_REFUSED, 1);
-      int most = messenger.settings().maxPendingRequests;
-      fail(call, 0, "maxPendingRequests is reached, at " + most + " open calls");
+    if (served.detach(call) || !served.claim(call)) {
+      return;
+    }
+    messenger.counters().addFromAnyThread(Counter.REQUESTS_REFUSED, 1);
+    String reason =
+        "maxPendingRequests is reached, at "
+            + messenger.settings().maxPendingRequests
+            + " open calls";
+    try {
+      var _ = output.answer(call, FailureBody.encode(call.type, 0, reason, false), true);
+    } finally {
+      served.settleAsCancelled(call, KindMark.mark(new IOException(reason), FailureKind.CANCELLED));
     }
   }
 

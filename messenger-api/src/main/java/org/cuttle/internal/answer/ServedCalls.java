@@ -156,6 +156,14 @@ public final class ServedCalls extends ConnectionPart {
     announceEnd(call);
   }
 
+  /** Ends a claim, and with it the call, whose handler is told that it was cancelled. */
+  void settleAsCancelled(ServedCall call, Exception cause) {
+    synchronized (this) {
+      call.cancelCause = cause;
+    }
+    settle(call, false);
+  }
+
   /** Returns whether a call still needs an answer, when no message that could answer it is left. */
   boolean isOwed(ServedCall call) {
     return !call.hasEnded() && !(call.isCrossThread && isCancelled(call));

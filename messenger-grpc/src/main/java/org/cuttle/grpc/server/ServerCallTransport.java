@@ -203,6 +203,9 @@ final class ServerCallTransport extends CallTransport implements ServerTransport
 
   private void serve(Message request) {
     Replier replier = request.replier();
+    if (replier.isCancelled()) {
+      return; // So a call that is over maxPendingRequests never runs, and is safe to try again.
+    }
     MessageStream stream = request.isStream() ? request.stream() : null;
     Inbound inbound = new Inbound(settings.maxMetadataBytes(), Status.OK);
     Headers headers;
