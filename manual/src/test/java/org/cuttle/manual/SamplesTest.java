@@ -82,6 +82,7 @@ public class SamplesTest {
   public abstract static class Sample {
     public static final int OK = 0;
     public static final int WRITE = 1;
+    public static final int READ = 2;
     public static final int WHO_IS_THERE = 2;
     public static final int HERE_I_AM = 3;
 
