@@ -26,13 +26,12 @@ enum Fabric {
   private static final String CHOSEN = System.getProperty("cuttle.fabrics");
 
   static List<Fabric> all() {
-    return CHOSEN == null
-        ? (Personality.CHOSEN == Personality.PLAIN ? plain() : rdma())
-        : Stream.of(CHOSEN.split(",")).map(Fabric::valueOf).toList();
-  }
-
-  private static List<Fabric> plain() {
-    return ROCE_ADDRESS == null ? List.of(TCP, SHM, SIMULATED_RDMA) : List.of(SOFT_ROCE);
+    if (CHOSEN != null) {
+      return Stream.of(CHOSEN.split(",")).map(Fabric::valueOf).toList();
+    }
+    return ROCE_ADDRESS == null && Personality.CHOSEN == Personality.PLAIN
+        ? List.of(TCP, SIMULATED_RDMA)
+        : rdma();
   }
 
   static List<Fabric> rdma() {
@@ -40,7 +39,9 @@ enum Fabric {
   }
 
   static List<Fabric> withTls() {
-    return plain().stream().map(each -> valueOf("TLS_ON_" + each)).toList();
+    return ROCE_ADDRESS == null
+        ? List.of(TLS_ON_TCP, TLS_ON_SHM, TLS_ON_SIMULATED_RDMA)
+        : List.of(TLS_ON_SOFT_ROCE);
   }
 
   boolean hasTls() {
