@@ -61,7 +61,8 @@ public interface Dispatcher {
   /**
    * A fault has ended the connection. In two cases only the session has ended, and the connection
    * dials for a new one: under a persistent {@link Policy}, and when the peer of a connection that
-   * you dialled was evicted for want of memory and the policy outlasts a restart.
+   * you dialled was evicted for want of memory, if the connection's policy is one that also starts
+   * a new session after the peer has restarted.
    */
   default void onReset(Connection connection, IOException cause) {}
 

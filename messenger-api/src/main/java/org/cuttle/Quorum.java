@@ -64,9 +64,10 @@ public final class Quorum implements AutoCloseable {
 
   /**
    * Returns a quorum that needs this many replies within {@code timeout}, and then cancels the
-   * other requests. {@link #get} and {@link #close} cancel them, and so wait for their replies to
-   * stop landing in the buffers that you gave. That wait ends after 5 s for each request, which
-   * happens only if a callback is holding a worker up.
+   * other requests, in {@link #get} or {@link #close}. If you gave such a request a buffer for its
+   * reply, the cancel waits until Cuttle has stopped writing to that buffer. If a callback is
+   * holding the connection's worker up, the cancel stops waiting after 5 s, and the buffer may
+   * still be written to.
    */
   public static Quorum forRead(int needed, Duration timeout) {
     return new Quorum(needed, timeout, true);

@@ -137,7 +137,8 @@ class ChannelTest extends GrpcRig {
         Child c = new Child(Replica.class, ends.name(), "c");
         ExecutorService callers = Executors.newCachedThreadPool()) {
       int portOfC = Integer.parseInt(c.readLine());
-      // A JVM's first call is slow, and far slower beside busy callers.
+      // A JVM's first call is slow, and far slower beside busy callers. So the child process serves
+      // one call before the callers start.
       dial(ends.channel(portOfC));
       call(UNARY).request(1).sendLast("").skipTo("close OK");
       channel.shutdown();

@@ -36,7 +36,8 @@ enum Ends {
 
   /**
    * On an emulated processor, a JVM's first link can take longer than the default time-outs allow.
-   * These leave a test the time to try twice.
+   * These time-outs are half of {@link #PATIENCE_SECONDS}, so that a waiting test outlasts one of
+   * them.
    */
   private static final Map<String, String> EMULATED_SETTINGS =
       Map.of(

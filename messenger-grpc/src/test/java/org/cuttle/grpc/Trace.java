@@ -39,7 +39,7 @@ class Trace {
     }
   }
 
-  /** Says what a failed assertion should add to the events. */
+  /** Returns the description that heads the message of a failed assertion. */
   String describe() {
     return "the events of a call";
   }

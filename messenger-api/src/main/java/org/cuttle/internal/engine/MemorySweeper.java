@@ -118,8 +118,9 @@ public final class MemorySweeper {
     boolean othersWait = mayEvict && (limit.hasWaiters() || limit.isStarving());
     all.forEach(StallDetector::noteProgress);
     // Sweeping a stopped peer moves its answers out of the WANTED tier, and the ledger at once
-    // grants that room to the next waiting peer. So the peers that hold nothing in that tier are
-    // swept first. Any of them that has stopped too has then left the line for the room.
+    // grants the freed memory to the next peer that waits for WANTED memory. That peer may have
+    // stopped too. So the peers that hold no WANTED memory are swept first, which takes the stopped
+    // ones among them out of the line of waiters before any memory is freed.
     Map<Boolean, List<StallDetector>> byWanted =
         all.stream().collect(Collectors.partitioningBy(StallDetector::hasWantedAnswers));
     Stream.of(false, true)

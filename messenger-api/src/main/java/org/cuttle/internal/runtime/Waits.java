@@ -6,7 +6,10 @@ import java.util.function.BooleanSupplier;
 
 /** Helpers for waiting with a time-out. Any thread that may block can call them. */
 public final class Waits {
-  /** A device lets go well within this time, unless the application is holding the worker up. */
+  /**
+   * After a cancel, a link or a device stops writing to the application's memory well within this
+   * time, unless a callback is blocking the worker that has to stop the transfer.
+   */
   private static final long LANDING_NANOS = 5_000_000_000L;
 
   private Waits() {}
@@ -25,7 +28,11 @@ public final class Waits {
     return true;
   }
 
-  /** Waits a bounded time, through any interrupts, for a cancelled transfer to stop landing. */
+  /**
+   * Waits until {@code stopped} says that a cancelled transfer no longer writes to the
+   * application's memory. The wait goes on through interrupts, and lasts at most {@link
+   * #LANDING_NANOS}.
+   */
   public static void forLandingToStop(CountDownLatch stopped) {
     uninterruptibly(
         LANDING_NANOS,

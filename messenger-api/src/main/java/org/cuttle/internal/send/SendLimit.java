@@ -88,8 +88,9 @@ public final class SendLimit {
   }
 
   /**
-   * Returns whether the peer has lately taken bytes from the queue. Time counts from the first call
-   * after it did, so that an acknowledgement need not read the clock.
+   * Returns whether the peer has lately taken bytes from the queue. An acknowledgement only sets a
+   * flag, so that the worker need not read the clock for it. The time therefore counts from the
+   * call of this method that finds the flag set.
    */
   synchronized boolean isMoving(long nowNanos) {
     if (hasMoved) {

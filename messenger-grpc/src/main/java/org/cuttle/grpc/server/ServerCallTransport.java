@@ -203,8 +203,10 @@ final class ServerCallTransport extends CallTransport implements ServerTransport
 
   private void serve(Message request) {
     Replier replier = request.replier();
+    // Taking the replier fails and cancels a call that is over maxPendingRequests. The client may
+    // try such a call again, so its method must not run.
     if (replier.isCancelled()) {
-      return; // So a call that is over maxPendingRequests never runs, and is safe to try again.
+      return;
     }
     MessageStream stream = request.isStream() ? request.stream() : null;
     Inbound inbound = new Inbound(settings.maxMetadataBytes(), Status.OK);
